@@ -1,0 +1,45 @@
+/* Files, folders and descriptors. Everything opened here is close-on-exec. After a failure errno is the
+ * failed call's. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "jobs/base/buffer.h"
+#include "jobs/base/error.h"
+
+/* Takes bytes from whatever streams them. False stops the stream, with `err` set. */
+typedef bool sink_fn(void *context, const void *data, size_t size, struct error *err);
+/* Sinks whose context is a struct buffer, and a pointer to a descriptor. */
+sink_fn sink_to_buffer, sink_to_fd;
+
+/* Both carry on after a short transfer or a signal. read_full gives less than `size` only at the end. */
+bool write_all(int fd, const void *data, size_t size);
+ssize_t read_full(int fd, void *data, size_t size);
+/* Reads `fd` to its end. */
+bool fd_stream(int fd, sink_fn *sink, void *context, struct error *err);
+bool fd_set_nonblocking(int fd);
+
+/* Appends the file to `out`. More than `max_bytes` is an ERROR_INVALID that names the limit. */
+bool file_read(const char *path, size_t max_bytes, struct buffer *out, struct error *err);
+/* Creates or truncates. Not durable, and a reader may see half. */
+bool file_write(const char *path, const void *data, size_t size, mode_t mode, struct error *err);
+bool file_exists(const char *path);
+/* A read-write file in `folder` with no name, so a crash leaves nothing. -1 on failure. */
+int file_anonymous(const char *folder, struct error *err);
+
+/* The caller frees the result. */
+char *path_join(const char *folder, const char *name);
+/* True for a non-empty relative path with no empty, "." or ".." part. */
+bool path_is_plain(const char *path);
+
+/* mkdir -p. */
+bool make_folders(const char *path, mode_t mode, struct error *err);
+/* Adds the names in a folder to `out`, sorted. A missing folder is an empty one. */
+bool folder_list(const char *path, struct strings *out, struct error *err);
+/* rm -rf, to any depth and whatever the modes. Follows no link. A missing path is no error. */
+bool remove_tree(const char *path, struct error *err);
+/* The same for what a folder holds. */
+bool folder_empty(const char *path, struct error *err);
+
+/* Fills `out` with `digits` random hex digits and a NUL. */
+void random_hex(char *out, size_t digits);

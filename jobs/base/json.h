@@ -1,0 +1,21 @@
+/* Conveniences over jansson. */
+#pragma once
+
+#include <jansson.h>
+
+#include "jobs/base/buffer.h"
+
+DEFINE_OWNED(json, json_t, json_decref)
+
+/* A JSON string from any bytes, with U+FFFD for what is not text. NULL gives JSON's null. */
+json_t *json_lossy_string(const char *data, size_t size);
+json_t *json_lossy_text(const char *text);
+json_t *json_from_strings(const struct strings *list);
+/* Adds each string of an array to `out`. */
+void json_to_strings(const json_t *array, struct strings *out);
+/* A member's string, borrowed; NULL when it is missing or no string. */
+const char *json_text_at(const json_t *object, const char *key);
+/* A member's integer, or `fallback`. */
+int64_t json_integer_at(const json_t *object, const char *key, int64_t fallback);
+/* Compact text, which the caller frees. */
+char *json_compact(const json_t *value);

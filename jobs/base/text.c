@@ -1,0 +1,108 @@
+#include "jobs/base/text.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <utf8proc.h>
+
+/* Reads one character, and gives its size. A bad byte is one byte with the code point -1. */
+static size_t next_character(const uint8_t *at, size_t size, int32_t *code_point)
+{
+    if (*at < 0x80) {
+        *code_point = *at;
+        return 1;
+    }
+    utf8proc_ssize_t used = utf8proc_iterate(at, (utf8proc_ssize_t)size, code_point);
+    if (used > 0)
+        return (size_t)used;
+    *code_point = -1;
+    return 1;
+}
+
+static size_t valid_prefix(const uint8_t *data, size_t size)
+{
+    size_t done = 0;
+    while (done < size) {
+        int32_t code_point;
+        size_t used = next_character(data + done, size - done, &code_point);
+        if (code_point <= 0)
+            break;
+        done += used;
+    }
+    return done;
+}
+
+bool text_is_valid(const void *data, size_t size)
+{
+    return valid_prefix(data, size) == size;
+}
+
+void text_append_valid(struct buffer *out, const void *data, size_t size)
+{
+    const uint8_t *bytes = data;
+    buffer_reserve(out, size);
+    for (size_t done = 0; done < size; done++) {
+        size_t good = valid_prefix(bytes + done, size - done);
+        buffer_append(out, bytes + done, good);
+        done += good;
+        if (done < size)
+            buffer_add(out, "\xef\xbf\xbd");
+    }
+}
+
+static bool steers_terminal(int32_t code_point)
+{
+    return code_point < 0x20 || (code_point >= 0x7f && code_point <= 0x9f) ||
+           (code_point >= 0x2028 && code_point <= 0x202e) || (code_point >= 0x2066 && code_point <= 0x2069);
+}
+
+void text_append_inert(struct buffer *out, const void *data, size_t size, bool multiline)
+{
+    const uint8_t *bytes = data;
+    buffer_reserve(out, size);
+    for (size_t done = 0, used; done < size; done += used) {
+        int32_t code_point;
+        used = next_character(bytes + done, size - done, &code_point);
+        if (!steers_terminal(code_point) || (multiline && (code_point == '\n' || code_point == '\t')))
+            buffer_append(out, bytes + done, used);
+        else if (code_point == '\n' || code_point == '\t' || code_point == '\r')
+            buffer_add(out, code_point == '\n' ? "\\n" : code_point == '\t' ? "\\t" : "\\r");
+        else if (used == 1)
+            buffer_printf(out, "\\x%02x", bytes[done]);
+        else
+            buffer_printf(out, "\\u%04x", (unsigned)code_point);
+    }
+}
+
+enum { WORD_MAX = 64 };
+
+/* Edits, with a swap of neighbours as one, and ignoring case. */
+static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t b_size)
+{
+    uint8_t cost[WORD_MAX + 1][WORD_MAX + 1];
+    for (size_t i = 0; i <= a_size; i++) {
+        for (size_t j = 0; j <= b_size; j++) {
+            if (!i || !j) {
+                cost[i][j] = (uint8_t)(i + j);
+                continue;
+            }
+            bool differ = tolower((unsigned char)a[i - 1]) != tolower((unsigned char)b[j - 1]);
+            int64_t best = min64(min64(cost[i - 1][j], cost[i][j - 1]) + 1, cost[i - 1][j - 1] + differ);
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                best = min64(best, cost[i - 2][j - 2] + 1);
+            cost[i][j] = (uint8_t)best;
+        }
+    }
+    return cost[a_size][b_size];
+}
+
+void suggestion_offer(struct suggestion *suggestion, const char *candidate)
+{
+    size_t word_size = strlen(suggestion->word), size = strlen(candidate);
+    if (word_size > WORD_MAX || size > WORD_MAX)
+        return;
+    size_t distance = edit_distance(suggestion->word, word_size, candidate, size);
+    if (distance <= (word_size > 4 ? 2U : 1U) && (!suggestion->best || distance < suggestion->distance)) {
+        suggestion->best = candidate;
+        suggestion->distance = distance;
+    }
+}

@@ -1,0 +1,21 @@
+/* Untrusted bytes as text. */
+#pragma once
+
+#include "jobs/base/buffer.h"
+
+/* True for well-formed UTF-8 with no NUL. */
+bool text_is_valid(const void *data, size_t size);
+/* Appends the bytes as valid UTF-8, with U+FFFD for each NUL and bad byte. */
+void text_append_valid(struct buffer *out, const void *data, size_t size);
+/* Appends the bytes so that they cannot drive a terminal: control characters, bidi controls and bad bytes
+ * are spelled out (\x1b, \u202e). Line feeds and tabs stay only when `multiline`. */
+void text_append_inert(struct buffer *out, const void *data, size_t size, bool multiline);
+
+/* Finds the candidate that a mistyped word most likely meant. Start as {.word = ...} and offer each one. */
+struct suggestion {
+    const char *word;
+    const char *best; /* NULL when nothing is close */
+    size_t distance;
+};
+
+void suggestion_offer(struct suggestion *suggestion, const char *candidate);

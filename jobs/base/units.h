@@ -1,0 +1,24 @@
+/* Sizes, durations and counts as people write them. Parse failures are ERROR_INVALID and show a good form. */
+#pragma once
+
+#include "jobs/base/error.h"
+
+#define KIB INT64_C(1024)
+#define MIB (1024 * KIB)
+#define GIB (1024 * MIB)
+
+/* Binary: 4096, 512m, 512M, 512MB, 512MiB, 512Mi, 1.5G. */
+bool size_parse(const char *text, int64_t *bytes, struct error *err);
+/* 90 (seconds), 90s, 1m30s, 500ms, 1.5h, 30d, 2w. */
+bool duration_parse(const char *text, int64_t *ms, struct error *err);
+/* A decimal whole number from `least` to `most`. */
+bool integer_parse(const char *text, int64_t least, int64_t most, int64_t *value, struct error *err);
+
+struct unit_text {
+    char text[48];
+};
+
+/* 512M or 1.5G: rounded up to a tenth, so that it can be offered as a value that would do. */
+struct unit_text size_text(int64_t bytes);
+/* 500ms, 1.5s or 1h30m: exact. */
+struct unit_text duration_text(int64_t ms);

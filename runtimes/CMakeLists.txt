@@ -1,0 +1,17 @@
+pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET GLOBAL libseccomp)
+
+# guest/ and gateway/ are programs of their own.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/runtimes/(guest|gateway)/")
+add_library(runtimes STATIC ${sources})
+target_link_libraries(runtimes PUBLIC jobs PkgConfig::SECCOMP)
+
+file(GLOB_RECURSE data CONFIGURE_DEPENDS *.json *.yaml *.txt)
+list(FILTER data EXCLUDE REGEX "/runtimes/(guest|gateway)/|CMakeLists.txt$")
+embed(runtimes ${data})
+
+file(GLOB programs CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(program IN LISTS programs)
+    get_filename_component(folder ${program} DIRECTORY)
+    add_subdirectory(${folder})
+endforeach()

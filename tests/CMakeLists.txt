@@ -1,0 +1,24 @@
+if(SANDBATCH_FUZZ)
+    add_subdirectory(fuzz)
+endif()
+
+if(SANDBATCH_TESTS)
+    pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+    # Each unit/NAME_test.c is one cmocka program; unit/support/ holds what several of them share.
+    file(GLOB support CONFIGURE_DEPENDS unit/support/*.c)
+    add_library(test_support STATIC ${support})
+    target_link_libraries(test_support PUBLIC jobs PkgConfig::CMOCKA)
+    foreach(library IN ITEMS store runtimes batch gateway)
+        target_link_libraries(test_support PUBLIC $<TARGET_NAME_IF_EXISTS:${library}>)
+    endforeach()
+    target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+    file(GLOB units CONFIGURE_DEPENDS unit/*_test.c)
+    foreach(unit IN LISTS units)
+        get_filename_component(name ${unit} NAME_WE)
+        add_executable(${name} ${unit})
+        target_link_libraries(${name} PRIVATE test_support)
+        add_test(NAME ${name} COMMAND ${name})
+    endforeach()
+endif()

@@ -1,0 +1,13 @@
+# Each NAME_fuzz.c is one libFuzzer program, with its starting inputs in seeds/NAME/.
+file(GLOB fuzzers CONFIGURE_DEPENDS *_fuzz.c)
+add_custom_target(fuzzers)
+foreach(fuzzer IN LISTS fuzzers)
+    get_filename_component(name ${fuzzer} NAME_WE)
+    add_executable(${name} ${fuzzer})
+    target_compile_options(${name} PRIVATE -Wno-missing-prototypes)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+    foreach(library IN ITEMS jobs store runtimes batch gateway)
+        target_link_libraries(${name} PRIVATE $<TARGET_NAME_IF_EXISTS:${library}>)
+    endforeach()
+    add_dependencies(fuzzers ${name})
+endforeach()
