@@ -1,0 +1,19 @@
+/* Where sandbatch keeps its state, and the operator's config.yaml there. */
+#pragma once
+
+#include "jobs/base/error.h"
+#include "jobs/base/json.h"
+
+/* Read-only once loaded. */
+struct config {
+    char *home;              /* absolute, with links resolved */
+    char *tmp_folder;        /* below home, for spools */
+    json_t *json;            /* config.yaml, checked, with sizes in bytes and durations in milliseconds; {} if absent */
+    bool allow_rlimits_only; /* run without a cgroup where none can be had */
+    struct strings on_finish; /* argv, or empty */
+};
+
+/* `home` is --home, or NULL for SANDBATCH_HOME and its defaults. Makes the folder (mode 0700) if need be. */
+struct config *config_load(const char *home, struct error *err);
+void config_free(struct config *config);
+DEFINE_OWNED(config, struct config, config_free)

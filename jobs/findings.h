@@ -1,0 +1,23 @@
+/* What sanitising, guardrails and artifact collection changed or noticed. A finding never quotes a secret. */
+#pragma once
+
+#include "jobs/base/memory.h"
+
+struct finding {
+    char *source; /* in/sales.csv, stdin, stdout, out/report.md */
+    char *kind;
+    char *action;
+    char *detail;
+};
+
+/* Starts as {0}. */
+struct findings {
+    struct finding *items;
+    size_t count;
+};
+
+/* Copies its arguments, as valid UTF-8. */
+void findings_add(struct findings *list, const char *source, const char *kind, const char *action,
+                  const char *detail_format, ...) PRINTF_LIKE(5, 6);
+void findings_extend(struct findings *list, const struct findings *more);
+void findings_cleanup(struct findings *list);

@@ -1,0 +1,23 @@
+/* A job's files as one reproducible tar, with paths relative to /workspace.
+ *
+ * The tar is kept in parts, each a run of whole members with no end marker, so that the jobs of a matrix
+ * share the part that they have in common, and gathered inputs can be added without a copy. */
+#pragma once
+
+#include "jobs/base/blob.h"
+
+#define PACK_STDIN_PATH ".sandbatch-stdin"
+
+enum { PACK_PARTS_MAX = 4, PACK_FILES_MAX = 100000 };
+
+/* Borrows its parts. */
+struct pack {
+    struct blob parts[PACK_PARTS_MAX];
+    size_t part_count;
+    struct digest sha256;    /* of the whole tar */
+    int64_t footprint_bytes; /* unpacked on a tmpfs: each file rounded up to whole 4 KiB pages */
+    int64_t file_count;
+};
+
+/* Streams the whole tar: the parts, then the end marker. */
+bool pack_stream(const struct pack *pack, sink_fn *sink, void *context, struct error *err);

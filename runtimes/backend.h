@@ -1,0 +1,100 @@
+/* A back end starts a sandbox around the guest, reports evidence about it, destroys it, and sweeps what a dead
+ * worker left. All else is written once, above this table. */
+#pragma once
+
+#include "jobs/outcome.h"
+#include "runtimes/images/image.h"
+#include "runtimes/process.h"
+
+enum { SANDBOX_UID = 1000, SANDBOX_GID = 1000 };
+
+/* The process on whose behalf sandboxes run. Read-only, and it outlives them. */
+struct site {
+    const struct config *config;
+    const char *store_id;
+    const char *owner;
+    const char *folder; /* the owner's; each sandbox has a folder in it from before its start until it is gone */
+    struct progress progress;
+};
+
+/* All that is fixed when a sandbox starts. Jobs with equal profiles can use each other's waiting sandboxes. */
+struct profile {
+    const struct backend *backend;
+    char *image;
+    struct policy *policy;
+    int64_t memory_bytes;
+    int64_t cpu_millis;
+    int64_t pids;
+    int64_t disk_bytes;      /* the size of /tmp and of /dev/shm */
+    int64_t workspace_bytes; /* the size of /workspace: disk and the pack */
+    int64_t lifetime_ms;     /* the longest that it can be needed, for a runtime with a deadline of its own */
+    bool ip_sockets;
+    bool python; /* an interpreter waits in it */
+    struct strings preload;
+    int64_t group; /* not 0: the jobs of this matrix reuse it */
+};
+
+/* What the guest must hold itself because the runtime does not. */
+struct guest_duties {
+    bool limit_processes;     /* RLIMIT_NPROC */
+    bool limit_address_space; /* RLIMIT_AS, in place of a memory cgroup */
+    bool limit_cpu_time;      /* RLIMIT_CPU, in place of a CPU cgroup */
+};
+
+/* A sandbox as its back end sees it. */
+struct cell {
+    /* Set before `start`. */
+    const struct site *site;
+    const struct profile *profile;
+    const struct image *image; /* NULL unless the back end has `local_images` */
+    char name[32];             /* unique, and always of one length */
+    char *folder;              /* for the back end's files; `sweep` gets it after a crash */
+    int stop_fd;               /* readable when the start is no longer wanted; -1 for never */
+
+    /* Set by `start`. */
+    struct process process; /* cell_spawn's child */
+    int channel_fd;
+    struct guest_duties duties;
+    json_t *enforced;      /* starts empty: each control that holds, and the mechanism that holds it */
+    struct strings env;    /* added to the job's, below its own */
+    char *image_digest;    /* where the runtime, not `image`, knows it */
+    int64_t boot_limit_ms; /* how long the guest may take to answer; it has a default */
+    enum reason failure;   /* when `start` fails for a more exact reason than start_failed */
+    void *state;           /* the back end's own */
+};
+
+/* What the host can see from outside. Numbers are UNMEASURED where it cannot. */
+struct evidence {
+    int64_t oom_kills;
+    int64_t cpu_ms;
+    int64_t peak_memory_bytes;
+    /* Not REASON_NONE: the runtime, and not the job, ended the sandbox or kept it from starting. */
+    enum reason fault;
+    bool fault_may_pass;
+    char detail[512];
+};
+
+struct backend {
+    const char *name;
+    bool local_images; /* it runs images from the home folder */
+    /* Calls cell_spawn. After a failure `destroy` is still called. */
+    bool (*start)(struct cell *cell, struct error *err);
+    /* Optional. Called once the guest has answered, with the fields of its READY frame; false refuses the sandbox. */
+    bool (*booted)(struct cell *cell, const struct buffer *ready, struct error *err);
+    /* Fills in what it knows. It must be quick unless `suspect`: the command was killed or the channel broke. */
+    void (*observe)(struct cell *cell, bool suspect, struct evidence *evidence);
+    /* Called with the channel closed. Frees `state`. True only when the sandbox is known to be gone. */
+    bool (*destroy)(struct cell *cell, struct error *err);
+    /* The same for a sandbox known only by its name and its folder. */
+    bool (*sweep)(const struct site *site, const char *name, const char *folder, struct error *err);
+};
+
+/* Each backends/NAME/ defines `const struct backend backend_NAME`, and the build lists the folders. */
+const struct backend *backend_find(const char *name, struct error *err);
+
+/* Starts the child whose stdin and stdout are the channel: one end of a socket pair. Its stderr goes to a file. */
+bool cell_spawn(struct cell *cell, const struct strings *argv, const struct strings *env, struct error *err);
+/* The end of what that child wrote to stderr, on one line. The caller frees it. */
+char *cell_log(const struct cell *cell);
+/* Records in `enforced` what holds a control. */
+void cell_enforces(struct cell *cell, const char *control, const char *mechanism_format, ...) PRINTF_LIKE(3, 4);

@@ -1,0 +1,84 @@
+/* The channel between the host and the guest: frames over one byte stream in each direction. Needs only libc,
+ * so the guest and the gateway use it too.
+ *
+ * A frame is a type byte, a 24-bit stream number and a 32-bit size, both big-endian, and then the payload. */
+#pragma once
+
+#include "jobs/base/buffer.h"
+#include "jobs/base/error.h"
+
+enum { FRAME_HEADER_BYTES = 8, FRAME_PAYLOAD_MAX = 128 * 1024 };
+
+/* "Fields" are NAME=value strings, each ended by a NUL. */
+enum frame_type {
+    /* Host to guest. */
+    FRAME_FILTER = 1, /* the seccomp program */
+    FRAME_FIELDS,     /* more fields for the next SETUP or JOB */
+    FRAME_SETUP,      /* the fields so far describe the sandbox */
+    FRAME_JOB,        /* the fields so far describe a job; its pack follows */
+    FRAME_PACK,       /* a piece of the pack; an empty one ends it */
+    FRAME_STOP,       /* kill the job and report as usual */
+    FRAME_RESET,      /* empty the writable folders for another job */
+
+    /* Guest to host. */
+    FRAME_READY = 32, /* fields: it waits for a job */
+    FRAME_STARTED,    /* the command is starting */
+    FRAME_STDOUT,
+    FRAME_STDERR,
+    FRAME_EXITED,    /* fields: how the command ended */
+    FRAME_ARTIFACTS, /* a piece of the tar of out/; an empty one ends it, and the job */
+    FRAME_FAULT,     /* text: why the guest cannot go on */
+
+    /* Connections through the gateway. The host passes these between the guest and the gateway unread. */
+    FRAME_STREAM_OPEN = 64,
+    FRAME_STREAM_DATA,
+    FRAME_STREAM_CREDIT,
+    FRAME_STREAM_END,
+    FRAME_STREAM_ABORT,
+
+    /* Between the host and the gateway. */
+    FRAME_GATEWAY_EVENT = 96,
+};
+
+static inline bool frame_is_stream(enum frame_type type)
+{
+    return type >= FRAME_STREAM_OPEN && type <= FRAME_STREAM_ABORT;
+}
+
+struct frame {
+    enum frame_type type;
+    uint32_t stream;
+    const char *payload; /* valid until the channel next reads */
+    size_t size;
+};
+
+/* One end. It never blocks: the owner polls the descriptors, which it has made non-blocking and which stay its own. */
+struct channel {
+    int in_fd;
+    int out_fd;
+    struct buffer incoming;
+    size_t taken; /* of incoming */
+    struct buffer outgoing;
+    bool closed; /* the other end will send nothing more */
+};
+
+/* Queues one frame; a larger payload than a frame holds becomes several of that type. */
+void channel_send(struct channel *channel, enum frame_type type, uint32_t stream, const void *payload, size_t size);
+/* Writes what the descriptor takes. False, and the queue is dropped, when the other end has gone. */
+bool channel_write(struct channel *channel);
+/* Reads what has arrived, and sets `closed` at the end. Call it only once channel_next has nothing more. */
+void channel_read(struct channel *channel);
+
+enum frame_status { FRAME_MISSING, FRAME_FOUND, FRAME_BROKEN };
+
+/* Takes the next whole frame that was read. */
+enum frame_status channel_next(struct channel *channel, struct frame *frame);
+void channel_cleanup(struct channel *channel);
+
+void fields_add(struct buffer *fields, const char *name, const char *format, ...) PRINTF_LIKE(3, 4);
+/* The first value of that name, or NULL. Any bytes are safe to search. */
+const char *fields_text(const struct buffer *fields, const char *name);
+/* `fallback` unless the value is a whole number from 0 up. */
+int64_t fields_number(const struct buffer *fields, const char *name, int64_t fallback);
+/* Adds every value of that name. */
+void fields_list(const struct buffer *fields, const char *name, struct strings *out);

@@ -1,0 +1,31 @@
+/* The root file system that a job sees. */
+#pragma once
+
+#include "jobs/config.h"
+#include "jobs/policy.h"
+
+#define IMAGE_HOST "host"
+
+/* Where runtimes/ tells a person what is going on, as only batch/ prints. `say` may be NULL. */
+struct progress {
+    void (*say)(void *context, const char *line);
+    void *context;
+    const int *stop_fd; /* optional: long work gives up once this is readable */
+};
+
+/* Owns its members. While it is open, `image rm` and `gc` leave its root in place. */
+struct image {
+    char *name;
+    char *digest;       /* "sha256:..."; NULL for the host image */
+    char *root;         /* a folder that has every mount point a sandbox needs */
+    struct strings env; /* the image's Env, as NAME=value */
+    /* Host folders to bind read-only at the same path below the root: /usr and the like for the host image. */
+    struct strings binds;
+    int lock_fd;
+};
+
+/* Finds an image by name, and pulls it first if it is missing and the policy's patterns allow that. */
+struct image *image_open(const struct config *config, const char *name, const struct policy *policy,
+                         const struct progress *progress, struct error *err);
+void image_close(struct image *image);
+DEFINE_OWNED(image, struct image, image_close)

@@ -1,0 +1,23 @@
+/* The SQLite file and the blob folder beside it. A handle may be shared between threads. Every write is one
+ * durable transaction, waits for other writers for as long as it takes, and rings the bells that it concerns.
+ * A full disk is an ERROR_PASSING. */
+#pragma once
+
+#include "jobs/base/error.h"
+
+struct store;
+
+/* Creates or migrates the store in `home`. One from a newer version is refused untouched. */
+struct store *store_open(const char *home, struct error *err);
+/* Random, made with the store: 12 hex digits that mark its sandboxes. */
+const char *store_id(const struct store *store);
+void store_close(struct store *store);
+DEFINE_OWNED(store, struct store, store_close)
+
+/* Job ids. Starts as {0}. */
+struct ids {
+    int64_t *items;
+    size_t count;
+};
+
+void ids_cleanup(struct ids *ids);
