@@ -1,0 +1,37 @@
+/* When a schedule fires: five fields as crontab(5) reads them, in an IANA time zone.
+ *
+ * When the clocks change, a fixed time fires once: right after the gap if it does not exist, and the first time
+ * round if it is repeated. An expression whose minute or hour starts with `*` keeps its rhythm instead. */
+#pragma once
+
+#include "jobs/base/clock.h"
+#include "jobs/base/error.h"
+
+/* Read-only once parsed, so threads may share it. */
+struct cron;
+
+/* `zone_name` is NULL for UTC. A bad expression or zone, or one that never fires, is an ERROR_INVALID. */
+struct cron *cron_parse(const char *expression, const char *zone_name, struct error *err);
+/* The first firing later than `after_ms`, since the epoch; NEVER_MS if there is none. */
+int64_t cron_next_ms(const struct cron *cron, int64_t after_ms);
+/* The last firing from `first_ms`, which must itself be one, up to and including `until_ms`. */
+int64_t cron_latest_ms(const struct cron *cron, int64_t first_ms, int64_t until_ms);
+void cron_free(struct cron *cron);
+DEFINE_OWNED(cron, struct cron, cron_free)
+
+/* What a firing does while the one before it has not finished. */
+enum overlap { OVERLAP_SKIP, OVERLAP_QUEUE, OVERLAP_REPLACE };
+/* Which of the firings that no worker was there for still happen. */
+enum catch_up { CATCH_UP_LATEST, CATCH_UP_ALL, CATCH_UP_NONE };
+
+/* In the order of their enums, and ending with NULL. */
+extern const char *const overlap_names[];
+extern const char *const catch_up_names[];
+
+/* A manifest's `schedule`. Zero is each default. The strings are borrowed. */
+struct timetable {
+    const char *cron;
+    const char *timezone; /* NULL for UTC */
+    enum overlap overlap;
+    enum catch_up catch_up;
+};
