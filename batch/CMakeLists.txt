@@ -1,0 +1,23 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
+file(GLOB_RECURSE assets CONFIGURE_DEPENDS *.py *.html *.css *.js *.json *.yaml)
+
+# commands/NAME.c defines command_NAME, so the folder is the list of commands.
+file(GLOB command_files CONFIGURE_DEPENDS commands/*.c)
+set(declarations "")
+set(addresses "")
+foreach(file IN LISTS command_files)
+    get_filename_component(name ${file} NAME_WE)
+    string(APPEND declarations "extern const struct command command_${name};\n")
+    string(APPEND addresses "    &command_${name},\n")
+endforeach()
+configure_file(all_commands.c.in all_commands.c @ONLY)
+
+add_library(batch STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/all_commands.c)
+embed(batch ${assets})
+target_link_libraries(batch PUBLIC jobs $<TARGET_NAME_IF_EXISTS:store> $<TARGET_NAME_IF_EXISTS:runtimes>)
+
+add_executable(sandbatch EXCLUDE_FROM_ALL main.c)
+target_link_libraries(sandbatch PRIVATE batch)
+set_target_properties(sandbatch PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SANDBATCH_BIN_DIR})
+install(TARGETS sandbatch RUNTIME DESTINATION bin)

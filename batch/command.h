@@ -29,6 +29,11 @@ enum command_group { GROUP_RUN, GROUP_JOBS, GROUP_RESULTS, GROUP_SETUP, GROUP_OP
 
 enum record_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV, FORMAT_CSV_RAW };
 
+struct flag_value {
+    const struct flag *flag;
+    const char *text; /* NULL for a switch */
+};
+
 /* A parsed command line. */
 struct invocation {
     const struct command *command;
@@ -50,6 +55,8 @@ struct command {
     const char *description; /* optional paragraphs for --help and the man page */
     size_t least_arguments;
     size_t most_arguments; /* SIZE_MAX for any number */
+    bool homeless;         /* needs no home folder: the invocation has no config, and nothing is created */
+    int usage_exit_code;   /* for a bad command line, when that is not EXIT_USAGE */
     bool takes_command;    /* flags end at the first argument after `least_arguments - 1`, as in `exec` */
     unsigned flag_sets;
     const struct flag *flags;
@@ -57,6 +64,12 @@ struct command {
     /* After false, main prints the error and exits with 2 or 3 by its kind. */
     bool (*run)(struct invocation *call, struct error *err);
 };
+
+/* In the order of their names. Ends with NULL. */
+extern const struct command *const all_commands[];
+
+/* The command's own flags, then the shared ones that it takes; NULL past the last. */
+const struct flag *command_flag(const struct command *command, size_t index);
 
 bool flag_given(const struct invocation *call, const char *name);
 /* The last value given, or NULL. */
@@ -68,9 +81,14 @@ bool flag_integer(const struct invocation *call, const char *name, int64_t least
                   struct error *err);
 bool flag_size(const struct invocation *call, const char *name, int64_t *bytes, struct error *err);
 bool flag_duration(const struct invocation *call, const char *name, int64_t *ms, struct error *err);
+/* A time as time_parse reads it, or a duration, which means that long ago. */
+bool flag_time(const struct invocation *call, const char *name, int64_t *epoch_ms, struct error *err);
 
+void invocation_cleanup(struct invocation *call);
 /* Opens the store on first use. The invocation owns it. */
 struct store *invocation_store(struct invocation *call, struct error *err);
+/* Reads one word as the id of a job that exists. */
+bool invocation_id(struct invocation *call, const char *word, int64_t *id, struct error *err);
 /* Reads the arguments as ids of jobs that exist. */
 bool invocation_ids(struct invocation *call, struct ids *out, struct error *err);
 /* Reads the arguments as manifests, within the envelope. */
@@ -78,3 +96,7 @@ struct submission *invocation_submission(struct invocation *call, struct error *
 
 /* One line on stderr, after "sandbatch: ", made inert. Safe from several threads. */
 void notice(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* Writes to stdout's stream; the context is unused. When it fails, return false: if the reader has gone, as in
+ * `ls | head`, main ends quietly. printf will do for a few lines, since main checks the stream at the end. */
+sink_fn sink_to_stdout;

@@ -20,4 +20,8 @@ struct ids {
     size_t count;
 };
 
+void ids_add(struct ids *ids, int64_t id);
 void ids_cleanup(struct ids *ids);
+
+/* An ERROR_INVALID unless the job exists. */
+bool store_check_id(struct store *store, int64_t id, struct error *err);

@@ -1,0 +1,104 @@
+/* Runs one command, and turns how it went into an exit code. */
+#include <ctype.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "batch/command_line.h"
+#include "batch/help.h"
+#include "jobs/base/text.h"
+
+/* Otherwise the next file opened would take the number, and receive our output. A missing stdout is opened for
+ * reading, so that writing data to it still fails. */
+static bool open_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", fd == STDERR_FILENO ? O_WRONLY : O_RDONLY) != fd)
+            return false;
+    }
+    return true;
+}
+
+static bool stdout_reader_left(void)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    return ferror(stdout) && poll(&output, 1, 0) == 1 && (output.revents & (POLLERR | POLLHUP));
+}
+
+static bool flush_stdout(struct error *err)
+{
+    if (fflush(stdout) != 0)
+        return error_errno(err, "cannot write to stdout");
+    return !ferror(stdout) || error_set(err, "cannot write to stdout: some output is missing");
+}
+
+/* True for "job.yaml:7:3: ...", which editors recognise only at the start of a line. */
+static bool starts_with_position(const char *message)
+{
+    const char *end = strstr(message, ": ");
+    for (int numbers = 0; end && numbers < 2; numbers++) {
+        const char *digits = end;
+        while (digits > message && isdigit((unsigned char)digits[-1]))
+            digits--;
+        end = digits < end && digits > message && digits[-1] == ':' ? digits - 1 : NULL;
+    }
+    return end != NULL;
+}
+
+static void print_error(const struct error *err)
+{
+    OWNED(buffer) struct buffer text = {0};
+    text_append_inert(&text, err->message, strlen(err->message), true);
+    fprintf(stderr, "%s%s\n", starts_with_position(err->message) ? "" : "sandbatch: ", buffer_text(&text));
+}
+
+static bool dispatch(char *const *words, struct invocation *call, struct error *err)
+{
+    OWNED(buffer) struct buffer path = {0};
+    if (!command_line_parse(words, call, &path, err)) {
+        call->exit_code = call->command->usage_exit_code;
+        return false;
+    }
+    if (flag_given(call, "version")) {
+        puts("sandbatch " SANDBATCH_VERSION);
+        return true;
+    }
+    bool asked = flag_given(call, "help");
+    if (asked || !call->command->run) {
+        OWNED(buffer) struct buffer help = {0};
+        help_append(&help, call->command, path.data);
+        fputs(help.data, asked ? stdout : stderr);
+        call->exit_code = asked ? EXIT_ALL_SUCCEEDED : EXIT_USAGE;
+        return true;
+    }
+    if (!call->command->homeless && !(call->config = config_load(flag_text(call, "home"), err))) {
+        call->exit_code = call->command->usage_exit_code;
+        return false;
+    }
+    call->envelope.config = call->config;
+    return call->command->run(call, err);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 1 || !open_standard_descriptors())
+        return EXIT_BROKEN;
+    /* Both then show as a failed write, which the code that wrote can explain. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    OWNED(invocation) struct invocation call = {0};
+    struct error err;
+    if (dispatch(argv + 1, &call, &err) && flush_stdout(&err))
+        return call.exit_code;
+    if (stdout_reader_left() && strstr(err.message, "cannot write to stdout"))
+        return call.exit_code;
+    fflush(stdout);
+    print_error(&err);
+    if (call.exit_code)
+        return call.exit_code;
+    return err.kind == ERROR_INVALID ? EXIT_USAGE : EXIT_BROKEN;
+}
