@@ -5,6 +5,8 @@
 #include "jobs/policy.h"
 
 #define IMAGE_HOST "host"
+/* An empty file in every root, over which a back end may bind the guest. */
+#define IMAGE_GUEST_PATH "/.sandbatch-guest"
 
 /* Where runtimes/ tells a person what is going on, as only batch/ prints. `say` may be NULL. */
 struct progress {
@@ -17,6 +19,7 @@ struct progress {
 struct image {
     char *name;
     char *digest;       /* "sha256:..."; NULL for the host image */
+    char *id;           /* names the root's content; fit for a file name or a Docker tag */
     char *root;         /* a folder that has every mount point a sandbox needs */
     struct strings env; /* the image's Env, as NAME=value */
     /* Host folders to bind read-only at the same path below the root: /usr and the like for the host image. */
