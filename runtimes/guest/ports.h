@@ -1,0 +1,29 @@
+/* The guest's end of the gateway: listeners on loopback, whose connections become streams on the channel. It only
+ * accepts and says which port; the gateway knows what each port means. */
+#pragma once
+
+#include "runtimes/streams.h"
+
+enum { PORTS_LISTENERS_MAX = 96, PORTS_POLL_MAX = PORTS_LISTENERS_MAX + STREAMS_MAX };
+
+/* Starts as {0}, and lasts from one job to the next. While closed, every function below is a quick no-op. */
+struct ports {
+    struct streams streams;
+    struct listener {
+        int fd;
+        int port;
+    } listeners[PORTS_LISTENERS_MAX];
+    size_t listener_count;
+};
+
+/* Listens on each `listen` field of a job, and writes the helper for Node to the path in its `node_helper` field.
+ * Call it before the command starts. Descriptors are close-on-exec. */
+bool ports_open(struct ports *ports, struct channel *channel, const struct buffer *job_fields, struct error *err);
+/* Fills in at most PORTS_POLL_MAX entries, and says how many. */
+size_t ports_poll_set(const struct ports *ports, struct pollfd *fds);
+/* Takes those entries back after poll(). It queues frames on the channel. */
+void ports_serve(struct ports *ports, const struct pollfd *fds, size_t count);
+/* Takes a frame for which frame_is_stream is true. */
+void ports_receive(struct ports *ports, const struct frame *frame);
+/* Closes every listener and connection, at the job's end. It sends nothing, so a forked child may call it too. */
+void ports_close(struct ports *ports);
