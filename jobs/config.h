@@ -1,8 +1,7 @@
 /* Where sandbatch keeps its state, and the operator's config.yaml there. */
 #pragma once
 
-#include "jobs/base/error.h"
-#include "jobs/base/json.h"
+#include "jobs/yaml/schema.h"
 
 /* Read-only once loaded. */
 struct config {
@@ -12,6 +11,9 @@ struct config {
     bool allow_rlimits_only; /* run without a cgroup where none can be had */
     struct strings on_finish; /* argv, or empty */
 };
+
+/* The keys of config.yaml. */
+extern const struct shape config_shape;
 
 /* `home` is --home, or NULL for SANDBATCH_HOME and its defaults. Makes the folder (mode 0700) if need be. */
 struct config *config_load(const char *home, struct error *err);

@@ -1,7 +1,8 @@
 /* What one job may use. */
 #pragma once
 
-#include <stdint.h>
+#include "jobs/base/units.h"
+#include "jobs/yaml/schema.h"
 
 struct limits {
     int64_t timeout_ms;
@@ -13,3 +14,34 @@ struct limits {
     int64_t stderr_bytes;
     int64_t artifacts_bytes;
 };
+
+/* The keys of a manifest's `limits`, and of a policy's `limits` and `max`. */
+extern const struct shape limits_shape;
+
+/* What a sandbox needs before it holds any file. */
+#define MEMORY_LEAST_BYTES (32 * MIB)
+
+/* Sets the limits that a value of limits_shape gives, and leaves the others. */
+void limits_apply(struct limits *limits, const json_t *given);
+/* Lowers each limit to its maximum. */
+void limits_clamp(struct limits *limits, const struct limits *max);
+/* Refuses the first of the `given` limits that is above the policy's maximum, at its place in `node`. */
+bool limits_check(const json_t *given, const struct node *node, const struct limits *max, const char *policy,
+                  struct error *err);
+
+/* Which limits the manifest itself set. */
+struct chosen_limits {
+    bool memory;
+    bool disk;
+};
+
+/* Files live in memory: grows an unchosen memory limit to hold the pack and the disk, or refuses with the value
+ * that would do. */
+bool limits_fit_memory(struct limits *limits, struct chosen_limits chosen, int64_t footprint_bytes,
+                       const struct limits *max, const char *policy, struct error *err);
+
+/* As a value of limits_shape. */
+json_t *limits_to_settings(const struct limits *limits);
+/* A spec's stored form, whose keys carry their units. */
+json_t *limits_to_json(const struct limits *limits);
+struct limits limits_from_json(const json_t *json);

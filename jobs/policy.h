@@ -21,7 +21,19 @@ struct policy {
     const char *oci_runtime; /* Docker's --runtime; NULL for the daemon's default */
     struct strings images;   /* patterns for what may be pulled */
     bool snapshots;
+    struct strings runtimes;      /* those that a job may use; the first is the default */
+    struct strings network_allow; /* the ceiling for a manifest's host patterns */
+    struct strings fetch_allow;   /* hosts for url inputs */
+    bool network_full;
+    bool binary_inputs;
+    const json_t *guardrails; /* settings for jobs/guardrails.h */
+    const char *ca_file;      /* absolute; certificates that the gateway trusts; NULL for the host's */
 };
+
+/* The keys of a policy file. */
+extern const struct shape policy_shape;
+/* One of the runtimes' names. */
+extern const struct shape runtime_shape;
 
 /* A built-in policy, or HOME/policies/NAME.yaml. */
 struct policy *policy_load(const char *home, const char *name, struct error *err);
@@ -29,5 +41,8 @@ struct policy *policy_load(const char *home, const char *name, struct error *err
 struct policy *policy_restore(const char *text, struct error *err);
 /* Adds the names of all policies to `out`. */
 bool policy_names(const char *home, struct strings *out, struct error *err);
+bool policy_is_built_in(const char *name);
+/* Whether a job with that access is held for approval. */
+bool policy_wants_approval(const struct policy *policy, bool network, bool services, bool fetch);
 void policy_free(struct policy *policy);
 DEFINE_OWNED(policy, struct policy, policy_free)

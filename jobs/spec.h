@@ -28,13 +28,14 @@ struct spec {
     struct strings command; /* argv, for `script` and string commands too */
     struct strings env;     /* NAME=value, with MATRIX_* */
     struct limits limits;
-    bool has_stdin;       /* the pack holds PACK_STDIN_PATH */
-    json_t *labels;       /* an object of strings */
-    json_t *params;       /* the matrix combination, or NULL */
-    json_t *code;         /* what the manifest listed, for people to read */
-    json_t *inputs;       /* an object each, with its path in the sandbox and its source */
-    bool needs_gathering; /* some inputs are `url` or `from` */
-    struct strings needs; /* names or ids as typed; jobs named by `from` are included */
+    struct chosen_limits chosen; /* for fitting memory again once inputs are gathered */
+    bool has_stdin;              /* the pack holds PACK_STDIN_PATH */
+    json_t *labels;              /* an object of strings */
+    json_t *params;              /* the matrix combination, or NULL */
+    json_t *code;                /* what the manifest listed, for people to read */
+    json_t *inputs;              /* an object each: "path" below /workspace, and "file", "inline", "url" or "from" */
+    bool needs_gathering;        /* some inputs are `url` or `from` */
+    struct strings needs;        /* names or ids as typed; jobs named by `from` are included */
     char *key;
     int64_t priority;
     struct retries retries;
@@ -49,11 +50,18 @@ struct spec {
     char *step_path;
 };
 
+/* In the order of enum network_mode, and ending with NULL. */
+extern const char *const network_mode_names[];
+
+/* A bit for each status that an array names, as in struct retries. */
+unsigned status_bits(const json_t *names);
 /* True when the job can reach anything through the gateway. */
 bool spec_uses_gateway(const struct spec *spec);
 /* The stored form, which is also what `check` prints. */
 json_t *spec_to_json(const struct spec *spec);
 /* Reads back the stored form. */
 struct spec *spec_restore(const char *text, struct error *err);
+/* The copy shares the JSON members, which nobody changes. */
+struct spec *spec_copy(const struct spec *spec);
 void spec_free(struct spec *spec);
 DEFINE_OWNED(spec, struct spec, spec_free)

@@ -2,9 +2,12 @@
 #pragma once
 
 #include "jobs/config.h"
+#include "jobs/cron.h"
 #include "jobs/findings.h"
 #include "jobs/pack.h"
 #include "jobs/spec.h"
+
+enum { SUBMISSION_JOBS_MAX = 100000 };
 
 /* What whoever submits has permitted and pinned. A manifest chooses only within it. Borrowed throughout. */
 struct envelope {
@@ -28,21 +31,55 @@ struct job {
 
 void job_cleanup(struct job *job);
 
+enum attachment_role {
+    ATTACH_INPUT, /* sanitised, at in/PATH */
+    ATTACH_STDIN, /* sanitised; it has no path */
+    ATTACH_CODE,  /* byte for byte, at PATH below /workspace; what STEP_PUT carries */
+};
+
+/* Content that comes from the caller and not from a manifest. It is the first of these three that is set. */
+struct attachment {
+    enum attachment_role role;
+    const char *path; /* for a `file` it may be NULL, for the base name; and "." is the folder itself */
+    const char *file; /* a file or folder that the user named on the command line, which permits it */
+    const void *data;
+    size_t size;
+    int fd; /* read to its end */
+    bool executable;
+    const char *type; /* as a manifest's input has it, or NULL to detect it */
+};
+
+/* A job that a command or a tool made up. Its errors show no file:line, as no user has seen the text. */
+struct request {
+    const char *manifest;     /* JSON or YAML; "{}" will do for STEP_PUT and STEP_GET, which have no command */
+    const char *folder;       /* what the manifest's paths are relative to and may reach, or NULL */
+    const char *default_name; /* NULL for "job" */
+    const struct attachment *attachments;
+    size_t attachment_count;
+    enum step_kind step;
+    const char *step_path;
+};
+
 struct submission;
 
-/* The envelope must outlive the submission. */
+/* The envelope must outlive the submission. After any failure, the submission can only be freed. */
 struct submission *submission_new(const struct envelope *envelope);
 /* Adds every job of a manifest file, or of stdin for "-". Errors start with file:line:column. */
 bool submission_add_file(struct submission *submission, const char *path, struct error *err);
 /* The same for a manifest in memory, called `label` in errors. With no `folder`, only allowed paths can be read. */
 bool submission_add_text(struct submission *submission, const char *label, const char *folder, const char *text,
                          size_t size, struct error *err);
+/* Adds a made-up job. Its text is taken literally: ${{ }} means nothing unless it has a matrix. */
+bool submission_add_request(struct submission *submission, const struct request *request, struct error *err);
 /* Checks what concerns the whole submission, such as cycles in `needs`. Call it after the last add. */
 bool submission_finish(struct submission *submission, struct error *err);
 
 size_t submission_count(const struct submission *submission);
 /* Makes one job. Every file has been read by now, so this is quick and cannot fail. */
 struct job submission_job(const struct submission *submission, size_t index);
+/* The first schedule among the manifests, with the name of the document that has it; NULL if there is none. A
+ * schedule covers its whole file. Both are borrowed. */
+const struct timetable *submission_timetable(const struct submission *submission, const char **name);
 
 void submission_free(struct submission *submission);
 DEFINE_OWNED(submission, struct submission, submission_free)

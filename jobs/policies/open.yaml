@@ -1,0 +1,3 @@
+description: For first-party code. Like standard, and a job may ask for every public host.
+extends: standard
+network: {full: true}

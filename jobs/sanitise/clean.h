@@ -1,0 +1,46 @@
+/* Takes terminal escapes and invisible text out of a stream of characters, and leaves what honest text needs.
+ *
+ * Whether a character stays depends only on its neighbours that stay, so cleaning twice equals cleaning once. */
+#pragma once
+
+#include "jobs/base/buffer.h"
+
+enum removal {
+    REMOVED_ESCAPE,
+    REMOVED_CONTROL,
+    REMOVED_BIDI,
+    REMOVED_TAG,
+    REMOVED_INVISIBLE,
+    REMOVED_SURROGATE,
+    REMOVAL_COUNT,
+};
+
+struct tally {
+    int64_t count;
+    int64_t first_line;
+};
+
+enum escape_state { ESCAPE_NONE, ESCAPE_START, ESCAPE_FINAL, ESCAPE_CSI, ESCAPE_STRING, ESCAPE_STRING_END };
+
+/* Starts as {0}. */
+struct cleaner {
+    struct buffer out;  /* what stays, for the owner to drain */
+    int64_t line_feeds; /* in the source so far */
+    struct tally removed[REMOVAL_COUNT];
+    enum escape_state escape;
+    int32_t previous;   /* the last character that stayed, or 0 */
+    int32_t base;       /* the last visible one */
+    int joiners;        /* that stayed since then */
+    struct buffer held; /* a joiner, or a flag's tags, whose fate the next characters decide */
+    int held_count;
+    enum removal held_kind;
+};
+
+/* One character, and how the source spells it, which is what goes to `out` if it stays. */
+void cleaner_put(struct cleaner *cleaner, int32_t code_point, const char *spelling, size_t size);
+/* Whole, valid UTF-8 characters. */
+void cleaner_put_text(struct cleaner *cleaner, const char *text, size_t size);
+/* Ends a text or a JSON string: nothing carries over into the next. */
+void cleaner_break(struct cleaner *cleaner);
+void cleaner_count(struct cleaner *cleaner, enum removal kind, int count);
+void cleaner_cleanup(struct cleaner *cleaner);

@@ -1,0 +1,31 @@
+/* Bytes in some encoding to whole, valid UTF-8 characters, a chunk at a time. */
+#pragma once
+
+#include <iconv.h>
+
+#include "jobs/base/buffer.h"
+#include "jobs/base/error.h"
+
+struct detected_encoding {
+    const char *name; /* NULL when the start does not tell */
+    size_t bom_size;
+};
+
+/* Knows the byte order marks, and UTF-16 without one by its zero bytes. */
+struct detected_encoding encoding_detect(const void *start, size_t size);
+/* An ERROR_INVALID unless this host can read the encoding. */
+bool encoding_check(const char *name, struct error *err);
+
+/* Starts as {0}, which reads UTF-8. */
+struct decoder {
+    bool converts;
+    iconv_t converter;
+    struct buffer waiting; /* a character that the last chunk cut short */
+};
+
+bool decoder_open(struct decoder *decoder, const char *encoding, struct error *err);
+/* Appends to `out`. False at bytes that are not in the encoding, after appending all that came before them. */
+bool decoder_feed(struct decoder *decoder, const void *data, size_t size, struct buffer *out);
+/* False when the input stopped inside a character. */
+bool decoder_finish(struct decoder *decoder, struct buffer *out);
+void decoder_cleanup(struct decoder *decoder);

@@ -1,0 +1,35 @@
+/* Checks JSON (RFC 8259) as it streams by, in constant memory. It converts nothing, so a number may have any size.
+ * jansson cannot do this job: it loads a whole document, and refuses big integers. */
+#pragma once
+
+#include "jobs/base/files.h"
+#include "jobs/sanitise/clean.h"
+
+/* As deep as SQLite's JSON functions go. */
+enum { JSON_LEVELS_MAX = 1000 };
+
+/* Starts as {0}, with the first two members set if wanted. */
+struct json_scan {
+    bool lines;              /* JSON Lines: any number of values, one a line */
+    struct cleaner *cleaner; /* gets every byte, with strings cleaned as decoded */
+    int state;
+    bool in_key;
+    int depth;
+    bool in_object[JSON_LEVELS_MAX + 1];
+    const char *literal; /* what is left of true, false or null */
+    char unit[12];       /* a character or an escape that is not yet whole */
+    size_t unit_size;
+    int64_t line_feeds;
+    int64_t column;
+};
+
+/* The context is the scan. An ERROR_INVALID gives the line, the column and the cause. */
+sink_fn json_scan_feed;
+bool json_scan_finish(struct json_scan *scan, struct error *err);
+
+/* True for one whole JSON value in UTF-8. */
+bool json_is_valid(const void *data, size_t size);
+
+enum { JSON_PAIR_SIZE = 12 };
+/* The code point of an escaped surrogate pair at the start of `text`, or 0. */
+int32_t json_surrogate_pair(const char *text, size_t size);

@@ -1,0 +1,397 @@
+#include "jobs/yaml/document.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <yaml.h>
+
+#include "jobs/base/files.h"
+#include "jobs/base/json.h"
+#include "jobs/yaml/source.h"
+
+enum { EXPANDED_BYTES_MAX = 4 * DOCUMENT_BYTES_MAX };
+
+/* What a value amounts to once its aliases are expanded. */
+struct extent {
+    size_t nodes;
+    size_t bytes;
+    int levels;
+};
+
+struct anchor {
+    const struct node *node;
+    struct extent extent;
+};
+
+struct reader {
+    yaml_parser_t parser;
+    struct buffer source;
+    struct documents *file;
+    json_t *anchor_index; /* name -> place in `anchors` */
+    struct anchor *anchors;
+    size_t anchor_count;
+    struct extent total; /* with the deepest level of the value being read */
+};
+
+static void reader_cleanup(struct reader *reader)
+{
+    yaml_parser_delete(&reader->parser);
+    buffer_cleanup(&reader->source);
+    documents_free(reader->file);
+    json_decref(reader->anchor_index);
+    free(reader->anchors);
+}
+
+static void event_cleanup(yaml_event_t *event)
+{
+    yaml_event_delete(event);
+}
+
+static struct node place_of(const struct reader *reader, yaml_mark_t mark)
+{
+    return (struct node){.file = reader->file, .line = (uint32_t)mark.line + 1, .column = (uint32_t)mark.column + 1};
+}
+
+static yaml_mark_t mark_at_offset(const struct buffer *source, size_t offset)
+{
+    yaml_mark_t mark = {0};
+    for (size_t i = 0; i < offset && i < source->size; i++) {
+        if (source->data[i] == '\n')
+            mark = (yaml_mark_t){.line = mark.line + 1};
+        else if ((source->data[i] & 0xc0) != 0x80)
+            mark.column++;
+    }
+    return mark;
+}
+
+static const char *line_start(const struct buffer *source, size_t line)
+{
+    const char *at = buffer_text(source);
+    for (const char *end; line && (end = strchr(at, '\n')); line--)
+        at = end + 1;
+    return at;
+}
+
+/* libyaml says what it expected; this says what a person most likely did. */
+static const char *syntax_remedy(const char *problem, const char *line)
+{
+    static const struct {
+        const char *problem;
+        const char *remedy;
+    } remedies[] = {
+        {"mapping values are not allowed", "; check the indent, and put quotes around a value that holds \": \""},
+        {"unknown escape character", "; inside double quotes write \\\\ for a backslash, or use single quotes"},
+        {"cannot start any token", "; put quotes around a value that starts with @, ` or %"},
+        {"alphabetic or numeric character", "; put quotes around a value that starts with * or &"},
+        {"unexpected end of stream", "; a closing quote is missing"},
+        {"expected key", "; check the indent, and that a quoted value ends at its closing quote"},
+        {"expected ':'", "; write key: value, with a space after the colon"},
+    };
+    if (starts_with(line + strspn(line, " "), "\xc2\xa0"))
+        return "; the line is indented with no-break spaces, so retype them as plain spaces";
+    if (strstr(problem, "expected ','") && memmem(line, strcspn(line, "\n"), "${{", 3))
+        return "; inside [ ] or { }, put quotes around a value that holds ${{ }}";
+    for (size_t i = 0; i < COUNT_OF(remedies); i++)
+        if (strstr(problem, remedies[i].problem))
+            return remedies[i].remedy;
+    return "";
+}
+
+static bool syntax_error(const struct reader *reader, struct error *err)
+{
+    const yaml_parser_t *parser = &reader->parser;
+    const char *problem = parser->problem ? parser->problem : "out of memory";
+    if (parser->error == YAML_READER_ERROR) {
+        struct node place = place_of(reader, mark_at_offset(&reader->source, parser->problem_offset));
+        if (strstr(problem, "control characters"))
+            return node_error(&place, err,
+                              "the control character U+%04X is not allowed; remove it, or write it as "
+                              "\"\\u%04x\" in double quotes",
+                              parser->problem_value, parser->problem_value);
+        return node_error(&place, err, "the file is not valid UTF-8; save it as UTF-8");
+    }
+    struct node place = place_of(reader, parser->problem_mark);
+    const char *line = line_start(&reader->source, parser->problem_mark.line);
+    if (line[strspn(line, " ")] == '\t' && parser->problem_mark.column <= strspn(line, " \t"))
+        return node_error(&place, err, "a tab is used as indent; YAML indents with spaces only");
+    if (parser->context && parser->context_mark.line != parser->problem_mark.line)
+        return node_error(&place, err, "%s %s that starts on line %zu%s", problem, parser->context,
+                          parser->context_mark.line + 1, syntax_remedy(problem, line));
+    return node_error(&place, err, "%s%s", problem, syntax_remedy(problem, line));
+}
+
+static bool next_event(struct reader *reader, yaml_event_t *event, struct error *err)
+{
+    yaml_event_delete(event);
+    return yaml_parser_parse(&reader->parser, event) || syntax_error(reader, err);
+}
+
+/* Counts a value that sits below `depth` others against the limits. */
+static bool admit(struct reader *reader, const struct node *place, int depth, struct extent extent, struct error *err)
+{
+    reader->total.nodes += extent.nodes;
+    reader->total.bytes += extent.bytes;
+    reader->total.levels = (int)max64(reader->total.levels, depth + extent.levels);
+    if (reader->total.levels > DOCUMENT_LEVELS_MAX)
+        return node_error(place, err, "nested deeper than the limit of %d levels", DOCUMENT_LEVELS_MAX);
+    if (reader->total.nodes > DOCUMENT_NODES_MAX)
+        return node_error(place, err, "more than the limit of a million nodes, with aliases expanded");
+    if (reader->total.bytes > EXPANDED_BYTES_MAX)
+        return node_error(place, err, "more than the limit of %d MiB of text, with aliases expanded",
+                          EXPANDED_BYTES_MAX >> 20);
+    return true;
+}
+
+static bool read_alias(struct reader *reader, const yaml_event_t *event, int depth, const struct node **out,
+                       struct error *err)
+{
+    const char *name = (const char *)event->data.alias.anchor;
+    struct node place = place_of(reader, event->start_mark);
+    int64_t index = json_integer_at(reader->anchor_index, name, -1);
+    if (index < 0)
+        return node_error(&place, err,
+                          "*%s is an alias, but no value before it in this document has the anchor &%s; "
+                          "put quotes around it if it is text",
+                          name, name);
+    *out = reader->anchors[index].node;
+    return admit(reader, &place, depth, reader->anchors[index].extent, err);
+}
+
+static void add_item(struct node *parent, const struct node *item)
+{
+    parent->items = array_grow(parent->items, parent->count, sizeof(void *));
+    parent->items[parent->count++] = item;
+}
+
+/* Adds the entries of `from` whose keys are not yet in `seen`. */
+static bool merge_map(struct node *map, const struct node *from, json_t *seen, struct error *err)
+{
+    if (from->kind != NODE_MAP)
+        return node_error(from, err, "<< merges a mapping, or a list of mappings");
+    for (size_t i = 0; i < from->count; i += 2) {
+        if (json_object_get(seen, from->items[i]->text))
+            continue;
+        json_object_set_new_nocheck(seen, from->items[i]->text, json_true());
+        add_item(map, from->items[i]);
+        add_item(map, from->items[i + 1]);
+    }
+    return true;
+}
+
+/* Refuses a key given twice, and replaces << with what it merges. */
+static bool settle_map(struct node *map, struct error *err)
+{
+    OWNED(json) json_t *seen = json_object();
+    const struct node *merged = NULL;
+    size_t kept = 0;
+    for (size_t i = 0; i + 1 < map->count; i += 2) {
+        const struct node *key = map->items[i], *value = map->items[i + 1];
+        if (key->kind != NODE_SCALAR || strlen(key->text) != key->size)
+            return node_error(key, err, "a key must be plain text; put quotes around a value that starts with {{");
+        int64_t first_line = json_integer_at(seen, key->text, 0);
+        if (first_line)
+            return node_error(key, err, "duplicate key \"%.100s\"; it is first given on line %d", key->text,
+                              (int)first_line);
+        json_object_set_new_nocheck(seen, key->text, json_integer(key->line));
+        if (key->plain && same_text(key->text, "<<")) {
+            merged = value;
+        } else {
+            map->items[kept++] = key;
+            map->items[kept++] = value;
+        }
+    }
+    map->count = kept;
+    size_t sources = !merged ? 0 : merged->kind == NODE_LIST ? merged->count : 1;
+    for (size_t i = 0; i < sources; i++)
+        if (!merge_map(map, node_at_index(merged, i), seen, err))
+            return false;
+    return true;
+}
+
+static bool read_node(struct reader *reader, const yaml_event_t *event, int depth, const struct node **out,
+                      struct error *err);
+
+static bool read_items(struct reader *reader, struct node *parent, int depth, struct error *err)
+{
+    OWNED(event) yaml_event_t event = {0};
+    while (next_event(reader, &event, err)) {
+        if (event.type == YAML_SEQUENCE_END_EVENT || event.type == YAML_MAPPING_END_EVENT)
+            return parent->kind == NODE_LIST || settle_map(parent, err);
+        const struct node *item = NULL;
+        if (!read_node(reader, &event, depth + 1, &item, err))
+            return false;
+        add_item(parent, item);
+    }
+    return false;
+}
+
+static bool check_tag(const struct node *node, const char *tag, struct error *err)
+{
+    static const char *const harmless[] = {YAML_STR_TAG, YAML_INT_TAG, YAML_FLOAT_TAG,    YAML_BOOL_TAG,
+                                           YAML_SEQ_TAG, YAML_MAP_TAG, YAML_TIMESTAMP_TAG};
+    for (size_t i = 0; tag && i < COUNT_OF(harmless); i++)
+        if (same_text(tag, harmless[i]))
+            return true;
+    return !tag || node_error(node, err,
+                              "the YAML tag \"%.100s\" is not supported; put quotes around a value that "
+                              "starts with !",
+                              tag);
+}
+
+static struct node *node_new(struct reader *reader, const yaml_event_t *event)
+{
+    struct documents *file = reader->file;
+    struct node *node = xcalloc(1, sizeof(*node));
+    file->nodes = array_grow(file->nodes, file->node_count, sizeof(void *));
+    file->nodes[file->node_count++] = node;
+    *node = place_of(reader, event->start_mark);
+    if (event->type != YAML_SCALAR_EVENT) {
+        node->kind = event->type == YAML_SEQUENCE_START_EVENT ? NODE_LIST : NODE_MAP;
+        return node;
+    }
+    node->size = event->data.scalar.length;
+    node->text = memcpy(xcalloc(node->size + 1, 1), event->data.scalar.value, node->size);
+    node->plain = event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE && !event->data.scalar.tag;
+    return node;
+}
+
+static bool read_node(struct reader *reader, const yaml_event_t *event, int depth, const struct node **out,
+                      struct error *err)
+{
+    if (event->type == YAML_ALIAS_EVENT)
+        return read_alias(reader, event, depth, out, err);
+
+    struct node *node = node_new(reader, event);
+    struct extent before = reader->total;
+    reader->total.levels = depth;
+    /* Scalars, sequences and mappings all start with an anchor and a tag. */
+    const char *anchor = (const char *)event->data.scalar.anchor, *tag = (const char *)event->data.scalar.tag;
+    bool nests = node->kind != NODE_SCALAR;
+    if (!check_tag(node, tag, err) || !admit(reader, node, depth, (struct extent){1, node->size, nests}, err) ||
+        (nests && !read_items(reader, node, depth, err)))
+        return false;
+
+    if (anchor) {
+        struct extent now = reader->total;
+        json_object_set_new_nocheck(reader->anchor_index, anchor, json_integer((json_int_t)reader->anchor_count));
+        *APPEND(reader->anchors, reader->anchor_count) =
+            (struct anchor){node, {now.nodes - before.nodes, now.bytes - before.bytes, now.levels - depth}};
+    }
+    reader->total.levels = (int)max64(reader->total.levels, before.levels);
+    *out = node;
+    return true;
+}
+
+static bool read_documents(struct reader *reader, struct error *err)
+{
+    struct documents *file = reader->file;
+    OWNED(event) yaml_event_t event = {0};
+    while (next_event(reader, &event, err)) {
+        if (event.type == YAML_STREAM_END_EVENT)
+            return true;
+        if (event.type != YAML_DOCUMENT_START_EVENT)
+            continue;
+        json_object_clear(reader->anchor_index);
+        const struct node *root = NULL;
+        if (!next_event(reader, &event, err) || !read_node(reader, &event, 0, &root, err))
+            return false;
+        if (node_is_null(root))
+            continue;
+        file->roots = array_grow(file->roots, file->count, sizeof(void *));
+        file->roots[file->count++] = root;
+    }
+    return false;
+}
+
+static bool start_reader(struct reader *reader, const char *text, size_t size, struct error *err)
+{
+    struct node start = place_of(reader, (yaml_mark_t){0});
+    if (size > DOCUMENT_BYTES_MAX)
+        return node_error(&start, err, "larger than the limit of %d MiB; move large content into files of its own",
+                          DOCUMENT_BYTES_MAX >> 20);
+    if (!source_prepare(text, size, &reader->source, err))
+        return node_blame(&start, err);
+    if (!yaml_parser_initialize(&reader->parser))
+        return error_set(err, "cannot start the YAML parser");
+    yaml_parser_set_encoding(&reader->parser, YAML_UTF8_ENCODING);
+    yaml_parser_set_input_string(&reader->parser, (const uint8_t *)buffer_text(&reader->source), reader->source.size);
+    return true;
+}
+
+struct documents *documents_parse(const char *label, const char *text, size_t size, struct error *err)
+{
+    OWNED(reader) struct reader reader = {.file = xcalloc(1, sizeof(struct documents)), .anchor_index = json_object()};
+    reader.file->label = xstrdup(label);
+    return start_reader(&reader, text, size, err) && read_documents(&reader, err) ? TAKE(reader.file) : NULL;
+}
+
+struct documents *documents_read(const char *label, int fd, struct error *err)
+{
+    enum { STEP = 64 * 1024 };
+    OWNED(buffer) struct buffer text = {0};
+    for (ssize_t got = STEP; got == STEP && text.size <= DOCUMENT_BYTES_MAX;) {
+        got = read_full(fd, buffer_reserve(&text, STEP), STEP);
+        if (got < 0) {
+            error_format(err, ERROR_INVALID, errno, "cannot read %s", label);
+            return NULL;
+        }
+        buffer_resize(&text, text.size + (size_t)got);
+    }
+    return documents_parse(label, buffer_text(&text), text.size, err);
+}
+
+struct documents *documents_read_settings(const char *path, struct error *err)
+{
+    OWNED_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0) {
+        error_format(err, ERROR_INVALID, errno, "cannot read %s", path);
+        return NULL;
+    }
+    OWNED(documents) struct documents *file = documents_read(path, fd, err);
+    if (file && file->count > 1) {
+        node_error(file->roots[1], err, "this file holds one document only; remove the --- above this line");
+        return NULL;
+    }
+    return TAKE(file);
+}
+
+void documents_free(struct documents *file)
+{
+    if (!file)
+        return;
+    for (size_t i = 0; i < file->node_count; i++) {
+        free(file->nodes[i]->text);
+        free(file->nodes[i]->items);
+        free(file->nodes[i]);
+    }
+    free(file->nodes);
+    free(file->roots);
+    free(file->label);
+    free(file);
+}
+
+bool node_is_null(const struct node *node)
+{
+    return node->plain && (!node->size || same_text(node->text, "~") || same_text(node->text, "null"));
+}
+
+const struct node *node_at_key(const struct node *node, const char *key)
+{
+    for (size_t i = 0; node->kind == NODE_MAP && i < node->count; i += 2)
+        if (same_text(node->items[i]->text, key))
+            return node->items[i + 1];
+    return node;
+}
+
+const struct node *node_at_index(const struct node *node, size_t index)
+{
+    return node->kind == NODE_LIST && index < node->count ? node->items[index] : node;
+}
+
+bool node_blame(const struct node *node, struct error *err)
+{
+    if (node && node->file->label)
+        error_prefix(err, "%s:%u:%u", node->file->label, node->line, node->column);
+    return false;
+}

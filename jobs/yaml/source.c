@@ -1,0 +1,64 @@
+#include "jobs/yaml/source.h"
+
+#include <string.h>
+#include <utf8proc.h>
+
+#include "jobs/sanitise/decode.h"
+#include "jobs/sanitise/json_scan.h"
+
+bool source_to_utf8(const char *text, size_t size, struct buffer *out, struct error *err)
+{
+    struct detected_encoding found = encoding_detect(text, size);
+    OWNED(decoder) struct decoder decoder = {0};
+    if (!found.name || same_text(found.name, "UTF-8")) {
+        buffer_append(out, text + found.bom_size, size - found.bom_size);
+        return true;
+    }
+    if (decoder_open(&decoder, found.name, err) &&
+        decoder_feed(&decoder, text + found.bom_size, size - found.bom_size, out) && decoder_finish(&decoder, out))
+        return true;
+    return error_invalid(err, "the file starts as %s but is not; save it as UTF-8", found.name);
+}
+
+/* To libyaml these are line breaks, or not printable. */
+static bool needs_escape(int32_t code_point)
+{
+    return (code_point >= 0x7f && code_point <= 0x9f) || code_point == 0x2028 || code_point == 0x2029 ||
+           code_point == 0xfeff || code_point == 0xfffe || code_point == 0xffff;
+}
+
+static void respell_json(const char *text, size_t size, struct buffer *out)
+{
+    for (size_t at = 0, used; at < size; at += used) {
+        int32_t code_point = 0;
+        if (text[at] == '\\') {
+            code_point = json_surrogate_pair(text + at, size - at);
+            used = code_point ? JSON_PAIR_SIZE : 2;
+        } else {
+            used = (size_t)utf8proc_iterate((const uint8_t *)text + at, (utf8proc_ssize_t)(size - at), &code_point);
+        }
+        if (used == JSON_PAIR_SIZE || needs_escape(code_point))
+            buffer_printf(out, "\\U%08x", (unsigned)code_point);
+        else
+            buffer_append(out, code_point == '\t' ? " " : text + at, used);
+    }
+}
+
+bool source_prepare(const char *text, size_t size, struct buffer *out, struct error *err)
+{
+    OWNED(buffer) struct buffer utf8 = {0};
+    if (!source_to_utf8(text, size, &utf8, err))
+        return false;
+    const char *at = buffer_text(&utf8), *end = at + utf8.size;
+    while (at < end) {
+        const char *marker = memmem(at, (size_t)(end - at), "\n---", 4);
+        size_t part = (size_t)((marker ? marker : end) - at), marker_size = marker ? 4 : 0;
+        if (json_is_valid(at, part))
+            respell_json(at, part, out);
+        else
+            buffer_append(out, at, part);
+        buffer_append(out, at + part, marker_size);
+        at += part + marker_size;
+    }
+    return true;
+}
