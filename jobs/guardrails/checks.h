@@ -1,0 +1,11 @@
+/* Second opinions on what a pattern matched: checksums, mostly. */
+#pragma once
+
+#include <stddef.h>
+
+/* How many of the bytes, from the first, pass: all, none, or fewer when the pattern took in a following word. */
+typedef size_t check_fn(const char *text, size_t size);
+
+#define CHECK_NAMES "luhn, iban or mixed"
+/* NULL for an unknown name. */
+check_fn *check_named(const char *name);

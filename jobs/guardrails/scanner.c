@@ -1,0 +1,249 @@
+#include "jobs/guardrails/scanner.h"
+
+#include <stdlib.h>
+#include <strings.h>
+#include <time.h>
+
+enum {
+    JIT_AFTER_BYTES = 8 * 1024, /* below this, compiling to machine code costs more than it saves */
+    MAX_GROUPS = 32,
+    MATCH_LIMIT = 200 * 1000,
+    HEAP_LIMIT_KIB = 16 * 1024,
+    /* An operator's file may take this long, which is 1 MB/s, before it counts as stuck. */
+    ALLOWANCE_NS = 2000 * 1000 * 1000,
+    ALLOWANCE_NS_PER_BYTE = 1000,
+    ALLOWANCE_NS_PER_PASS = 100 * 1000,
+};
+
+/* One look at the window. Positions count from the start of `text`; `base` turns them into offsets. */
+struct pass {
+    struct scanner *scanner;
+    const struct window *window;
+    const char *text;
+    size_t size;
+    size_t base;
+    bool last;
+    struct error *err;
+    bool failed;
+};
+
+void scanner_watch(struct scanner *scanner, struct rule_file *file, const enum action *actions, bool timed)
+{
+    struct watch *watches = xcalloc(file->rule_count + 1, sizeof(*watches));
+    for (size_t i = 0; i < file->rule_count; i++)
+        watches[i] = (struct watch){
+            .rule = &file->rules[i], .action = actions[file->rules[i].category], .rank = scanner->watch_count++};
+    *APPEND(scanner->files, scanner->file_count) = (struct watched_file){file, timed, 0, watches};
+}
+
+static bool is_active(const struct watch *watch)
+{
+    return watch->action != ACTION_OFF && !watch->gave_up;
+}
+
+static void prepare_matching(struct scanner *scanner)
+{
+    scanner->match_data = pcre2_match_data_create(MAX_GROUPS, NULL);
+    scanner->limits = pcre2_match_context_create(NULL);
+    if (!scanner->match_data || !scanner->limits)
+        abort();
+    pcre2_set_match_limit(scanner->limits, MATCH_LIMIT);
+    pcre2_set_heap_limit(scanner->limits, HEAP_LIMIT_KIB);
+}
+
+static int run_pattern(struct pass *pass, const pcre2_code *code, size_t from, uint32_t options)
+{
+    struct scanner *scanner = pass->scanner;
+    if (!scanner->match_data)
+        prepare_matching(scanner);
+    options |= PCRE2_NOTEMPTY;
+    PCRE2_SPTR text = (PCRE2_SPTR)pass->text;
+    int result = pcre2_match(code, text, pass->size, from, options, scanner->match_data, scanner->limits);
+    if (result == PCRE2_ERROR_JIT_STACKLIMIT)
+        result =
+            pcre2_match(code, text, pass->size, from, options | PCRE2_NO_JIT, scanner->match_data, scanner->limits);
+    return result;
+}
+
+/* Takes the match that PCRE2 just found, if its check passes, and moves the watch on. */
+static void take_match(struct pass *pass, struct watch *watch, const pcre2_code *code)
+{
+    const size_t *whole = pcre2_get_ovector_pointer(pass->scanner->match_data), *part = whole;
+    int group = pcre2_substring_number_from_name(code, (PCRE2_SPTR) "secret");
+    if (group > 0 && group < MAX_GROUPS && whole[2 * group] != PCRE2_UNSET && whole[2 * group] >= whole[0])
+        part = &whole[2 * group];
+
+    size_t size = part[1] - part[0];
+    if (watch->rule->check)
+        size = watch->rule->check(pass->text + part[0], size);
+    if (size == 0) {
+        /* Another match may begin inside this one, but trying each would read a long one over and over. */
+        watch->next = pass->base + (whole[1] - whole[0] > MAX_LOOKBEHIND_BYTES ? whole[1] : whole[0] + 1);
+        return;
+    }
+    size_t start = pass->base + part[0];
+    watch->next = part == whole ? start + size : pass->base + whole[1];
+    if (watch->matches++ == 0)
+        watch->first_line = window_line(pass->window, start);
+    if (watch->action >= ACTION_REDACT)
+        *APPEND(pass->scanner->matches, pass->scanner->match_count) = (struct match){start, start + size, watch};
+}
+
+/* Runs the rule once: at a position if it has starts, else from there on. Always moves the watch on, or stops it. */
+static void try_rule(struct pass *pass, struct watch *watch, size_t from)
+{
+    enum engine engine = pass->base + pass->size < JIT_AFTER_BYTES ? ENGINE_INTERPRETER : ENGINE_JIT;
+    const pcre2_code *code = rule_code(watch->rule, engine, pass->err);
+    if (!code) {
+        pass->failed = watch->gave_up = true;
+        return;
+    }
+    int result = run_pattern(pass, code, from, pass->last ? 0 : PCRE2_PARTIAL_HARD);
+    bool one_position = watch->rule->has_starts;
+    if (result == PCRE2_ERROR_PARTIAL) {
+        from = pcre2_get_ovector_pointer(pass->scanner->match_data)[0];
+        if (pass->size - from <= MAX_MATCH_BYTES) {
+            watch->next = pass->base + from;
+            watch->waiting = true;
+            return;
+        }
+        result = run_pattern(pass, code, from, PCRE2_ANCHORED);
+        one_position = true;
+    }
+    if (result >= 0)
+        take_match(pass, watch, code);
+    else if (result == PCRE2_ERROR_NOMATCH)
+        watch->next = pass->base + (one_position ? from + 1 : pass->size);
+    else
+        watch->gave_up = true;
+}
+
+static void try_start(struct pass *pass, struct watched_file *watched, const struct start *start, size_t at)
+{
+    struct watch *watch = &watched->watches[start->rule];
+    size_t left = pass->size - at;
+    if (watch->waiting || pass->base + at < watch->next || !is_active(watch) ||
+        strncasecmp(pass->text + at, start->text, left < start->size ? left : start->size) != 0)
+        return;
+    if (left >= start->size) {
+        try_rule(pass, watch, at);
+    } else if (!pass->last) {
+        watch->next = pass->base + at;
+        watch->waiting = true;
+    }
+}
+
+/* One walk through the text serves all of a file's rules that have starts. */
+static void scan_for_starts(struct pass *pass, struct watched_file *watched)
+{
+    const struct rule_file *file = watched->file;
+    const char *text = pass->text;
+    size_t size = pass->size, at = size;
+    for (struct watch *watch = watched->watches; watch->rule; watch++)
+        if (watch->rule->has_starts && is_active(watch) && watch->next - pass->base < at)
+            at = watch->next - pass->base;
+
+    for (; at + START_KEY_BYTES <= size; at++)
+        for (size_t i = file->start_by_key[start_key(text + at)]; i > 0; i = file->starts[i - 1].next)
+            try_start(pass, watched, &file->starts[i - 1], at);
+    for (; at < size; at++)
+        for (size_t i = 0; i < file->start_count; i++)
+            try_start(pass, watched, &file->starts[i], at);
+
+    for (struct watch *watch = watched->watches; watch->rule; watch++)
+        if (watch->rule->has_starts && !watch->waiting)
+            watch->next = pass->base + size;
+}
+
+/* A match holds `needs` within its first bytes, so the text that lies further before one can be passed over. */
+static size_t skip_to_needs(const struct pass *pass, const char *needs, size_t from)
+{
+    size_t size = strlen(needs);
+    const char *found = memmem(pass->text + from, pass->size - from, needs, size);
+    size_t at = found ? (size_t)(found - pass->text) : pass->size, reach = MAX_NEEDS_OFFSET + size;
+    return at - from > reach ? at - reach : from;
+}
+
+static void search(struct pass *pass, struct watch *watch)
+{
+    while (is_active(watch) && !watch->waiting && watch->next < pass->base + pass->size) {
+        size_t from = watch->next - pass->base;
+        try_rule(pass, watch, watch->rule->needs ? skip_to_needs(pass, watch->rule->needs, from) : from);
+    }
+}
+
+static int64_t thread_time_ns(void)
+{
+    struct timespec now = {0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+static void scan_file(struct pass *pass, struct watched_file *watched)
+{
+    int64_t began_ns = watched->timed ? thread_time_ns() : 0;
+    for (struct watch *watch = watched->watches; watch->rule; watch++) {
+        watch->waiting = false;
+        if (!watch->rule->has_starts)
+            search(pass, watch);
+    }
+    scan_for_starts(pass, watched);
+    if (!watched->timed)
+        return;
+
+    /* A pass has a fixed cost too, which output that drips byte by byte must not be blamed for. */
+    watched->spent_ns += max64(0, thread_time_ns() - began_ns - ALLOWANCE_NS_PER_PASS);
+    if (watched->spent_ns > ALLOWANCE_NS + (int64_t)pass->window->end.raw * ALLOWANCE_NS_PER_BYTE)
+        for (struct watch *watch = watched->watches; watch->rule; watch++)
+            watch->gave_up = watch->action != ACTION_OFF;
+}
+
+/* Of two matches at one offset the longer comes first and gives its name; then the rule that is listed first. */
+static int compare_matches(const void *left, const void *right)
+{
+    const struct match *a = left, *b = right;
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    if (a->end != b->end)
+        return a->end > b->end ? -1 : 1;
+    return (a->watch->rank > b->watch->rank) - (a->watch->rank < b->watch->rank);
+}
+
+bool scanner_scan(struct scanner *scanner, const struct window *window, bool last, struct error *err)
+{
+    struct pass pass = {scanner, window, buffer_text(&window->text), window->text.size, window->first.text, last,
+                        err,     false};
+    for (size_t i = 0; i < scanner->file_count; i++)
+        scan_file(&pass, &scanner->files[i]);
+    if (scanner->match_count > 1)
+        qsort(scanner->matches, scanner->match_count, sizeof(*scanner->matches), compare_matches);
+    return !pass.failed;
+}
+
+size_t scanner_settled(const struct scanner *scanner, const struct window *window, enum action least)
+{
+    size_t settled = window->end.text;
+    for (size_t i = 0; i < scanner->file_count; i++)
+        for (const struct watch *watch = scanner->files[i].watches; watch->rule; watch++)
+            if (is_active(watch) && watch->action >= least && watch->next < settled)
+                settled = watch->next;
+    return settled;
+}
+
+void scanner_drop_matches(struct scanner *scanner, size_t count)
+{
+    if (count == 0)
+        return;
+    scanner->match_count -= count;
+    memmove(scanner->matches, scanner->matches + count, scanner->match_count * sizeof(*scanner->matches));
+}
+
+void scanner_cleanup(struct scanner *scanner)
+{
+    for (size_t i = 0; i < scanner->file_count; i++)
+        free(scanner->files[i].watches);
+    free(scanner->files);
+    free(scanner->matches);
+    pcre2_match_data_free(scanner->match_data);
+    pcre2_match_context_free(scanner->limits);
+}

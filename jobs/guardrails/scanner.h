@@ -1,0 +1,53 @@
+/* Finds the rules' matches in a growing text, wherever its chunks were cut. Each rule remembers how far it has come,
+ * and waits at a match that the next bytes may complete. Offsets are those of the window's text. */
+#pragma once
+
+#include "jobs/guardrails/rules.h"
+#include "jobs/guardrails/window.h"
+
+enum action { ACTION_OFF, ACTION_FLAG, ACTION_REDACT, ACTION_BLOCK };
+
+/* One rule's progress through one stream. */
+struct watch {
+    struct rule *rule;
+    enum action action;
+    size_t rank;  /* among all the scanner's rules */
+    size_t next;  /* everything before this is decided */
+    bool waiting; /* at `next`, for more text */
+    bool gave_up; /* on a pattern that backtracks too much; it sees nothing of the rest */
+    size_t matches;
+    size_t first_line;
+};
+
+struct match {
+    size_t start, end;
+    const struct watch *watch;
+};
+
+struct watched_file {
+    struct rule_file *file;
+    bool timed;            /* nobody has vouched for its patterns */
+    int64_t spent_ns;      /* CPU time */
+    struct watch *watches; /* one for each rule, then one without a rule */
+};
+
+/* Starts as {0}. */
+struct scanner {
+    struct watched_file *files;
+    size_t file_count;
+    size_t watch_count;
+    /* Matches to redact or block, in order. Whoever acts on them takes them with scanner_drop_matches. */
+    struct match *matches;
+    size_t match_count;
+    pcre2_match_data *match_data;
+    pcre2_match_context *limits;
+};
+
+/* The file must outlive the scanner. `actions` has one for each category. */
+void scanner_watch(struct scanner *scanner, struct rule_file *file, const enum action *actions, bool timed);
+/* Looks at what is new in the window. With `last`, no rule waits. */
+bool scanner_scan(struct scanner *scanner, const struct window *window, bool last, struct error *err);
+/* The offset before which no rule with at least this action will find another match. */
+size_t scanner_settled(const struct scanner *scanner, const struct window *window, enum action least);
+void scanner_drop_matches(struct scanner *scanner, size_t count);
+void scanner_cleanup(struct scanner *scanner);
