@@ -1,0 +1,15 @@
+/* One connection of a job, served from its first byte to its last as what its port is for: an HTTP or SOCKS5 proxy,
+ * a forwarded port, or a service. */
+#pragma once
+
+#include "runtimes/gateway/ledger.h"
+
+struct connection {
+    const struct rules *rules;
+    struct ledger *ledger;
+    const struct port *port;
+    int fd;       /* blocking; it stays the caller's */
+    bool surplus; /* there are too many at once, so it only gets a refusal */
+};
+
+void connection_serve(const struct connection *connection);

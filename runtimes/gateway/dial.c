@@ -1,0 +1,181 @@
+#include "runtimes/gateway/dial.h"
+
+#include <netinet/in.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "jobs/base/clock.h"
+
+enum { CONNECT_LIMIT_MS = 30 * SECOND_MS, BUFFER_BYTES = 128 * 1024 };
+
+bool address_of_socket(const struct sockaddr *socket_address, struct address *out)
+{
+    const void *any = socket_address;
+    if (socket_address->sa_family == AF_INET)
+        *out = address_from_ipv4(&((const struct sockaddr_in *)any)->sin_addr);
+    else if (socket_address->sa_family == AF_INET6)
+        memcpy(out->bytes, &((const struct sockaddr_in6 *)any)->sin6_addr, sizeof(out->bytes));
+    else
+        return false;
+    return true;
+}
+
+/* The operator wrote a service's URL, so it may be anywhere; but no credential crosses the internet without TLS. */
+static const char *service_bar(const struct service *service, const struct address *address)
+{
+    return service->url.tls || !service->secrets.count || address_class(address) ? NULL : "public";
+}
+
+static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *wanted)
+{
+    struct dial *dial = context;
+    struct address address;
+    if (purpose != CURLSOCKTYPE_IPCXN || !address_of_socket(&wanted->addr, &address))
+        return CURL_SOCKET_BAD;
+    const char *bar = dial->service ? service_bar(dial->service, &address) : rules_address_bar(dial->rules, &address);
+    if (bar) {
+        dial->bar = bar;
+        return CURL_SOCKET_BAD;
+    }
+    dial->tried = true;
+    return socket(wanted->family, wanted->socktype | SOCK_CLOEXEC, wanted->protocol);
+}
+
+static void set_options(struct dial *dial)
+{
+    CURL *curl = dial->curl;
+    curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, dial);
+    /* A proxy from the host's environment would connect to addresses that we never see. */
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, dial->reason);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_LIMIT_MS);
+    curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)BUFFER_BYTES);
+    const char *authorities = getenv("SSL_CERT_FILE");
+    if (authorities && *authorities)
+        curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
+}
+
+bool dial_aim(struct dial *dial, const struct url *url, const struct service *service, struct error *err)
+{
+    if (!service && !rules_check_host(dial->rules, &url->endpoint, err))
+        return false;
+    dial_end(dial);
+    if (!dial->multi)
+        dial->multi = curl_multi_init();
+    dial->curl = curl_easy_init();
+    if (!dial->multi || !dial->curl)
+        return error_set(err, "libcurl could not start");
+    dial->service = service;
+    dial->tried = dial->paused = false;
+    dial->bar = NULL;
+    dial->reason[0] = '\0';
+    set_options(dial);
+
+    /* Built from the host that was checked, so that libcurl cannot read another out of it. */
+    OWNED_MEMORY char *text =
+        xasprintf("%s://%s%s%s", url->tls ? "https" : "http", endpoint_text(&url->endpoint, 0).text,
+                  url->rest[0] == '/' ? "" : "/", url->rest);
+    return curl_easy_setopt(dial->curl, CURLOPT_URL, text) == CURLE_OK || error_set(err, "libcurl rejects the URL");
+}
+
+static bool client_has_gone(const struct dial *dial, int64_t silent_ms)
+{
+    struct pollfd entry = {.fd = dial->client_fd, .events = silent_ms > HALF_CLOSED_LIMIT_MS ? POLLRDHUP : 0};
+    return poll(&entry, 1, 0) > 0;
+}
+
+static CURLcode transfer(struct dial *dial)
+{
+    if (curl_multi_add_handle(dial->multi, dial->curl) != CURLM_OK)
+        return CURLE_FAILED_INIT;
+    int64_t active_ms = clock_steady_ms();
+    for (int running, ready; curl_multi_perform(dial->multi, &running) == CURLM_OK;) {
+        if (!running) {
+            CURLMsg *done = curl_multi_info_read(dial->multi, &(int){0});
+            return done ? done->data.result : CURLE_FAILED_INIT;
+        }
+        if (client_has_gone(dial, clock_steady_ms() - active_ms))
+            return CURLE_ABORTED_BY_CALLBACK;
+        struct curl_waitfd client = {.fd = dial->client_fd, .events = dial->paused ? CURL_WAIT_POLLIN : 0};
+        if (curl_multi_poll(dial->multi, &client, 1, SECOND_MS, &ready) != CURLM_OK)
+            break;
+        if (ready)
+            active_ms = clock_steady_ms();
+        if (dial->paused && client.revents) {
+            dial->paused = false;
+            curl_easy_pause(dial->curl, CURLPAUSE_CONT);
+        }
+    }
+    return CURLE_FAILED_INIT;
+}
+
+static bool may_pass(CURLcode code)
+{
+    static const CURLcode codes[] = {
+        CURLE_COULDNT_RESOLVE_HOST, CURLE_COULDNT_CONNECT, CURLE_OPERATION_TIMEDOUT, CURLE_PARTIAL_FILE,
+        CURLE_GOT_NOTHING,          CURLE_SEND_ERROR,      CURLE_RECV_ERROR,         CURLE_SSL_CONNECT_ERROR,
+    };
+    for (size_t i = 0; i < COUNT_OF(codes); i++)
+        if (code == codes[i])
+            return true;
+    return false;
+}
+
+bool dial_perform(struct dial *dial, struct error *err)
+{
+    CURLcode code = transfer(dial);
+    if (code == CURLE_OK)
+        return true;
+    if (dial->bar && !dial->tried && dial->service)
+        return error_invalid(err, "its address is public, so its url in the policy must start with https://");
+    /* The address itself is left out: a job could map the host's network by asking for names. */
+    if (dial->bar && !dial->tried)
+        return error_invalid(err, "its address is %s, and is not in the policy's network.private", dial->bar);
+    if (code == CURLE_ABORTED_BY_CALLBACK)
+        return error_set(err, "the job gave up waiting");
+    error_format(err, may_pass(code) ? ERROR_PASSING : ERROR_SYSTEM, 0, "%s%s",
+                 dial->reason[0] ? dial->reason : curl_easy_strerror(code),
+                 code == CURLE_PEER_FAILED_VERIFICATION ? " (SSL_CERT_FILE can name other authorities to trust)" : "");
+    return false;
+}
+
+int dial_connect(struct dial *dial, const struct endpoint *endpoint, struct error *err)
+{
+    if (!dial_aim(dial, &(struct url){.endpoint = *endpoint, .rest = ""}, NULL, err))
+        return -1;
+    curl_easy_setopt(dial->curl, CURLOPT_CONNECT_ONLY, 1L);
+    curl_easy_setopt(dial->curl, CURLOPT_FRESH_CONNECT, 1L);
+    if (!dial_perform(dial, err))
+        return -1;
+    curl_socket_t fd = CURL_SOCKET_BAD;
+    curl_easy_getinfo(dial->curl, CURLINFO_ACTIVESOCKET, &fd);
+    if (fd == CURL_SOCKET_BAD)
+        error_passing(err, "the connection closed at once");
+    return fd;
+}
+
+const char *dial_address(const struct dial *dial)
+{
+    const char *address = NULL;
+    curl_easy_getinfo(dial->curl, CURLINFO_PRIMARY_IP, &address);
+    return address ? address : "";
+}
+
+void dial_end(struct dial *dial)
+{
+    if (dial->multi && dial->curl)
+        curl_multi_remove_handle(dial->multi, dial->curl);
+    curl_easy_cleanup(TAKE(dial->curl));
+}
+
+void dial_cleanup(struct dial *dial)
+{
+    dial_end(dial);
+    if (dial->multi)
+        curl_multi_cleanup(TAKE(dial->multi));
+}

@@ -1,0 +1,40 @@
+/* Every connection that the gateway makes goes through here. libcurl resolves the name, and asks us for a socket for
+ * each address that it wants to try: so the address that is checked is the one that is connected to. */
+#pragma once
+
+#include <curl/curl.h>
+#include <sys/socket.h>
+
+#include "runtimes/gateway/rules.h"
+
+/* How long a silent server is waited for once its client has stopped writing. */
+enum { HALF_CLOSED_LIMIT_MS = 60 * 1000 };
+
+/* Starts as {.rules = ..., .client_fd = ...}. It keeps connections open from one transfer to the next. */
+struct dial {
+    const struct rules *rules;
+    int client_fd; /* a transfer is given up when this socket's peer goes */
+    CURL *curl;    /* for the caller's own options, after dial_aim */
+    bool paused;   /* set by a read callback that pauses until the client has sent more */
+
+    CURLM *multi;
+    const struct service *service;
+    bool tried;      /* some address passed the check */
+    const char *bar; /* the class of one that did not */
+    char reason[CURL_ERROR_SIZE];
+};
+
+/* Checks the host's name, and prepares a transfer. `service` is NULL unless the URL is that service's. */
+bool dial_aim(struct dial *dial, const struct url *url, const struct service *service, struct error *err);
+/* Runs the transfer. A refused address is an ERROR_INVALID, and a failure that may pass an ERROR_PASSING. */
+bool dial_perform(struct dial *dial, struct error *err);
+/* Does both for a bare TCP connection. The socket stays the dial's; -1 on failure. */
+int dial_connect(struct dial *dial, const struct endpoint *endpoint, struct error *err);
+/* The address that the last transfer went to. */
+const char *dial_address(const struct dial *dial);
+/* Forgets the transfer, so that none of its callbacks is called again. */
+void dial_end(struct dial *dial);
+void dial_cleanup(struct dial *dial);
+
+/* False unless it is an IPv4 or IPv6 address. */
+bool address_of_socket(const struct sockaddr *socket_address, struct address *out);

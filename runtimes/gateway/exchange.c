@@ -1,0 +1,244 @@
+#include "runtimes/gateway/exchange.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "jobs/base/files.h"
+#include "runtimes/gateway/scrub.h"
+
+enum { HEAD_MAX_BYTES = 256 * 1024 };
+
+DEFINE_OWNED(header_list, struct curl_slist, curl_slist_free_all)
+
+/* What libcurl's callbacks share. */
+struct transit {
+    struct exchange *exchange;
+    const struct strings *secrets;
+    size_t request_head_bytes;
+    bool invited; /* the client was told to send its body */
+    struct buffer head;
+    int status;
+    char *length_line;
+    bool recoded; /* the server's Content-Length is not that of the body that we pass on */
+    bool chunked;
+    struct buffer undecided; /* see scrub_undecided */
+};
+
+static void transit_cleanup(struct transit *transit)
+{
+    buffer_cleanup(&transit->head);
+    free(transit->length_line);
+    buffer_cleanup(&transit->undecided);
+}
+
+/* The request. */
+
+static void add_line(struct transit *transit, struct curl_slist **list, const char *line)
+{
+    *list = curl_slist_append(*list, line);
+    if (!*list)
+        abort(); /* out of memory, as in xcalloc */
+    transit->request_head_bytes += strlen(line);
+}
+
+static void add_header(struct transit *transit, struct curl_slist **list, const char *name, const char *value)
+{
+    /* To libcurl, "Name:" removes a header and "Name;" sends an empty one. */
+    OWNED_MEMORY char *line = xasprintf("%s%s%s", name, *value ? ": " : ";", value);
+    add_line(transit, list, line);
+}
+
+static struct curl_slist *request_headers(struct transit *transit)
+{
+    const struct http_message *request = &transit->exchange->client->message;
+    const struct service *service = transit->exchange->service;
+    struct curl_slist *list = NULL;
+    for (size_t i = 0; i < request->names.count; i++) {
+        const char *name = request->names.items[i];
+        if (!http_is_hop_header(name) && !(service && service_withholds(service, name)))
+            add_header(transit, &list, name, request->values.items[i]);
+    }
+    for (size_t i = 0; service && i < service->names.count; i++)
+        add_header(transit, &list, service->names.items[i], service->values.items[i]);
+    add_line(transit, &list, "Expect:");
+    return list;
+}
+
+static int on_connected(void *context, char *address, char *local_address, int port, int local_port)
+{
+    (void)local_address, (void)port, (void)local_port;
+    const struct transit *transit = context;
+    const struct exchange *exchange = transit->exchange;
+    if (!ledger_spend(exchange->ledger, TO_SERVER, transit->request_head_bytes + strlen(exchange->url.rest)))
+        return CURL_PREREQFUNC_ABORT;
+    ledger_note(exchange->ledger, EVENT_ALLOWED, "%s at %s", exchange->label, address);
+    return CURL_PREREQFUNC_OK;
+}
+
+static bool invite_body(struct transit *transit)
+{
+    static const char go_on[] = "HTTP/1.1 100 Continue\r\n\r\n";
+    const struct http_reader *client = transit->exchange->client;
+    bool due = !transit->invited && !transit->exchange->answered && http_header(&client->message, "Expect");
+    transit->invited = true;
+    return !due || write_all(client->fd, go_on, strlen(go_on));
+}
+
+static size_t on_request_body(char *out, size_t one, size_t room, void *context)
+{
+    struct transit *transit = context;
+    struct http_reader *client = transit->exchange->client;
+    struct buffer *body = &client->message.body;
+    struct error err;
+    if (!invite_body(transit))
+        return CURL_READFUNC_ABORT;
+    while (!body->size && !client->message.complete) {
+        if (!client->unread.size && poll(&(struct pollfd){.fd = client->fd, .events = POLLIN}, 1, 0) <= 0) {
+            transit->exchange->dial->paused = true;
+            return CURL_READFUNC_PAUSE;
+        }
+        if (!http_read_more(client, &err))
+            return CURL_READFUNC_ABORT;
+    }
+    size_t size = (size_t)min64((int64_t)(one * room), (int64_t)body->size);
+    if (!ledger_spend(transit->exchange->ledger, TO_SERVER, size))
+        return CURL_READFUNC_ABORT;
+    memcpy(out, buffer_text(body), size);
+    buffer_consume(body, size);
+    return size;
+}
+
+/* The response. */
+
+static bool passes_to_client(struct transit *transit, const char *name)
+{
+    /* A service's body is decoded, so that it can be scrubbed; and its cookie could be as good as the credential. */
+    bool service = transit->exchange->service;
+    bool decoded = service && strcasecmp(name, "Content-Encoding") == 0;
+    transit->recoded |= decoded || strcasecmp(name, "Transfer-Encoding") == 0;
+    return !decoded && !http_is_hop_header(name) && !(service && strcasecmp(name, "Set-Cookie") == 0);
+}
+
+static bool send_head(struct transit *transit)
+{
+    struct exchange *exchange = transit->exchange;
+    const struct http_message *request = &exchange->client->message;
+    bool sized = !transit->recoded && transit->length_line;
+    bool bodiless = same_text(request->method, "HEAD") || transit->status == 204 || transit->status == 304;
+    transit->chunked = !sized && !bodiless && !request->old;
+    exchange->reusable = request->keep_alive;
+
+    struct buffer *head = &transit->head;
+    if (sized)
+        buffer_printf(head, "%s\r\n", transit->length_line);
+    if (transit->chunked)
+        buffer_add(head, "Transfer-Encoding: chunked\r\n");
+    buffer_add(head, exchange->reusable ? "\r\n" : "Connection: close\r\n\r\n");
+    scrub(transit->secrets, head->data, head->size);
+    exchange->answered = true;
+    return write_all(exchange->client->fd, head->data, head->size);
+}
+
+static bool take_head_line(struct transit *transit, const char *line)
+{
+    if (!transit->head.size) {
+        const char *status = strchrnul(line, ' ');
+        transit->status = (int)strtol(status, NULL, 10);
+        buffer_printf(&transit->head, "HTTP/1.1%s\r\n", status);
+    } else if (*line) {
+        OWNED_MEMORY char *name = xstrndup(line, strcspn(line, ":"));
+        if (transit->status >= 200 && strcasecmp(name, "Content-Length") == 0) {
+            free(transit->length_line);
+            transit->length_line = xstrdup(line);
+        }
+        if (http_is_token(name) && passes_to_client(transit, name))
+            buffer_printf(&transit->head, "%s\r\n", line);
+    } else if (transit->status >= 200) {
+        return send_head(transit);
+    } else {
+        buffer_cleanup(&transit->head);
+    }
+    return transit->head.size < HEAD_MAX_BYTES;
+}
+
+static size_t on_response_line(char *data, size_t one, size_t size, void *context)
+{
+    struct transit *transit = context;
+    OWNED_MEMORY char *line = xstrndup(data, one * size);
+    line[strcspn(line, "\r\n")] = '\0';
+    /* Lines after the head are trailers, which are dropped. */
+    bool taken = ledger_spend(transit->exchange->ledger, TO_CLIENT, size) &&
+                 (transit->exchange->answered || take_head_line(transit, line));
+    return taken ? size : 0;
+}
+
+static bool send_scrubbed(struct transit *transit, bool at_end)
+{
+    struct buffer *body = &transit->undecided;
+    scrub(transit->secrets, body->data, body->size);
+    size_t ready = body->size - (at_end ? 0 : scrub_undecided(transit->secrets, body->data, body->size));
+    bool sent = http_write_body(transit->exchange->client->fd, transit->chunked, buffer_text(body), ready);
+    buffer_consume(body, ready);
+    return sent;
+}
+
+static size_t on_response_body(char *data, size_t one, size_t size, void *context)
+{
+    struct transit *transit = context;
+    if (!ledger_spend(transit->exchange->ledger, TO_CLIENT, one * size))
+        return 0;
+    buffer_append(&transit->undecided, data, size);
+    return send_scrubbed(transit, false) ? size : 0;
+}
+
+static void set_options(CURL *curl, struct transit *transit)
+{
+    const struct http_message *request = &transit->exchange->client->message;
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
+    curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
+    if (same_text(request->method, "HEAD")) {
+        curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
+    } else if (request->chunked || request->length_bytes >= 0) {
+        curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
+        curl_easy_setopt(curl, CURLOPT_INFILESIZE_LARGE, (curl_off_t)request->length_bytes);
+    }
+    /* This also makes libcurl decode what a server compresses unasked, and fail where it cannot. */
+    if (transit->exchange->service)
+        curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "identity");
+    curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, on_connected);
+    curl_easy_setopt(curl, CURLOPT_PREREQDATA, transit);
+    curl_easy_setopt(curl, CURLOPT_READFUNCTION, on_request_body);
+    curl_easy_setopt(curl, CURLOPT_READDATA, transit);
+    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_response_line);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, transit);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_response_body);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, transit);
+}
+
+bool exchange_run(struct exchange *exchange, struct error *err)
+{
+    const struct strings no_secrets = {0};
+    OWNED(transit)
+    struct transit transit = {.exchange = exchange,
+                              .secrets = exchange->service ? &exchange->service->secrets : &no_secrets};
+    if (!dial_aim(exchange->dial, &exchange->url, exchange->service, err))
+        return false;
+    OWNED(header_list) struct curl_slist *headers = request_headers(&transit);
+    curl_easy_setopt(exchange->dial->curl, CURLOPT_HTTPHEADER, headers);
+    set_options(exchange->dial->curl, &transit);
+
+    bool done = dial_perform(exchange->dial, err);
+    dial_end(exchange->dial);
+    if (!done) {
+        /* libcurl may quote the server; and a transfer that was cut at the limit fails for that reason. */
+        scrub(transit.secrets, err->message, strlen(err->message));
+        ledger_check_bytes(exchange->ledger, err);
+        return false;
+    }
+    if (!exchange->answered)
+        return error_passing(err, "the server closed the connection without a whole answer");
+    exchange->reusable &= send_scrubbed(&transit, true) && http_end_body(exchange->client->fd, transit.chunked) &&
+                          exchange->client->message.complete;
+    return true;
+}

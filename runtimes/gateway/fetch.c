@@ -1,0 +1,161 @@
+#include "runtimes/gateway/fetch.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "jobs/base/blob.h"
+#include "jobs/base/clock.h"
+#include "jobs/base/units.h"
+#include "runtimes/gateway/dial.h"
+
+enum { TRIES = 4, FIRST_BACKOFF_MS = 250, REDIRECTS_MAX = 10 };
+
+struct fetch {
+    const struct rules *rules;
+    struct ledger *ledger;
+    struct dial dial;
+    int64_t deadline_ms;
+    int64_t retry_after_ms; /* what the server asked for */
+    int file_fd;
+    int64_t size_bytes;
+    struct sha256_ctx sha256;
+    bool cut; /* by us, with the reason in `why` */
+    struct error why;
+};
+
+static void fetch_cleanup(struct fetch *fetch)
+{
+    dial_cleanup(&fetch->dial);
+}
+
+static bool keep(struct fetch *fetch, const char *data, size_t size, struct error *err)
+{
+    curl_off_t announced = -1;
+    curl_easy_getinfo(fetch->dial.curl, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &announced);
+    fetch->size_bytes += (int64_t)size;
+    if (max64(fetch->size_bytes, announced) > fetch->rules->fetch_max_bytes)
+        return error_invalid(err, "it is larger than the policy's fetch.max_size of %s",
+                             size_text(fetch->rules->fetch_max_bytes).text);
+    return sink_to_sha256(&fetch->sha256, data, size, err) && sink_to_fd(&fetch->file_fd, data, size, err);
+}
+
+static size_t on_body(char *data, size_t one, size_t size, void *context)
+{
+    struct fetch *fetch = context;
+    fetch->cut = !keep(fetch, data, one * size, &fetch->why);
+    return fetch->cut ? 0 : size;
+}
+
+static bool start_afresh(struct fetch *fetch, struct error *err)
+{
+    fetch->size_bytes = 0;
+    fetch->retry_after_ms = 0;
+    sha256_init(&fetch->sha256);
+    return (ftruncate(fetch->file_fd, 0) == 0 && lseek(fetch->file_fd, 0, SEEK_SET) == 0) ||
+           error_errno(err, "emptying the download");
+}
+
+static bool download(struct fetch *fetch, const struct url *url, struct error *err)
+{
+    if (!start_afresh(fetch, err) || !dial_aim(&fetch->dial, url, NULL, err))
+        return false;
+    CURL *curl = fetch->dial.curl;
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "sandbatch/" SANDBATCH_VERSION);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)max64(fetch->deadline_ms - clock_steady_ms(), 1));
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, fetch);
+    if (dial_perform(&fetch->dial, err))
+        return true;
+    if (fetch->cut)
+        *err = fetch->why;
+    return false;
+}
+
+/* Sets *location, which the caller frees, when the answer is a redirect. */
+static bool judge_status(struct fetch *fetch, char **location, struct error *err)
+{
+    long status = 0;
+    curl_off_t retry_after_seconds = 0;
+    const char *target = NULL;
+    curl_easy_getinfo(fetch->dial.curl, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(fetch->dial.curl, CURLINFO_RETRY_AFTER, &retry_after_seconds);
+    curl_easy_getinfo(fetch->dial.curl, CURLINFO_REDIRECT_URL, &target);
+    *location = xstrdup(target);
+    if (status / 100 == 2 || target)
+        return true;
+    fetch->retry_after_ms = min64(max64(retry_after_seconds, 0), DAY_MS / SECOND_MS) * SECOND_MS;
+    bool passing = status == 408 || status == 429 || status / 100 == 5;
+    error_format(err, passing ? ERROR_PASSING : ERROR_INVALID, 0, "the server answered with status %ld", status);
+    return false;
+}
+
+/* One request, with its decision noted. `tls` says whether the one before it used TLS. */
+static bool visit(struct fetch *fetch, const char *text, bool *tls, char **location, struct error *err)
+{
+    struct url url;
+    if (!url_parse(text, &url, err))
+        return error_wrap(err, "a redirect was refused");
+    struct endpoint_text place = endpoint_text(&url.endpoint, 0);
+    if (*tls && !url.tls && !fetch->rules->sha256) {
+        error_invalid(err, "a redirect from https to http is followed only for an input with a sha256");
+        return ledger_turn_down(fetch->ledger, place.text, err);
+    }
+    *tls = url.tls;
+    if (!download(fetch, &url, err))
+        return ledger_turn_down(fetch->ledger, place.text, err);
+    ledger_note(fetch->ledger, EVENT_ALLOWED, "GET %s at %s", place.text, dial_address(&fetch->dial));
+    return judge_status(fetch, location, err);
+}
+
+static bool follow(struct fetch *fetch, struct error *err)
+{
+    OWNED_MEMORY char *url = xstrdup(fetch->rules->url);
+    bool tls = false;
+    for (int redirects = 0; redirects <= REDIRECTS_MAX; redirects++) {
+        OWNED_MEMORY char *location = NULL;
+        if (!visit(fetch, url, &tls, &location, err))
+            return false;
+        if (!location)
+            return true;
+        free(url);
+        url = TAKE(location);
+    }
+    return error_invalid(err, "it redirects more than %d times", REDIRECTS_MAX);
+}
+
+static bool follow_with_retries(struct fetch *fetch, struct error *err)
+{
+    for (int tries = 1; !follow(fetch, err); tries++) {
+        if (err->kind != ERROR_PASSING)
+            return false;
+        int64_t pause_ms = max64(FIRST_BACKOFF_MS << (tries - 1), fetch->retry_after_ms);
+        if (clock_steady_ms() + pause_ms >= fetch->deadline_ms)
+            return error_wrap(err, "no success within the policy's fetch.timeout of %s",
+                              duration_text(fetch->rules->fetch_timeout_ms).text);
+        if (tries == TRIES || poll(&(struct pollfd){.fd = fetch->dial.client_fd}, 1, (int)pause_ms) > 0)
+            return error_wrap(err, "after %d tries", tries);
+    }
+    return true;
+}
+
+bool fetch_run(const struct rules *rules, struct ledger *ledger, int host_fd, int file_fd, struct error *err)
+{
+    OWNED(fetch)
+    struct fetch fetch = {.rules = rules,
+                          .ledger = ledger,
+                          .dial = {.rules = rules, .client_fd = host_fd},
+                          .deadline_ms = clock_steady_ms() + rules->fetch_timeout_ms,
+                          .file_fd = file_fd};
+    struct url checked;
+    if (!url_parse(rules->url, &checked, err) || !follow_with_retries(&fetch, err))
+        return false;
+    struct digest digest = digest_finish(&fetch.sha256);
+    if (rules->sha256 && strcasecmp(rules->sha256, digest.hex) != 0)
+        return error_invalid(err, "its sha256 is %s, not %s as the manifest says", digest.hex, rules->sha256);
+    ledger_note(ledger, EVENT_FETCHED, "%.*s: %" PRId64 " bytes, sha256 %s",
+                (int)min64((int64_t)strcspn(rules->url, "?#"), 500), rules->url, fetch.size_bytes, digest.hex);
+    return true;
+}

@@ -1,0 +1,218 @@
+#include "runtimes/gateway/gateway.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "jobs/base/clock.h"
+#include "runtimes/gateway/connection.h"
+#include "runtimes/gateway/fetch.h"
+#include "runtimes/gateway_link.h"
+#include "runtimes/streams.h"
+
+enum { STACK_BYTES = 512 * 1024, WIND_DOWN_MS = 250 };
+
+struct gateway {
+    struct channel channel;
+    struct streams streams;
+    struct rules *rules;
+    struct ledger *ledger;
+};
+
+static bool flush(struct channel *channel)
+{
+    while (channel->outgoing.size)
+        if (poll(&(struct pollfd){.fd = channel->out_fd, .events = POLLOUT}, 1, -1) < 0 || !channel_write(channel))
+            return false;
+    return true;
+}
+
+static bool read_orders(struct gateway *gateway, struct error *err)
+{
+    struct channel *channel = &gateway->channel;
+    OWNED(buffer) struct buffer fields = {0};
+    for (struct frame frame = {0}; frame.type != FRAME_SETUP;) {
+        enum frame_status status = channel_next(channel, &frame);
+        if (status == FRAME_BROKEN || (status == FRAME_MISSING && channel->closed))
+            return error_set(err, "the gateway got no orders");
+        if (status == FRAME_FOUND)
+            buffer_append(&fields, frame.payload, frame.size);
+        else if (poll(&(struct pollfd){.fd = channel->in_fd, .events = POLLIN}, 1, -1) > 0)
+            channel_read(channel);
+    }
+    gateway->rules = rules_load(fields_text(&fields, "orders"), fields_text(&fields, "policy"), err);
+    gateway->ledger = gateway->rules ? ledger_new(gateway->rules, err) : NULL;
+    return gateway->ledger;
+}
+
+/* A url input. */
+
+static bool send_content(void *context, const void *data, size_t size, struct error *err)
+{
+    channel_send(context, FRAME_STREAM_DATA, 0, data, size);
+    return flush(context) || error_set(err, "the host has gone");
+}
+
+static bool serve_url(struct gateway *gateway, struct error *err)
+{
+    /* The host gets nothing until it is whole, since a retry starts again from the first byte. */
+    OWNED_FD int file_fd = memfd_create("download", MFD_CLOEXEC);
+    if (file_fd < 0)
+        return error_errno(err, "making room for the download");
+    if (!fetch_run(gateway->rules, gateway->ledger, gateway->channel.in_fd, file_fd, err))
+        return false;
+    ledger_send(gateway->ledger, &gateway->channel);
+    if (lseek(file_fd, 0, SEEK_SET) < 0)
+        return error_errno(err, "reading the download");
+    if (!fd_stream(file_fd, send_content, &gateway->channel, err))
+        return false;
+    channel_send(&gateway->channel, FRAME_STREAM_END, 0, "", 0);
+    return true;
+}
+
+/* A job. Each stream is one end of a socket pair, whose other end a thread serves in straight-line code. */
+
+static void *connection_thread(void *context)
+{
+    struct connection connection = *(struct connection *)context;
+    free(context);
+    connection_serve(&connection);
+    close(connection.fd);
+    ledger_leave(connection.ledger);
+    return NULL;
+}
+
+static bool start_thread(struct connection *connection)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    errno = pthread_create(&(pthread_t){0}, &attributes, connection_thread, connection);
+    bool started = errno == 0;
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
+/* The stream's end of the pair, or -1. */
+static int start_connection(struct gateway *gateway, const struct port *port)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return -1;
+    OWNED_FD int near_fd = pair[0];
+    int64_t count = ledger_enter(gateway->ledger);
+    struct connection *connection = xcalloc(1, sizeof(*connection));
+    *connection =
+        (struct connection){gateway->rules, gateway->ledger, port, pair[1], count > gateway->rules->max_connections};
+    /* A thread can outlive its stream, so the bound on streams is none on threads. */
+    if (count <= STREAMS_MAX && fd_set_nonblocking(near_fd) && start_thread(connection))
+        return TAKE_FD(near_fd);
+    free(connection);
+    close(pair[1]);
+    ledger_leave(gateway->ledger);
+    return -1;
+}
+
+static void take_stream_frame(struct gateway *gateway, const struct frame *frame)
+{
+    if (frame->type != FRAME_STREAM_OPEN) {
+        streams_receive(&gateway->streams, frame);
+        return;
+    }
+    int number = streams_offered(&gateway->streams, frame);
+    if (!number)
+        return;
+    const struct port *port = rules_port(gateway->rules, number);
+    int fd = port ? start_connection(gateway, port) : -1;
+    if (fd < 0)
+        ledger_note(gateway->ledger, EVENT_REFUSED, "a connection to port %d: %s", number,
+                    port ? "the gateway can serve no more at once" : "the gateway does not offer it");
+    streams_accept(&gateway->streams, frame, fd);
+}
+
+/* False when it is time to stop. */
+static bool take_frames(struct gateway *gateway)
+{
+    struct frame frame;
+    enum frame_status status;
+    while ((status = channel_next(&gateway->channel, &frame)) == FRAME_FOUND) {
+        if (!frame_is_stream(frame.type))
+            return false;
+        take_stream_frame(gateway, &frame);
+    }
+    return status == FRAME_MISSING && !gateway->channel.closed;
+}
+
+static bool await_activity(struct gateway *gateway)
+{
+    struct channel *channel = &gateway->channel;
+    /* Only a guest that sends without reading can build such a backlog. */
+    bool listening = channel->outgoing.size < GATEWAY_BACKLOG_BYTES;
+    struct pollfd fds[2 + STREAMS_MAX] = {
+        {.fd = channel->in_fd, .events = (short)((listening ? POLLIN : 0) | (channel->outgoing.size ? POLLOUT : 0))},
+        {.fd = ledger_fd(gateway->ledger), .events = POLLIN},
+    };
+    size_t stream_count = streams_poll_set(&gateway->streams, fds + 2);
+    if (TEMP_FAILURE_RETRY(poll(fds, 2 + stream_count, -1)) < 0)
+        return false;
+    if (fds[0].revents & ~POLLOUT)
+        channel_read(channel);
+    if (fds[1].revents)
+        ledger_send(gateway->ledger, channel);
+    streams_serve(&gateway->streams, fds + 2, stream_count);
+    return true;
+}
+
+/* Gives the threads a moment to pass on the job's last bytes, and to note how they ended. */
+static void wind_down(struct gateway *gateway)
+{
+    streams_cleanup(&gateway->streams);
+    int64_t deadline_ms = clock_steady_ms() + WIND_DOWN_MS;
+    struct pollfd entry = {.fd = ledger_fd(gateway->ledger), .events = POLLIN};
+    while (ledger_connections(gateway->ledger) && poll(&entry, 1, clock_poll_timeout(deadline_ms)) > 0)
+        ledger_send(gateway->ledger, &gateway->channel);
+    ledger_sum_up(gateway->ledger);
+}
+
+static bool serve_job(struct gateway *gateway)
+{
+    channel_send(&gateway->channel, FRAME_READY, 0, "", 0);
+    while (take_frames(gateway) && channel_write(&gateway->channel) && await_activity(gateway))
+        continue;
+    wind_down(gateway);
+    return true;
+}
+
+static void send_fault(struct channel *channel, const struct error *err)
+{
+    OWNED(buffer) struct buffer fields = {0};
+    fields_add(&fields, "kind", "%d", err->kind);
+    fields_add(&fields, "message", "%s", err->message);
+    channel_send(channel, FRAME_FAULT, 0, fields.data, fields.size);
+}
+
+static void gateway_cleanup(struct gateway *gateway)
+{
+    channel_cleanup(&gateway->channel);
+    if (gateway->ledger && ledger_connections(gateway->ledger))
+        return; /* threads still use the rest */
+    ledger_free(gateway->ledger);
+    rules_free(gateway->rules);
+}
+
+bool gateway_run(int channel_fd)
+{
+    OWNED(gateway) struct gateway gateway = {.channel = {.in_fd = channel_fd, .out_fd = channel_fd}};
+    gateway.streams.channel = &gateway.channel;
+    struct error err;
+    bool served = read_orders(&gateway, &err) && (gateway.rules->url ? serve_url(&gateway, &err) : serve_job(&gateway));
+    if (gateway.ledger)
+        ledger_send(gateway.ledger, &gateway.channel);
+    if (!served)
+        send_fault(&gateway.channel, &err);
+    return flush(&gateway.channel) && served;
+}

@@ -1,0 +1,56 @@
+/* HTTP/1 messages on a blocking socket. A message is parsed and then written afresh, never passed on as it came, so
+ * the next hop cannot see other boundaries than we did. */
+#pragma once
+
+#include <http_parser.h>
+
+#include "jobs/base/buffer.h"
+#include "jobs/base/error.h"
+
+struct http_message {
+    const char *method;   /* of a request */
+    struct buffer target; /* of a request */
+    int status;           /* of a response */
+    struct strings names; /* of the headers */
+    struct strings values;
+    int64_t length_bytes; /* -1 without a Content-Length */
+    bool chunked;
+    bool old; /* HTTP/1.0 */
+    bool keep_alive;
+    struct buffer body; /* what has arrived, for the caller to consume */
+    bool has_head;
+    bool complete;
+};
+
+/* Starts as {.fd = ..., .type = HTTP_REQUEST or HTTP_RESPONSE}, and borrows the socket. */
+struct http_reader {
+    int fd;
+    enum http_parser_type type;
+    bool expect_no_body; /* the next response answers a HEAD */
+    struct http_message message;
+    struct buffer unread; /* what follows the message */
+    http_parser parser;
+    struct buffer name, value; /* the header being read */
+    bool in_value;
+};
+
+/* Reads the next message's head. Bad syntax is an ERROR_INVALID; anything else means that the peer has gone. */
+bool http_read_head(struct http_reader *reader, struct error *err);
+/* Reads once, and adds what that brought to `body`. Only for a message that is not complete. */
+bool http_read_more(struct http_reader *reader, struct error *err);
+void http_reader_cleanup(struct http_reader *reader);
+
+/* The first value of a header, or NULL. */
+const char *http_header(const struct http_message *message, const char *name);
+/* True for a header that is about one connection or one message's framing. */
+bool http_is_hop_header(const char *name);
+/* True when the text can stand as a header's name, or as its value. */
+bool http_is_token(const char *text);
+bool http_is_value(const char *text);
+
+/* Writes a piece of a body. An empty one writes nothing. */
+bool http_write_body(int fd, bool chunked, const void *data, size_t size);
+bool http_end_body(int fd, bool chunked);
+/* Stops writing, and reads on for a moment: closing with unread input would reset the connection, and could take
+ * the last answer with it. */
+void http_linger(int fd);

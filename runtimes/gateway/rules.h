@@ -1,0 +1,44 @@
+/* What one gateway may do. Read-only once loaded, so its threads share it.
+ *
+ * The host gives the job's resolved policy, and orders in one of two forms:
+ *   {"allow": [PATTERN...], "ports": {PORT: {"proxy": true} | {"forward": "host:port"} | {"service": NAME}}}
+ *   {"url": URL, "sha256": HEX or null} */
+#pragma once
+
+#include "runtimes/gateway/service.h"
+
+struct port {
+    int number;
+    enum { PORT_PROXY, PORT_FORWARD, PORT_SERVICE } purpose;
+    struct endpoint forward;
+    struct service *service;
+};
+
+struct rules {
+    json_t *orders;
+    json_t *policy;
+    struct strings allow;
+    struct strings private_ranges;
+    struct strings own_addresses; /* this machine's, which are closed to jobs even when they are public */
+    struct port *ports;
+    size_t port_count;
+    int64_t max_connections; /* at once */
+    int64_t max_bytes;       /* both ways together */
+
+    const char *url; /* NULL unless this gateway is to fetch it */
+    const char *sha256;
+    int64_t fetch_timeout_ms;
+    int64_t fetch_max_bytes;
+};
+
+/* Both are JSON text. It reads the credentials of the services that the orders name. */
+struct rules *rules_load(const char *orders, const char *policy, struct error *err);
+void rules_free(struct rules *rules);
+DEFINE_OWNED(rules, struct rules, rules_free)
+
+/* NULL for a port that was not offered. */
+const struct port *rules_port(const struct rules *rules, int number);
+/* Checks a name, before it is resolved. A refusal is an ERROR_INVALID. */
+bool rules_check_host(const struct rules *rules, const struct endpoint *endpoint, struct error *err);
+/* NULL when a job may connect to the address; otherwise the class that closes it. */
+const char *rules_address_bar(const struct rules *rules, const struct address *address);

@@ -1,0 +1,24 @@
+/* An API that the policy defines, with its credentials read in. */
+#pragma once
+
+#include "jobs/base/json.h"
+#include "jobs/netrules.h"
+
+struct service {
+    const char *name;
+    struct url url;
+    struct strings names; /* of the headers that the gateway sets */
+    struct strings values;
+    struct strings secrets; /* for scrub() */
+};
+
+/* `definition` is the policy's, or NULL, and must outlive the service. No error quotes a credential. */
+struct service *service_load(const char *name, const json_t *definition, struct error *err);
+void service_free(struct service *service);
+DEFINE_OWNED(service, struct service, service_free)
+
+/* The path at the API for a job's request target, which the caller frees. An ERROR_INVALID if a server could take it
+ * for a path outside the service's own. */
+char *service_path(const struct service *service, const char *target, struct error *err);
+/* True for a header of the job's that must not reach the API. */
+bool service_withholds(const struct service *service, const char *header_name);

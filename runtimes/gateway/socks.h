@@ -1,0 +1,12 @@
+/* The server's side of SOCKS5 (RFC 1928): CONNECT only, without authentication. */
+#pragma once
+
+#include "jobs/netrules.h"
+
+enum { SOCKS_VERSION = 5 };
+enum socks_reply { SOCKS_CONNECTED = 0, SOCKS_NOT_ALLOWED = 2, SOCKS_UNREACHABLE = 4 };
+
+/* Greets the client on a blocking socket, and reads where it wants to go. A request that cannot be served is an
+ * ERROR_INVALID, and has been answered. */
+bool socks_read_request(int fd, struct endpoint *out, struct error *err);
+bool socks_answer(int fd, enum socks_reply reply);
