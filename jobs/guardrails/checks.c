@@ -63,14 +63,13 @@ static size_t check_mixed(const char *text, size_t size)
     return letter && digit ? size : 0;
 }
 
+const char *const check_names[] = {"luhn", "iban", "mixed", NULL};
+
 check_fn *check_named(const char *name)
 {
-    static const struct {
-        const char *name;
-        check_fn *check;
-    } checks[] = {{"luhn", check_luhn}, {"iban", check_iban}, {"mixed", check_mixed}};
+    static check_fn *const checks[] = {check_luhn, check_iban, check_mixed};
     for (size_t i = 0; i < COUNT_OF(checks); i++)
-        if (same_text(name, checks[i].name))
-            return checks[i].check;
+        if (same_text(name, check_names[i]))
+            return checks[i];
     return NULL;
 }

@@ -121,7 +121,7 @@ static bool watch_file(struct guard_filter *filter, const char *name, const char
         return false;
     scanner_watch(&filter->scanner, file, filter->actions, !built_in);
     for (size_t i = 0; i < file->rule_count; i++)
-        if (filter->actions[file->rules[i].category] == ACTION_REDACT && !(built_in && file->rules[i].has_starts))
+        if (filter->actions[file->rules[i].category] == ACTION_REDACT && !(built_in && file->rules[i].pattern.anchored))
             filter->redactor.holds_words = true;
     return true;
 }

@@ -2,20 +2,21 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <yaml.h>
 
-const char *const category_names[CATEGORY_COUNT] = {"secrets", "pii", "injection"};
+#include "jobs/yaml/schema.h"
 
-const pcre2_code *rule_code(struct rule *rule, enum engine engine, struct error *err)
+const char *const category_names[CATEGORY_COUNT + 1] = {"secrets", "pii", "injection", NULL};
+
+const pcre2_code *pattern_code(struct pattern *pattern, enum engine engine, struct error *err)
 {
-    pcre2_code *code = atomic_load(&rule->codes[engine]);
+    pcre2_code *code = atomic_load(&pattern->codes[engine]);
     if (code)
         return code;
 
     int problem;
     size_t offset;
-    uint32_t options = PCRE2_MULTILINE | PCRE2_NEVER_UTF | (rule->has_starts ? PCRE2_ANCHORED : 0);
-    code = pcre2_compile((PCRE2_SPTR)rule->pattern, PCRE2_ZERO_TERMINATED, options, &problem, &offset, NULL);
+    uint32_t options = PCRE2_MULTILINE | PCRE2_NEVER_UTF | (pattern->anchored ? PCRE2_ANCHORED : 0);
+    code = pcre2_compile((PCRE2_SPTR)pattern->text, PCRE2_ZERO_TERMINATED, options, &problem, &offset, NULL);
     if (!code) {
         PCRE2_UCHAR message[200];
         pcre2_get_error_message(problem, message, sizeof(message));
@@ -27,197 +28,111 @@ const pcre2_code *rule_code(struct rule *rule, enum engine engine, struct error 
         pcre2_jit_compile(code, PCRE2_JIT_COMPLETE | PCRE2_JIT_PARTIAL_HARD);
 
     pcre2_code *earlier = NULL;
-    if (atomic_compare_exchange_strong(&rule->codes[engine], &earlier, code))
+    if (atomic_compare_exchange_strong(&pattern->codes[engine], &earlier, code))
         return code;
     pcre2_code_free(code);
     return earlier;
 }
 
-struct reader {
-    const char *name;
-    yaml_document_t document;
-    struct rule_file *file;
-    bool compile;
-};
-
-static bool place_error(const struct reader *reader, yaml_mark_t mark, struct error *err)
+static void pattern_cleanup(struct pattern *pattern)
 {
-    return error_wrap(err, "%s:%zu:%zu", reader->name, mark.line + 1, mark.column + 1);
+    free(pattern->text);
+    for (enum engine engine = 0; engine < ENGINE_COUNT; engine++)
+        pcre2_code_free(pattern->codes[engine]);
 }
 
-#define refuse(reader, node, err, ...) (error_invalid(err, __VA_ARGS__), place_error(reader, (node)->start_mark, err))
-
-static yaml_node_t *node_at(struct reader *reader, int index)
+/* A name is written into JSON strings as it is. */
+static bool check_name(const char *name, struct error *err)
 {
-    return yaml_document_get_node(&reader->document, index);
-}
-
-/* "" unless the node is a scalar. */
-static const char *text_of(const yaml_node_t *node)
-{
-    return node && node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : "";
-}
-
-/* Sorts a mapping's values into `values`, in the order of `keys`. */
-static bool read_mapping(struct reader *reader, const yaml_node_t *node, const struct strings *keys,
-                         const yaml_node_t **values, struct error *err)
-{
-    OWNED_MEMORY char *known = strings_join(keys, ", ");
-    if (node->type != YAML_MAPPING_NODE)
-        return refuse(reader, node, err, "expected a mapping with the keys: %s", known);
-    for (yaml_node_pair_t *pair = node->data.mapping.pairs.start; pair < node->data.mapping.pairs.top; pair++) {
-        const yaml_node_t *key = node_at(reader, pair->key);
-        size_t i = 0;
-        while (i < keys->count && !same_text(keys->items[i], text_of(key)))
-            i++;
-        if (i == keys->count)
-            return refuse(reader, key, err, "unknown key \"%s\"; the keys here are: %s", text_of(key), known);
-        if (values[i])
-            return refuse(reader, key, err, "the key \"%s\" is given twice", text_of(key));
-        values[i] = node_at(reader, pair->value);
-    }
-    return true;
-}
-
-static bool read_name(struct reader *reader, const yaml_node_t *node, struct rule *rule, struct error *err)
-{
-    /* It is written into JSON strings as it is. */
-    const char *name = text_of(node);
     size_t size = strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-");
-    if (size == 0 || size > 64 || name[size])
-        return refuse(reader, node, err, "a rule's name is 1 to 64 letters, digits, \"_\" and \"-\"");
-    rule->name = xstrdup(name);
-    return true;
+    return (size <= 64 && !name[size]) || error_invalid(err, "a rule's name is up to 64 letters, digits, _ and -");
 }
 
-static bool read_category(struct reader *reader, const yaml_node_t *node, struct rule *rule, struct error *err)
+static bool check_start(const char *text, struct error *err)
 {
-    for (rule->category = 0; rule->category < CATEGORY_COUNT; rule->category++)
-        if (same_text(text_of(node), category_names[rule->category]))
-            return true;
-    return refuse(reader, node, err, "the category must be secrets, pii or injection");
+    return strlen(text) >= START_KEY_BYTES ||
+           error_invalid(err, "a start needs at least %d characters", START_KEY_BYTES);
 }
 
-static bool read_starts(struct reader *reader, const yaml_node_t *node, struct rule *rule, struct error *err)
+static bool check_pattern(const char *text, struct error *err)
 {
-    struct rule_file *file = reader->file;
-    if (node->type != YAML_SEQUENCE_NODE)
-        return refuse(reader, node, err, "starts must be a list, such as [acme_]");
-    for (yaml_node_item_t *item = node->data.sequence.items.start; item < node->data.sequence.items.top; item++) {
-        const char *text = text_of(node_at(reader, *item));
-        if (strlen(text) < START_KEY_BYTES)
-            return refuse(reader, node, err, "each of starts needs at least %d characters", START_KEY_BYTES);
-        if (file->start_count == UINT16_MAX)
-            return refuse(reader, node, err, "a file may hold %d starts; split it", UINT16_MAX);
-        uint16_t *head = &file->start_by_key[start_key(text)];
-        *APPEND(file->starts, file->start_count) =
-            (struct start){xstrdup(text), strlen(text), (size_t)(rule - file->rules), *head};
-        *head = (uint16_t)file->start_count;
-        rule->has_starts = true;
-    }
-    return true;
-}
-
-static bool read_needs(struct reader *reader, const yaml_node_t *node, struct rule *rule, struct error *err)
-{
-    rule->needs = xstrdup(text_of(node));
-    return *rule->needs || refuse(reader, node, err, "needs must be some text that every match holds");
-}
-
-static bool read_check(struct reader *reader, const yaml_node_t *node, struct rule *rule, struct error *err)
-{
-    rule->check = check_named(text_of(node));
-    return rule->check || refuse(reader, node, err, "the check must be " CHECK_NAMES);
-}
-
-static bool read_pattern(struct reader *reader, const yaml_node_t *node, struct rule *rule, struct error *err)
-{
-    rule->pattern = xstrdup(text_of(node));
-    if (!*rule->pattern)
-        return refuse(reader, node, err, "the pattern must be text; quote one that starts with [ or {");
-    if (!reader->compile)
-        return true;
-    const pcre2_code *code = rule_code(rule, ENGINE_INTERPRETER, err);
+    OWNED(pattern) struct pattern pattern = {.text = xstrdup(text)};
+    const pcre2_code *code = pattern_code(&pattern, ENGINE_INTERPRETER, err);
     if (!code)
-        return place_error(reader, node->start_mark, err);
+        return false;
     uint32_t lookbehind = 0;
     pcre2_pattern_info(code, PCRE2_INFO_MAXLOOKBEHIND, &lookbehind);
-    if (lookbehind >= MAX_LOOKBEHIND_BYTES)
-        return refuse(reader, node, err, "a pattern must look behind by less than %d bytes", MAX_LOOKBEHIND_BYTES);
-    return true;
+    return lookbehind < MAX_LOOKBEHIND_BYTES ||
+           error_invalid(err, "a pattern must look behind by less than %d bytes", MAX_LOOKBEHIND_BYTES);
 }
 
-/* The pattern comes last, because `starts` decides how it is compiled. */
-static const struct {
-    const char *name;
-    bool required;
-    bool (*read)(struct reader *reader, const yaml_node_t *node, struct rule *rule, struct error *err);
-} rule_keys[] = {
-    {"name", true, read_name},    {"category", true, read_category}, {"starts", false, read_starts},
-    {"needs", false, read_needs}, {"check", false, read_check},      {"pattern", true, read_pattern},
+static const struct field rule_fields[] = {
+    REQUIRED_FIELD("name", CHECKED_TEXT(check_name), "what findings and markers call it"),
+    REQUIRED_FIELD("category", SHAPE(.kind = SHAPE_CHOICE, .choices = category_names), "whose action applies"),
+    REQUIRED_FIELD("pattern", &shape_word, "a PCRE2 pattern; a group named secret narrows what is redacted"),
+    FIELD("starts", LIST_OF(CHECKED_TEXT(check_start)), "every match begins with one of these, in any case"),
+    FIELD("hint", &shape_word, "a simpler pattern that is found early in every match"),
+    FIELD("check", SHAPE(.kind = SHAPE_CHOICE, .choices = check_names), "a test that a match must pass too"),
+    {0},
 };
 
-static bool read_rule(struct reader *reader, const yaml_node_t *node, struct error *err)
-{
-    OWNED(strings) struct strings keys = {0};
-    for (size_t i = 0; i < COUNT_OF(rule_keys); i++)
-        strings_add(&keys, rule_keys[i].name);
-    const yaml_node_t *values[COUNT_OF(rule_keys)] = {0};
-    if (!read_mapping(reader, node, &keys, values, err))
-        return false;
+static const struct field file_fields[] = {
+    REQUIRED_FIELD("rules", LIST_OF(RECORD_OF(rule_fields)), "the rules"),
+    {0},
+};
 
-    struct rule *rule = APPEND(reader->file->rules, reader->file->rule_count);
-    for (size_t i = 0; i < COUNT_OF(rule_keys); i++) {
-        if (!values[i] && rule_keys[i].required)
-            return refuse(reader, node, err, "a rule needs a %s", rule_keys[i].name);
-        if (values[i] && !rule_keys[i].read(reader, values[i], rule, err))
-            return false;
+static const struct shape file_shape = {.kind = SHAPE_RECORD, .fields = file_fields};
+
+static void add_rule(struct rule_file *file, const json_t *value)
+{
+    const json_t *starts = json_object_get(value, "starts");
+    for (size_t i = 0; i < json_array_size(starts); i++) {
+        const char *text = json_string_value(json_array_get(starts, i));
+        uint32_t *head = &file->start_by_key[start_key(text)];
+        *APPEND(file->starts, file->start_count) = (struct start){xstrdup(text), strlen(text), file->rule_count, *head};
+        *head = (uint32_t)file->start_count;
     }
-    return true;
+    struct rule *rule = APPEND(file->rules, file->rule_count);
+    rule->name = xstrdup(json_text_at(value, "name"));
+    rule->category = (enum category)choice_index(category_names, json_text_at(value, "category"));
+    rule->pattern.text = xstrdup(json_text_at(value, "pattern"));
+    rule->pattern.anchored = json_array_size(starts) > 0;
+    rule->hint.text = xstrdup(json_text_at(value, "hint"));
+    rule->check = check_named(json_text_at(value, "check"));
 }
 
-static bool read_rules(struct reader *reader, struct error *err)
+static bool check_pattern_at(const json_t *rule, const struct node *node, const char *key, struct error *err)
 {
-    OWNED(strings) struct strings keys = {0};
-    strings_add(&keys, "rules");
-    const yaml_node_t *root = yaml_document_get_root_node(&reader->document), *list = NULL;
-    if (root && !read_mapping(reader, root, &keys, &list, err))
-        return false;
-    if (!list || list->type != YAML_SEQUENCE_NODE)
-        return error_invalid(err, "%s:1:1: a rule file holds a list called \"rules\"", reader->name);
-    for (yaml_node_item_t *item = list->data.sequence.items.start; item < list->data.sequence.items.top; item++)
-        if (!read_rule(reader, node_at(reader, *item), err))
-            return false;
-    return true;
+    const char *text = json_text_at(rule, key);
+    return !text || check_pattern(text, err) || node_blame(node_at_key(node, key), err);
 }
 
-/* Reads each document of the file, so that rules after a `---` are not lost in silence. */
-static bool read_documents(struct reader *reader, yaml_parser_t *parser, struct error *err)
+static bool read_document(struct rule_file *file, const struct node *root, bool compile, struct error *err)
 {
-    for (bool first = true;; first = false) {
-        if (!yaml_parser_load(parser, &reader->document)) {
-            error_invalid(err, "%s", parser->problem ? parser->problem : "this is not YAML");
-            return place_error(reader, parser->problem_mark, err);
-        }
-        bool ended = !first && !yaml_document_get_root_node(&reader->document);
-        bool good = ended || read_rules(reader, err);
-        yaml_document_delete(&reader->document);
-        if (ended || !good)
-            return good;
+    OWNED(json) json_t *value = schema_read(&file_shape, root, "a rule file", err);
+    if (!value)
+        return false;
+    const json_t *rules = json_object_get(value, "rules");
+    for (size_t i = 0; i < json_array_size(rules); i++) {
+        const json_t *rule = json_array_get(rules, i);
+        const struct node *node = node_at_index(node_at_key(root, "rules"), i);
+        if (compile && (!check_pattern_at(rule, node, "pattern", err) || !check_pattern_at(rule, node, "hint", err)))
+            return false;
+        add_rule(file, rule);
     }
+    return true;
 }
 
 struct rule_file *rule_file_parse(const char *name, const char *text, bool compile, struct error *err)
 {
+    OWNED(documents) struct documents *documents = documents_parse(name, text, strlen(text), err);
+    if (!documents)
+        return NULL;
     OWNED(rule_file) struct rule_file *file = xcalloc(1, sizeof(*file));
-    struct reader reader = {.name = name, .file = file, .compile = compile};
-    yaml_parser_t parser;
-    if (!yaml_parser_initialize(&parser))
-        abort();
-    yaml_parser_set_input_string(&parser, (const unsigned char *)text, strlen(text));
-    bool good = read_documents(&reader, &parser, err);
-    yaml_parser_delete(&parser);
-    return good ? TAKE(file) : NULL;
+    for (size_t i = 0; i < documents->count; i++)
+        if (!read_document(file, documents->roots[i], compile, err))
+            return NULL;
+    return TAKE(file);
 }
 
 void rule_file_free(struct rule_file *file)
@@ -226,10 +141,8 @@ void rule_file_free(struct rule_file *file)
         return;
     for (size_t i = 0; i < file->rule_count; i++) {
         free(file->rules[i].name);
-        free(file->rules[i].pattern);
-        free(file->rules[i].needs);
-        for (enum engine engine = 0; engine < ENGINE_COUNT; engine++)
-            pcre2_code_free(file->rules[i].codes[engine]);
+        pattern_cleanup(&file->rules[i].pattern);
+        pattern_cleanup(&file->rules[i].hint);
     }
     for (size_t i = 0; i < file->start_count; i++)
         free(file->starts[i].text);

@@ -12,24 +12,28 @@
 enum {
     MAX_LOOKBEHIND_BYTES = 256,
     MAX_MATCH_BYTES = 32 * 1024, /* a match that is still open after this many is judged as it stands */
-    MAX_NEEDS_OFFSET = 256,
+    HINT_REACH_BYTES = 256,
     START_KEY_BYTES = 3,
     START_KEY_BITS = 12,
 };
 
 enum category { CATEGORY_SECRETS, CATEGORY_PII, CATEGORY_INJECTION, CATEGORY_COUNT };
-extern const char *const category_names[CATEGORY_COUNT];
+extern const char *const category_names[CATEGORY_COUNT + 1];
 
 enum engine { ENGINE_INTERPRETER, ENGINE_JIT, ENGINE_COUNT };
+
+struct pattern {
+    char *text;
+    bool anchored; /* it is tried only where one of its rule's starts is, and not searched for */
+    pcre2_code *_Atomic codes[ENGINE_COUNT];
+};
 
 struct rule {
     char *name;
     enum category category;
-    char *pattern;
-    bool has_starts; /* it is tried only where one of its starts is, and not searched for */
-    char *needs;     /* text that every match holds within MAX_NEEDS_OFFSET bytes of its start, or NULL */
-    check_fn *check; /* or NULL */
-    pcre2_code *_Atomic codes[ENGINE_COUNT];
+    struct pattern pattern;
+    struct pattern hint; /* matches within the first HINT_REACH_BYTES of every match; its text may be NULL */
+    check_fn *check;     /* or NULL */
 };
 
 /* Text with which a rule's matches begin, in any case. */
@@ -37,7 +41,7 @@ struct start {
     char *text;
     size_t size;
     size_t rule;
-    uint16_t next; /* the next with the same key, counting from 1; 0 for none */
+    uint32_t next; /* the next with the same key, counting from 1; 0 for none */
 };
 
 struct rule_file {
@@ -45,7 +49,7 @@ struct rule_file {
     size_t rule_count;
     struct start *starts;
     size_t start_count;
-    uint16_t start_by_key[1 << START_KEY_BITS]; /* counting from 1; 0 for none */
+    uint32_t start_by_key[1 << START_KEY_BITS]; /* counting from 1; 0 for none */
 };
 
 /* Hashes START_KEY_BYTES bytes, whatever their case. It reads one more, which may be a closing NUL. */
@@ -66,4 +70,4 @@ void rule_file_free(struct rule_file *file);
 DEFINE_OWNED(rule_file, struct rule_file, rule_file_free)
 
 /* Borrowed, and safe from several threads. The interpreter's code compiles some ten times faster. */
-const pcre2_code *rule_code(struct rule *rule, enum engine engine, struct error *err);
+const pcre2_code *pattern_code(struct pattern *pattern, enum engine engine, struct error *err);

@@ -51,6 +51,15 @@ static void prepare_matching(struct scanner *scanner)
     pcre2_set_heap_limit(scanner->limits, HEAP_LIMIT_KIB);
 }
 
+static const pcre2_code *code_for(struct pass *pass, struct watch *watch, struct pattern *pattern)
+{
+    enum engine engine = pass->base + pass->size < JIT_AFTER_BYTES ? ENGINE_INTERPRETER : ENGINE_JIT;
+    const pcre2_code *code = pattern_code(pattern, engine, pass->err);
+    if (!code)
+        pass->failed = watch->gave_up = true;
+    return code;
+}
+
 static int run_pattern(struct pass *pass, const pcre2_code *code, size_t from, uint32_t options)
 {
     struct scanner *scanner = pass->scanner;
@@ -92,14 +101,11 @@ static void take_match(struct pass *pass, struct watch *watch, const pcre2_code 
 /* Runs the rule once: at a position if it has starts, else from there on. Always moves the watch on, or stops it. */
 static void try_rule(struct pass *pass, struct watch *watch, size_t from)
 {
-    enum engine engine = pass->base + pass->size < JIT_AFTER_BYTES ? ENGINE_INTERPRETER : ENGINE_JIT;
-    const pcre2_code *code = rule_code(watch->rule, engine, pass->err);
-    if (!code) {
-        pass->failed = watch->gave_up = true;
+    const pcre2_code *code = code_for(pass, watch, &watch->rule->pattern);
+    if (!code)
         return;
-    }
     int result = run_pattern(pass, code, from, pass->last ? 0 : PCRE2_PARTIAL_HARD);
-    bool one_position = watch->rule->has_starts;
+    bool one_position = watch->rule->pattern.anchored;
     if (result == PCRE2_ERROR_PARTIAL) {
         from = pcre2_get_ovector_pointer(pass->scanner->match_data)[0];
         if (pass->size - from <= MAX_MATCH_BYTES) {
@@ -140,7 +146,7 @@ static void scan_for_starts(struct pass *pass, struct watched_file *watched)
     const char *text = pass->text;
     size_t size = pass->size, at = size;
     for (struct watch *watch = watched->watches; watch->rule; watch++)
-        if (watch->rule->has_starts && is_active(watch) && watch->next - pass->base < at)
+        if (watch->rule->pattern.anchored && is_active(watch) && watch->next - pass->base < at)
             at = watch->next - pass->base;
 
     for (; at + START_KEY_BYTES <= size; at++)
@@ -151,25 +157,27 @@ static void scan_for_starts(struct pass *pass, struct watched_file *watched)
             try_start(pass, watched, &file->starts[i], at);
 
     for (struct watch *watch = watched->watches; watch->rule; watch++)
-        if (watch->rule->has_starts && !watch->waiting)
+        if (watch->rule->pattern.anchored && !watch->waiting)
             watch->next = pass->base + size;
 }
 
-/* A match holds `needs` within its first bytes, so the text that lies further before one can be passed over. */
-static size_t skip_to_needs(const struct pass *pass, const char *needs, size_t from)
+/* PCRE2 searches several times faster when it need not report partial matches, which a hint does not. */
+static size_t skip_to_hint(struct pass *pass, struct watch *watch, size_t from)
 {
-    size_t size = strlen(needs);
-    const char *found = memmem(pass->text + from, pass->size - from, needs, size);
-    size_t at = found ? (size_t)(found - pass->text) : pass->size, reach = MAX_NEEDS_OFFSET + size;
-    return at - from > reach ? at - reach : from;
+    if (!watch->rule->hint.text || pass->size - from <= HINT_REACH_BYTES)
+        return from;
+    const pcre2_code *code = code_for(pass, watch, &watch->rule->hint);
+    int result = code ? run_pattern(pass, code, from, 0) : PCRE2_ERROR_INTERNAL;
+    size_t at = result >= 0                     ? pcre2_get_ovector_pointer(pass->scanner->match_data)[0]
+                : result == PCRE2_ERROR_NOMATCH ? pass->size
+                                                : from;
+    return at - from > HINT_REACH_BYTES ? at - HINT_REACH_BYTES : from;
 }
 
 static void search(struct pass *pass, struct watch *watch)
 {
-    while (is_active(watch) && !watch->waiting && watch->next < pass->base + pass->size) {
-        size_t from = watch->next - pass->base;
-        try_rule(pass, watch, watch->rule->needs ? skip_to_needs(pass, watch->rule->needs, from) : from);
-    }
+    while (is_active(watch) && !watch->waiting && watch->next < pass->base + pass->size)
+        try_rule(pass, watch, skip_to_hint(pass, watch, watch->next - pass->base));
 }
 
 static int64_t thread_time_ns(void)
@@ -184,7 +192,7 @@ static void scan_file(struct pass *pass, struct watched_file *watched)
     int64_t began_ns = watched->timed ? thread_time_ns() : 0;
     for (struct watch *watch = watched->watches; watch->rule; watch++) {
         watch->waiting = false;
-        if (!watch->rule->has_starts)
+        if (!watch->rule->pattern.anchored)
             search(pass, watch);
     }
     scan_for_starts(pass, watched);
