@@ -10,6 +10,7 @@
 
 #include "jobs/base/blob.h"
 #include "jobs/base/embedded.h"
+#include "runtimes/images/rooted.h"
 #include "runtimes/images/shelf.h"
 
 EMBEDDED(host_files_txt)
@@ -25,9 +26,6 @@ static const struct {
                     "sandbox:x:1000:1000:sandbox:/workspace:/bin/sh\n"
                     "nobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n"},
     {"/etc/group", "root:x:0:\nsandbox:x:1000:\nnogroup:x:65534:\n"},
-    {"/etc/hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n"},
-    {"/etc/hostname", "sandbox\n"},
-    {"/etc/resolv.conf", ""},
     {"/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\nprotocols: files\nservices: files\n"},
 };
 
@@ -67,55 +65,35 @@ static char *current_id(const struct strings *sources)
     return xasprintf(HOST_ID_PREFIX "%.16s", digest_of(facts.data, facts.size).hex);
 }
 
-/* Modes are set apart from making, so that the job's user can read the root whatever our umask is. */
-static bool make_folder(int root, const char *path)
-{
-    return mkdirat(root, path + 1, 0755) == 0 ? fchmodat(root, path + 1, 0755, 0) == 0 : errno == EEXIST;
-}
-
-static bool make_parents(int root, const char *path, struct error *err)
-{
-    for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        OWNED_MEMORY char *parent = xstrndup(path, (size_t)(slash - path));
-        if (!make_folder(root, parent))
-            return error_errno(err, "cannot make %s", parent);
-    }
-    return true;
-}
-
-static int create_file(int root, const char *path)
-{
-    OWNED_FD int fd = openat(root, path + 1, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-    return fd >= 0 && fchmod(fd, 0644) == 0 ? TAKE_FD(fd) : -1;
-}
-
-static bool copy_link(int root, const char *path, struct error *err)
+static bool copy_link(const char *path, const char *to, struct error *err)
 {
     char target[PATH_MAX] = {0};
-    return (readlink(path, target, sizeof(target) - 1) > 0 && symlinkat(target, root, path + 1) == 0) ||
+    return (readlink(path, target, sizeof(target) - 1) > 0 && symlink(target, to) == 0) ||
            error_errno(err, "cannot copy the link %s", path);
 }
 
-static bool copy_file(int root, const char *path, struct error *err)
+/* Modes are set apart from making, so that the job's user can read the root whatever our umask is. */
+static bool copy_file(const char *path, const char *to, struct error *err)
 {
     OWNED_FD int from = open(path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-    OWNED_FD int to = from < 0 ? -1 : create_file(root, path);
-    if (to < 0)
+    OWNED_FD int fd = from < 0 ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    if (fd < 0 || fchmod(fd, 0644) != 0)
         return error_errno(err, "cannot copy %s", path);
-    return fd_stream(from, sink_to_fd, &to, err) || error_wrap(err, "copying %s", path);
+    return fd_stream(from, sink_to_fd, &fd, err) || error_wrap(err, "copying %s", path);
 }
 
-static bool copy_public(int root, const char *path, struct error *err)
+static bool copy_public(const char *root, const char *path, struct error *err)
 {
     struct stat info;
     if (lstat(path, &info) != 0 || !(info.st_mode & S_IROTH))
         return true;
+    OWNED_MEMORY char *to = xasprintf("%s%s%s", root, path, S_ISDIR(info.st_mode) ? "/" : "");
+    if (!rooted_make_parents(to, err))
+        return false;
     if (S_ISLNK(info.st_mode))
-        return copy_link(root, path, err);
+        return copy_link(path, to, err);
     if (!S_ISDIR(info.st_mode))
-        return !S_ISREG(info.st_mode) || copy_file(root, path, err);
-    if (!make_folder(root, path))
-        return error_errno(err, "cannot make %s", path);
+        return !S_ISREG(info.st_mode) || copy_file(path, to, err);
     OWNED(strings) struct strings names = {0};
     if (!folder_list(path, &names, err))
         return false;
@@ -127,27 +105,19 @@ static bool copy_public(int root, const char *path, struct error *err)
     return true;
 }
 
-static bool fill_root(const char *folder, const struct strings *sources, const struct strings *binds, struct error *err)
+static bool fill_root(const char *root, const struct strings *sources, const struct strings *binds, struct error *err)
 {
-    OWNED_FD int root = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (root < 0)
-        return error_errno(err, "cannot open %s", folder);
     for (size_t i = 0; i < COUNT_OF(system_folders); i++) {
         const char *path = system_folders[i];
-        if (strings_contain(binds, path) && !make_folder(root, path))
-            return error_errno(err, "cannot make %s", path);
-        if (!strings_contain(binds, path) && file_exists(path) && !copy_link(root, path, err))
+        OWNED_MEMORY char *inside = xasprintf("%s%s/", root, path);
+        if (!(strings_contain(binds, path) ? rooted_make_parents(inside, err) : copy_public(root, path, err)))
             return false;
     }
-    for (size_t i = 0; i < COUNT_OF(own_files); i++) {
-        if (!make_parents(root, own_files[i].path, err))
+    for (size_t i = 0; i < COUNT_OF(own_files); i++)
+        if (!rooted_write(root, own_files[i].path, own_files[i].text, err))
             return false;
-        OWNED_FD int fd = create_file(root, own_files[i].path);
-        if (fd < 0 || !write_all(fd, own_files[i].text, strlen(own_files[i].text)))
-            return error_errno(err, "cannot write %s", own_files[i].path);
-    }
     for (size_t i = 0; i < sources->count; i++)
-        if (!make_parents(root, sources->items[i], err) || !copy_public(root, sources->items[i], err))
+        if (!copy_public(root, sources->items[i], err))
             return false;
     return true;
 }
@@ -195,6 +165,6 @@ bool host_image_hold(const struct config *config, struct image *image, struct er
 
     OWNED(draft) struct draft draft = DRAFT_NONE;
     if (draft_begin(config, &draft, err) && fill_root(draft.root, &sources, &image->binds, err))
-        image->lock_fd = draft_publish(config, &draft, image->id, err);
+        image->lock_fd = draft_publish(config, &draft, image->id, false, err);
     return (image->lock_fd >= 0 && remove_stale_roots(config, err)) || error_wrap(err, "making the host image");
 }

@@ -2,20 +2,66 @@
 
 #include <stdlib.h>
 
+#include "jobs/base/text.h"
+#include "runtimes/images/catalog.h"
 #include "runtimes/images/host.h"
-#include "runtimes/images/shelf.h"
+#include "runtimes/images/import.h"
+#include "runtimes/images/reference.h"
+
+enum { OPEN_TRIES = 4 };
+
+/* Adds a hint to the failure of a pull, as a mistyped local name looks like a remote one. */
+static bool refuse_missing(const struct config *config, const char *name, struct error *err)
+{
+    struct error cause = *err, ignored;
+    OWNED(json) json_t *records = json_array();
+    catalog_list(config, records, &ignored);
+    struct suggestion nearest = {.word = name};
+    suggestion_offer(&nearest, IMAGE_HOST);
+    for (size_t i = 0; i < json_array_size(records); i++)
+        suggestion_offer(&nearest, json_text_at(json_array_get(records, i), "name"));
+    OWNED_MEMORY char *remedy = nearest.best ? xasprintf("did you mean \"%s\"?", nearest.best)
+                                             : xstrdup("`sandbatch image import` or `image pull` adds an image");
+    error_format(err, cause.kind, 0, "the image \"%s\" is not here, and %.1500s; %s", name, cause.message, remedy);
+    return false;
+}
+
+static bool hold_named(const struct config *config, struct image *image, const struct policy *policy,
+                       const struct progress *progress, struct error *err)
+{
+    OWNED_MEMORY char *full = reference_full(image->name, err);
+    if (!full)
+        return false;
+    /* The name can move to another root between reading it and holding the one that it named. */
+    for (int tries = 0; tries < OPEN_TRIES; tries++) {
+        OWNED(json) json_t *record = NULL;
+        if (!catalog_find(config, full, &record, err))
+            return false;
+        if (!record) {
+            if (!reference_may_be_pulled(full, policy, err) || !image_pull(config, image->name, false, progress, err))
+                return refuse_missing(config, image->name, err);
+            continue;
+        }
+        const char *digest = json_text_at(record, "digest");
+        image->lock_fd = shelf_hold(config, catalog_root_id(digest));
+        if (image->lock_fd < 0)
+            continue;
+        image->digest = xstrdup(digest);
+        image->id = xstrdup(catalog_root_id(digest));
+        OWNED(json) json_t *facts = catalog_root_facts(config, image->id, err);
+        json_to_strings(json_object_get(facts, "env"), &image->env);
+        return facts != NULL;
+    }
+    return error_set(err, "the files of the image \"%s\" are gone; import or pull it again", image->name);
+}
 
 struct image *image_open(const struct config *config, const char *name, const struct policy *policy,
                          const struct progress *progress, struct error *err)
 {
-    (void)policy, (void)progress;
     OWNED(image) struct image *image = xcalloc(1, sizeof(*image));
     *image = (struct image){.name = xstrdup(name), .lock_fd = -1};
-    if (!same_text(name, IMAGE_HOST)) {
-        error_invalid(err, "there is no image \"%s\"", name);
-        return NULL;
-    }
-    if (!host_image_hold(config, image, err))
+    if (!(same_text(name, IMAGE_HOST) ? host_image_hold(config, image, err)
+                                      : hold_named(config, image, policy, progress, err)))
         return NULL;
     OWNED_MEMORY char *folder = shelf_path(config, "roots", image->id);
     image->root = path_join(folder, "root");

@@ -3,17 +3,11 @@
 
 #include "jobs/config.h"
 #include "jobs/policy.h"
+#include "runtimes/images/progress.h"
 
 #define IMAGE_HOST "host"
 /* An empty file in every root, over which a back end may bind the guest. */
 #define IMAGE_GUEST_PATH "/.sandbatch-guest"
-
-/* Where runtimes/ tells a person what is going on, as only batch/ prints. `say` may be NULL. */
-struct progress {
-    void (*say)(void *context, const char *line);
-    void *context;
-    const int *stop_fd; /* optional: long work gives up once this is readable */
-};
 
 /* Owns its members. While it is open, `image rm` and `gc` leave its root in place. */
 struct image {

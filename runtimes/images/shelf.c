@@ -9,11 +9,27 @@
 #include <unistd.h>
 
 #include "runtimes/images/image.h"
+#include "runtimes/images/rooted.h"
 
 enum { RACE_TRIES = 8 };
 
 /* Emptied as well, so that what an image holds there is out of reach with or without a mount on top. */
 static const char *const mount_points[] = {"proc", "dev", "sys", "tmp", "workspace", "home", "root"};
+
+/* Docker supplies these whatever an image holds, so runsc must find them too. */
+static const char *const network_files[][2] = {
+    {"/etc/hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n"},
+    {"/etc/hostname", "sandbox\n"},
+    {"/etc/resolv.conf", ""},
+};
+
+bool is_mount_point(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(mount_points); i++)
+        if (same_text(name, mount_points[i]))
+            return true;
+    return false;
+}
 
 char *shelf_path(const struct config *config, const char *part, const char *name)
 {
@@ -73,6 +89,13 @@ bool shelf_sweep(const struct config *config, struct error *err)
     return true;
 }
 
+int shelf_lock(const struct config *config, const char *key, const struct progress *progress, struct error *err)
+{
+    OWNED_MEMORY char *folder = path_join(config->home, "images");
+    OWNED_MEMORY char *path = path_join(folder, "lock");
+    return make_folders(folder, 0700, err) ? progress_await_lock(progress, path, key, err) : -1;
+}
+
 static bool make_open_folder(const char *path, struct error *err)
 {
     return (mkdir(path, 0755) == 0 && chmod(path, 0755) == 0) || error_errno(err, "cannot make the folder %s", path);
@@ -103,16 +126,22 @@ static bool make_mount_points(const char *root, struct error *err)
         if (!remove_tree(path, err) || !make_open_folder(path, err))
             return false;
     }
-    OWNED_MEMORY char *guest = xasprintf("%s%s", root, IMAGE_GUEST_PATH);
-    return remove_tree(guest, err) && file_write(guest, "", 0, 0644, err);
+    for (size_t i = 0; i < COUNT_OF(network_files); i++)
+        if (!rooted_write(root, network_files[i][0], network_files[i][1], err))
+            return false;
+    return rooted_write(root, IMAGE_GUEST_PATH, "", err);
 }
 
-int draft_publish(const struct config *config, struct draft *draft, const char *id, struct error *err)
+int draft_publish(const struct config *config, struct draft *draft, const char *id, bool durably, struct error *err)
 {
     OWNED_MEMORY char *roots = shelf_path(config, "roots", NULL);
     OWNED_MEMORY char *path = path_join(roots, id);
     if (!make_mount_points(draft->root, err) || !make_folders(roots, 0700, err))
         return -1;
+    if (durably && syncfs(draft->lock_fd) != 0) {
+        error_errno(err, "cannot write the image to disk");
+        return -1;
+    }
     for (int tries = 0; tries < RACE_TRIES; tries++) {
         if (rename(draft->folder, path) == 0)
             return TAKE_FD(draft->lock_fd);

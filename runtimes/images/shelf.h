@@ -1,7 +1,7 @@
 /* Where unpacked roots are kept, below HOME/images:
  *
  *     roots/ID/root/        the file system, which never changes once it is here
- *     roots/ID/image.json   its digest, Env and size
+ *     roots/ID/image.json   its Env and size
  *     drafts/RANDOM/        a root that is being made or removed
  *
  * A root appears and disappears by one rename. Whoever uses a folder holds a flock on it, so what a dead process left
@@ -10,6 +10,9 @@
 
 #include "jobs/base/files.h"
 #include "jobs/config.h"
+#include "runtimes/images/progress.h"
+
+#define SHELF_FACTS "image.json"
 
 /* HOME/images/PART/NAME, or the folder itself when `name` is NULL. The caller frees it. */
 char *shelf_path(const struct config *config, const char *part, const char *name);
@@ -19,6 +22,12 @@ int shelf_hold(const struct config *config, const char *id);
 bool shelf_remove(const struct config *config, const char *id, bool *removed, struct error *err);
 /* Removes the drafts of dead processes. */
 bool shelf_sweep(const struct config *config, struct error *err);
+
+/* Waits for the lock called `key`: see progress_await_lock. */
+int shelf_lock(const struct config *config, const char *key, const struct progress *progress, struct error *err);
+
+/* True for a top-level name, such as "proc", that is an empty folder in every root. */
+bool is_mount_point(const char *name);
 
 /* Starts as DRAFT_NONE. Cleaning up removes whatever was not published. */
 struct draft {
@@ -33,5 +42,5 @@ struct draft {
 
 bool draft_begin(const struct config *config, struct draft *draft, struct error *err);
 /* Gives the root its mount points, shelves it unless another process was first, and holds it. -1 on failure. */
-int draft_publish(const struct config *config, struct draft *draft, const char *id, struct error *err);
+int draft_publish(const struct config *config, struct draft *draft, const char *id, bool durably, struct error *err);
 void draft_cleanup(struct draft *draft);

@@ -1,0 +1,39 @@
+/* Builds a root from layers as an overlay file system would show them. Each is unpacked into a folder of its own, and
+ * moved over the root once its digests are known.
+ *
+ * Every file becomes ours. What the job's user could read in the original stays readable to it, set-id bits and
+ * extended attributes are dropped, and devices and FIFOs are left out. */
+#pragma once
+
+#include <time.h>
+
+#include "runtimes/images/image.h"
+#include "runtimes/images/tar_input.h"
+
+struct folder_time {
+    char *path;
+    struct timespec modified;
+};
+
+/* Set the first four members, and zero the rest. */
+struct stack {
+    const char *root;
+    const char *upper; /* where a layer waits; on the same file system, and absent between layers */
+    int64_t max_bytes;
+    const struct progress *progress;
+
+    int64_t size_bytes;     /* of all layers so far */
+    bool ended_properly;    /* the last tar had its closing blocks, so it was not cut between two entries */
+    struct strings removed; /* the waiting layer's whiteouts */
+    struct strings opaque;  /* and the folders that it hides the content of */
+    struct folder_time *times;
+    size_t time_count;
+};
+
+/* Unpacks the tar in `fd` into `upper`. Nothing is written outside it, whatever the tar holds. */
+bool stack_unpack(struct stack *stack, int fd, struct tar_digests *digests, struct error *err);
+/* Moves the waiting layer over the root. */
+bool stack_merge(struct stack *stack, struct error *err);
+/* Gives folders their times, after the last layer. Font and module caches depend on them. */
+void stack_finish(const struct stack *stack);
+void stack_cleanup(struct stack *stack);
