@@ -17,7 +17,7 @@ add_library(batch STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/all_commands.c)
 embed(batch ${assets})
 target_link_libraries(batch PUBLIC jobs $<TARGET_NAME_IF_EXISTS:store> $<TARGET_NAME_IF_EXISTS:runtimes>)
 
-add_executable(sandbatch EXCLUDE_FROM_ALL main.c)
+add_executable(sandbatch main.c)
 target_link_libraries(sandbatch PRIVATE batch)
 set_target_properties(sandbatch PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SANDBATCH_BIN_DIR})
 install(TARGETS sandbatch RUNTIME DESTINATION bin)

@@ -8,6 +8,7 @@
 #include "jobs/base/clock.h"
 #include "jobs/base/text.h"
 #include "jobs/base/units.h"
+#include "store/outbox.h"
 
 static const struct {
     unsigned set; /* 0 for every command */
@@ -109,8 +110,8 @@ void invocation_cleanup(struct invocation *call)
 
 struct store *invocation_store(struct invocation *call, struct error *err)
 {
-    if (!call->store)
-        call->store = store_open(call->config->home, err);
+    if (!call->store && (call->store = store_open(call->config->home, err)) && call->config->on_finish.count)
+        store_outbox_enable(call->store);
     return call->store;
 }
 

@@ -1,0 +1,28 @@
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET GLOBAL sqlite3>=3.37)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB migrations CONFIGURE_DEPENDS migrations/*.sql)
+file(GLOB statement_files CONFIGURE_DEPENDS sql/*.sql)
+
+# A line "-- name: NAME" in sql/ starts a statement, which C knows as SQL_NAME. migrations/ is applied in name order.
+set(statements "")
+set(migration_list "")
+foreach(file IN LISTS statement_files)
+    get_filename_component(stem ${file} NAME_WE)
+    file(STRINGS ${file} names REGEX "^-- name: ")
+    foreach(line IN LISTS names)
+        string(REPLACE "-- name: " "" name ${line})
+        string(APPEND statements " \\\n    X(${name}, ${stem}_sql)")
+    endforeach()
+endforeach()
+foreach(file IN LISTS migrations)
+    get_filename_component(stem ${file} NAME_WE)
+    string(APPEND migration_list " X(${stem}_sql)")
+endforeach()
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${statement_files})
+configure_file(statements.h.in generated/store/statements.h @ONLY)
+
+add_library(store STATIC ${sources})
+embed(store ${migrations} ${statement_files})
+target_include_directories(store PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_link_libraries(store PUBLIC jobs PkgConfig::SQLITE)

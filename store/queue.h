@@ -4,7 +4,7 @@
 #include "jobs/outcome.h"
 #include "jobs/pack.h"
 #include "jobs/spec.h"
-#include "store/store.h"
+#include "store/content.h"
 
 struct claim_request {
     const char *owner;
@@ -26,7 +26,8 @@ struct claim {
     struct spec *spec;
     struct policy *policy;
     struct pack pack; /* its parts are readable after store_open_pack */
-    struct spool *spool;
+    struct stash stash;
+    char *owner;
 };
 
 /* Limits focused claims on this handle to these jobs and all that they need. Adds to the earlier ones. */
@@ -40,8 +41,33 @@ DEFINE_OWNED(claim, struct claim, claim_free)
 
 /* Ends the attempt and decides what becomes of the job: a final status, or another attempt (by `retries`, or a
  * bounded number of times after an interrupted attempt or a passing fault). Releases or skips dependants.
- * After a failure nothing has changed, and it may be called again. */
+ * After a failure nothing has changed, and it may be called again. A claim that was released in the meantime
+ * changes nothing. A claim to gather inputs ends the same way, but has no attempt to record. */
 bool store_finish(struct store *store, const struct claim *claim, const struct outcome *outcome, struct error *err);
+
+struct needed_job {
+    int64_t id;
+    char *name;
+    char *params; /* its matrix combination as JSON, or NULL */
+    struct artifact *artifacts;
+    size_t artifact_count;
+};
+
+/* Starts as {0}. */
+struct needed_jobs {
+    struct needed_job *items;
+    size_t count;
+    struct stash stash;
+};
+
+/* Appends the jobs that the claimed one calls `name` (several, for a matrix), with their artifacts readable. */
+bool store_needed_jobs(struct store *store, const struct claim *claim, const char *name, struct needed_jobs *out,
+                       struct error *err);
+void needed_jobs_cleanup(struct needed_jobs *list);
+/* Ends a claim to gather inputs. `pack` is the whole new pack, and `spec` is fitted to it. The job becomes held or
+ * waits for a worker. To reject it or give up, call store_finish instead. */
+bool store_gathered(struct store *store, const struct claim *claim, const struct spec *spec, const struct pack *pack,
+                    const struct findings *findings, struct error *err);
 
 struct event {
     const char *kind;
@@ -58,7 +84,12 @@ bool store_cancel(struct store *store, const struct ids *ids, const char *why, s
 /* The owner's claimed jobs that are marked for cancelling. */
 bool store_cancel_requests(struct store *store, const char *owner, struct ids *out, struct error *err);
 
-/* Everyone who holds a claim or a kept sandbox. */
+/* Lets held jobs run, or ends them as rejected, and records who did and why (which may be NULL). All or nothing: a
+ * job that is not held is an ERROR_INVALID. */
+bool store_review(struct store *store, const struct ids *ids, bool approved, const char *who, const char *why,
+                  struct error *err);
+
+/* Everyone who holds a claim, a kept sandbox or a notification. */
 bool store_owners(struct store *store, struct strings *out, struct error *err);
 /* For a dead owner whose sandboxes are gone: its attempts become interrupted, and all its claims are released. */
 bool store_release_owner(struct store *store, const char *owner, struct error *err);

@@ -21,6 +21,9 @@ struct ids {
 };
 
 void ids_add(struct ids *ids, int64_t id);
+/* Also drops repeats. */
+void ids_sort(struct ids *ids);
+bool ids_contain(const struct ids *sorted, int64_t id);
 void ids_cleanup(struct ids *ids);
 
 /* An ERROR_INVALID unless the job exists. */

@@ -1,0 +1,34 @@
+-- name: settings
+PRAGMA synchronous = FULL;
+PRAGMA journal_size_limit = 8388608;
+PRAGMA temp_store = MEMORY;
+PRAGMA secure_delete = FAST;
+
+-- name: file_format
+-- Incremental vacuum lets gc give space back while jobs run. It must be chosen before the first page is written.
+PRAGMA auto_vacuum = INCREMENTAL;
+PRAGMA journal_mode = WAL;
+
+-- name: begin_read
+BEGIN;
+
+-- name: begin_write
+BEGIN IMMEDIATE;
+
+-- name: commit
+COMMIT;
+
+-- name: rollback
+ROLLBACK;
+
+-- name: application_id
+PRAGMA application_id;
+
+-- name: version
+PRAGMA user_version;
+
+-- name: table_count
+SELECT count(*) FROM sqlite_schema;
+
+-- name: identity
+SELECT id FROM store_identity;

@@ -1,0 +1,99 @@
+-- name: line
+SELECT id, memory_bytes, cpu_millis FROM job INDEXED BY job_line WHERE ready AND sandbox_id = :sandbox ORDER BY rank, id;
+
+-- name: line_among
+SELECT job.id, memory_bytes, cpu_millis FROM json_each(:ids) chosen CROSS JOIN job ON job.id = chosen.value
+WHERE ready AND sandbox_id = :sandbox ORDER BY rank, job.id;
+
+-- name: back_offs
+SELECT id, due_ms FROM job INDEXED BY job_due WHERE due_ms IS NOT NULL ORDER BY due_ms;
+
+-- name: back_offs_over
+SELECT id FROM job INDEXED BY job_due WHERE due_ms <= :now_ms;
+
+-- name: with_needs
+WITH RECURSIVE wanted (id) AS (
+    SELECT value FROM json_each(:ids) UNION SELECT needed_id FROM wanted CROSS JOIN need ON job_id = wanted.id)
+SELECT id FROM wanted;
+
+-- name: claim_source
+SELECT attempts, ungathered, coalesce(group_id, job.id) AS group_id, spec, policy.json AS policy,
+    pack_sha256, pack_footprint_bytes, pack_file_count,
+    coalesce((SELECT finished_ms FROM attempt WHERE job_id = job.id AND attempt = attempts), submitted_ms) AS queued_ms
+FROM job LEFT JOIN policy ON policy.id = policy_id WHERE job.id = :id;
+
+-- name: claim_to_run
+UPDATE job SET status = 'running', reason_code = NULL, reason = NULL, ready = 0, owner = :owner, attempts = :attempt
+WHERE id = :id;
+
+-- name: claim_to_gather
+UPDATE job SET reason = 'a worker is gathering its url and from inputs', ready = 0, owner = :owner WHERE id = :id;
+
+-- name: attempt_start
+INSERT INTO attempt (job_id, attempt, status, started_ms, queue_ms)
+VALUES (:id, :attempt, 'running', :now_ms, max(:now_ms - :queued_ms, 0));
+
+-- name: attempt_end
+UPDATE attempt SET status = :status, reason_code = :reason_code, reason = :reason, exit_code = :exit_code,
+    signal = :signal, finished_ms = :now_ms, startup_ms = :startup_ms, run_ms = :run_ms, cpu_ms = :cpu_ms,
+    peak_memory_bytes = :peak_memory_bytes, start_mode = :start_mode, image_digest = :image_digest,
+    stdout_bytes = :stdout_bytes, stderr_bytes = :stderr_bytes,
+    stdout_truncated = :stdout_truncated, stderr_truncated = :stderr_truncated, enforced = :enforced, result = :result,
+    stdout_text = :stdout_text, stderr_text = :stderr_text, stdout_raw = :stdout_raw, stderr_raw = :stderr_raw
+WHERE job_id = :id AND attempt = :attempt;
+
+-- name: artifact_insert
+INSERT OR REPLACE INTO artifact (job_id, attempt, path, blob_id) VALUES (:id, :attempt, :path, :blob_id);
+
+-- name: job_charge
+UPDATE job SET retried = retried + :charged, rerun = rerun + NOT :charged WHERE id = :id;
+
+-- name: job_gathered
+UPDATE job SET ungathered = 0, rerun = 0, spec = :spec, memory_bytes = :memory_bytes, cpu_millis = :cpu_millis,
+    pack_sha256 = :pack_sha256, pack_footprint_bytes = :pack_footprint_bytes, pack_file_count = :pack_file_count
+WHERE id = :id;
+
+-- name: needed_by_name
+SELECT job.id, job.name, params FROM need CROSS JOIN job ON job.id = needed_id
+WHERE job_id = :id AND need.name = :name ORDER BY needed_id;
+
+-- name: cancel_requests
+SELECT id FROM job WHERE owner = :owner AND cancel_code IS NOT NULL;
+
+-- name: owners
+SELECT owner FROM job INDEXED BY job_owner WHERE owner IS NOT NULL
+UNION SELECT owner FROM sandbox WHERE owner IS NOT NULL
+UNION SELECT owner FROM outbox WHERE owner > '';
+
+-- name: jobs_of_owner
+SELECT id FROM job WHERE owner = :owner;
+
+-- name: job_state
+SELECT name, job.status, job.reason, job.reason_code, attempts, owner, exit_code, signal, run_ms
+FROM job LEFT JOIN attempt ON job_id = id AND attempt = attempts WHERE id = :id;
+
+-- name: attempt_output
+SELECT finished_ms, stdout_raw, stderr_raw FROM attempt WHERE job_id = :id AND attempt = :attempt;
+
+-- name: job_exists
+SELECT 1 FROM job WHERE id = :id;
+
+-- name: outbox_insert
+INSERT INTO outbox (job_id, due_ms) VALUES (:job_id, :now_ms);
+
+-- name: outbox_next
+SELECT job_id, due_ms FROM outbox WHERE owner IS NULL ORDER BY due_ms, job_id LIMIT 1;
+
+-- name: outbox_claim
+UPDATE outbox SET owner = :owner WHERE job_id = :job_id;
+
+-- name: outbox_done
+DELETE FROM outbox WHERE job_id = :job_id;
+
+-- name: outbox_failed
+-- 5 s, doubled each time, up to an hour.
+UPDATE outbox SET owner = NULL, failures = failures + 1, due_ms = :now_ms + min(5000 << min(failures, 10), 3600000)
+WHERE job_id = :job_id;
+
+-- name: outbox_release
+UPDATE outbox SET owner = NULL WHERE owner = :owner;
