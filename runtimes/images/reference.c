@@ -52,6 +52,12 @@ bool reference_is_digest(const char *text)
            strspn(text + strlen(kind), DIGITS "abcdef") == 64;
 }
 
+static bool is_registry(const char *text)
+{
+    const char *port = strchr(text, ':');
+    return made_of(text, ALPHANUMERIC, ALPHANUMERIC ".-:") && (!port || made_of(port + 1, DIGITS, DIGITS));
+}
+
 static bool is_repository(const char *text)
 {
     for (const char *slash = text; (slash = strchr(slash, '/')); slash++)
@@ -72,8 +78,8 @@ char *reference_full(const char *name, struct error *err)
     OWNED(parts) struct parts parts = split(name);
     OWNED_MEMORY char *full =
         xasprintf("%s/%s%s", parts.registry, parts.repository, *parts.version ? parts.version : ":latest");
-    if (made_of(parts.registry, ALPHANUMERIC, ALPHANUMERIC ".-:") && is_repository(parts.repository) &&
-        is_version(parts.version) && strlen(full) <= FULL_NAME_MAX)
+    if (is_registry(parts.registry) && is_repository(parts.repository) && is_version(parts.version) &&
+        strlen(full) <= FULL_NAME_MAX)
         return TAKE(full);
     error_invalid(err,
                   "\"%.300s\" is not an image name: write [REGISTRY/]NAME[:TAG] or NAME@sha256:HEX, with NAME in lower "
