@@ -9,6 +9,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(gateway STATIC ${sources})
 target_link_libraries(gateway PUBLIC runtimes PkgConfig::CURL ${HTTP_PARSER})
+embed(gateway guard/docker_fields.json)
 
 function(helper_program name main)
     add_executable(${name} ${main})
@@ -18,3 +19,4 @@ function(helper_program name main)
 endfunction()
 
 helper_program(sandbatch-gateway main.c)
+helper_program(sandbatch-docker-guard guard/main.c)

@@ -2,7 +2,6 @@
 
 #include <netinet/in.h>
 #include <poll.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "jobs/base/clock.h"
@@ -55,9 +54,8 @@ static void set_options(struct dial *dial)
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_LIMIT_MS);
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)BUFFER_BYTES);
-    const char *authorities = getenv("SSL_CERT_FILE");
-    if (authorities && *authorities)
-        curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
+    if (dial->rules->ca_file)
+        curl_easy_setopt(curl, CURLOPT_CAINFO, dial->rules->ca_file);
 }
 
 bool dial_aim(struct dial *dial, const struct url *url, const struct service *service, struct error *err)
@@ -136,11 +134,11 @@ bool dial_perform(struct dial *dial, struct error *err)
     /* The address itself is left out: a job could map the host's network by asking for names. */
     if (dial->bar && !dial->tried)
         return error_invalid(err, "its address is %s, and is not in the policy's network.private", dial->bar);
-    if (code == CURLE_ABORTED_BY_CALLBACK)
-        return error_set(err, "the job gave up waiting");
+    if (code == CURLE_ABORTED_BY_CALLBACK || code == CURLE_WRITE_ERROR)
+        return error_set(err, "the job's connection closed before the exchange was over");
     error_format(err, may_pass(code) ? ERROR_PASSING : ERROR_SYSTEM, 0, "%s%s",
                  dial->reason[0] ? dial->reason : curl_easy_strerror(code),
-                 code == CURLE_PEER_FAILED_VERIFICATION ? " (SSL_CERT_FILE can name other authorities to trust)" : "");
+                 code == CURLE_PEER_FAILED_VERIFICATION ? " (the policy's ca_file says whom to trust)" : "");
     return false;
 }
 

@@ -1,7 +1,6 @@
 #include "runtimes/gateway/gateway.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -10,10 +9,11 @@
 #include "jobs/base/clock.h"
 #include "runtimes/gateway/connection.h"
 #include "runtimes/gateway/fetch.h"
+#include "runtimes/gateway/thread.h"
 #include "runtimes/gateway_link.h"
 #include "runtimes/streams.h"
 
-enum { STACK_BYTES = 512 * 1024, WIND_DOWN_MS = 250 };
+enum { WIND_DOWN_MS = 250 };
 
 struct gateway {
     struct channel channel;
@@ -85,18 +85,6 @@ static void *connection_thread(void *context)
     return NULL;
 }
 
-static bool start_thread(struct connection *connection)
-{
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    errno = pthread_create(&(pthread_t){0}, &attributes, connection_thread, connection);
-    bool started = errno == 0;
-    pthread_attr_destroy(&attributes);
-    return started;
-}
-
 /* The stream's end of the pair, or -1. */
 static int start_connection(struct gateway *gateway, const struct port *port)
 {
@@ -109,7 +97,7 @@ static int start_connection(struct gateway *gateway, const struct port *port)
     *connection =
         (struct connection){gateway->rules, gateway->ledger, port, pair[1], count > gateway->rules->max_connections};
     /* A thread can outlive its stream, so the bound on streams is none on threads. */
-    if (count <= STREAMS_MAX && fd_set_nonblocking(near_fd) && start_thread(connection))
+    if (count <= STREAMS_MAX && fd_set_nonblocking(near_fd) && thread_detach(connection_thread, connection))
         return TAKE_FD(near_fd);
     free(connection);
     close(pair[1]);

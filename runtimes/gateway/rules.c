@@ -49,6 +49,7 @@ static bool fill(struct rules *rules, struct error *err)
     rules->max_bytes = json_integer_at(network, "max_bytes", DEFAULT_MAX_BYTES);
     rules->fetch_timeout_ms = json_integer_at(fetch, "timeout", DEFAULT_FETCH_TIMEOUT_MS);
     rules->fetch_max_bytes = json_integer_at(fetch, "max_size", DEFAULT_FETCH_MAX_BYTES);
+    rules->ca_file = json_text_at(rules->policy, "ca_file");
     rules->url = json_text_at(rules->orders, "url");
     rules->sha256 = json_text_at(rules->orders, "sha256");
 

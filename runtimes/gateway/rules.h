@@ -20,6 +20,7 @@ struct rules {
     struct strings allow;
     struct strings private_ranges;
     struct strings own_addresses; /* this machine's, which are closed to jobs even when they are public */
+    const char *ca_file;          /* NULL for the host's certificates */
     struct port *ports;
     size_t port_count;
     int64_t max_connections; /* at once */

@@ -1,0 +1,23 @@
+/* The JSON that creates a container or a volume.
+ *
+ * docker_fields.json lists every field that may appear, spelled exactly: the daemon would also take "privileged" for
+ * "Privileged". null is always allowed. A field's rule is
+ *   "string", "number", "boolean"   any value of that type
+ *   "unset"                         false, 0, "", [] or {}
+ *   "null"                          nothing else: an empty MaskedPaths unmasks everything
+ *   [VALUE...]                      one of these
+ *   {"[]": RULE}, {"*": RULE}       a list, or a map with any keys
+ *   {NAME: RULE...}                 an object with no other fields */
+#pragma once
+
+#include "jobs/base/error.h"
+#include "jobs/base/json.h"
+#include "runtimes/gateway/guard/settings.h"
+
+/* Both check a body, and give it back with the guard's label; a refusal is an ERROR_INVALID. The volumes that a
+ * container would mount are added to `volumes`, since only the daemon knows whose they are. */
+json_t *guard_container_body(const struct guard_settings *settings, const struct buffer *text, struct strings *volumes,
+                             struct error *err);
+json_t *guard_volume_body(const struct guard_settings *settings, const struct buffer *text, struct error *err);
+/* True for what can name a container or a volume. */
+bool guard_is_name(const char *text);

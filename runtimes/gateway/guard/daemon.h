@@ -1,0 +1,19 @@
+/* The guard's own dealings with the Docker daemon. Ownership is a label, so it outlasts the guard's process. */
+#pragma once
+
+#include <sys/un.h>
+
+#include "runtimes/gateway/guard/calls.h"
+
+bool socket_address(const char *path, struct sockaddr_un *out, struct error *err);
+/* A new blocking connection, or -1. */
+int daemon_connect(const struct guard_settings *settings, struct error *err);
+bool daemon_ping(const struct guard_settings *settings, struct error *err);
+
+/* Checks that the verdict's container or volume is the guard's; a refusal is an ERROR_INVALID. A container's name is
+ * replaced by its full id, which cannot come to mean another. Sets *missing when there is no such thing. */
+bool daemon_check_subject(const struct guard_settings *settings, struct verdict *verdict, bool *missing,
+                          struct error *err);
+/* Checks that a volume is the guard's, or that there is none of that name. With `create` it then makes it: the daemon
+ * would do so for a container, but without the label. */
+bool daemon_claim_volume(const struct guard_settings *settings, const char *name, bool create, struct error *err);
