@@ -7,6 +7,9 @@
 #include "jobs/base/buffer.h"
 #include "jobs/base/error.h"
 
+/* The guest says this in READY. Raise it when either side could misread the other. */
+enum { CHANNEL_VERSION = 1 };
+
 enum { FRAME_HEADER_BYTES = 8, FRAME_PAYLOAD_MAX = 128 * 1024 };
 
 /* "Fields" are NAME=value strings, each ended by a NUL. */
@@ -19,6 +22,7 @@ enum frame_type {
     FRAME_PACK,       /* a piece of the pack; an empty one ends it */
     FRAME_STOP,       /* kill the job and report as usual */
     FRAME_RESET,      /* empty the writable folders for another job */
+    FRAME_PING,       /* answer with READY again, as after a restore */
 
     /* Guest to host. */
     FRAME_READY = 32, /* fields: it waits for a job */
@@ -27,6 +31,7 @@ enum frame_type {
     FRAME_STDERR,
     FRAME_EXITED,    /* fields: how the command ended */
     FRAME_ARTIFACTS, /* a piece of the tar of out/; an empty one ends it, and the job */
+    FRAME_LEFT_OUT,  /* fields: something in out/ that is not in that tar, and why */
     FRAME_FAULT,     /* text: why the guest cannot go on */
 
     /* Connections through the gateway. The host passes these between the guest and the gateway unread. */

@@ -1,0 +1,204 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/statvfs.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "runtimes/environment.h"
+#include "runtimes/guest/guest.h"
+#include "runtimes/guest/ports.h"
+
+enum { OUTPUT_CHUNK_BYTES = 64 * 1024, BACKLOG_BYTES = 256 * 1024 };
+
+struct running {
+    struct guest *guest;
+    struct child child;
+    struct ports ports;
+    bool ended;
+    int wait_status;
+    bool stopped;
+};
+
+/* Queues what a pipe holds now. False when it held nothing. */
+static bool relay_output(struct guest *guest, int *fd, enum frame_type type)
+{
+    char chunk[OUTPUT_CHUNK_BYTES];
+    ssize_t got = *fd < 0 ? 0 : read(*fd, chunk, sizeof(chunk));
+    if (got > 0)
+        channel_send(&guest->channel, type, 0, chunk, (size_t)got);
+    else if (got == 0 || errno != EAGAIN)
+        fd_cleanup(fd);
+    return got > 0;
+}
+
+static void reap(struct running *run)
+{
+    struct signalfd_siginfo notice;
+    while (read(run->guest->reaping_fd, &notice, sizeof(notice)) > 0)
+        continue;
+    int status;
+    for (pid_t pid; !run->ended && (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+        run->ended = pid == run->child.pid;
+        run->wait_status = status;
+    }
+}
+
+static bool take_frames(struct running *run)
+{
+    struct frame frame;
+    enum frame_status status;
+    while ((status = channel_next(&run->guest->channel, &frame)) == FRAME_FOUND) {
+        if (frame_is_stream(frame.type))
+            ports_receive(&run->ports, &frame);
+        run->stopped |= frame.type == FRAME_STOP;
+    }
+    return status == FRAME_MISSING && !run->guest->channel.closed;
+}
+
+/* Relays until the command itself ends or the host says stop. The pipes may stay open: a child can hold them. */
+static bool supervise(struct running *run, struct error *err)
+{
+    struct guest *guest = run->guest;
+    struct channel *channel = &guest->channel;
+    enum { HOST_IN, HOST_OUT, CHILDREN, JOB_OUT, JOB_ERR, PORTS };
+    struct pollfd watched[PORTS + PORTS_POLL_MAX];
+    while (take_frames(run) && channel_write(channel)) {
+        if (run->ended || run->stopped)
+            return true;
+        bool room = channel->outgoing.size < BACKLOG_BYTES;
+        watched[HOST_IN] = (struct pollfd){channel->in_fd, POLLIN, 0};
+        watched[HOST_OUT] = (struct pollfd){channel->outgoing.size ? channel->out_fd : -1, POLLOUT, 0};
+        watched[CHILDREN] = (struct pollfd){guest->reaping_fd, POLLIN, 0};
+        watched[JOB_OUT] = (struct pollfd){room ? run->child.out_fd : -1, POLLIN, 0};
+        watched[JOB_ERR] = (struct pollfd){room ? run->child.err_fd : -1, POLLIN, 0};
+        size_t port_count = ports_poll_set(&run->ports, watched + PORTS);
+        if (poll(watched, PORTS + port_count, -1) < 0 && errno != EINTR)
+            return error_errno(err, "cannot poll");
+
+        if (watched[JOB_OUT].revents)
+            relay_output(guest, &run->child.out_fd, FRAME_STDOUT);
+        if (watched[JOB_ERR].revents)
+            relay_output(guest, &run->child.err_fd, FRAME_STDERR);
+        ports_serve(&run->ports, watched + PORTS, port_count);
+        if (watched[CHILDREN].revents)
+            reap(run);
+        if (watched[HOST_IN].revents)
+            channel_read(channel);
+    }
+    return error_set(err, "the host has gone");
+}
+
+static int64_t children_cpu_ms(void)
+{
+    struct rusage usage = {0};
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000 +
+           (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1000;
+}
+
+/* What a waiting interpreter has spent on its imports, which the wait will count as the job's. */
+static int64_t spent_cpu_ms(pid_t pid)
+{
+    clockid_t clock;
+    struct timespec spent = {0};
+    if (clock_getcpuclockid(pid, &clock) == 0)
+        clock_gettime(clock, &spent);
+    return spent.tv_sec * 1000 + spent.tv_nsec / 1000000;
+}
+
+static void note_full_mounts(struct buffer *report)
+{
+    for (const char *const *mount = writable_mounts; *mount; mount++) {
+        struct statvfs about;
+        if (statvfs(*mount, &about) == 0 && about.f_blocks && about.f_bavail * about.f_bsize < 16 * 1024)
+            fields_add(report, "full", "%s", *mount);
+    }
+}
+
+static int start_command(struct running *run, const struct buffer *job, int64_t *cpu_before_ms, struct buffer *report)
+{
+    OWNED(strings) struct strings argv = {0};
+    OWNED(strings) struct strings own_env = {0};
+    OWNED(strings) struct strings env = {0};
+    fields_list(job, "arg", &argv);
+    fields_list(job, "env", &own_env);
+    fields_list(&run->guest->setup, "env", &env);
+    environment_merge(&env, &own_env);
+
+    const char *in_path = fields_text(job, "stdin");
+    OWNED_FD int in_fd = open(in_path ? in_path : "/dev/null", O_RDONLY | O_CLOEXEC);
+    if (in_fd < 0)
+        return errno;
+    struct launch plan = {&argv, &env, in_fd, in_path, .cpu_limit_s = fields_number(job, "cpu_limit_s", 0)};
+    *cpu_before_ms = run->guest->waiting.pid ? spent_cpu_ms(run->guest->waiting.pid) : 0;
+    if (interpreter_adopt(run->guest, &plan, &run->child)) {
+        fields_add(report, "adopted", "1");
+        *cpu_before_ms += children_cpu_ms();
+        return 0;
+    }
+    if (in_path)
+        unlink(in_path);
+    *cpu_before_ms = children_cpu_ms();
+    return launch(run->guest, &plan, &run->child);
+}
+
+static bool run_command(struct guest *guest, const struct buffer *job, struct buffer *report, struct error *err)
+{
+    struct running run = {.guest = guest, .child = NO_CHILD};
+    if (!ports_open(&run.ports, &guest->channel, job, err))
+        return false;
+    int64_t cpu_before_ms = 0;
+    int failure = start_command(&run, job, &cpu_before_ms, report);
+    bool supervised = failure || supervise(&run, err);
+
+    kill_everything();
+    ports_close(&run.ports);
+    while (relay_output(guest, &run.child.out_fd, FRAME_STDOUT) || relay_output(guest, &run.child.err_fd, FRAME_STDERR))
+        continue;
+    child_cleanup(&run.child);
+
+    if (failure)
+        fields_add(report, "errno", "%d", failure);
+    else if (run.ended && WIFSIGNALED(run.wait_status))
+        fields_add(report, "signal", "%d", WTERMSIG(run.wait_status));
+    else if (run.ended)
+        fields_add(report, "code", "%d", WEXITSTATUS(run.wait_status));
+    if (!run.ended || run.wait_status)
+        note_full_mounts(report);
+    fields_add(report, "cpu_ms", "%" PRId64, max64(children_cpu_ms() - cpu_before_ms, 0));
+    return supervised;
+}
+
+bool job_run(struct guest *guest, const struct buffer *job, struct error *err)
+{
+    OWNED(buffer) struct buffer problem = {0};
+    OWNED(buffer) struct buffer report = {0};
+    OWNED(strings) struct strings baseline = {0};
+    const char *harvest = fields_text(job, "collect");
+    if (!unpack(guest, &problem, err))
+        return false;
+    if (harvest && fields_number(job, "changes_only", 0))
+        collect_baseline(harvest, &baseline);
+
+    /* Before the command can run, so that the host never takes a job that has run for one that has not. */
+    if (!link_send(guest, FRAME_STARTED, NULL, 0, err))
+        return false;
+    bool has_command = fields_text(job, "arg");
+    if (problem.size)
+        fields_add(&report, "unpack_problem", "%s", problem.data);
+    else if (!has_command && harvest && !file_exists(harvest))
+        fields_add(&report, "errno", "%d", ENOENT);
+    else if (!has_command)
+        fields_add(&report, "code", "0");
+    else if (!run_command(guest, job, &report, err))
+        return false;
+
+    return link_send(guest, FRAME_EXITED, report.data, report.size, err) &&
+           collect(guest, harvest ? harvest : "", &baseline, job, err);
+}

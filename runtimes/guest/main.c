@@ -1,0 +1,121 @@
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "runtimes/guest/guest.h"
+
+const char *const writable_mounts[] = {WORKSPACE, "/tmp", "/dev/shm", NULL};
+
+static bool take_over(struct guest *guest, struct error *err)
+{
+    /* The guest kills every process that it can signal, which is safe only in a sandbox of its own. */
+    if (getpid() != 1 || geteuid() == 0)
+        return error_set(err, "the guest must be a sandbox's first process, and not root");
+
+    sigset_t all, children;
+    sigfillset(&all);
+    sigemptyset(&children);
+    sigaddset(&children, SIGCHLD);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    guest->reaping_fd = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
+    umask(022);
+    if (guest->reaping_fd < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+        !fd_set_nonblocking(STDIN_FILENO) || !fd_set_nonblocking(STDOUT_FILENO))
+        return error_errno(err, "cannot set up the guest");
+    return true;
+}
+
+static bool prepare_workspace(struct error *err)
+{
+    if (chdir(WORKSPACE) < 0)
+        return error_errno(err, "cannot enter " WORKSPACE);
+    return make_folders("in", 0755, err) && make_folders("out", 0755, err) && make_folders(".home", 0755, err);
+}
+
+/* Programs size their pools by the CPUs that they see. Under gVisor the mask pins nothing on the host. */
+static void show_cpus(int64_t count)
+{
+    cpu_set_t cpus;
+    if (count <= 0 || sched_getaffinity(0, sizeof(cpus), &cpus) < 0)
+        return;
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, &cpus) && count-- <= 0)
+            CPU_CLR(cpu, &cpus);
+    sched_setaffinity(0, sizeof(cpus), &cpus);
+}
+
+static bool say_ready(struct guest *guest, const struct buffer *python_problem, struct error *err)
+{
+    OWNED(buffer) struct buffer fields = {0};
+    fields_add(&fields, "version", "%d", CHANNEL_VERSION);
+    if (python_problem && python_problem->size)
+        fields_add(&fields, "python_problem", "%s", python_problem->data);
+    return link_send(guest, FRAME_READY, fields.data, fields.size, err);
+}
+
+static bool set_up(struct guest *guest, struct error *err)
+{
+    if (!guest->filter.size)
+        return error_set(err, "the host sent no seccomp filter");
+    if (!prepare_workspace(err))
+        return false;
+    show_cpus(fields_number(&guest->setup, "visible_cpus", 0));
+    OWNED(buffer) struct buffer problem = {0};
+    if (fields_number(&guest->setup, "python", 0))
+        interpreter_prepare(guest, &problem);
+    return say_ready(guest, &problem, err);
+}
+
+static bool reset(struct guest *guest, struct error *err)
+{
+    chmod(WORKSPACE, 0755);
+    for (const char *const *mount = writable_mounts; *mount; mount++)
+        if (!folder_empty(*mount, err))
+            return false;
+    return prepare_workspace(err) && say_ready(guest, NULL, err);
+}
+
+static bool obey(struct guest *guest, const struct frame *frame, struct buffer *fields, struct error *err)
+{
+    switch (frame->type) {
+    case FRAME_FILTER:
+        return sink_to_buffer(&guest->filter, frame->payload, frame->size, err);
+    case FRAME_FIELDS:
+        return sink_to_buffer(fields, frame->payload, frame->size, err);
+    case FRAME_SETUP:
+        buffer_append(&guest->setup, fields->data, fields->size);
+        buffer_resize(fields, 0);
+        return set_up(guest, err);
+    case FRAME_JOB: {
+        bool ran = job_run(guest, fields, err);
+        buffer_resize(fields, 0);
+        return ran;
+    }
+    case FRAME_RESET:
+        return reset(guest, err);
+    case FRAME_PING:
+        return say_ready(guest, NULL, err);
+    default:
+        return true; /* a STOP or a stream's frame that crossed with the end of the last job */
+    }
+}
+
+int main(void)
+{
+    struct guest guest = {.channel = {.in_fd = STDIN_FILENO, .out_fd = STDOUT_FILENO}, .waiting = NO_CHILD};
+    struct buffer fields = {0};
+    struct frame frame;
+    struct error err;
+    if (take_over(&guest, &err))
+        while (link_receive(&guest, &frame, &err) && obey(&guest, &frame, &fields, &err))
+            continue;
+    if (guest.channel.closed)
+        return 0;
+    link_send(&guest, FRAME_FAULT, err.message, strlen(err.message), &err);
+    return 1;
+}

@@ -1,0 +1,207 @@
+"""Holds a Python interpreter just before it opens its script, until a job arrives.
+
+The guest starts `python3 FOLDER/main` with this file as sitecustomize. It imports the preloads, waits for the job,
+compiles the job's script into FOLDER/main, and returns. The interpreter then runs that file as it would any script,
+so the stack, tracebacks, exit codes and shutdown are its own and need no imitation. Whenever the job could tell the
+difference, this declines, and the guest starts a new interpreter.
+
+It imports only what is built in or loaded already: anything more would show in sys.modules, and cost time.
+"""
+
+import atexit
+import gc
+import marshal
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType, FrameType
+    from typing import Dict, List, NoReturn, Optional, Set
+
+    Fields = Dict[str, List[str]]
+
+FOLDER = os.path.dirname(__file__)
+MAIN = FOLDER + "/main"
+CONTROL_FD = 3
+# Variables that the loader, libc or the interpreter has read by now.
+READ_AT_START = ("PYTHON", "_PYTHON", "LD_", "GLIBC_", "MALLOC_", "LC_", "LANG", "LOCPATH", "TZ", "HOME", "PATH",
+                 "SETUPTOOLS_")
+# Variables that native libraries read when they load, out of sight of os.environ.
+READ_BY_LIBRARIES = ("OMP_", "GOMP_", "KMP_", "OPENBLAS_", "GOTO", "MKL_", "BLIS_", "NPY_", "NUMPY_", "OPENSSL_",
+                     "ARROW_", "POLARS_", "RAYON_", "TORCH_", "TF_", "CUDA_", "HDF5_", "GDAL_", "PROJ_")
+
+
+class Witness:
+    """Notes which modules and variables the preloads ask for, whether or not they exist."""
+
+    def __init__(self) -> None:
+        self.modules: "Set[str]" = set()
+        self.variables: "Set[str]" = set()
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        self.modules.add(name.partition(".")[0])
+
+    def load(self, names: "List[str]") -> None:
+        environ = type(os.environ)
+        lookup = environ.__getitem__
+
+        def noting(mapping: "os._Environ[str]", key: str) -> str:
+            self.variables.add(os.fsdecode(key))
+            return lookup(mapping, key)
+
+        setattr(environ, "__getitem__", noting)
+        sys.meta_path.insert(0, self)
+        try:
+            for name in names:
+                __import__(name)
+        finally:
+            sys.meta_path.remove(self)
+            setattr(environ, "__getitem__", lookup)
+
+
+def receive() -> "Fields":
+    def read(size: int) -> bytes:
+        data = b""
+        while len(data) < size:
+            data += os.read(CONTROL_FD, size - len(data)) or decline()
+        return data
+
+    fields: "Fields" = {}
+    for field in read(int.from_bytes(read(4), sys.byteorder)).split(b"\0")[:-1]:
+        name, _, value = os.fsdecode(field).partition("=")
+        fields.setdefault(name, []).append(value)
+    return fields
+
+
+def decline() -> "NoReturn":
+    os._exit(1)
+
+
+def step_aside() -> None:
+    """Takes this file out of the search path, and lets the image's own sitecustomize run."""
+    sys.path.remove(FOLDER)
+    _, separator, rest = os.environ["PYTHONPATH"].partition(":")
+    if separator:
+        os.environ["PYTHONPATH"] = rest
+    else:
+        del os.environ["PYTHONPATH"]
+    this = sys.modules.pop("sitecustomize")
+    try:
+        __import__("sitecustomize")
+    except ModuleNotFoundError:
+        sys.modules["sitecustomize"] = this  # the import that is under way expects to find it
+
+
+def compile_job(argv: "List[str]", witness: Witness) -> "CodeType":
+    inline = argv[1] == "-c"
+    if inline and len(argv) > 2 and sys.version_info < (3, 13):  # later ones show -c's source in tracebacks
+        source, name = os.fsencode(argv[2]), "<string>"
+    elif argv[1].startswith("-"):
+        decline()
+    else:
+        name = os.path.join(os.getcwd(), argv[1]) if sys.version_info >= (3, 9) else argv[1]
+        with open(name, "rb") as script:
+            source = script.read()
+    source.decode()  # the interpreter words its own complaint about bad bytes
+    for entry in os.listdir(script_folder(argv) or ".") if witness.modules else ():
+        if entry.partition(".")[0] in witness.modules and entry not in ("in", "out"):
+            decline()  # the job's own module of that name would have come first
+    code: "CodeType" = compile(source.decode() if inline else source, name, "exec", dont_inherit=True)
+    return code
+
+
+def script_folder(argv: "List[str]") -> str:
+    return "" if argv[1] == "-c" else os.path.dirname(os.path.realpath(argv[1]))
+
+
+def adopt_environment(before: "Set[str]", assignments: "List[str]", witness: Witness) -> None:
+    for assignment in assignments:
+        if assignment in before:
+            continue
+        name, _, value = assignment.partition("=")
+        if name.startswith(READ_AT_START) or name in witness.variables:
+            decline()
+        if witness.modules and name.startswith(READ_BY_LIBRARIES):
+            decline()
+        os.environ[name] = value
+
+
+def reseed() -> None:
+    """Sandboxes that were restored from one snapshot must not draw the same numbers."""
+    for name in ("random", "numpy.random"):
+        if name in sys.modules:
+            sys.modules[name].seed()
+
+
+def disguise(argv: "List[str]", filename: str) -> None:
+    """Corrects, as the script's first frame starts, what the interpreter derived from the name FOLDER/main."""
+    folder = script_folder(argv)
+    machinery = sys.modules["_frozen_importlib_external"]
+    loader = sys.modules["__main__"].__loader__
+
+    def on_call(frame: "FrameType", event: str, argument: object) -> None:
+        names = frame.f_globals
+        if names.get("__name__") != "__main__":
+            return
+        sys.setprofile(None)
+        os.unlink(MAIN)
+        os.rmdir(FOLDER)
+        if sys.path[0] == FOLDER:
+            sys.path[0] = folder
+        sys.path_importer_cache.pop(FOLDER, None)
+        sys.path_importer_cache.pop(MAIN, None)
+        if sys.modules["sitecustomize"].__dict__ is globals():
+            del sys.modules["sitecustomize"]
+        if argv[1] == "-c":
+            del names["__file__"]
+            names.pop("__cached__", None)
+            names["__loader__"] = loader
+        else:
+            names["__file__"] = filename
+            names["__loader__"] = machinery.SourceFileLoader("__main__", filename)
+
+    sys.argv[:] = ["-c"] + argv[3:] if argv[1] == "-c" else argv[1:]
+    if hasattr(sys, "orig_argv"):
+        sys.orig_argv[:] = argv
+    sys.setprofile(on_call)
+
+
+def take_job(before: "Set[str]", witness: Witness) -> None:
+    job = receive()
+    argv = job["arg"]
+    adopt_environment(before, job["env"], witness)
+    code = compile_job(argv, witness)
+    with open(MAIN, "wb") as main:
+        # The interpreter knows a compiled file by its first bytes, and skips the rest of the header.
+        main.write(sys.modules["_frozen_importlib_external"].MAGIC_NUMBER + bytes(12) + marshal.dumps(code))
+    for path in job.get("stdin", []):
+        fd = os.open(path, os.O_RDONLY)
+        os.dup2(fd, 0)
+        os.close(fd)
+        os.unlink(path)
+    reseed()
+    disguise(argv, code.co_filename)
+
+
+def wait() -> None:
+    if sys.version_info < (3, 7):
+        decline()
+    step_aside()
+    os.unlink(__file__)
+    setup = receive()
+    witness = Witness()
+    witness.load(setup.get("preload", []))
+    if witness.modules:
+        gc.freeze()  # or each full collection, and the exit, would walk all that was imported
+    os.write(CONTROL_FD, b"y")
+    take_job(set(setup["env"]), witness)
+    os.write(CONTROL_FD, b"y")
+    os.close(CONTROL_FD)
+
+
+try:
+    wait()
+except BaseException as problem:  # site would print it and carry on, with no script to run
+    os.write(2, os.fsencode(f"{type(problem).__name__}: {problem}\n"))
+    decline()
