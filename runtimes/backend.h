@@ -29,7 +29,7 @@ struct profile {
     int64_t workspace_bytes; /* the size of /workspace: disk and the pack */
     int64_t lifetime_ms;     /* the longest that it can be needed, for a runtime with a deadline of its own */
     bool ip_sockets;
-    bool python; /* an interpreter waits in it */
+    bool waits; /* it starts before its job is known, so an interpreter waits in it */
     struct strings preload;
     int64_t group; /* not 0: the jobs of this matrix reuse it */
 };
@@ -38,6 +38,7 @@ struct profile {
 struct guest_duties {
     bool limit_processes;     /* RLIMIT_NPROC */
     bool limit_address_space; /* RLIMIT_AS, in place of a memory cgroup */
+    bool show_only_own_cpus;  /* an affinity mask, where that pins nothing on the host */
     bool limit_cpu_time;      /* RLIMIT_CPU, in place of a CPU cgroup */
 };
 
@@ -50,10 +51,14 @@ struct cell {
     char name[32];             /* unique, and always of one length */
     char *folder;              /* for the back end's files; `sweep` gets it after a crash */
     int stop_fd;               /* readable when the start is no longer wanted; -1 for never */
+    const char *snapshot;      /* a folder that `checkpoint` filled, to restore from; or NULL */
 
     /* Set by `start`. */
+    const int *join_fds; /* optional, for cell_spawn: see struct process_plan */
+    size_t join_count;
     struct process process; /* cell_spawn's child */
     int channel_fd;
+    int log_fd;
     struct guest_duties duties;
     json_t *enforced;      /* starts empty: each control that holds, and the mechanism that holds it */
     struct strings env;    /* added to the job's, below its own */
@@ -87,14 +92,18 @@ struct backend {
     bool (*destroy)(struct cell *cell, struct error *err);
     /* The same for a sandbox known only by its name and its folder. */
     bool (*sweep)(const struct site *site, const char *name, const char *folder, struct error *err);
+    /* Optional, together. Saves an idle sandbox into an empty folder, which ends it. */
+    bool (*checkpoint)(struct cell *cell, const char *folder, struct error *err);
+    /* Appends what a snapshot depends on besides its profile: the runtime's build, say. */
+    bool (*snapshot_key)(const struct site *site, struct buffer *key, struct error *err);
 };
 
 /* Each backends/NAME/ defines `const struct backend backend_NAME`, and the build lists the folders. */
 const struct backend *backend_find(const char *name, struct error *err);
 
-/* Starts the child whose stdin and stdout are the channel: one end of a socket pair. Its stderr goes to a file. */
+/* Starts the child whose stdin and stdout are the channel: one end of a socket pair. Its stderr is for cell_log. */
 bool cell_spawn(struct cell *cell, const struct strings *argv, const struct strings *env, struct error *err);
-/* The end of what that child wrote to stderr, on one line. The caller frees it. */
+/* The start of what that child wrote to stderr, on one line. The caller frees it. */
 char *cell_log(const struct cell *cell);
 /* Records in `enforced` what holds a control. */
 void cell_enforces(struct cell *cell, const char *control, const char *mechanism_format, ...) PRINTF_LIKE(3, 4);

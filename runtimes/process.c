@@ -30,6 +30,8 @@ __attribute__((noreturn, no_sanitize("address"))) static void become(const struc
         lifted[i] = fcntl(given ? plan->fds[i] : null_fd, F_DUPFD_CLOEXEC, count);
     }
     bool ready = setsid() >= 0 && (!plan->dies_with_thread || prctl(PR_SET_PDEATHSIG, SIGKILL) == 0);
+    for (size_t i = 0; i < plan->join_count; i++)
+        ready = ready && write(plan->join_fds[i], "0", 1) == 1;
     for (int i = 0; i < count; i++)
         ready = ready && dup2(lifted[i], i) == i;
     syscall(SYS_close_range, count, ~0U, 0); /* for what we inherited; our own are close-on-exec */

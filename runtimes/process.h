@@ -13,6 +13,9 @@ struct process_plan {
     /* The child's descriptors 0, 1, 2 and so on. -1, or leaving out one of the first three, gives /dev/null. */
     const int *fds;
     size_t fd_count;
+    /* The child writes "0" to each of these before it runs, which is how a process joins a cgroup. */
+    const int *join_fds;
+    size_t join_count;
     bool dies_with_thread; /* SIGKILL when the starting thread ends */
 };
 

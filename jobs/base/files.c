@@ -105,6 +105,14 @@ bool file_exists(const char *path)
     return access(path, F_OK) == 0;
 }
 
+void file_append_stamp(struct buffer *out, const char *path)
+{
+    struct stat about = {0};
+    stat(path, &about);
+    buffer_printf(out, "%llu %lld %lld.%ld\n", (unsigned long long)about.st_ino, (long long)about.st_size,
+                  (long long)about.st_ctim.tv_sec, about.st_ctim.tv_nsec);
+}
+
 int file_anonymous(const char *folder, struct error *err)
 {
     int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
@@ -196,7 +204,9 @@ static bool remove_entry(int top, int parent, const char *name, int depth)
         return true;
     if (errno != EISDIR && errno != EPERM)
         return false;
-    fchmodat(parent, name, 0700, 0); /* a folder, as unlinkat just said, so no link is followed */
+    if (fchmodat(parent, name, 0700, 0) < 0 &&
+        errno == ENOENT) /* a folder, as unlinkat just said, so no link is followed */
+        return true;
 
     /* A deep folder moves up to the top for the next pass, which bounds descriptors and the stack. */
     if (depth >= REMOVE_DEPTH_MAX) {

@@ -24,6 +24,8 @@ bool file_read(const char *path, size_t max_bytes, struct buffer *out, struct er
 /* Creates or truncates. Not durable, and a reader may see half. */
 bool file_write(const char *path, const void *data, size_t size, mode_t mode, struct error *err);
 bool file_exists(const char *path);
+/* Appends a line that changes whenever the file is written, replaced or removed. */
+void file_append_stamp(struct buffer *out, const char *path);
 /* A read-write file in `folder` with no name, so a crash leaves nothing. -1 on failure. */
 int file_anonymous(const char *folder, struct error *err);
 

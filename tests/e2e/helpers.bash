@@ -13,6 +13,8 @@ SANDBATCH=${SANDBATCH:-$ROOT/build-test/bin/sandbatch}
 TEST_RUNTIME=${TEST_RUNTIME:-runsc}
 TEST_IMAGE=${TEST_IMAGE:-host}
 export ROOT SANDBATCH TEST_RUNTIME TEST_IMAGE
+# A test that names a missing image must never ask a public registry for it.
+export CONTAINERS_REGISTRIES_CONF=${CONTAINERS_REGISTRIES_CONF:-$ROOT/tests/hosts/registries-blocked.conf}
 # An exit code that no command of ours uses, so that a sanitizer's report never passes for an expected failure.
 export ASAN_OPTIONS=${ASAN_OPTIONS:-exitcode=99} UBSAN_OPTIONS=${UBSAN_OPTIONS:-exitcode=99:print_stacktrace=1}
 
