@@ -1,0 +1,163 @@
+/* One claim, from start to record. */
+
+#include <poll.h>
+#include <unistd.h>
+
+#include "batch/command.h"
+#include "batch/worker/internal.h"
+#include "batch/worker/journal.h"
+#include "batch/worker/presence.h"
+#include "jobs/base/clock.h"
+#include "runtimes/attempt.h"
+#include "runtimes/profile.h"
+
+/* How long a worker that is expected to end waits for room on the disk, and any worker for a runtime to come back. */
+#define STORE_PATIENCE_MS (30 * SECOND_MS)
+#define RUNTIME_PATIENCE_MS (10 * MINUTE_MS)
+
+/* False if the descriptor became readable first. */
+static bool pause_unless(int fd, int64_t duration_ms)
+{
+    return poll(&(struct pollfd){fd, POLLIN, 0}, 1, (int)duration_ms) == 0;
+}
+
+bool slot_insists(struct slot *slot, bool (*write)(struct slot *slot, void *context, struct error *err), void *context)
+{
+    struct worker *worker = slot->worker;
+    struct error err;
+    for (int64_t round = 0; !write(slot, context, &err); round++) {
+        error_wrap(&err, "cannot record job %lld", (long long)slot->claim->job_id);
+        if (round == 0)
+            notice("%s; trying again", err.message);
+        bool waited = pause_unless(worker->interrupt_fd, SECOND_MS);
+        bool patient = err.kind == ERROR_PASSING && (round + 1) % (STORE_PATIENCE_MS / SECOND_MS) != 0;
+        if ((!waited || !patient) && !worker_survives(worker, &err))
+            return false;
+    }
+    return true;
+}
+
+/* The job must not run again while this sandbox might still be running it. */
+static void destroy_for_certain(struct slot *slot, struct sandbox *box, struct outcome *outcome)
+{
+    struct error err;
+    OWNED_MEMORY char *folder = xstrdup(box->cell.folder);
+    if (sandbox_destroy(box, &err) || !outcome->started)
+        return;
+    notice("cannot remove the sandbox of job %lld: %s; trying again", (long long)slot->claim->job_id, err.message);
+    const int64_t deadline_ms = clock_steady_ms() + RUNTIME_PATIENCE_MS;
+    while (pause_unless(slot->stop_fd, 2 * SECOND_MS) && clock_steady_ms() < deadline_ms)
+        if (sandbox_sweep(&slot->worker->owner->site, folder, &err))
+            return;
+    if (!slot->cancelled)
+        outcome_set(outcome, STATUS_ERROR, REASON_RUNTIME_UNREACHABLE,
+                    "its sandbox may still exist, so the job is not run again (%s); it had ended as: %s", err.message,
+                    outcome->reason);
+    outcome->passing = false;
+}
+
+/* Returns true if the job never started because a sandbox that had been waiting was no good. */
+static bool try_sandbox(struct slot *slot, const struct attempt *attempt, const struct profile *profile, bool cold_only,
+                        struct outcome *outcome)
+{
+    struct pool *pool = slot->worker->pool;
+    struct sandbox *box = pool_take(pool, profile, cold_only, slot->stop_fd, attempt->events, outcome);
+    if (!box)
+        return false;
+    attempt_run(attempt, box, outcome);
+    bool stale = !box->idle && !outcome->started && box->mode != START_COLD;
+    if (box->idle)
+        pool_return(pool, box);
+    else
+        destroy_for_certain(slot, box, outcome);
+    return stale && outcome->status != STATUS_CANCELLED;
+}
+
+static void run_fresh(struct slot *slot, const struct attempt *attempt, struct outcome *outcome)
+{
+    struct error err;
+    struct profile profile;
+    if (!profile_for_job(attempt->spec, attempt->policy, attempt->pack, &profile, &err)) {
+        outcome_set(outcome, STATUS_ERROR, REASON_START_FAILED, "%s", err.message);
+        return;
+    }
+    profile.group = attempt->spec->shared ? slot->claim->group : 0;
+    if (try_sandbox(slot, attempt, &profile, false, outcome)) {
+        outcome_cleanup(outcome);
+        try_sandbox(slot, attempt, &profile, true, outcome);
+    }
+}
+
+/* A stop shows as `cancelled`, or as a start that was given up. Which it was, only the worker knows. */
+static void account_for_stop(const struct slot *slot, struct outcome *outcome)
+{
+    bool stopped = outcome->status == STATUS_CANCELLED || (!outcome->started && !pause_unless(slot->stop_fd, 0));
+    if (!stopped)
+        return;
+    outcome->passing = false;
+    if (slot->cancelled)
+        outcome_set(outcome, STATUS_CANCELLED, REASON_CANCELLED, "cancelled while it ran");
+    else
+        outcome_set(outcome, STATUS_INTERRUPTED, REASON_WORKER_STOPPED, "its worker was told to stop");
+}
+
+struct ending {
+    struct journal journal;
+    struct outcome outcome;
+};
+
+static void ending_cleanup(struct ending *ending)
+{
+    journal_cleanup(&ending->journal);
+    outcome_cleanup(&ending->outcome);
+}
+
+static bool record_ending(struct slot *slot, void *context, struct error *err)
+{
+    struct ending *ending = context;
+    return journal_flush(&ending->journal, err) &&
+           store_finish(slot->worker->store, slot->claim, &ending->outcome, err);
+}
+
+static void see_through(struct slot *slot)
+{
+    struct worker *worker = slot->worker;
+    struct claim *claim = slot->claim;
+    OWNED(ending) struct ending ending = {.journal = {.slot = slot}, .outcome = outcome_blank()};
+    OWNED_MEMORY char *live_out =
+        presence_live_path(worker->config->home, worker->owner->name, claim->job_id, claim->attempt, 0);
+    OWNED_MEMORY char *live_err =
+        presence_live_path(worker->config->home, worker->owner->name, claim->job_id, claim->attempt, 1);
+    const struct attempt attempt = {
+        .job_id = claim->job_id,
+        .number = claim->attempt,
+        .spec = claim->spec,
+        .policy = claim->policy,
+        .pack = &claim->pack,
+        .began_ms = clock_steady_ms(),
+        .stop_fd = slot->stop_fd,
+        .live_paths = {live_out, live_err},
+        .events = journal_events(&ending.journal),
+    };
+
+    struct error err;
+    if (!store_open_pack(worker->store, claim, &err)) {
+        outcome_set(&ending.outcome, STATUS_ERROR, REASON_INTERNAL, "%s", err.message);
+        ending.outcome.passing = err.kind == ERROR_PASSING;
+    } else {
+        run_fresh(slot, &attempt, &ending.outcome);
+    }
+    account_for_stop(slot, &ending.outcome);
+    slot_insists(slot, record_ending, &ending);
+    unlink(live_out);
+    unlink(live_err);
+}
+
+void *slot_run(void *argument)
+{
+    struct slot *slot = argument;
+    see_through(slot);
+    slot->done = true;
+    worker_wake(slot->worker);
+    return NULL;
+}
