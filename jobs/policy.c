@@ -30,6 +30,14 @@ bool policy_is_built_in(const char *name)
     return built_in_text(name) != NULL;
 }
 
+bool policy_is_allowed(const json_t *config, const char *name)
+{
+    const json_t *listed = json_object_get(config, "allowed_policies");
+    OWNED(strings) struct strings allowed = {0};
+    json_to_strings(listed, &allowed);
+    return listed ? strings_contain(&allowed, name) : same_text(name, "strict") || !policy_is_built_in(name);
+}
+
 static bool is_policy_name(const char *name)
 {
     const char *at = name;

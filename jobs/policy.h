@@ -42,6 +42,8 @@ struct policy *policy_restore(const char *text, struct error *err);
 /* Adds the names of all policies to `out`. */
 bool policy_names(const char *home, struct strings *out, struct error *err);
 bool policy_is_built_in(const char *name);
+/* Whether a manifest may name the policy by itself. `config` is config.yaml. */
+bool policy_is_allowed(const json_t *config, const char *name);
 /* Whether a job with that access is held for approval. */
 bool policy_wants_approval(const struct policy *policy, bool network, bool services, bool fetch);
 void policy_free(struct policy *policy);

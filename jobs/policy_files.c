@@ -55,7 +55,8 @@ static bool resolve_rules(json_t *rules, const struct node *node, const char *fo
         OWNED(buffer) struct buffer text = {0};
         if (!read_text(path, node_at_index(node, i), &text, err))
             return false;
-        // GUARD if (!guardrails_check_rules(path, buffer_text(&text), err)) return false;
+        if (!guardrails_check_rules(path, buffer_text(&text), err))
+            return false;
         json_array_set_new(rules, i, json_pack("{s:s, s:s}", "name", name, "text", buffer_text(&text)));
     }
     return true;

@@ -77,6 +77,8 @@ bool submission_finish(struct submission *submission, struct error *err);
 size_t submission_count(const struct submission *submission);
 /* Makes one job. Every file has been read by now, so this is quick and cannot fail. */
 struct job submission_job(const struct submission *submission, size_t index);
+/* The policies that its jobs use; NULL past the last. */
+const struct policy *submission_policy(const struct submission *submission, size_t index);
 /* The first schedule among the manifests, with the name of the document that has it; NULL if there is none. A
  * schedule covers its whole file. Both are borrowed. */
 const struct timetable *submission_timetable(const struct submission *submission, const char **name);

@@ -1,0 +1,27 @@
+/* Packs what a manifest lists under script, code, inputs and stdin. */
+#pragma once
+
+#include "jobs/manifest/reach.h"
+#include "jobs/packing/packer.h"
+#include "jobs/submission.h"
+
+struct contents {
+    struct packer *packer;
+    const struct reach *reach;
+    const char *language;
+    json_t *code_paths; /* a set: where `code` has put files from the same place in the manifest's folder */
+};
+
+/* Packs one value, which has ${{ }} filled in. `node` is where it stood, for errors. */
+typedef bool contents_fn(const struct contents *contents, const json_t *value, const struct node *node,
+                         struct error *err);
+
+contents_fn contents_add_script, contents_add_code, contents_add_input, contents_add_stdin;
+bool contents_add_attachment(const struct contents *contents, const struct attachment *attachment, struct error *err);
+
+/* An input as a spec keeps it: its path and its source, and never its text. */
+json_t *input_describe(const json_t *input);
+/* The same for an attachment; for code, its path. */
+json_t *attachment_describe(const struct attachment *attachment);
+/* The format that an input asks for, with the hint of its packed name or else of `other_name`, which may be NULL. */
+struct input_format input_format_of(const json_t *input, const char *path, const char *other_name);

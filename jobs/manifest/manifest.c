@@ -1,0 +1,284 @@
+#include "jobs/manifest/manifest.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "jobs/manifest/contents.h"
+#include "jobs/manifest/resolve.h"
+#include "jobs/manifest/shape.h"
+
+/* Text that is stored with every job, and that a matrix multiplies. */
+#define SPEC_BYTES_MAX MIB
+#define MATRIX_BYTES_MAX GIB
+
+/* Where ${{ matrix.NAME }} may stand. `add` packs the key's value, or each of its items. */
+static const struct templated_key {
+    const char *name;
+    contents_fn *add;
+} templated_keys[] = {
+    {"script", contents_add_script},
+    {"code", contents_add_code},
+    {"inputs", contents_add_input},
+    {"stdin", contents_add_stdin},
+    {"name", NULL},
+    {"image", NULL},
+    {"command", NULL},
+    {"env", NULL},
+    {"labels", NULL},
+};
+
+static const struct templated_key *templated_key(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(templated_keys); i++)
+        if (same_text(templated_keys[i].name, name))
+            return &templated_keys[i];
+    return NULL;
+}
+
+static bool check_matrix_fit(const struct manifest *manifest, struct error *err)
+{
+    const struct matrix *matrix = &manifest->matrix;
+    for (size_t i = 0; i < matrix->axis_count; i++)
+        if (json_object_get(json_object_get(manifest->settings, "env"), matrix->axes[i].variable))
+            return node_error(node_at_key(node_at_key(manifest->node, "env"), matrix->axes[i].variable), err,
+                              "the matrix sets %s itself; remove it from env", matrix->axes[i].variable);
+    for (size_t i = 0; matrix->axis_count && i < manifest->spec->needs.count; i++)
+        if (strstr(manifest->spec->needs.items[i], "${{"))
+            return node_error(node_at_key(manifest->node, "inputs"), err, "${{ }} cannot be used in \"from\"");
+    return true;
+}
+
+/* Finds what depends on the matrix, and bounds how much text that can become. */
+static bool scan_settings(struct manifest *manifest, struct error *err)
+{
+    const struct matrix *matrix = &manifest->matrix;
+    int64_t spec_bytes = 0, packed_bytes = 0;
+    const char *name;
+    json_t *value;
+    json_object_foreach (manifest->settings, name, value) {
+        const struct node *node = node_at_key(manifest->node, name);
+        const struct templated_key *key = templated_key(name);
+        struct dependence found = {0};
+        if (!same_text(name, "matrix") && !matrix_scan(matrix, value, node, &found, err))
+            return false;
+        if (found.axes && !key)
+            return node_error(node, err,
+                              "${{ }} cannot be used in \"%s\"; it works in name, image, command, script, "
+                              "code, inputs, stdin, env and labels",
+                              name);
+        manifest->spec_varies = manifest->spec_varies || found.axes;
+        if (key && key->add) {
+            manifest->pack_axes |= found.axes;
+            packed_bytes += found.axes ? found.most_bytes : 0;
+        } else if ((spec_bytes += found.most_bytes) > SPEC_BYTES_MAX) {
+            return node_error(node, err,
+                              "the command, env and labels come to more than the limit of 1M; pass large "
+                              "text as an input");
+        }
+    }
+    for (size_t i = 0; i < matrix->axis_count; i++)
+        spec_bytes += (int64_t)matrix->axes[i].longest;
+    if (spec_bytes > SPEC_BYTES_MAX || packed_bytes > 4 * DOCUMENT_BYTES_MAX ||
+        (spec_bytes + packed_bytes) * (int64_t)matrix->count > MATRIX_BYTES_MAX)
+        return node_error(node_at_key(manifest->node, "matrix"), err,
+                          "the matrix makes more text than the limit of 1M "
+                          "a job and 1G in all; move large text into a file, and read $MATRIX_NAME in the job");
+    return check_matrix_fit(manifest, err);
+}
+
+/* Checks each value that a key's text can take, and adds them to `out` unless that is NULL. */
+static bool check_filled(const struct manifest *manifest, const char *key, const char *text, text_check_fn *check,
+                         struct strings *out, struct error *err)
+{
+    const struct matrix *matrix = &manifest->matrix;
+    json_t *value = json_object_get(manifest->settings, key);
+    const struct node *node = node_at_key(manifest->node, key);
+    struct dependence found = {0};
+    if (!matrix_scan(matrix, value, node, &found, err))
+        return false;
+    for (size_t i = 0, next = 0; i < (found.axes ? matrix->count : 1); i++) {
+        if (matrix_variant(matrix, found.axes, i) != next)
+            continue;
+        next++;
+        OWNED_MEMORY char *filled = matrix_fill_text(matrix, i, text);
+        if (!check(filled, err))
+            return node_error(node, err, "%s: %s", key, err->message);
+        if (out)
+            strings_add(out, filled);
+    }
+    return true;
+}
+
+bool manifest_resolve(struct manifest *manifest, const struct envelope *envelope, const struct request *request,
+                      const struct reach *reach, struct error *err)
+{
+    manifest->spec =
+        spec_resolve(envelope, request, manifest->policy, manifest->settings, manifest->node, &manifest->findings, err);
+    return manifest->spec &&
+           matrix_read(&manifest->matrix, json_object_get(manifest->settings, "matrix"),
+                       node_at_key(manifest->node, "matrix"), reach, err) &&
+           scan_settings(manifest, err) &&
+           check_filled(manifest, "name", manifest->spec->name, job_name_check, &manifest->names, err) &&
+           check_filled(manifest, "image", manifest->spec->image, image_name_check, NULL, err);
+}
+
+/* One thing that the manifest lists, and that depends on the matrix. */
+struct varying {
+    contents_fn *add;
+    json_t *value;
+    const struct node *node;
+};
+
+struct packing {
+    struct manifest *manifest;
+    struct contents contents;
+    struct packer common;
+    struct varying *varying;
+    size_t varying_count;
+};
+
+static void packing_cleanup(struct packing *packing)
+{
+    json_decref(packing->contents.code_paths);
+    packer_cleanup(&packing->common);
+    free(packing->varying);
+}
+
+/* Packs what all jobs share, and sets the rest aside. */
+static bool pack_common(struct packing *packing, const struct request *request, struct error *err)
+{
+    const struct manifest *manifest = packing->manifest;
+    for (const struct templated_key *key = templated_keys; key->add; key++) {
+        json_t *value = json_object_get(manifest->settings, key->name);
+        size_t count = json_is_array(value) ? json_array_size(value) : value != NULL;
+        for (size_t i = 0; i < count; i++) {
+            struct varying item = {key->add, json_is_array(value) ? json_array_get(value, i) : value,
+                                   node_at_index(node_at_key(manifest->node, key->name), i)};
+            struct dependence found = {0};
+            if (!matrix_scan(&manifest->matrix, item.value, item.node, &found, err))
+                return false;
+            if (found.axes)
+                *APPEND(packing->varying, packing->varying_count) = item;
+            else if (!item.add(&packing->contents, item.value, item.node, err))
+                return false;
+        }
+    }
+    for (size_t i = 0; i < request->attachment_count; i++)
+        if (!contents_add_attachment(&packing->contents, &request->attachments[i], err))
+            return false;
+    return packer_finish(&packing->common, err);
+}
+
+static bool pack_variant(struct packing *packing, size_t combination, struct error *err)
+{
+    struct manifest *manifest = packing->manifest;
+    const struct policy *policy = manifest->policy;
+    OWNED(packer) struct packer packer;
+    packer_start(&packer, packing->common.tar, policy, &packing->common);
+    struct contents contents = packing->contents;
+    contents.packer = &packer;
+    for (size_t i = 0; i < packing->varying_count; i++) {
+        const struct varying *item = &packing->varying[i];
+        OWNED(json) json_t *filled = matrix_fill(&manifest->matrix, combination, item->value);
+        if (!item->add(&contents, filled, item->node, err))
+            return false;
+    }
+    if (!packer_finish(&packer, err))
+        return false;
+
+    struct limits limits = manifest->spec->limits;
+    if (!limits_fit_memory(&limits, manifest->spec->chosen, packer.pack.footprint_bytes, &policy->max, policy->name,
+                           err))
+        return node_blame(node_at_key(node_at_key(manifest->node, "limits"), "memory"), err);
+    *APPEND(manifest->variants, manifest->variant_count) =
+        (struct variant){packer.pack, packer.findings, TAKE(packer.rejection), limits.memory_bytes};
+    packer.findings = (struct findings){0};
+    return true;
+}
+
+bool manifest_pack(struct manifest *manifest, const struct request *request, const struct reach *reach, struct tar *tar,
+                   struct error *err)
+{
+    OWNED(packing) struct packing packing = {.manifest = manifest};
+    packing.contents =
+        (struct contents){&packing.common, reach, json_text_at(manifest->settings, "language"), json_object()};
+    packer_start(&packing.common, tar, manifest->policy, NULL);
+    if (!pack_common(&packing, request, err))
+        return false;
+    findings_extend(&manifest->findings, &packing.common.findings);
+    for (size_t i = 0; i < manifest->matrix.count; i++)
+        if (matrix_variant(&manifest->matrix, manifest->pack_axes, i) == manifest->variant_count &&
+            !pack_variant(&packing, i, err))
+            return false;
+    return true;
+}
+
+static void fill_text(const struct matrix *matrix, size_t combination, char **text)
+{
+    OWNED_MEMORY char *template = *text;
+    *text = matrix_fill_text(matrix, combination, template);
+}
+
+static void fill_json(const struct matrix *matrix, size_t combination, json_t **value)
+{
+    OWNED(json) json_t *template = *value;
+    *value = matrix_fill(matrix, combination, template);
+}
+
+static void fill_spec(const struct manifest *manifest, size_t combination, struct spec *spec)
+{
+    const struct matrix *matrix = &manifest->matrix;
+    fill_text(matrix, combination, &spec->name);
+    fill_text(matrix, combination, &spec->image);
+    for (size_t i = 0; i < spec->command.count; i++)
+        fill_text(matrix, combination, &spec->command.items[i]);
+    for (size_t i = 0; i < spec->env.count; i++)
+        fill_text(matrix, combination, &spec->env.items[i]);
+    fill_json(matrix, combination, &spec->labels);
+    if (!manifest->pack_axes)
+        return;
+
+    fill_json(matrix, combination, &spec->code);
+    OWNED(json) json_t *inputs = matrix_fill(matrix, combination, json_object_get(manifest->settings, "inputs"));
+    OWNED(json) json_t *template = spec->inputs;
+    spec->inputs = inputs_describe(inputs);
+    for (size_t i = json_array_size(inputs); i < json_array_size(template); i++) /* attachments */
+        json_array_append(spec->inputs, json_array_get(template, i));
+}
+
+struct job manifest_job(const struct manifest *manifest, size_t combination)
+{
+    const struct matrix *matrix = &manifest->matrix;
+    const struct variant *variant = &manifest->variants[matrix_variant(matrix, manifest->pack_axes, combination)];
+    struct job job = {.spec = spec_copy(manifest->spec),
+                      .policy = manifest->policy,
+                      .pack = variant->pack,
+                      .rejection = xstrdup(variant->rejection)};
+    findings_extend(&job.findings, &manifest->findings);
+    findings_extend(&job.findings, &variant->findings);
+    job.spec->limits.memory_bytes = variant->memory_bytes;
+    if (manifest->spec_varies)
+        fill_spec(manifest, combination, job.spec);
+
+    job.spec->params = matrix->axis_count ? json_object() : NULL;
+    for (size_t i = 0; i < matrix->axis_count; i++) {
+        const char *value = axis_value(&matrix->axes[i], combination);
+        json_object_set_new_nocheck(job.spec->params, matrix->axes[i].name, json_string_nocheck(value));
+        strings_addf(&job.spec->env, "%s=%s", matrix->axes[i].variable, value);
+    }
+    return job;
+}
+
+void manifest_cleanup(struct manifest *manifest)
+{
+    for (size_t i = 0; i < manifest->variant_count; i++) {
+        findings_cleanup(&manifest->variants[i].findings);
+        free(manifest->variants[i].rejection);
+    }
+    free(manifest->variants);
+    findings_cleanup(&manifest->findings);
+    strings_cleanup(&manifest->names);
+    matrix_cleanup(&manifest->matrix);
+    spec_free(manifest->spec);
+    json_decref(manifest->settings);
+}

@@ -1,0 +1,37 @@
+/* One document of a manifest file, read and packed: a job, or the jobs of a matrix. */
+#pragma once
+
+#include "jobs/manifest/matrix.h"
+#include "jobs/packing/packer.h"
+#include "jobs/submission.h"
+
+/* What the jobs have whose files are the same. */
+struct variant {
+    struct pack pack;
+    struct findings findings; /* besides the manifest's */
+    char *rejection;
+    int64_t memory_bytes;
+};
+
+struct manifest {
+    const struct node *node;
+    json_t *settings;
+    const struct policy *policy;
+    struct spec *spec; /* with ${{ }} still in it */
+    struct matrix matrix;
+    struct strings names; /* of its jobs, one for each way that the matrix fills the name in */
+    uint32_t pack_axes;   /* the axes that its files depend on */
+    bool spec_varies;     /* some text in the spec depends on an axis */
+    struct findings findings;
+    struct variant *variants; /* by matrix_variant */
+    size_t variant_count;
+};
+
+/* Both are given a manifest with only its first three members set, and do their part in this order. */
+bool manifest_resolve(struct manifest *manifest, const struct envelope *envelope, const struct request *request,
+                      const struct reach *reach, struct error *err);
+bool manifest_pack(struct manifest *manifest, const struct request *request, const struct reach *reach, struct tar *tar,
+                   struct error *err);
+
+struct job manifest_job(const struct manifest *manifest, size_t combination);
+void manifest_cleanup(struct manifest *manifest);

@@ -1,0 +1,44 @@
+/* A manifest's `matrix`: its combinations, counted from 0 with the last axis changing fastest, and the text that
+ * ${{ matrix.NAME }} stands for in each. */
+#pragma once
+
+#include "jobs/base/json.h"
+#include "jobs/manifest/reach.h"
+#include "jobs/yaml/document.h"
+
+struct axis {
+    char *name;
+    char *variable; /* MATRIX_NAME */
+    struct strings values;
+    size_t longest; /* of the values, in bytes */
+    size_t stride;  /* combinations from one value to the next */
+};
+
+/* With no axes it has one combination, and ${{ }} is ordinary text. */
+struct matrix {
+    struct axis *axes;
+    size_t axis_count;
+    size_t count;
+};
+
+/* `settings` is the value of `matrix`, or NULL. */
+bool matrix_read(struct matrix *matrix, json_t *settings, const struct node *node, const struct reach *reach,
+                 struct error *err);
+void matrix_cleanup(struct matrix *matrix);
+
+/* How a value depends on the matrix. Starts as {0}. */
+struct dependence {
+    uint32_t axes;      /* a bit for each that it names */
+    int64_t most_bytes; /* of text, once filled in */
+};
+
+/* Adds what `value` depends on to `out`, and refuses a ${{ matrix.NAME }} that names no axis. */
+bool matrix_scan(const struct matrix *matrix, json_t *value, const struct node *node, struct dependence *out,
+                 struct error *err);
+/* Numbers the combinations that differ in `axes`, in the order in which they first come up. */
+size_t matrix_variant(const struct matrix *matrix, uint32_t axes, size_t combination);
+
+const char *axis_value(const struct axis *axis, size_t combination);
+/* Both give new values, from ones that were scanned. */
+char *matrix_fill_text(const struct matrix *matrix, size_t combination, const char *text);
+json_t *matrix_fill(const struct matrix *matrix, size_t combination, json_t *value);

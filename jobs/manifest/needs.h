@@ -1,0 +1,7 @@
+/* The order that `needs` and `from` put a submission's jobs in. */
+#pragma once
+
+#include "jobs/manifest/manifest.h"
+
+/* Refuses a cycle, and a need that is neither a name among the manifests nor an id. */
+bool needs_check(const struct manifest *manifests, size_t count, struct error *err);

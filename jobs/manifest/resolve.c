@@ -1,0 +1,199 @@
+#include "jobs/manifest/resolve.h"
+
+#include <string.h>
+
+#include "jobs/manifest/access.h"
+#include "jobs/manifest/contents.h"
+#include "jobs/manifest/shape.h"
+
+/* Linux refuses to start a program with a longer argument or variable. */
+enum { ARGUMENT_BYTES_MAX = 128 * 1024 - 1, NEEDS_MAX = 10000 };
+
+const char *policy_choose(const struct envelope *envelope, const json_t *settings, const struct node *node,
+                          struct error *err)
+{
+    if (envelope->policy)
+        return envelope->policy;
+    const json_t *config = envelope->config->json;
+    const char *first = json_string_value(json_array_get(json_object_get(config, "allowed_policies"), 0));
+    const char *name = json_text_at(settings, "policy");
+    if (!name)
+        name = first && !policy_is_allowed(config, "strict") ? first : "strict";
+    if (policy_is_allowed(config, name))
+        return name;
+    node_error(node_at_key(node, "policy"), err,
+               "a manifest may not choose policy \"%.100s\" by itself; pass --policy "
+               "%.100s, or list it under allowed_policies in %s/config.yaml",
+               name, name, envelope->config->home);
+    return NULL;
+}
+
+static const char *pinned(const char *key, const char *flag, const json_t *settings, const char *fallback,
+                          struct findings *findings)
+{
+    const char *asked = json_text_at(settings, key);
+    if (flag && asked && !same_text(flag, asked))
+        findings_add(findings, "manifest", "pinned", "overruled", "%s is %s, as --%s says, and not %s", key, flag, key,
+                     asked);
+    return flag ? flag : asked ? asked : fallback;
+}
+
+static bool resolve_sandbox(struct spec *spec, const struct envelope *envelope, const struct policy *policy,
+                            const json_t *settings, const struct node *node, struct findings *findings,
+                            struct error *err)
+{
+    spec->policy = xstrdup(pinned("policy", envelope->policy, settings, policy->name, findings));
+    spec->image = xstrdup(pinned("image", envelope->image, settings, "host", findings));
+    spec->runtime = xstrdup(pinned("runtime", envelope->runtime, settings, policy->runtimes.items[0], findings));
+    if (strings_contain(&policy->runtimes, spec->runtime))
+        return true;
+    OWNED_MEMORY char *hint = schema_hint(spec->runtime, &policy->runtimes);
+    if (!same_text(runtime_shape.choices[choice_index(runtime_shape.choices, spec->runtime)], spec->runtime))
+        return error_invalid(err, "unknown runtime \"%.100s\"%s", spec->runtime, hint);
+    return node_error(envelope->runtime ? NULL : node_at_key(node, "runtime"), err,
+                      "policy \"%s\" does not list %s under `runtimes`%s", policy->name, spec->runtime, hint);
+}
+
+static bool check_sizes(const struct strings *list, const char *what, const char *remedy, const struct node *node,
+                        struct error *err)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (strlen(list->items[i]) > ARGUMENT_BYTES_MAX)
+            return node_error(node, err, "%s is longer than Linux's limit of 128K; %s", what, remedy);
+    return true;
+}
+
+static bool resolve_command(struct spec *spec, const json_t *settings, const struct node *node, struct error *err)
+{
+    const json_t *command = json_object_get(settings, "command"), *script = json_object_get(settings, "script");
+    if (spec->step == STEP_PUT || spec->step == STEP_GET)
+        return true;
+    if (!command && !script)
+        return node_error(node, err, "a job needs \"command\" or \"script\"");
+    if (command && script)
+        return node_error(node_at_key(node, "script"), err, "a job has either \"command\" or \"script\", not both");
+    if (command && json_object_get(settings, "language"))
+        return node_error(node_at_key(node, "language"), err,
+                          "\"language\" is only for a script; remove it, or write "
+                          "\"script\" instead of \"command\"");
+
+    const struct language *language = language_named(json_text_at(settings, "language"));
+    if (script)
+        strings_add_all(&spec->command, language->interpreter, language->file);
+    command_from_json(command, &spec->command);
+    if (!*spec->command.items[0])
+        return node_error(node_at_key(node, "command"), err, "command: the program's name is empty");
+    return check_sizes(&spec->command, "an argument", "use \"script\" or an input", node_at_key(node, "command"), err);
+}
+
+static bool resolve_env(struct spec *spec, json_t *env, const struct node *node, struct error *err)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (env, name, value)
+        strings_addf(&spec->env, "%s=%s", name, json_string_value(value));
+    return check_sizes(&spec->env, "a variable", "pass it as an input", node, err);
+}
+
+static bool resolve_limits(struct spec *spec, const json_t *given, const struct node *node, const struct policy *policy,
+                           struct error *err)
+{
+    spec->limits = policy->defaults;
+    limits_apply(&spec->limits, given);
+    spec->chosen =
+        (struct chosen_limits){json_object_get(given, "memory") != NULL, json_object_get(given, "disk") != NULL};
+    return limits_check(given, node, &policy->max, policy->name, err);
+}
+
+static struct retries resolve_retries(const json_t *given)
+{
+    unsigned every =
+        1U << STATUS_FAILED | 1U << STATUS_TIMEOUT | 1U << STATUS_OOM | 1U << STATUS_ERROR | 1U << STATUS_INTERRUPTED;
+    unsigned on = status_bits(json_object_get(given, "on"));
+    int64_t max = json_integer_at(given, "max", 0);
+    return max ? (struct retries){max, json_integer_at(given, "backoff", SECOND_MS), on ? on : every}
+               : (struct retries){0};
+}
+
+static bool add_need(struct spec *spec, const char *name, const struct node *node, struct error *err)
+{
+    if (name && !strings_contain(&spec->needs, name))
+        strings_add(&spec->needs, name);
+    return spec->needs.count <= NEEDS_MAX ||
+           node_error(node, err, "a job needs more than the limit of %d others; give those one name, and need that",
+                      NEEDS_MAX);
+}
+
+static bool resolve_needs(struct spec *spec, const json_t *settings, const struct node *node, bool *fetches,
+                          struct error *err)
+{
+    size_t index;
+    json_t *item;
+    json_array_foreach (json_object_get(settings, "needs"), index, item) {
+        if (!add_need(spec, json_string_value(item), node, err))
+            return false;
+    }
+    json_array_foreach (json_object_get(settings, "inputs"), index, item) {
+        *fetches = *fetches || json_object_get(item, "url");
+        spec->needs_gathering = spec->needs_gathering || *fetches || json_object_get(item, "from");
+        if (!add_need(spec, json_text_at(item, "from"), node, err))
+            return false;
+    }
+    return true;
+}
+
+json_t *inputs_describe(const json_t *inputs)
+{
+    json_t *described = json_array();
+    for (size_t i = 0; i < json_array_size(inputs); i++)
+        json_array_append_new(described, input_describe(json_array_get(inputs, i)));
+    return described;
+}
+
+static void describe_contents(struct spec *spec, const json_t *settings, const struct request *request)
+{
+    spec->inputs = inputs_describe(json_object_get(settings, "inputs"));
+    spec->code = json_array();
+    json_array_extend(spec->code, json_object_get(settings, "code"));
+    spec->has_stdin = json_object_get(settings, "stdin") != NULL;
+    for (size_t i = 0; i < request->attachment_count; i++) {
+        const struct attachment *attachment = &request->attachments[i];
+        if (attachment->role == ATTACH_STDIN)
+            spec->has_stdin = true;
+        else
+            json_array_append_new(attachment->role == ATTACH_CODE ? spec->code : spec->inputs,
+                                  attachment_describe(attachment));
+    }
+}
+
+struct spec *spec_resolve(const struct envelope *envelope, const struct request *request, const struct policy *policy,
+                          const json_t *settings, const struct node *node, struct findings *findings, struct error *err)
+{
+    const char *name = json_text_at(settings, "name");
+    json_t *labels = json_object_get(settings, "labels");
+    OWNED(spec) struct spec *spec = xcalloc(1, sizeof(*spec));
+    *spec = (struct spec){
+        .name = xstrdup(name                    ? name
+                        : request->default_name ? request->default_name
+                                                : "job"),
+        .labels = labels ? json_incref(labels) : json_object(),
+        .key = xstrdup(json_text_at(settings, "key")),
+        .priority = json_integer_at(settings, "priority", 0),
+        .retries = resolve_retries(json_object_get(settings, "retries")),
+        .shared = same_text(json_text_at(settings, "isolation"), "shared"),
+        .step = request->step,
+        .step_path = xstrdup(request->step_path),
+    };
+    json_to_strings(json_object_get(settings, "preload"), &spec->preload);
+    describe_contents(spec, settings, request);
+
+    bool fetches = false;
+    bool resolved =
+        resolve_command(spec, settings, node, err) &&
+        resolve_sandbox(spec, envelope, policy, settings, node, findings, err) &&
+        resolve_env(spec, json_object_get(settings, "env"), node_at_key(node, "env"), err) &&
+        resolve_limits(spec, json_object_get(settings, "limits"), node_at_key(node, "limits"), policy, err) &&
+        resolve_needs(spec, settings, node, &fetches, err) &&
+        access_resolve(spec, settings, node, policy, fetches, err);
+    return resolved ? TAKE(spec) : NULL;
+}

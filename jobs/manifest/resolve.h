@@ -1,0 +1,16 @@
+/* From a manifest's checked settings to a spec: defaults filled in, and every choice held against the policy. */
+#pragma once
+
+#include "jobs/submission.h"
+
+/* The policy that a manifest runs under, if the envelope lets it choose that one. The name is borrowed. */
+const char *policy_choose(const struct envelope *envelope, const json_t *settings, const struct node *node,
+                          struct error *err);
+
+/* ${{ }} stays in the result, and memory is not yet fitted to the pack. What the envelope overruled goes to
+ * `findings`. */
+struct spec *spec_resolve(const struct envelope *envelope, const struct request *request, const struct policy *policy,
+                          const json_t *settings, const struct node *node, struct findings *findings,
+                          struct error *err);
+/* A spec's `inputs`, from a manifest's. */
+json_t *inputs_describe(const json_t *inputs);

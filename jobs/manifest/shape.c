@@ -1,0 +1,176 @@
+#include "jobs/manifest/shape.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "jobs/cron.h"
+#include "jobs/netrules.h"
+#include "jobs/policy.h"
+#include "jobs/sanitise/decode.h"
+#include "jobs/sanitise/detect.h"
+
+enum { NAME_BYTES_MAX = 255 };
+
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
+#define DIGITS "0123456789"
+
+static const char *const language_names[] = {"python", "sh", "bash", "node", NULL};
+static const struct language languages[] = {
+    {"python3", "__script__.py"}, {"sh", "__script__.sh"}, {"bash", "__script__.sh"}, {"node", "__script__.js"}};
+
+const struct language *language_named(const char *name)
+{
+    return &languages[choice_index(language_names, name)];
+}
+
+bool job_name_check(const char *name, struct error *err)
+{
+    if (!*name || strlen(name) > NAME_BYTES_MAX)
+        return error_invalid(err, "it must be 1 to %d bytes long", NAME_BYTES_MAX);
+    for (const char *at = name; *at; at++)
+        if (iscntrl((unsigned char)*at))
+            return error_invalid(err, "it must be one line, with no control characters");
+    return true;
+}
+
+bool image_name_check(const char *name, struct error *err)
+{
+    return (isalnum((unsigned char)*name) && strlen(name) <= 512 && !name[strspn(name, LETTERS DIGITS ".-/:@[]")]) ||
+           error_invalid(err, "\"%.100s\" is not an image's name, such as host or python:3.12-slim", name);
+}
+
+static bool is_identifier(const char *text, const char *later_characters)
+{
+    return *text && strchr(LETTERS, *text) && !text[strspn(text, later_characters)];
+}
+
+static bool check_variable(const char *name, struct error *err)
+{
+    return is_identifier(name, LETTERS DIGITS ".-") ||
+           error_invalid(err,
+                         "\"%.100s\" is not a variable's name; write NAME: value, with letters, digits and _ in "
+                         "the name",
+                         name);
+}
+
+static bool check_axis(const char *name, struct error *err)
+{
+    return is_identifier(name, LETTERS DIGITS "-") ||
+           error_invalid(err, "\"%.100s\" will not do as a name; use letters, digits, _ and -", name);
+}
+
+static bool check_module(const char *name, struct error *err)
+{
+    return is_identifier(name, LETTERS DIGITS ".") ||
+           error_invalid(err, "\"%.100s\" is not a Python module's name, such as matplotlib.pyplot", name);
+}
+
+static bool check_port(const char *text, struct error *err)
+{
+    int64_t port;
+    return (*text >= '1' && *text <= '9' && integer_parse(text, 1024, 65535, &port, err)) ||
+           error_invalid(err, "\"%.100s\" is not a port from 1024 to 65535", text);
+}
+
+static const struct shape content = {.kind = SHAPE_TEXT, .any_bytes = true};
+static const struct shape input_type = {.kind = SHAPE_CHOICE, .choices = input_type_names};
+static const struct shape encoding = {.kind = SHAPE_TEXT, .least = 1, .check = encoding_check};
+static const struct shape hosts = {.kind = SHAPE_LIST, .item = CHECKED_TEXT(host_pattern_check)};
+
+static const struct field input_fields[] = {
+    FIELD("path", &shape_word, "A file, a folder or a glob, relative to the manifest"),
+    FIELD("text", &content, "The content itself; needs `as`"),
+    FIELD("url", &shape_word, "An http or https URL that the host fetches before the job starts"),
+    FIELD("from", &shape_word, "The name or id of a job whose artifacts are the input"),
+    FIELD("as", &shape_word, "Its path below in/; default: its base name"),
+    FIELD("type", &input_type, "How it is sanitised; default: detected"),
+    FIELD("encoding", &encoding, "Its encoding, such as windows-1252; default: UTF-8, or UTF-16 if detected"),
+    FIELD("sha256", &shape_word, "The SHA-256, in hex, that a url's content must have"),
+    {0},
+};
+
+static const struct field stdin_fields[] = {
+    FIELD("text", &content, "The content itself"),
+    FIELD("path", &shape_word, "A file, relative to the manifest"),
+    FIELD("type", &input_type, "How it is sanitised; default: detected"),
+    FIELD("encoding", &encoding, "Its encoding, such as windows-1252"),
+    {0},
+};
+
+static const struct field network_fields[] = {
+    FIELD("allow", &hosts, "Hosts that the job may reach, such as example.org or *.example.com:8443"),
+    FIELD("full", &shape_boolean, "Every public host"),
+    FIELD("forward", SHAPE(.kind = SHAPE_MAP, .check = check_port, .item = &shape_word),
+          "Loopback ports that lead to an allowed host:port, for clients that know no proxy"),
+    {0},
+};
+
+static const struct field retry_fields[] = {
+    REQUIRED_FIELD("max", SHAPE(.kind = SHAPE_INTEGER, .most = 100), "How many more attempts there may be"),
+    FIELD("backoff", SHAPE(.kind = SHAPE_DURATION, .most = DAY_MS), "The first wait, which doubles; default: 1s"),
+    FIELD("on",
+          SHAPE(.kind = SHAPE_LIST, .least = 1, .item = ONE_OF("failed", "timeout", "oom", "error", "interrupted")),
+          "The statuses that are retried; default: all of these"),
+    {0},
+};
+
+static const struct field schedule_fields[] = {
+    REQUIRED_FIELD("cron", &shape_word, "Five fields as in crontab(5), or @daily and its like"),
+    FIELD("timezone", &shape_word, "An IANA time zone; default: UTC"),
+    FIELD("overlap", SHAPE(.kind = SHAPE_CHOICE, .choices = overlap_names), "When the last run has not finished"),
+    FIELD("catch_up", SHAPE(.kind = SHAPE_CHOICE, .choices = catch_up_names), "Which missed firings still happen"),
+    {0},
+};
+
+static const struct field axis_fields[] = {
+    FIELD("glob", &shape_word, "A value for each file that matches, such as data/*.csv"),
+    FIELD("range", LIST_OF(SHAPE(.kind = SHAPE_INTEGER, .least = INT32_MIN, .most = INT32_MAX)),
+          "A value for each whole number in [first, last]"),
+    {0},
+};
+
+static const struct shape axis = {
+    .kind = SHAPE_EITHER,
+    .forms =
+        {[NODE_LIST] = SHAPE(.kind = SHAPE_LIST, .least = 1, .item = &shape_text), [NODE_MAP] = RECORD_OF(axis_fields)},
+};
+
+static const struct shape network = {
+    .kind = SHAPE_EITHER,
+    .forms = {[NODE_SCALAR] = ONE_OF("none", "full"), [NODE_MAP] = RECORD_OF(network_fields)},
+};
+
+static const struct field fields[] = {
+    FIELD("name", &shape_word, "The job's name; default: the file's stem"),
+    FIELD("runtime", &runtime_shape, "The kind of sandbox; default: runsc"),
+    FIELD("image", &shape_word, "The root file system; default: host, which is the host's /usr"),
+    FIELD("policy", &shape_word, "The operator's policy to run under; default: strict"),
+    FIELD("command", &shape_command, "The program and its arguments; a string goes to sh -c"),
+    FIELD("script", &shape_word, "Source code to run, instead of a command"),
+    FIELD("language", SHAPE(.kind = SHAPE_CHOICE, .choices = language_names), "The script's language; default: python"),
+    FIELD("code", &shape_words, "Files, folders and globs that are packed into /workspace byte for byte"),
+    FIELD("inputs", LIST_OF(SHAPE(.kind = SHAPE_RECORD, .fields = input_fields, .shorthand = "path")),
+          "Data that is sanitised and packed into /workspace/in"),
+    FIELD("stdin", SHAPE(.kind = SHAPE_RECORD, .fields = stdin_fields, .shorthand = "text"),
+          "The command's standard input, sanitised like an input"),
+    FIELD("env", SHAPE(.kind = SHAPE_MAP, .check = check_variable, .item = &shape_text), "Environment variables"),
+    FIELD("limits", &limits_shape, "What the job may use, within the policy's maxima"),
+    FIELD("network", &network, "What the job may reach through the gateway; default: none"),
+    FIELD("services", &shape_words, "APIs that the policy defines; the gateway adds the credential"),
+    FIELD("retries", SHAPE(.kind = SHAPE_RECORD, .fields = retry_fields, .shorthand = "max"),
+          "Further attempts after one that ends badly"),
+    FIELD("needs", &shape_words, "Jobs that must succeed first: names in this submission, or ids"),
+    FIELD("matrix", SHAPE(.kind = SHAPE_MAP, .check = check_axis, .item = &axis),
+          "A job for each combination, which sees it as $MATRIX_NAME and ${{ matrix.name }}"),
+    FIELD("key", CHECKED_TEXT(job_name_check), "Submitting the same key again gives the same job"),
+    FIELD("priority", SHAPE(.kind = SHAPE_INTEGER, .least = -1000000, .most = 1000000),
+          "Higher goes first; default: 0"),
+    FIELD("labels", SHAPE(.kind = SHAPE_MAP, .check = job_name_check, .item = &shape_text), "Text to find the job by"),
+    FIELD("schedule", SHAPE(.kind = SHAPE_RECORD, .fields = schedule_fields, .shorthand = "cron"),
+          "When the file's jobs run, once it is given to `schedule add`"),
+    FIELD("preload", LIST_OF(CHECKED_TEXT(check_module)), "Python modules that a warm sandbox has already imported"),
+    FIELD("isolation", ONE_OF("fresh", "shared"), "With shared, one matrix's jobs reuse a sandbox; default: fresh"),
+    {0},
+};
+
+const struct shape manifest_shape = {.kind = SHAPE_RECORD, .fields = fields};

@@ -1,0 +1,51 @@
+#include "jobs/sanitise/detect.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "jobs/base/text.h"
+
+const char *const input_type_names[] = {"detect", "text", "json", "jsonl", "binary", NULL};
+
+enum input_type type_from_name(const char *name)
+{
+    static const struct {
+        enum input_type type;
+        const char *extensions[16];
+    } known[] = {
+        {INPUT_JSON, {"json", "geojson", "ipynb", NULL}},
+        {INPUT_JSONL, {"jsonl", "ndjson", NULL}},
+        {INPUT_TEXT,
+         {"txt", "csv", "tsv", "md", "rst", "log", "html", "htm", "xml", "yaml", "yml", "toml", "ini", "sql", NULL}},
+        /* Formats that a small sample of can pass for text. */
+        {INPUT_BINARY,
+         {"bin", "pb", "pkl", "pickle", "msgpack", "cbor", "der", "raw", "pcm", "pgm", "ppm", "pbm", NULL}},
+    };
+    const char *dot = name ? strrchr(name, '.') : NULL;
+    for (size_t i = 0; dot && i < COUNT_OF(known); i++)
+        for (const char *const *extension = known[i].extensions; *extension; extension++)
+            if (strcasecmp(dot + 1, *extension) == 0)
+                return known[i].type;
+    return INPUT_DETECT;
+}
+
+bool looks_binary(const void *start, size_t size)
+{
+    /* Only formats that may have no NUL near their start. */
+    static const char *const signatures[] = {"%PDF-",     "\x1f\x8b", "\xff\xd8\xff", "\x28\xb5\x2f\xfd",
+                                             "!<arch>\n", "\x89PNG",  "PK\x03\x04"};
+    for (size_t i = 0; i < COUNT_OF(signatures); i++)
+        if (size >= strlen(signatures[i]) && memcmp(start, signatures[i], strlen(signatures[i])) == 0)
+            return true;
+    if (size && memchr(start, 0, size))
+        return true;
+
+    const uint8_t *bytes = start;
+    size_t controls = 0;
+    for (size_t i = 0; i < size; i++)
+        controls += bytes[i] < '\a' || (bytes[i] > '\r' && bytes[i] < 0x1a);
+    size_t whole = size; /* the sample may end inside a character */
+    while (whole && size - whole < 4 && bytes[whole - 1] >= 0x80)
+        whole--;
+    return controls * 100 > size && !text_is_valid(start, whole);
+}

@@ -1,0 +1,14 @@
+/* Tells what kind of data an input holds when its manifest does not say. */
+#pragma once
+
+#include "jobs/base/memory.h"
+
+enum input_type { INPUT_DETECT, INPUT_TEXT, INPUT_JSON, INPUT_JSONL, INPUT_BINARY };
+
+/* In the order of the enum, and ending with NULL. */
+extern const char *const input_type_names[];
+
+/* By the file name's extension; INPUT_DETECT when that does not tell. */
+enum input_type type_from_name(const char *name);
+/* True when the start of a file is that of a known binary format, or unlike text in any 8-bit encoding. */
+bool looks_binary(const void *start, size_t size);
