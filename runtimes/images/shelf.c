@@ -126,6 +126,10 @@ static bool make_mount_points(const char *root, struct error *err)
         if (!remove_tree(path, err) || !make_open_folder(path, err))
             return false;
     }
+    /* Some versions of runc give a tmpfs the mode of the folder that it covers. */
+    OWNED_MEMORY char *tmp = path_join(root, "tmp");
+    if (chmod(tmp, 01777) != 0)
+        return error_errno(err, "cannot change %s", tmp);
     for (size_t i = 0; i < COUNT_OF(network_files); i++)
         if (!rooted_write(root, network_files[i][0], network_files[i][1], err))
             return false;

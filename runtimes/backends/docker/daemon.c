@@ -1,0 +1,178 @@
+#include "runtimes/backends/docker/daemon.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "jobs/base/blob.h"
+#include "jobs/base/units.h"
+#include "runtimes/backends/docker/client.h"
+#include "runtimes/images/shelf.h"
+
+#define INFO_FILE "info.json"
+#define INFO_KEPT_MS (10 * MINUTE_MS)
+
+char *daemon_folder(const struct config *config)
+{
+    OWNED(buffer) struct buffer endpoint = {0};
+    client_endpoint(&endpoint);
+    struct digest key = digest_of(buffer_text(&endpoint), endpoint.size);
+    key.hex[16] = '\0';
+    return shelf_path(config, "docker", key.hex);
+}
+
+/* Changes when `docker context use` may have chosen another daemon. */
+static char *settings_stamp(void)
+{
+    const char *folder = getenv("DOCKER_CONFIG"), *home = getenv("HOME");
+    OWNED_MEMORY char *path =
+        folder ? path_join(folder, "config.json") : path_join(home ? home : "", ".docker/config.json");
+    struct buffer stamp = {0};
+    file_append_stamp(&stamp, path);
+    return buffer_take(&stamp);
+}
+
+static json_t *recall(const char *path)
+{
+    struct error ignored;
+    OWNED(buffer) struct buffer text = {0};
+    OWNED(json) json_t *info = file_read(path, MIB, &text, &ignored) ? json_loads(buffer_text(&text), 0, NULL) : NULL;
+    OWNED_MEMORY char *stamp = settings_stamp();
+    int64_t age_ms = clock_now_ms() - json_integer_at(info, "asked_ms", 0);
+    return age_ms >= 0 && age_ms < INFO_KEPT_MS && same_text(json_text_at(info, "settings"), stamp) ? TAKE(info) : NULL;
+}
+
+static json_t *ask(const char *path, struct error *err)
+{
+    const int64_t asked_ms = clock_now_ms();
+    OWNED(buffer) struct buffer text = {0};
+    bool answered = client_ask(&text, err, "info", "--format", "{{json .}}");
+    OWNED(json) json_t *info = json_loads(buffer_text(&text), 0, NULL);
+    /* Some versions report a failure only in their output. */
+    const char *failure = json_string_value(json_array_get(json_object_get(info, "ServerErrors"), 0));
+    if (failure)
+        answered = client_explain(failure, err);
+    else if (answered && !(same_text(json_text_at(info, "OSType"), "linux") && json_text_at(info, "DefaultRuntime")))
+        answered = error_set(err, "`docker info` does not describe a Docker daemon for Linux");
+    if (!answered)
+        return NULL;
+
+    OWNED_MEMORY char *stamp = settings_stamp();
+    json_object_set_new(info, "asked_ms", json_integer(asked_ms));
+    json_object_set_new(info, "settings", json_string(stamp));
+    /* A reader that sees half of it finds no JSON, and asks for itself. */
+    OWNED_MEMORY char *kept = json_compact(info);
+    return file_write(path, kept, strlen(kept), 0600, err) ? TAKE(info) : NULL;
+}
+
+bool daemon_has(const struct daemon *daemon, const char *option)
+{
+    OWNED(strings) struct strings options = {0};
+    json_to_strings(json_object_get(daemon->info, "SecurityOptions"), &options);
+    OWNED_MEMORY char *wanted = xasprintf("name=%s", option);
+    for (size_t i = 0; i < options.count; i++)
+        if (starts_with(options.items[i], wanted))
+            return true;
+    return false;
+}
+
+static bool is_local(const json_t *info)
+{
+    struct utsname here;
+    return uname(&here) == 0 && same_text(json_text_at(info, "Name"), here.nodename) &&
+           same_text(json_text_at(info, "KernelVersion"), here.release);
+}
+
+/* A registered name can be anything, so the program counts too. */
+static enum kernel kernel_of(const char *name, const json_t *runtime)
+{
+    const char *path = json_text_at(runtime, "path"), *type = json_text_at(runtime, "runtimeType");
+    const char *program = path && *path ? basename(path) : type && *type ? type : name;
+    return strstr(program, "runsc") ? KERNEL_GVISOR : strstr(program, "kata") ? KERNEL_VIRTUAL : KERNEL_SHARED;
+}
+
+/* Docker starts a container without the limits that it cannot hold, and only warns. */
+static char *find_limits_problem(const struct daemon *daemon, const json_t *runtime)
+{
+    static const char *const abilities[][2] = {
+        {"MemoryLimit", "memory"}, {"CpuCfsQuota", "CPU time"}, {"PidsLimit", "processes"}};
+    const char *remedy = daemon_has(daemon, "rootless")
+                             ? "give rootless Docker cgroup v2 with the cpu, memory and pids controllers delegated"
+                             : "enable that cgroup controller on its host";
+    if (same_text(json_text_at(daemon->info, "CgroupDriver"), "none"))
+        return xasprintf("the Docker daemon has no cgroups, and so holds no limits; %s", remedy);
+    for (size_t i = 0; i < COUNT_OF(abilities); i++)
+        if (!json_is_true(json_object_get(daemon->info, abilities[i][0])))
+            return xasprintf("the Docker daemon cannot limit %s; %s", abilities[i][1], remedy);
+    struct sysinfo here;
+    bool swapless = daemon->local && sysinfo(&here) == 0 && here.totalswap == 0;
+    if (!json_is_true(json_object_get(daemon->info, "SwapLimit")) && !swapless)
+        return xstrdup("the Docker daemon cannot keep a job out of swap; boot its host with swapaccount=1");
+
+    OWNED(strings) struct strings flags = {0};
+    json_to_strings(json_object_get(runtime, "runtimeArgs"), &flags);
+    for (size_t i = 0; i < flags.count; i++)
+        if (ends_with(flags.items[i], "-ignore-cgroups") || ends_with(flags.items[i], "-ignore-cgroups=true"))
+            return xasprintf("Docker's runtime \"%s\" ignores cgroups; remove that from its runtimeArgs",
+                             daemon->runtime);
+    return NULL;
+}
+
+static bool refuse_runtime(const struct daemon *daemon, struct error *err)
+{
+    OWNED(strings) struct strings names = {0};
+    json_t *runtimes = json_object_get(daemon->info, "Runtimes");
+    for (void *at = json_object_iter(runtimes); at; at = json_object_iter_next(runtimes, at))
+        strings_add(&names, json_object_iter_key(at));
+    OWNED_MEMORY char *listed = strings_join(&names, ", ");
+    return error_set(err,
+                     "the Docker daemon has no runtime \"%s\" (it has %s); register it under \"runtimes\" in "
+                     "daemon.json, or change the policy's oci_runtime",
+                     daemon->runtime, listed);
+}
+
+static bool interpret(struct daemon *daemon, const char *oci_runtime, struct error *err)
+{
+    daemon->runtime = oci_runtime ? oci_runtime : json_text_at(daemon->info, "DefaultRuntime");
+    const json_t *runtime = json_object_get(json_object_get(daemon->info, "Runtimes"), daemon->runtime);
+    if (!runtime)
+        return refuse_runtime(daemon, err);
+    daemon->kernel = kernel_of(daemon->runtime, runtime);
+    daemon->local = is_local(daemon->info);
+    const char *time = json_text_at(daemon->info, "SystemTime");
+    int64_t time_ms;
+    if (!daemon->local && time && time_parse(time, &time_ms))
+        daemon->clock_lead_ms = time_ms - json_integer_at(daemon->info, "asked_ms", time_ms);
+    daemon->limits_problem = find_limits_problem(daemon, runtime);
+    return true;
+}
+
+bool daemon_learn(const struct config *config, const char *oci_runtime, struct daemon *out, struct error *err)
+{
+    out->folder = daemon_folder(config);
+    OWNED_MEMORY char *path = path_join(out->folder, INFO_FILE);
+    /* Nothing is refused on old knowledge: the operator may just have mended it. */
+    out->info = recall(path);
+    if (out->info && interpret(out, oci_runtime, err) && (!out->limits_problem || config->allow_rlimits_only))
+        return true;
+    free(TAKE(out->limits_problem));
+    json_decref(TAKE(out->info));
+    return make_folders(out->folder, 0700, err) && (out->info = ask(path, err)) && interpret(out, oci_runtime, err);
+}
+
+void daemon_forget(const struct daemon *daemon)
+{
+    OWNED_MEMORY char *path = path_join(daemon->folder, INFO_FILE);
+    unlink(path);
+}
+
+void daemon_cleanup(struct daemon *daemon)
+{
+    free(daemon->folder);
+    free(daemon->limits_problem);
+    json_decref(daemon->info);
+    *daemon = (struct daemon){0};
+}

@@ -1,0 +1,29 @@
+/* What is known of the Docker daemon. Asking it costs a fair part of a start, so the answer is kept for some minutes.
+ */
+#pragma once
+
+#include "jobs/config.h"
+
+enum kernel { KERNEL_SHARED, KERNEL_GVISOR, KERNEL_VIRTUAL };
+
+/* Starts as {0}. */
+struct daemon {
+    char *folder;          /* for what is remembered about it; see daemon_folder */
+    json_t *info;          /* `docker info` */
+    const char *runtime;   /* the OCI runtime to use; borrowed */
+    enum kernel kernel;    /* what that runtime gives a container */
+    bool local;            /* it runs on this machine, so that its files and cgroups are the ones that we see */
+    int64_t clock_lead_ms; /* its clock is at most this far ahead of ours */
+    char *limits_problem;  /* why it cannot hold every limit with that runtime; NULL if it can */
+};
+
+/* `oci_runtime` is NULL for the daemon's default. One that is not registered is refused. */
+bool daemon_learn(const struct config *config, const char *oci_runtime, struct daemon *out, struct error *err);
+/* Makes the next daemon_learn ask again. */
+void daemon_forget(const struct daemon *daemon);
+/* Whether it has a security option, such as "apparmor" or "rootless". */
+bool daemon_has(const struct daemon *daemon, const char *option);
+void daemon_cleanup(struct daemon *daemon);
+
+/* A folder below the home for the daemon that the environment chooses. It may not exist. The caller frees it. */
+char *daemon_folder(const struct config *config);
