@@ -1,0 +1,256 @@
+/* The parts of the gateway that need no server. Nothing here connects anywhere. */
+#include <endian.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "jobs/base/files.h"
+#include "runtimes/gateway/connection.h"
+#include "runtimes/gateway/gateway.h"
+#include "runtimes/gateway/scrub.h"
+#include "tests/unit/support/unit.h"
+
+#define NOTHING_ALLOWED "{\"allow\": [], \"ports\": {\"3128\": {\"proxy\": true}}}"
+
+static const char *bar_of(const struct rules *rules, const char *text)
+{
+    struct address address;
+    assert_true(address_parse(text, &address));
+    return rules_address_bar(rules, &address);
+}
+
+static void an_address_is_open_only_if_public_and_foreign_or_listed(void **state)
+{
+    (void)state;
+    struct error err;
+    OWNED(rules) struct rules *rules = rules_load("{}", "{\"network\": {\"private\": [\"10.2.0.0/16\"]}}", &err);
+    assert_ok(rules, &err);
+    assert_true(strings_contain(&rules->own_addresses, "127.0.0.1"));
+    strings_add(&rules->own_addresses, "11.0.0.1");
+    assert_null(bar_of(rules, "11.0.0.2"));
+    assert_null(bar_of(rules, "10.2.3.4"));
+    assert_string_equal(bar_of(rules, "10.3.0.1"), "private");
+    assert_string_equal(bar_of(rules, "::ffff:11.0.0.1"), "this machine's own");
+}
+
+static void a_credential_is_masked_wherever_a_stream_is_cut(void **state)
+{
+    (void)state;
+    OWNED(strings) struct strings secrets = {0};
+    scrub_learn(&secrets, "Bearer ab/cd+ef");
+    const char *text = "1 Bearer ab/cd+ef 2 ab\\/cd+ef 3 ab%2Fcd%2Bef 4 ab/cd";
+    for (size_t piece = 1; piece <= strlen(text); piece++) {
+        OWNED(buffer) struct buffer held = {0};
+        OWNED(buffer) struct buffer out = {0};
+        for (size_t at = 0; at < strlen(text); at += piece) {
+            buffer_append(&held, text + at, strnlen(text + at, piece));
+            scrub(&secrets, held.data, held.size);
+            size_t ready = held.size - scrub_undecided(&secrets, held.data, held.size);
+            buffer_append(&out, held.data, ready);
+            buffer_consume(&held, ready);
+        }
+        buffer_add(&out, held.data);
+        assert_string_equal(out.data, "1 Bearer ******** 2 ********* 3 ************ 4 ab/cd");
+    }
+}
+
+static void what_is_held_back_says_nothing_about_the_credential(void **state)
+{
+    (void)state;
+    OWNED(strings) struct strings secrets = {0};
+    scrub_learn(&secrets, "sesame");
+    assert_int_equal(scrub_undecided(&secrets, "guess ses", 9), scrub_undecided(&secrets, "guess xyz", 9));
+    assert_int_equal(scrub_undecided(&secrets, "data: s\n\n", 9), 0);
+}
+
+static void a_request_stays_below_its_service(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *base, *target, *path;
+    } rows[] = {
+        {"", "/", "/"},
+        {"/v1", "/", "/v1"},
+        {"/v1", "/?a=b", "/v1?a=b"},
+        {"/v1/", "/chat", "/v1/chat"},
+        {"/v1", "/a..b/c%2Fd?up=/../", "/v1/a..b/c%2Fd?up=/../"},
+        {"/v1", "/..", NULL},
+        {"/v1", "/a/../../admin", NULL},
+        {"/v1", "/%2e%2E/admin", NULL},
+        {"/v1", "/%252e%252e%252fadmin", NULL},
+        {"/v1", "/..\\admin", NULL},
+        {"/v1", "/..;/admin", NULL},
+        {"/v1", "/..%00/", NULL},
+        {"", "//other.test/", NULL},
+        {"", "http://other.test/", NULL},
+        {"", "*", NULL},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        struct error err;
+        OWNED_MEMORY char *path = service_path(&(struct service){.url.rest = rows[i].base}, rows[i].target, &err);
+        if (!same_text(path, rows[i].path))
+            fail_msg("%s became %s", rows[i].target, path ? path : "a refusal");
+    }
+}
+
+static void an_unusable_credential_is_named_and_not_quoted(void **state)
+{
+    scratch_write(*state, "empty", "\n", 1);
+    scratch_write(*state, "lines", "sesame\r\nX-More: 1\n", 18);
+    static const char *const names[] = {"absent", "empty", "lines"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        OWNED_MEMORY char *path = path_join(*state, names[i]);
+        OWNED(json)
+        json_t *definition = json_pack("{sss{s{ss}}}", "url", "https://api.test", "headers", "X-Key", "file", path);
+        struct error err;
+        assert_null(service_load("llm", definition, &err));
+        assert_int_equal(err.kind, ERROR_INVALID);
+        assert_contains(err.message, path);
+        assert_null(strstr(err.message, "sesame"));
+    }
+}
+
+static void converse(const struct rules *rules, struct ledger *ledger, const char *request, size_t size,
+                     struct buffer *answer)
+{
+    struct error err;
+    int pair[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), 0);
+    assert_true(write_all(pair[0], request, size));
+    shutdown(pair[0], SHUT_WR);
+    connection_serve(&(struct connection){rules, ledger, rules_port(rules, 3128), pair[1], false});
+    close(pair[1]);
+    assert_ok(fd_stream(pair[0], sink_to_buffer, answer, &err), &err);
+    close(pair[0]);
+}
+
+#define BYTES(text) text, sizeof(text) - 1
+
+static void the_proxy_says_what_it_refuses(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *request;
+        size_t request_size;
+        const char *answer;
+        size_t answer_size;
+    } rows[] = {
+        {BYTES("CONNECT A.test:443 HTTP/1.1\r\n\r\n"),
+         BYTES("HTTP/1.1 403 sandbatch refused a.test:443: it is not in")},
+        {BYTES("GET http://a.test/ HTTP/1.1\r\nHost: b.test\r\n\r\n"),
+         BYTES("HTTP/1.1 403 sandbatch refused a.test:80")},
+        {BYTES("CONNECT a.test HTTP/1.1\r\n\r\n"), BYTES("HTTP/1.1 400")},
+        {BYTES("GET /relative HTTP/1.1\r\n\r\n"), BYTES("HTTP/1.1 400")},
+        {BYTES("GET ftp://a.test/ HTTP/1.1\r\n\r\n"), BYTES("HTTP/1.1 400")},
+        {BYTES("GET http://a.test@b.test/ HTTP/1.1\r\n\r\n"), BYTES("HTTP/1.1 400")},
+        {BYTES("GET http://a.test/ HTTP/1.1\r\nHost : b.test\r\n\r\n"), BYTES("HTTP/1.1 400")},
+        {BYTES("PUT http://a.test/ HTTP/1.1\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n"),
+         BYTES("HTTP/1.1 400")},
+        {BYTES("\x16\x03\x01 a TLS hello"), BYTES("HTTP/1.1 400")},
+        {BYTES("\5\1\0"
+               "\5\1\0\3\6a.test\1\273"),
+         BYTES("\5\0"
+               "\5\2")},
+        {BYTES("\5\1\0"
+               "\5\3\0\3\6a.test\1\273"),
+         BYTES("\5\0"
+               "\5\2")},
+        {BYTES("\5\1\2"), BYTES("\5\377")},
+    };
+    struct error err;
+    OWNED(rules) struct rules *rules = rules_load(NOTHING_ALLOWED, "{}", &err);
+    OWNED(ledger) struct ledger *ledger = ledger_new(rules, &err);
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        OWNED(buffer) struct buffer answer = {0};
+        converse(rules, ledger, rows[i].request, rows[i].request_size, &answer);
+        if (answer.size < rows[i].answer_size || memcmp(answer.data, rows[i].answer, rows[i].answer_size) != 0)
+            fail_msg("row %zu got %s", i, buffer_text(&answer));
+    }
+}
+
+static size_t count_text(const struct buffer *bytes, const char *text)
+{
+    size_t count = 0;
+    const char *start = buffer_text(bytes), *end = start + bytes->size;
+    for (const char *at = start; (at = memmem(at, (size_t)(end - at), text, strlen(text))); at++)
+        count++;
+    return count;
+}
+
+static void a_flood_of_events_is_counted_and_hides_no_refusal(void **state)
+{
+    (void)state;
+    struct error err;
+    OWNED(rules) struct rules *rules = rules_load("{}", "{}", &err);
+    OWNED(ledger) struct ledger *ledger = ledger_new(rules, &err);
+    for (int i = 0; i < 3 * LEDGER_EVENTS_MAX; i++)
+        ledger_note(ledger, EVENT_ALLOWED, "again");
+    ledger_note(ledger, EVENT_REFUSED, "the \x1b[2J one");
+    ledger_sum_up(ledger);
+    OWNED(channel) struct channel channel = {0};
+    ledger_send(ledger, &channel);
+    assert_int_equal(count_text(&channel.outgoing, "detail=again"), LEDGER_EVENTS_MAX);
+    assert_int_equal(count_text(&channel.outgoing, "kind=gateway_limit"), 1);
+    assert_int_equal(count_text(&channel.outgoing, "detail=the \\x1b[2J one"), 1);
+    assert_int_equal(count_text(&channel.outgoing, "3000 allowed, 1 refused"), 1);
+}
+
+static void *run_gateway(void *context)
+{
+    int *fd = context;
+    gateway_run(*fd);
+    close(*fd);
+    return NULL;
+}
+
+static void garbage_in_stream_frames_leaves_the_gateway_serving(void **state)
+{
+    (void)state;
+    int pair[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), 0);
+    assert_true(fd_set_nonblocking(pair[1]));
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, run_gateway, &pair[1]), 0);
+
+    OWNED(channel) struct channel host = {.in_fd = pair[0], .out_fd = pair[0]};
+    channel_send(&host, FRAME_SETUP, 0, BYTES("orders=" NOTHING_ALLOWED "\0policy={}\0"));
+    unsigned seed = 1;
+    uint16_t port = htobe16(3128);
+    for (int i = 0; i < 2000; i++) {
+        int noise[] = {rand_r(&seed), rand_r(&seed)};
+        enum frame_type type = FRAME_STREAM_OPEN + (unsigned)noise[0] % 5;
+        if (i % 50)
+            channel_send(&host, type, (uint32_t)noise[1] % 4, noise, (size_t)rand_r(&seed) % sizeof(noise));
+        else
+            channel_send(&host, FRAME_STREAM_OPEN, (uint32_t)noise[1] % 4, &port, sizeof(port));
+    }
+    channel_send(&host, FRAME_STREAM_OPEN, 9, &port, sizeof(port));
+    channel_send(&host, FRAME_STREAM_DATA, 9, BYTES("CONNECT last.test:443 HTTP/1.1\r\n\r\n"));
+    assert_true(write_all(pair[0], host.outgoing.data, host.outgoing.size));
+    do
+        channel_read(&host);
+    while (!host.closed && !count_text(&host.incoming, "403 sandbatch refused last.test:443"));
+    assert_false(host.closed);
+
+    close(pair[0]);
+    assert_int_equal(pthread_join(thread, NULL), 0);
+}
+
+int main(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_address_is_open_only_if_public_and_foreign_or_listed),
+        cmocka_unit_test(a_credential_is_masked_wherever_a_stream_is_cut),
+        cmocka_unit_test(what_is_held_back_says_nothing_about_the_credential),
+        cmocka_unit_test(a_request_stays_below_its_service),
+        cmocka_unit_test_setup_teardown(an_unusable_credential_is_named_and_not_quoted, scratch_setup,
+                                        scratch_teardown),
+        cmocka_unit_test(the_proxy_says_what_it_refuses),
+        cmocka_unit_test(a_flood_of_events_is_counted_and_hides_no_refusal),
+        cmocka_unit_test(garbage_in_stream_frames_leaves_the_gateway_serving),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
