@@ -241,3 +241,8 @@ int64_t cron_latest_ms(const struct cron *cron, int64_t first_ms, int64_t until_
     }
     return latest_ms;
 }
+
+int64_t cron_offset_ms(const struct cron *cron, int64_t at_ms)
+{
+    return zone_period_at(cron->zone, at_ms / SECOND_MS).offset_s * SECOND_MS;
+}

@@ -16,6 +16,8 @@ struct cron *cron_parse(const char *expression, const char *zone_name, struct er
 int64_t cron_next_ms(const struct cron *cron, int64_t after_ms);
 /* The last firing from `first_ms`, which must itself be one, up to and including `until_ms`. */
 int64_t cron_latest_ms(const struct cron *cron, int64_t first_ms, int64_t until_ms);
+/* How far the zone's clocks are ahead of UTC at that time. */
+int64_t cron_offset_ms(const struct cron *cron, int64_t at_ms);
 void cron_free(struct cron *cron);
 DEFINE_OWNED(cron, struct cron, cron_free)
 

@@ -1,0 +1,38 @@
+-- name: schedule_upsert
+-- Gives no row when the name belongs to another manifest.
+INSERT INTO schedule (name, scope, manifest, cron, timezone, overlap, catch_up, envelope, next_ms)
+VALUES (:name, coalesce(:scope, ''), :manifest, :cron, :timezone, :overlap, :catch_up, :envelope, :next_ms)
+ON CONFLICT (name) DO UPDATE
+SET scope = excluded.scope, cron = :cron, timezone = :timezone, overlap = :overlap, catch_up = :catch_up,
+    envelope = :envelope, next_ms = iif(paused OR (cron = :cron AND timezone = :timezone), next_ms, :next_ms)
+WHERE manifest = :manifest
+RETURNING id;
+
+-- name: schedule_named
+SELECT * FROM schedule WHERE name = :name;
+
+-- name: schedule_all
+SELECT * FROM schedule ORDER BY name;
+
+-- name: schedule_upcoming
+SELECT * FROM schedule INDEXED BY schedule_next WHERE NOT paused ORDER BY next_ms;
+
+-- name: schedule_delete
+DELETE FROM schedule WHERE id = :id;
+
+-- name: schedule_pause
+UPDATE schedule SET paused = 1, next_ms = NULL WHERE id = :id;
+
+-- name: schedule_resume
+UPDATE schedule SET paused = 0, next_ms = :next_ms WHERE id = :id AND paused;
+
+-- name: schedule_move_on
+-- Of all the workers that saw the same firing due, only the first gets a row.
+UPDATE schedule SET cron = :cron, timezone = coalesce(:timezone, 'UTC'), overlap = :overlap, catch_up = :catch_up,
+    next_ms = :next_ms, last_ms = coalesce(:last_ms, last_ms)
+WHERE id = :id AND next_ms = :due_ms AND envelope = :envelope AND scope = coalesce(:scope, '')
+RETURNING id;
+
+-- name: schedule_overlapping_jobs
+-- Runs that catch up are queued after their time. If they overlapped each other, all but one would be lost again.
+SELECT id FROM job INDEXED BY job_firing WHERE schedule = :name AND finished_ms IS NULL AND submitted_ms < :at_ms;
