@@ -4,6 +4,7 @@
 #   docker.sh start DIR    prints the lines that point a shell at it, and keeps them in DIR/env
 #   docker.sh stop DIR     ends it, and removes its containers, images and cgroups
 #
+# With ROOTLESS_USER set, it is that user's rootless daemon, and the user must be able to reach DIR.
 # It has mount and network namespaces of its own, so it cannot touch another daemon's bridge, rules or mounts.
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
@@ -28,7 +29,9 @@ start() {
     if [[ $(dockerd --version) != *"version 20."* ]]; then
         sed -i '/deprecated-key-path/d' "$dir/daemon.json"
     fi
-    setsid unshare --mount --net --propagation slave dockerd --config-file "$dir/daemon.json" \
+    local wrapper=()
+    if [ -n "${ROOTLESS_USER-}" ]; then prepare_rootless; fi
+    setsid unshare --mount --net --propagation slave "${wrapper[@]}" dockerd --config-file "$dir/daemon.json" \
         </dev/null >"$dir/log" 2>&1 3>&- &
     local pid=$! deadline=$((SECONDS + 90))
     echo "$pid" >"$dir/pid"
@@ -43,6 +46,19 @@ start() {
         sleep 0.1
     done
     cat "$dir/env"
+}
+
+# The user's subordinate ids are files bound in the daemon's own namespace, so the machine's stay as they are.
+prepare_rootless() {
+    sed -i '/cgroup-parent/d; s/"native.cgroupdriver=cgroupfs"//' "$dir/daemon.json"
+    echo "$ROOTLESS_USER:200000:65536" >"$dir/subids"
+    chown -R "$ROOTLESS_USER" "$dir" "$run"
+    # shellcheck disable=SC2016 # for the inner shells
+    wrapper=(sh -ec 'mount --bind "$0" /etc/subuid; mount --bind "$0" /etc/subgid; exec "$@"' "$dir/subids"
+        setpriv --reuid "$ROOTLESS_USER" --regid "$(id -g "$ROOTLESS_USER")" --clear-groups
+        env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME="$dir" XDG_RUNTIME_DIR="$run"
+        rootlesskit --state-dir="$run/kit" --copy-up=/run --propagation=rslave
+        sh -ec 'rm -f /run/docker /run/containerd; exec "$@"' -)
 }
 
 client() { docker --config "$dir/client" --host "unix://$(<"$dir/run")/docker.sock" "$@"; }
