@@ -74,7 +74,8 @@ def main() -> int:
                          "docker run, runc": [*HARDENED, image]}, rounds)
 
     for name, values in times.items():
-        print(f"{name:22} p50 {statistics.median(values):5.0f} ms   p95 {statistics.quantiles(values, n=20)[-1]:5.0f} ms")
+        p50, p95 = statistics.median(values), statistics.quantiles(values, n=20)[-1]
+        print(f"{name:22} p50 {p50:5.0f} ms   p95 {p95:5.0f} ms")
     missed = False
     for name, baseline, most in TARGETS:
         ratio = statistics.median(times[name]) / statistics.median(times[baseline])

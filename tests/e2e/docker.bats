@@ -8,7 +8,7 @@ load images
 setup() {
     need_daemon
     common_setup
-    TEST_RUNTIME=docker
+    export TEST_RUNTIME=docker
 }
 
 teardown() {
@@ -175,7 +175,7 @@ END
 @test "after a prune the image and the guest are loaded again, and gc removes what is obsolete" {
     own_daemon
     tiny_root root && sb image import tiny root
-    TEST_IMAGE=tiny
+    export TEST_IMAGE=tiny
     sb_exec -- sh -c :
     docker volume prune --force && docker volume ls --quiet | xargs -r docker volume rm
     sb_exec -- sh -c :

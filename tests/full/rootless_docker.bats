@@ -25,7 +25,6 @@ setup() {
     . "$PLACE/docker/env"
     need_daemon
     export SANDBATCH_HOME=$PLACE/home-$BATS_TEST_NUMBER
-    STARTED=()
     install -d -m 700 -o nobody "$SANDBATCH_HOME"
     cd "$PLACE" || return
 }
