@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "batch/records.h"
 #include "jobs/base/units.h"
 #include "runtimes/images/catalog.h"
@@ -16,8 +18,9 @@ static json_t *describe(const json_t *image, enum record_format format)
 {
     int64_t size_bytes = json_integer_at(image, "size_bytes", 0);
     bool for_people = format == FORMAT_TEXT;
-    return json_pack("{sO sO so sO? so}", "name", json_object_get(image, "name"), "digest",
-                     json_object_get(image, "digest"), for_people ? "size" : "size_bytes",
+    const char *digest = json_text_at(image, "digest");
+    return json_pack("{sO ss% so sO? so}", "name", json_object_get(image, "name"), "digest", digest,
+                     for_people ? strlen("sha256:") + 12 : strlen(digest), for_people ? "size" : "size_bytes",
                      for_people ? json_string(size_text(size_bytes).text) : json_integer(size_bytes), "source",
                      json_object_get(image, "source"), "added_at", record_time(json_integer_at(image, "added_ms", -1)));
 }

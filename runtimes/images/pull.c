@@ -70,7 +70,7 @@ static bool watch(struct process *skopeo, const char *name, const char *folder, 
         if (bytes > max_bytes)
             return error_invalid(err, "it is larger than %s; raise `max_image_size` in config.yaml",
                                  size_text(max_bytes).text);
-        if (bytes != seen_bytes && (ended || now_ms - said_ms >= SAY_EVERY_MS)) {
+        if (ended ? skopeo->wait_status == 0 : now_ms - said_ms >= SAY_EVERY_MS) {
             progress_say(progress, "%s: downloaded %s", name, size_text(bytes).text);
             said_ms = now_ms;
         }

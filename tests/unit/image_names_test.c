@@ -29,9 +29,9 @@ static void names_are_completed_as_docker_completes_them(void **state)
 static void what_is_no_name_is_refused(void **state)
 {
     (void)state;
-    static const char *const names[] = {"",   "Python",     "-flag",    "a b",      "a/../b",       "../a", "/a",
-                                        "a/", "a//b",       "a:",       "a:b:c",    "a@sha256:12",  "a+b",  "a\n",
-                                        ":1", "dir:/etc/x", "a:1/../b", "oci:/tmp", HEX HEX HEX HEX};
+    static const char *const names[] = {"",   "Python",     "-flag",    "a b",      "a/../b",         "../a", "/a",
+                                        "a/", "a//b",       "a:",       "a:b:c",    "a@sha256:12",    "a+b",  "a\n",
+                                        ":1", "dir:/etc/x", "a:1/../b", "oci:/tmp", (HEX HEX HEX HEX)};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         struct error err;
         OWNED_MEMORY char *full = reference_full(names[i], &err);

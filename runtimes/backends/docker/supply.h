@@ -6,7 +6,7 @@
 #include "runtimes/backends/docker/daemon.h"
 
 #define GUEST_MOUNT "/.sandbatch"
-#define GUEST_IN_CONTAINER GUEST_MOUNT "/guest"
+#define GUEST_IN_CONTAINER "/.sandbatch/guest"
 
 /* Starts as {0}. */
 struct supplies {
