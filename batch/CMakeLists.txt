@@ -21,3 +21,10 @@ add_executable(sandbatch main.c)
 target_link_libraries(sandbatch PRIVATE batch)
 set_target_properties(sandbatch PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SANDBATCH_BIN_DIR})
 install(TARGETS sandbatch RUNTIME DESTINATION bin)
+
+# The program is of no use without the helpers that it starts.
+foreach(helper IN ITEMS sandbatch-guest sandbatch-gateway sandbatch-docker-guard)
+    if(TARGET ${helper})
+        add_dependencies(sandbatch ${helper})
+    endif()
+endforeach()

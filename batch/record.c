@@ -52,7 +52,7 @@ json_t *record_bytes(const void *data, size_t size)
     return tagged(TAG_BYTES, json_stringn_nocheck(size ? data : "", size));
 }
 
-static json_t *text_value(const struct cell *cell)
+static json_t *text_value(const struct datum *cell)
 {
     static const char *const json_columns[] = {"result", "command", "params", "labels", "enforced", "limits", "needs"};
     for (size_t i = 0; i < COUNT_OF(json_columns); i++) {
@@ -67,16 +67,16 @@ static json_t *text_value(const struct cell *cell)
     return json_lossy_string(cell->data, cell->size);
 }
 
-static json_t *cell_value(const struct cell *cell)
+static json_t *cell_value(const struct datum *cell)
 {
     switch (cell->type) {
-    case CELL_INTEGER:
+    case DATUM_INTEGER:
         return json_integer(cell->integer);
-    case CELL_REAL:
+    case DATUM_REAL:
         return isfinite(cell->real) ? json_real(cell->real) : json_string(cell->real > 0 ? "Inf" : "-Inf");
-    case CELL_TEXT:
+    case DATUM_TEXT:
         return text_value(cell);
-    case CELL_BLOB:
+    case DATUM_BLOB:
         return record_bytes(cell->data, cell->size);
     default:
         return json_null();

@@ -31,7 +31,8 @@ struct records *records_new(enum record_format format)
 
 void records_columns(struct records *records, const char *const *names)
 {
-    strings_extend(&records->columns, names);
+    if (!records->has_header)
+        strings_extend(&records->columns, names);
 }
 
 static size_t display_width(const char *text)

@@ -9,7 +9,7 @@ struct records;
 
 struct records *records_new(enum record_format format);
 /* Chooses the columns of a table and of CSV, and gives CSV its header even with no records. JSON always has every
- * member. `names` ends with NULL. */
+ * member. `names` ends with NULL. After the first record it changes nothing. */
 void records_columns(struct records *records, const char *const *names);
 /* Borrows the record. A table holds back its first rows, to align them. */
 bool records_add(struct records *records, const json_t *record, struct error *err);

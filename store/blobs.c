@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -42,6 +43,18 @@ bool blob_stream_checked(const struct blob *blob, sink_fn *sink, void *context, 
     return blob_stream(blob, hash_and_pass, &stream, err) &&
            (same_text(digest_finish(&stream.sha256).hex, blob->sha256.hex) ||
             error_set(err, "the content %s is damaged; restore it from a backup", blob->sha256.hex));
+}
+
+int blobs_lock(struct store *store, int operation, struct error *err)
+{
+    if (!make_folders(store->blob_folder, 0700, err))
+        return -1;
+    OWNED_FD int fd = open(store->blob_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 || TEMP_FAILURE_RETRY(flock(fd, operation)) != 0) {
+        error_errno(err, "cannot lock %s", store->blob_folder);
+        return -1;
+    }
+    return TAKE_FD(fd);
 }
 
 bool blob_open_file(const char *folder, struct blob *blob, struct error *err)

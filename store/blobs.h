@@ -18,6 +18,9 @@ bool pack_stage(struct store *store, const struct pack *pack, struct error *err)
 bool blob_put(struct store *store, const struct blob *blob, int64_t *id, struct error *err);
 bool pack_put(struct store *store, int64_t job_id, const struct pack *pack, struct error *err);
 
+/* flock() on the blob folder: shared while a backup copies files, exclusive while gc removes them. Gives a
+ * descriptor to close, or -1. */
+int blobs_lock(struct store *store, int operation, struct error *err);
 /* Opens the file of a large blob, given its size and digest. The caller closes blob->fd. */
 bool blob_open_file(const char *folder, struct blob *blob, struct error *err);
 /* blob_stream, which then fails unless the content matched its digest. */

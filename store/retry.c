@@ -66,3 +66,9 @@ bool store_retry(struct store *store, const struct ids *ids, struct ids *out, st
         ids_add(out, copies.items[i]);
     return true;
 }
+
+bool store_add_skipped(struct store *store, struct ids *ids, struct error *err)
+{
+    OWNED_MEMORY char *list = ids_json(ids->items, ids->count);
+    return db_read_ids(store, SQL_skipped_because_of, ARGS(TEXT(ids, list)), ids, err);
+}

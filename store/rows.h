@@ -3,11 +3,11 @@
 
 #include "jobs/base/error.h"
 
-enum cell_type { CELL_NULL, CELL_INTEGER, CELL_REAL, CELL_TEXT, CELL_BLOB };
+enum datum_type { DATUM_NULL, DATUM_INTEGER, DATUM_REAL, DATUM_TEXT, DATUM_BLOB };
 
-struct cell {
+struct datum {
     const char *name;
-    enum cell_type type;
+    enum datum_type type;
     int64_t integer;
     double real;
     const char *data; /* text, which a NUL follows, or a blob; else NULL */
@@ -16,7 +16,7 @@ struct cell {
 
 /* Borrowed for the length of one call. */
 struct row {
-    const struct cell *cells;
+    const struct datum *cells;
     size_t count;
 };
 

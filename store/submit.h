@@ -20,3 +20,5 @@ bool store_submit(struct store *store, const struct submission *submission, cons
  * nothing. Approval is asked again. Where a needed job is retried too, or failed and has been retried since, the new
  * job needs that retry. */
 bool store_retry(struct store *store, const struct ids *ids, struct ids *out, struct error *err);
+/* Adds the jobs that were skipped because of these, directly or not, and have not been retried. */
+bool store_add_skipped(struct store *store, struct ids *ids, struct error *err);

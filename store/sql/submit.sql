@@ -65,3 +65,14 @@ SELECT needed_id FROM need WHERE job_id = :id AND NOT EXISTS (SELECT 1 FROM job 
 
 -- name: newest_job
 SELECT max(id) FROM job;
+
+-- name: skipped_because_of
+-- A job that was retried alone, and failed again, still stands for the one that its dependants needed.
+WITH RECURSIVE forebear (id) AS (
+    SELECT value FROM json_each(:ids)
+    UNION SELECT parent_id FROM forebear CROSS JOIN job USING (id) WHERE parent_id IS NOT NULL),
+fallen (id) AS (
+    SELECT id FROM forebear
+    UNION SELECT job.id FROM fallen CROSS JOIN need ON needed_id = fallen.id CROSS JOIN job ON job.id = job_id
+    WHERE status = 'skipped' AND NOT EXISTS (SELECT 1 FROM job child WHERE child.parent_id = job.id))
+SELECT id FROM fallen WHERE id NOT IN forebear;

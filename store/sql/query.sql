@@ -1,0 +1,26 @@
+-- name: query_settings
+PRAGMA query_only = ON;
+
+-- name: scoped_views
+-- These hide the public views. The OFFSET keeps a query's own conditions from being tried on other scopes' rows,
+-- where an error message could quote what it saw.
+CREATE TEMP VIEW results AS SELECT * FROM main.results WHERE scope IS query_scope() LIMIT -1 OFFSET 0;
+CREATE TEMP VIEW attempts AS SELECT * FROM main.attempts
+    WHERE job_id IN (SELECT id FROM main.results WHERE scope IS query_scope()) LIMIT -1 OFFSET 0;
+CREATE TEMP VIEW artifacts AS SELECT * FROM main.artifacts
+    WHERE job_id IN (SELECT id FROM main.results WHERE scope IS query_scope()) LIMIT -1 OFFSET 0;
+CREATE TEMP VIEW findings AS SELECT * FROM main.findings
+    WHERE job_id IN (SELECT id FROM main.results WHERE scope IS query_scope()) LIMIT -1 OFFSET 0;
+CREATE TEMP VIEW events AS SELECT * FROM main.events
+    WHERE job_id IN (SELECT id FROM main.results WHERE scope IS query_scope()) LIMIT -1 OFFSET 0;
+CREATE TEMP VIEW schedules AS SELECT * FROM main.schedules WHERE scope IS query_scope() LIMIT -1 OFFSET 0;
+
+-- name: scoped_stand_ins
+SELECT group_concat(
+    'CREATE TEMP TABLE ' || name || ' (' || (SELECT group_concat('"' || c.name || '"') FROM pragma_table_info(v.name) c) || ')',
+    ';') AS script
+FROM sqlite_temp_schema v WHERE type = 'view';
+
+-- name: load_json_tables
+-- Their first use reads the schema table, which a scoped query may not do.
+SELECT * FROM json_each('[]'), json_tree('[]');

@@ -1,0 +1,89 @@
+-- name: row_summary
+SELECT id, name, status, exit_code, run_ms, submitted_at, reason FROM results WHERE id = :id;
+
+-- name: row_result
+SELECT id, name, status, reason, reason_code, exit_code, signal, stdout, stderr, stdout_bytes, stderr_bytes,
+    stdout_truncated, stderr_truncated, result, command, runtime, image, image_digest, policy, isolation, start_mode,
+    attempts, params, labels, key, scope, parent_id, schedule, scheduled_for, pack_sha256, submitted_at, started_at,
+    finished_at, queue_ms, startup_ms, run_ms, cpu_ms, peak_memory_bytes, priority, sandbox
+FROM results WHERE id = :id;
+
+-- name: rows_attempts
+SELECT attempt, status, reason_code, exit_code, signal, start_mode, started_at, finished_at, run_ms, reason, enforced
+FROM attempts WHERE job_id = :id ORDER BY attempt;
+
+-- name: rows_artifacts
+SELECT path, size, sha256 FROM artifacts
+WHERE job_id = :id AND attempt = (SELECT attempts FROM job WHERE id = :id) ORDER BY path;
+
+-- name: rows_findings
+SELECT nullif(attempt, 0) AS attempt, source, kind, action, detail FROM finding WHERE job_id = :id ORDER BY sequence;
+
+-- name: rows_events
+SELECT at, attempt, kind, detail FROM events WHERE job_id = :id ORDER BY sequence;
+
+-- name: rows_needs
+SELECT needed_id AS id, coalesce(job.name, need.name) AS name, status FROM need LEFT JOIN job ON job.id = needed_id
+WHERE job_id = :id ORDER BY needed_id;
+
+-- name: job_spec
+SELECT spec, policy.json AS policy FROM job JOIN policy ON policy.id = policy_id WHERE job.id = :id;
+
+-- name: filter_head
+-- results.c puts a filter's statement together from the pieces below, so that each filter can use its index.
+SELECT id, name, status, attempts FROM job WHERE 1
+
+-- name: filter_status
+AND status = :status
+
+-- name: filter_statuses
+AND status IN (SELECT value FROM json_each(:statuses))
+
+-- name: filter_name
+AND name = :name
+
+-- name: filter_name_pattern
+AND (+name = :name OR +name GLOB :name)
+
+-- name: filter_labels
+AND NOT EXISTS (
+    SELECT 1 FROM json_each(:labels) wanted WHERE NOT EXISTS (
+        SELECT 1 FROM json_each(job.labels) label
+        WHERE label.key = wanted.value OR label.key || '=' || label.value = wanted.value))
+
+-- name: filter_scope
+AND scope = :scope
+
+-- name: filter_schedule
+AND schedule = :schedule
+
+-- name: filter_since
+AND submitted_ms >= :since_ms
+
+-- name: filter_until
+AND submitted_ms < :until_ms
+
+-- name: filter_ids
+AND id IN (SELECT value FROM json_each(:ids))
+
+-- name: filter_retryable
+AND pack_sha256 IS NOT NULL AND sandbox_id = 0 AND NOT EXISTS (SELECT 1 FROM job child WHERE child.parent_id = job.id)
+
+-- name: filter_newest
+ORDER BY id DESC LIMIT :limit
+
+-- name: stats
+-- Follows "WITH chosen AS (filter)". A percentile is the nearest rank among the measured run times.
+, timed AS (
+    SELECT name, chosen.status, run_ms,
+        chosen.status IN ('failed', 'timeout', 'oom', 'error') AS bad,
+        count(run_ms) OVER (PARTITION BY name) AS measured,
+        row_number() OVER (PARTITION BY name ORDER BY run_ms NULLS LAST) AS place
+    FROM chosen LEFT JOIN attempt ON job_id = id AND attempt = attempts)
+SELECT name, count(*) AS jobs, sum(status = 'succeeded') AS succeeded, sum(bad) AS failed,
+    sum(status IN ('cancelled', 'rejected', 'skipped')) AS dropped,
+    sum(status IN ('queued', 'held', 'running')) AS unfinished,
+    round(1.0 * sum(bad) / nullif(sum(bad OR status = 'succeeded'), 0), 4) AS failure_rate,
+    max(run_ms) FILTER (WHERE place = (measured * 50 + 99) / 100) AS p50_ms,
+    max(run_ms) FILTER (WHERE place = (measured * 95 + 99) / 100) AS p95_ms
+FROM timed GROUP BY name ORDER BY name;

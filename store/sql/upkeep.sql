@@ -1,0 +1,75 @@
+-- name: gc_cutoff_id
+-- The newest finished job that is not among the :keep newest.
+SELECT id FROM job WHERE finished_ms IS NOT NULL ORDER BY id DESC LIMIT 1 OFFSET :keep;
+
+-- name: gc_expired
+SELECT id FROM job WHERE finished_ms IS NOT NULL AND (finished_ms <= :before_ms OR id <= :cutoff_id) ORDER BY id;
+
+-- name: gc_unused
+-- Those of :ids that no unfinished job needs or shares a key with, and that on_finish has heard of.
+WITH busy_key AS MATERIALIZED (
+    SELECT DISTINCT scope, key FROM job INDEXED BY job_status
+    WHERE status IN ('queued', 'held', 'running') AND key_index IS NOT NULL)
+SELECT job.id FROM json_each(:ids) chosen CROSS JOIN job ON job.id = chosen.value
+WHERE NOT EXISTS (
+        SELECT 1 FROM need CROSS JOIN job dependant ON dependant.id = job_id
+        WHERE needed_id = job.id AND dependant.finished_ms IS NULL)
+    AND (key_index IS NULL OR (scope, job.key) NOT IN busy_key)
+    AND NOT (:outbox_enabled AND EXISTS (SELECT 1 FROM outbox WHERE job_id = job.id));
+
+-- name: gc_release_keys
+UPDATE job INDEXED BY job_key SET key_index = NULL WHERE key_index IS NOT NULL AND (scope, key) IN (
+    SELECT scope, key FROM job WHERE id IN (SELECT value FROM json_each(:ids)) AND key_index IS NOT NULL);
+
+-- name: gc_attempts
+DELETE FROM attempt WHERE job_id IN (SELECT value FROM json_each(:ids));
+
+-- name: gc_artifacts
+DELETE FROM artifact WHERE job_id IN (SELECT value FROM json_each(:ids));
+
+-- name: gc_findings
+DELETE FROM finding WHERE job_id IN (SELECT value FROM json_each(:ids));
+
+-- name: gc_events
+DELETE FROM event WHERE job_id IN (SELECT value FROM json_each(:ids));
+
+-- name: gc_parts
+DELETE FROM part WHERE job_id IN (SELECT value FROM json_each(:ids));
+
+-- name: gc_needs
+DELETE FROM need WHERE job_id IN (SELECT value FROM json_each(:ids));
+
+-- name: gc_outbox
+DELETE FROM outbox WHERE job_id IN (SELECT value FROM json_each(:ids));
+
+-- name: gc_jobs
+DELETE FROM job WHERE id IN (SELECT value FROM json_each(:ids));
+
+-- name: gc_orphan_blobs
+SELECT id FROM blob
+WHERE NOT EXISTS (SELECT 1 FROM part WHERE blob_id = id) AND NOT EXISTS (SELECT 1 FROM artifact WHERE blob_id = id);
+
+-- name: gc_blobs
+DELETE FROM blob WHERE id IN (SELECT value FROM json_each(:ids))
+    AND NOT EXISTS (SELECT 1 FROM part WHERE blob_id = id) AND NOT EXISTS (SELECT 1 FROM artifact WHERE blob_id = id);
+
+-- name: gc_policies
+DELETE FROM policy WHERE id NOT IN (SELECT policy_id FROM job WHERE policy_id IS NOT NULL);
+
+-- name: gc_sandboxes
+DELETE FROM sandbox WHERE state = 'closed' AND id NOT IN (SELECT sandbox_id FROM job WHERE sandbox_id);
+
+-- name: free_pages
+PRAGMA freelist_count;
+
+-- name: database_bytes
+SELECT page_count * page_size FROM pragma_page_count, pragma_page_size;
+
+-- name: vacuum_some
+PRAGMA incremental_vacuum(2000);
+
+-- name: large_blobs
+SELECT sha256, size FROM blob WHERE size > :inline_max;
+
+-- name: new_identity
+UPDATE store_identity SET id = lower(hex(randomblob(6)));
