@@ -7,7 +7,7 @@
 #include "runtimes/process.h"
 
 #define UNIX_SCHEME "unix://"
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
 
 static const char *flag_or(const struct invocation *call, const char *name, const char *fallback)
 {
@@ -39,8 +39,8 @@ static bool add_sockets(const struct invocation *call, struct strings *argv, str
 static bool add_permissions(const struct invocation *call, struct strings *argv, struct error *err)
 {
     const char *name = flag_or(call, "name", "default");
-    if (!*name || name[strspn(name, NAME_CHARACTERS)])
-        return error_invalid(err, "--name takes letters, digits, dots, dashes and underscores");
+    if (!*name || name[strspn(name, NAME_CHARACTERS)] || name[0] == '-' || ends_with(name, "-"))
+        return error_invalid(err, "--name takes lower-case letters and digits, with dashes between them");
     strings_addf(argv, "name=%s", name);
     if (flag_given(call, "oci-runtime"))
         strings_addf(argv, "oci_runtime=%s", flag_text(call, "oci-runtime"));
@@ -53,10 +53,6 @@ static bool add_permissions(const struct invocation *call, struct strings *argv,
                                  mounts.items[i]);
         strings_addf(argv, "mount=%s", mounts.items[i]);
     }
-    OWNED(strings) struct strings pulls = {0};
-    flag_list(call, "allow-pull", &pulls);
-    for (size_t i = 0; i < pulls.count; i++)
-        strings_addf(argv, "pull=%s", pulls.items[i]);
     return true;
 }
 
@@ -78,9 +74,8 @@ static const struct flag flags[] = {
     {"daemon", 0, "PATH", "the daemon's socket (default: DOCKER_HOST, or /var/run/docker.sock)"},
     {"mode", 0, "OCTAL", "the permissions of the offered socket (default: 660)"},
     {"name", 0, "NAME", "guards with different names cannot touch each other's containers (default: default)"},
-    {"oci-runtime", 0, "NAME", "refuse containers that do not ask for this runtime, such as runsc"},
+    {"oci-runtime", 0, "NAME", "the runtime that every container must use, such as runsc"},
     {"allow-mount", 0, "PATH", "a host path that containers may mount read-only; may be repeated"},
-    {"allow-pull", 0, "PATTERN", "images that may be pulled, such as 'registry.example.org/*'; may be repeated"},
     {0},
 };
 
@@ -91,7 +86,7 @@ const struct command command_docker_guard = {
     .summary = "Offer a Docker socket that can run only sandboxes",
     .description = "For a sandbatch that runs in a container: give it this socket, as DOCKER_HOST, in place of the "
                    "daemon's. Only the calls and fields that the docker runtime needs get through, and only for "
-                   "containers and volumes that were made through the guard. Refusals are logged to stderr.",
+                   "containers, images and volumes that were made through the guard. Refusals are logged to stderr.",
     .homeless = true,
     .flags = flags,
     .run = run,

@@ -219,9 +219,8 @@ static void set_options(CURL *curl, struct transit *transit)
 bool exchange_run(struct exchange *exchange, struct error *err)
 {
     const struct strings no_secrets = {0};
-    OWNED(transit)
-    struct transit transit = {.exchange = exchange,
-                              .secrets = exchange->service ? &exchange->service->secrets : &no_secrets};
+    const struct strings *secrets = exchange->service ? &exchange->service->secrets : &no_secrets;
+    OWNED(transit) struct transit transit = {.exchange = exchange, .secrets = secrets};
     if (!dial_aim(exchange->dial, &exchange->url, exchange->service, err))
         return false;
     OWNED(header_list) struct curl_slist *headers = request_headers(&transit);

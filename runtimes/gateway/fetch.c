@@ -143,12 +143,9 @@ static bool follow_with_retries(struct fetch *fetch, struct error *err)
 
 bool fetch_run(const struct rules *rules, struct ledger *ledger, int host_fd, int file_fd, struct error *err)
 {
-    OWNED(fetch)
-    struct fetch fetch = {.rules = rules,
-                          .ledger = ledger,
-                          .dial = {.rules = rules, .client_fd = host_fd},
-                          .deadline_ms = clock_steady_ms() + rules->fetch_timeout_ms,
-                          .file_fd = file_fd};
+    OWNED(fetch) struct fetch fetch = {.rules = rules, .ledger = ledger, .file_fd = file_fd};
+    fetch.dial = (struct dial){.rules = rules, .client_fd = host_fd};
+    fetch.deadline_ms = clock_steady_ms() + rules->fetch_timeout_ms;
     struct url checked;
     if (!url_parse(rules->url, &checked, err) || !follow_with_retries(&fetch, err))
         return false;

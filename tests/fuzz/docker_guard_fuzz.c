@@ -20,9 +20,6 @@ static void check_call(const char *method, const char *target)
 static void check_body(const struct buffer *text)
 {
     struct error err;
-    OWNED(json) json_t *volume = guard_volume_body(&settings, text, &err);
-    if (json_object_size(json_object_get(volume, "DriverOpts")))
-        abort();
     OWNED(strings) struct strings volumes = {0};
     OWNED(json) json_t *container = guard_container_body(&settings, text, &volumes, &err);
     if (container && !same_text(json_text_at(json_object_get(container, "Labels"), GUARD_LABEL), settings.name))

@@ -2,9 +2,9 @@
 #include "runtimes/gateway/guard/calls.h"
 #include "tests/unit/support/unit.h"
 
-static char usr[] = "/usr", mine[] = "registry.test/mine/*";
+static char usr[] = "/usr";
 static const struct guard_settings settings = {
-    .name = "tested", .mounts = {(char *[]){usr, NULL}, 1}, .pulls = {(char *[]){mine, NULL}, 1}};
+    .name = "tested", .default_runtime = "runc", .mounts = {(char *[]){usr, NULL}, 1}};
 
 static void a_needed_call_is_rebuilt(void **state)
 {
@@ -15,10 +15,10 @@ static void a_needed_call_is_rebuilt(void **state)
         {"HEAD", "/_ping", "/_ping"},
         {"POST", "/v1.41/containers/create?name=sb-1", "/v1.41/containers/create?name=sb%2D1"},
         {"POST", "/v1.41/containers/a/kill?signal=9;x=1", "/v1.41/containers/a/kill?signal=9%3Bx%3D1"},
-        {"GET", "/v1.41/images/registry.test/a:1/json", "/v1.41/images/registry.test/a:1/json"},
-        {"GET", "/volumes", "/volumes?filters=%7B%22label%22%3A%7B%22sandbatch%2Eguard%3Dtested%22%3Atrue%7D%7D"},
-        {"POST", "/images/create?fromImage=registry.test/mine/a",
-         "/images/create?fromImage=registry%2Etest%2Fmine%2Fa"},
+        {"GET", "/v1.41/images/a:1/json", "/v1.41/images/sandbatch-guard/tested/a:1/json"},
+        {"DELETE", "/volumes/a", "/volumes/sandbatch-guard_tested_a"},
+        {"GET", "/events", "/events?filters=%7B%22label%22%3A%7B%22sandbatch%2Eguard%3Dtested%22%3Atrue%7D%7D"},
+        {"POST", "/images/create?fromSrc=-&repo=a", "/images/create?fromSrc=%2D&repo=sandbatch%2Dguard%2Ftested%2Fa"},
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         struct error err;
@@ -47,9 +47,9 @@ static void any_other_call_is_refused(void **state)
         {"POST", "/networks/create"},
         {"POST", "/swarm/init"},
         {"POST", "/grpc"},
-        {"GET", "/events"},
+        {"POST", "/volumes/create"},
         {"GET", "/images/a/get"},
-        {"DELETE", "/images/a"},
+        {"DELETE", "/images/a@sha256:00"},
         {"POST", "/images/a/tag"},
         {"POST", "/v1.23/containers/a/start"},
         {"GET", "/v1.410/info"},
@@ -71,9 +71,8 @@ static void any_other_call_is_refused(void **state)
         {"GET", "/containers/json?filters=[]"},
         {"GET", "/containers/json?filters={\"label\":[]}"},
         {"POST", "/images/create?fromImage=registry.test/other"},
-        {"POST", "/images/create?fromImage=registry.test/mine/../other"},
         {"POST", "/images/create?fromSrc=http://a.test/&repo=sandbatch-a"},
-        {"POST", "/images/create?fromSrc=-&repo=postgres"},
+        {"POST", "/images/create?fromSrc=-&repo=../postgres"},
         {"POST", "/images/create?fromSrc=-&repo=sandbatch-a&fromImage=b"},
         {"POST", "/images/create?fromSrc=-&repo=sandbatch-a&changes=x"},
     };
@@ -92,7 +91,7 @@ static json_t *judge(const struct guard_settings *with, const char *quoted, stru
     OWNED(buffer) struct buffer text = {0};
     for (const char *c = quoted; *c; c++)
         buffer_append(&text, *c == '\'' ? "\"" : c, 1);
-    return volumes ? guard_container_body(with, &text, volumes, err) : guard_volume_body(with, &text, err);
+    return guard_container_body(with, &text, volumes, err);
 }
 
 #define HOST(fields) "{'Image': 'a', 'HostConfig': {'NetworkMode': 'none', " fields "}}"
@@ -102,16 +101,15 @@ static void a_sandbox_gets_the_label_and_names_its_volumes(void **state)
     (void)state;
     struct error err;
     OWNED(strings) struct strings volumes = {0};
-    OWNED(json)
-    json_t *body =
-        judge(&settings,
-              "{'Labels': {'sandbatch.guard': 'forged'}, 'HostConfig': {'NetworkMode': 'none', 'Privileged': false,"
-              "'Binds': ['/usr:/usr:ro', 'one:/a'], 'Mounts': [{'Type': 'volume', 'Source': 'two', 'Target': '/b'}]}}",
-              &volumes, &err);
+    const char *text =
+        "{'Image': 'a:1', 'Labels': {'sandbatch.guard': 'forged'}, 'HostConfig': {'NetworkMode': 'none', 'Mounts': ["
+        "{'Type': 'bind', 'Source': '/usr', 'ReadOnly': true}, {'Type': 'volume', 'Source': 'v'}]}}";
+    OWNED(json) json_t *body = judge(&settings, text, &volumes, &err);
     assert_ok(body, &err);
     assert_string_equal(json_text_at(json_object_get(body, "Labels"), GUARD_LABEL), "tested");
     OWNED_MEMORY char *names = strings_join(&volumes, " ");
-    assert_string_equal(names, "one two");
+    assert_string_equal(names, "sandbatch-guard_tested_v");
+    assert_string_equal(json_text_at(body, "Image"), "sandbatch-guard/tested/a:1");
 }
 
 static void a_container_that_asks_for_more_is_refused_by_name(void **state)
@@ -142,16 +140,14 @@ static void a_container_that_asks_for_more_is_refused_by_name(void **state)
         {HOST("'SecurityOpt': ['no-new-privileges:false']"), "SecurityOpt"},
         {HOST("'Sysctls': {'a': '1'}"), "Sysctls"},
         {HOST("'VolumesFrom': ['a']"), "VolumesFrom"},
-        {HOST("'Runtime': 'runc'"), "--oci-runtime"},
+        {HOST("'Runtime': 'other'"), "--oci-runtime"},
         {HOST("'LogConfig': {'Type': 'syslog'}"), "LogConfig.Type"},
         {HOST("'RestartPolicy': {'Name': 'always'}"), "RestartPolicy.Name"},
         {HOST("'Tmpfs': {'/a': 'rw,rbind'}"), "rbind"},
-        {HOST("'Binds': ['/srv:/a:ro']"), "--allow-mount"},
-        {HOST("'Binds': ['/usr/../srv:/a:ro']"), "--allow-mount"},
-        {HOST("'Binds': ['/usr/link:/a:ro']"), "--allow-mount"},
-        {HOST("'Binds': ['/usr:/a']"), "read-only"},
-        {HOST("'Binds': ['/usr:/a:ro,Z']"), "\"Z\""},
-        {HOST("'Binds': ['../a:/a']"), "plain name"},
+        {HOST("'Binds': ['/srv:/a:ro']"), "Binds"},
+        {HOST("'Mounts': [{'Type': 'bind', 'Source': '/usr/link', 'ReadOnly': true}]"), "--allow-mount"},
+        {HOST("'Mounts': [{'Type': 'volume', 'Source': '../a'}]"), "plain name"},
+        {"{'Image': 'a/../../b', 'HostConfig': {'NetworkMode': 'none'}}", "Image"},
         {HOST("'Mounts': [{'Type': 'bind', 'Source': '/srv', 'ReadOnly': true}]"), "--allow-mount"},
         {HOST("'Mounts': [{'Type': 'bind', 'Source': '/usr'}]"), "read-only"},
         {HOST("'Mounts': [{'Type': 'bind', 'BindOptions': {'Propagation': 'shared'}}]"), "Propagation"},
@@ -176,24 +172,13 @@ static void a_container_that_asks_for_more_is_refused_by_name(void **state)
 static void the_operator_can_insist_on_a_runtime(void **state)
 {
     (void)state;
-    const struct guard_settings gvisor = {.name = "tested", .oci_runtime = "runsc"};
+    const struct guard_settings gvisor = {.name = "tested", .oci_runtime = "runsc", .default_runtime = "runc"};
     struct error err;
     OWNED(strings) struct strings volumes = {0};
-    OWNED(json) json_t *body = judge(&gvisor, HOST("'Runtime': 'runsc'"), &volumes, &err);
+    OWNED(json) json_t *body = judge(&gvisor, HOST("'Runtime': ''"), &volumes, &err);
     assert_ok(body, &err);
-    assert_null(judge(&gvisor, HOST("'Runtime': ''"), &volumes, &err));
-}
-
-static void a_volume_cannot_be_a_host_path_in_disguise(void **state)
-{
-    (void)state;
-    struct error err;
-    OWNED(json) json_t *plain = judge(&settings, "{'Name': 'a', 'Driver': 'local', 'DriverOpts': {}}", NULL, &err);
-    assert_ok(plain, &err);
-    assert_null(judge(&settings, "{'Name': 'a', 'DriverOpts': {'o': 'bind', 'device': '/srv'}}", NULL, &err));
-    assert_null(judge(&settings, "{'Name': 'a', 'Driver': 'nfs'}", NULL, &err));
-    assert_null(judge(&settings, "{'Name': '../containers/a/json'}", NULL, &err));
-    assert_null(judge(&settings, "{}", NULL, &err));
+    assert_string_equal(json_text_at(json_object_get(body, "HostConfig"), "Runtime"), "runsc");
+    assert_null(judge(&gvisor, HOST("'Runtime': 'runc'"), &volumes, &err));
 }
 
 int main(void)
@@ -204,7 +189,6 @@ int main(void)
         cmocka_unit_test(a_sandbox_gets_the_label_and_names_its_volumes),
         cmocka_unit_test(a_container_that_asks_for_more_is_refused_by_name),
         cmocka_unit_test(the_operator_can_insist_on_a_runtime),
-        cmocka_unit_test(a_volume_cannot_be_a_host_path_in_disguise),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

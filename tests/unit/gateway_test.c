@@ -102,8 +102,8 @@ static void an_unusable_credential_is_named_and_not_quoted(void **state)
     static const char *const names[] = {"absent", "empty", "lines"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         OWNED_MEMORY char *path = path_join(*state, names[i]);
-        OWNED(json)
-        json_t *definition = json_pack("{sss{s{ss}}}", "url", "https://api.test", "headers", "X-Key", "file", path);
+        json_t *headers = json_pack("{s{ss}}", "X-Key", "file", path);
+        OWNED(json) json_t *definition = json_pack("{ssso}", "url", "https://api.test", "headers", headers);
         struct error err;
         assert_null(service_load("llm", definition, &err));
         assert_int_equal(err.kind, ERROR_INVALID);

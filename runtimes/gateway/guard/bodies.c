@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "jobs/base/embedded.h"
@@ -14,6 +15,13 @@ bool guard_is_name(const char *text)
         if (!isalnum((unsigned char)*c) && (c == text || !strchr("_.-", *c)))
             return false;
     return *text;
+}
+
+bool guard_is_image(const char *text)
+{
+    const char *colon = strchrnul(text, ':');
+    OWNED_MEMORY char *name = xstrndup(text, (size_t)(colon - text));
+    return guard_is_name(name) && (!*colon || guard_is_name(colon + 1));
 }
 
 /* Fields. */
@@ -66,8 +74,85 @@ static bool check_fields(json_t *value, const json_t *rule, const char *path, st
     return true;
 }
 
-static json_t *read_body(const struct guard_settings *settings, const struct buffer *text, const char *kind,
+/* Values that need more than a rule. */
+
+static void set_text(json_t *object, const char *key, char *owned_text)
+{
+    json_object_set_new(object, key, json_lossy_text(owned_text));
+    free(owned_text);
+}
+
+static bool settle_image(const struct guard_settings *settings, json_t *body, struct error *err)
+{
+    const char *image = json_text_at(body, "Image");
+    if (!image || !guard_is_image(image))
+        return error_invalid(err, "Image must be NAME or NAME:TAG, as it was imported through this guard");
+    set_text(body, "Image", xasprintf(GUARD_IMAGE_PREFIX "%s", settings->name, image));
+    return true;
+}
+
+static bool settle_isolation(const struct guard_settings *settings, json_t *host, struct error *err)
+{
+    if (!same_text(json_text_at(host, "NetworkMode"), "none"))
+        return error_invalid(err, "HostConfig.NetworkMode must be none");
+    const char *asked = json_text_at(host, "Runtime"), *required = settings->oci_runtime;
+    if (!asked || !*asked) {
+        set_text(host, "Runtime", xstrdup(required));
+        return true;
+    }
+    if (required)
+        return same_text(asked, required) ||
+               error_invalid(err, "HostConfig.Runtime must be %s; set oci_runtime in the policy", required);
+    return same_text(asked, settings->default_runtime) || same_text(asked, "runsc") ||
+           error_invalid(err, "HostConfig.Runtime can be %.100s only if the guard has it as --oci-runtime", asked);
+}
+
+/* The daemon would also take "bind", "dev" and propagation flags. */
+static bool is_tmpfs_option(const char *option)
+{
+    static const char *const allowed[] = {"",       "rw",    "ro",     "exec",   "noexec",
+                                          "nosuid", "nodev", "size=*", "mode=*", "[ug]id=*"};
+    for (size_t i = 0; i < COUNT_OF(allowed); i++)
+        if (fnmatch(allowed[i], option, 0) == 0)
+            return true;
+    return false;
+}
+
+static bool check_tmpfs(const json_t *host, struct error *err)
+{
+    const char *target;
+    json_t *value;
+    json_object_foreach (json_object_get(host, "Tmpfs"), target, value) {
+        OWNED_MEMORY char *options = xstrdup(json_string_value(value));
+        for (char *rest = options, *option; (option = strsep(&rest, ","));)
+            if (!is_tmpfs_option(option))
+                return error_invalid(err, "the option \"%.100s\" in HostConfig.Tmpfs is not allowed", option);
+    }
+    return true;
+}
+
+static bool settle_mount(const struct guard_settings *settings, json_t *mount, struct strings *volumes,
                          struct error *err)
+{
+    const char *source = json_text_at(mount, "Source");
+    if (!source)
+        return error_invalid(err, "each of HostConfig.Mounts must have a Source");
+    if (same_text(json_text_at(mount, "Type"), "volume")) {
+        if (!guard_is_name(source))
+            return error_invalid(err, "a volume must have a plain name");
+        set_text(mount, "Source", xasprintf(GUARD_VOLUME_PREFIX "%s", settings->name, source));
+        strings_add(volumes, json_text_at(mount, "Source"));
+        return true;
+    }
+    /* Only a listed path itself: a path below it could be a link to anywhere. */
+    if (!strings_contain(&settings->mounts, source))
+        return error_invalid(err, "the host path %.200s is not listed with --allow-mount", source);
+    return json_is_true(json_object_get(mount, "ReadOnly")) ||
+           error_invalid(err, "the host path %s can be mounted only read-only", source);
+}
+
+json_t *guard_container_body(const struct guard_settings *settings, const struct buffer *text, struct strings *volumes,
+                             struct error *err)
 {
     json_error_t syntax;
     OWNED(json) json_t *body = json_loadb(buffer_text(text), text->size, JSON_REJECT_DUPLICATES, &syntax);
@@ -76,144 +161,17 @@ static json_t *read_body(const struct guard_settings *settings, const struct buf
         return NULL;
     }
     OWNED(json) json_t *rules = json_loads(embedded_docker_fields_json, 0, NULL);
-    if (!check_fields(body, json_object_get(rules, kind), "", err))
+    json_t *host = json_object_get(body, "HostConfig");
+    if (!check_fields(body, rules, "", err) || !settle_isolation(settings, host, err) || !check_tmpfs(host, err) ||
+        !settle_image(settings, body, err))
         return NULL;
+    size_t index;
+    json_t *mount;
+    json_array_foreach (json_object_get(host, "Mounts"), index, mount)
+        if (!settle_mount(settings, mount, volumes, err))
+            return NULL;
     if (!json_is_object(json_object_get(body, "Labels")))
         json_object_set_new(body, "Labels", json_object());
-    json_object_set_new(json_object_get(body, "Labels"), GUARD_LABEL, json_lossy_text(settings->name));
+    set_text(json_object_get(body, "Labels"), GUARD_LABEL, xstrdup(settings->name));
     return TAKE(body);
-}
-
-/* Values that need more than a rule. */
-
-static bool matches_any(const char *word, const char *const *patterns)
-{
-    while (*patterns && fnmatch(*patterns, word, 0) != 0)
-        patterns++;
-    return *patterns;
-}
-
-static void split(const char *text, const char *separator, struct strings *out)
-{
-    OWNED_MEMORY char *copy = xstrdup(text);
-    for (char *rest = copy; rest;)
-        strings_add(out, strsep(&rest, separator));
-}
-
-static bool check_options(const char *text, const char *const *allowed, const char *field, struct error *err)
-{
-    OWNED(strings) struct strings options = {0};
-    split(text, ",", &options);
-    for (size_t i = 0; i < options.count; i++)
-        if (*options.items[i] && !matches_any(options.items[i], allowed))
-            return error_invalid(err, "the option \"%.100s\" in HostConfig.%s is not allowed", options.items[i], field);
-    return true;
-}
-
-static bool check_isolation(const struct guard_settings *settings, const json_t *host, struct error *err)
-{
-    if (!same_text(json_text_at(host, "NetworkMode"), "none"))
-        return error_invalid(err, "HostConfig.NetworkMode must be none");
-    const char *runtime = json_text_at(host, "Runtime");
-    if (settings->oci_runtime && !same_text(runtime, settings->oci_runtime))
-        return error_invalid(err, "HostConfig.Runtime must be %s; set oci_runtime in the policy",
-                             settings->oci_runtime);
-    if (!settings->oci_runtime && runtime && *runtime && !same_text(runtime, "runsc"))
-        return error_invalid(err, "HostConfig.Runtime can be %.100s only if the guard has it as --oci-runtime",
-                             runtime);
-
-    static const char *const security[] = {"no-new-privileges", "no-new-privileges[:=]true", NULL};
-    OWNED(strings) struct strings options = {0};
-    json_to_strings(json_object_get(host, "SecurityOpt"), &options);
-    for (size_t i = 0; i < options.count; i++)
-        if (!matches_any(options.items[i], security))
-            return error_invalid(err, "HostConfig.SecurityOpt can hold only no-new-privileges");
-    return true;
-}
-
-static bool check_tmpfs(const json_t *host, struct error *err)
-{
-    /* The daemon would also take "bind", "dev" and propagation flags. */
-    static const char *const allowed[] = {"rw",     "ro",     "exec",  "noexec", "nosuid",      "nodev",
-                                          "size=*", "mode=*", "uid=*", "gid=*",  "nr_inodes=*", NULL};
-    const char *target;
-    json_t *options;
-    json_object_foreach (json_object_get(host, "Tmpfs"), target, options)
-        if (json_is_string(options) && !check_options(json_string_value(options), allowed, "Tmpfs", err))
-            return false;
-    return true;
-}
-
-/* Only a listed path itself: a path below it could be a link to anywhere. */
-static bool check_host_mount(const struct guard_settings *settings, const char *source, bool read_only,
-                             struct error *err)
-{
-    if (!source || !strings_contain(&settings->mounts, source))
-        return error_invalid(err, "the host path %.200s is not listed with --allow-mount", source ? source : "");
-    return read_only || error_invalid(err, "the host path %s can be mounted only read-only", source);
-}
-
-static bool check_volume_name(const char *name, struct error *err)
-{
-    return (name && guard_is_name(name)) || error_invalid(err, "a volume must have a plain name");
-}
-
-static bool add_volume(const char *name, struct strings *volumes, struct error *err)
-{
-    if (!check_volume_name(name, err))
-        return false;
-    strings_add(volumes, name);
-    return true;
-}
-
-static bool check_bind(const struct guard_settings *settings, const char *bind, struct strings *volumes,
-                       struct error *err)
-{
-    static const char *const allowed[] = {"ro", "rw", "nocopy", NULL};
-    OWNED(strings) struct strings parts = {0};
-    split(bind, ":", &parts);
-    if (parts.count < 2 || parts.count > 3)
-        return error_invalid(err, "each of HostConfig.Binds must be SOURCE:TARGET or SOURCE:TARGET:OPTIONS");
-    const char *source = parts.items[0], *options = parts.count == 3 ? parts.items[2] : "";
-    if (!check_options(options, allowed, "Binds", err))
-        return false;
-    return source[0] == '/' ? check_host_mount(settings, source, same_text(options, "ro"), err)
-                            : add_volume(source, volumes, err);
-}
-
-static bool check_mounts(const struct guard_settings *settings, const json_t *host, struct strings *volumes,
-                         struct error *err)
-{
-    OWNED(strings) struct strings binds = {0};
-    json_to_strings(json_object_get(host, "Binds"), &binds);
-    for (size_t i = 0; i < binds.count; i++)
-        if (!check_bind(settings, binds.items[i], volumes, err))
-            return false;
-    size_t index;
-    const json_t *mount;
-    json_array_foreach (json_object_get(host, "Mounts"), index, mount) {
-        const char *source = json_text_at(mount, "Source");
-        bool allowed = same_text(json_text_at(mount, "Type"), "volume")
-                           ? add_volume(source, volumes, err)
-                           : check_host_mount(settings, source, json_is_true(json_object_get(mount, "ReadOnly")), err);
-        if (!allowed)
-            return false;
-    }
-    return true;
-}
-
-json_t *guard_container_body(const struct guard_settings *settings, const struct buffer *text, struct strings *volumes,
-                             struct error *err)
-{
-    OWNED(json) json_t *body = read_body(settings, text, "container", err);
-    const json_t *host = json_object_get(body, "HostConfig");
-    bool allowed = body && check_isolation(settings, host, err) && check_tmpfs(host, err) &&
-                   check_mounts(settings, host, volumes, err);
-    return allowed ? TAKE(body) : NULL;
-}
-
-json_t *guard_volume_body(const struct guard_settings *settings, const struct buffer *text, struct error *err)
-{
-    OWNED(json) json_t *body = read_body(settings, text, "volume", err);
-    return body && check_volume_name(json_text_at(body, "Name"), err) ? TAKE(body) : NULL;
 }

@@ -1,4 +1,4 @@
-/* The JSON that creates a container or a volume.
+/* The JSON that creates a container.
  *
  * docker_fields.json lists every field that may appear, spelled exactly: the daemon would also take "privileged" for
  * "Privileged". null is always allowed. A field's rule is
@@ -14,10 +14,11 @@
 #include "jobs/base/json.h"
 #include "runtimes/gateway/guard/settings.h"
 
-/* Both check a body, and give it back with the guard's label; a refusal is an ERROR_INVALID. The volumes that a
- * container would mount are added to `volumes`, since only the daemon knows whose they are. */
+/* Checks a body, and gives it back as the daemon is to get it; a refusal is an ERROR_INVALID. The volumes that it
+ * mounts are added to `volumes`, since only the daemon knows whose they are. */
 json_t *guard_container_body(const struct guard_settings *settings, const struct buffer *text, struct strings *volumes,
                              struct error *err);
-json_t *guard_volume_body(const struct guard_settings *settings, const struct buffer *text, struct error *err);
 /* True for what can name a container or a volume. */
 bool guard_is_name(const char *text);
+/* True for NAME or NAME:TAG. */
+bool guard_is_image(const char *text);

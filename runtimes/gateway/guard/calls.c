@@ -1,18 +1,13 @@
 #include "runtimes/gateway/guard/calls.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "jobs/base/files.h"
+/* Checks a query's values, and may change them. */
+typedef bool query_fn(const struct guard_settings *settings, json_t *query, struct error *err);
 
-#define IMPORT_PREFIX "sandbatch-"
-
-/* Checks or changes a query's values, and may decide what the payload is. */
-typedef bool query_fn(const struct guard_settings *settings, json_t *query, struct verdict *verdict, struct error *err);
-
-static query_fn only_our_own, pull_or_import;
+static query_fn only_our_own, only_import;
 
 static const struct call {
     const char *method;
@@ -27,9 +22,9 @@ static const struct call {
     {"GET", "/version", "", SUBJECT_NONE, PAYLOAD_NONE, NULL},
     {"GET", "/info", "", SUBJECT_NONE, PAYLOAD_NONE, NULL},
     {"GET", "/images/*/json", "", SUBJECT_IMAGE, PAYLOAD_NONE, NULL},
-    {"POST", "/images/create", " fromImage fromSrc repo tag message ", SUBJECT_NONE, PAYLOAD_NONE, pull_or_import},
-    {"GET", "/volumes", " filters ", SUBJECT_NONE, PAYLOAD_NONE, only_our_own},
-    {"POST", "/volumes/create", "", SUBJECT_NONE, PAYLOAD_VOLUME, NULL},
+    {"DELETE", "/images/*", "", SUBJECT_IMAGE, PAYLOAD_NONE, NULL},
+    {"POST", "/images/create", " fromSrc repo tag message ", SUBJECT_NONE, PAYLOAD_TAR, only_import},
+    {"GET", "/events", " since until filters ", SUBJECT_NONE, PAYLOAD_NONE, only_our_own},
     {"GET", "/volumes/*", "", SUBJECT_VOLUME, PAYLOAD_NONE, NULL},
     {"DELETE", "/volumes/*", " force ", SUBJECT_VOLUME, PAYLOAD_NONE, NULL},
     {"GET", "/containers/json", " all limit filters ", SUBJECT_NONE, PAYLOAD_NONE, only_our_own},
@@ -47,10 +42,8 @@ static const struct call {
 /* Queries. */
 
 /* Adds the guard's label to a listing's filters. The daemon lists only what has every label. */
-static bool only_our_own(const struct guard_settings *settings, json_t *query, struct verdict *verdict,
-                         struct error *err)
+static bool only_our_own(const struct guard_settings *settings, json_t *query, struct error *err)
 {
-    (void)verdict;
     const char *text = json_text_at(query, "filters");
     OWNED(json) json_t *filters = text && *text ? json_loads(text, JSON_REJECT_DUPLICATES, NULL) : json_object();
     if (!json_object_get(filters, "label"))
@@ -63,29 +56,13 @@ static bool only_our_own(const struct guard_settings *settings, json_t *query, s
     return true;
 }
 
-static bool is_image_name(const char *text)
+/* Any other source is a URL for the daemon to fetch. */
+static bool only_import(const struct guard_settings *settings, json_t *query, struct error *err)
 {
-    for (const char *c = text; *c; c++)
-        if (!isalnum((unsigned char)*c) && !strchr("_.-/:@", *c))
-            return false;
-    return path_is_plain(text);
-}
-
-static bool pull_or_import(const struct guard_settings *settings, json_t *query, struct verdict *verdict,
-                           struct error *err)
-{
-    const char *image = json_text_at(query, "fromImage"), *source = json_text_at(query, "fromSrc");
-    const char *repository = json_text_at(query, "repo");
-    if (image && !source && is_image_name(image)) {
-        for (size_t i = 0; i < settings->pulls.count; i++)
-            if (fnmatch(settings->pulls.items[i], image, 0) == 0)
-                return true;
-        return error_invalid(err, "%.200s is not listed with --allow-pull", image);
-    }
-    /* Any other source is a URL for the daemon to fetch, and any other name could replace an image of the host's. */
-    if (image || !same_text(source, "-") || !repository || !starts_with(repository, IMPORT_PREFIX))
-        return error_invalid(err, "an image can be imported only from the request, and as " IMPORT_PREFIX "NAME");
-    verdict->payload = PAYLOAD_TAR;
+    const char *image = json_text_at(query, "repo");
+    if (!same_text(json_text_at(query, "fromSrc"), "-") || !image || !guard_is_image(image))
+        return error_invalid(err, "an image can be imported only from the request, and as NAME or NAME:TAG");
+    json_object_set_new(query, "repo", json_sprintf(GUARD_IMAGE_PREFIX "%s", settings->name, image));
     return true;
 }
 
@@ -144,8 +121,9 @@ static size_t version_size(const char *path)
     return strncmp(path + 4, "24", 2) >= 0 ? strlen("/v1.24") : 0;
 }
 
-/* The subject's name, which is empty for a call without one; or NULL when the path is not this call's. */
-static char *match_path(const struct call *call, const char *path)
+/* The daemon's name for the subject, which is empty for a call without one; or NULL when the path is not this call's.
+ */
+static char *match_path(const struct guard_settings *settings, const struct call *call, const char *path)
 {
     const char *star = strchr(call->path, '*');
     if (!star)
@@ -154,7 +132,11 @@ static char *match_path(const struct call *call, const char *path)
     if (size <= before + after || strncmp(path, call->path, before) != 0 || !ends_with(path, star + 1))
         return NULL;
     OWNED_MEMORY char *name = xstrndup(path + before, size - before - after);
-    return (call->subject == SUBJECT_IMAGE ? is_image_name(name) : guard_is_name(name)) ? TAKE(name) : NULL;
+    if (call->subject == SUBJECT_IMAGE)
+        return guard_is_image(name) ? xasprintf(GUARD_IMAGE_PREFIX "%s", settings->name, name) : NULL;
+    if (!guard_is_name(name))
+        return NULL;
+    return call->subject == SUBJECT_VOLUME ? xasprintf(GUARD_VOLUME_PREFIX "%s", settings->name, name) : TAKE(name);
 }
 
 bool guard_judge(const struct guard_settings *settings, const char *method, const char *target, struct verdict *out,
@@ -166,7 +148,7 @@ bool guard_judge(const struct guard_settings *settings, const char *method, cons
     size_t version = version_size(path);
     const struct call *call = NULL;
     for (size_t i = 0; i < COUNT_OF(calls) && !call; i++)
-        if (same_text(method, calls[i].method) && (out->name = match_path(&calls[i], path + version)))
+        if (same_text(method, calls[i].method) && (out->name = match_path(settings, &calls[i], path + version)))
             call = &calls[i];
     if (!call)
         return error_invalid(err, "sandbatch does not need this call");
@@ -175,7 +157,7 @@ bool guard_judge(const struct guard_settings *settings, const char *method, cons
     out->subject = call->subject;
     out->payload = call->payload;
     OWNED(json) json_t *query = json_object();
-    if (!read_query(call, query_text, query, err) || (call->adjust && !call->adjust(settings, query, out, err)))
+    if (!read_query(call, query_text, query, err) || (call->adjust && !call->adjust(settings, query, err)))
         return false;
     const char *star = strchrnul(call->path, '*');
     out->before = xasprintf("%.*s%.*s", (int)version, path, (int)(star - call->path), call->path);

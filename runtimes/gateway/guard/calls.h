@@ -15,7 +15,6 @@ enum subject {
 enum payload {
     PAYLOAD_NONE,
     PAYLOAD_CONTAINER, /* JSON */
-    PAYLOAD_VOLUME,    /* JSON */
     PAYLOAD_TAR,       /* passed on as it is */
     PAYLOAD_STREAM,    /* the connection is upgraded to a container's standard streams */
 };

@@ -75,15 +75,9 @@ static json_t *admit_container(const struct passage *passage, struct error *err)
     OWNED(strings) struct strings volumes = {0};
     OWNED(json) json_t *body = guard_container_body(passage->settings, &passage->client->message.body, &volumes, err);
     for (size_t i = 0; body && i < volumes.count; i++)
-        if (!daemon_claim_volume(passage->settings, volumes.items[i], true, err))
+        if (!daemon_claim_volume(passage->settings, volumes.items[i], err))
             return NULL;
     return TAKE(body);
-}
-
-static json_t *admit_volume(const struct passage *passage, struct error *err)
-{
-    OWNED(json) json_t *body = guard_volume_body(passage->settings, &passage->client->message.body, err);
-    return body && daemon_claim_volume(passage->settings, json_text_at(body, "Name"), false, err) ? TAKE(body) : NULL;
 }
 
 static bool admit_body(struct passage *passage, struct error *err)
@@ -98,8 +92,7 @@ static bool admit_body(struct passage *passage, struct error *err)
         return error_invalid(err, "an attach must ask for an upgrade");
     if (payload == PAYLOAD_NONE || payload == PAYLOAD_STREAM)
         return !request->body.size || error_invalid(err, "this call takes no body");
-    OWNED(json)
-    json_t *body = payload == PAYLOAD_CONTAINER ? admit_container(passage, err) : admit_volume(passage, err);
+    OWNED(json) json_t *body = admit_container(passage, err);
     passage->json = body ? json_compact(body) : NULL;
     return body;
 }
@@ -211,8 +204,8 @@ static bool relay_response(struct passage *passage)
 
 static bool serve_request(const struct guard_settings *settings, struct http_reader *client)
 {
-    OWNED(passage)
-    struct passage passage = {.settings = settings, .client = client, .daemon = {.fd = -1, .type = HTTP_RESPONSE}};
+    OWNED(passage) struct passage passage = {.settings = settings, .client = client};
+    passage.daemon = (struct http_reader){.fd = -1, .type = HTTP_RESPONSE};
     struct error err;
     if (!http_read_head(client, &err))
         return err.kind == ERROR_INVALID && turn_down(settings, client, &err);

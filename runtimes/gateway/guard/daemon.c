@@ -55,11 +55,12 @@ static bool ask(const struct guard_settings *settings, const char *path, const c
                                 buffer_text(&response->body));
 }
 
-bool daemon_ping(const struct guard_settings *settings, struct error *err)
+char *daemon_default_runtime(const struct guard_settings *settings, struct error *err)
 {
-    OWNED(json) json_t *version = NULL;
-    return ask(settings, "/version", NULL, &version, err) &&
-           (version || error_set(err, "%s is not a Docker daemon", settings->daemon_path));
+    OWNED(json) json_t *info = NULL;
+    if (ask(settings, "/info", NULL, &info, err) && !json_text_at(info, "DefaultRuntime"))
+        error_set(err, "%s is not a Docker daemon", settings->daemon_path);
+    return xstrdup(json_text_at(info, "DefaultRuntime"));
 }
 
 static bool check_label(const struct guard_settings *settings, const json_t *labelled, const char *name,
@@ -112,13 +113,9 @@ bool daemon_check_subject(const struct guard_settings *settings, struct verdict 
                                               : check_container(settings, verdict, missing, err);
 }
 
-bool daemon_claim_volume(const struct guard_settings *settings, const char *name, bool create, struct error *err)
+bool daemon_claim_volume(const struct guard_settings *settings, const char *name, struct error *err)
 {
-    bool missing;
-    if (!check_volume(settings, name, &missing, err))
-        return false;
-    if (!missing || !create)
-        return true;
+    /* A volume that exists is given back as it is. */
     OWNED(json) json_t *wanted = json_pack("{sss{ss}}", "Name", name, "Labels", GUARD_LABEL, settings->name);
     OWNED_MEMORY char *body = json_compact(wanted);
     OWNED(json) json_t *volume = NULL;

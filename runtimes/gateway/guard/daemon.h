@@ -8,12 +8,12 @@
 bool socket_address(const char *path, struct sockaddr_un *out, struct error *err);
 /* A new blocking connection, or -1. */
 int daemon_connect(const struct guard_settings *settings, struct error *err);
-bool daemon_ping(const struct guard_settings *settings, struct error *err);
+/* The caller frees it. */
+char *daemon_default_runtime(const struct guard_settings *settings, struct error *err);
 
 /* Checks that the verdict's container or volume is the guard's; a refusal is an ERROR_INVALID. A container's name is
  * replaced by its full id, which cannot come to mean another. Sets *missing when there is no such thing. */
 bool daemon_check_subject(const struct guard_settings *settings, struct verdict *verdict, bool *missing,
                           struct error *err);
-/* Checks that a volume is the guard's, or that there is none of that name. With `create` it then makes it: the daemon
- * would do so for a container, but without the label. */
-bool daemon_claim_volume(const struct guard_settings *settings, const char *name, bool create, struct error *err);
+/* Makes a volume if need be, and checks that it is the guard's. The daemon would make it too, but without the label. */
+bool daemon_claim_volume(const struct guard_settings *settings, const char *name, struct error *err);

@@ -73,7 +73,7 @@ static bool open_listener(int fd, const char *path, mode_t mode, struct error *e
 bool guard_listen(const struct guard_settings *settings, const char *path, mode_t mode, int stop_fd, struct error *err)
 {
     OWNED_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (!daemon_ping(settings, err) || !open_listener(fd, path, mode, err))
+    if (!open_listener(fd, path, mode, err))
         return false;
     OWNED_MEMORY char *greeting = xasprintf("docker-guard listens on %s, in front of %s", path, settings->daemon_path);
     settings->log(greeting);

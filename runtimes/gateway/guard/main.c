@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "runtimes/frame.h"
+#include "runtimes/gateway/guard/daemon.h"
 #include "runtimes/gateway/guard/listener.h"
 
 static void log_line(const char *line)
@@ -42,13 +43,14 @@ int main(int argc, char **argv)
         return 2;
     }
     fields_list(&fields, "mount", &settings.mounts);
-    fields_list(&fields, "pull", &settings.pulls);
 
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     struct error err;
-    if (guard_listen(&settings, path, (mode_t)fields_number(&fields, "mode", 0600), watch_signals(), &err))
+    settings.default_runtime = daemon_default_runtime(&settings, &err);
+    if (settings.default_runtime &&
+        guard_listen(&settings, path, (mode_t)fields_number(&fields, "mode", 0600), watch_signals(), &err))
         _exit(EXIT_SUCCESS); /* with threads still running */
     log_line(err.message);
     _exit(err.kind == ERROR_INVALID ? 2 : 3);
