@@ -107,6 +107,14 @@ static struct sandbox *start_best(const struct sandbox_order *order, const struc
     return sandbox_start(order, failure);
 }
 
+/* Lets an operator, a test or a benchmark see from outside how full the pool is. */
+static void mark_waiting(const struct sandbox *box)
+{
+    struct error unused;
+    OWNED_MEMORY char *path = path_join(box->cell.folder, "waiting");
+    file_write(path, "", 0, 0600, &unused);
+}
+
 static void *fill(void *argument)
 {
     OWNED_MEMORY struct task *task = argument;
@@ -120,6 +128,7 @@ static void *fill(void *argument)
     LOCKED(&pool->lock);
     if (box) {
         box->mode = START_WARM;
+        mark_waiting(box);
         push(&shelf->ready, &shelf->ready_count, box);
     } else if (!pool->closing) {
         say(pool, "cannot keep a sandbox warm", failure.reason);

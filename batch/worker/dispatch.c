@@ -7,6 +7,7 @@
 #include "batch/command.h"
 #include "batch/scheduler.h"
 #include "batch/worker/internal.h"
+#include "batch/worker/notifier.h"
 #include "batch/worker/recovery.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/thread.h"
@@ -84,16 +85,24 @@ static void recover_if_due(struct dispatcher *state)
     state->recover_at_ms = state->recovered_ms + (others ? WATCH_OTHERS_MS : LONGEST_SLEEP_MS);
 }
 
+/* What the clock brings: firings, or the expiry of a kept sandbox. */
 static bool fire_if_due(struct dispatcher *state, struct error *err)
 {
     struct worker *worker = state->worker;
+    if (worker->options.role == WORKER_KEEPS) {
+        int64_t due_ms = NEVER_MS;
+        bool checked = keeper_check(worker, &due_ms, err);
+        state->fire_at_ms = steady_from_epoch(due_ms);
+        return checked;
+    }
     /* A draining worker fires what is due when it starts, or a busy schedule would keep it for ever. */
     bool lasts = !worker->options.drain;
     if (worker->options.role != WORKER_SERVES || (!lasts && state->fire_at_ms == NEVER_MS))
         return true;
-    int64_t next_ms = NEVER_MS;
-    bool fired = scheduler_fire_due(worker->store, worker->config, clock_now_ms(), &next_ms, err);
-    state->fire_at_ms = lasts ? steady_from_epoch(next_ms) : NEVER_MS;
+    int64_t now_ms = clock_now_ms(), next_ms = NEVER_MS;
+    bool fired = scheduler_fire_due(worker->store, worker->config, now_ms, &next_ms, err);
+    bool catching_up = next_ms <= now_ms; /* a long catch-up comes in parts */
+    state->fire_at_ms = lasts || catching_up ? steady_from_epoch(next_ms) : NEVER_MS;
     return fired;
 }
 
@@ -103,6 +112,7 @@ static bool describe_room(const struct worker *worker, struct claim_request *req
     *request = (struct claim_request){
         .owner = worker->owner->name,
         .focused = worker->options.role == WORKER_FOCUSED,
+        .sandbox = worker->kept_id,
         .idle = true,
         .memory_bytes = worker->options.memory_bytes,
         .cpu_millis = worker->options.cpu_millis,
@@ -187,7 +197,8 @@ static bool step(struct dispatcher *state, struct error *err)
 static bool has_ended(const struct dispatcher *state)
 {
     const struct worker *worker = state->worker;
-    bool drained = worker->options.drain && state->retry_at_ms > clock_steady_ms() + DRAIN_PATIENCE_MS;
+    bool drained = worker->options.drain && state->fire_at_ms == NEVER_MS &&
+                   state->retry_at_ms > clock_steady_ms() + DRAIN_PATIENCE_MS;
     return !worker->slots && (worker->stop != WORKER_GO_ON || drained);
 }
 
@@ -209,8 +220,12 @@ void *dispatch(void *argument)
 {
     struct worker *worker = argument;
     struct dispatcher state = {.worker = worker};
+    struct error err;
+    struct notifier *notifier = NULL;
+    if (worker->config->on_finish.count &&
+        !(notifier = notifier_start(worker->config, worker->store, worker->owner->name, &err)))
+        worker_survives(worker, &err);
     for (;;) {
-        struct error err;
         bool stepped = step(&state, &err);
         if (!stepped)
             worker_survives(worker, &err);
@@ -220,6 +235,10 @@ void *dispatch(void *argument)
                              : clock_steady_ms() + AFTER_FAILURE_MS);
     }
     stop_serving(worker);
+    if (worker->options.role == WORKER_KEEPS && !keeper_close(worker, &err))
+        worker_survives(worker, &err);
+    if (notifier)
+        notifier_finish(notifier, worker->stop == WORKER_INTERRUPT);
     pool_free(TAKE(worker->pool));
     snapshot_prune(worker->config);
     eventfd_write(worker->ended_fd, 1);

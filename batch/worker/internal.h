@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "batch/worker/worker.h"
+#include "runtimes/attempt.h"
 #include "runtimes/owner.h"
 #include "store/bell.h"
 #include "store/queue.h"
@@ -27,8 +28,7 @@ struct worker {
     struct worker_options options;
     struct owner *owner;
     struct pool *pool;
-    struct keeper *keeper;     /* for WORKER_KEEPS */
-    struct notifier *notifier; /* if config.yaml has on_finish */
+    int64_t kept_id; /* for WORKER_KEEPS */
     struct bell *bell;
     int wake_fd;
     int interrupt_fd; /* readable from WORKER_INTERRUPT on */
@@ -39,6 +39,10 @@ struct worker {
     _Atomic enum worker_stop stop;
     atomic_bool failed;
     struct error failure; /* written by whoever set `failed` */
+
+    /* The keeper's: its one slot's while that runs, else the dispatcher's. */
+    struct sandbox *kept;
+    char *kept_lost; /* why the sandbox is no more */
 
     /* The dispatcher's own. */
     struct slot *slots;
@@ -54,3 +58,14 @@ bool worker_survives(struct worker *worker, const struct error *err);
 void *slot_run(void *argument);
 /* Repeats a write to the store while it fails for want of room. */
 bool slot_insists(struct slot *slot, bool (*write)(struct slot *slot, void *context, struct error *err), void *context);
+/* Destroys a sandbox in which a job may still be running, and changes the outcome if that cannot be made sure of. */
+void slot_destroy_sandbox(struct slot *slot, struct sandbox *box, struct outcome *outcome);
+
+/* keeper.c: runs a step in the kept sandbox, which the first step starts. */
+void keeper_run_step(struct slot *slot, const struct attempt *attempt, struct outcome *outcome);
+/* Ends the worker if the sandbox was closed or has expired. Otherwise says when to ask again, since the epoch. */
+bool keeper_check(struct worker *worker, int64_t *due_ms, struct error *err);
+bool keeper_close(struct worker *worker, struct error *err);
+
+/* gather.c: for a claim with no attempt. True if it has moved the job on; else `outcome` says how the job ends. */
+bool gather_inputs(struct slot *slot, const struct attempt *attempt, struct outcome *outcome);

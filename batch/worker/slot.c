@@ -8,7 +8,6 @@
 #include "batch/worker/journal.h"
 #include "batch/worker/presence.h"
 #include "jobs/base/clock.h"
-#include "runtimes/attempt.h"
 #include "runtimes/profile.h"
 
 /* How long a worker that is expected to end waits for room on the disk, and any worker for a runtime to come back. */
@@ -38,7 +37,7 @@ bool slot_insists(struct slot *slot, bool (*write)(struct slot *slot, void *cont
 }
 
 /* The job must not run again while this sandbox might still be running it. */
-static void destroy_for_certain(struct slot *slot, struct sandbox *box, struct outcome *outcome)
+void slot_destroy_sandbox(struct slot *slot, struct sandbox *box, struct outcome *outcome)
 {
     struct error err;
     OWNED_MEMORY char *folder = xstrdup(box->cell.folder);
@@ -69,7 +68,7 @@ static bool try_sandbox(struct slot *slot, const struct attempt *attempt, const 
     if (box->idle)
         pool_return(pool, box);
     else
-        destroy_for_certain(slot, box, outcome);
+        slot_destroy_sandbox(slot, box, outcome);
     return stale && outcome->status != STATUS_CANCELLED;
 }
 
@@ -104,6 +103,7 @@ static void account_for_stop(const struct slot *slot, struct outcome *outcome)
 struct ending {
     struct journal journal;
     struct outcome outcome;
+    bool moved_on; /* the claim is over, and has no outcome */
 };
 
 static void ending_cleanup(struct ending *ending)
@@ -116,7 +116,7 @@ static bool record_ending(struct slot *slot, void *context, struct error *err)
 {
     struct ending *ending = context;
     return journal_flush(&ending->journal, err) &&
-           store_finish(slot->worker->store, slot->claim, &ending->outcome, err);
+           (ending->moved_on || store_finish(slot->worker->store, slot->claim, &ending->outcome, err));
 }
 
 static void see_through(struct slot *slot)
@@ -144,6 +144,10 @@ static void see_through(struct slot *slot)
     if (!store_open_pack(worker->store, claim, &err)) {
         outcome_set(&ending.outcome, STATUS_ERROR, REASON_INTERNAL, "%s", err.message);
         ending.outcome.passing = err.kind == ERROR_PASSING;
+    } else if (!claim->attempt) {
+        ending.moved_on = gather_inputs(slot, &attempt, &ending.outcome);
+    } else if (worker->options.role == WORKER_KEEPS) {
+        keeper_run_step(slot, &attempt, &ending.outcome);
     } else {
         run_fresh(slot, &attempt, &ending.outcome);
     }

@@ -1,7 +1,7 @@
 /* Takes jobs from the store and runs them, on threads of its own. */
 #pragma once
 
-#include "jobs/config.h"
+#include "jobs/submission.h"
 #include "runtimes/pool.h"
 #include "store/store.h"
 
@@ -33,6 +33,10 @@ struct worker;
 struct worker *worker_new(const struct config *config, struct store *store, const struct worker_options *options,
                           struct error *err);
 bool worker_start(struct worker *worker, struct error *err);
+/* Records a kept sandbox, sets *id, and starts a worker for its steps. `first` is to be submitted as its first step,
+ * and fixes its limits. The worker ends when the sandbox is closed, expires or is lost. */
+struct worker *worker_keep(const struct config *config, struct store *store, const struct job *first, const char *scope,
+                           int64_t idle_ms, int64_t *id, struct error *err);
 /* Makes it look at the queue again, as after store_focus. */
 void worker_wake(struct worker *worker);
 void worker_ask(struct worker *worker, enum worker_stop stop);
