@@ -4,6 +4,7 @@
 #include "batch/records.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/units.h"
+#include "runtimes/backends/docker/supply.h"
 #include "runtimes/images/catalog.h"
 #include "runtimes/snapshot.h"
 #include "store/upkeep.h"
@@ -41,15 +42,22 @@ static bool print_report(const struct invocation *call, const struct gc_report *
     return true;
 }
 
+static bool collect_runtimes(const struct config *config, int64_t *freed_bytes, struct error *err)
+{
+    snapshot_prune(config);
+    if (!image_gc(config, freed_bytes, err))
+        return false;
+    docker_gc(config);
+    return true;
+}
+
 static bool run(struct invocation *call, struct error *err)
 {
     struct retention retention;
     struct gc_report report;
-    if (!flag_given(call, "dry-run"))
-        snapshot_prune(call->config);
     return read_retention(call, &retention, err) && invocation_store(call, err) &&
            store_gc(call->store, &retention, &report, err) &&
-           (retention.dry_run || image_gc(call->config, &report.freed_bytes, err)) &&
+           (retention.dry_run || collect_runtimes(call->config, &report.freed_bytes, err)) &&
            print_report(call, &report, retention.dry_run, err);
 }
 

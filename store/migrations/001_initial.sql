@@ -165,7 +165,6 @@ CREATE TABLE schedule (
     catch_up TEXT NOT NULL,
     envelope TEXT NOT NULL,
     paused INTEGER NOT NULL DEFAULT 0,
-    fired_ms INTEGER,
     last_ms INTEGER,
     next_ms INTEGER
 );

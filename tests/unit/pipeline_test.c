@@ -32,8 +32,10 @@ static void a_failure_skips_everything_that_depends_on_it(void **state)
     queue_submit(queue, CHAIN);
     assert_int_equal(queue_run(queue, STATUS_TIMEOUT), 3);
     queue_submit(queue, JOB "needs: [1]\n");
-    assert_sql(queue, "SELECT status, reason_code FROM results WHERE id <> 3", "skipped|need_failed skipped|need_failed skipped|need_failed");
-    assert_sql(queue, "SELECT reason FROM results WHERE id = 2", "it needs job 3 (a), which ended with the status timeout");
+    assert_sql(queue, "SELECT status, reason_code FROM results WHERE id <> 3",
+               "skipped|need_failed skipped|need_failed skipped|need_failed");
+    assert_sql(queue, "SELECT reason FROM results WHERE id = 2",
+               "it needs job 3 (a), which ended with the status timeout");
 }
 
 static void a_long_chain_is_skipped_whole(void **state)
@@ -53,7 +55,8 @@ static void needs_reach_only_earlier_jobs_of_the_same_scope(void **state)
     struct queue *queue = *state;
     queue_submit(queue, JOB);
     queue_run(queue, STATUS_SUCCEEDED);
-    assert_false(queue_try_submit(queue, JOB "---\n" JOB "needs: [1]\n", &(struct submit_options){.scope = "other"}, NULL, &err));
+    assert_false(queue_try_submit(queue, JOB "---\n" JOB "needs: [1]\n", &(struct submit_options){.scope = "other"},
+                                  NULL, &err));
     assert_int_equal(err.kind, ERROR_INVALID);
     assert_false(queue_try_submit(queue, JOB "needs: [2]\n", NULL, NULL, &err));
     assert_sql(queue, "SELECT count(*) FROM results", "1");
@@ -154,7 +157,8 @@ static void a_review_is_recorded_and_a_retry_asks_again(void **state)
     assert_ok(store_review(queue->store, &first, true, "ann", "looks fine", &err), &err);
     assert_false(store_review(queue->store, &both, true, "ann", NULL, &err));
     assert_ok(store_review(queue->store, &second, false, "bob", "no", &err), &err);
-    assert_sql(queue, "SELECT detail FROM events WHERE kind IN ('approved', 'rejected')", "approved by ann: looks fine rejected by bob: no");
+    assert_sql(queue, "SELECT detail FROM events WHERE kind IN ('approved', 'rejected')",
+               "approved by ann: looks fine rejected by bob: no");
     queue_run(queue, STATUS_SUCCEEDED);
 
     OWNED(ids) struct ids copies = {0};
@@ -186,7 +190,9 @@ static void a_firing_waits_for_the_earlier_one_whatever_its_outcome(void **state
 {
     struct queue *queue = *state;
     for (int64_t at_ms = 1000; at_ms <= 3000; at_ms += 1000)
-        assert_ok(queue_try_submit(queue, JOB, &(struct submit_options){.schedule = "s", .scheduled_for_ms = at_ms}, NULL, &err), &err);
+        assert_ok(queue_try_submit(queue, JOB, &(struct submit_options){.schedule = "s", .scheduled_for_ms = at_ms},
+                                   NULL, &err),
+                  &err);
     queue_run(queue, STATUS_FAILED);
     assert_sql(queue, "SELECT reason_code FROM results", "exit_code waiting_for_worker waiting_for_overlap");
 }

@@ -34,7 +34,8 @@ static void an_outcome_reaches_the_views(void **state)
 {
     struct queue *queue = *state;
     queue_submit(queue, "name: one\ncommand: [echo, hi]\nlabels: {team: data}\n");
-    assert_sql(queue, "SELECT status, reason_code, attempts, stdout, started_at FROM results", "queued|waiting_for_worker|0|NULL|NULL");
+    assert_sql(queue, "SELECT status, reason_code, attempts, stdout, started_at FROM results",
+               "queued|waiting_for_worker|0|NULL|NULL");
     OWNED(claim) struct claim *claim = queue_claim(queue);
     assert_sql(queue, "SELECT status, reason, attempts, finished_at FROM results", "running|NULL|1|NULL");
 
@@ -50,9 +51,14 @@ static void an_outcome_reaches_the_views(void **state)
 
     assert_sql(queue, "SELECT name, status, exit_code, signal, command, labels, run_ms, cpu_ms, result FROM results",
                "one|succeeded|0|NULL|[\"echo\",\"hi\"]|{\"team\":\"data\"}|7|NULL|{\"n\": 12345678901234567890123}");
-    assert_sql(queue, "SELECT hex(stdout_raw), stdout, typeof(stderr), typeof(stderr_raw) FROM results", "6100FF|a\ufffd\ufffd|text|blob");
-    assert_sql(queue, "SELECT count(*) FROM results WHERE finished_at > datetime('now', '-1 hour') AND length(finished_at) = 23", "1");
-    assert_sql(queue, "SELECT path, size, quote(content) FROM artifacts ORDER BY path", "d/small|3|X'787878' empty|0|X''");
+    assert_sql(queue, "SELECT hex(stdout_raw), stdout, typeof(stderr), typeof(stderr_raw) FROM results",
+               "6100FF|a\ufffd\ufffd|text|blob");
+    assert_sql(
+        queue,
+        "SELECT count(*) FROM results WHERE finished_at > datetime('now', '-1 hour') AND length(finished_at) = 23",
+        "1");
+    assert_sql(queue, "SELECT path, size, quote(content) FROM artifacts ORDER BY path",
+               "d/small|3|X'787878' empty|0|X''");
     assert_sql(queue, "SELECT attempt, source FROM findings", "1|stdout");
     assert_sql(queue, "SELECT kind FROM events ORDER BY sequence", "queued running succeeded");
 }
@@ -115,7 +121,8 @@ static void *claim_all(void *home)
 {
     struct error own;
     OWNED(store) struct store *store = store_open(home, &own);
-    for (struct claim *claim; store && store_claim(store, &(struct claim_request){.owner = "w", .idle = true}, &claim, &own);) {
+    for (struct claim *claim;
+         store && store_claim(store, &(struct claim_request){.owner = "w", .idle = true}, &claim, &own);) {
         if (!claim)
             return home;
         claim_free(claim);
@@ -186,7 +193,9 @@ static void what_earns_another_attempt(void **state)
         {{.rerun = PASSING_RERUNS_MAX}, {.status = STATUS_ERROR, .passing = true}, {0}},
         {{.uses_gateway = true}, {.status = STATUS_ERROR, .passing = true}, {true, false, SECOND_MS, NULL}},
         {{.uses_gateway = true}, {.status = STATUS_ERROR, .passing = true, .started = true}, {0}},
-        {{.uses_gateway = true, .retries = two}, {.status = STATUS_INTERRUPTED, .started = true}, {true, true, 10 * SECOND_MS, NULL}},
+        {{.uses_gateway = true, .retries = two},
+         {.status = STATUS_INTERRUPTED, .started = true},
+         {true, true, 10 * SECOND_MS, NULL}},
         {{.sandbox = 1, .retries = two}, {.status = STATUS_INTERRUPTED}, {0}},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -268,7 +277,9 @@ static int64_t open_sandbox(struct queue *queue, int64_t idle_ms)
     queue_submit(queue, JOB);
     OWNED(claim) struct claim *model = queue_claim(queue);
     int64_t id;
-    assert_ok(store_sandbox_open(queue->store, &(struct kept_request){"worker", NULL, model->spec, model->policy, idle_ms}, &id, &err), &err);
+    assert_ok(store_sandbox_open(
+                  queue->store, &(struct kept_request){"worker", NULL, model->spec, model->policy, idle_ms}, &id, &err),
+              &err);
     return id;
 }
 
@@ -282,7 +293,8 @@ static void steps_run_in_order_and_end_with_their_sandbox(void **state)
     assert_int_equal(claim_id(queue, (struct claim_request){.sandbox = step.sandbox}), 2);
 
     kill_worker(queue);
-    assert_sql(queue, "SELECT status, reason_code FROM results WHERE sandbox", "error|worker_died cancelled|sandbox_closed");
+    assert_sql(queue, "SELECT status, reason_code FROM results WHERE sandbox",
+               "error|worker_died cancelled|sandbox_closed");
     assert_false(queue_try_submit(queue, JOB, &step, NULL, &err));
     assert_contains(err.message, "is closed");
 }

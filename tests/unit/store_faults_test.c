@@ -60,11 +60,12 @@ static int shim_open(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int
 static char *contents(struct queue *queue)
 {
     assert_sql(queue, "PRAGMA integrity_check", "ok");
-    return xstrdup(queue_sql(queue,
-        "SELECT id, status, reason_code, attempts, owner, ready, unmet, unapproved, retried, rerun, cancel_code, key_index, pack_sha256 FROM job;"
-        "SELECT job_id, attempt, status, stdout FROM attempts; SELECT job_id, path, sha256 FROM artifacts;"
-        "SELECT job_id, kind FROM events; SELECT * FROM finding; SELECT * FROM part; SELECT * FROM need;"
-        "SELECT sha256, length(content) FROM blob; SELECT job_id FROM outbox"));
+    return xstrdup(queue_sql(
+        queue, "SELECT id, status, reason_code, attempts, owner, ready, unmet, unapproved, retried, rerun, "
+               "cancel_code, key_index, pack_sha256 FROM job;"
+               "SELECT job_id, attempt, status, stdout FROM attempts; SELECT job_id, path, sha256 FROM artifacts;"
+               "SELECT job_id, kind FROM events; SELECT * FROM finding; SELECT * FROM part; SELECT * FROM need;"
+               "SELECT sha256, length(content) FROM blob; SELECT job_id FROM outbox"));
 }
 
 struct scene {
@@ -81,7 +82,8 @@ static void scene_open(struct scene *scene)
     *scene = (struct scene){.outcome = outcome_with(STATUS_SUCCEEDED)};
     assert_int_equal(queue_setup((void **)&scene->queue), 0);
     store_outbox_enable(scene->queue->store);
-    queue_submit(scene->queue, "script: a\n---\nname: b\nscript: b\n---\nscript: c\nneeds: [b]\n---\nscript: d\npolicy: reviewed\n---\nscript: e\n");
+    queue_submit(scene->queue, "script: a\n---\nname: b\nscript: b\n---\nscript: c\nneeds: [b]\n---\nscript: "
+                               "d\npolicy: reviewed\n---\nscript: e\n");
     queue_run(scene->queue, STATUS_FAILED);
     scene->claim = queue_claim(scene->queue);
     buffer_add(&scene->outcome.out.kept, "output");
@@ -129,7 +131,10 @@ static void fail_every_write(action_fn *action)
 
 static bool submit(struct scene *scene)
 {
-    return queue_try_submit(scene->queue, "name: m\nscript: new\nkey: k\nmatrix: {n: [1, 2]}\n---\nscript: n\nneeds: [m, 1]\nstdin: \"\\e[0m\"\n", NULL, NULL, &err);
+    return queue_try_submit(
+        scene->queue,
+        "name: m\nscript: new\nkey: k\nmatrix: {n: [1, 2]}\n---\nscript: n\nneeds: [m, 1]\nstdin: \"\\e[0m\"\n", NULL,
+        NULL, &err);
 }
 
 static bool claim(struct scene *scene)
@@ -203,17 +208,19 @@ static void a_failed_gc_leaves_each_job_whole_or_gone(void **state)
         struct gc_report report;
         bool done = store_gc(scene.queue->store, &(struct retention){0, -1, false}, &report, &err);
         shim.countdown = 0;
-        const char *rows = queue_sql(scene.queue,
-            "SELECT count(*) FROM job WHERE id = 1; SELECT count(*) FROM attempt WHERE job_id = 1;"
-            "SELECT count(*) FROM part JOIN blob ON blob.id = blob_id WHERE job_id = 1; SELECT count(*) FROM job WHERE id > 1;"
-            "PRAGMA integrity_check");
+        const char *rows = queue_sql(
+            scene.queue, "SELECT count(*) FROM job WHERE id = 1; SELECT count(*) FROM attempt WHERE job_id = 1;"
+                         "SELECT count(*) FROM part JOIN blob ON blob.id = blob_id WHERE job_id = 1; SELECT count(*) "
+                         "FROM job WHERE id > 1;"
+                         "PRAGMA integrity_check");
         if (done || !same_text(rows, "1 1 1 4 ok"))
             assert_string_equal(rows, "0 0 0 4 ok");
     }
 }
 
-#define EVERY_WRITE_OF(action) \
-    ((struct CMUnitTest){#action "_happens_whole_or_not_at_all", a_write_happens_whole_or_not_at_all, NULL, NULL, &(action_fn *){action}})
+#define EVERY_WRITE_OF(action)                                                                                    \
+    ((struct CMUnitTest){#action "_happens_whole_or_not_at_all", a_write_happens_whole_or_not_at_all, NULL, NULL, \
+                         &(action_fn *){action}})
 
 int main(void)
 {
@@ -224,8 +231,13 @@ int main(void)
     sqlite3_vfs_register(&shim.vfs, 1);
 
     const struct CMUnitTest tests[] = {
-        EVERY_WRITE_OF(submit), EVERY_WRITE_OF(claim), EVERY_WRITE_OF(finish), EVERY_WRITE_OF(release),
-        EVERY_WRITE_OF(cancel), EVERY_WRITE_OF(approve), EVERY_WRITE_OF(retry),
+        EVERY_WRITE_OF(submit),
+        EVERY_WRITE_OF(claim),
+        EVERY_WRITE_OF(finish),
+        EVERY_WRITE_OF(release),
+        EVERY_WRITE_OF(cancel),
+        EVERY_WRITE_OF(approve),
+        EVERY_WRITE_OF(retry),
         QUEUE_TEST(a_store_that_could_not_be_made_is_made_next_time),
         cmocka_unit_test(a_failed_gc_leaves_each_job_whole_or_gone),
     };

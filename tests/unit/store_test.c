@@ -195,7 +195,8 @@ static bool add_cells(void *answer, const struct row *row, struct error *unused)
 static void stats_give_nearest_rank_percentiles(void **state)
 {
     struct queue *queue = *state;
-    queue_submit(queue, "name: a\n" JOB "matrix: {x: [1, 2, 3, 4], y: [1, 2, 3, 4, 5]}\n---\nname: a\n" JOB "---\nname: b\n" JOB);
+    queue_submit(queue, "name: a\n" JOB "matrix: {x: [1, 2, 3, 4], y: [1, 2, 3, 4, 5]}\n---\nname: a\n" JOB
+                        "---\nname: b\n" JOB);
     for (int i = 0; i < 20; i++)
         queue_run(queue, i < 5 ? STATUS_OOM : STATUS_SUCCEEDED);
     queue_sql(queue, "UPDATE attempt SET run_ms = 210 - job_id * 10");
@@ -222,7 +223,9 @@ static void a_scoped_query_sees_only_its_scope(void **state)
 {
     struct queue *queue = *state;
     queue_submit(queue, "name: theirs\n" JOB);
-    assert_ok(queue_try_submit(queue, "name: mine\nlabels: {a: b}\n" JOB, &(struct submit_options){.scope = "s"}, NULL, &err), &err);
+    assert_ok(
+        queue_try_submit(queue, "name: mine\nlabels: {a: b}\n" JOB, &(struct submit_options){.scope = "s"}, NULL, &err),
+        &err);
     run_with_artifact(queue, 'a', 1);
     run_with_artifact(queue, 'b', 1);
     static const char *const answers[][2] = {
@@ -237,9 +240,16 @@ static void a_scoped_query_sees_only_its_scope(void **state)
     assert_string_equal(ask(queue, (struct query){.sql = answers[0][0], .scope = ""}), "theirs");
 
     static const char *const refused[] = {
-        "SELECT name FROM job", "SELECT name FROM main.results", "WITH results AS (SELECT name FROM job) SELECT * FROM results",
-        "SELECT count(*) FROM dbstat", "SELECT * FROM sqlite_master", "SELECT count(*) FROM sqlite_sequence",
-        "SELECT * FROM pragma_page_count", "PRAGMA page_count", "DROP VIEW results", "SELECT 1; SELECT name FROM job",
+        "SELECT name FROM job",
+        "SELECT name FROM main.results",
+        "WITH results AS (SELECT name FROM job) SELECT * FROM results",
+        "SELECT count(*) FROM dbstat",
+        "SELECT * FROM sqlite_master",
+        "SELECT count(*) FROM sqlite_sequence",
+        "SELECT * FROM pragma_page_count",
+        "PRAGMA page_count",
+        "DROP VIEW results",
+        "SELECT 1; SELECT name FROM job",
     };
     for (size_t i = 0; i < COUNT_OF(refused); i++) {
         if (!starts_with(ask(queue, (struct query){.sql = refused[i], .scope = "s"}), "refused"))
@@ -254,9 +264,11 @@ static void a_query_is_bounded_in_rows_bytes_and_time(void **state)
     assert_string_equal(ask(queue, (struct query){.sql = COUNTING "SELECT i FROM n", .max_rows = 2}), "1 2...");
     assert_string_equal(ask(queue, (struct query){.sql = COUNTING "SELECT i FROM n LIMIT 2", .max_rows = 2}), "1 2");
     assert_string_equal(ask(queue, (struct query){.sql = COUNTING "SELECT i FROM n", .max_bytes = 1}), "1...");
-    assert_contains(ask(queue, (struct query){.sql = COUNTING "SELECT max(i) FROM n", .timeout_ms = 20}), "more than 20ms");
+    assert_contains(ask(queue, (struct query){.sql = COUNTING "SELECT max(i) FROM n", .timeout_ms = 20}),
+                    "more than 20ms");
     assert_contains(ask(queue, (struct query){.sql = "SELECT randomblob(500000000)", .max_bytes = KIB}), "too large");
-    assert_true(ends_with(ask(queue, (struct query){.sql = COUNTING "SELECT printf('%1000d', i) FROM n LIMIT 9000"}), " 9000"));
+    assert_true(
+        ends_with(ask(queue, (struct query){.sql = COUNTING "SELECT printf('%1000d', i) FROM n LIMIT 9000"}), " 9000"));
     assert_int_equal(queue->answer.size, 9000 * 1001 - 1);
 }
 

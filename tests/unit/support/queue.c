@@ -42,7 +42,8 @@ char *queue_folder(const struct queue *queue)
     return folder;
 }
 
-bool queue_try_submit(struct queue *queue, const char *manifest, const struct submit_options *options, struct ids *ids, struct error *err)
+bool queue_try_submit(struct queue *queue, const char *manifest, const struct submit_options *options, struct ids *ids,
+                      struct error *err)
 {
     options = options ? options : &(struct submit_options){0};
     struct envelope envelope = {.config = queue->config, .scope = options->scope};
@@ -73,7 +74,9 @@ struct claim *queue_claim(struct queue *queue)
 struct outcome outcome_with(enum status status)
 {
     struct outcome outcome = outcome_blank();
-    enum reason code = status == STATUS_SUCCEEDED ? REASON_EXITED : status == STATUS_FAILED ? REASON_EXIT_CODE : REASON_INTERNAL;
+    enum reason code = status == STATUS_SUCCEEDED ? REASON_EXITED
+                       : status == STATUS_FAILED  ? REASON_EXIT_CODE
+                                                  : REASON_INTERNAL;
     outcome_set(&outcome, status, code, "the test says %s", status_name(status));
     outcome.started = true;
     outcome.exit_code = status != STATUS_SUCCEEDED;
@@ -105,7 +108,11 @@ static int add_row(void *answer, int count, char **values, char **names)
 {
     (void)names;
     for (int i = 0; i < count; i++)
-        buffer_printf(answer, "%s%s", i ? "|" : ((struct buffer *)answer)->size ? " " : "", values[i] ? values[i] : "NULL");
+        buffer_printf(answer, "%s%s",
+                      i                                 ? "|"
+                      : ((struct buffer *)answer)->size ? " "
+                                                        : "",
+                      values[i] ? values[i] : "NULL");
     return 0;
 }
 

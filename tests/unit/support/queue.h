@@ -20,7 +20,8 @@ int queue_teardown(void **state);
 #define QUEUE_TEST(name) cmocka_unit_test_setup_teardown(name, queue_setup, queue_teardown)
 
 /* Paths in the manifest are relative to queue_folder. `options` and `ids` may be NULL. */
-bool queue_try_submit(struct queue *queue, const char *manifest, const struct submit_options *options, struct ids *ids, struct error *err);
+bool queue_try_submit(struct queue *queue, const char *manifest, const struct submit_options *options, struct ids *ids,
+                      struct error *err);
 /* Gives the first id. */
 int64_t queue_submit(struct queue *queue, const char *manifest);
 /* A folder for a manifest's files. The caller frees it. */
