@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "jobs/base/clock.h"
+#include "jobs/base/thread.h"
 #include "runtimes/gateway/connection.h"
 #include "runtimes/gateway/fetch.h"
-#include "runtimes/gateway/thread.h"
 #include "runtimes/gateway_link.h"
 #include "runtimes/streams.h"
 
@@ -97,7 +97,8 @@ static int start_connection(struct gateway *gateway, const struct port *port)
     *connection =
         (struct connection){gateway->rules, gateway->ledger, port, pair[1], count > gateway->rules->max_connections};
     /* A thread can outlive its stream, so the bound on streams is none on threads. */
-    if (count <= STREAMS_MAX && fd_set_nonblocking(near_fd) && thread_detach(connection_thread, connection))
+    if (count <= STREAMS_MAX && fd_set_nonblocking(near_fd) &&
+        thread_start(NULL, connection_thread, connection, &(struct error){0}))
         return TAKE_FD(near_fd);
     free(connection);
     close(pair[1]);

@@ -130,7 +130,8 @@ bool http_read_more(struct http_reader *reader, struct error *err)
     }
     /* No bytes tell the parser of the end, which completes a response without a length. */
     bool ended = !unread->size;
-    buffer_consume(unread, http_parser_execute(&reader->parser, &callbacks, unread->data, unread->size));
+    size_t parsed = http_parser_execute(&reader->parser, &callbacks, unread->data, unread->size);
+    buffer_consume(unread, ended ? 0 : parsed); /* at an untimely end it returns 1 */
     if (reader->message.complete)
         return true;
     if (ended)

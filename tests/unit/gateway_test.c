@@ -157,6 +157,7 @@ static void the_proxy_says_what_it_refuses(void **state)
                "\5\3\0\3\6a.test\1\273"),
          BYTES("\5\0"
                "\5\2")},
+        {BYTES("GET http://a.test/ HTTP/1.1\r\nHalf: a hea"), BYTES("")},
         {BYTES("\5\1\2"), BYTES("\5\377")},
     };
     struct error err;
@@ -165,7 +166,7 @@ static void the_proxy_says_what_it_refuses(void **state)
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         OWNED(buffer) struct buffer answer = {0};
         converse(rules, ledger, rows[i].request, rows[i].request_size, &answer);
-        if (answer.size < rows[i].answer_size || memcmp(answer.data, rows[i].answer, rows[i].answer_size) != 0)
+        if (answer.size < rows[i].answer_size || memcmp(buffer_text(&answer), rows[i].answer, rows[i].answer_size) != 0)
             fail_msg("row %zu got %s", i, buffer_text(&answer));
     }
 }

@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "jobs/base/clock.h"
+#include "jobs/base/thread.h"
 #include "runtimes/gateway/guard/client.h"
 #include "runtimes/gateway/guard/daemon.h"
-#include "runtimes/gateway/thread.h"
 
 /* A sandbox takes two or three. */
 enum { CLIENTS_MAX = 2048, BUSY_PAUSE_MS = 50 };
@@ -40,7 +40,7 @@ static bool accept_client(const struct guard_settings *settings, int listener_fd
     struct visit *visit = xcalloc(1, sizeof(*visit));
     *visit = (struct visit){settings, client_count, fd};
     ++*client_count;
-    if (thread_detach(visit_thread, visit))
+    if (thread_start(NULL, visit_thread, visit, &(struct error){0}))
         return true;
     --*client_count;
     close(fd);
