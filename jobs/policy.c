@@ -176,6 +176,18 @@ static bool resolve(const char *home, const char *name, const struct node *asker
            check_service_names(json_object_get(resolved, "services"), node_at_key(node, "services"), err);
 }
 
+static void list_credential_files(json_t *services, struct strings *out)
+{
+    const char *name, *header_name;
+    json_t *service, *header;
+    json_object_foreach (services, name, service) {
+        json_object_foreach (json_object_get(service, "headers"), header_name, header) {
+            if (json_text_at(header, "file"))
+                strings_add(out, json_text_at(header, "file"));
+        }
+    }
+}
+
 static struct policy *policy_from_json(json_t *json)
 {
     const json_t *network = json_object_get(json, "network");
@@ -201,6 +213,7 @@ static struct policy *policy_from_json(json_t *json)
     json_to_strings(json_object_get(json, "runtimes"), &policy->runtimes);
     json_to_strings(json_object_get(network, "allow"), &policy->network_allow);
     json_to_strings(fetch_allow ? fetch_allow : json_object_get(network, "allow"), &policy->fetch_allow);
+    list_credential_files(json_object_get(json, "services"), &policy->credential_files);
     return policy;
 }
 
@@ -240,5 +253,6 @@ void policy_free(struct policy *policy)
     strings_cleanup(&policy->runtimes);
     strings_cleanup(&policy->network_allow);
     strings_cleanup(&policy->fetch_allow);
+    strings_cleanup(&policy->credential_files);
     free(policy);
 }

@@ -21,9 +21,10 @@ struct policy {
     const char *oci_runtime; /* Docker's --runtime; NULL for the daemon's default */
     struct strings images;   /* patterns for what may be pulled */
     bool snapshots;
-    struct strings runtimes;      /* those that a job may use; the first is the default */
-    struct strings network_allow; /* the ceiling for a manifest's host patterns */
-    struct strings fetch_allow;   /* hosts for url inputs */
+    struct strings runtimes;         /* those that a job may use; the first is the default */
+    struct strings network_allow;    /* the ceiling for a manifest's host patterns */
+    struct strings fetch_allow;      /* hosts for url inputs */
+    struct strings credential_files; /* of its services, which no pack may hold */
     bool network_full;
     bool binary_inputs;
     const json_t *guardrails; /* settings for jobs/guardrails.h */

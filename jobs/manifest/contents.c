@@ -80,8 +80,9 @@ static bool add_listed(const struct contents *contents, const struct listed *ite
 static bool start_listing(const struct contents *contents, const struct listing *listing, struct error *err)
 {
     for (size_t i = 0; i < listing->hidden.count; i++)
-        findings_add(&contents->packer->findings, listing->hidden.items[i], "hidden", "left_out",
-                     "hidden files and folders are packed only when --allow-path names them");
+        findings_add(
+            &contents->packer->findings, listing->hidden.items[i], "hidden", "left_out",
+            "hidden files are packed only when --allow-path names them; sandbatch's own and credentials never");
     return packer_has_room(contents->packer, listing->file_count, listing->size_bytes, err);
 }
 
@@ -282,6 +283,7 @@ static bool add_named_file(const struct contents *contents, const struct attachm
     struct contents named = {.packer = contents->packer, .reach = &reach};
     if (!reach_init(&reach, contents->reach->home, NULL, &allowed, err))
         return false;
+    reach.credentials = contents->reach->credentials;
     if (attachment->role == ATTACH_STDIN)
         return add_file(&named, attachment->file, target, input, err);
     return listing_make(&reach, attachment->file, &listing, err) && add_listing(&named, &listing, target, input, err);

@@ -92,9 +92,9 @@ static bool visit_child(struct walk *walk, const char *folder, const char *name,
         return visit(walk, path, &found, pattern, here, err);
     if (*pattern) /* only on the way to a match */
         return true;
-    if (verdict != REACH_HIDDEN && verdict != REACH_HOME && name[0] != '.')
+    if (verdict != REACH_HIDDEN && verdict != REACH_PRIVATE && name[0] != '.')
         return false;
-    strings_add(&walk->listing->hidden, path);
+    strings_add(&walk->listing->hidden, path + (starts_with(path, "./") ? 2 : 0));
     return true;
 }
 

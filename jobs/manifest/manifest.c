@@ -10,6 +10,7 @@
 /* Text that is stored with every job, and that a matrix multiplies. */
 #define SPEC_BYTES_MAX MIB
 #define MATRIX_BYTES_MAX GIB
+#define MATRIX_ROWS_MAX 10000000
 
 /* Where ${{ matrix.NAME }} may stand. `add` packs the key's value, or each of its items. */
 static const struct templated_key {
@@ -196,16 +197,32 @@ static bool pack_variant(struct packing *packing, size_t combination, struct err
     return true;
 }
 
+/* Each job of a matrix is stored with its own list of inputs and its own findings. */
+static bool check_repeated_rows(const struct manifest *manifest, struct error *err)
+{
+    size_t rows =
+        json_array_size(manifest->spec->inputs) + json_array_size(manifest->spec->code) + manifest->findings.count;
+    return rows * manifest->matrix.count <= MATRIX_ROWS_MAX ||
+           node_error(node_at_key(manifest->node, "matrix"), err,
+                      "%zu jobs with %zu listed files and findings each are more than the limit of ten million in all; "
+                      "put the files in an archive",
+                      manifest->matrix.count, rows);
+}
+
 bool manifest_pack(struct manifest *manifest, const struct request *request, const struct reach *reach, struct tar *tar,
                    struct error *err)
 {
+    struct reach own_reach = *reach;
+    own_reach.credentials = &manifest->policy->credential_files;
     OWNED(packing) struct packing packing = {.manifest = manifest};
     packing.contents =
-        (struct contents){&packing.common, reach, json_text_at(manifest->settings, "language"), json_object()};
+        (struct contents){&packing.common, &own_reach, json_text_at(manifest->settings, "language"), json_object()};
     packer_start(&packing.common, tar, manifest->policy, NULL);
     if (!pack_common(&packing, request, err))
         return false;
     findings_extend(&manifest->findings, &packing.common.findings);
+    if (!check_repeated_rows(manifest, err))
+        return false;
     for (size_t i = 0; i < manifest->matrix.count; i++)
         if (matrix_variant(&manifest->matrix, manifest->pack_axes, i) == manifest->variant_count &&
             !pack_variant(&packing, i, err))

@@ -66,7 +66,7 @@ static enum verdict judge(const struct reach *reach, const char *path, const cha
     if (below(real, reach->home)) {
         error_invalid(err, "\"%s\" is in sandbatch's own folder, which no job may read; keep job files elsewhere",
                       path);
-        return REACH_HOME;
+        return REACH_PRIVATE;
     }
     bool hidden = false;
     for (size_t i = 0; i < reach->roots.count; i++) {
@@ -154,6 +154,16 @@ static bool is_ordinary(int fd, const struct stat *status)
            system.f_type != PROC_SUPER_MAGIC && system.f_type != SYSFS_MAGIC;
 }
 
+static bool is_credential(const struct reach *reach, const struct stat *status)
+{
+    struct stat other;
+    for (size_t i = 0; reach->credentials && i < reach->credentials->count; i++)
+        if (stat(reach->credentials->items[i], &other) == 0 && other.st_dev == status->st_dev &&
+            other.st_ino == status->st_ino)
+            return true;
+    return false;
+}
+
 enum verdict reach_find(const struct reach *reach, const char *path, struct reached *out, struct error *err)
 {
     OWNED_MEMORY char *full =
@@ -177,6 +187,10 @@ enum verdict reach_find(const struct reach *reach, const char *path, struct reac
                       "packed",
                       path);
         return REACH_REFUSED;
+    }
+    if (is_credential(reach, &status)) {
+        error_invalid(err, "\"%s\" holds a service's credential, which no job may read; use `services` instead", path);
+        return REACH_PRIVATE;
     }
     *out = (struct reached){TAKE_FD(fd), status};
     return REACH_OK;

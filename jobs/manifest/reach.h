@@ -9,8 +9,9 @@
 
 struct reach {
     const char *home;
-    char *folder;         /* the manifest's, with links resolved; NULL if it has none */
-    struct strings roots; /* that folder and the allowed paths */
+    char *folder;                      /* the manifest's, with links resolved; NULL if it has none */
+    struct strings roots;              /* that folder and the allowed paths */
+    const struct strings *credentials; /* files that no job may read, or NULL */
 };
 
 /* With no `folder`, relative paths start at the working directory, and only `allowed` can be read. */
@@ -18,7 +19,7 @@ bool reach_init(struct reach *reach, const char *home, const char *folder, const
                 struct error *err);
 void reach_cleanup(struct reach *reach);
 
-enum verdict { REACH_OK, REACH_MISSING, REACH_HIDDEN, REACH_HOME, REACH_REFUSED };
+enum verdict { REACH_OK, REACH_MISSING, REACH_HIDDEN, REACH_PRIVATE, REACH_REFUSED };
 
 /* A regular file or a folder. */
 struct reached {

@@ -7,7 +7,7 @@
 #include "jobs/manifest/shape.h"
 
 /* Linux refuses to start a program with a longer argument or variable. */
-enum { ARGUMENT_BYTES_MAX = 128 * 1024 - 1, NEEDS_MAX = 10000 };
+enum { ARGUMENT_BYTES_MAX = 128 * 1024 - 1 };
 
 const char *policy_choose(const struct envelope *envelope, const json_t *settings, const struct node *node,
                           struct error *err)
@@ -115,31 +115,31 @@ static struct retries resolve_retries(const json_t *given)
                : (struct retries){0};
 }
 
-static bool add_need(struct spec *spec, const char *name, const struct node *node, struct error *err)
+static void add_need(struct spec *spec, json_t *seen, const char *name)
 {
-    if (name && !strings_contain(&spec->needs, name))
-        strings_add(&spec->needs, name);
-    return spec->needs.count <= NEEDS_MAX ||
-           node_error(node, err, "a job needs more than the limit of %d others; give those one name, and need that",
-                      NEEDS_MAX);
+    if (!name || json_object_get(seen, name))
+        return;
+    json_object_set_new_nocheck(seen, name, json_true());
+    strings_add(&spec->needs, name);
 }
 
-static bool resolve_needs(struct spec *spec, const json_t *settings, const struct node *node, bool *fetches,
-                          struct error *err)
+static void resolve_needs(struct spec *spec, const json_t *settings)
 {
+    OWNED(json) json_t *seen = json_object();
     size_t index;
     json_t *item;
-    json_array_foreach (json_object_get(settings, "needs"), index, item) {
-        if (!add_need(spec, json_string_value(item), node, err))
-            return false;
-    }
-    json_array_foreach (json_object_get(settings, "inputs"), index, item) {
-        *fetches = *fetches || json_object_get(item, "url");
-        spec->needs_gathering = spec->needs_gathering || *fetches || json_object_get(item, "from");
-        if (!add_need(spec, json_text_at(item, "from"), node, err))
-            return false;
-    }
-    return true;
+    json_array_foreach (json_object_get(settings, "needs"), index, item)
+        add_need(spec, seen, json_string_value(item));
+    json_array_foreach (json_object_get(settings, "inputs"), index, item)
+        add_need(spec, seen, json_text_at(item, "from"));
+}
+
+static bool has_input(const struct spec *spec, const char *source)
+{
+    for (size_t i = 0; i < json_array_size(spec->inputs); i++)
+        if (json_object_get(json_array_get(spec->inputs, i), source))
+            return true;
+    return false;
 }
 
 json_t *inputs_describe(const json_t *inputs)
@@ -186,14 +186,15 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
     };
     json_to_strings(json_object_get(settings, "preload"), &spec->preload);
     describe_contents(spec, settings, request);
+    resolve_needs(spec, settings);
+    spec->needs_gathering = has_input(spec, "url") || has_input(spec, "from");
 
-    bool fetches = false;
     bool resolved =
         resolve_command(spec, settings, node, err) &&
         resolve_sandbox(spec, envelope, policy, settings, node, findings, err) &&
         resolve_env(spec, json_object_get(settings, "env"), node_at_key(node, "env"), err) &&
         resolve_limits(spec, json_object_get(settings, "limits"), node_at_key(node, "limits"), policy, err) &&
-        resolve_needs(spec, settings, node, &fetches, err) &&
-        access_resolve(spec, settings, node, policy, fetches, err);
+
+        access_resolve(spec, settings, node, policy, has_input(spec, "url"), err);
     return resolved ? TAKE(spec) : NULL;
 }

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "jobs/base/text.h"
+#include "jobs/sanitise/decode.h"
 
 const char *const input_type_names[] = {"detect", "text", "json", "jsonl", "binary", NULL};
 
@@ -29,7 +29,7 @@ enum input_type type_from_name(const char *name)
     return INPUT_DETECT;
 }
 
-bool looks_binary(const void *start, size_t size)
+bool looks_binary(const void *start, size_t size, bool whole)
 {
     /* Only formats that may have no NUL near their start. */
     static const char *const signatures[] = {"%PDF-",     "\x1f\x8b", "\xff\xd8\xff", "\x28\xb5\x2f\xfd",
@@ -44,8 +44,8 @@ bool looks_binary(const void *start, size_t size)
     size_t controls = 0;
     for (size_t i = 0; i < size; i++)
         controls += bytes[i] < '\a' || (bytes[i] > '\r' && bytes[i] < 0x1a);
-    size_t whole = size; /* the sample may end inside a character */
-    while (whole && size - whole < 4 && bytes[whole - 1] >= 0x80)
-        whole--;
-    return controls * 100 > size && !text_is_valid(start, whole);
+    OWNED(decoder) struct decoder utf8 = {0};
+    OWNED(buffer) struct buffer text = {0};
+    return controls * 100 > size &&
+           !(decoder_feed(&utf8, start, size, &text) && (!whole || decoder_finish(&utf8, &text)));
 }

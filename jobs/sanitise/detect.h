@@ -10,5 +10,6 @@ extern const char *const input_type_names[];
 
 /* By the file name's extension; INPUT_DETECT when that does not tell. */
 enum input_type type_from_name(const char *name);
-/* True when the start of a file is that of a known binary format, or unlike text in any 8-bit encoding. */
-bool looks_binary(const void *start, size_t size);
+/* True when the start of a file is that of a known binary format, or unlike text in any 8-bit encoding. `whole` says
+ * that the file ends there. */
+bool looks_binary(const void *start, size_t size, bool whole);

@@ -110,7 +110,8 @@ static enum input_type settle_type(struct sanitiser *sanitiser, struct detected_
     if (format->encoding || (found.name && reads_as_text(&sanitiser->sample, found)))
         return INPUT_TEXT;
     sanitiser->guessed = true;
-    return looks_binary(sanitiser->sample.data, sanitiser->sample.size) ? INPUT_BINARY : INPUT_TEXT;
+    const struct buffer *sample = &sanitiser->sample;
+    return looks_binary(sample->data, sample->size, sample->size < SAMPLE_BYTES) ? INPUT_BINARY : INPUT_TEXT;
 }
 
 static bool start(struct sanitiser *sanitiser, struct error *err)
