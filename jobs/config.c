@@ -30,12 +30,14 @@ static const struct field toleration_fields[] = {
 
 static const struct field kubernetes_fields[] = {
     FIELD("context", &shape_word, "The kubeconfig context; default: the current one"),
-    FIELD("namespace", &shape_word, "Where pods are made"),
+    FIELD("namespace", &shape_word, "Where pods are made; default: sandbatch"),
     FIELD("runtime_class", &shape_word, "The pods' RuntimeClass, or none; default: gvisor"),
     FIELD("guest_image", &shape_word, "The image that carries sandbatch-guest"),
     FIELD("node_selector", SHAPE(.kind = SHAPE_MAP, .item = &shape_text), "Labels that a node must have"),
     FIELD("tolerations", LIST_OF(RECORD_OF(toleration_fields)), "Taints that pods tolerate"),
-    FIELD("accept_gaps", &shape_words, "Controls that a pod cannot hold, accepted by name"),
+    FIELD("start_timeout", &shape_duration, "How long a pod may wait for quota, a node and its images; default: 5m"),
+    FIELD("accept_gaps", LIST_OF(ONE_OF("disk", "network", "noexec", "pids")),
+          "Controls that a pod cannot hold, accepted by name"),
     {0},
 };
 

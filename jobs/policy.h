@@ -1,5 +1,5 @@
-/* The operator's policy, resolved: `extends` is applied and the files that it names are read in, so that a
- * stored policy needs nothing else. It holds where a credential comes from, never the credential. */
+/* The operator's policy, resolved: `extends` is applied and its seccomp profile and rule files are read in, so that a
+ * stored policy outlives them. It holds where a credential comes from, never the credential. */
 #pragma once
 
 #include "jobs/base/error.h"

@@ -87,6 +87,7 @@ refused() {
     iconv -f UTF-8 -t UTF-16 clean.csv >wide.csv
     iconv -f UTF-8 -t WINDOWS-1252 clean.csv >old.csv
     printf 'caf\xe2\x80\x8bé,\e[31m1\r\n' >"$(printf 'tricke\xcc\x81.csv')"
+    # shellcheck disable=SC2016
     printf '%s\r\n' 'command: cmp - in/clean.csv && for f in in/*; do cmp "$f" in/clean.csv && echo "$f"; done' \
         'inputs: [clean.csv, with bom é.csv, wide.csv, trick*, {path: old.csv, encoding: windows-1252}]' \
         'stdin: {path: wide.csv}' | iconv -f UTF-8 -t UTF-16 >saved.yaml
@@ -99,7 +100,7 @@ refused() {
 
 @test "strings reach the job as typed, in every language" {
     job <<'YAML'
-env: &env {A: NO, B: 0123}
+env: {A: NO, B: 0123}
 script: import os; print(os.environ["A"], os.environ["B"])
 ---
 {language: sh, env: {A: NO, B: 0123}, script: echo "$A $B"}
