@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-enum { LINE_WIDTH = 100, FLAG_WIDTH = 26, NAME_WIDTH = 16 };
+enum { LINE_WIDTH = 100, FLAG_WIDTH = 28, NAME_WIDTH = 16 };
 
 const char *help_group_title(enum command_group group)
 {
@@ -38,14 +38,20 @@ static void append_entry(struct buffer *out, const char *term, const char *text,
     append_wrapped(out, text, indent);
 }
 
+static char *capitalised(const char *text)
+{
+    return xasprintf("%c%s", toupper((unsigned char)text[0]), text + 1);
+}
+
 static void append_commands(struct buffer *out, const struct command *parent)
 {
     bool grouped = parent->subcommands == all_commands;
     for (enum command_group group = 0; grouped ? help_group_title(group) != NULL : group == 0; group++) {
         buffer_printf(out, "\n%s:\n", grouped ? help_group_title(group) : "Commands");
         for (const struct command *const *each = parent->subcommands; *each; each++) {
+            OWNED_MEMORY char *summary = capitalised((*each)->summary);
             if (!grouped || (*each)->group == group)
-                append_entry(out, (*each)->name, (*each)->summary, NAME_WIDTH);
+                append_entry(out, (*each)->name, summary, NAME_WIDTH);
         }
     }
 }
@@ -69,7 +75,8 @@ void help_append(struct buffer *out, const struct command *command, const char *
     buffer_printf(out, "Usage: %s %s", path, command->subcommands ? "COMMAND [flags]" : "[flags]");
     if (!command->subcommands && command->arguments && *command->arguments)
         buffer_printf(out, " %s", command->arguments);
-    buffer_printf(out, "\n\n%c%s.\n", toupper((unsigned char)command->summary[0]), command->summary + 1);
+    OWNED_MEMORY char *summary = capitalised(command->summary);
+    buffer_printf(out, "\n\n%s.\n", summary);
     if (command->description) {
         buffer_add(out, "\n");
         append_wrapped(out, command->description, 0);
