@@ -59,7 +59,8 @@ bool db_fail(sqlite3 *db, struct error *err)
 {
     const char *path = sqlite3_db_filename(db, "main");
     if (disk_is_full(db, path))
-        return error_passing(err, "the disk that holds %s is full; free some space and try again", path);
+        return error_passing(err, "the disk that holds %s is full; free some space (`sandbatch gc` can) and try again",
+                             path);
     switch (sqlite3_errcode(db)) {
     case SQLITE_IOERR:
     case SQLITE_PROTOCOL:

@@ -10,6 +10,7 @@
 enum {
     JOBS_PER_BATCH = 500,
     BLOBS_PER_BATCH = 64,
+    FAILURES_MAX = 6,         /* in a row; by then a batch is down to one */
     PAUSE_MS = 12,            /* longer than a waiting writer sleeps */
     CHECKPOINT_WAIT_MS = 300, /* writers wait too while a checkpoint waits for readers */
 };
@@ -43,8 +44,10 @@ static bool remove_jobs(struct store *store, const char *candidates, bool dry_ru
         if (!db_run(store, steps[i], ARGS(TEXT(ids, list)), err))
             return false;
     }
+    if (!txn_commit(&txn, err))
+        return false;
     *count += (int64_t)unused.count;
-    return txn_commit(&txn, err);
+    return true;
 }
 
 static bool remove_blobs(struct store *store, const char *candidates, bool dry_run, int64_t *count, struct error *err)
@@ -53,8 +56,11 @@ static bool remove_blobs(struct store *store, const char *candidates, bool dry_r
     OWNED(txn) struct txn txn = {0};
     if (!txn_write(store, &txn, err) || !db_run(store, SQL_gc_blobs, ARGS(TEXT(ids, candidates)), err))
         return false;
-    *count += sqlite3_changes(store->db);
-    return txn_commit(&txn, err);
+    int removed = sqlite3_changes(store->db);
+    if (!txn_commit(&txn, err))
+        return false;
+    *count += removed;
+    return true;
 }
 
 typedef bool remove_fn(struct store *store, const char *candidates, bool dry_run, int64_t *count, struct error *err);
@@ -68,15 +74,33 @@ static void take_turns(int64_t *since_ms)
     *since_ms = clock_steady_ms();
 }
 
-/* The candidates were found without the write lock, so each batch checks its own again. */
+/* The file shrinks only at a checkpoint. One that a reader holds up is left to a later writer. */
+static void checkpoint(struct store *store)
+{
+    pthread_mutex_lock(&store->mutex);
+    sqlite3_busy_timeout(store->db, CHECKPOINT_WAIT_MS);
+    sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    sqlite3_busy_handler(store->db, db_wait_for_lock, NULL);
+    pthread_mutex_unlock(&store->mutex);
+}
+
+/* The candidates were found without the write lock, so each batch checks its own again. A batch that meets a
+ * full disk is tried again with an empty WAL, and smaller.  */
 static bool in_batches(struct store *store, const struct ids *ids, size_t size, remove_fn *remove, bool dry_run,
                        int64_t *count, struct error *err)
 {
     int64_t since_ms = clock_steady_ms();
-    for (size_t done = 0; done < ids->count; done += size) {
+    for (size_t done = 0, failures = 0; done < ids->count;) {
         OWNED_MEMORY char *list = ids_json(ids->items + done, ids->count - done < size ? ids->count - done : size);
-        if (!remove(store, list, dry_run, count, err))
+        if (remove(store, list, dry_run, count, err)) {
+            done += size;
+            failures = 0;
+        } else if (err->kind == ERROR_PASSING && ++failures <= FAILURES_MAX) {
+            checkpoint(store);
+            size = failures > 1 ? (size + 3) / 4 : size;
+        } else {
             return false;
+        }
         take_turns(&since_ms);
     }
     return true;
@@ -114,14 +138,12 @@ static bool sweep_files(struct store *store, int64_t *freed_bytes, struct error 
     return true;
 }
 
-/* The file shrinks only at a checkpoint. One that a reader holds up is left to a later writer. */
-static void checkpoint(struct store *store)
+static bool write_with_room(struct store *store, enum statement statement, struct error *err)
 {
-    pthread_mutex_lock(&store->mutex);
-    sqlite3_busy_timeout(store->db, CHECKPOINT_WAIT_MS);
-    sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-    sqlite3_busy_handler(store->db, db_wait_for_lock, NULL);
-    pthread_mutex_unlock(&store->mutex);
+    if (db_write(store, statement, NULL, err))
+        return true;
+    checkpoint(store);
+    return err->kind == ERROR_PASSING && db_write(store, statement, NULL, err);
 }
 
 static bool vacuum(struct store *store, struct error *err)
@@ -130,9 +152,9 @@ static bool vacuum(struct store *store, struct error *err)
     for (int64_t pages = 0, before = INT64_MAX;; before = pages) {
         if (!db_read_integer(store, SQL_free_pages, NULL, &pages, err))
             return false;
-        if (!pages || pages >= before)
+        if (!pages || pages == before)
             return true;
-        if (!db_write(store, SQL_vacuum_some, NULL, err))
+        if (!write_with_room(store, SQL_vacuum_some, err))
             return false;
         take_turns(&since_ms);
     }
@@ -145,7 +167,7 @@ static bool reclaim(struct store *store, struct gc_report *report, struct error 
            in_batches(store, &orphans, BLOBS_PER_BATCH, remove_blobs, false, &report->blobs, err) &&
            sweep_files(store, &report->freed_bytes, err) &&
            (!report->jobs ||
-            (db_write(store, SQL_gc_policies, NULL, err) && db_write(store, SQL_gc_sandboxes, NULL, err))) &&
+            (write_with_room(store, SQL_gc_policies, err) && write_with_room(store, SQL_gc_sandboxes, err))) &&
            vacuum(store, err);
 }
 

@@ -75,7 +75,11 @@ static bool refuse_writing(struct error *err)
 static bool explain(sqlite3 *db, const struct query *query, struct error *err)
 {
     const char *message = sqlite3_errmsg(db);
-    switch (sqlite3_errcode(db)) {
+    /* A connection that has yet to read the schema reports any failure to compile as SQLITE_SCHEMA. */
+    int code = sqlite3_errcode(db);
+    if (code == SQLITE_SCHEMA)
+        code = starts_with(message, "not authorized") ? SQLITE_AUTH : SQLITE_ERROR;
+    switch (code) {
     case SQLITE_INTERRUPT:
         return error_invalid(err, "the query ran for more than %s; narrow it", duration_text(query->timeout_ms).text);
     case SQLITE_AUTH:

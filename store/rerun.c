@@ -31,7 +31,7 @@ struct rerun rerun_decide(const struct standing *job, const struct outcome *outc
                    : (struct rerun){.why_not = "it had network access, so it runs again only if its retries allow"};
     if (blameless && job->rerun < (interrupted ? INTERRUPTED_RERUNS_MAX : PASSING_RERUNS_MAX))
         return (struct rerun){.again = true, .delay_ms = interrupted ? 0 : doubled(SECOND_MS, job->rerun)};
-    if (has_retries && (job->retries.on & (1U << (interrupted ? STATUS_ERROR : outcome->status))))
+    if (has_retries && (job->retries.on & (1U << outcome->status | (unsigned)interrupted << STATUS_ERROR)))
         return retry;
     return (struct rerun){.why_not = blameless ? "it has been tried again as often as is allowed" : NULL};
 }

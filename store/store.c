@@ -7,6 +7,7 @@
 #include "jobs/base/embedded.h"
 #include "jobs/base/files.h"
 #include "store/migrate.h"
+#include "store/upkeep.h"
 
 enum { APPLICATION_ID = 0x53424154 }; /* "SBAT" */
 
@@ -53,7 +54,10 @@ static bool migrate(struct store *store, const char *const *migrations, size_t c
     }
     OWNED_MEMORY char *stamp =
         xasprintf("PRAGMA application_id = %d; PRAGMA user_version = %zu", APPLICATION_ID, count);
-    return db_exec(store->db, stamp, err) && txn_commit(&txn, err);
+    if (!db_exec(store->db, stamp, err) || !txn_commit(&txn, err))
+        return false;
+    store_reserve_make(store->home);
+    return true;
 }
 
 static bool read_identity(struct store *store, struct error *err)

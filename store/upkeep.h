@@ -17,6 +17,11 @@ struct gc_report {
     int64_t freed_bytes;
 };
 
+/* Deleting rows takes disk space too, so a little is set aside when the store is made. Spend it when gc meets a
+ * full disk, and put it back afterwards. Neither fails. */
+void store_reserve_spend(const char *home);
+void store_reserve_make(const char *home);
+
 /* Works in short transactions, so that others can write in between. */
 bool store_gc(struct store *store, const struct retention *retention, struct gc_report *report, struct error *err);
 

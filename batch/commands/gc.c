@@ -51,13 +51,30 @@ static bool collect_runtimes(const struct config *config, int64_t *freed_bytes, 
     return true;
 }
 
+static bool collect(struct invocation *call, const struct retention *retention, struct gc_report *report,
+                    struct error *err)
+{
+    if (invocation_store(call, err) && store_gc(call->store, retention, report, err))
+        return true;
+    if (err->kind != ERROR_PASSING || retention->dry_run)
+        return false;
+    int64_t jobs = report->jobs;
+    store_reserve_spend(call->config->home);
+    bool ok = invocation_store(call, err) && store_gc(call->store, retention, report, err);
+    report->jobs += jobs;
+    return ok;
+}
+
 static bool run(struct invocation *call, struct error *err)
 {
     struct retention retention;
-    struct gc_report report;
-    return read_retention(call, &retention, err) && invocation_store(call, err) &&
-           store_gc(call->store, &retention, &report, err) &&
-           (retention.dry_run || collect_runtimes(call->config, &report.freed_bytes, err)) &&
+    struct gc_report report = {0};
+    if (!read_retention(call, &retention, err))
+        return false;
+    bool collected = collect(call, &retention, &report, err);
+    if (call->store)
+        store_reserve_make(call->config->home);
+    return collected && (retention.dry_run || collect_runtimes(call->config, &report.freed_bytes, err)) &&
            print_report(call, &report, retention.dry_run, err);
 }
 

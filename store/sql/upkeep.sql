@@ -66,7 +66,8 @@ PRAGMA freelist_count;
 SELECT page_count * page_size FROM pragma_page_count, pragma_page_size;
 
 -- name: vacuum_some
-PRAGMA incremental_vacuum(2000);
+-- Few enough pages for the WAL to fit in the reserve.
+PRAGMA incremental_vacuum(200);
 
 -- name: large_blobs
 SELECT sha256, size FROM blob WHERE size > :inline_max;

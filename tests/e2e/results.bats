@@ -81,7 +81,7 @@ EOF
     for statement in "DELETE FROM job" "UPDATE results SET name = 'x'" "DROP VIEW results" "CREATE TEMP TABLE t (a)" \
         "ATTACH 'made.db' AS other" "VACUUM INTO 'made.db'" VACUUM "PRAGMA user_version = 9" "PRAGMA query_only = OFF" \
         "PRAGMA journal_mode = DELETE" "PRAGMA wal_checkpoint" "PRAGMA incremental_vacuum" "BEGIN IMMEDIATE" ANALYZE \
-        "SELECT 1; DELETE FROM job" "WITH a AS (SELECT 1) DELETE FROM job" "SELECT load_extension('x')" "SELEC" ""; do
+        "SELECT 1; DELETE FROM job" "WITH a AS (SELECT 1) DELETE FROM job" "SELECT load_extension('x')" "SELEC" "SELECT nothing" ""; do
         run -2 sb query "$statement"
     done
     assert_equal "$(sql .dump)" "$before"
@@ -158,7 +158,7 @@ EOF
 }
 
 @test "retry runs the stored pack, and --diff names what differs" {
-    echo 'echo steady; cat /proc/sys/kernel/random/uuid >out/id 2>/dev/null || date +%N >out/id; echo same >out/same' >run.sh
+    echo 'echo steady; head -c 16 /dev/urandom >out/id; echo same >out/same' >run.sh
     job <<<$'{command: [sh, run.sh], code: [run.sh]}\n---\ncommand: [echo, steady]'
     rm run.sh
     run -0 --separate-stderr sb retry --diff 1 2

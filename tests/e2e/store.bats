@@ -84,7 +84,7 @@ fill_disk() {
         run -3 --separate-stderr sb submit job.yaml
         assert_equal "$output" ""
         [[ $stderr == *"is full"* || $stderr == *"No space left"* ]] || fail "unclear with $free_kib KiB free"
-    done <<<$'0 ""\n40 ""\n100 small.bin\n500 small.bin\n12000 large.bin'
+    done <<<$'0\n40\n100 small.bin\n500 small.bin\n12000 large.bin'
     rm "$DISK/filler"
     assert_equal "$(sb submit job.yaml)" 2
     assert_equal "$(sql 'PRAGMA integrity_check; SELECT count(*) FROM results' | xargs)" "ok 2"
@@ -102,6 +102,20 @@ fill_disk() {
     wait "$PID"
     assert_equal "$(last 'status, attempts, stdout')" "succeeded|1|done"
     assert_equal "$(sb get 1 data | wc -c)" 3000000
+}
+
+@test "gc makes room on a disk that is quite full" {
+    small_disk
+    head -c 3M /dev/urandom >data.bin
+    echo "{command: [true], inputs: [data.bin], matrix: {a: [$(seq -s, 50)], b: [$(seq -s, 60)]}}" >job.yaml
+    sb submit job.yaml >/dev/null
+    sb cancel --all
+    sb submit - <<<'command: [true]'
+    fill_disk 0
+    assert_equal "$(sb gc --keep 0 --json | jq -c '[.jobs, .freed_bytes > 5e6]')" "[3000,true]"
+    assert_equal "$(sb submit - <<<'command: [true]')" 3002
+    assert_equal "$(sql 'PRAGMA integrity_check; SELECT id FROM results' | xargs)" "ok 3001 3002"
+    [ -s "$SANDBATCH_HOME/gc-reserve" ]
 }
 
 @test "gc beside submissions of the same content never takes it from a job" {
