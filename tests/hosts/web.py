@@ -1,0 +1,163 @@
+"""A web server for the gateway's tests: files from a folder, a stand-in for a model's API, and ways to misbehave.
+
+    web.py ADDRESS PREFIX FOLDER [PEM]
+
+It writes ADDRESS:PORT to PREFIX.at once it listens, and a line to PREFIX.log for each connection and request.
+"""
+import gzip
+import hashlib
+import http.server
+import json
+import os
+import socketserver
+import ssl
+import sys
+import threading
+import time
+import urllib.parse
+
+BLOCK = bytes(range(256)) * 4096
+released = threading.Event()
+flaky_answers = ["busy", "cut"]
+
+
+def log(line):
+    with open(sys.argv[2] + ".log", "a") as file:
+        print(line, file=file)
+
+
+class Handler(http.server.SimpleHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def __init__(self, *arguments):
+        log("connection")
+        super().__init__(*arguments, directory=sys.argv[3])
+
+    def log_message(self, *_):
+        pass
+
+    def do_GET(self):
+        url = urllib.parse.urlsplit(self.path)
+        self.query = dict(urllib.parse.parse_qsl(url.query))
+        log(json.dumps({"method": self.command, "path": self.path, "headers": self.headers.items()}))
+        getattr(self, "at_" + url.path.split("/")[-1], super().do_GET)()
+
+    do_POST = do_PUT = do_GET
+
+    def pieces(self):
+        if "Transfer-Encoding" not in self.headers:
+            yield self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            return
+        while size := int(self.rfile.readline(), 16):
+            yield self.rfile.read(size + 2)[:-2]
+        self.rfile.readline()
+
+    def head(self, status, **headers):
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name.replace("_", "-"), value)
+        self.end_headers()
+
+    def answer(self, body, status=200, **headers):
+        self.head(status, Content_Length=len(body), **headers)
+        self.wfile.write(body)
+
+    def stream(self, pieces):
+        self.head(200, Transfer_Encoding="chunked", Content_Type="text/event-stream")
+        for piece in pieces:
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(piece), piece))
+        self.wfile.write(b"0\r\n\r\n")
+
+    def at_hello(self):
+        self.answer(b"hello\n")
+
+    def at_digest(self):
+        self.answer(hashlib.sha256(b"".join(self.pieces())).hexdigest().encode())
+
+    def at_blocks(self):
+        count = int(self.query["count"])
+        self.head(200, Content_Length=count * len(BLOCK))
+        for _ in range(count):
+            self.wfile.write(BLOCK)
+
+    def at_discard(self):
+        left = int(self.headers["Content-Length"])
+        while left and (piece := self.rfile.read(min(left, len(BLOCK)))):
+            left -= len(piece)
+        self.answer(b"")
+
+    def at_redirect(self):
+        self.answer(b"", 302, Location=self.query.get("to", self.path))
+
+    def at_flaky(self):
+        mood = flaky_answers.pop(0) if flaky_answers else "well"
+        if mood == "cut":
+            self.head(200, Content_Length=1000)
+            self.wfile.write(b"only half")
+            self.close_connection = True
+        else:
+            self.answer(b"at last\n", 503 if mood == "busy" else 200)
+
+    def at_silent(self):
+        self.rfile.read()
+        log("the client left")
+
+    def at_endless(self):
+        self.stream(iter(lambda: BLOCK, None))
+
+    def at_garbage(self):
+        self.wfile.write(BLOCK)
+        self.close_connection = True
+
+    def at_events(self):
+        """The second event comes only once the client has shown that it has the first."""
+        def events():
+            yield b"data: first\n\n"
+            released.wait()
+            yield b"data: second\n\n"
+        self.stream(events())
+
+    def at_release(self):
+        released.set()
+        self.answer(b"")
+
+    def at_shout(self):
+        self.stream(piece.upper() for piece in self.pieces())
+
+    def at_echo(self):
+        secret = self.headers["Authorization"]
+        self.answer(f"you sent {secret}\n".encode(), X_Echo=secret, Set_Cookie="session=cookie-value")
+
+    def at_echo_zipped(self):
+        self.answer(gzip.compress(f"you sent {self.headers['Authorization']}\n".encode()), Content_Encoding="gzip")
+
+    def at_echo_slowly(self):
+        self.stream(time.sleep(0.002) or bytes([byte]) for byte in f"you sent {self.headers['Authorization']}".encode())
+
+    def at_completions(self):
+        prompt = json.loads(b"".join(self.pieces()))["messages"][-1]["content"]
+        reply = {"choices": [{"message": {"content": "The stand-in read: " + prompt}}]}
+        self.answer(json.dumps(reply).encode(), 200 if "Authorization" in self.headers else 401)
+
+
+class Server(socketserver.ThreadingTCPServer):
+    daemon_threads = True
+    request_queue_size = 512
+
+    def handle_error(self, *_):
+        log(f"error {sys.exc_info()[1]!r}")
+
+
+def main():
+    server = Server((sys.argv[1], 0), Handler)
+    if len(sys.argv) > 4:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(sys.argv[4])
+        server.socket = context.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
+    with open(sys.argv[2] + ".new", "w") as file:
+        print("%s:%d" % server.server_address, file=file)
+    os.rename(sys.argv[2] + ".new", sys.argv[2] + ".at")
+    server.serve_forever()
+
+
+main()
