@@ -24,8 +24,7 @@ static int site_setup(void **state)
     scratch_setup(&site->folder);
     OWNED_MEMORY char *home = path_join(site->folder, "home");
     site->manifest = path_join(site->folder, "work/job.yaml");
-    assert_ok(site->config = config_load(home, &err), &err);
-    assert_ok(site->store = store_open(site->config->home, &err), &err);
+    assert_ok((site->config = config_load(home, &err)) && (site->store = store_open(site->config->home, &err)), &err);
     return 0;
 }
 

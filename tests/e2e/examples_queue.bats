@@ -1,0 +1,50 @@
+#!/usr/bin/env bats
+# The examples of schedules, pipelines and matrices, as they stand in examples/.
+
+load helpers
+load queue
+
+@test "the crontab line fires a schedule and runs its job under a real cron daemon" {
+    printf 'command: echo tick\nschedule: {cron: "@yearly", timezone: Europe/Amsterdam}\n' >job.yaml
+    sb schedule add job.yaml
+    make_due job
+    { echo "SANDBATCH_HOME=$SANDBATCH_HOME" && cat "$ROOT/examples/crontab/crontab"; } >lines
+    start unshare --mount "$BATS_TEST_DIRNAME/examples_cron.sh" lines
+    EVENTUALLY_SECONDS=90 until_status 1 succeeded
+    assert_equal "$(last "schedule, stdout")" "job|tick"
+}
+
+@test "the scheduled agent runs its model's code on a redacted log, and never sees the key" {
+    local example=$ROOT/examples/scheduled-agent key="Bearer made-up-$RANDOM$RANDOM"
+    start /usr/bin/python3 "$BATS_TEST_DIRNAME/examples_model.py" port "$key"
+    eventually test -s port
+    sed "s|https://api.example.org|http://127.0.0.1:$(cat port)|" "$example/policy.yaml" \
+        >"$SANDBATCH_HOME/policies/log-agent.yaml"
+    echo "$key" >"$SANDBATCH_HOME/policies/llm.key"
+    sb schedule add "$example/job.yaml"
+    make_due log-agent
+    sb work --drain
+    assert_equal "$(last "status, result ->> 'turns', result ->> 'answer'")" \
+        "succeeded|2|('/checkout', 3) ('/invoice', 1) [redacted:email_address]"
+    rm "$SANDBATCH_HOME/policies/llm.key"
+    store_lacks "$key"
+}
+
+@test "the pipeline cleans, totals and reports" {
+    sb run "$ROOT/examples/pipeline/pipeline.yaml"
+    assert_equal "$(sb get 3 report.md)" "| Region | Revenue | Share |
+|---|--:|--:|
+| North | 150.00 | 50% |
+| South | 104.75 | 35% |
+| West | 45.25 | 15% |
+
+2 rows were left out."
+}
+
+@test "the matrix finds the waits that queueing theory predicts" {
+    sb run "$ROOT/examples/matrix/matrix.yaml"
+    assert_equal "$(sql "SELECT count(DISTINCT result) FROM results")" 6
+    # Erlang's C formula gives 2.67 minutes for three desks at 20 calls an hour.
+    assert_equal "$(sql "SELECT result ->> 'mean_wait_minutes' BETWEEN 2.2 AND 3.2 FROM results
+                         WHERE params ->> 'desks' || '/' || (params ->> 'calls_an_hour') = '3/20'")" 1
+}
