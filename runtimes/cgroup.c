@@ -30,14 +30,14 @@ static int64_t read_number(const char *folder, const char *file, const char *key
     return UNMEASURED;
 }
 
-static bool host_has_swap(void)
+bool cgroup_host_has_swap(void)
 {
     OWNED_MEMORY char *swaps = cgroup_read("/proc", "swaps");
     const char *after_heading = strchr(swaps, '\n');
     return after_heading && after_heading[1];
 }
 
-static bool limit_memory(const struct cgroup *cgroup, int64_t bytes, struct error *err)
+static bool limit_memory(struct cgroup *cgroup, int64_t bytes, struct error *err)
 {
     const char *folder = folder_of(cgroup, CONTROLLER_MEMORY);
     bool v2 = cgroup->version == 2;
@@ -46,11 +46,9 @@ static bool limit_memory(const struct cgroup *cgroup, int64_t bytes, struct erro
     /* The whole sandbox goes at once; and a v1 parent may have turned the killer off, which would hang the job. */
     if (!cgroup_write(folder, v2 ? "memory.oom.group" : "memory.oom_control", err, v2 ? "1" : "0"))
         return false;
-    if (cgroup_write(folder, v2 ? "memory.swap.max" : "memory.memsw.limit_in_bytes", err, "%" PRId64, v2 ? 0 : bytes))
-        return true;
-    return !host_has_swap() ||
-           error_wrap(err,
-                      "this host has swap and cannot keep a job out of it; boot with swapaccount=1, or turn swap off");
+    cgroup->limits_swap =
+        cgroup_write(folder, v2 ? "memory.swap.max" : "memory.memsw.limit_in_bytes", err, "%" PRId64, v2 ? 0 : bytes);
+    return true;
 }
 
 static bool write_record(const struct cgroup *cgroup, const char *record, struct error *err)
@@ -67,7 +65,7 @@ bool cgroup_create(const char *name, const char *record, int64_t memory_bytes, i
     const struct cgroup_parent *parent = cgroup_parent(err);
     if (!parent)
         return false;
-    *out = (struct cgroup){.version = parent->version, .count = parent->count};
+    *out = (struct cgroup){.version = parent->version, .count = parent->count, .cpu_problem = parent->cpu_problem};
     for (size_t i = 0; i < out->count; i++) {
         out->folders[i] = path_join(parent->folders[i], name);
         out->join_fds[i] = -1;
@@ -103,6 +101,8 @@ void cgroup_observe(const struct cgroup *cgroup, struct evidence *evidence)
     bool v2 = cgroup->version == 2;
     evidence->oom_kills = read_number(memory, v2 ? "memory.events" : "memory.oom_control", "oom_kill");
     evidence->peak_memory_bytes = read_number(memory, v2 ? "memory.peak" : "memory.max_usage_in_bytes", NULL);
+    if (!cpu)
+        return;
     int64_t used = v2 ? read_number(cpu, "cpu.stat", "usage_usec") : read_number(cpu, "cpuacct.usage", NULL);
     evidence->cpu_ms = used < 0 ? UNMEASURED : used / (v2 ? 1000 : 1000000);
 }
@@ -118,12 +118,9 @@ void cgroup_cleanup(struct cgroup *cgroup)
 
 static bool is_member(const char *folder, const char *pid)
 {
-    OWNED_MEMORY char *members = cgroup_read(folder, "cgroup.procs");
-    char *rest = members;
-    for (const char *line; (line = strsep(&rest, "\n"));)
-        if (same_text(line, pid))
-            return true;
-    return false;
+    OWNED(strings) struct strings members = {0};
+    cgroup_members(folder, &members);
+    return strings_contain(&members, pid);
 }
 
 static void kill_members(const char *folder)
@@ -131,12 +128,12 @@ static void kill_members(const char *folder)
     struct error unused;
     if (cgroup_write(folder, "cgroup.kill", &unused, "1"))
         return;
-    OWNED_MEMORY char *members = cgroup_read(folder, "cgroup.procs");
-    char *rest = members;
-    for (const char *line; (line = strsep(&rest, "\n")) && *line;) {
+    OWNED(strings) struct strings members = {0};
+    cgroup_members(folder, &members);
+    for (size_t i = 0; i < members.count; i++) {
         /* Take hold of the process first and check it second, as its id may be someone else's by now. */
-        OWNED_FD int process = (int)syscall(SYS_pidfd_open, strtol(line, NULL, 10), 0);
-        if (process >= 0 && is_member(folder, line))
+        OWNED_FD int process = (int)syscall(SYS_pidfd_open, strtol(members.items[i], NULL, 10), 0);
+        if (process >= 0 && is_member(folder, members.items[i]))
             syscall(SYS_pidfd_send_signal, process, SIGKILL, NULL, 0);
     }
 }

@@ -1,6 +1,5 @@
 #include "runtimes/cgroup_parent.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <pthread.h>
@@ -10,8 +9,7 @@
 #include <unistd.h>
 
 #include "jobs/base/units.h"
-
-#define MOUNT "/sys/fs/cgroup"
+#include "runtimes/cgroup_unified.h"
 
 bool cgroup_write(const char *folder, const char *file, struct error *err, const char *format, ...)
 {
@@ -33,7 +31,14 @@ char *cgroup_read(const char *folder, const char *file)
     return buffer_take(&text);
 }
 
-/* This process's cgroup in the hierarchy that has `controller`, which is "" for v2. */
+void cgroup_members(const char *folder, struct strings *out)
+{
+    OWNED_MEMORY char *members = cgroup_read(folder, "cgroup.procs");
+    char *rest = members;
+    for (const char *line; (line = strsep(&rest, "\n")) && *line;)
+        strings_add(out, line);
+}
+
 static char *own_path(const char *controller)
 {
     OWNED_MEMORY char *lines = cgroup_read("/proc/self", "cgroup");
@@ -49,68 +54,57 @@ static char *own_path(const char *controller)
     return NULL;
 }
 
-/* Below our own cgroups, so that whatever limits this process limits its sandboxes too. */
-static bool find_v1(struct cgroup_parent *parent, struct error *err)
+char *cgroup_own_folder(const char *top, const char *controller)
 {
-    static const char *const controllers[] = {"memory", "pids", "cpu", "cpuacct"};
-    parent->version = 1;
-    for (size_t i = 0; i < COUNT_OF(controllers); i++) {
-        OWNED_MEMORY char *own = own_path(controllers[i]);
-        if (!own)
-            return error_set(err, "the %s controller is not mounted below " MOUNT, controllers[i]);
-        OWNED_MEMORY char *folder = xasprintf(MOUNT "/%s%s", controllers[i], own);
-        if (!file_exists(folder)) /* a container has its own cgroup mounted as the top */
-            folder[strlen(folder) - strlen(own)] = '\0';
-        if (access(folder, W_OK) < 0)
-            return error_errno(err, "cannot write to %s", folder);
-        parent->folders[parent->count++] = TAKE(folder);
-    }
-    return true;
-}
-
-static bool offer_controllers(const char *folder, struct error *err)
-{
-    return cgroup_write(folder, "cgroup.subtree_control", err, "+memory +pids +cpu");
-}
-
-/* On v2 a cgroup that has processes cannot offer controllers to its children, so we first move into a leaf. */
-static bool take_over(const char *folder, struct error *err)
-{
-    OWNED_MEMORY char *members = cgroup_read(folder, "cgroup.procs");
-    OWNED_MEMORY char *alone = xasprintf("%d\n", getpid());
-    if (!same_text(members, alone))
-        return error_set(err, "%s is shared with other processes", folder);
-    OWNED_MEMORY char *leaf = path_join(folder, "supervisor");
-    return make_folders(leaf, 0755, err) && cgroup_write(leaf, "cgroup.procs", err, "0") &&
-           offer_controllers(folder, err);
-}
-
-static bool find_v2(struct cgroup_parent *parent, struct error *err)
-{
-    OWNED_MEMORY char *own = own_path("");
-    OWNED_MEMORY char *folder = xasprintf(MOUNT "%s", own ? own : "");
-    if (!take_over(folder, err)) {
-        if (geteuid() != 0 || !offer_controllers(MOUNT, err))
-            return false;
-        folder[strlen(MOUNT)] = '\0';
-    }
-    *parent = (struct cgroup_parent){.version = 2, .count = 1, .folders = {TAKE(folder)}};
-    return true;
+    OWNED_MEMORY char *own = own_path(controller);
+    if (!own)
+        return NULL;
+    char *folder = xasprintf("%s%s", top, own);
+    /* A container may have its own cgroup mounted as the top. */
+    if (starts_with(own, "/..") || !file_exists(folder))
+        folder[strlen(top)] = '\0';
+    return folder;
 }
 
 int64_t cgroup_own_memory_limit(void)
 {
-    OWNED_MEMORY char *v1 = own_path("memory");
-    OWNED_MEMORY char *v2 = v1 ? NULL : own_path("");
-    const char *top = v1 ? MOUNT "/memory" : MOUNT;
-    OWNED_MEMORY char *folder = xasprintf("%s%s", top, v1 ? v1 : v2 ? v2 : "");
+    OWNED_MEMORY char *v1 = cgroup_own_folder(CGROUP_MOUNT "/memory", "memory");
+    OWNED_MEMORY char *v2 = v1 ? NULL : cgroup_own_folder(CGROUP_MOUNT, "");
     int64_t least_bytes = INT64_MAX;
-    for (; strlen(folder) >= strlen(top); *strrchr(folder, '/') = '\0') {
+    for (char *folder = v1 ? v1 : v2; folder && starts_with(folder, CGROUP_MOUNT); *strrchr(folder, '/') = '\0') {
         OWNED_MEMORY char *text = cgroup_read(folder, v1 ? "memory.limit_in_bytes" : "memory.max");
         int64_t bytes = strtoll(text, NULL, 10);
         least_bytes = bytes > 0 ? min64(least_bytes, bytes) : least_bytes;
     }
     return least_bytes;
+}
+
+/* Below our own cgroups, so that whatever limits this process limits its sandboxes too. */
+static bool add_v1_folder(struct cgroup_parent *parent, const char *controller, struct error *err)
+{
+    OWNED_MEMORY char *top = path_join(CGROUP_MOUNT, controller);
+    OWNED_MEMORY char *folder = cgroup_own_folder(top, controller);
+    if (!folder || !file_exists(folder))
+        return error_set(err, "the %s controller is not mounted at %s", controller, top);
+    if (access(folder, W_OK) < 0)
+        return error_errno(err, "cannot write to %s", folder);
+    parent->folders[parent->count++] = TAKE(folder);
+    return true;
+}
+
+static bool find_v1(struct cgroup_parent *parent, struct error *err)
+{
+    const char *remedy = geteuid() == 0 ? "mount " CGROUP_MOUNT " writable, as a privileged container has it"
+                                        : "run as root, start sandbatch in cgroups that this user owns, or boot with "
+                                          "cgroup v2, where systemd gives every user one";
+    parent->version = 1;
+    if (!add_v1_folder(parent, "memory", err) || !add_v1_folder(parent, "pids", err))
+        return error_set(err, "%s; %s", err->message, remedy);
+    if (add_v1_folder(parent, "cpu", err) && add_v1_folder(parent, "cpuacct", err))
+        return true;
+    parent->count = CONTROLLER_CPU;
+    parent->cpu_problem = xasprintf("%s; %s", err->message, remedy);
+    return true;
 }
 
 static struct {
@@ -122,13 +116,10 @@ static struct {
 static void search_once(void)
 {
     struct statfs about;
-    bool unified = statfs(MOUNT, &about) == 0 && about.f_type == CGROUP2_SUPER_MAGIC;
-    search.found = (unified ? find_v2 : find_v1)(&search.parent, &search.err);
+    bool unified = statfs(CGROUP_MOUNT, &about) == 0 && about.f_type == CGROUP2_SUPER_MAGIC;
+    search.found = (unified ? cgroup_find_unified : find_v1)(&search.parent, &search.err);
     if (!search.found)
-        error_set(
-            &search.err,
-            "no cgroup can be made to hold the job's limits (%s); run as root, or in a systemd unit with Delegate=yes",
-            search.err.message);
+        error_prefix(&search.err, "no cgroup can be had for the job's limits");
 }
 
 const struct cgroup_parent *cgroup_parent(struct error *err)

@@ -1,6 +1,6 @@
 /* gVisor, driven directly. Only flags that both Debian's builds and upstream have are used. */
 
-#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
@@ -9,7 +9,8 @@
 
 #include "jobs/base/clock.h"
 #include "runtimes/backends/runsc/bundle.h"
-#include "runtimes/cgroup.h"
+#include "runtimes/backends/runsc/confinement.h"
+#include "runtimes/backends/runsc/rootless.h"
 
 static char *find_runsc(struct error *err)
 {
@@ -36,40 +37,19 @@ static bool begin_command(const struct cell *cell, struct strings *argv, struct 
     strings_addf(argv, "--root=%s", cell->folder);
     /* The root is read-only, so an overlay would only cost time. */
     strings_add_all(argv, "--network=none", "--overlay2=none", "--ignore-cgroups");
+    if (rootless_is_needed())
+        strings_add(argv, "--rootless");
     const char *platform = json_text_at(json_object_get(cell->site->config->json, "runsc"), "platform");
     if (platform)
         strings_addf(argv, "--platform=%s", platform);
     return true;
 }
 
-static char *cgroup_record(const char *folder)
-{
-    return path_join(folder, "cgroups");
-}
-
-static bool confine(struct cell *cell, struct error *err)
-{
-    /* The pids controller counts gVisor's own threads, up to eight for each of the job's, and at its limit the whole
-     * sandbox dies. So the job's limit is an rlimit inside, and this one only a roomy wall behind it. */
-    const int64_t tasks = 1024 + 16 * cell->profile->pids + 8 * sysconf(_SC_NPROCESSORS_CONF);
-    struct cgroup *cgroup = cell->state = xcalloc(1, sizeof(*cgroup));
-    OWNED_MEMORY char *record = cgroup_record(cell->folder);
-    if (!cgroup_create(cell->name, record, cell->profile->memory_bytes, tasks, cgroup, err))
-        return false;
-    cell->join_fds = cgroup->join_fds;
-    cell->join_count = cgroup->count;
-    cell->duties = (struct guest_duties){.limit_processes = true, .show_only_own_cpus = true};
-    cell_enforces(cell, "memory", "cgroup v%d", cgroup->version);
-    cell_enforces(cell, "swap", "cgroup v%d", cgroup->version);
-    cell_enforces(cell, "cpus", "cgroup v%d", cgroup->version);
-    cell_enforces(cell, "pids", "RLIMIT_NPROC");
-    return true;
-}
-
 static bool start(struct cell *cell, struct error *err)
 {
     OWNED(strings) struct strings argv = {0};
-    if (!begin_command(cell, &argv, err) || !bundle_write(cell, err) || !confine(cell, err))
+    cell->state = xcalloc(1, sizeof(struct confinement));
+    if (!begin_command(cell, &argv, err) || !bundle_write(cell, err) || !confinement_prepare(cell->state, cell, err))
         return false;
     strings_add(&argv, cell->snapshot ? "restore" : "run");
     if (cell->snapshot)
@@ -88,30 +68,35 @@ static bool start(struct cell *cell, struct error *err)
     cell_enforces(cell, "disk", "tmpfs size");
     if (!cell->profile->policy->executable_workspace)
         cell_enforces(cell, "noexec", "mount flag");
-    return cell_spawn(cell, &argv, &env, err);
+    return cell_spawn(cell, &argv, &env, err) && confinement_note_start(cell->state, cell, err);
 }
 
-/* The CPU limit is for the job, and no job has arrived yet: gVisor's own start need not be slowed by it. */
 static bool booted(struct cell *cell, const struct buffer *ready, struct error *err)
 {
     (void)ready;
-    return cgroup_limit_cpu(cell->state, cell->profile->cpu_millis, err);
+    return confinement_complete(cell->state, cell, err);
 }
 
 static void observe(struct cell *cell, bool suspect, struct evidence *evidence)
 {
-    (void)suspect;
-    const struct cgroup *cgroup = cell->state;
-    if (cgroup && cgroup->count)
-        cgroup_observe(cgroup, evidence);
+    const struct confinement *confinement = cell->state;
+    if (confinement->cgroup.count)
+        cgroup_observe(&confinement->cgroup, evidence);
+    if (!suspect || confinement->complete || evidence->oom_kills > 0)
+        return;
+    OWNED_MEMORY char *log = cell_log(cell);
+    const char *problem = rootless_is_needed() ? rootless_diagnose(log, cell->image->root) : NULL;
+    if (problem) {
+        evidence->fault = REASON_START_FAILED;
+        snprintf(evidence->detail, sizeof(evidence->detail), "%s", problem);
+    }
 }
 
 static bool sweep(const struct site *site, const char *name, const char *folder, struct error *err)
 {
     (void)site;
-    /* Through the cgroup, as a sandbox can outlive `runsc run`, and `runsc delete` is slower and needs its state. */
-    OWNED_MEMORY char *record = cgroup_record(folder);
-    if (!cgroup_remove(record, err))
+    /* From outside, as a sandbox can outlive `runsc run`, and `runsc delete` is slower and needs its state. */
+    if (!confinement_end(folder, err))
         return false;
 
     /* Newer builds pin a network namespace in their state folder. And where that folder's path is too long for a
@@ -128,9 +113,9 @@ static bool sweep(const struct site *site, const char *name, const char *folder,
 
 static bool destroy(struct cell *cell, struct error *err)
 {
-    if (cell->state)
-        cgroup_cleanup(cell->state);
-    free(TAKE(cell->state));
+    OWNED_MEMORY struct confinement *confinement = TAKE(cell->state);
+    if (confinement)
+        cgroup_cleanup(&confinement->cgroup);
     bool gone = sweep(cell->site, cell->name, cell->folder, err);
     process_cleanup(&cell->process);
     return gone;
@@ -155,6 +140,8 @@ static bool checkpoint(struct cell *cell, const char *folder, struct error *err)
 
 static bool snapshot_key(const struct site *site, struct buffer *key, struct error *err)
 {
+    if (rootless_is_needed())
+        return error_set(err, "rootless runsc cannot restore a snapshot; only root can");
     OWNED_MEMORY char *runsc = find_runsc(err);
     OWNED_MEMORY char *settings = json_compact(json_object_get(site->config->json, "runsc"));
     if (runsc) {

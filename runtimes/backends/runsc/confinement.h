@@ -1,0 +1,20 @@
+/* What holds a sandbox's limits and finds its processes at the end: a cgroup of its own or, where there is none and the
+ * operator allows it, rlimits and a record of its processes. */
+#pragma once
+
+#include "runtimes/cgroup.h"
+
+/* Starts as {0}. */
+struct confinement {
+    struct cgroup cgroup; /* empty when there is none */
+    bool complete;
+};
+
+/* Before the spawn. Sets the cell's duties and records what is enforced. */
+bool confinement_prepare(struct confinement *confinement, struct cell *cell, struct error *err);
+/* After the spawn. */
+bool confinement_note_start(const struct confinement *confinement, const struct cell *cell, struct error *err);
+/* Once the guest has answered, and before it gets a job. */
+bool confinement_complete(struct confinement *confinement, const struct cell *cell, struct error *err);
+/* Kills all that was confined for the cell with that folder, and waits until it is gone. */
+bool confinement_end(const char *folder, struct error *err);
