@@ -195,7 +195,4 @@ END
     eventually sql_is "SELECT status FROM attempts WHERE attempt = 1" error
     run sql "SELECT reason_code FROM attempts WHERE attempt = 1"
     [[ $output == runtime_unreachable || $output == sandbox_removed ]]
-    stop "$PID"
-    # Its containers cannot be confirmed gone, so their folders wait for the daemon's return.
-    rm -rf "$SANDBATCH_HOME"/run/owners/*
 }

@@ -33,7 +33,7 @@ script: |
   matplotlib.pyplot.savefig("/tmp/plot.png")
   shutil.copy2("/tmp/plot.png", "out")
 END
-    assert_equal "$(xargs <<<"$output")|$stderr" "1 2 3 4 5|"
+    assert_equal "$(xargs <<<"$output")|$(last stderr)" "1 2 3 4 5|"
     assert_equal "$(sql 'SELECT path FROM artifacts')" plot.png
 }
 

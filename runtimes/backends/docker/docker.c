@@ -132,11 +132,17 @@ static bool left_nothing(struct cell *cell)
     return cell->process.wait_status == 0 || (!late_id && WIFEXITED(cell->process.wait_status));
 }
 
+/* With the daemon down, a vanished cgroup still shows that nothing runs, and --rm sees to the rest at its return. */
+static bool ended_unseen(const struct container *container)
+{
+    return container && container->cgroup.count && !file_exists(container->cgroup.folders[0]);
+}
+
 static bool destroy(struct cell *cell, struct error *err)
 {
-    bool gone = left_nothing(cell) || sweep(cell->site, cell->name, cell->folder, err);
-    process_cleanup(&cell->process);
     OWNED_MEMORY struct container *container = TAKE(cell->state);
+    bool gone = left_nothing(cell) || sweep(cell->site, cell->name, cell->folder, err) || ended_unseen(container);
+    process_cleanup(&cell->process);
     if (container) {
         daemon_cleanup(&container->daemon);
         supplies_cleanup(&container->supplies);
