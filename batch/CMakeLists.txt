@@ -1,5 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
+list(FILTER sources EXCLUDE REGEX "/batch/doctor/probe/")
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS *.py *.html *.css *.js *.json *.yaml)
 
 # commands/NAME.c defines command_NAME, so the folder is the list of commands.
@@ -27,4 +28,11 @@ foreach(helper IN ITEMS sandbatch-guest sandbatch-gateway sandbatch-docker-guard
     if(TARGET ${helper})
         add_dependencies(sandbatch ${helper})
     endif()
+endforeach()
+
+# A folder with its own CMakeLists.txt is a separate program.
+file(GLOB programs CONFIGURE_DEPENDS */*/CMakeLists.txt)
+foreach(program IN LISTS programs)
+    get_filename_component(folder ${program} DIRECTORY)
+    add_subdirectory(${folder})
 endforeach()
