@@ -145,6 +145,21 @@ static void packing_cleanup(struct packing *packing)
     free(packing->varying);
 }
 
+/* The command and its environment are code too. They are stored in the spec, so what is blocked goes from there. */
+static bool scan_command(struct packer *packer, struct spec *spec, struct error *err)
+{
+    OWNED_MEMORY char *command = strings_join(&spec->command, " ");
+    OWNED_MEMORY char *env = strings_join(&spec->env, "\n");
+    if (!packer_scan(packer, "command", command, err) || (*env && !packer_scan(packer, "env", env, err)))
+        return false;
+    if (packer->rejection) {
+        strings_cleanup(&spec->command);
+        strings_cleanup(&spec->env);
+        strings_add(&spec->command, "[blocked]");
+    }
+    return true;
+}
+
 /* Packs what all jobs share, and sets the rest aside. */
 static bool pack_common(struct packing *packing, const struct request *request, struct error *err)
 {
@@ -218,7 +233,7 @@ bool manifest_pack(struct manifest *manifest, const struct request *request, con
     packing.contents =
         (struct contents){&packing.common, &own_reach, json_text_at(manifest->settings, "language"), json_object()};
     packer_start(&packing.common, tar, manifest->policy, NULL);
-    if (!pack_common(&packing, request, err))
+    if (!scan_command(&packing.common, manifest->spec, err) || !pack_common(&packing, request, err))
         return false;
     findings_extend(&manifest->findings, &packing.common.findings);
     if (!check_repeated_rows(manifest, err))

@@ -156,6 +156,16 @@ static bool stage_content(struct packer *packer, const struct content *content, 
     return true;
 }
 
+bool packer_scan(struct packer *packer, const char *source, const char *text, struct error *err)
+{
+    OWNED(guard_filter)
+    struct guard_filter *guard = guard_filter_new(packer->policy->guardrails, source, GUARDED_CODE, NULL, NULL);
+    if (!guard_filter_write(guard, text, strlen(text), err) || !guard_filter_finish(guard, &packer->findings, err))
+        return false;
+    reject(packer, guard_filter_blocked(guard));
+    return true;
+}
+
 bool packer_add(struct packer *packer, const struct content *content, struct error *err)
 {
     if (!packer_has_room(packer, 1, 0, err) || !packer_reserve(packer, content->path, err) ||

@@ -38,6 +38,8 @@ bool packer_add(struct packer *packer, const struct content *content, struct err
 bool packer_add_folder(struct packer *packer, const char *path, struct error *err);
 /* Keeps a path, and all below it, free for what is gathered later. */
 bool packer_reserve(struct packer *packer, const char *path, struct error *err);
+/* Scans code that is not a file, such as a command, and may reject the part for it. */
+bool packer_scan(struct packer *packer, const char *source, const char *text, struct error *err);
 bool packer_holds(const struct packer *packer, const char *path);
 /* Completes `pack`. After a rejection the pack is empty, so that what was blocked is never stored. */
 bool packer_finish(struct packer *packer, struct error *err);

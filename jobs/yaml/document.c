@@ -73,8 +73,13 @@ static const char *line_start(const struct buffer *source, size_t line)
     return at;
 }
 
+static bool has_no_break_space(const char *line)
+{
+    return memmem(line, strcspn(line, "\n"), "\xc2\xa0", 2) != NULL;
+}
+
 /* libyaml says what it expected; this says what a person most likely did. */
-static const char *syntax_remedy(const char *problem, const char *line)
+static const char *syntax_remedy(const char *problem, const char *first, const char *earlier, const char *line)
 {
     static const struct {
         const char *problem;
@@ -88,8 +93,12 @@ static const char *syntax_remedy(const char *problem, const char *line)
         {"expected key", "; check the indent, and that a quoted value ends at its closing quote"},
         {"expected ':'", "; write key: value, with a space after the colon"},
     };
-    if (starts_with(line + strspn(line, " "), "\xc2\xa0"))
-        return "; the line is indented with no-break spaces, so retype them as plain spaces";
+    if (starts_with(line + strspn(line, " "), "```"))
+        return "; remove the Markdown fence around the file";
+    if (starts_with(line + strspn(line, " "), "//") || starts_with(first, "//"))
+        return "; a comment starts with #, not //";
+    if (has_no_break_space(line) || has_no_break_space(earlier))
+        return "; there is a no-break space on this line or the one above, so retype it as a plain space";
     if (strstr(problem, "expected ','") && memmem(line, strcspn(line, "\n"), "${{", 3))
         return "; inside [ ] or { }, put quotes around a value that holds ${{ }}";
     for (size_t i = 0; i < COUNT_OF(remedies); i++)
@@ -115,10 +124,12 @@ static bool syntax_error(const struct reader *reader, struct error *err)
     const char *line = line_start(&reader->source, parser->problem_mark.line);
     if (line[strspn(line, " ")] == '\t' && parser->problem_mark.column <= strspn(line, " \t"))
         return node_error(&place, err, "a tab is used as indent; YAML indents with spaces only");
+    const char *earlier = parser->problem_mark.line ? line_start(&reader->source, parser->problem_mark.line - 1) : "";
+    const char *remedy = syntax_remedy(problem, buffer_text(&reader->source), earlier, line);
     if (parser->context && parser->context_mark.line != parser->problem_mark.line)
         return node_error(&place, err, "%s %s that starts on line %zu%s", problem, parser->context,
-                          parser->context_mark.line + 1, syntax_remedy(problem, line));
-    return node_error(&place, err, "%s%s", problem, syntax_remedy(problem, line));
+                          parser->context_mark.line + 1, remedy);
+    return node_error(&place, err, "%s%s", problem, remedy);
 }
 
 static bool next_event(struct reader *reader, yaml_event_t *event, struct error *err)

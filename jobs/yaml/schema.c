@@ -73,10 +73,10 @@ char *schema_number_text(const struct shape *shape, int64_t number)
 
 static bool cpus_parse(const char *text, int64_t *millis, struct error *err)
 {
-    size_t size = strspn(text, "0123456789.");
+    size_t size = strspn(text, "0123456789.eE+-");
     char *end;
     double value = strtod(text, &end);
-    if (!size || size > 9 || end != text + size || (*end && !same_text(end, "m")))
+    if (!size || end != text + size || value < 0 || value > 1e6 || (*end && !same_text(end, "m")))
         return error_invalid(err, "\"%.100s\" is not a number of CPUs; write it like 2, 0.5 or 500m", text);
     *millis = (int64_t)(value * (*end ? 1 : 1000) + 0.5);
     return true;
@@ -211,6 +211,8 @@ static bool unknown_key(const struct shape *shape, const struct node *key, struc
         strings_add(&known, field->name);
     }
     OWNED_MEMORY char *hint = schema_hint(key->text, &known);
+    if (starts_with(key->text, "//"))
+        return node_error(key, err, "a comment starts with #, not //");
     if (starts_with(key->text, "\xc2\xa0"))
         return node_error(key, err, "the line is indented with no-break spaces; retype them as plain spaces");
     return node_error(key, err, "unknown key \"%.100s\"%s", key->text, hint);

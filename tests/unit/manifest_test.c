@@ -47,7 +47,7 @@ static void json_is_read_as_json(void **state)
 {
     const struct job *job =
         desk_accept(*state, "\t{\n\t\"command\":[\"\\ud83d\\ude00 \\/ \\\\ud83d\",\"a\u2028 b\x7f\"],\n"
-                            "\t\"name\":null,\"limits\":{\"cpus\":0.5,\"timeout\":90}\n}\n");
+                            "\t\"name\":null,\"limits\":{\"cpus\":5E-01,\"timeout\":90}\n}\n");
     assert_strings(&job->spec->command, "\U0001f600 / \\ud83d|a\u2028 b\x7f");
     assert_int_equal(job->spec->limits.cpu_millis, 500);
     assert_int_equal(job->spec->limits.timeout_ms, 90000);
@@ -90,6 +90,11 @@ static void errors_give_the_place_and_the_cause(void **state)
         {"command: x\nlimits:\n\ttimeout: 5", "job.yaml:3:1: a tab is used as indent"},
         {"command: x\nenv:\n  A: b\n\tB: c", "job.yaml:4:1: a tab is used as indent"},
         {"command: x\nenv:\n\u00a0\u00a0A: b", "job.yaml:3:1: the line is indented with no-break spaces"},
+        {"name:\u00a0a\ncommand: x", "there is a no-break space on this line or the one above"},
+        {"```yaml\ncommand: x\n```",
+         "job.yaml:1:1: found character that cannot start any token; remove the Markdown fence"},
+        {"// note\n{\n  \"command\": \"x\"\n}", "a comment starts with #, not //"},
+        {"{\n  // note\n  \"command\": \"x\"\n}", "a comment starts with #, not //"},
         {"command: echo a: b", "job.yaml:1:16: mapping values are not allowed in this context; check the indent"},
         {"command: \"x\nname: y", "that starts on line 1; a closing quote is missing"},
         {"command: [x, ${{ matrix.a }}]", "put quotes around a value that holds ${{ }}"},

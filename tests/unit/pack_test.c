@@ -270,6 +270,11 @@ static void a_blocked_job_is_rejected_and_its_content_is_not_kept(void **state)
     assert_non_null(desk_accept(desk, "script: " SECRET)->rejection);
     assert_non_null(desk_accept(desk, "{command: x, stdin: {text: a, type: binary}}")->rejection);
 
+    assert_contains(desk_accept(desk, "command: echo " SECRET)->rejection, "command");
+    assert_strings(&desk->job.spec->command, "[blocked]");
+    assert_contains(desk_accept(desk, "{command: x, env: {KEY: " SECRET "}}")->rejection, "env");
+    assert_strings(&desk->job.spec->env, "");
+
     desk_policy(desk, "binary_inputs: refuse");
     desk_refuse(desk, "{command: x, stdin: {text: a, type: binary}}", "binary_inputs: refuse");
 }
