@@ -59,6 +59,7 @@ struct cell {
     struct process process; /* cell_spawn's child */
     int channel_fd;
     int log_fd;
+    struct cipher *cipher; /* optional, and the back end's own: for what the guest sends */
     struct guest_duties duties;
     json_t *enforced;      /* starts empty: each control that holds, and the mechanism that holds it */
     struct strings env;    /* added to the job's, below its own */

@@ -13,6 +13,10 @@ void channel_send(struct channel *channel, enum frame_type type, uint32_t stream
         uint32_t header[] = {htobe32((uint32_t)type << 24 | (stream & 0xffffff)), htobe32((uint32_t)piece)};
         buffer_append(&channel->outgoing, header, sizeof(header));
         buffer_append(&channel->outgoing, next, piece);
+        size_t added = sizeof(header) + piece;
+        if (channel->sending_cipher)
+            channel->sending_cipher->apply(channel->sending_cipher,
+                                           channel->outgoing.data + channel->outgoing.size - added, added);
         if (piece == size)
             return;
     }
@@ -35,6 +39,8 @@ void channel_read(struct channel *channel)
     channel->taken = 0;
     char *room = buffer_reserve(&channel->incoming, FRAME_PAYLOAD_MAX);
     ssize_t got = TEMP_FAILURE_RETRY(read(channel->in_fd, room, FRAME_PAYLOAD_MAX));
+    if (got > 0 && channel->reading_cipher)
+        channel->reading_cipher->apply(channel->reading_cipher, room, (size_t)got);
     if (got > 0)
         buffer_resize(&channel->incoming, channel->incoming.size + (size_t)got);
     else if (got == 0 || errno != EAGAIN)

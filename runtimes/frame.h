@@ -43,6 +43,9 @@ enum frame_type {
 
     /* Between the host and the gateway. */
     FRAME_GATEWAY_EVENT = 96,
+
+    /* In a pod, before all else. Fields: what the host wants held, and in answer what holds. See guest/pod.h. */
+    FRAME_POD = 128,
 };
 
 static inline bool frame_is_stream(enum frame_type type)
@@ -57,6 +60,11 @@ struct frame {
     size_t size;
 };
 
+/* Turns the next bytes of a stream into others, in place. See cipher.h. */
+struct cipher {
+    void (*apply)(struct cipher *cipher, char *data, size_t size);
+};
+
 /* One end. It never blocks: the owner polls the descriptors, which it has made non-blocking and which stay its own. */
 struct channel {
     int in_fd;
@@ -65,6 +73,9 @@ struct channel {
     size_t taken; /* of incoming */
     struct buffer outgoing;
     bool closed; /* the other end will send nothing more */
+    /* Optional, and borrowed. */
+    struct cipher *reading_cipher;
+    struct cipher *sending_cipher;
 };
 
 /* Queues one frame; a larger payload than a frame holds becomes several of that type. */

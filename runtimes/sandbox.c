@@ -103,6 +103,7 @@ static bool boot(struct sandbox *box, struct error *err)
     struct cell *cell = &box->cell;
     const struct backend *backend = box->profile->backend;
     box->channel.in_fd = box->channel.out_fd = cell->channel_fd;
+    box->channel.reading_cipher = cell->cipher;
     build_environment(box);
     if (cell->snapshot)
         channel_send(&box->channel, FRAME_PING, 0, NULL, 0);
@@ -203,7 +204,8 @@ struct sandbox *sandbox_start(const struct sandbox_order *order, struct outcome 
 
     struct sandbox *box = sandbox_new(order, profile, TAKE(image));
     if (!make_folders(box->cell.folder, 0700, &err) || !profile->backend->start(&box->cell, &err)) {
-        outcome_set(failure, STATUS_ERROR, box->cell.failure, "%s", err.message);
+        enum status status = box->cell.failure == REASON_MEMORY_LIMIT ? STATUS_OOM : STATUS_ERROR;
+        outcome_set(failure, status, box->cell.failure, "%s", err.message);
         failure->passing = err.kind == ERROR_PASSING;
     } else if (!boot(box, &err)) {
         explain_failed_boot(box, &err, failure);

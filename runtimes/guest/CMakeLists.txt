@@ -1,13 +1,14 @@
 # Static, so that it runs in any image. It takes the few sources that it shares, not their libraries.
 find_library(ARCHIVE_STATIC libarchive.a REQUIRED)
+find_library(NETTLE_STATIC libnettle.a REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 file(GLOB shared CONFIGURE_DEPENDS
-    ../frame.c ../streams.c ../environment.c
+    ../cipher.c ../frame.c ../streams.c ../environment.c
     ../../jobs/base/buffer.c ../../jobs/base/clock.c ../../jobs/base/error.c ../../jobs/base/files.c
     ../../jobs/base/memory.c)
 add_executable(sandbatch-guest ${sources} ${shared})
-target_link_libraries(sandbatch-guest PRIVATE ${ARCHIVE_STATIC})
+target_link_libraries(sandbatch-guest PRIVATE ${ARCHIVE_STATIC} ${NETTLE_STATIC} Threads::Threads)
 target_link_options(sandbatch-guest PRIVATE -static)
 set_target_properties(sandbatch-guest PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SANDBATCH_LIBEXEC_DIR})
 
@@ -15,3 +16,12 @@ file(GLOB data CONFIGURE_DEPENDS *.py *.js *.cjs)
 embed(sandbatch-guest ${data})
 
 install(TARGETS sandbatch-guest DESTINATION libexec/sandbatch)
+
+# The image that carries the guest into a Kubernetes pod.
+set(image ${PROJECT_BINARY_DIR}/sandbatch-guest-image.tar)
+add_custom_target(guest-image
+    COMMAND ${PROJECT_SOURCE_DIR}/packaging/kubernetes/guest-image.sh
+            $<TARGET_FILE:sandbatch-guest> localhost/sandbatch-guest:${PROJECT_VERSION} ${image}
+    DEPENDS sandbatch-guest
+    BYPRODUCTS ${image}
+    VERBATIM)

@@ -28,6 +28,7 @@ struct guest {
     struct buffer filter; /* the seccomp program */
     struct buffer setup;  /* the fields of SETUP */
     struct child waiting; /* the interpreter that waits for a job */
+    bool in_pod;
 };
 
 /* link.c: the channel, used one step at a time. Each fails once the host has gone. */

@@ -12,6 +12,7 @@
 
 #include "runtimes/environment.h"
 #include "runtimes/guest/guest.h"
+#include "runtimes/guest/pod.h"
 #include "runtimes/guest/ports.h"
 
 enum { OUTPUT_CHUNK_BYTES = 64 * 1024, BACKLOG_BYTES = 256 * 1024 };
@@ -153,7 +154,7 @@ static bool run_command(struct guest *guest, const struct buffer *job, struct bu
     struct running run = {.guest = guest, .child = NO_CHILD};
     if (!ports_open(&run.ports, &guest->channel, job, err))
         return false;
-    int64_t cpu_before_ms = 0;
+    int64_t cpu_before_ms = 0, oom_kills_before = pod_oom_kills(guest);
     int failure = start_command(&run, job, &cpu_before_ms, report);
     bool supervised = failure || supervise(&run, err);
 
@@ -162,6 +163,9 @@ static bool run_command(struct guest *guest, const struct buffer *job, struct bu
     while (relay_output(guest, &run.child.out_fd, FRAME_STDOUT) || relay_output(guest, &run.child.err_fd, FRAME_STDERR))
         continue;
     child_cleanup(&run.child);
+    /* A cluster reports a memory kill only once the container has ended. Under cgroup v2 the kernel ends it. */
+    if ((!run.ended || run.wait_status) && pod_oom_kills(guest) > oom_kills_before)
+        return error_set(err, "the kernel killed a process for want of memory");
 
     if (failure)
         fields_add(report, "errno", "%d", failure);

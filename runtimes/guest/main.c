@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "runtimes/guest/guest.h"
+#include "runtimes/guest/pod.h"
 
 const char *const writable_mounts[] = {WORKSPACE, "/tmp", "/dev/shm", NULL};
 
@@ -105,13 +106,17 @@ static bool obey(struct guest *guest, const struct frame *frame, struct buffer *
     }
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc == 2 && same_text(argv[1], POD_INSTALL_ARGUMENT))
+        return pod_install();
+
     struct guest guest = {.channel = {.in_fd = STDIN_FILENO, .out_fd = STDOUT_FILENO}, .waiting = NO_CHILD};
     struct buffer fields = {0};
     struct frame frame;
     struct error err;
-    if (take_over(&guest, &err))
+    guest.in_pod = argc == 2 && same_text(argv[1], POD_RUN_ARGUMENT);
+    if (take_over(&guest, &err) && (!guest.in_pod || pod_enter(&guest, &err)))
         while (link_receive(&guest, &frame, &err) && obey(&guest, &frame, &fields, &err))
             continue;
     if (guest.channel.closed)

@@ -1,0 +1,27 @@
+/* Which cluster and namespace a pod is in, and how kubectl is pointed at them. */
+#pragma once
+
+#include "runtimes/backend.h"
+
+/* Starts as {0}. */
+struct cluster {
+    char *kubectl;
+    char *context; /* NULL for the cluster that we run in */
+    char *namespace;
+    char *kubeconfig; /* KUBECONFIG with absolute paths, or NULL */
+    struct strings env;
+};
+
+/* config.yaml's section, or NULL. */
+const json_t *cluster_settings(const struct site *site);
+/* The cluster for a new pod. A worker stays with the context that was current at its first. */
+bool cluster_choose(const struct cell *cell, struct cluster *out, struct error *err);
+void cluster_cleanup(struct cluster *cluster);
+/* Adds kubectl and the flags that choose the cluster. */
+void cluster_command(const struct cluster *cluster, struct strings *argv);
+
+/* A sandbox's folder names its cluster for as long as its pod may exist, so that any worker can sweep it. */
+bool cluster_record(const struct cluster *cluster, const char *folder, struct error *err);
+bool cluster_is_recorded(const char *folder);
+bool cluster_recall(const char *folder, struct cluster *out, struct error *err);
+void cluster_forget(const char *folder);

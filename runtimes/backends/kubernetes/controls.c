@@ -1,0 +1,138 @@
+#include "runtimes/backends/kubernetes/controls.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "jobs/base/clock.h"
+#include "jobs/base/units.h"
+#include "runtimes/backends/kubernetes/cluster.h"
+#include "runtimes/backends/kubernetes/pod_spec.h"
+#include "runtimes/cipher.h"
+
+/* Each is a key of `enforced`, a field of the guest's answer, and a name for accept_gaps. */
+static const struct {
+    const char *name;
+    const char *cost;
+} controls[] = {
+    {"disk", "a writable folder can hold more than limits.disk"},
+    {"network", "only a NetworkPolicy, if the cluster enforces any, keeps the job's sockets from the network"},
+    {"noexec", "the job can run machine code from the files that it writes"},
+    {"pids", "only the memory limit and the kubelet's podPidsLimit bound the job's processes"},
+};
+
+static void queue_wishes(const struct profile *profile, const char *key, struct channel *channel)
+{
+    OWNED(buffer) struct buffer fields = {0};
+    fields_add(&fields, "key", "%s", key);
+    fields_add(&fields, "workspace_bytes", "%" PRId64, profile->workspace_bytes);
+    fields_add(&fields, "disk_bytes", "%" PRId64, profile->disk_bytes);
+    fields_add(&fields, "executable_workspace", "%d", profile->policy->executable_workspace);
+    fields_add(&fields, "ip_sockets", "%d", profile->ip_sockets);
+    channel_send(channel, FRAME_POD, 0, fields.data, fields.size);
+}
+
+bool controls_ask_guest(struct cell *cell, struct buffer *answer, struct error *err)
+{
+    char key[CIPHER_KEY_DIGITS + 1];
+    random_hex(key, CIPHER_KEY_DIGITS);
+    memory_cleanup(&cell->cipher);
+    cell->cipher = cipher_new(key);
+    OWNED(channel)
+    struct channel channel = {.in_fd = cell->channel_fd, .out_fd = cell->channel_fd, .reading_cipher = cell->cipher};
+    queue_wishes(cell->profile, key, &channel);
+
+    const int64_t deadline_ms = clock_steady_ms() + cell->boot_limit_ms;
+    struct frame frame;
+    enum frame_status status;
+    while ((status = channel_next(&channel, &frame)) == FRAME_MISSING) {
+        if (channel.closed)
+            return error_passing(err, "the pod ended before the guest answered");
+        channel_write(&channel);
+        struct pollfd watched[] = {{channel.in_fd, POLLIN | (channel.outgoing.size ? POLLOUT : 0), 0},
+                                   {cell->stop_fd, POLLIN, 0}};
+        if (TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), clock_poll_timeout(deadline_ms))) <= 0)
+            return error_passing(err, "the guest did not answer in %s", duration_text(cell->boot_limit_ms).text);
+        if (watched[1].revents)
+            return error_passing(err, "it was no longer wanted");
+        channel_read(&channel);
+    }
+    if (status == FRAME_FOUND && frame.type == FRAME_FAULT)
+        return error_set(err, "the guest cannot run in this pod: %.*s", (int)min64((int64_t)frame.size, 500),
+                         frame.payload);
+    if (status != FRAME_FOUND || frame.type != FRAME_POD)
+        return error_set(err, "the pod sent something other than the guest's answer; build kubernetes.guest_image from "
+                              "this version of sandbatch");
+    return sink_to_buffer(answer, frame.payload, frame.size, err);
+}
+
+static bool settle_gaps(struct cell *cell, const struct buffer *answer, struct error *err)
+{
+    OWNED(strings) struct strings accepted = {0};
+    OWNED(strings) struct strings gaps = {0};
+    OWNED(strings) struct strings costs = {0};
+    json_to_strings(json_object_get(cluster_settings(cell->site), "accept_gaps"), &accepted);
+    for (size_t i = 0; i < COUNT_OF(controls); i++) {
+        const char *name = controls[i].name, *mechanism = fields_text(answer, name);
+        if (same_text(name, "noexec") && cell->profile->policy->executable_workspace)
+            continue;
+        if (mechanism) {
+            cell_enforces(cell, name, "%.100s", mechanism);
+        } else if (!strings_contain(&accepted, name)) {
+            strings_add(&gaps, name);
+            strings_addf(&costs, "without %s, %s", name, controls[i].cost);
+        }
+    }
+    if (!gaps.count)
+        return true;
+    OWNED_MEMORY char *names = strings_join(&gaps, ", ");
+    OWNED_MEMORY char *consequences = strings_join(&costs, "; ");
+    return error_set(err,
+                     "a pod on this cluster cannot hold these controls: %s (%s). Use a gVisor RuntimeClass, or accept "
+                     "that by adding [%s] to kubernetes.accept_gaps in config.yaml",
+                     names, consequences, names);
+}
+
+/* The guest's environment is the image's, with what the cluster and the runtime add. */
+static void take_image_environment(struct cell *cell, const struct buffer *answer)
+{
+    OWNED(strings) struct strings env = {0};
+    fields_list(answer, "env", &env);
+    for (size_t i = 0; i < env.count; i++) {
+        const char *variable = env.items[i];
+        if (strchr(variable, '=') && !starts_with(variable, "KUBERNETES_") && !starts_with(variable, "HOSTNAME="))
+            strings_add(&cell->env, variable);
+    }
+}
+
+bool controls_settle(struct cell *cell, const struct buffer *answer, struct error *err)
+{
+    const char *class = pod_runtime_class(cell->site);
+    bool gvisor = fields_number(answer, "gvisor", 0);
+    if (same_text(class, GVISOR_CLASS) && !gvisor)
+        return error_set(err,
+                         "the RuntimeClass \"" GVISOR_CLASS "\" did not run the pod in gVisor; correct its handler, "
+                         "or set kubernetes.runtime_class in config.yaml");
+    if (!settle_gaps(cell, answer, err))
+        return false;
+
+    cell->duties = (struct guest_duties){.limit_processes = fields_text(answer, "pids"), .show_only_own_cpus = gvisor};
+    take_image_environment(cell, answer);
+    if (gvisor)
+        cell_enforces(cell, "kernel", "gVisor");
+    else if (class)
+        cell_enforces(cell, "kernel", "whatever the RuntimeClass \"%s\" gives", class);
+    else
+        cell_enforces(cell, "kernel", "the node's, in namespaces");
+    if (fields_text(answer, "execve"))
+        cell_enforces(cell, "execve", "%.100s", fields_text(answer, "execve"));
+    cell_enforces(cell, "memory", "the pod's limit");
+    cell_enforces(cell, "cpus", "the pod's limit");
+    cell_enforces(cell, "root", "read-only mount");
+    cell_enforces(cell, "user", "uid %d", SANDBOX_UID);
+    cell_enforces(cell, "capabilities", "none");
+    cell_enforces(cell, "node_logs", "encrypted by the guest");
+    return true;
+}

@@ -1,0 +1,43 @@
+/* One run of kubectl, and what its failure means. Every wait has a deadline and can be called off. */
+#pragma once
+
+#include "runtimes/backends/kubernetes/cluster.h"
+
+enum answer {
+    ANSWER_OK,
+    ANSWER_NO_POD,     /* the API says that there is no such pod */
+    ANSWER_POD_EXISTS, /* an earlier request made it after all */
+    ANSWER_OVER_QUOTA,
+    ANSWER_REFUSED,  /* asking again will not help */
+    ANSWER_API_DOWN, /* the request never arrived */
+    ANSWER_API_MUTE, /* it may have */
+    ANSWER_LATE,     /* the API answers, but what was awaited did not happen in time */
+    ANSWER_CALLED_OFF,
+};
+
+static inline bool answer_is_outage(enum answer answer)
+{
+    return answer == ANSWER_API_DOWN || answer == ANSWER_API_MUTE;
+}
+
+/* Reads what kubectl wrote to stderr, and sets `err` with the remedy. Never ANSWER_OK. */
+enum answer kubectl_explain(const char *said, struct error *err);
+/* Sets `err` for ANSWER_LATE or ANSWER_CALLED_OFF, and returns that. */
+enum answer kubectl_give_up(enum answer why, struct error *err);
+
+struct patience {
+    int64_t deadline_ms; /* steady */
+    int64_t outage_ms;   /* how long the API may be away within that */
+    int stop_fd;         /* or -1 */
+};
+
+/* Gets each line of stdout. True once it has seen enough, which ends kubectl. */
+typedef bool line_fn(void *context, const char *line);
+
+/* `arguments` ends with NULL, and `take` may be NULL. At the deadline it gives ANSWER_LATE. `err` is set for all but
+ * ANSWER_OK. */
+enum answer kubectl_run(const struct cluster *cluster, const char *const *arguments, struct patience patience,
+                        line_fn *take, void *context, struct error *err);
+/* The same for a request that should be answered at once: silence is ANSWER_API_MUTE. */
+enum answer kubectl_ask(const struct cluster *cluster, const char *const *arguments, int stop_fd, line_fn *take,
+                        void *context, struct error *err);

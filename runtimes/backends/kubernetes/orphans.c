@@ -1,0 +1,74 @@
+#include "runtimes/backends/kubernetes/orphans.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "jobs/base/clock.h"
+#include "runtimes/backends/kubernetes/kubectl.h"
+#include "runtimes/backends/kubernetes/pod_spec.h"
+#include "runtimes/owner.h"
+
+#define ABANDONED_FILE "abandoned"
+/* In the owner's folder. It was last written at the last sweep. */
+#define STAMP_FILE "kubernetes-swept"
+#define INTERVAL_MS MINUTE_MS
+
+struct search {
+    const struct site *site;
+    struct strings orphans;
+};
+
+void orphans_abandon(const char *folder)
+{
+    struct error unused;
+    OWNED_MEMORY char *path = path_join(folder, ABANDONED_FILE);
+    file_write(path, "", 0, 0600, &unused);
+}
+
+static bool take_turn(const struct site *site)
+{
+    OWNED_MEMORY char *path = path_join(site->folder, STAMP_FILE);
+    OWNED_FD int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    struct stat about;
+    return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 && fstat(fd, &about) == 0 &&
+           (!about.st_size || clock_now_ms() - about.st_mtime * SECOND_MS >= INTERVAL_MS) && write_all(fd, "\n", 1);
+}
+
+/* A line is OWNER/POD. A pod's folder is made before the pod, and removed after it. */
+static bool take_pod(void *context, const char *line)
+{
+    struct search *search = context;
+    const char *slash = strchr(line, '/');
+    if (!slash || !path_is_plain(line))
+        return false;
+    OWNED_MEMORY char *owner = xstrndup(line, (size_t)(slash - line));
+    OWNED_MEMORY char *parent = owner_folder(search->site->config->home, owner);
+    OWNED_MEMORY char *folder = xasprintf("%s/kubernetes@%s", parent, slash + 1);
+    OWNED_MEMORY char *mark = path_join(folder, ABANDONED_FILE);
+    if (!file_exists(folder) || file_exists(mark))
+        strings_add(&search->orphans, slash + 1);
+    return false;
+}
+
+void orphans_sweep_if_due(const struct site *site, const struct cluster *cluster, int stop_fd)
+{
+    if (!take_turn(site))
+        return;
+    OWNED_MEMORY char *selector =
+        xasprintf("--selector=" LABEL_STORE "=%s," LABEL_HOME "=%s", site->store_id, pod_home_label(site).hex);
+    static const char format[] =
+        "--output=jsonpath={range .items[*]}{.metadata.labels." LABEL_OWNER "}/{.metadata.name}{\"\\n\"}{end}";
+    struct search search = {.site = site};
+    struct error unused;
+    kubectl_ask(cluster, (const char *const[]){"get", "pods", selector, format, NULL}, stop_fd, take_pod, &search,
+                &unused);
+
+    OWNED(strings) struct strings deletion = {0};
+    strings_add_all(&deletion, "delete", "pods", "--wait=false", "--ignore-not-found");
+    strings_extend(&deletion, (const char *const *)search.orphans.items);
+    if (search.orphans.count)
+        kubectl_ask(cluster, (const char *const *)deletion.items, stop_fd, NULL, NULL, &unused);
+    strings_cleanup(&search.orphans);
+}

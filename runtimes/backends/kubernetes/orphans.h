@@ -1,0 +1,10 @@
+/* A dead worker's pods are swept by name, through their folders. This finds the rest by their labels: a pod that was
+ * made just as its worker died, or one that a living worker could not delete while the API was away. */
+#pragma once
+
+#include "runtimes/backends/kubernetes/cluster.h"
+
+/* Notes in a sandbox's folder that its owner is done with the pod. */
+void orphans_abandon(const char *folder);
+/* Deletes this store's orphans, at most once a minute for each owner. A failure only leaves them for the next time. */
+void orphans_sweep_if_due(const struct site *site, const struct cluster *cluster, int stop_fd);

@@ -1,0 +1,164 @@
+#include "runtimes/backends/kubernetes/pod_spec.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "jobs/base/clock.h"
+#include "jobs/base/embedded.h"
+#include "jobs/base/units.h"
+#include "runtimes/backends/kubernetes/cluster.h"
+#include "runtimes/backends/kubernetes/status.h"
+#include "runtimes/guest/pod.h"
+#include "runtimes/images/reference.h"
+
+/* What is the same in every pod. Its `env` blanks the API's own variables, which enableServiceLinks leaves in. */
+EMBEDDED(pod_parts_json)
+
+#define DEFAULT_GUEST_IMAGE "localhost/sandbatch-guest:" SANDBATCH_VERSION
+#define DEFAULT_START_TIMEOUT_MS (5 * MINUTE_MS)
+#define GUEST_VOLUME_BYTES (8 * MIB)
+/* The kubelet evicts a pod whose volume holds more than its limit, and a tmpfs rounds its size up to a page. */
+#define LARGEST_PAGE_BYTES (64 * KIB)
+
+const char *pod_runtime_class(const struct site *site)
+{
+    const char *name = json_text_at(cluster_settings(site), "runtime_class");
+    return !name ? GVISOR_CLASS : same_text(name, "none") ? NULL : name;
+}
+
+int64_t pod_start_timeout_ms(const struct site *site)
+{
+    return json_integer_at(cluster_settings(site), "start_timeout", DEFAULT_START_TIMEOUT_MS);
+}
+
+struct digest pod_home_label(const struct site *site)
+{
+    struct digest digest = digest_of(site->config->home, strlen(site->config->home));
+    digest.hex[16] = '\0';
+    return digest;
+}
+
+static json_t *quantity(int64_t amount, const char *unit)
+{
+    return json_sprintf("%" PRId64 "%s", amount, unit);
+}
+
+static json_t *container(const json_t *parts, const struct profile *profile, json_t *own)
+{
+    OWNED(json)
+    json_t *amounts =
+        json_pack("{so so}", "memory", quantity(profile->memory_bytes, ""), "cpu", quantity(profile->cpu_millis, "m"));
+    json_object_update(own, json_object_get(parts, "container"));
+    json_object_set_new(own, "resources", json_pack("{sO sO}", "requests", amounts, "limits", amounts));
+    return own;
+}
+
+static void add_volume(json_t *volumes, json_t *mounts, const char *name, const char *path, int64_t bytes)
+{
+    int64_t pages = (bytes + LARGEST_PAGE_BYTES - 1) / LARGEST_PAGE_BYTES;
+    json_array_append_new(volumes, json_pack("{ss s{ss so}}", "name", name, "emptyDir", "medium", "Memory", "sizeLimit",
+                                             quantity(pages * LARGEST_PAGE_BYTES, "")));
+    json_array_append_new(mounts, json_pack("{ss ss}", "name", name, "mountPath", path));
+}
+
+static void add_containers(json_t *spec, const json_t *parts, const struct cell *cell, const char *image)
+{
+    const struct profile *profile = cell->profile;
+    json_t *volumes = json_array(), *mounts = json_array();
+    add_volume(volumes, mounts, "guest", POD_FOLDER, GUEST_VOLUME_BYTES);
+    json_t *install_mounts = json_deep_copy(mounts);
+    json_object_set_new(json_array_get(mounts, 0), "readOnly", json_true());
+    add_volume(volumes, mounts, "workspace", WORKSPACE, profile->workspace_bytes);
+    add_volume(volumes, mounts, "tmp", "/tmp", profile->disk_bytes);
+    add_volume(volumes, mounts, "shm", "/dev/shm", profile->disk_bytes);
+
+    const char *guest_image = json_text_at(cluster_settings(cell->site), "guest_image");
+    json_t *install =
+        json_pack("{ss ss s[ss] so ss}", "name", INSTALL_CONTAINER, "image",
+                  guest_image ? guest_image : DEFAULT_GUEST_IMAGE, "command", "/sandbatch-guest", POD_INSTALL_ARGUMENT,
+                  "volumeMounts", install_mounts, "terminationMessagePolicy", "FallbackToLogsOnError");
+    /* With stdinOnce, the guest's stdin ends when we detach or die, and so does the guest. */
+    json_t *job = json_pack("{ss ss s[ss] so ss sb sb}", "name", JOB_CONTAINER, "image", image, "command", POD_GUEST,
+                            POD_RUN_ARGUMENT, "volumeMounts", mounts, "terminationMessagePath", POD_TERMINATION_PATH,
+                            "stdin", true, "stdinOnce", true);
+    json_object_set_new(spec, "volumes", volumes);
+    json_object_set_new(spec, "initContainers", json_pack("[o]", container(parts, profile, install)));
+    json_object_set_new(spec, "containers", json_pack("[o]", container(parts, profile, job)));
+}
+
+static void add_placement(json_t *spec, const struct site *site)
+{
+    /* jansson sets nothing when it is given NULL. */
+    json_object_set_new(spec, "runtimeClassName", json_string(pod_runtime_class(site)));
+    json_object_set_new(spec, "nodeSelector", json_deep_copy(json_object_get(cluster_settings(site), "node_selector")));
+    json_object_set_new(spec, "tolerations", json_deep_copy(json_object_get(cluster_settings(site), "tolerations")));
+}
+
+static char *permitted_image(const struct profile *profile, struct error *err)
+{
+    if (same_text(profile->image, IMAGE_HOST)) {
+        error_invalid(err,
+                      "the image \"" IMAGE_HOST "\" is this machine's /usr, which a pod cannot have; name an image "
+                      "that the cluster can pull, such as python:3.12-slim");
+        return NULL;
+    }
+    OWNED_MEMORY char *full = reference_full(profile->image, err);
+    return full && reference_may_be_pulled(full, profile->policy, err) ? TAKE(full) : NULL;
+}
+
+json_t *pod_spec(const struct cell *cell, struct error *err)
+{
+    OWNED_MEMORY char *image = permitted_image(cell->profile, err);
+    if (!image)
+        return NULL;
+    const struct site *site = cell->site;
+    OWNED(json) json_t *parts = json_loads(embedded_pod_parts_json, 0, NULL);
+    json_t *spec = json_object_get(parts, "pod"), *security = json_object_get(spec, "securityContext");
+    json_object_set_new(security, "runAsUser", json_integer(SANDBOX_UID));
+    json_object_set_new(security, "runAsGroup", json_integer(SANDBOX_GID));
+    int64_t deadline_s = (pod_start_timeout_ms(site) + cell->profile->lifetime_ms) / SECOND_MS;
+    json_object_set_new(spec, "activeDeadlineSeconds", json_integer(min64(deadline_s, INT32_MAX)));
+    add_containers(spec, parts, cell, image);
+    add_placement(spec, site);
+
+    json_t *labels = json_pack("{ss ss ss ss}", "app.kubernetes.io/managed-by", "sandbatch", LABEL_STORE,
+                               site->store_id, LABEL_HOME, pod_home_label(site).hex, LABEL_OWNER, site->owner);
+    return json_pack("{ss ss s{ss so sO} sO}", "apiVersion", "v1", "kind", "Pod", "metadata", "name", cell->name,
+                     "labels", labels, "annotations", json_object_get(parts, "annotations"), "spec", spec);
+}
+
+/* One change would put a stranger on the job's loopback, another a credential in its files. */
+static const char *changed_member(const json_t *sent, const json_t *admitted)
+{
+    static const char *const of_pod[] = {"runtimeClassName", "hostNetwork",           "hostPID",
+                                         "hostIPC",          "shareProcessNamespace", "automountServiceAccountToken"};
+    static const char *const of_job[] = {"command", "securityContext", "volumeMounts"};
+    const json_t *jobs[] = {json_array_get(json_object_get(sent, "containers"), 0),
+                            json_array_get(json_object_get(admitted, "containers"), 0)};
+    static const char *const lists[] = {"containers", "initContainers"};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        if (json_array_size(json_object_get(admitted, lists[i])) != 1)
+            return lists[i];
+    for (size_t i = 0; i < COUNT_OF(of_pod); i++) {
+        const json_t *ours = json_object_get(sent, of_pod[i]), *theirs = json_object_get(admitted, of_pod[i]);
+        if (ours ? !json_equal(ours, theirs) : json_is_true(theirs))
+            return of_pod[i];
+    }
+    for (size_t i = 0; i < COUNT_OF(of_job); i++) {
+        json_t *ours = json_object_get(jobs[0], of_job[i]), *theirs = json_object_get(jobs[1], of_job[i]);
+        /* The cluster may add to an object, as it does with defaults. */
+        OWNED(json) json_t *merged = json_deep_copy(theirs);
+        if (!json_equal(json_object_update(merged, ours) == 0 ? merged : ours, theirs))
+            return of_job[i];
+    }
+    return NULL;
+}
+
+bool pod_spec_survived(const json_t *sent, const json_t *admitted, struct error *err)
+{
+    const char *member = changed_member(json_object_get(sent, "spec"), json_object_get(admitted, "spec"));
+    return !member || error_set(err,
+                                "the cluster's admission changed the pod's %s, so it may be no sandbox; exempt the "
+                                "namespace from the webhook that does so",
+                                member);
+}

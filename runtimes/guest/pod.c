@@ -1,0 +1,162 @@
+#include "runtimes/guest/pod.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <mntent.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/klog.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "jobs/base/clock.h"
+#include "runtimes/cipher.h"
+
+/* A pod whose worker died before it attached has no channel that could close. */
+#define ATTACH_LIMIT_MS (5 * MINUTE_MS)
+
+enum { LARGEST_PAGE_BYTES = 64 * 1024, SYSLOG_READ_ALL = 3 };
+
+static bool install(struct error *err)
+{
+    umask(022);
+    OWNED_FD int self = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+    OWNED_FD int copy = open(POD_GUEST, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0555);
+    if (self < 0 || copy < 0)
+        return error_errno(err, "cannot copy the guest to " POD_GUEST);
+    return fd_stream(self, sink_to_fd, &copy, err) && make_folders(POD_CLOSED_FOLDER, 0700, err) &&
+           file_write(POD_TERMINATION_PATH, "", 0, 0400, err) &&
+           (chmod(POD_CLOSED_FOLDER, 0) == 0 || error_errno(err, "cannot close " POD_CLOSED_FOLDER));
+}
+
+int pod_install(void)
+{
+    struct error err;
+    if (install(&err))
+        return 0;
+    write_all(STDERR_FILENO, err.message, strlen(err.message)); /* it becomes the termination message */
+    return 1;
+}
+
+static bool kernel_is_gvisor(void)
+{
+    char log[256] = "";
+    return klogctl(SYSLOG_READ_ALL, log, sizeof(log) - 1) > 0 && strstr(log, "Starting gVisor");
+}
+
+/* Before Linux 5.14, RLIMIT_NPROC counts a uid's processes on the whole node, whatever their user namespace. */
+static bool kernel_counts_by_namespace(void)
+{
+    struct utsname kernel;
+    return uname(&kernel) == 0 && strverscmp(kernel.release, "5.14") >= 0;
+}
+
+static bool is_noexec(const char *folder)
+{
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    bool noexec = false;
+    char line[8192];
+    for (struct mntent mount; mounts && getmntent_r(mounts, &mount, line, sizeof(line));)
+        if (same_text(mount.mnt_dir, folder)) /* the last one is on top */
+            noexec = hasmntopt(&mount, "noexec");
+    if (mounts)
+        endmntent(mounts);
+    return noexec;
+}
+
+static bool is_sized(const char *folder, int64_t bytes)
+{
+    struct statfs about;
+    return statfs(folder, &about) == 0 && about.f_type == TMPFS_MAGIC && about.f_blocks &&
+           about.f_blocks <= (uint64_t)(bytes + LARGEST_PAGE_BYTES) / (uint64_t)about.f_bsize;
+}
+
+/* Looks at the mounts as they are, whoever made them. */
+static void hold_folders(const struct pod_wishes *wishes, struct buffer *answer)
+{
+    bool sized = true, noexec = true;
+    for (const char *const *mount = writable_mounts; *mount; mount++) {
+        bool workspace = same_text(*mount, WORKSPACE);
+        sized = sized && is_sized(*mount, workspace ? wishes->workspace_bytes : wishes->disk_bytes);
+        noexec = noexec && ((workspace && wishes->executable_workspace) || is_noexec(*mount));
+    }
+    if (sized)
+        fields_add(answer, "disk", "tmpfs size");
+    if (noexec)
+        fields_add(answer, "noexec", "mount flag");
+    else if (landlock_forbid_execution(wishes->executable_workspace))
+        fields_add(answer, "execve", "Landlock");
+}
+
+static bool hold_network(const struct pod_wishes *wishes, bool own_namespace, struct buffer *answer, struct error *err)
+{
+    bool bound = false;
+    if (own_namespace)
+        fields_add(answer, "network", "no interface but loopback, in the guest's own namespace");
+    else if (!wishes->ip_sockets)
+        fields_add(answer, "network", "seccomp allows no IP socket");
+    else if (!loopback_confine(&bound, err))
+        return false;
+    if (bound)
+        fields_add(answer, "network", "every IP socket is made by the guest, and bound to loopback");
+    return true;
+}
+
+static bool hold(const struct pod_wishes *wishes, struct buffer *answer, struct error *err)
+{
+    struct own_namespaces own;
+    if (!namespaces_enter(wishes, &own, err))
+        return false;
+    bool gvisor = kernel_is_gvisor();
+    fields_add(answer, "gvisor", "%d", gvisor);
+    if (gvisor || (own.user && kernel_counts_by_namespace()))
+        fields_add(answer, "pids", "RLIMIT_NPROC");
+    hold_folders(wishes, answer);
+    return hold_network(wishes, own.network, answer, err);
+}
+
+bool pod_enter(struct guest *guest, struct error *err)
+{
+    struct frame frame;
+    if (poll(&(struct pollfd){guest->channel.in_fd, POLLIN, 0}, 1, (int)ATTACH_LIMIT_MS) <= 0)
+        return error_set(err, "no worker attached");
+    if (!link_receive(guest, &frame, err))
+        return false;
+    OWNED(buffer) struct buffer fields = {0};
+    buffer_append(&fields, frame.payload, frame.size);
+    if (frame.type != FRAME_POD || !(guest->channel.sending_cipher = cipher_new(fields_text(&fields, "key"))))
+        return error_set(err, "the host sent no key");
+
+    const struct pod_wishes wishes = {
+        .workspace_bytes = fields_number(&fields, "workspace_bytes", 0),
+        .disk_bytes = fields_number(&fields, "disk_bytes", 0),
+        .executable_workspace = fields_number(&fields, "executable_workspace", 0),
+        .ip_sockets = fields_number(&fields, "ip_sockets", 1),
+    };
+    OWNED(buffer) struct buffer answer = {0};
+    if (!hold(&wishes, &answer, err))
+        return false;
+    for (char **variable = environ; *variable; variable++)
+        fields_add(&answer, "env", "%s", *variable);
+    if (answer.size > FRAME_PAYLOAD_MAX)
+        return error_set(err, "the image's environment is larger than %d bytes", FRAME_PAYLOAD_MAX);
+    return link_send(guest, FRAME_POD, answer.data, answer.size, err);
+}
+
+int64_t pod_oom_kills(const struct guest *guest)
+{
+    static const char *const paths[] = {"/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"};
+    static const char label[] = "\noom_kill ";
+    for (size_t i = 0; guest->in_pod && i < COUNT_OF(paths); i++) {
+        struct error unused;
+        OWNED(buffer) struct buffer text = {0};
+        const char *count = file_read(paths[i], 4096, &text, &unused) ? strstr(buffer_text(&text), label) : NULL;
+        if (count)
+            return strtoll(count + strlen(label), NULL, 10);
+    }
+    return 0;
+}

@@ -1,0 +1,48 @@
+/* The guest in a Kubernetes pod, where it holds what a pod's spec cannot ask for.
+ *
+ * The host's FRAME_POD has `key` (cipher.h), `workspace_bytes`, `disk_bytes`, `executable_workspace` and `ip_sockets`.
+ * The answer has each `env` of the image, `gvisor`, and for each of `network`, `disk`, `noexec`, `execve` and `pids`
+ * that holds, its mechanism. No code but the guest's has run by then, so the host can believe it. */
+#pragma once
+
+#include "runtimes/guest/guest.h"
+
+#define POD_INSTALL_ARGUMENT "install"
+#define POD_RUN_ARGUMENT "pod"
+/* A volume that the init container fills, and that the job's container cannot write. */
+#define POD_FOLDER "/.sandbatch"
+#define POD_GUEST POD_FOLDER "/sandbatch-guest"
+/* The kubelet mounts a file of the node's disk, which anyone may write, at a container's termination message path.
+ * Nobody may enter this folder. */
+#define POD_CLOSED_FOLDER POD_FOLDER "/closed"
+#define POD_TERMINATION_PATH POD_CLOSED_FOLDER "/termination-log"
+
+struct pod_wishes {
+    int64_t workspace_bytes;
+    int64_t disk_bytes;
+    bool executable_workspace;
+    bool ip_sockets;
+};
+
+/* pod.c: all that the init container does. Returns its exit code. */
+int pod_install(void);
+/* Takes FRAME_POD, holds what it can, and answers. From then on, all that the guest sends is encrypted. */
+bool pod_enter(struct guest *guest, struct error *err);
+/* How often the kernel has killed in the container's memory cgroup. 0 outside a pod, or where it cannot be seen. */
+int64_t pod_oom_kills(const struct guest *guest);
+
+/* pod_namespaces.c: where the runtime allows it, as gVisor does, the guest moves into namespaces of its own, and
+ * mounts the writable folders itself. It ends with no capabilities. */
+struct own_namespaces {
+    bool user;
+    bool network;
+};
+
+bool namespaces_enter(const struct pod_wishes *wishes, struct own_namespaces *out, struct error *err);
+
+/* pod_landlock.c: keeps execve from the writable folders. False where there is no Landlock. */
+bool landlock_forbid_execution(bool but_in_workspace);
+
+/* pod_loopback.c: from now on, the only IP sockets that the guest and its children can have are TCP sockets bound to
+ * the loopback device. *held is false, and nothing has changed, where the kernel cannot do that. */
+bool loopback_confine(bool *held, struct error *err);

@@ -1,0 +1,94 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/capability.h>
+#include <net/if.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "runtimes/guest/pod.h"
+
+static bool write_setting(const char *path, const char *text)
+{
+    OWNED_FD int fd = open(path, O_WRONLY | O_CLOEXEC);
+    return fd >= 0 && write_all(fd, text, strlen(text));
+}
+
+/* With the same ids inside as outside. */
+static bool enter_user_namespace(void)
+{
+    OWNED_MEMORY char *users = xasprintf("%u %u 1\n", getuid(), getuid());
+    OWNED_MEMORY char *groups = xasprintf("%u %u 1\n", getgid(), getgid());
+    /* A process that is not dumpable may not open its own maps. gVisor has no setgroups file. */
+    bool entered = prctl(PR_SET_DUMPABLE, 1) == 0 && unshare(CLONE_NEWUSER) == 0 &&
+                   (write_setting("/proc/self/setgroups", "deny") || errno == ENOENT || errno == EACCES) &&
+                   write_setting("/proc/self/uid_map", users) && write_setting("/proc/self/gid_map", groups);
+    return prctl(PR_SET_DUMPABLE, 0) == 0 && entered;
+}
+
+/* There is no way back out of one, and AppArmor may grant it without its capabilities, so a child tries first. */
+static bool user_namespace_works(void)
+{
+    pid_t pid = fork();
+    if (pid == 0)
+        _exit(enter_user_namespace() && unshare(CLONE_NEWUTS) == 0 ? 0 : 1);
+    int status = 1;
+    return pid > 0 && waitpid(pid, &status, 0) == pid && status == 0;
+}
+
+/* A mount that fails leaves the pod's own in place, and the caller looks at what there is. */
+static void mount_folders(const struct pod_wishes *wishes)
+{
+    for (const char *const *folder = writable_mounts; *folder; folder++) {
+        bool workspace = same_text(*folder, WORKSPACE);
+        OWNED_MEMORY char *options =
+            xasprintf("size=%" PRId64 ",mode=%s", workspace ? wishes->workspace_bytes : wishes->disk_bytes,
+                      workspace ? "755" : "1777");
+        unsigned long noexec = workspace && wishes->executable_workspace ? 0 : MS_NOEXEC;
+        mount("tmpfs", *folder, "tmpfs", MS_NOSUID | MS_NODEV | noexec, options);
+    }
+}
+
+static bool raise_loopback(void)
+{
+    struct ifreq request = {.ifr_name = "lo"};
+    OWNED_FD int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || ioctl(fd, SIOCGIFFLAGS, &request) < 0)
+        return false;
+    if (request.ifr_flags & IFF_UP)
+        return true;
+    request.ifr_flags |= IFF_UP;
+    return ioctl(fd, SIOCSIFFLAGS, &request) == 0;
+}
+
+static bool drop_capabilities(void)
+{
+    for (int capability = 0; prctl(PR_CAPBSET_READ, capability) >= 0; capability++)
+        if (prctl(PR_CAPBSET_DROP, capability) < 0)
+            return false;
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    return syscall(SYS_capset, &header, none) == 0;
+}
+
+bool namespaces_enter(const struct pod_wishes *wishes, struct own_namespaces *out, struct error *err)
+{
+    *out = (struct own_namespaces){.user = user_namespace_works()};
+    if (!out->user)
+        return true;
+    if (!enter_user_namespace())
+        return error_errno(err, "cannot enter a user namespace");
+    if (unshare(CLONE_NEWNS) == 0)
+        mount_folders(wishes);
+    out->network = unshare(CLONE_NEWNET) == 0;
+    if (out->network && wishes->ip_sockets && !raise_loopback())
+        return error_errno(err, "cannot bring up the loopback interface");
+    return drop_capabilities() || error_errno(err, "cannot drop the user namespace's capabilities");
+}
