@@ -1,7 +1,7 @@
 # Three steps, each in its own sandbox: clean an export, total it, and write a report.
 #
 #   sandbatch run examples/pipeline/pipeline.yaml
-#   sandbatch query "SELECT content FROM artifacts WHERE path = 'report.md'"
+#   sandbatch get ID report.md    # the last id in the table
 #
 # `from` hands one job's artifacts to the next. If a step fails, those after it are skipped.
 name: clean
