@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # What every command shares: parsing, help, exit codes, and the ways of printing records.
+# shellcheck disable=SC2154,SC2030,SC2031  # bats sets stderr, and runs each test in a subshell
 
 load helpers
 
@@ -75,6 +76,7 @@ EOF
 
 @test "with its standard descriptors closed, nothing is written into the store" {
     echo 'command: [true]' >job.yaml
+    # shellcheck disable=SC2016
     run -3 bash -c '"$SANDBATCH" submit job.yaml <&- >&- 2>&-'
     assert_equal "$(sql 'PRAGMA integrity_check; SELECT count(*) FROM results')" $'ok\n1'
 }

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Reading results and acting on jobs: ls, show, get, query, cancel, retry and approval.
+# shellcheck disable=SC2154  # bats sets stderr
 
 load helpers
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The store under strain: many writers, a full disk, gc and backup beside running jobs.
+# shellcheck disable=SC2154,SC2030,SC2031  # bats sets stderr, and runs each test in a subshell
 
 load helpers
 
