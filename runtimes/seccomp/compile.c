@@ -237,8 +237,19 @@ static bool may_allow(const struct seccomp_profile *profile, const uint32_t acti
 
 /* What a dynamically linked program needs to be loaded, to print and to end. Where there are two, either will do. */
 static const char *const needs[][2] = {
-    {"execve"}, {"openat"},   {"read"},       {"pread64"}, {"brk"},   {"newfstatat", "fstat"},
-    {"mmap"},   {"mprotect"}, {"arch_prctl"}, {"close"},   {"write"}, {"exit_group", "exit"},
+    {"execve"},
+    {"openat"},
+    {"read"},
+    {"pread64"},
+    {"brk"},
+    {"futex"},
+    {"newfstatat", "fstat"},
+    {"mmap"},
+    {"mprotect"},
+    {"arch_prctl"},
+    {"close"},
+    {"write"},
+    {"exit_group", "exit"},
 };
 
 static void find_lacking(const struct seccomp_profile *profile, struct strings *lacking)
