@@ -73,6 +73,11 @@ static const char *line_start(const struct buffer *source, size_t line)
     return at;
 }
 
+static bool has_slash_comment(const char *line)
+{
+    return starts_with(line + strspn(line, " \t"), "//");
+}
+
 static bool has_no_break_space(const char *line)
 {
     return memmem(line, strcspn(line, "\n"), "\xc2\xa0", 2) != NULL;
@@ -95,7 +100,7 @@ static const char *syntax_remedy(const char *problem, const char *first, const c
     };
     if (starts_with(line + strspn(line, " "), "```"))
         return "; remove the Markdown fence around the file";
-    if (starts_with(line + strspn(line, " "), "//") || starts_with(first, "//"))
+    if (has_slash_comment(first) || has_slash_comment(earlier) || has_slash_comment(line))
         return "; a comment starts with #, not //";
     if (has_no_break_space(line) || has_no_break_space(earlier))
         return "; there is a no-break space on this line or the one above, so retype it as a plain space";
