@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "jobs/base/clock.h"
+#include "jobs/base/thread.h"
 #include "store/queue.h"
 #include "store/transitions.h"
 
@@ -16,6 +17,17 @@ bool store_focus(struct store *store, const struct ids *ids, struct error *err)
     bool ok = txn_read(store, &txn, err) && db_ids(store, SQL_with_needs, ARGS(TEXT(ids, list)), &store->focus, err);
     ids_sort(&store->focus);
     return ok;
+}
+
+void store_unfocus(struct store *store, int64_t id)
+{
+    LOCKED(&store->mutex);
+    size_t kept = 0;
+    for (size_t i = 0; i < store->focus.count; i++) {
+        if (store->focus.items[i] != id)
+            store->focus.items[kept++] = store->focus.items[i];
+    }
+    store->focus.count = kept;
 }
 
 bool store_next_retry_ms(struct store *store, bool focused, int64_t *due_ms, struct error *err)

@@ -86,6 +86,11 @@ static bool explain(sqlite3 *db, const struct query *query, struct error *err)
     case SQLITE_READONLY:
         return query->scope ? error_invalid(err, "a query is read-only, and may read only " PUBLIC_VIEWS)
                             : refuse_writing(err);
+    case SQLITE_NOMEM:
+        if (!query->max_heap_bytes)
+            return db_fail(db, err);
+        return error_invalid(err, "the query needs more than %s of memory; narrow it",
+                             size_text(query->max_heap_bytes).text);
     case SQLITE_TOOBIG:
         return error_invalid(err, "a value is too large to return; select length() or substr() of it");
     case SQLITE_ERROR:
@@ -190,7 +195,14 @@ bool store_query(struct store *store, const struct query *query, row_fn *take, v
                  struct query_result *result, struct error *err)
 {
     OWNED(row_list) struct row_list rows = {.folder = store->tmp_folder};
-    if (!collect(store, query, &rows, &result->truncated, err))
+    if (query->max_heap_bytes)
+        sqlite3_hard_heap_limit64(query->max_heap_bytes);
+    bool collected = collect(store, query, &rows, &result->truncated, err);
+    if (query->max_heap_bytes) {
+        sqlite3_hard_heap_limit64(0);
+        sqlite3_soft_heap_limit64(0); /* the hard limit had lowered it */
+    }
+    if (!collected)
         return false;
     strings_extend(&result->columns, (const char *const *)rows.names.items);
     return row_list_replay(&rows, take, context, err);

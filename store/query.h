@@ -14,6 +14,8 @@ struct query {
     size_t max_rows;
     int64_t max_bytes;
     int64_t timeout_ms;
+    /* Bounds all of SQLite in this process while the query runs, so it suits only one that does nothing else. */
+    int64_t max_heap_bytes;
 };
 
 /* Starts as {0}. */

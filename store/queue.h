@@ -32,6 +32,8 @@ struct claim {
 
 /* Limits focused claims on this handle to these jobs and all that they need. Adds to the earlier ones. */
 bool store_focus(struct store *store, const struct ids *ids, struct error *err);
+/* Takes a finished job out of the focus, which would otherwise only grow. */
+void store_unfocus(struct store *store, int64_t id);
 /* Atomic. Sets *out to NULL, and takes no write lock, when there is nothing to take. */
 bool store_claim(struct store *store, const struct claim_request *request, struct claim **out, struct error *err);
 /* Makes the claim's pack readable. Fails if stored content is missing. */
