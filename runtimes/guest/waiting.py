@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 FOLDER = os.path.dirname(__file__)
 MAIN = FOLDER + "/main"
 CONTROL_FD = 3
+STANDARD_STREAMS = [layer for text in (sys.stdin, sys.stdout, sys.stderr)
+                    for layer in (text, text.buffer, getattr(text.buffer, "raw", None))]
 # Variables that the loader, libc or the interpreter has read by now.
 READ_AT_START = ("PYTHON", "_PYTHON", "LD_", "GLIBC_", "MALLOC_", "LC_", "LANG", "LOCPATH", "TZ", "HOME", "PATH",
                  "SETUPTOOLS_")
@@ -184,6 +186,33 @@ def take_job(before: "Set[str]", witness: Witness) -> None:
     disguise(argv, code.co_filename)
 
 
+def has_last_words(thing: object) -> bool:
+    if isinstance(thing, sys.modules["_io"]._IOBase):
+        return thing not in STANDARD_STREAMS and not getattr(thing, "closed", True)
+    return hasattr(type(thing), "__del__") and getattr(thing, "gi_frame", True) is not None
+
+
+def freeze(waiting: "List[object]") -> None:
+    """Hides the preloads from the collector. Otherwise the exit takes them all apart, which outlasts most scripts."""
+    gc.collect()
+    waiting += filter(has_last_words, gc.get_objects())
+    gc.freeze()
+    main = type(sys)("__main__")  # the script's own names must stay collectable
+    vars(main).update(vars(sys.modules["__main__"]))
+    sys.modules["__main__"] = main
+
+
+def thaw_if_it_matters(preloaded: "List[object]") -> None:
+    """At exit: a frozen object may hold one with a finaliser, such as an open file, which then must run as usual."""
+    try:
+        matters = any(map(has_last_words, preloaded + gc.get_objects()))
+    except Exception:
+        matters = True
+    preloaded.clear()
+    if matters:
+        gc.unfreeze()
+
+
 def wait() -> None:
     if sys.version_info < (3, 7):
         decline()
@@ -191,9 +220,11 @@ def wait() -> None:
     os.unlink(__file__)
     setup = receive()
     witness = Witness()
-    witness.load(setup.get("preload", []))
-    if witness.modules:
-        gc.freeze()  # or each full collection, and the exit, would walk all that was imported
+    if "preload" in setup:
+        with_finalisers: "List[object]" = []
+        atexit.register(thaw_if_it_matters, with_finalisers)  # first, so that it runs last
+        witness.load(setup["preload"])
+        freeze(with_finalisers)
     os.write(CONTROL_FD, b"y")
     take_job(set(setup["env"]), witness)
     os.write(CONTROL_FD, b"y")
