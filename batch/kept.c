@@ -45,9 +45,15 @@ static json_t *manifest_of(const struct spec *spec)
         if (equals)
             json_object_setn_new(env, assignment, (size_t)(equals - assignment), json_string(equals + 1));
     }
+    json_t *limits = limits_to_settings(&spec->limits);
+    const char *name;
+    json_t *value;
+    json_object_foreach (limits, name, value) { /* from a setting's units to the words of a manifest */
+        const char *unit = same_text(name, "timeout") ? "ms" : same_text(name, "cpus") ? "m" : "";
+        json_object_set_new(limits, name, json_sprintf("%lld%s", json_integer_value(value), unit));
+    }
     return json_pack("{ss so so so so so}", "name", spec->name, "env", env, "labels", json_deep_copy(spec->labels),
-                     "limits", limits_to_settings(&spec->limits), "network", network_of(spec), "services",
-                     json_from_strings(&spec->services));
+                     "limits", limits, "network", network_of(spec), "services", json_from_strings(&spec->services));
 }
 
 bool kept_submit(const struct config *config, struct store *store, int64_t id, const json_t *changes,

@@ -67,8 +67,10 @@ bool summary_follow_like_exec(struct invocation *call, const struct ids *one, bo
         return false;
     /* The command's own exit code speaks for itself, unless we know more. */
     OWNED_MEMORY char *plain = xasprintf("exited with code %d", job.exit_code);
-    if (streams && !same_text(job.reason, plain))
+    if (streams && !same_text(job.reason, plain)) {
+        tail_end_line(&tail);
         summary_notice(&job);
+    }
     call->exit_code = exec_exit_code(&job, tally.signal);
     return true;
 }

@@ -16,6 +16,8 @@ static bool show(void *context, const void *data, size_t size, struct error *err
 {
     const struct outlet *outlet = context;
     outlet->tail->shown_bytes[outlet->stream] += (int64_t)size;
+    if (outlet->stream && size)
+        outlet->tail->mid_line = ((const char *)data)[size - 1] != '\n';
     /* A reader that has left, as in `run job.yaml | head`, does not end the job. */
     return write_all(outlet->stream ? STDERR_FILENO : STDOUT_FILENO, data, size) || errno == EPIPE ||
            error_errno(err, "cannot write the job's output");
@@ -40,12 +42,20 @@ static bool show_rest(struct tail *tail, size_t stream, const struct buffer *sto
            show(&(struct outlet){tail, stream}, stored->data + shown, stored->size - shown, err);
 }
 
+void tail_end_line(struct tail *tail)
+{
+    if (tail->mid_line)
+        write_all(STDERR_FILENO, "\n", 1);
+    tail->mid_line = false;
+}
+
 bool tail_advance(struct tail *tail, struct store *store, const char *home, const struct job_state *job,
                   struct error *err)
 {
     tail->attempt = max64(tail->attempt, 1);
     while (tail->attempt + tail->attempt_shown <= job->attempt) {
         if (tail->attempt_shown) {
+            tail_end_line(tail);
             *tail = (struct tail){.attempt = tail->attempt + 1};
             notice("job %lld starts attempt %lld", (long long)job->id, (long long)tail->attempt);
         }

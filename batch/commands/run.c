@@ -3,15 +3,17 @@
 #include "batch/summary.h"
 #include "store/submit.h"
 
-static bool report_lone(struct invocation *call, int64_t id, bool quiet, struct error *err)
+static bool report_lone(struct invocation *call, int64_t id, struct tail *tail, bool quiet, struct error *err)
 {
     OWNED(job_state) struct job_state job = {0};
     if (!store_job_state(call->store, id, &job, err))
         return false;
     if (quiet && job.status == STATUS_SUCCEEDED)
         return true;
-    if (quiet && !tail_advance(&(struct tail){.attempt = job.attempt}, call->store, call->config->home, &job, err))
+    tail->attempt = job.attempt;
+    if (quiet && !tail_advance(tail, call->store, call->config->home, &job, err))
         return false;
+    tail_end_line(tail);
     summary_notice(&job);
     return true;
 }
@@ -38,7 +40,8 @@ static bool run(struct invocation *call, struct error *err)
     struct tally tally;
     options.tail = lone && !options.quiet ? &tail : NULL;
     if (!follow_jobs(call, &ids, &options, &tally, err) ||
-        !(lone ? report_lone(call, ids.items[0], options.quiet, err) : summary_print(call, &ids, options.quiet, err)))
+        !(lone ? report_lone(call, ids.items[0], &tail, options.quiet, err)
+               : summary_print(call, &ids, options.quiet, err)))
         return false;
     call->exit_code = tally_exit_code(&tally, ids.count);
     return true;
