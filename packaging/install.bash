@@ -1,0 +1,78 @@
+# Installs what is missing on Debian or Ubuntu. Sourced by examples/quickstart.sh and tests/run.sh.
+
+say() { printf '\n==> %s\n' "$*" >&2; }
+
+die() {
+    printf '%s: %s\n' "${0##*/}" "$*" >&2
+    exit 1
+}
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    elif command -v sudo >/dev/null; then
+        sudo "$@"
+    else
+        die "this needs root and there is no sudo; run it as root"
+    fi
+}
+
+apt_install() {
+    command -v apt-get >/dev/null || die "this installs with apt-get; elsewhere, install these by hand: $*"
+    if [ -z "${APT_UPDATED-}" ]; then
+        as_root apt-get -qq update || say "apt-get update failed; trying the package lists that are there"
+        APT_UPDATED=1
+    fi
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 install -y \
+        --no-install-recommends "$@" >/dev/null
+}
+
+# install_listed FILE...: each line is PACKAGE, or "PACKAGE unless PROGRAM".
+install_listed() {
+    local package program missing=()
+    while read -r package _ program; do
+        [[ -z $package || $package == \#* ]] && continue
+        [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] && continue
+        [ -n "$program" ] && PATH=$PATH:/usr/sbin command -v "$program" >/dev/null && continue
+        missing+=("$package")
+    done < <(sort -u "$@")
+    ((${#missing[@]})) || return 0
+    say "Installing ${missing[*]}"
+    apt_install "${missing[@]}"
+}
+
+os_release() {
+    # shellcheck disable=SC1091
+    (. /etc/os-release && echo "${!1-}")
+}
+
+# download_runsc SUITE FOLDER: fetches a Debian suite's runsc package from the mirror that this machine already uses.
+# It reads a package list of its own, so the machine's apt sources stay as they are.
+download_runsc() {
+    local suite=$1 folder=$2 mirror options
+    # shellcheck disable=SC2016
+    mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $(os_release VERSION_CODENAME)" |
+        head -n 1)
+    [ "$(os_release ID)" = debian ] && [ -n "$mirror" ] || return 1
+    mkdir -p "$folder/lists/partial"
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" >"$folder/sources.list"
+    options=(-qq -o "Dir::Etc::SourceList=$folder/sources.list" -o Dir::Etc::SourceParts=/nonexistent
+        -o "Dir::State::Lists=$folder/lists" -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=
+        -o "APT::Sandbox::User=$(id -un)" -o Acquire::Languages=none)
+    apt-get "${options[@]}" update && (cd "$folder" && apt-get "${options[@]}" download "runsc/$suite") &&
+        mv "$folder"/runsc_*.deb "$folder/runsc.deb" && rm -r "$folder/lists"
+}
+
+# Keeps a runsc that is already there. Debian 12's own is from 2022, and much slower than the one in its backports.
+install_runsc() {
+    command -v "${SANDBATCH_RUNSC:-runsc}" >/dev/null && return
+    say "Installing runsc"
+    local folder package=runsc
+    folder=$(mktemp -d)
+    chmod 755 "$folder"
+    if [ "$(os_release VERSION_CODENAME)" = bookworm ] && download_runsc bookworm-backports "$folder"; then
+        package=$folder/runsc.deb
+    fi
+    apt_install "$package" || die "cannot install runsc; see https://gvisor.dev/docs/user_guide/install/"
+    rm -r "$folder"
+}

@@ -1,0 +1,44 @@
+#!/usr/bin/env bash
+# Runs the linters on all code, and the type checker on the Python that ships. The compiler's own checks are in the
+# build. clang-tidy reads build-test/compile_commands.json, so build first.
+#
+#   lint.sh [quick | tidy [FILE...]]    default: both
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+files() { git -c safe.directory="$PWD" ls-files --cached --others --exclude-standard "$@" ':!tests/fuzz/seeds'; }
+
+# A folder may include only those that docs/architecture.md puts below it.
+layering() {
+    local rule
+    for rule in 'jobs store|runtimes|batch|tests' 'store runtimes|batch|tests' 'runtimes store|batch|tests' 'batch tests'; do
+        if grep -rnE "^#include \"(\.\./)*(${rule#* })/" "${rule%% *}"; then
+            echo "lint: the include above points against the layering" >&2
+            return 1
+        fi
+    done
+}
+
+quick() {
+    layering
+    files '*.c' '*.h' | xargs clang-format --dry-run --Werror
+    files '*.sh' '*.bash' .ci/run | xargs shellcheck --shell=bash
+    # In bats files, a job's command is in single quotes on purpose, and `run` and `load` set the variables.
+    files '*.bats' | xargs shellcheck --exclude=SC2016,SC2030,SC2031,SC2153,SC2154
+    files '*.py' | xargs /usr/bin/flake8
+    # One at a time, as these are separate programs, some with the same name.
+    files '*.py' ':!tests' | xargs -n 1 /usr/bin/mypy --strict --no-error-summary --ignore-missing-imports \
+        --cache-dir=build-test/mypy
+}
+
+tidy() {
+    if (($#)); then printf '%s\n' "$@"; else files '*.c'; fi |
+        xargs -P "${LINT_JOBS:-$(nproc)}" -n 8 clang-tidy -p build-test --quiet \
+            --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics
+}
+
+case ${1-} in
+quick) quick ;;
+tidy) tidy "${@:2}" ;;
+*) quick && tidy ;;
+esac
