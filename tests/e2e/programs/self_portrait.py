@@ -1,0 +1,46 @@
+"""Prints all that could differ between a waiting interpreter and a new one, then ends in every untidy way."""
+
+import atexit
+import logging
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+import warnings
+
+import neighbour
+
+
+class Farewell:
+    def __del__(self):
+        print("finalised")
+
+
+def fail():
+    raise ValueError("the end")
+
+
+if __name__ == "__main__":
+    print("neighbour", neighbour.VALUE)
+    print(__name__, __file__, __spec__, __package__, type(__loader__), __loader__.path, sorted(globals()))
+    print(sys.argv, getattr(sys, "orig_argv", None), sys.path, sys.flags, sys.executable, sys.getprofile())
+    print(sorted(item for item in os.environ.items() if item[0] not in ("SANDBATCH_JOB_ID", "HOSTNAME")), os.getcwd())
+    print(sorted(os.listdir()), os.listdir("/tmp"), sorted(os.listdir("/proc/self/fd")), signal.getsignal(signal.SIGINT))
+    print(repr(sys.stdin.read()), sys.stdin.isatty(), sys.stdout.encoding, sys.stdout.write_through)
+    print(len(sys.meta_path), getattr(sys.modules.get("sitecustomize"), "__file__", None))
+    traceback.print_stack()
+    warnings.warn("careful")
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        print(pool.map(abs, [-1]))
+
+    unflushed = open("out/unflushed.txt", "w")
+    unflushed.write("kept")
+    logging.stashed = open("out/stashed.txt", "w")
+    logging.stashed.write("kept too")
+    farewell = Farewell()
+    atexit.register(print, "atexit")
+    threading.Thread(target=lambda: (time.sleep(0.2), print("late thread"))).start()
+    fail()

@@ -1,0 +1,127 @@
+#!/usr/bin/env bats
+# Warm pools and the waiting interpreter.
+
+load helpers
+load start_modes
+
+# warm_up [KEYS]: a worker with one sandbox ready for jobs that have those keys.
+warm_up() {
+    start_worker --warm 1
+    job <<<"{command: ['true'], ${1-}}"
+    eventually waiting_sandboxes 1
+}
+
+sandboxes() { find "$SANDBATCH_HOME/run/owners" -mindepth 2 -maxdepth 2 -name '*@*' -printf '%f\n'; }
+
+@test "a job's own code, environment, time-out and inputs never force a cold start" {
+    warm_up
+    head -c 5M /dev/urandom >blob.bin
+    echo 'wc -c <in/blob.bin; echo $WHO' >tool.sh
+    job <<<'{command: [sh, tool.sh], code: [tool.sh], inputs: [blob.bin], env: {WHO: me}, limits: {timeout: 3h}}'
+    assert_equal "$(last 'start_mode, stdout')" $'warm|5242880\nme'
+}
+
+@test "a sandbox serves one job, and other limits get other sandboxes" {
+    warm_up
+    local first
+    first=$(sandboxes)
+    job <<<'command: ["true"]'
+    eventually waiting_sandboxes 1
+    [ "$(sandboxes)" != "$first" ]
+    job <<<'{command: ["true"], limits: {memory: 200M}}'
+    assert_equal "$(sql 'SELECT start_mode FROM results ORDER BY id' | xargs)" "cold warm cold"
+    eventually waiting_sandboxes 2
+}
+
+@test "time spent waiting and importing is not the job's" {
+    warm_up "preload: [pandas]"
+    sleep 2
+    job <<<'{script: "import pandas; print(pandas.Series([1, 2]).sum())", preload: [pandas]}'
+    assert_equal "$(last 'start_mode, stdout')" "warm|3"
+    # The job's clock runs inside the time between its claim and its record, and its CPU inside that on each core.
+    local span="(julianday(finished_at) - julianday(started_at)) * 86400000 + 20"
+    assert_equal "$(last "startup_ms + run_ms <= $span, cpu_ms <= $(nproc) * ($span)")" "1|1"
+}
+
+@test "a sandbox that died while waiting costs the job nothing" {
+    warm_up
+    local name
+    name=$(sandboxes)
+    if [ "$TEST_RUNTIME" = docker ]; then
+        docker kill "${name#*@}"
+    else
+        xargs kill -KILL <"$(head -n 1 "$SANDBATCH_HOME"/run/owners/*/"$name"/cgroups)/cgroup.procs" || true
+    fi
+    job <<<'command: [echo, fine]'
+    assert_equal "$(last 'status, attempts, stdout')" "succeeded|1|fine"
+}
+
+@test "idle sandboxes are retired" {
+    start_worker --warm 1 --warm-idle 1h
+    job <<<'command: ["true"]'
+    eventually waiting_sandboxes 1
+    stop "$WORKER"
+    start_worker --warm 1 --warm-idle 2s
+    job <<<'command: ["true"]'
+    eventually waiting_sandboxes 0
+    kill -0 "$WORKER"
+}
+
+@test "the pool stays within its memory budget" {
+    start_worker --warm 4 --warm-memory 1M
+    job <<<'command: [sleep, "1"]'
+    job <<<'command: ["true"]'
+    assert_equal "$(last start_mode)" cold
+    eventually waiting_sandboxes 0
+}
+
+# same_as_cold KEYS: the job gives the same in a waiting interpreter as it does cold. Sets ADOPTED to 1 or 0.
+same_as_cold() {
+    local manifest="{preload: [decimal, random, logging], $1}" seen='status, exit_code, signal, stdout, stderr' cold
+    if [ -z "${WORKER-}" ]; then warm_up "preload: [decimal, random, logging]"; fi
+    echo "$manifest" >cold.yaml
+    sb run --home "$BATS_TEST_TMPDIR/cold" --runtime "$TEST_RUNTIME" cold.yaml >/dev/null 2>&1 || true
+    cold=$(SANDBATCH_HOME=$BATS_TEST_TMPDIR/cold last "$seen, (SELECT group_concat(sha256) FROM artifacts WHERE job_id = id)")
+    eventually waiting_sandboxes 1
+    job <<<"$manifest"
+    assert_equal "$(last start_mode)" warm
+    assert_equal "$(last "$seen, (SELECT group_concat(sha256) FROM artifacts WHERE job_id = id)")" "$cold"
+    ADOPTED=$(last "NOT EXISTS (SELECT 1 FROM events WHERE job_id = id AND kind = 'preload_unused')")
+}
+
+@test "a script cannot tell a waiting interpreter from a new one" {
+    mkdir tools
+    cp "$ROOT/tests/e2e/programs/self_portrait.py" tools/
+    echo 'VALUE = 7' >tools/neighbour.py
+    same_as_cold 'command: [python3, tools/self_portrait.py, -x, "é b"], code: [tools], stdin: "line", env: {WHO: me}'
+    assert_equal "$ADOPTED $(last 'status, exit_code')" "1 failed|1"
+    assert_contains "$(last stdout)" "neighbour 7"
+    assert_equal "$(sb get "$(last id)" unflushed.txt)" "kept"
+}
+
+@test "nor can a -c command, and exit codes and signals are the interpreter's own" {
+    same_as_cold 'command: [python3, -c, "import sys; print(sorted(globals()), sys.argv, sys.path, __loader__); 1 / 0", a]'
+    assert_equal "$ADOPTED" 1
+    same_as_cold 'script: "raise SystemExit(42)"'
+    same_as_cold 'script: "raise KeyboardInterrupt"'
+    assert_equal "$ADOPTED $(last signal)" "1 2"
+}
+
+@test "a job that could tell the difference gets a new interpreter, and an event says so" {
+    echo 'print("my own")' >random.py
+    same_as_cold 'script: "import random", code: [random.py]'
+    assert_equal "$ADOPTED $(last stdout)" "0 my own"
+    same_as_cold 'script: "print(hash(\"a\"))", env: {PYTHONHASHSEED: "1"}'
+    assert_equal "$ADOPTED" 0
+    same_as_cold 'script: "def broken(:"'
+    assert_contains "$(last stderr)" SyntaxError
+    same_as_cold 'command: [python3, -O, -c, "print(__debug__)"]'
+    assert_equal "$ADOPTED $(last stdout)" "0 False"
+}
+
+@test "a preload that cannot be imported costs the job nothing" {
+    warm_up "preload: [no_such_module]"
+    job <<<'{script: "print(1)", preload: [no_such_module]}'
+    assert_equal "$(last 'status, start_mode, stdout')" "succeeded|warm|1"
+    assert_contains "$(sql "SELECT detail FROM events WHERE kind = 'preload_unused'")" "No module named 'no_such_module'"
+}
