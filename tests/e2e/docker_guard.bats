@@ -1,5 +1,5 @@
 # docker-guard in front of a real daemon. The conformance suite runs through it too: see tests/run.sh.
-# No container here is started unless it is harmless, and the only host path named is the test's own folder.
+# What must be refused is only ever created, never started, and names no host folder but the test's own.
 
 load helpers
 load images
@@ -60,6 +60,7 @@ print(*re.findall(r"HTTP/1.1 (\d+)", guard.makefile(errors="replace").read()))' 
         run "$client" run --rm --network none --mount "type=bind,readonly,src=$BATS_FILE_TMPDIR/listed,dst=/a" tiny cat /a/file
         assert_equal "$output" shared
     done
+    assert_contains "$(docker events --since 1 --until "$(date +%s.%N)" --format '{{.Action}}')" die
 }
 
 @test "a container that asks for more than a sandbox is refused, and never made" {

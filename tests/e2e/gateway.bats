@@ -235,6 +235,16 @@ EOF
     eventually has_seen PLAIN "the client left"
 }
 
+@test "a gateway that dies costs its job, as an error that is not the job's" {
+    printf -- "--- {command: 'curl http://$PLAIN/%s', network: full}\n" silent hello |
+        sb submit --runtime "$TEST_RUNTIME" --image "$TEST_IMAGE" --policy tested -
+    start "$SANDBATCH" work -j 1 --drain
+    eventually has_seen PLAIN /silent
+    kill -KILL "$(pgrep --parent "$PID" --full 'sandbatch-gateway$')"
+    eventually sql_is "SELECT status FROM results WHERE id = 2" succeeded
+    assert_contains "$(sql "SELECT status, reason FROM results WHERE id = 1")" "error|the gateway ended while the job ran"
+}
+
 @test "a job without network has no proxy" {
     NETWORK=none networked <<'EOF'
 env | grep -ci proxy

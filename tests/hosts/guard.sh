@@ -12,8 +12,13 @@ start() {
     # A socket's path is limited to about 100 bytes, which DIR may exceed.
     run=$(mktemp -d /tmp/sandbatch-guard-XXXXXX)
     echo "$run" >"$dir/run"
+    # What the host image binds.
+    local path mounts=()
+    for path in /usr $(awk '$2 ~ "^/usr/" { print $2 }' /proc/self/mounts); do
+        mounts+=(--allow-mount "$path")
+    done
     : >"$dir/log"
-    setsid "$program" docker-guard --daemon "$DOCKER_HOST" --listen "$run/docker.sock" "$@" \
+    setsid "$program" docker-guard --daemon "$DOCKER_HOST" --listen "$run/docker.sock" "${mounts[@]}" "$@" \
         </dev/null >"$dir/log" 2>&1 3>&- &
     local pid=$! deadline=$((SECONDS + 60))
     echo "$pid" >"$dir/pid"
