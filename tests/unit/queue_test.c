@@ -115,6 +115,8 @@ static void a_focused_claim_takes_only_its_jobs_and_their_needs(void **state)
     OWNED(ids) struct ids many = ids_range(10, 103);
     assert_ok(store_focus(queue->store, &many, &err), &err);
     assert_int_equal(claim_id(queue, focused), 10);
+    store_unfocus(queue->store, 11);
+    assert_int_equal(claim_id(queue, focused), 12);
 }
 
 static void *claim_all(void *home)

@@ -270,6 +270,8 @@ static void a_query_is_bounded_in_rows_bytes_and_time(void **state)
     assert_true(
         ends_with(ask(queue, (struct query){.sql = COUNTING "SELECT printf('%1000d', i) FROM n LIMIT 9000"}), " 9000"));
     assert_int_equal(queue->answer.size, 9000 * 1001 - 1);
+    assert_contains(ask(queue, (struct query){.sql = "SELECT randomblob(9000000)", .max_heap_bytes = 8 * MIB}),
+                    "more than 8M of memory");
 }
 
 int main(void)
