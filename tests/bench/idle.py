@@ -10,17 +10,18 @@ import time
 from pathlib import Path
 
 SANDBATCH = os.environ.get("SANDBATCH", Path(__file__).resolve().parents[2] / "build/bin/sandbatch")
-WARM_UP_JOBS = 200  # they fill SQLite's page cache and the allocator's arenas
+# These print enough to fill SQLite's 2 MB page cache, whose filling would otherwise look like a leak.
+WARM_UP_JOBS, WARM_UP_LINES = 200, 4000
 MOST_IDLE_SHARE = 0.001
-MOST_GROWTH = 1.25
+MOST_GROWTH = 1.1
 
 
 def sandbatch(*arguments, manifest=""):
     return subprocess.run([SANDBATCH, *arguments], input=manifest, text=True, check=True, stdout=subprocess.PIPE).stdout
 
 
-def run_jobs(count):
-    manifest = f"{{command: 'echo $MATRIX_N | tee out/n', matrix: {{n: {list(range(count))}}}}}"
+def run_jobs(count, lines):
+    manifest = f"{{command: 'seq {lines}; echo $MATRIX_N >out/n', matrix: {{n: {list(range(count))}}}}}"
     sandbatch("wait", *sandbatch("submit", "-", manifest=manifest).split())
 
 
@@ -39,9 +40,9 @@ def holdings(pid):
 
 
 def measure(pid, options):
-    run_jobs(WARM_UP_JOBS)
+    run_jobs(WARM_UP_JOBS, WARM_UP_LINES)
     before = holdings(pid)
-    run_jobs(options.jobs)
+    run_jobs(options.jobs, 1)
     after = holdings(pid)
     for name in before:
         print(f"{name}: {before[name]} after {WARM_UP_JOBS} jobs, {after[name]} after {options.jobs} more")
