@@ -8,8 +8,8 @@
 #   kubernetes.sh start-api DIR    starts that again, and waits for it
 #
 # KUBECONFIG is then the worker's, under packaging/kubernetes/, and TEST_ADMIN_KUBECONFIG may do anything. The images
-# are python:test and the guest of $SANDBATCH. Runtime classes: `unfiltered` is runc without the pod's seccomp profile,
-# and `gvisor` exists if TEST_RUNSC_SHIM names a containerd-shim-runsc-v1.
+# are python:test and the guest of $SANDBATCH. Runtime classes: `gvisor` is runsc, and `unfiltered` is runc without the
+# pod's seccomp profile.
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 HOSTS=$(cd "$(dirname "$0")" && pwd)
@@ -117,7 +117,7 @@ node_takes_pods() {
 add_runtime_class() {
     jq -n --arg name "$1" --arg handler "$2" \
         '{apiVersion: "node.k8s.io/v1", kind: "RuntimeClass", metadata: {name: $name}, handler: $handler}' |
-        admin create --filename - >&2
+        admin create --filename - >/dev/null
 }
 
 start() {
@@ -137,9 +137,9 @@ start() {
     until [ -f "$state/isolated" ] || ! kill -0 $! 2>/dev/null; do sleep 0.05; done
 
     await admin get --raw /readyz
-    admin apply --kustomize "$ROOT/packaging/kubernetes" >&2
+    admin apply --kustomize "$ROOT/packaging/kubernetes" >/dev/null
     add_runtime_class unfiltered unfiltered
-    [ -z "${TEST_RUNSC_SHIM-}" ] || add_runtime_class gvisor runsc
+    add_runtime_class gvisor runsc
     kubeconfig "$(admin create token sandbatch-worker --namespace sandbatch --duration 24h)" >"$state/worker.kubeconfig"
     await admin get serviceaccount default --namespace sandbatch
     await node_takes_pods

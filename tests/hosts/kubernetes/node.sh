@@ -18,11 +18,7 @@ isolate_files() {
         mkdir -p "$state$folder"
         mount --bind "$state$folder" "$folder"
     done
-    cp "$HERE"/*.{toml,yaml,conflist} "$HERE/runc-unfiltered.sh" /run
-    cp "$state/admin.kubeconfig" /run
-    mkdir /run/bin
-    if [ -n "${TEST_RUNSC_SHIM-}" ]; then cp "$TEST_RUNSC_SHIM" /run/bin/containerd-shim-runsc-v1; fi
-    PATH=$PATH:/run/bin
+    cp "$HERE"/*.{toml,yaml,conflist} "$HERE"/run*.sh "$state/admin.kubeconfig" /run
 }
 
 # The kubelet sets these for the whole machine unless they have its values already.
