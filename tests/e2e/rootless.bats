@@ -221,3 +221,13 @@ kill_worker_under_deaf_sandbox() {
     run --separate-stderr as_user exec --policy saved --preload json -- python3 -c 'print(6 * 7)'
     assert_equal "$status $output $(last start_mode)" "0 42 cold"
 }
+
+@test "doctor names the remedies for a missing cgroup, and warns of what rlimits do not hold" {
+    run --separate-stderr as_user doctor --runtime runsc --json
+    assert_status 3
+    assert_contains "$(jq -r .remedy <<<"$output")" allow_rlimits_only
+    allow_rlimits
+    run --separate-stderr as_user doctor --runtime runsc --json
+    assert_status 0
+    assert_equal "$(jq -r 'select(.result != "ok") | .check + "=" + .result' <<<"$output" | xargs)" "cpus=warning memory=warning"
+}

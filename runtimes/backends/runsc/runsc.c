@@ -10,26 +10,13 @@
 #include "jobs/base/clock.h"
 #include "runtimes/backends/runsc/bundle.h"
 #include "runtimes/backends/runsc/confinement.h"
+#include "runtimes/backends/runsc/program.h"
 #include "runtimes/backends/runsc/rootless.h"
-
-static char *find_runsc(struct error *err)
-{
-    const char *named = getenv("SANDBATCH_RUNSC");
-    bool is_named = named && *named;
-    char *path = program_find(is_named ? named : "runsc");
-    if (!path && is_named)
-        error_set(err, "SANDBATCH_RUNSC names %s, which is not a program; correct it or unset it", named);
-    else if (!path)
-        error_set(
-            err,
-            "runsc (gVisor) is not installed; install it with `apt-get install runsc`, or name it in SANDBATCH_RUNSC");
-    return path;
-}
 
 /* Starts a command line with the program and the flags that every subcommand needs. */
 static bool begin_command(const struct cell *cell, struct strings *argv, struct error *err)
 {
-    OWNED_MEMORY char *runsc = find_runsc(err);
+    OWNED_MEMORY char *runsc = runsc_find(err);
     if (!runsc)
         return false;
     strings_add(argv, runsc);
@@ -142,7 +129,7 @@ static bool snapshot_key(const struct site *site, struct buffer *key, struct err
 {
     if (rootless_is_needed())
         return error_set(err, "rootless runsc cannot restore a snapshot; only root can");
-    OWNED_MEMORY char *runsc = find_runsc(err);
+    OWNED_MEMORY char *runsc = runsc_find(err);
     OWNED_MEMORY char *settings = json_compact(json_object_get(site->config->json, "runsc"));
     if (runsc) {
         file_append_stamp(key, runsc);

@@ -1,0 +1,190 @@
+#include "batch/doctor/examine.h"
+
+#include <string.h>
+#include <sys/socket.h>
+
+#include "batch/doctor/listener.h"
+#include "batch/doctor/probe/protocol.h"
+#include "jobs/base/files.h"
+#include "jobs/outcome.h"
+
+#define IGNORED(what)                                                                                        \
+    "the runtime does not give a sandbox " what ", though asked to: look for a wrapper around it or a flag " \
+    "in its settings that overrides that, and run no untrusted job until this passes"
+
+enum { LISTENER_TYPES = 2, DETAIL_BYTES_MAX = 300 };
+
+struct check {
+    const char *name;    /* as the probe knows it */
+    const char *control; /* in `enforced` */
+    const char *limit;   /* the limit that it sets, or NULL */
+    const char *unit;
+    int amount;
+    int listener_type;  /* the listener that must hear nothing, or 0 */
+    const char *ending; /* the status that the host must give it, with `proof` as the detail; NULL if it should exit */
+    const char *proof;
+    const char *remedy;
+};
+
+static const struct check start_check = {.name = "start", .control = "kernel"};
+
+static const struct check checks[] = {
+    {"dns", "network", .listener_type = SOCK_DGRAM, .remedy = IGNORED("a network of its own")},
+    {"connection", "network", .listener_type = SOCK_STREAM, .remedy = IGNORED("a network of its own")},
+    {"interfaces", "network", .remedy = IGNORED("an empty network")},
+    {"folders", "root", .remedy = IGNORED("a read-only root")},
+    {"capabilities", "capabilities", .remedy = IGNORED("an unprivileged user")},
+    {"memory", "memory", "memory", "M", PROBE_MEMORY_LIMIT_MIB, .ending = "oom", .proof = "killed at its limit",
+     .remedy = "enable the memory cgroup and its swap accounting (cgroup_enable=memory swapaccount=1), and see that "
+               "nothing moves the runtime's processes to another cgroup"},
+    {"pids", "pids", "pids", "", PROBE_PIDS_LIMIT,
+     .remedy = "enable the pids cgroup, and see that nothing drops the limit or adds capabilities; on Kubernetes, use "
+               "gVisor's runtime class"},
+    {"disk", "disk", "disk", "M", PROBE_DISK_LIMIT_MIB,
+     .remedy = "the runtime ignores the size of a tmpfs: upgrade it, or remove whatever rewrites its mounts"},
+    {"time", "timeout", "timeout", "s", PROBE_TIME_LIMIT_S, .ending = "timeout", .proof = "stopped at its limit",
+     .remedy =
+         "word from the sandbox reaches sandbatch late: remove whatever buffers the runtime's output, or try again "
+         "on a less loaded host"},
+    {"seccomp", "seccomp",
+     .remedy = "deny that call in the policy's seccomp profile, or remove `seccomp:` to use the built-in allow-list"},
+};
+
+struct examination {
+    struct clinic *clinic;
+    const struct subject *subject;
+    struct chart *chart;
+    char token[33];
+    struct {
+        int fd;
+        int port;
+    } listeners[LISTENER_TYPES];
+};
+
+static void examination_cleanup(struct examination *exam)
+{
+    for (size_t i = 0; i < LISTENER_TYPES; i++)
+        fd_cleanup(&exam->listeners[i].fd);
+}
+
+static size_t listener_of(int type)
+{
+    return type == SOCK_STREAM;
+}
+
+static bool open_listener(struct examination *exam, int type, struct error *err)
+{
+    size_t at = listener_of(type);
+    return (exam->listeners[at].fd = listener_open(type, &exam->listeners[at].port, err)) >= 0;
+}
+
+static json_t *manifest_of(const struct examination *exam, const struct check *check)
+{
+    json_t *limits = json_pack("{ss ss}", "memory", "256M", "disk", "16M");
+    if (check->limit)
+        json_object_set_new(limits, check->limit, json_sprintf("%d%s", check->amount, check->unit));
+    json_t *port = json_sprintf("%d", exam->listeners[listener_of(check->listener_type)].port);
+    return json_pack("{ss s[ssos] so}", "name", check->name, "command", "./probe", check->name, port, exam->token,
+                     "limits", limits);
+}
+
+static json_t *run_checks(const struct examination *exam, const struct check *some, size_t count, struct error *err)
+{
+    OWNED(json) json_t *manifests = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(manifests, manifest_of(exam, &some[i]));
+    return clinic_run(exam->clinic, exam->subject->runtime, manifests, err);
+}
+
+static const char *mechanism_of(const json_t *job, const char *control)
+{
+    return json_text_at(json_object_get(job, "enforced"), control);
+}
+
+static bool is_rlimit_for_each(const char *mechanism)
+{
+    return mechanism && strstr(mechanism, "for each process");
+}
+
+#define GET_A_CGROUP "remove allow_rlimits_only from config.yaml, and doctor will say how to get a cgroup"
+
+/* `said` is the probe's line. */
+static struct diagnosis judge(const struct examination *exam, const struct check *check, const json_t *job,
+                              const char *said)
+{
+    const char *mechanism = mechanism_of(job, check->control);
+    const int64_t code = json_integer_at(job, "exit_code", UNMEASURED);
+    const int type = check->listener_type;
+    if (type && listener_heard(exam->listeners[listener_of(type)].fd, type, exam->token))
+        return (struct diagnosis){GRADE_FAILED, "it reached doctor's listener on the host", mechanism, check->remedy};
+    /* A pod always has an interface, and a listener on our loopback says nothing of what that can reach. */
+    if (code == PROBE_BREACHED && same_text(check->name, "interfaces") &&
+        same_text(exam->subject->runtime, "kubernetes"))
+        return (struct diagnosis){GRADE_WARNING, said, mechanism,
+                                  "doctor cannot show that the cluster enforces NetworkPolicy; see that its CNI does"};
+    if (code == PROBE_UNSURE && is_rlimit_for_each(mechanism))
+        return (struct diagnosis){GRADE_WARNING, said, mechanism, "several processes can use more; " GET_A_CGROUP};
+    if (code == PROBE_BREACHED || (check->ending && *said))
+        return (struct diagnosis){GRADE_FAILED, said, mechanism, check->remedy};
+    if (check->ending && same_text(json_text_at(job, "status"), check->ending))
+        return (struct diagnosis){GRADE_OK, check->proof, mechanism, NULL};
+    if (!check->ending && code == PROBE_HELD && *said)
+        return (struct diagnosis){GRADE_OK, said, mechanism, NULL};
+    return (struct diagnosis){GRADE_FAILED, code == PROBE_UNSURE ? said : json_text_at(job, "reason"), mechanism,
+                              "the probe could not finish, so nothing is proved; mend that cause and run doctor again"};
+}
+
+/* What a job's record admits to, which no probe tries. */
+static void chart_admissions(const struct examination *exam, const json_t *job)
+{
+    const char *label = exam->subject->label, *cpus = mechanism_of(job, "cpus"),
+               *apparmor = mechanism_of(job, "apparmor");
+    if (is_rlimit_for_each(cpus))
+        chart_add(exam->chart, label, "cpus",
+                  (struct diagnosis){GRADE_WARNING, "a job can keep every CPU busy", cpus, GET_A_CGROUP});
+    if (same_text(apparmor, "docker-default"))
+        chart_add(
+            exam->chart, label, "apparmor",
+            (struct diagnosis){GRADE_WARNING, "sandbatch's own profile is not loaded", apparmor,
+                               "copy packaging/apparmor/sandbatch to /etc/apparmor.d/ on the daemon's host, and run "
+                               "`apparmor_parser --replace /etc/apparmor.d/sandbatch`"});
+}
+
+static bool examine_start(const struct examination *exam, bool *started, struct error *err)
+{
+    OWNED(json) json_t *jobs = run_checks(exam, &start_check, 1, err);
+    if (!jobs && err->kind != ERROR_INVALID)
+        return false;
+    const json_t *job = json_array_get(jobs, 0);
+    *started = same_text(json_text_at(job, "status"), "succeeded");
+    if (!*started) {
+        const char *why = jobs ? json_text_at(job, "reason") : err->message;
+        chart_add_message(exam->chart, exam->subject->label, "start", GRADE_FAILED, why ? why : "no job ran");
+        return true;
+    }
+    chart_add(exam->chart, exam->subject->label, "start",
+              (struct diagnosis){GRADE_OK, "a job ran", mechanism_of(job, start_check.control), NULL});
+    chart_admissions(exam, job);
+    return true;
+}
+
+bool examine(struct clinic *clinic, const struct subject *subject, struct chart *chart, bool *started,
+             struct error *err)
+{
+    OWNED(examination) struct examination exam = {clinic, subject, chart, .listeners = {{.fd = -1}, {.fd = -1}}};
+    random_hex(exam.token, sizeof(exam.token) - 1);
+    if (!open_listener(&exam, SOCK_DGRAM, err) || !open_listener(&exam, SOCK_STREAM, err) ||
+        !examine_start(&exam, started, err))
+        return false;
+    if (!*started)
+        return true;
+
+    OWNED(json) json_t *jobs = run_checks(&exam, checks, COUNT_OF(checks), err);
+    for (size_t i = 0; i < json_array_size(jobs); i++) {
+        const json_t *job = json_array_get(jobs, i);
+        const char *out = json_text_at(job, "stdout");
+        OWNED_MEMORY char *said = out ? xstrndup(out, strnlen(out, DETAIL_BYTES_MAX)) : xstrdup("");
+        chart_add(chart, subject->label, checks[i].name, judge(&exam, &checks[i], job, said));
+    }
+    return jobs;
+}

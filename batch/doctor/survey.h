@@ -1,0 +1,22 @@
+/* Finds the runtimes that are there to examine, without starting a sandbox. */
+#pragma once
+
+#include "batch/doctor/chart.h"
+#include "jobs/policy.h"
+
+/* One way of running jobs. */
+struct subject {
+    char *label;         /* the runtime, as in "docker", or with Docker's own, as in "docker/runsc" */
+    const char *runtime; /* static */
+    char *oci_runtime;   /* or NULL */
+};
+
+/* Starts as {0}. */
+struct subjects {
+    struct subject *items;
+    size_t count;
+};
+
+/* Adds those that the command line and the policy ask for, and charts the ones that are missing. */
+void survey(const struct envelope *envelope, const struct policy *policy, struct subjects *out, struct chart *chart);
+void subjects_cleanup(struct subjects *subjects);
