@@ -81,7 +81,7 @@ class Chaos:
         else:
             share = 0.5 + share / 2  # the first half goes to starting the program
             while not self.submit(kill_at=share):
-                share *= 0.9
+                share *= 0.6  # each miss adds jobs, and so time
         self.kills[victim] += 1
 
     def run(self, jobs, kills):
