@@ -38,7 +38,7 @@ refused() {
     for name in folder plain; do
         TEST_IMAGE=$name run sb_exec -- ls /bin
         assert_equal "$output" $'cat\nls\nsh\nsleep'
-        assert_equal "$(last image, image_digest)" "$name|$(digest_of "$name")"
+        assert_equal "$(last 'image, image_digest')" "$name|$(digest_of "$name")"
     done
 }
 
@@ -188,7 +188,7 @@ refused() {
     TEST_IMAGE=$TEST_REGISTRY/team/tool:1
     run sb_exec -- sh -c :
     assert_contains "$output" "may not pull $TEST_IMAGE"
-    assert_equal "$(last status, reason_code)" "error|image_unavailable"
+    assert_equal "$(last 'status, reason_code')" "error|image_unavailable"
     assert_no_image
     policy tested $'extends: strict\nimages: ["'"$TEST_REGISTRY"'/team/*"]'
     sb_exec -- sh -c :
