@@ -196,3 +196,19 @@ END
     run sql "SELECT reason_code FROM attempts WHERE attempt = 1"
     [[ $output == runtime_unreachable || $output == sandbox_removed ]]
 }
+
+@test "a start that fails half-way under runsc leaves none of gVisor's processes" {
+    own_daemon
+    TEST_POLICY='oci_runtime: runsc' policy tested 'extends: strict'
+    # A runsc that creates the sandbox and then fails to start it.
+    printf '#!/bin/bash\n[[ " $* " != *" start "* ]] || exit 1\nexec %q "$@"\n' "$(command -v runsc)" >runsc
+    chmod +x runsc
+    jq --arg path "$PWD/runsc" '.runtimes.runsc.path = $path' own/daemon.json >changed.json
+    cp changed.json own/daemon.json
+    kill -HUP "$(cat own/pid)"
+    reloaded() { docker info --format '{{json .Runtimes}}' | grep -qF "$PWD/runsc"; }
+    eventually reloaded
+    run sb_exec -- true
+    assert_equal "$(last 'status, reason_code')" "error|start_failed"
+    run -1 pgrep --full "^runsc-(gofer|sandbox) .*$(cat own/run)/"
+}

@@ -77,6 +77,11 @@ stop() {
         while running && ((SECONDS < deadline)); do sleep 0.1; done
         if running; then kill -KILL "$(<"$dir/pid")"; fi
     fi
+    # containerd leaves a shim behind when a container fails to start. Each has this daemon's own folder in its arguments.
+    local file
+    for file in /proc/[0-9]*/cmdline; do
+        if grep -qsaF -- "$run/exec/" "$file"; then kill -KILL "${file//[^0-9]/}" 2>/dev/null || true; fi
+    done
     find /sys/fs/cgroup -depth -type d -path "*/${run##*/}*" -delete 2>/dev/null || true
     rm -rf --one-file-system "$run" "$dir/data" "$dir/run" "$dir/pid" "$dir/env"
 }

@@ -21,7 +21,7 @@ bool container_is_possible(const struct cell *cell, const struct daemon *daemon,
                          daemon->limits_problem);
     if (cell->image->binds.count && !daemon->local)
         return error_set(err, "the image \"" IMAGE_HOST "\" is this machine's /usr, and the Docker daemon is on "
-                                                        "another machine; import or pull an image, and name it");
+                              "another machine; import or pull an image, and name it");
     return true;
 }
 

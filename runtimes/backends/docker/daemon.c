@@ -3,13 +3,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/sysinfo.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "jobs/base/blob.h"
 #include "jobs/base/units.h"
 #include "runtimes/backends/docker/client.h"
+#include "runtimes/cgroup.h"
 #include "runtimes/images/shelf.h"
 
 #define INFO_FILE "info.json"
@@ -107,8 +107,7 @@ static char *find_limits_problem(const struct daemon *daemon, const json_t *runt
     for (size_t i = 0; i < COUNT_OF(abilities); i++)
         if (!json_is_true(json_object_get(daemon->info, abilities[i][0])))
             return xasprintf("the Docker daemon cannot limit %s; %s", abilities[i][1], remedy);
-    struct sysinfo here;
-    bool swapless = daemon->local && sysinfo(&here) == 0 && here.totalswap == 0;
+    bool swapless = daemon->local && !cgroup_host_has_swap();
     if (!json_is_true(json_object_get(daemon->info, "SwapLimit")) && !swapless)
         return xstrdup("the Docker daemon cannot keep a job out of swap; boot its host with swapaccount=1");
 

@@ -138,12 +138,31 @@ static bool ended_unseen(const struct container *container)
     return container && container->cgroup.count && !file_exists(container->cgroup.folders[0]);
 }
 
+/* After a start that fails half-way, Docker forgets the container but leaves gVisor's processes in its cgroup. No job
+ * ever reached them, so it is no failure that only root can end them. */
+static void end_remains(const struct cell *cell)
+{
+    OWNED_MEMORY char *id = container_id(cell);
+    OWNED(cgroup) struct cgroup cgroup = {0};
+    if (id)
+        witness_find_cgroup(id, &cgroup);
+    OWNED(buffer) struct buffer folders = {0};
+    for (size_t i = 0; i < cgroup.count; i++)
+        buffer_printf(&folders, "%s\n", cgroup.folders[i]);
+    OWNED_MEMORY char *record = path_join(cell->folder, "cgroups");
+    struct error ignored;
+    if (cgroup.count && file_write(record, folders.data, folders.size, 0600, &ignored))
+        cgroup_remove(record, &ignored);
+}
+
 static bool destroy(struct cell *cell, struct error *err)
 {
     OWNED_MEMORY struct container *container = TAKE(cell->state);
     bool gone = left_nothing(cell) || sweep(cell->site, cell->name, cell->folder, err) || ended_unseen(container);
     process_cleanup(&cell->process);
     if (container) {
+        if (gone && !container->booted && container->daemon.local)
+            end_remains(cell);
         daemon_cleanup(&container->daemon);
         supplies_cleanup(&container->supplies);
         cgroup_cleanup(&container->cgroup);
