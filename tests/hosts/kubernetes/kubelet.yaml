@@ -15,3 +15,4 @@ evictionHard: {memory.available: 1Mi}
 imageGCHighThresholdPercent: 100
 nodeStatusUpdateFrequency: 2s
 volumePluginDir: /run/volume-plugins
+podPidsLimit: 600
