@@ -128,7 +128,7 @@ command: |
 limits: {pids: 8}
 END
     assert_equal "$output" $'not even through the loader\n1'
-    assert_contains "$stderr" "Cannot fork"
+    assert_contains "$(last stderr)" "Cannot fork"
 }
 
 @test "with IP sockets a job reaches loopback and the gateway, and not the node that a plain pod reaches" {

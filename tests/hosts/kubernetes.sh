@@ -144,9 +144,8 @@ start() {
     await admin get serviceaccount default --namespace sandbatch
     await node_takes_pods
     trap - EXIT
-    # shellcheck disable=SC2016 # for whoever reads the lines
-    printf 'export PATH=%q:"$PATH" KUBECONFIG=%q TEST_ADMIN_KUBECONFIG=%q TEST_CLUSTER=%q\n' \
-        "$state/bin" "$state/worker.kubeconfig" "$state/admin.kubeconfig" "$dir" | tee "$dir/env"
+    printf 'export PATH=%q KUBECONFIG=%q TEST_ADMIN_KUBECONFIG=%q TEST_CLUSTER=%q\n' \
+        "$state/bin:$PATH" "$state/worker.kubeconfig" "$state/admin.kubeconfig" "$dir" | tee "$dir/env"
 }
 
 stop() {
