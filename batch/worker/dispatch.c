@@ -219,7 +219,7 @@ static void doze(struct dispatcher *state, int64_t until_ms)
 void *dispatch(void *argument)
 {
     struct worker *worker = argument;
-    struct dispatcher state = {.worker = worker};
+    struct dispatcher state = {.worker = worker, .fire_at_ms = worker->options.role == WORKER_SERVES ? 0 : NEVER_MS};
     struct error err;
     struct notifier *notifier = NULL;
     if (worker->config->on_finish.count &&

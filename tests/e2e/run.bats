@@ -25,6 +25,17 @@ load start_modes
     assert_equal "$(leftovers)" ""
 }
 
+@test "run sleeps while its job does" {
+    start "$SANDBATCH" exec -- sh -c 'echo begun; sleep 600' >out 2>err
+    eventually grep -q begun out
+    ticks() { awk '{ print $14 + $15 }' "/proc/$PID/stat"; }
+    local before
+    before=$(ticks)
+    sleep 2
+    # A slow machine can only lower this figure. A loop that spins takes 200.
+    (($(ticks) - before < 30)) || fail "used $(($(ticks) - before)) ticks"
+}
+
 @test "Ctrl-C also cancels the jobs that have not started" {
     printf 'command: [sleep, "600"]\nmatrix: {n: [1, 2, 3]}\n' >job.yaml
     start "$SANDBATCH" run -j 1 job.yaml >out 2>err
