@@ -113,7 +113,7 @@ through_guard() {
 
 old_runsc_lanes() {
     local file old="SANDBATCH_RUNSC=$old_runsc"
-    for file in conformance run warm reuse recovery seccomp; do
+    for file in conformance run warm reuse recovery seccomp rootless; do
         e2e "$file" "on runsc 2022" "$old"
     done
     lane "snapshots on runsc 2022" env "$old" bats --tap --filter-tags '!needs-checkpoint' tests/e2e/snapshots.bats

@@ -8,6 +8,9 @@
 load helpers
 load start_modes
 
+# On Kubernetes an operator can accept that a control does not hold; docs/kubernetes.md lists them.
+gap_accepted() { grep -qs "accept_gaps:.*$1" "$SANDBATCH_HOME/config.yaml"; }
+
 @test "a job's stdout, stderr and exit code are recorded apart" {
     conform <<<'command: "echo out; echo err >&2; exit 3"'
     assert_status 1
@@ -145,7 +148,11 @@ script: |
       raise
 limits: {pids: 16}
 END
-    assert_equal "$(result 'status, exit_code, stdout')" "failed|1|16"
+    if gap_accepted pids; then # the node's own limit stops it, or the memory limit
+        [[ $(result 'status, exit_code') =~ ^(failed\|1|oom\|)$ ]] || fail "$(result '*')"
+    else
+        assert_equal "$(result 'status, exit_code, stdout')" "failed|1|16"
+    fi
     assert_next_job_runs
 }
 
@@ -271,7 +278,8 @@ END
     conform <<<'command: [sleep, "0.2"]'
     assert_equal "$(result 'run_ms >= 200, startup_ms >= 0, queue_ms >= 0, cpu_ms >= 0, finished_at > started_at')" "1|1|1|1|1"
     sql "SELECT enforced FROM attempts WHERE job_id = $JOB" |
-        jq -e '[.memory, .cpus, .pids, .disk, .network, .root, .seccomp, .timeout] | all(type == "string")'
+        jq -e --argjson gap "$(gap_accepted pids && echo true || echo false)" \
+            '(has("pids") != $gap) and ([.memory, .cpus, .disk, .network, .root, .seccomp, .timeout] | all(type == "string"))'
 }
 
 @test "clean-up: a file, process or variable of one job is never seen by the next" {
