@@ -1,0 +1,66 @@
+/* One call of a tool, on a thread of its own. */
+#pragma once
+
+#include "batch/mcp/answer.h"
+#include "batch/mcp/engine.h"
+#include "batch/mcp/protocol.h"
+#include "store/watch.h"
+
+/* The calls under way, and what wakes them. */
+struct calls {
+    pthread_mutex_t lock; /* guards all below */
+    pthread_cond_t changed;
+    uint64_t changes;
+    struct call *newest;
+    bool closing;
+};
+
+struct call {
+    const struct mcp_settings *settings;
+    struct engine *engine;
+    struct calls *calls;
+    struct protocol *protocol;
+    struct exchange *exchange;
+    const json_t *toolbox;
+    const char *name;
+    const json_t *arguments; /* checked against the tool's schema before the tool sees them */
+    int64_t began_ms;
+    struct answer answer;
+
+    /* Guarded by the lock. */
+    bool in_line; /* see call_await_turn */
+    bool done;
+    pthread_t thread;
+    struct call *older;
+};
+
+/* False for a call that could not be carried out; a job that failed is an answer. */
+typedef bool tool_fn(struct call *call, struct error *err);
+
+/* Makes every waiting call look again. */
+void calls_wake(struct calls *calls);
+
+/* A model may send write_file and run_command together, and means them in that order. So a call that is in line waits
+ * for the older ones to leave it, which they do once their job is queued. */
+void call_await_turn(struct call *call);
+void call_leave_line(struct call *call);
+
+enum wait_kind {
+    WAIT_FOR_OWN,   /* the job ends with the call if that is cancelled; one that is held is not waited for */
+    WAIT_FOR_OTHER, /* the job is left alone */
+};
+
+/* Reports progress until the job has ended, the call is cancelled, or the call has lasted `wait_ms` or as long as
+ * any may. */
+bool call_wait(struct call *call, int64_t id, enum wait_kind kind, int64_t wait_ms, struct job_state *out,
+               struct error *err);
+
+/* Arguments, which may be missing. */
+const char *call_text(const struct call *call, const char *key, const char *fallback);
+int64_t call_integer(const struct call *call, const char *key, int64_t fallback);
+/* The argument job_id. A job in another scope gives the same error as one that does not exist. */
+bool call_job_id(const struct call *call, int64_t *id, struct error *err);
+/* A manifest with what the arguments timeout_seconds, memory_mb and allow_hosts ask for. */
+json_t *call_manifest(const struct call *call);
+/* Appends the bytes of a string argument, decoded if `base64`. */
+bool content_decode(const json_t *string, bool base64, const char *what, struct buffer *out, struct error *err);

@@ -1,0 +1,123 @@
+/* The engine's kept sandboxes, which calls know by name. */
+#include <stdlib.h>
+
+#include "batch/kept.h"
+#include "batch/mcp/engine.h"
+#include "jobs/base/clock.h"
+#include "jobs/base/thread.h"
+#include "store/sandboxes.h"
+
+#define IDLE_MS HOUR_MS
+#define PACKAGES_DISK_BYTES GIB
+
+/* With a NULL name, a free place. */
+static struct named_sandbox *find(struct engine *engine, const char *name)
+{
+    for (size_t i = 0; i < KEPT_SANDBOXES_MAX; i++)
+        if (same_text(engine->kept[i].name, name))
+            return &engine->kept[i];
+    return NULL;
+}
+
+static void forget(struct named_sandbox *sandbox)
+{
+    worker_free(sandbox->worker);
+    free(sandbox->name);
+    *sandbox = (struct named_sandbox){0};
+}
+
+/* The policy's defaults, but with room for packages where they can be installed. */
+static json_t *opening_manifest(const struct mcp_settings *settings)
+{
+    const struct policy *policy = settings->policy;
+    const json_t *installer = json_object_iter_value(json_object_iter(settings->installers));
+    if (!installer)
+        return json_object();
+    struct limits limits = policy->defaults;
+    int64_t more_bytes = min64(min64(PACKAGES_DISK_BYTES, policy->max.disk_bytes) - limits.disk_bytes,
+                               policy->max.memory_bytes - limits.memory_bytes);
+    limits.disk_bytes += max64(more_bytes, 0);
+    limits.memory_bytes += max64(more_bytes, 0);
+    json_t *manifest = json_pack("{so*}", "limits", more_bytes > 0 ? limits_to_settings(&limits) : NULL);
+    if (!policy->ip_sockets) /* a sandbox gets them when it starts, or never */
+        json_object_set_new(manifest, "network", json_pack("{sO}", "allow", json_object_get(installer, "hosts")));
+    return manifest;
+}
+
+static bool forget_if_lost(struct engine *engine, struct named_sandbox *sandbox, struct buffer *why, struct error *err)
+{
+    OWNED(kept_sandbox) struct kept_sandbox stored = {0};
+    if (!sandbox || !sandbox->name)
+        return true;
+    if (!store_sandbox_get(engine->store, sandbox->id, &stored, err) && err->kind != ERROR_INVALID)
+        return false;
+    if (stored.id && stored.state == KEPT_OPEN && !worker_has_ended(sandbox->worker))
+        return true;
+    if (why)
+        buffer_add(why, stored.reason ? stored.reason : "it was closed");
+    forget(sandbox);
+    return true;
+}
+
+static struct named_sandbox *free_place(struct engine *engine, struct error *err)
+{
+    OWNED(strings) struct strings names = {0};
+    for (size_t i = 0; i < KEPT_SANDBOXES_MAX && !find(engine, NULL); i++) {
+        strings_add(&names, engine->kept[i].name);
+        if (!forget_if_lost(engine, &engine->kept[i], NULL, err))
+            return NULL;
+    }
+    OWNED_MEMORY char *list = strings_join(&names, ", ");
+    if (!find(engine, NULL))
+        error_invalid(err, "at most %d sandboxes are kept at once; use one of these, or close_sandbox it: %s",
+                      KEPT_SANDBOXES_MAX, list);
+    return find(engine, NULL);
+}
+
+static struct named_sandbox *open_named(struct engine *engine, const char *name, struct error *err)
+{
+    OWNED(json) json_t *manifest = opening_manifest(engine->settings);
+    struct named_sandbox *sandbox = free_place(engine, err);
+    int64_t first_step;
+    if (!sandbox || !engine_adopt(engine, manifest, err) ||
+        !(sandbox->worker = kept_open(&engine->settings->envelope, engine->store, manifest, (struct request){0},
+                                      IDLE_MS, &sandbox->id, &first_step, err)))
+        return NULL;
+    sandbox->name = xstrdup(name);
+    return sandbox;
+}
+
+bool engine_step(struct engine *engine, const char *name, json_t *changes, struct request step, int64_t *id,
+                 struct buffer *lost, struct error *err)
+{
+    LOCKED(&engine->lock);
+    if (!forget_if_lost(engine, find(engine, name), lost, err))
+        return false;
+    struct named_sandbox *sandbox = find(engine, name);
+    if (!sandbox && !(sandbox = open_named(engine, name, err)))
+        return false;
+    if (!json_object_get(changes, "network"))
+        json_object_set_new(changes, "network", json_string("none"));
+    return kept_submit(engine->settings->envelope.config, engine->store, sandbox->id, changes, step, id, err);
+}
+
+bool engine_has_packages(struct engine *engine, const char *name, bool installing)
+{
+    LOCKED(&engine->lock);
+    struct named_sandbox *sandbox = find(engine, name);
+    return sandbox && (sandbox->has_packages |= installing);
+}
+
+bool engine_close_sandbox(struct engine *engine, const char *name, bool *was_open, struct error *err)
+{
+    LOCKED(&engine->lock);
+    if (!forget_if_lost(engine, find(engine, name), NULL, err))
+        return false;
+    struct named_sandbox *sandbox = find(engine, name);
+    *was_open = sandbox != NULL;
+    if (sandbox && !store_sandbox_request_close(engine->store, sandbox->id, "close_sandbox was called", err))
+        return false;
+    if (sandbox)
+        forget(sandbox);
+    return true;
+}

@@ -1,0 +1,19 @@
+/* Fits untrusted bytes into a model's context. */
+#pragma once
+
+#include "jobs/base/json.h"
+
+/* What one answer shows of a job's output and result together, or of one file or table. */
+enum { OUTPUT_BYTES_MAX = 10000 };
+
+struct cut {
+    size_t offset;
+    size_t size; /* 0 when everything fits */
+};
+
+/* The middle that must go for `room` bytes to remain. It splits no character. */
+struct cut excerpt_cut(const char *data, size_t size, size_t room);
+/* Valid text: the head, a line that says what is cut and `how` to read it, and the tail. */
+json_t *excerpt_make(const char *data, size_t size, size_t room, const char *how);
+/* The nearest offset at or before `at` where a character starts. */
+size_t character_start(const char *data, size_t size, size_t at);

@@ -1,0 +1,36 @@
+/* Work that the server gives to another copy of this program, `sandbatch mcp --helper ROLE`. */
+#pragma once
+
+#include "batch/command.h"
+#include "runtimes/process.h"
+
+/* Each job that a call made has this label, with its server's name. Those jobs end with that server. */
+#define CALL_LABEL "mcp_server"
+
+#define UNFINISHED_STATUSES (1U << STATUS_QUEUED | 1U << STATUS_HELD | 1U << STATUS_RUNNING)
+
+struct server_name {
+    char text[32];
+};
+
+struct server_name server_name_make(void);
+/* Cancels that server's unfinished calls. */
+bool calls_cancel(struct store *store, const char *scope, const char *server, struct error *err);
+
+/* A process that waits for the server to be killed, and then cancels its calls and sweeps its sandboxes. */
+struct sweeper {
+    struct process process;
+    int lifeline_fd;
+};
+
+/* Does nothing if it has been started. `sweeper` starts as {0}. */
+bool sweeper_start(struct sweeper *sweeper, const struct envelope *envelope, const char *server, struct error *err);
+/* For a server that has cleaned up by itself. */
+void sweeper_cleanup(struct sweeper *sweeper);
+
+/* Runs a model's SQL on the scope's results, and gives {columns, rows, truncated}. SQLite cannot interrupt one slow
+ * function, or bound one connection's memory, so this takes a process that can be killed. */
+json_t *query_apart(const struct envelope *envelope, const char *sql, int64_t max_rows, struct error *err);
+
+/* The other side of both. */
+bool helper_run(struct invocation *call, const char *role, struct error *err);

@@ -1,0 +1,9 @@
+/* One piece of a file or a stream, as read_file and read_artifact return it. */
+#pragma once
+
+#include "batch/mcp/call.h"
+#include "store/content.h"
+
+/* Both go by the call's offset, length and encoding. A picture comes back whole, as an image, if none is given. */
+bool page_of_bytes(struct call *call, const char *data, size_t size, struct error *err);
+bool page_of_artifact(struct call *call, const struct stored_artifact *artifact, struct error *err);

@@ -1,0 +1,164 @@
+"""Runs the SQL on stdin over the databases and CSV files in in/. The last statement's rows become the result."""
+
+from __future__ import annotations
+
+import csv
+import json
+import math
+import re
+import sqlite3
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+ROOM_BYTES = 7500  # the server shows a result of up to 8000
+CELL_CHARACTERS = 1000
+# No leading zero or plus: 007 and +31 are codes. Nor more digits than SQLite's numbers keep.
+INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+REAL = re.compile(r"-?((0|[1-9][0-9]{0,14})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def is_database(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
+def read_rows(path: Path) -> Iterator[list[str]]:
+    with path.open(newline="", encoding="utf-8-sig") as file:
+        delimiter = max(",\t;|", key=re.sub(r'"[^"]*"', "", file.readline()).count)
+        file.seek(0)
+        yield from (row for row in csv.reader(file, delimiter=delimiter) if row)
+
+
+def column_names(header: list[str]) -> list[str]:
+    names: list[str] = []
+    for place, given in enumerate(header, 1):
+        name = given.strip() or f"column{place}"
+        while name.lower() in map(str.lower, names):
+            name += f"_{place}"
+        names.append(name)
+    return names
+
+
+def column_types(path: Path, width: int) -> list[str]:
+    whole, numeric = [True] * width, [True] * width
+    rows = read_rows(path)
+    next(rows)
+    for number, row in enumerate(rows, 2):
+        if len(row) > width:
+            sys.exit(f"{path.name}: row {number} has {len(row)} fields, but the header has {width}")
+        for index, field in enumerate(map(str.strip, row)):
+            if field and numeric[index] and not INTEGER.fullmatch(field):
+                whole[index] = False
+                numeric[index] = bool(REAL.fullmatch(field))
+    return ["INTEGER" if whole[index] else "REAL" if numeric[index] else "TEXT" for index in range(width)]
+
+
+def load_csv(db: sqlite3.Connection, path: Path) -> None:
+    rows = read_rows(path)
+    names = column_names(next(rows, []))
+    if not names:
+        sys.exit(f"{path.name} is empty; a CSV file starts with a line of column names")
+    columns = ", ".join(f"{quoted(name)} {kind}" for name, kind in zip(names, column_types(path, len(names))))
+    db.execute("BEGIN")
+    db.execute(f"CREATE TABLE {quoted(path.stem)} ({columns})")
+    db.executemany(f"INSERT INTO {quoted(path.stem)} VALUES ({', '.join('?' * len(names))})",
+                   ([field or None for field in row] + [None] * (len(names) - len(row)) for row in rows))
+    db.execute("COMMIT")
+
+
+def load(db: sqlite3.Connection, files: list[Path], main: Path | None) -> None:
+    for path in files:
+        try:
+            if not is_database(path):
+                load_csv(db, path)
+            elif path != main:
+                db.execute(f"ATTACH ? AS {quoted(path.stem)}", [str(path)])
+        except (UnicodeDecodeError, csv.Error):
+            sys.exit(f"{path.name} is neither a SQLite database nor CSV in UTF-8")
+
+
+def statements(script: str) -> Iterator[str]:
+    start = 0
+    for semicolon in re.finditer(";", script):
+        if sqlite3.complete_statement(script[start:semicolon.end()]):
+            yield script[start:semicolon.end()]
+            start = semicolon.end()
+    yield script[start:]
+
+
+def exact(value: object) -> object:
+    """As JSON and CSV can hold it. JavaScript would round a larger integer."""
+    if isinstance(value, bytes):
+        return f"x'{value.hex()}'"
+    if isinstance(value, float) and not math.isfinite(value) or isinstance(value, int) and abs(value) > 2**53:
+        return str(value)
+    return value
+
+
+def shortened(value: object) -> object:
+    if isinstance(value, str) and len(value) > CELL_CHARACTERS:
+        return f"{value[:CELL_CHARACTERS]}[... {len(value) - CELL_CHARACTERS} characters cut]"
+    return value
+
+
+def encoded(value: object) -> bytes:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
+
+
+def tabulate(cursor: sqlite3.Cursor, max_rows: int) -> dict[str, object]:
+    """Gives the rows that fit. If any are cut, out/rows.csv has them all."""
+    columns = [column[0] for column in cursor.description]
+    shown: list[list[object]] = []
+    count, used, cut = 0, len(encoded(columns)), False
+    with open("out/rows.csv", "w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        for count, raw in enumerate(cursor, 1):
+            row = list(map(exact, raw))
+            writer.writerow(row)
+            if count == len(shown) + 1 and count <= max_rows:
+                short = list(map(shortened, row))
+                used += len(encoded(short)) + 1
+                cut |= short != row
+                if used <= ROOM_BYTES:
+                    shown.append(short)
+    cut |= len(shown) < count
+    if cut:
+        print(f"{len(shown)} of {count} rows are shown. The artifact rows.csv has all of them, whole.")
+    else:
+        Path("out/rows.csv").unlink()
+    return {"columns": columns, "rows": shown, "row_count": count, "truncated": cut}
+
+
+def describe(db: sqlite3.Connection) -> str:
+    names = [name for name, in db.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view') LIMIT 50")]
+    tables = [f"{name}({', '.join(row[1] for row in db.execute(f'PRAGMA table_info({quoted(name)})'))})"
+              for name in names]
+    return "Tables: " + ("; ".join(tables) or "none")
+
+
+def main() -> None:
+    request = json.load(sys.stdin)
+    csv.field_size_limit(2**31 - 1)
+    files = sorted(path for path in Path("in").rglob("*") if path.is_file())
+    first = next(filter(is_database, files), None)
+    db = sqlite3.connect(first or ":memory:", isolation_level=None)
+    db.text_factory = lambda data: data.decode(errors="replace")
+    result: dict[str, object] = {"columns": [], "rows": [], "row_count": 0, "truncated": False}
+    try:
+        load(db, files, first)
+        for statement in statements(request["query"]):
+            cursor = db.execute(statement)
+            if cursor.description:
+                result = tabulate(cursor, request["max_rows"])
+    except sqlite3.Error as problem:
+        sys.exit(f"SQL error: {problem}" + ("\n" + describe(db) if "no such" in str(problem) else ""))
+    Path("out/result.json").write_bytes(encoded(result))
+
+
+main()

@@ -1,0 +1,21 @@
+/* Tells a model how a job went. */
+#pragma once
+
+#include "batch/mcp/call.h"
+
+/* Fills in the answer: the status, the output and result as far as they fit, the artifacts and their images, and for
+ * a job that did not succeed, the error. */
+bool report_job(struct call *call, const struct job_state *job, struct error *err);
+/* Waits for the call's own job, and reports it. */
+bool report_when_done(struct call *call, int64_t id, struct error *err);
+/* Notes what sanitising, guardrails and pinning did to the job. */
+bool report_findings(struct call *call, int64_t id, struct error *err);
+
+/* stdout and stderr. Starts as {0}. */
+struct streams {
+    struct buffer both[2];
+};
+
+void streams_cleanup(struct streams *streams);
+/* Appends the stored stdout and stderr, or what a running job has written so far. */
+bool job_output(const struct call *call, const struct job_state *job, struct streams *out, struct error *err);

@@ -1,0 +1,194 @@
+#include "batch/mcp/server.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "batch/mcp/toolbox.h"
+#include "batch/mcp/outlet.h"
+#include "batch/signals.h"
+#include "jobs/base/clock.h"
+#include "jobs/base/thread.h"
+
+enum { CALLS_MAX = 64 };
+/* With this much unread by the client, its further requests wait. */
+#define BACKLOG_BYTES_MAX (32 * MIB)
+
+struct server {
+    const struct mcp_settings *settings;
+    json_t *toolbox;
+    struct protocol *protocol;
+    struct engine engine;
+    struct calls calls;
+    struct outlet outlet;
+    int wake_fd;
+};
+
+static void send_message(void *context, const json_t *message)
+{
+    struct server *server = context;
+    outlet_add(&server->outlet, message);
+    if (outlet_flush(&server->outlet))
+        eventfd_write(server->wake_fd, 1);
+}
+
+/* A client that only looks must not create a store. */
+static json_t *list_tools(void *context, struct error *err)
+{
+    struct server *server = context;
+    const struct envelope *envelope = &server->settings->envelope;
+    OWNED_MEMORY char *database = path_join(envelope->config->home, "sandbatch.db");
+    if (file_exists(database) && !engine_open(&server->engine, err))
+        return NULL;
+    return toolbox_list(server->toolbox, server->engine.store, envelope->scope, err);
+}
+
+static void *call_thread(void *argument)
+{
+    struct call *call = argument;
+    toolbox_serve(call);
+    answer_cleanup(&call->answer);
+    call_leave_line(call);
+    LOCKED(&call->calls->lock);
+    call->done = true;
+    pthread_cond_broadcast(&call->calls->changed);
+    return NULL;
+}
+
+/* Frees the calls that are done, and counts the others. The lock must be held. */
+static size_t reap(struct calls *calls)
+{
+    size_t count = 0;
+    for (struct call **link = &calls->newest, *call; (call = *link);) {
+        if (!call->done) {
+            link = &call->older;
+            count++;
+            continue;
+        }
+        *link = call->older;
+        pthread_join(call->thread, NULL);
+        free(call);
+    }
+    return count;
+}
+
+static bool start_call(struct server *server, struct exchange *exchange, const char *name, const json_t *arguments,
+                       struct error *err)
+{
+    struct calls *calls = &server->calls;
+    LOCKED(&calls->lock);
+    if (reap(calls) >= CALLS_MAX)
+        return error_passing(err, "%d calls are under way, which is the limit; wait for one to end", CALLS_MAX);
+    struct call *call = xcalloc(1, sizeof(*call));
+    *call = (struct call){
+        .settings = server->settings,
+        .engine = &server->engine,
+        .calls = calls,
+        .protocol = server->protocol,
+        .exchange = exchange,
+        .toolbox = server->toolbox,
+        .name = name,
+        .arguments = arguments,
+        .began_ms = clock_steady_ms(),
+        .answer = answer_blank(),
+        .in_line = toolbox_wants_order(name, arguments),
+        .older = calls->newest,
+    };
+    if (thread_start(&call->thread, call_thread, call, err)) {
+        calls->newest = call;
+        return true;
+    }
+    answer_cleanup(&call->answer);
+    free(call);
+    return false;
+}
+
+static void call_tool(void *context, struct exchange *exchange, const char *name, const json_t *arguments)
+{
+    struct server *server = context;
+    struct error err;
+    if (!engine_open(&server->engine, &err) || !start_call(server, exchange, name, arguments, &err))
+        exchange_refuse(exchange, RPC_INTERNAL_ERROR, "%s", err.message);
+}
+
+static void wake_calls(void *context)
+{
+    calls_wake(&((struct server *)context)->calls);
+}
+
+/* False at the end of the input. */
+static bool read_input(struct server *server)
+{
+    char chunk[64 * 1024];
+    ssize_t size = read(STDIN_FILENO, chunk, sizeof(chunk));
+    if (size < 0 && (errno == EAGAIN || errno == EINTR))
+        return true;
+    protocol_feed(server->protocol, size > 0 ? chunk : "\n", size > 0 ? (size_t)size : 1);
+    return size > 0;
+}
+
+static void loop(struct server *server, int signal_fd)
+{
+    enum { INPUT, OUTPUT, SIGNALS, WAKE, RESULTS };
+    for (int64_t backlog; (backlog = outlet_flush(&server->outlet)) >= 0;) {
+        struct bell *bell = server->engine.bell;
+        struct pollfd watched[] = {
+            [INPUT] = {backlog < BACKLOG_BYTES_MAX ? STDIN_FILENO : -1, POLLIN, 0},
+            [OUTPUT] = {STDOUT_FILENO, backlog ? POLLOUT : 0, 0},
+            [SIGNALS] = {signal_fd, POLLIN, 0},
+            [WAKE] = {server->wake_fd, POLLIN, 0},
+            [RESULTS] = {bell ? bell_fd(bell) : -1, POLLIN, 0},
+        };
+        poll(watched, COUNT_OF(watched), -1);
+        eventfd_t count;
+        if (watched[WAKE].revents)
+            eventfd_read(server->wake_fd, &count);
+        if (watched[RESULTS].revents) {
+            bell_clear(bell);
+            calls_wake(&server->calls);
+        }
+        if (watched[SIGNALS].revents || (watched[OUTPUT].revents & ~POLLOUT) ||
+            (watched[INPUT].revents && !read_input(server)))
+            return;
+    }
+}
+
+static void end_calls(struct calls *calls)
+{
+    LOCKED(&calls->lock);
+    calls->closing = true;
+    calls->changes++;
+    pthread_cond_broadcast(&calls->changed);
+    while (reap(calls))
+        thread_wait(&calls->changed, &calls->lock, NEVER_MS);
+}
+
+bool mcp_serve(const struct mcp_settings *settings, struct error *err)
+{
+    OWNED_FD int signal_fd = signals_open(err);
+    if (signal_fd < 0)
+        return false;
+    OWNED_FD int wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (wake_fd < 0)
+        return error_errno(err, "cannot start the server");
+
+    OWNED(json) json_t *toolbox = toolbox_load(settings);
+    struct server server = {
+        .settings = settings,
+        .toolbox = toolbox,
+        .engine = engine_blank(settings),
+        .calls = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER},
+        .outlet = {.fd = STDOUT_FILENO, .lock = PTHREAD_MUTEX_INITIALIZER},
+        .wake_fd = wake_fd,
+    };
+    server.protocol = protocol_new(&(struct protocol_hooks){&server, json_text_at(toolbox, "instructions"),
+                                                            send_message, list_tools, call_tool, wake_calls});
+    loop(&server, signal_fd);
+    end_calls(&server.calls);
+    protocol_free(server.protocol);
+    engine_cleanup(&server.engine);
+    outlet_cleanup(&server.outlet);
+    return true;
+}

@@ -1,0 +1,16 @@
+/* Which tools there are, and what each is called with. */
+#pragma once
+
+#include "batch/mcp/call.h"
+
+/* {"instructions": ..., "tools": {name: definition}, "job_output": schema}: tools.json, less what these settings do
+ * not offer. */
+json_t *toolbox_load(const struct mcp_settings *settings);
+/* The built-in definitions, then those that were made in this scope. `store` is NULL if there is none yet. */
+json_t *toolbox_list(const json_t *toolbox, struct store *store, const char *scope, struct error *err);
+/* True for a built-in tool's name, offered or not. */
+bool toolbox_reserves(const char *name);
+/* Whether the call must keep its place among others: see call_await_turn. */
+bool toolbox_wants_order(const char *name, const json_t *arguments);
+/* Checks the arguments, runs the tool, and ends the exchange. */
+void toolbox_serve(struct call *call);

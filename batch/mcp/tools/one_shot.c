@@ -1,0 +1,120 @@
+/* Tools that run one job in a fresh sandbox. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "batch/mcp/report.h"
+#include "batch/mcp/tools/tools.h"
+#include "jobs/base/embedded.h"
+
+EMBEDDED(sqlite_query_py)
+EMBEDDED(render_graphviz_py)
+
+/* Attachments that own their content. Starts as {0}. */
+struct parcel {
+    struct attachment *items;
+    size_t count;
+};
+
+static void parcel_cleanup(struct parcel *parcel)
+{
+    for (size_t i = 0; i < parcel->count; i++)
+        free((void *)parcel->items[i].data);
+    free(parcel->items);
+}
+
+/* Does nothing if `content` is NULL. */
+static bool parcel_add(struct parcel *parcel, enum attachment_role role, const char *path, const json_t *content,
+                       bool base64, struct error *err)
+{
+    OWNED(buffer) struct buffer bytes = {0};
+    if (!content)
+        return true;
+    if (!content_decode(content, base64, path ? path : "stdin", &bytes, err))
+        return false;
+    size_t size = bytes.size;
+    *APPEND(parcel->items, parcel->count) =
+        (struct attachment){.role = role, .path = path, .data = buffer_take(&bytes), .size = size};
+    return true;
+}
+
+/* A host path goes through the manifest, which holds it to --allow-path. An attachment's `file` would be trusted. */
+static bool add_files(const struct call *call, json_t *manifest, struct parcel *parcel, struct error *err)
+{
+    json_t *inputs = json_array(), *file;
+    size_t index;
+    json_object_set_new(manifest, "inputs", inputs);
+    json_array_foreach (json_object_get(call->arguments, "files"), index, file) {
+        const json_t *text = json_object_get(file, "text"), *base64 = json_object_get(file, "base64");
+        const char *name = json_text_at(file, "name"), *path = json_text_at(file, "path");
+        if (!!text + !!base64 + !!path != 1 || (!name && !path))
+            return error_invalid(err, "files[%zu]: give a name and either text or base64, or else a path", index);
+        if (path)
+            json_array_append_new(inputs, json_pack("{ss ss*}", "path", path, "as", name));
+        else if (!parcel_add(parcel, ATTACH_INPUT, name, text ? text : base64, !text, err))
+            return false;
+    }
+    return true;
+}
+
+/* Every tool's job has the same preloads, so that they share the warm sandboxes. */
+static bool submit_fresh(struct call *call, json_t *manifest, struct request request, int64_t *id, struct error *err)
+{
+    if (call->settings->preload.count)
+        json_object_set_new(manifest, "preload", json_from_strings(&call->settings->preload));
+    return engine_run(call->engine, manifest, request, id, err);
+}
+
+bool script_submit(struct call *call, json_t *manifest, const char *script, const json_t *request,
+                   const struct attachment *attachments, size_t count, int64_t *id, struct error *err)
+{
+    OWNED_MEMORY char *text = json_compact(request);
+    OWNED_MEMORY struct attachment *all = xcalloc(count + 1, sizeof(*all));
+    for (size_t i = 0; i < count; i++)
+        all[i] = attachments[i];
+    all[count] = (struct attachment){.role = ATTACH_STDIN, .data = text, .size = strlen(text), .type = "json"};
+    json_object_set_new(manifest, "script", json_string(script));
+    return submit_fresh(call, manifest, (struct request){.attachments = all, .attachment_count = count + 1}, id, err);
+}
+
+bool tool_execute_python(struct call *call, struct error *err)
+{
+    bool kept = call_text(call, "sandbox", NULL) != NULL;
+    OWNED(json) json_t *manifest = call_manifest(call);
+    OWNED(parcel) struct parcel parcel = {0};
+    json_object_set(manifest, "script", json_object_get(call->arguments, "code"));
+    if (!add_files(call, manifest, &parcel, err) ||
+        !parcel_add(&parcel, ATTACH_STDIN, NULL, json_object_get(call->arguments, "stdin"), false, err))
+        return false;
+    if (kept && (call_integer(call, "memory_mb", 0) || json_array_size(json_object_get(manifest, "inputs"))))
+        return error_invalid(err, "memory_mb and a file's path are for a fresh sandbox; leave them out, or sandbox");
+
+    struct request request = {
+        .attachments = parcel.items, .attachment_count = parcel.count, .step = kept ? STEP_COMMAND : STEP_NONE};
+    int64_t id;
+    return (kept ? step_submit : submit_fresh)(call, manifest, request, &id, err) && report_when_done(call, id, err);
+}
+
+bool tool_run_sqlite_query(struct call *call, struct error *err)
+{
+    OWNED(json) json_t *manifest = call_manifest(call);
+    OWNED(parcel) struct parcel parcel = {0};
+    OWNED(json)
+    json_t *request = json_pack("{ss sI}", "query", call_text(call, "query", ""), "max_rows",
+                                (json_int_t)call_integer(call, "max_rows", 100));
+    int64_t id;
+    return add_files(call, manifest, &parcel, err) &&
+           parcel_add(&parcel, ATTACH_INPUT, "data.csv", json_object_get(call->arguments, "csv"), false, err) &&
+           script_submit(call, manifest, embedded_sqlite_query_py, request, parcel.items, parcel.count, &id, err) &&
+           report_when_done(call, id, err);
+}
+
+bool tool_render_graphviz(struct call *call, struct error *err)
+{
+    OWNED(json) json_t *manifest = call_manifest(call);
+    OWNED(json)
+    json_t *request = json_pack("{ss ss ss}", "dot", call_text(call, "dot", ""), "format",
+                                call_text(call, "format", "png"), "layout", call_text(call, "layout", "dot"));
+    int64_t id;
+    return script_submit(call, manifest, embedded_render_graphviz_py, request, NULL, 0, &id, err) &&
+           report_when_done(call, id, err);
+}
