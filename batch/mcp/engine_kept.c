@@ -26,22 +26,29 @@ static void forget(struct named_sandbox *sandbox)
     *sandbox = (struct named_sandbox){0};
 }
 
-/* The policy's defaults, but with room for packages where they can be installed. */
-static json_t *opening_manifest(const struct mcp_settings *settings)
+/* NULL, for the policy's defaults, unless packages can be installed and there can be more room for them. */
+static json_t *opening_limits(const struct mcp_settings *settings)
 {
-    const struct policy *policy = settings->policy;
-    const json_t *installer = json_object_iter_value(json_object_iter(settings->installers));
-    if (!installer)
-        return json_object();
-    struct limits limits = policy->defaults;
-    int64_t more_bytes = min64(min64(PACKAGES_DISK_BYTES, policy->max.disk_bytes) - limits.disk_bytes,
-                               policy->max.memory_bytes - limits.memory_bytes);
-    limits.disk_bytes += max64(more_bytes, 0);
-    limits.memory_bytes += max64(more_bytes, 0);
-    json_t *manifest = json_pack("{so*}", "limits", more_bytes > 0 ? limits_to_settings(&limits) : NULL);
-    if (!policy->ip_sockets) /* a sandbox gets them when it starts, or never */
-        json_object_set_new(manifest, "network", json_pack("{sO}", "allow", json_object_get(installer, "hosts")));
-    return manifest;
+    const struct limits *usual = &settings->policy->defaults, *max = &settings->policy->max;
+    int64_t more_bytes =
+        min64(min64(PACKAGES_DISK_BYTES, max->disk_bytes) - usual->disk_bytes, max->memory_bytes - usual->memory_bytes);
+    if (!json_object_size(settings->installers) || more_bytes <= 0)
+        return NULL;
+    return json_pack("{sI sI}", "disk", (json_int_t)(usual->disk_bytes + more_bytes), "memory",
+                     (json_int_t)(usual->memory_bytes + more_bytes));
+}
+
+/* A sandbox gets IP sockets when it starts, or never. Where only a job with network has them, the opening step, which
+ * runs nothing, asks for some host that the policy allows. */
+static json_t *opening_network(const struct policy *policy)
+{
+    if (policy->ip_sockets || (!policy->network_full && !policy->network_allow.count))
+        return NULL;
+    if (policy->network_full)
+        return json_string("full");
+    const char *pattern = policy->network_allow.items[0];
+    bool every_host = same_text(pattern, "*") || starts_with(pattern, "*:"); /* which a job may not ask for */
+    return json_pack("{s[s+]}", "allow", every_host ? "host.invalid" : "", pattern + every_host);
 }
 
 static bool forget_if_lost(struct engine *engine, struct named_sandbox *sandbox, struct buffer *why, struct error *err)
@@ -76,7 +83,9 @@ static struct named_sandbox *free_place(struct engine *engine, struct error *err
 
 static struct named_sandbox *open_named(struct engine *engine, const char *name, struct error *err)
 {
-    OWNED(json) json_t *manifest = opening_manifest(engine->settings);
+    OWNED(json)
+    json_t *manifest = json_pack("{so* so*}", "limits", opening_limits(engine->settings), "network",
+                                 opening_network(engine->settings->policy));
     struct named_sandbox *sandbox = free_place(engine, err);
     int64_t first_step;
     if (!sandbox || !engine_adopt(engine, manifest, err) ||

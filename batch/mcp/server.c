@@ -6,8 +6,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "batch/mcp/toolbox.h"
 #include "batch/mcp/outlet.h"
+#include "batch/mcp/toolbox.h"
 #include "batch/signals.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/thread.h"

@@ -2,9 +2,9 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "batch/mcp/toolbox.h"
 #include "batch/mcp/json_schema.h"
 #include "batch/mcp/report.h"
+#include "batch/mcp/toolbox.h"
 #include "batch/mcp/tools/tools.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/embedded.h"
