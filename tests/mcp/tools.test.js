@@ -1,0 +1,235 @@
+// Every tool, through an official client, on real sandboxes.
+import assert from 'node:assert/strict';
+import {execFileSync} from 'node:child_process';
+import {once} from 'node:events';
+import {readFileSync} from 'node:fs';
+import {createServer} from 'node:http';
+import {after, before, describe, it} from 'node:test';
+import {fileURLToPath} from 'node:url';
+
+import {PNG_MAGIC, connect, eventually, policy, sql, withSession} from './support.js';
+
+function assertPng(image) {
+    assert.equal(image.mimeType, 'image/png');
+    assert.equal(Buffer.from(image.data, 'base64').subarray(0, 8).toString('hex'), PNG_MAGIC);
+}
+
+// A pip index and an npm registry in one, on loopback.
+async function startIndex() {
+    execFileSync('python3', [fileURLToPath(new URL('packages.py', import.meta.url)), '.']);
+    const [wheel, tarball] = ['squares-1.0-py3-none-any.whl', 'squares-1.0.0.tgz'];
+    const server = createServer((request, response) => {
+        const version = {name: 'squares', version: '1.0.0', dist: {tarball: `http://${request.headers.host}/${tarball}`}};
+        const [type, body] = {
+            '/simple/squares/': ['text/html', `<!DOCTYPE html><a href="/${wheel}">${wheel}</a>`],
+            '/squares': ['application/json',
+                JSON.stringify({name: 'squares', 'dist-tags': {latest: '1.0.0'}, versions: {'1.0.0': version}})],
+            [`/${wheel}`]: ['application/zip', readFileSync(wheel)],
+            [`/${tarball}`]: ['application/gzip', readFileSync(tarball)],
+        }[request.url] ?? ['text/plain'];
+        response.writeHead(body ? 200 : 404, {'content-type': type}).end(body);
+    }).listen(0, '127.0.0.1').unref();
+    await once(server, 'listening');
+    return `127.0.0.1:${server.address().port}`;
+}
+
+describe('tools', () => {
+    let mcp, host, flags;
+    before(async () => {
+        host = await startIndex();
+        policy('agent', `extends: standard\nnetwork: {allow: ["${host}", "localhost:${host.split(':')[1]}"], private: [127.0.0.1/32]}\n`);
+        flags = ['--policy', 'agent', '--pip-index', `http://${host}/simple`, '--npm-registry', `http://${host}`];
+        mcp = await connect(...flags, '--allow-tool-creation');
+    });
+    after(() => mcp.close());
+
+    it('lists each tool with a description and both schemas', async () => {
+        const tools = await mcp.tools();
+        assert.deepEqual(tools.map(tool => tool.name), [
+            'execute_python', 'run_sqlite_query', 'render_graphviz', 'run_command', 'read_file', 'write_file',
+            'list_files', 'install_package', 'close_sandbox', 'submit_job', 'get_job', 'list_jobs', 'cancel_job',
+            'read_artifact', 'query_results', 'create_tool', 'delete_tool']);
+        for (const tool of tools)
+            assert.ok(tool.description && tool.inputSchema.properties && tool.outputSchema.properties.error, tool.name);
+    });
+
+    it('execute_python runs an ordinary job, in a fresh sandbox each time', async () => {
+        const first = await mcp.ok('execute_python', {
+            code: `import sys; open("left", "w"); open("out/result.json", "w").write('{"a": [1]}')
+print(sys.stdin.read(), open("in/a.txt").read(), list(open("in/b.bin", "rb").read()), "\${{ x }} 😀")`,
+            stdin: 'héllo',
+            files: [{name: 'a.txt', text: 'text'}, {name: 'b.bin', base64: 'AP8='}],
+        });
+        assert.equal(first.stdout, 'héllo text [0, 255] ${{ x }} 😀\n');
+        assert.deepEqual(first.result, {a: [1]});
+        assert.ok(first.text.includes(first.stdout));
+        assert.equal(sql(`SELECT name, status, scope, policy, runtime FROM results WHERE id = ${first.job_id}`),
+            'execute_python|succeeded|mcp|agent|runsc');
+        const second = await mcp.fails('execute_python', {code: 'open("left")'}, 'exit_code', /FileNotFoundError/);
+        assert.equal(second.exit_code, 1);
+    });
+
+    it('run_sqlite_query types the columns of CSV, and joins it with a database', async () => {
+        execFileSync('sqlite3', ['shop.db', "DROP TABLE IF EXISTS city; CREATE TABLE city AS SELECT '007' zip, 'Gouda' name"]);
+        const {result} = await mcp.ok('run_sqlite_query', {
+            query: 'CREATE VIEW v AS SELECT * FROM data JOIN city USING (zip); SELECT name, zip, max(n), sum(price) FROM v;',
+            csv: 'zip,n,price\n007,9,1.5\n007,10,\n008,11,2\n',
+            files: [{name: 'shop.db', base64: readFileSync('shop.db', 'base64')}],
+        });
+        assert.deepEqual(result.columns, ['name', 'zip', 'max(n)', 'sum(price)']);
+        assert.deepEqual(result.rows, [['Gouda', '007', 10, 1.5]]);
+        await mcp.fails('run_sqlite_query', {query: 'SELECT * FROM t', csv: 'a;b\n1;2'}, 'exit_code', /Tables: data\(a, b\)/);
+    });
+
+    it('run_sqlite_query keeps the rows that do not fit as an artifact', async () => {
+        const query = 'WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 500) SELECT i FROM n';
+        const {result, job_id} = await mcp.ok('run_sqlite_query', {query, max_rows: 2});
+        assert.deepEqual(result, {columns: ['i'], rows: [[1], [2]], row_count: 500, truncated: true});
+        assert.match((await mcp.ok('read_artifact', {job_id, path: 'out/rows.csv'})).content, /499\r\n500\r\n$/);
+    });
+
+    it('render_graphviz returns an image, or the syntax error', async () => {
+        const drawn = await mcp.ok('render_graphviz', {dot: 'digraph { a -> b }'});
+        assertPng(drawn.images[0]);
+        assert.equal(drawn.stderr, '');
+        await mcp.fails('render_graphviz', {dot: 'digraph { a -> }'}, 'exit_code', /syntax error in line 1/);
+    });
+
+    it('writes a file, installs a package, plots, and reads the image', async () => {
+        await mcp.ok('write_file', {path: 'data/values.txt', content: '1 2 3'});
+        await mcp.ok('write_file', {path: '/workspace/plot.py', content: `import squares, matplotlib.pyplot as plt
+values = squares.of(map(int, open("data/values.txt").read().split()))
+plt.plot(values); plt.savefig("plot.png"); print(values)`});
+        await mcp.fails('run_command', {command: 'python3 plot.py'}, 'exit_code', /Call install_package/);
+        assert.match((await mcp.ok('install_package', {packages: ['squares']})).stdout, /installed squares-1.0/);
+        const plotted = await mcp.ok('run_command', {command: 'python3 plot.py && squares && cp plot.png out/'});
+        assert.equal(plotted.stdout, '[1, 4, 9]\n[49]\n');
+        const read = await mcp.ok('read_file', {path: 'plot.png'});
+        assertPng(read.images[0]);
+        assert.deepEqual(plotted.images, read.images);
+
+        const {entries} = await mcp.ok('list_files');
+        assert.deepEqual(entries.find(entry => entry.path.endsWith('.txt')), {path: 'data/values.txt', type: 'file', size: 5});
+        const again = await mcp.ok('execute_python', {code: 'import squares; squares.main()', sandbox: 'default'});
+        assert.deepEqual([again.stdout, again.images], ['[49]\n', []]);
+    });
+
+    it('install_package installs from npm, and takes no flag for a package', async () => {
+        await mcp.ok('install_package', {manager: 'npm', packages: ['squares']});
+        assert.equal((await mcp.ok('run_command', {command: `node -p "require('squares')(5)"`})).stdout, '25\n');
+        await mcp.fails('install_package', {packages: ['--version']}, 'exit_code', /Invalid requirement/);
+    });
+
+    it('reaches a host only in the call that names it, and says which was refused', async () => {
+        const code = `import os, urllib.request; os.environ["no_proxy"] = ""
+print(urllib.request.urlopen("http://${host}/squares").status)`;
+        assert.equal((await mcp.ok('execute_python', {code, allow_hosts: [host], sandbox: 'default'})).stdout, '200\n');
+        await mcp.fails('execute_python', {code, sandbox: 'default'}, 'exit_code', /only the hosts in its allow_hosts/);
+        const allow_hosts = [host.replace('127.0.0.1', 'localhost')];
+        const {error} = await mcp.fails('execute_python', {code, allow_hosts}, 'host_refused', /allow_hosts/);
+        assert.ok(error.message.includes(host));
+    });
+
+    it('a kept sandbox can be given a host under a policy that extends strict', async () => {
+        policy('narrow', `network: {allow: ["${host}"], private: [127.0.0.1/32]}\n`);
+        await withSession(['--policy', 'narrow'], async narrow => {
+            await narrow.ok('run_command', {command: 'true'});
+            const command = `curl -fsS --noproxy '' http://${host}/simple/squares/`;
+            assert.match((await narrow.ok('run_command', {command, allow_hosts: [host]})).stdout, /squares-1.0/);
+        });
+    });
+
+    it('steps that are sent together run in order, and close_sandbox drops their files', async () => {
+        const sandbox = 'other';
+        const [, , read] = await Promise.all([
+            mcp.ok('write_file', {sandbox, path: 'a', content: Buffer.alloc(2e6, 255).toString('base64'), encoding: 'base64'}),
+            mcp.ok('run_command', {sandbox, command: 'cat >> a', stdin: 'end'}),
+            mcp.ok('read_file', {sandbox, path: 'a', offset: 2e6 - 1}),
+        ]);
+        assert.deepEqual([read.encoding, Buffer.from(read.content, 'base64').toString('latin1')], ['base64', '\xffend']);
+        await mcp.fails('read_file', {sandbox, path: 'out'}, 'refused', /not a regular file/);
+        assert.equal((await mcp.ok('close_sandbox', {sandbox})).closed, true);
+        await mcp.fails('read_file', {sandbox, path: 'a'}, 'exit_code', /no file or folder "a"/);
+    });
+
+    it('queues a manifest, and reads its jobs back', async () => {
+        const {jobs, count} = await mcp.ok('submit_job', {manifest: `name: part
+matrix: {n: [2, 3]}
+command: echo $((MATRIX_N * 10)) > out/result.json
+---
+name: total
+inputs: [{from: part}]
+command: find in -name result.json | xargs cat | sort | tee out/all.txt`});
+        assert.deepEqual([count, ...jobs.map(job => job.name)], [3, 'part', 'part', 'total']);
+        const total = await mcp.ok('get_job', {job_id: jobs[2].id, wait_seconds: 50});
+        assert.deepEqual([total.status, total.artifacts], ['succeeded', [{path: 'all.txt', size: 6}]]);
+        assert.equal((await mcp.ok('read_artifact', {job_id: jobs[2].id, path: 'all.txt'})).content, '20\n30\n');
+
+        const page = await mcp.ok('list_jobs', {name: 'pa*', status: 'succeeded', limit: 1});
+        const rest = await mcp.ok('list_jobs', {name: 'pa*', offset: page.next_offset});
+        assert.deepEqual([...page.jobs, ...rest.jobs].map(job => job.id), [jobs[1].id, jobs[0].id]);
+        const table = await mcp.ok('query_results', {query: "SELECT sum(result) AS sum FROM results WHERE name = 'part'"});
+        assert.deepEqual([table.columns, table.rows, table.truncated], [['sum'], [[50]], false]);
+        await mcp.fails('submit_job', {manifest: 'command: x\nlimts: {}'}, 'refused', /manifest:2:1: .*"limits"/);
+    });
+
+    it('get_job shows a running job, and cancel_job stops it', async () => {
+        const {job_id} = await mcp.ok('submit_job', {manifest: {command: 'echo up; sleep 600', limits: {timeout: '10m'}}});
+        await eventually(async () => (await mcp.ok('get_job', {job_id})).stdout === 'up\n');
+        assert.equal((await mcp.ok('cancel_job', {job_id})).status, 'cancelled');
+        await mcp.fails('get_job', {job_id}, 'cancelled');
+    });
+
+    it('a long call reports progress, lets others pass, and can be cancelled', async () => {
+        const abort = new AbortController(), progress = [];
+        const long = mcp.call('execute_python', {code: 'import time; time.sleep(600)', timeout_seconds: 600},
+            {signal: abort.signal, onprogress: update => progress.push(update)});
+        assert.equal((await mcp.ok('execute_python', {code: 'print(1)'})).stdout, '1\n');
+        await eventually(() => /is running/.test(progress.at(-1)?.message));
+        abort.abort();
+        await assert.rejects(long);
+        const id = progress[0].message.match(/^job (\d+)/)[1];
+        await eventually(() => sql(`SELECT status FROM results WHERE id = ${id}`) === 'cancelled');
+    });
+
+    it('a made tool is announced, checked, run in the sandbox, kept over a restart, and deleted', async () => {
+        const tool = {
+            name: 'add',
+            description: 'Adds ten.',
+            input_schema: {type: 'object', properties: {n: {type: 'integer'}}, required: ['n']},
+            code: 'import os\ndef run(n): return {"sum": n + 10, "cwd": os.getcwd(), "uid": os.getuid()}',
+        };
+        await mcp.ok('create_tool', tool);
+        await eventually(() => mcp.toolChanges === 1);
+        await mcp.fails('add', {n: '1'}, 'invalid_arguments', /n: must be of type integer, not string/);
+        await withSession(flags, async restarted => {
+            assert.deepEqual((await restarted.tools()).find(({name}) => name === 'add').inputSchema, tool.input_schema);
+            assert.deepEqual((await restarted.ok('add', {n: 1})).result, {sum: 11, cwd: '/workspace', uid: 1000});
+            await assert.rejects(restarted.call('delete_tool', {name: 'add'}), {code: -32602});
+        });
+        await mcp.ok('delete_tool', {name: 'add'});
+        await eventually(() => mcp.toolChanges === 2);
+        await assert.rejects(mcp.call('add', {n: 1}), {code: -32602});
+    });
+
+    it('binary output and a wrong argument are answered, and the session goes on', async () => {
+        await mcp.fails('execute_python', {code: 1}, 'invalid_arguments', /code: must be of type string, not integer/);
+        const {job_id, stdout, notes} =
+            await mcp.ok('execute_python', {code: 'import sys; sys.stdout.buffer.write(bytes(range(256)))'});
+        assert.match(stdout, /^\ufffd\x01.*ABC.*\ufffd$/s);
+        assert.match(notes[0], /base64/);
+        const {content} = await mcp.ok('read_artifact', {job_id, stream: 'stdout'});
+        assert.deepEqual([...Buffer.from(content, 'base64')], [...Array(256).keys()]);
+    });
+
+    it('images stay within what the client accepts', async () => {
+        const code = `for n, size in enumerate([3_000_000, 3_000_000, 3_000_000, 9_000_000]):
+    open(f"out/{n}.png", "wb").write(bytes.fromhex("${PNG_MAGIC}").ljust(size, b"%d" % n))`;
+        const {job_id, images, notes} = await mcp.ok('execute_python', {code});
+        assert.equal(images.length, 2);
+        assert.match(notes.join(), /Images not shown: 2/);
+        assertPng((await mcp.ok('read_artifact', {job_id, path: '2.png'})).images[0]);
+        await mcp.fails('read_artifact', {job_id, path: '3.png'}, 'too_large');
+        assert.equal((await mcp.ok('read_artifact', {job_id, path: '3.png', offset: 8_999_997})).content, '333');
+    });
+});
