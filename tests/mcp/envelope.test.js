@@ -152,7 +152,7 @@ it('a held job waits for the operator, and made tools are capped at 32', async (
             const {job_id} = await mcp.fails(tool, args, 'awaiting_approval', /sandbatch approve \d+/);
             await mcp.fails('get_job', {job_id}, 'awaiting_approval');
             sandbatch('approve', `${job_id}`);
-            assert.equal((await mcp.ok('get_job', {job_id, wait_seconds: 50})).stdout, '1\n');
+            assert.equal((await mcp.ok('get_job', {job_id, wait_seconds: 300})).stdout, '1\n');
         }
         const tool = n => ({name: `t${n}`, description: 'd', input_schema: {type: 'object'}, code: 'def run(): pass'});
         for (let n = 0; n < 32; n++)

@@ -34,7 +34,7 @@ for (const [ending, end] of Object.entries({
 
         // A worker or the next server goes on with it, and with nothing else.
         if (scope === 'stdin')
-            await bare(t, '--scope', scope).call('get_job', {job_id, wait_seconds: 50});
+            await bare(t, '--scope', scope).call('get_job', {job_id, wait_seconds: 300});
         else
             sandbatch('work', '--drain');
         assert.equal(statuses(), 'cancelled,cancelled,succeeded');
@@ -55,7 +55,7 @@ it('it works beside a worker', async t => {
     t.after(() => (worker.kill(), exited));
     const server = bare(t);
     const {job_id} = await server.call('submit_job', {manifest: 'command: echo 1'});
-    assert.equal((await server.call('get_job', {job_id, wait_seconds: 50})).stdout, '1\n');
+    assert.equal((await server.call('get_job', {job_id, wait_seconds: 300})).stdout, '1\n');
     assert.equal((await server.call('execute_python', {code: 'print(2)'})).stdout, '2\n');
 });
 

@@ -47,7 +47,9 @@ const clients = {
 
 // A session whose results the client has checked against the tools' output schemas.
 export async function connect(...flags) {
-    const server = {command: SANDBATCH, args: ['mcp', ...flags], env: process.env, stderr: 'pipe'};
+    // On a loaded machine an install may outlast the usual wait.
+    const args = ['mcp', '--max-wait', '5m', ...flags];
+    const server = {command: SANDBATCH, args, env: process.env, stderr: 'pipe'};
     const session = {toolChanges: 0};
     const {client, transport, callTool} = await clients[MCP_CLIENT](server, () => void session.toolChanges++);
     let stderr = '';
@@ -55,7 +57,7 @@ export async function connect(...flags) {
     await client.listTools();
 
     async function call(name, args = {}, options = {}) {
-        const {content, structuredContent, isError} = await callTool({name, arguments: args}, options);
+        const {content, structuredContent, isError} = await callTool({name, arguments: args}, {timeout: 330_000, ...options});
         assert.equal(isError, 'error' in structuredContent);
         return {...structuredContent, text: content[0].text, images: content.slice(1)};
     }

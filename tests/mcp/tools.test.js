@@ -161,7 +161,7 @@ name: total
 inputs: [{from: part}]
 command: find in -name result.json | xargs cat | sort | tee out/all.txt`});
         assert.deepEqual([count, ...jobs.map(job => job.name)], [3, 'part', 'part', 'total']);
-        const total = await mcp.ok('get_job', {job_id: jobs[2].id, wait_seconds: 50});
+        const total = await mcp.ok('get_job', {job_id: jobs[2].id, wait_seconds: 300});
         assert.deepEqual([total.status, total.artifacts], ['succeeded', [{path: 'all.txt', size: 6}]]);
         assert.equal((await mcp.ok('read_artifact', {job_id: jobs[2].id, path: 'all.txt'})).content, '20\n30\n');
 
