@@ -3,19 +3,18 @@
 #include "batch/command.h"
 #include "batch/signals.h"
 #include "batch/worker/worker.h"
+#include "jobs/base/units.h"
 
 static bool read_options(const struct invocation *call, struct worker_options *options, struct error *err)
 {
-    int64_t cpus = 0;
+    const char *cpus = flag_text(call, "cpus");
     *options = (struct worker_options){.role = WORKER_SERVES, .drain = flag_given(call, "drain")};
-    bool read = flag_integer(call, "jobs", 1, 10000, &options->slots, err) &&
-                flag_size(call, "memory", &options->memory_bytes, err) &&
-                flag_integer(call, "cpus", 1, 10000, &cpus, err) &&
-                flag_integer(call, "warm", 0, 1000, &options->pool.warm, err) &&
-                flag_size(call, "warm-memory", &options->pool.budget_bytes, err) &&
-                flag_duration(call, "warm-idle", &options->pool.idle_ms, err);
-    options->cpu_millis = cpus * 1000;
-    return read;
+    return flag_integer(call, "jobs", 1, 10000, &options->slots, err) &&
+           flag_size(call, "memory", &options->memory_bytes, err) &&
+           (!cpus || cpus_parse(cpus, &options->cpu_millis, err) || error_wrap(err, "--cpus")) &&
+           flag_integer(call, "warm", 0, 1000, &options->pool.warm, err) &&
+           flag_size(call, "warm-memory", &options->pool.budget_bytes, err) &&
+           flag_duration(call, "warm-idle", &options->pool.idle_ms, err);
 }
 
 static bool run(struct invocation *call, struct error *err)

@@ -6,7 +6,7 @@
 #include "jobs/base/error.h"
 
 /* Holds the mutex until the end of the scope. */
-#define LOCKED(mutex) OWNED(held) pthread_mutex_t *held_ = thread_lock(mutex)
+#define LOCKED(mutex) OWNED(held) __attribute__((unused)) pthread_mutex_t *held_ = thread_lock(mutex)
 
 static inline pthread_mutex_t *thread_lock(pthread_mutex_t *mutex)
 {

@@ -93,6 +93,17 @@ bool duration_parse(const char *text, int64_t *ms, struct error *err)
     return true;
 }
 
+bool cpus_parse(const char *text, int64_t *millis, struct error *err)
+{
+    size_t size = strspn(text, "0123456789.eE+-");
+    char *end;
+    double value = strtod(text, &end);
+    if (!size || end != text + size || value < 0 || value > 1e6 || (*end && strcmp(end, "m") != 0))
+        return error_invalid(err, "\"%.100s\" is not a number of CPUs; write it like 2, 0.5 or 500m", text);
+    *millis = (int64_t)(value * (*end ? 1 : 1000) + 0.5);
+    return true;
+}
+
 bool integer_parse(const char *text, int64_t least, int64_t most, int64_t *value, struct error *err)
 {
     char *end;

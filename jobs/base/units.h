@@ -11,6 +11,8 @@
 bool size_parse(const char *text, int64_t *bytes, struct error *err);
 /* 90 (seconds), 90s, 1m30s, 500ms, 1.5h, 30d, 2w. */
 bool duration_parse(const char *text, int64_t *ms, struct error *err);
+/* 2, 0.5 or 500m, in thousandths. */
+bool cpus_parse(const char *text, int64_t *millis, struct error *err);
 /* A decimal whole number from `least` to `most`. */
 bool integer_parse(const char *text, int64_t least, int64_t most, int64_t *value, struct error *err);
 

@@ -71,17 +71,6 @@ char *schema_number_text(const struct shape *shape, int64_t number)
     return xasprintf("%" PRId64, number);
 }
 
-static bool cpus_parse(const char *text, int64_t *millis, struct error *err)
-{
-    size_t size = strspn(text, "0123456789.eE+-");
-    char *end;
-    double value = strtod(text, &end);
-    if (!size || end != text + size || value < 0 || value > 1e6 || (*end && !same_text(end, "m")))
-        return error_invalid(err, "\"%.100s\" is not a number of CPUs; write it like 2, 0.5 or 500m", text);
-    *millis = (int64_t)(value * (*end ? 1 : 1000) + 0.5);
-    return true;
-}
-
 static bool read_number(const struct shape *shape, const char *text, json_t **out, struct error *err)
 {
     int64_t number = 0;
