@@ -15,6 +15,8 @@
 #define OUTAGE_MS (30 * SECOND_MS)
 /* How long the kubelet may take to say why a container ended. */
 #define REPORT_MS (30 * SECOND_MS)
+/* And to stop a deleted pod. */
+#define REMOVAL_MS MINUTE_MS
 /* How long `kubectl attach` may take to end by itself once the channel is closed. */
 #define LEAVING_MS (2 * SECOND_MS)
 /* A pod that finds no node for this long is worth a word. */
@@ -196,7 +198,8 @@ static bool destroy(struct cell *cell, struct error *err)
         return true;
     bool ended = guest_has_left(cell);
     process_cleanup(&cell->process);
-    bool gone = !cluster_is_recorded(cell->folder) || pod_remove(&tenancy->pod, ended, OUTAGE_MS, err);
+    const struct patience patience = {clock_steady_ms() + REMOVAL_MS, OUTAGE_MS, -1};
+    bool gone = !cluster_is_recorded(cell->folder) || pod_remove(&tenancy->pod, ended, patience, err);
     if (!gone)
         orphans_abandon(cell->folder);
     json_decref(tenancy->pod.seen);
@@ -208,12 +211,14 @@ static bool destroy(struct cell *cell, struct error *err)
 
 static bool sweep(const struct site *site, const char *name, const char *folder, struct error *err)
 {
-    (void)site;
     if (!cluster_is_recorded(folder))
         return true;
     OWNED(cluster) struct cluster cluster = {0};
+    int64_t waited_ms;
+    if (!cluster_recall(folder, &cluster, err) || !orphans_condemn(site, &cluster, folder, &waited_ms, err))
+        return false;
     struct pod pod = {&cluster, name, folder, NULL};
-    bool gone = cluster_recall(folder, &cluster, err) && pod_remove(&pod, false, 0, err);
+    bool gone = pod_remove(&pod, false, (struct patience){clock_steady_ms() + REPORT_MS - waited_ms, 0, -1}, err);
     json_decref(pod.seen);
     return gone;
 }

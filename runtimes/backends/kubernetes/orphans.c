@@ -13,6 +13,7 @@
 #define ABANDONED_FILE "abandoned"
 /* In the owner's folder. It was last written at the last sweep. */
 #define STAMP_FILE "kubernetes-swept"
+#define CONDEMNED_FILE "kubernetes-condemned"
 #define INTERVAL_MS MINUTE_MS
 
 struct search {
@@ -25,6 +26,31 @@ void orphans_abandon(const char *folder)
     struct error unused;
     OWNED_MEMORY char *path = path_join(folder, ABANDONED_FILE);
     file_write(path, "", 0, 0600, &unused);
+}
+
+static char *store_selector(const struct site *site)
+{
+    return xasprintf("--selector=" LABEL_STORE "=%s," LABEL_HOME "=%s", site->store_id, pod_home_label(site).hex);
+}
+
+bool orphans_condemn(const struct site *site, const struct cluster *cluster, const char *folder, int64_t *waited_ms,
+                     struct error *err)
+{
+    OWNED_MEMORY char *parent = xstrndup(folder, (size_t)(strrchr(folder, '/') - folder));
+    bool own = same_text(basename(parent), site->owner);
+    OWNED_MEMORY char *mark = own ? path_join(folder, ABANDONED_FILE) : path_join(parent, CONDEMNED_FILE);
+    struct stat about;
+    bool marked = stat(mark, &about) == 0;
+    *waited_ms = marked ? max64(clock_now_ms() - about.st_mtime * SECOND_MS, 0) : 0;
+    if (marked || own)
+        return true;
+
+    OWNED_MEMORY char *of_store = store_selector(site);
+    OWNED_MEMORY char *selector = xasprintf("%s," LABEL_OWNER "=%s", of_store, basename(parent));
+    const char *const arguments[] = {"delete", "pods", selector, "--wait=false", "--ignore-not-found", NULL};
+    return (kubectl_ask(cluster, arguments, -1, NULL, NULL, err) == ANSWER_OK ||
+            error_wrap(err, "cannot delete its pods")) &&
+           file_write(mark, "", 0, 0600, err);
 }
 
 static bool take_turn(const struct site *site)
@@ -56,8 +82,7 @@ void orphans_sweep_if_due(const struct site *site, const struct cluster *cluster
 {
     if (!take_turn(site))
         return;
-    OWNED_MEMORY char *selector =
-        xasprintf("--selector=" LABEL_STORE "=%s," LABEL_HOME "=%s", site->store_id, pod_home_label(site).hex);
+    OWNED_MEMORY char *selector = store_selector(site);
     static const char format[] =
         "--output=jsonpath={range .items[*]}{.metadata.labels." LABEL_OWNER "}/{.metadata.name}{\"\\n\"}{end}";
     struct search search = {.site = site};

@@ -4,13 +4,11 @@
 #include <string.h>
 
 #include "jobs/base/clock.h"
-#include "jobs/base/units.h"
 #include "runtimes/backends/kubernetes/status.h"
 
 #define SPEC_FILE "pod.json"
 #define FIRST_PAUSE_MS 250
 #define LONGEST_PAUSE_MS (4 * SECOND_MS)
-#define REMOVAL_LIMIT_MS MINUTE_MS
 
 /* Paces the repeats of a request. */
 struct pacer {
@@ -155,21 +153,21 @@ static bool never(const json_t *seen, void *context)
     return false;
 }
 
-bool pod_remove(struct pod *pod, bool ended, int64_t outage_ms, struct error *err)
+bool pod_remove(struct pod *pod, bool ended, struct patience patience, struct error *err)
 {
     OWNED_MEMORY char *suffix = xasprintf("/%s%s", pod->name, ended ? "?gracePeriodSeconds=0" : "");
-    struct pacer pacer = {.patience = {clock_steady_ms() + REMOVAL_LIMIT_MS, outage_ms, -1}};
+    struct pacer pacer = {.patience = patience};
     enum answer answer;
     do
         answer = request(pod, "delete", suffix, NULL, -1, err);
     while (answer_is_outage(answer) && pacer_goes_on(&pacer, &answer, err));
 
     if (answer == ANSWER_OK && !status_is_removed(pod->seen))
-        answer = pod_await(pod, never, NULL, pacer.patience, err);
+        answer = pod_await(pod, never, NULL, patience, err);
     if (answer == ANSWER_LATE)
         return error_passing(err,
-                             "the node has not stopped the pod %s in %s; if that node is gone for good, run `kubectl "
+                             "the node has not stopped the pod %s yet; if that node is gone for good, run `kubectl "
                              "delete pod --force --namespace %s %s`",
-                             pod->name, duration_text(REMOVAL_LIMIT_MS).text, pod->cluster->namespace, pod->name);
+                             pod->name, pod->cluster->namespace, pod->name);
     return answer == ANSWER_OK || answer == ANSWER_NO_POD || error_wrap(err, "cannot delete the pod %s", pod->name);
 }
