@@ -43,6 +43,9 @@ elif [ "$1" = start ] && [ -p "$turn.go" ]; then
     echo >"$turn.go"
     read -r <"$turn.done"
     rm "$turn".{go,done}
+elif [ "$1" = kill ]; then
+    # The shim knows only runc's words for a container that has ended already.
+    "${runsc[@]}" "$@" 2>&1 | sed -E 's/sandbox is not running|in state stopped/container not running/'
 else
     exec "${runsc[@]}" "$@"
 fi
