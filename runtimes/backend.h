@@ -32,6 +32,7 @@ struct profile {
     bool waits; /* it starts before its job is known, so an interpreter waits in it */
     struct strings preload;
     int64_t group; /* not 0: the jobs of this matrix reuse it */
+    bool kept;     /* it must outlast a step that fails */
 };
 
 /* What the guest must hold itself because the runtime does not. */
