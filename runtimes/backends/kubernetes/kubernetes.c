@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 
 #include "jobs/base/clock.h"
 #include "jobs/base/units.h"
@@ -10,6 +11,7 @@
 #include "runtimes/backends/kubernetes/pod_spec.h"
 #include "runtimes/backends/kubernetes/pods.h"
 #include "runtimes/backends/kubernetes/status.h"
+#include "runtimes/frame.h"
 
 /* An outage of the API that is waited out, as for a restart. A longer one ends the attempt. */
 #define OUTAGE_MS (30 * SECOND_MS)
@@ -18,13 +20,14 @@
 /* And to stop a deleted pod. */
 #define REMOVAL_MS MINUTE_MS
 /* How long `kubectl attach` may take to end by itself once the channel is closed. */
-#define LEAVING_MS (2 * SECOND_MS)
+#define LEAVING_MS (5 * SECOND_MS)
 /* A pod that finds no node for this long is worth a word. */
 #define QUIET_WAIT_MS (5 * SECOND_MS)
 
 struct tenancy {
     struct cluster cluster;
     struct pod pod;
+    bool gvisor;
     bool attached; /* and nothing has been seen to go wrong with the channel */
 };
 
@@ -140,6 +143,7 @@ static bool attach(struct cell *cell, struct error *err)
         return err->kind == ERROR_PASSING && is_readable(cell->channel_fd, POLLRDHUP) &&
                explain_failed_attach(cell, err);
     tenancy->attached = true;
+    tenancy->gvisor = fields_number(&answer, "gvisor", 0);
     cell->image_digest = xstrdup(status_image_digest(tenancy->pod.seen));
     return controls_settle(cell, &answer, err);
 }
@@ -166,13 +170,44 @@ static bool start(struct cell *cell, struct error *err)
     return await_running(cell, patience, err) && attach(cell, err);
 }
 
-static void observe(struct cell *cell, bool suspect, struct evidence *evidence)
+/* `kubectl attach` ends with 0 when the container's stdout closes, which is when its first process has ended. */
+static bool guest_has_left(struct cell *cell)
+{
+    const struct tenancy *tenancy = cell->state;
+    return tenancy->attached && process_wait(&cell->process, clock_steady_ms() + LEAVING_MS) &&
+           cell->process.wait_status == 0;
+}
+
+/* When the node kills one of gVisor's processes for want of memory, the job's process exits with 1, and the guest can
+ * see nothing of why. The cluster tells only once the container has ended. */
+static void end_to_learn_of_oom(struct cell *cell, struct evidence *evidence)
 {
     struct pod *pod = &((struct tenancy *)cell->state)->pod;
+    shutdown(cell->channel_fd, SHUT_WR);
+    struct error unused;
+    if (guest_has_left(cell))
+        pod_await(pod, has_ended, NULL, (struct patience){clock_steady_ms() + REPORT_MS, 0, -1}, &unused);
+    else
+        pod_refresh(pod, -1, &unused);
+    /* That the guest left is our own doing, and no broken connection. */
+    if (status_saw_oom_kill(pod->seen))
+        evidence->oom_kills = 1;
+    else if (status_judge(pod->seen, false, evidence) && evidence->fault == REASON_RUNTIME_UNREACHABLE)
+        evidence->fault = REASON_NONE;
+}
+
+static void observe(struct cell *cell, bool suspect, struct evidence *evidence)
+{
+    struct tenancy *tenancy = cell->state;
+    struct pod *pod = &tenancy->pod;
     if (!suspect)
         return;
     if (is_readable(cell->channel_fd, POLLRDHUP)) {
         explain_end(cell, evidence);
+        return;
+    }
+    if (tenancy->gvisor && !cell->profile->kept) {
+        end_to_learn_of_oom(cell, evidence);
         return;
     }
     /* Most likely the command failed by itself, and an API that does not answer must not turn that into a rerun. But a
@@ -181,14 +216,6 @@ static void observe(struct cell *cell, bool suspect, struct evidence *evidence)
     enum answer answer = pod_refresh(pod, -1, &unused);
     if (answer == ANSWER_OK || answer == ANSWER_NO_POD)
         status_judge(pod->seen, answer == ANSWER_NO_POD, evidence);
-}
-
-/* `kubectl attach` ends with 0 when the container's stdout closes, which is when its first process has ended. */
-static bool guest_has_left(struct cell *cell)
-{
-    const struct tenancy *tenancy = cell->state;
-    return tenancy->attached && process_wait(&cell->process, clock_steady_ms() + LEAVING_MS) &&
-           cell->process.wait_status == 0;
 }
 
 static bool destroy(struct cell *cell, struct error *err)

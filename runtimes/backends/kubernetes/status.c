@@ -172,6 +172,11 @@ static bool was_oom_killed(const json_t *container)
            (same_text(text_at(end, "reason"), "StartError") && strstr(text_at(end, "message"), "OOM-killed"));
 }
 
+bool status_saw_oom_kill(const json_t *pod)
+{
+    return was_oom_killed(job_container(pod));
+}
+
 bool status_judge(const json_t *pod, bool gone, struct evidence *evidence)
 {
     /* A container keeps the reason OOMKilled from any process that it lost, whatever ended it later. */

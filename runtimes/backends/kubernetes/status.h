@@ -10,6 +10,8 @@
 bool status_is_running(const json_t *pod);
 /* The answer to a deletion is the pod's last state: nothing is left to wait for. */
 bool status_is_removed(const json_t *pod);
+/* The job's container has ended, and had lost a process to the memory limit. */
+bool status_saw_oom_kill(const json_t *pod);
 /* What the scheduler says while it has no node for the pod; else NULL. */
 const char *status_unschedulable(const json_t *pod);
 /* "sha256:..." of the job's image, borrowed; NULL if the node does not say. */
