@@ -33,6 +33,7 @@ static struct sandbox *start_kept(struct slot *slot, const struct attempt *attem
         return NULL;
     }
     profile.lifetime_ms = KEPT_LIFETIME_MS;
+    profile.kept = true;
     return pool_take(slot->worker->pool, &profile, true, slot->stop_fd, attempt->events, outcome);
 }
 
