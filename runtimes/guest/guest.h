@@ -67,3 +67,6 @@ bool collect(struct guest *guest, const char *path, const struct strings *baseli
 
 /* job.c: runs one job, from its pack to its artifacts. */
 bool job_run(struct guest *guest, const struct buffer *job, struct error *err);
+
+/* erase.c: removes what a job has left. False if some of it would stay, so that the sandbox must not be used again. */
+bool erase_job(struct error *err);

@@ -72,15 +72,6 @@ static bool set_up(struct guest *guest, struct error *err)
     return say_ready(guest, &problem, err);
 }
 
-static bool reset(struct guest *guest, struct error *err)
-{
-    chmod(WORKSPACE, 0755);
-    for (const char *const *mount = writable_mounts; *mount; mount++)
-        if (!folder_empty(*mount, err))
-            return false;
-    return prepare_workspace(err) && say_ready(guest, NULL, err);
-}
-
 static bool obey(struct guest *guest, const struct frame *frame, struct buffer *fields, struct error *err)
 {
     switch (frame->type) {
@@ -98,7 +89,7 @@ static bool obey(struct guest *guest, const struct frame *frame, struct buffer *
         return ran;
     }
     case FRAME_RESET:
-        return reset(guest, err);
+        return erase_job(err) && prepare_workspace(err) && say_ready(guest, NULL, err);
     case FRAME_PING:
         return say_ready(guest, NULL, err);
     default:
