@@ -10,7 +10,6 @@
 
 enum {
     STAGED_JOBS_MAX = 256, /* large content past these is rare, and is written inside the transaction */
-    NEEDS_MAX = 2000000,   /* a matrix that needs a matrix multiplies */
 };
 
 /* One submission on its way in. */
@@ -22,8 +21,7 @@ struct intake {
     json_t *named; /* name -> [id] */
     json_t *keys;  /* key -> {document, seen: its jobs there so far, known: its jobs stored before that} */
     struct ids dependants;
-    json_t *needs; /* for each dependant, what it needs as typed */
-    int64_t need_count;
+    json_t *needs;               /* for each dependant, what it needs as typed */
     const struct policy *policy; /* the previous job's, and so on */
     int64_t policy_id;
     size_t document;
@@ -160,11 +158,6 @@ static bool take_job(struct intake *intake, const struct job *job, struct error 
 
 static bool put_need(struct intake *intake, int64_t id, const char *name, int64_t needed_id, struct error *err)
 {
-    if (++intake->need_count > NEEDS_MAX)
-        return error_invalid(err,
-                             "the submission's needs pass the limit of %d pairs of jobs; put one job between "
-                             "the two matrices, which needs the first and is needed by the second",
-                             NEEDS_MAX);
     return db_run(intake->store, SQL_need_insert, ARGS(INT(job_id, id), TEXT(name, name), INT(needed_id, needed_id)),
                   err);
 }

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { PAIRS_MAX = 2000000 }; /* each is a row in the store, and a matrix that needs a matrix multiplies */
+
 enum mark { UNSEEN, ON_PATH, DONE };
 
 /* Names are the vertices: a name waits for whatever any manifest that has it needs. */
@@ -10,6 +12,7 @@ struct vertex {
     const char *name;
     size_t *owners; /* manifests */
     size_t owner_count;
+    size_t job_count;
     enum mark mark;
     size_t next_owner; /* how far the search has come */
     size_t next_need;
@@ -46,6 +49,7 @@ static void add_owner(struct graph *graph, const char *name, size_t owner)
         vertex->name = name;
     }
     *APPEND(vertex->owners, vertex->owner_count) = owner;
+    vertex->job_count += graph->manifests[owner].matrix.count / graph->manifests[owner].names.count;
 }
 
 static const struct node *place_of_need(const struct manifest *manifest, const char *name)
@@ -119,6 +123,24 @@ static bool search_from(const struct graph *graph, struct vertex *vertex, struct
     return true;
 }
 
+static bool check_pairs(const struct graph *graph, size_t manifest_count, struct error *err)
+{
+    uint64_t pairs = 0;
+    for (size_t i = 0; i < manifest_count; i++) {
+        const struct manifest *manifest = &graph->manifests[i];
+        for (size_t k = 0; k < manifest->spec->needs.count; k++) {
+            const char *name = manifest->spec->needs.items[k];
+            const struct vertex *needed = find(graph, name);
+            pairs += (uint64_t)manifest->matrix.count * (needed ? needed->job_count : 1);
+            if (pairs > PAIRS_MAX)
+                return node_error(place_of_need(manifest, name), err,
+                                  "a submission's needs may link at most 2,000,000 pairs of jobs; put one job between "
+                                  "the two groups, which needs the first and is needed by the second");
+        }
+    }
+    return true;
+}
+
 bool needs_check(const struct manifest *manifests, size_t count, struct error *err)
 {
     bool any = false;
@@ -128,6 +150,8 @@ bool needs_check(const struct manifest *manifests, size_t count, struct error *e
     for (size_t i = 0; any && i < count; i++)
         for (size_t j = 0; j < manifests[i].names.count; j++)
             add_owner(&graph, manifests[i].names.items[j], i);
+    if (!check_pairs(&graph, count, err))
+        return false;
     for (size_t i = 0; i < graph.count; i++)
         if (graph.vertices[i].mark == UNSEEN && !search_from(&graph, &graph.vertices[i], err))
             return false;

@@ -3,5 +3,5 @@
 
 #include "jobs/manifest/manifest.h"
 
-/* Refuses a cycle, and a need that is neither a name among the manifests nor an id. */
+/* Refuses a cycle, too many pairs of jobs, and a need that is neither a name among the manifests nor an id. */
 bool needs_check(const struct manifest *manifests, size_t count, struct error *err);

@@ -334,6 +334,18 @@ static void needs_must_exist_and_form_no_cycle(void **state)
                 "job.yaml:3:41: these jobs need each other in a cycle: a -> b -> c -> a");
 }
 
+static void needs_link_at_most_two_million_pairs_of_jobs(void **state)
+{
+#define TWO_MATRICES(name, need, count)                                              \
+    "- {name: '" name "', command: x, matrix: {i: {range: [1, 1000]}, j: [1, 2]}}\n" \
+    "- {needs: " need ", command: x, matrix: {i: {range: [1, " count "]}}}"
+    desk_accept(*state, TWO_MATRICES("a", "a", "1000"));
+    desk_refuse(*state, TWO_MATRICES("a", "a", "1001"),
+                "job.yaml:2:11: a submission's needs may link at most 2,000,000");
+    desk_accept(*state, TWO_MATRICES("a${{ matrix.j }}", "a1", "2000"));
+    desk_refuse(*state, TWO_MATRICES("a${{ matrix.j }}", "[a1, 7]", "2000"), "at most 2,000,000 pairs");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -356,6 +368,7 @@ int main(void)
         DESK_TEST(a_matrix_over_files_shares_what_is_common),
         DESK_TEST(a_bad_matrix_is_refused),
         DESK_TEST(needs_must_exist_and_form_no_cycle),
+        DESK_TEST(needs_link_at_most_two_million_pairs_of_jobs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
