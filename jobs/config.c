@@ -3,13 +3,22 @@
 #include <errno.h>
 #include <pwd.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "jobs/base/files.h"
 
+bool retention_age_check(const char *text, struct error *err)
+{
+    bool bare = !text[strspn(text, "0123456789.")], zero = !text[strspn(text, "0.")];
+    return !bare || zero ||
+           error_invalid(err, "%s has no unit; write %sd for days, or %sh for hours", text, text, text);
+}
+
 static const struct field retention_fields[] = {
-    FIELD("older_than", &shape_duration, "gc removes jobs that finished longer ago than this"),
+    FIELD("older_than", SHAPE(.kind = SHAPE_DURATION, .least = 1, .check = retention_age_check),
+          "gc removes jobs that finished longer ago than this"),
     FIELD("keep", SHAPE(.kind = SHAPE_INTEGER), "gc keeps this many of the newest finished jobs"),
     {0},
 };

@@ -22,6 +22,9 @@ static bool read_retention(const struct invocation *call, struct retention *rete
         .keep = json_integer_at(configured, "keep", -1),
         .dry_run = flag_given(call, "dry-run"),
     };
+    const char *age = flag_text(call, "older-than");
+    if (age && !retention_age_check(age, err))
+        return error_wrap(err, "--older-than");
     return flag_duration(call, "older-than", &retention->older_than_ms, err) &&
            flag_integer(call, "keep", 0, INT64_MAX, &retention->keep, err);
 }

@@ -78,7 +78,7 @@ static bool read_number(const struct shape *shape, const char *text, json_t **ou
                   : shape->kind == SHAPE_DURATION ? duration_parse(text, &number, err)
                   : shape->kind == SHAPE_CPUS     ? cpus_parse(text, &number, err)
                                                   : integer_parse(text, INT64_MIN, INT64_MAX, &number, err);
-    if (!parsed)
+    if (!parsed || (shape->check && !shape->check(text, err)))
         return false;
     bool small = number < shape->least;
     if (small || (shape->most && number > shape->most)) {

@@ -25,7 +25,7 @@ struct shape {
     enum shape_kind kind;
     int64_t least;              /* for numbers; for text and lists, 1 refuses an empty one */
     int64_t most;               /* for numbers; 0 for no bound */
-    text_check_fn *check;       /* for text, and for a map's names */
+    text_check_fn *check;       /* for text, a number as typed, and a map's names */
     bool any_bytes;             /* text that may hold NUL */
     const char *const *choices; /* ends with NULL */
     const struct shape *item;

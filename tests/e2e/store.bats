@@ -147,6 +147,19 @@ fill_disk() {
     assert_equal "$(sql 'SELECT id FROM results' | xargs)" "3 4"
 }
 
+@test "gc refuses an age with no unit, which would be seconds" {
+    sb submit - <<<'command: [true]'
+    sb cancel 1
+    sql 'UPDATE job SET finished_ms = finished_ms - 86400000'
+    run -2 sb gc --older-than 30
+    assert_contains "$output" "write 30d for days"
+    echo 'retention: {older_than: 30}' >"$SANDBATCH_HOME/config.yaml"
+    run -2 sb gc
+    assert_contains "$output" "config.yaml:1:25"
+    rm "$SANDBATCH_HOME/config.yaml"
+    assert_equal "$(sb gc --older-than 0 --json | jq .jobs)" 1
+}
+
 @test "a backup made while jobs run is a whole home of its own" {
     job <<<'command: head -c 9000000 /dev/urandom >out/large'
     sb submit - <<<'{command: [true], matrix: {n: [1, 2, 3, 4]}}'
