@@ -1,6 +1,7 @@
 #include "batch/scheduler.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "jobs/base/files.h"
@@ -59,9 +60,25 @@ static void reading_cleanup(struct reading *reading)
     json_decref(reading->pinned);
 }
 
+/* A pipe or a descriptor is gone by the next firing, or would keep the worker waiting for a writer. */
+static bool is_stream(const char *path)
+{
+    struct stat file;
+    return same_text(path, "/dev/stdin") || starts_with(path, "/dev/fd/") || starts_with(path, "/proc/self/") ||
+           (stat(path, &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode));
+}
+
+static bool refuse_stream(const char *path, struct error *err)
+{
+    return error_invalid(
+        err, "a schedule reads its manifest at each firing, so it needs a file and not stdin or a pipe (%s)", path);
+}
+
 static bool read_manifest(const struct schedule *schedule, const struct config *config, struct reading *out,
                           struct error *err)
 {
+    if (is_stream(schedule->manifest))
+        return refuse_stream(schedule->manifest, err);
     out->pinned = json_loads(schedule->envelope, 0, NULL);
     if (!out->pinned)
         return error_invalid(err, "the flags stored with the schedule are damaged; add it again");
@@ -87,7 +104,7 @@ bool schedule_from_manifest(const char *path, const char *name, const struct env
                             struct schedule *out, struct error *err)
 {
     if (same_text(path, "-"))
-        return error_invalid(err, "a schedule reads its manifest at each firing, so it needs a file and not stdin");
+        return refuse_stream(path, err);
     OWNED(schedule) struct schedule schedule = {.scope = xstrdup(envelope->scope)};
     OWNED(reading) struct reading reading = {0};
     if (!(schedule.manifest = absolute_path(path, err)) || !(schedule.envelope = envelope_text(envelope, err)) ||

@@ -40,6 +40,16 @@ other $PWD/job.yaml @yearly UTC false"
     assert_equal "$(sql "SELECT name FROM schedules")" other
 }
 
+@test "add refuses a manifest that a firing could not read again" {
+    yearly date
+    mkfifo pipe.yaml
+    for path in - /dev/stdin /dev/fd/0 pipe.yaml; do
+        run -2 sb schedule add "$path" <job.yaml
+        assert_contains "$output" "needs a file"
+    done
+    assert_equal "$(sb schedule ls --json)" ""
+}
+
 @test "add refuses what could never fire, and says why" {
     echo 'command: date' >job.yaml
     run -2 sb schedule add job.yaml
