@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "batch/records.h"
 #include "batch/scheduler.h"
@@ -28,6 +29,25 @@ static json_t *schedule_record(const struct schedule *schedule)
                      json_lossy_text(schedule->scope), "envelope", record_raw_json(schedule->envelope));
 }
 
+static bool same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+/* A job that was renamed and added again would otherwise run twice unnoticed. */
+static bool mention_twins(struct store *store, const struct schedule *added, struct error *err)
+{
+    OWNED(schedules) struct schedules all = {0};
+    if (!store_schedules(store, &all, err))
+        return false;
+    for (size_t i = 0; i < all.count; i++)
+        if (all.items[i].id != added->id && same_file(all.items[i].manifest, added->manifest))
+            notice("the schedule \"%s\" runs this file too; `sandbatch schedule rm` removes one", all.items[i].name);
+    return true;
+}
+
 static bool run_add(struct invocation *call, struct error *err)
 {
     const char *name = flag_text(call, "name");
@@ -38,7 +58,8 @@ static bool run_add(struct invocation *call, struct error *err)
         return false;
     struct store *store = invocation_store(call, err);
     OWNED(schedule) struct schedule added = {0};
-    if (!store || !store_schedule_add(store, &wanted, err) || !store_schedule_get(store, wanted.name, &added, err))
+    if (!store || !store_schedule_add(store, &wanted, err) || !store_schedule_get(store, wanted.name, &added, err) ||
+        !mention_twins(store, &added, err))
         return false;
 
     if (call->format != FORMAT_TEXT) {

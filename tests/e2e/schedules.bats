@@ -50,6 +50,15 @@ other $PWD/job.yaml @yearly UTC false"
     assert_equal "$(sb schedule ls --json)" ""
 }
 
+@test "add says when a renamed job would now run twice" {
+    yearly date
+    run -0 sb schedule add job.yaml
+    [[ $output != *"this file too"* ]]
+    echo 'name: renamed' >>job.yaml
+    run -0 sb schedule add job.yaml
+    assert_contains "$output" 'the schedule "job" runs this file too'
+}
+
 @test "add refuses what could never fire, and says why" {
     echo 'command: date' >job.yaml
     run -2 sb schedule add job.yaml
