@@ -138,14 +138,18 @@ static bool run_resume(struct invocation *call, struct error *err)
     return change_each(call, resume_one, err);
 }
 
-/* A word that is no file and does not look like one is taken for a schedule's name. */
+/* A word that is no file is a schedule's name, unless none has it and it looks like a path. */
 static bool find_schedule(struct invocation *call, struct schedule *out, struct error *err)
 {
     const char *word = call->arguments.items[0];
-    if (file_exists(word) || strpbrk(word, "./") || same_text(word, "-"))
-        return schedule_from_manifest(word, NULL, &call->envelope, clock_now_ms(), out, err);
-    struct store *store = invocation_store(call, err);
-    return store && store_schedule_get(store, word, out, err);
+    struct stat file;
+    if (!same_text(word, "-") && (stat(word, &file) != 0 || S_ISDIR(file.st_mode))) {
+        if (invocation_store(call, err) && store_schedule_get(call->store, word, out, err))
+            return true;
+        if (!strpbrk(word, "./"))
+            return false;
+    }
+    return schedule_from_manifest(word, NULL, &call->envelope, clock_now_ms(), out, err);
 }
 
 static bool print_firings(enum record_format format, const struct cron *cron, int64_t at_ms, int64_t count,

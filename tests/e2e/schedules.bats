@@ -17,6 +17,17 @@ yearly() { printf 'command: %s\nschedule: {cron: "@yearly"%s}\n' "$1" "${2:+, $2
     assert_equal "$(sb schedule next job --from 2027-03-28 -n 1 --json | jq -r .at)" 2027-03-28T01:00:00.000Z
 }
 
+@test "next finds a schedule whose name has a dot, or is a folder's too" {
+    yearly date
+    mkdir report
+    for name in report report.v2; do
+        sb schedule add job.yaml --name "$name"
+        assert_equal "$(sb schedule next "$name" --from 2027-03-28 -n 1)" 2028-01-01T00:00:00Z
+    done
+    run -2 sb schedule next missing.yaml
+    assert_contains "$output" "cannot read the manifest"
+}
+
 @test "next agrees with Python's zoneinfo around each change of the clocks" {
     /usr/bin/python3 "$BATS_TEST_DIRNAME/schedules_zoneinfo.py" "$SANDBATCH"
 }
