@@ -3,6 +3,9 @@
 #include "jobs/base/clock.h"
 #include "store/transitions.h"
 
+/* A command that stays broken fails hourly for every job, and gc spares those jobs. */
+enum { FAILURES_NOTED_MAX = 10 };
+
 void store_outbox_enable(struct store *store)
 {
     store->outbox_enabled = true;
@@ -54,10 +57,11 @@ bool store_outbox_done(struct store *store, int64_t job_id, struct error *err)
 bool store_outbox_failed(struct store *store, int64_t job_id, const char *why, struct error *err)
 {
     OWNED(txn) struct txn txn = {0};
+    OWNED(ids) struct ids failures = {0};
     if (!txn_write(store, &txn, err) ||
-        !db_run(store, SQL_outbox_failed, ARGS(INT(job_id, job_id), INT(now_ms, store->now_ms)), err))
+        !db_ids(store, SQL_outbox_failed, ARGS(INT(job_id, job_id), INT(now_ms, store->now_ms)), &failures, err))
         return false;
     txn_ring(store, BELL_WORK);
-    return (!sqlite3_changes(store->db) || job_note(store, job_id, 0, "on_finish_failed", why, err)) &&
-           txn_commit(&txn, err);
+    bool noted = failures.count && failures.items[0] <= FAILURES_NOTED_MAX;
+    return (!noted || job_note(store, job_id, 0, "on_finish_failed", why, err)) && txn_commit(&txn, err);
 }

@@ -93,7 +93,7 @@ DELETE FROM outbox WHERE job_id = :job_id;
 -- name: outbox_failed
 -- 5 s, doubled each time, up to an hour.
 UPDATE outbox SET owner = NULL, failures = failures + 1, due_ms = :now_ms + min(5000 << min(failures, 10), 3600000)
-WHERE job_id = :job_id;
+WHERE job_id = :job_id RETURNING failures;
 
 -- name: outbox_release
 UPDATE outbox SET owner = NULL WHERE owner = :owner;

@@ -272,6 +272,9 @@ static void on_finish_hears_of_each_job_until_it_succeeds(void **state)
     assert_ok(store_outbox_next_ms(queue->store, &due_ms, &err), &err);
     assert_in_range(due_ms - clock_now_ms(), HOUR_MS, 2 * HOUR_MS + 5 * SECOND_MS);
     assert_sql(queue, "SELECT job_id, detail FROM events WHERE kind = 'on_finish_failed'", "1|exit 1");
+    for (int round = 0; round < 20; round++)
+        assert_ok(store_outbox_failed(queue->store, 1, "exit 1", &err), &err);
+    assert_sql(queue, "SELECT count(*) FROM events WHERE kind = 'on_finish_failed'", "10");
 }
 
 static int64_t open_sandbox(struct queue *queue, int64_t idle_ms)
