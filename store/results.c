@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "store/percentile.h"
 #include "store/row_list.h"
 
 /* A filter as SQL, with the values that it binds. Starts as {0}. */
@@ -107,7 +108,7 @@ static bool collect_stats(struct store *store, const struct job_filter *filter, 
                           struct error *err)
 {
     OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
+    if (!txn_read(store, &txn, err) || !percentile_register(store->db, err))
         return false;
     OWNED(selection) struct selection selection = {0};
     buffer_add(&selection.sql, "WITH chosen AS (");

@@ -73,17 +73,13 @@ AND pack_sha256 IS NOT NULL AND sandbox_id = 0 AND NOT EXISTS (SELECT 1 FROM job
 ORDER BY id DESC LIMIT :limit
 
 -- name: stats
--- Follows "WITH chosen AS (filter)". A percentile is the nearest rank among the measured run times.
+-- Follows "WITH chosen AS (filter)".
 , timed AS (
-    SELECT name, chosen.status, run_ms,
-        chosen.status IN ('failed', 'timeout', 'oom', 'error') AS bad,
-        count(run_ms) OVER (PARTITION BY name) AS measured,
-        row_number() OVER (PARTITION BY name ORDER BY run_ms NULLS LAST) AS place
+    SELECT name, chosen.status, run_ms, chosen.status IN ('failed', 'timeout', 'oom', 'error') AS bad
     FROM chosen LEFT JOIN attempt ON job_id = id AND attempt = attempts)
 SELECT name, count(*) AS jobs, sum(status = 'succeeded') AS succeeded, sum(bad) AS failed,
     sum(status IN ('cancelled', 'rejected', 'skipped')) AS dropped,
     sum(status IN ('queued', 'held', 'running')) AS unfinished,
     round(1.0 * sum(bad) / nullif(sum(bad OR status = 'succeeded'), 0), 4) AS failure_rate,
-    max(run_ms) FILTER (WHERE place = (measured * 50 + 99) / 100) AS p50_ms,
-    max(run_ms) FILTER (WHERE place = (measured * 95 + 99) / 100) AS p95_ms
+    nearest_rank(run_ms, 50) AS p50_ms, nearest_rank(run_ms, 95) AS p95_ms
 FROM timed GROUP BY name ORDER BY name;
