@@ -111,6 +111,16 @@ static void inherit(json_t *resolved, json_t *own)
     }
 }
 
+/* An attempt is one row, of at most 10^9 bytes in SQLite. Each stream is there raw, and as text up to thrice as long.
+ */
+static bool check_output_max(const char *stream, int64_t bytes, const struct node *node, struct error *err)
+{
+    return bytes <= 100 * MIB ||
+           node_error(node_at_key(node_at_key(node, "max"), stream), err,
+                      "max.%s: the store keeps at most 100M of a stream; have jobs write larger output to out/",
+                      stream);
+}
+
 /* A default that the policy sets must fit its maximum. One that it inherits is lowered to fit. */
 static bool settle_limits(json_t *resolved, const json_t *own, const struct node *node, const char *name,
                           struct error *err)
@@ -118,7 +128,9 @@ static bool settle_limits(json_t *resolved, const json_t *own, const struct node
     struct limits defaults = {0}, max = {0};
     limits_apply(&defaults, json_object_get(resolved, "limits"));
     limits_apply(&max, json_object_get(resolved, "max"));
-    if (!limits_check(json_object_get(own, "limits"), node_at_key(node, "limits"), &max, name, err))
+    if (!check_output_max("stdout", max.stdout_bytes, node, err) ||
+        !check_output_max("stderr", max.stderr_bytes, node, err) ||
+        !limits_check(json_object_get(own, "limits"), node_at_key(node, "limits"), &max, name, err))
         return false;
     limits_clamp(&defaults, &max);
     json_object_set_new(resolved, "limits", limits_to_settings(&defaults));

@@ -55,6 +55,8 @@ static void a_bad_policy_is_refused_with_its_place(void **state)
         {"extends: own", "own.yaml:1:10: extends goes in a circle: own -> own"},
         {"gpus: 1", "own.yaml:1:1: unknown key \"gpus\""},
         {"limits: {memory: 8G}", "own.yaml:1:18: memory: 8G is more than the 4G"},
+        {"max: {stdout: 1G}", "own.yaml:1:15: max.stdout: the store keeps at most 100M"},
+        {"max: {stderr: 101M}", "own.yaml:1:15: max.stderr: the store keeps at most 100M"},
         {"seccomp: none.json", "own.yaml:1:10: cannot open"},
         {"seccomp: own.yaml", "not valid JSON"},
         {"ca_file: none.pem", "own.yaml:1:10: cannot read"},
