@@ -59,7 +59,7 @@ static bool print_held(struct records *records, struct error *err)
 {
     OWNED(buffer) struct buffer text = {0};
     size_t padding = 0;
-    for (size_t i = 0; i < records->held.count; i++) {
+    for (size_t i = 0; records->columns.count && i < records->held.count; i++) {
         const char *cell = records->held.items[i];
         size_t column = i % records->columns.count;
         if (*cell) {
