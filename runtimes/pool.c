@@ -21,6 +21,7 @@
 /* Under the lifetime that profile_generalise gives, and it bounds how stale a preloaded module can be. */
 #define AGE_MAX_MS (50 * MINUTE_MS)
 #define UNMEASURED_WEIGHT_BYTES (96 * MIB)
+#define LIGHTEST_BYTES (16 * MIB)
 enum { SHELVES_MAX = 64 };
 
 /* The waiting sandboxes of one profile. */
@@ -31,6 +32,8 @@ struct shelf {
     int64_t ready_count;
     int64_t starting;
     int64_t weight_bytes; /* of one of them */
+    bool weighed;         /* one has been started, so weight_bytes is as good as it gets */
+    bool said_no_room;
     int64_t used_ms;
     int64_t fill_after_ms;
     struct shelf *next;
@@ -128,6 +131,7 @@ static void *fill(void *argument)
     LOCKED(&pool->lock);
     if (box) {
         box->mode = START_WARM;
+        shelf->weighed = true;
         mark_waiting(box);
         push(&shelf->ready, &shelf->ready_count, box);
     } else if (!pool->closing) {
@@ -187,6 +191,17 @@ static int64_t retire(struct pool *pool, int64_t now_ms)
     return next_ms;
 }
 
+/* How many sandboxes a shelf may have. Until its weight is known that is one, whether the guess is too high or low. */
+static int64_t share_of(const struct pool *pool, struct shelf *shelf, int64_t room_bytes)
+{
+    int64_t share = shelf->weighed ? room_bytes / shelf->weight_bytes : room_bytes >= LIGHTEST_BYTES;
+    if (share <= 0 && !shelf->said_no_room) {
+        say(pool, "cannot keep a sandbox warm", "there is no room for it; raise --warm-memory");
+        shelf->said_no_room = true;
+    }
+    return min64(pool->settings.warm, max64(share, 0));
+}
+
 /* Shares the budget among the shelves, the most recently used first, and starts what they lack. */
 static int64_t restock(struct pool *pool, int64_t now_ms)
 {
@@ -194,7 +209,7 @@ static int64_t restock(struct pool *pool, int64_t now_ms)
     for (struct shelf *shelf = pool->shelves; shelf; shelf = shelf->next) {
         if (shelf->profile->group)
             continue;
-        int64_t share = min64(pool->settings.warm, room_bytes / shelf->weight_bytes);
+        int64_t share = share_of(pool, shelf, room_bytes);
         room_bytes -= share * shelf->weight_bytes;
         while (shelf->ready_count > share)
             discard_oldest(pool, shelf);

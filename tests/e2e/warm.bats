@@ -68,17 +68,28 @@ sandboxes() { find "$SANDBATCH_HOME/run/owners" -mindepth 2 -maxdepth 2 -name '*
 }
 
 @test "the pool stays within its memory budget" {
-    start_worker --warm 4 --warm-memory 1M
+    start_worker --warm 4 --warm-memory 1M 2>worker.log
     job <<<'command: [sleep, "1"]'
     job <<<'command: ["true"]'
     assert_equal "$(last start_mode)" cold
     eventually waiting_sandboxes 0
+    assert_equal "$(grep -c 'raise --warm-memory' worker.log)" 1
+}
+
+@test "a small budget is used by a sandbox that fits it" {
+    start_worker --warm 1 --warm-memory 90M
+    job <<<'{command: ["true"], limits: {memory: 80M}}'
+    eventually waiting_sandboxes 1
+    job <<<'{command: ["true"], limits: {memory: 80M}}'
+    assert_equal "$(last start_mode)" warm
 }
 
 # same_as_cold KEYS: the job gives the same in a waiting interpreter as it does cold. Sets ADOPTED to 1 or 0.
+# PRELOAD names other modules to preload.
 same_as_cold() {
-    local manifest="{preload: [decimal, random, logging], $1}" seen='status, exit_code, signal, stdout, stderr' cold
-    if [ -z "${WORKER-}" ]; then warm_up "preload: [decimal, random, logging]"; fi
+    local preload="preload: [${PRELOAD:-decimal, random, logging}]"
+    local manifest="{$preload, $1}" seen='status, exit_code, signal, stdout, stderr' cold
+    if [ -z "${WORKER-}" ]; then warm_up "$preload"; fi
     echo "$manifest" >cold.yaml
     sb run --home "$BATS_TEST_TMPDIR/cold" --runtime "$TEST_RUNTIME" cold.yaml >/dev/null 2>&1 || true
     cold=$(SANDBATCH_HOME=$BATS_TEST_TMPDIR/cold last "$seen, (SELECT group_concat(sha256) FROM artifacts WHERE job_id = id)")
