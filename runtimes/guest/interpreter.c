@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -15,12 +16,21 @@ EMBEDDED(waiting_py)
 #define FOLDER "/tmp/.sandbatch-python"
 #define PYTHON "python3"
 
+enum { CLOG_CHECK_MS = 200, CLOGGED_BYTES = 16 * 1024 };
+
 static void dismiss(struct guest *guest)
 {
     struct error unused;
     kill_everything();
     child_cleanup(&guest->waiting);
     remove_tree(FOLDER, &unused);
+}
+
+/* Nobody reads the interpreter's output until it has a job, so one that prints much would wait for ever. */
+static bool is_clogged(int pipe_fd)
+{
+    int size = 0;
+    return ioctl(pipe_fd, FIONREAD, &size) == 0 && size >= CLOGGED_BYTES;
 }
 
 /* Sends a request and its size, and waits for a yes. It also stops if the host speaks or goes. */
@@ -32,9 +42,14 @@ static bool ask(struct guest *guest, const struct buffer *request)
     buffer_append(&message, &size, sizeof(size));
     buffer_append(&message, request->data, request->size);
     struct pollfd watched[] = {{fd, POLLIN, 0}, {guest->channel.in_fd, POLLIN, 0}};
+    if (!write_all(fd, message.data, message.size))
+        return false;
+    /* After the shutdown a yes has either come or cannot be sent, so no job is begun and then run again. */
+    while (poll(watched, COUNT_OF(watched), CLOG_CHECK_MS) == 0)
+        if ((is_clogged(guest->waiting.out_fd) || is_clogged(guest->waiting.err_fd)) && shutdown(fd, SHUT_RD) < 0)
+            return false;
     char answer = 0;
-    return write_all(fd, message.data, message.size) && poll(watched, COUNT_OF(watched), -1) > 0 &&
-           watched[0].revents && read(fd, &answer, 1) == 1 && answer == 'y';
+    return watched[0].revents && read(fd, &answer, 1) == 1 && answer == 'y';
 }
 
 /* The last line that the interpreter printed. What an import prints belongs in a job's output, in its place. */

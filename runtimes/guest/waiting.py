@@ -17,12 +17,13 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, FrameType
-    from typing import Dict, List, NoReturn, Optional, Set
+    from typing import Callable, Dict, List, NoReturn, Set
 
     Fields = Dict[str, List[str]]
 
 FOLDER = os.path.dirname(__file__)
 MAIN = FOLDER + "/main"
+WORKSPACE = os.getcwd()
 CONTROL_FD = 3
 STANDARD_STREAMS = [layer for text in (sys.stdin, sys.stdout, sys.stderr)
                     for layer in (text, text.buffer, getattr(text.buffer, "raw", None))]
@@ -35,14 +36,28 @@ READ_BY_LIBRARIES = ("OMP_", "GOMP_", "KMP_", "OPENBLAS_", "GOTO", "MKL_", "BLIS
 
 
 class Witness:
-    """Notes which modules and variables the preloads ask for, whether or not they exist."""
+    """Notes which modules, variables and files the preloads ask for, whether or not they exist."""
 
     def __init__(self) -> None:
         self.modules: "Set[str]" = set()
         self.variables: "Set[str]" = set()
+        self.missing_files: "Set[str]" = set()
+        self.loading = False
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         self.modules.add(name.partition(".")[0])
+
+    def watch(self, test: "Callable[[str], bool]") -> "Callable[[str], bool]":
+        """Wraps a test such as os.path.exists. A preload may keep the wrapper."""
+        def noting(path: str) -> bool:
+            found = test(path)
+            if self.loading and not found and isinstance(path, (str, bytes, os.PathLike)):
+                name = os.path.abspath(os.fsdecode(path))
+                if name.startswith(WORKSPACE + "/"):
+                    self.missing_files.add(name)
+            return found
+
+        return noting
 
     def load(self, names: "List[str]") -> None:
         environ = type(os.environ)
@@ -52,6 +67,9 @@ class Witness:
             self.variables.add(os.fsdecode(key))
             return lookup(mapping, key)
 
+        tests = {name: getattr(os.path, name) for name in ("exists", "isfile", "isdir")}
+        vars(os.path).update({name: self.watch(test) for name, test in tests.items()})
+        self.loading = True
         setattr(environ, "__getitem__", noting)
         sys.meta_path.insert(0, self)
         try:
@@ -60,6 +78,10 @@ class Witness:
         finally:
             sys.meta_path.remove(self)
             setattr(environ, "__getitem__", lookup)
+            self.loading = False
+            vars(os.path).update(tests)
+        # What the preloads went on to make, such as a cache, is not the job's.
+        self.missing_files = {path for path in self.missing_files if not os.path.lexists(path)}
 
 
 def receive() -> "Fields":
@@ -104,6 +126,8 @@ def compile_job(argv: "List[str]", witness: Witness) -> "CodeType":
     else:
         name = os.path.join(os.getcwd(), argv[1]) if sys.version_info >= (3, 9) else argv[1]
         with open(name, "rb") as script:
+            if os.path.sameopenfile(script.fileno(), 0):
+                decline()  # /dev/stdin is not the job's yet
             source = script.read()
     source.decode()  # the interpreter words its own complaint about bad bytes
     for entry in os.listdir(script_folder(argv) or ".") if witness.modules else ():
@@ -173,6 +197,8 @@ def take_job(before: "Set[str]", witness: Witness) -> None:
     job = receive()
     argv = job["arg"]
     adopt_environment(before, job["env"], witness)
+    if any(map(os.path.lexists, witness.missing_files)):
+        decline()  # a preload would have read it, as matplotlib does matplotlibrc
     code = compile_job(argv, witness)
     with open(MAIN, "wb") as main:
         # The interpreter knows a compiled file by its first bytes, and skips the rest of the header.
@@ -197,9 +223,11 @@ def freeze(waiting: "List[object]") -> None:
     gc.collect()
     waiting += filter(has_last_words, gc.get_objects())
     gc.freeze()
+    frozen = sys.modules["__main__"]
     main = type(sys)("__main__")  # the script's own names must stay collectable
-    vars(main).update(vars(sys.modules["__main__"]))
-    sys.modules["__main__"] = main
+    vars(main).update(vars(frozen))
+    # multiprocessing has given it a second name.
+    sys.modules.update({name: main for name, module in sys.modules.items() if module is frozen})
 
 
 def thaw_if_it_matters(preloaded: "List[object]") -> None:
@@ -217,6 +245,8 @@ def wait() -> None:
     if sys.version_info < (3, 7):
         decline()
     step_aside()
+    if any((os.path.abspath(folder) + "/").startswith(WORKSPACE + "/") for folder in sys.path):
+        raise ImportError("the image has Python look for modules in the workspace, which is still empty")
     os.unlink(__file__)
     setup = receive()
     witness = Witness()

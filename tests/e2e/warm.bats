@@ -136,3 +136,37 @@ same_as_cold() {
     assert_equal "$(last 'status, start_mode, stdout')" "succeeded|warm|1"
     assert_contains "$(sql "SELECT detail FROM events WHERE kind = 'preload_unused'")" "No module named 'no_such_module'"
 }
+
+@test "a script that is read from stdin is not taken for an empty one" {
+    PRELOAD=decimal same_as_cold 'command: [python3, /dev/stdin], stdin: "print(6 * 7)"'
+    assert_equal "$(last stdout)" 42
+}
+
+@test "a script whose compiling warns more than a pipe holds still runs" {
+    yes 'x = id is 1' | head -n 2000 >noisy.py
+    same_as_cold 'command: [python3, noisy.py], code: [noisy.py], limits: {timeout: 20s}'
+    assert_equal "$(last status)" succeeded
+}
+
+@test "a spawned process can hand back the script's own classes when multiprocessing is preloaded" {
+    cat >spawn.py <<'END'
+import multiprocessing
+class Answer: pass
+def answer(line): line.send(Answer())
+if __name__ == "__main__":
+    ours, theirs = multiprocessing.Pipe()
+    multiprocessing.get_context("spawn").Process(target=answer, args=[theirs]).start()
+    print(type(ours.recv()) is Answer)
+END
+    PRELOAD=multiprocessing same_as_cold 'command: [python3, spawn.py], code: [spawn.py]'
+    assert_equal "$ADOPTED $(last stdout)" "1 True"
+}
+
+@test "a settings file that a preload looked for is not ignored" {
+    local PRELOAD=matplotlib script='script: "import matplotlib; print(matplotlib.rcParams[\"lines.linewidth\"])"'
+    same_as_cold "$script"
+    assert_equal "$ADOPTED" 1
+    echo 'lines.linewidth: 9' >matplotlibrc
+    same_as_cold "$script, code: [matplotlibrc]"
+    assert_equal "$ADOPTED $(last stdout)" "0 9.0"
+}
