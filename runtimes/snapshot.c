@@ -18,6 +18,7 @@
 /* Bounds how long a snapshot can hide a change that its key does not show, such as a `pip install` on the host. */
 #define SNAPSHOT_LIFE_MS DAY_MS
 #define REFUSAL_LIFE_MS HOUR_MS
+#define LOCK_RETRY_MS 10
 
 bool snapshot_wanted(const struct profile *profile)
 {
@@ -91,6 +92,8 @@ static bool take_checkpoint(const struct sandbox_order *order, const char *image
 {
     OWNED(outcome) struct outcome failure = outcome_blank();
     struct sandbox *box = sandbox_start(order, &failure);
+    if (!box && failure.status == STATUS_OOM) /* the limit is part of the key, so the next try would end the same */
+        return error_set(err, "%s", failure.reason);
     if (!box)
         return error_passing(err, "%s", failure.reason);
     bool taken = box->python_problem ? error_set(err, "the preloads cannot be imported: %s", box->python_problem)
@@ -129,22 +132,37 @@ static bool make(const struct sandbox_order *order, const char *folder, const ch
     return false;
 }
 
-/* Leaves the folder locked for reading, with a seal in it. */
+static bool still_wanted(const struct sandbox_order *order, struct error *err)
+{
+    return progress_continues(&(struct progress){.stop_fd = &order->stop_fd}, err);
+}
+
+/* Leaves the folder locked for reading, with a seal in it. It never blocks on the lock: the job may be cancelled, and
+ * once another has made the snapshot, a stream of restores could keep a writer waiting for ever. */
 static bool ensure(const struct sandbox_order *order, const char *folder, const char *image, int lock,
                    struct buffer *seal, struct error *err)
 {
-    flock(lock, LOCK_SH);
-    if (read_note(folder, SEAL, SNAPSHOT_LIFE_MS, seal))
-        return true;
-    flock(lock, LOCK_EX);
     OWNED(buffer) struct buffer refusal = {0};
-    if (read_note(folder, REFUSAL, REFUSAL_LIFE_MS, &refusal))
-        return error_set(err, "%s", buffer_text(&refusal));
-    if (!read_note(folder, SEAL, SNAPSHOT_LIFE_MS, seal) &&
-        !(make(order, folder, image, err) && read_note(folder, SEAL, SNAPSHOT_LIFE_MS, seal)))
-        return false;
-    flock(lock, LOCK_SH);
-    return true;
+    while (still_wanted(order, err)) {
+        if (flock(lock, LOCK_SH | LOCK_NB) == 0) {
+            if (read_note(folder, SEAL, SNAPSHOT_LIFE_MS, seal))
+                return true;
+            if (read_note(folder, REFUSAL, REFUSAL_LIFE_MS, &refusal))
+                return error_set(err, "%s", buffer_text(&refusal));
+            if (flock(lock, LOCK_EX | LOCK_NB) == 0) {
+                if (!make(order, folder, image, err))
+                    return false;
+                flock(lock, LOCK_SH);
+                return read_note(folder, SEAL, SNAPSHOT_LIFE_MS, seal) ||
+                       error_set(err, "the new snapshot in %s has no recent seal", folder);
+            }
+        }
+        if (errno != EWOULDBLOCK)
+            return error_errno(err, "cannot lock %s", folder);
+        flock(lock, LOCK_UN);
+        clock_sleep_ms(LOCK_RETRY_MS);
+    }
+    return false;
 }
 
 static struct sandbox *restore(const struct sandbox_order *order, const char *image, const struct buffer *seal,
@@ -182,7 +200,7 @@ struct sandbox *snapshot_start(const struct sandbox_order *order, struct error *
     if (lock < 0 || !ensure(order, folder, image, lock, &seal, why))
         return NULL;
     struct sandbox *box = restore(order, image, &seal, why);
-    if (!box)
+    if (!box && still_wanted(order, why)) /* a restore that was called off says nothing about the snapshot */
         unlink(seal_path);
     return box;
 }

@@ -54,3 +54,18 @@ END
     assert_equal "$(last start_mode)" cold
     [ ! -e "$SANDBATCH_HOME/snapshots" ]
 }
+
+# bats test_tags=needs-checkpoint
+@test "a job that waits for another's snapshot can be cancelled, and the snapshot stays" {
+    local lock folder
+    job <<<'{script: "print(1)", preload: [json]}'
+    folder=$(echo "$SANDBATCH_HOME"/snapshots/*)
+    exec {lock}<"$folder"
+    flock "$lock"
+    start "$SANDBATCH" run --policy tested job.yaml
+    eventually sql_is 'SELECT status FROM results WHERE id = 2' running
+    kill -TERM "$PID"
+    eventually sql_is 'SELECT status FROM results WHERE id = 2' cancelled
+    exec {lock}<&-
+    [ -e "$folder/seal" ]
+}
