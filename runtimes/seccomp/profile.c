@@ -209,6 +209,9 @@ static bool add_for_names(const json_t *json, struct seccomp_rule rule, struct s
         if (!text)
             return error_invalid(err, "\"names\" must hold strings");
         rule.call = seccomp_syscall_resolve_name(text);
+        if (applies && rule.call == __NR_SCMP_ERROR && out->default_action == SCMP_ACT_ALLOW)
+            return error_invalid(
+                err, "libseccomp knows no call \"%.64s\", so it would stay allowed; correct or drop it", text);
         if (!applies || rule.call == __NR_SCMP_ERROR)
             continue;
         if (out->rule_count == RULES_MAX)

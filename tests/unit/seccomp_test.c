@@ -262,6 +262,7 @@ static void a_bad_profile_is_refused_with_the_place_and_the_cause(void **state)
         {"{'defaultAction': 'SCMP_ACT_ALLOW', 'syscalls': {}}", "\"syscalls\" must be a list"},
         {RULE("'names': ['bpf'], 'arg': []"), "syscalls[0]: unsupported key \"arg\""},
         {RULE("'names': []"), "give either"},
+        {RULE("'names': ['mkdri']"), "knows no call \"mkdri\""},
         {RULE("'names': [1]"), "must hold strings"},
         {RULE("'name': 'bpf', 'errnoRet': 70000"), "from 0 to 4095"},
         {RULE("'name': 'bpf', 'args': [{'index': 6, 'op': 'SCMP_CMP_EQ'}]"), "args[0]: \"index\" must be"},
