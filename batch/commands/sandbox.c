@@ -92,7 +92,7 @@ static bool put(struct invocation *call, struct error *err)
 {
     const char *source = call->arguments.items[1], *target = call->arguments.items[2];
     bool from_stdin = same_text(source, "-");
-    if (from_stdin && !target)
+    if (from_stdin && (!target || ends_with(target, "/")))
         return error_invalid(err, "what comes from stdin needs a name; give the path in the sandbox as well");
     OWNED_MEMORY char *in_folder = target && ends_with(target, "/")
                                        ? path_join(target, strrchr(source, '/') ? strrchr(source, '/') + 1 : source)

@@ -33,6 +33,8 @@ box_is() { [ "$(sb sandbox ls --all --json | jq -r .state)" = "$1" ]; }
     run -1 sb sandbox get "$BOX" missing.txt
     assert_contains "$output" 'no file or folder "missing.txt"'
     run -2 sb sandbox put "$BOX" lib ../escape
+    run -2 sb sandbox put "$BOX" - notes/ <<<text
+    assert_contains "$output" "needs a name"
 }
 
 @test "a step's time-out, or a put that does not fit, does not end the sandbox" {
