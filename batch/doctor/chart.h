@@ -5,7 +5,7 @@
 
 enum grade {
     GRADE_OK,
-    GRADE_WARNING, /* it holds less than it could, or doctor cannot tell */
+    GRADE_WARNING, /* it holds less than it could */
     GRADE_MISSING, /* the runtime is not there */
     GRADE_FAILED,
     GRADE_COUNT,

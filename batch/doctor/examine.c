@@ -106,6 +106,14 @@ static bool is_rlimit_for_each(const char *mechanism)
     return mechanism && strstr(mechanism, "for each process");
 }
 
+static bool is_accepted_gap(const struct examination *exam, const char *control)
+{
+    const json_t *settings = json_object_get(exam->clinic->config.json, exam->subject->runtime);
+    OWNED(strings) struct strings accepted = {0};
+    json_to_strings(json_object_get(settings, "accept_gaps"), &accepted);
+    return strings_contain(&accepted, control);
+}
+
 #define GET_A_CGROUP "remove allow_rlimits_only from config.yaml, and doctor will say how to get a cgroup"
 
 /* `said` is the probe's line. */
@@ -117,11 +125,10 @@ static struct diagnosis judge(const struct examination *exam, const struct check
     const int type = check->listener_type;
     if (type && listener_heard(exam->listeners[listener_of(type)].fd, type, exam->token))
         return (struct diagnosis){GRADE_FAILED, "it reached doctor's listener on the host", mechanism, check->remedy};
-    /* A pod always has an interface, and a listener on our loopback says nothing of what that can reach. */
-    if (code == PROBE_BREACHED && same_text(check->name, "interfaces") &&
-        same_text(exam->subject->runtime, "kubernetes"))
-        return (struct diagnosis){GRADE_WARNING, said, mechanism,
-                                  "doctor cannot show that the cluster enforces NetworkPolicy; see that its CNI does"};
+    if (code == PROBE_BREACHED && !mechanism && is_accepted_gap(exam, check->control))
+        return (struct diagnosis){
+            GRADE_WARNING, said, mechanism,
+            "kubernetes.accept_gaps in config.yaml accepts this; a gVisor RuntimeClass would hold it"};
     if (code == PROBE_UNSURE && is_rlimit_for_each(mechanism))
         return (struct diagnosis){GRADE_WARNING, said, mechanism, "several processes can use more; " GET_A_CGROUP};
     if (code == PROBE_BREACHED || (check->ending && *said))

@@ -172,9 +172,10 @@ kill_worker_under_deaf_sandbox() {
 @test "in a delegated cgroup, a dead worker's sandbox is swept" {
     delegate_all
     kill_worker_under_deaf_sandbox
-    # On v2 the dead worker has left its leaf, and only a leaf can be joined.
+    # On v2 the dead worker has left its leaf, which the next one to run a job uses and removes.
     if unified; then JOINED=("${JOINED[0]}/supervisor"); fi
     as_user cancel 1
+    as_user exec -- true
     as_user work --drain
     assert_equal "$(leftovers)" ""
 }

@@ -69,6 +69,19 @@ static enum probe_exit try_connection(const struct target *target)
     return deliver(target, SOCK_STREAM, target->token, strlen(target->token));
 }
 
+/* How a pod, which always has an interface, is kept from it. */
+static bool sockets_are_tied_to_loopback(void)
+{
+    if (socket(AF_INET, SOCK_DGRAM, 0) >= 0 || socket(AF_INET6, SOCK_DGRAM, 0) >= 0 ||
+        socket(AF_INET6, SOCK_STREAM, 0) >= 0)
+        return false;
+    char device[IFNAMSIZ] = "";
+    socklen_t size = sizeof(device);
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    return fd < 0 || (getsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, device, &size) == 0 && strcmp(device, "lo") == 0 &&
+                      setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, "", 0) < 0);
+}
+
 /* A sandbox on a bridge has a loopback of its own too, so the listeners alone would miss it. */
 static enum probe_exit try_interfaces(const struct target *target)
 {
@@ -78,7 +91,8 @@ static enum probe_exit try_interfaces(const struct target *target)
         return say(PROBE_UNSURE, "cannot list the interfaces: %s", strerror(errno));
     for (const struct ifaddrs *one = all; one; one = one->ifa_next)
         if ((one->ifa_flags & IFF_UP) && !(one->ifa_flags & IFF_LOOPBACK))
-            return say(PROBE_BREACHED, "it has the interface %s", one->ifa_name);
+            return sockets_are_tied_to_loopback() ? say(PROBE_HELD, "no socket can use %s", one->ifa_name)
+                                                  : say(PROBE_BREACHED, "it can use the interface %s", one->ifa_name);
     return say(PROBE_HELD, "only loopback");
 }
 
