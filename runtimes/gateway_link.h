@@ -12,7 +12,11 @@
 struct gateway_events {
     void (*record)(void *context, const char *kind, const char *detail);
     void *context;
+    void (*flush)(void *context); /* or NULL. No event may follow for long, so one that `record` kept back is due. */
 };
+
+/* An event is followed by a flush within about this long. */
+enum { GATEWAY_BURST_MS = 250 };
 
 /* A relay stops reading one channel while the other's `outgoing` holds this much, which bounds its memory. An
  * honest guest and the gateway both keep reading, so it never deadlocks. */

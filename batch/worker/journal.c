@@ -25,16 +25,21 @@ bool journal_flush(struct journal *journal, struct error *err)
     return true;
 }
 
+static void flush(void *context)
+{
+    struct error unused; /* the last flush reports it */
+    journal_flush(context, &unused);
+}
+
 static void record(void *context, const char *kind, const char *detail)
 {
     struct journal *journal = context;
     *APPEND(journal->events, journal->count) = (struct event){xstrdup(kind), xstrdup(detail), clock_now_ms()};
-    struct error unused; /* the last flush reports it */
-    if (clock_steady_ms() - journal->written_ms > 250)
-        journal_flush(journal, &unused);
+    if (clock_steady_ms() - journal->written_ms > GATEWAY_BURST_MS)
+        flush(journal);
 }
 
 struct gateway_events journal_events(struct journal *journal)
 {
-    return (struct gateway_events){record, journal};
+    return (struct gateway_events){.record = record, .flush = flush, .context = journal};
 }

@@ -245,6 +245,14 @@ EOF
     assert_contains "$(sql "SELECT status, reason FROM results WHERE id = 1")" "error|the gateway ended while the job ran"
 }
 
+@test "the last decisions of a burst are stored while the job still runs" {
+    echo "{command: 'curl -s http://$PLAIN/hello http://$OTHER/[1-5]; sleep 600', network: {allow: ['$PLAIN']},
+        limits: {timeout: 10m}}" | sb submit --runtime "$TEST_RUNTIME" --image "$TEST_IMAGE" --policy tested -
+    start "$SANDBATCH" work
+    eventually sql_is "SELECT count(*) FROM events WHERE kind = 'gateway_refused'" 5
+    assert_equal "$(last status)" running
+}
+
 @test "a job without network has no proxy" {
     NETWORK=none networked <<'EOF'
 env | grep -ci proxy
