@@ -20,10 +20,11 @@ bool address_of_socket(const struct sockaddr *socket_address, struct address *ou
     return true;
 }
 
-/* The operator wrote a service's URL, so it may be anywhere; but no credential crosses the internet without TLS. */
-static const char *service_bar(const struct service *service, const struct address *address)
+static const char *address_bar(const struct dial *dial, const struct address *address)
 {
-    return service->url.tls || !service->secrets.count || address_class(address) ? NULL : "public";
+    if (dial->service)
+        return service_may_be_at(dial->service, address) ? NULL : "public";
+    return rules_address_bar(dial->rules, address);
 }
 
 static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *wanted)
@@ -32,7 +33,7 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
     struct address address;
     if (purpose != CURLSOCKTYPE_IPCXN || !address_of_socket(&wanted->addr, &address))
         return CURL_SOCKET_BAD;
-    const char *bar = dial->service ? service_bar(dial->service, &address) : rules_address_bar(dial->rules, &address);
+    const char *bar = address_bar(dial, &address);
     if (bar) {
         dial->bar = bar;
         return CURL_SOCKET_BAD;

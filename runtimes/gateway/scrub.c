@@ -3,12 +3,13 @@
 #include <ctype.h>
 #include <string.h>
 
-/* A shorter last word would be found all over honest text. */
-enum { TOKEN_MIN_BYTES = 6 };
+/* A shorter one, such as a local server's placeholder, is found all over honest text and HTTP's own. Masking it would
+ * break the answer, and the gaps would spell it out. */
+enum { SECRET_MIN_BYTES = 6 };
 
 static void learn_once(struct strings *secrets, const char *form)
 {
-    if (*form && !strings_contain(secrets, form))
+    if (!strings_contain(secrets, form))
         strings_add(secrets, form);
 }
 
@@ -23,6 +24,8 @@ static void learn_escaped(struct strings *secrets, const char *text, const char 
 
 static void learn_forms(struct strings *secrets, const char *text)
 {
+    if (strlen(text) < SECRET_MIN_BYTES)
+        return;
     learn_once(secrets, text);
     learn_escaped(secrets, text, "\"\\");
     learn_escaped(secrets, text, "\"\\/");
@@ -36,7 +39,7 @@ void scrub_learn(struct strings *secrets, const char *credential)
 {
     /* The token of "Bearer TOKEN" goes first: once it is masked, what is left is no secret. */
     const char *space = strchr(credential, ' ');
-    if (space && strlen(space + 1) >= TOKEN_MIN_BYTES)
+    if (space)
         learn_forms(secrets, space + 1);
     learn_forms(secrets, credential);
 }

@@ -46,6 +46,7 @@ static bool add_header(struct service *service, const char *name, const json_t *
     OWNED(buffer) struct buffer credential = {0};
     if (!json_is_string(source) && !read_credential(source, &credential, err))
         return false;
+    service->has_credential |= credential.size > 0;
     scrub_learn(&service->secrets, buffer_text(&credential));
     strings_add(&service->names, name);
     strings_addf(&service->values, "%s%s", prefix ? prefix : "", buffer_text(&credential));
@@ -125,6 +126,11 @@ char *service_path(const struct service *service, const char *target, struct err
     if (*base && (!target[1] || target[1] == '?'))
         return xasprintf("%s%s", base, target + 1);
     return xasprintf("%.*s%s", (int)strlen(base) - ends_with(base, "/"), base, target);
+}
+
+bool service_may_be_at(const struct service *service, const struct address *address)
+{
+    return service->url.tls || !service->has_credential || address_class(address);
 }
 
 bool service_withholds(const struct service *service, const char *header_name)

@@ -10,6 +10,7 @@ struct service {
     struct strings names; /* of the headers that the gateway sets */
     struct strings values;
     struct strings secrets; /* for scrub() */
+    bool has_credential;
 };
 
 /* `definition` is the policy's, or NULL, and must outlive the service. No error quotes a credential. */
@@ -20,5 +21,7 @@ DEFINE_OWNED(service, struct service, service_free)
 /* The path at the API for a job's request target, which the caller frees. An ERROR_INVALID if a server could take it
  * for a path outside the service's own. */
 char *service_path(const struct service *service, const char *target, struct error *err);
+/* The operator wrote the URL, so it may be anywhere; but no credential crosses the internet without TLS. */
+bool service_may_be_at(const struct service *service, const struct address *address);
 /* True for a header of the job's that must not reach the API. */
 bool service_withholds(const struct service *service, const char *header_name);

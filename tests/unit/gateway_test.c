@@ -56,6 +56,50 @@ static void a_credential_is_masked_wherever_a_stream_is_cut(void **state)
     }
 }
 
+static void a_placeholder_for_a_credential_leaves_answers_alone(void **state)
+{
+    (void)state;
+    OWNED(strings) struct strings secrets = {0};
+    scrub_learn(&secrets, "1");
+    scrub_learn(&secrets, "Bearer 1");
+    char text[] = "HTTP/1.1 200 OK\r\nContent-Length: 11\r\nX-Echo: Bearer 1";
+    scrub(&secrets, text, strlen(text));
+    assert_string_equal(text, "HTTP/1.1 200 OK\r\nContent-Length: 11\r\nX-Echo: ********");
+}
+
+static void a_credential_goes_to_a_public_address_only_over_tls(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *url, *key /* NULL for a header of plain text */, *address;
+        bool allowed;
+    } rows[] = {
+        {"https://api.example.org", "open-sesame", "11.0.0.1", true},
+        {"http://api.example.org", "open-sesame", "11.0.0.1", false},
+        {"http://api.example.org:443", "open-sesame", "11.0.0.1", false},
+        {"http://api.example.org", "short", "11.0.0.1", false},
+        {"http://api.example.org", "open-sesame", "2600::1", false},
+        {"http://api.example.org", "open-sesame", "::ffff:11.0.0.1", false},
+        {"http://api.example.org", "open-sesame", "64:ff9b::11.0.0.1", false},
+        {"http://api.example.org", "open-sesame", "10.2.3.4", true},
+        {"http://api.example.org", "open-sesame", "::1", true},
+        {"http://api.example.org", NULL, "11.0.0.1", true},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        setenv("TESTED_KEY", rows[i].key ? rows[i].key : "", 1);
+        json_t *source = rows[i].key ? json_pack("{ss}", "env", "TESTED_KEY") : json_string("data");
+        OWNED(json) json_t *definition = json_pack("{sss{so}}", "url", rows[i].url, "headers", "X-Key", source);
+        struct error err;
+        OWNED(service) struct service *service = service_load("llm", definition, &err);
+        assert_ok(service, &err);
+        struct address address;
+        assert_true(address_parse(rows[i].address, &address));
+        if (service_may_be_at(service, &address) != rows[i].allowed)
+            fail_msg("row %zu: %s at %s", i, rows[i].url, rows[i].address);
+    }
+    unsetenv("TESTED_KEY");
+}
+
 static void what_is_held_back_says_nothing_about_the_credential(void **state)
 {
     (void)state;
@@ -245,6 +289,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_address_is_open_only_if_public_and_foreign_or_listed),
         cmocka_unit_test(a_credential_is_masked_wherever_a_stream_is_cut),
+        cmocka_unit_test(a_placeholder_for_a_credential_leaves_answers_alone),
+        cmocka_unit_test(a_credential_goes_to_a_public_address_only_over_tls),
         cmocka_unit_test(what_is_held_back_says_nothing_about_the_credential),
         cmocka_unit_test(a_request_stays_below_its_service),
         cmocka_unit_test_setup_teardown(an_unusable_credential_is_named_and_not_quoted, scratch_setup,
