@@ -47,7 +47,7 @@ static bool fetch(const struct attempt *attempt, size_t input, struct haul *haul
     const json_t *source = json_array_get(attempt->spec->inputs, input);
     if (!gateway_fetch(attempt->policy, json_text_at(source, "url"), json_text_at(source, "sha256"), attempt->stop_fd,
                        spool_write, haul->fetched, attempt->events, err))
-        return false;
+        return error_wrap(err, "fetching %.200s", json_text_at(source, "path"));
     *APPEND(haul->files, haul->count) = (struct gathered_file){input, NULL, spool_cut(haul->fetched)};
     return true;
 }

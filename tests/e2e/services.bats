@@ -159,7 +159,7 @@ EOF
     fetched "https://$API/flaky"
     assert_equal "$output" "at last"
     fetched "https://$API/absent"
-    assert_not_started "status 404"
+    assert_not_started "fetching in/got: the server answered with status 404"
     assert_equal "$(seen API | grep -c /absent)" 1
 }
 
