@@ -106,14 +106,19 @@ EOF
         jq -n --arg url "$url/tiny.tgz" '{name: "tiny", "dist-tags": {latest: "1.0.0"},
             versions: {"1.0.0": {name: "tiny", version: "1.0.0", dist: {tarball: $url}}}}' >"$SITE/${url%%:*}/tiny"
     done
+    # npm takes seconds to start, so each run also asks the other server, for a package that it can do without. One run
+    # cannot serve both schemes: behind a proxy, npm then writes its HTTPS requests as if they were for the proxy.
     networked 'limits: {timeout: 5m}' <<'EOF'
-for registry in "http://$PLAIN" "https://$SECURE" "https://$OTHER"; do
+export NODE_DISABLE_COMPILE_CACHE=1
+for registry in "http://$PLAIN" "https://$SECURE"; do
     cd "$(mktemp -d)"
+    echo '{"dependencies": {"tiny": "1"}, "optionalDependencies": {"@other/tiny": "1"}}' >package.json
     npm install --no-audit --no-update-notifier --fetch-retries 0 --cache cache --prefix . \
-        --registry "$registry/${registry%%:*}/" tiny >&2 && node -e 'require("tiny")' || echo stopped
+        --registry "$registry/${registry%%:*}/" "--@other:registry=${registry%%:*}://$OTHER" >&2
+    node -e 'require("tiny")'
 done
 EOF
-    assert_equal "$output" $'from npm\nfrom npm\nstopped'
+    assert_equal "$output" $'from npm\nfrom npm'
     assert_only_other_refused
 }
 
