@@ -16,13 +16,13 @@ enum { RESULT_BYTES_MAX = OUTPUT_BYTES_MAX * 4 / 5, LISTING_BYTES_MAX = 2000, FI
 
 static const char *const stream_names[] = {"stdout", "stderr"};
 
-void streams_cleanup(struct streams *streams)
+void outputs_cleanup(struct outputs *outputs)
 {
-    buffer_cleanup(&streams->both[0]);
-    buffer_cleanup(&streams->both[1]);
+    buffer_cleanup(&outputs->both[0]);
+    buffer_cleanup(&outputs->both[1]);
 }
 
-bool job_output(const struct call *call, const struct job_state *job, struct streams *out, struct error *err)
+bool job_output(const struct call *call, const struct job_state *job, struct outputs *out, struct error *err)
 {
     struct buffer *streams = out->both;
     bool ended = true;
@@ -185,12 +185,12 @@ static void add_status(struct answer *answer, const struct job_state *job, const
 
 bool report_job(struct call *call, const struct job_state *job, struct error *err)
 {
-    OWNED(streams) struct streams streams = {0};
+    OWNED(outputs) struct outputs outputs = {0};
     OWNED(json) json_t *record = job_record(call->engine->store, job->id, err);
-    if (!record || !job_output(call, job, &streams, err))
+    if (!record || !job_output(call, job, &outputs, err))
         return false;
     add_status(&call->answer, job, record);
-    add_output(&call->answer, record, streams.both);
+    add_output(&call->answer, record, outputs.both);
     return add_artifacts(call, job->id, err) && report_findings(call, job->id, err) &&
            remedy_add(call, job, record, err);
 }

@@ -12,10 +12,10 @@ bool report_when_done(struct call *call, int64_t id, struct error *err);
 bool report_findings(struct call *call, int64_t id, struct error *err);
 
 /* stdout and stderr. Starts as {0}. */
-struct streams {
+struct outputs {
     struct buffer both[2];
 };
 
-void streams_cleanup(struct streams *streams);
+void outputs_cleanup(struct outputs *outputs);
 /* Appends the stored stdout and stderr, or what a running job has written so far. */
-bool job_output(const struct call *call, const struct job_state *job, struct streams *out, struct error *err);
+bool job_output(const struct call *call, const struct job_state *job, struct outputs *out, struct error *err);

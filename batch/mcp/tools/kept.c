@@ -136,7 +136,7 @@ bool tool_list_files(struct call *call, struct error *err)
     OWNED(job_state) struct job_state job = {0};
     if (!step_through(call, manifest, (struct request){.step = STEP_COMMAND}, &job, err))
         return false;
-    OWNED(streams) struct streams output = {0};
+    OWNED(outputs) struct outputs output = {0};
     return job.status != STATUS_SUCCEEDED ||
            (job_output(call, &job, &output, err) && add_listing(call, &output.both[0], err));
 }

@@ -133,7 +133,7 @@ bool tool_cancel_job(struct call *call, struct error *err)
 
 static bool read_stream(struct call *call, const struct job_state *job, const char *name, struct error *err)
 {
-    OWNED(streams) struct streams output = {0};
+    OWNED(outputs) struct outputs output = {0};
     const struct buffer *stream = &output.both[same_text(name, "stderr")];
     return job_output(call, job, &output, err) && page_of_bytes(call, buffer_text(stream), stream->size, err);
 }
