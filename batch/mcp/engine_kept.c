@@ -34,8 +34,8 @@ static json_t *opening_limits(const struct mcp_settings *settings)
         min64(min64(PACKAGES_DISK_BYTES, max->disk_bytes) - usual->disk_bytes, max->memory_bytes - usual->memory_bytes);
     if (!json_object_size(settings->installers) || more_bytes <= 0)
         return NULL;
-    return json_pack("{sI sI}", "disk", (json_int_t)(usual->disk_bytes + more_bytes), "memory",
-                     (json_int_t)(usual->memory_bytes + more_bytes));
+    return json_pack("{sI sI}", "disk", (json_int_t)usual->disk_bytes + more_bytes, "memory",
+                     (json_int_t)usual->memory_bytes + more_bytes);
 }
 
 /* A sandbox gets IP sockets when it starts, or never. Where only a job with network has them, the opening step, which

@@ -108,7 +108,7 @@ bool tool_list_jobs(struct call *call, struct error *err)
     if (!listed)
         answer_say(&call->answer, "There are no such jobs.");
     if (offset + listed < found.count) {
-        answer_set(&call->answer, "next_offset", json_integer((json_int_t)(offset + listed)));
+        answer_set(&call->answer, "next_offset", json_integer((json_int_t)offset + (json_int_t)listed));
         answer_note(&call->answer, "There are older jobs. Call list_jobs again with offset %zu.", offset + listed);
     }
     return true;
