@@ -81,6 +81,11 @@ print(sys.stdin.read(), open("in/a.txt").read(), list(open("in/b.bin", "rb").rea
         await mcp.fails('run_sqlite_query', {query: 'SELECT * FROM t', csv: 'a;b\n1;2'}, 'exit_code', /Tables: data\(a, b\)/);
     });
 
+    it('run_sqlite_query takes a blank number for NULL', async () => {
+        const {result} = await mcp.ok('run_sqlite_query', {query: 'SELECT avg(n), count(n) FROM data', csv: 'a, n\nx, 2\ny, \nz, 4\n'});
+        assert.deepEqual(result.rows, [[3, 2]]);
+    });
+
     it('run_sqlite_query keeps the rows that do not fit as an artifact', async () => {
         const query = 'WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 500) SELECT i FROM n';
         const {result, job_id} = await mcp.ok('run_sqlite_query', {query, max_rows: 2});

@@ -58,16 +58,22 @@ def column_types(path: Path, width: int) -> list[str]:
     return ["INTEGER" if whole[index] else "REAL" if numeric[index] else "TEXT" for index in range(width)]
 
 
+def cell(field: str, kind: str) -> str | None:
+    """Blanks in a numeric column would stay text, which count() includes and avg() takes for 0."""
+    return (field if kind == "TEXT" else field.strip()) or None
+
+
 def load_csv(db: sqlite3.Connection, path: Path) -> None:
     rows = read_rows(path)
     names = column_names(next(rows, []))
     if not names:
         sys.exit(f"{path.name} is empty; a CSV file starts with a line of column names")
-    columns = ", ".join(f"{quoted(name)} {kind}" for name, kind in zip(names, column_types(path, len(names))))
+    kinds = column_types(path, len(names))
+    columns = ", ".join(f"{quoted(name)} {kind}" for name, kind in zip(names, kinds))
     db.execute("BEGIN")
     db.execute(f"CREATE TABLE {quoted(path.stem)} ({columns})")
     db.executemany(f"INSERT INTO {quoted(path.stem)} VALUES ({', '.join('?' * len(names))})",
-                   ([field or None for field in row] + [None] * (len(names) - len(row)) for row in rows))
+                   ([*map(cell, row, kinds)] + [None] * (len(names) - len(row)) for row in rows))
     db.execute("COMMIT")
 
 
