@@ -86,6 +86,16 @@ print(sys.stdin.read(), open("in/a.txt").read(), list(open("in/b.bin", "rb").rea
         assert.deepEqual(result.rows, [[3, 2]]);
     });
 
+    it("run_sqlite_query reads a live database's log, and warns without it", async () => {
+        execFileSync('sqlite3', ['open.db', 'PRAGMA journal_mode = wal', 'CREATE TABLE t AS SELECT 1', 'PRAGMA wal_checkpoint',
+            'INSERT INTO t VALUES (2)', '.system cp open.db live.db', '.system cp open.db-wal live.db-wal']);
+        const count = (...names) => mcp.ok('run_sqlite_query',
+            {query: 'SELECT count(*) FROM t', files: names.map(name => ({name, base64: readFileSync(name, 'base64')}))});
+        const [whole, part] = [await count('live.db', 'live.db-wal'), await count('live.db')];
+        assert.deepEqual([whole.result.rows, whole.stdout, part.result.rows], [[[2]], '', [[1]]]);
+        assert.match(part.text, /If there is a live.db-wal/);
+    });
+
     it('run_sqlite_query keeps the rows that do not fit as an artifact', async () => {
         const query = 'WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 500) SELECT i FROM n';
         const {result, job_id} = await mcp.ok('run_sqlite_query', {query, max_rows: 2});

@@ -22,9 +22,24 @@ def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def is_database(path: Path) -> bool:
+def first_bytes(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(16) == b"SQLite format 3\0"
+        return file.read(20)
+
+
+def is_database(path: Path) -> bool:
+    return first_bytes(path).startswith(b"SQLite format 3\0")
+
+
+def data_files() -> list[Path]:
+    """Leaves out a database's companions, which SQLite finds by itself."""
+    files = {path for path in Path("in").rglob("*") if path.is_file()}
+    for database in sorted(filter(is_database, files)):
+        if first_bytes(database)[18:] == b"\2\2" and Path(f"{database}-wal") not in files:
+            print(f"{database.name} is in WAL mode. If there is a {database.name}-wal beside it, its newest rows are "
+                  "missing here: add that to files.")
+        files -= {Path(f"{database}-{ending}") for ending in ("wal", "shm", "journal")}
+    return sorted(files)
 
 
 def read_rows(path: Path) -> Iterator[list[str]]:
@@ -151,7 +166,7 @@ def describe(db: sqlite3.Connection) -> str:
 def main() -> None:
     request = json.load(sys.stdin)
     csv.field_size_limit(2**31 - 1)
-    files = sorted(path for path in Path("in").rglob("*") if path.is_file())
+    files = data_files()
     first = next(filter(is_database, files), None)
     db = sqlite3.connect(first or ":memory:", isolation_level=None)
     db.text_factory = lambda data: data.decode(errors="replace")
