@@ -69,6 +69,11 @@ print(sys.stdin.read(), open("in/a.txt").read(), list(open("in/b.bin", "rb").rea
         assert.equal(second.exit_code, 1);
     });
 
+    it('execute_python says why a silent script gives nothing back', async () => {
+        assert.match((await mcp.ok('execute_python', {code: '1 + 1'})).text, /printed nothing/);
+        assert.doesNotMatch((await mcp.ok('execute_python', {code: 'open("out/a", "w")'})).text, /printed nothing/);
+    });
+
     it('run_sqlite_query types the columns of CSV, and joins it with a database', async () => {
         execFileSync('sqlite3', ['shop.db', "DROP TABLE IF EXISTS city; CREATE TABLE city AS SELECT '007' zip, 'Gouda' name"]);
         const {result} = await mcp.ok('run_sqlite_query', {

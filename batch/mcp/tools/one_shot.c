@@ -76,6 +76,15 @@ bool script_submit(struct call *call, json_t *manifest, const char *script, cons
     return submit_fresh(call, manifest, (struct request){.attachments = all, .attachment_count = count + 1}, id, err);
 }
 
+/* Models end on a bare expression, as in a notebook, or save a plot where it is lost with the sandbox. */
+static void note_silence(struct answer *answer)
+{
+    const json_t *data = answer->data;
+    if (same_text(json_text_at(data, "status"), status_name(STATUS_SUCCEEDED)) &&
+        !json_string_length(json_object_get(data, "stdout")) && !json_array_size(json_object_get(data, "artifacts")))
+        answer_note(answer, "The code printed nothing and left no file in out/. Only those come back.");
+}
+
 bool tool_execute_python(struct call *call, struct error *err)
 {
     bool kept = call_text(call, "sandbox", NULL) != NULL;
@@ -91,7 +100,10 @@ bool tool_execute_python(struct call *call, struct error *err)
     struct request request = {
         .attachments = parcel.items, .attachment_count = parcel.count, .step = kept ? STEP_COMMAND : STEP_NONE};
     int64_t id;
-    return (kept ? step_submit : submit_fresh)(call, manifest, request, &id, err) && report_when_done(call, id, err);
+    if (!(kept ? step_submit : submit_fresh)(call, manifest, request, &id, err) || !report_when_done(call, id, err))
+        return false;
+    note_silence(&call->answer);
+    return true;
 }
 
 bool tool_run_sqlite_query(struct call *call, struct error *err)
