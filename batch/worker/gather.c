@@ -31,7 +31,7 @@ static bool take_artifacts(struct slot *slot, size_t input, const char *name, st
     for (const struct needed_job *job = haul->needed.items + first; job < haul->needed.items + haul->needed.count;
          job++) {
         for (size_t i = 0; i < job->artifact_count; i++) {
-            if (job->params) /* the jobs of a matrix would overwrite each other */
+            if (job->params || haul->needed.count - first > 1) /* or they would overwrite each other */
                 strings_addf(&haul->paths, "%lld/%s", (long long)job->id, job->artifacts[i].path);
             else
                 strings_add(&haul->paths, job->artifacts[i].path);

@@ -235,3 +235,14 @@ EOF
     sb retry 2
     until_printed 3 up
 }
+
+@test "jobs that share a name give their artifacts in a folder each" {
+    job <<'END'
+{name: part, command: "echo one >out/x"}
+---
+{name: part, command: "echo two >out/x"}
+---
+{command: "cat in/part/*/x", inputs: [{from: part}]}
+END
+    assert_equal "$(last 'status, stdout')" $'succeeded|one\ntwo'
+}
