@@ -233,6 +233,7 @@ void *dispatch(void *argument)
             break;
         doze(&state, stepped ? min64(state.recover_at_ms, min64(state.fire_at_ms, state.retry_at_ms))
                              : clock_steady_ms() + AFTER_FAILURE_MS);
+        state.rung |= !stepped; /* what the last ring was for may be undone */
     }
     stop_serving(worker);
     if (worker->options.role == WORKER_KEEPS && !keeper_close(worker, &err))

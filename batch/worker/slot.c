@@ -13,6 +13,7 @@
 /* How long a worker that is expected to end waits for room on the disk, and any worker for a runtime to come back. */
 #define STORE_PATIENCE_MS (30 * SECOND_MS)
 #define RUNTIME_PATIENCE_MS (10 * MINUTE_MS)
+enum { REFUSALS_MAX = 30 };
 
 /* False if the descriptor became readable first. */
 static bool pause_unless(int fd, int64_t duration_ms)
@@ -104,6 +105,7 @@ struct ending {
     struct journal journal;
     struct outcome outcome;
     bool moved_on; /* the claim is over, and has no outcome */
+    int refusals;
 };
 
 static void ending_cleanup(struct ending *ending)
@@ -115,8 +117,17 @@ static void ending_cleanup(struct ending *ending)
 static bool record_ending(struct slot *slot, void *context, struct error *err)
 {
     struct ending *ending = context;
-    return journal_flush(&ending->journal, err) &&
-           (ending->moved_on || store_finish(slot->worker->store, slot->claim, &ending->outcome, err));
+    if (journal_flush(&ending->journal, err) &&
+        (ending->moved_on || store_finish(slot->worker->store, slot->claim, &ending->outcome, err)))
+        return true;
+    /* What the store refuses time after time, and not for want of room, must not keep the job running for ever. */
+    if (err->kind != ERROR_PASSING && ++ending->refusals == REFUSALS_MAX) {
+        const char *status = status_name(ending->outcome.status);
+        ending_cleanup(ending);
+        outcome_set(&ending->outcome, STATUS_ERROR, REASON_INTERNAL, "it ended as %s, which could not be recorded: %s",
+                    status, err->message);
+    }
+    return false;
 }
 
 static void see_through(struct slot *slot)
