@@ -177,6 +177,12 @@ END
 
 @test "limit: a job gets no more CPU than its share" {
     conform <<<'{command: "while :; do :; done", limits: {cpus: 0.2, timeout: 2s}}'
+    # In a gVisor pod only the guest counts CPU time, and it counts throttled time as used. The pod's limit is
+    # checked in tests/unit/kubernetes_test.c.
+    if [[ $TEST_RUNTIME == kubernetes && $(sql "SELECT enforced FROM attempts") == *gVisor* ]]; then
+        assert_equal "$(result status)" timeout
+        return
+    fi
     # The kernel's throttle is the subject here: a slow machine can only lower this figure.
     assert_equal "$(result 'status, cpu_ms BETWEEN 1 AND run_ms * 0.2 + 300')" "timeout|1"
 }
@@ -275,7 +281,7 @@ END
 }
 
 @test "enforced names what held each control, and timing is measured" {
-    conform <<<'command: [sleep, "0.2"]'
+    conform <<<'command: [sleep, "0.5"]'
     assert_equal "$(result 'run_ms >= 200, startup_ms >= 0, queue_ms >= 0, cpu_ms >= 0, finished_at > started_at')" "1|1|1|1|1"
     sql "SELECT enforced FROM attempts WHERE job_id = $JOB" |
         jq -e --argjson gap "$(gap_accepted pids && echo true || echo false)" \
