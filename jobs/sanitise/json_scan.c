@@ -158,7 +158,7 @@ static bool start_value(struct json_scan *scan, char byte, struct error *err)
         scan->literal = byte == 't' ? "rue" : byte == 'f' ? "alse" : "ull";
         scan->state = LITERAL;
     } else {
-        scan->state = byte == '"' ? STRING : byte == '-' ? FIRST_DIGIT : number_step(FIRST_DIGIT, byte);
+        scan->state = byte == '"' ? STRING : byte == '-' ? FIRST_DIGIT : (int)number_step(FIRST_DIGIT, byte);
     }
     return scan->state != VALUE ||
            refuse(scan, "expected a value (JSON has no comments, single quotes, NaN or trailing commas)", err);
@@ -216,13 +216,13 @@ static bool token_byte(struct json_scan *scan, char byte, struct error *err)
 static bool structure_byte(struct json_scan *scan, char byte, struct error *err)
 {
     if (scan->state == LITERAL) {
-        if (byte != *scan->literal++)
+        if (!scan->literal || byte != *scan->literal++)
             return refuse(scan, "expected true, false or null", err);
         scan->state = *scan->literal ? LITERAL : AFTER_VALUE;
         return true;
     }
     if (scan->state >= FIRST_DIGIT) {
-        scan->state = number_step(scan->state, byte);
+        scan->state = (int)number_step(scan->state, byte);
         if (scan->state != AFTER_VALUE)
             return scan->state != VALUE || refuse(scan, "the number is malformed", err);
     }
