@@ -165,7 +165,7 @@ static bool run_command(struct guest *guest, const struct buffer *job, struct bu
     child_cleanup(&run.child);
     /* A cluster reports a memory kill only once the container has ended. Under cgroup v2 the kernel ends it. */
     if ((!run.ended || run.wait_status) && pod_oom_kills(guest) > oom_kills_before)
-        return error_set(err, "the kernel killed a process for want of memory");
+        return pod_leave_after_oom_kill(guest, err);
 
     if (failure)
         fields_add(report, "errno", "%d", failure);

@@ -160,3 +160,10 @@ int64_t pod_oom_kills(const struct guest *guest)
     }
     return 0;
 }
+
+bool pod_leave_after_oom_kill(struct guest *guest, struct error *err)
+{
+    link_send(guest, FRAME_STDERR, NULL, 0, err);
+    fd_cleanup(&guest->channel.out_fd);
+    return error_set(err, "the kernel killed a process for want of memory");
+}

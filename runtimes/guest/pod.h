@@ -30,6 +30,8 @@ int pod_install(void);
 bool pod_enter(struct guest *guest, struct error *err);
 /* How often the kernel has killed in the container's memory cgroup. 0 outside a pod, or where it cannot be seen. */
 int64_t pod_oom_kills(const struct guest *guest);
+/* Sends what is queued, and closes the channel: only then does the host ask the cluster. Always false. */
+bool pod_leave_after_oom_kill(struct guest *guest, struct error *err);
 
 /* pod_namespaces.c: where the runtime allows it, as gVisor does, the guest moves into namespaces of its own, and
  * mounts the writable folders itself. It ends with no capabilities. */

@@ -86,8 +86,10 @@ conformance() {
 @test "the conformance suite passes in gVisor with no gap, and on runc with two accepted" {
     # Side by side, as a pod's start is mostly waiting.
     start conformance gvisor ""
-    conformance runc "$RUNC" || fail "runc: $(grep -v '^ok' runc.log)"
-    wait "$PID" || fail "gVisor: $(grep -v '^ok' gvisor.log)"
+    local failed=
+    conformance runc "$RUNC" || failed=1
+    wait "$PID" || failed=1
+    [ -z "$failed" ] || fail "$(grep -v '^ok' gvisor.log runc.log)"
 }
 
 @test "a missing class, a namespace without rights and an image outside the policy are refused at once" {

@@ -77,9 +77,7 @@ static void a_pod_is_restricted_and_asks_for_exactly_its_limits(void **state)
     assert_at(pod, "spec.automountServiceAccountToken", "false");
     assert_at(pod, "spec.enableServiceLinks", "false");
     assert_at(pod, "spec.activeDeadlineSeconds", "360");
-    assert_at(pod, "spec.securityContext",
-              "{'runAsNonRoot': true, 'runAsUser': 1000, 'runAsGroup': 1000, 'seccompProfile': {'type': "
-              "'RuntimeDefault'}}");
+    assert_at(pod, "spec.securityContext", "{'runAsNonRoot': true, 'seccompProfile': {'type': 'RuntimeDefault'}}");
     assert_at(pod, "spec.containers.image", "'docker.io/library/python:3.12'");
     assert_at(pod, "metadata.labels." LABEL_STORE, "'store1'");
     assert_at(pod, "metadata.labels." LABEL_OWNER, "'7-abc'");
@@ -87,7 +85,7 @@ static void a_pod_is_restricted_and_asks_for_exactly_its_limits(void **state)
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         assert_at(at(pod, lists[i]), "securityContext",
                   "{'allowPrivilegeEscalation': false, 'readOnlyRootFilesystem': true, 'capabilities': {'drop': "
-                  "['ALL']}}");
+                  "['ALL']}, 'runAsUser': 1000, 'runAsGroup': 1000}");
         assert_at(at(pod, lists[i]), "resources.limits", "{'memory': '536870912', 'cpu': '1500m'}");
         assert_at(at(pod, lists[i]), "resources.requests", "{'memory': '536870912', 'cpu': '1500m'}");
     }

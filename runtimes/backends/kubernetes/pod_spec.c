@@ -113,7 +113,9 @@ json_t *pod_spec(const struct cell *cell, struct error *err)
         return NULL;
     const struct site *site = cell->site;
     OWNED(json) json_t *parts = json_loads(embedded_pod_parts_json, 0, NULL);
-    json_t *spec = json_object_get(parts, "pod"), *security = json_object_get(spec, "securityContext");
+    json_t *spec = json_object_get(parts, "pod");
+    /* Not for the whole pod: under gVisor, its pause process would count against the job's RLIMIT_NPROC. */
+    json_t *security = json_object_get(json_object_get(parts, "container"), "securityContext");
     json_object_set_new(security, "runAsUser", json_integer(SANDBOX_UID));
     json_object_set_new(security, "runAsGroup", json_integer(SANDBOX_GID));
     int64_t deadline_s = (pod_start_timeout_ms(site) + cell->profile->lifetime_ms) / SECOND_MS;
