@@ -61,7 +61,7 @@ class Witness:
 
     def load(self, names: "List[str]") -> None:
         environ = type(os.environ)
-        lookup = environ.__getitem__
+        lookup: "Callable[[os._Environ[str], str], str]" = vars(environ)["__getitem__"]
 
         def noting(mapping: "os._Environ[str]", key: str) -> str:
             self.variables.add(os.fsdecode(key))
