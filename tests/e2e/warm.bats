@@ -2,6 +2,7 @@
 # Warm pools and the waiting interpreter.
 
 load helpers
+load images
 load start_modes
 
 # warm_up [KEYS]: a worker with one sandbox ready for jobs that have those keys.
@@ -169,4 +170,19 @@ END
     echo 'lines.linewidth: 9' >matplotlibrc
     same_as_cold "$script, code: [matplotlibrc]"
     assert_equal "$ADOPTED $(last stdout)" "0 9.0"
+}
+
+@test "modules are found where an image's PYTHONPATH leads into the workspace" {
+    mkdir root lib
+    { echo /usr/bin/python3 && ldd /usr/bin/python3 | grep -o '/[^ ]*'; } | xargs cp --parents --target-directory root
+    /usr/bin/python3 -c 'import encodings, os; print(os.__file__, *encodings.__path__)' |
+        xargs cp --recursive --parents --target-directory root
+    mkdir "$(echo root/usr/lib/python3.*)/lib-dynload" # or Python warns, and never waits
+    tar -C root -cf root.tar .
+    layout oci root.tar --config '{"Env": ["PYTHONPATH=/workspace/lib"]}'
+    sb image import searching oci
+    echo 'print("found")' >lib/mine.py
+    TEST_IMAGE=searching warm_up
+    TEST_IMAGE=searching job <<<'{script: import mine, code: [lib]}'
+    assert_equal "$(last 'start_mode, stdout')" "warm|found"
 }
