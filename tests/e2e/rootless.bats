@@ -175,9 +175,9 @@ kill_worker_under_deaf_sandbox() {
     # On v2 the dead worker has left its leaf, which the next one to run a job uses and removes.
     if unified; then JOINED=("${JOINED[0]}/supervisor"); fi
     as_user cancel 1
-    as_user exec -- true
     as_user work --drain
     assert_equal "$(leftovers)" ""
+    as_user exec -- true
 }
 
 @test "restricted user namespaces give one message with the cause and the remedy" {

@@ -69,8 +69,16 @@ pack_files() {
     rm -r "$files"
 }
 
+# Sanitizers are too slow under emulation. RELEASE_BUILD names a build to use as it is.
+provide_build() {
+    [ -z "${RELEASE_BUILD-}" ] || return 0
+    [ -f "$build/CMakeCache.txt" ] || cmake -S "$root" -B "$build" -G Ninja >&2
+    cmake --build "$build" >&2
+}
+
 start() {
     mkdir -p "$dir"
+    provide_build
     provide_disk
     pack_files
     mkfifo "$dir/line.in" "$dir/line.out"
