@@ -1,4 +1,4 @@
-/* The flags that choose jobs, as ls, stats and retry take them. */
+/* The flags that choose jobs, as ls, stats, report and retry take them. */
 #pragma once
 
 #include "batch/command.h"
