@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.19)
 project(sandbatch VERSION 1.0.0 LANGUAGES C)
 
 option(SANDBATCH_TESTS "Build the unit tests (needs cmocka)" OFF)
@@ -19,6 +19,7 @@ add_subdirectory(jobs)
 add_subdirectory(store)
 add_subdirectory(runtimes)
 add_subdirectory(batch)
+add_subdirectory(packaging)
 
 if(SANDBATCH_TESTS OR SANDBATCH_FUZZ)
     enable_testing()
