@@ -46,13 +46,17 @@ os_release() {
     (. /etc/os-release && echo "${!1-}")
 }
 
+# Prints the address of the mirror that this machine's own release comes from, or nothing.
+apt_mirror() {
+    # shellcheck disable=SC2016
+    apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $(os_release VERSION_CODENAME)" | sed -n 1p
+}
+
 # download_runsc SUITE FOLDER: fetches a Debian suite's runsc package from the mirror that this machine already uses.
 # It reads a package list of its own, so the machine's apt sources stay as they are.
 download_runsc() {
     local suite=$1 folder=$2 mirror options
-    # shellcheck disable=SC2016
-    mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $(os_release VERSION_CODENAME)" |
-        head -n 1)
+    mirror=$(apt_mirror)
     [ "$(os_release ID)" = debian ] && [ -n "$mirror" ] || return 1
     mkdir -p "$folder/lists/partial"
     echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" >"$folder/sources.list"
