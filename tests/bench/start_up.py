@@ -77,7 +77,8 @@ class Bench:
     def warm(self, work, **keys):
         home = self.home("warm", work)
         if home not in self.pools:
-            worker = subprocess.Popen([SANDBATCH, "work", "--home", home, "--warm", str(WARM)], stderr=subprocess.DEVNULL)
+            worker = subprocess.Popen([SANDBATCH, "work", "--home", home, "--warm", str(WARM)],
+                                      stderr=subprocess.DEVNULL)
             self.stack.callback(lambda: (worker.terminate(), worker.wait()))
             wait_for((home / "run/serving").exists, "the worker starts")
         command = self.ours(work, "warm", **keys)
@@ -93,8 +94,9 @@ class Bench:
 
 def check_start_mode(command, mode, count):
     """The last `count` jobs really succeeded in that mode."""
-    rows = run(SANDBATCH, "query", "--csv", *command[2:4], "SELECT count(*) FROM (SELECT * FROM results ORDER BY id DESC "
-               f"LIMIT {count}) WHERE status = 'succeeded' AND start_mode = '{mode}'")
+    rows = run(SANDBATCH, "query", "--csv", *command[2:4],
+               f"SELECT count(*) FROM (SELECT * FROM results ORDER BY id DESC LIMIT {count}) "
+               f"WHERE status = 'succeeded' AND start_mode = '{mode}'")
     if int(rows.split()[-1]) != count:
         sys.exit(f"not all of {command} started {mode}")
 

@@ -1,4 +1,4 @@
-"""Makes each call that the built-in seccomp profile must deny, in a way that would otherwise work or fail differently."""
+"""Makes each call that the built-in seccomp profile must deny, so that unfiltered it would not give EPERM."""
 
 import ctypes
 import errno
