@@ -56,7 +56,7 @@ function table(rows, columns, rowClass = "") {
 }
 
 // Rows of a capped list carry the whole list's `total`.
-const leftOut = (rows) => rows[0].total > rows.length && note(`Left out: ${count(rows[0].total - rows.length)} more.`);
+const leftOut = (rows) => rows[0].total > rows.length && note(`Left out of this table: ${count(rows[0].total - rows.length)} more.`);
 
 // Charts.
 
@@ -72,7 +72,7 @@ function columnChart(pieces, height, label) {
     const most = Math.max(1, ...totals.values());
     const tops = new Map();
     const marks = pieces.filter((piece) => piece.value > 0).map(({period, tone, value, tip}) => {
-        const size = Math.max(1.5, (value / most) * (height - 4)); // one failure among thousands stays visible
+        const size = Math.max(3, (value / most) * (height - 6)); // one failure among thousands stays visible
         tops.set(period, (tops.get(period) ?? height) - size);
         return bar(tone, period + 0.08, tops.get(period), 0.84, size, `${time(periodStart(period))}: ${tip}`);
     });
@@ -170,7 +170,8 @@ function jobList(jobs, total, openFirst) {
     return [
         total > jobs.length && note(`Showing ${count(jobs.length)} of ${count(total)}: the newest of each name and reason. ` +
             `Left out: ${count(total - jobs.length)}. Narrow the report with --name, --label, --status or --since.`),
-        html("div", {class: "jobs"}, jobs.toSorted((a, b) => b.id - a.id).map((job, i) => jobDetails(job, openFirst && !i))),
+        html("div", {class: jobs.length > 20 ? "jobs long" : "jobs"},
+             jobs.toSorted((a, b) => b.id - a.id).map((job, i) => jobDetails(job, openFirst && !i))),
     ];
 }
 
