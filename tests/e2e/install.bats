@@ -1,0 +1,64 @@
+#!/usr/bin/env bats
+# `cmake --install` into a prefix, which is then moved.
+
+load helpers
+
+setup_file() {
+    export PREFIX=$BATS_FILE_TMPDIR/moved
+    cmake --install "$(dirname "$SANDBATCH")/.." --prefix "$BATS_FILE_TMPDIR/first" >/dev/null
+    mv "$BATS_FILE_TMPDIR/first" "$PREFIX"
+}
+
+@test "a moved prefix runs an installed example" {
+    run -0 "$PREFIX/bin/sandbatch" run "$PREFIX/share/doc/sandbatch/examples/sales-report/job.yaml"
+    assert_contains "$output" '3 regions, 866.00 in all'
+}
+
+@test "every man page renders without a warning" {
+    local page
+    for page in "$PREFIX"/share/man/man1/*.1; do
+        assert_equal "$page: $(groff -man -ww -z -Tutf8 "$page" 2>&1)" "$page: "
+    done
+    run -0 env MANWIDTH=200 man -M "$PREFIX/share/man" sandbatch-image-import
+    assert_contains "$output" 'sandbatch image import [flags] NAME PATH'
+    assert_contains "$output" '--pick TAG'
+}
+
+bash_offers() {
+    bash -c '. "$0"; COMP_WORDS=(sandbatch "$@") COMP_CWORD=$#; _sandbatch sandbatch "${!#}"; echo "${COMPREPLY[*]}"' \
+        "$PREFIX/share/bash-completion/completions/sandbatch" "$@"
+}
+
+@test "bash completes commands, flags, values and files" {
+    touch job.yaml
+    assert_equal "$(bash_offers rep)" report
+    assert_equal "$(bash_offers --home x image p)" pull
+    assert_equal "$(bash_offers image import --pi)" --pick
+    assert_equal "$(bash_offers ls --status = ti)" timeout
+    assert_equal "$(bash_offers run j)" job.yaml
+}
+
+@test "zsh completes commands, flags and values" {
+    run -0 timeout 60 zsh -f -c 'zmodload zsh/zpty
+        zpty shell zsh -f -i
+        zpty -w shell "fpath=($1 \$fpath); autoload compinit; compinit -u -D; sandbatch() { print -r \"got \$*.\" }"
+        zpty -w shell $2
+        zpty -w shell $3
+        zpty -w shell exit
+        zpty -r shell' - "$PREFIX/share/zsh/site-functions" $'sandbatch image imp\t--pi\tx' $'sandbatch ls -s ti\t'
+    assert_contains "$output" 'got image import --pick=x.'
+    assert_contains "$output" 'got ls -s timeout.'
+}
+
+@test "the schemas are the program's own" {
+    local name
+    for name in manifest policy config; do
+        sb schema "$name" | cmp - "$PREFIX/share/sandbatch/schemas/$name.schema.json"
+    done
+}
+
+@test "systemd accepts the unit" {
+    sed "s|^ExecStart=|&$PREFIX/bin/|" "$PREFIX/lib/systemd/system/sandbatch@.service" >sandbatch@root.service
+    run -0 systemd-analyze verify --man=no ./sandbatch@root.service
+    assert_lacks "$output" sandbatch@
+}
