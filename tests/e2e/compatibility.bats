@@ -1,0 +1,29 @@
+#!/usr/bin/env bats
+# What a release promises: its stores stay readable, and its names stay.
+
+load helpers
+
+@test "a store of each release opens whole, and its queued job runs" {
+    local fixture view
+    for fixture in "$ROOT"/tests/fixtures/store-*.db.gz; do
+        rm -f "$SANDBATCH_HOME"/sandbatch.db*
+        gunzip <"$fixture" >"$SANDBATCH_HOME/sandbatch.db"
+        for view in results attempts artifacts findings events schedules; do
+            sb query --json "SELECT '$view' AS view, * FROM $view"
+        done >now.json
+        # Every row is there with every value; a view may have gained columns.
+        run -0 jq -cn --slurpfile old "${fixture%.db.gz}.json" --slurpfile new now.json \
+            '$old[] | select(. as $row | any($new[]; . + $row == .) | not)'
+        assert_equal "$output" ""
+        assert_equal "$(sql 'PRAGMA integrity_check')" ok
+        assert_equal "$(sb get 1 note.txt)" kept
+        sb work --drain
+        assert_equal "$(sql "SELECT status, stdout FROM results WHERE name = 'queued'")" 'succeeded|from the past'
+    done
+}
+
+@test "the public contract has lost nothing, and gained only what is listed" {
+    "$ROOT/tests/e2e/contract.py" "$SANDBATCH" >now.txt
+    diff "$ROOT/tests/fixtures/contract.txt" now.txt ||
+        fail "A line with < is a broken promise. List those with > by: tests/e2e/contract.py $SANDBATCH --add"
+}
