@@ -55,8 +55,7 @@ static void honest_text_stays_as_it_is(void **state)
     static const char *const samples[] = {
         "",
         "a\r\nb\rc\n\td\f\v no final line end",
-        "fields\x01split\x1f"
-        "by\x1eseparators\u2028\u2029\xc2\x85",
+        "fields\x01split\037by\x1eseparators\u2028\u2029\xc2\x85",
         "\U0001f468\u200d\U0001f469\u200d\U0001f467 \U0001f469\U0001f3fd\u200d\U0001f4bb", /* family; skin tone */
         "\u2764\ufe0f\u200d\U0001f525 \U0001f3f3\ufe0f\u200d\u26a7\ufe0f 1\ufe0f\u20e3 \u00a9\ufe0f", /* selectors */
         SCOTLAND SCOTLAND,

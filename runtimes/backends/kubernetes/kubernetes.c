@@ -136,7 +136,7 @@ static bool attach(struct cell *cell, struct error *err)
     OWNED(strings) struct strings argv = {0};
     OWNED(buffer) struct buffer answer = {0};
     cluster_command(&tenancy->cluster, &argv);
-    strings_add_all(&argv, "attach", "--stdin", "--quiet", "--container=" JOB_CONTAINER, cell->name);
+    strings_add_all(&argv, "attach", "--stdin", "--quiet", "--container", JOB_CONTAINER, cell->name);
     if (!cell_spawn(cell, &argv, &tenancy->cluster.env, err))
         return false;
     if (!controls_ask_guest(cell, &answer, err))
