@@ -67,13 +67,18 @@ def files():
 
 def results():
     Path("job.yaml").write_text('{command: "echo >out/a", stdin: "\\e[1m", schedule: "0 3 * * *"}')
+    Path("root").mkdir()
+    Path("root/file").write_text("x")
+    call("image", "import", "tiny", "root")
     for words in ("run job.yaml", "submit job.yaml", "schedule add job.yaml", "check job.yaml", "ls", "show 1",
-                  "wait 1", "stats", "schedule ls", "policy ls"):
-        command = re.sub(r" (1|job.yaml)$", "", words)
+                  "wait 1", "stats", "schedule ls", "policy ls", "schedule next job.yaml", "retry 1", "image ls",
+                  "sandbox open --idle 1m", "sandbox ls", "doctor --runtime runsc", "gc --keep 100"):
+        command = re.sub(r" (1|job.yaml|--.*)$", "", words)
         for name, value in records(*words.split(), "--json")[0].items():
             yield f"json {command}: {name}"
             if isinstance(value, list) and value and isinstance(value[0], dict):
                 yield from (f"json {command}: {name}.{inner}" for inner in value[0])
+    call("sandbox", "close", "1")
     for view in records("query", "--json", "SELECT name FROM sqlite_schema WHERE type = 'view'"):
         columns = ask("query", "--csv", f"SELECT * FROM {view['name']} LIMIT 0").strip().split(",")
         yield from (f"column {view['name']}.{column}" for column in columns)
