@@ -31,6 +31,25 @@ struct reception {
     bool ended;
 };
 
+/* A name as it may be stored and printed, with guardrails applied: a name is output too. NULL if it is blocked. */
+static char *guard_name(struct reception *in, const char *name)
+{
+    struct error unused;
+    OWNED(buffer) struct buffer guarded = {0};
+    OWNED(guard_filter)
+    struct guard_filter *filter =
+        guard_filter_new(in->harvest->guardrails, "an artifact's name", GUARDED_DATA, sink_to_buffer, &guarded);
+    if (!guard_filter_write(filter, name, strlen(name), &unused) ||
+        !guard_filter_finish(filter, &in->outcome->findings, &unused))
+        return NULL;
+    if (guard_filter_blocked(filter) && !in->harvest->blocked)
+        in->harvest->blocked = xstrdup(guard_filter_blocked(filter));
+    OWNED(buffer) struct buffer path = {0};
+    text_append_inert(&path, guarded.data, guarded.size, false);
+    return guard_filter_blocked(filter) ? NULL : xstrdup(buffer_text(&path));
+}
+
+/* `path` has been through guard_name, or is NULL. */
 static void leave_out(struct reception *in, const char *path, const char *why)
 {
     static const struct {
@@ -71,7 +90,10 @@ static la_ssize_t next_piece(struct archive *tar, void *context, const void **da
         }
         OWNED(buffer) struct buffer fields = {0};
         buffer_append(&fields, frame.payload, frame.size);
-        leave_out(in, fields_text(&fields, "path"), fields_text(&fields, "why"));
+        /* A name that will not be recorded is not scanned, so that a flood of them adds no findings. */
+        const char *name = in->left_out < LEFT_OUT_FINDINGS_MAX ? fields_text(&fields, "path") : NULL;
+        OWNED_MEMORY char *path = name ? guard_name(in, name) : NULL;
+        leave_out(in, path, fields_text(&fields, "why"));
     }
     return 0;
 }
@@ -90,24 +112,11 @@ static bool reserve(json_t *taken, const char *path)
     return json_object_set_new(taken, path, json_true()) == 0;
 }
 
-/* A name as it may be stored and printed, with guardrails applied: a name is output too. NULL if it is unusable. */
+/* NULL if the name is unusable as an artifact's path. */
 static char *clean_name(struct reception *in, const char *name)
 {
-    if (!name || strlen(name) >= PATH_MAX_BYTES)
-        return NULL;
-    struct error unused;
-    OWNED(buffer) struct buffer guarded = {0};
-    OWNED(guard_filter)
-    struct guard_filter *filter =
-        guard_filter_new(in->harvest->guardrails, "an artifact's name", GUARDED_DATA, sink_to_buffer, &guarded);
-    if (!guard_filter_write(filter, name, strlen(name), &unused) ||
-        !guard_filter_finish(filter, &in->outcome->findings, &unused))
-        return NULL;
-    if (guard_filter_blocked(filter) && !in->harvest->blocked)
-        in->harvest->blocked = xstrdup(guard_filter_blocked(filter));
-    OWNED(buffer) struct buffer path = {0};
-    text_append_inert(&path, guarded.data, guarded.size, false);
-    return !guard_filter_blocked(filter) && path_is_plain(buffer_text(&path)) ? buffer_take(&path) : NULL;
+    OWNED_MEMORY char *path = name && strlen(name) < PATH_MAX_BYTES ? guard_name(in, name) : NULL;
+    return path && path_is_plain(path) ? TAKE(path) : NULL;
 }
 
 static bool keep_file(struct reception *in, struct archive *tar, const char *path, struct error *err)

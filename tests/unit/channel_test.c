@@ -79,6 +79,23 @@ static void half_a_file_is_no_artifact_and_no_success(void **state)
     assert_int_equal(out.artifact_count, 0);
 }
 
+static void names_that_the_guest_left_out_are_redacted_and_few(void **state)
+{
+    OWNED(channel) struct channel script = {0};
+    OWNED(buffer) struct buffer fields = {0};
+    fields_add(&fields, "path", "gh%s_%s", "p", "a1B2c3D4e5a1B2c3D4e5a1B2c3D4e5a1B2c3D4e5");
+    fields_add(&fields, "why", "type");
+    channel_send(&script, FRAME_STARTED, 0, NULL, 0);
+    channel_send(&script, FRAME_EXITED, 0, "code=0", 7);
+    for (int i = 0; i < 300; i++)
+        channel_send(&script, FRAME_LEFT_OUT, 0, fields.data, fields.size);
+    add_tar(&script, NULL, 0, 0);
+    OWNED(outcome) struct outcome out = play_recording(script.outgoing.data, script.outgoing.size, *state);
+    assert_int_equal(out.status, STATUS_SUCCEEDED);
+    assert_int_equal(out.findings.count, 2 * 100); /* each is redacted, and then dropped */
+    assert_string_equal(out.findings.items[1].source, "out/[REDACTED:github_token]");
+}
+
 static void garbage_fails_the_job_and_keeps_its_output(void **state)
 {
     OWNED(channel) struct channel script = {0};
@@ -118,6 +135,7 @@ int main(void)
         cmocka_unit_test(only_regular_files_with_plain_paths_become_artifacts),
         cmocka_unit_test(the_host_holds_the_artifact_limit_itself),
         cmocka_unit_test(half_a_file_is_no_artifact_and_no_success),
+        cmocka_unit_test(names_that_the_guest_left_out_are_redacted_and_few),
         cmocka_unit_test(garbage_fails_the_job_and_keeps_its_output),
         cmocka_unit_test(output_is_cut_the_same_however_it_arrives),
     };
