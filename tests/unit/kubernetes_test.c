@@ -210,6 +210,7 @@ static void a_late_pod_is_unschedulable_only_without_a_node(void **state)
     status_judge_late(waiting, MINUTE_MS, &evidence);
     assert_true(evidence.fault == REASON_UNSCHEDULABLE && evidence.fault_may_pass);
     assert_contains(evidence.detail, "Insufficient cpu");
+    assert_contains(evidence.detail, "node_selector");
     OWNED(json) json_t *placed = parse("{'spec': {'nodeName': 'n1'}}");
     status_judge_late(placed, MINUTE_MS, &evidence);
     assert_true(evidence.fault == REASON_START_FAILED && evidence.fault_may_pass);

@@ -200,7 +200,8 @@ void status_judge_late(const json_t *pod, int64_t waited_ms, struct evidence *ev
     const char *node = json_text_at(json_object_get(pod, "spec"), "nodeName");
     if (why || !node)
         evidence_blame(evidence, REASON_UNSCHEDULABLE, true,
-                       "no node took the pod in %s; lower its limits, or raise kubernetes.start_timeout (%s)",
+                       "no node took the pod in %s; lower its limits, or check node_selector, tolerations and "
+                       "start_timeout in the kubernetes section of config.yaml (%s)",
                        duration_text(waited_ms).text, why ? why : "the scheduler said nothing");
     else
         evidence_blame(evidence, REASON_START_FAILED, true,
