@@ -98,6 +98,8 @@ static bool differs_in_accents_only(const char *a, const char *b)
 
 static char *missing_hint(const char *path, const char *folder, const char *name)
 {
+    if (starts_with(path, "http://") || starts_with(path, "https://"))
+        return xstrdup("; to download it, list it under inputs as {url: \"...\"}");
     if (strchr(path, '\\'))
         return xstrdup("; separate folders with /, not \\");
     if (path[0] == '~' || strchr(path, '$'))

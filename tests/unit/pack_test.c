@@ -39,6 +39,7 @@ static void code_keeps_its_place_and_inputs_go_by_base_name(void **state)
     desk_refuse(desk, "command: x\ninputs: [mian.py]", "job.yaml:2:10: \"mian.py\" does not exist");
     assert_contains(desk->err.message, "did you mean \"main.py\"?");
     desk_refuse(desk, "command: x\ninputs: [lib\\a.py]", "separate folders with /");
+    desk_refuse(desk, "command: x\ninputs: ['https://example.org/a.csv']", "under inputs as {url:");
     desk_refuse(desk, "command: x\nstdin: {path: lib}", "is a folder");
 }
 
