@@ -14,6 +14,7 @@
 #include "batch/worker/recovery.h"
 #include "jobs/base/clock.h"
 #include "store/bell.h"
+#include "store/content.h"
 #include "store/sandboxes.h"
 
 static bool read_id(struct invocation *call, const char *word, int64_t *id, struct error *err)
@@ -106,6 +107,19 @@ static bool put(struct invocation *call, struct error *err)
            await_quiet_step(call, job_id, err);
 }
 
+/* The files are the step's artifacts, but the user asked for a path, so the messages name that. */
+static bool export_files(struct store *store, int64_t job_id, const char *path, const char *folder, struct error *err)
+{
+    OWNED(stored_artifacts) struct stored_artifacts files = {0};
+    if (!store_artifacts(store, job_id, 0, &files, err))
+        return false;
+    if (!folder && !files.count)
+        return error_invalid(err, "\"%s\" holds no regular file, so there is nothing to print", path);
+    if (!folder && files.count > 1)
+        return error_invalid(err, "\"%s\" is a folder of %zu files; name one, or give -o DIR", path, files.count);
+    return artifact_export(store, job_id, 0, NULL, folder, err);
+}
+
 static bool get(struct invocation *call, struct error *err)
 {
     int64_t id, job_id;
@@ -115,7 +129,7 @@ static bool get(struct invocation *call, struct error *err)
                      &job_id, err) ||
         !await_quiet_step(call, job_id, err))
         return false;
-    return call->exit_code || artifact_export(call->store, job_id, 0, NULL, folder, err);
+    return call->exit_code || export_files(call->store, job_id, path, folder, err);
 }
 
 static bool list(struct invocation *call, struct error *err)

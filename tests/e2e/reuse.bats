@@ -32,6 +32,11 @@ box_is() { [ "$(sb sandbox ls --all --json | jq -r .state)" = "$1" ]; }
     diff -r lib back
     run -1 sb sandbox get "$BOX" missing.txt
     assert_contains "$output" 'no file or folder "missing.txt"'
+    sb sandbox exec "$BOX" -- sh -c 'mkdir empty; touch notes/more.txt'
+    run -2 sb sandbox get "$BOX" empty
+    assert_contains "$output" '"empty" holds no regular file'
+    run -2 sb sandbox get "$BOX" notes
+    assert_contains "$output" '"notes" is a folder of 2 files'
     run -2 sb sandbox put "$BOX" lib ../escape
     run -2 sb sandbox put "$BOX" - notes/ <<<text
     assert_contains "$output" "needs a name"
