@@ -1,5 +1,7 @@
 #include "batch/mcp/installers.h"
 
+#include <string.h>
+
 #include "jobs/base/embedded.h"
 #include "jobs/netrules.h"
 
@@ -31,6 +33,15 @@ static const char *first_refused(const json_t *hosts, const struct policy *polic
     return NULL;
 }
 
+/* Where a manager's own index is, only that manager can say, once it is in a sandbox. */
+static bool may_reach_own_index(const json_t *installer, const struct policy *policy)
+{
+    bool hinted = false;
+    for (size_t i = 0; i < policy->network_allow.count; i++)
+        hinted |= strstr(policy->network_allow.items[i], json_text_at(installer, "hint")) != NULL;
+    return hinted || policy->network_full || host_pattern_within("any.invalid", &policy->network_allow);
+}
+
 json_t *installers_allowed(const struct policy *policy, const json_t *indexes, struct error *err)
 {
     OWNED(json) json_t *all = json_loads(embedded_installers_json, 0, NULL);
@@ -44,13 +55,13 @@ json_t *installers_allowed(const struct policy *policy, const json_t *indexes, s
             return NULL;
         }
         const char *refused = first_refused(json_object_get(installer, "hosts"), policy);
-        if (refused && index) {
+        if (refused) {
             error_invalid(err,
                           "policy \"%s\" does not let %s reach %s; choose a --policy that lists it under network.allow",
                           policy->name, manager, refused);
             return NULL;
         }
-        if (!refused)
+        if (index || may_reach_own_index(installer, policy))
             json_object_set(allowed, manager, installer);
     }
     return TAKE(allowed);

@@ -140,6 +140,17 @@ plt.plot(values); plt.savefig("plot.png"); print(values)`});
         await mcp.fails('install_package', {packages: ['--version']}, 'exit_code', /Invalid requirement/);
     });
 
+    it('install_package asks the manager where its index is, and keeps to the policy', async () => {
+        policy('own', `extends: standard\nnetwork: {allow: ["${host}", pypi.invalid, npm.invalid], private: [127.0.0.1/32]}\n`);
+        await withSession(['--policy', 'own'], async own => {
+            await own.ok('write_file', {path: '.npmrc', content: `registry=http://${host}/`});
+            await own.ok('install_package', {manager: 'npm', packages: ['squares']});
+            // pip names its public index, which this policy refuses before any job can connect.
+            const refused = await own.call('install_package', {manager: 'pip', packages: ['squares']});
+            assert.match(JSON.stringify(refused), /pypi.*policy/);
+        });
+    });
+
     it('reaches a host only in the call that names it, and says which was refused', async () => {
         const code = `import os, urllib.request; os.environ["no_proxy"] = ""
 print(urllib.request.urlopen("http://${host}/squares").status)`;

@@ -141,20 +141,47 @@ bool tool_list_files(struct call *call, struct error *err)
            (job_output(call, &job, &output, err) && add_listing(call, &output.both[0], err));
 }
 
+/* Asks the manager for its index's hosts. The sandbox could answer anything, but the policy bounds them as it does
+ * allow_hosts. Leaves *hosts NULL if the step did not succeed, which is then the call's answer. */
+static bool locate_index(struct call *call, const json_t *installer, json_t **hosts, struct error *err)
+{
+    OWNED(json) json_t *manifest = call_manifest(call);
+    json_object_set_new(manifest, "command", json_copy(json_object_get(installer, "locate")));
+    json_object_del(manifest, "network");
+    OWNED(job_state) struct job_state job = {0};
+    OWNED(outputs) struct outputs output = {0};
+    if (!step_through(call, manifest, (struct request){.step = STEP_COMMAND}, &job, err))
+        return false;
+    if (job.status != STATUS_SUCCEEDED)
+        return true;
+    if (!job_output(call, &job, &output, err))
+        return false;
+    *hosts = json_array();
+    OWNED_MEMORY char *words = xstrndup(buffer_text(&output.both[0]), 1024);
+    char *rest = NULL;
+    for (const char *word = strtok_r(words, " \n", &rest); word; word = strtok_r(NULL, " \n", &rest))
+        json_array_append_new(*hosts, json_lossy_text(word));
+    return true;
+}
+
 bool tool_install_package(struct call *call, struct error *err)
 {
     json_t *installers = call->settings->installers;
     const json_t *installer =
         json_object_get(installers, call_text(call, "manager", json_object_iter_key(json_object_iter(installers))));
-    json_t *command = json_copy(json_object_get(installer, "command")),
-           *hosts = json_copy(json_object_get(installer, "hosts"));
+    OWNED(json) json_t *hosts = json_copy(json_object_get(installer, "hosts"));
+    if (!hosts && !locate_index(call, installer, &hosts, err))
+        return false;
+    if (!hosts)
+        return true;
+    json_t *command = json_copy(json_object_get(installer, "command"));
     json_array_append_new(command, json_string("--"));
     json_array_extend(command, json_object_get(call->arguments, "packages"));
     json_array_extend(hosts, json_object_get(call->arguments, "allow_hosts"));
 
     OWNED(json) json_t *manifest = call_manifest(call);
     json_object_set_new(manifest, "command", command);
-    json_object_set_new(manifest, "network", json_pack("{so}", "allow", hosts));
+    json_object_set_new(manifest, "network", json_pack("{sO}", "allow", hosts));
     int64_t timeout_ms = min64(INSTALL_TIMEOUT_MS, call->settings->policy->max.timeout_ms);
     json_object_update_missing_new(json_object_get(manifest, "limits"),
                                    json_pack("{ss}", "timeout", duration_text(timeout_ms).text));
