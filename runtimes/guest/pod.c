@@ -1,5 +1,6 @@
 #include "runtimes/guest/pod.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <mntent.h>
@@ -75,10 +76,34 @@ static bool is_sized(const char *folder, int64_t bytes)
            about.f_blocks <= (uint64_t)(bytes + LARGEST_PAGE_BYTES) / (uint64_t)about.f_bsize;
 }
 
+static bool is_expected(const char *folder)
+{
+    bool expected = same_text(folder, "/dev/mqueue");
+    for (const char *const *mount = writable_mounts; *mount; mount++)
+        expected |= same_text(folder, *mount);
+    return expected;
+}
+
+/* A runtime may mount a folder of the node's disk for each VOLUME of the image, even over a read-only root. */
+static bool other_mount_is_writable(void)
+{
+    FILE *mounts = setmntent("/proc/self/mounts", "re");
+    bool found = !mounts;
+    char line[8192];
+    struct stat about;
+    for (struct mntent mount; !found && getmntent_r(mounts, &mount, line, sizeof(line));)
+        found = !is_expected(mount.mnt_dir) && !hasmntopt(&mount, MNTOPT_RO) && stat(mount.mnt_dir, &about) == 0 &&
+                S_ISDIR(about.st_mode) &&
+                (access(mount.mnt_dir, W_OK) == 0 || (about.st_uid == getuid() && errno != EROFS));
+    if (mounts)
+        endmntent(mounts);
+    return found;
+}
+
 /* Looks at the mounts as they are, whoever made them. */
 static void hold_folders(const struct pod_wishes *wishes, struct buffer *answer)
 {
-    bool sized = true, noexec = true;
+    bool sized = !other_mount_is_writable(), noexec = sized;
     for (const char *const *mount = writable_mounts; *mount; mount++) {
         bool workspace = same_text(*mount, WORKSPACE);
         sized = sized && is_sized(*mount, workspace ? wishes->workspace_bytes : wishes->disk_bytes);

@@ -108,6 +108,12 @@ conformance() {
     assert_contains "$(last 'reason_code, attempts, reason')" 'image_unavailable|1|policy "tested" may not pull'
 }
 
+@test "an image's writable VOLUME is a gap in disk, so the job is refused" {
+    TEST_IMAGE=python:volume job <<<'command: "echo ran >/var/tmp/x && echo wrote"'
+    assert_equal "$(last 'status, stdout')" "error|"
+    assert_contains "$(last reason)" "adding [disk] to kubernetes.accept_gaps"
+}
+
 @test "a gap that is not accepted refuses the job, and one that is stays out of enforced" {
     configure 'runtime_class: none, accept_gaps: [noexec]'
     job <<<'command: [echo, ran]'

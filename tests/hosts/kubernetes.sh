@@ -40,6 +40,8 @@ make_images() {
     # It is the pause image too.
     "$kit/image-archive.sh" "$TEST_PYTHON_TAR" docker.io/library/python:test \
         '{"Env":["PATH=/usr/bin:/bin","FROM_IMAGE=yes"],"Cmd":["sleep","infinity"]}' "$state/python.image"
+    "$kit/image-archive.sh" "$TEST_PYTHON_TAR" docker.io/library/python:volume \
+        '{"Env":["PATH=/usr/bin:/bin"],"Volumes":{"/var/tmp":{}}}' "$state/volume.image"
 }
 
 # account NAME GROUP: adds a token, and writes a kubeconfig with it.

@@ -17,7 +17,7 @@ static const struct {
     const char *name;
     const char *cost;
 } controls[] = {
-    {"disk", "a writable folder can hold more than limits.disk"},
+    {"disk", "a writable folder, such as a VOLUME of the image, can hold more than limits.disk"},
     {"network", "only a NetworkPolicy, if the cluster enforces any, keeps the job's sockets from the network"},
     {"noexec", "the job can run machine code from the files that it writes"},
     {"pids", "only the memory limit and the kubelet's podPidsLimit bound the job's processes"},
