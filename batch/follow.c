@@ -29,6 +29,7 @@ struct follower {
     size_t first_open; /* all before it are final */
     bool running;      /* that one */
     int64_t told_about_id;
+    int64_t retried_attempt; /* the last one whose retry was explained */
     int64_t began_ms;
     int64_t check_at_ms;
     int64_t progress_at_ms; /* NEVER_MS when there is no terminal to show it on */
@@ -41,6 +42,17 @@ static void follower_cleanup(struct follower *follower)
     bell_cleanup(&follower->bell);
     if (follower->progress_shown)
         fputs("\r\033[K", stderr);
+}
+
+static void explain_retry(struct follower *follower, const struct job_state *job)
+{
+    struct tail *tail = follower->options->tail;
+    if (!tail || job->attempt == follower->retried_attempt ||
+        !same_text(job->reason_code, reason_name(REASON_WAITING_TO_RETRY)))
+        return;
+    follower->retried_attempt = job->attempt;
+    tail_end_line(tail);
+    notice("job %lld: %s", (long long)job->id, job->reason);
 }
 
 static void explain_wait(struct follower *follower, const struct job_state *job)
@@ -69,6 +81,7 @@ static bool advance(struct follower *follower, struct error *err)
             return false;
         follower->running = job.status == STATUS_RUNNING;
         if (!status_is_final(job.status)) {
+            explain_retry(follower, &job);
             explain_wait(follower, &job);
             break;
         }

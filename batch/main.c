@@ -89,6 +89,7 @@ int main(int argc, char **argv)
     /* Both then show as a failed write, which the code that wrote can explain. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL); /* were it ignored, as a parent can leave it, every child would seem to succeed */
 
     OWNED(invocation) struct invocation call = {0};
     struct error err;

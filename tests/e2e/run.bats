@@ -52,6 +52,18 @@ load start_modes
     assert_equal "$(jq -r '"\(.name) \(.status) \(.exit_code)"' <<<"$output")" $'good succeeded 0\nbad failed 1'
 }
 
+@test "run says why a job is tried again" {
+    job <<<'{command: "[ $SANDBATCH_ATTEMPT = 2 ] || exit 7", retries: {max: 1, backoff: 3s}}'
+    assert_status 0
+    assert_contains "$stderr" "after: exited with code 7"
+}
+
+@test "a helper's failure is seen although our parent ignored SIGCHLD" {
+    echo 'on_finish: ["false"]' >"$SANDBATCH_HOME/config.yaml"
+    run -0 env --ignore-signal=CHLD "$SANDBATCH" exec -- true
+    assert_contains "$output" "false exited with code 1"
+}
+
 @test "run --quiet prints nothing unless the job fails" {
     job --quiet <<<'command: [echo, fine]'
     assert_equal "$status|$output|$stderr" "0||"
