@@ -58,7 +58,7 @@ static void honest_text_stays_as_it_is(void **state)
         "fields\x01split\037by\x1eseparators\u2028\u2029\xc2\x85",
         "\U0001f468\u200d\U0001f469\u200d\U0001f467 \U0001f469\U0001f3fd\u200d\U0001f4bb", /* family; skin tone */
         "\u2764\ufe0f\u200d\U0001f525 \U0001f3f3\ufe0f\u200d\u26a7\ufe0f 1\ufe0f\u20e3 \u00a9\ufe0f", /* selectors */
-        SCOTLAND SCOTLAND,
+        (SCOTLAND SCOTLAND),
         "\u0645\u06cc\u200c\u062e\u0648\u0627\u0647\u0645 PDF\u200c\u0647\u0627", /* Persian */
         "\u0915\u094d\u200d\u0937 \u0d28\u0d4d\u200d ",                           /* Hindi; Malayalam at a word's end */
         "\u05e9\u05dc\u05d5\u05dd\u200f! abc\u200e",                              /* direction marks */
