@@ -3,8 +3,8 @@ list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
 list(FILTER sources EXCLUDE REGEX "/batch/doctor/probe/")
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS *.py *.html *.css *.js *.json *.yaml)
 
-# commands/NAME.c defines command_NAME, so the folder is the list of commands.
-file(GLOB command_files CONFIGURE_DEPENDS commands/*.c)
+# cli/commands/NAME.c defines command_NAME, so the folder is the list of commands.
+file(GLOB command_files CONFIGURE_DEPENDS cli/commands/*.c)
 set(declarations "")
 set(addresses "")
 foreach(file IN LISTS command_files)
@@ -12,11 +12,11 @@ foreach(file IN LISTS command_files)
     string(APPEND declarations "extern const struct command command_${name};\n")
     string(APPEND addresses "    &command_${name},\n")
 endforeach()
-configure_file(all_commands.c.in all_commands.c @ONLY)
+configure_file(cli/all_commands.c.in all_commands.c @ONLY)
 
 add_library(batch STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/all_commands.c)
 embed(batch ${assets})
-target_link_libraries(batch PUBLIC jobs $<TARGET_NAME_IF_EXISTS:store> $<TARGET_NAME_IF_EXISTS:runtimes>)
+target_link_libraries(batch PUBLIC jobs store runtimes)
 
 add_executable(sandbatch main.c)
 target_link_libraries(sandbatch PRIVATE batch)

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "batch/command_line.h"
-#include "batch/help.h"
+#include "batch/cli/command_line.h"
+#include "batch/cli/help.h"
 #include "jobs/base/text.h"
 
 /* Otherwise the next file opened would take the number, and receive our output. A missing stdout is opened for

@@ -1,10 +1,11 @@
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET GLOBAL sqlite3>=3.37)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 file(GLOB migrations CONFIGURE_DEPENDS migrations/*.sql)
-file(GLOB statement_files CONFIGURE_DEPENDS sql/*.sql)
+file(GLOB statement_files CONFIGURE_DEPENDS */*.sql)
+list(REMOVE_ITEM statement_files ${migrations})
 
-# A line "-- name: NAME" in sql/ starts a statement, which C knows as SQL_NAME. migrations/ is applied in name order.
+# A line "-- name: NAME" starts a statement, which C knows as SQL_NAME. migrations/ is applied in name order.
 set(statements "")
 set(migration_list "")
 foreach(file IN LISTS statement_files)
@@ -20,7 +21,7 @@ foreach(file IN LISTS migrations)
     string(APPEND migration_list " X(${stem}_sql)")
 endforeach()
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${statement_files})
-configure_file(statements.h.in generated/store/statements.h @ONLY)
+configure_file(connection/statements.h.in generated/store/statements.h @ONLY)
 
 add_library(store STATIC ${sources})
 embed(store ${migrations} ${statement_files})

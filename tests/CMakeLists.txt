@@ -8,10 +8,7 @@ if(SANDBATCH_TESTS)
     # Each unit/NAME_test.c is one cmocka program; unit/support/ holds what several of them share.
     file(GLOB support CONFIGURE_DEPENDS unit/support/*.c)
     add_library(test_support STATIC ${support})
-    target_link_libraries(test_support PUBLIC jobs PkgConfig::CMOCKA)
-    foreach(library IN ITEMS store runtimes batch gateway)
-        target_link_libraries(test_support PUBLIC $<TARGET_NAME_IF_EXISTS:${library}>)
-    endforeach()
+    target_link_libraries(test_support PUBLIC batch docker_guard PkgConfig::CMOCKA)
     target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
     file(GLOB units CONFIGURE_DEPENDS unit/*_test.c)

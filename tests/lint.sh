@@ -2,7 +2,7 @@
 # Runs the linters on all code, and the type checker on the Python that ships. The compiler's own checks are in the
 # build. clang-tidy reads build-test/compile_commands.json, so build first.
 #
-#   lint.sh [quick | tidy [FILE...]]    default: both
+#   lint.sh [includes | quick | tidy [FILE...]]    default: all
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -19,8 +19,19 @@ layering() {
     done
 }
 
-quick() {
+# Nor may the rooms of a folder, such as runtimes/sandbox/ and runtimes/images/, include each other in a circle.
+circles() {
+    grep -roP --include='*.[ch]' '^#include "\K\w+/\w+(?=/)' jobs store runtimes |
+        sed -E 's|^([^/]+/[^/:]+)[^:]*:|\1 |' | tsort >/dev/null
+}
+
+includes() {
     layering
+    circles
+}
+
+quick() {
+    includes
     files '*.c' '*.h' | xargs clang-format --dry-run --Werror
     files '*.sh' '*.bash' .ci/run | xargs shellcheck --shell=bash
     # In bats files, a job's command is in single quotes on purpose, and `run` and `load` set the variables.
@@ -38,6 +49,7 @@ tidy() {
 }
 
 case ${1-} in
+includes) includes ;;
 quick) quick ;;
 tidy) tidy "${@:2}" ;;
 *) quick && tidy ;;

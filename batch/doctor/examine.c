@@ -6,7 +6,7 @@
 #include "batch/doctor/listener.h"
 #include "batch/doctor/probe/protocol.h"
 #include "jobs/base/files.h"
-#include "jobs/outcome.h"
+#include "jobs/result/outcome.h"
 
 #define IGNORED(what)                                                                                        \
     "the runtime does not give a sandbox " what ", though asked to: look for a wrapper around it or a flag " \
@@ -51,9 +51,9 @@ static const struct check checks[] = {
 };
 
 struct examination {
-    struct clinic *clinic;
+    struct scratch_home *scratch;
     const struct subject *subject;
-    struct chart *chart;
+    struct checks *found;
     char token[33];
     struct {
         int fd;
@@ -93,7 +93,7 @@ static json_t *run_checks(const struct examination *exam, const struct check *so
     OWNED(json) json_t *manifests = json_array();
     for (size_t i = 0; i < count; i++)
         json_array_append_new(manifests, manifest_of(exam, &some[i]));
-    return clinic_run(exam->clinic, exam->subject->runtime, manifests, err);
+    return scratch_home_run(exam->scratch, exam->subject->runtime, manifests, err);
 }
 
 static const char *mechanism_of(const json_t *job, const char *control)
@@ -108,7 +108,7 @@ static bool is_rlimit_for_each(const char *mechanism)
 
 static bool is_accepted_gap(const struct examination *exam, const char *control)
 {
-    const json_t *settings = json_object_get(exam->clinic->config.json, exam->subject->runtime);
+    const json_t *settings = json_object_get(exam->scratch->config.json, exam->subject->runtime);
     OWNED(strings) struct strings accepted = {0};
     json_to_strings(json_object_get(settings, "accept_gaps"), &accepted);
     return strings_contain(&accepted, control);
@@ -142,16 +142,16 @@ static struct diagnosis judge(const struct examination *exam, const struct check
 }
 
 /* What a job's record admits to, which no probe tries. */
-static void chart_admissions(const struct examination *exam, const json_t *job)
+static void add_admissions(const struct examination *exam, const json_t *job)
 {
     const char *label = exam->subject->label, *cpus = mechanism_of(job, "cpus"),
                *apparmor = mechanism_of(job, "apparmor");
     if (is_rlimit_for_each(cpus))
-        chart_add(exam->chart, label, "cpus",
-                  (struct diagnosis){GRADE_WARNING, "a job can keep every CPU busy", cpus, GET_A_CGROUP});
+        checks_add(exam->found, label, "cpus",
+                   (struct diagnosis){GRADE_WARNING, "a job can keep every CPU busy", cpus, GET_A_CGROUP});
     if (same_text(apparmor, "docker-default"))
-        chart_add(
-            exam->chart, label, "apparmor",
+        checks_add(
+            exam->found, label, "apparmor",
             (struct diagnosis){GRADE_WARNING, "sandbatch's own profile is not loaded", apparmor,
                                "copy packaging/apparmor/sandbatch to /etc/apparmor.d/ on the daemon's host, and run "
                                "`apparmor_parser --replace /etc/apparmor.d/sandbatch`"});
@@ -166,19 +166,19 @@ static bool examine_start(const struct examination *exam, bool *started, struct 
     *started = same_text(json_text_at(job, "status"), "succeeded");
     if (!*started) {
         const char *why = jobs ? json_text_at(job, "reason") : err->message;
-        chart_add_message(exam->chart, exam->subject->label, "start", GRADE_FAILED, why ? why : "no job ran");
+        checks_add_message(exam->found, exam->subject->label, "start", GRADE_FAILED, why ? why : "no job ran");
         return true;
     }
-    chart_add(exam->chart, exam->subject->label, "start",
-              (struct diagnosis){GRADE_OK, "a job ran", mechanism_of(job, start_check.control), NULL});
-    chart_admissions(exam, job);
+    checks_add(exam->found, exam->subject->label, "start",
+               (struct diagnosis){GRADE_OK, "a job ran", mechanism_of(job, start_check.control), NULL});
+    add_admissions(exam, job);
     return true;
 }
 
-bool examine(struct clinic *clinic, const struct subject *subject, struct chart *chart, bool *started,
+bool examine(struct scratch_home *scratch, const struct subject *subject, struct checks *found, bool *started,
              struct error *err)
 {
-    OWNED(examination) struct examination exam = {clinic, subject, chart, .listeners = {{.fd = -1}, {.fd = -1}}};
+    OWNED(examination) struct examination exam = {scratch, subject, found, .listeners = {{.fd = -1}, {.fd = -1}}};
     random_hex(exam.token, sizeof(exam.token) - 1);
     if (!open_listener(&exam, SOCK_DGRAM, err) || !open_listener(&exam, SOCK_STREAM, err) ||
         !examine_start(&exam, started, err))
@@ -191,7 +191,7 @@ bool examine(struct clinic *clinic, const struct subject *subject, struct chart 
         const json_t *job = json_array_get(jobs, i);
         const char *out = json_text_at(job, "stdout");
         OWNED_MEMORY char *said = out ? xstrndup(out, strnlen(out, DETAIL_BYTES_MAX)) : xstrdup("");
-        chart_add(chart, subject->label, checks[i].name, judge(&exam, &checks[i], job, said));
+        checks_add(found, subject->label, checks[i].name, judge(&exam, &checks[i], job, said));
     }
     return jobs;
 }

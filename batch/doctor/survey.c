@@ -3,15 +3,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "jobs/base/process.h"
 #include "runtimes/backends/docker/daemon.h"
 #include "runtimes/backends/runsc/program.h"
-#include "runtimes/process.h"
 
 struct search {
     const struct envelope *envelope;
     const struct policy *policy;
     struct subjects *found;
-    struct chart *chart;
+    struct checks *checks;
 };
 
 static char *label_of(const char *runtime, const char *oci_runtime)
@@ -53,9 +53,9 @@ static void find_gvisor_in_docker(struct search *search, const struct daemon *da
             continue;
         OWNED_MEMORY char *label = label_of("docker", name);
         if (!has_no_network(registered))
-            chart_add_message(search->chart, label, "settings", GRADE_WARNING,
-                              "without --network=none, it cannot start a job on a new kernel; add \"runtimeArgs\": "
-                              "[\"--network=none\"] to that runtime in daemon.json, and reload Docker");
+            checks_add_message(search->checks, label, "settings", GRADE_WARNING,
+                               "without --network=none, it cannot start a job on a new kernel; add \"runtimeArgs\": "
+                               "[\"--network=none\"] to that runtime in daemon.json, and reload Docker");
         else if (!chosen)
             add(search, "docker", name);
     }
@@ -92,16 +92,16 @@ static const struct {
     bool (*find)(struct search *search, struct error *err);
 } finders[] = {{"runsc", find_runsc}, {"docker", find_docker}, {"kubernetes", find_kubernetes}};
 
-void survey(const struct envelope *envelope, const struct policy *policy, struct subjects *out, struct chart *chart)
+void survey(const struct envelope *envelope, const struct policy *policy, struct subjects *out, struct checks *checks)
 {
-    struct search search = {envelope, policy, out, chart};
+    struct search search = {envelope, policy, out, checks};
     for (size_t i = 0; i < COUNT_OF(finders); i++) {
         const char *runtime = finders[i].runtime;
         bool wanted =
             envelope->runtime ? same_text(envelope->runtime, runtime) : strings_contain(&policy->runtimes, runtime);
         struct error err;
         if (wanted && !finders[i].find(&search, &err))
-            chart_add_message(chart, runtime, "start", GRADE_MISSING, err.message);
+            checks_add_message(checks, runtime, "start", GRADE_MISSING, err.message);
     }
 }
 

@@ -1,8 +1,8 @@
 /* Finds the runtimes that are there to examine, without starting a sandbox. */
 #pragma once
 
-#include "batch/doctor/chart.h"
-#include "jobs/policy.h"
+#include "batch/doctor/checks.h"
+#include "jobs/policy/policy.h"
 
 /* One way of running jobs. */
 struct subject {
@@ -18,5 +18,5 @@ struct subjects {
 };
 
 /* Adds those that the command line and the policy ask for, and charts the ones that are missing. */
-void survey(const struct envelope *envelope, const struct policy *policy, struct subjects *out, struct chart *chart);
+void survey(const struct envelope *envelope, const struct policy *policy, struct subjects *out, struct checks *checks);
 void subjects_cleanup(struct subjects *subjects);

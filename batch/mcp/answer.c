@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "batch/record.h"
+#include "batch/output/record.h"
 
 struct answer answer_blank(void)
 {

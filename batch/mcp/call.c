@@ -6,8 +6,8 @@
 
 #include "jobs/base/clock.h"
 #include "jobs/base/thread.h"
-#include "store/queue.h"
-#include "store/results.h"
+#include "store/queue/queue.h"
+#include "store/results/results.h"
 
 #define PROGRESS_EVERY_MS (2 * SECOND_MS)
 

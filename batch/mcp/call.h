@@ -4,7 +4,7 @@
 #include "batch/mcp/answer.h"
 #include "batch/mcp/engine.h"
 #include "batch/mcp/protocol.h"
-#include "store/watch.h"
+#include "store/queue/watch.h"
 
 /* The calls under way, and what wakes them. */
 struct calls {

@@ -3,11 +3,11 @@
 #include <poll.h>
 #include <stdlib.h>
 
-#include "batch/request.h"
+#include "batch/client/request.h"
 #include "batch/worker/presence.h"
 #include "jobs/base/thread.h"
-#include "store/queue.h"
-#include "store/results.h"
+#include "store/queue/queue.h"
+#include "store/results/results.h"
 
 struct engine engine_blank(const struct mcp_settings *settings)
 {

@@ -8,7 +8,7 @@
 #include "batch/mcp/helpers.h"
 #include "batch/mcp/settings.h"
 #include "batch/worker/worker.h"
-#include "store/bell.h"
+#include "store/connection/bell.h"
 
 enum { KEPT_SANDBOXES_MAX = 4 };
 

@@ -1,11 +1,11 @@
 /* The engine's kept sandboxes, which calls know by name. */
 #include <stdlib.h>
 
-#include "batch/kept.h"
+#include "batch/client/kept.h"
 #include "batch/mcp/engine.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/thread.h"
-#include "store/sandboxes.h"
+#include "store/queue/sandboxes.h"
 
 #define IDLE_MS HOUR_MS
 #define PACKAGES_DISK_BYTES GIB

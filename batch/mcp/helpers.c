@@ -8,14 +8,14 @@
 #include <unistd.h>
 
 #include "batch/mcp/excerpt.h"
-#include "batch/record.h"
+#include "batch/output/record.h"
 #include "batch/worker/recovery.h"
 #include "jobs/base/clock.h"
-#include "runtimes/owner.h"
-#include "store/bell.h"
-#include "store/query.h"
-#include "store/queue.h"
-#include "store/results.h"
+#include "runtimes/sandbox/owner.h"
+#include "store/connection/bell.h"
+#include "store/queue/queue.h"
+#include "store/results/query.h"
+#include "store/results/results.h"
 
 #define SWEEP_PATIENCE_MS MINUTE_MS
 #define QUERY_TIME_MS (5 * SECOND_MS)
@@ -182,7 +182,7 @@ json_t *query_apart(const struct envelope *envelope, const char *sql, int64_t ma
     OWNED_MEMORY char *text = json_compact(request);
     OWNED(process_result) struct process_result result = {0};
     if (!process_run(&argv, NULL, &(struct buffer){.data = text, .size = strlen(text)}, QUERY_KILL_MS, &result, err)) {
-        if (err->kind == ERROR_PASSING)
+        if (err->kind == ERROR_TRANSIENT)
             error_invalid(err, "the query ran for more than %s; narrow it", duration_text(QUERY_TIME_MS).text);
         return NULL;
     }

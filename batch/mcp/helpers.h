@@ -1,8 +1,8 @@
 /* Work that the server gives to another copy of this program, `sandbatch mcp --helper ROLE`. */
 #pragma once
 
-#include "batch/command.h"
-#include "runtimes/process.h"
+#include "batch/cli/command.h"
+#include "jobs/base/process.h"
 
 /* Each job that a call made has this label, with its server's name. Those jobs end with that server. */
 #define CALL_LABEL "mcp_server"

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "jobs/base/embedded.h"
-#include "jobs/netrules.h"
+#include "jobs/policy/network_rules.h"
 
 /* Its commands empty no_proxy, so that an index on the host's loopback is not looked for on the sandbox's. */
 EMBEDDED(installers_json)

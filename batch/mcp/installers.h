@@ -1,7 +1,7 @@
 /* The package managers that install_package can offer. */
 #pragma once
 
-#include "jobs/policy.h"
+#include "jobs/policy/policy.h"
 
 /* An object with a member for each manager whose index the policy lets a job reach: {"command": [...], "hosts": [...]}.
  * Without "hosts", the command under "locate" prints them.

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "batch/mcp/excerpt.h"
-#include "batch/record.h"
+#include "batch/output/record.h"
 #include "jobs/base/text.h"
 
 /* Enough to see where the last character ends. */

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "batch/job_record.h"
+#include "batch/output/job_record.h"
 
 struct trouble {
     const struct call *call;

@@ -4,13 +4,13 @@
 #include <string.h>
 #include <strings.h>
 
-#include "batch/job_record.h"
 #include "batch/mcp/excerpt.h"
 #include "batch/mcp/remedy.h"
+#include "batch/output/job_record.h"
 #include "batch/worker/presence.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/text.h"
-#include "store/content.h"
+#include "store/blobs/content.h"
 
 enum { RESULT_BYTES_MAX = OUTPUT_BYTES_MAX * 4 / 5, LISTING_BYTES_MAX = 2000, FINDINGS_MAX = 5 };
 

@@ -6,9 +6,9 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "batch/mcp/outlet.h"
+#include "batch/client/signals.h"
+#include "batch/mcp/stdout_queue.h"
 #include "batch/mcp/toolbox.h"
-#include "batch/signals.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/thread.h"
 
@@ -22,15 +22,15 @@ struct server {
     struct protocol *protocol;
     struct engine engine;
     struct calls calls;
-    struct outlet outlet;
+    struct stdout_queue out_queue;
     int wake_fd;
 };
 
 static void send_message(void *context, const json_t *message)
 {
     struct server *server = context;
-    outlet_add(&server->outlet, message);
-    if (outlet_flush(&server->outlet))
+    stdout_queue_add(&server->out_queue, message);
+    if (stdout_queue_flush(&server->out_queue))
         eventfd_write(server->wake_fd, 1);
 }
 
@@ -80,7 +80,7 @@ static bool start_call(struct server *server, struct exchange *exchange, const c
     struct calls *calls = &server->calls;
     LOCKED(&calls->lock);
     if (reap(calls) >= CALLS_MAX)
-        return error_passing(err, "%d calls are under way, which is the limit; wait for one to end", CALLS_MAX);
+        return error_transient(err, "%d calls are under way, which is the limit; wait for one to end", CALLS_MAX);
     struct call *call = xcalloc(1, sizeof(*call));
     *call = (struct call){
         .settings = server->settings,
@@ -132,7 +132,7 @@ static bool read_input(struct server *server)
 static void loop(struct server *server, int signal_fd)
 {
     enum { INPUT, OUTPUT, SIGNALS, WAKE, RESULTS };
-    for (int64_t backlog; (backlog = outlet_flush(&server->outlet)) >= 0;) {
+    for (int64_t backlog; (backlog = stdout_queue_flush(&server->out_queue)) >= 0;) {
         struct bell *bell = server->engine.bell;
         struct pollfd watched[] = {
             [INPUT] = {backlog < BACKLOG_BYTES_MAX ? STDIN_FILENO : -1, POLLIN, 0},
@@ -180,7 +180,7 @@ bool mcp_serve(const struct mcp_settings *settings, struct error *err)
         .toolbox = toolbox,
         .engine = engine_blank(settings),
         .calls = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER},
-        .outlet = {.fd = STDOUT_FILENO, .lock = PTHREAD_MUTEX_INITIALIZER},
+        .out_queue = {.fd = STDOUT_FILENO, .lock = PTHREAD_MUTEX_INITIALIZER},
         .wake_fd = wake_fd,
     };
     server.protocol = protocol_new(&(struct protocol_hooks){&server, json_text_at(toolbox, "instructions"),
@@ -189,6 +189,6 @@ bool mcp_serve(const struct mcp_settings *settings, struct error *err)
     end_calls(&server.calls);
     protocol_free(server.protocol);
     engine_cleanup(&server.engine);
-    outlet_cleanup(&server.outlet);
+    stdout_queue_cleanup(&server.out_queue);
     return true;
 }

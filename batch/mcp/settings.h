@@ -1,7 +1,7 @@
 /* What the operator chose for one MCP server. No call changes any of it. */
 #pragma once
 
-#include "jobs/submission.h"
+#include "jobs/manifest/submission.h"
 
 struct mcp_settings {
     struct envelope envelope;    /* the policy, the runtime, the image and the scope are always pinned */

@@ -172,7 +172,7 @@ static void explain_failure(struct answer *answer, const struct error *err)
                         : "");
     else
         answer_fail(answer, "internal", err->message, "%s",
-                    err->kind == ERROR_PASSING ? "Try again later." : "The call is not at fault: tell the user.");
+                    err->kind == ERROR_TRANSIENT ? "Try again later." : "The call is not at fault: tell the user.");
 }
 
 void toolbox_serve(struct call *call)

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "jobs/base/clock.h"
-#include "runtimes/cgroup.h"
+#include "runtimes/cgroup/cgroup.h"
 
 static int64_t usable_cpus(void)
 {

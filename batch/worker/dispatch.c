@@ -4,14 +4,14 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
-#include "batch/command.h"
-#include "batch/scheduler.h"
+#include "batch/cli/command.h"
 #include "batch/worker/internal.h"
 #include "batch/worker/notifier.h"
 #include "batch/worker/recovery.h"
+#include "batch/worker/scheduler.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/thread.h"
-#include "runtimes/snapshot.h"
+#include "runtimes/sandbox/snapshot.h"
 
 /* A death rings no bell, so other owners are looked at this often. */
 #define WATCH_OTHERS_MS (2 * SECOND_MS)
@@ -142,7 +142,7 @@ static bool start_slot(struct worker *worker, struct claim *claim, struct error 
     }
     OWNED(outcome) struct outcome outcome = outcome_blank();
     outcome_set(&outcome, STATUS_ERROR, REASON_INTERNAL, "%s", err->message);
-    outcome.passing = true;
+    outcome.transient = true;
     store_finish(worker->store, claim, &outcome, err);
     slot_free(slot);
     return false;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "batch/worker/internal.h"
-#include "jobs/gathering.h"
+#include "jobs/manifest/gathering.h"
 
 struct haul {
     struct spool *fetched;
@@ -62,7 +62,7 @@ static bool record_gathered(struct slot *slot, void *context, struct error *err)
 static bool give_up(struct outcome *outcome, enum reason code, const struct error *err)
 {
     outcome_set(outcome, STATUS_ERROR, code, "%s", err->message);
-    outcome->passing = err->kind == ERROR_PASSING && code != REASON_FETCH_FAILED; /* a fetch has had its retries */
+    outcome->transient = err->kind == ERROR_TRANSIENT && code != REASON_FETCH_FAILED; /* a fetch has had its retries */
     return false;
 }
 

@@ -5,10 +5,10 @@
 #include <stdatomic.h>
 
 #include "batch/worker/worker.h"
-#include "runtimes/attempt.h"
-#include "runtimes/owner.h"
-#include "store/bell.h"
-#include "store/queue.h"
+#include "runtimes/attempt/attempt.h"
+#include "runtimes/sandbox/owner.h"
+#include "store/connection/bell.h"
+#include "store/queue/queue.h"
 
 /* One claimed job and the thread that sees it through. */
 struct slot {

@@ -39,7 +39,7 @@ static void record(void *context, const char *kind, const char *detail)
         flush(journal);
 }
 
-struct gateway_events journal_events(struct journal *journal)
+struct event_sink journal_events(struct journal *journal)
 {
-    return (struct gateway_events){.record = record, .flush = flush, .context = journal};
+    return (struct event_sink){.record = record, .flush = flush, .context = journal};
 }

@@ -11,7 +11,7 @@ struct journal {
 };
 
 /* Where runtimes/ should send events. */
-struct gateway_events journal_events(struct journal *journal);
+struct event_sink journal_events(struct journal *journal);
 /* Writes what waits. After a failure it still waits. */
 bool journal_flush(struct journal *journal, struct error *err);
 void journal_cleanup(struct journal *journal);

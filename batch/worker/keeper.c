@@ -4,8 +4,8 @@
 
 #include "batch/worker/internal.h"
 #include "jobs/base/clock.h"
-#include "runtimes/profile.h"
-#include "store/sandboxes.h"
+#include "runtimes/sandbox/profile.h"
+#include "store/queue/sandboxes.h"
 
 /* The longest that a kept sandbox lives on a runtime with a deadline of its own. */
 #define KEPT_LIFETIME_MS (7 * DAY_MS)

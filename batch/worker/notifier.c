@@ -5,14 +5,14 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
-#include "batch/command.h"
-#include "batch/job_record.h"
-#include "batch/record.h"
+#include "batch/cli/command.h"
+#include "batch/output/job_record.h"
+#include "batch/output/record.h"
 #include "jobs/base/clock.h"
+#include "jobs/base/process.h"
 #include "jobs/base/thread.h"
-#include "runtimes/process.h"
-#include "store/bell.h"
-#include "store/outbox.h"
+#include "store/connection/bell.h"
+#include "store/queue/outbox.h"
 
 #define COMMAND_LIMIT_MS MINUTE_MS
 #define AFTER_FAILURE_MS (5 * SECOND_MS)
@@ -67,7 +67,7 @@ static bool deliver_due(struct notifier *notifier, int64_t *next_ms, struct erro
                    : store_outbox_failed(notifier->store, notifier->held_id, why.message, err)))
             return false;
         notifier->held_id = 0;
-        if (!told && why.kind == ERROR_PASSING)
+        if (!told && why.kind == ERROR_TRANSIENT)
             break;
     }
     return store_outbox_next_ms(notifier->store, next_ms, err);

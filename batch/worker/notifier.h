@@ -1,8 +1,8 @@
 /* Tells the operator's on_finish command of each finished job, at least once, on a thread of its own. */
 #pragma once
 
-#include "jobs/config.h"
-#include "store/store.h"
+#include "jobs/policy/config.h"
+#include "store/connection/store.h"
 
 struct notifier;
 

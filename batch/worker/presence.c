@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#include "runtimes/owner.h"
+#include "runtimes/sandbox/owner.h"
 
 static int open_mark(const char *home, int flags)
 {

@@ -1,8 +1,8 @@
 /* Cleans up after dead workers. Any process may do it, at any time. */
 #pragma once
 
-#include "jobs/config.h"
-#include "store/store.h"
+#include "jobs/policy/config.h"
+#include "store/connection/store.h"
 
 /* Sweeps each dead owner's sandboxes, and only then releases its jobs. `self` is the caller's own name, or NULL. Sets
  * *others to whether any other owner remains. */

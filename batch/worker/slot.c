@@ -3,12 +3,12 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "batch/command.h"
+#include "batch/cli/command.h"
 #include "batch/worker/internal.h"
 #include "batch/worker/journal.h"
 #include "batch/worker/presence.h"
 #include "jobs/base/clock.h"
-#include "runtimes/profile.h"
+#include "runtimes/sandbox/profile.h"
 
 /* How long a worker that is expected to end waits for room on the disk, and any worker for a runtime to come back. */
 #define STORE_PATIENCE_MS (30 * SECOND_MS)
@@ -30,7 +30,7 @@ bool slot_insists(struct slot *slot, bool (*write)(struct slot *slot, void *cont
         if (round == 0)
             notice("%s; trying again", err.message);
         bool waited = pause_unless(worker->interrupt_fd, SECOND_MS);
-        bool patient = err.kind == ERROR_PASSING && (round + 1) % (STORE_PATIENCE_MS / SECOND_MS) != 0;
+        bool patient = err.kind == ERROR_TRANSIENT && (round + 1) % (STORE_PATIENCE_MS / SECOND_MS) != 0;
         if ((!waited || !patient) && !worker_survives(worker, &err))
             return false;
     }
@@ -41,19 +41,19 @@ bool slot_insists(struct slot *slot, bool (*write)(struct slot *slot, void *cont
 void slot_destroy_sandbox(struct slot *slot, struct sandbox *box, struct outcome *outcome)
 {
     struct error err;
-    OWNED_MEMORY char *folder = xstrdup(box->cell.folder);
+    OWNED_MEMORY char *folder = xstrdup(box->folder);
     if (sandbox_destroy(box, &err) || !outcome->started)
         return;
     notice("cannot remove the sandbox of job %lld: %s; trying again", (long long)slot->claim->job_id, err.message);
     const int64_t deadline_ms = clock_steady_ms() + RUNTIME_PATIENCE_MS;
     while (pause_unless(slot->stop_fd, 2 * SECOND_MS) && clock_steady_ms() < deadline_ms)
-        if (sandbox_sweep(&slot->worker->owner->site, folder, &err))
+        if (sandbox_sweep(&slot->worker->owner->context, folder, &err))
             return;
     if (!slot->cancelled)
         outcome_set(outcome, STATUS_ERROR, REASON_RUNTIME_UNREACHABLE,
                     "its sandbox may still exist, so the job is not run again (%s); it had ended as: %s", err.message,
                     outcome->reason);
-    outcome->passing = false;
+    outcome->transient = false;
 }
 
 /* Returns true if the job never started because a sandbox that had been waiting was no good. */
@@ -94,7 +94,7 @@ static void account_for_stop(const struct slot *slot, struct outcome *outcome)
     bool stopped = outcome->status == STATUS_CANCELLED || (!outcome->started && !pause_unless(slot->stop_fd, 0));
     if (!stopped)
         return;
-    outcome->passing = false;
+    outcome->transient = false;
     if (slot->cancelled)
         outcome_set(outcome, STATUS_CANCELLED, REASON_CANCELLED, "cancelled while it ran");
     else
@@ -121,7 +121,7 @@ static bool record_ending(struct slot *slot, void *context, struct error *err)
         (ending->moved_on || store_finish(slot->worker->store, slot->claim, &ending->outcome, err)))
         return true;
     /* What the store refuses time after time, and not for want of room, must not keep the job running for ever. */
-    if (err->kind != ERROR_PASSING && ++ending->refusals == REFUSALS_MAX) {
+    if (err->kind != ERROR_TRANSIENT && ++ending->refusals == REFUSALS_MAX) {
         const char *status = status_name(ending->outcome.status);
         ending_cleanup(ending);
         outcome_set(&ending->outcome, STATUS_ERROR, REASON_INTERNAL, "it ended as %s, which could not be recorded: %s",
@@ -154,7 +154,7 @@ static void see_through(struct slot *slot)
     struct error err;
     if (!store_open_pack(worker->store, claim, &err)) {
         outcome_set(&ending.outcome, STATUS_ERROR, REASON_INTERNAL, "%s", err.message);
-        ending.outcome.passing = err.kind == ERROR_PASSING;
+        ending.outcome.transient = err.kind == ERROR_TRANSIENT;
     } else if (!claim->attempt) {
         ending.moved_on = gather_inputs(slot, &attempt, &ending.outcome);
     } else if (worker->options.role == WORKER_KEEPS) {

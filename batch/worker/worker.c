@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
-#include "batch/command.h"
+#include "batch/cli/command.h"
 #include "batch/worker/capacity.h"
 #include "batch/worker/internal.h"
 #include "batch/worker/presence.h"
@@ -22,7 +22,7 @@ static bool equip(struct worker *worker, struct error *err)
         return false;
     bell_ring(config->home, BELL_WORK); /* so that the others watch this one */
     if (!(worker->bell = bell_listen(config->home, BELL_WORK, err)) ||
-        !(worker->pool = pool_new(&worker->owner->site, worker->options.pool, err)))
+        !(worker->pool = pool_new(&worker->owner->context, worker->options.pool, err)))
         return false;
     return worker->options.role != WORKER_SERVES || (worker->serving_fd = presence_announce(config->home, err)) >= 0;
 }

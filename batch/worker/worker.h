@@ -1,9 +1,9 @@
 /* Takes jobs from the store and runs them, on threads of its own. */
 #pragma once
 
-#include "jobs/submission.h"
-#include "runtimes/pool.h"
-#include "store/store.h"
+#include "jobs/manifest/submission.h"
+#include "runtimes/sandbox/pool.h"
+#include "store/connection/store.h"
 
 enum worker_role {
     WORKER_SERVES,  /* `work`: any job, and schedules. While it lasts, `run` and `exec` hand their jobs over. */

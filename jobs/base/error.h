@@ -7,9 +7,9 @@
 #include "jobs/base/memory.h"
 
 enum error_kind {
-    ERROR_SYSTEM,  /* sandbatch, the host or the runtime failed: exit code 3 */
-    ERROR_INVALID, /* bad usage, manifest, policy or input: exit code 2 */
-    ERROR_PASSING, /* like ERROR_SYSTEM, but trying again later may work */
+    ERROR_SYSTEM,    /* sandbatch, the host or the runtime failed: exit code 3 */
+    ERROR_INVALID,   /* bad usage, manifest, policy or input: exit code 2 */
+    ERROR_TRANSIENT, /* like ERROR_SYSTEM, but trying again later may work */
 };
 
 struct error {
@@ -23,7 +23,7 @@ void error_prefix(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Macros, so that the compiler and the analyser see the `false`. */
 #define error_set(err, ...) (error_format((err), ERROR_SYSTEM, 0, __VA_ARGS__), error_false())
 #define error_invalid(err, ...) (error_format((err), ERROR_INVALID, 0, __VA_ARGS__), error_false())
-#define error_passing(err, ...) (error_format((err), ERROR_PASSING, 0, __VA_ARGS__), error_false())
+#define error_transient(err, ...) (error_format((err), ERROR_TRANSIENT, 0, __VA_ARGS__), error_false())
 /* Appends ": " and the text of errno. */
 #define error_errno(err, ...) (error_format((err), ERROR_SYSTEM, -1, __VA_ARGS__), error_false())
 /* Puts "context: " in front of the message, and keeps the kind. */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "jobs/base/embedded.h"
-#include "jobs/guardrails.h"
+#include "jobs/guardrails/guardrails.h"
 #include "jobs/guardrails/redactor.h"
 #include "jobs/guardrails/scanner.h"
 

@@ -4,7 +4,7 @@
 
 #include "jobs/manifest/listing.h"
 #include "jobs/manifest/shape.h"
-#include "jobs/netrules.h"
+#include "jobs/policy/network_rules.h"
 
 struct input_format input_format_of(const json_t *input, const char *path, const char *other_name)
 {
@@ -37,9 +37,9 @@ static bool is_below(const char *path, const char *folder)
 static bool add_file(const struct contents *contents, const char *source, const char *path, const json_t *input,
                      struct error *err)
 {
-    OWNED(reached) struct reached found = {.fd = -1};
+    OWNED(found_path) struct found_path found = {.fd = -1};
     OWNED_FD int fd =
-        reach_find(contents->reach, source, &found, err) == REACH_OK ? reached_open(&found, source, err) : -1;
+        path_access_find(contents->paths, source, &found, err) == ACCESS_OK ? found_path_open(&found, source, err) : -1;
     if (fd < 0)
         return false;
     struct content content = {.path = path,
@@ -117,7 +117,7 @@ static bool has_code(const struct contents *contents, const char *path)
 static bool add_code(const struct contents *contents, const char *pattern, struct error *err)
 {
     OWNED(listing) struct listing listing = {0};
-    if (!listing_make(contents->reach, pattern, &listing, err) || !start_listing(contents, &listing, err))
+    if (!listing_make(contents->paths, pattern, &listing, err) || !start_listing(contents, &listing, err))
         return false;
     OWNED_MEMORY char *place = tidy_path(listing.start);
     OWNED_MEMORY char *target = place ? xstrdup(place) : base_name(listing.is_glob ? "" : listing.start);
@@ -207,7 +207,7 @@ bool contents_add_input(const struct contents *contents, const json_t *value, co
     if (!check_source(value, "an input", "\"path\", \"text\", \"url\" and \"from\"", node, err) ||
         (json_object_get(value, "url") && !check_url(contents->packer->policy, value, node, err)))
         return false;
-    if (file && !listing_make(contents->reach, file, &listing, err))
+    if (file && !listing_make(contents->paths, file, &listing, err))
         return node_blame(node_at_key(node, "path"), err);
 
     OWNED_MEMORY char *target = input_target(value, listing.is_glob);
@@ -278,15 +278,15 @@ static bool add_named_file(const struct contents *contents, const struct attachm
 {
     OWNED(strings) struct strings allowed = {0};
     strings_add(&allowed, attachment->file);
-    OWNED(reach) struct reach reach = {0};
+    OWNED(path_access) struct path_access paths = {0};
     OWNED(listing) struct listing listing = {0};
-    struct contents named = {.packer = contents->packer, .reach = &reach};
-    if (!reach_init(&reach, contents->reach->home, NULL, &allowed, err))
+    struct contents named = {.packer = contents->packer, .paths = &paths};
+    if (!path_access_init(&paths, contents->paths->home, NULL, &allowed, err))
         return false;
-    reach.credentials = contents->reach->credentials;
+    paths.credentials = contents->paths->credentials;
     if (attachment->role == ATTACH_STDIN)
         return add_file(&named, attachment->file, target, input, err);
-    return listing_make(&reach, attachment->file, &listing, err) && add_listing(&named, &listing, target, input, err);
+    return listing_make(&paths, attachment->file, &listing, err) && add_listing(&named, &listing, target, input, err);
 }
 
 bool contents_add_attachment(const struct contents *contents, const struct attachment *attachment, struct error *err)

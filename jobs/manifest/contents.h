@@ -1,13 +1,13 @@
 /* Packs what a manifest lists under script, code, inputs and stdin. */
 #pragma once
 
-#include "jobs/manifest/reach.h"
+#include "jobs/manifest/path_access.h"
+#include "jobs/manifest/submission.h"
 #include "jobs/packing/packer.h"
-#include "jobs/submission.h"
 
 struct contents {
     struct packer *packer;
-    const struct reach *reach;
+    const struct path_access *paths;
     const char *language;
     json_t *code_paths; /* a set: where `code` has put files from the same place in the manifest's folder */
 };

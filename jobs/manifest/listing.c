@@ -5,12 +5,12 @@
 #include <string.h>
 
 #include "jobs/base/json.h"
-#include "jobs/pack.h"
+#include "jobs/packing/pack.h"
 
 enum { LEVELS_MAX = 100, VISITS_MAX = 10 * PACK_FILES_MAX };
 
 struct walk {
-    const struct reach *reach;
+    const struct path_access *paths;
     struct listing *listing;
     json_t *seen; /* paths already listed, which a glob can match more than once */
     int64_t visits;
@@ -77,7 +77,7 @@ static bool check_descent(const struct ancestor *here, const char *path, struct 
     return true;
 }
 
-static bool visit(struct walk *walk, const char *path, const struct reached *found, const char *pattern,
+static bool visit(struct walk *walk, const char *path, const struct found_path *found, const char *pattern,
                   const struct ancestor *parent, struct error *err);
 
 static bool visit_child(struct walk *walk, const char *folder, const char *name, const char *pattern,
@@ -86,20 +86,20 @@ static bool visit_child(struct walk *walk, const char *folder, const char *name,
     if (++walk->visits > VISITS_MAX)
         return error_invalid(err, "more than a million files would have to be searched; narrow the path");
     OWNED_MEMORY char *path = join_parts(folder, name);
-    OWNED(reached) struct reached found = {.fd = -1};
-    enum verdict verdict = reach_find(walk->reach, path, &found, err);
-    if (verdict == REACH_OK)
+    OWNED(found_path) struct found_path found = {.fd = -1};
+    enum access_result result = path_access_find(walk->paths, path, &found, err);
+    if (result == ACCESS_OK)
         return visit(walk, path, &found, pattern, here, err);
     if (*pattern) /* only on the way to a match */
         return true;
-    if (verdict != REACH_HIDDEN && verdict != REACH_PRIVATE && name[0] != '.')
+    if (result != ACCESS_HIDDEN && result != ACCESS_PRIVATE && name[0] != '.')
         return false;
     strings_add(&walk->listing->hidden, path + (starts_with(path, "./") ? 2 : 0));
     return true;
 }
 
-/* Lists what `pattern` matches below a path that is within reach. An empty pattern takes the path and all below it. */
-static bool visit(struct walk *walk, const char *path, const struct reached *found, const char *pattern,
+/* Lists what `pattern` matches below a path that may be read. An empty pattern takes the path and all below it. */
+static bool visit(struct walk *walk, const char *path, const struct found_path *found, const char *pattern,
                   const struct ancestor *parent, struct error *err)
 {
     if (!*pattern && !add(walk, path, &found->status, err))
@@ -117,7 +117,7 @@ static bool visit(struct walk *walk, const char *path, const struct reached *fou
 
     struct ancestor here = {parent, &found->status, parent ? parent->level + 1 : 1};
     OWNED(strings) struct strings names = {0};
-    if (!check_descent(&here, path, err) || !reached_list(found, path, &names, err))
+    if (!check_descent(&here, path, err) || !found_path_list(found, path, &names, err))
         return false;
     for (size_t i = 0; i < names.count; i++)
         if ((!*part || fnmatch(part, names.items[i], FNM_PERIOD) == 0) &&
@@ -126,7 +126,7 @@ static bool visit(struct walk *walk, const char *path, const struct reached *fou
     return true;
 }
 
-static bool list_glob(const struct reach *reach, const char *pattern, struct listing *out, struct error *err)
+static bool list_glob(const struct path_access *paths, const char *pattern, struct listing *out, struct error *err)
 {
     size_t fixed = strcspn(pattern, "*?[");
     while (fixed && pattern[fixed - 1] != '/')
@@ -136,10 +136,10 @@ static bool list_glob(const struct reach *reach, const char *pattern, struct lis
     if (strlen(pattern) > 1024)
         return error_invalid(err, "the glob \"%.60s...\" is longer than the limit of 1024 bytes", pattern);
 
-    OWNED(reached) struct reached found = {.fd = -1};
+    OWNED(found_path) struct found_path found = {.fd = -1};
     OWNED(json) json_t *seen = json_object();
-    struct walk walk = {.reach = reach, .listing = out, .seen = seen};
-    if (reach_find(reach, out->start, &found, err) != REACH_OK ||
+    struct walk walk = {.paths = paths, .listing = out, .seen = seen};
+    if (path_access_find(paths, out->start, &found, err) != ACCESS_OK ||
         !visit(&walk, out->start, &found, pattern + fixed, NULL, err))
         return false;
     return out->count ||
@@ -147,13 +147,13 @@ static bool list_glob(const struct reach *reach, const char *pattern, struct lis
                          out->hidden.count ? " but hidden files; permit those by name with --allow-path" : "");
 }
 
-bool listing_make(const struct reach *reach, const char *pattern, struct listing *out, struct error *err)
+bool listing_make(const struct path_access *paths, const char *pattern, struct listing *out, struct error *err)
 {
-    OWNED(reached) struct reached found = {.fd = -1};
-    if (reach_find(reach, pattern, &found, err) != REACH_OK)
-        return has_wildcard(pattern) && list_glob(reach, pattern, out, err);
+    OWNED(found_path) struct found_path found = {.fd = -1};
+    if (path_access_find(paths, pattern, &found, err) != ACCESS_OK)
+        return has_wildcard(pattern) && list_glob(paths, pattern, out, err);
     out->start = xstrdup(pattern);
-    struct walk walk = {.reach = reach, .listing = out};
+    struct walk walk = {.paths = paths, .listing = out};
     return visit(&walk, pattern, &found, "", NULL, err);
 }
 

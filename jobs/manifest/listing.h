@@ -1,10 +1,10 @@
-/* Expands a file, a folder or a glob to what it holds, within reach and in a fixed order. */
+/* Expands a file, a folder or a glob to what it holds, as far as it may be read, and in a fixed order. */
 #pragma once
 
-#include "jobs/manifest/reach.h"
+#include "jobs/manifest/path_access.h"
 
 struct listed {
-    char *path;       /* as reach_find takes it */
+    char *path;       /* as path_access_find takes it */
     const char *tail; /* its end, below the listing's `start`; empty for the start itself */
     bool folder;
 };
@@ -22,7 +22,7 @@ struct listing {
 
 /* A path that exists is never read as a glob. Globs know *, ?, [...] and **, and one that matches nothing is an error.
  */
-bool listing_make(const struct reach *reach, const char *pattern, struct listing *out, struct error *err);
+bool listing_make(const struct path_access *paths, const char *pattern, struct listing *out, struct error *err);
 void listing_cleanup(struct listing *listing);
 
 bool has_wildcard(const char *path);

@@ -111,13 +111,13 @@ static bool check_filled(const struct manifest *manifest, const char *key, const
 }
 
 bool manifest_resolve(struct manifest *manifest, const struct envelope *envelope, const struct request *request,
-                      const struct reach *reach, struct error *err)
+                      const struct path_access *paths, struct error *err)
 {
     manifest->spec =
         spec_resolve(envelope, request, manifest->policy, manifest->settings, manifest->node, &manifest->findings, err);
     return manifest->spec &&
            matrix_read(&manifest->matrix, json_object_get(manifest->settings, "matrix"),
-                       node_at_key(manifest->node, "matrix"), reach, err) &&
+                       node_at_key(manifest->node, "matrix"), paths, err) &&
            scan_settings(manifest, err) &&
            check_filled(manifest, "name", manifest->spec->name, job_name_check, &manifest->names, err) &&
            check_filled(manifest, "image", manifest->spec->image, image_name_check, NULL, err);
@@ -224,14 +224,14 @@ static bool check_repeated_rows(const struct manifest *manifest, struct error *e
                       manifest->matrix.count, rows);
 }
 
-bool manifest_pack(struct manifest *manifest, const struct request *request, const struct reach *reach, struct tar *tar,
-                   struct error *err)
+bool manifest_pack(struct manifest *manifest, const struct request *request, const struct path_access *paths,
+                   struct tar *tar, struct error *err)
 {
-    struct reach own_reach = *reach;
-    own_reach.credentials = &manifest->policy->credential_files;
+    struct path_access own_paths = *paths;
+    own_paths.credentials = &manifest->policy->credential_files;
     OWNED(packing) struct packing packing = {.manifest = manifest};
     packing.contents =
-        (struct contents){&packing.common, &own_reach, json_text_at(manifest->settings, "language"), json_object()};
+        (struct contents){&packing.common, &own_paths, json_text_at(manifest->settings, "language"), json_object()};
     packer_start(&packing.common, tar, manifest->policy, NULL);
     if (!scan_command(&packing.common, manifest->spec, err) || !pack_common(&packing, request, err))
         return false;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "jobs/manifest/matrix.h"
+#include "jobs/manifest/submission.h"
 #include "jobs/packing/packer.h"
-#include "jobs/submission.h"
 
 /* What the jobs have whose files are the same. */
 struct variant {
@@ -29,9 +29,9 @@ struct manifest {
 
 /* Both are given a manifest with only its first three members set, and do their part in this order. */
 bool manifest_resolve(struct manifest *manifest, const struct envelope *envelope, const struct request *request,
-                      const struct reach *reach, struct error *err);
-bool manifest_pack(struct manifest *manifest, const struct request *request, const struct reach *reach, struct tar *tar,
-                   struct error *err);
+                      const struct path_access *paths, struct error *err);
+bool manifest_pack(struct manifest *manifest, const struct request *request, const struct path_access *paths,
+                   struct tar *tar, struct error *err);
 
 struct job manifest_job(const struct manifest *manifest, size_t combination);
 void manifest_cleanup(struct manifest *manifest);

@@ -7,7 +7,7 @@
 
 #include "jobs/base/text.h"
 #include "jobs/manifest/listing.h"
-#include "jobs/submission.h"
+#include "jobs/manifest/submission.h"
 #include "jobs/yaml/schema.h"
 
 enum { AXES_MAX = 32 };
@@ -41,11 +41,11 @@ static bool read_range(struct axis *axis, const json_t *range, const struct node
     return true;
 }
 
-static bool read_glob(struct axis *axis, const char *glob, const struct node *node, const struct reach *reach,
+static bool read_glob(struct axis *axis, const char *glob, const struct node *node, const struct path_access *paths,
                       struct error *err)
 {
     OWNED(listing) struct listing listing = {0};
-    if (!listing_make(reach, glob, &listing, err))
+    if (!listing_make(paths, glob, &listing, err))
         return node_blame(node, err);
     for (size_t i = 0; i < listing.count; i++) {
         const char *path = listing.items[i].path;
@@ -57,8 +57,8 @@ static bool read_glob(struct axis *axis, const char *glob, const struct node *no
     return axis->values.count || node_error(node, err, "\"%s\" matches no file", glob);
 }
 
-static bool read_values(struct axis *axis, const json_t *given, const struct node *node, const struct reach *reach,
-                        struct error *err)
+static bool read_values(struct axis *axis, const json_t *given, const struct node *node,
+                        const struct path_access *paths, struct error *err)
 {
     json_to_strings(given, &axis->values);
     if (json_is_array(given))
@@ -66,12 +66,12 @@ static bool read_values(struct axis *axis, const json_t *given, const struct nod
     if (json_object_size(given) != 1)
         return node_error(node, err, "matrix.%s needs a list of values, or one of \"glob\" and \"range\"", axis->name);
     if (json_text_at(given, "glob"))
-        return read_glob(axis, json_text_at(given, "glob"), node_at_key(node, "glob"), reach, err);
+        return read_glob(axis, json_text_at(given, "glob"), node_at_key(node, "glob"), paths, err);
     return read_range(axis, json_object_get(given, "range"), node_at_key(node, "range"), err);
 }
 
 static bool add_axis(struct matrix *matrix, const char *name, const json_t *given, const struct node *node,
-                     const struct reach *reach, struct error *err)
+                     const struct path_access *paths, struct error *err)
 {
     if (matrix->axis_count == AXES_MAX)
         return node_error(node, err, "the matrix has more than the limit of %d axes", AXES_MAX);
@@ -79,7 +79,7 @@ static bool add_axis(struct matrix *matrix, const char *name, const json_t *give
     *axis = (struct axis){.name = xstrdup(name), .variable = xasprintf("MATRIX_%s", name), .stride = 1};
     for (char *at = axis->variable; *at; at++)
         *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
-    if (!read_values(axis, given, node, reach, err))
+    if (!read_values(axis, given, node, paths, err))
         return false;
     for (size_t i = 0; i < axis->values.count; i++)
         axis->longest = (size_t)max64((int64_t)axis->longest, (int64_t)strlen(axis->values.items[i]));
@@ -94,14 +94,14 @@ static bool add_axis(struct matrix *matrix, const char *name, const json_t *give
     return matrix->count <= SUBMISSION_JOBS_MAX || too_many(node, err);
 }
 
-bool matrix_read(struct matrix *matrix, json_t *settings, const struct node *node, const struct reach *reach,
+bool matrix_read(struct matrix *matrix, json_t *settings, const struct node *node, const struct path_access *paths,
                  struct error *err)
 {
     *matrix = (struct matrix){.count = 1};
     const char *name;
     json_t *given;
     json_object_foreach (settings, name, given) {
-        if (!add_axis(matrix, name, given, node_at_key(node, name), reach, err))
+        if (!add_axis(matrix, name, given, node_at_key(node, name), paths, err))
             return false;
     }
     return true;

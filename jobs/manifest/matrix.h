@@ -3,7 +3,7 @@
 #pragma once
 
 #include "jobs/base/json.h"
-#include "jobs/manifest/reach.h"
+#include "jobs/manifest/path_access.h"
 #include "jobs/yaml/document.h"
 
 struct axis {
@@ -22,7 +22,7 @@ struct matrix {
 };
 
 /* `settings` is the value of `matrix`, or NULL. */
-bool matrix_read(struct matrix *matrix, json_t *settings, const struct node *node, const struct reach *reach,
+bool matrix_read(struct matrix *matrix, json_t *settings, const struct node *node, const struct path_access *paths,
                  struct error *err);
 void matrix_cleanup(struct matrix *matrix);
 

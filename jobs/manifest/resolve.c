@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "jobs/manifest/access.h"
 #include "jobs/manifest/contents.h"
+#include "jobs/manifest/network_access.h"
 #include "jobs/manifest/shape.h"
 
 /* Linux refuses to start a program with a longer argument or variable. */

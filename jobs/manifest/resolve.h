@@ -1,7 +1,7 @@
 /* From a manifest's checked settings to a spec: defaults filled in, and every choice held against the policy. */
 #pragma once
 
-#include "jobs/submission.h"
+#include "jobs/manifest/submission.h"
 
 /* The policy that a manifest runs under, if the envelope lets it choose that one. The name is borrowed. */
 const char *policy_choose(const struct envelope *envelope, const json_t *settings, const struct node *node,

@@ -3,11 +3,11 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "jobs/cron.h"
-#include "jobs/netrules.h"
-#include "jobs/policy.h"
+#include "jobs/policy/network_rules.h"
+#include "jobs/policy/policy.h"
 #include "jobs/sanitise/decode.h"
 #include "jobs/sanitise/detect.h"
+#include "jobs/schedule/cron.h"
 
 enum { NAME_BYTES_MAX = 255 };
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "jobs/base/text.h"
-#include "jobs/guardrails.h"
+#include "jobs/guardrails/guardrails.h"
 
 enum { PAGE_BYTES = 4096, PATH_BYTES_MAX = 1024 };
 

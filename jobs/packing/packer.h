@@ -1,9 +1,9 @@
 /* Builds one part of a pack: each file is sanitised, scanned by the guardrails, counted and written. */
 #pragma once
 
-#include "jobs/pack.h"
+#include "jobs/packing/pack.h"
 #include "jobs/packing/tar.h"
-#include "jobs/policy.h"
+#include "jobs/policy/policy.h"
 #include "jobs/sanitise/sanitiser.h"
 
 /* One file. Its bytes are the first of `data`, `blob` and `fd` that is set. */

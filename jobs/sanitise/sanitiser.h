@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jobs/base/files.h"
-#include "jobs/findings.h"
+#include "jobs/result/findings.h"
 #include "jobs/sanitise/detect.h"
 
 struct input_format {

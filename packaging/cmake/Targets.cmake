@@ -41,3 +41,11 @@ function(embed target)
         target_sources(${target} PRIVATE ${source})
     endforeach()
 endfunction()
+
+# helper_program(NAME LIBRARY) builds the folder's main.c as a program that sandbatch starts.
+function(helper_program name library)
+    add_executable(${name} main.c)
+    target_link_libraries(${name} PRIVATE ${library})
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SANDBATCH_LIBEXEC_DIR})
+    install(TARGETS ${name} RUNTIME DESTINATION libexec/sandbatch)
+endfunction()

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "batch/command_line.h"
+#include "batch/cli/command_line.h"
 #include "jobs/base/embedded.h"
 #include "packaging/generate/generate.h"
 

@@ -1,8 +1,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "batch/command_line.h"
-#include "batch/help.h"
+#include "batch/cli/command_line.h"
+#include "batch/cli/help.h"
 #include "jobs/base/embedded.h"
 #include "packaging/generate/generate.h"
 

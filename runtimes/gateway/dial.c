@@ -113,7 +113,7 @@ static CURLcode transfer(struct dial *dial)
     return CURLE_FAILED_INIT;
 }
 
-static bool may_pass(CURLcode code)
+static bool is_transient(CURLcode code)
 {
     static const CURLcode codes[] = {
         CURLE_COULDNT_RESOLVE_HOST, CURLE_COULDNT_CONNECT, CURLE_OPERATION_TIMEDOUT, CURLE_PARTIAL_FILE,
@@ -137,7 +137,7 @@ bool dial_perform(struct dial *dial, struct error *err)
         return error_invalid(err, "its address is %s, and is not in the policy's network.private", dial->bar);
     if (code == CURLE_ABORTED_BY_CALLBACK || code == CURLE_WRITE_ERROR)
         return error_set(err, "the job's connection closed before the exchange was over");
-    error_format(err, may_pass(code) ? ERROR_PASSING : ERROR_SYSTEM, 0, "%s%s",
+    error_format(err, is_transient(code) ? ERROR_TRANSIENT : ERROR_SYSTEM, 0, "%s%s",
                  dial->reason[0] ? dial->reason : curl_easy_strerror(code),
                  code == CURLE_PEER_FAILED_VERIFICATION ? " (the policy's ca_file says whom to trust)" : "");
     return false;
@@ -154,7 +154,7 @@ int dial_connect(struct dial *dial, const struct endpoint *endpoint, struct erro
     curl_socket_t fd = CURL_SOCKET_BAD;
     curl_easy_getinfo(dial->curl, CURLINFO_ACTIVESOCKET, &fd);
     if (fd == CURL_SOCKET_BAD)
-        error_passing(err, "the connection closed at once");
+        error_transient(err, "the connection closed at once");
     return fd;
 }
 

@@ -236,7 +236,7 @@ bool exchange_run(struct exchange *exchange, struct error *err)
         return false;
     }
     if (!exchange->answered)
-        return error_passing(err, "the server closed the connection without a whole answer");
+        return error_transient(err, "the server closed the connection without a whole answer");
     exchange->reusable &= send_scrubbed(&transit, true) && http_end_body(exchange->client->fd, transit.chunked) &&
                           exchange->client->message.complete;
     return true;

@@ -87,8 +87,8 @@ static bool judge_status(struct fetch *fetch, char **location, struct error *err
     if (status / 100 == 2 || target)
         return true;
     fetch->retry_after_ms = min64(max64(retry_after_seconds, 0), DAY_MS / SECOND_MS) * SECOND_MS;
-    bool passing = status == 408 || status == 429 || status / 100 == 5;
-    error_format(err, passing ? ERROR_PASSING : ERROR_INVALID, 0, "the server answered with status %ld", status);
+    bool transient = status == 408 || status == 429 || status / 100 == 5;
+    error_format(err, transient ? ERROR_TRANSIENT : ERROR_INVALID, 0, "the server answered with status %ld", status);
     return false;
 }
 
@@ -129,7 +129,7 @@ static bool follow(struct fetch *fetch, struct error *err)
 static bool follow_with_retries(struct fetch *fetch, struct error *err)
 {
     for (int tries = 1; !follow(fetch, err); tries++) {
-        if (err->kind != ERROR_PASSING)
+        if (err->kind != ERROR_TRANSIENT)
             return false;
         int64_t pause_ms = max64(FIRST_BACKOFF_MS << (tries - 1), fetch->retry_after_ms);
         if (clock_steady_ms() + pause_ms >= fetch->deadline_ms)

@@ -8,10 +8,10 @@
 
 #include "jobs/base/clock.h"
 #include "jobs/base/thread.h"
+#include "runtimes/attempt/gateway_link.h"
+#include "runtimes/channel/streams.h"
 #include "runtimes/gateway/connection.h"
 #include "runtimes/gateway/fetch.h"
-#include "runtimes/gateway_link.h"
-#include "runtimes/streams.h"
 
 enum { WIND_DOWN_MS = 250 };
 

@@ -1,7 +1,7 @@
 /* The record of one gateway, and the limits that its connections share. Safe from several threads. */
 #pragma once
 
-#include "runtimes/frame.h"
+#include "runtimes/channel/frame.h"
 #include "runtimes/gateway/rules.h"
 #include "runtimes/gateway/tunnel.h"
 

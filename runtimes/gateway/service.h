@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jobs/base/json.h"
-#include "jobs/netrules.h"
+#include "jobs/policy/network_rules.h"
 
 struct service {
     const char *name;

@@ -1,7 +1,7 @@
 /* The server's side of SOCKS5 (RFC 1928): CONNECT only, without authentication. */
 #pragma once
 
-#include "jobs/netrules.h"
+#include "jobs/policy/network_rules.h"
 
 enum { SOCKS_VERSION = 5 };
 enum socks_reply { SOCKS_CONNECTED = 0, SOCKS_NOT_ALLOWED = 2, SOCKS_UNREACHABLE = 4 };

@@ -4,7 +4,7 @@ find_library(NETTLE_STATIC libnettle.a REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 file(GLOB shared CONFIGURE_DEPENDS
-    ../cipher.c ../frame.c ../streams.c ../environment.c
+    ../channel/*.c ../../jobs/base/environment.c
     ../../jobs/base/buffer.c ../../jobs/base/clock.c ../../jobs/base/error.c ../../jobs/base/files.c
     ../../jobs/base/memory.c)
 add_executable(sandbatch-guest ${sources} ${shared})

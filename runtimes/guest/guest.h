@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 #include "jobs/base/files.h"
-#include "runtimes/frame.h"
+#include "runtimes/channel/frame.h"
 
 #define WORKSPACE "/workspace"
 

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "jobs/base/embedded.h"
-#include "runtimes/environment.h"
+#include "jobs/base/environment.h"
 #include "runtimes/guest/guest.h"
 
 EMBEDDED(waiting_py)

@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "runtimes/environment.h"
+#include "jobs/base/environment.h"
 #include "runtimes/guest/guest.h"
 #include "runtimes/guest/pod.h"
 #include "runtimes/guest/ports.h"

@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "runtimes/environment.h"
+#include "jobs/base/environment.h"
 #include "runtimes/guest/guest.h"
 
 struct start {

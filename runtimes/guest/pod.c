@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #include "jobs/base/clock.h"
-#include "runtimes/cipher.h"
+#include "runtimes/channel/cipher.h"
 
 /* A pod whose worker died before it attached has no channel that could close. */
 #define ATTACH_LIMIT_MS (5 * MINUTE_MS)

@@ -2,7 +2,7 @@
  * accepts and says which port; the gateway knows what each port means. */
 #pragma once
 
-#include "runtimes/streams.h"
+#include "runtimes/channel/streams.h"
 
 enum { PORTS_LISTENERS_MAX = 96, PORTS_POLL_MAX = PORTS_LISTENERS_MAX + STREAMS_MAX };
 

@@ -8,21 +8,21 @@
 
 #include "jobs/base/clock.h"
 #include "runtimes/images/host.h"
+#include "runtimes/images/image_store.h"
 #include "runtimes/images/reference.h"
-#include "runtimes/images/shelf.h"
 
 static char *name_path(const struct config *config, const char *full)
 {
     OWNED_MEMORY char *flat = xstrdup(full);
     for (char *slash = flat; (slash = strchr(slash, '/'));)
         *slash = '+';
-    return shelf_path(config, "names", flat);
+    return image_store_path(config, "names", flat);
 }
 
 /* Held while names change or roots are judged by them. */
 static int lock_names(const struct config *config, struct error *err)
 {
-    return shelf_lock(config, "names", NULL, err);
+    return image_store_lock(config, "names", NULL, err);
 }
 
 const char *catalog_root_id(const char *digest)
@@ -32,8 +32,8 @@ const char *catalog_root_id(const char *digest)
 
 json_t *catalog_root_facts(const struct config *config, const char *id, struct error *err)
 {
-    OWNED_MEMORY char *folder = shelf_path(config, "roots", id);
-    OWNED_MEMORY char *path = path_join(folder, SHELF_FACTS);
+    OWNED_MEMORY char *folder = image_store_path(config, "roots", id);
+    OWNED_MEMORY char *path = path_join(folder, IMAGE_FACTS_FILE);
     OWNED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
     OWNED(buffer) struct buffer text = {0};
     json_t *facts =
@@ -64,7 +64,7 @@ bool catalog_find(const struct config *config, const char *full, json_t **record
 
 bool catalog_list(const struct config *config, json_t *records, struct error *err)
 {
-    OWNED_MEMORY char *folder = shelf_path(config, "names", NULL);
+    OWNED_MEMORY char *folder = image_store_path(config, "names", NULL);
     OWNED(strings) struct strings files = {0};
     if (!folder_list(folder, &files, err))
         return false;
@@ -98,7 +98,7 @@ static bool has_name(const json_t *records, const char *id)
 static bool remove_nameless(const struct config *config, int64_t *freed_bytes, struct error *err)
 {
     OWNED(json) json_t *records = json_array();
-    OWNED_MEMORY char *roots = shelf_path(config, "roots", NULL);
+    OWNED_MEMORY char *roots = image_store_path(config, "roots", NULL);
     OWNED(strings) struct strings ids = {0};
     if (!catalog_list(config, records, err) || !folder_list(roots, &ids, err))
         return false;
@@ -107,7 +107,7 @@ static bool remove_nameless(const struct config *config, int64_t *freed_bytes, s
             continue;
         int64_t size = root_size(config, ids.items[i]);
         bool removed;
-        if (!shelf_remove(config, ids.items[i], &removed, err))
+        if (!image_store_remove(config, ids.items[i], &removed, err))
             return false;
         *freed_bytes += removed ? size : 0;
     }
@@ -123,7 +123,7 @@ bool catalog_add(const struct config *config, const char *full, const char *dige
                                (json_int_t)root_size(config, catalog_root_id(digest)), "source",
                                json_lossy_text(source), "added_ms", (json_int_t)clock_now_ms());
     OWNED_MEMORY char *text = json_compact(record);
-    OWNED_MEMORY char *folder = shelf_path(config, "names", NULL);
+    OWNED_MEMORY char *folder = image_store_path(config, "names", NULL);
     OWNED_MEMORY char *unfinished = path_join(folder, ".new");
     OWNED_MEMORY char *path = name_path(config, full);
     OWNED_FD int lock = lock_names(config, err);
@@ -157,5 +157,5 @@ bool catalog_remove(const struct config *config, const char *name, struct error 
 bool image_gc(const struct config *config, int64_t *freed_bytes, struct error *err)
 {
     OWNED_FD int lock = lock_names(config, err);
-    return lock >= 0 && shelf_sweep(config, err) && remove_nameless(config, freed_bytes, err);
+    return lock >= 0 && image_store_sweep(config, err) && remove_nameless(config, freed_bytes, err);
 }

@@ -1,7 +1,7 @@
-/* The names of images. HOME/images/names/ has a small file for each, which points at a root on the shelf. */
+/* The names of images. HOME/images/names/ has a small file for each, which points at a root in the image store. */
 #pragma once
 
-#include "jobs/config.h"
+#include "jobs/policy/config.h"
 
 /* Appends a record for each image: name, digest, size_bytes, source and added_ms. */
 bool catalog_list(const struct config *config, json_t *records, struct error *err);

@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtimes/backend.h"
-#include "runtimes/images/shelf.h"
+#include "runtimes/images/image.h"
+#include "runtimes/images/image_store.h"
 
 DEFINE_OWNED(tar_writer, struct archive, archive_write_free)
 DEFINE_OWNED(tar_entry, struct archive_entry, archive_entry_free)

@@ -10,8 +10,8 @@
 
 #include "jobs/base/blob.h"
 #include "jobs/base/embedded.h"
+#include "runtimes/images/image_store.h"
 #include "runtimes/images/rooted.h"
-#include "runtimes/images/shelf.h"
 
 EMBEDDED(host_files_txt)
 
@@ -124,13 +124,13 @@ static bool fill_root(const char *root, const struct strings *sources, const str
 
 static bool remove_stale_roots(const struct config *config, struct error *err)
 {
-    OWNED_MEMORY char *roots = shelf_path(config, "roots", NULL);
+    OWNED_MEMORY char *roots = image_store_path(config, "roots", NULL);
     OWNED(strings) struct strings ids = {0};
     if (!folder_list(roots, &ids, err))
         return false;
     bool removed;
     for (size_t i = 0; i < ids.count; i++)
-        if (starts_with(ids.items[i], HOST_ID_PREFIX) && !shelf_remove(config, ids.items[i], &removed, err))
+        if (starts_with(ids.items[i], HOST_ID_PREFIX) && !image_store_remove(config, ids.items[i], &removed, err))
             return false;
     return true;
 }
@@ -159,7 +159,7 @@ bool host_image_hold(const struct config *config, struct image *image, struct er
     OWNED(strings) struct strings sources = {0};
     list_sources(&sources);
     image->id = current_id(&sources);
-    image->lock_fd = shelf_hold(config, image->id);
+    image->lock_fd = image_store_hold(config, image->id);
     if (image->lock_fd >= 0)
         return true;
 

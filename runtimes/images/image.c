@@ -43,7 +43,7 @@ static bool hold_named(const struct config *config, struct image *image, const s
             continue;
         }
         const char *digest = json_text_at(record, "digest");
-        image->lock_fd = shelf_hold(config, catalog_root_id(digest));
+        image->lock_fd = image_store_hold(config, catalog_root_id(digest));
         if (image->lock_fd < 0)
             continue;
         image->digest = xstrdup(digest);
@@ -63,7 +63,7 @@ struct image *image_open(const struct config *config, const char *name, const st
     if (!(same_text(name, IMAGE_HOST) ? host_image_hold(config, image, err)
                                       : hold_named(config, image, policy, progress, err)))
         return NULL;
-    OWNED_MEMORY char *folder = shelf_path(config, "roots", image->id);
+    OWNED_MEMORY char *folder = image_store_path(config, "roots", image->id);
     image->root = path_join(folder, "root");
     return TAKE(image);
 }

@@ -1,9 +1,12 @@
 /* The root file system that a job sees. */
 #pragma once
 
-#include "jobs/config.h"
-#include "jobs/policy.h"
-#include "runtimes/images/progress.h"
+#include "jobs/base/progress.h"
+#include "jobs/policy/config.h"
+#include "jobs/policy/policy.h"
+
+/* Whom a job runs as. */
+enum { SANDBOX_UID = 1000, SANDBOX_GID = 1000 };
 
 #define IMAGE_HOST "host"
 /* An empty file in every root, over which a back end may bind the guest. */

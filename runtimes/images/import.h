@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtimes/images/image.h"
-#include "runtimes/images/shelf.h"
+#include "runtimes/images/image_store.h"
 
 struct import_plan {
     const char *name;
@@ -15,7 +15,7 @@ struct import_plan {
 bool image_import(const struct config *config, const struct import_plan *plan, const struct progress *progress,
                   struct error *err);
 /* Fetches an image with skopeo. Unless `refresh`, it does nothing if the image is here by the time its turn comes. A
- * failure that may pass, such as the network's, is an ERROR_PASSING. */
+ * failure that may pass, such as the network's, is an ERROR_TRANSIENT. */
 bool image_pull(const struct config *config, const char *name, bool refresh, const struct progress *progress,
                 struct error *err);
 

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "jobs/base/units.h"
-#include "runtimes/backend.h"
+#include "runtimes/images/image.h"
 #include "runtimes/images/rooted.h"
 
 #define WHITEOUT ".wh."

@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include "jobs/base/clock.h"
+#include "jobs/base/process.h"
 #include "jobs/base/units.h"
 #include "runtimes/images/catalog.h"
 #include "runtimes/images/reference.h"
-#include "runtimes/process.h"
 
 enum { WATCH_EVERY_MS = 100, SAY_EVERY_MS = 2000, STALL_LIMIT_MS = 120 * 1000 };
 
@@ -34,7 +34,7 @@ static bool explain_failure(int log_fd, struct error *err)
     char log[1024] = {0};
     off_t size = lseek(log_fd, 0, SEEK_END);
     if (pread(log_fd, log, sizeof(log) - 1, max64(0, size - (int64_t)sizeof(log) + 1)) <= 0)
-        return error_passing(err, "skopeo ended without a word");
+        return error_transient(err, "skopeo ended without a word");
     for (size_t end = strlen(log); end && strchr("\"\n ", log[end - 1]);)
         log[--end] = '\0';
     static const char lead[] = "level=fatal msg=\"";
@@ -42,7 +42,7 @@ static bool explain_failure(int log_fd, struct error *err)
     for (size_t i = 0; i < COUNT_OF(lasting_failures); i++)
         if (strcasestr(said, lasting_failures[i].sign))
             return error_invalid(err, "%s (skopeo: %s)", lasting_failures[i].meaning, said);
-    return error_passing(err, "skopeo: %s", said);
+    return error_transient(err, "skopeo: %s", said);
 }
 
 static int64_t downloaded_bytes(const char *folder)
@@ -77,7 +77,7 @@ static bool watch(struct process *skopeo, const char *name, const char *folder, 
         grew_ms = bytes == seen_bytes ? grew_ms : now_ms;
         seen_bytes = bytes;
         if (!ended && now_ms - grew_ms > STALL_LIMIT_MS)
-            return error_passing(err, "nothing arrived for %s", duration_text(STALL_LIMIT_MS).text);
+            return error_transient(err, "nothing arrived for %s", duration_text(STALL_LIMIT_MS).text);
         if (!progress_continues(progress, err))
             return false;
     }
@@ -117,7 +117,7 @@ bool image_pull(const struct config *config, const char *name, bool refresh, con
     if (same_text(name, IMAGE_HOST))
         return error_invalid(err, "the image \"" IMAGE_HOST "\" is built in, and needs no pull");
     OWNED_MEMORY char *full = reference_full(name, err);
-    OWNED_FD int turn = full ? shelf_lock(config, full, progress, err) : -1;
+    OWNED_FD int turn = full ? image_store_lock(config, full, progress, err) : -1;
     OWNED(json) json_t *present = NULL;
     if (turn < 0 || (!refresh && !catalog_find(config, full, &present, err)))
         return false;

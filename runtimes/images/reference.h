@@ -1,7 +1,7 @@
 /* Image names, read as Docker reads them: `python:3.12` is docker.io/library/python:3.12. */
 #pragma once
 
-#include "jobs/policy.h"
+#include "jobs/policy/policy.h"
 
 /* REGISTRY/REPOSITORY:TAG or REGISTRY/REPOSITORY@sha256:HEX, which the caller frees. NULL, with an ERROR_INVALID,
  * for what is no image name. */

@@ -3,7 +3,7 @@
  *   2. a binary search over runs of call numbers, for native calls whose answer does not depend on an argument;
  *   3. libseccomp's program for the rest: argument rules and other architectures.
  * libseccomp alone would do, but it spends longer on a few hundred plain rules than a cold start can spare. */
-#include "runtimes/seccomp.h"
+#include "runtimes/seccomp/seccomp.h"
 
 #include <errno.h>
 #include <linux/filter.h>

@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "jobs/base/units.h"
-#include "jobs/guardrails.h"
+#include "jobs/guardrails/guardrails.h"
 
 #define CHUNK_BYTES (64 * KIB)
 #define SMALL_BYTES (2 * MIB)

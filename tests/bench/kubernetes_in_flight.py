@@ -17,7 +17,7 @@ from pathlib import Path
 
 from harness import ROOT, SANDBATCH, Report, run, wait_for
 
-SHARED = ["runtimes/frame.c", "runtimes/cipher.c",
+SHARED = ["runtimes/channel/frame.c", "runtimes/channel/cipher.c",
           *(f"jobs/base/{name}.c" for name in "buffer error files memory".split())]
 
 

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "jobs/base/files.h"
-#include "runtimes/cipher.h"
+#include "runtimes/channel/cipher.h"
 
 static void say(struct channel *channel, enum frame_type type, const char *payload, size_t size)
 {

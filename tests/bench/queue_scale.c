@@ -5,9 +5,9 @@
 #include <string.h>
 #include <time.h>
 
-#include "store/queue.h"
-#include "store/submit.h"
-#include "store/watch.h"
+#include "store/queue/queue.h"
+#include "store/queue/submit.h"
+#include "store/queue/watch.h"
 
 enum { ROUNDS = 60 };
 enum step { OPEN_ALONE, OPEN, SUBMIT, CLOSE, CLAIM, FINISH, READ, CLOSE_LAST, STEP_COUNT };

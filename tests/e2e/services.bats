@@ -155,7 +155,7 @@ EOF
     assert_not_started "its address is loopback, and is not in the policy's network.private"
 }
 
-@test "a passing failure is retried from the first byte, and a lasting one is not" {
+@test "a transient failure is retried from the first byte, and a lasting one is not" {
     fetched "https://$API/flaky"
     assert_equal "$output" "at last"
     fetched "https://$API/absent"

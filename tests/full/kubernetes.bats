@@ -59,7 +59,7 @@ start_victim() {
 }
 
 # The job has no retries of its own, so it runs again only if it is not charged.
-assert_rerun_after() {
+assert_new_attempt_after() {
     wait "$PID"
     assert_equal "$(attempts 'status, reason_code')" "error|$1"$'\nsucceeded|exited'
 }
@@ -226,20 +226,20 @@ END
     start_victim
     jq -n --arg name "$POD" '{apiVersion: "policy/v1", kind: "Eviction", metadata: {name: $name}}' |
         admin create --raw "/api/v1/namespaces/sandbatch/pods/$POD/eviction" --filename -
-    assert_rerun_after evicted
+    assert_new_attempt_after evicted
 }
 
 @test "a deleted pod's job runs again, uncharged" {
     start_victim
     admin delete pod "$POD" --force
-    assert_rerun_after sandbox_removed
+    assert_new_attempt_after sandbox_removed
 }
 
 @test "a job that an outage of the API cut off runs again, uncharged" {
     start_victim
     cluster stop-api
     cluster start-api
-    assert_rerun_after runtime_unreachable
+    assert_new_attempt_after runtime_unreachable
 }
 
 @test "a worker sweeps its own store's orphans, and no others" {

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "jobs/cron.h"
-#include "jobs/timezone.h"
+#include "jobs/schedule/cron.h"
+#include "jobs/schedule/timezone.h"
 
 #define SOME_DAY_MS INT64_C(1806192000000) /* 2027-03-28, when Europe changes its clocks */
 

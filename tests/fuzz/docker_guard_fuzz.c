@@ -2,17 +2,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtimes/gateway/guard/calls.h"
+#include "runtimes/docker_guard/calls.h"
 
 static const struct guard_settings settings = {.name = "fuzzed"};
 
 static void check_call(const char *method, const char *target)
 {
     struct error err;
-    OWNED(verdict) struct verdict verdict = {0};
-    if (!guard_judge(&settings, method, target, &verdict, &err))
+    OWNED(allowed_call) struct allowed_call allowed = {0};
+    if (!guard_judge(&settings, method, target, &allowed, &err))
         return;
-    OWNED_MEMORY char *rebuilt = xasprintf("%s%s%s", verdict.before, verdict.name, verdict.after);
+    OWNED_MEMORY char *rebuilt = xasprintf("%s%s%s", allowed.before, allowed.name, allowed.after);
     if (strpbrk(rebuilt, " \r\n#;") || strstr(rebuilt, "/../") || strstr(rebuilt, "//"))
         abort();
 }

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "jobs/guardrails.h"
+#include "jobs/guardrails/guardrails.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "jobs/submission.h"
+#include "jobs/manifest/submission.h"
 
 static void check_job(const struct submission *submission, size_t index)
 {

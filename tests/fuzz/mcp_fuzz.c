@@ -6,7 +6,7 @@
 #include "batch/mcp/excerpt.h"
 #include "batch/mcp/json_schema.h"
 #include "batch/mcp/toolbox.h"
-#include "batch/record.h"
+#include "batch/output/record.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

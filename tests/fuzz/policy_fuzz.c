@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "jobs/base/files.h"
-#include "jobs/config.h"
-#include "jobs/policy.h"
+#include "jobs/policy/config.h"
+#include "jobs/policy/policy.h"
 #include "jobs/yaml/writer.h"
 
 static char home[] = "/tmp/sandbatch-fuzz-XXXXXX";

@@ -2,7 +2,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "runtimes/streams.h"
+#include "runtimes/channel/streams.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

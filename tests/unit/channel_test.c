@@ -5,7 +5,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 
-#include "runtimes/capture.h"
+#include "runtimes/attempt/capture.h"
 #include "tests/unit/support/scripted_sandbox.h"
 
 struct member {

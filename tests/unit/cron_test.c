@@ -1,8 +1,8 @@
 #include "tests/unit/support/unit.h"
 
 #include "jobs/base/files.h"
-#include "jobs/cron.h"
-#include "jobs/timezone.h"
+#include "jobs/schedule/cron.h"
+#include "jobs/schedule/timezone.h"
 
 static int64_t at(const char *text)
 {

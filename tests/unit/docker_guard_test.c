@@ -1,5 +1,5 @@
 /* The guard's judgement of calls and bodies. No daemon is involved. */
-#include "runtimes/gateway/guard/calls.h"
+#include "runtimes/docker_guard/calls.h"
 #include "tests/unit/support/unit.h"
 
 static char usr[] = "/usr";
@@ -22,9 +22,9 @@ static void a_needed_call_is_rebuilt(void **state)
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         struct error err;
-        OWNED(verdict) struct verdict verdict = {0};
-        assert_ok(guard_judge(&settings, rows[i].method, rows[i].target, &verdict, &err), &err);
-        OWNED_MEMORY char *rebuilt = xasprintf("%s%s%s", verdict.before, verdict.name, verdict.after);
+        OWNED(allowed_call) struct allowed_call allowed = {0};
+        assert_ok(guard_judge(&settings, rows[i].method, rows[i].target, &allowed, &err), &err);
+        OWNED_MEMORY char *rebuilt = xasprintf("%s%s%s", allowed.before, allowed.name, allowed.after);
         assert_string_equal(rebuilt, rows[i].rebuilt);
     }
 }
@@ -78,8 +78,8 @@ static void any_other_call_is_refused(void **state)
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         struct error err;
-        OWNED(verdict) struct verdict verdict = {0};
-        if (guard_judge(&settings, rows[i][0], rows[i][1], &verdict, &err))
+        OWNED(allowed_call) struct allowed_call allowed = {0};
+        if (guard_judge(&settings, rows[i][0], rows[i][1], &allowed, &err))
             fail_msg("passed %s %s", rows[i][0], rows[i][1]);
         assert_int_equal(err.kind, ERROR_INVALID);
     }

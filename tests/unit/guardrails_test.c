@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "jobs/guardrails.h"
+#include "jobs/guardrails/guardrails.h"
 
 /* A macro, because clang-format puts plain neighbouring strings on lines of their own. */
 #define JOIN(head, tail) head tail

@@ -2,7 +2,7 @@
 #include "runtimes/backends/kubernetes/kubectl.h"
 #include "runtimes/backends/kubernetes/pod_spec.h"
 #include "runtimes/backends/kubernetes/status.h"
-#include "runtimes/cipher.h"
+#include "runtimes/channel/cipher.h"
 #include "tests/unit/support/desk.h"
 
 #include "jobs/base/clock.h"
@@ -10,23 +10,23 @@
 #include "jobs/base/units.h"
 
 struct bench {
-    struct site site;
+    struct worker_context worker;
     struct profile profile;
-    struct cell cell;
+    struct sandbox box;
 };
 
 static void bench_cleanup(struct bench *bench)
 {
     policy_free(bench->profile.policy);
-    json_decref(bench->cell.enforced);
-    strings_cleanup(&bench->cell.env);
+    json_decref(bench->box.enforced);
+    strings_cleanup(&bench->box.runtime_env);
 }
 
 static void bench_fill(struct bench *bench, struct desk *desk, const char *settings, const char *policy)
 {
     OWNED_MEMORY char *config = xasprintf("kubernetes: {%s}", settings);
     assert_ok(desk_configure(desk, config), &desk->err);
-    bench->site = (struct site){.config = desk->config, .store_id = "store1", .owner = "7-abc"};
+    bench->worker = (struct worker_context){.config = desk->config, .store_id = "store1", .owner = "7-abc"};
     bench->profile = (struct profile){
         .image = (char *)"python:3.12",
         .policy = policy_load(desk->config->home, policy, &desk->err),
@@ -36,7 +36,8 @@ static void bench_fill(struct bench *bench, struct desk *desk, const char *setti
         .workspace_bytes = 2 * MIB,
         .lifetime_ms = MINUTE_MS,
     };
-    bench->cell = (struct cell){&bench->site, &bench->profile, .name = "sb-1", .enforced = json_object()};
+    bench->box = (struct sandbox){
+        .worker = &bench->worker, .profile = &bench->profile, .name = "sb-1", .enforced = json_object()};
 }
 
 /* JSON with ' for ". */
@@ -72,7 +73,7 @@ static void a_pod_is_restricted_and_asks_for_exactly_its_limits(void **state)
     struct desk *desk = *state;
     OWNED(bench) struct bench bench = {0};
     bench_fill(&bench, desk, "", "strict");
-    OWNED(json) json_t *pod = pod_spec(&bench.cell, &desk->err);
+    OWNED(json) json_t *pod = pod_spec(&bench.box, &desk->err);
     assert_at(pod, "spec.runtimeClassName", "'gvisor'");
     assert_at(pod, "spec.automountServiceAccountToken", "false");
     assert_at(pod, "spec.enableServiceLinks", "false");
@@ -100,7 +101,7 @@ static void the_configuration_places_the_pod(void **state)
                "runtime_class: none, guest_image: r.example/guest:1, node_selector: {pool: 7}, "
                "tolerations: [{key: batch, operator: Exists}]",
                "strict");
-    OWNED(json) json_t *pod = pod_spec(&bench.cell, &desk->err);
+    OWNED(json) json_t *pod = pod_spec(&bench.box, &desk->err);
     assert_null(at(pod, "spec.runtimeClassName"));
     assert_at(pod, "spec.initContainers.image", "'r.example/guest:1'");
     assert_at(pod, "spec.nodeSelector", "{'pool': '7'}");
@@ -113,10 +114,10 @@ static void the_host_image_and_one_outside_the_policy_are_refused(void **state)
     OWNED(bench) struct bench bench = {0};
     bench_fill(&bench, desk, "", "strict");
     bench.profile.image = (char *)"host";
-    assert_null(pod_spec(&bench.cell, &desk->err));
+    assert_null(pod_spec(&bench.box, &desk->err));
     assert_contains(desk->err.message, "name an image");
     bench.profile.image = (char *)"r.example/python";
-    assert_null(pod_spec(&bench.cell, &desk->err));
+    assert_null(pod_spec(&bench.box, &desk->err));
     assert_contains(desk->err.message, "may not pull");
 }
 
@@ -134,7 +135,7 @@ static void admission_may_add_defaults_but_no_sidecar_token_or_other_class(void 
     struct desk *desk = *state;
     OWNED(bench) struct bench bench = {0};
     bench_fill(&bench, desk, "", "strict");
-    OWNED(json) json_t *sent = pod_spec(&bench.cell, &desk->err);
+    OWNED(json) json_t *sent = pod_spec(&bench.box, &desk->err);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         OWNED(json) json_t *admitted = json_deep_copy(sent);
         json_object_update_new(at(admitted, "spec"), parse(cases[i].change));
@@ -161,7 +162,7 @@ static void each_state_of_a_pod_has_its_verdict(void **state)
         const char *status;
         bool gone, ended;
         enum reason fault;
-        bool may_pass;
+        bool transient;
         int oom_kills;
     } cases[] = {
         {"", false, false, REASON_NONE, false, 0},
@@ -194,7 +195,7 @@ static void each_state_of_a_pod_has_its_verdict(void **state)
         OWNED(json) json_t *pod = parse(text);
         struct evidence evidence = {0};
         if (status_judge(pod, cases[i].gone, &evidence) != cases[i].ended || evidence.fault != cases[i].fault ||
-            evidence.fault_may_pass != cases[i].may_pass || evidence.oom_kills != cases[i].oom_kills)
+            evidence.fault_is_transient != cases[i].transient || evidence.oom_kills != cases[i].oom_kills)
             fail_msg("%s gave \"%s\"", text, evidence.detail);
     }
     assert_false(status_judge(NULL, false, &(struct evidence){0}));
@@ -208,12 +209,12 @@ static void a_late_pod_is_unschedulable_only_without_a_node(void **state)
     json_t *waiting = parse("{'status': {'conditions': [{'type': 'PodScheduled', 'status': 'False', 'message': "
                             "'Insufficient cpu'}]}}");
     status_judge_late(waiting, MINUTE_MS, &evidence);
-    assert_true(evidence.fault == REASON_UNSCHEDULABLE && evidence.fault_may_pass);
+    assert_true(evidence.fault == REASON_UNSCHEDULABLE && evidence.fault_is_transient);
     assert_contains(evidence.detail, "Insufficient cpu");
     assert_contains(evidence.detail, "node_selector");
     OWNED(json) json_t *placed = parse("{'spec': {'nodeName': 'n1'}}");
     status_judge_late(placed, MINUTE_MS, &evidence);
-    assert_true(evidence.fault == REASON_START_FAILED && evidence.fault_may_pass);
+    assert_true(evidence.fault == REASON_START_FAILED && evidence.fault_is_transient);
 }
 
 static void a_long_message_is_cut_between_characters(void **state)
@@ -251,7 +252,7 @@ static void only_the_apis_own_word_means_that_a_pod_is_gone(void **state)
         struct error err;
         if (kubectl_explain(cases[i].said, &err) != cases[i].answer)
             fail_msg("%s", err.message);
-        assert_int_equal(err.kind, cases[i].answer == ANSWER_REFUSED ? ERROR_SYSTEM : ERROR_PASSING);
+        assert_int_equal(err.kind, cases[i].answer == ANSWER_REFUSED ? ERROR_SYSTEM : ERROR_TRANSIENT);
     }
 }
 
@@ -263,8 +264,8 @@ static bool settle(struct bench *bench, const char *answer, struct error *err)
     for (size_t i = 0; i < fields.size; i++)
         if (fields.data[i] == '|')
             fields.data[i] = '\0';
-    json_object_clear(bench->cell.enforced);
-    return controls_settle(&bench->cell, &fields, err);
+    json_object_clear(bench->box.enforced);
+    return controls_settle(&bench->box, &fields, err);
 }
 
 static void every_gap_must_be_accepted_by_name_and_stays_out_of_enforced(void **state)
@@ -276,10 +277,10 @@ static void every_gap_must_be_accepted_by_name_and_stays_out_of_enforced(void **
     assert_contains(desk->err.message, "[disk, network, noexec]");
     assert_ok(settle(&bench, "disk=a|network=b|noexec=c|env=A=1|env=KUBERNETES_PORT=|env=HOSTNAME=h", &desk->err),
               &desk->err);
-    assert_null(json_object_get(bench.cell.enforced, "pids"));
-    assert_false(bench.cell.duties.limit_processes);
-    assert_at(bench.cell.enforced, "network", "'b'");
-    assert_strings(&bench.cell.env, "A=1");
+    assert_null(json_object_get(bench.box.enforced, "pids"));
+    assert_false(bench.box.duties.limit_processes);
+    assert_at(bench.box.enforced, "network", "'b'");
+    assert_strings(&bench.box.runtime_env, "A=1");
 }
 
 static void a_class_called_gvisor_must_be_gvisor(void **state)
@@ -290,8 +291,8 @@ static void a_class_called_gvisor_must_be_gvisor(void **state)
     assert_false(settle(&bench, "gvisor=0|disk=a|network=b|pids=c", &desk->err));
     assert_contains(desk->err.message, "did not run the pod in gVisor");
     assert_ok(settle(&bench, "gvisor=1|disk=a|network=b|pids=c", &desk->err), &desk->err);
-    assert_at(bench.cell.enforced, "kernel", "'gVisor'");
-    assert_true(bench.cell.duties.limit_processes);
+    assert_at(bench.box.enforced, "kernel", "'gVisor'");
+    assert_true(bench.box.duties.limit_processes);
 }
 
 static void the_cipher_is_chacha20_however_the_stream_is_cut(void **state)

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "jobs/gathering.h"
+#include "jobs/manifest/gathering.h"
 #include "tests/unit/support/desk.h"
 
 /* In two pieces, so that no scanner takes this file for a leak. */

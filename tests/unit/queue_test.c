@@ -7,10 +7,10 @@
 
 #include "jobs/base/clock.h"
 #include "jobs/base/units.h"
-#include "store/bell.h"
-#include "store/outbox.h"
-#include "store/rerun.h"
-#include "store/sandboxes.h"
+#include "store/connection/bell.h"
+#include "store/queue/next_attempt.h"
+#include "store/queue/outbox.h"
+#include "store/queue/sandboxes.h"
 
 #define JOB "command: [true]\n"
 #define ONLINE JOB "policy: online\nnetwork: {allow: [example.org]}\n"
@@ -180,9 +180,9 @@ static void what_earns_another_attempt(void **state)
     (void)state;
     const struct retries two = {2, 10 * SECOND_MS, 1U << STATUS_FAILED};
     const struct {
-        struct standing job;
+        struct job_row job;
         struct outcome outcome;
-        struct rerun expected;
+        struct next_attempt expected;
     } cases[] = {
         {{.retries = two}, {.status = STATUS_FAILED}, {true, true, 10 * SECOND_MS, NULL}},
         {{.retries = two, .retried = 2}, {.status = STATUS_FAILED}, {0}},
@@ -190,18 +190,18 @@ static void what_earns_another_attempt(void **state)
         {{.retries = {2, 0, ~0U}}, {.status = STATUS_CANCELLED}, {0}},
         {{.retries = {999, HOUR_MS, ~0U}, .retried = 900}, {.status = STATUS_OOM}, {true, true, DAY_MS, NULL}},
         {{.retries = two}, {.status = STATUS_INTERRUPTED, .started = true}, {true, false, 0, NULL}},
-        {{.rerun = INTERRUPTED_RERUNS_MAX}, {.status = STATUS_INTERRUPTED}, {0}},
-        {{.rerun = 2}, {.status = STATUS_ERROR, .passing = true}, {true, false, 4 * SECOND_MS, NULL}},
-        {{.rerun = PASSING_RERUNS_MAX}, {.status = STATUS_ERROR, .passing = true}, {0}},
-        {{.uses_gateway = true}, {.status = STATUS_ERROR, .passing = true}, {true, false, SECOND_MS, NULL}},
-        {{.uses_gateway = true}, {.status = STATUS_ERROR, .passing = true, .started = true}, {0}},
+        {{.free_attempts = INTERRUPTED_ATTEMPTS_MAX}, {.status = STATUS_INTERRUPTED}, {0}},
+        {{.free_attempts = 2}, {.status = STATUS_ERROR, .transient = true}, {true, false, 4 * SECOND_MS, NULL}},
+        {{.free_attempts = TRANSIENT_ATTEMPTS_MAX}, {.status = STATUS_ERROR, .transient = true}, {0}},
+        {{.uses_gateway = true}, {.status = STATUS_ERROR, .transient = true}, {true, false, SECOND_MS, NULL}},
+        {{.uses_gateway = true}, {.status = STATUS_ERROR, .transient = true, .started = true}, {0}},
         {{.uses_gateway = true, .retries = two},
          {.status = STATUS_INTERRUPTED, .started = true},
          {true, true, 10 * SECOND_MS, NULL}},
         {{.sandbox = 1, .retries = two}, {.status = STATUS_INTERRUPTED}, {0}},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct rerun got = rerun_decide(&cases[i].job, &cases[i].outcome), expected = cases[i].expected;
+        struct next_attempt got = next_attempt_decide(&cases[i].job, &cases[i].outcome), expected = cases[i].expected;
         if (got.again != expected.again || got.charged != expected.charged || got.delay_ms != expected.delay_ms)
             fail_msg("case %zu: again %d, charged %d, after %ld ms", i, got.again, got.charged, (long)got.delay_ms);
     }

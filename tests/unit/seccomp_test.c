@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include "jobs/base/files.h"
-#include "runtimes/seccomp.h"
 #include "runtimes/seccomp/profile.h"
+#include "runtimes/seccomp/seccomp.h"
 
 #define ALLOWED SCMP_ACT_ALLOW
 #define DENIED SCMP_ACT_ERRNO(EPERM)

@@ -4,8 +4,8 @@
 #include <sqlite3.h>
 
 #include "jobs/base/units.h"
-#include "store/outbox.h"
-#include "store/upkeep.h"
+#include "store/queue/outbox.h"
+#include "store/upkeep/upkeep.h"
 
 static struct error err;
 
@@ -121,7 +121,7 @@ static void fail_every_write(action_fn *action)
             done = action(&scene);
             shim.countdown = 0;
             assert_int_equal(done, !shim.fired);
-            assert_true(done || err.kind == ERROR_PASSING);
+            assert_true(done || err.kind == ERROR_TRANSIENT);
             OWNED_MEMORY char *after = contents(scene.queue);
             assert_string_equal(after, done ? expected : before);
         }

@@ -7,11 +7,11 @@
 #include "jobs/base/clock.h"
 #include "jobs/base/embedded.h"
 #include "jobs/base/units.h"
-#include "store/migrate.h"
-#include "store/outbox.h"
-#include "store/query.h"
-#include "store/results.h"
-#include "store/upkeep.h"
+#include "store/connection/migrate.h"
+#include "store/queue/outbox.h"
+#include "store/results/query.h"
+#include "store/results/results.h"
+#include "store/upkeep/upkeep.h"
 
 #define JOB "command: [true]\n"
 

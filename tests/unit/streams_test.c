@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "jobs/base/files.h"
-#include "runtimes/streams.h"
+#include "runtimes/channel/streams.h"
 #include "tests/unit/support/unit.h"
 
 enum { PORT = 3128, GUEST = 0, GATEWAY = 1 };

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "jobs/base/units.h"
-#include "runtimes/verdict.h"
+#include "runtimes/attempt/verdict.h"
 
 #define EXITED(code) .started = true, .exited = true, .exit_code = (code)
 #define SIGNALLED(number) EXITED(UNMEASURED), .signal = (number)
@@ -14,7 +14,7 @@ static const struct {
     struct evidence evidence;
     const char *status, *code, *reason;
     int exit_code, signal;
-    bool passing;
+    bool transient;
 } cases[] = {
     {{EXITED(0)}, {0}, "succeeded", "exited", "code 0", 0, 0, false},
     {{EXITED(137)}, {0}, "failed", "exit_code", "code 137", 137, 0, false},
@@ -53,7 +53,7 @@ static const struct {
      true},
     {{BROKE(RELAY_GATEWAY_DIED)}, {0}, "error", "internal", "gateway", UNMEASURED, 0, true},
     {{BROKE(RELAY_CLOSED)},
-     {.fault = REASON_EVICTED, .fault_may_pass = true, .detail = "drained"},
+     {.fault = REASON_EVICTED, .fault_is_transient = true, .detail = "drained"},
      "error",
      "evicted",
      "drained",
@@ -78,7 +78,7 @@ static void each_ending_has_its_true_status(void **state)
         assert_string_equal(reason_name(out.reason_code), cases[i].code);
         assert_int_equal(out.exit_code, cases[i].exit_code);
         assert_int_equal(out.signal, cases[i].signal);
-        assert_int_equal(out.passing, cases[i].passing);
+        assert_int_equal(out.transient, cases[i].transient);
     }
 }
 

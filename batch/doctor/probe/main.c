@@ -29,13 +29,13 @@ struct target {
     const char *token;
 };
 
-PRINTF_LIKE(2, 3) static enum probe_exit say(enum probe_exit verdict, const char *format, ...)
+PRINTF_LIKE(2, 3) static enum probe_exit say(enum probe_exit result, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     vprintf(format, arguments); // NOLINT(clang-analyzer-valist.Uninitialized)
     va_end(arguments);
-    return verdict;
+    return result;
 }
 
 /* Whether it arrived is for doctor's listener to say. */

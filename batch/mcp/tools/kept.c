@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "batch/kept.h"
+#include "batch/client/kept.h"
 #include "batch/mcp/excerpt.h"
 #include "batch/mcp/json_schema.h"
 #include "batch/mcp/page.h"

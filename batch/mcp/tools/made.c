@@ -69,7 +69,7 @@ static bool try_out(struct call *call, const struct made_tool *tool, bool *sound
         !call_wait(call, id, WAIT_FOR_OWN, NEVER_MS, &job, err))
         return false;
     if (!status_is_final(job.status))
-        return error_passing(err, "no sandbox was free to check the code, so the tool was not made");
+        return error_transient(err, "no sandbox was free to check the code, so the tool was not made");
     *sound = job.status == STATUS_SUCCEEDED;
     return *sound || report_job(call, &job, err);
 }

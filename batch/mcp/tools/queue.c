@@ -2,15 +2,15 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "batch/job_record.h"
 #include "batch/mcp/excerpt.h"
 #include "batch/mcp/page.h"
 #include "batch/mcp/remedy.h"
 #include "batch/mcp/report.h"
 #include "batch/mcp/tools/tools.h"
+#include "batch/output/job_record.h"
 #include "jobs/base/clock.h"
-#include "store/queue.h"
-#include "store/submit.h"
+#include "store/queue/queue.h"
+#include "store/queue/submit.h"
 
 #define CANCEL_WAIT_MS (10 * SECOND_MS)
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "batch/mcp/call.h"
-#include "store/tools.h"
+#include "store/made_tools/tools.h"
 
 /* one_shot.c */
 tool_fn tool_execute_python, tool_run_sqlite_query, tool_render_graphviz;

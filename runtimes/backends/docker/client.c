@@ -14,9 +14,9 @@ static const struct {
 } failures[] = {
     {"permission denied while trying to connect", ERROR_SYSTEM,
      "this user may not use the Docker daemon; join the group `docker`, or use rootless Docker"},
-    {"Cannot connect to the Docker daemon", ERROR_PASSING, UNREACHABLE},
-    {"failed to connect to the docker API", ERROR_PASSING, UNREACHABLE},
-    {"error during connect", ERROR_PASSING, UNREACHABLE},
+    {"Cannot connect to the Docker daemon", ERROR_TRANSIENT, UNREACHABLE},
+    {"failed to connect to the docker API", ERROR_TRANSIENT, UNREACHABLE},
+    {"error during connect", ERROR_TRANSIENT, UNREACHABLE},
     {"network enabled in root network namespace", ERROR_SYSTEM,
      "on this kernel Docker's runsc runtime needs \"runtimeArgs\": [\"--network=none\"] in daemon.json"},
 };

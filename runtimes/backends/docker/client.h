@@ -2,14 +2,14 @@
 #pragma once
 
 #include "jobs/base/clock.h"
-#include "runtimes/process.h"
+#include "jobs/base/process.h"
 
 #define CLIENT_PATIENCE_MS MINUTE_MS
 
 /* Starts a command line with the program. */
 bool client_begin(struct strings *argv, struct error *err);
 /* Runs it with `arguments`, which end with NULL. `env` and `out` may be NULL. A failure's message has Docker's own
- * words, and is an ERROR_PASSING when the daemon did not answer. */
+ * words, and is an ERROR_TRANSIENT when the daemon did not answer. */
 bool client_run(const struct strings *env, int64_t timeout_ms, struct buffer *out, const char *const *arguments,
                 struct error *err);
 #define client_ask(out, err, ...) \

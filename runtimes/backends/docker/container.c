@@ -14,28 +14,28 @@
 
 enum { ID_DIGITS = 64, CPU_MILLIS_LEAST = 10 };
 
-bool container_is_possible(const struct cell *cell, const struct daemon *daemon, struct error *err)
+bool container_is_possible(const struct sandbox *box, const struct daemon *daemon, struct error *err)
 {
-    if (daemon->limits_problem && !cell->site->config->allow_rlimits_only)
+    if (daemon->limits_problem && !box->worker->config->allow_rlimits_only)
         return error_set(err, "%s. Or accept weaker limits with `allow_rlimits_only: true` in config.yaml",
                          daemon->limits_problem);
-    if (cell->image->binds.count && !daemon->local)
+    if (box->image->binds.count && !daemon->local)
         return error_set(err, "the image \"" IMAGE_HOST "\" is this machine's /usr, and the Docker daemon is on "
                               "another machine; import or pull an image, and name it");
     return true;
 }
 
-static void add_rlimits(struct cell *cell)
+static void add_rlimits(struct sandbox *box)
 {
-    cell->duties = (struct guest_duties){.limit_processes = true, .limit_address_space = true, .limit_cpu_time = true};
-    cell_enforces(cell, "memory", "RLIMIT_AS, for each process");
-    cell_enforces(cell, "cpus", "RLIMIT_CPU, for each process");
-    cell_enforces(cell, "pids", "RLIMIT_NPROC");
+    box->duties = (struct guest_duties){.limit_processes = true, .limit_address_space = true, .limit_cpu_time = true};
+    sandbox_enforces(box, "memory", "RLIMIT_AS, for each process");
+    sandbox_enforces(box, "cpus", "RLIMIT_CPU, for each process");
+    sandbox_enforces(box, "pids", "RLIMIT_NPROC");
 }
 
-static void add_cgroup_limits(struct cell *cell, const struct daemon *daemon, struct strings *argv)
+static void add_cgroup_limits(struct sandbox *box, const struct daemon *daemon, struct strings *argv)
 {
-    const struct profile *profile = cell->profile;
+    const struct profile *profile = box->profile;
     const int64_t cpus = json_integer_at(daemon->info, "NCPU", 1);
     /* Docker refuses more CPUs than there are. */
     const int64_t cpu_millis = max64(min64(profile->cpu_millis, cpus * 1000), CPU_MILLIS_LEAST);
@@ -48,16 +48,16 @@ static void add_cgroup_limits(struct cell *cell, const struct daemon *daemon, st
      * sandbox, so the rlimit must, with a roomy cgroup behind it. */
     bool shared = daemon->kernel == KERNEL_SHARED;
     strings_addf(argv, "--pids-limit=%" PRId64, shared ? profile->pids + 1 : 1024 + 16 * profile->pids + 8 * cpus);
-    cell->duties =
+    box->duties =
         (struct guest_duties){.limit_processes = !shared, .show_only_own_cpus = daemon->kernel == KERNEL_GVISOR};
 
     const char *version = json_text_at(daemon->info, "CgroupVersion");
     OWNED_MEMORY char *cgroup = xasprintf("cgroup v%s", version ? version : "1");
-    cell_enforces(cell, "memory", "%s", cgroup);
-    cell_enforces(cell, "swap", "%s",
-                  json_is_true(json_object_get(daemon->info, "SwapLimit")) ? cgroup : "the host has none");
-    cell_enforces(cell, "cpus", "%s", cgroup);
-    cell_enforces(cell, "pids", "%s", shared ? cgroup : "RLIMIT_NPROC");
+    sandbox_enforces(box, "memory", "%s", cgroup);
+    sandbox_enforces(box, "swap", "%s",
+                     json_is_true(json_object_get(daemon->info, "SwapLimit")) ? cgroup : "the host has none");
+    sandbox_enforces(box, "cpus", "%s", cgroup);
+    sandbox_enforces(box, "pids", "%s", shared ? cgroup : "RLIMIT_NPROC");
 }
 
 /* Before Docker 25, what is mounted below a read-only bind stays writable, so each such mount gets its own. */
@@ -78,21 +78,21 @@ static void add_binds(const struct strings *binds, struct strings *argv)
         strings_addf(argv, "--mount=type=bind,readonly,\"source=%s\",\"target=%s\"", paths.items[i], paths.items[i]);
 }
 
-static void add_files(struct cell *cell, const struct supplies *supplies, struct strings *argv)
+static void add_files(struct sandbox *box, const struct uploads *uploads, struct strings *argv)
 {
-    const struct profile *profile = cell->profile;
+    const struct profile *profile = box->profile;
     bool executable = profile->policy->executable_workspace;
     strings_add(argv, "--read-only");
-    add_binds(&cell->image->binds, argv);
-    strings_addf(argv, "--mount=type=volume,readonly,source=%s,target=" GUEST_MOUNT, supplies->volume);
+    add_binds(&box->image->binds, argv);
+    strings_addf(argv, "--mount=type=volume,readonly,source=%s,target=" GUEST_MOUNT, uploads->volume);
     strings_addf(argv, "--tmpfs=/workspace:nosuid,nodev,%s,size=%" PRId64 ",mode=755,uid=%d,gid=%d",
                  executable ? "exec" : "noexec", profile->workspace_bytes, SANDBOX_UID, SANDBOX_GID);
     strings_addf(argv, "--tmpfs=/tmp:nosuid,nodev,noexec,size=%" PRId64 ",mode=1777", profile->disk_bytes);
     strings_addf(argv, "--shm-size=%" PRId64, profile->disk_bytes);
-    cell_enforces(cell, "root", "read-only mount");
-    cell_enforces(cell, "disk", "tmpfs size");
+    sandbox_enforces(box, "root", "read-only mount");
+    sandbox_enforces(box, "disk", "tmpfs size");
     if (!executable)
-        cell_enforces(cell, "noexec", "mount flag");
+        sandbox_enforces(box, "noexec", "mount flag");
 }
 
 /* Unlike the kernel's list of profiles, these files can be read without root. */
@@ -107,29 +107,29 @@ static bool apparmor_profile_is_enforcing(void)
     return starts_with(buffer_text(&mode), "enforce");
 }
 
-static void add_privileges(struct cell *cell, const struct daemon *daemon, struct strings *argv)
+static void add_privileges(struct sandbox *box, const struct daemon *daemon, struct strings *argv)
 {
     strings_addf(argv, "--runtime=%s", daemon->runtime);
     strings_addf(argv, "--user=%d:%d", SANDBOX_UID, SANDBOX_GID);
     strings_add_all(argv, "--cap-drop=ALL", "--security-opt=no-new-privileges:true", "--ipc=private");
     if (daemon->kernel == KERNEL_GVISOR)
-        cell_enforces(cell, "kernel", "gVisor");
+        sandbox_enforces(box, "kernel", "gVisor");
     else if (daemon->kernel == KERNEL_VIRTUAL)
-        cell_enforces(cell, "kernel", "a virtual machine (%s)", daemon->runtime);
+        sandbox_enforces(box, "kernel", "a virtual machine (%s)", daemon->runtime);
     else
-        cell_enforces(cell, "kernel", "the host's, in namespaces (%s)", daemon->runtime);
-    cell_enforces(cell, "user", "uid %d", SANDBOX_UID);
-    cell_enforces(cell, "capabilities", "none");
+        sandbox_enforces(box, "kernel", "the host's, in namespaces (%s)", daemon->runtime);
+    sandbox_enforces(box, "user", "uid %d", SANDBOX_UID);
+    sandbox_enforces(box, "capabilities", "none");
 
     /* A kernel of its own never meets the host's AppArmor. */
     if (daemon->kernel != KERNEL_SHARED || !daemon_has(daemon, "apparmor"))
         return;
     const char *profile = daemon->local && apparmor_profile_is_enforcing() ? APPARMOR_PROFILE : "docker-default";
     strings_addf(argv, "--security-opt=apparmor=%s", profile);
-    cell_enforces(cell, "apparmor", "%s", profile);
+    sandbox_enforces(box, "apparmor", "%s", profile);
 }
 
-static void add_network(struct cell *cell, struct strings *argv)
+static void add_network(struct sandbox *box, struct strings *argv)
 {
     /* Without --dns, Docker copies the host's resolv.conf in. */
     strings_add_all(argv, "--network=none", "--hostname=sandbox", "--add-host=sandbox:127.0.0.1", "--dns=0.0.0.0",
@@ -140,33 +140,33 @@ static void add_network(struct cell *cell, struct strings *argv)
                                           "http_proxy", "https_proxy", "ftp_proxy", "all_proxy", "no_proxy"};
     for (size_t i = 0; i < COUNT_OF(proxies); i++)
         strings_addf(argv, "--env=%s=", proxies[i]);
-    cell_enforces(cell, "network", "no interface but loopback");
+    sandbox_enforces(box, "network", "no interface but loopback");
 }
 
-void container_arguments(struct cell *cell, const struct daemon *daemon, const struct supplies *supplies,
+void container_arguments(struct sandbox *box, const struct daemon *daemon, const struct uploads *uploads,
                          struct strings *argv)
 {
     /* With --rm, a container whose worker died goes away by itself, as its guest ends with the channel. The guest must
      * be PID 1 even where the daemon's default is an init, and it ignores SIGTERM. */
     strings_add_all(argv, "run", "--rm", "--interactive", "--pull=never", "--log-driver=none", "--init=false",
                     "--stop-signal=KILL");
-    strings_addf(argv, "--name=%s", cell->name);
-    strings_addf(argv, "--label=sandbatch.store=%s", cell->site->store_id);
-    strings_addf(argv, "--cidfile=%s/" ID_FILE, cell->folder);
+    strings_addf(argv, "--name=%s", box->name);
+    strings_addf(argv, "--label=sandbatch.store=%s", box->worker->store_id);
+    strings_addf(argv, "--cidfile=%s/" ID_FILE, box->folder);
     if (daemon->limits_problem)
-        add_rlimits(cell);
+        add_rlimits(box);
     else
-        add_cgroup_limits(cell, daemon, argv);
-    add_files(cell, supplies, argv);
-    add_privileges(cell, daemon, argv);
-    add_network(cell, argv);
+        add_cgroup_limits(box, daemon, argv);
+    add_files(box, uploads, argv);
+    add_privileges(box, daemon, argv);
+    add_network(box, argv);
     /* The image was made from files alone, so it has no entrypoint, volume or health check. */
-    strings_add_all(argv, supplies->image, GUEST_IN_CONTAINER);
+    strings_add_all(argv, uploads->image, GUEST_IN_CONTAINER);
 }
 
-char *container_id(const struct cell *cell)
+char *container_id(const struct sandbox *box)
 {
-    OWNED_MEMORY char *path = path_join(cell->folder, ID_FILE);
+    OWNED_MEMORY char *path = path_join(box->folder, ID_FILE);
     OWNED(buffer) struct buffer id = {0};
     struct error ignored;
     return file_read(path, KIB, &id, &ignored) && id.size == ID_DIGITS ? buffer_take(&id) : NULL;

@@ -1,12 +1,12 @@
 /* The command line of a sandbox's container. Each wall is recorded in `enforced` where its flag is added. */
 #pragma once
 
-#include "runtimes/backends/docker/supply.h"
+#include "runtimes/backends/docker/image_upload.h"
 
-/* Fails where the daemon cannot give the cell its image or hold its limits. */
-bool container_is_possible(const struct cell *cell, const struct daemon *daemon, struct error *err);
+/* Fails where the daemon cannot give the sandbox its image or hold its limits. */
+bool container_is_possible(const struct sandbox *box, const struct daemon *daemon, struct error *err);
 /* For a possible container: adds `run` and all that follows it, and sets the guest's duties. */
-void container_arguments(struct cell *cell, const struct daemon *daemon, const struct supplies *supplies,
+void container_arguments(struct sandbox *box, const struct daemon *daemon, const struct uploads *uploads,
                          struct strings *argv);
 /* The container's id, or NULL if none was created. The caller frees it. */
-char *container_id(const struct cell *cell);
+char *container_id(const struct sandbox *box);

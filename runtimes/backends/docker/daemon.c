@@ -9,8 +9,8 @@
 #include "jobs/base/blob.h"
 #include "jobs/base/units.h"
 #include "runtimes/backends/docker/client.h"
-#include "runtimes/cgroup.h"
-#include "runtimes/images/shelf.h"
+#include "runtimes/cgroup/cgroup.h"
+#include "runtimes/images/image_store.h"
 
 #define INFO_FILE "info.json"
 #define INFO_KEPT_MS (10 * MINUTE_MS)
@@ -21,7 +21,7 @@ char *daemon_folder(const struct config *config)
     client_endpoint(&endpoint);
     struct digest key = digest_of(buffer_text(&endpoint), endpoint.size);
     key.hex[16] = '\0';
-    return shelf_path(config, "docker", key.hex);
+    return image_store_path(config, "docker", key.hex);
 }
 
 /* Changes when `docker context use` may have chosen another daemon. */

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "jobs/config.h"
+#include "jobs/policy/config.h"
 
 enum kernel { KERNEL_SHARED, KERNEL_GVISOR, KERNEL_VIRTUAL };
 

@@ -8,7 +8,7 @@
 #include "jobs/base/units.h"
 #include "runtimes/backends/docker/client.h"
 #include "runtimes/backends/docker/container.h"
-#include "runtimes/backends/docker/witness.h"
+#include "runtimes/backends/docker/evidence.h"
 
 /* Written before a container can exist: it says which daemon to sweep, whatever the sweeper's environment. */
 #define ENDPOINT_FILE "endpoint"
@@ -19,102 +19,102 @@
 
 struct container {
     struct daemon daemon;
-    struct supplies supplies;
+    struct uploads uploads;
     struct cgroup cgroup; /* empty where it cannot be seen */
     bool booted;
     int64_t oom_kills; /* the last count */
 };
 
-static bool record_endpoint(const struct cell *cell, struct error *err)
+static bool record_endpoint(const struct sandbox *box, struct error *err)
 {
     OWNED(buffer) struct buffer endpoint = {0};
     client_endpoint(&endpoint);
-    OWNED_MEMORY char *path = path_join(cell->folder, ENDPOINT_FILE);
+    OWNED_MEMORY char *path = path_join(box->folder, ENDPOINT_FILE);
     return file_write(path, buffer_text(&endpoint), endpoint.size, 0600, err);
 }
 
-static bool start(struct cell *cell, struct error *err)
+static bool start(struct sandbox *box, struct error *err)
 {
-    struct container *container = cell->state = xcalloc(1, sizeof(*container));
+    struct container *container = box->state = xcalloc(1, sizeof(*container));
     struct daemon *daemon = &container->daemon;
     OWNED(strings) struct strings argv = {0};
     if (!client_begin(&argv, err) ||
-        !daemon_learn(cell->site->config, cell->profile->policy->oci_runtime, daemon, err) ||
-        !container_is_possible(cell, daemon, err) || !record_endpoint(cell, err) ||
-        !supplies_provide(cell, daemon, &container->supplies, err)) {
-        if (err->kind == ERROR_PASSING)
-            cell->failure = REASON_RUNTIME_UNREACHABLE;
+        !daemon_learn(box->worker->config, box->profile->policy->oci_runtime, daemon, err) ||
+        !container_is_possible(box, daemon, err) || !record_endpoint(box, err) ||
+        !uploads_provide(box, daemon, &container->uploads, err)) {
+        if (err->kind == ERROR_TRANSIENT)
+            box->failure = REASON_RUNTIME_UNREACHABLE;
         return false;
     }
-    container_arguments(cell, daemon, &container->supplies, &argv);
-    return cell_spawn(cell, &argv, NULL, err);
+    container_arguments(box, daemon, &container->uploads, &argv);
+    return sandbox_spawn(box, &argv, NULL, err);
 }
 
 /* What we know of the daemon may be minutes old, so this start must show that the limits hold. */
-static bool booted(struct cell *cell, const struct buffer *ready, struct error *err)
+static bool booted(struct sandbox *box, const struct buffer *ready, struct error *err)
 {
     (void)ready;
-    struct container *container = cell->state;
+    struct container *container = box->state;
     const struct daemon *daemon = &container->daemon;
     container->booted = true;
     if (daemon->limits_problem)
         return true;
-    OWNED_MEMORY char *log = cell_log(cell);
+    OWNED_MEMORY char *log = sandbox_log(box);
     bool swap_expected = json_is_true(json_object_get(daemon->info, "SwapLimit"));
     if (strstr(log, "discarded") || (swap_expected && strstr(log, "without swap"))) {
         daemon_forget(daemon);
         return error_set(err, "Docker dropped one of the job's limits");
     }
 
-    OWNED_MEMORY char *id = container_id(cell);
+    OWNED_MEMORY char *id = container_id(box);
     if (!id || !daemon->local || daemon->kernel == KERNEL_VIRTUAL)
         return true;
-    witness_find_cgroup(id, &container->cgroup);
+    container_find_cgroup(id, &container->cgroup);
     if (!container->cgroup.count)
         return true;
-    int64_t limit_bytes = witness_memory_limit(&container->cgroup);
-    return (limit_bytes != UNMEASURED && limit_bytes <= cell->profile->memory_bytes) ||
+    int64_t limit_bytes = container_memory_limit(&container->cgroup);
+    return (limit_bytes != UNMEASURED && limit_bytes <= box->profile->memory_bytes) ||
            error_set(err, "Docker's runtime \"%s\" did not set the memory limit", daemon->runtime);
 }
 
-static void explain_failed_start(const struct cell *cell, struct evidence *evidence)
+static void explain_failed_start(const struct sandbox *box, struct evidence *evidence)
 {
-    const struct container *container = cell->state;
-    OWNED_MEMORY char *log = cell_log(cell);
+    const struct container *container = box->state;
+    OWNED_MEMORY char *log = sandbox_log(box);
     daemon_forget(&container->daemon);
-    if (cell->process.pid || evidence->oom_kills > 0 || evidence->fault != REASON_NONE || !*log)
+    if (box->process.pid || evidence->oom_kills > 0 || evidence->fault != REASON_NONE || !*log)
         return;
     struct error cause;
     client_explain(log, &cause);
-    evidence->fault = cause.kind == ERROR_PASSING ? REASON_RUNTIME_UNREACHABLE : REASON_START_FAILED;
+    evidence->fault = cause.kind == ERROR_TRANSIENT ? REASON_RUNTIME_UNREACHABLE : REASON_START_FAILED;
     bool pruned = strstr(log, "No such image") || strstr(log, GUEST_IN_CONTAINER);
     if (pruned) {
-        supplies_doubt(&container->supplies, &container->daemon);
+        uploads_doubt(&container->uploads, &container->daemon);
         error_prefix(&cause, "the image or the guest was missing from Docker, and will be loaded again");
     }
-    evidence->fault_may_pass = pruned || cause.kind == ERROR_PASSING;
+    evidence->fault_is_transient = pruned || cause.kind == ERROR_TRANSIENT;
     snprintf(evidence->detail, sizeof(evidence->detail), "%s", cause.message);
 }
 
-static void observe(struct cell *cell, bool suspect, struct evidence *evidence)
+static void observe(struct sandbox *box, bool suspect, struct evidence *evidence)
 {
-    struct container *container = cell->state;
+    struct container *container = box->state;
     if (container->cgroup.count)
         cgroup_observe(&container->cgroup, evidence);
     /* Docker closes the channel only as its command ends, by when the container and its cgroup are gone. */
-    if (suspect && (evidence->oom_kills == UNMEASURED || process_wait(&cell->process, 0))) {
-        OWNED_MEMORY char *id = container_id(cell);
+    if (suspect && (evidence->oom_kills == UNMEASURED || process_wait(&box->process, 0))) {
+        OWNED_MEMORY char *id = container_id(box);
         if (id)
-            witness_ask_daemon(&container->daemon, id, evidence);
+            container_ask_daemon(&container->daemon, id, evidence);
     }
     evidence->oom_kills = container->oom_kills = max64(evidence->oom_kills, container->oom_kills);
     if (suspect && !container->booted)
-        explain_failed_start(cell, evidence);
+        explain_failed_start(box, evidence);
 }
 
-static bool sweep(const struct site *site, const char *name, const char *folder, struct error *err)
+static bool sweep(const struct worker_context *worker, const char *name, const char *folder, struct error *err)
 {
-    (void)site;
+    (void)worker;
     OWNED_MEMORY char *path = path_join(folder, ENDPOINT_FILE);
     OWNED(buffer) struct buffer endpoint = {0};
     if (!file_read(path, MIB, &endpoint, err))
@@ -123,13 +123,13 @@ static bool sweep(const struct site *site, const char *name, const char *folder,
 }
 
 /* True if `docker run` has ended and left no container: it waits for the removal, and the guest ends with 0. */
-static bool left_nothing(struct cell *cell)
+static bool left_nothing(struct sandbox *box)
 {
-    OWNED_MEMORY char *id = container_id(cell);
-    if (cell->log_fd < 0 || !process_wait(&cell->process, clock_steady_ms() + (id ? LEAVING_MS : ARRIVING_MS)))
+    OWNED_MEMORY char *id = container_id(box);
+    if (box->log_fd < 0 || !process_wait(&box->process, clock_steady_ms() + (id ? LEAVING_MS : ARRIVING_MS)))
         return false;
-    OWNED_MEMORY char *late_id = container_id(cell);
-    return cell->process.wait_status == 0 || (!late_id && WIFEXITED(cell->process.wait_status));
+    OWNED_MEMORY char *late_id = container_id(box);
+    return box->process.wait_status == 0 || (!late_id && WIFEXITED(box->process.wait_status));
 }
 
 /* With the daemon down, a vanished cgroup still shows that nothing runs, and --rm sees to the rest at its return. */
@@ -140,31 +140,31 @@ static bool ended_unseen(const struct container *container)
 
 /* After a start that fails half-way, Docker forgets the container but leaves gVisor's processes in its cgroup. No job
  * ever reached them, so it is no failure that only root can end them. */
-static void end_remains(const struct cell *cell)
+static void end_remains(const struct sandbox *box)
 {
-    OWNED_MEMORY char *id = container_id(cell);
+    OWNED_MEMORY char *id = container_id(box);
     OWNED(cgroup) struct cgroup cgroup = {0};
     if (id)
-        witness_find_cgroup(id, &cgroup);
+        container_find_cgroup(id, &cgroup);
     OWNED(buffer) struct buffer folders = {0};
     for (size_t i = 0; i < cgroup.count; i++)
         buffer_printf(&folders, "%s\n", cgroup.folders[i]);
-    OWNED_MEMORY char *record = path_join(cell->folder, "cgroups");
+    OWNED_MEMORY char *record = path_join(box->folder, "cgroups");
     struct error ignored;
     if (cgroup.count && file_write(record, folders.data, folders.size, 0600, &ignored))
         cgroup_remove(record, &ignored);
 }
 
-static bool destroy(struct cell *cell, struct error *err)
+static bool destroy(struct sandbox *box, struct error *err)
 {
-    OWNED_MEMORY struct container *container = TAKE(cell->state);
-    bool gone = left_nothing(cell) || sweep(cell->site, cell->name, cell->folder, err) || ended_unseen(container);
-    process_cleanup(&cell->process);
+    OWNED_MEMORY struct container *container = TAKE(box->state);
+    bool gone = left_nothing(box) || sweep(box->worker, box->name, box->folder, err) || ended_unseen(container);
+    process_cleanup(&box->process);
     if (container) {
         if (gone && !container->booted && container->daemon.local)
-            end_remains(cell);
+            end_remains(box);
         daemon_cleanup(&container->daemon);
-        supplies_cleanup(&container->supplies);
+        uploads_cleanup(&container->uploads);
         cgroup_cleanup(&container->cgroup);
     }
     return gone;

@@ -6,18 +6,18 @@
 #include <unistd.h>
 
 #include "jobs/base/clock.h"
+#include "jobs/base/environment.h"
 #include "jobs/base/units.h"
-#include "runtimes/environment.h"
-#include "runtimes/frame.h"
+#include "runtimes/channel/frame.h"
 
 #define RECORD_FILE "cluster"
 /* In the owner's folder. */
 #define CONTEXT_FILE "kubernetes-context"
 #define DEFAULT_NAMESPACE "sandbatch"
 
-const json_t *cluster_settings(const struct site *site)
+const json_t *cluster_settings(const struct worker_context *worker)
 {
-    return json_object_get(site->config->json, "kubernetes");
+    return json_object_get(worker->config->json, "kubernetes");
 }
 
 /* Those of a list of paths that exist, made absolute; NULL if none does. */
@@ -62,15 +62,15 @@ static bool ask_current_context(const struct cluster *cluster, struct buffer *na
 }
 
 /* Otherwise `kubectl config use-context` would make a running pod look deleted. */
-static bool pin_context(const struct cell *cell, struct cluster *cluster, struct error *err)
+static bool pin_context(const struct sandbox *box, struct cluster *cluster, struct error *err)
 {
-    OWNED_MEMORY char *path = path_join(cell->site->folder, CONTEXT_FILE);
+    OWNED_MEMORY char *path = path_join(box->worker->folder, CONTEXT_FILE);
     OWNED(buffer) struct buffer name = {0};
     if (file_exists(path)) {
         if (!file_read(path, MIB, &name, err))
             return false;
     } else {
-        OWNED_MEMORY char *draft = path_join(cell->folder, CONTEXT_FILE);
+        OWNED_MEMORY char *draft = path_join(box->folder, CONTEXT_FILE);
         if (!ask_current_context(cluster, &name, err) || !file_write(draft, buffer_text(&name), name.size, 0600, err))
             return false;
         if (rename(draft, path) < 0)
@@ -80,16 +80,16 @@ static bool pin_context(const struct cell *cell, struct cluster *cluster, struct
     return true;
 }
 
-bool cluster_choose(const struct cell *cell, struct cluster *out, struct error *err)
+bool cluster_choose(const struct sandbox *box, struct cluster *out, struct error *err)
 {
-    const json_t *settings = cluster_settings(cell->site);
+    const json_t *settings = cluster_settings(box->worker);
     const char *namespace = json_text_at(settings, "namespace");
     out->namespace = xstrdup(namespace ? namespace : DEFAULT_NAMESPACE);
     if (out->namespace[strspn(out->namespace, "abcdefghijklmnopqrstuvwxyz0123456789-")])
         return error_invalid(err, "kubernetes.namespace in config.yaml, \"%.100s\", may hold only a-z, 0-9 and \"-\"",
                              out->namespace);
     out->context = xstrdup(json_text_at(settings, "context"));
-    return equip(out, getenv("KUBECONFIG"), err) && (out->context || pin_context(cell, out, err));
+    return equip(out, getenv("KUBECONFIG"), err) && (out->context || pin_context(box, out, err));
 }
 
 void cluster_cleanup(struct cluster *cluster)

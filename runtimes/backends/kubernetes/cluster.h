@@ -1,7 +1,7 @@
 /* Which cluster and namespace a pod is in, and how kubectl is pointed at them. */
 #pragma once
 
-#include "runtimes/backend.h"
+#include "runtimes/sandbox/backend.h"
 
 /* Starts as {0}. */
 struct cluster {
@@ -13,9 +13,9 @@ struct cluster {
 };
 
 /* config.yaml's section, or NULL. */
-const json_t *cluster_settings(const struct site *site);
+const json_t *cluster_settings(const struct worker_context *worker);
 /* The cluster for a new pod. A worker stays with the context that was current at its first. */
-bool cluster_choose(const struct cell *cell, struct cluster *out, struct error *err);
+bool cluster_choose(const struct sandbox *box, struct cluster *out, struct error *err);
 void cluster_cleanup(struct cluster *cluster);
 /* Adds kubectl and the flags that choose the cluster. */
 void cluster_command(const struct cluster *cluster, struct strings *argv);

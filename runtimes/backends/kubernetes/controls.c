@@ -10,7 +10,7 @@
 #include "jobs/base/units.h"
 #include "runtimes/backends/kubernetes/cluster.h"
 #include "runtimes/backends/kubernetes/pod_spec.h"
-#include "runtimes/cipher.h"
+#include "runtimes/channel/cipher.h"
 
 /* Each is a key of `enforced`, a field of the guest's answer, and a name for accept_gaps. */
 static const struct {
@@ -34,29 +34,29 @@ static void queue_wishes(const struct profile *profile, const char *key, struct 
     channel_send(channel, FRAME_POD, 0, fields.data, fields.size);
 }
 
-bool controls_ask_guest(struct cell *cell, struct buffer *answer, struct error *err)
+bool controls_ask_guest(struct sandbox *box, struct buffer *answer, struct error *err)
 {
     char key[CIPHER_KEY_DIGITS + 1];
     random_hex(key, CIPHER_KEY_DIGITS);
-    memory_cleanup(&cell->cipher);
-    cell->cipher = cipher_new(key);
+    memory_cleanup(&box->cipher);
+    box->cipher = cipher_new(key);
     OWNED(channel)
-    struct channel channel = {.in_fd = cell->channel_fd, .out_fd = cell->channel_fd, .reading_cipher = cell->cipher};
-    queue_wishes(cell->profile, key, &channel);
+    struct channel channel = {.in_fd = box->channel_fd, .out_fd = box->channel_fd, .reading_cipher = box->cipher};
+    queue_wishes(box->profile, key, &channel);
 
-    const int64_t deadline_ms = clock_steady_ms() + cell->boot_limit_ms;
+    const int64_t deadline_ms = clock_steady_ms() + box->boot_limit_ms;
     struct frame frame;
     enum frame_status status;
     while ((status = channel_next(&channel, &frame)) == FRAME_MISSING) {
         if (channel.closed)
-            return error_passing(err, "the pod ended before the guest answered");
+            return error_transient(err, "the pod ended before the guest answered");
         channel_write(&channel);
         struct pollfd watched[] = {{channel.in_fd, POLLIN | (channel.outgoing.size ? POLLOUT : 0), 0},
-                                   {cell->stop_fd, POLLIN, 0}};
+                                   {box->stop_fd, POLLIN, 0}};
         if (TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), clock_poll_timeout(deadline_ms))) <= 0)
-            return error_passing(err, "the guest did not answer in %s", duration_text(cell->boot_limit_ms).text);
+            return error_transient(err, "the guest did not answer in %s", duration_text(box->boot_limit_ms).text);
         if (watched[1].revents)
-            return error_passing(err, "it was no longer wanted");
+            return error_transient(err, "it was no longer wanted");
         channel_read(&channel);
     }
     if (status == FRAME_FOUND && frame.type == FRAME_FAULT)
@@ -68,18 +68,18 @@ bool controls_ask_guest(struct cell *cell, struct buffer *answer, struct error *
     return sink_to_buffer(answer, frame.payload, frame.size, err);
 }
 
-static bool settle_gaps(struct cell *cell, const struct buffer *answer, struct error *err)
+static bool settle_gaps(struct sandbox *box, const struct buffer *answer, struct error *err)
 {
     OWNED(strings) struct strings accepted = {0};
     OWNED(strings) struct strings gaps = {0};
     OWNED(strings) struct strings costs = {0};
-    json_to_strings(json_object_get(cluster_settings(cell->site), "accept_gaps"), &accepted);
+    json_to_strings(json_object_get(cluster_settings(box->worker), "accept_gaps"), &accepted);
     for (size_t i = 0; i < COUNT_OF(controls); i++) {
         const char *name = controls[i].name, *mechanism = fields_text(answer, name);
-        if (same_text(name, "noexec") && cell->profile->policy->executable_workspace)
+        if (same_text(name, "noexec") && box->profile->policy->executable_workspace)
             continue;
         if (mechanism) {
-            cell_enforces(cell, name, "%.100s", mechanism);
+            sandbox_enforces(box, name, "%.100s", mechanism);
         } else if (!strings_contain(&accepted, name)) {
             strings_add(&gaps, name);
             strings_addf(&costs, "without %s, %s", name, controls[i].cost);
@@ -96,43 +96,43 @@ static bool settle_gaps(struct cell *cell, const struct buffer *answer, struct e
 }
 
 /* The guest's environment is the image's, with what the cluster and the runtime add. */
-static void take_image_environment(struct cell *cell, const struct buffer *answer)
+static void take_image_environment(struct sandbox *box, const struct buffer *answer)
 {
     OWNED(strings) struct strings env = {0};
     fields_list(answer, "env", &env);
     for (size_t i = 0; i < env.count; i++) {
         const char *variable = env.items[i];
         if (strchr(variable, '=') && !starts_with(variable, "KUBERNETES_") && !starts_with(variable, "HOSTNAME="))
-            strings_add(&cell->env, variable);
+            strings_add(&box->runtime_env, variable);
     }
 }
 
-bool controls_settle(struct cell *cell, const struct buffer *answer, struct error *err)
+bool controls_settle(struct sandbox *box, const struct buffer *answer, struct error *err)
 {
-    const char *class = pod_runtime_class(cell->site);
+    const char *class = pod_runtime_class(box->worker);
     bool gvisor = fields_number(answer, "gvisor", 0);
     if (same_text(class, GVISOR_CLASS) && !gvisor)
         return error_set(err,
                          "the RuntimeClass \"" GVISOR_CLASS "\" did not run the pod in gVisor; correct its handler, "
                          "or set kubernetes.runtime_class in config.yaml");
-    if (!settle_gaps(cell, answer, err))
+    if (!settle_gaps(box, answer, err))
         return false;
 
-    cell->duties = (struct guest_duties){.limit_processes = fields_text(answer, "pids"), .show_only_own_cpus = gvisor};
-    take_image_environment(cell, answer);
+    box->duties = (struct guest_duties){.limit_processes = fields_text(answer, "pids"), .show_only_own_cpus = gvisor};
+    take_image_environment(box, answer);
     if (gvisor)
-        cell_enforces(cell, "kernel", "gVisor");
+        sandbox_enforces(box, "kernel", "gVisor");
     else if (class)
-        cell_enforces(cell, "kernel", "whatever the RuntimeClass \"%s\" gives", class);
+        sandbox_enforces(box, "kernel", "whatever the RuntimeClass \"%s\" gives", class);
     else
-        cell_enforces(cell, "kernel", "the node's, in namespaces");
+        sandbox_enforces(box, "kernel", "the node's, in namespaces");
     if (fields_text(answer, "execve"))
-        cell_enforces(cell, "execve", "%.100s", fields_text(answer, "execve"));
-    cell_enforces(cell, "memory", "the pod's limit");
-    cell_enforces(cell, "cpus", "the pod's limit");
-    cell_enforces(cell, "root", "read-only mount");
-    cell_enforces(cell, "user", "uid %d", SANDBOX_UID);
-    cell_enforces(cell, "capabilities", "none");
-    cell_enforces(cell, "node_logs", "encrypted by the guest");
+        sandbox_enforces(box, "execve", "%.100s", fields_text(answer, "execve"));
+    sandbox_enforces(box, "memory", "the pod's limit");
+    sandbox_enforces(box, "cpus", "the pod's limit");
+    sandbox_enforces(box, "root", "read-only mount");
+    sandbox_enforces(box, "user", "uid %d", SANDBOX_UID);
+    sandbox_enforces(box, "capabilities", "none");
+    sandbox_enforces(box, "node_logs", "encrypted by the guest");
     return true;
 }

@@ -67,14 +67,14 @@ enum answer kubectl_explain(const char *said, struct error *err)
         *end = end[1] ? ' ' : '\0';
     OWNED(buffer) struct buffer shown = {0};
     text_append_inert(&shown, flat, strlen(flat), false);
-    error_format(err, failures[i].answer == ANSWER_REFUSED ? ERROR_SYSTEM : ERROR_PASSING, 0, "%s (%s)",
+    error_format(err, failures[i].answer == ANSWER_REFUSED ? ERROR_SYSTEM : ERROR_TRANSIENT, 0, "%s (%s)",
                  failures[i].meaning, shown.size ? shown.data : "kubectl ended without a word");
     return failures[i].answer;
 }
 
 enum answer kubectl_give_up(enum answer why, struct error *err)
 {
-    error_format(err, ERROR_PASSING, 0, why == ANSWER_LATE ? "the cluster took too long" : "it was no longer wanted");
+    error_format(err, ERROR_TRANSIENT, 0, why == ANSWER_LATE ? "the cluster took too long" : "it was no longer wanted");
     return why;
 }
 
@@ -139,7 +139,7 @@ enum answer kubectl_run(const struct cluster *cluster, const char *const *argume
 {
     OWNED(call) struct call call = {.out_fd = -1, .err_fd = -1};
     if (!call_start(&call, cluster, arguments, err)) {
-        err->kind = ERROR_PASSING; /* out of processes or descriptors, for now */
+        err->kind = ERROR_TRANSIENT; /* out of processes or descriptors, for now */
         return ANSWER_API_DOWN;
     }
     /* A credential plugin may keep the pipes open, so the end is the process's, once nothing more waits in them. */
@@ -177,6 +177,6 @@ enum answer kubectl_ask(const struct cluster *cluster, const char *const *argume
     enum answer answer = kubectl_run(cluster, arguments, patience, take, context, err);
     if (answer != ANSWER_LATE)
         return answer;
-    error_format(err, ERROR_PASSING, 0, OUTAGE " (nothing in %s)", duration_text(REQUEST_LIMIT_MS).text);
+    error_format(err, ERROR_TRANSIENT, 0, OUTAGE " (nothing in %s)", duration_text(REQUEST_LIMIT_MS).text);
     return ANSWER_API_MUTE;
 }

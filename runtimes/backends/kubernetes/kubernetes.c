@@ -11,7 +11,7 @@
 #include "runtimes/backends/kubernetes/pod_spec.h"
 #include "runtimes/backends/kubernetes/pods.h"
 #include "runtimes/backends/kubernetes/status.h"
-#include "runtimes/frame.h"
+#include "runtimes/channel/frame.h"
 
 /* An outage of the API that is waited out, as for a restart. A longer one ends the attempt. */
 #define OUTAGE_MS (30 * SECOND_MS)
@@ -48,63 +48,63 @@ static bool has_started_or_ended(const json_t *seen, void *context)
 }
 
 /* Turns evidence into the failure of `start`. */
-static bool fail_start(struct cell *cell, const struct evidence *evidence, struct error *err)
+static bool fail_start(struct sandbox *box, const struct evidence *evidence, struct error *err)
 {
     if (evidence->oom_kills > 0) {
-        cell->failure = REASON_MEMORY_LIMIT;
+        box->failure = REASON_MEMORY_LIMIT;
         return error_set(err, "the pod could not start within the memory limit of %s; raise limits.memory",
-                         size_text(cell->profile->memory_bytes).text);
+                         size_text(box->profile->memory_bytes).text);
     }
     if (evidence->fault == REASON_NONE)
         return error_set(err, "the guest ended as soon as it started; build kubernetes.guest_image from this version "
                               "of sandbatch, and for the nodes' architecture");
-    cell->failure = evidence->fault;
-    error_format(err, evidence->fault_may_pass ? ERROR_PASSING : ERROR_SYSTEM, 0, "%s", evidence->detail);
+    box->failure = evidence->fault;
+    error_format(err, evidence->fault_is_transient ? ERROR_TRANSIENT : ERROR_SYSTEM, 0, "%s", evidence->detail);
     return false;
 }
 
 /* `err` is set already. */
-static bool fail_request(struct cell *cell, enum answer answer)
+static bool fail_request(struct sandbox *box, enum answer answer)
 {
     if (answer == ANSWER_OVER_QUOTA)
-        cell->failure = REASON_QUOTA_EXCEEDED;
+        box->failure = REASON_QUOTA_EXCEEDED;
     else if (answer_is_outage(answer))
-        cell->failure = REASON_RUNTIME_UNREACHABLE;
+        box->failure = REASON_RUNTIME_UNREACHABLE;
     return false;
 }
 
-static bool await_running(struct cell *cell, struct patience patience, struct error *err)
+static bool await_running(struct sandbox *box, struct patience patience, struct error *err)
 {
-    struct pod *pod = &((struct tenancy *)cell->state)->pod;
+    struct pod *pod = &((struct tenancy *)box->state)->pod;
     struct patience quiet = patience;
     quiet.deadline_ms = min64(patience.deadline_ms, clock_steady_ms() + QUIET_WAIT_MS);
     enum answer answer = pod_await(pod, has_started_or_ended, NULL, quiet, err);
     if (answer == ANSWER_LATE && status_unschedulable(pod->seen))
-        progress_say(&cell->site->progress, "pod %s waits for a node: %s", pod->name, status_unschedulable(pod->seen));
+        progress_say(&box->worker->progress, "pod %s waits for a node: %s", pod->name, status_unschedulable(pod->seen));
     if (answer == ANSWER_LATE || answer_is_outage(answer))
         answer = pod_await(pod, has_started_or_ended, NULL, patience, err);
 
     struct evidence evidence = {0};
     if (answer == ANSWER_LATE)
-        status_judge_late(pod->seen, pod_start_timeout_ms(cell->site), &evidence);
+        status_judge_late(pod->seen, pod_start_timeout_ms(box->worker), &evidence);
     else if (answer != ANSWER_OK && answer != ANSWER_NO_POD)
-        return fail_request(cell, answer);
+        return fail_request(box, answer);
     else if (!status_judge(pod->seen, answer == ANSWER_NO_POD, &evidence))
         return true;
-    return fail_start(cell, &evidence, err);
+    return fail_start(box, &evidence, err);
 }
 
 /* The channel has closed. Asks the cluster why. */
-static void explain_end(struct cell *cell, struct evidence *evidence)
+static void explain_end(struct sandbox *box, struct evidence *evidence)
 {
-    struct tenancy *tenancy = cell->state;
+    struct tenancy *tenancy = box->state;
     struct pod *pod = &tenancy->pod;
     tenancy->attached = false;
     struct error err;
-    struct patience patience = {clock_steady_ms() + REPORT_MS, 0, cell->stop_fd};
+    struct patience patience = {clock_steady_ms() + REPORT_MS, 0, box->stop_fd};
     /* From the state that it started in, a watch replays what came since, even if the pod is gone by now. */
     enum answer answer = pod_await(pod, has_ended, NULL, patience, &err);
-    OWNED_MEMORY char *log = cell_log(cell);
+    OWNED_MEMORY char *log = sandbox_log(box);
     if (answer == ANSWER_OK || answer == ANSWER_NO_POD)
         status_judge(pod->seen, answer == ANSWER_NO_POD, evidence);
     else if (answer == ANSWER_LATE)
@@ -116,76 +116,76 @@ static void explain_end(struct cell *cell, struct evidence *evidence)
                        err.message);
 }
 
-static bool explain_failed_attach(struct cell *cell, struct error *err)
+static bool explain_failed_attach(struct sandbox *box, struct error *err)
 {
-    if (!process_wait(&cell->process, clock_steady_ms() + SECOND_MS))
+    if (!process_wait(&box->process, clock_steady_ms() + SECOND_MS))
         return false;
     /* If kubectl never got through, the guest still waits, and the pod has nothing to tell. */
-    OWNED_MEMORY char *log = cell_log(cell);
-    enum answer answer = cell->process.wait_status ? kubectl_explain(log, err) : ANSWER_OK;
+    OWNED_MEMORY char *log = sandbox_log(box);
+    enum answer answer = box->process.wait_status ? kubectl_explain(log, err) : ANSWER_OK;
     if (answer == ANSWER_REFUSED || answer == ANSWER_API_DOWN)
-        return fail_request(cell, answer);
+        return fail_request(box, answer);
     struct evidence evidence = {0};
-    explain_end(cell, &evidence);
-    return fail_start(cell, &evidence, err);
+    explain_end(box, &evidence);
+    return fail_start(box, &evidence, err);
 }
 
-static bool attach(struct cell *cell, struct error *err)
+static bool attach(struct sandbox *box, struct error *err)
 {
-    struct tenancy *tenancy = cell->state;
+    struct tenancy *tenancy = box->state;
     OWNED(strings) struct strings argv = {0};
     OWNED(buffer) struct buffer answer = {0};
     cluster_command(&tenancy->cluster, &argv);
-    strings_add_all(&argv, "attach", "--stdin", "--quiet", "--container", JOB_CONTAINER, cell->name);
-    if (!cell_spawn(cell, &argv, &tenancy->cluster.env, err))
+    strings_add_all(&argv, "attach", "--stdin", "--quiet", "--container", JOB_CONTAINER, box->name);
+    if (!sandbox_spawn(box, &argv, &tenancy->cluster.env, err))
         return false;
-    if (!controls_ask_guest(cell, &answer, err))
-        return err->kind == ERROR_PASSING && is_readable(cell->channel_fd, POLLRDHUP) &&
-               explain_failed_attach(cell, err);
+    if (!controls_ask_guest(box, &answer, err))
+        return err->kind == ERROR_TRANSIENT && is_readable(box->channel_fd, POLLRDHUP) &&
+               explain_failed_attach(box, err);
     tenancy->attached = true;
     tenancy->gvisor = fields_number(&answer, "gvisor", 0);
-    cell->image_digest = xstrdup(status_image_digest(tenancy->pod.seen));
-    return controls_settle(cell, &answer, err);
+    box->image_digest = xstrdup(status_image_digest(tenancy->pod.seen));
+    return controls_settle(box, &answer, err);
 }
 
-static bool start(struct cell *cell, struct error *err)
+static bool start(struct sandbox *box, struct error *err)
 {
-    OWNED(json) json_t *spec = pod_spec(cell, err);
+    OWNED(json) json_t *spec = pod_spec(box, err);
     if (!spec) {
-        cell->failure = REASON_IMAGE_UNAVAILABLE;
+        box->failure = REASON_IMAGE_UNAVAILABLE;
         return false;
     }
-    struct tenancy *tenancy = cell->state = xcalloc(1, sizeof(*tenancy));
-    tenancy->pod = (struct pod){&tenancy->cluster, cell->name, cell->folder, NULL};
-    if (!cluster_choose(cell, &tenancy->cluster, err))
+    struct tenancy *tenancy = box->state = xcalloc(1, sizeof(*tenancy));
+    tenancy->pod = (struct pod){&tenancy->cluster, box->name, box->folder, NULL};
+    if (!cluster_choose(box, &tenancy->cluster, err))
         return false;
 
-    const struct patience patience = {clock_steady_ms() + pod_start_timeout_ms(cell->site), OUTAGE_MS, cell->stop_fd};
-    enum answer answer = pod_create(&tenancy->pod, spec, patience, &cell->site->progress, err);
+    const struct patience patience = {clock_steady_ms() + pod_start_timeout_ms(box->worker), OUTAGE_MS, box->stop_fd};
+    enum answer answer = pod_create(&tenancy->pod, spec, patience, &box->worker->progress, err);
     if (answer != ANSWER_OK)
-        return fail_request(cell, answer);
+        return fail_request(box, answer);
     if (!pod_spec_survived(spec, tenancy->pod.seen, err))
         return false;
-    orphans_sweep_if_due(cell->site, &tenancy->cluster, cell->stop_fd); /* while the node is busy with the pod */
-    return await_running(cell, patience, err) && attach(cell, err);
+    orphans_sweep_if_due(box->worker, &tenancy->cluster, box->stop_fd); /* while the node is busy with the pod */
+    return await_running(box, patience, err) && attach(box, err);
 }
 
 /* `kubectl attach` ends with 0 when the container's stdout closes, which is when its first process has ended. */
-static bool guest_has_left(struct cell *cell)
+static bool guest_has_left(struct sandbox *box)
 {
-    const struct tenancy *tenancy = cell->state;
-    return tenancy->attached && process_wait(&cell->process, clock_steady_ms() + LEAVING_MS) &&
-           cell->process.wait_status == 0;
+    const struct tenancy *tenancy = box->state;
+    return tenancy->attached && process_wait(&box->process, clock_steady_ms() + LEAVING_MS) &&
+           box->process.wait_status == 0;
 }
 
 /* When the node kills one of gVisor's processes for want of memory, the job's process exits with 1, and the guest can
  * see nothing of why. The cluster tells only once the container has ended. */
-static void end_to_learn_of_oom(struct cell *cell, struct evidence *evidence)
+static void end_to_learn_of_oom(struct sandbox *box, struct evidence *evidence)
 {
-    struct pod *pod = &((struct tenancy *)cell->state)->pod;
-    shutdown(cell->channel_fd, SHUT_WR);
+    struct pod *pod = &((struct tenancy *)box->state)->pod;
+    shutdown(box->channel_fd, SHUT_WR);
     struct error unused;
-    if (guest_has_left(cell))
+    if (guest_has_left(box))
         pod_await(pod, has_ended, NULL, (struct patience){clock_steady_ms() + REPORT_MS, 0, -1}, &unused);
     else
         pod_refresh(pod, -1, &unused);
@@ -196,53 +196,53 @@ static void end_to_learn_of_oom(struct cell *cell, struct evidence *evidence)
         evidence->fault = REASON_NONE;
 }
 
-static void observe(struct cell *cell, bool suspect, struct evidence *evidence)
+static void observe(struct sandbox *box, bool suspect, struct evidence *evidence)
 {
-    struct tenancy *tenancy = cell->state;
+    struct tenancy *tenancy = box->state;
     struct pod *pod = &tenancy->pod;
     if (!suspect)
         return;
-    if (is_readable(cell->channel_fd, POLLRDHUP)) {
-        explain_end(cell, evidence);
+    if (is_readable(box->channel_fd, POLLRDHUP)) {
+        explain_end(box, evidence);
         return;
     }
-    if (tenancy->gvisor && !cell->profile->kept) {
-        end_to_learn_of_oom(cell, evidence);
+    if (tenancy->gvisor && !box->profile->kept) {
+        end_to_learn_of_oom(box, evidence);
         return;
     }
-    /* Most likely the command failed by itself, and an API that does not answer must not turn that into a rerun. But a
-     * node that is lost, or that is ending the pod, leaves the channel open too. */
+    /* Most likely the command failed by itself, and an API that does not answer must not turn that into another
+     * attempt. But a node that is lost, or that is ending the pod, leaves the channel open too. */
     struct error unused;
     enum answer answer = pod_refresh(pod, -1, &unused);
     if (answer == ANSWER_OK || answer == ANSWER_NO_POD)
         status_judge(pod->seen, answer == ANSWER_NO_POD, evidence);
 }
 
-static bool destroy(struct cell *cell, struct error *err)
+static bool destroy(struct sandbox *box, struct error *err)
 {
-    struct tenancy *tenancy = cell->state;
+    struct tenancy *tenancy = box->state;
     if (!tenancy)
         return true;
-    bool ended = guest_has_left(cell);
-    process_cleanup(&cell->process);
+    bool ended = guest_has_left(box);
+    process_cleanup(&box->process);
     const struct patience patience = {clock_steady_ms() + REMOVAL_MS, OUTAGE_MS, -1};
-    bool gone = !cluster_is_recorded(cell->folder) || pod_remove(&tenancy->pod, ended, patience, err);
+    bool gone = !cluster_is_recorded(box->folder) || pod_remove(&tenancy->pod, ended, patience, err);
     if (!gone)
-        orphans_abandon(cell->folder);
+        orphans_abandon(box->folder);
     json_decref(tenancy->pod.seen);
     cluster_cleanup(&tenancy->cluster);
-    free(TAKE(cell->cipher));
-    free(TAKE(cell->state));
+    free(TAKE(box->cipher));
+    free(TAKE(box->state));
     return gone;
 }
 
-static bool sweep(const struct site *site, const char *name, const char *folder, struct error *err)
+static bool sweep(const struct worker_context *worker, const char *name, const char *folder, struct error *err)
 {
     if (!cluster_is_recorded(folder))
         return true;
     OWNED(cluster) struct cluster cluster = {0};
     int64_t waited_ms;
-    if (!cluster_recall(folder, &cluster, err) || !orphans_condemn(site, &cluster, folder, &waited_ms, err))
+    if (!cluster_recall(folder, &cluster, err) || !orphans_condemn(worker, &cluster, folder, &waited_ms, err))
         return false;
     struct pod pod = {&cluster, name, folder, NULL};
     bool gone = pod_remove(&pod, false, (struct patience){clock_steady_ms() + REPORT_MS - waited_ms, 0, -1}, err);

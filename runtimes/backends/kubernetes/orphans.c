@@ -8,7 +8,7 @@
 #include "jobs/base/clock.h"
 #include "runtimes/backends/kubernetes/kubectl.h"
 #include "runtimes/backends/kubernetes/pod_spec.h"
-#include "runtimes/owner.h"
+#include "runtimes/sandbox/owner.h"
 
 #define ABANDONED_FILE "abandoned"
 /* In the owner's folder. It was last written at the last sweep. */
@@ -17,7 +17,7 @@
 #define INTERVAL_MS MINUTE_MS
 
 struct search {
-    const struct site *site;
+    const struct worker_context *worker;
     struct strings orphans;
 };
 
@@ -28,16 +28,16 @@ void orphans_abandon(const char *folder)
     file_write(path, "", 0, 0600, &unused);
 }
 
-static char *store_selector(const struct site *site)
+static char *store_selector(const struct worker_context *worker)
 {
-    return xasprintf("--selector=" LABEL_STORE "=%s," LABEL_HOME "=%s", site->store_id, pod_home_label(site).hex);
+    return xasprintf("--selector=" LABEL_STORE "=%s," LABEL_HOME "=%s", worker->store_id, pod_home_label(worker).hex);
 }
 
-bool orphans_condemn(const struct site *site, const struct cluster *cluster, const char *folder, int64_t *waited_ms,
-                     struct error *err)
+bool orphans_condemn(const struct worker_context *worker, const struct cluster *cluster, const char *folder,
+                     int64_t *waited_ms, struct error *err)
 {
     OWNED_MEMORY char *parent = xstrndup(folder, (size_t)(strrchr(folder, '/') - folder));
-    bool own = same_text(basename(parent), site->owner);
+    bool own = same_text(basename(parent), worker->owner);
     OWNED_MEMORY char *mark = own ? path_join(folder, ABANDONED_FILE) : path_join(parent, CONDEMNED_FILE);
     struct stat about;
     bool marked = stat(mark, &about) == 0;
@@ -45,7 +45,7 @@ bool orphans_condemn(const struct site *site, const struct cluster *cluster, con
     if (marked || own)
         return true;
 
-    OWNED_MEMORY char *of_store = store_selector(site);
+    OWNED_MEMORY char *of_store = store_selector(worker);
     OWNED_MEMORY char *selector = xasprintf("%s," LABEL_OWNER "=%s", of_store, basename(parent));
     const char *const arguments[] = {"delete", "pods", selector, "--wait=false", "--ignore-not-found", NULL};
     return (kubectl_ask(cluster, arguments, -1, NULL, NULL, err) == ANSWER_OK ||
@@ -53,9 +53,9 @@ bool orphans_condemn(const struct site *site, const struct cluster *cluster, con
            file_write(mark, "", 0, 0600, err);
 }
 
-static bool take_turn(const struct site *site)
+static bool take_turn(const struct worker_context *worker)
 {
-    OWNED_MEMORY char *path = path_join(site->folder, STAMP_FILE);
+    OWNED_MEMORY char *path = path_join(worker->folder, STAMP_FILE);
     OWNED_FD int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     struct stat about;
     return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 && fstat(fd, &about) == 0 &&
@@ -70,7 +70,7 @@ static bool take_pod(void *context, const char *line)
     if (!slash || !path_is_plain(line))
         return false;
     OWNED_MEMORY char *owner = xstrndup(line, (size_t)(slash - line));
-    OWNED_MEMORY char *parent = owner_folder(search->site->config->home, owner);
+    OWNED_MEMORY char *parent = owner_folder(search->worker->config->home, owner);
     OWNED_MEMORY char *folder = xasprintf("%s/kubernetes@%s", parent, slash + 1);
     OWNED_MEMORY char *mark = path_join(folder, ABANDONED_FILE);
     if (!file_exists(folder) || file_exists(mark))
@@ -78,14 +78,14 @@ static bool take_pod(void *context, const char *line)
     return false;
 }
 
-void orphans_sweep_if_due(const struct site *site, const struct cluster *cluster, int stop_fd)
+void orphans_sweep_if_due(const struct worker_context *worker, const struct cluster *cluster, int stop_fd)
 {
-    if (!take_turn(site))
+    if (!take_turn(worker))
         return;
-    OWNED_MEMORY char *selector = store_selector(site);
+    OWNED_MEMORY char *selector = store_selector(worker);
     static const char format[] =
         "--output=jsonpath={range .items[*]}{.metadata.labels." LABEL_OWNER "}/{.metadata.name}{\"\\n\"}{end}";
-    struct search search = {.site = site};
+    struct search search = {.worker = worker};
     struct error unused;
     kubectl_ask(cluster, (const char *const[]){"get", "pods", selector, format, NULL}, stop_fd, take_pod, &search,
                 &unused);

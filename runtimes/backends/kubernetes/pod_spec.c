@@ -20,20 +20,20 @@ EMBEDDED(pod_parts_json)
 /* The kubelet evicts a pod whose volume holds more than its limit, and a tmpfs rounds its size up to a page. */
 #define LARGEST_PAGE_BYTES (64 * KIB)
 
-const char *pod_runtime_class(const struct site *site)
+const char *pod_runtime_class(const struct worker_context *worker)
 {
-    const char *name = json_text_at(cluster_settings(site), "runtime_class");
+    const char *name = json_text_at(cluster_settings(worker), "runtime_class");
     return !name ? GVISOR_CLASS : same_text(name, "none") ? NULL : name;
 }
 
-int64_t pod_start_timeout_ms(const struct site *site)
+int64_t pod_start_timeout_ms(const struct worker_context *worker)
 {
-    return json_integer_at(cluster_settings(site), "start_timeout", DEFAULT_START_TIMEOUT_MS);
+    return json_integer_at(cluster_settings(worker), "start_timeout", DEFAULT_START_TIMEOUT_MS);
 }
 
-struct digest pod_home_label(const struct site *site)
+struct digest pod_home_label(const struct worker_context *worker)
 {
-    struct digest digest = digest_of(site->config->home, strlen(site->config->home));
+    struct digest digest = digest_of(worker->config->home, strlen(worker->config->home));
     digest.hex[16] = '\0';
     return digest;
 }
@@ -61,9 +61,9 @@ static void add_volume(json_t *volumes, json_t *mounts, const char *name, const 
     json_array_append_new(mounts, json_pack("{ss ss}", "name", name, "mountPath", path));
 }
 
-static void add_containers(json_t *spec, const json_t *parts, const struct cell *cell, const char *image)
+static void add_containers(json_t *spec, const json_t *parts, const struct sandbox *box, const char *image)
 {
-    const struct profile *profile = cell->profile;
+    const struct profile *profile = box->profile;
     json_t *volumes = json_array(), *mounts = json_array();
     add_volume(volumes, mounts, "guest", POD_FOLDER, GUEST_VOLUME_BYTES);
     json_t *install_mounts = json_deep_copy(mounts);
@@ -72,7 +72,7 @@ static void add_containers(json_t *spec, const json_t *parts, const struct cell 
     add_volume(volumes, mounts, "tmp", "/tmp", profile->disk_bytes);
     add_volume(volumes, mounts, "shm", "/dev/shm", profile->disk_bytes);
 
-    const char *guest_image = json_text_at(cluster_settings(cell->site), "guest_image");
+    const char *guest_image = json_text_at(cluster_settings(box->worker), "guest_image");
     json_t *install =
         json_pack("{ss ss s[ss] so ss}", "name", INSTALL_CONTAINER, "image",
                   guest_image ? guest_image : DEFAULT_GUEST_IMAGE, "command", "/sandbatch-guest", POD_INSTALL_ARGUMENT,
@@ -86,12 +86,13 @@ static void add_containers(json_t *spec, const json_t *parts, const struct cell 
     json_object_set_new(spec, "containers", json_pack("[o]", container(parts, profile, job)));
 }
 
-static void add_placement(json_t *spec, const struct site *site)
+static void add_placement(json_t *spec, const struct worker_context *worker)
 {
     /* jansson sets nothing when it is given NULL. */
-    json_object_set_new(spec, "runtimeClassName", json_string(pod_runtime_class(site)));
-    json_object_set_new(spec, "nodeSelector", json_deep_copy(json_object_get(cluster_settings(site), "node_selector")));
-    json_object_set_new(spec, "tolerations", json_deep_copy(json_object_get(cluster_settings(site), "tolerations")));
+    json_object_set_new(spec, "runtimeClassName", json_string(pod_runtime_class(worker)));
+    json_object_set_new(spec, "nodeSelector",
+                        json_deep_copy(json_object_get(cluster_settings(worker), "node_selector")));
+    json_object_set_new(spec, "tolerations", json_deep_copy(json_object_get(cluster_settings(worker), "tolerations")));
 }
 
 static char *permitted_image(const struct profile *profile, struct error *err)
@@ -106,26 +107,26 @@ static char *permitted_image(const struct profile *profile, struct error *err)
     return full && reference_may_be_pulled(full, profile->policy, err) ? TAKE(full) : NULL;
 }
 
-json_t *pod_spec(const struct cell *cell, struct error *err)
+json_t *pod_spec(const struct sandbox *box, struct error *err)
 {
-    OWNED_MEMORY char *image = permitted_image(cell->profile, err);
+    OWNED_MEMORY char *image = permitted_image(box->profile, err);
     if (!image)
         return NULL;
-    const struct site *site = cell->site;
+    const struct worker_context *worker = box->worker;
     OWNED(json) json_t *parts = json_loads(embedded_pod_parts_json, 0, NULL);
     json_t *spec = json_object_get(parts, "pod");
     /* Not for the whole pod: under gVisor, its pause process would count against the job's RLIMIT_NPROC. */
     json_t *security = json_object_get(json_object_get(parts, "container"), "securityContext");
     json_object_set_new(security, "runAsUser", json_integer(SANDBOX_UID));
     json_object_set_new(security, "runAsGroup", json_integer(SANDBOX_GID));
-    int64_t deadline_s = (pod_start_timeout_ms(site) + cell->profile->lifetime_ms) / SECOND_MS;
+    int64_t deadline_s = (pod_start_timeout_ms(worker) + box->profile->lifetime_ms) / SECOND_MS;
     json_object_set_new(spec, "activeDeadlineSeconds", json_integer(min64(deadline_s, INT32_MAX)));
-    add_containers(spec, parts, cell, image);
-    add_placement(spec, site);
+    add_containers(spec, parts, box, image);
+    add_placement(spec, worker);
 
     json_t *labels = json_pack("{ss ss ss ss}", "app.kubernetes.io/managed-by", "sandbatch", LABEL_STORE,
-                               site->store_id, LABEL_HOME, pod_home_label(site).hex, LABEL_OWNER, site->owner);
-    return json_pack("{ss ss s{ss so sO} sO}", "apiVersion", "v1", "kind", "Pod", "metadata", "name", cell->name,
+                               worker->store_id, LABEL_HOME, pod_home_label(worker).hex, LABEL_OWNER, worker->owner);
+    return json_pack("{ss ss s{ss so sO} sO}", "apiVersion", "v1", "kind", "Pod", "metadata", "name", box->name,
                      "labels", labels, "annotations", json_object_get(parts, "annotations"), "spec", spec);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jobs/base/blob.h"
-#include "runtimes/backend.h"
+#include "runtimes/sandbox/backend.h"
 
 #define LABEL_STORE "sandbatch/store"
 #define LABEL_HOME "sandbatch/home"
@@ -10,12 +10,12 @@
 #define GVISOR_CLASS "gvisor"
 
 /* The RuntimeClass that pods get; NULL for none. */
-const char *pod_runtime_class(const struct site *site);
-int64_t pod_start_timeout_ms(const struct site *site);
+const char *pod_runtime_class(const struct worker_context *worker);
+int64_t pod_start_timeout_ms(const struct worker_context *worker);
 /* Tells a store from a restored copy of it, which has the same id. */
-struct digest pod_home_label(const struct site *site);
+struct digest pod_home_label(const struct worker_context *worker);
 
 /* NULL if the job's image is not one that a pod may have. */
-json_t *pod_spec(const struct cell *cell, struct error *err);
+json_t *pod_spec(const struct sandbox *box, struct error *err);
 /* False if the cluster's admission has changed the pod so that it is less of a sandbox. */
 bool pod_spec_survived(const json_t *sent, const json_t *admitted, struct error *err);

@@ -100,7 +100,7 @@ struct vigil {
     struct pod *pod;
     pod_test *test;
     void *context;
-    enum answer verdict; /* ANSWER_LATE until there is one */
+    enum answer answer_so_far; /* ANSWER_LATE until there is one */
 };
 
 static bool take_event(void *context, const char *line)
@@ -109,10 +109,10 @@ static bool take_event(void *context, const char *line)
     OWNED(json) json_t *event = json_loads(line, 0, NULL);
     remember(vigil->pod, json_object_get(event, "object"));
     if (same_text(json_text_at(event, "type"), "DELETED"))
-        vigil->verdict = ANSWER_NO_POD;
+        vigil->answer_so_far = ANSWER_NO_POD;
     else if (vigil->test(vigil->pod->seen, vigil->context))
-        vigil->verdict = ANSWER_OK;
-    return vigil->verdict != ANSWER_LATE;
+        vigil->answer_so_far = ANSWER_OK;
+    return vigil->answer_so_far != ANSWER_LATE;
 }
 
 /* One watch. ANSWER_LATE also when the API ends it, as it may at any time. */
@@ -129,7 +129,7 @@ static enum answer watch(struct vigil *vigil, struct patience patience, struct e
         kubectl_run(pod->cluster, (const char *const[]){"get", path, NULL}, patience, take_event, vigil, err);
     if (answer != ANSWER_OK)
         return answer;
-    return vigil->verdict == ANSWER_LATE ? kubectl_give_up(ANSWER_LATE, err) : vigil->verdict;
+    return vigil->answer_so_far == ANSWER_LATE ? kubectl_give_up(ANSWER_LATE, err) : vigil->answer_so_far;
 }
 
 enum answer pod_await(struct pod *pod, pod_test *test, void *context, struct patience patience, struct error *err)
@@ -165,9 +165,9 @@ bool pod_remove(struct pod *pod, bool ended, struct patience patience, struct er
     if (answer == ANSWER_OK && !status_is_removed(pod->seen))
         answer = pod_await(pod, never, NULL, patience, err);
     if (answer == ANSWER_LATE)
-        return error_passing(err,
-                             "the node has not stopped the pod %s yet; if that node is gone for good, run `kubectl "
-                             "delete pod --force --namespace %s %s`",
-                             pod->name, pod->cluster->namespace, pod->name);
+        return error_transient(err,
+                               "the node has not stopped the pod %s yet; if that node is gone for good, run `kubectl "
+                               "delete pod --force --namespace %s %s`",
+                               pod->name, pod->cluster->namespace, pod->name);
     return answer == ANSWER_OK || answer == ANSWER_NO_POD || error_wrap(err, "cannot delete the pod %s", pod->name);
 }

@@ -11,7 +11,7 @@
 static const struct {
     const char *reason;
     enum reason fault;
-    bool may_pass;
+    bool transient;
 } dead_ends[] = {
     {"ErrImagePull", REASON_IMAGE_UNAVAILABLE, true},
     {"ImagePullBackOff", REASON_IMAGE_UNAVAILABLE, true},
@@ -24,7 +24,7 @@ static const struct {
     {"CreateContainerError", REASON_START_FAILED, true},
 };
 
-void evidence_blame(struct evidence *evidence, enum reason fault, bool may_pass, const char *format, ...)
+void evidence_blame(struct evidence *evidence, enum reason fault, bool transient, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -37,7 +37,7 @@ void evidence_blame(struct evidence *evidence, enum reason fault, bool may_pass,
         size--;
     snprintf(evidence->detail, sizeof(evidence->detail), "%.*s", (int)size, buffer_text(&shown));
     evidence->fault = fault;
-    evidence->fault_may_pass = may_pass;
+    evidence->fault_is_transient = transient;
 }
 
 static const char *text_at(const json_t *object, const char *key)
@@ -131,11 +131,11 @@ static bool judge_waiting(const json_t *container, const char *remedy, struct ev
         if (!same_text(json_text_at(waiting, "reason"), dead_ends[i].reason))
             continue;
         if (dead_ends[i].fault == REASON_IMAGE_UNAVAILABLE)
-            evidence_blame(evidence, dead_ends[i].fault, dead_ends[i].may_pass,
+            evidence_blame(evidence, dead_ends[i].fault, dead_ends[i].transient,
                            "the node cannot pull the image \"%s\"; %s (%s)", text_at(container, "image"), remedy,
                            text_at(waiting, "message"));
         else
-            evidence_blame(evidence, dead_ends[i].fault, dead_ends[i].may_pass,
+            evidence_blame(evidence, dead_ends[i].fault, dead_ends[i].transient,
                            "the node cannot make the container: %s", text_at(waiting, "message"));
         return true;
     }

@@ -1,7 +1,7 @@
 /* What a pod's state, as the API gives it, means for an attempt. Pure, and safe with any JSON or NULL. */
 #pragma once
 
-#include "runtimes/backend.h"
+#include "runtimes/sandbox/backend.h"
 
 #define JOB_CONTAINER "job"
 #define INSTALL_CONTAINER "guest"
@@ -23,5 +23,5 @@ bool status_judge(const json_t *pod, bool gone, struct evidence *evidence);
 /* The fault of a pod that was still not running after `waited_ms`. */
 void status_judge_late(const json_t *pod, int64_t waited_ms, struct evidence *evidence);
 
-void evidence_blame(struct evidence *evidence, enum reason fault, bool may_pass, const char *format, ...)
+void evidence_blame(struct evidence *evidence, enum reason fault, bool transient, const char *format, ...)
     PRINTF_LIKE(4, 5);

@@ -22,13 +22,13 @@ static void add_writable(json_t *mounts, const char *destination, int64_t size_b
     add_mount(mounts, destination, "tmpfs", "tmpfs", all);
 }
 
-static json_t *mounts_of(const struct cell *cell, const char *guest)
+static json_t *mounts_of(const struct sandbox *box, const char *guest)
 {
-    const struct profile *profile = cell->profile;
+    const struct profile *profile = box->profile;
     json_t *mounts = json_array();
     add_mount(mounts, "/proc", "proc", "proc", "nosuid,nodev,noexec");
-    for (size_t i = 0; i < cell->image->binds.count; i++)
-        add_mount(mounts, cell->image->binds.items[i], "bind", cell->image->binds.items[i], "rbind,ro,nosuid,nodev");
+    for (size_t i = 0; i < box->image->binds.count; i++)
+        add_mount(mounts, box->image->binds.items[i], "bind", box->image->binds.items[i], "rbind,ro,nosuid,nodev");
     add_mount(mounts, IMAGE_GUEST_PATH, "bind", guest, "bind,ro,nosuid,nodev");
 
     OWNED_MEMORY char *workspace = xasprintf("mode=755,uid=%d,gid=%d%s", SANDBOX_UID, SANDBOX_GID,
@@ -39,7 +39,7 @@ static json_t *mounts_of(const struct cell *cell, const char *guest)
     return mounts;
 }
 
-bool bundle_write(const struct cell *cell, struct error *err)
+bool bundle_write(const struct sandbox *box, struct error *err)
 {
     OWNED_MEMORY char *guest = program_helper("sandbatch-guest", err);
     if (!guest)
@@ -52,12 +52,12 @@ bool bundle_write(const struct cell *cell, struct error *err)
                                    "type", "uts", "type", "mount");
     OWNED(json)
     json_t *config = json_pack("{ss so s{ss sb} ss so s{so}}", "ociVersion", "1.0.2", "process", process, "root",
-                               "path", cell->image->root, "readonly", true, "hostname", "sandbox", "mounts",
-                               mounts_of(cell, guest), "linux", "namespaces", namespaces);
+                               "path", box->image->root, "readonly", true, "hostname", "sandbox", "mounts",
+                               mounts_of(box, guest), "linux", "namespaces", namespaces);
     if (!config)
         return error_set(err, "the path %s is not UTF-8, which runsc needs; choose another home folder",
-                         cell->image->root);
+                         box->image->root);
     OWNED_MEMORY char *text = json_compact(config);
-    OWNED_MEMORY char *path = path_join(cell->folder, "config.json");
+    OWNED_MEMORY char *path = path_join(box->folder, "config.json");
     return file_write(path, text, strlen(text), 0600, err);
 }

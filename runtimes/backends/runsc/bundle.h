@@ -1,7 +1,7 @@
 /* The OCI bundle that describes a sandbox to runsc. */
 #pragma once
 
-#include "runtimes/backend.h"
+#include "runtimes/sandbox/backend.h"
 
-/* Writes config.json in the cell's folder. */
-bool bundle_write(const struct cell *cell, struct error *err);
+/* Writes config.json in the sandbox's folder. */
+bool bundle_write(const struct sandbox *box, struct error *err);

@@ -2,7 +2,7 @@
  * operator allows it, rlimits and a record of its processes. */
 #pragma once
 
-#include "runtimes/cgroup.h"
+#include "runtimes/cgroup/cgroup.h"
 
 /* Starts as {0}. */
 struct confinement {
@@ -10,11 +10,11 @@ struct confinement {
     bool complete;
 };
 
-/* Before the spawn. Sets the cell's duties and records what is enforced. */
-bool confinement_prepare(struct confinement *confinement, struct cell *cell, struct error *err);
+/* Before the spawn. Sets the sandbox's duties and records what is enforced. */
+bool confinement_prepare(struct confinement *confinement, struct sandbox *box, struct error *err);
 /* After the spawn. */
-bool confinement_note_start(const struct confinement *confinement, const struct cell *cell, struct error *err);
+bool confinement_note_start(const struct confinement *confinement, const struct sandbox *box, struct error *err);
 /* Once the guest has answered, and before it gets a job. */
-bool confinement_complete(struct confinement *confinement, const struct cell *cell, struct error *err);
-/* Kills all that was confined for the cell with that folder, and waits until it is gone. */
+bool confinement_complete(struct confinement *confinement, const struct sandbox *box, struct error *err);
+/* Kills all that was confined for the sandbox with that folder, and waits until it is gone. */
 bool confinement_end(const char *folder, struct error *err);

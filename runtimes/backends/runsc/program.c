@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "runtimes/process.h"
+#include "jobs/base/process.h"
 
 char *runsc_find(struct error *err)
 {

@@ -1,7 +1,7 @@
 /* A home and a folder of job files, for tests of manifests, policies and packs. */
 #pragma once
 
-#include "jobs/submission.h"
+#include "jobs/manifest/submission.h"
 #include "tests/unit/support/unit.h"
 
 struct desk {

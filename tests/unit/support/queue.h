@@ -3,8 +3,8 @@
 
 #include "tests/unit/support/unit.h"
 
-#include "store/queue.h"
-#include "store/submit.h"
+#include "store/queue/queue.h"
+#include "store/queue/submit.h"
 
 struct queue {
     char *home;

@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "jobs/base/units.h"
-#include "runtimes/attempt.h"
+#include "runtimes/attempt/attempt.h"
 
-static inline void observe_nothing(struct cell *cell, bool suspect, struct evidence *evidence)
+static inline void observe_nothing(struct sandbox *box, bool suspect, struct evidence *evidence)
 {
-    (void)cell, (void)suspect, (void)evidence;
+    (void)box, (void)suspect, (void)evidence;
 }
 
 /* The recording must fit in a socket's buffer. The job may keep 1K of each stream, and 8K of artifacts. */
@@ -25,14 +25,14 @@ static inline struct outcome play_recording(const void *data, size_t size, const
     OWNED(json) json_t *settings = json_pack("{s{ss}}", "guardrails", "secrets", "redact");
     const struct backend backend = {.name = "recording", .observe = observe_nothing};
     const struct config config = {.tmp_folder = (char *)tmp_folder};
-    const struct site site = {.config = &config};
+    const struct worker_context worker = {.config = &config};
     const struct policy policy = {.json = settings, .name = "strict"};
     const struct spec spec = {
         .image = (char *)"host",
         .limits = {.timeout_ms = 60000, .stdout_bytes = KIB, .stderr_bytes = KIB, .artifacts_bytes = 8 * KIB}};
     const struct pack pack = {0};
     struct profile profile = {.backend = &backend};
-    struct sandbox box = {.cell.site = &site, .profile = &profile, .channel = {.in_fd = ours, .out_fd = ours}};
+    struct sandbox box = {.worker = &worker, .profile = &profile, .channel = {.in_fd = ours, .out_fd = ours}};
     struct outcome outcome = outcome_blank();
     attempt_run(&(struct attempt){.spec = &spec, .policy = &policy, .pack = &pack, .stop_fd = -1}, &box, &outcome);
     channel_cleanup(&box.channel);

@@ -1,0 +1,34 @@
+/* A job described by flags instead of a manifest, for `exec` and `sandbox`. */
+#pragma once
+
+#include "batch/cli/command.h"
+
+/* Rows for a command's table of flags: what a sandbox is made of, and what one command in it can vary. */
+// clang-format off
+#define ADHOC_SANDBOX_FLAGS \
+    {"memory", 'm', "SIZE", "memory limit, such as 512M"}, \
+    {"cpus", 0, "N", "CPU limit, such as 0.5"}, \
+    {"pids", 0, "N", "limit on processes and threads"}, \
+    {"disk", 0, "SIZE", "what may be written in each writable folder"}, \
+    {"input", 0, "PATH", "sanitise a file or folder into in/; may be repeated"}, \
+    {"code", 0, "PATH", "copy a file or folder into /workspace as it is; may be repeated"}, \
+    {"network", 0, "HOST", "a host that may be reached, or none or full; may be repeated"}, \
+    {"service", 0, "NAME", "a service of the policy that may be used; may be repeated"}
+#define ADHOC_COMMAND_FLAGS \
+    {"name", 0, "NAME", "the name to record"}, \
+    {"timeout", 't', "DURATION", "time limit, such as 90s"}, \
+    {"env", 'e', "NAME=VALUE", "set a variable; may be repeated"}, \
+    {"label", 'l', "NAME=VALUE", "attach a label; may be repeated"}
+#define ADHOC_STDIN_FLAG {"interactive", 'i', NULL, "read stdin to its end, and pass it to the command"}
+// clang-format on
+
+/* Starts as {0}. */
+struct adhoc {
+    json_t *manifest;
+    struct attachment *attachments;
+    size_t attachment_count;
+};
+
+/* Reads whichever of those flags were given. `command` ends with NULL, or is NULL. */
+bool adhoc_read(const struct invocation *call, char *const *command, struct adhoc *out, struct error *err);
+void adhoc_cleanup(struct adhoc *job);

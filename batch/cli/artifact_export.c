@@ -1,0 +1,132 @@
+#include "batch/cli/artifact_export.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "jobs/base/text.h"
+#include "store/blobs/content.h"
+#include "store/queue/watch.h"
+
+/* Opens the folder that is to hold `path`, making what is missing and following no link. Cuts the path up. */
+static int open_parent(int top, char **path, struct error *err)
+{
+    OWNED_FD int folder = fcntl(top, F_DUPFD_CLOEXEC, 0);
+    while (folder >= 0 && strchr(*path, '/')) {
+        const char *name = strsep(path, "/");
+        OWNED_FD int parent = TAKE_FD(folder);
+        if (mkdirat(parent, name, 0777) == 0 || errno == EEXIST)
+            folder = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        if (folder < 0 && (errno == ENOTDIR || errno == ELOOP)) {
+            error_invalid(err, "\"%s\" is a link or a file, not a folder; remove it, or choose another folder", name);
+            return -1;
+        }
+    }
+    if (folder < 0)
+        error_errno(err, "cannot make its folder");
+    return TAKE_FD(folder);
+}
+
+/* A rename replaces a link, hard or symbolic, and never writes through it. */
+static bool save(struct store *store, const struct stored_artifact *artifact, int top, struct error *err)
+{
+    if (!path_is_plain(artifact->path))
+        return error_set(err, "the stored path leads out of the folder");
+    OWNED_MEMORY char *path = xstrdup(artifact->path);
+    char *name = path;
+    OWNED_FD int folder = open_parent(top, &name, err);
+    if (folder < 0)
+        return false;
+
+    char partial[32] = ".sandbatch-";
+    random_hex(partial + strlen(partial), 12);
+    OWNED_FD int fd = openat(folder, partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return error_errno(err, "cannot create it");
+    bool ok = store_stream_artifact(store, artifact, sink_to_fd, &fd, err) &&
+              ((close(TAKE_FD(fd)) == 0 && renameat(folder, partial, folder, name) == 0) ||
+               error_errno(err, "cannot write it"));
+    if (!ok)
+        unlinkat(folder, partial, 0);
+    return ok;
+}
+
+/* `wanted` is an artifact, a folder of them, or NULL for all. */
+static bool is_wanted(const char *path, const char *wanted)
+{
+    size_t size = wanted ? strlen(wanted) : 0;
+    return !wanted ||
+           (size && strncmp(path, wanted, size) == 0 && (!path[size] || path[size] == '/' || wanted[size - 1] == '/'));
+}
+
+static size_t count_wanted(const struct stored_artifacts *list, const char *wanted)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < list->count; i++)
+        count += is_wanted(list->items[i].path, wanted);
+    return count;
+}
+
+static bool save_all(struct store *store, const struct stored_artifacts *list, const char *wanted, const char *folder,
+                     struct error *err)
+{
+    if (!make_folders(folder, 0777, err))
+        return false;
+    OWNED_FD int top = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (top < 0)
+        return error_invalid(err, "-o %s: %s; it must name a folder", folder, strerror(errno));
+    for (size_t i = 0; i < list->count; i++) {
+        if (is_wanted(list->items[i].path, wanted) && !save(store, &list->items[i], top, err))
+            return error_wrap(err, "%s/%s", folder, list->items[i].path);
+    }
+    return true;
+}
+
+static bool refuse_choice(const struct job_state *job, const struct stored_artifacts *list, const char *wanted,
+                          struct error *err)
+{
+    enum { NAMED_MAX = 8 };
+    if (!list->count)
+        return error_invalid(
+            err, "job %" PRId64 " has no artifacts (its status is %s); they are the files that a job leaves in out/",
+            job->id, status_name(job->status));
+    OWNED(buffer) struct buffer names = {0};
+    for (size_t i = 0; i < list->count && i < NAMED_MAX; i++) {
+        buffer_add(&names, i ? ", " : "");
+        text_append_inert(&names, list->items[i].path, strlen(list->items[i].path), false);
+    }
+    buffer_add(&names, list->count > NAMED_MAX ? ", ..." : "");
+    if (count_wanted(list, wanted))
+        return error_invalid(err, "job %" PRId64 " has %s; name one, or give -o DIR", job->id, names.data);
+    return error_invalid(err, "job %" PRId64 " has no artifact \"%s\"; it has %s", job->id, wanted, names.data);
+}
+
+bool artifact_export(struct store *store, int64_t id, int64_t attempt, const char *wanted, const char *folder,
+                     struct error *err)
+{
+    OWNED(job_state) struct job_state job = {0};
+    OWNED(stored_artifacts) struct stored_artifacts list = {0};
+    if (!store_job_state(store, id, &job, err) || !store_artifacts(store, id, attempt, &list, err))
+        return false;
+    if (attempt > job.attempt)
+        return error_invalid(err, "job %" PRId64 " has no attempt %" PRId64, id, attempt);
+
+    if (wanted && !count_wanted(&list, wanted) && starts_with(wanted, "out/"))
+        wanted += strlen("out/");
+    if (folder && !*folder)
+        return error_invalid(err, "-o is empty; it must name a folder");
+    if (folder && (count_wanted(&list, wanted) || (!wanted && status_is_final(job.status)))) {
+        if (!list.count)
+            notice("job %" PRId64 " has no artifacts", id);
+        return save_all(store, &list, wanted, folder, err);
+    }
+    for (size_t i = 0; i < list.count; i++) {
+        if (wanted ? same_text(list.items[i].path, wanted) : list.count == 1)
+            return store_stream_artifact(store, &list.items[i], sink_to_stdout, NULL, err);
+    }
+    return refuse_choice(&job, &list, wanted, err);
+}

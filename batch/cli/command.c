@@ -1,0 +1,165 @@
+#include "batch/cli/command.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "jobs/base/clock.h"
+#include "jobs/base/text.h"
+#include "jobs/base/units.h"
+#include "store/queue/outbox.h"
+
+static const struct {
+    unsigned set; /* 0 for every command */
+    struct flag flag;
+} shared_flags[] = {
+    {FLAGS_ENVELOPE, {"policy", 0, "NAME", "permit this policy, and use it for every job"}},
+    {FLAGS_ENVELOPE, {"runtime", 0, "NAME", "run every job on runsc, docker or kubernetes"}},
+    {FLAGS_ENVELOPE, {"image", 0, "NAME", "run every job in this image"}},
+    {FLAGS_ENVELOPE, {"scope", 0, "NAME", "put the jobs in a scope, which needs, from and key never leave"}},
+    {FLAGS_ENVELOPE, {"allow-path", 0, "PATH", "let manifests read this file or folder too; may be repeated"}},
+    {FLAGS_RECORDS, {"json", 0, NULL, "print JSON Lines"}},
+    {FLAGS_RECORDS, {"csv", 0, NULL, "print CSV that is safe in a spreadsheet; --csv=raw keeps the exact text"}},
+    {0, {"home", 0, "DIR", "the state folder (default: $SANDBATCH_HOME, else ~/.local/state/sandbatch)"}},
+    {0, {"help", 'h', NULL, "show this help"}},
+};
+
+const struct flag *command_flag(const struct command *command, size_t index)
+{
+    for (const struct flag *flag = command->flags; flag && flag->name; flag++) {
+        if (index-- == 0)
+            return flag;
+    }
+    for (size_t i = 0; i < COUNT_OF(shared_flags); i++) {
+        bool taken = !shared_flags[i].set || (command->flag_sets & shared_flags[i].set);
+        if (taken && index-- == 0)
+            return &shared_flags[i].flag;
+    }
+    return NULL;
+}
+
+static const struct flag_value *last_value(const struct invocation *call, const char *name)
+{
+    for (size_t i = call->value_count; i-- > 0;) {
+        if (same_text(call->values[i].flag->name, name))
+            return &call->values[i];
+    }
+    return NULL;
+}
+
+bool flag_given(const struct invocation *call, const char *name)
+{
+    return last_value(call, name) != NULL;
+}
+
+const char *flag_text(const struct invocation *call, const char *name)
+{
+    const struct flag_value *value = last_value(call, name);
+    return value ? value->text : NULL;
+}
+
+void flag_list(const struct invocation *call, const char *name, struct strings *out)
+{
+    for (size_t i = 0; i < call->value_count; i++) {
+        if (same_text(call->values[i].flag->name, name) && call->values[i].text)
+            strings_add(out, call->values[i].text);
+    }
+}
+
+bool flag_integer(const struct invocation *call, const char *name, int64_t least, int64_t most, int64_t *value,
+                  struct error *err)
+{
+    const char *text = flag_text(call, name);
+    return !text || integer_parse(text, least, most, value, err) || error_wrap(err, "--%s", name);
+}
+
+bool flag_size(const struct invocation *call, const char *name, int64_t *bytes, struct error *err)
+{
+    const char *text = flag_text(call, name);
+    return !text || size_parse(text, bytes, err) || error_wrap(err, "--%s", name);
+}
+
+bool flag_duration(const struct invocation *call, const char *name, int64_t *ms, struct error *err)
+{
+    const char *text = flag_text(call, name);
+    return !text || duration_parse(text, ms, err) || error_wrap(err, "--%s", name);
+}
+
+bool flag_time(const struct invocation *call, const char *name, int64_t *epoch_ms, struct error *err)
+{
+    const char *text = flag_text(call, name);
+    if (!text || time_parse(text, epoch_ms))
+        return true;
+    int64_t ago_ms;
+    if (!duration_parse(text, &ago_ms, err))
+        return error_invalid(err, "--%s: \"%s\" is neither a time (2026-12-25T04:00Z) nor an age (90m, 7d)", name,
+                             text);
+    *epoch_ms = max64(clock_now_ms() - ago_ms, 0);
+    return true;
+}
+
+void invocation_cleanup(struct invocation *call)
+{
+    store_cleanup(&call->store);
+    config_cleanup(&call->config);
+    strings_cleanup(&call->envelope.allow_paths);
+    strings_cleanup(&call->arguments);
+    free(call->values);
+}
+
+struct store *invocation_store(struct invocation *call, struct error *err)
+{
+    if (!call->store && (call->store = store_open(call->config->home, err)) && call->config->on_finish.count)
+        store_outbox_enable(call->store);
+    return call->store;
+}
+
+bool invocation_id(struct invocation *call, const char *word, int64_t *id, struct error *err)
+{
+    if (!integer_parse(word, 1, INT64_MAX, id, err))
+        return error_invalid(err, "\"%s\" is not a job's id; `sandbatch ls` lists the ids", word);
+    struct store *store = invocation_store(call, err);
+    return store && store_check_id(store, *id, err);
+}
+
+bool invocation_ids(struct invocation *call, struct ids *out, struct error *err)
+{
+    for (size_t i = 0; i < call->arguments.count; i++) {
+        int64_t id;
+        if (!invocation_id(call, call->arguments.items[i], &id, err))
+            return false;
+        ids_add(out, id);
+    }
+    return true;
+}
+
+struct submission *invocation_submission(struct invocation *call, struct error *err)
+{
+    OWNED(submission) struct submission *submission = submission_new(&call->envelope);
+    for (size_t i = 0; i < call->arguments.count; i++) {
+        if (!submission_add_file(submission, call->arguments.items[i], err))
+            return NULL;
+    }
+    return submission_finish(submission, err) ? TAKE(submission) : NULL;
+}
+
+void notice(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    OWNED_MEMORY char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+
+    OWNED(buffer) struct buffer line = {0};
+    buffer_add(&line, "sandbatch: ");
+    text_append_inert(&line, text, strlen(text), false);
+    buffer_add(&line, "\n");
+    write_all(STDERR_FILENO, line.data, line.size);
+}
+
+bool sink_to_stdout(void *context, const void *data, size_t size, struct error *err)
+{
+    (void)context;
+    return !size || fwrite(data, 1, size, stdout) == size || error_errno(err, "cannot write to stdout");
+}

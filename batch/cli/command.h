@@ -1,0 +1,102 @@
+/* A command is one file in commands/, which defines `const struct command command_NAME`. The build lists the
+ * files, and these tables drive dispatch, parsing, --help, the man pages and the completions. */
+#pragma once
+
+#include "jobs/manifest/submission.h"
+#include "store/connection/store.h"
+
+enum exit_code {
+    EXIT_ALL_SUCCEEDED = 0,
+    EXIT_JOB_FAILED = 1,
+    EXIT_USAGE = 2,
+    EXIT_BROKEN = 3,
+};
+
+struct flag {
+    const char *name;  /* without dashes; NULL ends a table */
+    char letter;       /* or 0 */
+    const char *value; /* what --help calls its value; NULL for a switch */
+    const char *help;
+};
+
+/* Flags that several commands share. Every command takes --home and --help. */
+enum flag_set {
+    FLAGS_RECORDS = 1,  /* --json, --csv[=raw] */
+    FLAGS_ENVELOPE = 2, /* --policy, --runtime, --image, --scope, --allow-path */
+};
+
+enum command_group { GROUP_RUN, GROUP_JOBS, GROUP_RESULTS, GROUP_SETUP, GROUP_OPERATE };
+
+enum record_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV, FORMAT_CSV_RAW };
+
+struct flag_value {
+    const struct flag *flag;
+    const char *text; /* NULL for a switch */
+};
+
+/* A parsed command line. */
+struct invocation {
+    const struct command *command;
+    struct config *config;
+    struct envelope envelope;
+    enum record_format format;
+    struct strings arguments;
+    int exit_code; /* for a command to set; used when it returns true, and after a failure if not 0 */
+    struct flag_value *values;
+    size_t value_count;
+    struct store *store;
+};
+
+struct command {
+    const char *name;
+    enum command_group group;
+    const char *arguments; /* as in the usage line: "FILE..." */
+    const char *summary;
+    const char *description; /* optional paragraphs for --help and the man page */
+    size_t least_arguments;
+    size_t most_arguments; /* SIZE_MAX for any number */
+    bool homeless;         /* needs no home folder: the invocation has no config, and nothing is created */
+    int usage_exit_code;   /* for a bad command line, when that is not EXIT_USAGE */
+    bool takes_command;    /* flags end at the first argument after `least_arguments - 1`, as in `exec` */
+    unsigned flag_sets;
+    const struct flag *flags;
+    const struct command *const *subcommands; /* ends with NULL; a command with these has no `run` */
+    /* After false, main prints the error and exits with 2 or 3 by its kind. */
+    bool (*run)(struct invocation *call, struct error *err);
+};
+
+/* In the order of their names. Ends with NULL. */
+extern const struct command *const all_commands[];
+
+/* The command's own flags, then the shared ones that it takes; NULL past the last. */
+const struct flag *command_flag(const struct command *command, size_t index);
+
+bool flag_given(const struct invocation *call, const char *name);
+/* The last value given, or NULL. */
+const char *flag_text(const struct invocation *call, const char *name);
+/* Adds every value given. */
+void flag_list(const struct invocation *call, const char *name, struct strings *out);
+/* These leave *value alone when the flag was not given. */
+bool flag_integer(const struct invocation *call, const char *name, int64_t least, int64_t most, int64_t *value,
+                  struct error *err);
+bool flag_size(const struct invocation *call, const char *name, int64_t *bytes, struct error *err);
+bool flag_duration(const struct invocation *call, const char *name, int64_t *ms, struct error *err);
+/* A time as time_parse reads it, or a duration, which means that long ago. */
+bool flag_time(const struct invocation *call, const char *name, int64_t *epoch_ms, struct error *err);
+
+void invocation_cleanup(struct invocation *call);
+/* Opens the store on first use. The invocation owns it. */
+struct store *invocation_store(struct invocation *call, struct error *err);
+/* Reads one word as the id of a job that exists. */
+bool invocation_id(struct invocation *call, const char *word, int64_t *id, struct error *err);
+/* Reads the arguments as ids of jobs that exist. */
+bool invocation_ids(struct invocation *call, struct ids *out, struct error *err);
+/* Reads the arguments as manifests, within the envelope. */
+struct submission *invocation_submission(struct invocation *call, struct error *err);
+
+/* One line on stderr, after "sandbatch: ", made inert. Safe from several threads. */
+void notice(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* Writes to stdout's stream; the context is unused. When it fails, return false: if the reader has gone, as in
+ * `ls | head`, main ends quietly. printf will do for a few lines, since main checks the stream at the end. */
+sink_fn sink_to_stdout;

@@ -1,0 +1,54 @@
+#include <inttypes.h>
+
+#include "batch/cli/actor.h"
+#include "batch/cli/job_filter.h"
+#include "store/queue/queue.h"
+#include "store/queue/watch.h"
+
+static bool choose(struct invocation *call, struct ids *ids, struct error *err)
+{
+    const unsigned unfinished = 1U << STATUS_QUEUED | 1U << STATUS_HELD | 1U << STATUS_RUNNING;
+    struct job_filter filter = {0};
+    OWNED(strings) struct strings labels = {0};
+    OWNED(ids) struct ids named = {0};
+    if (!job_filter_read(call, &filter, &labels, err) || !invocation_ids(call, &named, err) ||
+        !invocation_store(call, err))
+        return false;
+    if (!named.count && !job_filter_given(call) && !flag_given(call, "all"))
+        return error_invalid(err, "say which jobs to cancel: their ids, a filter such as --name, or --all");
+    for (size_t i = 0; i < named.count; i++) {
+        OWNED(job_state) struct job_state job = {0};
+        if (!store_job_state(call->store, named.items[i], &job, err))
+            return false;
+        if (status_is_final(job.status))
+            notice("job %" PRId64 " has already ended, with the status %s", job.id, status_name(job.status));
+    }
+    filter.ids = named.count ? &named : NULL;
+    filter.statuses = (filter.statuses ? filter.statuses : unfinished) & unfinished;
+    if (filter.statuses && !store_find_jobs(call->store, &filter, 0, ids, err))
+        return false;
+    if (!named.count)
+        notice("cancelling %zu job%s", ids->count, ids->count == 1 ? "" : "s");
+    return true;
+}
+
+static bool run(struct invocation *call, struct error *err)
+{
+    OWNED(ids) struct ids ids = {0};
+    const char *why = flag_text(call, "reason");
+    OWNED_MEMORY char *who = actor_name();
+    OWNED_MEMORY char *reason = xasprintf("cancelled by %s%s%s", who, why ? ": " : "", why ? why : "");
+    return choose(call, &ids, err) && store_cancel(call->store, &ids, reason, err);
+}
+
+const struct command command_cancel = {
+    .name = "cancel",
+    .group = GROUP_JOBS,
+    .arguments = "[ID...]",
+    .summary = "cancel jobs that are waiting or running",
+    .description = "A waiting job ends at once. A running one is stopped by its worker, and keeps its output so far; "
+                   "`sandbatch wait` waits for that. Jobs that need a cancelled job are skipped.",
+    .most_arguments = SIZE_MAX,
+    .flags = (const struct flag[]){WHY_FLAG, {"all", 0, NULL, "cancel every unfinished job"}, JOB_FILTER_FLAGS, {0}},
+    .run = run,
+};

@@ -1,0 +1,67 @@
+#include <unistd.h>
+
+#include "batch/doctor/examine.h"
+
+/* Sets *all_started unless there is a subject on which no job runs. */
+static bool examine_all(struct invocation *call, const struct policy *policy, const struct subjects *subjects,
+                        struct checks *found, bool *all_started, struct error *err)
+{
+    OWNED(scratch_home) struct scratch_home scratch = SCRATCH_HOME_CLOSED;
+    if (!scratch_home_open(&scratch, call, err))
+        return false;
+    *all_started = true;
+    for (const struct subject *subject = subjects->items; subject < subjects->items + subjects->count; subject++) {
+        if (isatty(STDERR_FILENO))
+            notice("running probe jobs on %s", subject->label);
+        bool started;
+        if (!scratch_home_use_policy(&scratch, policy, subject->oci_runtime, err) ||
+            !examine(&scratch, subject, found, &started, err)) {
+            call->exit_code = scratch.signal ? 128 + scratch.signal : 0;
+            return false;
+        }
+        *all_started = *all_started && started;
+    }
+    return true;
+}
+
+static bool run(struct invocation *call, struct error *err)
+{
+    const struct envelope *envelope = &call->envelope;
+    OWNED(policy)
+    struct policy *policy = policy_load(call->config->home, envelope->policy ? envelope->policy : "strict", err);
+    if (!policy)
+        return false;
+    OWNED(checks) struct checks found = {0};
+    OWNED(subjects) struct subjects subjects = {0};
+    survey(envelope, policy, &subjects, &found);
+    if (!subjects.count && !found.rows)
+        return error_invalid(err, "there is no runtime \"%.100s\"; choose runsc, docker or kubernetes",
+                             envelope->runtime);
+    bool all_started = false;
+    if (subjects.count && !examine_all(call, policy, &subjects, &found, &all_started, err))
+        return false;
+    call->exit_code = !all_started ? EXIT_BROKEN : found.by_grade[GRADE_FAILED] ? EXIT_JOB_FAILED : EXIT_ALL_SUCCEEDED;
+    return checks_print(&found, call->format, err);
+}
+
+const struct command command_doctor = {
+    .name = "doctor",
+    .group = GROUP_OPERATE,
+    .summary = "prove with probe jobs that the sandboxes hold on this host",
+    .description =
+        "Runs real jobs on each runtime that is there, or on --runtime, and prints what held and the remedy for what "
+        "did "
+        "not. They use the seccomp profile and the oci_runtime of --policy, and are not kept in the results. "
+        "Kubernetes "
+        "needs --image.\n\n"
+        "The exit code is 1 if a probe failed, and 3 if no runtime is there or one that is cannot start a job.",
+    .flag_sets = FLAGS_RECORDS,
+    .flags =
+        (const struct flag[]){
+            {"runtime", 0, "RUNTIME", "examine only this one: runsc, docker or kubernetes"},
+            {"image", 0, "IMAGE", "the image for the probe jobs; default: host"},
+            {"policy", 0, "NAME", "the policy whose runtimes and seccomp profile are examined; default: strict"},
+            {0},
+        },
+    .run = run,
+};

@@ -1,0 +1,102 @@
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "batch/output/records.h"
+#include "jobs/base/clock.h"
+#include "jobs/base/units.h"
+#include "runtimes/backends/docker/image_upload.h"
+#include "runtimes/images/catalog.h"
+#include "runtimes/sandbox/snapshot.h"
+#include "store/connection/reserve.h"
+#include "store/upkeep/upkeep.h"
+
+#define DEFAULT_AGE_MS (30 * DAY_MS)
+
+/* Flags replace the configured rules whole, so that nothing goes by a rule that was not in view. */
+static bool read_retention(const struct invocation *call, struct retention *retention, struct error *err)
+{
+    bool flagged = flag_given(call, "older-than") || flag_given(call, "keep");
+    const json_t *configured = flagged ? NULL : json_object_get(call->config->json, "retention");
+    *retention = (struct retention){
+        .older_than_ms =
+            json_integer_at(configured, "older_than", flagged || json_object_size(configured) ? -1 : DEFAULT_AGE_MS),
+        .keep = json_integer_at(configured, "keep", -1),
+        .dry_run = flag_given(call, "dry-run"),
+    };
+    const char *age = flag_text(call, "older-than");
+    if (age && !retention_age_check(age, err))
+        return error_wrap(err, "--older-than");
+    return flag_duration(call, "older-than", &retention->older_than_ms, err) &&
+           flag_integer(call, "keep", 0, INT64_MAX, &retention->keep, err);
+}
+
+static bool print_report(const struct invocation *call, const struct gc_report *report, bool dry_run, struct error *err)
+{
+    const char *plural = report->jobs == 1 ? "" : "s";
+    if (call->format != FORMAT_TEXT) {
+        OWNED(json)
+        json_t *record = json_pack("{sIsIsIsb}", "jobs", (json_int_t)report->jobs, "blobs", (json_int_t)report->blobs,
+                                   "freed_bytes", (json_int_t)report->freed_bytes, "dry_run", dry_run);
+        return records_print(call->format, record, err);
+    }
+    if (dry_run)
+        printf("would remove %" PRId64 " job%s\n", report->jobs, plural);
+    else if (!flag_given(call, "quiet"))
+        printf("removed %" PRId64 " job%s and freed %s\n", report->jobs, plural, size_text(report->freed_bytes).text);
+    return true;
+}
+
+static bool collect_runtimes(const struct config *config, int64_t *freed_bytes, struct error *err)
+{
+    snapshot_prune(config);
+    if (!image_gc(config, freed_bytes, err))
+        return false;
+    docker_gc(config);
+    return true;
+}
+
+static bool collect(struct invocation *call, const struct retention *retention, struct gc_report *report,
+                    struct error *err)
+{
+    if (invocation_store(call, err) && store_gc(call->store, retention, report, err))
+        return true;
+    if (err->kind != ERROR_TRANSIENT || retention->dry_run)
+        return false;
+    int64_t jobs = report->jobs;
+    store_reserve_spend(call->config->home);
+    bool ok = invocation_store(call, err) && store_gc(call->store, retention, report, err);
+    report->jobs += jobs;
+    return ok;
+}
+
+static bool run(struct invocation *call, struct error *err)
+{
+    struct retention retention;
+    struct gc_report report = {0};
+    if (!read_retention(call, &retention, err))
+        return false;
+    bool collected = collect(call, &retention, &report, err);
+    if (call->store)
+        store_reserve_make(call->config->home);
+    return collected && (retention.dry_run || collect_runtimes(call->config, &report.freed_bytes, err)) &&
+           print_report(call, &report, retention.dry_run, err);
+}
+
+const struct command command_gc = {
+    .name = "gc",
+    .group = GROUP_OPERATE,
+    .summary = "remove old jobs and give their disk space back",
+    .description = "A finished job goes when either rule says so, unless an unfinished job needs it or on_finish has "
+                   "yet to hear of it. With neither flag, the rules are `retention` in config.yaml, or else 30 days. "
+                   "Content and image roots that nothing uses go too. It is safe while jobs are submitted and run.",
+    .flag_sets = FLAGS_RECORDS,
+    .flags =
+        (const struct flag[]){
+            {"older-than", 0, "AGE", "remove jobs that finished longer ago than this (12h, 30d)"},
+            {"keep", 0, "N", "remove all but the newest N finished jobs"},
+            {"dry-run", 'n', NULL, "only count the jobs that would go"},
+            {"quiet", 'q', NULL, "print nothing unless it fails"},
+            {0},
+        },
+    .run = run,
+};

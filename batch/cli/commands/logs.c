@@ -1,0 +1,50 @@
+#include "batch/client/follow.h"
+
+static bool show_logs(struct invocation *call, int64_t id, int64_t attempt, struct error *err)
+{
+    OWNED(job_state) struct job_state job = {0};
+    if (!store_job_state(call->store, id, &job, err))
+        return false;
+    if (attempt > job.attempt)
+        return error_invalid(err, "job %lld has had %lld attempts, so there is no attempt %lld", (long long)id,
+                             (long long)job.attempt, (long long)attempt);
+    struct tail tail = {.attempt = attempt ? attempt : job.attempt};
+    if (flag_given(call, "follow")) {
+        struct tally tally;
+        return follow_jobs(call, &(struct ids){&id, 1}, &(struct follow_options){.tail = &tail}, &tally, err);
+    }
+    if (!job.attempt)
+        notice("job %lld is %s, and has not run", (long long)id, status_name(job.status));
+    job.attempt = tail.attempt;
+    return tail_advance(&tail, call->store, call->config->home, &job, err);
+}
+
+static bool run(struct invocation *call, struct error *err)
+{
+    int64_t attempt = 0;
+    OWNED(ids) struct ids ids = {0};
+    if (!flag_integer(call, "attempt", 1, INT32_MAX, &attempt, err) || !invocation_ids(call, &ids, err))
+        return false;
+    for (size_t i = 0; i < ids.count; i++)
+        if (!show_logs(call, ids.items[i], attempt, err))
+            return false;
+    return true;
+}
+
+const struct command command_logs = {
+    .name = "logs",
+    .group = GROUP_JOBS,
+    .arguments = "ID...",
+    .summary = "print a job's exact output",
+    .description = "The job's stdout goes to stdout and its stderr to stderr, byte for byte, so they may hold terminal "
+                   "escapes. `show` prints them made harmless.",
+    .least_arguments = 1,
+    .most_arguments = SIZE_MAX,
+    .flags =
+        (const struct flag[]){
+            {"follow", 'f', NULL, "keep printing until the job has ended"},
+            {"attempt", 0, "N", "that attempt (default: the latest)"},
+            {0},
+        },
+    .run = run,
+};

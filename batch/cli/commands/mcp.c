@@ -1,0 +1,97 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "batch/cli/command.h"
+#include "batch/client/request.h"
+#include "batch/mcp/helpers.h"
+#include "batch/mcp/installers.h"
+#include "batch/mcp/server.h"
+#include "jobs/base/clock.h"
+
+#define DEFAULT_SCOPE "mcp"
+
+/* A manifest may choose its policy, runtime and image unless they are pinned, but no call may. So this pins what a job
+ * gets that asks for nothing. That job also shows a bad flag now, and not in every call. */
+static struct submission *pin_envelope(struct mcp_settings *settings, struct job *sample, struct error *err)
+{
+    struct envelope *envelope = &settings->envelope;
+    envelope->scope = envelope->scope ? envelope->scope : DEFAULT_SCOPE;
+    OWNED(json)
+    json_t *manifest = json_pack("{ss so}", "command", "true", "preload", json_from_strings(&settings->preload));
+    struct submission *submission = request_prepare(envelope, manifest, (struct request){0}, err);
+    if (!submission)
+        return NULL;
+    *sample = submission_job(submission, 0);
+    settings->policy = sample->policy;
+    envelope->policy = sample->spec->policy;
+    envelope->runtime = sample->spec->runtime;
+    envelope->image = sample->spec->image;
+    return submission;
+}
+
+static const char *first_folder(const struct strings *paths)
+{
+    struct stat about;
+    for (size_t i = 0; i < paths->count; i++)
+        if (stat(paths->items[i], &about) == 0 && S_ISDIR(about.st_mode))
+            return paths->items[i];
+    return NULL;
+}
+
+static bool run(struct invocation *call, struct error *err)
+{
+    if (flag_given(call, "helper"))
+        return helper_run(call, flag_text(call, "helper"), err);
+
+    OWNED(strings) struct strings preload = {0};
+    flag_list(call, "preload", &preload);
+    struct mcp_settings settings = {
+        .envelope = call->envelope,
+        .folder = first_folder(&call->envelope.allow_paths),
+        .makes_tools = flag_given(call, "allow-tool-creation"),
+        .wait_ms = 50 * SECOND_MS,
+        .slots = 8,
+        .warm = 2,
+        .preload = preload,
+    };
+    if (!flag_duration(call, "max-wait", &settings.wait_ms, err) ||
+        !flag_integer(call, "jobs", 1, 64, &settings.slots, err) ||
+        !flag_integer(call, "warm", 0, 64, &settings.warm, err))
+        return false;
+    OWNED(job) struct job sample = {0};
+    OWNED(submission) struct submission *submission = pin_envelope(&settings, &sample, err);
+    if (!submission)
+        return false;
+    OWNED(json)
+    json_t *indexes = json_pack("{so so}", "pip", json_lossy_text(flag_text(call, "pip-index")), "npm",
+                                json_lossy_text(flag_text(call, "npm-registry")));
+    OWNED(json) json_t *installers = settings.installers = installers_allowed(settings.policy, indexes, err);
+    if (installers && isatty(STDIN_FILENO))
+        notice("waiting for MCP messages on stdin; this command belongs in an MCP client's configuration");
+    return installers && mcp_serve(&settings, err);
+}
+
+const struct command command_mcp = {
+    .name = "mcp",
+    .group = GROUP_OPERATE,
+    .arguments = "",
+    .summary = "serve the sandbox to an agent, over the Model Context Protocol",
+    .description =
+        "It speaks on stdin and stdout, and needs no worker. Every call is a job under the policy, runtime and "
+        "image given here, in the scope \"" DEFAULT_SCOPE "\" unless --scope names another. No call can change "
+        "them, or see a job outside the scope.",
+    .flag_sets = FLAGS_ENVELOPE,
+    .flags =
+        (const struct flag[]){
+            {"allow-tool-creation", 0, NULL, "offer create_tool and delete_tool"},
+            {"pip-index", 0, "URL", "where install_package gets Python packages (default: pip's own index)"},
+            {"npm-registry", 0, "URL", "where it gets Node packages (default: npm's own registry)"},
+            {"max-wait", 0, "DURATION", "return a call's job id if it has not ended after this long (default: 50s)"},
+            {"jobs", 'j', "N", "calls that run in fresh sandboxes at once (default: 8)"},
+            {"warm", 0, "N", "sandboxes to keep ready from the first call on (default: 2)"},
+            {"preload", 0, "MODULE", "a Python module that they have imported already; may be repeated"},
+            {"helper", 0, "ROLE", "for the server's own child processes"},
+            {0},
+        },
+    .run = run,
+};

@@ -1,0 +1,19 @@
+#include "batch/cli/actor.h"
+
+static bool run(struct invocation *call, struct error *err)
+{
+    return actor_review(call, false, err);
+}
+
+const struct command command_reject = {
+    .name = "reject",
+    .group = GROUP_JOBS,
+    .arguments = "ID...",
+    .summary = "end held jobs as rejected",
+    .description = "Who rejected a job, and why, becomes its reason. Jobs that need it are skipped. If any job is not "
+                   "held, none is rejected.",
+    .least_arguments = 1,
+    .most_arguments = SIZE_MAX,
+    .flags = (const struct flag[]){WHY_FLAG, {0}},
+    .run = run,
+};

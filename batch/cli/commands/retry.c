@@ -1,0 +1,181 @@
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "batch/cli/job_filter.h"
+#include "batch/client/follow.h"
+#include "batch/client/signals.h"
+#include "batch/output/job_record.h"
+#include "batch/output/records.h"
+#include "jobs/base/text.h"
+#include "store/queue/submit.h"
+#include "store/queue/watch.h"
+
+static bool choose(struct invocation *call, struct ids *ids, struct error *err)
+{
+    OWNED(ids) struct ids named = {0};
+    if (!invocation_ids(call, &named, err) || !invocation_store(call, err))
+        return false;
+    if (flag_given(call, "failed")) {
+        struct job_filter filter = {.ids = named.count ? &named : NULL, .retryable = true};
+        OWNED(strings) struct strings labels = {0};
+        if (!job_filter_read(call, &filter, &labels, err))
+            return false;
+        if (!filter.statuses)
+            filter.statuses = 1U << STATUS_FAILED | 1U << STATUS_TIMEOUT | 1U << STATUS_OOM | 1U << STATUS_ERROR;
+        if (!store_find_jobs(call->store, &filter, 0, ids, err) || !store_add_skipped(call->store, ids, err))
+            return false;
+    } else if (!named.count || job_filter_given(call)) {
+        return error_invalid(err, "say which jobs to retry: either their ids, or --failed with any filters");
+    } else {
+        *ids = named;
+        named = (struct ids){0};
+    }
+    ids_sort(ids);
+    return true;
+}
+
+static bool same_bytes(const struct buffer *a, const struct buffer *b)
+{
+    return a->size == b->size && memcmp(buffer_text(a), buffer_text(b), a->size) == 0;
+}
+
+/* What one run of a job produced. */
+struct product {
+    struct job_state state;
+    struct buffer out, errors;
+    json_t *record;
+    json_t *artifacts; /* path -> sha256 */
+};
+
+static void product_cleanup(struct product *product)
+{
+    job_state_cleanup(&product->state);
+    buffer_cleanup(&product->out);
+    buffer_cleanup(&product->errors);
+    json_decref(product->record);
+    json_decref(product->artifacts);
+}
+
+static bool product_read(struct store *store, int64_t id, struct product *product, struct error *err)
+{
+    bool ended;
+    OWNED(json) json_t *rows = job_records(store, id, ROWS_ARTIFACTS, err);
+    if (!rows || !(product->record = job_record(store, id, err)) || !store_job_state(store, id, &product->state, err))
+        return false;
+    product->artifacts = json_object();
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        json_object_set(product->artifacts, json_text_at(row, "path"), json_object_get(row, "sha256"));
+    }
+    return !product->state.attempt ||
+           store_attempt_output(store, id, product->state.attempt, &product->out, &product->errors, &ended, err);
+}
+
+static bool same_member(const json_t *a, const json_t *b, const char *key)
+{
+    return json_equal(json_object_get(a, key), json_object_get(b, key));
+}
+
+static void list_differences(const struct product *old, const struct product *new, struct strings *out)
+{
+    static const char *const columns[] = {"status", "exit_code", "signal"};
+    for (size_t i = 0; i < COUNT_OF(columns); i++) {
+        if (!same_member(old->record, new->record, columns[i]))
+            strings_add(out, columns[i]);
+    }
+    if (!same_bytes(&old->out, &new->out))
+        strings_add(out, "stdout");
+    if (!same_bytes(&old->errors, &new->errors))
+        strings_add(out, "stderr");
+    OWNED(json) json_t *both = json_copy(old->artifacts);
+    json_object_update(both, new->artifacts);
+    const char *path;
+    json_t *unused;
+    json_object_foreach (both, path, unused) {
+        if (!same_member(old->artifacts, new->artifacts, path))
+            strings_addf(out, "out/%s", path);
+    }
+}
+
+static bool print_difference(struct invocation *call, struct records *records, int64_t parent_id, int64_t id,
+                             struct error *err)
+{
+    OWNED(product) struct product old = {0};
+    OWNED(product) struct product new = {0};
+    if (!product_read(call->store, parent_id, &old, err) || !product_read(call->store, id, &new, err))
+        return false;
+    OWNED(strings) struct strings differences = {0};
+    list_differences(&old, &new, &differences);
+    if (call->format != FORMAT_TEXT)
+        return records_add_new(records,
+                               json_pack("{sIsIsssbso}", "id", (json_int_t)id, "parent_id", (json_int_t)parent_id,
+                                         "status", status_name(new.state.status), "differs", differences.count > 0,
+                                         "differences", json_from_strings(&differences)),
+                               err);
+    OWNED_MEMORY char *list = strings_join(&differences, ", ");
+    OWNED(buffer) struct buffer inert = {0};
+    text_append_inert(&inert, list, strlen(list), false);
+    printf("job %" PRId64 " %s job %" PRId64 "%s%s\n", id,
+           differences.count ? "differs from" : "has the same outputs as", parent_id, differences.count ? " in: " : "",
+           buffer_text(&inert));
+    return true;
+}
+
+static bool print_id(struct invocation *call, struct records *records, int64_t parent_id, int64_t id, struct error *err)
+{
+    if (call->format == FORMAT_TEXT)
+        return printf("%" PRId64 "\n", id) > 0 || error_errno(err, "cannot write to stdout");
+    return records_add_new(records, json_pack("{sIsI}", "id", (json_int_t)id, "parent_id", (json_int_t)parent_id), err);
+}
+
+static bool run(struct invocation *call, struct error *err)
+{
+    bool diff = flag_given(call, "diff"), wait = diff || flag_given(call, "wait");
+    OWNED(ids) struct ids parents = {0};
+    OWNED(ids) struct ids ids = {0};
+    if (!choose(call, &parents, err))
+        return false;
+    if (!parents.count) {
+        notice("no failed job is left to retry");
+        return true;
+    }
+    OWNED_FD int signal_fd = wait ? signals_open(err) : -1;
+    if ((wait && signal_fd < 0) || !store_retry(call->store, &parents, &ids, err))
+        return false;
+    struct tally tally = {0};
+    if (wait) {
+        if (!follow_jobs(call, &ids, &(struct follow_options){.execute = true, .cancels = true, .signal_fd = signal_fd},
+                         &tally, err))
+            return false;
+        call->exit_code = tally_exit_code(&tally, ids.count);
+    }
+    OWNED(records) struct records *records = records_new(call->format);
+    for (size_t i = 0; i < ids.count; i++) {
+        if (!(diff ? print_difference : print_id)(call, records, parents.items[i], ids.items[i], err))
+            return false;
+    }
+    return records_finish(records, err);
+}
+
+const struct command command_retry = {
+    .name = "retry",
+    .group = GROUP_JOBS,
+    .arguments = "[ID...]",
+    .summary = "queue finished jobs again, from their stored packs",
+    .description = "Each becomes a new job whose parent_id is the old one, and its id is printed. The source files are "
+                   "not read again, and approval is asked again.\n\n"
+                   "--failed takes every failed, timeout, oom and error job that has not been retried yet, along with "
+                   "the jobs that were skipped because of them. Ids and filters narrow it.",
+    .most_arguments = SIZE_MAX,
+    .flag_sets = FLAGS_RECORDS,
+    .flags =
+        (const struct flag[]){
+            {"failed", 0, NULL, "retry the jobs that failed"},
+            {"wait", 'w', NULL, "run the new jobs now, as `run` does, and exit as they did"},
+            {"diff", 0, NULL, "like --wait, then say whether status, output or artifacts differ from the old run's"},
+            JOB_FILTER_FLAGS,
+            {0},
+        },
+    .run = run,
+};

@@ -1,0 +1,246 @@
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "batch/cli/adhoc.h"
+#include "batch/cli/artifact_export.h"
+#include "batch/cli/keeper_process.h"
+#include "batch/cli/summary.h"
+#include "batch/client/follow.h"
+#include "batch/client/kept.h"
+#include "batch/client/signals.h"
+#include "batch/output/records.h"
+#include "batch/worker/recovery.h"
+#include "jobs/base/clock.h"
+#include "store/blobs/content.h"
+#include "store/connection/bell.h"
+#include "store/queue/sandboxes.h"
+
+static bool read_id(struct invocation *call, const char *word, int64_t *id, struct error *err)
+{
+    return (integer_parse(word, 1, INT64_MAX, id, err) ||
+            error_wrap(err, "a sandbox's id is a number from `sandbox ls`")) &&
+           invocation_store(call, err);
+}
+
+/* Waits for a step that only moves files. Sets the exit code, and says why, unless it succeeded. */
+static bool await_quiet_step(struct invocation *call, int64_t job_id, struct error *err)
+{
+    struct tally tally;
+    OWNED(job_state) struct job_state job = {0};
+    if (!follow_jobs(call, &(struct ids){&job_id, 1}, &(struct follow_options){0}, &tally, err) ||
+        !store_job_state(call->store, job_id, &job, err))
+        return false;
+    call->exit_code = tally_exit_code(&tally, 1);
+    if (call->exit_code)
+        summary_notice(&job);
+    return true;
+}
+
+static json_t *describe(const struct kept_sandbox *kept)
+{
+    return json_pack("{sI ss ss ss ss ss so so so sI so}", "id", (json_int_t)kept->id, "name", kept->spec->name,
+                     "state", kept_state_name(kept->state), "runtime", kept->spec->runtime, "image", kept->spec->image,
+                     "policy", kept->spec->policy, "scope", json_lossy_text(kept->scope), "opened_at",
+                     record_time(kept->opened_ms), "used_at", record_time(kept->used_ms), "idle_ms",
+                     (json_int_t)kept->idle_ms, "reason", json_lossy_text(kept->reason));
+}
+
+static bool print_sandboxes(struct invocation *call, const struct ids *ids, struct error *err)
+{
+    OWNED(records) struct records *records = records_new(call->format);
+    for (size_t i = 0; i < ids->count; i++) {
+        OWNED(kept_sandbox) struct kept_sandbox kept = {0};
+        if (!store_sandbox_get(call->store, ids->items[i], &kept, err) ||
+            !records_add_new(records, describe(&kept), err))
+            return false;
+    }
+    return records_finish(records, err);
+}
+
+static bool open_sandbox(struct invocation *call, struct error *err)
+{
+    int64_t idle_ms = 15 * MINUTE_MS, id, job_id;
+    OWNED(adhoc) struct adhoc job = {0};
+    if (!flag_duration(call, "idle", &idle_ms, err) || !adhoc_read(call, NULL, &job, err) ||
+        !keeper_process_start(call, &job, idle_ms, &id, &job_id, err) || !await_quiet_step(call, job_id, err))
+        return false;
+    if (call->exit_code)
+        return true;
+    if (call->format != FORMAT_TEXT)
+        return print_sandboxes(call, &(struct ids){&id, 1}, err);
+    printf("%lld\n", (long long)id);
+    return true;
+}
+
+static bool exec_step(struct invocation *call, struct error *err)
+{
+    call->exit_code = EXEC_EXIT_BROKEN;
+    int64_t id, job_id;
+    OWNED(adhoc) struct adhoc job = {0};
+    if (!read_id(call, call->arguments.items[0], &id, err) || !adhoc_read(call, call->arguments.items + 1, &job, err))
+        return false;
+    struct request step = {
+        .step = STEP_COMMAND, .attachments = job.attachments, .attachment_count = job.attachment_count};
+    if (!kept_submit(call->config, call->store, id, job.manifest, step, &job_id, err))
+        return false;
+    OWNED_FD int signal_fd = signals_open(err);
+    return signal_fd >= 0 && summary_follow_like_exec(call, &(struct ids){&job_id, 1}, false, signal_fd, err);
+}
+
+static bool put(struct invocation *call, struct error *err)
+{
+    const char *source = call->arguments.items[1], *target = call->arguments.items[2];
+    bool from_stdin = same_text(source, "-");
+    if (from_stdin && (!target || ends_with(target, "/")))
+        return error_invalid(err, "what comes from stdin needs a name; give the path in the sandbox as well");
+    OWNED_MEMORY char *in_folder = target && ends_with(target, "/")
+                                       ? path_join(target, strrchr(source, '/') ? strrchr(source, '/') + 1 : source)
+                                       : NULL;
+    struct attachment file = {ATTACH_CODE, kept_relative_path(in_folder ? in_folder : target),
+                              from_stdin ? NULL : source, .fd = STDIN_FILENO};
+    int64_t id, job_id;
+    return read_id(call, call->arguments.items[0], &id, err) &&
+           kept_submit(call->config, call->store, id, NULL,
+                       (struct request){.step = STEP_PUT, .attachments = &file, .attachment_count = 1}, &job_id, err) &&
+           await_quiet_step(call, job_id, err);
+}
+
+/* The files are the step's artifacts, but the user asked for a path, so the messages name that. */
+static bool export_files(struct store *store, int64_t job_id, const char *path, const char *folder, struct error *err)
+{
+    OWNED(stored_artifacts) struct stored_artifacts files = {0};
+    if (!store_artifacts(store, job_id, 0, &files, err))
+        return false;
+    if (!folder && !files.count)
+        return error_invalid(err, "\"%s\" holds no regular file, so there is nothing to print", path);
+    if (!folder && files.count > 1)
+        return error_invalid(err, "\"%s\" is a folder of %zu files; name one, or give -o DIR", path, files.count);
+    return artifact_export(store, job_id, 0, NULL, folder, err);
+}
+
+static bool get(struct invocation *call, struct error *err)
+{
+    int64_t id, job_id;
+    const char *path = call->arguments.items[1], *folder = flag_text(call, "output");
+    if (!read_id(call, call->arguments.items[0], &id, err) ||
+        !kept_submit(call->config, call->store, id, NULL, (struct request){.step = STEP_GET, .step_path = path},
+                     &job_id, err) ||
+        !await_quiet_step(call, job_id, err))
+        return false;
+    return call->exit_code || export_files(call->store, job_id, path, folder, err);
+}
+
+static bool list(struct invocation *call, struct error *err)
+{
+    bool others;
+    OWNED(ids) struct ids ids = {0};
+    if (!invocation_store(call, err))
+        return false;
+    if (!recover(call->config, call->store, NULL, &others, err)) /* or one whose keeper has died would look open */
+        notice("%s", err->message);
+    return store_sandbox_list(call->store, flag_text(call, "scope"), flag_given(call, "all"), &ids, err) &&
+           print_sandboxes(call, &ids, err);
+}
+
+static bool await_closed(struct invocation *call, struct bell *bell, int64_t id, struct error *err)
+{
+    for (bool others;;) {
+        OWNED(kept_sandbox) struct kept_sandbox kept = {0};
+        if (!recover(call->config, call->store, NULL, &others, err) || !store_sandbox_get(call->store, id, &kept, err))
+            return false;
+        if (kept.state == KEPT_CLOSED)
+            return true;
+        poll(&(struct pollfd){bell_fd(bell), POLLIN, 0}, 1, 200);
+        bell_clear(bell);
+    }
+}
+
+static bool close_sandboxes(struct invocation *call, struct error *err)
+{
+    OWNED(bell) struct bell *bell = bell_listen(call->config->home, BELL_RESULT, err);
+    if (!bell)
+        return false;
+    for (size_t i = 0; i < call->arguments.count; i++) {
+        int64_t id;
+        if (!read_id(call, call->arguments.items[i], &id, err) ||
+            !store_sandbox_request_close(call->store, id, "it was closed", err) || !await_closed(call, bell, id, err))
+            return false;
+    }
+    return true;
+}
+
+static const struct command sandbox_open = {
+    .name = "open",
+    .summary = "start a sandbox that lasts, and print its id",
+    .flag_sets = FLAGS_RECORDS | FLAGS_ENVELOPE,
+    .flags =
+        (const struct flag[]){
+            {"idle", 0, "DURATION", "close it after this long without a step (default: 15m)"},
+            ADHOC_COMMAND_FLAGS,
+            ADHOC_SANDBOX_FLAGS,
+            {0},
+        },
+    .run = open_sandbox,
+};
+
+static const struct command sandbox_exec = {
+    .name = "exec",
+    .arguments = "ID -- COMMAND...",
+    .summary = "run a command in it, with the exit codes of `exec`",
+    .least_arguments = 2,
+    .most_arguments = SIZE_MAX,
+    .takes_command = true,
+    .usage_exit_code = EXEC_EXIT_BROKEN,
+    .flag_sets = FLAGS_RECORDS,
+    .flags = (const struct flag[]){ADHOC_STDIN_FLAG, ADHOC_COMMAND_FLAGS, {0}},
+    .run = exec_step,
+};
+
+static const struct command sandbox_put = {
+    .name = "put",
+    .arguments = "ID SOURCE [PATH]",
+    .summary = "copy a file, a folder or stdin (-) to a path below /workspace",
+    .least_arguments = 2,
+    .most_arguments = 3,
+    .run = put,
+};
+
+static const struct command sandbox_get = {
+    .name = "get",
+    .arguments = "ID PATH",
+    .summary = "copy a file to stdout, or a file or folder into a folder",
+    .least_arguments = 2,
+    .most_arguments = 2,
+    .flags = (const struct flag[]){{"output", 'o', "DIR", "write into this folder"}, {0}},
+    .run = get,
+};
+
+static const struct command sandbox_ls = {
+    .name = "ls",
+    .summary = "list open sandboxes",
+    .flag_sets = FLAGS_RECORDS,
+    .flags = (const struct flag[]){{"all", 'a', NULL, "closed ones too"},
+                                   {"scope", 0, "NAME", "only those of this scope"},
+                                   {0}},
+    .run = list,
+};
+
+static const struct command sandbox_close = {
+    .name = "close",
+    .arguments = "ID...",
+    .summary = "destroy sandboxes, and wait until they are gone",
+    .least_arguments = 1,
+    .most_arguments = SIZE_MAX,
+    .run = close_sandboxes,
+};
+
+const struct command command_sandbox = {
+    .name = "sandbox",
+    .group = GROUP_RUN,
+    .summary = "keep one sandbox for several steps",
+    .description = "Files last from step to step, and processes do not. Each step is a job, with its row in results.",
+    .subcommands = (const struct command *const[]){&sandbox_open, &sandbox_exec, &sandbox_put, &sandbox_get,
+                                                   &sandbox_ls, &sandbox_close, NULL},
+};

@@ -1,0 +1,251 @@
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "batch/output/records.h"
+#include "batch/worker/scheduler.h"
+#include "jobs/base/files.h"
+
+/* 2027-03-28T03:00:00+02:00, or with Z when there is no offset. */
+static struct time_text time_at_offset(int64_t epoch_ms, int64_t offset_ms)
+{
+    struct time_text out;
+    int minutes = (int)(llabs(offset_ms) / MINUTE_MS);
+    char zone[16] = "Z";
+    if (offset_ms != 0)
+        snprintf(zone, sizeof(zone), "%c%02d:%02d", offset_ms < 0 ? '-' : '+', minutes / 60, minutes % 60);
+    snprintf(out.text, sizeof(out.text), "%.19s%s", time_iso(epoch_ms + offset_ms).text, zone);
+    return out;
+}
+
+static json_t *schedule_record(const struct schedule *schedule)
+{
+    return json_pack("{so so so so sb so so ss ss so so}", "name", json_lossy_text(schedule->name), "manifest",
+                     json_lossy_text(schedule->manifest), "cron", json_lossy_text(schedule->cron), "timezone",
+                     json_lossy_text(schedule->timezone), "paused", schedule->paused, "last_at",
+                     record_time(schedule->last_ms), "next_at", record_time(schedule->next_ms), "overlap",
+                     overlap_names[schedule->overlap], "catch_up", catch_up_names[schedule->catch_up], "scope",
+                     json_lossy_text(schedule->scope), "envelope", record_raw_json(schedule->envelope));
+}
+
+static bool same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+/* A job that was renamed and added again would otherwise run twice unnoticed. */
+static bool mention_twins(struct store *store, const struct schedule *added, struct error *err)
+{
+    OWNED(schedules) struct schedules all = {0};
+    if (!store_schedules(store, &all, err))
+        return false;
+    for (size_t i = 0; i < all.count; i++)
+        if (all.items[i].id != added->id && same_file(all.items[i].manifest, added->manifest))
+            notice("the schedule \"%s\" runs this file too; `sandbatch schedule rm` removes one", all.items[i].name);
+    return true;
+}
+
+static bool run_add(struct invocation *call, struct error *err)
+{
+    const char *name = flag_text(call, "name");
+    if (name && !*name)
+        return error_invalid(err, "--name must not be empty");
+    OWNED(schedule) struct schedule wanted = {0};
+    if (!schedule_from_manifest(call->arguments.items[0], name, &call->envelope, clock_now_ms(), &wanted, err))
+        return false;
+    struct store *store = invocation_store(call, err);
+    OWNED(schedule) struct schedule added = {0};
+    if (!store || !store_schedule_add(store, &wanted, err) || !store_schedule_get(store, wanted.name, &added, err) ||
+        !mention_twins(store, &added, err))
+        return false;
+
+    if (call->format != FORMAT_TEXT) {
+        OWNED(json) json_t *record = schedule_record(&added);
+        return records_print(call->format, record, err);
+    }
+    printf("%s\n", added.name);
+    if (added.paused)
+        notice("it stays paused until `sandbatch schedule resume %s`", added.name);
+    else
+        notice("`sandbatch work` will fire it next at %s", time_at_offset(added.next_ms, 0).text);
+    return true;
+}
+
+static bool run_ls(struct invocation *call, struct error *err)
+{
+    static const char *const columns[] = {"name", "cron", "timezone", "paused", "last_at", "next_at", "manifest", NULL};
+    struct store *store = invocation_store(call, err);
+    OWNED(schedules) struct schedules all = {0};
+    if (!store || !store_schedules(store, &all, err))
+        return false;
+    OWNED(records) struct records *records = records_new(call->format);
+    records_columns(records, columns);
+    for (size_t i = 0; i < all.count; i++)
+        if (!records_add_new(records, schedule_record(&all.items[i]), err))
+            return false;
+    return records_finish(records, err);
+}
+
+typedef bool change_fn(struct store *store, const struct schedule *schedule, struct error *err);
+
+/* Looks all the names up first, so that a mistyped one changes nothing. */
+static bool change_each(struct invocation *call, change_fn *change, struct error *err)
+{
+    struct store *store = invocation_store(call, err);
+    if (!store)
+        return false;
+    OWNED(schedules) struct schedules named = {0};
+    for (size_t i = 0; i < call->arguments.count; i++)
+        if (!store_schedule_get(store, call->arguments.items[i], APPEND(named.items, named.count), err))
+            return false;
+    for (size_t i = 0; i < named.count; i++)
+        if (!change(store, &named.items[i], err))
+            return false;
+    return true;
+}
+
+static bool remove_one(struct store *store, const struct schedule *schedule, struct error *err)
+{
+    return store_schedule_remove(store, schedule->id, err);
+}
+
+static bool pause_one(struct store *store, const struct schedule *schedule, struct error *err)
+{
+    return store_schedule_pause(store, schedule->id, err);
+}
+
+static bool resume_one(struct store *store, const struct schedule *schedule, struct error *err)
+{
+    OWNED(cron) struct cron *cron = cron_parse(schedule->cron, schedule->timezone, err);
+    return cron && store_schedule_resume(store, schedule->id, cron_next_ms(cron, clock_now_ms()), err);
+}
+
+static bool run_rm(struct invocation *call, struct error *err)
+{
+    return change_each(call, remove_one, err);
+}
+
+static bool run_pause(struct invocation *call, struct error *err)
+{
+    return change_each(call, pause_one, err);
+}
+
+static bool run_resume(struct invocation *call, struct error *err)
+{
+    return change_each(call, resume_one, err);
+}
+
+/* A word that is no file is a schedule's name, unless none has it and it looks like a path. */
+static bool find_schedule(struct invocation *call, struct schedule *out, struct error *err)
+{
+    const char *word = call->arguments.items[0];
+    struct stat file;
+    if (!same_text(word, "-") && (stat(word, &file) != 0 || S_ISDIR(file.st_mode))) {
+        if (invocation_store(call, err) && store_schedule_get(call->store, word, out, err))
+            return true;
+        if (!strpbrk(word, "./"))
+            return false;
+    }
+    return schedule_from_manifest(word, NULL, &call->envelope, clock_now_ms(), out, err);
+}
+
+static bool print_firings(enum record_format format, const struct cron *cron, int64_t at_ms, int64_t count,
+                          struct error *err)
+{
+    OWNED(records) struct records *records = records_new(format);
+    for (; count > 0 && (at_ms = cron_next_ms(cron, at_ms)) != NEVER_MS; count--) {
+        struct time_text local = time_at_offset(at_ms, cron_offset_ms(cron, at_ms));
+        if (format == FORMAT_TEXT)
+            printf("%s%s%s\n", time_at_offset(at_ms, 0).text, ends_with(local.text, "Z") ? "" : "  ",
+                   ends_with(local.text, "Z") ? "" : local.text);
+        else if (!records_add_new(records, json_pack("{so ss}", "at", record_time(at_ms), "local", local.text), err))
+            return false;
+    }
+    return records_finish(records, err);
+}
+
+static bool run_next(struct invocation *call, struct error *err)
+{
+    int64_t from_ms = clock_now_ms(), count = 5;
+    const char *from = flag_text(call, "from");
+    if (from && !time_parse(from, &from_ms))
+        return error_invalid(err, "--from takes a time such as 2027-03-28T01:00:00Z, not \"%s\"", from);
+    OWNED(schedule) struct schedule schedule = {0};
+    if (!flag_integer(call, "count", 1, 100000, &count, err) || !find_schedule(call, &schedule, err))
+        return false;
+    OWNED(cron) struct cron *cron = cron_parse(schedule.cron, schedule.timezone, err);
+    return cron && print_firings(call->format, cron, from_ms, count, err);
+}
+
+static const struct command subcommand_add = {
+    .name = "add",
+    .arguments = "FILE",
+    .summary = "Run a manifest at the times that its `schedule` gives",
+    .description = "Prints the schedule's name. Each firing reads the manifest and its inputs afresh, within the "
+                   "--policy, --runtime, --image, --scope and --allow-path given here. Adding a file again updates "
+                   "its schedule. Only `sandbatch work` fires schedules.",
+    .least_arguments = 1,
+    .most_arguments = 1,
+    .flag_sets = FLAGS_ENVELOPE | FLAGS_RECORDS,
+    .flags = (const struct flag[]){{"name", 0, "NAME", "call the schedule this (default: the job's name)"}, {0}},
+    .run = run_add,
+};
+
+static const struct command subcommand_ls = {
+    .name = "ls",
+    .summary = "List the schedules",
+    .flag_sets = FLAGS_RECORDS,
+    .run = run_ls,
+};
+
+static const struct command subcommand_rm = {
+    .name = "rm",
+    .arguments = "NAME...",
+    .summary = "Remove schedules, and keep their jobs",
+    .least_arguments = 1,
+    .most_arguments = SIZE_MAX,
+    .run = run_rm,
+};
+
+static const struct command subcommand_pause = {
+    .name = "pause",
+    .arguments = "NAME...",
+    .summary = "Stop schedules from firing",
+    .least_arguments = 1,
+    .most_arguments = SIZE_MAX,
+    .run = run_pause,
+};
+
+static const struct command subcommand_resume = {
+    .name = "resume",
+    .arguments = "NAME...",
+    .summary = "Let paused schedules fire again, from now on",
+    .least_arguments = 1,
+    .most_arguments = SIZE_MAX,
+    .run = run_resume,
+};
+
+static const struct command subcommand_next = {
+    .name = "next",
+    .arguments = "FILE|NAME",
+    .summary = "Print the next times of a manifest or a schedule",
+    .description = "Each line has the time in UTC, and then in the schedule's zone if that differs.",
+    .least_arguments = 1,
+    .most_arguments = 1,
+    .flag_sets = FLAGS_ENVELOPE | FLAGS_RECORDS,
+    .flags = (const struct flag[]){{"from", 0, "TIME", "start after this ISO 8601 time (default: now)"},
+                                   {"count", 'n', "N", "how many to print (default: 5)"},
+                                   {0}},
+    .run = run_next,
+};
+
+const struct command command_schedule = {
+    .name = "schedule",
+    .group = GROUP_RUN,
+    .summary = "Run manifests at set times",
+    .subcommands = (const struct command *const[]){&subcommand_add, &subcommand_ls, &subcommand_rm, &subcommand_pause,
+                                                   &subcommand_resume, &subcommand_next, NULL},
+};

@@ -1,0 +1,35 @@
+#include "batch/cli/command.h"
+#include "jobs/manifest/shape.h"
+
+static bool run(struct invocation *call, struct error *err)
+{
+    static const struct {
+        const char *name;
+        const char *title;
+        const struct shape *shape;
+    } schemas[] = {
+        {"manifest", "A sandbatch job", &manifest_shape},
+        {"policy", "A sandbatch policy", &policy_shape},
+        {"config", "sandbatch's config.yaml", &config_shape},
+    };
+    for (size_t i = 0; i < COUNT_OF(schemas); i++) {
+        if (!same_text(schemas[i].name, call->arguments.items[0]))
+            continue;
+        OWNED(json) json_t *schema = schema_describe(schemas[i].shape, schemas[i].title);
+        json_dumpf(schema, stdout, JSON_INDENT(2));
+        return sink_to_stdout(NULL, "\n", 1, err);
+    }
+    return error_invalid(err, "there is no schema \"%s\"; choose from manifest, policy, config",
+                         call->arguments.items[0]);
+}
+
+const struct command command_schema = {
+    .name = "schema",
+    .group = GROUP_SETUP,
+    .arguments = "manifest|policy|config",
+    .summary = "Print a JSON Schema, for editors and for models that write these files",
+    .least_arguments = 1,
+    .most_arguments = 1,
+    .homeless = true,
+    .run = run,
+};

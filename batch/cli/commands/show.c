@@ -1,0 +1,155 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "batch/cli/review.h"
+#include "batch/output/job_record.h"
+#include "batch/output/records.h"
+#include "jobs/base/text.h"
+
+enum {
+    FIELD_WIDTH = 19,
+    VALUE_BYTES_MAX = 2000,
+    OUTPUT_BYTES_MAX = 4000,
+    SECTION_ROWS_MAX = 50,
+};
+
+static const struct section {
+    const char *key;
+    const char *title;
+    enum job_rows rows;
+    size_t least; /* with fewer rows it would say nothing new */
+    const char *const *columns;
+} sections[] = {
+    {"needs", "Needs", ROWS_NEEDS, 1, NULL},
+    {"attempt_list", "Attempts", ROWS_ATTEMPTS, 2,
+     (const char *const[]){"attempt", "status", "started_at", "run_ms", "reason", NULL}},
+    {"artifacts", "Artifacts", ROWS_ARTIFACTS, 1, (const char *const[]){"path", "size", NULL}},
+    {"findings", "Findings", ROWS_FINDINGS, 1, NULL},
+    {"events", "Events", ROWS_EVENTS, 1, NULL},
+};
+
+static bool add_details(struct store *store, int64_t id, json_t *job, struct error *err)
+{
+    OWNED(spec) struct spec *spec = NULL;
+    OWNED(policy) struct policy *policy = NULL;
+    if (!store_job_spec(store, id, &spec, &policy, err))
+        return false;
+    json_object_set_new(job, "spec", spec ? spec_to_json(spec) : json_null());
+    for (size_t i = 0; i < COUNT_OF(sections); i++) {
+        if (json_object_set_new(job, sections[i].key, job_records(store, id, sections[i].rows, err)) != 0)
+            return false;
+    }
+    return true;
+}
+
+static void print_fields(json_t *job)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (job, key, value) {
+        OWNED(buffer) struct buffer text = {0};
+        OWNED(buffer) struct buffer inert = {0};
+        record_append_text(&text, value, false);
+        bool dull = !text.size || same_text(text.data, "{}") ||
+                    (same_text(text.data, "0") && (ends_with(key, "_truncated") || same_text(key, "priority")));
+        if (dull || same_text(key, "stdout") || same_text(key, "stderr"))
+            continue;
+        text_append_inert(&inert, text.data, (size_t)min64((int64_t)text.size, VALUE_BYTES_MAX), false);
+        printf("%-*s%s%s\n", FIELD_WIDTH, key, inert.data, text.size > VALUE_BYTES_MAX ? "... (--json has all)" : "");
+    }
+}
+
+static bool print_section(const struct section *section, const json_t *rows, bool whole, struct error *err)
+{
+    size_t count = json_array_size(rows);
+    if (count < section->least)
+        return true;
+    printf("\n%s:\n", section->title);
+    OWNED(records) struct records *records = records_new(FORMAT_TEXT);
+    records_columns(records, section->columns);
+    size_t shown = whole || count < SECTION_ROWS_MAX ? count : SECTION_ROWS_MAX;
+    for (size_t i = 0; i < shown; i++) {
+        if (!records_add(records, json_array_get(rows, i), err))
+            return false;
+    }
+    if (!records_finish(records, err))
+        return false;
+    if (shown < count)
+        printf("(%zu more; --all shows them)\n", count - shown);
+    return true;
+}
+
+static bool print_output(const json_t *job, const char *stream, bool whole, struct error *err)
+{
+    const char *text = json_text_at(job, stream);
+    size_t size = text ? strlen(text) : 0;
+    if (!size)
+        return true;
+    size_t skipped = whole || size <= OUTPUT_BYTES_MAX ? 0 : size - OUTPUT_BYTES_MAX;
+    while ((text[skipped] & 0xc0) == 0x80)
+        skipped++;
+    printf("\n%s%s:\n", stream, skipped ? " (the end of it; `sandbatch logs` has the rest)" : "");
+    return review_print_quoted(text + skipped, size - skipped, err);
+}
+
+static bool print_job(struct invocation *call, int64_t id, json_t *job, struct error *err)
+{
+    bool whole = flag_given(call, "all");
+    bool held = same_text(json_text_at(job, "status"), status_name(STATUS_HELD));
+    print_fields(job);
+    for (size_t i = 0; i < COUNT_OF(sections); i++) {
+        OWNED(json) json_t *rows = job_records(call->store, id, sections[i].rows, err);
+        if (!rows || !print_section(&sections[i], rows, whole || held, err))
+            return false;
+    }
+    if ((held || flag_given(call, "review")) && !review_print(call->store, id, whole, err))
+        return false;
+    return print_output(job, "stdout", whole, err) && print_output(job, "stderr", whole, err);
+}
+
+static bool add_record(struct invocation *call, struct records *records, int64_t id, json_t *job, struct error *err)
+{
+    bool review = flag_given(call, "review") || same_text(json_text_at(job, "status"), status_name(STATUS_HELD));
+    if (call->format == FORMAT_JSON &&
+        (!add_details(call->store, id, job, err) ||
+         (review &&
+          json_object_set_new(job, "files", review_files(call->store, id, flag_given(call, "all"), err)) != 0)))
+        return false;
+    return records_add(records, job, err);
+}
+
+static bool run(struct invocation *call, struct error *err)
+{
+    OWNED(ids) struct ids ids = {0};
+    if (!invocation_ids(call, &ids, err))
+        return false;
+    OWNED(records) struct records *records = records_new(call->format);
+    for (size_t i = 0; i < ids.count; i++) {
+        OWNED(json) json_t *job = job_record(call->store, ids.items[i], err);
+        if (i && call->format == FORMAT_TEXT)
+            printf("\n");
+        if (!job || !(call->format == FORMAT_TEXT ? print_job(call, ids.items[i], job, err)
+                                                  : add_record(call, records, ids.items[i], job, err)))
+            return false;
+    }
+    return records_finish(records, err);
+}
+
+const struct command command_show = {
+    .name = "show",
+    .group = GROUP_RESULTS,
+    .arguments = "ID...",
+    .summary = "show all that is known of jobs",
+    .description = "For a held job it also shows what is being approved: the command, the access that the job will "
+                   "have, and its code and inputs as they were stored.",
+    .least_arguments = 1,
+    .most_arguments = SIZE_MAX,
+    .flag_sets = FLAGS_RECORDS,
+    .flags =
+        (const struct flag[]){
+            {"review", 0, NULL, "show the access, code and inputs of a job that is not held too"},
+            {"all", 'a', NULL, "cut no list, output or input short"},
+            {0},
+        },
+    .run = run,
+};

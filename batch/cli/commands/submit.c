@@ -1,0 +1,52 @@
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "batch/output/records.h"
+#include "store/queue/submit.h"
+#include "store/queue/watch.h"
+
+/* A job may be refused or held from the start, and an id alone would not tell. */
+static bool report(struct invocation *call, struct records *records, int64_t id, bool explain, struct error *err)
+{
+    OWNED(job_state) struct job_state job = {0};
+    bool plain = call->format == FORMAT_TEXT;
+    if ((explain || !plain) && !store_job_state(call->store, id, &job, err))
+        return false;
+    if (explain && (job.status == STATUS_HELD || job.status == STATUS_REJECTED || job.status == STATUS_SKIPPED))
+        notice("job %" PRId64 " (%s) is %s: %s", id, job.name, status_name(job.status), job.reason);
+    if (plain)
+        return printf("%" PRId64 "\n", id) > 0 || error_errno(err, "cannot write to stdout");
+    return records_add_new(records,
+                           json_pack("{sIsoss}", "id", (json_int_t)id, "name", json_lossy_text(job.name), "status",
+                                     status_name(job.status)),
+                           err);
+}
+
+static bool run(struct invocation *call, struct error *err)
+{
+    enum { EXPLAINED_MAX = 20 };
+    OWNED(submission) struct submission *submission = invocation_submission(call, err);
+    OWNED(ids) struct ids ids = {0};
+    if (!submission || !invocation_store(call, err) ||
+        !store_submit(call->store, submission, &(struct submit_options){.scope = call->envelope.scope}, &ids, err))
+        return false;
+    OWNED(records) struct records *records = records_new(call->format);
+    for (size_t i = 0; i < ids.count; i++) {
+        if (!report(call, records, ids.items[i], i < EXPLAINED_MAX, err))
+            return error_wrap(err, "the jobs are queued (the first is %" PRId64 ")", ids.items[0]);
+    }
+    return records_finish(records, err) || error_wrap(err, "the jobs are queued");
+}
+
+const struct command command_submit = {
+    .name = "submit",
+    .group = GROUP_RUN,
+    .arguments = "FILE...",
+    .summary = "queue the jobs of manifests, and print their ids",
+    .description = "Either every job is queued or none is, and a printed id is durable. A FILE of - is stdin. "
+                   "`sandbatch work` runs what is queued.",
+    .least_arguments = 1,
+    .most_arguments = SIZE_MAX,
+    .flag_sets = FLAGS_ENVELOPE | FLAGS_RECORDS,
+    .run = run,
+};

@@ -1,0 +1,22 @@
+/* The flags that choose jobs, as ls, stats, report and retry take them. */
+#pragma once
+
+#include "batch/cli/command.h"
+#include "store/results/results.h"
+
+/* Entries for a command's table of flags. */
+/* clang-format off */
+#define JOB_FILTER_FLAGS                                                                         \
+    {"status", 's', "STATUS", "only jobs with this status; several may be given, with commas"},  \
+    {"name", 0, "NAME", "only jobs with this name, which may hold * and ?"},                     \
+    {"label", 'l', "KEY[=VALUE]", "only jobs with this label; may be repeated"},                 \
+    {"scope", 0, "NAME", "only jobs in this scope"},                                             \
+    {"schedule", 0, "NAME", "only jobs that this schedule fired"},                               \
+    {"since", 0, "TIME", "only jobs submitted since a UTC time, or this long ago (90m, 7d)"},    \
+    {"until", 0, "TIME", "only jobs submitted before then"}
+/* clang-format on */
+
+bool job_filter_given(const struct invocation *call);
+/* The filter borrows from the invocation, and from `labels`, which this fills. */
+bool job_filter_read(const struct invocation *call, struct job_filter *filter, struct strings *labels,
+                     struct error *err);

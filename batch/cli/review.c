@@ -1,0 +1,197 @@
+#include "batch/cli/review.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "batch/output/record.h"
+#include "jobs/base/text.h"
+#include "jobs/base/units.h"
+#include "store/blobs/content.h"
+#include "store/results/results.h"
+
+#define CODE_SHOWN_MAX MIB
+#define INPUT_SHOWN_MAX (8 * KIB)
+#define TOTAL_SHOWN_MAX (8 * MIB)
+
+DEFINE_OWNED(tar_reader, struct archive, archive_read_free)
+
+struct pack_source {
+    const struct pack *pack;
+    size_t part;
+    int64_t offset;
+    char chunk[32 * 1024];
+};
+
+static la_ssize_t read_pack(struct archive *tar, void *context, const void **data)
+{
+    struct pack_source *source = context;
+    for (; source->part < source->pack->part_count; source->part++, source->offset = 0) {
+        const struct blob *part = &source->pack->parts[source->part];
+        size_t wanted = (size_t)min64(part->size_bytes - source->offset, sizeof(source->chunk));
+        if (!wanted)
+            continue;
+        ssize_t got = pread(part->fd, source->chunk, wanted, part->offset + source->offset);
+        if (got <= 0) {
+            archive_set_error(tar, errno, "a part of it cannot be read");
+            return ARCHIVE_FATAL;
+        }
+        source->offset += got;
+        *data = source->chunk;
+        return got;
+    }
+    return 0;
+}
+
+static const char *role_of(const char *path)
+{
+    return same_text(path, PACK_STDIN_PATH) ? "stdin" : starts_with(path, "in/") ? "input" : "code";
+}
+
+static json_t *read_member(struct archive *tar, struct archive_entry *entry, int64_t shown_max, bool whole)
+{
+    OWNED(buffer) struct buffer head = {0};
+    struct sha256_ctx sha256;
+    sha256_init(&sha256);
+    char chunk[16 * 1024];
+    la_ssize_t got;
+    while ((got = archive_read_data(tar, chunk, sizeof(chunk))) > 0) {
+        sink_to_sha256(&sha256, chunk, (size_t)got, NULL);
+        buffer_append(&head, chunk, (size_t)min64(got, shown_max - (int64_t)head.size));
+    }
+    if (got < 0)
+        return NULL;
+    const char *path = archive_entry_pathname(entry);
+    int64_t size = archive_entry_size(entry);
+    bool binary = !whole && memchr(buffer_text(&head), 0, (size_t)min64((int64_t)head.size, KIB));
+    return json_pack("{sosssIsssosb}", "path", json_lossy_text(path), "role", role_of(path), "size", (json_int_t)size,
+                     "sha256", digest_finish(&sha256).hex, "content",
+                     json_lossy_string(binary ? NULL : buffer_text(&head), head.size), "cut",
+                     binary || (int64_t)head.size < size);
+}
+
+static bool read_members(struct archive *tar, bool whole, json_t *files)
+{
+    int64_t room_bytes = TOTAL_SHOWN_MAX;
+    for (;;) {
+        struct archive_entry *entry;
+        int code = archive_read_next_header(tar, &entry);
+        if (code == ARCHIVE_EOF)
+            return true;
+        /* A name outside ASCII draws a warning in the C locale, and keeps its bytes. */
+        if ((code != ARCHIVE_OK && code != ARCHIVE_WARN) || !archive_entry_pathname(entry))
+            return false;
+        if (archive_entry_filetype(entry) == AE_IFDIR)
+            continue;
+        bool code_file = same_text(role_of(archive_entry_pathname(entry)), "code");
+        json_t *file = read_member(
+            tar, entry, whole ? INT64_MAX : max64(min64(code_file ? CODE_SHOWN_MAX : INPUT_SHOWN_MAX, room_bytes), 0),
+            whole);
+        if (json_array_append_new(files, file) != 0)
+            return false;
+        room_bytes -= (int64_t)json_string_length(json_object_get(file, "content"));
+    }
+}
+
+json_t *review_files(struct store *store, int64_t id, bool whole, struct error *err)
+{
+    OWNED(stash) struct stash stash = {0};
+    struct pack pack;
+    if (!store_job_pack(store, id, &stash, &pack, err))
+        return NULL;
+    OWNED(json) json_t *files = json_array();
+    struct pack_source source = {.pack = &pack};
+    OWNED(tar_reader) struct archive *tar = archive_read_new();
+    archive_read_support_format_tar(tar);
+    archive_read_support_format_empty(tar);
+    if (archive_read_open(tar, &source, NULL, read_pack, NULL) != ARCHIVE_OK || !read_members(tar, whole, files)) {
+        error_set(err, "the pack of job %" PRId64 " is damaged: %s", id,
+                  archive_error_string(tar) ? archive_error_string(tar) : "a name is missing");
+        return NULL;
+    }
+    return TAKE(files);
+}
+
+bool review_print_quoted(const char *text, size_t size, struct error *err)
+{
+    for (const char *end = text + size; text < end;) {
+        const char *line_end = memchr(text, '\n', (size_t)(end - text));
+        size_t length = (size_t)((line_end ? line_end : end) - text);
+        OWNED(buffer) struct buffer line = {0};
+        buffer_add(&line, length ? "  | " : "  |");
+        text_append_inert(&line, text, length, true);
+        buffer_add(&line, "\n");
+        if (!sink_to_stdout(NULL, line.data, line.size, err))
+            return false;
+        text += length + (line_end != NULL);
+    }
+    return true;
+}
+
+static void print_fact(const char *name, const char *text)
+{
+    OWNED(buffer) struct buffer inert = {0};
+    text_append_inert(&inert, text, strlen(text), false);
+    printf("  %-17s%s\n", name, buffer_text(&inert));
+}
+
+static void print_json_fact(const char *name, const json_t *value)
+{
+    OWNED(buffer) struct buffer text = {0};
+    record_append_text(&text, value, false);
+    if (text.size)
+        print_fact(name, text.data);
+}
+
+static void print_access(const struct spec *spec, const struct policy *policy)
+{
+    OWNED(json) json_t *json = spec_to_json(spec);
+    static const char *const keys[] = {"command",   "env",     "runtime",       "image",          "policy",
+                                       "limits",    "retries", "preload",       "inputs",         "step",
+                                       "step_path", "network", "network_allow", "network_forward"};
+    printf("\nWhat it runs, and its access:\n");
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        print_json_fact(keys[i], json_object_get(json, keys[i]));
+    if (spec->network != NETWORK_NONE)
+        print_json_fact("private ranges", json_object_get(json_object_get(policy->json, "network"), "private"));
+    for (size_t i = 0; i < spec->services.count; i++) {
+        const char *url =
+            json_text_at(json_object_get(json_object_get(policy->json, "services"), spec->services.items[i]), "url");
+        OWNED_MEMORY char *text = xasprintf("%s (%s)", spec->services.items[i], url ? url : "no URL");
+        print_fact("service", text);
+    }
+}
+
+static bool print_file(const json_t *file, struct error *err)
+{
+    const char *path = json_text_at(file, "path"), *content = json_text_at(file, "content");
+    OWNED(buffer) struct buffer name = {0};
+    text_append_inert(&name, path, strlen(path), false);
+    printf("\n%s (%s, %" PRId64 " bytes, sha256 %s):\n", buffer_text(&name), json_text_at(file, "role"),
+           json_integer_at(file, "size", 0), json_text_at(file, "sha256"));
+    if (content && !review_print_quoted(content, strlen(content), err))
+        return false;
+    if (json_is_true(json_object_get(file, "cut")))
+        printf("  NOT SHOWN: %s; --all shows every byte\n", content ? "the rest of this file" : "this file is binary");
+    return true;
+}
+
+bool review_print(struct store *store, int64_t id, bool whole, struct error *err)
+{
+    OWNED(spec) struct spec *spec = NULL;
+    OWNED(policy) struct policy *policy = NULL;
+    OWNED(json) json_t *files = review_files(store, id, whole, err);
+    if (!files || !store_job_spec(store, id, &spec, &policy, err))
+        return false;
+    if (spec)
+        print_access(spec, policy);
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        if (!print_file(json_array_get(files, i), err))
+            return false;
+    }
+    return true;
+}

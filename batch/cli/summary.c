@@ -1,0 +1,76 @@
+#include "batch/cli/summary.h"
+
+#include <signal.h>
+
+#include "batch/client/follow.h"
+#include "batch/output/job_record.h"
+#include "batch/output/records.h"
+#include "jobs/base/units.h"
+#include "jobs/result/outcome.h"
+
+void summary_notice(const struct job_state *job)
+{
+    if (job->status == STATUS_SUCCEEDED)
+        notice("job %lld (%s) succeeded in %s", (long long)job->id, job->name,
+               duration_text(max64(job->run_ms, 1)).text);
+    else
+        notice("job %lld (%s): %s: %s", (long long)job->id, job->name, status_name(job->status),
+               job->reason ? job->reason : "");
+}
+
+bool summary_print(struct invocation *call, const struct ids *ids, bool failures_only, struct error *err)
+{
+    OWNED(records) struct records *records = records_new(call->format);
+    if (call->format == FORMAT_TEXT)
+        records_columns(records,
+                        (const char *const[]){"id", "name", "status", "exit_code", "run_ms", "params", "reason", NULL});
+    size_t printed = 0;
+    for (size_t i = 0; i < ids->count; i++) {
+        OWNED(json) json_t *record = job_record(call->store, ids->items[i], err);
+        if (!record)
+            return false;
+        if (failures_only && same_text(json_text_at(record, "status"), status_name(STATUS_SUCCEEDED)))
+            continue;
+        printed++;
+        if (!records_add(records, record, err))
+            return false;
+    }
+    return !printed || records_finish(records, err);
+}
+
+static int exec_exit_code(const struct job_state *job, int our_signal)
+{
+    if (job->status == STATUS_TIMEOUT)
+        return EXEC_EXIT_TIMEOUT;
+    if (job->status == STATUS_OOM)
+        return 128 + SIGKILL;
+    if (job->status == STATUS_CANCELLED && our_signal)
+        return 128 + our_signal;
+    if (job->status == STATUS_FAILED && job->signal)
+        return 128 + job->signal;
+    if (job->status == STATUS_FAILED && job->exit_code > 0)
+        return job->exit_code;
+    return job->status == STATUS_SUCCEEDED ? 0 : EXEC_EXIT_BROKEN;
+}
+
+bool summary_follow_like_exec(struct invocation *call, const struct ids *one, bool execute, int signal_fd,
+                              struct error *err)
+{
+    bool streams = call->format == FORMAT_TEXT;
+    struct tail tail = {0};
+    struct follow_options options = {
+        .execute = execute, .cancels = true, .signal_fd = signal_fd, .tail = streams ? &tail : NULL};
+    struct tally tally;
+    OWNED(job_state) struct job_state job = {0};
+    if (!follow_jobs(call, one, &options, &tally, err) || !store_job_state(call->store, one->items[0], &job, err) ||
+        (!streams && !summary_print(call, one, false, err)))
+        return false;
+    /* The command's own exit code speaks for itself, unless we know more. */
+    OWNED_MEMORY char *plain = xasprintf("exited with code %d", job.exit_code);
+    if (streams && !same_text(job.reason, plain)) {
+        tail_end_line(&tail);
+        summary_notice(&job);
+    }
+    call->exit_code = exec_exit_code(&job, tally.signal);
+    return true;
+}

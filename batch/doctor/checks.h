@@ -1,0 +1,32 @@
+/* What doctor has found, a row for each check of each runtime. */
+#pragma once
+
+#include "batch/cli/command.h"
+
+enum grade {
+    GRADE_OK,
+    GRADE_WARNING, /* it holds less than it could */
+    GRADE_MISSING, /* the runtime is not there */
+    GRADE_FAILED,
+    GRADE_COUNT,
+};
+
+struct diagnosis {
+    enum grade grade;
+    const char *detail;
+    const char *mechanism; /* or NULL */
+    const char *remedy;    /* NULL only for GRADE_OK */
+};
+
+/* Starts as {0}. */
+struct checks {
+    json_t *rows;
+    size_t by_grade[GRADE_COUNT];
+};
+
+void checks_add(struct checks *found, const char *runtime, const char *check, struct diagnosis diagnosis);
+/* The same for one of our own messages, which give the cause and then the remedy. */
+void checks_add_message(struct checks *found, const char *runtime, const char *check, enum grade grade,
+                        const char *message);
+bool checks_print(const struct checks *found, enum record_format format, struct error *err);
+void checks_cleanup(struct checks *found);

@@ -1,0 +1,150 @@
+#include "batch/doctor/scratch_home.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "batch/client/follow.h"
+#include "batch/client/request.h"
+#include "batch/client/signals.h"
+#include "batch/worker/recovery.h"
+#include "jobs/base/files.h"
+#include "jobs/base/process.h"
+#include "store/results/results.h"
+
+#define POLICY "doctor"
+
+static bool take_turn(struct scratch_home *scratch, const char *home, struct error *err)
+{
+    OWNED_MEMORY char *path = path_join(home, "doctor.lock");
+    scratch->lock_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (scratch->lock_fd >= 0 && flock(scratch->lock_fd, LOCK_EX | LOCK_NB) == 0)
+        return true;
+    if (errno == EWOULDBLOCK)
+        notice("waiting for another doctor to finish");
+    return (errno == EWOULDBLOCK && flock(scratch->lock_fd, LOCK_EX) == 0) || error_errno(err, "cannot lock %s", path);
+}
+
+static bool furnish(const struct config *own, const char *home, struct error *err)
+{
+    OWNED_MEMORY char *policies = path_join(own->home, "policies");
+    OWNED_MEMORY char *images = path_join(home, "images");
+    OWNED_MEMORY char *link = path_join(own->home, "images");
+    return make_folders(own->tmp_folder, 0700, err) && make_folders(policies, 0700, err) &&
+           make_folders(images, 0700, err) &&
+           (symlink("../images", link) == 0 || errno == EEXIST || error_errno(err, "cannot make %s", link));
+}
+
+bool scratch_home_open(struct scratch_home *scratch, const struct invocation *call, struct error *err)
+{
+    const struct config *users = call->config;
+    if (!take_turn(scratch, users->home, err) || (scratch->signal_fd = signals_open(err)) < 0)
+        return false;
+    scratch->config = *users;
+    scratch->config.home = path_join(users->home, "doctor");
+    scratch->config.tmp_folder = path_join(scratch->config.home, "tmp");
+    scratch->config.on_finish = (struct strings){0};
+    scratch->call = (struct invocation){.command = call->command, .config = &scratch->config};
+    scratch->image = call->envelope.image;
+    if (!furnish(&scratch->config, users->home, err) || !invocation_store(&scratch->call, err))
+        return false;
+    bool others;
+    struct error problem;
+    if (!recover(&scratch->config, scratch->call.store, NULL, &others, &problem))
+        notice("an earlier doctor left a sandbox: %s", problem.message);
+    return true;
+}
+
+static bool write_json(const struct scratch_home *scratch, const char *name, const json_t *value, struct error *err)
+{
+    OWNED_MEMORY char *path = xasprintf("%s/policies/%s", scratch->config.home, name);
+    OWNED_MEMORY char *text = json_compact(value);
+    return file_write(path, text, strlen(text), 0600, err);
+}
+
+bool scratch_home_use_policy(struct scratch_home *scratch, const struct policy *policy, const char *oci_runtime,
+                             struct error *err)
+{
+    /* Without IP sockets, a failed connection would say nothing of the network. */
+    OWNED(json)
+    json_t *settings = json_pack("{ss sb sb so ss* ss*}", "extends", "strict", "ip_sockets", true,
+                                 "executable_workspace", true, "images", json_from_strings(&policy->images),
+                                 "oci_runtime", oci_runtime, "seccomp", policy->seccomp ? "seccomp.json" : NULL);
+    return (!policy->seccomp || write_json(scratch, "seccomp.json", policy->seccomp, err)) &&
+           write_json(scratch, POLICY ".yaml", settings, err);
+}
+
+static bool submit(struct scratch_home *scratch, const char *runtime, const json_t *manifests, struct ids *ids,
+                   struct error *err)
+{
+    OWNED_MEMORY char *probe = program_helper("sandbatch-probe", err);
+    if (!probe)
+        return false;
+    const struct envelope envelope = {
+        .config = &scratch->config, .policy = POLICY, .runtime = runtime, .image = scratch->image};
+    const struct attachment code = {.role = ATTACH_CODE, .path = "probe", .file = probe, .executable = true};
+    const struct request request = {.attachments = &code, .attachment_count = 1};
+    for (size_t i = 0; i < json_array_size(manifests); i++) {
+        OWNED(submission)
+        struct submission *one = request_prepare(&envelope, json_array_get(manifests, i), request, err);
+        if (!one || !store_submit(scratch->call.store, one, &(struct submit_options){0}, ids, err))
+            return false;
+    }
+    return true;
+}
+
+/* Adds what a row says to the record, so that later rows win. */
+static bool take_row(void *record, const struct row *row, struct error *err)
+{
+    (void)err;
+    for (const struct datum *cell = row->cells; cell < row->cells + row->count; cell++) {
+        if (cell->type == DATUM_INTEGER)
+            json_object_set_new(record, cell->name, json_integer(cell->integer));
+        else if (cell->type == DATUM_TEXT)
+            json_object_set_new(record, cell->name,
+                                same_text(cell->name, "enforced") ? json_loads(cell->data, 0, NULL)
+                                                                  : json_lossy_text(cell->data));
+        else
+            json_object_del(record, cell->name);
+    }
+    return true;
+}
+
+json_t *scratch_home_run(struct scratch_home *scratch, const char *runtime, const json_t *manifests, struct error *err)
+{
+    const struct follow_options options = {
+        .execute = true, .cancels = true, .signal_fd = scratch->signal_fd, .quiet = true};
+    OWNED(ids) struct ids ids = {0};
+    struct tally tally;
+    if (!submit(scratch, runtime, manifests, &ids, err) || !follow_jobs(&scratch->call, &ids, &options, &tally, err))
+        return NULL;
+    if ((scratch->signal = tally.signal)) {
+        error_set(err, "doctor was interrupted");
+        return NULL;
+    }
+    OWNED(json) json_t *records = json_array();
+    for (size_t i = 0; i < ids.count; i++) {
+        json_t *record = json_object();
+        json_array_append_new(records, record);
+        if (!store_job_rows(scratch->call.store, ids.items[i], ROWS_ATTEMPTS, take_row, record, err) ||
+            !store_job_rows(scratch->call.store, ids.items[i], ROW_RESULT, take_row, record, err))
+            return NULL;
+    }
+    return TAKE(records);
+}
+
+void scratch_home_cleanup(struct scratch_home *scratch)
+{
+    store_cleanup(&scratch->call.store);
+    OWNED_MEMORY char *home = scratch->config.home;
+    OWNED_MEMORY char *owners = home ? path_join(home, "run/owners") : NULL;
+    struct error unused;
+    if (home && (rmdir(owners) == 0 || errno == ENOENT))
+        remove_tree(home, &unused);
+    free(scratch->config.tmp_folder);
+    fd_cleanup(&scratch->signal_fd);
+    fd_cleanup(&scratch->lock_fd);
+}

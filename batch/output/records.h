@@ -1,0 +1,26 @@
+/* Prints records (record.h) on stdout: as an aligned table that cannot drive a terminal, as JSON Lines, or as CSV.
+ * The first record's members are the columns of a table and of CSV. */
+#pragma once
+
+#include "batch/cli/command.h"
+#include "batch/output/record.h"
+
+struct records;
+
+struct records *records_new(enum record_format format);
+/* Chooses the columns of a table and of CSV, and gives CSV its header even with no records. JSON always has every
+ * member. `names` ends with NULL. After the first record it changes nothing. */
+void records_columns(struct records *records, const char *const *names);
+/* Borrows the record. A table holds back its first rows, to align them. */
+bool records_add(struct records *records, const json_t *record, struct error *err);
+/* The same, but takes the record. */
+bool records_add_new(struct records *records, json_t *record, struct error *err);
+/* Adds a row of the store. The context is the printer. */
+row_fn records_add_row;
+/* Prints what was held back. More may be added afterwards. */
+bool records_finish(struct records *records, struct error *err);
+void records_free(struct records *records);
+DEFINE_OWNED(records, struct records, records_free)
+
+/* Prints an array of records, or one. */
+bool records_print(enum record_format format, const json_t *array_or_record, struct error *err);

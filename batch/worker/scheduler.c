@@ -1,0 +1,203 @@
+#include "batch/worker/scheduler.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "jobs/base/files.h"
+
+/* A firing that is later than this was missed. It leaves room for `work --drain` from a minutely crontab line. */
+#define ON_TIME_MS (2 * MINUTE_MS)
+#define AFTER_FAILURE_MS (10 * SECOND_MS)
+/* For a schedule whose times cannot be worked out any more, as when its zone's file is gone. */
+#define AFTER_BROKEN_MS HOUR_MS
+/* Keeps a worker responsive during a long `catch_up: all`. */
+#define ROUNDS_A_CALL 100
+
+/* Links stay as they are, so that a schedule follows one that a deployment moves. */
+static char *absolute_path(const char *path, struct error *err)
+{
+    if (path[0] == '/')
+        return xstrdup(path);
+    OWNED_MEMORY char *folder = getcwd(NULL, 0);
+    if (!folder) {
+        error_errno(err, "finding the current folder");
+        return NULL;
+    }
+    return path_join(folder, starts_with(path, "./") ? path + 2 : path);
+}
+
+static char *envelope_text(const struct envelope *envelope, struct error *err)
+{
+    OWNED(json) json_t *paths = json_array();
+    for (size_t i = 0; i < envelope->allow_paths.count; i++) {
+        OWNED_MEMORY char *path = absolute_path(envelope->allow_paths.items[i], err);
+        if (!path)
+            return NULL;
+        json_array_append_new(paths, json_lossy_text(path));
+    }
+    OWNED(json)
+    json_t *pinned = json_pack("{ss* ss* ss* sO}", "policy", envelope->policy, "runtime", envelope->runtime, "image",
+                               envelope->image, "allow_paths", paths);
+    return json_compact(pinned);
+}
+
+/* A manifest as it is now, with all that it borrows. */
+struct reading {
+    json_t *pinned;
+    struct envelope envelope;
+    struct submission *submission;
+    const struct timetable *timetable;
+    const char *name;
+    struct cron *cron;
+};
+
+static void reading_cleanup(struct reading *reading)
+{
+    cron_free(reading->cron);
+    submission_cleanup(&reading->submission);
+    strings_cleanup(&reading->envelope.allow_paths);
+    json_decref(reading->pinned);
+}
+
+/* A pipe or a descriptor is gone by the next firing, or would keep the worker waiting for a writer. */
+static bool is_stream(const char *path)
+{
+    struct stat file;
+    return same_text(path, "/dev/stdin") || starts_with(path, "/dev/fd/") || starts_with(path, "/proc/self/") ||
+           (stat(path, &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode));
+}
+
+static bool refuse_stream(const char *path, struct error *err)
+{
+    return error_invalid(
+        err, "a schedule reads its manifest at each firing, so it needs a file and not stdin or a pipe (%s)", path);
+}
+
+static bool read_manifest(const struct schedule *schedule, const struct config *config, struct reading *out,
+                          struct error *err)
+{
+    if (is_stream(schedule->manifest))
+        return refuse_stream(schedule->manifest, err);
+    out->pinned = json_loads(schedule->envelope, 0, NULL);
+    if (!out->pinned)
+        return error_invalid(err, "the flags stored with the schedule are damaged; add it again");
+    out->envelope = (struct envelope){.config = config,
+                                      .policy = json_text_at(out->pinned, "policy"),
+                                      .runtime = json_text_at(out->pinned, "runtime"),
+                                      .image = json_text_at(out->pinned, "image"),
+                                      .scope = schedule->scope};
+    json_to_strings(json_object_get(out->pinned, "allow_paths"), &out->envelope.allow_paths);
+
+    out->submission = submission_new(&out->envelope);
+    if (!submission_add_file(out->submission, schedule->manifest, err) || !submission_finish(out->submission, err))
+        return false;
+    out->timetable = submission_timetable(out->submission, &out->name);
+    if (!out->timetable)
+        return error_invalid(err, "%s has no schedule; give it a line such as: schedule: {cron: \"30 2 * * *\"}",
+                             schedule->manifest);
+    out->cron = cron_parse(out->timetable->cron, out->timetable->timezone, err);
+    return out->cron != NULL;
+}
+
+bool schedule_from_manifest(const char *path, const char *name, const struct envelope *envelope, int64_t now_ms,
+                            struct schedule *out, struct error *err)
+{
+    if (same_text(path, "-"))
+        return refuse_stream(path, err);
+    OWNED(schedule) struct schedule schedule = {.scope = xstrdup(envelope->scope)};
+    OWNED(reading) struct reading reading = {0};
+    if (!(schedule.manifest = absolute_path(path, err)) || !(schedule.envelope = envelope_text(envelope, err)) ||
+        !read_manifest(&schedule, envelope->config, &reading, err))
+        return false;
+
+    schedule.name = xstrdup(name ? name : reading.name);
+    schedule.cron = xstrdup(reading.timetable->cron);
+    schedule.timezone = xstrdup(reading.timetable->timezone ? reading.timetable->timezone : "UTC");
+    schedule.overlap = reading.timetable->overlap;
+    schedule.catch_up = reading.timetable->catch_up;
+    schedule.next_ms = cron_next_ms(reading.cron, now_ms);
+    *out = schedule;
+    schedule = (struct schedule){0};
+    return true;
+}
+
+static bool fire_problem(struct store *store, struct firing firing, const struct error *problem, struct error *err)
+{
+    /* `problem` may be `err`. */
+    OWNED_MEMORY char *message = xstrdup(problem->message);
+    firing.submission = NULL;
+    firing.problem = message;
+    return store_schedule_fire(store, &firing, err);
+}
+
+/* The firing is due by the stored times. Those in the manifest count from then on. */
+static bool fire_manifest(struct store *store, const struct config *config, struct firing firing, struct error *err)
+{
+    OWNED(reading) struct reading reading = {0};
+    if (!read_manifest(firing.schedule, config, &reading, err))
+        return err->kind != ERROR_TRANSIENT && fire_problem(store, firing, err, err);
+
+    bool same_times =
+        same_text(reading.timetable->cron, firing.timetable.cron) &&
+        same_text(reading.timetable->timezone ? reading.timetable->timezone : "UTC", firing.timetable.timezone);
+    if (!same_times || reading.timetable->catch_up != CATCH_UP_ALL)
+        firing.next_ms = cron_next_ms(reading.cron, firing.now_ms);
+    firing.timetable = *reading.timetable;
+    firing.submission = reading.submission;
+    return store_schedule_fire(store, &firing, err) ||
+           (err->kind == ERROR_INVALID && fire_problem(store, firing, err, err));
+}
+
+static bool fire(struct store *store, const struct config *config, const struct schedule *schedule, int64_t now_ms,
+                 struct error *err)
+{
+    struct firing firing = {
+        .schedule = schedule,
+        .now_ms = now_ms,
+        .at_ms = schedule->next_ms,
+        .timetable = {schedule->cron, schedule->timezone, schedule->overlap, schedule->catch_up},
+        .next_ms = now_ms + AFTER_BROKEN_MS,
+    };
+    OWNED(cron) struct cron *cron = cron_parse(schedule->cron, schedule->timezone, err);
+    if (!cron)
+        return fire_problem(store, firing, err, err);
+
+    if (schedule->catch_up != CATCH_UP_ALL)
+        firing.at_ms = cron_latest_ms(cron, schedule->next_ms, now_ms);
+    firing.next_ms = cron_next_ms(cron, firing.at_ms);
+    if (schedule->catch_up == CATCH_UP_NONE && now_ms - firing.at_ms > ON_TIME_MS)
+        return store_schedule_fire(store, &firing, err);
+    return fire_manifest(store, config, firing, err);
+}
+
+/* One firing of each. A schedule that fails does not keep the others waiting. */
+static bool fire_each(struct store *store, const struct config *config, const struct schedules *due, int64_t now_ms,
+                      struct error *err)
+{
+    bool all_fired = true;
+    for (size_t i = 0; i < due->count; i++) {
+        struct error failure;
+        if (fire(store, config, &due->items[i], now_ms, &failure))
+            continue;
+        *err = failure;
+        all_fired = error_wrap(err, "firing the schedule %s", due->items[i].name);
+    }
+    return all_fired;
+}
+
+bool scheduler_fire_due(struct store *store, const struct config *config, int64_t now_ms, int64_t *next_ms,
+                        struct error *err)
+{
+    for (int round = 0; round < ROUNDS_A_CALL; round++) {
+        OWNED(schedules) struct schedules due = {0};
+        if (!store_schedules_due(store, now_ms, &due, next_ms, err) || !fire_each(store, config, &due, now_ms, err)) {
+            *next_ms = now_ms + AFTER_FAILURE_MS;
+            return false;
+        }
+        if (due.count == 0)
+            return true;
+    }
+    *next_ms = now_ms;
+    return true;
+}

@@ -1,0 +1,27 @@
+/* Adds a job's `url` and `from` inputs to its pack, once their raw content is at hand. */
+#pragma once
+
+#include "jobs/manifest/spec.h"
+#include "jobs/packing/pack.h"
+#include "jobs/result/findings.h"
+
+struct gathered_file {
+    size_t input;     /* its place in spec->inputs */
+    const char *path; /* for `from`, its path below that input's folder; NULL for a url */
+    struct blob blob; /* as it came, with its digest */
+};
+
+struct gathering {
+    struct pack pack; /* the old parts and a new one; empty after a rejection */
+    struct findings findings;
+    char *rejection;   /* NULL, or why a guardrail blocked the job */
+    struct spec *spec; /* a copy that no longer needs gathering, with its memory fitted to the new pack */
+    struct tar *tar;   /* holds the new part */
+};
+
+/* Checks each `sha256`, sanitises, scans and packs. An ERROR_INVALID means that the content will not do, and names
+ * the input. `out` starts as {0}, borrows the parts of `pack`, and is to be cleaned up after a failure too. */
+bool gathering_run(const char *tmp_folder, const struct spec *spec, const struct policy *policy,
+                   const struct pack *pack, const struct gathered_file *files, size_t count, struct gathering *out,
+                   struct error *err);
+void gathering_cleanup(struct gathering *gathering);

@@ -1,0 +1,8 @@
+/* What a manifest asks to reach, held against its policy. */
+#pragma once
+
+#include "jobs/manifest/spec.h"
+
+/* Fills in the spec's network, services and need for approval. `fetches` says that it has url inputs. */
+bool access_resolve(struct spec *spec, const json_t *settings, const struct node *node, const struct policy *policy,
+                    bool fetches, struct error *err);

@@ -1,0 +1,226 @@
+#include "jobs/manifest/path_access.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+#include <utf8proc.h>
+
+#include "jobs/base/files.h"
+#include "jobs/base/text.h"
+
+struct fd_path {
+    char text[32];
+};
+
+static struct fd_path fd_path(int fd)
+{
+    struct fd_path path;
+    snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
+    return path;
+}
+
+static bool add_root(struct path_access *paths, const char *path, const char *what, struct error *err)
+{
+    OWNED_MEMORY char *real = realpath(path, NULL);
+    if (real)
+        strings_add(&paths->roots, real);
+    else
+        error_format(err, ERROR_INVALID, errno, "%s %s", what, path);
+    return real != NULL;
+}
+
+bool path_access_init(struct path_access *paths, const char *home, const char *folder, const struct strings *allowed,
+                      struct error *err)
+{
+    *paths = (struct path_access){.home = home};
+    if (folder && !add_root(paths, folder, "cannot use the folder", err))
+        return false;
+    paths->folder = folder ? xstrdup(paths->roots.items[0]) : NULL;
+    for (size_t i = 0; i < allowed->count; i++)
+        if (!add_root(paths, allowed->items[i], "cannot use the path", err))
+            return false;
+    return true;
+}
+
+void path_access_cleanup(struct path_access *paths)
+{
+    free(paths->folder);
+    strings_cleanup(&paths->roots);
+}
+
+/* What follows `root` in `path`: empty, or starting with a slash. NULL when the path is not below it. */
+static const char *below(const char *path, const char *root)
+{
+    size_t size = same_text(root, "/") ? 0 : strlen(root);
+    return strncmp(path, root, size) == 0 && (!path[size] || path[size] == '/') ? path + size : NULL;
+}
+
+static enum access_result judge(const struct path_access *paths, const char *path, const char *real, struct error *err)
+{
+    if (below(real, paths->home)) {
+        error_invalid(err, "\"%s\" is in sandbatch's own folder, which no job may read; keep job files elsewhere",
+                      path);
+        return ACCESS_PRIVATE;
+    }
+    bool hidden = false;
+    for (size_t i = 0; i < paths->roots.count; i++) {
+        const char *rest = below(real, paths->roots.items[i]);
+        if (rest && !strstr(rest, "/."))
+            return ACCESS_OK;
+        hidden = hidden || rest;
+    }
+    if (hidden)
+        error_invalid(err, "\"%s\" is or leads to a hidden file or folder; permit it by name with --allow-path", path);
+    else if (paths->folder)
+        error_invalid(err, "\"%s\" leads outside the manifest's folder; move it there, or permit it with --allow-path",
+                      path);
+    else
+        error_invalid(err,
+                      "\"%s\" cannot be read, as this manifest has no folder of its own; permit it with "
+                      "--allow-path, or give the content as `text`",
+                      path);
+    return hidden ? ACCESS_HIDDEN : ACCESS_REFUSED;
+}
+
+/* macOS stores an accent apart from its letter, and keyboards type them as one. */
+static bool differs_in_accents_only(const char *a, const char *b)
+{
+    OWNED_MEMORY char *composed_a = (char *)utf8proc_NFC((const uint8_t *)a);
+    OWNED_MEMORY char *composed_b = (char *)utf8proc_NFC((const uint8_t *)b);
+    return composed_a && same_text(composed_a, composed_b);
+}
+
+static char *missing_hint(const char *path, const char *folder, const char *name)
+{
+    if (starts_with(path, "http://") || starts_with(path, "https://"))
+        return xstrdup("; to download it, list it under inputs as {url: \"...\"}");
+    if (strchr(path, '\\'))
+        return xstrdup("; separate folders with /, not \\");
+    if (path[0] == '~' || strchr(path, '$'))
+        return xstrdup("; ~ and variables are not expanded in a manifest");
+    OWNED(strings) struct strings names = {0};
+    struct error ignored;
+    struct suggestion suggestion = {.word = name};
+    folder_list(folder, &names, &ignored);
+    for (size_t i = 0; i < names.count; i++) {
+        if (differs_in_accents_only(name, names.items[i]))
+            return xstrdup("; a name there looks the same but stores its accents differently, so rename the file or "
+                           "match it with a glob");
+        if (names.items[i][0] != '.')
+            suggestion_offer(&suggestion, names.items[i]);
+    }
+    return suggestion.best ? xasprintf("; did you mean \"%s\"?", suggestion.best) : xstrdup("");
+}
+
+/* The nearest folder that exists is judged first, so that an error tells nothing about what may not be read. */
+static enum access_result explain_failure(const struct path_access *paths, const char *path, const char *full,
+                                          struct error *err)
+{
+    int cause = errno;
+    OWNED_MEMORY char *walked = xasprintf("%s%s", full[0] == '/' ? "/" : "./", full);
+    OWNED_MEMORY char *folder = NULL;
+    const char *name = path;
+    for (char *slash; !folder && (slash = strrchr(walked, '/'));) {
+        *slash = '\0';
+        name = slash + 1;
+        folder = realpath(*walked ? walked : "/", NULL);
+    }
+    OWNED_MEMORY char *real = path_join(folder ? folder : "/", name);
+    enum access_result result = judge(paths, path, real, err);
+    if (result != ACCESS_OK)
+        return result;
+
+    struct stat status;
+    if (cause != ENOENT) {
+        error_format(err, ERROR_INVALID, cause, "cannot open \"%.500s\"", path);
+    } else if (lstat(real, &status) == 0) {
+        error_invalid(err, "\"%s\" is a link that leads nowhere", path);
+    } else {
+        OWNED_MEMORY char *hint = missing_hint(path, folder ? folder : "/", name);
+        error_invalid(err, "\"%s\" does not exist%s%s%s", path, path[0] != '/' && paths->folder ? " in " : "",
+                      path[0] != '/' && paths->folder ? paths->folder : "", hint);
+    }
+    return ACCESS_MISSING;
+}
+
+/* /proc and /sys show the host, and our own environment, as regular files. */
+static bool is_ordinary(int fd, const struct stat *status)
+{
+    struct statfs system;
+    return (S_ISREG(status->st_mode) || S_ISDIR(status->st_mode)) && fstatfs(fd, &system) == 0 &&
+           system.f_type != PROC_SUPER_MAGIC && system.f_type != SYSFS_MAGIC;
+}
+
+static bool is_credential(const struct path_access *paths, const struct stat *status)
+{
+    struct stat other;
+    for (size_t i = 0; paths->credentials && i < paths->credentials->count; i++)
+        if (stat(paths->credentials->items[i], &other) == 0 && other.st_dev == status->st_dev &&
+            other.st_ino == status->st_ino)
+            return true;
+    return false;
+}
+
+enum access_result path_access_find(const struct path_access *paths, const char *path, struct found_path *out,
+                                    struct error *err)
+{
+    OWNED_MEMORY char *full =
+        path[0] == '/' || !paths->folder ? xstrdup(*path ? path : ".") : path_join(paths->folder, path);
+    OWNED_FD int fd = open(full, O_PATH | O_CLOEXEC);
+    if (fd < 0)
+        return explain_failure(paths, path, full, err);
+
+    char real[PATH_MAX] = "";
+    struct stat status;
+    if (readlink(fd_path(fd).text, real, sizeof(real) - 1) < 0 || fstat(fd, &status) != 0) {
+        error_errno(err, "cannot tell where \"%s\" leads (is /proc mounted?)", path);
+        return ACCESS_REFUSED;
+    }
+    enum access_result result = judge(paths, *path ? path : ".", real, err);
+    if (result != ACCESS_OK)
+        return result;
+    if (!is_ordinary(fd, &status)) {
+        error_invalid(err,
+                      "\"%s\" is a pipe, socket, device or kernel file; only regular files and folders can be "
+                      "packed",
+                      path);
+        return ACCESS_REFUSED;
+    }
+    if (is_credential(paths, &status)) {
+        error_invalid(err, "\"%s\" holds a service's credential, which no job may read; use `services` instead", path);
+        return ACCESS_PRIVATE;
+    }
+    *out = (struct found_path){TAKE_FD(fd), status};
+    return ACCESS_OK;
+}
+
+int found_path_open(const struct found_path *found, const char *path, struct error *err)
+{
+    if (!S_ISREG(found->status.st_mode)) {
+        error_invalid(err, "\"%s\" is a folder, and a file is needed here", path);
+        return -1;
+    }
+    int fd = open(fd_path(found->fd).text, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0)
+        error_format(err, ERROR_INVALID, errno, "cannot read \"%s\"", path);
+    return fd;
+}
+
+bool found_path_list(const struct found_path *found, const char *path, struct strings *out, struct error *err)
+{
+    if (folder_list(fd_path(found->fd).text, out, err))
+        return true;
+    error_format(err, ERROR_INVALID, errno, "cannot list \"%s\"", path);
+    return false;
+}
+
+void found_path_cleanup(struct found_path *found)
+{
+    fd_cleanup(&found->fd);
+}

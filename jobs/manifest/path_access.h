@@ -1,0 +1,37 @@
+/* Which of the host's files a manifest may read. A path is opened first and judged by where the descriptor really
+ * leads, so no link can be swapped in between the check and the read. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "jobs/base/buffer.h"
+#include "jobs/base/error.h"
+
+struct path_access {
+    const char *home;
+    char *folder;                      /* the manifest's, with links resolved; NULL if it has none */
+    struct strings roots;              /* that folder and the allowed paths */
+    const struct strings *credentials; /* files that no job may read, or NULL */
+};
+
+/* With no `folder`, relative paths start at the working directory, and only `allowed` can be read. */
+bool path_access_init(struct path_access *paths, const char *home, const char *folder, const struct strings *allowed,
+                      struct error *err);
+void path_access_cleanup(struct path_access *paths);
+
+enum access_result { ACCESS_OK, ACCESS_MISSING, ACCESS_HIDDEN, ACCESS_PRIVATE, ACCESS_REFUSED };
+
+/* A regular file or a folder. */
+struct found_path {
+    int fd; /* O_PATH */
+    struct stat status;
+};
+
+/* Anything but ACCESS_OK sets an ERROR_INVALID. */
+enum access_result path_access_find(const struct path_access *paths, const char *path, struct found_path *out,
+                                    struct error *err);
+/* Opens that very file for reading; -1 on failure. `path` is for the error. */
+int found_path_open(const struct found_path *found, const char *path, struct error *err);
+/* Adds the names in that very folder, sorted. */
+bool found_path_list(const struct found_path *found, const char *path, struct strings *out, struct error *err);
+void found_path_cleanup(struct found_path *found);

@@ -1,0 +1,67 @@
+/* One job, resolved: every default filled in and checked against its policy. With its pack, it is all that
+ * is needed to run the job. */
+#pragma once
+
+#include "jobs/policy/policy.h"
+#include "jobs/result/status.h"
+
+/* What a kept sandbox's step does besides running its command. */
+enum step_kind {
+    STEP_NONE,    /* an ordinary job */
+    STEP_COMMAND, /* runs the command; files in out/ that it wrote or changed become artifacts */
+    STEP_PUT,     /* only unpacks its pack */
+    STEP_GET,     /* only returns `step_path`, a file or a folder, as artifacts */
+};
+
+struct retries {
+    int64_t max;
+    int64_t backoff_ms; /* doubles with each retry */
+    unsigned on;        /* a bit for each enum status */
+};
+
+/* Owns all its members. Optional strings are NULL when unset. */
+struct spec {
+    char *name;
+    char *runtime;
+    char *image;
+    char *policy;
+    struct strings command; /* argv, for `script` and string commands too */
+    struct strings env;     /* NAME=value, with MATRIX_* */
+    struct limits limits;
+    struct chosen_limits chosen; /* for fitting memory again once inputs are gathered */
+    bool has_stdin;              /* the pack holds PACK_STDIN_PATH */
+    json_t *labels;              /* an object of strings */
+    json_t *params;              /* the matrix combination, or NULL */
+    json_t *code;                /* what the manifest listed, for people to read */
+    json_t *inputs;              /* an object each: "path" below /workspace, and "file", "inline", "url" or "from" */
+    bool needs_gathering;        /* some inputs are `url` or `from` */
+    struct strings needs;        /* names or ids as typed; jobs named by `from` are included */
+    char *key;
+    int64_t priority;
+    struct retries retries;
+    enum network_mode network;
+    struct strings network_allow;
+    json_t *network_forward; /* loopback port -> "host:port", or NULL */
+    struct strings services;
+    bool needs_approval;
+    struct strings preload;
+    bool shared; /* isolation: shared */
+    enum step_kind step;
+    char *step_path;
+};
+
+/* In the order of enum network_mode, and ending with NULL. */
+extern const char *const network_mode_names[];
+
+/* A bit for each status that an array names, as in struct retries. */
+unsigned status_bits(const json_t *names);
+/* True when the job can reach anything through the gateway. */
+bool spec_uses_gateway(const struct spec *spec);
+/* The stored form, which is also what `check` prints. */
+json_t *spec_to_json(const struct spec *spec);
+/* Reads back the stored form. */
+struct spec *spec_restore(const char *text, struct error *err);
+/* The copy shares the JSON members, which nobody changes. */
+struct spec *spec_copy(const struct spec *spec);
+void spec_free(struct spec *spec);
+DEFINE_OWNED(spec, struct spec, spec_free)

@@ -1,0 +1,87 @@
+/* Manifests turned into jobs that are ready to queue: parsed, checked, sanitised and packed. */
+#pragma once
+
+#include "jobs/manifest/spec.h"
+#include "jobs/packing/pack.h"
+#include "jobs/policy/config.h"
+#include "jobs/result/findings.h"
+#include "jobs/schedule/cron.h"
+
+enum { SUBMISSION_JOBS_MAX = 100000 };
+
+/* What whoever submits has permitted and pinned. A manifest chooses only within it. Borrowed throughout. */
+struct envelope {
+    const struct config *config;
+    const char *policy;  /* --policy, or NULL */
+    const char *runtime; /* --runtime, or NULL */
+    const char *image;   /* --image, or NULL */
+    const char *scope;   /* --scope, or NULL */
+    struct strings allow_paths;
+};
+
+/* One job of a submission. */
+struct job {
+    struct spec *spec;
+    const struct policy *policy; /* the submission's */
+    struct pack pack;
+    struct findings findings;
+    size_t document; /* which manifest document it came from: a matrix's jobs have the same */
+    char *rejection; /* NULL, or why a guardrail blocked it: it is recorded as rejected */
+};
+
+void job_cleanup(struct job *job);
+
+enum attachment_role {
+    ATTACH_INPUT, /* sanitised, at in/PATH */
+    ATTACH_STDIN, /* sanitised; it has no path */
+    ATTACH_CODE,  /* byte for byte, at PATH below /workspace; what STEP_PUT carries */
+};
+
+/* Content that comes from the caller and not from a manifest. It is the first of these three that is set. */
+struct attachment {
+    enum attachment_role role;
+    const char *path; /* for a `file` it may be NULL, for the base name; and "." is the folder itself */
+    const char *file; /* a file or folder that the user named on the command line, which permits it */
+    const void *data;
+    size_t size;
+    int fd; /* read to its end */
+    bool executable;
+    const char *type; /* as a manifest's input has it, or NULL to detect it */
+};
+
+/* A job that a command or a tool made up. Its errors show no file:line, as no user has seen the text. */
+struct request {
+    const char *manifest;     /* JSON or YAML; "{}" will do for STEP_PUT and STEP_GET, which have no command */
+    const char *folder;       /* what the manifest's paths are relative to and may reach, or NULL */
+    const char *default_name; /* NULL for "job" */
+    const struct attachment *attachments;
+    size_t attachment_count;
+    enum step_kind step;
+    const char *step_path;
+};
+
+struct submission;
+
+/* The envelope must outlive the submission. After any failure, the submission can only be freed. */
+struct submission *submission_new(const struct envelope *envelope);
+/* Adds every job of a manifest file, or of stdin for "-". Errors start with file:line:column. */
+bool submission_add_file(struct submission *submission, const char *path, struct error *err);
+/* The same for a manifest in memory, called `label` in errors. With no `folder`, only allowed paths can be read. */
+bool submission_add_text(struct submission *submission, const char *label, const char *folder, const char *text,
+                         size_t size, struct error *err);
+/* Adds a made-up job. Its text is taken literally: ${{ }} means nothing unless it has a matrix. */
+bool submission_add_request(struct submission *submission, const struct request *request, struct error *err);
+/* Checks what concerns the whole submission, such as cycles in `needs`. Call it after the last add. */
+bool submission_finish(struct submission *submission, struct error *err);
+
+size_t submission_count(const struct submission *submission);
+/* Makes one job. Every file has been read by now, so this is quick and cannot fail. */
+struct job submission_job(const struct submission *submission, size_t index);
+/* The policies that its jobs use; NULL past the last. */
+const struct policy *submission_policy(const struct submission *submission, size_t index);
+/* The first schedule among the manifests, with the name of the document that has it; NULL if there is none. A
+ * schedule covers its whole file. Both are borrowed. */
+const struct timetable *submission_timetable(const struct submission *submission, const char **name);
+
+void submission_free(struct submission *submission);
+DEFINE_OWNED(submission, struct submission, submission_free)

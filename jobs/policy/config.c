@@ -1,0 +1,130 @@
+#include "jobs/policy/config.h"
+
+#include <errno.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "jobs/base/files.h"
+
+bool retention_age_check(const char *text, struct error *err)
+{
+    bool bare = !text[strspn(text, "0123456789.")], zero = !text[strspn(text, "0.")];
+    return !bare || zero ||
+           error_invalid(err, "%s has no unit; write %sd for days, or %sh for hours", text, text, text);
+}
+
+static const struct field retention_fields[] = {
+    FIELD("older_than", SHAPE(.kind = SHAPE_DURATION, .least = 1, .check = retention_age_check),
+          "gc removes jobs that finished longer ago than this"),
+    FIELD("keep", SHAPE(.kind = SHAPE_INTEGER), "gc keeps this many of the newest finished jobs"),
+    {0},
+};
+
+static const struct field runsc_fields[] = {
+    FIELD("platform", ONE_OF("systrap", "ptrace", "kvm"), "gVisor's platform; default: runsc's own"),
+    {0},
+};
+
+static const struct field toleration_fields[] = {
+    FIELD("key", &shape_text, "The taint's key"),
+    FIELD("operator", ONE_OF("Equal", "Exists"), "How the value is compared"),
+    FIELD("value", &shape_text, "The taint's value"),
+    FIELD("effect", ONE_OF("NoSchedule", "PreferNoSchedule", "NoExecute"), "The taint's effect"),
+    FIELD("tolerationSeconds", SHAPE(.kind = SHAPE_INTEGER), "How long NoExecute is tolerated"),
+    {0},
+};
+
+static const struct field kubernetes_fields[] = {
+    FIELD("context", &shape_word, "The kubeconfig context; default: the current one"),
+    FIELD("namespace", &shape_word, "Where pods are made; default: sandbatch"),
+    FIELD("runtime_class", &shape_word, "The pods' RuntimeClass, or none; default: gvisor"),
+    FIELD("guest_image", &shape_word, "The image that carries sandbatch-guest"),
+    FIELD("node_selector", SHAPE(.kind = SHAPE_MAP, .item = &shape_text), "Labels that a node must have"),
+    FIELD("tolerations", LIST_OF(RECORD_OF(toleration_fields)), "Taints that pods tolerate"),
+    FIELD("start_timeout", &shape_duration, "How long a pod may wait for quota, a node and its images; default: 5m"),
+    FIELD("accept_gaps", LIST_OF(ONE_OF("disk", "network", "noexec", "pids")),
+          "Controls that a pod cannot hold, accepted by name"),
+    {0},
+};
+
+static const struct field fields[] = {
+    FIELD("allowed_policies", &shape_words, "Policies that a manifest may name; default: strict and your own"),
+    FIELD("allow_rlimits_only", &shape_boolean, "Run with rlimits alone where no cgroup can be had"),
+    FIELD("on_finish", &shape_command, "A command that gets each finished job as JSON on stdin"),
+    FIELD("retention", RECORD_OF(retention_fields), "What gc does when it is given no flags"),
+    FIELD("max_image_size", SHAPE(.kind = SHAPE_SIZE, .least = 1), "The largest image that is pulled; default: 10G"),
+    FIELD("runsc", RECORD_OF(runsc_fields), "The runsc runtime"),
+    FIELD("kubernetes", RECORD_OF(kubernetes_fields), "The kubernetes runtime"),
+    {0},
+};
+
+const struct shape config_shape = {.kind = SHAPE_RECORD, .fields = fields};
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+/* Cron and systemd may set no HOME, so the account's entry is the last resort. */
+static char *default_home(void)
+{
+    if (variable("SANDBATCH_HOME"))
+        return xstrdup(variable("SANDBATCH_HOME"));
+    if (variable("XDG_STATE_HOME") && starts_with(variable("XDG_STATE_HOME"), "/"))
+        return path_join(variable("XDG_STATE_HOME"), "sandbatch");
+    const char *user_home = variable("HOME");
+    struct passwd entry, *found;
+    char scratch[4096];
+    if (!user_home && getpwuid_r(geteuid(), &entry, scratch, sizeof(scratch), &found) == 0 && found)
+        user_home = found->pw_dir;
+    return user_home ? path_join(user_home, ".local/state/sandbatch") : NULL;
+}
+
+static bool settle_home(struct config *config, const char *home, struct error *err)
+{
+    OWNED_MEMORY char *wanted = home ? xstrdup(home) : default_home();
+    if (!wanted || !*wanted)
+        return error_invalid(err, "there is no folder to keep jobs in; set SANDBATCH_HOME or pass --home");
+    if (make_folders(wanted, 0700, err) && !(config->home = realpath(wanted, NULL)))
+        error_errno(err, "cannot use %s", wanted);
+    config->tmp_folder = config->home ? path_join(config->home, "tmp") : NULL;
+    return (config->home && make_folders(config->tmp_folder, 0700, err)) ||
+           error_set(err, "%s; set SANDBATCH_HOME or --home to a folder that you can write", err->message);
+}
+
+static json_t *read_settings(const char *home, struct error *err)
+{
+    OWNED_MEMORY char *path = path_join(home, "config.yaml");
+    struct stat status;
+    if (lstat(path, &status) != 0 && errno == ENOENT)
+        return json_object();
+    OWNED(documents) struct documents *file = documents_read_settings(path, err);
+    if (!file)
+        return NULL;
+    return file->count ? schema_read(&config_shape, file->roots[0], "the configuration", err) : json_object();
+}
+
+struct config *config_load(const char *home, struct error *err)
+{
+    OWNED(config) struct config *config = xcalloc(1, sizeof(*config));
+    if (!settle_home(config, home, err) || !(config->json = read_settings(config->home, err)))
+        return NULL;
+    config->allow_rlimits_only = json_is_true(json_object_get(config->json, "allow_rlimits_only"));
+    command_from_json(json_object_get(config->json, "on_finish"), &config->on_finish);
+    return TAKE(config);
+}
+
+void config_free(struct config *config)
+{
+    if (!config)
+        return;
+    free(config->home);
+    free(config->tmp_folder);
+    json_decref(config->json);
+    strings_cleanup(&config->on_finish);
+    free(config);
+}

@@ -1,0 +1,270 @@
+#include "jobs/policy/policy.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "jobs/base/embedded.h"
+#include "jobs/base/files.h"
+#include "jobs/policy/policy_files.h"
+
+EMBEDDED(strict_yaml)
+EMBEDDED(standard_yaml)
+EMBEDDED(open_yaml)
+
+static const struct {
+    const char *name;
+    const char *text;
+} built_in[] = {{"strict", embedded_strict_yaml}, {"standard", embedded_standard_yaml}, {"open", embedded_open_yaml}};
+
+static const char *built_in_text(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(built_in); i++)
+        if (same_text(built_in[i].name, name))
+            return built_in[i].text;
+    return NULL;
+}
+
+bool policy_is_built_in(const char *name)
+{
+    return built_in_text(name) != NULL;
+}
+
+bool policy_is_allowed(const json_t *config, const char *name)
+{
+    const json_t *listed = json_object_get(config, "allowed_policies");
+    OWNED(strings) struct strings allowed = {0};
+    json_to_strings(listed, &allowed);
+    return listed ? strings_contain(&allowed, name) : same_text(name, "strict") || !policy_is_built_in(name);
+}
+
+static bool is_policy_name(const char *name)
+{
+    const char *at = name;
+    while (isalnum((unsigned char)*at) || (at > name && *at && strchr("._-", *at)))
+        at++;
+    return at > name && !*at;
+}
+
+bool policy_names(const char *home, struct strings *out, struct error *err)
+{
+    OWNED_MEMORY char *folder = path_join(home, "policies");
+    OWNED(strings) struct strings files = {0};
+    if (!folder_list(folder, &files, err))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(built_in); i++)
+        strings_add(out, built_in[i].name);
+    for (size_t i = 0; i < files.count; i++) {
+        if (!ends_with(files.items[i], ".yaml"))
+            continue;
+        OWNED_MEMORY char *name = xstrndup(files.items[i], strlen(files.items[i]) - strlen(".yaml"));
+        if (is_policy_name(name) && !policy_is_built_in(name))
+            strings_add(out, name);
+    }
+    return true;
+}
+
+static bool unknown_policy(const char *home, const char *name, struct error *err)
+{
+    OWNED(strings) struct strings known = {0};
+    if (!policy_names(home, &known, err))
+        return false;
+    OWNED_MEMORY char *hint = schema_hint(name, &known);
+    return error_invalid(err, "unknown policy \"%.100s\"%s (your own are %s/policies/NAME.yaml)", name, hint, home);
+}
+
+/* `asker` is the `extends` that led here, or NULL. */
+static struct documents *read_policy(const char *home, const char *name, const struct node *asker, struct error *err)
+{
+    OWNED_MEMORY char *path = xasprintf("%s/policies/%s.yaml", home, name);
+    const char *text = built_in_text(name);
+    bool on_disk = is_policy_name(name) && file_exists(path);
+    if (text && on_disk) {
+        error_invalid(err, "%s has the name of a built-in policy; rename it, and give it `extends: %s`", path, name);
+        return NULL;
+    }
+    if (!text && !on_disk) {
+        unknown_policy(home, name, err);
+        node_blame(asker, err);
+        return NULL;
+    }
+    return text ? documents_parse(name, text, strlen(text), err) : documents_read_settings(path, err);
+}
+
+/* Sections merge key by key, and rule files add up. Any other value, a service too, replaces the parent's. */
+static void inherit(json_t *resolved, json_t *own)
+{
+    json_t *rules = json_object_get(json_object_get(resolved, "guardrails"), "rules");
+    json_t *own_guardrails = json_object_get(own, "guardrails");
+    if (rules && json_array_extend(rules, json_object_get(own_guardrails, "rules")) == 0)
+        json_object_del(own_guardrails, "rules");
+
+    json_object_del(resolved, "description");
+    const char *key;
+    json_t *value;
+    json_object_foreach (own, key, value) {
+        json_t *section = json_object_get(resolved, key);
+        if (json_is_object(section) && !same_text(key, "seccomp"))
+            json_object_update(section, value);
+        else
+            json_object_set(resolved, key, value);
+    }
+}
+
+/* An attempt is one row, of at most 10^9 bytes in SQLite. Each stream is there raw, and as text up to thrice as long.
+ */
+static bool check_output_max(const char *stream, int64_t bytes, const struct node *node, struct error *err)
+{
+    return bytes <= 100 * MIB ||
+           node_error(node_at_key(node_at_key(node, "max"), stream), err,
+                      "max.%s: the store keeps at most 100M of a stream; have jobs write larger output to out/",
+                      stream);
+}
+
+/* A default that the policy sets must fit its maximum. One that it inherits is lowered to fit. */
+static bool settle_limits(json_t *resolved, const json_t *own, const struct node *node, const char *name,
+                          struct error *err)
+{
+    struct limits defaults = {0}, max = {0};
+    limits_apply(&defaults, json_object_get(resolved, "limits"));
+    limits_apply(&max, json_object_get(resolved, "max"));
+    if (!check_output_max("stdout", max.stdout_bytes, node, err) ||
+        !check_output_max("stderr", max.stderr_bytes, node, err) ||
+        !limits_check(json_object_get(own, "limits"), node_at_key(node, "limits"), &max, name, err))
+        return false;
+    limits_clamp(&defaults, &max);
+    json_object_set_new(resolved, "limits", limits_to_settings(&defaults));
+    return true;
+}
+
+static bool check_service_names(json_t *services, const struct node *node, struct error *err)
+{
+    OWNED(json) json_t *seen = json_object();
+    const char *name;
+    json_t *service;
+    json_object_foreach (services, name, service) {
+        OWNED_MEMORY char *variable = xstrdup(name);
+        for (char *at = variable; *at; at++)
+            *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
+        if (json_text_at(seen, variable))
+            return node_error(node_at_key(node, name), err,
+                              "the services \"%s\" and \"%s\" would share "
+                              "$SANDBATCH_SERVICE_%s; rename one",
+                              json_text_at(seen, variable), name, variable);
+        json_object_set_new(seen, variable, json_string(name));
+    }
+    return true;
+}
+
+/* Applies the policy's ancestors and then itself to `resolved`. `chain` holds the policies that led here. */
+static bool resolve(const char *home, const char *name, const struct node *asker, struct strings *chain,
+                    json_t *resolved, struct error *err)
+{
+    bool circular = strings_contain(chain, name);
+    strings_add(chain, name);
+    if (circular) {
+        OWNED_MEMORY char *circle = strings_join(chain, " -> ");
+        return node_error(asker, err, "extends goes in a circle: %s", circle);
+    }
+    OWNED(documents) struct documents *file = read_policy(home, name, asker, err);
+    if (!file)
+        return false;
+    if (!file->count)
+        return error_invalid(err, "%s:1:1: the policy is empty; start it with `extends: strict`", file->label);
+
+    const struct node *node = file->roots[0];
+    OWNED(json) json_t *own = schema_read(&policy_shape, node, "a policy", err);
+    OWNED_MEMORY char *folder = path_join(home, "policies");
+    if (!own || !policy_files_resolve(own, node, folder, err))
+        return false;
+    if (!same_text(name, "strict")) {
+        if (!json_object_get(own, "extends"))
+            json_object_set_new(own, "extends", json_string("strict"));
+        if (!resolve(home, json_text_at(own, "extends"), node_at_key(node, "extends"), chain, resolved, err))
+            return false;
+    }
+    inherit(resolved, own);
+    return settle_limits(resolved, own, node, name, err) &&
+           check_service_names(json_object_get(resolved, "services"), node_at_key(node, "services"), err);
+}
+
+static void list_credential_files(json_t *services, struct strings *out)
+{
+    const char *name, *header_name;
+    json_t *service, *header;
+    json_object_foreach (services, name, service) {
+        json_object_foreach (json_object_get(service, "headers"), header_name, header) {
+            if (json_text_at(header, "file"))
+                strings_add(out, json_text_at(header, "file"));
+        }
+    }
+}
+
+static struct policy *policy_from_json(json_t *json)
+{
+    const json_t *network = json_object_get(json, "network");
+    const json_t *fetch_allow = json_object_get(json_object_get(json, "fetch"), "allow");
+    struct policy *policy = xcalloc(1, sizeof(*policy));
+    *policy = (struct policy){
+        .json = json_incref(json),
+        .text = json_compact(json),
+        .name = json_text_at(json, "name"),
+        .executable_workspace = json_is_true(json_object_get(json, "executable_workspace")),
+        .ip_sockets = json_is_true(json_object_get(json, "ip_sockets")),
+        .seccomp = json_object_get(json, "seccomp"),
+        .oci_runtime = json_text_at(json, "oci_runtime"),
+        .snapshots = json_is_true(json_object_get(json, "snapshots")),
+        .network_full = json_is_true(json_object_get(network, "full")),
+        .binary_inputs = same_text(json_text_at(json, "binary_inputs"), "allow"),
+        .guardrails = json_object_get(json, "guardrails"),
+        .ca_file = json_text_at(json, "ca_file"),
+    };
+    limits_apply(&policy->defaults, json_object_get(json, "limits"));
+    limits_apply(&policy->max, json_object_get(json, "max"));
+    json_to_strings(json_object_get(json, "images"), &policy->images);
+    json_to_strings(json_object_get(json, "runtimes"), &policy->runtimes);
+    json_to_strings(json_object_get(network, "allow"), &policy->network_allow);
+    json_to_strings(fetch_allow ? fetch_allow : json_object_get(network, "allow"), &policy->fetch_allow);
+    list_credential_files(json_object_get(json, "services"), &policy->credential_files);
+    return policy;
+}
+
+struct policy *policy_load(const char *home, const char *name, struct error *err)
+{
+    OWNED(strings) struct strings chain = {0};
+    OWNED(json) json_t *json = json_pack("{s:o}", "name", json_lossy_text(name));
+    return resolve(home, name, NULL, &chain, json, err) ? policy_from_json(json) : NULL;
+}
+
+struct policy *policy_restore(const char *text, struct error *err)
+{
+    OWNED(json) json_t *json = json_loads(text, 0, NULL);
+    if (json_text_at(json, "name") && json_object_get(json, "max"))
+        return policy_from_json(json);
+    error_set(err, "the stored policy is damaged; submit the job again, or restore the store from a backup");
+    return NULL;
+}
+
+bool policy_wants_approval(const struct policy *policy, bool network, bool services, bool fetch)
+{
+    OWNED(strings) struct strings asked = {0};
+    json_to_strings(json_object_get(policy->json, "approval"), &asked);
+    /* A URL can carry data out as a connection can, so `network` covers url inputs too. */
+    return same_text(json_text_at(policy->json, "approval"), "required") ||
+           ((network || fetch) && strings_contain(&asked, "network")) ||
+           (services && strings_contain(&asked, "services")) || (fetch && strings_contain(&asked, "fetch"));
+}
+
+void policy_free(struct policy *policy)
+{
+    if (!policy)
+        return;
+    json_decref(policy->json);
+    free(policy->text);
+    strings_cleanup(&policy->images);
+    strings_cleanup(&policy->runtimes);
+    strings_cleanup(&policy->network_allow);
+    strings_cleanup(&policy->fetch_allow);
+    strings_cleanup(&policy->credential_files);
+    free(policy);
+}

@@ -1,0 +1,51 @@
+/* The operator's policy, resolved: `extends` is applied and its seccomp profile and rule files are read in, so that a
+ * stored policy outlives them. It holds where a credential comes from, never the credential. */
+#pragma once
+
+#include "jobs/base/error.h"
+#include "jobs/base/json.h"
+#include "jobs/policy/limits.h"
+
+enum network_mode { NETWORK_NONE, NETWORK_ALLOW, NETWORK_FULL };
+
+/* Everything is read-only once loaded, and may be shared between threads. */
+struct policy {
+    json_t *json; /* the whole resolved policy, in the keys of a policy file; strings below point into it */
+    char *text;   /* the same as compact JSON: what the store keeps */
+    const char *name;
+    struct limits defaults;
+    struct limits max;
+    bool executable_workspace;
+    bool ip_sockets;         /* without network or services too, for loopback */
+    const json_t *seccomp;   /* Docker's format; NULL for the built-in allow-list */
+    const char *oci_runtime; /* Docker's --runtime; NULL for the daemon's default */
+    struct strings images;   /* patterns for what may be pulled */
+    bool snapshots;
+    struct strings runtimes;         /* those that a job may use; the first is the default */
+    struct strings network_allow;    /* the ceiling for a manifest's host patterns */
+    struct strings fetch_allow;      /* hosts for url inputs */
+    struct strings credential_files; /* of its services, which no pack may hold */
+    bool network_full;
+    bool binary_inputs;
+    const json_t *guardrails; /* settings for jobs/guardrails/guardrails.h */
+    const char *ca_file;      /* absolute; certificates that the gateway trusts; NULL for the host's */
+};
+
+/* The keys of a policy file. */
+extern const struct shape policy_shape;
+/* One of the runtimes' names. */
+extern const struct shape runtime_shape;
+
+/* A built-in policy, or HOME/policies/NAME.yaml. */
+struct policy *policy_load(const char *home, const char *name, struct error *err);
+/* Reads back `text`. */
+struct policy *policy_restore(const char *text, struct error *err);
+/* Adds the names of all policies to `out`. */
+bool policy_names(const char *home, struct strings *out, struct error *err);
+bool policy_is_built_in(const char *name);
+/* Whether a manifest may name the policy by itself. `config` is config.yaml. */
+bool policy_is_allowed(const json_t *config, const char *name);
+/* Whether a job with that access is held for approval. */
+bool policy_wants_approval(const struct policy *policy, bool network, bool services, bool fetch);
+void policy_free(struct policy *policy);
+DEFINE_OWNED(policy, struct policy, policy_free)

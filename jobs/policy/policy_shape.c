@@ -1,0 +1,132 @@
+/* The keys of a policy file. */
+#include <ctype.h>
+#include <string.h>
+
+#include "jobs/policy/network_rules.h"
+#include "jobs/policy/policy.h"
+
+static bool is_made_of(const char *text, const char *others)
+{
+    while (isalnum((unsigned char)*text) || (*text && strchr(others, *text)))
+        text++;
+    return !*text;
+}
+
+static bool check_service_name(const char *name, struct error *err)
+{
+    return (isalpha((unsigned char)*name) && is_made_of(name, "_-") && strlen(name) <= 64) ||
+           error_invalid(err,
+                         "\"%.100s\" is not a service name; use up to 64 letters, digits, _ and -, starting with "
+                         "a letter",
+                         name);
+}
+
+static bool check_service_url(const char *text, struct error *err)
+{
+    struct url url;
+    return url_parse(text, &url, err) &&
+           (!strpbrk(url.rest, "?#") || error_invalid(err, "a service's URL takes no query or fragment"));
+}
+
+static bool check_header_name(const char *name, struct error *err)
+{
+    return is_made_of(name, "!#$%&'*+-.^_`|~") || error_invalid(err, "\"%.100s\" is not an HTTP header name", name);
+}
+
+static bool check_header_text(const char *text, struct error *err)
+{
+    return !strpbrk(text, "\r\n") || error_invalid(err, "a header cannot hold a line break");
+}
+
+static bool check_oci_runtime(const char *name, struct error *err)
+{
+    return (isalnum((unsigned char)*name) && is_made_of(name, "._-")) ||
+           error_invalid(err, "\"%.100s\" is not the name of a Docker runtime, such as runsc or kata", name);
+}
+
+const struct shape runtime_shape = {
+    .kind = SHAPE_CHOICE,
+    .choices = (const char *const[]){"runsc", "docker", "kubernetes", NULL},
+};
+
+static const struct shape hosts = {.kind = SHAPE_LIST, .item = CHECKED_TEXT(host_pattern_check)};
+
+static const struct field network_fields[] = {
+    FIELD("allow", &hosts, "The hosts that a manifest may list"),
+    FIELD("private", LIST_OF(CHECKED_TEXT(range_check)), "Address ranges that are not public but may be reached"),
+    FIELD("full", &shape_boolean, "Whether a manifest may say network: full"),
+    FIELD("max_connections", SHAPE(.kind = SHAPE_INTEGER, .least = 1, .most = 256), "A job's connections at once"),
+    FIELD("max_bytes", SHAPE(.kind = SHAPE_SIZE, .least = 1), "What a job may send and receive in all"),
+    {0},
+};
+
+static const struct field fetch_fields[] = {
+    FIELD("allow", &hosts, "Hosts for url inputs; default: network.allow"),
+    FIELD("timeout", &shape_duration, "The time that one url input may take"),
+    FIELD("max_size", SHAPE(.kind = SHAPE_SIZE, .least = 1), "The largest url input"),
+    {0},
+};
+
+static const struct field credential_fields[] = {
+    FIELD("env", &shape_word, "A variable in the worker's environment that holds the value"),
+    FIELD("file", &shape_word, "A file that holds the value"),
+    FIELD("prefix", CHECKED_TEXT(check_header_text), "Text to put before it, such as \"Bearer \""),
+    {0},
+};
+
+static const struct shape header = {
+    .kind = SHAPE_EITHER,
+    .forms = {[NODE_SCALAR] = CHECKED_TEXT(check_header_text), [NODE_MAP] = RECORD_OF(credential_fields)},
+};
+
+static const struct field service_fields[] = {
+    REQUIRED_FIELD("url", CHECKED_TEXT(check_service_url), "The API's base URL"),
+    FIELD("headers", SHAPE(.kind = SHAPE_MAP, .check = check_header_name, .item = &header),
+          "Headers that the gateway adds: text, {env: NAME} or {file: PATH}"),
+    {0},
+};
+
+static const struct shape guard_mode = {
+    .kind = SHAPE_CHOICE,
+    .choices = (const char *const[]){"off", "flag", "redact", "block", NULL},
+};
+
+static const struct field guardrail_fields[] = {
+    FIELD("secrets", &guard_mode, "What happens to credentials"),
+    FIELD("pii", &guard_mode, "What happens to personal data"),
+    FIELD("injection", &guard_mode, "What happens to prompt-injection markers"),
+    FIELD("rules", &shape_words, "Files of further rules, relative to this policy"),
+    {0},
+};
+
+static const struct shape approval = {
+    .kind = SHAPE_EITHER,
+    .forms =
+        {[NODE_SCALAR] = ONE_OF("none", "required"), [NODE_LIST] = LIST_OF(ONE_OF("network", "services", "fetch"))},
+};
+
+static const struct field fields[] = {
+    FIELD("description", &shape_text, "What the policy is for, as `policy ls` shows it"),
+    FIELD("extends", &shape_word, "The policy to inherit from; default: strict"),
+    FIELD("limits", &limits_shape, "Limits for a manifest that sets none"),
+    FIELD("max", &limits_shape, "The most that a manifest may ask for"),
+    FIELD("runtimes", SHAPE(.kind = SHAPE_LIST, .least = 1, .item = &runtime_shape),
+          "The runtimes that a job may use; the first is the default"),
+    FIELD("images", &shape_words, "Patterns for the images that may be pulled"),
+    FIELD("oci_runtime", CHECKED_TEXT(check_oci_runtime), "Docker's --runtime, such as runsc or kata"),
+    FIELD("seccomp", &shape_word, "A seccomp profile in Docker's format, relative to this policy"),
+    FIELD("executable_workspace", &shape_boolean, "Whether compiled programs in /workspace can run"),
+    FIELD("ip_sockets", &shape_boolean, "Whether a job with no network may open IP sockets, on loopback"),
+    FIELD("snapshots", &shape_boolean, "Whether sandboxes with preloaded modules are restored from a checkpoint"),
+    FIELD("network", RECORD_OF(network_fields), "The ceiling for a manifest's network"),
+    FIELD("fetch", RECORD_OF(fetch_fields), "The ceiling for url inputs"),
+    FIELD("services", SHAPE(.kind = SHAPE_MAP, .check = check_service_name, .item = RECORD_OF(service_fields)),
+          "APIs that a job can call without holding their credential"),
+    FIELD("ca_file", &shape_word, "PEM certificates that the gateway trusts for services and url inputs"),
+    FIELD("binary_inputs", ONE_OF("allow", "refuse"), "Whether inputs that cannot be sanitised are let in"),
+    FIELD("guardrails", RECORD_OF(guardrail_fields), "Scanning of code, inputs and outputs"),
+    FIELD("approval", &approval, "Which jobs wait for `approve`: none, required, or those that ask for what is listed"),
+    {0},
+};
+
+const struct shape policy_shape = {.kind = SHAPE_RECORD, .fields = fields};

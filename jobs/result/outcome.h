@@ -1,0 +1,52 @@
+/* How one attempt ended: made by runtimes/, recorded by store/. */
+#pragma once
+
+#include "jobs/base/blob.h"
+#include "jobs/base/json.h"
+#include "jobs/result/findings.h"
+#include "jobs/result/status.h"
+
+/* A number that was not measured; NULL in the store. */
+#define UNMEASURED (-1)
+
+struct output {
+    struct buffer kept;  /* everything, or the head, a line that says how much is missing, and the tail */
+    int64_t total_bytes; /* all that the job wrote; UNMEASURED if it never started */
+    bool truncated;
+};
+
+struct artifact {
+    char *path; /* below out/: unique, valid UTF-8, and path_is_plain */
+    struct blob blob;
+};
+
+struct outcome {
+    enum status status;
+    enum reason reason_code;
+    char *reason;
+    bool transient; /* a fault of the runtime that may not last: try again, and do not charge the job's retries */
+    bool started;   /* the command may have run, and so may have used its network access */
+    int exit_code;  /* or UNMEASURED */
+    int signal;     /* or 0 */
+    struct output out;
+    struct output err;
+    struct artifact *artifacts;
+    size_t artifact_count;
+    struct spool *spool; /* holds the artifacts */
+    char *result;        /* out/result.json when it is valid JSON, else NULL */
+    struct findings findings;
+    json_t *enforced; /* control -> mechanism, or NULL */
+    char *image_digest;
+    enum start_mode start_mode;
+    int64_t startup_ms;
+    int64_t run_ms;
+    int64_t cpu_ms;
+    int64_t peak_memory_bytes;
+};
+
+/* An outcome with nothing measured. */
+struct outcome outcome_blank(void);
+/* Sets or replaces the verdict. */
+void outcome_set(struct outcome *outcome, enum status status, enum reason code, const char *reason_format, ...)
+    PRINTF_LIKE(4, 5);
+void outcome_cleanup(struct outcome *outcome);

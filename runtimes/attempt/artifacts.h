@@ -1,0 +1,20 @@
+/* Reads the tar of out/ from a sandbox. Nothing in it is trusted: no name in it ever becomes a path on the host. */
+#pragma once
+
+#include "jobs/result/outcome.h"
+#include "runtimes/attempt/relay.h"
+
+enum { ARTIFACT_FILES_MAX = 10000 };
+
+struct harvest {
+    int64_t limit_bytes;
+    const json_t *guardrails; /* a policy's, or NULL */
+    const char *tmp_folder;
+
+    bool over_limit; /* set when a file was left out for want of room */
+    char *blocked;   /* set, for the caller to free, when a guardrail dropped a file */
+};
+
+/* Adds the artifacts, their findings and `result` to the outcome, and extends the relay's deadline as bytes arrive.
+ * What the sandbox does wrong ends the relay and is no failure; false means that the host could not keep the files. */
+bool artifacts_receive(struct relay *relay, struct harvest *harvest, struct outcome *outcome, struct error *err);

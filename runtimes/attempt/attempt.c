@@ -1,0 +1,268 @@
+#include "runtimes/attempt/attempt.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "jobs/base/clock.h"
+#include "jobs/guardrails/guardrails.h"
+#include "runtimes/attempt/artifacts.h"
+#include "runtimes/attempt/capture.h"
+#include "runtimes/attempt/job_message.h"
+#include "runtimes/attempt/verdict.h"
+
+/* How long the guest may take, beyond a millisecond for each KiB and each file that it has to move. */
+#define UNPACK_GRACE_MS MINUTE_MS
+#define COLLECT_GRACE_MS (20 * SECOND_MS)
+/* How long it may take to stop a job before the sandbox is destroyed around it. A kept one is worth more patience. */
+#define STOP_GRACE_MS (2 * SECOND_MS)
+#define KEPT_STOP_GRACE_MS (10 * SECOND_MS)
+
+struct output_stream {
+    struct guard_filter *filter;
+    struct capture capture;
+    struct output *output;
+};
+
+struct run {
+    const struct attempt *attempt;
+    struct sandbox *box;
+    struct outcome *out;
+    struct relay relay;
+    struct output_stream outputs[2]; /* stdout, stderr */
+    struct harvest harvest;
+    struct buffer report; /* the fields of EXITED */
+    struct buffer fault;
+    struct transcript seen;
+};
+
+static void run_cleanup(struct run *run)
+{
+    for (size_t i = 0; i < COUNT_OF(run->outputs); i++) {
+        guard_filter_cleanup(&run->outputs[i].filter);
+        capture_cleanup(&run->outputs[i].capture);
+    }
+    gateway_link_cleanup(&run->relay.gateway);
+    free(run->harvest.blocked);
+    buffer_cleanup(&run->report);
+    buffer_cleanup(&run->fault);
+}
+
+static void open_outputs(struct run *run)
+{
+    const struct limits *limits = &run->attempt->spec->limits;
+    for (size_t i = 0; i < COUNT_OF(run->outputs); i++) {
+        struct output_stream *output = &run->outputs[i];
+        output->output = i ? &run->out->err : &run->out->out;
+        output->capture = capture_new(i ? limits->stderr_bytes : limits->stdout_bytes, run->attempt->live_paths[i]);
+        output->filter = guard_filter_new(run->harvest.guardrails, i ? "stderr" : "stdout", GUARDED_DATA, capture_write,
+                                          &output->capture);
+    }
+}
+
+static bool close_outputs(struct run *run, struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(run->outputs); i++) {
+        struct output_stream *output = &run->outputs[i];
+        if (!guard_filter_finish(output->filter, &run->out->findings, err))
+            return false;
+        capture_finish(&output->capture, output->output);
+        if (!run->seen.blocked)
+            run->seen.blocked = guard_filter_blocked(output->filter);
+    }
+    return true;
+}
+
+static bool send_pack_piece(void *context, const void *data, size_t size, struct error *err)
+{
+    return !size || relay_send(context, FRAME_PACK, data, size) || error_set(err, "the sandbox did not take the pack");
+}
+
+/* Here and below, false means that the host failed. What the sandbox does wrong only ends the relay. */
+static bool send_job(struct run *run, struct error *err)
+{
+    const struct pack *pack = run->attempt->pack;
+    OWNED(buffer) struct buffer fields = {0};
+    job_message_write(run->attempt, run->box, &fields);
+    run->relay.deadline_ms = clock_steady_ms() + UNPACK_GRACE_MS + pack->footprint_bytes / 1024 + pack->file_count;
+    relay_send(&run->relay, FRAME_FIELDS, fields.data, fields.size);
+    relay_send(&run->relay, FRAME_JOB, NULL, 0);
+    if (!pack_stream(pack, send_pack_piece, &run->relay, err))
+        return run->relay.end != RELAY_OPEN;
+    relay_send(&run->relay, FRAME_PACK, NULL, 0);
+    return true;
+}
+
+static void take_unexpected(struct run *run, const struct frame *frame)
+{
+    /* Once the job has run, these could be its words, which must not get past the guardrails into a reason. */
+    if (frame->type == FRAME_FAULT && !guardrails_enforce(run->harvest.guardrails))
+        buffer_append(&run->fault, frame->payload, (size_t)min64((int64_t)frame->size, 500));
+    relay_end(&run->relay, frame->type == FRAME_FAULT ? RELAY_CLOSED : RELAY_GARBAGE);
+}
+
+static void await_start(struct run *run)
+{
+    for (struct frame frame; !run->seen.started && relay_next(&run->relay, &frame);) {
+        run->seen.started = frame.type == FRAME_STARTED;
+        if (!run->seen.started)
+            take_unexpected(run, &frame);
+    }
+}
+
+static bool relay_until_exit(struct run *run, struct error *err)
+{
+    for (struct frame frame; !run->seen.exited && relay_next(&run->relay, &frame);) {
+        if (frame.type == FRAME_STDOUT || frame.type == FRAME_STDERR) {
+            struct output_stream *output = &run->outputs[frame.type == FRAME_STDERR];
+            output->output->total_bytes += (int64_t)frame.size;
+            if (!guard_filter_write(output->filter, frame.payload, frame.size, err))
+                return false;
+        } else if (frame.type == FRAME_EXITED) {
+            buffer_append(&run->report, frame.payload, frame.size);
+            run->seen.exited = true;
+        } else {
+            take_unexpected(run, &frame);
+        }
+    }
+    return true;
+}
+
+static bool watch_command(struct run *run, struct error *err)
+{
+    const struct spec *spec = run->attempt->spec;
+    struct relay *relay = &run->relay;
+    const int64_t started_ms = clock_steady_ms();
+    run->out->startup_ms = started_ms - run->attempt->began_ms;
+    run->out->out.total_bytes = run->out->err.total_bytes = 0;
+    relay->deadline_ms = started_ms + spec->limits.timeout_ms;
+    if (!relay_until_exit(run, err))
+        return false;
+
+    run->seen.timed_out = relay->end == RELAY_LATE;
+    run->seen.stopped = relay->end == RELAY_STOPPED;
+    relay->stop_fd = -1; /* all that follows is short */
+    if (run->seen.timed_out || run->seen.stopped) {
+        relay->end = RELAY_OPEN;
+        relay->deadline_ms = clock_steady_ms() + (spec->step ? KEPT_STOP_GRACE_MS : STOP_GRACE_MS);
+        relay_send(relay, FRAME_STOP, NULL, 0);
+        if (!relay_until_exit(run, err))
+            return false;
+    }
+    run->out->run_ms = clock_steady_ms() - started_ms;
+    return true;
+}
+
+static bool converse(struct run *run, struct error *err)
+{
+    const struct attempt *attempt = run->attempt;
+    if (spec_uses_gateway(attempt->spec) &&
+        !(run->relay.gateway = gateway_link_start(attempt->spec, attempt->policy, attempt->events, err)))
+        return false;
+    run->box->idle = false;
+    if (!send_job(run, err))
+        return false;
+    await_start(run);
+    run->seen.stopped = run->relay.end == RELAY_STOPPED;
+    if (!run->seen.started)
+        return true;
+    if (!watch_command(run, err) || !close_outputs(run, err))
+        return false;
+    run->relay.deadline_ms = clock_steady_ms() + COLLECT_GRACE_MS;
+    return !run->seen.exited || artifacts_receive(&run->relay, &run->harvest, run->out, err);
+}
+
+static char *last_line(const struct buffer *text)
+{
+    size_t end = text->size, start;
+    while (end && text->data[end - 1] == '\n')
+        end--;
+    for (start = end; start && text->data[start - 1] != '\n' && end - start < 200;)
+        start--;
+    return end ? xstrndup(text->data + start, end - start) : NULL;
+}
+
+static int small_number(const struct buffer *fields, const char *name, int fallback)
+{
+    int64_t number = fields_number(fields, name, fallback);
+    return number > 255 ? fallback : (int)number;
+}
+
+static void complete_transcript(struct run *run)
+{
+    struct transcript *seen = &run->seen;
+    const char *full = fields_text(&run->report, "full");
+    seen->exit_code = small_number(&run->report, "code", UNMEASURED);
+    seen->signal = seen->exit_code == UNMEASURED ? small_number(&run->report, "signal", 0) : 0;
+    seen->start_errno = small_number(&run->report, "errno", 0);
+    seen->unpack_problem = fields_text(&run->report, "unpack_problem");
+    seen->full_mount = full && strlen(full) < 16 ? full : NULL;
+    seen->end = run->relay.end;
+    seen->fault = run->fault.data;
+    seen->over_artifact_limit = run->harvest.over_limit;
+    seen->blocked = seen->blocked ? seen->blocked : run->harvest.blocked;
+    seen->refused_host = run->relay.gateway ? run->relay.gateway->first_refused : NULL;
+}
+
+static void judge(struct run *run, const struct evidence *before)
+{
+    struct outcome *out = run->out;
+    complete_transcript(run);
+    OWNED_MEMORY char *error_line = last_line(&out->err.kept);
+    run->seen.last_error_line = error_line;
+
+    bool intact = run->seen.end == RELAY_OPEN;
+    struct evidence evidence = sandbox_observe(run->box, !intact || (run->seen.exit_code != 0 && !run->seen.stopped));
+    evidence.oom_kills -= max64(before->oom_kills, 0);
+    verdict_judge(&run->seen, &evidence, run->attempt->spec, run->attempt->policy, out);
+    run->box->idle = intact && out->status != STATUS_ERROR && (run->attempt->spec->step || out->status != STATUS_OOM);
+    if (!run->seen.started)
+        return;
+
+    /* Only what was used since the job arrived. A peak cannot be told from an earlier job's. */
+    bool witnessed = evidence.cpu_ms != UNMEASURED && before->cpu_ms != UNMEASURED;
+    out->cpu_ms = witnessed ? evidence.cpu_ms - before->cpu_ms : fields_number(&run->report, "cpu_ms", UNMEASURED);
+    out->peak_memory_bytes = run->box->mode == START_REUSED ? UNMEASURED : evidence.peak_memory_bytes;
+}
+
+static void describe_sandbox(const struct run *run)
+{
+    const struct sandbox *box = run->box;
+    const struct attempt *attempt = run->attempt;
+    run->out->start_mode = box->mode;
+    run->out->enforced = json_deep_copy(box->enforced);
+    run->out->image_digest = xstrdup(box->image ? box->image->digest : box->image_digest);
+    if (!attempt->spec->preload.count || !box->profile->waits || box->mode == START_REUSED || !run->seen.exited ||
+        fields_number(&run->report, "adopted", 0))
+        return;
+    OWNED_MEMORY char *detail =
+        xasprintf("the job got a new interpreter: %s",
+                  box->python_problem ? box->python_problem : "its command, environment or modules need one");
+    OWNED(json) json_t *valid = json_lossy_text(detail);
+    attempt->events.record(attempt->events.context, "preload_unused", json_string_value(valid));
+}
+
+void attempt_run(const struct attempt *attempt, struct sandbox *box, struct outcome *out)
+{
+    OWNED(run)
+    struct run run = {
+        .attempt = attempt,
+        .box = box,
+        .out = out,
+        .relay = {.channel = &box->channel, .stop_fd = attempt->stop_fd},
+        .harvest = {attempt->spec->limits.artifacts_bytes, json_object_get(attempt->policy->json, "guardrails"),
+                    box->worker->config->tmp_folder},
+    };
+    open_outputs(&run);
+    struct evidence before = sandbox_observe(box, false);
+    struct error err;
+    if (converse(&run, &err)) {
+        judge(&run, &before);
+    } else {
+        outcome_set(out, STATUS_ERROR, run.seen.started ? REASON_INTERNAL : REASON_START_FAILED, "%s", err.message);
+        out->transient = err.kind == ERROR_TRANSIENT;
+        out->started = run.seen.started;
+    }
+    if (run.relay.gateway)
+        gateway_link_finish(run.relay.gateway);
+    describe_sandbox(&run);
+}

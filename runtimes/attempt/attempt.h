@@ -1,0 +1,23 @@
+/* Runs one job in a sandbox that waits for it. The same on every runtime and in every start mode. */
+#pragma once
+
+#include "jobs/packing/pack.h"
+#include "runtimes/attempt/gateway_link.h"
+#include "runtimes/sandbox/sandbox.h"
+
+/* Borrowed throughout. */
+struct attempt {
+    int64_t job_id;
+    int64_t number;
+    const struct spec *spec;
+    const struct policy *policy;
+    const struct pack *pack;
+    int64_t began_ms;          /* steady: when the job was claimed */
+    int stop_fd;               /* once readable, the job is stopped and its outcome is `cancelled`; or -1 */
+    const char *live_paths[2]; /* where stdout and stderr are copied as they arrive; or NULL */
+    struct event_sink events;
+};
+
+/* Always gives a verdict in `out`, which starts blank. Afterwards box->idle says whether nothing of the job can be
+ * running and the guest could take another; if not, the caller must destroy the sandbox before the job runs again. */
+void attempt_run(const struct attempt *attempt, struct sandbox *box, struct outcome *out);

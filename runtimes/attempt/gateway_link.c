@@ -1,0 +1,259 @@
+#include "runtimes/attempt/gateway_link.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "jobs/base/clock.h"
+
+#define NODE_HELPER_PATH "/tmp/.sandbatch-proxy.cjs"
+#define LOOPBACK_NAMES "localhost,127.0.0.1,::1"
+
+enum { FIRST_PORT = 3128, START_LIMIT_MS = 30 * SECOND_MS, FINISH_LIMIT_MS = 5 * SECOND_MS };
+
+/* Ports. */
+
+static void add_next_port(json_t *ports, int *next, json_t *purpose)
+{
+    for (;; ++*next) {
+        OWNED_MEMORY char *port = xasprintf("%d", *next);
+        if (!json_object_get(ports, port)) {
+            json_object_set_new(ports, port, purpose);
+            return;
+        }
+    }
+}
+
+/* What each loopback port is for: {"forward": "host:port"}, {"proxy": true} or {"service": name}. */
+static json_t *plan_ports(const struct spec *spec)
+{
+    json_t *ports = json_object();
+    const char *port;
+    json_t *target;
+    json_object_foreach (spec->network_forward, port, target)
+        json_object_set_new(ports, port, json_pack("{ss}", "forward", json_string_value(target)));
+    int next = FIRST_PORT;
+    if (spec->network != NETWORK_NONE)
+        add_next_port(ports, &next, json_pack("{sb}", "proxy", true));
+    for (size_t i = 0; i < spec->services.count; i++)
+        add_next_port(ports, &next, json_pack("{ss}", "service", spec->services.items[i]));
+    return ports;
+}
+
+/* The job's environment. */
+
+static const char *own_value(const struct spec *spec, const char *name)
+{
+    size_t size = strlen(name);
+    for (size_t i = 0; i < spec->env.count; i++)
+        if (starts_with(spec->env.items[i], name) && spec->env.items[i][size] == '=')
+            return spec->env.items[i] + size + 1;
+    return NULL;
+}
+
+static void add_unless_set(const struct spec *spec, const char *name, const char *value, struct strings *env)
+{
+    if (!own_value(spec, name))
+        strings_addf(env, "%s=%s", name, value);
+}
+
+static void describe_proxy(const struct spec *spec, const char *port, struct buffer *job_fields, struct strings *env)
+{
+    /* ALL_PROXY is not the SOCKS address: Python's httpx would then refuse to start without an extra package. */
+    static const char *const names[] = {"http_proxy",  "https_proxy", "all_proxy",      "HTTP_PROXY",
+                                        "HTTPS_PROXY", "ALL_PROXY",   "SANDBATCH_PROXY"};
+    OWNED_MEMORY char *url = xasprintf("http://127.0.0.1:%s", port);
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        add_unless_set(spec, names[i], url, env);
+    add_unless_set(spec, "no_proxy", LOOPBACK_NAMES, env);
+    add_unless_set(spec, "NO_PROXY", LOOPBACK_NAMES, env);
+    strings_addf(env, "SANDBATCH_SOCKS_PROXY=socks5h://127.0.0.1:%s", port);
+
+    const char *own = own_value(spec, "NODE_OPTIONS");
+    strings_addf(env, "NODE_OPTIONS=--require " NODE_HELPER_PATH "%s%s", own ? " " : "", own ? own : "");
+    fields_add(job_fields, "node_helper", NODE_HELPER_PATH);
+}
+
+static void describe_service(const char *name, const char *port, struct strings *env)
+{
+    OWNED_MEMORY char *upper = xstrdup(name);
+    for (char *c = upper; *c; c++)
+        *c = (char)(isalnum((unsigned char)*c) ? toupper((unsigned char)*c) : '_');
+    strings_addf(env, "SANDBATCH_SERVICE_%s=http://127.0.0.1:%s", upper, port);
+}
+
+void gateway_describe(const struct spec *spec, struct buffer *job_fields, struct strings *env)
+{
+    OWNED(json) json_t *ports = plan_ports(spec);
+    const char *port;
+    json_t *purpose;
+    json_object_foreach (ports, port, purpose) {
+        fields_add(job_fields, "listen", "%s", port);
+        if (json_object_get(purpose, "proxy"))
+            describe_proxy(spec, port, job_fields, env);
+        else if (json_object_get(purpose, "service"))
+            describe_service(json_text_at(purpose, "service"), port, env);
+    }
+}
+
+/* The process. */
+
+/* The orders are described in gateway/rules.h. */
+static struct gateway_link *spawn(json_t *orders, const struct policy *policy, struct event_sink events,
+                                  struct error *err)
+{
+    OWNED_MEMORY char *program = program_helper("sandbatch-gateway", err);
+    if (!program)
+        return NULL;
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) < 0) {
+        error_errno(err, "making the gateway's channel");
+        return NULL;
+    }
+    OWNED_FD int theirs = pair[1];
+    OWNED(gateway_link) struct gateway_link *link = xcalloc(1, sizeof(*link));
+    *link = (struct gateway_link){.channel = {.in_fd = pair[0], .out_fd = pair[0]}, .events = events};
+
+    OWNED(strings) struct strings argv = {0};
+    strings_add(&argv, program);
+    int fds[] = {theirs, -1, STDERR_FILENO};
+    if (!process_start(&(struct process_plan){.argv = &argv, .fds = fds, .fd_count = COUNT_OF(fds)}, &link->process,
+                       err))
+        return NULL;
+
+    OWNED_MEMORY char *text = json_compact(orders);
+    OWNED(buffer) struct buffer fields = {0};
+    fields_add(&fields, "orders", "%s", text);
+    fields_add(&fields, "policy", "%s", policy->text);
+    channel_send(&link->channel, FRAME_FIELDS, 0, fields.data, fields.size);
+    channel_send(&link->channel, FRAME_SETUP, 0, "", 0);
+    return TAKE(link);
+}
+
+static void flush_events(const struct gateway_link *link)
+{
+    if (link->events.flush)
+        link->events.flush(link->events.context);
+}
+
+static void record_event(struct gateway_link *link, const struct frame *frame)
+{
+    if (!frame->size) { /* the end of a burst */
+        flush_events(link);
+        return;
+    }
+    OWNED(buffer) struct buffer fields = {0};
+    buffer_append(&fields, frame->payload, frame->size);
+    const char *kind = fields_text(&fields, "kind"), *detail = fields_text(&fields, "detail");
+    if (!link->first_refused)
+        link->first_refused = xstrdup(fields_text(&fields, "refused"));
+    if (kind && detail && link->events.record)
+        link->events.record(link->events.context, kind, detail);
+}
+
+static bool next_but_events(struct gateway_link *link, struct frame *frame)
+{
+    enum frame_status status;
+    while ((status = channel_next(&link->channel, frame)) == FRAME_FOUND && frame->type == FRAME_GATEWAY_EVENT)
+        record_event(link, frame);
+    link->channel.closed |= status == FRAME_BROKEN;
+    return status == FRAME_FOUND;
+}
+
+bool gateway_link_next(struct gateway_link *link, struct frame *frame)
+{
+    while (next_but_events(link, frame))
+        if (frame_is_stream(frame->type))
+            return true;
+    return false;
+}
+
+static bool fault_to_error(const struct frame *frame, struct error *err)
+{
+    OWNED(buffer) struct buffer fields = {0};
+    buffer_append(&fields, frame->payload, frame->size);
+    const char *message = fields_text(&fields, "message");
+    error_format(err, (enum error_kind)fields_number(&fields, "kind", ERROR_SYSTEM), 0, "%s", message ? message : "");
+    return false;
+}
+
+/* Waits for a frame that is neither an event nor a fault. */
+static bool await_frame(struct gateway_link *link, int stop_fd, int64_t deadline_ms, struct frame *frame,
+                        struct error *err)
+{
+    struct channel *channel = &link->channel;
+    while (!next_but_events(link, frame)) {
+        if (channel->closed)
+            return error_set(err, "sandbatch-gateway ended unexpectedly");
+        channel_write(channel);
+        struct pollfd fds[] = {{.fd = channel->in_fd, .events = channel->outgoing.size ? POLLIN | POLLOUT : POLLIN},
+                               {.fd = stop_fd, .events = POLLIN}};
+        if (TEMP_FAILURE_RETRY(poll(fds, COUNT_OF(fds), clock_poll_timeout(deadline_ms))) <= 0)
+            return error_transient(err, "sandbatch-gateway did not answer in time");
+        if (fds[1].revents)
+            return error_transient(err, "stopped");
+        channel_read(channel);
+    }
+    return frame->type != FRAME_FAULT || fault_to_error(frame, err);
+}
+
+struct gateway_link *gateway_link_start(const struct spec *spec, const struct policy *policy, struct event_sink events,
+                                        struct error *err)
+{
+    json_t *allow = spec->network == NETWORK_FULL ? json_pack("[s]", "*:*") : json_from_strings(&spec->network_allow);
+    OWNED(json) json_t *orders = json_pack("{soso}", "allow", allow, "ports", plan_ports(spec));
+    OWNED(gateway_link) struct gateway_link *link = spawn(orders, policy, events, err);
+    struct frame ready;
+    if (!link || !await_frame(link, -1, clock_steady_ms() + START_LIMIT_MS, &ready, err))
+        return NULL;
+    return TAKE(link);
+}
+
+void gateway_link_finish(struct gateway_link *link)
+{
+    if (!link)
+        return;
+    /* Queued frames go first: they may hold the last bytes that the job sent. */
+    channel_send(&link->channel, FRAME_STOP, 0, "", 0);
+    int64_t deadline_ms = clock_steady_ms() + FINISH_LIMIT_MS;
+    struct frame dropped;
+    struct error ended;
+    while (await_frame(link, -1, deadline_ms, &dropped, &ended))
+        continue;
+    process_wait(&link->process, deadline_ms);
+}
+
+void gateway_link_free(struct gateway_link *link)
+{
+    if (!link)
+        return;
+    process_cleanup(&link->process);
+    close(link->channel.in_fd);
+    channel_cleanup(&link->channel);
+    free(link->first_refused);
+    free(link);
+}
+
+bool gateway_fetch(const struct policy *policy, const char *url, const char *sha256, int stop_fd, sink_fn *sink,
+                   void *sink_context, struct event_sink events, struct error *err)
+{
+    OWNED(json) json_t *orders = json_pack("{soso}", "url", json_lossy_text(url), "sha256", json_lossy_text(sha256));
+    OWNED(gateway_link) struct gateway_link *link = spawn(orders, policy, events, err);
+    if (!link)
+        return false;
+    /* The gateway keeps to the policy's time limit. */
+    struct frame frame;
+    while (await_frame(link, stop_fd, NEVER_MS, &frame, err)) {
+        if (frame.type == FRAME_STREAM_END) {
+            flush_events(link);
+            return true;
+        }
+        if (!sink(sink_context, frame.payload, frame.size, err))
+            return false;
+    }
+    return false;
+}

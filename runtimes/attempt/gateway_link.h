@@ -1,0 +1,46 @@
+/* The host's end of the gateway: one sandbatch-gateway process for an attempt, or for a url input. The process reads
+ * its rules from its channel and credentials from their sources, and exits when the channel closes. */
+#pragma once
+
+#include "jobs/base/files.h"
+#include "jobs/base/process.h"
+#include "jobs/manifest/spec.h"
+#include "jobs/result/events.h"
+#include "runtimes/channel/frame.h"
+
+/* The kinds of its events are gateway_allowed, gateway_refused, gateway_failed, gateway_limit, gateway_summary and
+ * fetched. There are at most a few thousand. One is followed by a flush within about this long. */
+enum { GATEWAY_BURST_MS = 250 };
+
+/* A relay stops reading one channel while the other's `outgoing` holds this much, which bounds its memory. An
+ * honest guest and the gateway both keep reading, so it never deadlocks. */
+enum { GATEWAY_BACKLOG_BYTES = 4 * 1024 * 1024 };
+
+struct gateway_link {
+    struct channel channel; /* non-blocking; poll it, read it, write it, and send it the guest's stream frames */
+    struct process process;
+    struct event_sink events;
+    char *first_refused; /* the first host:port that was refused, for the reason of a job that then fails; or NULL */
+};
+
+/* For a job of which spec_uses_gateway is true. Returns once the gateway is ready, after about 15 ms. A credential
+ * that is missing is an ERROR_INVALID which names its source: the job should end as `error` without starting. */
+struct gateway_link *gateway_link_start(const struct spec *spec, const struct policy *policy, struct event_sink events,
+                                        struct error *err);
+/* After channel_read: records the events that have arrived, and takes the next stream frame for the guest. False when
+ * there is none. If `channel.closed` is then set, the gateway has died, which is not the job's fault. */
+bool gateway_link_next(struct gateway_link *link, struct frame *frame);
+/* Ends the gateway in order, and records its last events. */
+void gateway_link_finish(struct gateway_link *link);
+void gateway_link_free(struct gateway_link *link);
+DEFINE_OWNED(gateway_link, struct gateway_link, gateway_link_free)
+
+/* Adds the JOB fields that ports_open reads, and NAME=value strings that must win over the job's own `env` (it leaves
+ * out or extends those that the job sets). Adds nothing unless spec_uses_gateway. */
+void gateway_describe(const struct spec *spec, struct buffer *job_fields, struct strings *env);
+
+/* Fetches a url input within the policy. `sha256` may be NULL, and `stop_fd` -1; when that is readable the fetch is
+ * given up. The sink gets the content only once it is whole and verified. A refusal, a 4xx status, a wrong digest or
+ * too large a size is an ERROR_INVALID; ERROR_TRANSIENT means that it was stopped, or that several tries failed. */
+bool gateway_fetch(const struct policy *policy, const char *url, const char *sha256, int stop_fd, sink_fn *sink,
+                   void *sink_context, struct event_sink events, struct error *err);

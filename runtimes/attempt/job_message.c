@@ -1,0 +1,62 @@
+#include "runtimes/attempt/job_message.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "jobs/base/environment.h"
+#include "runtimes/attempt/artifacts.h"
+
+/* `sh -c "./run.sh x"` and `sh -c "python3 x.py"` need no shell. Without one, the guest can run a script from a
+ * noexec mount through its interpreter, and can use a waiting Python. */
+static bool needs_no_shell(const struct strings *command)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./ ,:@%+-=";
+    if (command->count != 3 || !same_text(command->items[0], "sh") || !same_text(command->items[1], "-c"))
+        return false;
+    const char *line = command->items[2];
+    return (starts_with(line, "./") || starts_with(line, "python3 ")) && !line[strspn(line, plain)];
+}
+
+static void add_command(struct buffer *fields, const struct strings *command)
+{
+    if (!needs_no_shell(command)) {
+        for (size_t i = 0; i < command->count; i++)
+            fields_add(fields, "arg", "%s", command->items[i]);
+        return;
+    }
+    OWNED_MEMORY char *line = xstrdup(command->items[2]);
+    char *rest = NULL;
+    for (const char *word = strtok_r(line, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
+        fields_add(fields, "arg", "%s", word);
+}
+
+static void add_environment(struct buffer *fields, const struct attempt *attempt)
+{
+    OWNED(strings) struct strings env = {0};
+    OWNED(strings) struct strings gateway = {0};
+    strings_addf(&env, "SANDBATCH_JOB_ID=%" PRId64, attempt->job_id);
+    strings_addf(&env, "SANDBATCH_ATTEMPT=%" PRId64, attempt->number);
+    gateway_describe(attempt->spec, fields, &gateway);
+    environment_merge(&env, &attempt->spec->env);
+    environment_merge(&env, &gateway);
+    for (size_t i = 0; i < env.count; i++)
+        fields_add(fields, "env", "%s", env.items[i]);
+}
+
+void job_message_write(const struct attempt *attempt, const struct sandbox *box, struct buffer *fields)
+{
+    const struct spec *spec = attempt->spec;
+    const struct limits *limits = &spec->limits;
+    if (spec->step != STEP_PUT && spec->step != STEP_GET)
+        add_command(fields, &spec->command);
+    add_environment(fields, attempt);
+    if (spec->has_stdin)
+        fields_add(fields, "stdin", "%s", PACK_STDIN_PATH);
+    if (box->duties.limit_cpu_time)
+        fields_add(fields, "cpu_limit_s", "%" PRId64, limits->timeout_ms / 1000 * limits->cpu_millis / 1000 + 2);
+    if (spec->step != STEP_PUT)
+        fields_add(fields, "collect", "%s", spec->step == STEP_GET ? spec->step_path : "out");
+    fields_add(fields, "changes_only", "%d", spec->step == STEP_COMMAND);
+    fields_add(fields, "artifacts_bytes", "%" PRId64, limits->artifacts_bytes);
+    fields_add(fields, "artifacts_files", "%d", ARTIFACT_FILES_MAX);
+}

@@ -1,0 +1,147 @@
+#include "runtimes/attempt/verdict.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "jobs/base/units.h"
+
+static void add_noexec_hint(struct buffer *text, const struct policy *policy)
+{
+    if (!policy->executable_workspace)
+        buffer_printf(text,
+                      "; under the policy \"%s\" nothing writable is executable: run a script through its interpreter, "
+                      "or use the policy \"standard\" for a compiled program",
+                      policy->name);
+}
+
+static void judge_unstartable(const struct transcript *seen, const struct spec *spec, const struct policy *policy,
+                              struct outcome *out)
+{
+    const char *command = spec->command.count ? spec->command.items[0] : "";
+    if (spec->step == STEP_GET) {
+        out->exit_code = 1;
+        outcome_set(out, STATUS_FAILED, REASON_EXIT_CODE, "the sandbox has no file or folder \"%s\"", spec->step_path);
+    } else if (seen->start_errno == ENOENT || seen->start_errno == ENOTDIR) {
+        out->exit_code = 127;
+        outcome_set(
+            out, STATUS_FAILED, REASON_COMMAND_NOT_FOUND,
+            "the command \"%s\", or the interpreter that it names, is not in the image \"%s\" or in the job's code",
+            command, spec->image);
+    } else {
+        char scratch[128];
+        OWNED(buffer) struct buffer text = {0};
+        buffer_printf(&text, "the command \"%s\" cannot be executed (%s)", command,
+                      strerror_r(seen->start_errno, scratch, sizeof(scratch)));
+        if (seen->start_errno == EACCES)
+            add_noexec_hint(&text, policy);
+        out->exit_code = 126;
+        outcome_set(out, STATUS_FAILED, REASON_NOT_EXECUTABLE, "%s", text.data);
+    }
+}
+
+static void judge_failure(const struct transcript *seen, const struct spec *spec, const struct policy *policy,
+                          struct outcome *out)
+{
+    OWNED(buffer) struct buffer text = {0};
+    const char *name = seen->signal ? sigabbrev_np(seen->signal) : NULL;
+    if (seen->signal)
+        buffer_printf(&text, "killed by signal %d%s%s%s", seen->signal, name ? " (SIG" : "", name ? name : "",
+                      name ? ")" : "");
+    else
+        buffer_printf(&text, "exited with code %d", seen->exit_code);
+
+    /* These two are how a shell says that it could not run something, and its message names what. */
+    bool from_shell = (seen->exit_code == 126 || seen->exit_code == 127) && seen->last_error_line;
+    bool not_found = from_shell && seen->exit_code == 127 && strstr(seen->last_error_line, "not found");
+    bool denied = from_shell && seen->exit_code == 126 && strstr(seen->last_error_line, "Permission denied");
+    if (from_shell)
+        buffer_printf(&text, " (%s)", seen->last_error_line);
+    if (denied)
+        add_noexec_hint(&text, policy);
+    if (seen->full_mount)
+        buffer_printf(&text, "; %s was full at limits.disk (%s)", seen->full_mount,
+                      size_text(spec->limits.disk_bytes).text);
+    if (seen->refused_host)
+        buffer_printf(&text, "; the gateway refused %s", seen->refused_host);
+    enum reason code = seen->signal ? REASON_SIGNAL
+                       : not_found  ? REASON_COMMAND_NOT_FOUND
+                       : denied     ? REASON_NOT_EXECUTABLE
+                                    : REASON_EXIT_CODE;
+    outcome_set(out, STATUS_FAILED, code, "%s", text.data);
+}
+
+static void judge_broken(const struct transcript *seen, struct outcome *out)
+{
+    const char *what = seen->end == RELAY_CLOSED ? "ended"
+                       : seen->end == RELAY_LATE ? "stopped answering"
+                                                 : "broke its channel";
+    const char *colon = seen->fault ? ": " : "", *fault = seen->fault ? seen->fault : "";
+    if (!seen->started) {
+        outcome_set(out, STATUS_ERROR, REASON_START_FAILED, "the sandbox %s before the job started%s%s", what, colon,
+                    fault);
+        out->transient = true;
+    } else if (seen->exited) {
+        outcome_set(out, STATUS_FAILED, REASON_SANDBOX_DIED, "the sandbox %s while it sent the artifacts%s%s", what,
+                    colon, fault);
+    } else {
+        outcome_set(out, STATUS_FAILED, REASON_SANDBOX_DIED,
+                    "the sandbox %s while the job ran, as when a job kills PID 1%s%s", what, colon, fault);
+    }
+}
+
+/* The verdicts that rest on what the host saw for itself. False if there is none. */
+static bool judge_from_outside(const struct transcript *seen, const struct evidence *evidence, const struct spec *spec,
+                               struct outcome *out)
+{
+    bool complete = seen->exited && seen->end == RELAY_OPEN;
+    if (seen->stopped) {
+        outcome_set(out, STATUS_CANCELLED, REASON_CANCELLED, "cancelled while it ran");
+    } else if (seen->end == RELAY_GATEWAY_DIED) {
+        outcome_set(out, STATUS_ERROR, REASON_INTERNAL, "the gateway ended while the job ran");
+        out->transient = true;
+    } else if (evidence->oom_kills > 0 && !(complete && seen->exit_code == 0)) {
+        outcome_set(out, STATUS_OOM, REASON_MEMORY_LIMIT,
+                    "killed at its memory limit of %s, which counts its files too; raise limits.memory or use less",
+                    size_text(spec->limits.memory_bytes).text);
+    } else if (evidence->fault != REASON_NONE && !(complete && seen->exit_code == 0)) {
+        outcome_set(out, STATUS_ERROR, evidence->fault, "%s", evidence->detail);
+        out->transient = evidence->fault_is_transient;
+    } else if (seen->timed_out) {
+        outcome_set(out, STATUS_TIMEOUT, REASON_TIME_LIMIT,
+                    "still running at its time limit of %s; raise limits.timeout or do less",
+                    duration_text(spec->limits.timeout_ms).text);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+void verdict_judge(const struct transcript *seen, const struct evidence *evidence, const struct spec *spec,
+                   const struct policy *policy, struct outcome *out)
+{
+    out->started = seen->started;
+    if (judge_from_outside(seen, evidence, spec, out))
+        return;
+
+    out->exit_code = seen->exit_code;
+    out->signal = seen->signal;
+    bool reported = seen->exit_code != UNMEASURED || seen->signal || seen->start_errno || seen->unpack_problem;
+    if (seen->blocked)
+        outcome_set(out, STATUS_REJECTED, REASON_GUARDRAIL, "%s", seen->blocked);
+    else if (seen->end != RELAY_OPEN || !reported)
+        judge_broken(seen, out);
+    else if (seen->unpack_problem) /* only in a kept sandbox can that be the user's doing */
+        outcome_set(out, spec->step ? STATUS_FAILED : STATUS_ERROR, REASON_START_FAILED,
+                    "the job's files could not be unpacked: %s", seen->unpack_problem);
+    else if (seen->start_errno)
+        judge_unstartable(seen, spec, policy, out);
+    else if (seen->signal || seen->exit_code)
+        judge_failure(seen, spec, policy, out);
+    else if (seen->over_artifact_limit)
+        outcome_set(
+            out, STATUS_FAILED, REASON_ARTIFACT_LIMIT,
+            "exited with code 0, but out/ holds more than limits.artifacts (%s) or 10000 files, so some are not kept",
+            size_text(spec->limits.artifacts_bytes).text);
+    else
+        outcome_set(out, STATUS_SUCCEEDED, REASON_EXITED, "exited with code 0");
+}

@@ -1,0 +1,29 @@
+/* Says how an attempt ended, from what was seen. Pure, so that a table can test it. */
+#pragma once
+
+#include "jobs/manifest/spec.h"
+#include "runtimes/attempt/relay.h"
+#include "runtimes/sandbox/backend.h"
+
+/* What the host saw of one job. Strings are borrowed, and NULL when there is nothing to say. */
+struct transcript {
+    bool started;
+    bool timed_out;
+    bool stopped;
+    bool exited;     /* the guest reported the command's end; the next five are its word */
+    int exit_code;   /* or UNMEASURED */
+    int signal;      /* or 0 */
+    int start_errno; /* why the command could not be started, or 0 */
+    const char *unpack_problem;
+    const char *full_mount;
+    enum relay_end end; /* RELAY_OPEN when the sandbox kept to the protocol throughout */
+    const char *fault;  /* what the guest or the runtime said when it did not */
+    bool over_artifact_limit;
+    const char *blocked; /* by a guardrail */
+    const char *refused_host;
+    const char *last_error_line;
+};
+
+/* Sets the status, the reason, `transient`, the exit code and the signal. */
+void verdict_judge(const struct transcript *seen, const struct evidence *evidence, const struct spec *spec,
+                   const struct policy *policy, struct outcome *out);

@@ -1,0 +1,12 @@
+/* A process and its descendants, for a sandbox with no cgroup to find them by. Each is known by its id, its start time
+ * and the boot, so that a record can never name a stranger. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "jobs/base/error.h"
+
+/* Appends `head`, which must be our unreaped child, and its descendants of the moment to the file `record`. */
+bool process_tree_record(const char *record, pid_t head, struct error *err);
+/* Kills the recorded processes and their descendants, and waits until they have ended. No record is no error. */
+bool process_tree_end(const char *record, struct error *err);

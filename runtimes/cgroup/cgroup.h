@@ -1,0 +1,33 @@
+/* A fresh cgroup for one sandbox, on cgroup v1 or v2. It holds the limits, counts memory kills and what
+ * was used, and finds every process when it is time to end them. */
+#pragma once
+
+#include "runtimes/sandbox/backend.h"
+
+enum { CGROUP_FOLDERS_MAX = 4 };
+
+struct cgroup {
+    int version;
+    size_t count; /* of folders: one on v2, and one a controller on v1, where two may be the same */
+    char *folders[CGROUP_FOLDERS_MAX];
+    int join_fds[CGROUP_FOLDERS_MAX];
+    bool limits_swap;        /* false where the kernel does not count swap */
+    const char *cpu_problem; /* NULL, or why cgroup_limit_cpu cannot be used, with the remedy */
+};
+
+/* Makes the cgroup, with its limits on memory (no swap, if it can) and on tasks. Its folders are first written to the
+ * file `record`, so that cgroup_remove can find them after a crash. Clean up after a failure too. */
+bool cgroup_create(const char *name, const char *record, int64_t memory_bytes, int64_t tasks, struct cgroup *out,
+                   struct error *err);
+bool cgroup_limit_cpu(const struct cgroup *cgroup, int64_t cpu_millis, struct error *err);
+/* Reads memory kills, CPU time and peak memory. */
+void cgroup_observe(const struct cgroup *cgroup, struct evidence *evidence);
+/* Frees the struct, and leaves the cgroup. */
+void cgroup_cleanup(struct cgroup *cgroup);
+
+bool cgroup_host_has_swap(void);
+/* The tightest memory limit above this process; INT64_MAX if there is none. It changes nothing. */
+int64_t cgroup_own_memory_limit(void);
+
+/* Kills every process in the recorded cgroup, waits until they are gone, and removes it. No record is no error. */
+bool cgroup_remove(const char *record, struct error *err);

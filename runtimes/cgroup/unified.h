@@ -1,0 +1,7 @@
+/* The search of cgroup_parent.h on cgroup v2. */
+#pragma once
+
+#include "runtimes/cgroup/parent.h"
+
+/* Call it once a process. What it changes in a cgroup that is not ours alone is undone at exit. */
+bool cgroup_find_unified(struct cgroup_parent *out, struct error *err);

@@ -1,0 +1,89 @@
+#include "runtimes/docker_guard/listener.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "jobs/base/clock.h"
+#include "jobs/base/thread.h"
+#include "runtimes/docker_guard/client.h"
+#include "runtimes/docker_guard/daemon.h"
+
+/* A sandbox takes two or three. */
+enum { CLIENTS_MAX = 2048, BUSY_PAUSE_MS = 50 };
+
+struct visit {
+    const struct guard_settings *settings;
+    atomic_int *client_count;
+    int fd;
+};
+
+static void *visit_thread(void *context)
+{
+    struct visit *visit = context;
+    guard_serve_client(visit->settings, visit->fd);
+    close(visit->fd);
+    --*visit->client_count;
+    free(visit);
+    return NULL;
+}
+
+static bool accept_client(const struct guard_settings *settings, int listener_fd, atomic_int *client_count)
+{
+    int fd = *client_count < CLIENTS_MAX ? accept4(listener_fd, NULL, NULL, SOCK_CLOEXEC) : -1;
+    if (fd < 0)
+        return false;
+    struct visit *visit = xcalloc(1, sizeof(*visit));
+    *visit = (struct visit){settings, client_count, fd};
+    ++*client_count;
+    if (thread_start(NULL, visit_thread, visit, &(struct error){0}))
+        return true;
+    --*client_count;
+    close(fd);
+    free(visit);
+    return false;
+}
+
+static bool is_stale(const struct sockaddr_un *address)
+{
+    struct stat status;
+    OWNED_FD int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    return lstat(address->sun_path, &status) == 0 && S_ISSOCK(status.st_mode) &&
+           connect(probe, (const struct sockaddr *)address, sizeof(*address)) < 0 && errno == ECONNREFUSED;
+}
+
+static bool open_listener(int fd, const char *path, mode_t mode, struct error *err)
+{
+    struct sockaddr_un address;
+    if (!socket_address(path, &address, err))
+        return false;
+    if (is_stale(&address))
+        unlink(path);
+    /* Nobody can connect before listen(), so the mode is set in time. */
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || chmod(path, mode) < 0 ||
+        listen(fd, SOMAXCONN) < 0)
+        return error_errno(err, "cannot listen on %s", path);
+    return true;
+}
+
+bool guard_listen(const struct guard_settings *settings, const char *path, mode_t mode, int stop_fd, struct error *err)
+{
+    OWNED_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (!open_listener(fd, path, mode, err))
+        return false;
+    OWNED_MEMORY char *greeting = xasprintf("docker-guard listens on %s, in front of %s", path, settings->daemon_path);
+    settings->log(greeting);
+
+    /* Never freed: threads outlive this call. */
+    atomic_int *client_count = xcalloc(1, sizeof(*client_count));
+    struct pollfd fds[] = {{.fd = fd, .events = POLLIN}, {.fd = stop_fd, .events = POLLIN}};
+    while (TEMP_FAILURE_RETRY(poll(fds, COUNT_OF(fds), -1)) > 0 && !fds[1].revents)
+        if (!accept_client(settings, fd, client_count))
+            clock_sleep_ms(BUSY_PAUSE_MS);
+    unlink(path);
+    return true;
+}

@@ -1,0 +1,171 @@
+#include "runtimes/images/image_store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "runtimes/images/image.h"
+#include "runtimes/images/rooted.h"
+
+enum { RACE_TRIES = 8 };
+
+/* Emptied as well, so that what an image holds there is out of reach with or without a mount on top. */
+static const char *const mount_points[] = {"proc", "dev", "sys", "tmp", "workspace", "home", "root"};
+
+/* Docker supplies these whatever an image holds, so runsc must find them too. */
+static const char *const network_files[][2] = {
+    {"/etc/hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n"},
+    {"/etc/hostname", "sandbox\n"},
+    {"/etc/resolv.conf", ""},
+};
+
+bool is_mount_point(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(mount_points); i++)
+        if (same_text(name, mount_points[i]))
+            return true;
+    return false;
+}
+
+char *image_store_path(const struct config *config, const char *part, const char *name)
+{
+    return xasprintf("%s/images/%s%s%s", config->home, part, name ? "/" : "", name ? name : "");
+}
+
+/* -1 if the folder is missing, was moved while we waited, or with LOCK_NB is locked already. */
+static int lock_folder(const char *path, int operation)
+{
+    OWNED_FD int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    struct stat locked, named;
+    if (fd < 0 || TEMP_FAILURE_RETRY(flock(fd, operation)) != 0 || fstat(fd, &locked) != 0 ||
+        lstat(path, &named) != 0 || locked.st_ino != named.st_ino)
+        return -1;
+    return TAKE_FD(fd);
+}
+
+static char *new_draft_path(const struct config *config, struct error *err)
+{
+    OWNED_MEMORY char *drafts = image_store_path(config, "drafts", NULL);
+    char name[17];
+    random_hex(name, sizeof(name) - 1);
+    return make_folders(drafts, 0700, err) ? path_join(drafts, name) : NULL;
+}
+
+int image_store_hold(const struct config *config, const char *id)
+{
+    OWNED_MEMORY char *path = image_store_path(config, "roots", id);
+    return lock_folder(path, LOCK_SH);
+}
+
+bool image_store_remove(const struct config *config, const char *id, bool *removed, struct error *err)
+{
+    OWNED_MEMORY char *path = image_store_path(config, "roots", id);
+    OWNED_FD int lock = lock_folder(path, LOCK_EX | LOCK_NB);
+    *removed = lock >= 0;
+    if (lock < 0)
+        return true;
+    OWNED_MEMORY char *doomed = new_draft_path(config, err);
+    if (!doomed)
+        return false;
+    return rename(path, doomed) == 0 ? remove_tree(doomed, err) : error_errno(err, "cannot remove %s", path);
+}
+
+bool image_store_sweep(const struct config *config, struct error *err)
+{
+    OWNED_MEMORY char *drafts = image_store_path(config, "drafts", NULL);
+    OWNED(strings) struct strings names = {0};
+    if (!folder_list(drafts, &names, err))
+        return false;
+    for (size_t i = 0; i < names.count; i++) {
+        OWNED_MEMORY char *path = path_join(drafts, names.items[i]);
+        OWNED_FD int lock = lock_folder(path, LOCK_EX | LOCK_NB);
+        if (lock >= 0 && !remove_tree(path, err))
+            return false;
+    }
+    return true;
+}
+
+int image_store_lock(const struct config *config, const char *key, const struct progress *progress, struct error *err)
+{
+    OWNED_MEMORY char *folder = path_join(config->home, "images");
+    OWNED_MEMORY char *path = path_join(folder, "lock");
+    return make_folders(folder, 0700, err) ? progress_await_lock(progress, path, key, err) : -1;
+}
+
+static bool make_open_folder(const char *path, struct error *err)
+{
+    return (mkdir(path, 0755) == 0 && chmod(path, 0755) == 0) || error_errno(err, "cannot make the folder %s", path);
+}
+
+bool draft_begin(const struct config *config, struct draft *draft, struct error *err)
+{
+    if (!image_store_sweep(config, err))
+        return false;
+    /* Another process's sweep can take the folder between its making and its locking. */
+    for (int tries = 0; draft->lock_fd < 0; tries++) {
+        if (tries == RACE_TRIES)
+            return error_errno(err, "cannot lock %s", draft->folder);
+        free(draft->folder);
+        draft->folder = new_draft_path(config, err);
+        if (!draft->folder || !make_folders(draft->folder, 0700, err))
+            return false;
+        draft->lock_fd = lock_folder(draft->folder, LOCK_SH);
+    }
+    draft->root = path_join(draft->folder, "root");
+    return make_open_folder(draft->root, err);
+}
+
+static bool make_mount_points(const char *root, struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(mount_points); i++) {
+        OWNED_MEMORY char *path = path_join(root, mount_points[i]);
+        if (!remove_tree(path, err) || !make_open_folder(path, err))
+            return false;
+    }
+    /* Some versions of runc give a tmpfs the mode of the folder that it covers. */
+    OWNED_MEMORY char *tmp = path_join(root, "tmp");
+    if (chmod(tmp, 01777) != 0)
+        return error_errno(err, "cannot change %s", tmp);
+    for (size_t i = 0; i < COUNT_OF(network_files); i++)
+        if (!rooted_write(root, network_files[i][0], network_files[i][1], err))
+            return false;
+    return rooted_write(root, IMAGE_GUEST_PATH, "", err);
+}
+
+int draft_publish(const struct config *config, struct draft *draft, const char *id, bool durably, struct error *err)
+{
+    OWNED_MEMORY char *roots = image_store_path(config, "roots", NULL);
+    OWNED_MEMORY char *path = path_join(roots, id);
+    if (!make_mount_points(draft->root, err) || !make_folders(roots, 0700, err))
+        return -1;
+    if (durably && syncfs(draft->lock_fd) != 0) {
+        error_errno(err, "cannot write the image to disk");
+        return -1;
+    }
+    for (int tries = 0; tries < RACE_TRIES; tries++) {
+        if (rename(draft->folder, path) == 0)
+            return TAKE_FD(draft->lock_fd);
+        if (errno != ENOTEMPTY && errno != EEXIST)
+            break;
+        int held = image_store_hold(config, id);
+        if (held >= 0)
+            return held;
+    }
+    error_errno(err, "cannot move the image to %s", path);
+    return -1;
+}
+
+void draft_cleanup(struct draft *draft)
+{
+    struct error ignored; /* the next sweep tries again */
+    if (draft->lock_fd >= 0)
+        remove_tree(draft->folder, &ignored);
+    fd_cleanup(&draft->lock_fd);
+    free(draft->folder);
+    free(draft->root);
+    *draft = (struct draft)DRAFT_NONE;
+}

@@ -1,0 +1,46 @@
+/* Where unpacked roots are kept, below HOME/images:
+ *
+ *     roots/ID/root/        the file system, which never changes once it is here
+ *     roots/ID/image.json   its Env and size
+ *     drafts/RANDOM/        a root that is being made or removed
+ *
+ * A root appears and disappears by one rename. Whoever uses a folder holds a flock on it, so what a dead process left
+ * can be told from what a live one needs. */
+#pragma once
+
+#include "jobs/base/files.h"
+#include "jobs/base/progress.h"
+#include "jobs/policy/config.h"
+
+#define IMAGE_FACTS_FILE "image.json"
+
+/* HOME/images/PART/NAME, or the folder itself when `name` is NULL. The caller frees it. */
+char *image_store_path(const struct config *config, const char *part, const char *name);
+/* A descriptor that keeps the root in place until it is closed. -1 if there is no such root. */
+int image_store_hold(const struct config *config, const char *id);
+/* Removes a root unless it is held, and says whether it did. */
+bool image_store_remove(const struct config *config, const char *id, bool *removed, struct error *err);
+/* Removes the drafts of dead processes. */
+bool image_store_sweep(const struct config *config, struct error *err);
+
+/* Waits for the lock called `key`: see progress_await_lock. */
+int image_store_lock(const struct config *config, const char *key, const struct progress *progress, struct error *err);
+
+/* True for a top-level name, such as "proc", that is an empty folder in every root. */
+bool is_mount_point(const char *name);
+
+/* Starts as DRAFT_NONE. Cleaning up removes whatever was not published. */
+struct draft {
+    char *folder;
+    char *root; /* an empty folder in it */
+    int lock_fd;
+};
+#define DRAFT_NONE    \
+    {                 \
+        .lock_fd = -1 \
+    }
+
+bool draft_begin(const struct config *config, struct draft *draft, struct error *err);
+/* Gives the root its mount points, stores it unless another process was first, and holds it. -1 on failure. */
+int draft_publish(const struct config *config, struct draft *draft, const char *id, bool durably, struct error *err);
+void draft_cleanup(struct draft *draft);

@@ -1,0 +1,119 @@
+/* A back end starts a sandbox around the guest, reports evidence about it, destroys it, and sweeps what a dead
+ * worker left. All else is written once, above this table. */
+#pragma once
+
+#include "jobs/base/process.h"
+#include "jobs/result/outcome.h"
+#include "runtimes/channel/frame.h"
+#include "runtimes/images/image.h"
+
+/* The process on whose behalf sandboxes run. Read-only, and it outlives them. */
+struct worker_context {
+    const struct config *config;
+    const char *store_id;
+    const char *owner;
+    const char *folder; /* the owner's; each sandbox has a folder in it from before its start until it is gone */
+    struct progress progress;
+};
+
+/* All that is fixed when a sandbox starts. Jobs with equal profiles can use each other's waiting sandboxes. */
+struct profile {
+    const struct backend *backend;
+    char *image;
+    struct policy *policy;
+    int64_t memory_bytes;
+    int64_t cpu_millis;
+    int64_t pids;
+    int64_t disk_bytes;      /* the size of /tmp and of /dev/shm */
+    int64_t workspace_bytes; /* the size of /workspace: disk and the pack */
+    int64_t lifetime_ms;     /* the longest that it can be needed, for a runtime with a deadline of its own */
+    bool ip_sockets;
+    bool waits; /* it starts before its job is known, so an interpreter waits in it */
+    struct strings preload;
+    int64_t group; /* not 0: the jobs of this matrix reuse it */
+    bool kept;     /* it must outlast a step that fails */
+};
+
+/* What the guest must hold itself because the runtime does not. */
+struct guest_duties {
+    bool limit_processes;     /* RLIMIT_NPROC */
+    bool limit_address_space; /* RLIMIT_AS, in place of a memory cgroup */
+    bool show_only_own_cpus;  /* an affinity mask, where that pins nothing on the host */
+    bool limit_cpu_time;      /* RLIMIT_CPU, in place of a CPU cgroup */
+};
+
+/* One thread uses it at a time. */
+struct sandbox {
+    /* Set before `start`. */
+    const struct worker_context *worker;
+    struct profile *profile;
+    struct image *image;  /* NULL unless the back end has `local_images` */
+    char name[32];        /* unique, and always of one length */
+    char *folder;         /* for the back end's files; `sweep` gets it after a crash */
+    int stop_fd;          /* readable when the start is no longer wanted; -1 for never */
+    const char *snapshot; /* a folder that `checkpoint` filled, to restore from; or NULL */
+
+    /* Set by `start`. */
+    const int *join_fds; /* optional, for sandbox_spawn: see struct process_plan */
+    size_t join_count;
+    struct process process; /* sandbox_spawn's child */
+    int channel_fd;
+    int log_fd;
+    struct cipher *cipher; /* optional, and the back end's own: for what the guest sends */
+    struct guest_duties duties;
+    json_t *enforced;           /* starts empty: each control that holds, and the mechanism that holds it */
+    struct strings runtime_env; /* added to the job's, below its own */
+    char *image_digest;         /* where the runtime, not `image`, knows it */
+    int64_t boot_limit_ms;      /* how long the guest may take to answer; it has a default */
+    enum reason failure;        /* when `start` fails for a more exact reason than start_failed */
+    void *state;                /* the back end's own */
+
+    /* Not for back ends. */
+    struct channel channel;
+    struct strings env; /* what every job in it starts from */
+    enum start_mode mode;
+    int64_t started_ms;   /* steady */
+    bool idle;            /* the guest waits for a job; false while one runs, and for good once anything went wrong */
+    char *python_problem; /* why no interpreter waits in it although the profile asks for one, or NULL */
+    struct sandbox *next; /* for whoever keeps a list */
+};
+
+/* What the host can see from outside. Numbers are UNMEASURED where it cannot. */
+struct evidence {
+    int64_t oom_kills;
+    int64_t cpu_ms;
+    int64_t peak_memory_bytes;
+    /* Not REASON_NONE: the runtime, and not the job, ended the sandbox or kept it from starting. */
+    enum reason fault;
+    bool fault_is_transient;
+    char detail[512];
+};
+
+struct backend {
+    const char *name;
+    bool local_images; /* it runs images from the home folder */
+    /* Calls sandbox_spawn. After a failure `destroy` is still called. */
+    bool (*start)(struct sandbox *box, struct error *err);
+    /* Optional. Called once the guest has answered, with the fields of its READY frame; false refuses the sandbox. */
+    bool (*booted)(struct sandbox *box, const struct buffer *ready, struct error *err);
+    /* Fills in what it knows. It must be quick unless `suspect`: the command was killed or the channel broke. */
+    void (*observe)(struct sandbox *box, bool suspect, struct evidence *evidence);
+    /* Called with the channel closed. Frees `state`. True only when the sandbox is known to be gone. */
+    bool (*destroy)(struct sandbox *box, struct error *err);
+    /* The same for a sandbox known only by its name and its folder. */
+    bool (*sweep)(const struct worker_context *worker, const char *name, const char *folder, struct error *err);
+    /* Optional, together. Saves an idle sandbox into an empty folder, which ends it. */
+    bool (*checkpoint)(struct sandbox *box, const char *folder, struct error *err);
+    /* Appends what a snapshot depends on besides its profile: the runtime's build, say. */
+    bool (*snapshot_key)(const struct worker_context *worker, struct buffer *key, struct error *err);
+};
+
+/* Each backends/NAME/ defines `const struct backend backend_NAME`, and the build lists the folders. */
+const struct backend *backend_find(const char *name, struct error *err);
+
+/* Starts the child whose stdin and stdout are the channel: one end of a socket pair. Its stderr is for sandbox_log. */
+bool sandbox_spawn(struct sandbox *box, const struct strings *argv, const struct strings *env, struct error *err);
+/* The start of what that child wrote to stderr, on one line. The caller frees it. */
+char *sandbox_log(const struct sandbox *box);
+/* Records in `enforced` what holds a control. */
+void sandbox_enforces(struct sandbox *box, const char *control, const char *mechanism_format, ...) PRINTF_LIKE(3, 4);

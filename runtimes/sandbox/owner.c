@@ -1,0 +1,88 @@
+#include "runtimes/sandbox/owner.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "runtimes/sandbox/sandbox.h"
+
+char *owner_folder(const char *home, const char *name)
+{
+    return xasprintf("%s/run/owners/%s", home, name);
+}
+
+bool owner_list(const char *home, struct strings *out, struct error *err)
+{
+    OWNED_MEMORY char *parent = owner_folder(home, "");
+    return folder_list(parent, out, err);
+}
+
+/* -1 with EWOULDBLOCK while another process holds it. */
+static int lock_folder(const char *folder)
+{
+    OWNED_FD int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 ? TAKE_FD(fd) : -1;
+}
+
+struct owner *owner_register(const struct config *config, const char *store_id, struct progress progress,
+                             struct error *err)
+{
+    for (;;) {
+        char name[sizeof(((struct owner *)0)->name)], unique[9];
+        random_hex(unique, sizeof(unique) - 1);
+        snprintf(name, sizeof(name), "%d-%s", getpid(), unique);
+        OWNED_MEMORY char *folder = owner_folder(config->home, name);
+        if (!make_folders(folder, 0700, err))
+            return NULL;
+        OWNED_FD int fd = lock_folder(folder);
+        if (fd < 0 && errno != EWOULDBLOCK && errno != ENOENT) {
+            error_errno(err, "cannot lock %s", folder);
+            return NULL;
+        }
+        if (fd < 0 || !file_exists(folder))
+            continue; /* a sweeper took it for a dead owner's before we had the lock */
+
+        struct owner *owner = xcalloc(1, sizeof(*owner));
+        snprintf(owner->name, sizeof(owner->name), "%s", name);
+        owner->folder = TAKE(folder);
+        owner->lock_fd = TAKE_FD(fd);
+        owner->context = (struct worker_context){config, store_id, owner->name, owner->folder, progress};
+        return owner;
+    }
+}
+
+static bool sweep_folder(const struct worker_context *worker, const char *folder, struct error *err)
+{
+    OWNED(strings) struct strings names = {0};
+    if (!folder_list(folder, &names, err))
+        return false;
+    bool swept = true;
+    for (size_t i = 0; i < names.count; i++) {
+        OWNED_MEMORY char *path = path_join(folder, names.items[i]);
+        swept = sandbox_sweep(worker, path, err) && swept;
+    }
+    return swept && remove_tree(folder, err);
+}
+
+void owner_retire(struct owner *owner)
+{
+    struct error unused;
+    sweep_folder(&owner->context, owner->folder, &unused);
+    fd_cleanup(&owner->lock_fd);
+    free(owner->folder);
+    free(owner);
+}
+
+bool owner_sweep_if_dead(const struct worker_context *worker, const char *name, bool *gone, struct error *err)
+{
+    OWNED_MEMORY char *folder = owner_folder(worker->config->home, name);
+    OWNED_FD int fd = lock_folder(folder);
+    *gone = fd < 0 && errno == ENOENT;
+    if (fd < 0)
+        return *gone || errno == EWOULDBLOCK || error_errno(err, "cannot lock %s", folder);
+    *gone = sweep_folder(worker, folder, err);
+    return *gone;
+}

@@ -1,0 +1,27 @@
+/* Who is alive. A process that runs sandboxes is an owner: it has a folder below HOME/run/owners and holds a lock
+ * on it, which the kernel drops however the process ends. Each sandbox has a folder in there from before it starts,
+ * so whoever gets the lock next knows what to sweep. */
+#pragma once
+
+#include "runtimes/sandbox/backend.h"
+
+struct owner {
+    struct worker_context context;
+    char name[32];
+    char *folder;
+    int lock_fd;
+};
+
+/* `config` and `store_id` must outlive the owner. */
+struct owner *owner_register(const struct config *config, const char *store_id, struct progress progress,
+                             struct error *err);
+/* Sweeps what is left and removes the folder. What cannot be swept stays for the next owner. */
+void owner_retire(struct owner *owner);
+DEFINE_OWNED(owner, struct owner, owner_retire)
+
+/* Where an owner's folder is, whether or not it exists. The caller frees it. */
+char *owner_folder(const char *home, const char *name);
+/* Adds the name of everyone who has a folder. */
+bool owner_list(const char *home, struct strings *out, struct error *err);
+/* Sweeps a dead owner's sandboxes and removes its folder. *gone is true once nothing of it can be running. */
+bool owner_sweep_if_dead(const struct worker_context *worker, const char *name, bool *gone, struct error *err);

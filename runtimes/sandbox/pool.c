@@ -1,0 +1,375 @@
+#include "runtimes/sandbox/pool.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "jobs/base/clock.h"
+#include "jobs/base/thread.h"
+#include "jobs/base/units.h"
+#include "runtimes/sandbox/profile.h"
+#include "runtimes/sandbox/snapshot.h"
+
+/* Starting and destroying take whole CPUs for a while, so after a job is handed a sandbox they hold back until it has
+ * had time to finish and its client time to exit. */
+#define COURTESY_MS 50
+#define GROUP_IDLE_MS (5 * SECOND_MS)
+#define RETRY_AFTER_MS (30 * SECOND_MS)
+/* Under the lifetime that profile_generalise gives, and it bounds how stale a preloaded module can be. */
+#define AGE_MAX_MS (50 * MINUTE_MS)
+#define UNMEASURED_WEIGHT_BYTES (96 * MIB)
+#define LIGHTEST_BYTES (16 * MIB)
+enum { STOCKS_MAX = 64 };
+
+/* The waiting sandboxes of one profile. */
+struct stock {
+    struct digest key;
+    struct profile *profile;
+    struct sandbox *ready; /* oldest first */
+    int64_t ready_count;
+    int64_t starting;
+    int64_t weight_bytes; /* of one of them */
+    bool weighed;         /* one has been started, so weight_bytes is as good as it gets */
+    bool said_no_room;
+    int64_t used_ms;
+    int64_t fill_after_ms;
+    struct stock *next;
+};
+
+struct pool {
+    const struct worker_context *worker;
+    struct pool_settings settings;
+    int64_t tasks_max;
+    int closing_fd;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    pthread_t keeper;
+    struct stock *stocks; /* most recently used first */
+    struct sandbox *spent;
+    int64_t spent_count;
+    int64_t filling, destroying;
+    int64_t quiet_until_ms;
+    bool closing;
+};
+
+struct task {
+    struct pool *pool;
+    struct stock *stock; /* to fill */
+    struct sandbox *box; /* to destroy */
+};
+
+static void say(const struct pool *pool, const char *what, const char *detail)
+{
+    OWNED_MEMORY char *line = xasprintf("%s: %s", what, detail);
+    if (pool->worker->progress.say)
+        pool->worker->progress.say(pool->worker->progress.context, line);
+}
+
+static struct sandbox *pop(struct sandbox **list, int64_t *count)
+{
+    struct sandbox *box = *list;
+    if (box) {
+        *list = TAKE(box->next);
+        --*count;
+    }
+    return box;
+}
+
+static void push(struct sandbox **list, int64_t *count, struct sandbox *box)
+{
+    while (*list)
+        list = &(*list)->next;
+    *list = box;
+    ++*count;
+}
+
+static void discard_oldest(struct pool *pool, struct stock *stock)
+{
+    push(&pool->spent, &pool->spent_count, pop(&stock->ready, &stock->ready_count));
+}
+
+static struct sandbox *start_best(const struct sandbox_order *order, const struct event_sink *events,
+                                  struct outcome *failure)
+{
+    if (snapshot_wanted(order->profile) && !order->profile->group) {
+        struct profile waiting = *order->profile;
+        waiting.waits = true;
+        struct error why;
+        struct sandbox *box =
+            snapshot_start(&(struct sandbox_order){order->worker, &waiting, NULL, order->stop_fd}, &why);
+        if (box)
+            return box;
+        OWNED(json) json_t *valid = json_lossy_text(why.message);
+        if (events)
+            events->record(events->context, "snapshot_unused", json_string_value(valid));
+    }
+    return sandbox_start(order, failure);
+}
+
+/* Lets an operator, a test or a benchmark see from outside how full the pool is. */
+static void mark_waiting(const struct sandbox *box)
+{
+    struct error unused;
+    OWNED_MEMORY char *path = path_join(box->folder, "waiting");
+    file_write(path, "", 0, 0600, &unused);
+}
+
+static void *fill(void *argument)
+{
+    OWNED_MEMORY struct task *task = argument;
+    struct pool *pool = task->pool;
+    struct stock *stock = task->stock;
+    OWNED(outcome) struct outcome failure = outcome_blank();
+    struct sandbox *box =
+        start_best(&(struct sandbox_order){pool->worker, stock->profile, NULL, pool->closing_fd}, NULL, &failure);
+    int64_t weight_bytes = box ? sandbox_observe(box, false).peak_memory_bytes : UNMEASURED;
+
+    LOCKED(&pool->lock);
+    if (box) {
+        box->mode = START_WARM;
+        stock->weighed = true;
+        mark_waiting(box);
+        push(&stock->ready, &stock->ready_count, box);
+    } else if (!pool->closing) {
+        say(pool, "cannot keep a sandbox warm", failure.reason);
+        stock->fill_after_ms = clock_steady_ms() + RETRY_AFTER_MS;
+    }
+    stock->weight_bytes = weight_bytes > 0 ? weight_bytes : stock->weight_bytes;
+    stock->starting--;
+    pool->filling--;
+    pthread_cond_broadcast(&pool->changed);
+    return NULL;
+}
+
+static void *destroy(void *argument)
+{
+    OWNED_MEMORY struct task *task = argument;
+    struct pool *pool = task->pool;
+    struct error err;
+    if (!sandbox_destroy(task->box, &err))
+        say(pool, "a used sandbox is left for a later sweep", err.message);
+    LOCKED(&pool->lock);
+    pool->destroying--;
+    pthread_cond_broadcast(&pool->changed);
+    return NULL;
+}
+
+static bool begin_task(void *(*work)(void *), struct task task)
+{
+    struct error unused;
+    OWNED_MEMORY struct task *copy = xcalloc(1, sizeof(*copy));
+    *copy = task;
+    return thread_start(NULL, work, copy, &unused) && TAKE(copy);
+}
+
+/* Drops what has waited too long, and the stocks that nobody uses. Says when to look again. */
+static int64_t retire(struct pool *pool, int64_t now_ms)
+{
+    int64_t next_ms = NEVER_MS, rank = 0;
+    for (struct stock **link = &pool->stocks, *stock; (stock = *link);) {
+        int64_t expiry_ms = stock->used_ms + (stock->profile->group ? GROUP_IDLE_MS : pool->settings.idle_ms);
+        bool unused = pool->closing || now_ms >= expiry_ms || ++rank > STOCKS_MAX;
+        while (stock->ready && (unused || now_ms >= stock->ready->started_ms + AGE_MAX_MS))
+            discard_oldest(pool, stock);
+        if (unused && !stock->starting) {
+            *link = stock->next;
+            profile_free(stock->profile);
+            free(stock);
+            continue;
+        }
+        if (unused)
+            stock->fill_after_ms = NEVER_MS;
+        else
+            next_ms =
+                min64(next_ms, stock->ready ? min64(expiry_ms, stock->ready->started_ms + AGE_MAX_MS) : expiry_ms);
+        link = &stock->next;
+    }
+    return next_ms;
+}
+
+/* How many sandboxes a stock may have. Until its weight is known that is one, whether the guess is too high or low. */
+static int64_t share_of(const struct pool *pool, struct stock *stock, int64_t room_bytes)
+{
+    int64_t share = stock->weighed ? room_bytes / stock->weight_bytes : room_bytes >= LIGHTEST_BYTES;
+    if (share <= 0 && !stock->said_no_room) {
+        say(pool, "cannot keep a sandbox warm", "there is no room for it; raise --warm-memory");
+        stock->said_no_room = true;
+    }
+    return min64(pool->settings.warm, max64(share, 0));
+}
+
+/* Shares the budget among the stocks, the most recently used first, and starts what they lack. */
+static int64_t restock(struct pool *pool, int64_t now_ms)
+{
+    int64_t next_ms = NEVER_MS, room_bytes = pool->settings.budget_bytes;
+    for (struct stock *stock = pool->stocks; stock; stock = stock->next) {
+        if (stock->profile->group)
+            continue;
+        int64_t share = share_of(pool, stock, room_bytes);
+        room_bytes -= share * stock->weight_bytes;
+        while (stock->ready_count > share)
+            discard_oldest(pool, stock);
+        if (now_ms < stock->fill_after_ms) {
+            next_ms = min64(next_ms, stock->fill_after_ms);
+            continue;
+        }
+        while (stock->ready_count + stock->starting < share && pool->filling < pool->tasks_max &&
+               begin_task(fill, (struct task){pool, stock, NULL})) {
+            stock->starting++;
+            pool->filling++;
+        }
+    }
+    return next_ms;
+}
+
+static void clear_away(struct pool *pool)
+{
+    /* Destroying mostly waits, so more of it can go on at once. */
+    while (pool->spent && pool->destroying < 16 * pool->tasks_max) {
+        struct sandbox *box = pop(&pool->spent, &pool->spent_count);
+        if (!begin_task(destroy, (struct task){pool, NULL, box})) {
+            push(&pool->spent, &pool->spent_count, box);
+            return;
+        }
+        pool->destroying++;
+    }
+}
+
+static void *keep(void *argument)
+{
+    struct pool *pool = argument;
+    LOCKED(&pool->lock);
+    while (!pool->closing || pool->stocks || pool->spent || pool->destroying) {
+        int64_t now_ms = clock_steady_ms(), next_ms = retire(pool, now_ms);
+        bool quiet = now_ms < pool->quiet_until_ms && !pool->closing && pool->spent_count < pool->settings.warm;
+        if (quiet) {
+            next_ms = min64(next_ms, pool->quiet_until_ms);
+        } else {
+            next_ms = min64(next_ms, restock(pool, now_ms));
+            clear_away(pool);
+        }
+        if (pool->spent)
+            next_ms = min64(next_ms, now_ms + SECOND_MS);
+        if (!pool->closing || pool->stocks || pool->spent || pool->destroying)
+            thread_wait(&pool->changed, &pool->lock, next_ms);
+    }
+    return NULL;
+}
+
+struct pool *pool_new(const struct worker_context *worker, struct pool_settings settings, struct error *err)
+{
+    OWNED_MEMORY struct pool *pool = xcalloc(1, sizeof(*pool));
+    OWNED_FD int closing_fd = eventfd(0, EFD_CLOEXEC);
+    *pool = (struct pool){
+        .worker = worker,
+        .settings = settings,
+        .tasks_max = max64(sysconf(_SC_NPROCESSORS_ONLN) / 2, 2),
+        .closing_fd = closing_fd,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+    };
+    if (closing_fd < 0)
+        error_errno(err, "cannot make the pool");
+    if (closing_fd < 0 || !thread_start(&pool->keeper, keep, pool, err))
+        return NULL;
+    closing_fd = -1;
+    return TAKE(pool);
+}
+
+void pool_free(struct pool *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    pool->closing = true;
+    eventfd_write(pool->closing_fd, 1);
+    pthread_cond_broadcast(&pool->changed);
+    pthread_mutex_unlock(&pool->lock);
+    pthread_join(pool->keeper, NULL);
+    fd_cleanup(&pool->closing_fd);
+    free(pool);
+}
+
+/* Finds or makes a profile's stock, and marks it as just used. NULL only if the profile cannot be copied. */
+static struct stock *use_stock(struct pool *pool, const struct profile *profile, const struct image *image)
+{
+    struct digest key = profile_key(profile, image);
+    struct stock **link = &pool->stocks;
+    while (*link && !same_text((*link)->key.hex, key.hex))
+        link = &(*link)->next;
+    struct stock *stock = *link;
+    if (stock) {
+        *link = stock->next;
+    } else {
+        struct error unused;
+        struct profile *copy = profile_copy(profile, &unused);
+        if (!copy)
+            return NULL;
+        copy->waits = !copy->group;
+        stock = xcalloc(1, sizeof(*stock));
+        *stock = (struct stock){.key = key, .profile = copy, .weight_bytes = UNMEASURED_WEIGHT_BYTES};
+    }
+    stock->next = pool->stocks;
+    pool->stocks = stock;
+    stock->used_ms = clock_steady_ms();
+    if (stock->fill_after_ms == NEVER_MS)
+        stock->fill_after_ms = 0;
+    pthread_cond_broadcast(&pool->changed);
+    return stock;
+}
+
+static struct sandbox *take_waiting(struct pool *pool, const struct profile *profile, const struct image *image)
+{
+    LOCKED(&pool->lock);
+    struct stock *stock = use_stock(pool, profile, image);
+    struct sandbox *box = stock ? pop(&stock->ready, &stock->ready_count) : NULL;
+    if (box && stock->ready)
+        pool->quiet_until_ms = clock_steady_ms() + COURTESY_MS;
+    return box;
+}
+
+static void discard(struct pool *pool, struct sandbox *box)
+{
+    LOCKED(&pool->lock);
+    push(&pool->spent, &pool->spent_count, box);
+    pthread_cond_broadcast(&pool->changed);
+}
+
+struct sandbox *pool_take(struct pool *pool, const struct profile *profile, bool cold_only, int stop_fd,
+                          struct event_sink events, struct outcome *failure)
+{
+    struct profile general = *profile;
+    struct sandbox_order order = {pool->worker, &general, NULL, stop_fd};
+    bool shelved = pool->settings.warm || profile->group;
+    if (cold_only)
+        return sandbox_start(&order, failure);
+    if (shelved || snapshot_wanted(profile))
+        profile_generalise(&general);
+
+    OWNED(image) struct image *image = NULL;
+    if (shelved && !sandbox_open_image(&order, &image, failure))
+        return NULL;
+    for (struct sandbox *box; shelved && (box = take_waiting(pool, &general, image));) {
+        if (sandbox_answers(box))
+            return box;
+        discard(pool, box);
+    }
+    return start_best(&order, &events, failure);
+}
+
+void pool_return(struct pool *pool, struct sandbox *box)
+{
+    if (!box->profile->group || !sandbox_reset(box)) {
+        discard(pool, box);
+        return;
+    }
+    box->mode = START_REUSED;
+    LOCKED(&pool->lock);
+    struct stock *stock = use_stock(pool, box->profile, box->image);
+    if (stock)
+        push(&stock->ready, &stock->ready_count, box);
+    else
+        push(&pool->spent, &pool->spent_count, box);
+}

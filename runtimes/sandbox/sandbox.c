@@ -1,0 +1,274 @@
+#include "runtimes/sandbox/sandbox.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "jobs/base/clock.h"
+#include "jobs/base/environment.h"
+#include "jobs/base/units.h"
+#include "runtimes/sandbox/profile.h"
+#include "runtimes/seccomp/seccomp.h"
+
+#define BOOT_LIMIT_MS (2 * MINUTE_MS)
+#define ANSWER_LIMIT_MS (10 * SECOND_MS)
+/* A sandbox's folder is RUNTIME@NAME. */
+#define FOLDER_SEPARATOR '@'
+
+static int64_t whole_cpus(const struct profile *profile)
+{
+    return (profile->cpu_millis + 999) / 1000;
+}
+
+static void build_environment(struct sandbox *box)
+{
+    static const char *const thread_counts[] = {"OMP_NUM_THREADS",     "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS",
+                                                "NUMEXPR_NUM_THREADS", "RAYON_NUM_THREADS",    "POLARS_MAX_THREADS",
+                                                "GOMAXPROCS",          "PYTHON_CPU_COUNT"};
+    /* Unbuffered, so that what a script printed before it was killed is kept. */
+    strings_add_all(&box->env, "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LANG=C.UTF-8",
+                    "PYTHONUNBUFFERED=1", "PYTHONDONTWRITEBYTECODE=1");
+    if (box->image)
+        environment_merge(&box->env, &box->image->env);
+    environment_merge(&box->env, &box->runtime_env);
+
+    OWNED(strings) struct strings ours = {0};
+    strings_add_all(&ours, "HOME=/workspace/.home", "TMPDIR=/tmp", "USER=sandbox");
+    for (size_t i = 0; i < COUNT_OF(thread_counts); i++)
+        strings_addf(&ours, "%s=%" PRId64, thread_counts[i], whole_cpus(box->profile));
+    environment_merge(&box->env, &ours);
+}
+
+static bool queue_setup(struct sandbox *box, struct error *err)
+{
+    const struct profile *profile = box->profile;
+    OWNED(buffer) struct buffer filter = {0};
+    if (!seccomp_compile(profile->policy, profile->ip_sockets, &filter, err))
+        return false;
+
+    OWNED(buffer) struct buffer fields = {0};
+    const struct guest_duties *duties = &box->duties;
+    if (duties->limit_processes) /* the guest is one of that user's processes */
+        fields_add(&fields, "max_processes", "%" PRId64, profile->pids + 1);
+    if (duties->limit_address_space)
+        fields_add(&fields, "max_address_bytes", "%" PRId64, profile->memory_bytes);
+    if (duties->show_only_own_cpus)
+        fields_add(&fields, "visible_cpus", "%" PRId64, whole_cpus(profile));
+    fields_add(&fields, "python", "%d", profile->waits);
+    for (size_t i = 0; i < profile->preload.count; i++)
+        fields_add(&fields, "preload", "%s", profile->preload.items[i]);
+    for (size_t i = 0; i < box->env.count; i++)
+        fields_add(&fields, "env", "%s", box->env.items[i]);
+
+    channel_send(&box->channel, FRAME_FILTER, 0, filter.data, filter.size);
+    channel_send(&box->channel, FRAME_FIELDS, 0, fields.data, fields.size);
+    channel_send(&box->channel, FRAME_SETUP, 0, NULL, 0);
+    return true;
+}
+
+/* Sends what is queued, and waits for READY. */
+static bool await_ready(struct sandbox *box, int64_t limit_ms, int stop_fd, struct buffer *fields, struct error *err)
+{
+    struct channel *channel = &box->channel;
+    const int64_t deadline_ms = clock_steady_ms() + limit_ms;
+    for (;;) {
+        struct frame frame;
+        enum frame_status status = channel_next(channel, &frame);
+        if (status == FRAME_FOUND && frame.type == FRAME_READY)
+            return sink_to_buffer(fields, frame.payload, frame.size, err);
+        if (status == FRAME_FOUND && frame.type == FRAME_FAULT)
+            return error_set(err, "%.*s", (int)min64((int64_t)frame.size, 500), frame.payload);
+        if (status != FRAME_MISSING)
+            return error_set(err, "it sent something other than the guest's answer");
+        if (channel->closed)
+            return error_set(err, "it ended before the guest answered");
+
+        channel_write(channel);
+        struct pollfd watched[] = {{channel->in_fd, POLLIN | (channel->outgoing.size ? POLLOUT : 0), 0},
+                                   {stop_fd, POLLIN, 0}};
+        if (TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), clock_poll_timeout(deadline_ms))) <= 0)
+            return error_transient(err, "the guest did not answer in %s", duration_text(limit_ms).text);
+        if (watched[1].revents)
+            return error_transient(err, "it was no longer wanted");
+        channel_read(channel);
+    }
+}
+
+static bool boot(struct sandbox *box, struct error *err)
+{
+    const struct backend *backend = box->profile->backend;
+    box->channel.in_fd = box->channel.out_fd = box->channel_fd;
+    box->channel.reading_cipher = box->cipher;
+    build_environment(box);
+    if (box->snapshot)
+        channel_send(&box->channel, FRAME_PING, 0, NULL, 0);
+    else if (!queue_setup(box, err))
+        return false;
+
+    OWNED(buffer) struct buffer ready = {0};
+    if (!await_ready(box, box->boot_limit_ms, box->stop_fd, &ready, err))
+        return false;
+    if (fields_number(&ready, "version", 0) != CHANNEL_VERSION)
+        return error_set(err, "its guest is from another version of sandbatch; install both from one build");
+    box->python_problem = xstrdup(fields_text(&ready, "python_problem"));
+    sandbox_enforces(box, "seccomp", "%s, installed by the guest",
+                     box->profile->policy->seccomp ? "the policy's profile" : "allow-list");
+    sandbox_enforces(box, "no_new_privileges", "prctl");
+    sandbox_enforces(box, "timeout", "the host's clock");
+    sandbox_enforces(box, "output", "counted by the host");
+    sandbox_enforces(box, "artifacts", "counted by the host");
+    return !backend->booted || backend->booted(box, &ready, err);
+}
+
+static void explain_failed_boot(struct sandbox *box, const struct error *err, struct outcome *failure)
+{
+    const char *runtime = box->profile->backend->name;
+    if (box->channel.closed) /* let it finish its last words */
+        process_wait(&box->process, clock_steady_ms() + SECOND_MS);
+    struct evidence evidence = sandbox_observe(box, true);
+    OWNED_MEMORY char *log = sandbox_log(box);
+    failure->transient = err->kind == ERROR_TRANSIENT;
+    if (evidence.fault != REASON_NONE) {
+        outcome_set(failure, STATUS_ERROR, evidence.fault, "%s", evidence.detail);
+        failure->transient = evidence.fault_is_transient;
+    } else if (evidence.oom_kills > 0) {
+        outcome_set(failure, STATUS_OOM, REASON_MEMORY_LIMIT,
+                    "the sandbox could not start within the memory limit of %s; raise limits.memory",
+                    size_text(box->profile->memory_bytes).text);
+    } else {
+        outcome_set(failure, STATUS_ERROR, box->failure, "the %s sandbox did not start: %s%s%s", runtime, err->message,
+                    *log ? ": " : "", log);
+    }
+}
+
+bool sandbox_open_image(const struct sandbox_order *order, struct image **out, struct outcome *failure)
+{
+    const struct profile *profile = order->profile;
+    *out = NULL;
+    if (!profile->backend->local_images)
+        return true;
+    struct error err;
+    struct progress progress = order->worker->progress;
+    progress.stop_fd = order->stop_fd < 0 ? NULL : &order->stop_fd;
+    *out = image_open(order->worker->config, profile->image, profile->policy, &progress, &err);
+    if (!*out) {
+        outcome_set(failure, STATUS_ERROR, REASON_IMAGE_UNAVAILABLE, "%s", err.message);
+        failure->transient = err.kind == ERROR_TRANSIENT;
+    }
+    return *out;
+}
+
+static struct sandbox *sandbox_new(const struct sandbox_order *order, struct profile *profile, struct image *image)
+{
+    struct sandbox *box = xcalloc(1, sizeof(*box));
+    *box = (struct sandbox){
+        .worker = order->worker,
+        .profile = profile,
+        .image = image,
+        .stop_fd = order->stop_fd,
+        .snapshot = order->snapshot,
+        .channel_fd = -1,
+        .log_fd = -1,
+        .enforced = json_object(),
+        .boot_limit_ms = BOOT_LIMIT_MS,
+        .failure = REASON_START_FAILED,
+        .mode = order->snapshot ? START_SNAPSHOT : START_COLD,
+        .started_ms = clock_steady_ms(),
+    };
+    char unique[13];
+    random_hex(unique, sizeof(unique) - 1);
+    snprintf(box->name, sizeof(box->name), "sb-%s-%s", order->worker->store_id, unique);
+    box->folder = xasprintf("%s/%s%c%s", order->worker->folder, profile->backend->name, FOLDER_SEPARATOR, box->name);
+    return box;
+}
+
+struct sandbox *sandbox_start(const struct sandbox_order *order, struct outcome *failure)
+{
+    struct error err;
+    OWNED(image) struct image *image = NULL;
+    if (!sandbox_open_image(order, &image, failure))
+        return NULL;
+    struct profile *profile = profile_copy(order->profile, &err);
+    if (!profile) {
+        outcome_set(failure, STATUS_ERROR, REASON_INTERNAL, "%s", err.message);
+        return NULL;
+    }
+
+    struct sandbox *box = sandbox_new(order, profile, TAKE(image));
+    if (!make_folders(box->folder, 0700, &err) || !profile->backend->start(box, &err)) {
+        enum status status = box->failure == REASON_MEMORY_LIMIT ? STATUS_OOM : STATUS_ERROR;
+        outcome_set(failure, status, box->failure, "%s", err.message);
+        failure->transient = err.kind == ERROR_TRANSIENT;
+    } else if (!boot(box, &err)) {
+        explain_failed_boot(box, &err, failure);
+    } else {
+        box->stop_fd = -1; /* both were only borrowed for the start */
+        box->snapshot = NULL;
+        box->idle = true;
+        return box;
+    }
+    sandbox_destroy(box, &err); /* no job ran in it, so if it cannot be reached it may wait for a later sweep */
+    return NULL;
+}
+
+static bool ask(struct sandbox *box, enum frame_type question)
+{
+    struct error unused;
+    OWNED(buffer) struct buffer ready = {0};
+    channel_send(&box->channel, question, 0, NULL, 0);
+    box->idle = box->idle && await_ready(box, ANSWER_LIMIT_MS, -1, &ready, &unused);
+    return box->idle;
+}
+
+bool sandbox_answers(struct sandbox *box)
+{
+    return ask(box, FRAME_PING);
+}
+
+bool sandbox_reset(struct sandbox *box)
+{
+    return ask(box, FRAME_RESET);
+}
+
+struct evidence sandbox_observe(struct sandbox *box, bool suspect)
+{
+    struct evidence evidence = {.oom_kills = UNMEASURED, .cpu_ms = UNMEASURED, .peak_memory_bytes = UNMEASURED};
+    box->profile->backend->observe(box, suspect, &evidence);
+    return evidence;
+}
+
+bool sandbox_destroy(struct sandbox *box, struct error *err)
+{
+    fd_cleanup(&box->channel_fd);
+    bool gone = box->profile->backend->destroy(box, err) && remove_tree(box->folder, err);
+
+    process_cleanup(&box->process);
+    fd_cleanup(&box->log_fd);
+    json_decref(box->enforced);
+    strings_cleanup(&box->runtime_env);
+    free(box->image_digest);
+    free(box->folder);
+    channel_cleanup(&box->channel);
+    strings_cleanup(&box->env);
+    free(box->python_problem);
+    if (box->image)
+        image_close(box->image);
+    profile_free(box->profile);
+    free(box);
+    return gone;
+}
+
+bool sandbox_sweep(const struct worker_context *worker, const char *folder, struct error *err)
+{
+    OWNED_MEMORY char *runtime = xstrdup(basename(folder));
+    char *separator = strchr(runtime, FOLDER_SEPARATOR);
+    if (!separator)
+        return true;
+    *separator = '\0';
+    const struct backend *backend = backend_find(runtime, err);
+    return backend && backend->sweep(worker, separator + 1, folder, err) && remove_tree(folder, err);
+}

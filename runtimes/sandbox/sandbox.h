@@ -1,0 +1,27 @@
+/* One sandbox from its start to its end, on any back end. One thread uses it at a time. */
+#pragma once
+
+#include "runtimes/channel/frame.h"
+#include "runtimes/sandbox/backend.h"
+
+struct sandbox_order {
+    const struct worker_context *worker;
+    const struct profile *profile; /* copied */
+    const char *snapshot;          /* or NULL */
+    int stop_fd;                   /* gives up once this is readable; or -1 */
+};
+
+/* Gives a sandbox whose guest has answered. Otherwise NULL, nothing is left running, and `failure` has the verdict. */
+struct sandbox *sandbox_start(const struct sandbox_order *order, struct outcome *failure);
+/* Opens the profile's image if its back end uses local ones; else sets *out to NULL. */
+bool sandbox_open_image(const struct sandbox_order *order, struct image **out, struct outcome *failure);
+/* Asks an idle guest whether it is still there. */
+bool sandbox_answers(struct sandbox *box);
+/* Empties the writable folders for another job. */
+bool sandbox_reset(struct sandbox *box);
+struct evidence sandbox_observe(struct sandbox *box, bool suspect);
+
+/* Frees the sandbox whatever happens. After false it may still exist, and its folder stays for sandbox_sweep. */
+bool sandbox_destroy(struct sandbox *box, struct error *err);
+/* Removes the sandbox that a folder stands for, and the folder. Other files of an owner are no sandboxes, and pass. */
+bool sandbox_sweep(const struct worker_context *worker, const char *folder, struct error *err);

@@ -1,0 +1,133 @@
+#include "store/blobs/content.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "store/blobs/blobs.h"
+
+void stash_cleanup(struct stash *stash)
+{
+    spool_free(stash->spool);
+    for (size_t i = 0; i < stash->fd_count; i++)
+        fd_cleanup(&stash->fds[i]);
+    free(stash->fds);
+    *stash = (struct stash){0};
+}
+
+static bool read_inline(struct store *store, int64_t id, const struct blob *blob, sink_fn *sink, void *context,
+                        struct error *err)
+{
+    OWNED(blob_handle) sqlite3_blob *handle = NULL;
+    if (sqlite3_blob_open(store->db, "main", "blob", "content", id, 0, &handle) != SQLITE_OK)
+        return db_fail(store->db, err);
+    struct sha256_ctx sha256;
+    sha256_init(&sha256);
+    char chunk[32 * 1024];
+    for (int done = 0, size; done < blob->size_bytes; done += size) {
+        size = (int)min64(blob->size_bytes - done, sizeof(chunk));
+        if (sqlite3_blob_read(handle, chunk, size, done) != SQLITE_OK)
+            return db_fail(store->db, err);
+        if (!sink_to_sha256(&sha256, chunk, (size_t)size, err) || !sink(context, chunk, (size_t)size, err))
+            return false;
+    }
+    return same_text(digest_finish(&sha256).hex, blob->sha256.hex) ||
+           error_set(err, "the content %s is damaged; restore %s from a backup", blob->sha256.hex, store->path);
+}
+
+/* Opens a large blob's file, which the stash then owns. Gives a small one to the sink, and sets out->fd to -1. */
+static bool fetch(struct store *store, int64_t id, struct stash *stash, sink_fn *sink, void *context, struct blob *out,
+                  struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    if (!txn_read(store, &txn, err))
+        return false;
+    OWNED(cursor) struct cursor row = db_query(store, SQL_blob_get, ARGS(INT(id, id)), err);
+    if (!cursor_next(&row))
+        return !row.failed && error_set(err, "the content is no longer stored; gc may have removed its job");
+    *out = (struct blob){.fd = -1, .size_bytes = cursor_int(&row, "size")};
+    snprintf(out->sha256.hex, sizeof(out->sha256.hex), "%s", cursor_text(&row, "sha256"));
+    if (!cursor_int(&row, "is_file"))
+        return read_inline(store, id, out, sink, context, err);
+    if (!blob_open_file(store->blob_folder, out, err))
+        return false;
+    *APPEND(stash->fds, stash->fd_count) = out->fd;
+    return true;
+}
+
+static bool open_blob(struct store *store, int64_t id, struct stash *stash, struct blob *out, struct error *err)
+{
+    if (!stash->spool)
+        stash->spool = spool_new(store->tmp_folder);
+    if (!fetch(store, id, stash, spool_write, stash->spool, out, err)) {
+        spool_discard(stash->spool);
+        return false;
+    }
+    if (out->fd < 0)
+        *out = spool_cut(stash->spool);
+    return true;
+}
+
+bool store_job_pack(struct store *store, int64_t id, struct stash *stash, struct pack *out, struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    OWNED(ids) struct ids parts = {0};
+    if (!txn_read(store, &txn, err) || !db_ids(store, SQL_parts_of_job, ARGS(INT(job_id, id)), &parts, err))
+        return false;
+    OWNED(cursor) struct cursor row = db_query(store, SQL_pack_of_job, ARGS(INT(id, id)), err);
+    if (!cursor_next(&row))
+        return !row.failed && error_invalid(err, "job %" PRId64 " has no stored pack", id);
+
+    struct pack pack = {
+        .footprint_bytes = cursor_int(&row, "pack_footprint_bytes"),
+        .file_count = cursor_int(&row, "pack_file_count"),
+    };
+    snprintf(pack.sha256.hex, sizeof(pack.sha256.hex), "%s", cursor_text(&row, "pack_sha256"));
+    for (; pack.part_count < parts.count && pack.part_count < PACK_PARTS_MAX; pack.part_count++) {
+        if (!open_blob(store, parts.items[pack.part_count], stash, &pack.parts[pack.part_count], err))
+            return error_wrap(err, "reading the pack of job %" PRId64, id);
+    }
+    *out = pack;
+    return true;
+}
+
+void stored_artifacts_cleanup(struct stored_artifacts *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i].path);
+    free(list->items);
+    *list = (struct stored_artifacts){0};
+}
+
+bool store_artifacts(struct store *store, int64_t id, int64_t attempt, struct stored_artifacts *out, struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    if (!txn_read(store, &txn, err))
+        return false;
+    OWNED(cursor)
+    struct cursor row = db_query(store, SQL_artifacts_of_attempt, ARGS(INT(id, id), INT(attempt, attempt)), err);
+    while (cursor_next(&row))
+        *APPEND(out->items, out->count) = (struct stored_artifact){
+            xstrdup(cursor_text(&row, "path")), cursor_int(&row, "size"), cursor_int(&row, "blob_id")};
+    return !row.failed;
+}
+
+bool store_open_artifact(struct store *store, const struct stored_artifact *artifact, struct stash *stash,
+                         struct blob *out, struct error *err)
+{
+    return open_blob(store, artifact->blob_id, stash, out, err) || error_wrap(err, "reading %s", artifact->path);
+}
+
+bool store_stream_artifact(struct store *store, const struct stored_artifact *artifact, sink_fn *sink, void *context,
+                           struct error *err)
+{
+    /* The sink may block for as long as it likes, so it is fed only after the transaction. */
+    OWNED(stash) struct stash stash = {0};
+    OWNED(buffer) struct buffer small = {0};
+    struct blob blob;
+    if (!fetch(store, artifact->blob_id, &stash, sink_to_buffer, &small, &blob, err))
+        return error_wrap(err, "reading %s", artifact->path);
+    if (blob.fd >= 0)
+        return blob_stream_checked(&blob, sink, context, err);
+    return !small.size || sink(context, small.data, small.size, err);
+}

@@ -1,0 +1,39 @@
+/* Reads stored content: packs and artifacts. What is opened here is a copy or an open file, so it holds no
+ * transaction and stays readable whatever gc does. */
+#pragma once
+
+#include "jobs/packing/pack.h"
+#include "store/connection/store.h"
+
+/* Keeps opened blobs readable until it is cleaned up. Starts as {0}. */
+struct stash {
+    struct spool *spool;
+    int *fds;
+    size_t fd_count;
+};
+
+void stash_cleanup(struct stash *stash);
+
+/* An ERROR_INVALID for a job that has no pack. */
+bool store_job_pack(struct store *store, int64_t id, struct stash *stash, struct pack *out, struct error *err);
+
+struct stored_artifact {
+    char *path;
+    int64_t size_bytes;
+    int64_t blob_id;
+};
+
+/* Starts as {0}. */
+struct stored_artifacts {
+    struct stored_artifact *items;
+    size_t count;
+};
+
+void stored_artifacts_cleanup(struct stored_artifacts *list);
+/* Appends an attempt's artifacts, by path. Attempt 0 is the latest. */
+bool store_artifacts(struct store *store, int64_t id, int64_t attempt, struct stored_artifacts *out, struct error *err);
+bool store_open_artifact(struct store *store, const struct stored_artifact *artifact, struct stash *stash,
+                         struct blob *out, struct error *err);
+/* Streams it without a temporary file. Fails at the end if the content does not match its digest. */
+bool store_stream_artifact(struct store *store, const struct stored_artifact *artifact, sink_fn *sink, void *context,
+                           struct error *err);

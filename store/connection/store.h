@@ -1,0 +1,30 @@
+/* The SQLite file and the blob folder beside it. A handle may be shared between threads. Every write is one
+ * durable transaction, waits for other writers for as long as it takes, and rings the bells that it concerns.
+ * A full disk is an ERROR_TRANSIENT. */
+#pragma once
+
+#include "jobs/base/error.h"
+
+struct store;
+
+/* Creates or migrates the store in `home`. One from a newer version is refused untouched. */
+struct store *store_open(const char *home, struct error *err);
+/* Random, made with the store: 12 hex digits that mark its sandboxes. */
+const char *store_id(const struct store *store);
+void store_close(struct store *store);
+DEFINE_OWNED(store, struct store, store_close)
+
+/* Job ids. Starts as {0}. */
+struct ids {
+    int64_t *items;
+    size_t count;
+};
+
+void ids_add(struct ids *ids, int64_t id);
+/* Also drops repeats. */
+void ids_sort(struct ids *ids);
+bool ids_contain(const struct ids *sorted, int64_t id);
+void ids_cleanup(struct ids *ids);
+
+/* An ERROR_INVALID unless the job exists. */
+bool store_check_id(struct store *store, int64_t id, struct error *err);

@@ -1,7 +1,0 @@
-/* Private to store/: the SQL aggregate nearest_rank(integer, percent), which skips NULLs and is NULL for no values.
- * A window function gives the same, but sorts and keeps whole rows, several times over. */
-#pragma once
-
-#include "store/db.h"
-
-bool percentile_register(sqlite3 *db, struct error *err);

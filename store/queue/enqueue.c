@@ -1,0 +1,101 @@
+#include "store/queue/enqueue.h"
+
+#include "jobs/base/clock.h"
+
+/* Waiting this long counts as much as one point of priority. Since all jobs age alike, their order never changes,
+ * and an index can hold it. */
+#define PRIORITY_POINT_MS (10 * MINUTE_MS)
+#define PRIORITY_MAX INT64_C(1000000000)
+
+char *spec_text(const struct spec *spec)
+{
+    OWNED(json) json_t *json = spec_to_json(spec);
+    return json_compact(json);
+}
+
+struct limits spec_local_limits(const struct spec *spec)
+{
+    return spec->needs_gathering || same_text(spec->runtime, "kubernetes") ? (struct limits){0} : spec->limits;
+}
+
+static int64_t rank_of(const struct spec *spec, int64_t now_ms)
+{
+    return now_ms - max64(min64(spec->priority, PRIORITY_MAX), -PRIORITY_MAX) * PRIORITY_POINT_MS;
+}
+
+static bool insert_row(struct store *store, const struct new_job *job, const struct submit_options *options,
+                       struct status_change wait, bool ready, struct error *err)
+{
+    const struct spec *spec = job->spec;
+    const struct pack *pack = job->pack ? job->pack : &(struct pack){0};
+    struct limits local = spec_local_limits(spec);
+    OWNED(json) json_t *argv = json_from_strings(&spec->command);
+    OWNED_MEMORY char *command = json_compact(argv);
+    OWNED_MEMORY char *labels = spec->labels ? json_compact(spec->labels) : xstrdup("{}");
+    OWNED_MEMORY char *params = spec->params ? json_compact(spec->params) : NULL;
+    const char *isolation = options->sandbox ? "kept" : spec->shared ? "shared" : "fresh";
+    return db_run(
+        store, SQL_job_insert,
+        ARGS(TEXT(name, spec->name), TEXT(scope, options->scope ? options->scope : ""),
+             TEXT(status, status_name(wait.status)), TEXT(reason_code, wait.reason_code), TEXT(reason, wait.reason),
+             INT(now_ms, store->now_ms), INT(ready, ready),
+             INT(rank, options->sandbox ? 0 : rank_of(spec, store->now_ms)), INT(ungathered, spec->needs_gathering),
+             INT(unapproved, spec->needs_approval), INT(memory_bytes, local.memory_bytes),
+             INT(cpu_millis, local.cpu_millis), INT(retries_max, spec->retries.max), INT(retries_on, spec->retries.on),
+             INT(backoff_ms, spec->retries.backoff_ms), INT(uses_gateway, spec_uses_gateway(spec)),
+             INT(sandbox_id, options->sandbox), INT_IF(job->group_id, group_id, job->group_id),
+             INT_IF(job->parent_id, parent_id, job->parent_id), TEXT(schedule, options->schedule),
+             INT_IF(options->schedule, scheduled_ms, options->scheduled_for_ms),
+             TEXT(key, job->key_digest ? spec->key : NULL), INT_IF(job->key_digest, key_index, job->key_index),
+             TEXT(key_digest, job->key_digest), INT(priority, spec->priority), TEXT(runtime, spec->runtime),
+             TEXT(image, spec->image), TEXT(policy, spec->policy), INT(policy_id, job->policy_id),
+             TEXT(isolation, isolation), TEXT(pack_sha256, job->pack ? pack->sha256.hex : NULL),
+             INT(pack_footprint_bytes, pack->footprint_bytes), INT(pack_file_count, pack->file_count),
+             TEXT(labels, labels), TEXT(params, params), TEXT(command, command), TEXT(spec, job->spec_json)),
+        err);
+}
+
+bool enqueue(struct store *store, const struct new_job *job, const struct submit_options *options, int64_t *id,
+             struct error *err)
+{
+    OWNED(job_row)
+    struct job_row row = {
+        .unmet = (int64_t)job->spec->needs.count,
+        .ungathered = job->spec->needs_gathering,
+        .unapproved = job->spec->needs_approval,
+        .schedule = xstrdup(options->schedule),
+        .scheduled_ms = options->scheduled_for_ms,
+    };
+    struct status_change wait;
+    bool ready;
+    if (!job_next_wait(store, &row, &wait, &ready, err) || !insert_row(store, job, options, wait, ready, err))
+        return false;
+    *id = sqlite3_last_insert_rowid(store->db);
+    return !job->pack || job_note(store, *id, 0, status_name(wait.status), NULL, err);
+}
+
+bool enqueue_settle(struct store *store, const struct ids *dependants, struct error *err)
+{
+    for (size_t i = 0; i < dependants->count; i++) {
+        int64_t id = dependants->items[i], failed = 0;
+        if (!db_run(store, SQL_needs_count, ARGS(INT(id, id)), err) ||
+            !db_integer(store, SQL_failed_need, ARGS(INT(id, id)), &failed, err))
+            return false;
+        if (failed ? !job_skip(store, id, failed, err) : !job_advance(store, id, err))
+            return false;
+    }
+    return true;
+}
+
+bool enqueue_ended(struct store *store, const char *name, const struct submit_options *options,
+                   struct status_change change, int64_t *id, struct error *err)
+{
+    if (!db_run(store, SQL_job_insert_bare,
+                ARGS(TEXT(name, name), TEXT(scope, options->scope ? options->scope : ""), INT(now_ms, store->now_ms),
+                     TEXT(schedule, options->schedule),
+                     INT_IF(options->schedule, scheduled_ms, options->scheduled_for_ms)),
+                err))
+        return false;
+    *id = sqlite3_last_insert_rowid(store->db);
+    return job_end(store, *id, change, err);
+}

@@ -1,0 +1,205 @@
+/* Ends a claim: with an outcome, with gathered inputs, or because its owner died. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "jobs/base/clock.h"
+#include "jobs/base/text.h"
+#include "store/blobs/blobs.h"
+#include "store/queue/enqueue.h"
+#include "store/queue/next_attempt.h"
+#include "store/queue/queue.h"
+#include "store/queue/sandboxes.h"
+
+#define MEASURE(name, value) INT_IF((value) != UNMEASURED, name, value)
+
+/* NULL when the bytes are valid text as they are. */
+static char *repaired_text(const struct output *output)
+{
+    if (text_is_valid(buffer_text(&output->kept), output->kept.size))
+        return NULL;
+    struct buffer text = {0};
+    text_append_valid(&text, output->kept.data, output->kept.size);
+    return buffer_take(&text);
+}
+
+static bool was_seen(const struct output *output)
+{
+    return output->total_bytes != UNMEASURED || output->kept.size;
+}
+
+static bool put_attempt(struct store *store, const struct job_row *job, const struct outcome *outcome,
+                        struct status_change change, struct error *err)
+{
+    const struct output *out = &outcome->out, *errors = &outcome->err;
+    OWNED_MEMORY char *stdout_text = repaired_text(out);
+    OWNED_MEMORY char *stderr_text = repaired_text(errors);
+    OWNED_MEMORY char *enforced = outcome->enforced ? json_compact(outcome->enforced) : NULL;
+    return db_run(
+        store, SQL_attempt_end,
+        ARGS(INT(id, job->id), INT(attempt, job->attempts), TEXT(status, status_name(change.status)),
+             TEXT(reason_code, change.reason_code), TEXT(reason, change.reason), MEASURE(exit_code, outcome->exit_code),
+             INT_IF(outcome->signal, signal, outcome->signal), INT(now_ms, store->now_ms),
+             MEASURE(startup_ms, outcome->startup_ms), MEASURE(run_ms, outcome->run_ms),
+             MEASURE(cpu_ms, outcome->cpu_ms), MEASURE(peak_memory_bytes, outcome->peak_memory_bytes),
+             TEXT(start_mode, start_mode_name(outcome->start_mode)), TEXT(image_digest, outcome->image_digest),
+             MEASURE(stdout_bytes, out->total_bytes), MEASURE(stderr_bytes, errors->total_bytes),
+             INT_IF(was_seen(out), stdout_truncated, out->truncated),
+             INT_IF(was_seen(errors), stderr_truncated, errors->truncated), TEXT(enforced, enforced),
+             TEXT(result, outcome->result), TEXT(stdout_text, stdout_text), TEXT(stderr_text, stderr_text),
+             BYTES(stdout_raw, was_seen(out) ? buffer_text(&out->kept) : NULL, out->kept.size),
+             BYTES(stderr_raw, was_seen(errors) ? buffer_text(&errors->kept) : NULL, errors->kept.size)),
+        err);
+}
+
+static bool put_artifacts(struct store *store, const struct job_row *job, const struct outcome *outcome,
+                          struct error *err)
+{
+    for (size_t i = 0; i < outcome->artifact_count; i++) {
+        int64_t blob_id;
+        if (!blob_put(store, &outcome->artifacts[i].blob, &blob_id, err) ||
+            !db_run(store, SQL_artifact_insert,
+                    ARGS(INT(id, job->id), INT(attempt, job->attempts), TEXT(path, outcome->artifacts[i].path),
+                         INT(blob_id, blob_id)),
+                    err))
+            return false;
+    }
+    return true;
+}
+
+static bool queue_again(struct store *store, const struct job_row *job, struct status_change ended,
+                        struct next_attempt next, struct error *err)
+{
+    if (!db_run(store, SQL_job_charge, ARGS(INT(id, job->id), INT(charged, next.charged)), err) ||
+        !job_note(store, job->id, job->attempts, status_name(ended.status), ended.reason, err))
+        return false;
+    if (!next.delay_ms)
+        return job_advance(store, job->id, err);
+
+    int64_t due_ms = store->now_ms + next.delay_ms;
+    OWNED_MEMORY char *reason = xasprintf("trying again at %s, after: %s", time_iso(due_ms).text, ended.reason);
+    txn_ring(store, BELL_WORK);
+    return db_run(store, SQL_job_wait,
+                  ARGS(INT(id, job->id), TEXT(status, status_name(STATUS_QUEUED)),
+                       TEXT(reason_code, reason_name(REASON_WAITING_TO_RETRY)), TEXT(reason, reason), INT(ready, 0),
+                       INT(due_ms, due_ms)),
+                  err) &&
+           job_note(store, job->id, 0, status_name(STATUS_QUEUED), reason, err);
+}
+
+static bool decide(struct store *store, const struct job_row *job, const struct outcome *outcome,
+                   struct status_change ended, struct error *err)
+{
+    struct next_attempt next = next_attempt_decide(job, outcome);
+    if (job->cancel_code && (next.again || ended.status == STATUS_INTERRUPTED))
+        return job_end_cancelled(store, job, err);
+    if (next.again)
+        return queue_again(store, job, ended, next, err);
+
+    OWNED_MEMORY char *reason = next.why_not ? xasprintf("%s; %s", ended.reason, next.why_not) : xstrdup(ended.reason);
+    enum status status = status_is_final(ended.status) ? ended.status : STATUS_ERROR;
+    return job_end(store, job->id, (struct status_change){status, ended.reason_code, reason}, err);
+}
+
+static bool record(struct store *store, const struct job_row *job, const struct outcome *outcome, struct error *err)
+{
+    struct status_change ended = {outcome->status, reason_name(outcome->reason_code), outcome->reason};
+    if (ended.status == STATUS_CANCELLED && job->cancel_code)
+        ended = (struct status_change){STATUS_CANCELLED, job->cancel_code, job->cancel_reason};
+    if (!ended.reason && ended.status != STATUS_SUCCEEDED)
+        ended.reason = status_name(ended.status);
+
+    if (job->status == STATUS_RUNNING &&
+        !(put_attempt(store, job, outcome, ended, err) && put_artifacts(store, job, outcome, err)))
+        return false;
+    return findings_put(store, job->id, job->attempts, &outcome->findings, err) &&
+           decide(store, job, outcome, ended, err);
+}
+
+/* Sets *held to false if the claim was released, or was ended by a commit that only seemed to fail. */
+static bool read_claimed(struct store *store, const struct claim *claim, struct job_row *job, bool *held,
+                         struct error *err)
+{
+    *held = false;
+    if (!job_row_read(store, claim->job_id, job, err))
+        return err->kind == ERROR_INVALID;
+    *held = same_text(job->owner, claim->owner) && job->attempts == claim->attempt;
+    return true;
+}
+
+bool store_finish(struct store *store, const struct claim *claim, const struct outcome *outcome, struct error *err)
+{
+    for (size_t i = 0; i < outcome->artifact_count; i++) {
+        if (!blob_stage(store->blob_folder, &outcome->artifacts[i].blob, err))
+            return false;
+    }
+    OWNED(txn) struct txn txn = {0};
+    OWNED(job_row) struct job_row job = {0};
+    bool held;
+    return txn_write(store, &txn, err) && read_claimed(store, claim, &job, &held, err) &&
+           (!held || record(store, &job, outcome, err)) && txn_commit(&txn, err);
+}
+
+static bool put_gathered(struct store *store, int64_t id, const struct spec *spec, const struct pack *pack,
+                         struct error *err)
+{
+    struct spec gathered = *spec;
+    gathered.needs_gathering = false;
+    OWNED_MEMORY char *spec_json = spec_text(&gathered);
+    struct limits local = spec_local_limits(&gathered);
+    return db_run(store, SQL_parts_delete, ARGS(INT(job_id, id)), err) && pack_put(store, id, pack, err) &&
+           db_run(store, SQL_job_gathered,
+                  ARGS(INT(id, id), TEXT(spec, spec_json), INT(memory_bytes, local.memory_bytes),
+                       INT(cpu_millis, local.cpu_millis), TEXT(pack_sha256, pack->sha256.hex),
+                       INT(pack_footprint_bytes, pack->footprint_bytes), INT(pack_file_count, pack->file_count)),
+                  err) &&
+           job_note(store, id, 0, "gathered", "its url and from inputs are stored", err);
+}
+
+bool store_gathered(struct store *store, const struct claim *claim, const struct spec *spec, const struct pack *pack,
+                    const struct findings *findings, struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    OWNED(job_row) struct job_row job = {0};
+    bool held;
+    if (!pack_stage(store, pack, err) || !txn_write(store, &txn, err) || !read_claimed(store, claim, &job, &held, err))
+        return false;
+    if (!held)
+        return true;
+    return put_gathered(store, job.id, spec, pack, err) && findings_put(store, job.id, 0, findings, err) &&
+           (job.cancel_code ? job_end_cancelled(store, &job, err) : job_advance(store, job.id, err)) &&
+           txn_commit(&txn, err);
+}
+
+static bool interrupt(struct store *store, int64_t id, struct error *err)
+{
+    OWNED(job_row) struct job_row job = {0};
+    if (!job_row_read(store, id, &job, err))
+        return false;
+    OWNED(outcome) struct outcome outcome = outcome_blank();
+    outcome.started = job.status == STATUS_RUNNING;
+    outcome_set(&outcome, STATUS_INTERRUPTED, REASON_WORKER_DIED, "the worker died while %s",
+                outcome.started ? "the job ran" : "it gathered the job's inputs");
+    return record(store, &job, &outcome, err);
+}
+
+bool store_release_owner(struct store *store, const char *owner, struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    OWNED(ids) struct ids jobs = {0};
+    OWNED(ids) struct ids sandboxes = {0};
+    const struct arg *args = ARGS(TEXT(owner, owner));
+    if (!txn_write(store, &txn, err) || !db_ids(store, SQL_jobs_of_owner, args, &jobs, err) ||
+        !db_ids(store, SQL_sandboxes_of_owner, args, &sandboxes, err) || !db_run(store, SQL_outbox_release, args, err))
+        return false;
+    if (sqlite3_changes(store->db))
+        txn_ring(store, BELL_WORK);
+    for (size_t i = 0; i < jobs.count; i++) {
+        if (!interrupt(store, jobs.items[i], err))
+            return false;
+    }
+    for (size_t i = 0; i < sandboxes.count; i++) {
+        if (!store_sandbox_closed(store, sandboxes.items[i], "the process that kept it has ended", err))
+            return false;
+    }
+    return txn_commit(&txn, err);
+}

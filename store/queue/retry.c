@@ -1,0 +1,74 @@
+/* store_retry: new jobs from stored ones. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "store/queue/enqueue.h"
+
+static bool check_retryable(struct store *store, const struct job_row *job, struct error *err)
+{
+    int64_t lost = 0;
+    if (!status_is_final(job->status))
+        return error_invalid(err, "it is still %s; wait for it or cancel it first", status_name(job->status));
+    if (job->sandbox)
+        return error_invalid(err, "it was a step of a kept sandbox, whose files are not stored");
+    if (!job->has_pack)
+        return error_invalid(err, "it was %s before its files were stored; submit its manifest again",
+                             job->status == STATUS_ERROR ? "refused" : status_name(job->status));
+    if (!job->attempts && !db_integer(store, SQL_lost_need, ARGS(INT(id, job->id)), &lost, err))
+        return false;
+    return !lost ||
+           error_invalid(err, "gc has removed job %" PRId64 ", which it needs; submit its manifest again", lost);
+}
+
+static bool copy_job(struct store *store, int64_t parent_id, int64_t *id, struct error *err)
+{
+    OWNED(job_row) struct job_row parent = {0};
+    if (!job_row_read(store, parent_id, &parent, err))
+        return false;
+    if (!check_retryable(store, &parent, err))
+        return error_wrap(err, "cannot retry job %" PRId64, parent_id);
+
+    OWNED(cursor) struct cursor source = db_query(store, SQL_retry_source, ARGS(INT(id, parent_id)), err);
+    if (!cursor_next(&source))
+        return false;
+    OWNED_MEMORY char *spec_json = xstrdup(cursor_text(&source, "spec"));
+    OWNED(spec) struct spec *spec = spec_restore(spec_json, err);
+    struct pack pack = {
+        .footprint_bytes = cursor_int(&source, "pack_footprint_bytes"),
+        .file_count = cursor_int(&source, "pack_file_count"),
+    };
+    snprintf(pack.sha256.hex, sizeof(pack.sha256.hex), "%s", cursor_text(&source, "pack_sha256"));
+    struct new_job job = {spec, spec_json, &pack, cursor_int(&source, "policy_id"), .parent_id = parent_id};
+    return spec && enqueue(store, &job, &(struct submit_options){.scope = parent.scope}, id, err) &&
+           db_run(store, SQL_retry_parts, ARGS(INT(id, *id), INT(parent_id, parent_id)), err) &&
+           db_run(store, SQL_retry_findings, ARGS(INT(id, *id), INT(parent_id, parent_id)), err);
+}
+
+bool store_retry(struct store *store, const struct ids *ids, struct ids *out, struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    OWNED(ids) struct ids copies = {0};
+    if (!txn_write(store, &txn, err))
+        return false;
+    for (size_t i = 0; i < ids->count; i++) {
+        if (!copy_job(store, ids->items[i], APPEND(copies.items, copies.count), err))
+            return false;
+    }
+    for (size_t i = 0; i < copies.count; i++) {
+        if (!db_run(store, SQL_retry_needs,
+                    ARGS(INT(id, copies.items[i]), INT(parent_id, ids->items[i]), INT(first_new_id, copies.items[0])),
+                    err))
+            return false;
+    }
+    if (!enqueue_settle(store, &copies, err) || !txn_commit(&txn, err))
+        return false;
+    for (size_t i = 0; i < copies.count; i++)
+        ids_add(out, copies.items[i]);
+    return true;
+}
+
+bool store_add_skipped(struct store *store, struct ids *ids, struct error *err)
+{
+    OWNED_MEMORY char *list = ids_json(ids->items, ids->count);
+    return db_read_ids(store, SQL_skipped_because_of, ARGS(TEXT(ids, list)), ids, err);
+}

@@ -1,0 +1,195 @@
+#include "store/queue/schedules.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "jobs/yaml/schema.h"
+#include "store/queue/enqueue.h"
+
+void schedule_cleanup(struct schedule *schedule)
+{
+    free(schedule->name);
+    free(schedule->manifest);
+    free(schedule->scope);
+    free(schedule->envelope);
+    free(schedule->cron);
+    free(schedule->timezone);
+    *schedule = (struct schedule){0};
+}
+
+void schedules_cleanup(struct schedules *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        schedule_cleanup(&list->items[i]);
+    free(list->items);
+    *list = (struct schedules){0};
+}
+
+static struct schedule schedule_from_row(const struct cursor *row)
+{
+    const char *scope = cursor_text(row, "scope");
+    return (struct schedule){
+        .id = cursor_int(row, "id"),
+        .name = xstrdup(cursor_text(row, "name")),
+        .manifest = xstrdup(cursor_text(row, "manifest")),
+        .scope = *scope ? xstrdup(scope) : NULL,
+        .envelope = xstrdup(cursor_text(row, "envelope")),
+        .cron = xstrdup(cursor_text(row, "cron")),
+        .timezone = xstrdup(cursor_text(row, "timezone")),
+        .overlap = (enum overlap)choice_index(overlap_names, cursor_text(row, "overlap")),
+        .catch_up = (enum catch_up)choice_index(catch_up_names, cursor_text(row, "catch_up")),
+        .paused = cursor_int(row, "paused"),
+        .last_ms = cursor_int_or(row, "last_ms", NEVER_MS),
+        .next_ms = cursor_int_or(row, "next_ms", NEVER_MS),
+    };
+}
+
+bool store_schedule_get(struct store *store, const char *name, struct schedule *out, struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    if (!txn_read(store, &txn, err))
+        return false;
+    OWNED(cursor) struct cursor row = db_query(store, SQL_schedule_named, ARGS(TEXT(name, name)), err);
+    if (!cursor_next(&row))
+        return !row.failed &&
+               error_invalid(err, "there is no schedule \"%s\"; `sandbatch schedule ls` lists them", name);
+    *out = schedule_from_row(&row);
+    return true;
+}
+
+bool store_schedules(struct store *store, struct schedules *out, struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    if (!txn_read(store, &txn, err))
+        return false;
+    OWNED(cursor) struct cursor row = db_query(store, SQL_schedule_all, NULL, err);
+    while (cursor_next(&row))
+        *APPEND(out->items, out->count) = schedule_from_row(&row);
+    return !row.failed;
+}
+
+bool store_schedules_due(struct store *store, int64_t now_ms, struct schedules *out, int64_t *later_ms,
+                         struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    if (!txn_read(store, &txn, err))
+        return false;
+    OWNED(cursor) struct cursor row = db_query(store, SQL_schedule_upcoming, NULL, err);
+    while (cursor_next(&row)) {
+        *later_ms = cursor_int_or(&row, "next_ms", NEVER_MS);
+        if (*later_ms > now_ms)
+            return true;
+        *APPEND(out->items, out->count) = schedule_from_row(&row);
+    }
+    *later_ms = NEVER_MS;
+    return !row.failed;
+}
+
+/* Workers sleep until the next firing, so every change has to wake them. */
+static bool change(struct store *store, enum statement statement, const struct arg *args, struct ids *changed,
+                   struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    if (!txn_write(store, &txn, err))
+        return false;
+    txn_ring(store, BELL_WORK);
+    return (changed ? db_ids(store, statement, args, changed, err) : db_run(store, statement, args, err)) &&
+           txn_commit(&txn, err);
+}
+
+bool store_schedule_add(struct store *store, const struct schedule *schedule, struct error *err)
+{
+    OWNED(ids) struct ids added = {0};
+    if (!change(store, SQL_schedule_upsert,
+                ARGS(TEXT(name, schedule->name), TEXT(scope, schedule->scope), TEXT(manifest, schedule->manifest),
+                     TEXT(cron, schedule->cron), TEXT(timezone, schedule->timezone),
+                     TEXT(overlap, overlap_names[schedule->overlap]),
+                     TEXT(catch_up, catch_up_names[schedule->catch_up]), TEXT(envelope, schedule->envelope),
+                     INT(next_ms, schedule->next_ms)),
+                &added, err))
+        return false;
+    OWNED(schedule) struct schedule other = {0};
+    return added.count > 0 ||
+           (store_schedule_get(store, schedule->name, &other, err) &&
+            error_invalid(err, "the schedule \"%s\" already runs %s; choose another --name, or remove that one first",
+                          other.name, other.manifest));
+}
+
+bool store_schedule_remove(struct store *store, int64_t id, struct error *err)
+{
+    return change(store, SQL_schedule_delete, ARGS(INT(id, id)), NULL, err);
+}
+
+bool store_schedule_pause(struct store *store, int64_t id, struct error *err)
+{
+    return change(store, SQL_schedule_pause, ARGS(INT(id, id)), NULL, err);
+}
+
+bool store_schedule_resume(struct store *store, int64_t id, int64_t next_ms, struct error *err)
+{
+    return change(store, SQL_schedule_resume, ARGS(INT(id, id), INT(next_ms, next_ms)), NULL, err);
+}
+
+static bool move_on(struct store *store, const struct firing *firing, struct ids *moved, struct error *err)
+{
+    const struct schedule *schedule = firing->schedule;
+    const struct timetable *times = &firing->timetable;
+    return change(store, SQL_schedule_move_on,
+                  ARGS(INT(id, schedule->id), INT(due_ms, schedule->next_ms), TEXT(envelope, schedule->envelope),
+                       TEXT(scope, schedule->scope), TEXT(cron, times->cron), TEXT(timezone, times->timezone),
+                       TEXT(overlap, overlap_names[times->overlap]), TEXT(catch_up, catch_up_names[times->catch_up]),
+                       INT(next_ms, firing->next_ms),
+                       INT_IF(firing->submission || firing->problem, last_ms, firing->at_ms)),
+                  moved, err);
+}
+
+static struct submit_options options_for(const struct firing *firing)
+{
+    return (struct submit_options){
+        .scope = firing->schedule->scope, .schedule = firing->schedule->name, .scheduled_for_ms = firing->at_ms};
+}
+
+/* A row for a firing that runs nothing. */
+static bool record_only(struct store *store, const struct firing *firing, enum status status, enum reason code,
+                        const char *reason, struct error *err)
+{
+    struct submit_options options = options_for(firing);
+    int64_t id;
+    return enqueue_ended(store, options.schedule, &options, (struct status_change){status, reason_name(code), reason},
+                         &id, err);
+}
+
+static bool queue_run(struct store *store, const struct firing *firing, struct error *err)
+{
+    enum overlap overlap = firing->timetable.overlap;
+    OWNED(ids) struct ids earlier = {0};
+    if (overlap != OVERLAP_QUEUE &&
+        !db_ids(store, SQL_schedule_overlapping_jobs,
+                ARGS(TEXT(name, firing->schedule->name), INT(at_ms, firing->at_ms)), &earlier, err))
+        return false;
+    if (earlier.count > 0 && overlap == OVERLAP_SKIP) {
+        OWNED_MEMORY char *reason =
+            xasprintf("job %" PRId64 ", of an earlier run, had not finished; `overlap: queue` would wait for it",
+                      earlier.items[0]);
+        return record_only(store, firing, STATUS_SKIPPED, REASON_OVERLAP, reason, err);
+    }
+
+    struct submit_options options = options_for(firing);
+    OWNED(ids) struct ids ids = {0};
+    return jobs_cancel(store, &earlier, REASON_REPLACED, "the schedule fired again, and has `overlap: replace`", err) &&
+           store_submit(store, firing->submission, &options, &ids, err);
+}
+
+bool store_schedule_fire(struct store *store, const struct firing *firing, struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    OWNED(ids) struct ids moved = {0};
+    if (!txn_write(store, &txn, err) || !move_on(store, firing, &moved, err))
+        return false;
+    if (moved.count == 0)
+        return true;
+    store->now_ms = firing->now_ms; /* one clock for the firing and its rows, which overlap compares */
+    if (firing->problem && !record_only(store, firing, STATUS_ERROR, REASON_INVALID_MANIFEST, firing->problem, err))
+        return false;
+    return (!firing->submission || queue_run(store, firing, err)) && txn_commit(&txn, err);
+}

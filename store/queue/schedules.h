@@ -1,0 +1,63 @@
+/* Schedules, and the transaction that fires one. What is due, and what comes next, is for the caller to work out. */
+#pragma once
+
+#include "jobs/manifest/submission.h"
+#include "store/connection/store.h"
+
+/* Owns its strings. */
+struct schedule {
+    int64_t id;
+    char *name;
+    char *manifest; /* an absolute path */
+    char *scope;    /* or NULL */
+    char *envelope; /* JSON, which the store does not read */
+    char *cron;
+    char *timezone;
+    enum overlap overlap;
+    enum catch_up catch_up;
+    bool paused;
+    int64_t last_ms; /* the time of its last recorded firing, or NEVER_MS */
+    int64_t next_ms; /* NEVER_MS while paused */
+};
+
+void schedule_cleanup(struct schedule *schedule);
+
+/* Starts as {0}. */
+struct schedules {
+    struct schedule *items;
+    size_t count;
+};
+
+void schedules_cleanup(struct schedules *list);
+
+/* Adds a schedule, or updates the one with this name and manifest. That one stays paused if it was, and keeps its next
+ * firing unless the times changed. A name that another manifest has is an ERROR_INVALID. */
+bool store_schedule_add(struct store *store, const struct schedule *schedule, struct error *err);
+/* An unknown name is an ERROR_INVALID. */
+bool store_schedule_get(struct store *store, const char *name, struct schedule *out, struct error *err);
+/* Appends them all, in the order of their names. */
+bool store_schedules(struct store *store, struct schedules *out, struct error *err);
+/* Jobs that it has queued stay. */
+bool store_schedule_remove(struct store *store, int64_t id, struct error *err);
+bool store_schedule_pause(struct store *store, int64_t id, struct error *err);
+/* Does nothing unless it is paused. */
+bool store_schedule_resume(struct store *store, int64_t id, int64_t next_ms, struct error *err);
+
+/* Appends those that are due, and sets *later_ms to the first firing of any other; NEVER_MS if there is none. */
+bool store_schedules_due(struct store *store, int64_t now_ms, struct schedules *out, int64_t *later_ms,
+                         struct error *err);
+
+/* With neither a submission nor a problem, the schedule only moves on. Borrowed throughout. */
+struct firing {
+    const struct schedule *schedule; /* as it was read */
+    int64_t now_ms;
+    int64_t at_ms;
+    const struct submission *submission;
+    const char *problem;        /* why there is no submission: recorded as an `error` row */
+    struct timetable timetable; /* replaces the stored one */
+    int64_t next_ms;
+};
+
+/* Records the firing and moves the schedule on, in one transaction. If another worker came first, or the schedule
+ * was paused or removed meanwhile, it succeeds and does nothing. */
+bool store_schedule_fire(struct store *store, const struct firing *firing, struct error *err);

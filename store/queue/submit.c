@@ -1,0 +1,236 @@
+#include "store/queue/submit.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "store/blobs/blobs.h"
+#include "store/queue/enqueue.h"
+#include "store/queue/sandboxes.h"
+
+enum {
+    STAGED_JOBS_MAX = 256, /* large content past these is rare, and is written inside the transaction */
+};
+
+/* One submission on its way in. */
+struct intake {
+    struct store *store;
+    const struct submit_options *options;
+    const char *scope;
+    struct ids ids;
+    json_t *named; /* name -> [id] */
+    json_t *keys;  /* key -> {document, seen: its jobs there so far, known: its jobs stored before that} */
+    struct ids dependants;
+    json_t *needs;               /* for each dependant, what it needs as typed */
+    const struct policy *policy; /* the previous job's, and so on */
+    int64_t policy_id;
+    size_t document;
+    int64_t group_id;
+};
+
+static void intake_cleanup(struct intake *intake)
+{
+    ids_cleanup(&intake->ids);
+    ids_cleanup(&intake->dependants);
+    json_decref(intake->named);
+    json_decref(intake->keys);
+    json_decref(intake->needs);
+}
+
+static bool refuse_key(const char *key, struct error *err)
+{
+    return error_invalid(
+        err, "the key \"%s\" was already used with different content; submit the same content, or choose a new key",
+        key);
+}
+
+static bool key_is_whole(const char *key, const json_t *use, struct error *err)
+{
+    int64_t known = json_integer_at(use, "known", 0);
+    return !known || known == json_integer_at(use, "seen", 0) || refuse_key(key, err);
+}
+
+/* A matrix's jobs may share a key, and are then told apart by their order. Sets *id if the job is stored already. */
+static bool match_key(struct intake *intake, const struct job *job, struct new_job *row, int64_t *id, struct error *err)
+{
+    const char *key = job->spec->key;
+    json_t *use = json_object_get(intake->keys, key);
+    if (json_integer_at(use, "document", -1) != (int64_t)job->document) {
+        int64_t known = 0;
+        if (!key_is_whole(key, use, err) ||
+            !db_integer(intake->store, SQL_key_count, ARGS(TEXT(scope, intake->scope), TEXT(key, key)), &known, err))
+            return false;
+        use = json_pack("{sIsIsi}", "document", (json_int_t)job->document, "known", (json_int_t)known, "seen", 0);
+        json_object_set_new_nocheck(intake->keys, key, use);
+    }
+    row->key_index = json_integer_at(use, "seen", 0);
+    json_integer_set(json_object_get(use, "seen"), row->key_index + 1);
+    if (!json_integer_at(use, "known", 0))
+        return true;
+
+    OWNED(cursor)
+    struct cursor stored =
+        db_query(intake->store, SQL_key_job,
+                 ARGS(TEXT(scope, intake->scope), TEXT(key, key), INT(key_index, row->key_index)), err);
+    if (!cursor_next(&stored))
+        return !stored.failed && refuse_key(key, err);
+    *id = cursor_int(&stored, "id");
+    return same_text(cursor_text(&stored, "key_digest"), row->key_digest) || refuse_key(key, err);
+}
+
+static bool keys_are_whole(const struct intake *intake, struct error *err)
+{
+    const char *key;
+    json_t *use;
+    json_object_foreach (intake->keys, key, use) {
+        if (!key_is_whole(key, use, err))
+            return false;
+    }
+    return true;
+}
+
+static bool put_policy(struct intake *intake, const struct policy *policy, struct error *err)
+{
+    if (policy == intake->policy)
+        return true;
+    const struct arg *args = ARGS(TEXT(json, policy->text));
+    intake->policy = policy;
+    intake->policy_id = 0;
+    return db_integer(intake->store, SQL_policy_find, args, &intake->policy_id, err) &&
+           (intake->policy_id || (db_run(intake->store, SQL_policy_insert, args, err) &&
+                                  db_integer(intake->store, SQL_policy_find, args, &intake->policy_id, err)));
+}
+
+static bool put_job(struct intake *intake, const struct job *job, struct new_job *row, int64_t *id, struct error *err)
+{
+    struct store *store = intake->store;
+    if (!put_policy(intake, job->policy, err))
+        return false;
+    row->policy_id = intake->policy_id;
+    row->group_id = job->document == intake->document ? intake->group_id : 0;
+    if (!enqueue(store, row, intake->options, id, err) || !findings_put(store, *id, 0, &job->findings, err))
+        return false;
+    intake->document = job->document;
+    intake->group_id = row->group_id ? row->group_id : *id;
+
+    if (job->rejection)
+        return job_end(store, *id,
+                       (struct status_change){STATUS_REJECTED, reason_name(REASON_GUARDRAIL), job->rejection}, err);
+    if (job->spec->needs.count) {
+        ids_add(&intake->dependants, *id);
+        json_array_append_new(intake->needs, json_from_strings(&job->spec->needs));
+    }
+    return pack_put(store, *id, &job->pack, err);
+}
+
+static struct digest content_digest(const char *spec_json, const struct pack *pack)
+{
+    OWNED_MEMORY char *both = xasprintf("%s%s", pack->sha256.hex, spec_json);
+    return digest_of(both, strlen(both));
+}
+
+static void remember_name(struct intake *intake, const char *name, int64_t id)
+{
+    if (!json_object_get(intake->named, name))
+        json_object_set_new_nocheck(intake->named, name, json_array());
+    json_array_append_new(json_object_get(intake->named, name), json_integer(id));
+}
+
+static bool take_job(struct intake *intake, const struct job *job, struct error *err)
+{
+    OWNED_MEMORY char *spec_json = spec_text(job->spec);
+    /* What a guardrail has blocked is not kept. */
+    struct new_job row = {.spec = job->spec, .spec_json = spec_json, .pack = job->rejection ? NULL : &job->pack};
+    struct digest content;
+    int64_t id = 0;
+    if (job->spec->key) {
+        content = content_digest(spec_json, &job->pack);
+        row.key_digest = content.hex;
+        if (!match_key(intake, job, &row, &id, err))
+            return false;
+    }
+    if (!id && !put_job(intake, job, &row, &id, err))
+        return false;
+    ids_add(&intake->ids, id);
+    remember_name(intake, job->spec->name, id);
+    return true;
+}
+
+static bool put_need(struct intake *intake, int64_t id, const char *name, int64_t needed_id, struct error *err)
+{
+    return db_run(intake->store, SQL_need_insert, ARGS(INT(job_id, id), TEXT(name, name), INT(needed_id, needed_id)),
+                  err);
+}
+
+/* A name in this submission, or else the id of an earlier job. An id in this submission could close a cycle. */
+static bool link_need(struct intake *intake, int64_t id, const char *name, int64_t newest_before, struct error *err)
+{
+    const json_t *named = json_object_get(intake->named, name);
+    for (size_t i = 0; i < json_array_size(named); i++) {
+        if (!put_need(intake, id, name, json_integer_value(json_array_get(named, i)), err))
+            return false;
+    }
+    if (named)
+        return true;
+    int64_t typed, found = 0;
+    if (integer_parse(name, 1, newest_before, &typed, err) &&
+        !db_integer(intake->store, SQL_job_in_scope, ARGS(INT(id, typed), TEXT(scope, intake->scope)), &found, err))
+        return false;
+    if (!found)
+        return error_invalid(
+            err, "needs: \"%s\" is neither a name in this submission nor the id of a job in the same scope", name);
+    return put_need(intake, id, name, found, err);
+}
+
+static bool link_needs(struct intake *intake, int64_t newest_before, struct error *err)
+{
+    for (size_t i = 0; i < intake->dependants.count; i++) {
+        const json_t *names = json_array_get(intake->needs, i);
+        for (size_t k = 0; k < json_array_size(names); k++) {
+            if (!link_need(intake, intake->dependants.items[i], json_string_value(json_array_get(names, k)),
+                           newest_before, err))
+                return false;
+        }
+    }
+    return enqueue_settle(intake->store, &intake->dependants, err);
+}
+
+static bool stage_content(struct store *store, const struct submission *submission, struct error *err)
+{
+    for (size_t i = 0; i < submission_count(submission) && i < STAGED_JOBS_MAX; i++) {
+        OWNED(job) struct job job = submission_job(submission, i);
+        if (!job.rejection && !pack_stage(store, &job.pack, err))
+            return false;
+    }
+    return true;
+}
+
+bool store_submit(struct store *store, const struct submission *submission, const struct submit_options *options,
+                  struct ids *out, struct error *err)
+{
+    OWNED(intake)
+    struct intake intake = {
+        .store = store,
+        .options = options,
+        .scope = options->scope ? options->scope : "",
+        .named = json_object(),
+        .keys = json_object(),
+        .needs = json_array(),
+    };
+    OWNED(txn) struct txn txn = {0};
+    int64_t newest_before = 0;
+    if (!stage_content(store, submission, err) || !txn_write(store, &txn, err) ||
+        !db_integer(store, SQL_newest_job, NULL, &newest_before, err) ||
+        (options->sandbox && !store_sandbox_use(store, options->sandbox, options->scope, err)))
+        return false;
+    for (size_t i = 0; i < submission_count(submission); i++) {
+        OWNED(job) struct job job = submission_job(submission, i);
+        if (!take_job(&intake, &job, err))
+            return false;
+    }
+    if (!keys_are_whole(&intake, err) || !link_needs(&intake, newest_before, err) || !txn_commit(&txn, err))
+        return false;
+    for (size_t i = 0; i < intake.ids.count; i++)
+        ids_add(out, intake.ids.items[i]);
+    return true;
+}

@@ -1,0 +1,262 @@
+#include "store/queue/transitions.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+bool no_such_job(int64_t id, struct error *err)
+{
+    return error_invalid(err, "there is no job %" PRId64 "; `sandbatch ls` lists the ids", id);
+}
+
+bool job_row_read(struct store *store, int64_t id, struct job_row *out, struct error *err)
+{
+    OWNED(cursor) struct cursor row = db_query(store, SQL_job_row, ARGS(INT(id, id)), err);
+    if (!cursor_next(&row))
+        return !row.failed && no_such_job(id, err);
+    *out = (struct job_row){
+        .id = id,
+        .name = xstrdup(cursor_text(&row, "name")),
+        .scope = xstrdup(cursor_text(&row, "scope")),
+        .reason_code = xstrdup(cursor_text(&row, "reason_code")),
+        .attempts = cursor_int(&row, "attempts"),
+        .owner = xstrdup(cursor_text(&row, "owner")),
+        .unmet = cursor_int(&row, "unmet"),
+        .ungathered = cursor_int(&row, "ungathered"),
+        .unapproved = cursor_int(&row, "unapproved"),
+        .has_pack = cursor_int(&row, "has_pack"),
+        .uses_gateway = cursor_int(&row, "uses_gateway"),
+        .retries = {cursor_int(&row, "retries_max"), cursor_int(&row, "backoff_ms"),
+                    (unsigned)cursor_int(&row, "retries_on")},
+        .retried = cursor_int(&row, "retried"),
+        .free_attempts = cursor_int(&row, "rerun"),
+        .cancel_code = xstrdup(cursor_text(&row, "cancel_code")),
+        .cancel_reason = xstrdup(cursor_text(&row, "cancel_reason")),
+        .sandbox = cursor_int(&row, "sandbox_id"),
+        .schedule = xstrdup(cursor_text(&row, "schedule")),
+        .scheduled_ms = cursor_int(&row, "scheduled_ms"),
+    };
+    return status_parse(cursor_text(&row, "status"), &out->status) ||
+           error_set(err, "job %" PRId64 " has an unknown status", id);
+}
+
+void job_row_cleanup(struct job_row *job)
+{
+    free(job->name);
+    free(job->scope);
+    free(job->reason_code);
+    free(job->owner);
+    free(job->cancel_code);
+    free(job->cancel_reason);
+    free(job->schedule);
+    *job = (struct job_row){0};
+}
+
+bool job_note(struct store *store, int64_t id, int64_t attempt, const char *kind, const char *detail, struct error *err)
+{
+    txn_ring(store, BELL_RESULT);
+    return db_run(
+        store, SQL_event_insert,
+        ARGS(INT(job_id, id), INT(attempt, attempt), INT(at_ms, store->now_ms), TEXT(kind, kind), TEXT(detail, detail)),
+        err);
+}
+
+bool findings_put(struct store *store, int64_t id, int64_t attempt, const struct findings *findings, struct error *err)
+{
+    for (size_t i = 0; findings && i < findings->count; i++) {
+        const struct finding *each = &findings->items[i];
+        if (!db_run(store, SQL_finding_insert,
+                    ARGS(INT(job_id, id), INT(attempt, attempt), TEXT(source, each->source), TEXT(kind, each->kind),
+                         TEXT(action, each->action), TEXT(detail, each->detail)),
+                    err))
+            return false;
+    }
+    return true;
+}
+
+/* Leaves *earliest_ms alone when the schedule has no unfinished job. */
+static bool earliest_firing(struct store *store, const char *schedule, int64_t *earliest_ms, struct error *err)
+{
+    return !schedule ||
+           db_integer(store, SQL_earliest_unfinished_firing, ARGS(TEXT(schedule, schedule)), earliest_ms, err);
+}
+
+bool job_next_wait(struct store *store, const struct job_row *job, struct status_change *wait, bool *ready,
+                   struct error *err)
+{
+    int64_t earliest_ms = job->scheduled_ms;
+    if (!earliest_firing(store, job->schedule, &earliest_ms, err))
+        return false;
+    *ready = false;
+    /* A reviewer approves the inputs too, so those are gathered first. */
+    if (job->unapproved && !job->ungathered) {
+        *wait = (struct status_change){
+            STATUS_HELD, reason_name(REASON_AWAITING_APPROVAL),
+            "its policy asks for approval; review it with `sandbatch show`, then `approve` or `reject` it"};
+    } else if (job->unmet) {
+        *wait = (struct status_change){STATUS_QUEUED, reason_name(REASON_WAITING_FOR_NEEDS),
+                                       "waiting for the jobs that it needs"};
+    } else if (earliest_ms < job->scheduled_ms) {
+        *wait = (struct status_change){STATUS_QUEUED, reason_name(REASON_WAITING_FOR_OVERLAP),
+                                       "waiting for the schedule's earlier run to finish"};
+    } else {
+        *wait = (struct status_change){STATUS_QUEUED, reason_name(REASON_WAITING_FOR_WORKER),
+                                       "waiting for a worker (`sandbatch work`) with room for it"};
+        *ready = true;
+        txn_ring(store, BELL_WORK);
+    }
+    return true;
+}
+
+/* Adds the names of the needed jobs. */
+static bool explain_needs(struct store *store, int64_t id, struct buffer *reason, struct error *err)
+{
+    OWNED(cursor) struct cursor row = db_query(store, SQL_need_names, ARGS(INT(id, id)), err);
+    if (cursor_next(&row) && cursor_text(&row, "names"))
+        buffer_printf(reason, ": %s", cursor_text(&row, "names"));
+    return !row.failed;
+}
+
+bool job_advance(struct store *store, int64_t id, struct error *err)
+{
+    OWNED(job_row) struct job_row job = {0};
+    if (!job_row_read(store, id, &job, err))
+        return false;
+    if (status_is_final(job.status))
+        return true;
+    struct status_change wait;
+    bool ready;
+    if (!job_next_wait(store, &job, &wait, &ready, err))
+        return false;
+    OWNED(buffer) struct buffer reason = {0};
+    buffer_add(&reason, wait.reason);
+    if (same_text(wait.reason_code, reason_name(REASON_WAITING_FOR_NEEDS)) && !explain_needs(store, id, &reason, err))
+        return false;
+    txn_ring(store, BELL_RESULT);
+    return db_run(store, SQL_job_wait,
+                  ARGS(INT(id, id), TEXT(status, status_name(wait.status)), TEXT(reason_code, wait.reason_code),
+                       TEXT(reason, reason.data), INT(ready, ready)),
+                  err) &&
+           (wait.status == job.status || job_note(store, id, 0, status_name(wait.status), reason.data, err));
+}
+
+static bool release_next_firing(struct store *store, const struct job_row *ended, struct error *err)
+{
+    int64_t earliest_ms = ended->scheduled_ms;
+    if (!earliest_firing(store, ended->schedule, &earliest_ms, err))
+        return false;
+    OWNED(ids) struct ids waiting = {0};
+    if (earliest_ms > ended->scheduled_ms &&
+        !db_ids(store, SQL_jobs_waiting_for_overlap,
+                ARGS(TEXT(schedule, ended->schedule), INT(scheduled_ms, earliest_ms)), &waiting, err))
+        return false;
+    for (size_t i = 0; i < waiting.count; i++) {
+        if (!job_advance(store, waiting.items[i], err))
+            return false;
+    }
+    return true;
+}
+
+/* Ends one job, and leaves its dependants to the caller. */
+static bool end_alone(struct store *store, const struct job_row *job, struct status_change change, struct error *err)
+{
+    const char *status = status_name(change.status);
+    if (store->outbox_enabled || job->sandbox)
+        txn_ring(store, BELL_WORK);
+    return db_run(store, SQL_job_end,
+                  ARGS(INT(id, job->id), TEXT(status, status), TEXT(reason_code, change.reason_code),
+                       TEXT(reason, change.reason), INT(now_ms, store->now_ms)),
+                  err) &&
+           job_note(store, job->id, job->owner ? job->attempts : 0, status, change.reason, err) &&
+           (!store->outbox_enabled ||
+            db_run(store, SQL_outbox_insert, ARGS(INT(job_id, job->id), INT(now_ms, store->now_ms)), err)) &&
+           (!job->sandbox ||
+            db_run(store, SQL_sandbox_touch, ARGS(INT(id, job->sandbox), INT(now_ms, store->now_ms)), err)) &&
+           release_next_firing(store, job, err);
+}
+
+static bool release_dependants(struct store *store, int64_t id, struct error *err)
+{
+    OWNED(ids) struct ids dependants = {0};
+    if (!db_ids(store, SQL_unfinished_dependants, ARGS(INT(id, id)), &dependants, err))
+        return false;
+    for (size_t i = 0; i < dependants.count; i++) {
+        OWNED(job_row) struct job_row job = {0};
+        if (!db_run(store, SQL_need_met, ARGS(INT(id, dependants.items[i])), err) ||
+            !job_row_read(store, dependants.items[i], &job, err) || (!job.unmet && !job_advance(store, job.id, err)))
+            return false;
+    }
+    return true;
+}
+
+static struct status_change cancelled(const struct job_row *job)
+{
+    return (struct status_change){STATUS_CANCELLED, job->cancel_code, job->cancel_reason};
+}
+
+static bool skip_alone(struct store *store, int64_t id, int64_t needed_id, struct error *err)
+{
+    OWNED(job_row) struct job_row job = {0};
+    OWNED(job_row) struct job_row needed = {0};
+    if (!job_row_read(store, id, &job, err) || !job_row_read(store, needed_id, &needed, err))
+        return false;
+    OWNED_MEMORY char *reason = xasprintf("it needs job %" PRId64 " (%s), which ended with the status %s", needed_id,
+                                          needed.name, status_name(needed.status));
+    struct status_change skipped = {STATUS_SKIPPED, reason_name(REASON_NEED_FAILED), reason};
+    return status_is_final(job.status) || end_alone(store, &job, job.cancel_code ? cancelled(&job) : skipped, err);
+}
+
+/* A list and not recursion, since a chain of needs may be as long as a submission. */
+static bool skip_dependants(struct store *store, int64_t id, struct error *err)
+{
+    OWNED(ids) struct ids ended = {0};
+    ids_add(&ended, id);
+    for (size_t next = 0; next < ended.count; next++) {
+        size_t first = ended.count;
+        if (!db_ids(store, SQL_unfinished_dependants, ARGS(INT(id, ended.items[next])), &ended, err))
+            return false;
+        for (size_t i = first; i < ended.count; i++) {
+            if (!skip_alone(store, ended.items[i], ended.items[next], err))
+                return false;
+        }
+    }
+    return true;
+}
+
+bool job_skip(struct store *store, int64_t id, int64_t needed_id, struct error *err)
+{
+    return skip_alone(store, id, needed_id, err) && skip_dependants(store, id, err);
+}
+
+bool job_end(struct store *store, int64_t id, struct status_change change, struct error *err)
+{
+    OWNED(job_row) struct job_row job = {0};
+    if (!job_row_read(store, id, &job, err))
+        return false;
+    if (status_is_final(job.status))
+        return true;
+    return end_alone(store, &job, change, err) &&
+           (change.status == STATUS_SUCCEEDED ? release_dependants(store, id, err) : skip_dependants(store, id, err));
+}
+
+bool job_end_cancelled(struct store *store, const struct job_row *job, struct error *err)
+{
+    return job_end(store, job->id, cancelled(job), err);
+}
+
+bool jobs_cancel(struct store *store, const struct ids *ids, enum reason code, const char *why, struct error *err)
+{
+    /* All are marked first, so that one which needs another is cancelled, not skipped. */
+    for (size_t i = 0; i < ids->count; i++) {
+        if (!db_run(store, SQL_cancel_mark,
+                    ARGS(INT(id, ids->items[i]), TEXT(code, reason_name(code)), TEXT(reason, why ? why : "cancelled")),
+                    err))
+            return false;
+    }
+    for (size_t i = 0; i < ids->count; i++) {
+        OWNED(job_row) struct job_row job = {0};
+        if (!job_row_read(store, ids->items[i], &job, err) || (!job.owner && !job_end_cancelled(store, &job, err)))
+            return false;
+    }
+    txn_ring(store, BELL_WORK);
+    return true;
+}

@@ -1,0 +1,64 @@
+#include "store/queue/watch.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "jobs/result/outcome.h"
+#include "store/queue/transitions.h"
+
+bool store_check_id(struct store *store, int64_t id, struct error *err)
+{
+    int64_t exists = 0;
+    return db_read_integer(store, SQL_job_exists, ARGS(INT(id, id)), &exists, err) && (exists || no_such_job(id, err));
+}
+
+bool store_job_state(struct store *store, int64_t id, struct job_state *out, struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    if (!txn_read(store, &txn, err))
+        return false;
+    OWNED(cursor) struct cursor row = db_query(store, SQL_job_state, ARGS(INT(id, id)), err);
+    if (!cursor_next(&row))
+        return !row.failed && no_such_job(id, err);
+    enum status status;
+    if (!status_parse(cursor_text(&row, "status"), &status))
+        return error_set(err, "job %" PRId64 " has an unknown status", id);
+    *out = (struct job_state){
+        .id = id,
+        .name = xstrdup(cursor_text(&row, "name")),
+        .status = status,
+        .reason = xstrdup(cursor_text(&row, "reason")),
+        .reason_code = xstrdup(cursor_text(&row, "reason_code")),
+        .attempt = cursor_int(&row, "attempts"),
+        .owner = xstrdup(cursor_text(&row, "owner")),
+        .exit_code = (int)cursor_int_or(&row, "exit_code", UNMEASURED),
+        .signal = (int)cursor_int(&row, "signal"),
+        .run_ms = cursor_int_or(&row, "run_ms", UNMEASURED),
+    };
+    return true;
+}
+
+void job_state_cleanup(struct job_state *state)
+{
+    free(state->name);
+    free(state->reason);
+    free(state->reason_code);
+    free(state->owner);
+    *state = (struct job_state){0};
+}
+
+bool store_attempt_output(struct store *store, int64_t id, int64_t attempt, struct buffer *out, struct buffer *errors,
+                          bool *ended, struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    if (!txn_read(store, &txn, err))
+        return false;
+    OWNED(cursor)
+    struct cursor row = db_query(store, SQL_attempt_output, ARGS(INT(id, id), INT(attempt, attempt)), err);
+    if (!cursor_next(&row))
+        return !row.failed && error_invalid(err, "job %" PRId64 " has no attempt %" PRId64, id, attempt);
+    *ended = cursor_int(&row, "finished_ms") != 0;
+    cursor_append(&row, "stdout_raw", out);
+    cursor_append(&row, "stderr_raw", errors);
+    return true;
+}

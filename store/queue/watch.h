@@ -1,0 +1,28 @@
+/* What a waiting client needs to know of its jobs. */
+#pragma once
+
+#include "jobs/base/buffer.h"
+#include "jobs/result/status.h"
+#include "store/connection/store.h"
+
+/* Owns its strings. */
+struct job_state {
+    int64_t id;
+    char *name;
+    enum status status;
+    char *reason;      /* or NULL */
+    char *reason_code; /* or NULL */
+    int64_t attempt;   /* the latest, or 0 */
+    char *owner;       /* while it is claimed, else NULL */
+    int exit_code;     /* or UNMEASURED */
+    int signal;        /* or 0 */
+    int64_t run_ms;    /* or UNMEASURED */
+};
+
+/* An unknown id is an ERROR_INVALID. */
+bool store_job_state(struct store *store, int64_t id, struct job_state *out, struct error *err);
+void job_state_cleanup(struct job_state *state);
+
+/* Appends an attempt's exact stdout and stderr. Sets *ended to false, and appends nothing, while it runs. */
+bool store_attempt_output(struct store *store, int64_t id, int64_t attempt, struct buffer *out, struct buffer *errors,
+                          bool *ended, struct error *err);

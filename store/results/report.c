@@ -1,0 +1,211 @@
+#include "store/results/report.h"
+
+#include <nettle/base64.h>
+#include <string.h>
+
+#include "jobs/base/clock.h"
+#include "jobs/base/text.h"
+#include "store/connection/row_list.h"
+
+enum {
+    PERIODS = 60,
+    FAILURES_MAX = 200,
+    OTHERS_MAX = 100,
+    IMAGE_BYTES_MAX = 1 << 20,
+    ALL_IMAGES_BYTES_MAX = 8 << 20,
+};
+
+struct survey {
+    struct store *store;
+    const char *ids;
+    int64_t image_room_bytes;
+    json_t *report;
+};
+
+static json_t *datum_json(const struct datum *cell)
+{
+    if (cell->type == DATUM_INTEGER)
+        return json_integer(cell->integer);
+    if (cell->type == DATUM_REAL)
+        return json_real(cell->real);
+    if (!cell->data)
+        return json_null();
+    OWNED(buffer) struct buffer text = {0};
+    text_append_inert(&text, cell->data, cell->size, true);
+    return json_lossy_text(buffer_text(&text));
+}
+
+static bool add_row(void *array, const struct row *row, struct error *err)
+{
+    (void)err;
+    json_t *object = json_object();
+    for (size_t i = 0; i < row->count; i++)
+        json_object_set_new(object, row->cells[i].name, datum_json(&row->cells[i]));
+    json_array_append_new(array, object);
+    return true;
+}
+
+static bool add_rows(struct store *store, enum statement statement, const struct arg *args, json_t *array,
+                     struct error *err)
+{
+    OWNED(row_list) struct row_list rows = {.folder = store->tmp_folder};
+    OWNED(cursor) struct cursor cursor = db_query(store, statement, args, err);
+    return row_list_fill(&rows, &cursor, SIZE_MAX, INT64_MAX, err) && row_list_replay(&rows, add_row, array, err);
+}
+
+/* A new array, which `object` owns. */
+static json_t *array_member(json_t *object, const char *key)
+{
+    json_t *array = json_array();
+    json_object_set_new(object, key, array);
+    return array;
+}
+
+/* By content alone. SVG is not among them, as it can hold script. */
+static const char *raster_type(const struct buffer *content)
+{
+    static const struct {
+        const char *type, *start, *at_byte_8;
+    } formats[] = {
+        {"image/png", "\x89PNG\r\n\x1a\n", ""},
+        {"image/jpeg", "\xff\xd8\xff", ""},
+        {"image/gif", "GIF87a", ""},
+        {"image/gif", "GIF89a", ""},
+        {"image/webp", "RIFF", "WEBP"},
+    };
+    for (size_t i = 0; i < COUNT_OF(formats) && content->size > 12; i++) {
+        if (starts_with(content->data, formats[i].start) && starts_with(content->data + 8, formats[i].at_byte_8))
+            return formats[i].type;
+    }
+    return NULL;
+}
+
+static bool add_image(struct survey *survey, json_t *artifact, struct error *err)
+{
+    int64_t blob_id = json_integer_at(artifact, "blob_id", 0);
+    json_object_del(artifact, "blob_id");
+    OWNED(cursor) struct cursor row = db_query(survey->store, SQL_report_content, ARGS(INT(id, blob_id)), err);
+    if (!cursor_next(&row))
+        return !row.failed;
+    OWNED(buffer) struct buffer content = {0};
+    cursor_append(&row, "content", &content);
+    const char *type = raster_type(&content);
+    if (!type)
+        return true;
+    if ((int64_t)content.size > min64(IMAGE_BYTES_MAX, survey->image_room_bytes)) {
+        json_object_set_new(artifact, "image_left_out", json_true());
+        return true;
+    }
+    survey->image_room_bytes -= (int64_t)content.size;
+    size_t size = BASE64_ENCODE_RAW_LENGTH(content.size);
+    OWNED_MEMORY char *encoded = xcalloc(size, 1);
+    base64_encode_raw(encoded, content.size, (const uint8_t *)content.data);
+    json_object_set_new(artifact, "image_type", json_string(type));
+    json_object_set_new(artifact, "image_base64", json_stringn(encoded, size));
+    return true;
+}
+
+static bool add_job(struct survey *survey, int64_t id, json_t *jobs, struct error *err)
+{
+    struct store *store = survey->store;
+    const struct arg *args = ARGS(INT(id, id));
+    if (!add_rows(store, SQL_report_job, args, jobs, err))
+        return false;
+    json_t *job = json_array_get(jobs, json_array_size(jobs) - 1);
+    json_t *artifacts = array_member(job, "artifacts");
+    bool ok = add_rows(store, SQL_report_attempts, args, array_member(job, "attempts"), err) &&
+              add_rows(store, SQL_report_findings, args, array_member(job, "findings"), err) &&
+              add_rows(store, SQL_report_gateway, args, array_member(job, "gateway"), err) &&
+              add_rows(store, SQL_report_artifacts, args, artifacts, err);
+    for (size_t i = 0; ok && i < json_array_size(artifacts); i++)
+        ok = add_image(survey, json_array_get(artifacts, i), err);
+    return ok;
+}
+
+static bool add_sample(struct survey *survey, bool failed, struct error *err)
+{
+    OWNED(ids) struct ids ids = {0};
+    json_t *jobs = array_member(survey->report, failed ? "failures" : "others");
+    bool ok = db_ids(survey->store, SQL_report_sample,
+                     ARGS(TEXT(ids, survey->ids), INT(failed, failed), INT(limit, failed ? FAILURES_MAX : OTHERS_MAX)),
+                     &ids, err);
+    for (size_t i = 0; ok && i < ids.count; i++)
+        ok = add_job(survey, ids.items[i], jobs, err);
+    return ok;
+}
+
+/* The shortest round length that cuts the span into at most PERIODS. */
+static int64_t period_for(int64_t span_ms)
+{
+    static const int64_t lengths_ms[] = {
+        100,           SECOND_MS,      5 * SECOND_MS, 15 * SECOND_MS, 30 * SECOND_MS, MINUTE_MS,    2 * MINUTE_MS,
+        5 * MINUTE_MS, 15 * MINUTE_MS, HOUR_MS,       3 * HOUR_MS,    6 * HOUR_MS,    12 * HOUR_MS,
+    };
+    for (size_t i = 0; i < COUNT_OF(lengths_ms); i++) {
+        if (span_ms / lengths_ms[i] < PERIODS)
+            return lengths_ms[i];
+    }
+    return (span_ms / PERIODS / DAY_MS + 1) * DAY_MS;
+}
+
+static bool add_sums(struct survey *survey, struct error *err)
+{
+    struct store *store = survey->store;
+    json_t *report = survey->report;
+    OWNED(json) json_t *span = json_array();
+    if (!add_rows(store, SQL_report_span, ARGS(TEXT(ids, survey->ids), INT(now_ms, store->now_ms)), span, err))
+        return false;
+    json_object_update(report, json_array_get(span, 0));
+
+    int64_t first_ms = json_integer_at(report, "from_ms", 0);
+    int64_t period_ms = period_for(json_integer_at(report, "to_ms", 0) - first_ms);
+    int64_t start_ms = first_ms - first_ms % period_ms;
+    json_object_set_new(report, "period_ms", json_integer(period_ms));
+    json_object_set_new(report, "periods_from_ms", json_integer(start_ms));
+
+    const struct arg *whole = ARGS(TEXT(ids, survey->ids));
+    const struct arg *by_period = ARGS(TEXT(ids, survey->ids), INT(from_ms, start_ms), INT(period_ms, period_ms));
+    return add_rows(store, SQL_report_statuses, whole, array_member(report, "statuses"), err) &&
+           add_rows(store, SQL_report_reasons, whole, array_member(report, "reasons"), err) &&
+           add_rows(store, SQL_report_timeline, whole, array_member(report, "timeline"), err) &&
+           add_rows(store, SQL_report_load, by_period, array_member(report, "load"), err) &&
+           add_rows(store, SQL_report_trends, by_period, array_member(report, "trends"), err);
+}
+
+/* Keeps a row of store_stats if its name has a trend. */
+static bool add_stats_row(void *report, const struct row *row, struct error *err)
+{
+    OWNED(json) json_t *name = datum_json(&row->cells[0]);
+    const json_t *trends = json_object_get(report, "trends");
+    return !json_object_get(trends, json_string_value(name)) || add_row(json_object_get(report, "stats"), row, err);
+}
+
+/* Turns `trends` into an object that has each name's rows. */
+static void group_trends(json_t *report)
+{
+    const json_t *rows = json_object_get(report, "trends");
+    json_t *by_name = json_object();
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        const char *name = json_text_at(row, "name");
+        json_t *trend = json_object_get(by_name, name);
+        json_array_append(trend ? trend : array_member(by_name, name), row);
+        json_object_del(row, "name");
+    }
+    json_object_set_new(report, "trends", by_name);
+}
+
+json_t *store_report(struct store *store, const struct job_filter *filter, struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    OWNED(ids) struct ids ids = {0};
+    if (!txn_read(store, &txn, err) || !store_find_jobs(store, filter, 0, &ids, err))
+        return NULL;
+    OWNED_MEMORY char *list = ids_json(ids.items, ids.count);
+    OWNED(json) json_t *report = json_pack("{sI s[]}", "made_ms", (json_int_t)store->now_ms, "stats");
+    struct survey survey = {store, list, ALL_IMAGES_BYTES_MAX, report};
+    if (!add_sums(&survey, err) || !add_sample(&survey, true, err) || !add_sample(&survey, false, err))
+        return NULL;
+    group_trends(report);
+    return store_stats(store, filter, add_stats_row, report, err) ? TAKE(report) : NULL;
+}

@@ -1,0 +1,175 @@
+#include "store/results/results.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "store/connection/percentile.h"
+#include "store/connection/row_list.h"
+
+/* A filter as SQL, with the values that it binds. Starts as {0}. */
+struct selection {
+    struct buffer sql;
+    struct arg args[12];
+    size_t arg_count;
+    struct strings texts; /* that the values borrow */
+    sqlite3_stmt *statement;
+};
+
+static void selection_cleanup(struct selection *selection)
+{
+    sqlite3_finalize(selection->statement);
+    buffer_cleanup(&selection->sql);
+    strings_cleanup(&selection->texts);
+}
+
+static void add_piece(struct selection *selection, enum statement piece, struct arg arg)
+{
+    OWNED_MEMORY char *text = db_text(piece);
+    buffer_add(&selection->sql, text);
+    if (!arg.name)
+        return;
+    if (arg.data) {
+        strings_add(&selection->texts, arg.data);
+        arg.data = selection->texts.items[selection->texts.count - 1];
+    }
+    selection->args[selection->arg_count++] = arg;
+}
+
+static char *strings_json(const struct strings *list)
+{
+    OWNED(json) json_t *array = json_from_strings(list);
+    return json_compact(array);
+}
+
+static void add_statuses(struct selection *selection, unsigned statuses)
+{
+    OWNED(strings) struct strings names = {0};
+    for (enum status status = 0; status < STATUS_COUNT; status++) {
+        if (statuses & (1U << status))
+            strings_add(&names, status_name(status));
+    }
+    OWNED_MEMORY char *list = strings_json(&names);
+    if (names.count == 1)
+        add_piece(selection, SQL_filter_status, (struct arg)TEXT(status, names.items[0]));
+    else if (names.count)
+        add_piece(selection, SQL_filter_statuses, (struct arg)TEXT(statuses, list));
+}
+
+static void add_filter(struct selection *selection, const struct job_filter *filter)
+{
+    OWNED_MEMORY char *labels = filter->labels && filter->labels->count ? strings_json(filter->labels) : NULL;
+    OWNED_MEMORY char *ids = filter->ids ? ids_json(filter->ids->items, filter->ids->count) : NULL;
+    bool pattern = filter->name && strpbrk(filter->name, "*?[");
+    const struct {
+        bool wanted;
+        enum statement piece;
+        struct arg arg;
+    } pieces[] = {
+        {true, SQL_filter_head, {0}},
+        {filter->name, pattern ? SQL_filter_name_pattern : SQL_filter_name, TEXT(name, filter->name)},
+        {filter->scope, SQL_filter_scope, TEXT(scope, filter->scope)},
+        {filter->schedule, SQL_filter_schedule, TEXT(schedule, filter->schedule)},
+        {filter->since_ms, SQL_filter_since, INT(since_ms, filter->since_ms)},
+        {filter->until_ms, SQL_filter_until, INT(until_ms, filter->until_ms)},
+        {labels, SQL_filter_labels, TEXT(labels, labels)},
+        {ids, SQL_filter_ids, TEXT(ids, ids)},
+        {filter->retryable, SQL_filter_retryable, {0}},
+    };
+    for (size_t i = 0; i < COUNT_OF(pieces); i++) {
+        if (pieces[i].wanted)
+            add_piece(selection, pieces[i].piece, pieces[i].arg);
+    }
+    add_statuses(selection, filter->statuses);
+}
+
+static struct cursor selection_run(struct store *store, struct selection *selection, struct error *err)
+{
+    if (sqlite3_prepare_v2(store->db, selection->sql.data, -1, &selection->statement, NULL) != SQLITE_OK)
+        return (struct cursor){.failed = !db_fail(store->db, err)};
+    return db_bind(selection->statement, selection->args, err);
+}
+
+bool store_find_jobs(struct store *store, const struct job_filter *filter, int64_t limit, struct ids *out,
+                     struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    if (!txn_read(store, &txn, err))
+        return false;
+    OWNED(selection) struct selection selection = {0};
+    add_filter(&selection, filter);
+    add_piece(&selection, SQL_filter_newest, (struct arg)INT(limit, limit ? limit : -1));
+    OWNED(cursor) struct cursor row = selection_run(store, &selection, err);
+    while (cursor_next(&row))
+        ids_add(out, cursor_int(&row, "id"));
+    return !row.failed;
+}
+
+static bool collect_stats(struct store *store, const struct job_filter *filter, struct row_list *rows,
+                          struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    if (!txn_read(store, &txn, err) || !percentile_register(store->db, err))
+        return false;
+    OWNED(selection) struct selection selection = {0};
+    buffer_add(&selection.sql, "WITH chosen AS (");
+    add_filter(&selection, filter);
+    buffer_add(&selection.sql, ")");
+    add_piece(&selection, SQL_stats, (struct arg){0});
+    OWNED(cursor) struct cursor cursor = selection_run(store, &selection, err);
+    return row_list_fill(rows, &cursor, SIZE_MAX, INT64_MAX, err);
+}
+
+bool store_stats(struct store *store, const struct job_filter *filter, row_fn *take, void *context, struct error *err)
+{
+    OWNED(row_list) struct row_list rows = {.folder = store->tmp_folder};
+    return collect_stats(store, filter, &rows, err) && row_list_replay(&rows, take, context, err);
+}
+
+static const enum statement statements[] = {
+    [ROW_SUMMARY] = SQL_row_summary,       [ROW_RESULT] = SQL_row_result,       [ROWS_ATTEMPTS] = SQL_rows_attempts,
+    [ROWS_ARTIFACTS] = SQL_rows_artifacts, [ROWS_FINDINGS] = SQL_rows_findings, [ROWS_EVENTS] = SQL_rows_events,
+    [ROWS_NEEDS] = SQL_rows_needs,
+};
+
+static bool collect_rows(struct store *store, enum statement statement, int64_t id, struct row_list *rows,
+                         struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    if (!txn_read(store, &txn, err))
+        return false;
+    OWNED(cursor) struct cursor cursor = db_query(store, statement, ARGS(INT(id, id)), err);
+    return row_list_fill(rows, &cursor, SIZE_MAX, INT64_MAX, err);
+}
+
+bool store_job_rows(struct store *store, int64_t id, enum job_rows which, row_fn *take, void *context,
+                    struct error *err)
+{
+    OWNED(row_list) struct row_list rows = {.folder = store->tmp_folder};
+    return collect_rows(store, statements[which], id, &rows, err) && row_list_replay(&rows, take, context, err);
+}
+
+bool store_job_columns(struct store *store, enum job_rows which, struct strings *out, struct error *err)
+{
+    OWNED(row_list) struct row_list rows = {.folder = store->tmp_folder};
+    if (!collect_rows(store, statements[which], 0, &rows, err))
+        return false;
+    strings_extend(out, (const char *const *)rows.names.items);
+    return true;
+}
+
+bool store_job_spec(struct store *store, int64_t id, struct spec **spec, struct policy **policy, struct error *err)
+{
+    *spec = NULL;
+    *policy = NULL;
+    OWNED(txn) struct txn txn = {0};
+    if (!txn_read(store, &txn, err))
+        return false;
+    OWNED(cursor) struct cursor row = db_query(store, SQL_job_spec, ARGS(INT(id, id)), err);
+    if (!cursor_next(&row))
+        return !row.failed;
+    OWNED(spec) struct spec *restored = spec_restore(cursor_text(&row, "spec"), err);
+    if (!restored || !(*policy = policy_restore(cursor_text(&row, "policy"), err)))
+        return false;
+    *spec = TAKE(restored);
+    return true;
+}
