@@ -24,6 +24,7 @@ keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 if [ -f "$keyring" ]; then options+=("--keyring=$keyring"); fi
 
 trap 'rm -f "$out.part"' EXIT
+# mmdebstrap has sh write to a pipe that it opens, and sh can name no descriptor above 9, so those must be free.
 # shellcheck disable=SC2016 # mmdebstrap gives the hook the root as $1
 mmdebstrap --variant=essential --format=tar \
     --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
@@ -31,5 +32,5 @@ mmdebstrap --variant=essential --format=tar \
     --customize-hook='echo "sandbox:x:1000:1000:sandbox:/workspace:/bin/sh" >>"$1/etc/passwd"' \
     --customize-hook='echo "sandbox:x:1000:" >>"$1/etc/group"' \
     --customize-hook='rm -f "$1/etc/resolv.conf" "$1/etc/hostname"' \
-    "${options[@]}" "${SUITE:-bookworm}" "$out.part" ${MIRROR:+"$MIRROR"}
+    "${options[@]}" "${SUITE:-bookworm}" "$out.part" ${MIRROR:+"$MIRROR"} 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-
 mv "$out.part" "$out"

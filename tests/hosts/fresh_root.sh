@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# A minimal Debian 12 root with nothing added: no compiler, git, sudo or Python. It needs root and mmdebstrap.
+# A minimal Debian root with nothing added: no compiler, git, sudo or Python. It needs root and mmdebstrap.
 #
-#   fresh_root.sh make DIR          builds it, from the mirror that this machine uses
+#   fresh_root.sh make DIR          builds it, of $SUITE (default: bookworm), from the mirror that this machine uses
 #   fresh_root.sh clone DIR         clones this repository's HEAD to /sandbatch in it
 #   fresh_root.sh run DIR CMD...    runs a command in it, in /sandbatch if that is there
 #
 # A command gets its own mounts and processes, which end with it, so `rm -rf DIR` is all the cleaning up. It shares the
-# machine's network, devices and cgroups.
+# machine's network, devices and cgroups. With SOURCE_TREE set, that folder is its /sandbatch, read-only.
 set -euo pipefail
 repository=$(cd "$(dirname "$0")/../.." && pwd)
 # shellcheck source=packaging/install.bash
@@ -18,8 +18,9 @@ root=$(realpath -m "$2")
 make_root() {
     local mirror=
     [ "$(os_release ID)" != debian ] || mirror=$(apt_mirror)
+    # packaging/images/debian-root.sh says why descriptors are closed.
     mmdebstrap --quiet --variant=minbase --keyring=/usr/share/keyrings/debian-archive-keyring.gpg \
-        --dpkgopt=force-unsafe-io bookworm "$root" ${mirror:+"$mirror"}
+        --dpkgopt=force-unsafe-io "${SUITE:-bookworm}" "$root" ${mirror:+"$mirror"} 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-
     cp /etc/hosts "$root/etc/hosts"
     # There is no init here, so a package must not start its service.
     printf '#!/bin/sh\nexit 101\n' >"$root/usr/sbin/policy-rc.d"
@@ -32,6 +33,7 @@ enter() {
     mount -t proc proc "$root/proc"
     mount --rbind /sys "$root/sys"
     mount --rbind /dev "$root/dev"
+    [ -z "${SOURCE_TREE-}" ] || mount --mkdir --bind --read-only "$SOURCE_TREE" "$root/sandbatch"
     cd "$root"
     pivot_root . mnt
     hash -r
