@@ -2,24 +2,95 @@
 # Installs what is missing, builds with ASan and UBSan, lints, and runs the tests in real sandboxes. It needs root, and
 # uses sudo to get it. docs/testing.md describes the lanes.
 #
-#   run.sh [--full] [PATTERN...]    --full adds the slow lanes; with patterns, only the lanes whose names match
+#   run.sh [--quick | --full] [--list] [PATTERN...]    with patterns, only the lanes whose names contain one
+#     --quick    only what needs no sandbox; it needs no root, and installs nothing
+#     --full     also the repeats on other runtimes, and the slow hosts
+#     --list     names the lanes, and runs none
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=packaging/install.bash
 . packaging/install.bash
-((EUID == 0)) || { as_root env "CI=${CI-}" "PATH=$PATH" "$PWD/tests/run.sh" "$@" && exit; } || exit
+# shellcheck source=tests/lanes.bash
+. tests/lanes.bash
 
-full=
-if [ "${1-}" = --full ]; then full=1 && shift; fi
-patterns=("$@")
 export TEST_CACHE=${TEST_CACHE:-$PWD/build-test/cache}
 logs=$PWD/build-test/logs
 hosts=()
 
+# The lanes
+
+# check COMMAND...: a command that is one test.
+check() { "$@" && echo "ok - $*"; }
+
+on_old_runsc() { SANDBATCH_RUNSC=$old_runsc "$@"; }
+
+through_guard() {
+    local lines status=0
+    lines=$(start_host guard) || return
+    (eval "$lines" && "$@") || status=$?
+    tests/hosts/guard.sh stop "$scratch/guard"
+    return "$status"
+}
+
+# e2e SET FILE [LABEL COMMAND...]: a bats file, run through that command. What they mention says which hosts it needs.
+e2e() {
+    local file=tests/e2e/$2.bats needs="build runsc" text
+    text=$(<"$file")
+    [[ $text != *need_daemon* && ${*:4} != *TEST_RUNTIME=docker* ]] || needs+=" docker"
+    [[ $text != *need_registry* ]] || needs+=" registry"
+    [[ $text != *TEST_PYTHON_TAR* ]] || needs+=" images"
+    [[ ${4-} != on_old_runsc ]] || needs+=" old_runsc"
+    lane "$1" "$needs" "$2${3:+ $3}" "${@:4}" bats --tap --timing "$file"
+}
+
+unit() { lane quick build "units $1" env CMOCKA_MESSAGE_OUTPUT=TAP "build-test/tests/$1_test"; }
+
+# The longest come first, so that no CPU is left idle at the end.
+long_lanes() {
+    local file
+    lane default build clang-tidy check env LINT_JOBS=1 tests/lint.sh tidy
+    lane default "" fuzz tests/fuzz/run.sh
+    for file in mcp chaos; do e2e default "$file"; done
+    e2e default conformance "on Docker with runc" env TEST_RUNTIME=docker
+    e2e default conformance "on runsc 2022" on_old_runsc
+    e2e default conformance warm env TEST_START_MODE=warm
+    for file in doctor gateway docker images rootless warm; do e2e default "$file"; done
+    lane default "" lint check tests/lint.sh quick
+}
+
+# The same files again, where the first run has already shown most of what they can.
+repeated_lanes() {
+    local file mode
+    for mode in snapshot reused; do e2e full conformance "$mode" env "TEST_START_MODE=$mode"; done
+    e2e full conformance "on Docker with runsc" env TEST_RUNTIME=docker "TEST_POLICY=oci_runtime: runsc"
+    e2e full conformance "through docker-guard" through_guard env TEST_RUNTIME=docker
+    for file in gateway warm reuse; do e2e full "$file" "on Docker" env TEST_RUNTIME=docker; done
+    for file in run warm reuse recovery seccomp rootless; do e2e full "$file" "on runsc 2022" on_old_runsc; done
+}
+
+all_lanes() {
+    local file
+    long_lanes
+    repeated_lanes
+    unit store_faults
+    for file in command_line lanes; do lane quick build "$file" bats --tap --timing "tests/e2e/$file.bats"; done
+    for file in tests/e2e/*.bats; do e2e default "$(basename "$file" .bats)"; done
+    lane default "build runsc old_runsc" "snapshots on runsc 2022" \
+        on_old_runsc bats --tap --filter-tags '!needs-checkpoint' tests/e2e/snapshots.bats
+    for file in tests/unit/*_test.c; do unit "$(basename "$file" _test.c)"; done
+    lane quick "" includes check tests/lint.sh includes
+    for file in tests/full/*.bats; do
+        lane full "build runsc docker registry images full_packages alone" "full $(basename "$file" .bats)" \
+            bats --tap --timing "$file"
+    done
+}
+
+# What they need
+
 install() {
     local lists=(packaging/build-packages.txt) list
     for list in tests/packages/*.txt; do
-        [[ -z $full && $list == *.full.txt ]] || lists+=("$list")
+        if [[ $list != *.full.txt ]] || needed full_packages; then lists+=("$list"); fi
     done
     install_listed "${lists[@]}"
     install_runsc
@@ -39,15 +110,19 @@ find_runsc_builds() {
         export SANDBATCH_RUNSC=$new_runsc
         return
     fi
-    old_runsc=
     say "NOT TESTED: Debian 12's two builds of runsc cannot be fetched here. Only the installed runsc is tested."
     [ -z "${CI-}" ] || die "in CI that is a failure"
+    local name kept=()
+    for name in "${lanes[@]}"; do
+        lane_has_need "$name" old_runsc || kept+=("$name")
+    done
+    lanes=("${kept[@]}")
 }
 
 build() {
     say "Building with ASan and UBSan"
     cmake -S . -B build-test -G Ninja -DCMAKE_BUILD_TYPE=Debug -DSANDBATCH_SANITIZE=ON -DSANDBATCH_TESTS=ON \
-        -DSANDBATCH_WERROR=ON >/dev/null
+        -DSANDBATCH_WERROR=ON >/dev/null || die "cannot configure the build; tests/run.sh installs what it needs"
     cmake --build build-test >"$logs/build" || { cat "$logs/build" && die "the build failed"; }
 }
 
@@ -55,6 +130,7 @@ build() {
 start_host() { "tests/hosts/$1.sh" start "$scratch/$1"; }
 
 use_host() {
+    say "Starting the test host $1"
     hosts=("$1" "${hosts[@]}")
     local lines
     lines=$(start_host "$1")
@@ -68,107 +144,40 @@ clean_up() {
         "tests/hosts/$host.sh" stop "$scratch/$host" || say "could not stop the test host $host"
     done
     rm -rf "$scratch"
+    # So that the tree's owner can go on building, and run --quick.
+    ((EUID != 0)) || [ -O . ] || find build-test -path build-test/cache -prune -o -exec chown -h --reference=. {} +
 }
 
-# lane NAME COMMAND...: runs it beside the other lanes, one a CPU and one more, as sandboxes often wait.
-lane() {
-    local name=$1 pattern wanted=$((${#patterns[@]} == 0))
-    for pattern in "${patterns[@]}"; do
-        [[ $name != *$pattern* ]] || wanted=1
+main() {
+    local set=default list="" argument patterns=() host
+    for argument; do
+        case $argument in
+        --quick | --full) set=${argument#--} ;;
+        --list) list=1 ;;
+        -*) die "unknown flag $argument; the flags are --quick, --full and --list" ;;
+        *) patterns+=("$argument") ;;
+        esac
     done
-    ((wanted)) || return 0
-    while (($(jobs -rp | wc -l) > $(nproc))); do wait -n || true; done
-    run_lane "$name" "${@:2}" &
-}
-
-run_lane() {
-    local log=$logs/${1//[^a-zA-Z0-9]/-}.log began=$SECONDS
-    if "${@:2}" >"$log" 2>&1 </dev/null; then
-        grep -q '^ok ' "$log" || echo "ok - $1" >>"$log"
-        echo "pass  $1 ($(grep -c '^ok ' "$log") in $((SECONDS - began)) s)"
-    else
-        grep -q '^not ok ' "$log" || echo "not ok - $1" >>"$log"
-        printf 'FAIL  %s\n%s\n' "$1" "$(grep -v '^ok ' "$log" | tail -n 150 | cut -c 1-1000)"
+    all_lanes
+    choose_lanes "$set" "${patterns[@]}"
+    [ -z "$list" ] || { printf '%s\n' "${lanes[@]}" && exit; }
+    if [ "$set" != quick ]; then
+        ((EUID == 0)) || { as_root env "CI=${CI-}" "PATH=$PATH" "$PWD/tests/run.sh" "$@" && exit; } || exit
+        install
     fi
-}
 
-units() {
-    local program failed=0
-    for program in build-test/tests/*_test; do
-        CMOCKA_MESSAGE_OUTPUT=TAP "$program" || { echo "not ok - $program" && failed=1; }
+    rm -rf "$logs"
+    mkdir -p "$logs"
+    scratch=$(mktemp -d)
+    trap clean_up EXIT
+    export DOCKER_HOST=unix://$scratch/no-daemon # never the machine's own
+    if needed runsc; then find_runsc_builds; fi
+    if needed build; then build; fi
+    for host in images docker registry; do
+        if needed "$host"; then use_host "$host"; fi
     done
-    return "$failed"
+    say "Testing; the logs are in build-test/logs"
+    run_lanes
 }
 
-# e2e FILE LABEL [NAME=VALUE...]
-e2e() { lane "$1${2:+ $2}" env "${@:3}" bats --tap --timing "tests/e2e/$1.bats"; }
-
-through_guard() {
-    local lines status=0
-    lines=$(start_host guard) || return
-    (eval "$lines" && "$@") || status=$?
-    tests/hosts/guard.sh stop "$scratch/guard"
-    return "$status"
-}
-
-old_runsc_lanes() {
-    local file old="SANDBATCH_RUNSC=$old_runsc"
-    for file in conformance run warm reuse recovery seccomp rootless; do
-        e2e "$file" "on runsc 2022" "$old"
-    done
-    lane "snapshots on runsc 2022" env "$old" bats --tap --filter-tags '!needs-checkpoint' tests/e2e/snapshots.bats
-}
-
-docker_lanes() {
-    e2e conformance "on Docker with runc" TEST_RUNTIME=docker
-    e2e conformance "on Docker with runsc" TEST_RUNTIME=docker "TEST_POLICY=oci_runtime: runsc"
-    lane "conformance through docker-guard" through_guard env TEST_RUNTIME=docker bats --tap tests/e2e/conformance.bats
-    e2e warm "on Docker" TEST_RUNTIME=docker
-    e2e reuse "on Docker" TEST_RUNTIME=docker
-    e2e gateway "on Docker" TEST_RUNTIME=docker
-}
-
-default_lanes() {
-    local file mode
-    lane clang-tidy env LINT_JOBS=1 tests/lint.sh tidy
-    lane fuzz tests/fuzz/run.sh
-    lane lint tests/lint.sh quick
-    lane units units
-    for file in tests/e2e/*.bats; do
-        e2e "$(basename "$file" .bats)" ""
-    done
-    for mode in warm snapshot reused; do
-        e2e conformance "$mode" "TEST_START_MODE=$mode"
-    done
-    docker_lanes
-    [ -z "$old_runsc" ] || old_runsc_lanes
-}
-
-full_lanes() {
-    local file
-    for file in tests/full/*.bats; do
-        wait # each wants the whole machine
-        lane "full $(basename "$file" .bats)" bats --tap --timing "$file"
-    done
-}
-
-install
-rm -rf "$logs"
-mkdir -p "$logs"
-scratch=$(mktemp -d)
-trap clean_up EXIT
-find_runsc_builds
-build
-say "Starting the test hosts"
-use_host images
-use_host docker
-use_host registry
-
-say "Testing; the logs are in build-test/logs"
-default_lanes
-[ -z "$full" ] || full_lanes
-wait
-passed=$(cat "$logs"/*.log | grep -c '^ok ' || true)
-failed=$(cat "$logs"/*.log | grep -c '^not ok ' || true)
-echo "$passed passed, $failed failed"
-((passed > 0 && failed == 0))
+main "$@"

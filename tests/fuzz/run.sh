@@ -6,7 +6,9 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-CC=clang cmake -S . -B build-fuzz -G Ninja -DSANDBATCH_FUZZ=ON -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-O1 -g1" >/dev/null
+# The short pass spends its time compiling, so it does not optimise.
+flags="-O$(($# > 0)) -g1"
+CC=clang cmake -S . -B build-fuzz -G Ninja -DSANDBATCH_FUZZ=ON -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="$flags" >/dev/null
 cmake --build build-fuzz --target fuzzers --parallel "$(nproc)" >build-fuzz/build.log || { cat build-fuzz/build.log && exit 1; }
 
 names=("${@:2}")
