@@ -1,15 +1,13 @@
 /* Runs one command, and turns how it went into an exit code. */
-#include <ctype.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "batch/cli/command_line.h"
 #include "batch/cli/help.h"
-#include "jobs/base/text.h"
+#include "batch/output/error_output.h"
 
 /* Otherwise the next file opened would take the number, and receive our output. A missing stdout is opened for
  * reading, so that writing data to it still fails. */
@@ -32,33 +30,25 @@ static bool flush_stdout(struct error *err)
 {
     if (fflush(stdout) != 0)
         return error_errno(err, "cannot write to stdout");
-    return !ferror(stdout) || error_set(err, "cannot write to stdout: some output is missing");
+    return !ferror(stdout) || error_as(err, stdout_reader_left() ? CODE_BROKEN_PIPE : CODE_NONE,
+                                       "cannot write to stdout: some output is missing");
 }
 
-/* True for "job.yaml:7:3: ...", which editors recognise only at the start of a line. */
-static bool starts_with_position(const char *message)
+/* Also for a command line that could not be read to its end. */
+static bool wants_json(const struct invocation *call, char *const *words, const struct error *err)
 {
-    const char *end = strstr(message, ": ");
-    for (int numbers = 0; end && numbers < 2; numbers++) {
-        const char *digits = end;
-        while (digits > message && isdigit((unsigned char)digits[-1]))
-            digits--;
-        end = digits < end && digits > message && digits[-1] == ':' ? digits - 1 : NULL;
+    for (; err->code == CODE_USAGE && *words && !same_text(*words, "--"); words++) {
+        if (same_text(*words, "--json"))
+            return true;
     }
-    return end != NULL;
-}
-
-static void print_error(const struct error *err)
-{
-    OWNED(buffer) struct buffer text = {0};
-    text_append_inert(&text, err->message, strlen(err->message), true);
-    fprintf(stderr, "%s%s\n", starts_with_position(err->message) ? "" : "sandbatch: ", buffer_text(&text));
+    return call->format == FORMAT_JSON;
 }
 
 static bool dispatch(char *const *words, struct invocation *call, struct error *err)
 {
     OWNED(buffer) struct buffer path = {0};
     if (!command_line_parse(words, call, &path, err)) {
+        error_classify(err, CODE_USAGE);
         call->exit_code = call->command->usage_exit_code;
         return false;
     }
@@ -95,10 +85,10 @@ int main(int argc, char **argv)
     struct error err;
     if (dispatch(argv + 1, &call, &err) && flush_stdout(&err))
         return call.exit_code;
-    if (stdout_reader_left() && strstr(err.message, "cannot write to stdout"))
+    if (err.code == CODE_BROKEN_PIPE && stdout_reader_left())
         return call.exit_code;
     fflush(stdout);
-    print_error(&err);
+    error_print(&err, wants_json(&call, argv + 1, &err));
     if (call.exit_code)
         return call.exit_code;
     return err.kind == ERROR_INVALID ? EXIT_USAGE : EXIT_BROKEN;

@@ -12,4 +12,4 @@ char *actor_name(void);
 /* clang-format on */
 
 /* Runs `approve` or `reject`. */
-bool actor_review(struct invocation *call, bool approved, struct error *err);
+MUST_CHECK bool actor_review(struct invocation *call, bool approved, struct error *err);

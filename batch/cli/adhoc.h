@@ -30,5 +30,5 @@ struct adhoc {
 };
 
 /* Reads whichever of those flags were given. `command` ends with NULL, or is NULL. */
-bool adhoc_read(const struct invocation *call, char *const *command, struct adhoc *out, struct error *err);
+MUST_CHECK bool adhoc_read(const struct invocation *call, char *const *command, struct adhoc *out, struct error *err);
 void adhoc_cleanup(struct adhoc *job);

@@ -91,9 +91,10 @@ static bool refuse_choice(const struct job_state *job, const struct stored_artif
 {
     enum { NAMED_MAX = 8 };
     if (!list->count)
-        return error_invalid(
-            err, "job %" PRId64 " has no artifacts (its status is %s); they are the files that a job leaves in out/",
-            job->id, status_name(job->status));
+        return error_as(err, CODE_NOT_FOUND,
+                        "job %" PRId64
+                        " has no artifacts (its status is %s); they are the files that a job leaves in out/",
+                        job->id, status_name(job->status));
     OWNED(buffer) struct buffer names = {0};
     for (size_t i = 0; i < list->count && i < NAMED_MAX; i++) {
         buffer_add(&names, i ? ", " : "");
@@ -102,7 +103,8 @@ static bool refuse_choice(const struct job_state *job, const struct stored_artif
     buffer_add(&names, list->count > NAMED_MAX ? ", ..." : "");
     if (count_wanted(list, wanted))
         return error_invalid(err, "job %" PRId64 " has %s; name one, or give -o DIR", job->id, names.data);
-    return error_invalid(err, "job %" PRId64 " has no artifact \"%s\"; it has %s", job->id, wanted, names.data);
+    return error_as(err, CODE_NOT_FOUND, "job %" PRId64 " has no artifact \"%s\"; it has %s", job->id, wanted,
+                    names.data);
 }
 
 bool artifact_export(struct store *store, int64_t id, int64_t attempt, const char *wanted, const char *folder,

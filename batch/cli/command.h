@@ -77,20 +77,20 @@ const char *flag_text(const struct invocation *call, const char *name);
 /* Adds every value given. */
 void flag_list(const struct invocation *call, const char *name, struct strings *out);
 /* These leave *value alone when the flag was not given. */
-bool flag_integer(const struct invocation *call, const char *name, int64_t least, int64_t most, int64_t *value,
-                  struct error *err);
-bool flag_size(const struct invocation *call, const char *name, int64_t *bytes, struct error *err);
-bool flag_duration(const struct invocation *call, const char *name, int64_t *ms, struct error *err);
+MUST_CHECK bool flag_integer(const struct invocation *call, const char *name, int64_t least, int64_t most,
+                             int64_t *value, struct error *err);
+MUST_CHECK bool flag_size(const struct invocation *call, const char *name, int64_t *bytes, struct error *err);
+MUST_CHECK bool flag_duration(const struct invocation *call, const char *name, int64_t *ms, struct error *err);
 /* A time as time_parse reads it, or a duration, which means that long ago. */
-bool flag_time(const struct invocation *call, const char *name, int64_t *epoch_ms, struct error *err);
+MUST_CHECK bool flag_time(const struct invocation *call, const char *name, int64_t *epoch_ms, struct error *err);
 
 void invocation_cleanup(struct invocation *call);
 /* Opens the store on first use. The invocation owns it. */
 struct store *invocation_store(struct invocation *call, struct error *err);
 /* Reads one word as the id of a job that exists. */
-bool invocation_id(struct invocation *call, const char *word, int64_t *id, struct error *err);
+MUST_CHECK bool invocation_id(struct invocation *call, const char *word, int64_t *id, struct error *err);
 /* Reads the arguments as ids of jobs that exist. */
-bool invocation_ids(struct invocation *call, struct ids *out, struct error *err);
+MUST_CHECK bool invocation_ids(struct invocation *call, struct ids *out, struct error *err);
 /* Reads the arguments as manifests, within the envelope. */
 struct submission *invocation_submission(struct invocation *call, struct error *err);
 

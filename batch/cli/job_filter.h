@@ -18,5 +18,5 @@
 
 bool job_filter_given(const struct invocation *call);
 /* The filter borrows from the invocation, and from `labels`, which this fills. */
-bool job_filter_read(const struct invocation *call, struct job_filter *filter, struct strings *labels,
-                     struct error *err);
+MUST_CHECK bool job_filter_read(const struct invocation *call, struct job_filter *filter, struct strings *labels,
+                                struct error *err);

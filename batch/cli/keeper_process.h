@@ -5,5 +5,5 @@
 
 /* Forks, so call it before the store is opened or a thread started. The child opens the sandbox and lives as long as
  * that does. Sets what kept_open sets. */
-bool keeper_process_start(struct invocation *call, const struct adhoc *job, int64_t idle_ms, int64_t *id,
-                          int64_t *job_id, struct error *err);
+MUST_CHECK bool keeper_process_start(struct invocation *call, const struct adhoc *job, int64_t idle_ms, int64_t *id,
+                                     int64_t *job_id, struct error *err);

@@ -109,8 +109,8 @@ json_t *review_files(struct store *store, int64_t id, bool whole, struct error *
     archive_read_support_format_tar(tar);
     archive_read_support_format_empty(tar);
     if (archive_read_open(tar, &source, NULL, read_pack, NULL) != ARCHIVE_OK || !read_members(tar, whole, files)) {
-        error_set(err, "the pack of job %" PRId64 " is damaged: %s", id,
-                  archive_error_string(tar) ? archive_error_string(tar) : "a name is missing");
+        error_as(err, CODE_DAMAGED, "the pack of job %" PRId64 " is damaged: %s", id,
+                 archive_error_string(tar) ? archive_error_string(tar) : "a name is missing");
         return NULL;
     }
     return TAKE(files);

@@ -6,6 +6,6 @@
 /* A record for each file in the job's pack: path, role, size, sha256, content and cut. Unless `whole`, the content
  * of a binary file is null, and that of a long one is cut. */
 json_t *review_files(struct store *store, int64_t id, bool whole, struct error *err);
-bool review_print(struct store *store, int64_t id, bool whole, struct error *err);
+MUST_CHECK bool review_print(struct store *store, int64_t id, bool whole, struct error *err);
 /* Prints text inert and behind a margin, so that it cannot pass for lines of ours. */
-bool review_print_quoted(const char *text, size_t size, struct error *err);
+MUST_CHECK bool review_print_quoted(const char *text, size_t size, struct error *err);

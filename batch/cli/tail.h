@@ -12,7 +12,7 @@ struct tail {
 };
 
 /* Shows whatever is new, given the job's present state. */
-bool tail_advance(struct tail *tail, struct store *store, const char *home, const struct job_state *job,
-                  struct error *err);
+MUST_CHECK bool tail_advance(struct tail *tail, struct store *store, const char *home, const struct job_state *job,
+                             struct error *err);
 /* Before a notice: ends a line that the job left open on stderr. */
 void tail_end_line(struct tail *tail);

@@ -20,7 +20,7 @@ struct tally {
     int signal;        /* the one that cancelled the jobs, or 0 */
 };
 
-bool follow_jobs(struct invocation *call, const struct ids *ids, const struct follow_options *options,
-                 struct tally *out, struct error *err);
+MUST_CHECK bool follow_jobs(struct invocation *call, const struct ids *ids, const struct follow_options *options,
+                            struct tally *out, struct error *err);
 /* The contract's code: 0 if all succeeded, 3 if sandbatch or the runtime failed one, else 1. */
 int tally_exit_code(const struct tally *tally, size_t count);

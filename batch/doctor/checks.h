@@ -28,5 +28,5 @@ void checks_add(struct checks *found, const char *runtime, const char *check, st
 /* The same for one of our own messages, which give the cause and then the remedy. */
 void checks_add_message(struct checks *found, const char *runtime, const char *check, enum grade grade,
                         const char *message);
-bool checks_print(const struct checks *found, enum record_format format, struct error *err);
+MUST_CHECK bool checks_print(const struct checks *found, enum record_format format, struct error *err);
 void checks_cleanup(struct checks *found);

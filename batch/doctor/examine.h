@@ -6,5 +6,5 @@
 
 /* Charts every check of one subject, or only "start" if no job runs there, which *started tells. A wall that is down is
  * a row; false means that doctor itself could not go on. */
-bool examine(struct scratch_home *scratch, const struct subject *subject, struct checks *found, bool *started,
-             struct error *err);
+MUST_CHECK bool examine(struct scratch_home *scratch, const struct subject *subject, struct checks *found,
+                        bool *started, struct error *err);

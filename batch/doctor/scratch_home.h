@@ -20,10 +20,10 @@ struct scratch_home {
     }
 
 /* Waits for any other doctor of this home, and sweeps what a dead one left. `call` must outlive it. */
-bool scratch_home_open(struct scratch_home *scratch, const struct invocation *call, struct error *err);
+MUST_CHECK bool scratch_home_open(struct scratch_home *scratch, const struct invocation *call, struct error *err);
 /* Later jobs get this policy's seccomp profile and image patterns, with IP sockets. `oci_runtime` may be NULL. */
-bool scratch_home_use_policy(struct scratch_home *scratch, const struct policy *policy, const char *oci_runtime,
-                             struct error *err);
+MUST_CHECK bool scratch_home_use_policy(struct scratch_home *scratch, const struct policy *policy,
+                                        const char *oci_runtime, struct error *err);
 /* Runs an array of manifests, each with the probe as ./probe. Gives an array with a record for each: status, reason,
  * exit_code, stdout and enforced. */
 json_t *scratch_home_run(struct scratch_home *scratch, const char *runtime, const json_t *manifests, struct error *err);

@@ -117,8 +117,8 @@ bool call_job_id(const struct call *call, int64_t *id, struct error *err)
     OWNED(ids) struct ids found = {0};
     const struct job_filter filter = {.scope = call->settings->envelope.scope, .ids = &(struct ids){id, 1}};
     return store_find_jobs(call->engine->store, &filter, 1, &found, err) &&
-           (found.count ||
-            error_invalid(err, "there is no job %" PRId64 " in this scope; list_jobs shows those there are", *id));
+           (found.count || error_as(err, CODE_NOT_FOUND,
+                                    "there is no job %" PRId64 " in this scope; list_jobs shows those there are", *id));
 }
 
 json_t *call_manifest(const struct call *call)

@@ -52,15 +52,16 @@ enum wait_kind {
 
 /* Reports progress until the job has ended, the call is cancelled, or the call has lasted `wait_ms` or as long as
  * any may. */
-bool call_wait(struct call *call, int64_t id, enum wait_kind kind, int64_t wait_ms, struct job_state *out,
-               struct error *err);
+MUST_CHECK bool call_wait(struct call *call, int64_t id, enum wait_kind kind, int64_t wait_ms, struct job_state *out,
+                          struct error *err);
 
 /* Arguments, which may be missing. */
 const char *call_text(const struct call *call, const char *key, const char *fallback);
 int64_t call_integer(const struct call *call, const char *key, int64_t fallback);
 /* The argument job_id. A job in another scope gives the same error as one that does not exist. */
-bool call_job_id(const struct call *call, int64_t *id, struct error *err);
+MUST_CHECK bool call_job_id(const struct call *call, int64_t *id, struct error *err);
 /* A manifest with what the arguments timeout_seconds, memory_mb and allow_hosts ask for. */
 json_t *call_manifest(const struct call *call);
 /* Appends the bytes of a string argument, decoded if `base64`. */
-bool content_decode(const json_t *string, bool base64, const char *what, struct buffer *out, struct error *err);
+MUST_CHECK bool content_decode(const json_t *string, bool base64, const char *what, struct buffer *out,
+                               struct error *err);

@@ -38,25 +38,26 @@ struct engine {
 
 struct engine engine_blank(const struct mcp_settings *settings);
 /* Opens the store and the bell, unless they are open. For the server's own thread. */
-bool engine_open(struct engine *engine, struct error *err);
+MUST_CHECK bool engine_open(struct engine *engine, struct error *err);
 /* Cancels the calls' jobs, leaves submitted ones queued, and waits until every sandbox is gone. */
 void engine_cleanup(struct engine *engine);
 
 /* Submits a call's job, for a fresh sandbox. Adds a label to the manifest. */
-bool engine_run(struct engine *engine, json_t *manifest, struct request request, int64_t *id, struct error *err);
+MUST_CHECK bool engine_run(struct engine *engine, json_t *manifest, struct request request, int64_t *id,
+                           struct error *err);
 /* Runs the scope's unfinished submitted jobs here, unless `sandbatch work` is there to do it. */
-bool engine_attend_queue(struct engine *engine, struct error *err);
+MUST_CHECK bool engine_attend_queue(struct engine *engine, struct error *err);
 
 /* Submits a step to the sandbox of that name, and opens it if need be. If an earlier one of that name was lost,
  * `lost` gets the reason. */
-bool engine_step(struct engine *engine, const char *name, json_t *changes, struct request step, int64_t *id,
-                 struct buffer *lost, struct error *err);
+MUST_CHECK bool engine_step(struct engine *engine, const char *name, json_t *changes, struct request step, int64_t *id,
+                            struct buffer *lost, struct error *err);
 /* Notes, if `installing`, and says whether packages have been installed in that sandbox. */
 bool engine_has_packages(struct engine *engine, const char *name, bool installing);
 /* Sets *was_open. */
-bool engine_close_sandbox(struct engine *engine, const char *name, bool *was_open, struct error *err);
+MUST_CHECK bool engine_close_sandbox(struct engine *engine, const char *name, bool *was_open, struct error *err);
 
 /* Whether a worker has stopped by itself. */
 bool worker_has_ended(const struct worker *worker);
 /* Starts the sweeper, and labels a job as this server's. The lock must be held. */
-bool engine_adopt(struct engine *engine, json_t *manifest, struct error *err);
+MUST_CHECK bool engine_adopt(struct engine *engine, json_t *manifest, struct error *err);

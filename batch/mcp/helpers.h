@@ -15,7 +15,7 @@ struct server_name {
 
 struct server_name server_name_make(void);
 /* Cancels that server's unfinished calls. */
-bool calls_cancel(struct store *store, const char *scope, const char *server, struct error *err);
+MUST_CHECK bool calls_cancel(struct store *store, const char *scope, const char *server, struct error *err);
 
 /* A process that waits for the server to be killed, and then cancels its calls and sweeps its sandboxes. */
 struct sweeper {
@@ -24,7 +24,8 @@ struct sweeper {
 };
 
 /* Does nothing if it has been started. `sweeper` starts as {0}. */
-bool sweeper_start(struct sweeper *sweeper, const struct envelope *envelope, const char *server, struct error *err);
+MUST_CHECK bool sweeper_start(struct sweeper *sweeper, const struct envelope *envelope, const char *server,
+                              struct error *err);
 /* For a server that has cleaned up by itself. */
 void sweeper_cleanup(struct sweeper *sweeper);
 
@@ -33,4 +34,4 @@ void sweeper_cleanup(struct sweeper *sweeper);
 json_t *query_apart(const struct envelope *envelope, const char *sql, int64_t max_rows, struct error *err);
 
 /* The other side of both. */
-bool helper_run(struct invocation *call, const char *role, struct error *err);
+MUST_CHECK bool helper_run(struct invocation *call, const char *role, struct error *err);

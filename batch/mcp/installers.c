@@ -56,9 +56,9 @@ json_t *installers_allowed(const struct policy *policy, const json_t *indexes, s
         }
         const char *refused = first_refused(json_object_get(installer, "hosts"), policy);
         if (refused) {
-            error_invalid(err,
-                          "policy \"%s\" does not let %s reach %s; choose a --policy that lists it under network.allow",
-                          policy->name, manager, refused);
+            error_as(err, CODE_NOT_PERMITTED,
+                     "policy \"%s\" does not let %s reach %s; choose a --policy that lists it under network.allow",
+                     policy->name, manager, refused);
             return NULL;
         }
         if (index || may_reach_own_index(installer, policy))

@@ -6,6 +6,6 @@
 #include "jobs/base/json.h"
 
 /* Refuses a schema that is malformed, or has a keyword that json_schema_check would not enforce. */
-bool json_schema_vet(const json_t *schema, const char *place, struct error *err);
+MUST_CHECK bool json_schema_vet(const json_t *schema, const char *place, struct error *err);
 /* `schema` must pass json_schema_vet. `place` names the value, and may be empty for a tool's arguments. */
-bool json_schema_check(const json_t *schema, const json_t *value, const char *place, struct error *err);
+MUST_CHECK bool json_schema_check(const json_t *schema, const json_t *value, const char *place, struct error *err);

@@ -5,5 +5,5 @@
 #include "store/blobs/content.h"
 
 /* Both go by the call's offset, length and encoding. A picture comes back whole, as an image, if none is given. */
-bool page_of_bytes(struct call *call, const char *data, size_t size, struct error *err);
-bool page_of_artifact(struct call *call, const struct stored_artifact *artifact, struct error *err);
+MUST_CHECK bool page_of_bytes(struct call *call, const char *data, size_t size, struct error *err);
+MUST_CHECK bool page_of_artifact(struct call *call, const struct stored_artifact *artifact, struct error *err);

@@ -4,4 +4,4 @@
 #include "batch/mcp/call.h"
 
 /* `record` is the job's row of results. For any other job, it only notes a refused host. */
-bool remedy_add(struct call *call, const struct job_state *job, const json_t *record, struct error *err);
+MUST_CHECK bool remedy_add(struct call *call, const struct job_state *job, const json_t *record, struct error *err);

@@ -5,11 +5,11 @@
 
 /* Fills in the answer: the status, the output and result as far as they fit, the artifacts and their images, and for
  * a job that did not succeed, the error. */
-bool report_job(struct call *call, const struct job_state *job, struct error *err);
+MUST_CHECK bool report_job(struct call *call, const struct job_state *job, struct error *err);
 /* Waits for the call's own job, and reports it. */
-bool report_when_done(struct call *call, int64_t id, struct error *err);
+MUST_CHECK bool report_when_done(struct call *call, int64_t id, struct error *err);
 /* Notes what sanitising, guardrails and pinning did to the job. */
-bool report_findings(struct call *call, int64_t id, struct error *err);
+MUST_CHECK bool report_findings(struct call *call, int64_t id, struct error *err);
 
 /* stdout and stderr. Starts as {0}. */
 struct outputs {
@@ -18,4 +18,5 @@ struct outputs {
 
 void outputs_cleanup(struct outputs *outputs);
 /* Appends the stored stdout and stderr, or what a running job has written so far. */
-bool job_output(const struct call *call, const struct job_state *job, struct outputs *out, struct error *err);
+MUST_CHECK bool job_output(const struct call *call, const struct job_state *job, struct outputs *out,
+                           struct error *err);

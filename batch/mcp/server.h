@@ -4,4 +4,4 @@
 #include "batch/mcp/settings.h"
 
 /* Returns once stdin has closed or a signal has come, and nothing of the server is left. */
-bool mcp_serve(const struct mcp_settings *settings, struct error *err);
+MUST_CHECK bool mcp_serve(const struct mcp_settings *settings, struct error *err);

@@ -167,9 +167,8 @@ static void explain_failure(struct answer *answer, const struct error *err)
 {
     if (err->kind == ERROR_INVALID)
         answer_fail(answer, "refused", err->message, "Change the call and try again.%s",
-                    strstr(err->message, "--") || strstr(err->message, "policy")
-                        ? " Flags and policies are the operator's to change: ask the user."
-                        : "");
+                    err->code == CODE_NOT_PERMITTED ? " Flags and policies are the operator's to change: ask the user."
+                                                    : "");
     else
         answer_fail(answer, "internal", err->message, "%s",
                     err->kind == ERROR_TRANSIENT ? "Try again later." : "The call is not at fault: tell the user.");

@@ -12,15 +12,15 @@ struct records *records_new(enum record_format format);
  * member. `names` ends with NULL. After the first record it changes nothing. */
 void records_columns(struct records *records, const char *const *names);
 /* Borrows the record. A table holds back its first rows, to align them. */
-bool records_add(struct records *records, const json_t *record, struct error *err);
+MUST_CHECK bool records_add(struct records *records, const json_t *record, struct error *err);
 /* The same, but takes the record. */
-bool records_add_new(struct records *records, json_t *record, struct error *err);
+MUST_CHECK bool records_add_new(struct records *records, json_t *record, struct error *err);
 /* Adds a row of the store. The context is the printer. */
 row_fn records_add_row;
 /* Prints what was held back. More may be added afterwards. */
-bool records_finish(struct records *records, struct error *err);
+MUST_CHECK bool records_finish(struct records *records, struct error *err);
 void records_free(struct records *records);
 DEFINE_OWNED(records, struct records, records_free)
 
 /* Prints an array of records, or one. */
-bool records_print(enum record_format format, const json_t *array_or_record, struct error *err);
+MUST_CHECK bool records_print(enum record_format format, const json_t *array_or_record, struct error *err);

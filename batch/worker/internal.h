@@ -64,8 +64,8 @@ void slot_destroy_sandbox(struct slot *slot, struct sandbox *box, struct outcome
 /* keeper.c: runs a step in the kept sandbox, which the first step starts. */
 void keeper_run_step(struct slot *slot, const struct attempt *attempt, struct outcome *outcome);
 /* Ends the worker if the sandbox was closed or has expired. Otherwise says when to ask again, since the epoch. */
-bool keeper_check(struct worker *worker, int64_t *due_ms, struct error *err);
-bool keeper_close(struct worker *worker, struct error *err);
+MUST_CHECK bool keeper_check(struct worker *worker, int64_t *due_ms, struct error *err);
+MUST_CHECK bool keeper_close(struct worker *worker, struct error *err);
 
 /* gather.c: for a claim with no attempt. True if it has moved the job on; else `outcome` says how the job ends. */
 bool gather_inputs(struct slot *slot, const struct attempt *attempt, struct outcome *outcome);

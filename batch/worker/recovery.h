@@ -6,4 +6,5 @@
 
 /* Sweeps each dead owner's sandboxes, and only then releases its jobs. `self` is the caller's own name, or NULL. Sets
  * *others to whether any other owner remains. */
-bool recover(const struct config *config, struct store *store, const char *self, bool *others, struct error *err);
+MUST_CHECK bool recover(const struct config *config, struct store *store, const char *self, bool *others,
+                        struct error *err);

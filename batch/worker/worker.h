@@ -32,7 +32,7 @@ struct worker;
 /* It claims nothing until worker_start. `config` and `store` must outlive it. */
 struct worker *worker_new(const struct config *config, struct store *store, const struct worker_options *options,
                           struct error *err);
-bool worker_start(struct worker *worker, struct error *err);
+MUST_CHECK bool worker_start(struct worker *worker, struct error *err);
 /* Records a kept sandbox, sets *id, and starts a worker for its steps. `first` is to be submitted as its first step,
  * and fixes its limits. The worker ends when the sandbox is closed, expires or is lost. */
 struct worker *worker_keep(const struct config *config, struct store *store, const struct job *first, const char *scope,

@@ -72,7 +72,8 @@ bool spool_write(void *context, const void *data, size_t size, struct error *err
         return false;
     if (!write_all(spool->fd, data, size)) {
         if (errno == ENOSPC || errno == EDQUOT)
-            return error_transient(err, "the disk that holds %s is full; free some space and try again", spool->folder);
+            return error_as(err, CODE_DISK_FULL, "the disk that holds %s is full; free some space and try again",
+                            spool->folder);
         return error_errno(err, "cannot write a temporary file in %s", spool->folder);
     }
     spool->end += (int64_t)size;

@@ -25,7 +25,7 @@ struct blob {
 };
 
 /* Streams the blob in chunks. Safe from several threads. */
-bool blob_stream(const struct blob *blob, sink_fn *sink, void *context, struct error *err);
+MUST_CHECK bool blob_stream(const struct blob *blob, sink_fn *sink, void *context, struct error *err);
 
 /* One nameless temporary file that holds many blobs, one after another. It is made on the first write. */
 struct spool;

@@ -16,7 +16,7 @@ sink_fn sink_to_buffer, sink_to_fd;
 bool write_all(int fd, const void *data, size_t size);
 ssize_t read_full(int fd, void *data, size_t size);
 /* Reads `fd` to its end. */
-bool fd_stream(int fd, sink_fn *sink, void *context, struct error *err);
+MUST_CHECK bool fd_stream(int fd, sink_fn *sink, void *context, struct error *err);
 bool fd_set_nonblocking(int fd);
 
 /* Appends the file to `out`. More than `max_bytes` is an ERROR_INVALID that names the limit. */
@@ -35,7 +35,7 @@ char *path_join(const char *folder, const char *name);
 bool path_is_plain(const char *path);
 
 /* mkdir -p. */
-bool make_folders(const char *path, mode_t mode, struct error *err);
+MUST_CHECK bool make_folders(const char *path, mode_t mode, struct error *err);
 /* Adds the names in a folder to `out`, sorted. A missing folder is an empty one. */
 bool folder_list(const char *path, struct strings *out, struct error *err);
 /* rm -rf, to any depth and whatever the modes. Follows no link. A missing path is no error. */

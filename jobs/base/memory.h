@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define MUST_CHECK __attribute__((warn_unused_result))
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
 /* `OWNED(thing) struct thing *p` calls thing_cleanup(&p) at the end of the scope. DEFINE_OWNED makes that

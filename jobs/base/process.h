@@ -25,7 +25,7 @@ struct process {
     int wait_status;
 };
 
-bool process_start(const struct process_plan *plan, struct process *out, struct error *err);
+MUST_CHECK bool process_start(const struct process_plan *plan, struct process *out, struct error *err);
 /* True once it has ended and is reaped; false at the steady deadline. */
 bool process_wait(struct process *process, int64_t deadline_ms);
 /* Kills its process group and reaps it, unless it was reaped already. */
@@ -39,8 +39,8 @@ struct process_result {
 
 /* Runs a program to its end. Any exit code is a result; false means that it could not start, wrote more than
  * 64 MiB, or passed the time-out (an ERROR_TRANSIENT). `input` and `env` may be NULL. */
-bool process_run(const struct strings *argv, const struct strings *env, const struct buffer *input, int64_t timeout_ms,
-                 struct process_result *out, struct error *err);
+MUST_CHECK bool process_run(const struct strings *argv, const struct strings *env, const struct buffer *input,
+                            int64_t timeout_ms, struct process_result *out, struct error *err);
 void process_result_cleanup(struct process_result *result);
 
 /* Looks in PATH and then in the usual folders, as cron's PATH is short. A name with a slash is taken as it is.

@@ -12,7 +12,7 @@ struct progress {
 
 void progress_say(const struct progress *progress, const char *format, ...) PRINTF_LIKE(2, 3);
 /* An ERROR_TRANSIENT once the work is no longer wanted. */
-bool progress_continues(const struct progress *progress, struct error *err);
+MUST_CHECK bool progress_continues(const struct progress *progress, struct error *err);
 /* Waits for a lock that all processes and threads share, by the file at `path` and a `key`. Closing the result
  * releases it. -1 on failure, or once the work is no longer wanted. */
 int progress_await_lock(const struct progress *progress, const char *path, const char *key, struct error *err);

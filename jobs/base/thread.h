@@ -17,6 +17,6 @@ static inline pthread_mutex_t *thread_lock(pthread_mutex_t *mutex)
 DEFINE_OWNED(held, pthread_mutex_t, pthread_mutex_unlock)
 
 /* With a NULL `out` the thread is detached. */
-bool thread_start(pthread_t *out, void *(*work)(void *), void *argument, struct error *err);
+MUST_CHECK bool thread_start(pthread_t *out, void *(*work)(void *), void *argument, struct error *err);
 /* Waits for a condition until a steady deadline, which may be NEVER_MS. */
 void thread_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t deadline_ms);

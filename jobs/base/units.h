@@ -8,13 +8,13 @@
 #define GIB (1024 * MIB)
 
 /* Binary: 4096, 512m, 512M, 512MB, 512MiB, 512Mi, 1.5G. */
-bool size_parse(const char *text, int64_t *bytes, struct error *err);
+MUST_CHECK bool size_parse(const char *text, int64_t *bytes, struct error *err);
 /* 90 (seconds), 90s, 1m30s, 500ms, 1.5h, 30d, 2w. */
-bool duration_parse(const char *text, int64_t *ms, struct error *err);
+MUST_CHECK bool duration_parse(const char *text, int64_t *ms, struct error *err);
 /* 2, 0.5 or 500m, in thousandths. */
-bool cpus_parse(const char *text, int64_t *millis, struct error *err);
+MUST_CHECK bool cpus_parse(const char *text, int64_t *millis, struct error *err);
 /* A decimal whole number from `least` to `most`. */
-bool integer_parse(const char *text, int64_t least, int64_t most, int64_t *value, struct error *err);
+MUST_CHECK bool integer_parse(const char *text, int64_t least, int64_t most, int64_t *value, struct error *err);
 
 struct unit_text {
     char text[48];

@@ -10,7 +10,7 @@
 #include "jobs/result/findings.h"
 
 /* Compiles an operator's rule file. An error is ERROR_INVALID and starts with name:line:column. */
-bool guardrails_check_rules(const char *name, const char *text, struct error *err);
+MUST_CHECK bool guardrails_check_rules(const char *name, const char *text, struct error *err);
 /* True if some category is `redact` or `block`, so that what leaves a filter may differ from what entered. */
 bool guardrails_enforce(const json_t *settings);
 /* For an input that is not text. Under `block` it adds a finding and gives the reason to reject the job, which the
@@ -33,7 +33,7 @@ struct guard_filter *guard_filter_new(const json_t *settings, const char *source
  * the sink does, or when a stored rule file no longer compiles. */
 sink_fn guard_filter_write;
 /* Ends the stream, passes on what waited, and adds a finding for each rule that matched. Call it once. */
-bool guard_filter_finish(struct guard_filter *filter, struct findings *findings, struct error *err);
+MUST_CHECK bool guard_filter_finish(struct guard_filter *filter, struct findings *findings, struct error *err);
 /* NULL, or the sentence that says why the job is rejected; borrowed. May be asked at any time. */
 const char *guard_filter_blocked(const struct guard_filter *filter);
 void guard_filter_free(struct guard_filter *filter);

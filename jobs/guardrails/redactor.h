@@ -25,5 +25,5 @@ struct redactor {
 void redactor_keep(struct redactor *redactor, const char *data, size_t size);
 void redactor_hide(struct redactor *redactor, const char *data, size_t size, const char *rule_name);
 /* Passes on the output so far. Unless it is the `last` time, a number that may go on can stay behind. */
-bool redactor_flush(struct redactor *redactor, bool last, sink_fn *sink, void *context, struct error *err);
+MUST_CHECK bool redactor_flush(struct redactor *redactor, bool last, sink_fn *sink, void *context, struct error *err);
 void redactor_cleanup(struct redactor *redactor);

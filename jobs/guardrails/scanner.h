@@ -46,7 +46,7 @@ struct scanner {
 /* The file must outlive the scanner. `actions` has one for each category. */
 void scanner_watch(struct scanner *scanner, struct rule_file *file, const enum action *actions, bool timed);
 /* Looks at what is new in the window. With `last`, no rule waits. */
-bool scanner_scan(struct scanner *scanner, const struct window *window, bool last, struct error *err);
+MUST_CHECK bool scanner_scan(struct scanner *scanner, const struct window *window, bool last, struct error *err);
 /* The offset before which no rule with at least this action will find another match. */
 size_t scanner_settled(const struct scanner *scanner, const struct window *window, enum action least);
 void scanner_drop_matches(struct scanner *scanner, size_t count);

@@ -174,10 +174,10 @@ static bool check_url(const struct policy *policy, const json_t *input, const st
     if (!url_parse(json_text_at(input, "url"), &url, err))
         return node_blame(node_at_key(node, "url"), err);
     if (!host_patterns_match(&policy->fetch_allow, &url.endpoint))
-        return node_error(node_at_key(node, "url"), err,
-                          "policy \"%s\" does not allow fetching from %s; use --policy "
-                          "standard, or a policy that lists it under fetch.allow",
-                          policy->name, endpoint_text(&url.endpoint, url.tls ? 443 : 80).text);
+        return node_error_as(node_at_key(node, "url"), err, CODE_NOT_PERMITTED,
+                             "policy \"%s\" does not allow fetching from %s; use --policy "
+                             "standard, or a policy that lists it under fetch.allow",
+                             policy->name, endpoint_text(&url.endpoint, url.tls ? 443 : 80).text);
     if (sha256 && (strlen(sha256) != 64 || sha256[strspn(sha256, "0123456789abcdefABCDEF")]))
         return node_error(node_at_key(node, "sha256"), err, "sha256 takes 64 hex digits, as sha256sum prints them");
     return true;

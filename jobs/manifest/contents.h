@@ -17,7 +17,8 @@ typedef bool contents_fn(const struct contents *contents, const json_t *value, c
                          struct error *err);
 
 contents_fn contents_add_script, contents_add_code, contents_add_input, contents_add_stdin;
-bool contents_add_attachment(const struct contents *contents, const struct attachment *attachment, struct error *err);
+MUST_CHECK bool contents_add_attachment(const struct contents *contents, const struct attachment *attachment,
+                                        struct error *err);
 
 /* An input as a spec keeps it: its path and its source, and never its text. */
 json_t *input_describe(const json_t *input);

@@ -21,7 +21,7 @@ struct gathering {
 
 /* Checks each `sha256`, sanitises, scans and packs. An ERROR_INVALID means that the content will not do, and names
  * the input. `out` starts as {0}, borrows the parts of `pack`, and is to be cleaned up after a failure too. */
-bool gathering_run(const char *tmp_folder, const struct spec *spec, const struct policy *policy,
-                   const struct pack *pack, const struct gathered_file *files, size_t count, struct gathering *out,
-                   struct error *err);
+MUST_CHECK bool gathering_run(const char *tmp_folder, const struct spec *spec, const struct policy *policy,
+                              const struct pack *pack, const struct gathered_file *files, size_t count,
+                              struct gathering *out, struct error *err);
 void gathering_cleanup(struct gathering *gathering);

@@ -22,7 +22,8 @@ struct listing {
 
 /* A path that exists is never read as a glob. Globs know *, ?, [...] and **, and one that matches nothing is an error.
  */
-bool listing_make(const struct path_access *paths, const char *pattern, struct listing *out, struct error *err);
+MUST_CHECK bool listing_make(const struct path_access *paths, const char *pattern, struct listing *out,
+                             struct error *err);
 void listing_cleanup(struct listing *listing);
 
 bool has_wildcard(const char *path);

@@ -28,10 +28,10 @@ struct manifest {
 };
 
 /* Both are given a manifest with only its first three members set, and do their part in this order. */
-bool manifest_resolve(struct manifest *manifest, const struct envelope *envelope, const struct request *request,
-                      const struct path_access *paths, struct error *err);
-bool manifest_pack(struct manifest *manifest, const struct request *request, const struct path_access *paths,
-                   struct tar *tar, struct error *err);
+MUST_CHECK bool manifest_resolve(struct manifest *manifest, const struct envelope *envelope,
+                                 const struct request *request, const struct path_access *paths, struct error *err);
+MUST_CHECK bool manifest_pack(struct manifest *manifest, const struct request *request, const struct path_access *paths,
+                              struct tar *tar, struct error *err);
 
 struct job manifest_job(const struct manifest *manifest, size_t combination);
 void manifest_cleanup(struct manifest *manifest);

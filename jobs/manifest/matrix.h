@@ -22,8 +22,8 @@ struct matrix {
 };
 
 /* `settings` is the value of `matrix`, or NULL. */
-bool matrix_read(struct matrix *matrix, json_t *settings, const struct node *node, const struct path_access *paths,
-                 struct error *err);
+MUST_CHECK bool matrix_read(struct matrix *matrix, json_t *settings, const struct node *node,
+                            const struct path_access *paths, struct error *err);
 void matrix_cleanup(struct matrix *matrix);
 
 /* How a value depends on the matrix. Starts as {0}. */
@@ -33,8 +33,8 @@ struct dependence {
 };
 
 /* Adds what `value` depends on to `out`, and refuses a ${{ matrix.NAME }} that names no axis. */
-bool matrix_scan(const struct matrix *matrix, json_t *value, const struct node *node, struct dependence *out,
-                 struct error *err);
+MUST_CHECK bool matrix_scan(const struct matrix *matrix, json_t *value, const struct node *node, struct dependence *out,
+                            struct error *err);
 /* Numbers the combinations that differ in `axes`, in the order in which they first come up. */
 size_t matrix_variant(const struct matrix *matrix, uint32_t axes, size_t combination);
 

@@ -15,15 +15,15 @@ static bool check_hosts(const struct spec *spec, const struct node *node, const 
         /* Listing every host is asking for the full network. */
         bool everything = same_text(pattern, "*") || starts_with(pattern, "*:");
         if (everything && !policy->network_full)
-            return node_error(node_at_index(node, i), err,
-                              "\"%s\" is every host, which policy \"%s\" does not allow; "
-                              "list the hosts, or use --policy open",
-                              pattern, policy->name);
+            return node_error_as(node_at_index(node, i), err, CODE_NOT_PERMITTED,
+                                 "\"%s\" is every host, which policy \"%s\" does not allow; "
+                                 "list the hosts, or use --policy open",
+                                 pattern, policy->name);
         if (!policy->network_full && !host_pattern_within(pattern, &policy->network_allow))
-            return node_error(node_at_index(node, i), err,
-                              "policy \"%s\" does not allow the network to reach %s; use "
-                              "--policy standard, or a policy that lists it under network.allow",
-                              policy->name, pattern);
+            return node_error_as(node_at_index(node, i), err, CODE_NOT_PERMITTED,
+                                 "policy \"%s\" does not allow the network to reach %s; use "
+                                 "--policy standard, or a policy that lists it under network.allow",
+                                 policy->name, pattern);
     }
     return true;
 }
@@ -50,10 +50,10 @@ static bool resolve_network(struct spec *spec, const json_t *network, const stru
 {
     bool full = same_text(json_string_value(network), "full") || json_is_true(json_object_get(network, "full"));
     if (full && !policy->network_full)
-        return node_error(node, err,
-                          "policy \"%s\" does not allow network: full; list the hosts under network.allow, or "
-                          "use --policy open",
-                          policy->name);
+        return node_error_as(node, err, CODE_NOT_PERMITTED,
+                             "policy \"%s\" does not allow network: full; list the hosts under network.allow, or "
+                             "use --policy open",
+                             policy->name);
     json_to_strings(json_object_get(network, "allow"), &spec->network_allow);
     spec->network = full ? NETWORK_FULL : spec->network_allow.count ? NETWORK_ALLOW : NETWORK_NONE;
     spec->network_forward = json_incref(json_object_get(network, "forward"));
@@ -69,8 +69,8 @@ static bool unknown_service(const char *name, const struct node *node, const str
     json_object_foreach (json_object_get(policy->json, "services"), key, service)
         strings_add(&known, key);
     OWNED_MEMORY char *hint = schema_hint(name, &known);
-    return node_error(node, err, "policy \"%s\" defines no service \"%.100s\"%s", policy->name, name,
-                      *hint ? hint : "; the operator adds one under `services` in a policy");
+    return node_error_as(node, err, CODE_NOT_PERMITTED, "policy \"%s\" defines no service \"%.100s\"%s", policy->name,
+                         name, *hint ? hint : "; the operator adds one under `services` in a policy");
 }
 
 static bool resolve_services(struct spec *spec, const json_t *names, const struct node *node,

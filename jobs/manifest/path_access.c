@@ -64,8 +64,8 @@ static const char *below(const char *path, const char *root)
 static enum access_result judge(const struct path_access *paths, const char *path, const char *real, struct error *err)
 {
     if (below(real, paths->home)) {
-        error_invalid(err, "\"%s\" is in sandbatch's own folder, which no job may read; keep job files elsewhere",
-                      path);
+        error_as(err, CODE_NOT_PERMITTED,
+                 "\"%s\" is in sandbatch's own folder, which no job may read; keep job files elsewhere", path);
         return ACCESS_PRIVATE;
     }
     bool hidden = false;
@@ -76,15 +76,16 @@ static enum access_result judge(const struct path_access *paths, const char *pat
         hidden = hidden || rest;
     }
     if (hidden)
-        error_invalid(err, "\"%s\" is or leads to a hidden file or folder; permit it by name with --allow-path", path);
+        error_as(err, CODE_NOT_PERMITTED,
+                 "\"%s\" is or leads to a hidden file or folder; permit it by name with --allow-path", path);
     else if (paths->folder)
-        error_invalid(err, "\"%s\" leads outside the manifest's folder; move it there, or permit it with --allow-path",
-                      path);
+        error_as(err, CODE_NOT_PERMITTED,
+                 "\"%s\" leads outside the manifest's folder; move it there, or permit it with --allow-path", path);
     else
-        error_invalid(err,
-                      "\"%s\" cannot be read, as this manifest has no folder of its own; permit it with "
-                      "--allow-path, or give the content as `text`",
-                      path);
+        error_as(err, CODE_NOT_PERMITTED,
+                 "\"%s\" cannot be read, as this manifest has no folder of its own; permit it with "
+                 "--allow-path, or give the content as `text`",
+                 path);
     return hidden ? ACCESS_HIDDEN : ACCESS_REFUSED;
 }
 
@@ -193,7 +194,8 @@ enum access_result path_access_find(const struct path_access *paths, const char 
         return ACCESS_REFUSED;
     }
     if (is_credential(paths, &status)) {
-        error_invalid(err, "\"%s\" holds a service's credential, which no job may read; use `services` instead", path);
+        error_as(err, CODE_NOT_PERMITTED,
+                 "\"%s\" holds a service's credential, which no job may read; use `services` instead", path);
         return ACCESS_PRIVATE;
     }
     *out = (struct found_path){TAKE_FD(fd), status};

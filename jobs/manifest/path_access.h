@@ -15,8 +15,8 @@ struct path_access {
 };
 
 /* With no `folder`, relative paths start at the working directory, and only `allowed` can be read. */
-bool path_access_init(struct path_access *paths, const char *home, const char *folder, const struct strings *allowed,
-                      struct error *err);
+MUST_CHECK bool path_access_init(struct path_access *paths, const char *home, const char *folder,
+                                 const struct strings *allowed, struct error *err);
 void path_access_cleanup(struct path_access *paths);
 
 enum access_result { ACCESS_OK, ACCESS_MISSING, ACCESS_HIDDEN, ACCESS_PRIVATE, ACCESS_REFUSED };
@@ -33,5 +33,6 @@ enum access_result path_access_find(const struct path_access *paths, const char 
 /* Opens that very file for reading; -1 on failure. `path` is for the error. */
 int found_path_open(const struct found_path *found, const char *path, struct error *err);
 /* Adds the names in that very folder, sorted. */
-bool found_path_list(const struct found_path *found, const char *path, struct strings *out, struct error *err);
+MUST_CHECK bool found_path_list(const struct found_path *found, const char *path, struct strings *out,
+                                struct error *err);
 void found_path_cleanup(struct found_path *found);

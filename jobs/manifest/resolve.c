@@ -21,10 +21,10 @@ const char *policy_choose(const struct envelope *envelope, const json_t *setting
         name = first && !policy_is_allowed(config, "strict") ? first : "strict";
     if (policy_is_allowed(config, name))
         return name;
-    node_error(node_at_key(node, "policy"), err,
-               "a manifest may not choose policy \"%.100s\" by itself; pass --policy "
-               "%.100s, or list it under allowed_policies in %s/config.yaml",
-               name, name, envelope->config->home);
+    node_error_as(node_at_key(node, "policy"), err, CODE_NOT_PERMITTED,
+                  "a manifest may not choose policy \"%.100s\" by itself; pass --policy "
+                  "%.100s, or list it under allowed_policies in %s/config.yaml",
+                  name, name, envelope->config->home);
     return NULL;
 }
 
@@ -50,8 +50,8 @@ static bool resolve_sandbox(struct spec *spec, const struct envelope *envelope, 
     OWNED_MEMORY char *hint = schema_hint(spec->runtime, &policy->runtimes);
     if (!same_text(runtime_shape.choices[choice_index(runtime_shape.choices, spec->runtime)], spec->runtime))
         return error_invalid(err, "unknown runtime \"%.100s\"%s", spec->runtime, hint);
-    return node_error(envelope->runtime ? NULL : node_at_key(node, "runtime"), err,
-                      "policy \"%s\" does not list %s under `runtimes`%s", policy->name, spec->runtime, hint);
+    return node_error_as(envelope->runtime ? NULL : node_at_key(node, "runtime"), err, CODE_NOT_PERMITTED,
+                         "policy \"%s\" does not list %s under `runtimes`%s", policy->name, spec->runtime, hint);
 }
 
 static bool check_sizes(const struct strings *list, const char *what, const char *remedy, const struct node *node,

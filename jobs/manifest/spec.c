@@ -138,7 +138,7 @@ struct spec *spec_restore(const char *text, struct error *err)
     spec->labels = spec->labels ? spec->labels : json_object();
     if (spec->name && spec->runtime && spec->image && spec->policy && spec->limits.timeout_ms > 0)
         return TAKE(spec);
-    error_set(err, "the stored job is damaged; submit it again, or restore the store from a backup");
+    error_as(err, CODE_DAMAGED, "the stored job is damaged; submit it again, or restore the store from a backup");
     return NULL;
 }
 

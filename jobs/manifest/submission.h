@@ -65,14 +65,14 @@ struct submission;
 /* The envelope must outlive the submission. After any failure, the submission can only be freed. */
 struct submission *submission_new(const struct envelope *envelope);
 /* Adds every job of a manifest file, or of stdin for "-". Errors start with file:line:column. */
-bool submission_add_file(struct submission *submission, const char *path, struct error *err);
+MUST_CHECK bool submission_add_file(struct submission *submission, const char *path, struct error *err);
 /* The same for a manifest in memory, called `label` in errors. With no `folder`, only allowed paths can be read. */
-bool submission_add_text(struct submission *submission, const char *label, const char *folder, const char *text,
-                         size_t size, struct error *err);
+MUST_CHECK bool submission_add_text(struct submission *submission, const char *label, const char *folder,
+                                    const char *text, size_t size, struct error *err);
 /* Adds a made-up job. Its text is taken literally: ${{ }} means nothing unless it has a matrix. */
-bool submission_add_request(struct submission *submission, const struct request *request, struct error *err);
+MUST_CHECK bool submission_add_request(struct submission *submission, const struct request *request, struct error *err);
 /* Checks what concerns the whole submission, such as cycles in `needs`. Call it after the last add. */
-bool submission_finish(struct submission *submission, struct error *err);
+MUST_CHECK bool submission_finish(struct submission *submission, struct error *err);
 
 size_t submission_count(const struct submission *submission);
 /* Makes one job. Every file has been read by now, so this is quick and cannot fail. */

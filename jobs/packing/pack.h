@@ -20,6 +20,6 @@ struct pack {
 };
 
 /* Streams the whole tar: the parts, then the end marker. */
-bool pack_stream(const struct pack *pack, sink_fn *sink, void *context, struct error *err);
+MUST_CHECK bool pack_stream(const struct pack *pack, sink_fn *sink, void *context, struct error *err);
 /* The digest of the whole tar, from the state of a hash that has seen its parts. */
 struct digest pack_digest(const struct sha256_ctx *after_parts);

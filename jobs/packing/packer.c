@@ -35,10 +35,10 @@ bool packer_has_room(const struct packer *packer, int64_t file_count, int64_t si
         return error_invalid(err,
                              "a pack holds at most 100,000 files; put them in an archive, or spread them over jobs");
     if (packer->pack.footprint_bytes + size_bytes > policy->max.memory_bytes)
-        return error_invalid(err,
-                             "files live in memory, and these are more than the %s that policy \"%s\" allows; use "
-                             "a policy with a higher max.memory",
-                             size_text(policy->max.memory_bytes).text, policy->name);
+        return error_as(err, CODE_NOT_PERMITTED,
+                        "files live in memory, and these are more than the %s that policy \"%s\" allows; use "
+                        "a policy with a higher max.memory",
+                        size_text(policy->max.memory_bytes).text, policy->name);
     return true;
 }
 
@@ -104,8 +104,9 @@ static bool stage(void *context, const void *data, size_t size, struct error *er
 
 static bool refuse_binary(const struct packer *packer, struct error *err)
 {
-    return error_invalid(err, "it is binary, which cannot be sanitised, and policy \"%s\" has `binary_inputs: refuse`",
-                         packer->policy->name);
+    return error_as(err, CODE_NOT_PERMITTED,
+                    "it is binary, which cannot be sanitised, and policy \"%s\" has `binary_inputs: refuse`",
+                    packer->policy->name);
 }
 
 static bool after_sanitising(void *context, const void *data, size_t size, struct error *err)

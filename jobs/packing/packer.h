@@ -32,15 +32,15 @@ struct packer {
 /* The packer must stay where it is until it is finished, and `tar` serves one packer at a time. */
 void packer_start(struct packer *packer, struct tar *tar, const struct policy *policy, const struct packer *base);
 /* Refuses more files or bytes than a pack may hold. Asking first saves reading them. */
-bool packer_has_room(const struct packer *packer, int64_t file_count, int64_t size_bytes, struct error *err);
+MUST_CHECK bool packer_has_room(const struct packer *packer, int64_t file_count, int64_t size_bytes, struct error *err);
 /* These make the parent folders, and refuse a path that is taken or unsafe. */
-bool packer_add(struct packer *packer, const struct content *content, struct error *err);
-bool packer_add_folder(struct packer *packer, const char *path, struct error *err);
+MUST_CHECK bool packer_add(struct packer *packer, const struct content *content, struct error *err);
+MUST_CHECK bool packer_add_folder(struct packer *packer, const char *path, struct error *err);
 /* Keeps a path, and all below it, free for what is gathered later. */
-bool packer_reserve(struct packer *packer, const char *path, struct error *err);
+MUST_CHECK bool packer_reserve(struct packer *packer, const char *path, struct error *err);
 /* Scans code that is not a file, such as a command, and may reject the part for it. */
-bool packer_scan(struct packer *packer, const char *source, const char *text, struct error *err);
+MUST_CHECK bool packer_scan(struct packer *packer, const char *source, const char *text, struct error *err);
 bool packer_holds(const struct packer *packer, const char *path);
 /* Completes `pack`. After a rejection the pack is empty, so that what was blocked is never stored. */
-bool packer_finish(struct packer *packer, struct error *err);
+MUST_CHECK bool packer_finish(struct packer *packer, struct error *err);
 void packer_cleanup(struct packer *packer);

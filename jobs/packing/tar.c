@@ -129,8 +129,8 @@ bool tar_stage(void *context, const void *data, size_t size, struct error *err)
         return false;
     if (!write_all(tar->overflow_fd, tar->staged.data, tar->staged.size)) {
         if (errno == ENOSPC || errno == EDQUOT)
-            return error_transient(err, "the disk that holds %s is full; free some space and try again",
-                                   tar->tmp_folder);
+            return error_as(err, CODE_DISK_FULL, "the disk that holds %s is full; free some space and try again",
+                            tar->tmp_folder);
         return error_errno(err, "cannot write a temporary file in %s", tar->tmp_folder);
     }
     tar->overflow_bytes += (int64_t)tar->staged.size;

@@ -8,16 +8,16 @@ struct tar;
 struct tar *tar_new(const char *tmp_folder);
 /* Starts a part. `whole` is the hash of the pack so far, which then sees every byte of the part. */
 void tar_begin(struct tar *tar, struct sha256_ctx *whole);
-bool tar_add_folder(struct tar *tar, const char *path, struct error *err);
+MUST_CHECK bool tar_add_folder(struct tar *tar, const char *path, struct error *err);
 
 /* A header states its file's size, which is known only after sanitising; so content is staged first, in memory or on
  * disk. The context is the tar. */
 sink_fn tar_stage;
 int64_t tar_staged_bytes(const struct tar *tar);
 /* Both leave the stage empty. */
-bool tar_add_staged(struct tar *tar, const char *path, bool executable, struct error *err);
+MUST_CHECK bool tar_add_staged(struct tar *tar, const char *path, bool executable, struct error *err);
 void tar_drop_staged(struct tar *tar);
 
 /* Ends the part, which stays valid until the tar is freed. It may be empty. */
-bool tar_cut(struct tar *tar, struct blob *part, struct error *err);
+MUST_CHECK bool tar_cut(struct tar *tar, struct blob *part, struct error *err);
 void tar_free(struct tar *tar);

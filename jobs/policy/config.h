@@ -16,7 +16,7 @@ struct config {
 extern const struct shape config_shape;
 
 /* Refuses a retention age that has no unit, since what was meant as days would be read as seconds. */
-bool retention_age_check(const char *text, struct error *err);
+MUST_CHECK bool retention_age_check(const char *text, struct error *err);
 
 /* `home` is --home, or NULL for SANDBATCH_HOME and its defaults. Makes the folder (mode 0700) if need be. */
 struct config *config_load(const char *home, struct error *err);

@@ -64,10 +64,10 @@ bool limits_check(const json_t *given, const struct node *node, const struct lim
             continue;
         OWNED_MEMORY char *asked = schema_number_text(fields[i].shape, json_integer_at(given, name, 0));
         OWNED_MEMORY char *most = schema_number_text(fields[i].shape, value_of(max, i));
-        return node_error(node_at_key(node, name), err,
-                          "%s: %s is more than the %s that policy \"%s\" allows; ask for "
-                          "less, or use a policy with a higher max.%s",
-                          name, asked, most, policy, name);
+        return node_error_as(node_at_key(node, name), err, CODE_NOT_PERMITTED,
+                             "%s: %s is more than the %s that policy \"%s\" allows; ask for "
+                             "less, or use a policy with a higher max.%s",
+                             name, asked, most, policy, name);
     }
     return true;
 }
@@ -85,10 +85,10 @@ bool limits_fit_memory(struct limits *limits, struct chosen_limits chosen, int64
             : !files ? xasprintf("a disk of %s", size_text(disk).text)
                      : xasprintf("%s of code and inputs and a disk of %s", size_text(files).text, size_text(disk).text);
         if (least > max->memory_bytes)
-            return error_invalid(err,
-                                 "files live in memory, and holding %s takes %s, more than the %s that policy "
-                                 "\"%s\" allows; use a policy with a higher max.memory",
-                                 held, size_text(least).text, size_text(max->memory_bytes).text, policy);
+            return error_as(err, CODE_NOT_PERMITTED,
+                            "files live in memory, and holding %s takes %s, more than the %s that policy "
+                            "\"%s\" allows; use a policy with a higher max.memory",
+                            held, size_text(least).text, size_text(max->memory_bytes).text, policy);
         return error_invalid(err,
                              "memory: %s is too low, as files live in memory and it must hold %s; set memory to "
                              "at least %s, or leave it unset",

@@ -26,8 +26,8 @@ void limits_apply(struct limits *limits, const json_t *given);
 /* Lowers each limit to its maximum. */
 void limits_clamp(struct limits *limits, const struct limits *max);
 /* Refuses the first of the `given` limits that is above the policy's maximum, at its place in `node`. */
-bool limits_check(const json_t *given, const struct node *node, const struct limits *max, const char *policy,
-                  struct error *err);
+MUST_CHECK bool limits_check(const json_t *given, const struct node *node, const struct limits *max, const char *policy,
+                             struct error *err);
 
 /* Which limits the manifest itself set. */
 struct chosen_limits {
@@ -37,8 +37,8 @@ struct chosen_limits {
 
 /* Files live in memory: grows an unchosen memory limit to hold the pack and the disk, or refuses with the value
  * that would do. */
-bool limits_fit_memory(struct limits *limits, struct chosen_limits chosen, int64_t footprint_bytes,
-                       const struct limits *max, const char *policy, struct error *err);
+MUST_CHECK bool limits_fit_memory(struct limits *limits, struct chosen_limits chosen, int64_t footprint_bytes,
+                                  const struct limits *max, const char *policy, struct error *err);
 
 /* As a value of limits_shape. */
 json_t *limits_to_settings(const struct limits *limits);

@@ -24,7 +24,7 @@ struct address_text address_text(const struct address *address);
  * IPv4 one (NAT64, 6to4) has that one's class. */
 const char *address_class(const struct address *address);
 /* Checks a range: 10.2.0.0/16, fd00::/8, or one address. */
-bool range_check(const char *text, struct error *err);
+MUST_CHECK bool range_check(const char *text, struct error *err);
 bool ranges_contain(const struct strings *ranges, const struct address *address);
 
 /* Hosts. */
@@ -40,15 +40,15 @@ struct endpoint_text {
 };
 
 /* `host` is a name or an address, with or without brackets. */
-bool endpoint_make(const char *host, int port, struct endpoint *out, struct error *err);
+MUST_CHECK bool endpoint_make(const char *host, int port, struct endpoint *out, struct error *err);
 /* host:port or [v6]:port. The port may be left out unless `default_port` is 0. */
-bool endpoint_parse(const char *text, int default_port, struct endpoint *out, struct error *err);
+MUST_CHECK bool endpoint_parse(const char *text, int default_port, struct endpoint *out, struct error *err);
 /* host:port, without the port if that is `default_port`. */
 struct endpoint_text endpoint_text(const struct endpoint *endpoint, int default_port);
 
 /* A pattern is HOST or HOST:PORT. HOST is a name, an address, *.name (any name below it, not itself) or * (any host).
  * PORT is a number or * (any); leaving it out means 80 and 443. */
-bool host_pattern_check(const char *pattern, struct error *err);
+MUST_CHECK bool host_pattern_check(const char *pattern, struct error *err);
 bool host_patterns_match(const struct strings *patterns, const struct endpoint *endpoint);
 /* True when `ceiling` matches everything that `pattern` does. */
 bool host_pattern_within(const char *pattern, const struct strings *ceiling);
@@ -62,4 +62,4 @@ struct url {
 };
 
 /* http and https only, with no user name or password, and no space or control character. */
-bool url_parse(const char *text, struct url *out, struct error *err);
+MUST_CHECK bool url_parse(const char *text, struct url *out, struct error *err);

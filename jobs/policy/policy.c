@@ -70,7 +70,8 @@ static bool unknown_policy(const char *home, const char *name, struct error *err
     if (!policy_names(home, &known, err))
         return false;
     OWNED_MEMORY char *hint = schema_hint(name, &known);
-    return error_invalid(err, "unknown policy \"%.100s\"%s (your own are %s/policies/NAME.yaml)", name, hint, home);
+    return error_as(err, CODE_NOT_FOUND, "unknown policy \"%.100s\"%s (your own are %s/policies/NAME.yaml)", name, hint,
+                    home);
 }
 
 /* `asker` is the `extends` that led here, or NULL. */
@@ -170,7 +171,8 @@ static bool resolve(const char *home, const char *name, const struct node *asker
     if (!file)
         return false;
     if (!file->count)
-        return error_invalid(err, "%s:1:1: the policy is empty; start it with `extends: strict`", file->label);
+        return node_error(&((struct node){.file = file, .line = 1, .column = 1}), err,
+                          "the policy is empty; start it with `extends: strict`");
 
     const struct node *node = file->roots[0];
     OWNED(json) json_t *own = schema_read(&policy_shape, node, "a policy", err);
@@ -241,7 +243,8 @@ struct policy *policy_restore(const char *text, struct error *err)
     OWNED(json) json_t *json = json_loads(text, 0, NULL);
     if (json_text_at(json, "name") && json_object_get(json, "max"))
         return policy_from_json(json);
-    error_set(err, "the stored policy is damaged; submit the job again, or restore the store from a backup");
+    error_as(err, CODE_DAMAGED,
+             "the stored policy is damaged; submit the job again, or restore the store from a backup");
     return NULL;
 }
 

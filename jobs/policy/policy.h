@@ -41,7 +41,7 @@ struct policy *policy_load(const char *home, const char *name, struct error *err
 /* Reads back `text`. */
 struct policy *policy_restore(const char *text, struct error *err);
 /* Adds the names of all policies to `out`. */
-bool policy_names(const char *home, struct strings *out, struct error *err);
+MUST_CHECK bool policy_names(const char *home, struct strings *out, struct error *err);
 bool policy_is_built_in(const char *name);
 /* Whether a manifest may name the policy by itself. `config` is config.yaml. */
 bool policy_is_allowed(const json_t *config, const char *name);

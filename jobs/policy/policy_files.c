@@ -35,12 +35,14 @@ static bool resolve_seccomp(json_t *settings, const struct node *node, const cha
         return false;
     json_error_t problem;
     OWNED(json) json_t *profile = json_loads(buffer_text(&text), JSON_REJECT_DUPLICATES, &problem);
-    if (!profile && json_error_code(&problem) == json_error_numeric_overflow)
-        return error_invalid(err,
-                             "%s:%d:%d: the number is above 2^63 - 1; write the negative number with the same bits",
-                             path, problem.line, problem.column);
-    if (!profile)
-        return error_invalid(err, "%s:%d:%d: not valid JSON: %s", path, problem.line, problem.column, problem.text);
+    if (!profile) {
+        if (json_error_code(&problem) == json_error_numeric_overflow)
+            error_invalid(err, "the number is above 2^63 - 1; write the negative number with the same bits");
+        else
+            error_invalid(err, "not valid JSON: %s", problem.text);
+        error_locate(err, path, (unsigned)problem.line, (unsigned)problem.column);
+        return false;
+    }
     if (!json_text_at(profile, "defaultAction"))
         return node_error(node, err, "%s is not a seccomp profile in Docker's format: it has no defaultAction", path);
     json_object_set(settings, "seccomp", profile);

@@ -14,7 +14,7 @@ struct detected_encoding {
 /* Knows the byte order marks, and UTF-16 without one by its zero bytes. */
 struct detected_encoding encoding_detect(const void *start, size_t size);
 /* An ERROR_INVALID unless this host can read the encoding. */
-bool encoding_check(const char *name, struct error *err);
+MUST_CHECK bool encoding_check(const char *name, struct error *err);
 
 /* Starts as {0}, which reads UTF-8. */
 struct decoder {
@@ -23,7 +23,7 @@ struct decoder {
     struct buffer waiting; /* a character that the last chunk cut short */
 };
 
-bool decoder_open(struct decoder *decoder, const char *encoding, struct error *err);
+MUST_CHECK bool decoder_open(struct decoder *decoder, const char *encoding, struct error *err);
 /* Appends to `out`. False at bytes that are not in the encoding, after appending all that came before them. */
 bool decoder_feed(struct decoder *decoder, const void *data, size_t size, struct buffer *out);
 /* False when the input stopped inside a character. */

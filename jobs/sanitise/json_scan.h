@@ -25,7 +25,7 @@ struct json_scan {
 
 /* The context is the scan. An ERROR_INVALID gives the line, the column and the cause. */
 sink_fn json_scan_feed;
-bool json_scan_finish(struct json_scan *scan, struct error *err);
+MUST_CHECK bool json_scan_finish(struct json_scan *scan, struct error *err);
 
 /* True for one whole JSON value in UTF-8. */
 bool json_is_valid(const void *data, size_t size);

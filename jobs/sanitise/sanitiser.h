@@ -17,7 +17,8 @@ struct sanitiser *sanitiser_new(struct input_format format, sink_fn *sink, void 
 /* The context is the sanitiser. An ERROR_INVALID gives the line and the remedy. */
 sink_fn sanitiser_write;
 /* Ends the input, and adds a finding about `source` for each kind of change. */
-bool sanitiser_finish(struct sanitiser *sanitiser, const char *source, struct findings *findings, struct error *err);
+MUST_CHECK bool sanitiser_finish(struct sanitiser *sanitiser, const char *source, struct findings *findings,
+                                 struct error *err);
 /* Known before the sink is first called. */
 bool sanitiser_passes_binary(const struct sanitiser *sanitiser);
 void sanitiser_free(struct sanitiser *sanitiser);

@@ -408,6 +408,6 @@ const struct node *node_at_index(const struct node *node, size_t index)
 bool node_blame(const struct node *node, struct error *err)
 {
     if (node && node->file->label)
-        error_prefix(err, "%s:%u:%u", node->file->label, node->line, node->column);
+        error_locate(err, node->file->label, node->line, node->column);
     return false;
 }

@@ -49,3 +49,5 @@ const struct node *node_at_index(const struct node *node, size_t index);
 bool node_blame(const struct node *node, struct error *err);
 #define node_error(node, err, ...) \
     (error_format((err), ERROR_INVALID, 0, __VA_ARGS__), node_blame((node), (err)), error_false())
+#define node_error_as(node, err, code, ...) \
+    ((void)error_as((err), (code), __VA_ARGS__), node_blame((node), (err)), error_false())

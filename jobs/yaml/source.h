@@ -5,6 +5,6 @@
 #include "jobs/base/error.h"
 
 /* Appends the text as UTF-8 with no BOM. Bad bytes in what is not UTF-16 or UTF-32 pass, for the caller to find. */
-bool source_to_utf8(const char *text, size_t size, struct buffer *out, struct error *err);
+MUST_CHECK bool source_to_utf8(const char *text, size_t size, struct buffer *out, struct error *err);
 /* The same, and in documents that are JSON it respells what YAML 1.1 would refuse or read differently. */
-bool source_prepare(const char *text, size_t size, struct buffer *out, struct error *err);
+MUST_CHECK bool source_prepare(const char *text, size_t size, struct buffer *out, struct error *err);

@@ -17,4 +17,5 @@ struct harvest {
 
 /* Adds the artifacts, their findings and `result` to the outcome, and extends the relay's deadline as bytes arrive.
  * What the sandbox does wrong ends the relay and is no failure; false means that the host could not keep the files. */
-bool artifacts_receive(struct relay *relay, struct harvest *harvest, struct outcome *outcome, struct error *err);
+MUST_CHECK bool artifacts_receive(struct relay *relay, struct harvest *harvest, struct outcome *outcome,
+                                  struct error *err);

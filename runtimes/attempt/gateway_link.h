@@ -42,5 +42,5 @@ void gateway_describe(const struct spec *spec, struct buffer *job_fields, struct
 /* Fetches a url input within the policy. `sha256` may be NULL, and `stop_fd` -1; when that is readable the fetch is
  * given up. The sink gets the content only once it is whole and verified. A refusal, a 4xx status, a wrong digest or
  * too large a size is an ERROR_INVALID; ERROR_TRANSIENT means that it was stopped, or that several tries failed. */
-bool gateway_fetch(const struct policy *policy, const char *url, const char *sha256, int stop_fd, sink_fn *sink,
-                   void *sink_context, struct event_sink events, struct error *err);
+MUST_CHECK bool gateway_fetch(const struct policy *policy, const char *url, const char *sha256, int stop_fd,
+                              sink_fn *sink, void *sink_context, struct event_sink events, struct error *err);

@@ -17,9 +17,9 @@ struct cgroup {
 
 /* Makes the cgroup, with its limits on memory (no swap, if it can) and on tasks. Its folders are first written to the
  * file `record`, so that cgroup_remove can find them after a crash. Clean up after a failure too. */
-bool cgroup_create(const char *name, const char *record, int64_t memory_bytes, int64_t tasks, struct cgroup *out,
-                   struct error *err);
-bool cgroup_limit_cpu(const struct cgroup *cgroup, int64_t cpu_millis, struct error *err);
+MUST_CHECK bool cgroup_create(const char *name, const char *record, int64_t memory_bytes, int64_t tasks,
+                              struct cgroup *out, struct error *err);
+MUST_CHECK bool cgroup_limit_cpu(const struct cgroup *cgroup, int64_t cpu_millis, struct error *err);
 /* Reads memory kills, CPU time and peak memory. */
 void cgroup_observe(const struct cgroup *cgroup, struct evidence *evidence);
 /* Frees the struct, and leaves the cgroup. */

@@ -23,7 +23,8 @@ const struct cgroup_parent *cgroup_parent(struct error *err);
  * hierarchy. The caller frees it. */
 char *cgroup_own_folder(const char *top, const char *controller);
 /* Writes a control file of a cgroup's folder. After a failure errno is the call's. */
-bool cgroup_write(const char *folder, const char *file, struct error *err, const char *format, ...) PRINTF_LIKE(4, 5);
+MUST_CHECK bool cgroup_write(const char *folder, const char *file, struct error *err, const char *format, ...)
+    PRINTF_LIKE(4, 5);
 /* A control file's text, or "" when it cannot be read. The caller frees it. */
 char *cgroup_read(const char *folder, const char *file);
 /* Adds the id of each process in a cgroup. */

@@ -4,4 +4,4 @@
 #include "runtimes/cgroup/parent.h"
 
 /* Call it once a process. What it changes in a cgroup that is not ours alone is undone at exit. */
-bool cgroup_find_unified(struct cgroup_parent *out, struct error *err);
+MUST_CHECK bool cgroup_find_unified(struct cgroup_parent *out, struct error *err);

@@ -30,6 +30,6 @@ struct allowed_call {
 };
 
 /* Judges a request by its first line. A refusal is an ERROR_INVALID. `out` starts as {0}. */
-bool guard_judge(const struct guard_settings *settings, const char *method, const char *target,
-                 struct allowed_call *out, struct error *err);
+MUST_CHECK bool guard_judge(const struct guard_settings *settings, const char *method, const char *target,
+                            struct allowed_call *out, struct error *err);
 void allowed_call_cleanup(struct allowed_call *allowed);

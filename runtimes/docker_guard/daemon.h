@@ -5,7 +5,7 @@
 
 #include "runtimes/docker_guard/calls.h"
 
-bool socket_address(const char *path, struct sockaddr_un *out, struct error *err);
+MUST_CHECK bool socket_address(const char *path, struct sockaddr_un *out, struct error *err);
 /* A new blocking connection, or -1. */
 int daemon_connect(const struct guard_settings *settings, struct error *err);
 /* The caller frees it. */
@@ -13,7 +13,7 @@ char *daemon_default_runtime(const struct guard_settings *settings, struct error
 
 /* Checks that the call's container or volume is the guard's; a refusal is an ERROR_INVALID. A container's name is
  * replaced by its full id, which cannot come to mean another. Sets *missing when there is no such thing. */
-bool daemon_check_subject(const struct guard_settings *settings, struct allowed_call *allowed, bool *missing,
-                          struct error *err);
+MUST_CHECK bool daemon_check_subject(const struct guard_settings *settings, struct allowed_call *allowed, bool *missing,
+                                     struct error *err);
 /* Makes a volume if need be, and checks that it is the guard's. The daemon would make it too, but without the label. */
-bool daemon_claim_volume(const struct guard_settings *settings, const char *name, struct error *err);
+MUST_CHECK bool daemon_claim_volume(const struct guard_settings *settings, const char *name, struct error *err);

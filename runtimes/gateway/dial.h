@@ -25,9 +25,9 @@ struct dial {
 };
 
 /* Checks the host's name, and prepares a transfer. `service` is NULL unless the URL is that service's. */
-bool dial_aim(struct dial *dial, const struct url *url, const struct service *service, struct error *err);
+MUST_CHECK bool dial_aim(struct dial *dial, const struct url *url, const struct service *service, struct error *err);
 /* Runs the transfer. A refused address is an ERROR_INVALID, and a failure that may pass an ERROR_TRANSIENT. */
-bool dial_perform(struct dial *dial, struct error *err);
+MUST_CHECK bool dial_perform(struct dial *dial, struct error *err);
 /* Does both for a bare TCP connection. The socket stays the dial's; -1 on failure. */
 int dial_connect(struct dial *dial, const struct endpoint *endpoint, struct error *err);
 /* The address that the last transfer went to. */

@@ -20,4 +20,4 @@ struct exchange {
 };
 
 /* Errors are those of dial_aim and dial_perform. */
-bool exchange_run(struct exchange *exchange, struct error *err);
+MUST_CHECK bool exchange_run(struct exchange *exchange, struct error *err);

@@ -4,4 +4,5 @@
 #include "runtimes/gateway/ledger.h"
 
 /* Fetches the rules' URL into `file_fd`, and verifies it. It gives up when the peer of the socket `host_fd` goes. */
-bool fetch_run(const struct rules *rules, struct ledger *ledger, int host_fd, int file_fd, struct error *err);
+MUST_CHECK bool fetch_run(const struct rules *rules, struct ledger *ledger, int host_fd, int file_fd,
+                          struct error *err);

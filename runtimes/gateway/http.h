@@ -35,9 +35,9 @@ struct http_reader {
 };
 
 /* Reads the next message's head. Bad syntax is an ERROR_INVALID; anything else means that the peer has gone. */
-bool http_read_head(struct http_reader *reader, struct error *err);
+MUST_CHECK bool http_read_head(struct http_reader *reader, struct error *err);
 /* Reads once, and adds what that brought to `body`. Only for a message that is not complete. */
-bool http_read_more(struct http_reader *reader, struct error *err);
+MUST_CHECK bool http_read_more(struct http_reader *reader, struct error *err);
 void http_reader_cleanup(struct http_reader *reader);
 
 /* The first value of a header, or NULL. */

@@ -8,5 +8,5 @@ enum socks_reply { SOCKS_CONNECTED = 0, SOCKS_NOT_ALLOWED = 2, SOCKS_UNREACHABLE
 
 /* Greets the client on a blocking socket, and reads where it wants to go. A request that cannot be served is an
  * ERROR_INVALID, and has been answered. */
-bool socks_read_request(int fd, struct endpoint *out, struct error *err);
+MUST_CHECK bool socks_read_request(int fd, struct endpoint *out, struct error *err);
 bool socks_answer(int fd, enum socks_reply reply);

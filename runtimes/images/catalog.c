@@ -148,8 +148,9 @@ bool catalog_remove(const struct config *config, const char *name, struct error 
         return false;
     OWNED_MEMORY char *path = name_path(config, full);
     if (unlink(path) != 0)
-        return errno == ENOENT ? error_invalid(err, "there is no image \"%s\"; `sandbatch image ls` lists them", name)
-                               : error_errno(err, "cannot remove %s", path);
+        return errno == ENOENT
+                   ? error_as(err, CODE_NOT_FOUND, "there is no image \"%s\"; `sandbatch image ls` lists them", name)
+                   : error_errno(err, "cannot remove %s", path);
     int64_t freed_bytes = 0;
     return remove_nameless(config, &freed_bytes, err);
 }

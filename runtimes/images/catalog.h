@@ -6,16 +6,16 @@
 /* Appends a record for each image: name, digest, size_bytes, source and added_ms. */
 bool catalog_list(const struct config *config, json_t *records, struct error *err);
 /* Sets *record to that of a full name, or to NULL if there is none. */
-bool catalog_find(const struct config *config, const char *full, json_t **record, struct error *err);
+MUST_CHECK bool catalog_find(const struct config *config, const char *full, json_t **record, struct error *err);
 /* Points a full name at a root that the caller holds, durably, and drops the root that it named before. */
-bool catalog_add(const struct config *config, const char *full, const char *digest, const char *source,
-                 struct error *err);
+MUST_CHECK bool catalog_add(const struct config *config, const char *full, const char *digest, const char *source,
+                            struct error *err);
 /* Forgets a name. Its root goes too, unless another name has it; one that a sandbox uses waits for image_gc. */
-bool catalog_remove(const struct config *config, const char *name, struct error *err);
+MUST_CHECK bool catalog_remove(const struct config *config, const char *name, struct error *err);
 
 /* Removes what killed imports left, and roots that have no name and are not in use. Named images always stay. Adds
  * the size of those roots to *freed_bytes. */
-bool image_gc(const struct config *config, int64_t *freed_bytes, struct error *err);
+MUST_CHECK bool image_gc(const struct config *config, int64_t *freed_bytes, struct error *err);
 
 /* The id of the root with that digest, which is part of it. */
 const char *catalog_root_id(const char *digest);

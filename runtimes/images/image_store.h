@@ -19,9 +19,9 @@ char *image_store_path(const struct config *config, const char *part, const char
 /* A descriptor that keeps the root in place until it is closed. -1 if there is no such root. */
 int image_store_hold(const struct config *config, const char *id);
 /* Removes a root unless it is held, and says whether it did. */
-bool image_store_remove(const struct config *config, const char *id, bool *removed, struct error *err);
+MUST_CHECK bool image_store_remove(const struct config *config, const char *id, bool *removed, struct error *err);
 /* Removes the drafts of dead processes. */
-bool image_store_sweep(const struct config *config, struct error *err);
+MUST_CHECK bool image_store_sweep(const struct config *config, struct error *err);
 
 /* Waits for the lock called `key`: see progress_await_lock. */
 int image_store_lock(const struct config *config, const char *key, const struct progress *progress, struct error *err);
@@ -40,7 +40,7 @@ struct draft {
         .lock_fd = -1 \
     }
 
-bool draft_begin(const struct config *config, struct draft *draft, struct error *err);
+MUST_CHECK bool draft_begin(const struct config *config, struct draft *draft, struct error *err);
 /* Gives the root its mount points, stores it unless another process was first, and holds it. -1 on failure. */
 int draft_publish(const struct config *config, struct draft *draft, const char *id, bool durably, struct error *err);
 void draft_cleanup(struct draft *draft);

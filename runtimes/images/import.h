@@ -12,12 +12,12 @@ struct import_plan {
     const char *source; /* what `image ls` says it came from; NULL for the path */
 };
 
-bool image_import(const struct config *config, const struct import_plan *plan, const struct progress *progress,
-                  struct error *err);
+MUST_CHECK bool image_import(const struct config *config, const struct import_plan *plan,
+                             const struct progress *progress, struct error *err);
 /* Fetches an image with skopeo. Unless `refresh`, it does nothing if the image is here by the time its turn comes. A
  * failure that may pass, such as the network's, is an ERROR_TRANSIENT. */
-bool image_pull(const struct config *config, const char *name, bool refresh, const struct progress *progress,
-                struct error *err);
+MUST_CHECK bool image_pull(const struct config *config, const char *name, bool refresh, const struct progress *progress,
+                           struct error *err);
 
 /* The most that an image may take, as a download and unpacked. */
 int64_t image_max_bytes(const struct config *config);

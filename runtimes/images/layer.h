@@ -31,9 +31,9 @@ struct stack {
 };
 
 /* Unpacks the tar in `fd` into `upper`. Nothing is written outside it, whatever the tar holds. */
-bool stack_unpack(struct stack *stack, int fd, struct tar_digests *digests, struct error *err);
+MUST_CHECK bool stack_unpack(struct stack *stack, int fd, struct tar_digests *digests, struct error *err);
 /* Moves the waiting layer over the root. */
-bool stack_merge(struct stack *stack, struct error *err);
+MUST_CHECK bool stack_merge(struct stack *stack, struct error *err);
 /* Gives folders their times, after the last layer. Font and module caches depend on them. */
 void stack_finish(const struct stack *stack);
 void stack_cleanup(struct stack *stack);

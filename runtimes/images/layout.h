@@ -23,7 +23,7 @@ struct layout {
 /* False for a plain root file system. */
 bool layout_is_in(const char *folder);
 /* Where the folder holds several images, `wanted` chooses by name or tag. */
-bool layout_read(const char *folder, const char *wanted, struct layout *out, struct error *err);
+MUST_CHECK bool layout_read(const char *folder, const char *wanted, struct layout *out, struct error *err);
 /* Opens a regular file of a layout. -1 on failure. */
 int layout_open(const char *path, struct error *err);
 void layout_cleanup(struct layout *layout);

@@ -114,6 +114,6 @@ bool reference_may_be_pulled(const char *full, const struct policy *policy, stru
         if (matches(policy->images.items[i], &name))
             return true;
     OWNED_MEMORY char *patterns = strings_join(&policy->images, ", ");
-    return error_invalid(err, "policy \"%s\" may not pull %s: its `images` allow %s", policy->name, full,
-                         policy->images.count ? patterns : "nothing");
+    return error_as(err, CODE_NOT_PERMITTED, "policy \"%s\" may not pull %s: its `images` allow %s", policy->name, full,
+                    policy->images.count ? patterns : "nothing");
 }

@@ -12,4 +12,4 @@ char *reference_short(const char *full);
 bool reference_is_digest(const char *text);
 /* An ERROR_INVALID unless one of the policy's `images` patterns matches the full name. A pattern is completed as a
  * name is, and one without a tag matches every tag. A star never reaches from the registry into the repository. */
-bool reference_may_be_pulled(const char *full, const struct policy *policy, struct error *err);
+MUST_CHECK bool reference_may_be_pulled(const char *full, const struct policy *policy, struct error *err);

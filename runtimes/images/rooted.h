@@ -8,8 +8,8 @@
  * `follow_last`. Parts that do not exist are kept. The caller frees the result. */
 char *rooted_path(const char *root, const char *path, bool follow_last, struct error *err);
 /* Makes the missing folders above a result of rooted_path, open to all whatever the umask. */
-bool rooted_make_parents(const char *host_path, struct error *err);
+MUST_CHECK bool rooted_make_parents(const char *host_path, struct error *err);
 /* Replaces whatever is at `path` with a file that all may read. */
-bool rooted_write(const char *root, const char *path, const char *text, struct error *err);
+MUST_CHECK bool rooted_write(const char *root, const char *path, const char *text, struct error *err);
 /* False for a link to a folder. */
 bool is_real_folder(const char *host_path);

@@ -26,6 +26,6 @@ struct tar_input *tar_input_open(int fd, int64_t max_bytes, struct error *err);
 /* The ERROR_INVALID for a failed call on `archive`. */
 bool tar_input_failure(const struct tar_input *input, struct error *err);
 /* Reads what follows the last entry, which counts towards the digests. */
-bool tar_input_finish(struct tar_input *input, struct tar_digests *digests, struct error *err);
+MUST_CHECK bool tar_input_finish(struct tar_input *input, struct tar_digests *digests, struct error *err);
 void tar_input_close(struct tar_input *input);
 DEFINE_OWNED(tar_input, struct tar_input, tar_input_close)

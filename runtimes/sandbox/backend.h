@@ -112,7 +112,8 @@ struct backend {
 const struct backend *backend_find(const char *name, struct error *err);
 
 /* Starts the child whose stdin and stdout are the channel: one end of a socket pair. Its stderr is for sandbox_log. */
-bool sandbox_spawn(struct sandbox *box, const struct strings *argv, const struct strings *env, struct error *err);
+MUST_CHECK bool sandbox_spawn(struct sandbox *box, const struct strings *argv, const struct strings *env,
+                              struct error *err);
 /* The start of what that child wrote to stderr, on one line. The caller frees it. */
 char *sandbox_log(const struct sandbox *box);
 /* Records in `enforced` what holds a control. */

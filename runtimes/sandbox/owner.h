@@ -24,4 +24,5 @@ char *owner_folder(const char *home, const char *name);
 /* Adds the name of everyone who has a folder. */
 bool owner_list(const char *home, struct strings *out, struct error *err);
 /* Sweeps a dead owner's sandboxes and removes its folder. *gone is true once nothing of it can be running. */
-bool owner_sweep_if_dead(const struct worker_context *worker, const char *name, bool *gone, struct error *err);
+MUST_CHECK bool owner_sweep_if_dead(const struct worker_context *worker, const char *name, bool *gone,
+                                    struct error *err);

@@ -6,8 +6,8 @@
 #include "runtimes/sandbox/backend.h"
 
 /* The profile of a sandbox for exactly this job, which must outlive it: it borrows the job's strings. */
-bool profile_for_job(const struct spec *spec, const struct policy *policy, const struct pack *pack, struct profile *out,
-                     struct error *err);
+MUST_CHECK bool profile_for_job(const struct spec *spec, const struct policy *policy, const struct pack *pack,
+                                struct profile *out, struct error *err);
 /* Widens a profile so that other jobs fit it too: any time-out, and a pack of the same size class. */
 void profile_generalise(struct profile *profile);
 /* Equal for profiles whose sandboxes can stand in for each other. `image` is NULL unless it is a local one. */

@@ -24,4 +24,4 @@ struct evidence sandbox_observe(struct sandbox *box, bool suspect);
 /* Frees the sandbox whatever happens. After false it may still exist, and its folder stays for sandbox_sweep. */
 bool sandbox_destroy(struct sandbox *box, struct error *err);
 /* Removes the sandbox that a folder stands for, and the folder. Other files of an owner are no sandboxes, and pass. */
-bool sandbox_sweep(const struct worker_context *worker, const char *folder, struct error *err);
+MUST_CHECK bool sandbox_sweep(const struct worker_context *worker, const char *folder, struct error *err);

@@ -26,5 +26,5 @@ struct seccomp_profile {
 };
 
 /* Failures are ERROR_INVALID, and say which rule is wrong. Calls that libseccomp does not know are left out. */
-bool seccomp_profile_read(const json_t *json, struct seccomp_profile *out, struct error *err);
+MUST_CHECK bool seccomp_profile_read(const json_t *json, struct seccomp_profile *out, struct error *err);
 void seccomp_profile_cleanup(struct seccomp_profile *profile);

@@ -5,6 +5,7 @@
 
 /* Appends the program for the policy's profile, or for the built-in allow-list. Without `ip_sockets`, only
  * Unix sockets can be made, whatever the profile says. Safe from several threads. */
-bool seccomp_compile(const struct policy *policy, bool ip_sockets, struct buffer *program, struct error *err);
+MUST_CHECK bool seccomp_compile(const struct policy *policy, bool ip_sockets, struct buffer *program,
+                                struct error *err);
 /* An ERROR_INVALID that names the calls which the policy's profile lacks to start any program. */
-bool seccomp_check(const struct policy *policy, struct error *err);
+MUST_CHECK bool seccomp_check(const struct policy *policy, struct error *err);

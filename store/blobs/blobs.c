@@ -14,7 +14,7 @@
 bool write_failed(const char *folder, struct error *err)
 {
     if (errno == ENOSPC || errno == EDQUOT)
-        return error_transient(err, "the disk that holds %s is full; free some space and try again", folder);
+        return error_as(err, CODE_DISK_FULL, "the disk that holds %s is full; free some space and try again", folder);
     return error_errno(err, "cannot write in %s", folder);
 }
 
@@ -42,7 +42,7 @@ bool blob_stream_checked(const struct blob *blob, sink_fn *sink, void *context, 
     sha256_init(&stream.sha256);
     return blob_stream(blob, hash_and_pass, &stream, err) &&
            (same_text(digest_finish(&stream.sha256).hex, blob->sha256.hex) ||
-            error_set(err, "the content %s is damaged; restore it from a backup", blob->sha256.hex));
+            error_as(err, CODE_DAMAGED, "the content %s is damaged; restore it from a backup", blob->sha256.hex));
 }
 
 int blobs_lock(struct store *store, int operation, struct error *err)

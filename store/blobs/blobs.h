@@ -11,22 +11,22 @@
 
 /* Writes a large blob's file in `folder`, unless it is there. Call it before the transaction, so that other writers
  * need not wait for the copy. */
-bool blob_stage(const char *folder, const struct blob *blob, struct error *err);
-bool pack_stage(struct store *store, const struct pack *pack, struct error *err);
+MUST_CHECK bool blob_stage(const char *folder, const struct blob *blob, struct error *err);
+MUST_CHECK bool pack_stage(struct store *store, const struct pack *pack, struct error *err);
 
 /* These need a write transaction. */
-bool blob_put(struct store *store, const struct blob *blob, int64_t *id, struct error *err);
-bool pack_put(struct store *store, int64_t job_id, const struct pack *pack, struct error *err);
+MUST_CHECK bool blob_put(struct store *store, const struct blob *blob, int64_t *id, struct error *err);
+MUST_CHECK bool pack_put(struct store *store, int64_t job_id, const struct pack *pack, struct error *err);
 
 /* flock() on the blob folder: shared while a backup copies files, exclusive while gc removes them. Gives a
  * descriptor to close, or -1. */
 int blobs_lock(struct store *store, int operation, struct error *err);
 /* Opens the file of a large blob, given its size and digest. The caller closes blob->fd. */
-bool blob_open_file(const char *folder, struct blob *blob, struct error *err);
+MUST_CHECK bool blob_open_file(const char *folder, struct blob *blob, struct error *err);
 /* blob_stream, which then fails unless the content matched its digest. */
-bool blob_stream_checked(const struct blob *blob, sink_fn *sink, void *context, struct error *err);
+MUST_CHECK bool blob_stream_checked(const struct blob *blob, sink_fn *sink, void *context, struct error *err);
 /* fsync, for a file or a folder. */
-bool path_sync(const char *path, struct error *err);
+MUST_CHECK bool path_sync(const char *path, struct error *err);
 /* error_errno for a failed write in `folder`, with a full disk as an ERROR_TRANSIENT. */
 bool write_failed(const char *folder, struct error *err);
 

@@ -32,7 +32,8 @@ static bool read_inline(struct store *store, int64_t id, const struct blob *blob
             return false;
     }
     return same_text(digest_finish(&sha256).hex, blob->sha256.hex) ||
-           error_set(err, "the content %s is damaged; restore %s from a backup", blob->sha256.hex, store->path);
+           error_as(err, CODE_DAMAGED, "the content %s is damaged; restore %s from a backup", blob->sha256.hex,
+                    store->path);
 }
 
 /* Opens a large blob's file, which the stash then owns. Gives a small one to the sink, and sets out->fd to -1. */

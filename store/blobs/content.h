@@ -15,7 +15,8 @@ struct stash {
 void stash_cleanup(struct stash *stash);
 
 /* An ERROR_INVALID for a job that has no pack. */
-bool store_job_pack(struct store *store, int64_t id, struct stash *stash, struct pack *out, struct error *err);
+MUST_CHECK bool store_job_pack(struct store *store, int64_t id, struct stash *stash, struct pack *out,
+                               struct error *err);
 
 struct stored_artifact {
     char *path;
@@ -31,9 +32,10 @@ struct stored_artifacts {
 
 void stored_artifacts_cleanup(struct stored_artifacts *list);
 /* Appends an attempt's artifacts, by path. Attempt 0 is the latest. */
-bool store_artifacts(struct store *store, int64_t id, int64_t attempt, struct stored_artifacts *out, struct error *err);
-bool store_open_artifact(struct store *store, const struct stored_artifact *artifact, struct stash *stash,
-                         struct blob *out, struct error *err);
+MUST_CHECK bool store_artifacts(struct store *store, int64_t id, int64_t attempt, struct stored_artifacts *out,
+                                struct error *err);
+MUST_CHECK bool store_open_artifact(struct store *store, const struct stored_artifact *artifact, struct stash *stash,
+                                    struct blob *out, struct error *err);
 /* Streams it without a temporary file. Fails at the end if the content does not match its digest. */
-bool store_stream_artifact(struct store *store, const struct stored_artifact *artifact, sink_fn *sink, void *context,
-                           struct error *err);
+MUST_CHECK bool store_stream_artifact(struct store *store, const struct stored_artifact *artifact, sink_fn *sink,
+                                      void *context, struct error *err);

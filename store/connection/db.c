@@ -59,8 +59,8 @@ bool db_fail(sqlite3 *db, struct error *err)
 {
     const char *path = sqlite3_db_filename(db, "main");
     if (disk_is_full(db, path))
-        return error_transient(
-            err, "the disk that holds %s is full; free some space (`sandbatch gc` can) and try again", path);
+        return error_as(err, CODE_DISK_FULL,
+                        "the disk that holds %s is full; free some space (`sandbatch gc` can) and try again", path);
     switch (sqlite3_errcode(db)) {
     case SQLITE_IOERR:
     case SQLITE_PROTOCOL:
@@ -69,8 +69,9 @@ bool db_fail(sqlite3 *db, struct error *err)
                                sqlite3_system_errno(db) ? strerror(sqlite3_system_errno(db)) : sqlite3_errmsg(db));
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB:
-        return error_set(err, "%s is damaged (%s); restore it from a backup, or move it away to start afresh", path,
-                         sqlite3_errmsg(db));
+        return error_as(err, CODE_DAMAGED,
+                        "%s is damaged (%s); restore it from a backup, or move it away to start afresh", path,
+                        sqlite3_errmsg(db));
     case SQLITE_READONLY:
     case SQLITE_CANTOPEN:
         return error_set(err, "cannot write to %s (%s); check who owns it and its folder", path, sqlite3_errmsg(db));
@@ -139,7 +140,7 @@ void txn_cleanup(struct txn *txn)
         return;
     struct error ignored;
     if (--store->depth == 0 && !sqlite3_get_autocommit(store->db))
-        db_run(store, SQL_rollback, NULL, &ignored);
+        (void)!db_run(store, SQL_rollback, NULL, &ignored); /* if it fails, the next BEGIN says so */
     pthread_mutex_unlock(&store->mutex);
 }
 

@@ -53,7 +53,7 @@ int db_wait_for_lock(void *unused, int tries);
 /* Explains the connection's last failure, and returns false. */
 bool db_fail(sqlite3 *db, struct error *err);
 /* Runs SQL that takes no arguments. It may be run again from the start when it meets a lock. */
-bool db_exec(sqlite3 *db, const char *sql, struct error *err);
+MUST_CHECK bool db_exec(sqlite3 *db, const char *sql, struct error *err);
 /* A statement's text, which the caller frees. */
 char *db_text(enum statement statement);
 
@@ -63,9 +63,9 @@ struct txn {
     struct store *store;
 };
 
-bool txn_read(struct store *store, struct txn *txn, struct error *err);
-bool txn_write(struct store *store, struct txn *txn, struct error *err);
-bool txn_commit(struct txn *txn, struct error *err);
+MUST_CHECK bool txn_read(struct store *store, struct txn *txn, struct error *err);
+MUST_CHECK bool txn_write(struct store *store, struct txn *txn, struct error *err);
+MUST_CHECK bool txn_commit(struct txn *txn, struct error *err);
 void txn_cleanup(struct txn *txn);
 /* Rings the bell once the transaction is durable. */
 void txn_ring(struct store *store, enum bell_kind kind);
@@ -114,19 +114,20 @@ void cursor_append(const struct cursor *cursor, const char *column, struct buffe
 void cursor_cleanup(struct cursor *cursor);
 
 /* Runs a statement to its end. */
-bool db_run(struct store *store, enum statement statement, const struct arg *args, struct error *err);
+MUST_CHECK bool db_run(struct store *store, enum statement statement, const struct arg *args, struct error *err);
 /* The first column of the first row. Leaves *value alone if there is no row, or that is NULL. */
-bool db_integer(struct store *store, enum statement statement, const struct arg *args, int64_t *value,
-                struct error *err);
+MUST_CHECK bool db_integer(struct store *store, enum statement statement, const struct arg *args, int64_t *value,
+                           struct error *err);
 /* Appends the first column of every row. */
-bool db_ids(struct store *store, enum statement statement, const struct arg *args, struct ids *out, struct error *err);
+MUST_CHECK bool db_ids(struct store *store, enum statement statement, const struct arg *args, struct ids *out,
+                       struct error *err);
 
 /* db_run, db_integer and db_ids, each as a transaction of its own. */
-bool db_write(struct store *store, enum statement statement, const struct arg *args, struct error *err);
-bool db_read_integer(struct store *store, enum statement statement, const struct arg *args, int64_t *value,
-                     struct error *err);
-bool db_read_ids(struct store *store, enum statement statement, const struct arg *args, struct ids *out,
-                 struct error *err);
+MUST_CHECK bool db_write(struct store *store, enum statement statement, const struct arg *args, struct error *err);
+MUST_CHECK bool db_read_integer(struct store *store, enum statement statement, const struct arg *args, int64_t *value,
+                                struct error *err);
+MUST_CHECK bool db_read_ids(struct store *store, enum statement statement, const struct arg *args, struct ids *out,
+                            struct error *err);
 
 /* "[1,2,3]", for json_each(). The caller frees it. */
 char *ids_json(const int64_t *items, size_t count);

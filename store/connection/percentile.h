@@ -4,4 +4,4 @@
 
 #include "store/connection/db.h"
 
-bool percentile_register(sqlite3 *db, struct error *err);
+MUST_CHECK bool percentile_register(sqlite3 *db, struct error *err);

@@ -16,6 +16,7 @@ struct row_list {
 };
 
 /* Takes the cursor's rows, and stops early once it has `max_rows` or has passed `max_bytes`. */
-bool row_list_fill(struct row_list *list, struct cursor *cursor, size_t max_rows, int64_t max_bytes, struct error *err);
-bool row_list_replay(struct row_list *list, row_fn *take, void *context, struct error *err);
+MUST_CHECK bool row_list_fill(struct row_list *list, struct cursor *cursor, size_t max_rows, int64_t max_bytes,
+                              struct error *err);
+MUST_CHECK bool row_list_replay(struct row_list *list, row_fn *take, void *context, struct error *err);
 void row_list_cleanup(struct row_list *list);

@@ -32,10 +32,10 @@ static bool read_version(struct store *store, size_t newest, int64_t *version, s
     if (*version < 0 || (application != APPLICATION_ID && (application || tables || *version)))
         return error_set(err, "%s is another program's database; choose another --home", store->path);
     if (*version > (int64_t)newest)
-        return error_set(err,
-                         "%s was made by a newer sandbatch (schema version %" PRId64 ", and this one knows up to %zu); "
-                         "upgrade sandbatch, or choose another --home",
-                         store->path, *version, newest);
+        return error_as(err, CODE_STORE_TOO_NEW,
+                        "%s was made by a newer sandbatch (schema version %" PRId64 ", and this one knows up to %zu); "
+                        "upgrade sandbatch, or choose another --home",
+                        store->path, *version, newest);
     return true;
 }
 

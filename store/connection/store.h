@@ -27,4 +27,4 @@ bool ids_contain(const struct ids *sorted, int64_t id);
 void ids_cleanup(struct ids *ids);
 
 /* An ERROR_INVALID unless the job exists. */
-bool store_check_id(struct store *store, int64_t id, struct error *err);
+MUST_CHECK bool store_check_id(struct store *store, int64_t id, struct error *err);

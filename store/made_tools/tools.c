@@ -26,7 +26,7 @@ bool store_tools(struct store *store, const char *scope, const char *name, struc
     while (cursor_next(&row)) {
         json_t *schema = json_loads(cursor_text(&row, "input_schema"), JSON_ALLOW_NUL, NULL);
         if (!schema)
-            return error_set(err, "the stored tool %s is damaged; delete it", cursor_text(&row, "name"));
+            return error_as(err, CODE_DAMAGED, "the stored tool %s is damaged; delete it", cursor_text(&row, "name"));
         *APPEND(out->items, out->count) =
             (struct made_tool){xstrdup(cursor_text(&row, "name")), xstrdup(cursor_text(&row, "description")), schema,
                                xstrdup(cursor_text(&row, "code"))};

@@ -15,13 +15,13 @@ struct new_job {
     const char *key_digest; /* NULL when the job holds no key */
 };
 
-bool enqueue(struct store *store, const struct new_job *job, const struct submit_options *options, int64_t *id,
-             struct error *err);
+MUST_CHECK bool enqueue(struct store *store, const struct new_job *job, const struct submit_options *options,
+                        int64_t *id, struct error *err);
 /* Once the needs of all new jobs are in: each of these waits for its own, or is skipped. */
-bool enqueue_settle(struct store *store, const struct ids *dependants, struct error *err);
+MUST_CHECK bool enqueue_settle(struct store *store, const struct ids *dependants, struct error *err);
 /* A finished job with no pack, for a schedule's firing that ran nothing. */
-bool enqueue_ended(struct store *store, const char *name, const struct submit_options *options,
-                   struct status_change change, int64_t *id, struct error *err);
+MUST_CHECK bool enqueue_ended(struct store *store, const char *name, const struct submit_options *options,
+                              struct status_change change, int64_t *id, struct error *err);
 
 /* The stored form, which the caller frees. */
 char *spec_text(const struct spec *spec);

@@ -31,13 +31,14 @@ struct claim {
 };
 
 /* Limits focused claims on this handle to these jobs and all that they need. Adds to the earlier ones. */
-bool store_focus(struct store *store, const struct ids *ids, struct error *err);
+MUST_CHECK bool store_focus(struct store *store, const struct ids *ids, struct error *err);
 /* Takes a finished job out of the focus, which would otherwise only grow. */
 void store_unfocus(struct store *store, int64_t id);
 /* Atomic. Sets *out to NULL, and takes no write lock, when there is nothing to take. */
-bool store_claim(struct store *store, const struct claim_request *request, struct claim **out, struct error *err);
+MUST_CHECK bool store_claim(struct store *store, const struct claim_request *request, struct claim **out,
+                            struct error *err);
 /* Makes the claim's pack readable. Fails if stored content is missing. */
-bool store_open_pack(struct store *store, struct claim *claim, struct error *err);
+MUST_CHECK bool store_open_pack(struct store *store, struct claim *claim, struct error *err);
 void claim_free(struct claim *claim);
 DEFINE_OWNED(claim, struct claim, claim_free)
 
@@ -63,13 +64,13 @@ struct needed_jobs {
 };
 
 /* Appends the jobs that the claimed one calls `name` (several, for a matrix), with their artifacts readable. */
-bool store_needed_jobs(struct store *store, const struct claim *claim, const char *name, struct needed_jobs *out,
-                       struct error *err);
+MUST_CHECK bool store_needed_jobs(struct store *store, const struct claim *claim, const char *name,
+                                  struct needed_jobs *out, struct error *err);
 void needed_jobs_cleanup(struct needed_jobs *list);
 /* Ends a claim to gather inputs. `pack` is the whole new pack, and `spec` is fitted to it. The job becomes held or
  * waits for a worker. To reject it or give up, call store_finish instead. */
-bool store_gathered(struct store *store, const struct claim *claim, const struct spec *spec, const struct pack *pack,
-                    const struct findings *findings, struct error *err);
+MUST_CHECK bool store_gathered(struct store *store, const struct claim *claim, const struct spec *spec,
+                               const struct pack *pack, const struct findings *findings, struct error *err);
 
 struct event {
     const char *kind;
@@ -78,23 +79,23 @@ struct event {
 };
 
 /* `attempt` may be 0. */
-bool store_add_events(struct store *store, int64_t job_id, int64_t attempt, const struct event *events, size_t count,
-                      struct error *err);
+MUST_CHECK bool store_add_events(struct store *store, int64_t job_id, int64_t attempt, const struct event *events,
+                                 size_t count, struct error *err);
 
 /* Cancels jobs that are waiting at once, and marks running ones for their owners. Final ones stay as they are. */
-bool store_cancel(struct store *store, const struct ids *ids, const char *why, struct error *err);
+MUST_CHECK bool store_cancel(struct store *store, const struct ids *ids, const char *why, struct error *err);
 /* The owner's claimed jobs that are marked for cancelling. */
-bool store_cancel_requests(struct store *store, const char *owner, struct ids *out, struct error *err);
+MUST_CHECK bool store_cancel_requests(struct store *store, const char *owner, struct ids *out, struct error *err);
 
 /* Lets held jobs run, or ends them as rejected, and records who did and why (which may be NULL). All or nothing: a
  * job that is not held is an ERROR_INVALID. */
-bool store_review(struct store *store, const struct ids *ids, bool approved, const char *who, const char *why,
-                  struct error *err);
+MUST_CHECK bool store_review(struct store *store, const struct ids *ids, bool approved, const char *who,
+                             const char *why, struct error *err);
 
 /* Everyone who holds a claim, a kept sandbox or a notification. */
-bool store_owners(struct store *store, struct strings *out, struct error *err);
+MUST_CHECK bool store_owners(struct store *store, struct strings *out, struct error *err);
 /* For a dead owner whose sandboxes are gone: its attempts become interrupted, and all its claims are released. */
-bool store_release_owner(struct store *store, const char *owner, struct error *err);
+MUST_CHECK bool store_release_owner(struct store *store, const char *owner, struct error *err);
 
 /* When the next job that waits out a back-off is due, since the epoch; NEVER_MS if none does. */
-bool store_next_retry_ms(struct store *store, bool focused, int64_t *due_ms, struct error *err);
+MUST_CHECK bool store_next_retry_ms(struct store *store, bool focused, int64_t *due_ms, struct error *err);

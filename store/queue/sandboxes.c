@@ -40,7 +40,7 @@ bool store_sandbox_open(struct store *store, const struct kept_request *request,
 
 static bool no_such_sandbox(int64_t id, struct error *err)
 {
-    return error_invalid(err, "there is no kept sandbox %" PRId64 "; `sandbatch sandbox ls` lists them", id);
+    return error_as(err, CODE_NOT_FOUND, "there is no kept sandbox %" PRId64 "; `sandbatch sandbox ls` lists them", id);
 }
 
 /* Leaves out the spec and the policy unless `whole`. */

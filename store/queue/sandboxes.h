@@ -34,19 +34,21 @@ struct kept_request {
     int64_t idle_ms;
 };
 
-bool store_sandbox_open(struct store *store, const struct kept_request *request, int64_t *id, struct error *err);
+MUST_CHECK bool store_sandbox_open(struct store *store, const struct kept_request *request, int64_t *id,
+                                   struct error *err);
 /* An unknown id is an ERROR_INVALID. */
-bool store_sandbox_get(struct store *store, int64_t id, struct kept_sandbox *out, struct error *err);
+MUST_CHECK bool store_sandbox_get(struct store *store, int64_t id, struct kept_sandbox *out, struct error *err);
 /* Oldest first. A NULL scope means any. */
-bool store_sandbox_list(struct store *store, const char *scope, bool closed_too, struct ids *out, struct error *err);
+MUST_CHECK bool store_sandbox_list(struct store *store, const char *scope, bool closed_too, struct ids *out,
+                                   struct error *err);
 /* Restarts its idle time. An ERROR_INVALID unless it is open and in this scope. store_submit calls this. */
-bool store_sandbox_use(struct store *store, int64_t id, const char *scope, struct error *err);
+MUST_CHECK bool store_sandbox_use(struct store *store, int64_t id, const char *scope, struct error *err);
 
 /* Makes an open sandbox KEPT_CLOSING, for its owner to destroy. Waiting steps end with sandbox_closed, and a running
  * one is marked for cancelling. */
-bool store_sandbox_request_close(struct store *store, int64_t id, const char *why, struct error *err);
+MUST_CHECK bool store_sandbox_request_close(struct store *store, int64_t id, const char *why, struct error *err);
 /* The same, but only if it has no unfinished step and its idle time is over. Sets *due_ms to when to ask again, since
  * the epoch, or to 0 once it is no longer open. */
-bool store_sandbox_expire(struct store *store, int64_t id, int64_t *due_ms, struct error *err);
+MUST_CHECK bool store_sandbox_expire(struct store *store, int64_t id, int64_t *due_ms, struct error *err);
 /* For the owner, once the sandbox is gone. `why` is kept unless it was asked to close. */
-bool store_sandbox_closed(struct store *store, int64_t id, const char *why, struct error *err);
+MUST_CHECK bool store_sandbox_closed(struct store *store, int64_t id, const char *why, struct error *err);

@@ -52,7 +52,7 @@ bool store_schedule_get(struct store *store, const char *name, struct schedule *
     OWNED(cursor) struct cursor row = db_query(store, SQL_schedule_named, ARGS(TEXT(name, name)), err);
     if (!cursor_next(&row))
         return !row.failed &&
-               error_invalid(err, "there is no schedule \"%s\"; `sandbatch schedule ls` lists them", name);
+               error_as(err, CODE_NOT_FOUND, "there is no schedule \"%s\"; `sandbatch schedule ls` lists them", name);
     *out = schedule_from_row(&row);
     return true;
 }

@@ -32,20 +32,20 @@ void schedules_cleanup(struct schedules *list);
 
 /* Adds a schedule, or updates the one with this name and manifest. That one stays paused if it was, and keeps its next
  * firing unless the times changed. A name that another manifest has is an ERROR_INVALID. */
-bool store_schedule_add(struct store *store, const struct schedule *schedule, struct error *err);
+MUST_CHECK bool store_schedule_add(struct store *store, const struct schedule *schedule, struct error *err);
 /* An unknown name is an ERROR_INVALID. */
-bool store_schedule_get(struct store *store, const char *name, struct schedule *out, struct error *err);
+MUST_CHECK bool store_schedule_get(struct store *store, const char *name, struct schedule *out, struct error *err);
 /* Appends them all, in the order of their names. */
-bool store_schedules(struct store *store, struct schedules *out, struct error *err);
+MUST_CHECK bool store_schedules(struct store *store, struct schedules *out, struct error *err);
 /* Jobs that it has queued stay. */
-bool store_schedule_remove(struct store *store, int64_t id, struct error *err);
-bool store_schedule_pause(struct store *store, int64_t id, struct error *err);
+MUST_CHECK bool store_schedule_remove(struct store *store, int64_t id, struct error *err);
+MUST_CHECK bool store_schedule_pause(struct store *store, int64_t id, struct error *err);
 /* Does nothing unless it is paused. */
-bool store_schedule_resume(struct store *store, int64_t id, int64_t next_ms, struct error *err);
+MUST_CHECK bool store_schedule_resume(struct store *store, int64_t id, int64_t next_ms, struct error *err);
 
 /* Appends those that are due, and sets *later_ms to the first firing of any other; NEVER_MS if there is none. */
-bool store_schedules_due(struct store *store, int64_t now_ms, struct schedules *out, int64_t *later_ms,
-                         struct error *err);
+MUST_CHECK bool store_schedules_due(struct store *store, int64_t now_ms, struct schedules *out, int64_t *later_ms,
+                                    struct error *err);
 
 /* With neither a submission nor a problem, the schedule only moves on. Borrowed throughout. */
 struct firing {
@@ -60,4 +60,4 @@ struct firing {
 
 /* Records the firing and moves the schedule on, in one transaction. If another worker came first, or the schedule
  * was paused or removed meanwhile, it succeeds and does nothing. */
-bool store_schedule_fire(struct store *store, const struct firing *firing, struct error *err);
+MUST_CHECK bool store_schedule_fire(struct store *store, const struct firing *firing, struct error *err);

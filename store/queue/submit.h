@@ -13,12 +13,12 @@ struct submit_options {
 };
 
 /* All or nothing. Appends an id for each job, in order; a known `key` gives the id that it has. */
-bool store_submit(struct store *store, const struct submission *submission, const struct submit_options *options,
-                  struct ids *out, struct error *err);
+MUST_CHECK bool store_submit(struct store *store, const struct submission *submission,
+                             const struct submit_options *options, struct ids *out, struct error *err);
 
 /* Makes a new job of each finished one, from its stored pack, and appends their ids in the same order. All or
  * nothing. Approval is asked again. Where a needed job is retried too, or failed and has been retried since, the new
  * job needs that retry. */
-bool store_retry(struct store *store, const struct ids *ids, struct ids *out, struct error *err);
+MUST_CHECK bool store_retry(struct store *store, const struct ids *ids, struct ids *out, struct error *err);
 /* Adds the jobs that were skipped because of these, directly or not, and have not been retried. */
-bool store_add_skipped(struct store *store, struct ids *ids, struct error *err);
+MUST_CHECK bool store_add_skipped(struct store *store, struct ids *ids, struct error *err);

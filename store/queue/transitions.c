@@ -5,7 +5,7 @@
 
 bool no_such_job(int64_t id, struct error *err)
 {
-    return error_invalid(err, "there is no job %" PRId64 "; `sandbatch ls` lists the ids", id);
+    return error_as(err, CODE_NOT_FOUND, "there is no job %" PRId64 "; `sandbatch ls` lists the ids", id);
 }
 
 bool job_row_read(struct store *store, int64_t id, struct job_row *out, struct error *err)

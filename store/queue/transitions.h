@@ -31,7 +31,7 @@ struct job_row {
 };
 
 /* An unknown id is an ERROR_INVALID. */
-bool job_row_read(struct store *store, int64_t id, struct job_row *out, struct error *err);
+MUST_CHECK bool job_row_read(struct store *store, int64_t id, struct job_row *out, struct error *err);
 void job_row_cleanup(struct job_row *job);
 bool no_such_job(int64_t id, struct error *err);
 
@@ -43,20 +43,22 @@ struct status_change {
 };
 
 /* What an unclaimed job waits for next. Only a job that waits for a worker is `ready`. */
-bool job_next_wait(struct store *store, const struct job_row *job, struct status_change *wait, bool *ready,
-                   struct error *err);
+MUST_CHECK bool job_next_wait(struct store *store, const struct job_row *job, struct status_change *wait, bool *ready,
+                              struct error *err);
 /* Releases any claim, and moves an unfinished job on to what it now waits for. */
-bool job_advance(struct store *store, int64_t id, struct error *err);
+MUST_CHECK bool job_advance(struct store *store, int64_t id, struct error *err);
 /* Gives an unfinished job its final status, and releases or skips whatever waited for it. */
-bool job_end(struct store *store, int64_t id, struct status_change change, struct error *err);
+MUST_CHECK bool job_end(struct store *store, int64_t id, struct status_change change, struct error *err);
 /* Ends a job that was marked for cancelling. */
-bool job_end_cancelled(struct store *store, const struct job_row *job, struct error *err);
+MUST_CHECK bool job_end_cancelled(struct store *store, const struct job_row *job, struct error *err);
 /* Skips a job, if it is unfinished, because of this one, which did not succeed. */
-bool job_skip(struct store *store, int64_t id, int64_t needed_id, struct error *err);
+MUST_CHECK bool job_skip(struct store *store, int64_t id, int64_t needed_id, struct error *err);
 /* store_cancel with any reason_code. */
-bool jobs_cancel(struct store *store, const struct ids *ids, enum reason code, const char *why, struct error *err);
+MUST_CHECK bool jobs_cancel(struct store *store, const struct ids *ids, enum reason code, const char *why,
+                            struct error *err);
 
 /* Records a change of status as an event, and rings for it. */
-bool job_note(struct store *store, int64_t id, int64_t attempt, const char *kind, const char *detail,
-              struct error *err);
-bool findings_put(struct store *store, int64_t id, int64_t attempt, const struct findings *findings, struct error *err);
+MUST_CHECK bool job_note(struct store *store, int64_t id, int64_t attempt, const char *kind, const char *detail,
+                         struct error *err);
+MUST_CHECK bool findings_put(struct store *store, int64_t id, int64_t attempt, const struct findings *findings,
+                             struct error *err);

@@ -20,9 +20,9 @@ struct job_state {
 };
 
 /* An unknown id is an ERROR_INVALID. */
-bool store_job_state(struct store *store, int64_t id, struct job_state *out, struct error *err);
+MUST_CHECK bool store_job_state(struct store *store, int64_t id, struct job_state *out, struct error *err);
 void job_state_cleanup(struct job_state *state);
 
 /* Appends an attempt's exact stdout and stderr. Sets *ended to false, and appends nothing, while it runs. */
-bool store_attempt_output(struct store *store, int64_t id, int64_t attempt, struct buffer *out, struct buffer *errors,
-                          bool *ended, struct error *err);
+MUST_CHECK bool store_attempt_output(struct store *store, int64_t id, int64_t attempt, struct buffer *out,
+                                     struct buffer *errors, bool *ended, struct error *err);

@@ -27,5 +27,5 @@ struct query_result {
 void query_result_cleanup(struct query_result *result);
 
 /* Uses a connection of its own, which is closed before the first row is given. Bad SQL is an ERROR_INVALID. */
-bool store_query(struct store *store, const struct query *query, row_fn *take, void *context,
-                 struct query_result *result, struct error *err);
+MUST_CHECK bool store_query(struct store *store, const struct query *query, row_fn *take, void *context,
+                            struct query_result *result, struct error *err);

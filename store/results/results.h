@@ -19,10 +19,11 @@ struct job_filter {
 };
 
 /* Appends at most `limit` ids, newest first. A limit of 0 means all. */
-bool store_find_jobs(struct store *store, const struct job_filter *filter, int64_t limit, struct ids *out,
-                     struct error *err);
+MUST_CHECK bool store_find_jobs(struct store *store, const struct job_filter *filter, int64_t limit, struct ids *out,
+                                struct error *err);
 /* A row for each name: counts, the failure rate, and the median and 95th percentile of run_ms. */
-bool store_stats(struct store *store, const struct job_filter *filter, row_fn *take, void *context, struct error *err);
+MUST_CHECK bool store_stats(struct store *store, const struct job_filter *filter, row_fn *take, void *context,
+                            struct error *err);
 
 enum job_rows {
     ROW_SUMMARY,    /* a few short columns of `results` */
@@ -35,9 +36,10 @@ enum job_rows {
 };
 
 /* Gives no rows for an unknown id. */
-bool store_job_rows(struct store *store, int64_t id, enum job_rows which, row_fn *take, void *context,
-                    struct error *err);
+MUST_CHECK bool store_job_rows(struct store *store, int64_t id, enum job_rows which, row_fn *take, void *context,
+                               struct error *err);
 /* Adds the names of those rows' columns. */
-bool store_job_columns(struct store *store, enum job_rows which, struct strings *out, struct error *err);
+MUST_CHECK bool store_job_columns(struct store *store, enum job_rows which, struct strings *out, struct error *err);
 /* The caller frees both. They are NULL for a job that has none, such as a schedule's skipped firing. */
-bool store_job_spec(struct store *store, int64_t id, struct spec **spec, struct policy **policy, struct error *err);
+MUST_CHECK bool store_job_spec(struct store *store, int64_t id, struct spec **spec, struct policy **policy,
+                               struct error *err);

@@ -18,9 +18,10 @@ struct gc_report {
 };
 
 /* Works in short transactions, so that others can write in between. */
-bool store_gc(struct store *store, const struct retention *retention, struct gc_report *report, struct error *err);
+MUST_CHECK bool store_gc(struct store *store, const struct retention *retention, struct gc_report *report,
+                         struct error *err);
 
 /* Copies one moment of the store, with its large blobs, into a folder that exists. The database gets its name last,
  * so a folder that has one is whole. The copy has an identity of its own, and so never sweeps this store's sandboxes.
  */
-bool store_backup(struct store *store, const char *folder, struct error *err);
+MUST_CHECK bool store_backup(struct store *store, const char *folder, struct error *err);

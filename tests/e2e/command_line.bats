@@ -103,3 +103,24 @@ EOF
     run -0 sb query "SELECT column1 AS a, 1 AS b FROM (VALUES ('日本語'), ('é'))"
     assert_equal "$output" $'A       B\n日本語  1\né       1'
 }
+
+@test "with --json an error is one object, with a code and its place" {
+    error() {
+        run "-$1" --separate-stderr sb "${@:2}"
+        assert_equal "$output" ""
+        output=$(jq -sc 'map(select(.message | length > 0) | del(.message)) | .[]' <<<"$stderr")
+    }
+    printf 'command: "true"\nlimits: {memry: 1G}\n' >'odd: "name.yaml'
+    error 2 run --json 'odd: "name.yaml'
+    assert_equal "$output" '{"code":"invalid","file":"odd: \"name.yaml","line":2,"column":10}'
+    printf 'command: "true"\nnetwork: full\n' >job.yaml
+    error 2 submit --json job.yaml
+    assert_equal "$output" '{"code":"not_permitted","file":"job.yaml","line":2,"column":10}'
+    error 2 ls --no-such-flag --json
+    assert_equal "$output" '{"code":"usage"}'
+    error 2 show --json 7
+    assert_equal "$output" '{"code":"not_found"}'
+    sql 'PRAGMA user_version = 1000'
+    error 3 ls --json
+    assert_equal "$output" '{"code":"store_too_new"}'
+}

@@ -6,8 +6,8 @@ static bool show_logs(struct invocation *call, int64_t id, int64_t attempt, stru
     if (!store_job_state(call->store, id, &job, err))
         return false;
     if (attempt > job.attempt)
-        return error_invalid(err, "job %lld has had %lld attempts, so there is no attempt %lld", (long long)id,
-                             (long long)job.attempt, (long long)attempt);
+        return error_as(err, CODE_NOT_FOUND, "job %lld has had %lld attempts, so there is no attempt %lld",
+                        (long long)id, (long long)job.attempt, (long long)attempt);
     struct tail tail = {.attempt = attempt ? attempt : job.attempt};
     if (flag_given(call, "follow")) {
         struct tally tally;

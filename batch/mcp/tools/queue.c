@@ -165,9 +165,10 @@ bool tool_read_artifact(struct call *call, struct error *err)
     if (!store_artifacts(call->engine->store, id, 0, &artifacts, err))
         return false;
     const struct stored_artifact *artifact = artifact_at(&artifacts, path);
-    return artifact ? page_of_artifact(call, artifact, err)
-                    : error_invalid(err, "job %" PRId64 " (%s) has no artifact \"%.200s\"; get_job lists its %zu", id,
-                                    status_name(job.status), path, artifacts.count);
+    return artifact
+               ? page_of_artifact(call, artifact, err)
+               : error_as(err, CODE_NOT_FOUND, "job %" PRId64 " (%s) has no artifact \"%.200s\"; get_job lists its %zu",
+                          id, status_name(job.status), path, artifacts.count);
 }
 
 bool tool_query_results(struct call *call, struct error *err)

@@ -7,11 +7,11 @@
 #define CLIENT_PATIENCE_MS MINUTE_MS
 
 /* Starts a command line with the program. */
-bool client_begin(struct strings *argv, struct error *err);
+MUST_CHECK bool client_begin(struct strings *argv, struct error *err);
 /* Runs it with `arguments`, which end with NULL. `env` and `out` may be NULL. A failure's message has Docker's own
  * words, and is an ERROR_TRANSIENT when the daemon did not answer. */
-bool client_run(const struct strings *env, int64_t timeout_ms, struct buffer *out, const char *const *arguments,
-                struct error *err);
+MUST_CHECK bool client_run(const struct strings *env, int64_t timeout_ms, struct buffer *out,
+                           const char *const *arguments, struct error *err);
 #define client_ask(out, err, ...) \
     client_run(NULL, CLIENT_PATIENCE_MS, (out), (const char *const[]){__VA_ARGS__, NULL}, (err))
 /* Sets the error for what a failed command said, with the remedy where one is known. Always false. */
@@ -20,4 +20,4 @@ bool client_explain(const char *said, struct error *err);
 /* Appends the variables that choose the daemon, as fields (frame.h). */
 void client_endpoint(struct buffer *endpoint);
 /* Removes a container, running or not, from the daemon that `endpoint` chooses. A missing one is no error. */
-bool client_remove(const struct buffer *endpoint, const char *name, struct error *err);
+MUST_CHECK bool client_remove(const struct buffer *endpoint, const char *name, struct error *err);

@@ -4,7 +4,7 @@
 #include "runtimes/backends/docker/image_upload.h"
 
 /* Fails where the daemon cannot give the sandbox its image or hold its limits. */
-bool container_is_possible(const struct sandbox *box, const struct daemon *daemon, struct error *err);
+MUST_CHECK bool container_is_possible(const struct sandbox *box, const struct daemon *daemon, struct error *err);
 /* For a possible container: adds `run` and all that follows it, and sets the guest's duties. */
 void container_arguments(struct sandbox *box, const struct daemon *daemon, const struct uploads *uploads,
                          struct strings *argv);

@@ -18,7 +18,8 @@ struct daemon {
 };
 
 /* `oci_runtime` is NULL for the daemon's default. One that is not registered is refused. */
-bool daemon_learn(const struct config *config, const char *oci_runtime, struct daemon *out, struct error *err);
+MUST_CHECK bool daemon_learn(const struct config *config, const char *oci_runtime, struct daemon *out,
+                             struct error *err);
 /* Makes the next daemon_learn ask again. */
 void daemon_forget(const struct daemon *daemon);
 /* Whether it has a security option, such as "apparmor" or "rootless". */

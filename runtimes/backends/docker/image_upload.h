@@ -15,7 +15,8 @@ struct uploads {
 };
 
 /* May briefly make a container with the sandbox's name. */
-bool uploads_provide(const struct sandbox *box, const struct daemon *daemon, struct uploads *out, struct error *err);
+MUST_CHECK bool uploads_provide(const struct sandbox *box, const struct daemon *daemon, struct uploads *out,
+                                struct error *err);
 /* After a start that missed one of them, as after `docker system prune`: the next start sees to both again. */
 void uploads_doubt(const struct uploads *uploads, const struct daemon *daemon);
 void uploads_cleanup(struct uploads *uploads);

@@ -15,13 +15,13 @@ struct cluster {
 /* config.yaml's section, or NULL. */
 const json_t *cluster_settings(const struct worker_context *worker);
 /* The cluster for a new pod. A worker stays with the context that was current at its first. */
-bool cluster_choose(const struct sandbox *box, struct cluster *out, struct error *err);
+MUST_CHECK bool cluster_choose(const struct sandbox *box, struct cluster *out, struct error *err);
 void cluster_cleanup(struct cluster *cluster);
 /* Adds kubectl and the flags that choose the cluster. */
 void cluster_command(const struct cluster *cluster, struct strings *argv);
 
 /* A sandbox's folder names its cluster for as long as its pod may exist, so that any worker can sweep it. */
-bool cluster_record(const struct cluster *cluster, const char *folder, struct error *err);
+MUST_CHECK bool cluster_record(const struct cluster *cluster, const char *folder, struct error *err);
 bool cluster_is_recorded(const char *folder);
-bool cluster_recall(const char *folder, struct cluster *out, struct error *err);
+MUST_CHECK bool cluster_recall(const char *folder, struct cluster *out, struct error *err);
 void cluster_forget(const char *folder);

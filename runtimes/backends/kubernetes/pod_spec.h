@@ -18,4 +18,4 @@ struct digest pod_home_label(const struct worker_context *worker);
 /* NULL if the job's image is not one that a pod may have. */
 json_t *pod_spec(const struct sandbox *box, struct error *err);
 /* False if the cluster's admission has changed the pod so that it is less of a sandbox. */
-bool pod_spec_survived(const json_t *sent, const json_t *admitted, struct error *err);
+MUST_CHECK bool pod_spec_survived(const json_t *sent, const json_t *admitted, struct error *err);

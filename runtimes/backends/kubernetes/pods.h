@@ -20,4 +20,4 @@ typedef bool pod_test(const json_t *seen, void *context);
 /* Watches the pod from `seen` on, until the test passes (ANSWER_OK) or the pod is gone (ANSWER_NO_POD). */
 enum answer pod_await(struct pod *pod, pod_test *test, void *context, struct patience patience, struct error *err);
 /* True once the pod is gone. With `ended`, the caller has seen its processes end, and the kubelet is not awaited. */
-bool pod_remove(struct pod *pod, bool ended, struct patience patience, struct error *err);
+MUST_CHECK bool pod_remove(struct pod *pod, bool ended, struct patience patience, struct error *err);

@@ -4,4 +4,4 @@
 #include "runtimes/sandbox/backend.h"
 
 /* Writes config.json in the sandbox's folder. */
-bool bundle_write(const struct sandbox *box, struct error *err);
+MUST_CHECK bool bundle_write(const struct sandbox *box, struct error *err);

@@ -11,10 +11,11 @@ struct confinement {
 };
 
 /* Before the spawn. Sets the sandbox's duties and records what is enforced. */
-bool confinement_prepare(struct confinement *confinement, struct sandbox *box, struct error *err);
+MUST_CHECK bool confinement_prepare(struct confinement *confinement, struct sandbox *box, struct error *err);
 /* After the spawn. */
-bool confinement_note_start(const struct confinement *confinement, const struct sandbox *box, struct error *err);
+MUST_CHECK bool confinement_note_start(const struct confinement *confinement, const struct sandbox *box,
+                                       struct error *err);
 /* Once the guest has answered, and before it gets a job. */
-bool confinement_complete(struct confinement *confinement, const struct sandbox *box, struct error *err);
+MUST_CHECK bool confinement_complete(struct confinement *confinement, const struct sandbox *box, struct error *err);
 /* Kills all that was confined for the sandbox with that folder, and waits until it is gone. */
-bool confinement_end(const char *folder, struct error *err);
+MUST_CHECK bool confinement_end(const char *folder, struct error *err);

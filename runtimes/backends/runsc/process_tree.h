@@ -7,6 +7,6 @@
 #include "jobs/base/error.h"
 
 /* Appends `head`, which must be our unreaped child, and its descendants of the moment to the file `record`. */
-bool process_tree_record(const char *record, pid_t head, struct error *err);
+MUST_CHECK bool process_tree_record(const char *record, pid_t head, struct error *err);
 /* Kills the recorded processes and their descendants, and waits until they have ended. No record is no error. */
-bool process_tree_end(const char *record, struct error *err);
+MUST_CHECK bool process_tree_end(const char *record, struct error *err);
