@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -155,21 +154,14 @@ static void record_event(struct gateway_link *link, const struct frame *frame)
         link->events.record(link->events.context, kind, detail);
 }
 
-static bool next_but_events(struct gateway_link *link, struct frame *frame)
-{
-    enum frame_status status;
-    while ((status = channel_next(&link->channel, frame)) == FRAME_FOUND && frame->type == FRAME_GATEWAY_EVENT)
-        record_event(link, frame);
-    link->channel.closed |= status == FRAME_BROKEN;
-    return status == FRAME_FOUND;
-}
-
 bool gateway_link_next(struct gateway_link *link, struct frame *frame)
 {
-    while (next_but_events(link, frame))
-        if (frame_is_stream(frame->type))
-            return true;
-    return false;
+    enum frame_status status;
+    while ((status = channel_next(&link->channel, frame)) == FRAME_FOUND && !frame_is_stream(frame->type))
+        if (frame->type == FRAME_GATEWAY_EVENT)
+            record_event(link, frame);
+    link->channel.closed |= status == FRAME_BROKEN;
+    return status == FRAME_FOUND;
 }
 
 static bool fault_to_error(const struct frame *frame, struct error *err)
@@ -185,20 +177,12 @@ static bool fault_to_error(const struct frame *frame, struct error *err)
 static bool await_frame(struct gateway_link *link, int stop_fd, int64_t deadline_ms, struct frame *frame,
                         struct error *err)
 {
-    struct channel *channel = &link->channel;
-    while (!next_but_events(link, frame)) {
-        if (channel->closed)
-            return error_set(err, "sandbatch-gateway ended unexpectedly");
-        channel_write(channel);
-        struct pollfd fds[] = {{.fd = channel->in_fd, .events = channel->outgoing.size ? POLLIN | POLLOUT : POLLIN},
-                               {.fd = stop_fd, .events = POLLIN}};
-        if (TEMP_FAILURE_RETRY(poll(fds, COUNT_OF(fds), clock_poll_timeout(deadline_ms))) <= 0)
-            return error_transient(err, "sandbatch-gateway did not answer in time");
-        if (fds[1].revents)
-            return error_transient(err, "stopped");
-        channel_read(channel);
+    while (channel_await(&link->channel, stop_fd, deadline_ms, frame, err)) {
+        if (frame->type != FRAME_GATEWAY_EVENT)
+            return frame->type != FRAME_FAULT || fault_to_error(frame, err);
+        record_event(link, frame);
     }
-    return frame->type != FRAME_FAULT || fault_to_error(frame, err);
+    return error_wrap(err, "sandbatch-gateway");
 }
 
 struct gateway_link *gateway_link_start(const struct spec *spec, const struct policy *policy, struct event_sink events,

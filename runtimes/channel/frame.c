@@ -2,9 +2,12 @@
 
 #include <endian.h>
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "jobs/base/clock.h"
 
 void channel_send(struct channel *channel, enum frame_type type, uint32_t stream, const void *payload, size_t size)
 {
@@ -63,6 +66,35 @@ enum frame_status channel_next(struct channel *channel, struct frame *frame)
     *frame = (struct frame){be32toh(header[0]) >> 24, be32toh(header[0]) & 0xffffff, start + FRAME_HEADER_BYTES, size};
     channel->taken += FRAME_HEADER_BYTES + size;
     return FRAME_FOUND;
+}
+
+bool channel_await(struct channel *channel, int stop_fd, int64_t deadline_ms, struct frame *frame, struct error *err)
+{
+    enum frame_status status;
+    while ((status = channel_next(channel, frame)) == FRAME_MISSING) {
+        if (channel->closed)
+            return error_set(err, "it ended without an answer");
+        channel_write(channel); /* if the other end has gone, what it sent before is still to be read */
+        struct pollfd watched[] = {{channel->in_fd, POLLIN, 0},
+                                   {channel->outgoing.size ? channel->out_fd : -1, POLLOUT, 0},
+                                   {stop_fd, POLLIN, 0}};
+        if (TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), clock_poll_timeout(deadline_ms))) <= 0)
+            return error_transient(err, "it did not answer in time");
+        if (watched[2].revents)
+            return error_transient(err, "it was no longer wanted");
+        channel_read(channel);
+    }
+    return status == FRAME_FOUND || error_set(err, "it sent something that is no frame");
+}
+
+bool channel_flush(struct channel *channel)
+{
+    while (channel_write(channel)) {
+        if (!channel->outgoing.size)
+            return true;
+        poll(&(struct pollfd){channel->out_fd, POLLOUT, 0}, 1, -1);
+    }
+    return false;
 }
 
 void channel_cleanup(struct channel *channel)

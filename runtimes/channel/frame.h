@@ -65,7 +65,7 @@ struct cipher {
     void (*apply)(struct cipher *cipher, char *data, size_t size);
 };
 
-/* One end. It never blocks: the owner polls the descriptors, which it has made non-blocking and which stay its own. */
+/* One end. The descriptors are non-blocking and stay the owner's, who polls them or waits in channel_await. */
 struct channel {
     int in_fd;
     int out_fd;
@@ -89,6 +89,12 @@ enum frame_status { FRAME_MISSING, FRAME_FOUND, FRAME_BROKEN };
 
 /* Takes the next whole frame that was read. */
 enum frame_status channel_next(struct channel *channel, struct frame *frame);
+/* Sends what is queued while it waits for the next frame. `stop_fd` may be -1, and the steady deadline NEVER_MS; when
+ * either ends the wait, that is an ERROR_TRANSIENT. A message calls the other end "it". */
+MUST_CHECK bool channel_await(struct channel *channel, int stop_fd, int64_t deadline_ms, struct frame *frame,
+                              struct error *err);
+/* Waits until all that is queued is written. False when the other end has gone. */
+bool channel_flush(struct channel *channel);
 void channel_cleanup(struct channel *channel);
 
 void fields_add(struct buffer *fields, const char *name, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -23,26 +23,13 @@ struct gateway {
     int64_t burst_end_ms; /* steady, or NEVER_MS */
 };
 
-static bool flush(struct channel *channel)
-{
-    while (channel->outgoing.size)
-        if (poll(&(struct pollfd){.fd = channel->out_fd, .events = POLLOUT}, 1, -1) < 0 || !channel_write(channel))
-            return false;
-    return true;
-}
-
 static bool read_orders(struct gateway *gateway, struct error *err)
 {
-    struct channel *channel = &gateway->channel;
     OWNED(buffer) struct buffer fields = {0};
     for (struct frame frame = {0}; frame.type != FRAME_SETUP;) {
-        enum frame_status status = channel_next(channel, &frame);
-        if (status == FRAME_BROKEN || (status == FRAME_MISSING && channel->closed))
+        if (!channel_await(&gateway->channel, -1, NEVER_MS, &frame, err))
             return error_set(err, "the gateway got no orders");
-        if (status == FRAME_FOUND)
-            buffer_append(&fields, frame.payload, frame.size);
-        else if (poll(&(struct pollfd){.fd = channel->in_fd, .events = POLLIN}, 1, -1) > 0)
-            channel_read(channel);
+        buffer_append(&fields, frame.payload, frame.size);
     }
     gateway->rules = rules_load(fields_text(&fields, "orders"), fields_text(&fields, "policy"), err);
     gateway->ledger = gateway->rules ? ledger_new(gateway->rules, err) : NULL;
@@ -54,7 +41,7 @@ static bool read_orders(struct gateway *gateway, struct error *err)
 static bool send_content(void *context, const void *data, size_t size, struct error *err)
 {
     channel_send(context, FRAME_STREAM_DATA, 0, data, size);
-    return flush(context) || error_set(err, "the host has gone");
+    return channel_flush(context) || error_set(err, "the host has gone");
 }
 
 static bool serve_url(struct gateway *gateway, struct error *err)
@@ -215,5 +202,5 @@ bool gateway_run(int channel_fd)
         ledger_send(gateway.ledger, &gateway.channel);
     if (!served)
         send_fault(&gateway.channel, &err);
-    return flush(&gateway.channel) && served;
+    return channel_flush(&gateway.channel) && served;
 }

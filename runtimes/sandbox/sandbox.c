@@ -1,8 +1,6 @@
 #include "runtimes/sandbox/sandbox.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -73,29 +71,14 @@ static bool queue_setup(struct sandbox *box, struct error *err)
 /* Sends what is queued, and waits for READY. */
 static bool await_ready(struct sandbox *box, int64_t limit_ms, int stop_fd, struct buffer *fields, struct error *err)
 {
-    struct channel *channel = &box->channel;
-    const int64_t deadline_ms = clock_steady_ms() + limit_ms;
-    for (;;) {
-        struct frame frame;
-        enum frame_status status = channel_next(channel, &frame);
-        if (status == FRAME_FOUND && frame.type == FRAME_READY)
-            return sink_to_buffer(fields, frame.payload, frame.size, err);
-        if (status == FRAME_FOUND && frame.type == FRAME_FAULT)
-            return error_set(err, "%.*s", (int)min64((int64_t)frame.size, 500), frame.payload);
-        if (status != FRAME_MISSING)
-            return error_set(err, "it sent something other than the guest's answer");
-        if (channel->closed)
-            return error_set(err, "it ended before the guest answered");
-
-        channel_write(channel);
-        struct pollfd watched[] = {{channel->in_fd, POLLIN | (channel->outgoing.size ? POLLOUT : 0), 0},
-                                   {stop_fd, POLLIN, 0}};
-        if (TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), clock_poll_timeout(deadline_ms))) <= 0)
-            return error_transient(err, "the guest did not answer in %s", duration_text(limit_ms).text);
-        if (watched[1].revents)
-            return error_transient(err, "it was no longer wanted");
-        channel_read(channel);
-    }
+    struct frame frame;
+    if (!channel_await(&box->channel, stop_fd, clock_steady_ms() + limit_ms, &frame, err))
+        return false;
+    if (frame.type == FRAME_FAULT)
+        return error_set(err, "%.*s", (int)min64((int64_t)frame.size, 500), frame.payload);
+    if (frame.type != FRAME_READY)
+        return error_set(err, "it sent something other than the guest's answer");
+    return sink_to_buffer(fields, frame.payload, frame.size, err);
 }
 
 static bool boot(struct sandbox *box, struct error *err)

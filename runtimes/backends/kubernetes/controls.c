@@ -1,13 +1,9 @@
 #include "runtimes/backends/kubernetes/controls.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "jobs/base/clock.h"
-#include "jobs/base/units.h"
 #include "runtimes/backends/kubernetes/cluster.h"
 #include "runtimes/backends/kubernetes/pod_spec.h"
 #include "runtimes/channel/cipher.h"
@@ -44,25 +40,16 @@ bool controls_ask_guest(struct sandbox *box, struct buffer *answer, struct error
     struct channel channel = {.in_fd = box->channel_fd, .out_fd = box->channel_fd, .reading_cipher = box->cipher};
     queue_wishes(box->profile, key, &channel);
 
-    const int64_t deadline_ms = clock_steady_ms() + box->boot_limit_ms;
     struct frame frame;
-    enum frame_status status;
-    while ((status = channel_next(&channel, &frame)) == FRAME_MISSING) {
+    if (!channel_await(&channel, box->stop_fd, clock_steady_ms() + box->boot_limit_ms, &frame, err)) {
         if (channel.closed)
             return error_transient(err, "the pod ended before the guest answered");
-        channel_write(&channel);
-        struct pollfd watched[] = {{channel.in_fd, POLLIN | (channel.outgoing.size ? POLLOUT : 0), 0},
-                                   {box->stop_fd, POLLIN, 0}};
-        if (TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), clock_poll_timeout(deadline_ms))) <= 0)
-            return error_transient(err, "the guest did not answer in %s", duration_text(box->boot_limit_ms).text);
-        if (watched[1].revents)
-            return error_transient(err, "it was no longer wanted");
-        channel_read(&channel);
+        return error_wrap(err, "waiting for the guest of kubernetes.guest_image");
     }
-    if (status == FRAME_FOUND && frame.type == FRAME_FAULT)
+    if (frame.type == FRAME_FAULT)
         return error_set(err, "the guest cannot run in this pod: %.*s", (int)min64((int64_t)frame.size, 500),
                          frame.payload);
-    if (status != FRAME_FOUND || frame.type != FRAME_POD)
+    if (frame.type != FRAME_POD)
         return error_set(err, "the pod sent something other than the guest's answer; build kubernetes.guest_image from "
                               "this version of sandbatch");
     return sink_to_buffer(answer, frame.payload, frame.size, err);
