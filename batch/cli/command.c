@@ -15,7 +15,7 @@ static const struct {
     struct flag flag;
 } shared_flags[] = {
     {FLAGS_ENVELOPE, {"policy", 0, "NAME", "permit this policy, and use it for every job"}},
-    {FLAGS_ENVELOPE, {"runtime", 0, "NAME", "run every job on runsc, docker or kubernetes"}},
+    {FLAGS_ENVELOPE, {"runtime", 0, "NAME", "run every job on " RUNTIME_NAMES}},
     {FLAGS_ENVELOPE, {"image", 0, "NAME", "run every job in this image"}},
     {FLAGS_ENVELOPE, {"scope", 0, "NAME", "put the jobs in a scope, which needs, from and key never leave"}},
     {FLAGS_ENVELOPE, {"allow-path", 0, "PATH", "let manifests read this file or folder too; may be repeated"}},

@@ -126,9 +126,8 @@ static struct diagnosis judge(const struct examination *exam, const struct check
     if (type && listener_heard(exam->listeners[listener_of(type)].fd, type, exam->token))
         return (struct diagnosis){GRADE_FAILED, "it reached doctor's listener on the host", mechanism, check->remedy};
     if (code == PROBE_BREACHED && !mechanism && is_accepted_gap(exam, check->control))
-        return (struct diagnosis){
-            GRADE_WARNING, said, mechanism,
-            "kubernetes.accept_gaps in config.yaml accepts this; a gVisor RuntimeClass would hold it"};
+        return (struct diagnosis){GRADE_WARNING, said, mechanism,
+                                  "accept_gaps in config.yaml accepts this; a gVisor RuntimeClass would hold it"};
     if (code == PROBE_UNSURE && is_rlimit_for_each(mechanism))
         return (struct diagnosis){GRADE_WARNING, said, mechanism, "several processes can use more; " GET_A_CGROUP};
     if (code == PROBE_BREACHED || (check->ending && *said))

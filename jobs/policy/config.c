@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "jobs/base/files.h"
+#include "jobs/policy/runtime.h"
 
 bool retention_age_check(const char *text, struct error *err)
 {
@@ -23,32 +24,7 @@ static const struct field retention_fields[] = {
     {0},
 };
 
-static const struct field runsc_fields[] = {
-    FIELD("platform", ONE_OF("systrap", "ptrace", "kvm"), "gVisor's platform; default: runsc's own"),
-    {0},
-};
-
-static const struct field toleration_fields[] = {
-    FIELD("key", &shape_text, "The taint's key"),
-    FIELD("operator", ONE_OF("Equal", "Exists"), "How the value is compared"),
-    FIELD("value", &shape_text, "The taint's value"),
-    FIELD("effect", ONE_OF("NoSchedule", "PreferNoSchedule", "NoExecute"), "The taint's effect"),
-    FIELD("tolerationSeconds", SHAPE(.kind = SHAPE_INTEGER), "How long NoExecute is tolerated"),
-    {0},
-};
-
-static const struct field kubernetes_fields[] = {
-    FIELD("context", &shape_word, "The kubeconfig context; default: the current one"),
-    FIELD("namespace", &shape_word, "Where pods are made; default: sandbatch"),
-    FIELD("runtime_class", &shape_word, "The pods' RuntimeClass, or none; default: gvisor"),
-    FIELD("guest_image", &shape_word, "The image that carries sandbatch-guest"),
-    FIELD("node_selector", SHAPE(.kind = SHAPE_MAP, .item = &shape_text), "Labels that a node must have"),
-    FIELD("tolerations", LIST_OF(RECORD_OF(toleration_fields)), "Taints that pods tolerate"),
-    FIELD("start_timeout", &shape_duration, "How long a pod may wait for quota, a node and its images; default: 5m"),
-    FIELD("accept_gaps", LIST_OF(ONE_OF("disk", "network", "noexec", "pids")),
-          "Controls that a pod cannot hold, accepted by name"),
-    {0},
-};
+#define RUNTIME_FIELD(name) FIELD(#name, &runtime_##name##_settings, "The " #name " runtime"),
 
 static const struct field fields[] = {
     FIELD("allowed_policies", &shape_words, "Policies that a manifest may name; default: strict and your own"),
@@ -56,8 +32,7 @@ static const struct field fields[] = {
     FIELD("on_finish", &shape_command, "A command that gets each finished job as JSON on stdin"),
     FIELD("retention", RECORD_OF(retention_fields), "What gc does when it is given no flags"),
     FIELD("max_image_size", SHAPE(.kind = SHAPE_SIZE, .least = 1), "The largest image that is pulled; default: 10G"),
-    FIELD("runsc", RECORD_OF(runsc_fields), "The runsc runtime"),
-    FIELD("kubernetes", RECORD_OF(kubernetes_fields), "The kubernetes runtime"),
+    RUNTIMES(RUNTIME_FIELD) /* a section for each */
     {0},
 };
 

@@ -234,7 +234,10 @@ static struct policy *policy_from_json(json_t *json)
 struct policy *policy_load(const char *home, const char *name, struct error *err)
 {
     OWNED(strings) struct strings chain = {0};
-    OWNED(json) json_t *json = json_pack("{s:o}", "name", json_lossy_text(name));
+    OWNED(strings) struct strings runtimes = {0};
+    strings_extend(&runtimes, runtime_shape.choices);
+    OWNED(json)
+    json_t *json = json_pack("{s:o s:o}", "name", json_lossy_text(name), "runtimes", json_from_strings(&runtimes));
     return resolve(home, name, NULL, &chain, json, err) ? policy_from_json(json) : NULL;
 }
 

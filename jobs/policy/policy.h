@@ -5,6 +5,7 @@
 #include "jobs/base/error.h"
 #include "jobs/base/json.h"
 #include "jobs/policy/limits.h"
+#include "jobs/policy/runtime.h"
 
 enum network_mode { NETWORK_NONE, NETWORK_ALLOW, NETWORK_FULL };
 
@@ -33,8 +34,6 @@ struct policy {
 
 /* The keys of a policy file. */
 extern const struct shape policy_shape;
-/* One of the runtimes' names. */
-extern const struct shape runtime_shape;
 
 /* A built-in policy, or HOME/policies/NAME.yaml. */
 struct policy *policy_load(const char *home, const char *name, struct error *err);

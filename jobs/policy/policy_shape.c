@@ -44,11 +44,6 @@ static bool check_oci_runtime(const char *name, struct error *err)
            error_invalid(err, "\"%.100s\" is not the name of a Docker runtime, such as runsc or kata", name);
 }
 
-const struct shape runtime_shape = {
-    .kind = SHAPE_CHOICE,
-    .choices = (const char *const[]){"runsc", "docker", "kubernetes", NULL},
-};
-
 static const struct shape hosts = {.kind = SHAPE_LIST, .item = CHECKED_TEXT(host_pattern_check)};
 
 static const struct field network_fields[] = {
@@ -111,7 +106,7 @@ static const struct field fields[] = {
     FIELD("limits", &limits_shape, "Limits for a manifest that sets none"),
     FIELD("max", &limits_shape, "The most that a manifest may ask for"),
     FIELD("runtimes", SHAPE(.kind = SHAPE_LIST, .least = 1, .item = &runtime_shape),
-          "The runtimes that a job may use; the first is the default"),
+          "The runtimes that a job may use, of which the first is the default; default: all"),
     FIELD("images", &shape_words, "Patterns for the images that may be pulled"),
     FIELD("oci_runtime", CHECKED_TEXT(check_oci_runtime), "Docker's --runtime, such as runsc or kata"),
     FIELD("seccomp", &shape_word, "A seccomp profile in Docker's format, relative to this policy"),

@@ -21,14 +21,12 @@ static char *candidates(const char *usage)
 
 static char *flag_candidates(const struct flag *flag)
 {
-    if (same_text(flag->name, "runtime"))
-        return xstrdup("runsc docker kubernetes");
-    if (!same_text(flag->value, "STATUS"))
-        return candidates(flag->value);
     OWNED(strings) struct strings names = {0};
-    for (enum status status = 0; status < STATUS_INTERRUPTED; status++)
+    if (same_text(flag->name, "runtime"))
+        strings_extend(&names, runtime_shape.choices);
+    for (enum status status = 0; same_text(flag->value, "STATUS") && status < STATUS_INTERRUPTED; status++)
         strings_add(&names, status_name(status));
-    return strings_join(&names, " ");
+    return names.count ? strings_join(&names, " ") : candidates(flag->value);
 }
 
 void bash_append_arm(struct buffer *out, const struct command *command, const char *path)

@@ -7,21 +7,17 @@
 
 #include "jobs/base/text.h"
 
-#define BACKEND(name) extern const struct backend backend_##name;
-#include "backends.inc"
-#undef BACKEND
+#define DECLARATION(name) extern const struct backend backend_##name;
+#define ADDRESS(name) &backend_##name,
 
-static const struct backend *const backends[] = {
-#define BACKEND(name) &backend_##name,
-#include "backends.inc" // NOLINT(readability-duplicate-include)
-#undef BACKEND
-};
+RUNTIMES(DECLARATION)
+const struct backend *const backends[] = {RUNTIMES(ADDRESS) NULL};
 
 const struct backend *backend_find(const char *name, struct error *err)
 {
-    for (size_t i = 0; i < COUNT_OF(backends); i++)
-        if (same_text(backends[i]->name, name))
-            return backends[i];
+    for (const struct backend *const *backend = backends; *backend; backend++)
+        if (same_text((*backend)->name, name))
+            return *backend;
     error_invalid(err, "this version of sandbatch has no runtime \"%s\"", name);
     return NULL;
 }

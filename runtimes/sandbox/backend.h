@@ -89,6 +89,16 @@ struct evidence {
     char detail[512];
 };
 
+/* Doctor's question to a runtime: in which ways can it run jobs here? */
+struct survey {
+    const struct config *config;
+    const struct policy *policy;
+    bool named;        /* the user asked for this runtime */
+    const char *image; /* the one that the user named, or NULL */
+    /* Takes one way, with its OCI runtime or NULL. One with a `problem` is only warned of, and not tried. */
+    void (*found)(const struct survey *survey, const char *oci_runtime, const char *problem);
+};
+
 struct backend {
     const char *name;
     bool local_images; /* it runs images from the home folder */
@@ -106,9 +116,14 @@ struct backend {
     bool (*checkpoint)(struct sandbox *box, const char *folder, struct error *err);
     /* Appends what a snapshot depends on besides its profile: the runtime's build, say. */
     bool (*snapshot_key)(const struct worker_context *worker, struct buffer *key, struct error *err);
+    /* Starts no sandbox. False, with the remedy, when the runtime is not there. */
+    bool (*survey)(const struct survey *survey, struct error *err);
+    /* Optional. Removes what the runtime keeps of images that the home no longer has. */
+    void (*collect_garbage)(const struct config *config);
 };
 
-/* Each backends/NAME/ defines `const struct backend backend_NAME`, and the build lists the folders. */
+/* Each backends/NAME/ defines `const struct backend backend_NAME`, and the build lists the folders. Ends with NULL. */
+extern const struct backend *const backends[];
 const struct backend *backend_find(const char *name, struct error *err);
 
 /* Starts the child whose stdin and stdout are the channel: one end of a socket pair. Its stderr is for sandbox_log. */

@@ -15,7 +15,7 @@ char *spec_text(const struct spec *spec)
 
 struct limits spec_local_limits(const struct spec *spec)
 {
-    return spec->needs_gathering || same_text(spec->runtime, "kubernetes") ? (struct limits){0} : spec->limits;
+    return spec->needs_gathering || runtime_named(spec->runtime)->remote ? (struct limits){0} : spec->limits;
 }
 
 static int64_t rank_of(const struct spec *spec, int64_t now_ms)

@@ -35,8 +35,7 @@ static bool run(struct invocation *call, struct error *err)
     OWNED(subjects) struct subjects subjects = {0};
     survey(envelope, policy, &subjects, &found);
     if (!subjects.count && !found.rows)
-        return error_invalid(err, "there is no runtime \"%.100s\"; choose runsc, docker or kubernetes",
-                             envelope->runtime);
+        return error_invalid(err, "there is no runtime \"%.100s\"; choose " RUNTIME_NAMES, envelope->runtime);
     bool all_started = false;
     if (subjects.count && !examine_all(call, policy, &subjects, &found, &all_started, err))
         return false;
@@ -58,7 +57,7 @@ const struct command command_doctor = {
     .flag_sets = FLAGS_RECORDS,
     .flags =
         (const struct flag[]){
-            {"runtime", 0, "RUNTIME", "examine only this one: runsc, docker or kubernetes"},
+            {"runtime", 0, "RUNTIME", "examine only this one: " RUNTIME_NAMES},
             {"image", 0, "IMAGE", "the image for the probe jobs; default: host"},
             {"policy", 0, "NAME", "the policy whose runtimes and seccomp profile are examined; default: strict"},
             {0},

@@ -4,7 +4,6 @@
 #include "batch/output/records.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/units.h"
-#include "runtimes/backends/docker/image_upload.h"
 #include "runtimes/images/catalog.h"
 #include "runtimes/sandbox/snapshot.h"
 #include "store/connection/reserve.h"
@@ -51,7 +50,9 @@ static bool collect_runtimes(const struct config *config, int64_t *freed_bytes, 
     snapshot_prune(config);
     if (!image_gc(config, freed_bytes, err))
         return false;
-    docker_gc(config);
+    for (const struct backend *const *backend = backends; *backend; backend++)
+        if ((*backend)->collect_garbage)
+            (*backend)->collect_garbage(config);
     return true;
 }
 

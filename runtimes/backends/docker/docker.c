@@ -170,6 +170,46 @@ static bool destroy(struct sandbox *box, struct error *err)
     return gone;
 }
 
+static bool has_no_network(const json_t *registered)
+{
+    OWNED(strings) struct strings flags = {0};
+    json_to_strings(json_object_get(registered, "runtimeArgs"), &flags);
+    OWNED_MEMORY char *line = strings_join(&flags, "=");
+    return strstr(line, "-network=none");
+}
+
+/* A runtime that lacks the flag is not tried unasked, as a start that fails for that can leave gVisor's processes. */
+static void survey_gvisor(const struct survey *question, const struct daemon *daemon)
+{
+    const char *name;
+    json_t *registered;
+    json_object_foreach (json_object_get(daemon->info, "Runtimes"), name, registered) {
+        const char *path = json_text_at(registered, "path");
+        bool chosen = same_text(name, daemon->runtime);
+        if (!path || !strstr(basename(path), "runsc") || (question->policy->oci_runtime && !chosen))
+            continue;
+        if (!has_no_network(registered))
+            question->found(question, name,
+                            "without --network=none, it cannot start a job on a new kernel; add \"runtimeArgs\": "
+                            "[\"--network=none\"] to that runtime in daemon.json, and reload Docker");
+        else if (!chosen)
+            question->found(question, name, NULL);
+    }
+}
+
+static bool survey(const struct survey *question, struct error *err)
+{
+    /* The operator may just have changed it. */
+    OWNED(daemon) struct daemon remembered = {.folder = daemon_folder(question->config)};
+    daemon_forget(&remembered);
+    OWNED(daemon) struct daemon daemon = {0};
+    if (!daemon_learn(question->config, question->policy->oci_runtime, &daemon, err))
+        return false;
+    question->found(question, question->policy->oci_runtime, NULL);
+    survey_gvisor(question, &daemon);
+    return true;
+}
+
 const struct backend backend_docker = {
     .name = "docker",
     .local_images = true,
@@ -178,4 +218,6 @@ const struct backend backend_docker = {
     .observe = observe,
     .destroy = destroy,
     .sweep = sweep,
+    .survey = survey,
+    .collect_garbage = docker_gc,
 };

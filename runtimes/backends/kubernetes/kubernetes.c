@@ -250,10 +250,21 @@ static bool sweep(const struct worker_context *worker, const char *name, const c
     return gone;
 }
 
+/* Having kubectl is no wish to have pods made in whatever cluster it points at. */
+static bool survey(const struct survey *question, struct error *err)
+{
+    if (!question->image || !(question->named || json_object_get(question->config->json, "kubernetes")))
+        return error_set(err, "a cluster is examined only when asked; run `sandbatch doctor --runtime kubernetes "
+                              "--image IMAGE`");
+    question->found(question, NULL, NULL);
+    return true;
+}
+
 const struct backend backend_kubernetes = {
     .name = "kubernetes",
     .start = start,
     .observe = observe,
     .destroy = destroy,
     .sweep = sweep,
+    .survey = survey,
 };

@@ -138,6 +138,14 @@ static bool snapshot_key(const struct worker_context *worker, struct buffer *key
     return runsc;
 }
 
+static bool survey(const struct survey *question, struct error *err)
+{
+    OWNED_MEMORY char *program = runsc_find(err);
+    if (program)
+        question->found(question, NULL, NULL);
+    return program;
+}
+
 const struct backend backend_runsc = {
     .name = "runsc",
     .local_images = true,
@@ -148,4 +156,5 @@ const struct backend backend_runsc = {
     .sweep = sweep,
     .checkpoint = checkpoint,
     .snapshot_key = snapshot_key,
+    .survey = survey,
 };

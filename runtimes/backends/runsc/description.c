@@ -1,0 +1,9 @@
+#include "jobs/policy/runtime.h"
+
+static const struct field fields[] = {
+    FIELD("platform", ONE_OF("systrap", "ptrace", "kvm"), "gVisor's platform; default: runsc's own"),
+    {0},
+};
+
+const struct shape runtime_runsc_settings = {.kind = SHAPE_RECORD, .fields = fields};
+const struct runtime runtime_runsc = {.remote = false};
