@@ -9,6 +9,8 @@ if(SANDBATCH_TESTS)
     file(GLOB support CONFIGURE_DEPENDS unit/support/*.c)
     add_library(test_support STATIC ${support})
     target_link_libraries(test_support PUBLIC batch docker_guard PkgConfig::CMOCKA)
+    # How unit/support/fake_backend.c gets in front of the real back ends.
+    target_link_options(test_support INTERFACE LINKER:--wrap=backend_find LINKER:--undefined=__wrap_backend_find)
     target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
     file(GLOB units CONFIGURE_DEPENDS unit/*_test.c)

@@ -37,5 +37,6 @@ int64_t queue_run(struct queue *queue, enum status status);
 /* Asks on a connection of its own. Columns are joined with | and rows with a space. Valid until the next call. */
 const char *queue_sql(struct queue *queue, const char *sql);
 #define assert_sql(queue, sql, expected) assert_string_equal(queue_sql((queue), (sql)), (expected))
+#define await_sql(queue, sql, expected) assert_eventually(same_text(queue_sql((queue), (sql)), (expected)))
 /* The ids from `first` to `last`. */
 struct ids ids_range(int64_t first, int64_t last);

@@ -9,6 +9,7 @@
 
 #include <cmocka.h>
 
+#include "jobs/base/clock.h"
 #include "jobs/base/error.h"
 
 #define assert_contains(text, part)                                  \
@@ -23,6 +24,12 @@
         if (!(call))                                   \
             fail_msg("%s: %s", #call, (err)->message); \
     } while (0)
+
+/* For what another thread brings about. Fails after a minute. */
+#define assert_eventually(condition)                                                               \
+    for (const int64_t until_ms_ = clock_steady_ms() + MINUTE_MS; !(condition); clock_sleep_ms(5)) \
+        if (clock_steady_ms() > until_ms_)                                                         \
+    fail_msg("never happened: %s", #condition)
 
 /* cmocka fixtures: *state becomes the path of a new, empty folder, which teardown removes. */
 int scratch_setup(void **state);
