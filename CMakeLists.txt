@@ -3,6 +3,7 @@ project(sandbatch VERSION 1.0.0 LANGUAGES C)
 
 option(SANDBATCH_TESTS "Build the unit tests (needs cmocka)" OFF)
 option(SANDBATCH_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(SANDBATCH_SANITIZE_THREADS "Build with ThreadSanitizer, and without the helper programs" OFF)
 option(SANDBATCH_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 option(SANDBATCH_WERROR "Treat warnings as errors" OFF)
 

@@ -25,7 +25,7 @@ install(TARGETS sandbatch RUNTIME DESTINATION bin)
 
 # The program is of no use without the helpers that it starts.
 foreach(helper IN ITEMS sandbatch-guest sandbatch-gateway sandbatch-docker-guard)
-    if(TARGET ${helper})
+    if(TARGET ${helper} AND NOT SANDBATCH_SANITIZE_THREADS)
         add_dependencies(sandbatch ${helper})
     endif()
 endforeach()
