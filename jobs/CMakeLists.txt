@@ -1,4 +1,5 @@
-pkg_check_modules(JOBS_LIBS REQUIRED IMPORTED_TARGET GLOBAL yaml-0.1 libarchive jansson libutf8proc nettle libpcre2-8)
+pkg_check_modules(JOBS_LIBS REQUIRED IMPORTED_TARGET GLOBAL
+    yaml-0.1>=0.2.2 libarchive>=3.4 jansson>=2.13 libutf8proc>=2.3 nettle>=3.7 libpcre2-8>=10.36)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(jobs STATIC ${sources})

@@ -18,7 +18,7 @@ static bool add_pair(json_t *object, const struct flag_value *given, struct erro
     const char *equals = strchr(given->text, '=');
     if (!equals)
         return error_invalid(err, "--%s takes NAME=VALUE, and \"%s\" has no \"=\"", given->flag->name, given->text);
-    json_object_setn_new(object, given->text, (size_t)(equals - given->text), json_string(equals + 1));
+    json_put_at(object, given->text, (size_t)(equals - given->text), json_string(equals + 1));
     return true;
 }
 

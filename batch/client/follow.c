@@ -10,6 +10,7 @@
 #include "batch/worker/recovery.h"
 #include "batch/worker/worker.h"
 #include "jobs/base/clock.h"
+#include "jobs/base/process.h"
 #include "store/connection/bell.h"
 #include "store/queue/queue.h"
 
@@ -142,7 +143,7 @@ static bool take_signal(struct follower *follower, struct error *err)
         return error_set(err,
                          "stopped before the jobs had ended; they are cancelled, and their worker will record that");
     follower->tally.signal = signal;
-    OWNED_MEMORY char *why = xasprintf("the command that submitted it got SIG%s", sigabbrev_np(signal));
+    OWNED_MEMORY char *why = xasprintf("the command that submitted it got %s", signal_name(signal));
     return store_cancel(follower->store, follower->ids, why, err);
 }
 

@@ -44,6 +44,12 @@ int64_t json_integer_at(const json_t *object, const char *key, int64_t fallback)
     return json_is_integer(value) ? json_integer_value(value) : fallback;
 }
 
+void json_put_at(json_t *object, const char *key, size_t size, json_t *value)
+{
+    OWNED_MEMORY char *part = xstrndup(key, size);
+    json_object_set_new(object, part, value);
+}
+
 static int append_dump(const char *data, size_t size, void *context)
 {
     buffer_append(context, data, size);

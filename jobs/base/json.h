@@ -17,5 +17,7 @@ void json_to_strings(const json_t *array, struct strings *out);
 const char *json_text_at(const json_t *object, const char *key);
 /* A member's integer, or `fallback`. */
 int64_t json_integer_at(const json_t *object, const char *key, int64_t fallback);
+/* Takes `value`, under the first `size` bytes of `key`. jansson has such a call only from 2.14 on. */
+void json_put_at(json_t *object, const char *key, size_t size, json_t *value);
 /* Compact text, which the caller frees. */
 char *json_compact(const json_t *value);

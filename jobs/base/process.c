@@ -218,3 +218,16 @@ char *program_helper(const char *name, struct error *err)
     }
     return TAKE(path);
 }
+
+const char *signal_name(int signal)
+{
+#define NAMED(name) [name] = #name
+    static const char *const names[] = {
+        NAMED(SIGHUP),  NAMED(SIGINT),  NAMED(SIGQUIT), NAMED(SIGILL),    NAMED(SIGTRAP), NAMED(SIGABRT),
+        NAMED(SIGBUS),  NAMED(SIGFPE),  NAMED(SIGKILL), NAMED(SIGUSR1),   NAMED(SIGSEGV), NAMED(SIGUSR2),
+        NAMED(SIGPIPE), NAMED(SIGALRM), NAMED(SIGTERM), NAMED(SIGSTKFLT), NAMED(SIGXCPU), NAMED(SIGXFSZ),
+        NAMED(SIGPROF), NAMED(SIGPOLL), NAMED(SIGPWR),  NAMED(SIGVTALRM), NAMED(SIGSYS),
+    };
+#undef NAMED
+    return signal >= 0 && (size_t)signal < COUNT_OF(names) ? names[signal] : NULL;
+}

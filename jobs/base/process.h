@@ -43,6 +43,9 @@ MUST_CHECK bool process_run(const struct strings *argv, const struct strings *en
                             int64_t timeout_ms, struct process_result *out, struct error *err);
 void process_result_cleanup(struct process_result *result);
 
+/* Such as "SIGKILL"; NULL for a real-time signal, and for one that ends no process. */
+const char *signal_name(int signal);
+
 /* Looks in PATH and then in the usual folders, as cron's PATH is short. A name with a slash is taken as it is.
  * NULL if there is no such program; the caller frees the result. */
 char *program_find(const char *name);

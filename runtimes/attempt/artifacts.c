@@ -103,12 +103,14 @@ static bool reserve(json_t *taken, const char *path)
 {
     if (json_object_get(taken, path))
         return false;
-    for (const char *slash = path; (slash = strchr(slash + 1, '/'));)
-        if (json_is_true(json_object_getn(taken, path, (size_t)(slash - path))))
+    for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        OWNED_MEMORY char *folder = xstrndup(path, (size_t)(slash - path));
+        if (json_is_true(json_object_get(taken, folder)))
             return false;
+    }
     for (const char *slash = path;
          (slash = strchr(slash + 1, '/')) && json_object_size(taken) < 10 * ARTIFACT_FILES_MAX;)
-        json_object_setn_new(taken, path, (size_t)(slash - path), json_false());
+        json_put_at(taken, path, (size_t)(slash - path), json_false());
     return json_object_set_new(taken, path, json_true()) == 0;
 }
 

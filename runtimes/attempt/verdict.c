@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "jobs/base/process.h"
 #include "jobs/base/units.h"
 
 static void add_noexec_hint(struct buffer *text, const struct policy *policy)
@@ -43,9 +44,9 @@ static void judge_failure(const struct transcript *seen, const struct spec *spec
                           struct outcome *out)
 {
     OWNED(buffer) struct buffer text = {0};
-    const char *name = seen->signal ? sigabbrev_np(seen->signal) : NULL;
+    const char *name = signal_name(seen->signal);
     if (seen->signal)
-        buffer_printf(&text, "killed by signal %d%s%s%s", seen->signal, name ? " (SIG" : "", name ? name : "",
+        buffer_printf(&text, "killed by signal %d%s%s%s", seen->signal, name ? " (" : "", name ? name : "",
                       name ? ")" : "");
     else
         buffer_printf(&text, "exited with code %d", seen->exit_code);
