@@ -156,6 +156,14 @@ static bool is_named(const json_t *entry, const char *wanted)
     return false;
 }
 
+/* A signature or an attestation, which Docker lists beside the image that it is about. */
+static bool is_about_another(const json_t *entry)
+{
+    const json_t *annotations = json_object_get(entry, "annotations");
+    return json_text_at(annotations, "io.containerd.manifest.subject") ||
+           json_text_at(annotations, "vnd.docker.reference.digest");
+}
+
 /* With `wanted` NULL, the entries are variants of one image, and the first that fits will do. */
 static const json_t *choose(const json_t *entries, const char *wanted, struct error *err)
 {
@@ -164,7 +172,7 @@ static const json_t *choose(const json_t *entries, const char *wanted, struct er
     OWNED(strings) struct strings names = {0};
     for (size_t i = 0; i < json_array_size(entries); i++) {
         const json_t *entry = json_array_get(entries, i);
-        if (!runs_here(json_object_get(entry, "platform")))
+        if (is_about_another(entry) || !runs_here(json_object_get(entry, "platform")))
             continue;
         if (!wanted || is_named(entry, wanted))
             return entry;

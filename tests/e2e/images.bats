@@ -162,6 +162,17 @@ refused() {
     assert_equal "$(cat "$(root_of one)/which" "$(root_of other)/which")" 12
 }
 
+@test "a signature that Docker lists beside an image is no second image" {
+    local digest
+    digest=$(layout oci 'f which image')
+    layout oci 'f which signature'
+    jq --arg digest "$digest" '.manifests[1].annotations = {"io.containerd.manifest.subject": $digest} |
+        .manifests |= reverse' oci/index.json >index.json
+    mv index.json oci/
+    sb image import signed oci
+    assert_equal "$(cat "$(root_of signed)/which")" image
+}
+
 @test "an official image is pulled on first use, once, though two jobs want it together" {
     need_registry
     tiny_tar root.tar

@@ -37,6 +37,11 @@ END
     assert_equal "$(sql 'SELECT path FROM artifacts')" plot.png
 }
 
+@test "ls -l says nothing of the host's links on stderr" {
+    run --separate-stderr sb_exec -- ls -l /usr/bin/awk /etc/os-release
+    assert_equal "$status|${#lines[@]}|$stderr" "0|2|"
+}
+
 @test "shells, Node, git, pip, npm and a compiler run" {
     policy tested 'extends: standard'
     job <<'END'
