@@ -77,6 +77,25 @@ install_runsc() {
     if [ "$(os_release VERSION_CODENAME)" = bookworm ] && download_runsc bookworm-backports "$folder"; then
         package=$folder/runsc.deb
     fi
-    apt_install "$package" || die "cannot install runsc; see https://gvisor.dev/docs/user_guide/install/"
+    apt_install "$package" || { gvisor_instructions >&2 && die "cannot install runsc; get gVisor's own, and run this again"; }
     rm -r "$folder"
 }
+
+# Printed and not run, as trusting another repository is for the machine's owner to decide.
+gvisor_instructions() {
+    cat <<'END'
+
+Where a distribution has no runsc, as Ubuntu 22.04 has none, gVisor's makers have a repository of their own
+(https://gvisor.dev/docs/user_guide/install/). As root:
+
+    apt-get install ca-certificates curl
+    curl -fsSL https://gvisor.dev/archive.key -o /usr/share/keyrings/gvisor.asc
+    echo 'deb [signed-by=/usr/share/keyrings/gvisor.asc] https://storage.googleapis.com/gvisor/releases release main' \
+        >/etc/apt/sources.list.d/gvisor.list
+    apt-get update && apt-get install runsc
+
+END
+}
+
+# From Debian 13 on, docker.io is only the daemon.
+install_docker_command() { command -v docker >/dev/null || apt_install docker-cli; }

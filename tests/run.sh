@@ -93,6 +93,7 @@ install() {
         if [[ $list != *.full.txt ]] || needed full_packages; then lists+=("$list"); fi
     done
     install_listed "${lists[@]}"
+    install_docker_command
     install_runsc
 }
 

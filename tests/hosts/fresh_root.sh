@@ -18,9 +18,13 @@ root=$(realpath -m "$2")
 make_root() {
     local mirror=
     [ "$(os_release ID)" != debian ] || mirror=$(apt_mirror)
+    # A mirror may be a snapshot, so the root's apt treats dates as this machine's does.
+    local dates
+    dates=$(apt-config dump Acquire::Check-Valid-Until Acquire::Check-Date)
     # packaging/images/debian-root.sh says why descriptors are closed.
     mmdebstrap --quiet --variant=minbase --keyring=/usr/share/keyrings/debian-archive-keyring.gpg \
-        --dpkgopt=force-unsafe-io "${SUITE:-bookworm}" "$root" ${mirror:+"$mirror"} 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-
+        ${dates:+"--aptopt=$dates"} --dpkgopt=force-unsafe-io \
+        "${SUITE:-bookworm}" "$root" ${mirror:+"$mirror"} 3>&- 4>&- 5>&- 6>&- 7>&- 8>&- 9>&-
     cp /etc/hosts "$root/etc/hosts"
     # There is no init here, so a package must not start its service.
     printf '#!/bin/sh\nexit 101\n' >"$root/usr/sbin/policy-rc.d"
