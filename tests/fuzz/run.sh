@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Builds the fuzzers and runs each, or those named. With no time it is a short pass that is the same every run.
+# Builds the fuzzers and runs each, or those named. SECONDS is CPU time for each, however busy the machine is.
+# With no time it is a short pass that is the same every run.
 # What a fuzzer finds is left in build-fuzz/found/, and what it has learned in build-fuzz/corpus/.
 #
 #   run.sh [SECONDS [NAME...]]
@@ -11,21 +12,34 @@ flags="-O$(($# > 0)) -g1"
 CC=clang cmake -S . -B build-fuzz -G Ninja -DSANDBATCH_FUZZ=ON -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="$flags" >/dev/null
 cmake --build build-fuzz --target fuzzers --parallel "$(nproc)" >build-fuzz/build.log || { cat build-fuzz/build.log && exit 1; }
 
+# fuzz NAME CORPUS FLAG...: one run, whose CPU time is added to `cpu_ms`.
+fuzz() {
+    local TIMEFORMAT='%3U %3S' spent user system
+    mkdir -p "$2" build-fuzz/found
+    spent=$({ time "build-fuzz/tests/fuzz/$1_fuzz" "${@:3}" -timeout=30 -artifact_prefix="build-fuzz/found/$1-" \
+        "$2" "tests/fuzz/seeds/$1" >"build-fuzz/$1.log" 2>&1; } 2>&1) || return
+    read -r user system <<<"${spent//[.,]/}"
+    cpu_ms=$((cpu_ms + 10#$user + 10#$system))
+}
+
+pass() {
+    if [ -z "$seconds" ]; then
+        rm -rf build-fuzz/short && fuzz "$1" build-fuzz/short -seed=1 -runs=3000
+        return
+    fi
+    while ((cpu_ms < seconds * 1000)); do
+        fuzz "$1" "build-fuzz/corpus/$1" -max_total_time=$((seconds - cpu_ms / 1000 + 10)) || return
+    done
+}
+
+seconds=${1-}
 names=("${@:2}")
 ((${#names[@]})) || mapfile -t names < <(basename -s _fuzz.c tests/fuzz/*_fuzz.c)
 failed=0
 for name in "${names[@]}"; do
-    corpus=build-fuzz/corpus/$name
-    bound=(-max_total_time="${1-}")
-    if [ -z "${1-}" ]; then
-        corpus=build-fuzz/short
-        rm -rf "$corpus"
-        bound=(-seed=1 -runs=3000)
-    fi
-    mkdir -p "$corpus" build-fuzz/found
-    if "build-fuzz/tests/fuzz/${name}_fuzz" "${bound[@]}" -timeout=30 -artifact_prefix="build-fuzz/found/$name-" \
-        "$corpus" "tests/fuzz/seeds/$name" >"build-fuzz/$name.log" 2>&1; then
-        echo "ok - fuzzing $name: $(tail -n 1 "build-fuzz/$name.log")"
+    cpu_ms=0
+    if pass "$name"; then
+        echo "ok - fuzzing $name for $((cpu_ms / 1000)) s of CPU: $(tail -n 1 "build-fuzz/$name.log")"
     else
         echo "not ok - fuzzing $name"
         tail -n 60 "build-fuzz/$name.log"
