@@ -186,6 +186,8 @@ static bool resolve(const char *home, const char *name, const struct node *asker
             return false;
     }
     inherit(resolved, own);
+    if (json_is_true(json_object_get(resolved, "ca_file_only")) && !json_object_get(resolved, "ca_file"))
+        return node_error(node_at_key(node, "ca_file_only"), err, "ca_file_only needs a ca_file to trust");
     return settle_limits(resolved, own, node, name, err) &&
            check_service_names(json_object_get(resolved, "services"), node_at_key(node, "services"), err);
 }

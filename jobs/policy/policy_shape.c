@@ -118,6 +118,7 @@ static const struct field fields[] = {
     FIELD("services", SHAPE(.kind = SHAPE_MAP, .check = check_service_name, .item = RECORD_OF(service_fields)),
           "APIs that a job can call without holding their credential"),
     FIELD("ca_file", &shape_word, "PEM certificates that the gateway trusts for services and url inputs"),
+    FIELD("ca_file_only", &shape_boolean, "Whether the gateway trusts ca_file alone, and not the host's authorities"),
     FIELD("binary_inputs", ONE_OF("allow", "refuse"), "Whether inputs that cannot be sanitised are let in"),
     FIELD("guardrails", RECORD_OF(guardrail_fields), "Scanning of code, inputs and outputs"),
     FIELD("approval", &approval, "Which jobs wait for `approve`: none, required, or those that ask for what is listed"),

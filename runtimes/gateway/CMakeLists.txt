@@ -10,4 +10,7 @@ list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(gateway STATIC ${sources})
 target_link_libraries(gateway PUBLIC runtimes PkgConfig::CURL ${HTTP_PARSER})
 
+file(GLOB_RECURSE data CONFIGURE_DEPENDS *.json)
+embed(gateway ${data})
+
 helper_program(sandbatch-gateway gateway)

@@ -1,6 +1,7 @@
 #include "runtimes/gateway/connection.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -52,6 +53,14 @@ static void serve_forward(const struct connection *connection, struct dial *dial
         run_tunnel(connection, server_fd, NULL);
 }
 
+static enum socks_reply socks_failure(const struct dial *dial, const struct error *err)
+{
+    return err->kind == ERROR_INVALID      ? SOCKS_NOT_ALLOWED
+           : dial->failure == ECONNREFUSED ? SOCKS_CONNECTION_REFUSED
+           : dial->failure == ENETUNREACH  ? SOCKS_NETWORK_UNREACHABLE
+                                           : SOCKS_HOST_UNREACHABLE;
+}
+
 static void serve_socks(const struct connection *connection, struct dial *dial)
 {
     struct error err;
@@ -63,7 +72,7 @@ static void serve_socks(const struct connection *connection, struct dial *dial)
     }
     int server_fd = open_tunnel(connection, dial, &endpoint, "SOCKS", &err);
     if (server_fd < 0)
-        socks_answer(connection->fd, err.kind == ERROR_INVALID ? SOCKS_NOT_ALLOWED : SOCKS_UNREACHABLE);
+        socks_answer(connection->fd, socks_failure(dial, &err));
     else if (socks_answer(connection->fd, SOCKS_CONNECTED))
         run_tunnel(connection, server_fd, NULL);
 }
@@ -83,9 +92,10 @@ static void answer(const struct connection *connection, int status, const struct
     write_all(connection->fd, response, strlen(response));
 }
 
-static void answer_turned_down(const struct connection *connection, const struct error *err)
+static void answer_turned_down(const struct connection *connection, const struct dial *dial, const struct error *err)
 {
-    answer(connection, err->kind == ERROR_INVALID ? HTTP_STATUS_FORBIDDEN : HTTP_STATUS_BAD_GATEWAY, err);
+    int failed = dial->failure == ETIMEDOUT ? HTTP_STATUS_GATEWAY_TIMEOUT : HTTP_STATUS_BAD_GATEWAY;
+    answer(connection, err->kind == ERROR_INVALID ? HTTP_STATUS_FORBIDDEN : failed, err);
 }
 
 static bool answer_unreadable(const struct connection *connection, struct error *err)
@@ -106,17 +116,18 @@ static bool serve_connect(const struct connection *connection, struct dial *dial
         return answer_unreadable(connection, &err);
     int server_fd = open_tunnel(connection, dial, &endpoint, "CONNECT", &err);
     if (server_fd < 0)
-        answer_turned_down(connection, &err);
+        answer_turned_down(connection, dial, &err);
     else if (write_all(connection->fd, established, strlen(established)))
         run_tunnel(connection, server_fd, &client->unread);
     return false;
 }
 
-static bool turn_down(const struct connection *connection, const char *place, bool answered, struct error *err)
+static bool turn_down(const struct connection *connection, const struct dial *dial, const char *place, bool answered,
+                      struct error *err)
 {
     ledger_turn_down(connection->ledger, place, err);
     if (!answered)
-        answer_turned_down(connection, err);
+        answer_turned_down(connection, dial, err);
     return false;
 }
 
@@ -125,7 +136,7 @@ static bool pass_on(const struct connection *connection, struct exchange *exchan
     struct error err;
     if (check_limits(connection, &err) && exchange_run(exchange, &err))
         return exchange->reusable;
-    return turn_down(connection, place, exchange->answered, &err);
+    return turn_down(connection, exchange->dial, place, exchange->answered, &err);
 }
 
 static bool serve_plain(const struct connection *connection, struct dial *dial, struct http_reader *client)
@@ -148,11 +159,11 @@ static bool serve_service(const struct connection *connection, struct dial *dial
     struct error err;
     if (same_text(method, "TRACE") || same_text(method, "CONNECT")) {
         error_invalid(&err, "a service takes no %s request", method);
-        return turn_down(connection, place, false, &err);
+        return turn_down(connection, dial, place, false, &err);
     }
     OWNED_MEMORY char *path = service_path(service, buffer_text(&client->message.target), &err);
     if (!path)
-        return turn_down(connection, place, false, &err);
+        return turn_down(connection, dial, place, false, &err);
 
     OWNED_MEMORY char *label =
         xasprintf("%s %s %.*s", method, place, (int)min64((int64_t)strcspn(path, "?"), 200), path);

@@ -1,12 +1,13 @@
 #include "runtimes/gateway/dial.h"
 
+#include <errno.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <string.h>
 
 #include "jobs/base/clock.h"
 
-enum { CONNECT_LIMIT_MS = 30 * SECOND_MS, BUFFER_BYTES = 128 * 1024 };
+enum { BUFFER_BYTES = 128 * 1024 };
 
 bool address_of_socket(const struct sockaddr *socket_address, struct address *out)
 {
@@ -52,11 +53,20 @@ static void set_options(struct dial *dial)
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, dial->reason);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_LIMIT_MS);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)dial->rules->connect_timeout_ms);
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)BUFFER_BYTES);
-    if (dial->rules->ca_file)
-        curl_easy_setopt(curl, CURLOPT_CAINFO, dial->rules->ca_file);
+}
+
+static bool set_authorities(const struct dial *dial, struct error *err)
+{
+    const struct buffer *certificates = &dial->rules->certificates;
+    struct curl_blob blob = {certificates->data, certificates->size, CURL_BLOB_NOCOPY};
+    /* The blob takes the place of the host's bundle, but Debian's libcurl also looks in a folder. */
+    if (dial->rules->only_certificates)
+        curl_easy_setopt(dial->curl, CURLOPT_CAPATH, NULL);
+    return !blob.len || curl_easy_setopt(dial->curl, CURLOPT_CAINFO_BLOB, &blob) == CURLE_OK ||
+           error_set(err, "this libcurl cannot take the policy's ca_file; use one that is built with OpenSSL");
 }
 
 bool dial_aim(struct dial *dial, const struct url *url, const struct service *service, struct error *err)
@@ -71,9 +81,12 @@ bool dial_aim(struct dial *dial, const struct url *url, const struct service *se
         return error_set(err, "libcurl could not start");
     dial->service = service;
     dial->tried = dial->paused = false;
+    dial->failure = 0;
     dial->bar = NULL;
     dial->reason[0] = '\0';
     set_options(dial);
+    if (url->tls && !set_authorities(dial, err))
+        return false;
 
     /* Built from the host that was checked, so that libcurl cannot read another out of it. */
     OWNED_MEMORY char *text =
@@ -130,6 +143,9 @@ bool dial_perform(struct dial *dial, struct error *err)
     CURLcode code = transfer(dial);
     if (code == CURLE_OK)
         return true;
+    long failure = 0;
+    curl_easy_getinfo(dial->curl, CURLINFO_OS_ERRNO, &failure);
+    dial->failure = code == CURLE_OPERATION_TIMEDOUT ? ETIMEDOUT : (int)failure;
     if (dial->bar && !dial->tried && dial->service)
         return error_invalid(err, "its address is public, so its url in the policy must start with https://");
     /* The address itself is left out: a job could map the host's network by asking for names. */

@@ -16,6 +16,7 @@ struct dial {
     int client_fd; /* a transfer is given up when this socket's peer goes */
     CURL *curl;    /* for the caller's own options, after dial_aim */
     bool paused;   /* set by a read callback that pauses until the client has sent more */
+    int failure;   /* why the last transfer failed, as an errno such as ETIMEDOUT; or 0 */
 
     CURLM *multi;
     const struct service *service;

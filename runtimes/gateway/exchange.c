@@ -7,7 +7,7 @@
 #include "jobs/base/files.h"
 #include "runtimes/gateway/scrub.h"
 
-enum { HEAD_MAX_BYTES = 256 * 1024 };
+enum { HEAD_MAX_BYTES = 256 * 1024, HEADERS_MAX = 1000 };
 
 DEFINE_OWNED(header_list, struct curl_slist, curl_slist_free_all)
 
@@ -16,19 +16,24 @@ struct transit {
     struct exchange *exchange;
     const struct strings *secrets;
     size_t request_head_bytes;
-    bool invited; /* the client was told to send its body */
-    struct buffer head;
-    int status;
-    char *length_line;
-    bool recoded; /* the server's Content-Length is not that of the body that we pass on */
+    bool invited;                 /* the client was told to send its body */
+    struct buffer head;           /* the status line, until all headers are in */
+    struct http_message response; /* its status and headers */
+    size_t head_bytes;
     bool chunked;
     struct buffer undecided; /* see scrub_undecided */
 };
 
-static void transit_cleanup(struct transit *transit)
+static void forget_head(struct transit *transit)
 {
     buffer_cleanup(&transit->head);
-    free(transit->length_line);
+    strings_cleanup(&transit->response.names);
+    strings_cleanup(&transit->response.values);
+}
+
+static void transit_cleanup(struct transit *transit)
+{
+    forget_head(transit);
     buffer_cleanup(&transit->undecided);
 }
 
@@ -56,7 +61,7 @@ static struct curl_slist *request_headers(struct transit *transit)
     struct curl_slist *list = NULL;
     for (size_t i = 0; i < request->names.count; i++) {
         const char *name = request->names.items[i];
-        if (!http_is_hop_header(name) && !(service && service_withholds(service, name)))
+        if (http_passes_on(request, name) && !(service && service_withholds(service, name)))
             add_header(transit, &list, name, request->values.items[i]);
     }
     for (size_t i = 0; service && i < service->names.count; i++)
@@ -111,27 +116,37 @@ static size_t on_request_body(char *out, size_t one, size_t room, void *context)
 
 /* The response. */
 
-static bool passes_to_client(struct transit *transit, const char *name)
+static bool passes_to_client(const struct transit *transit, const char *name)
 {
     /* A service's body is decoded, so that it can be scrubbed; and its cookie could be as good as the credential. */
-    bool service = transit->exchange->service;
-    bool decoded = service && strcasecmp(name, "Content-Encoding") == 0;
-    transit->recoded |= decoded || strcasecmp(name, "Transfer-Encoding") == 0;
-    return !decoded && !http_is_hop_header(name) && !(service && strcasecmp(name, "Set-Cookie") == 0);
+    bool withheld = strcasecmp(name, "Content-Encoding") == 0 || strcasecmp(name, "Set-Cookie") == 0;
+    return http_passes_on(&transit->response, name) && !(transit->exchange->service && withheld);
+}
+
+/* The server's Content-Length, if that is the length of the body that we pass on; else NULL. */
+static const char *body_length(const struct transit *transit)
+{
+    const struct http_message *response = &transit->response;
+    bool recoded = http_header(response, "Transfer-Encoding") ||
+                   (transit->exchange->service && http_header(response, "Content-Encoding"));
+    return recoded ? NULL : http_header(response, "Content-Length");
 }
 
 static bool send_head(struct transit *transit)
 {
     struct exchange *exchange = transit->exchange;
-    const struct http_message *request = &exchange->client->message;
-    bool sized = !transit->recoded && transit->length_line;
-    bool bodiless = same_text(request->method, "HEAD") || transit->status == 204 || transit->status == 304;
-    transit->chunked = !sized && !bodiless && !request->old;
+    const struct http_message *request = &exchange->client->message, *response = &transit->response;
+    const char *length = body_length(transit);
+    bool bodiless = same_text(request->method, "HEAD") || response->status == 204 || response->status == 304;
+    transit->chunked = !length && !bodiless && !request->old;
     exchange->reusable = request->keep_alive;
 
     struct buffer *head = &transit->head;
-    if (sized)
-        buffer_printf(head, "%s\r\n", transit->length_line);
+    for (size_t i = 0; i < response->names.count; i++)
+        if (passes_to_client(transit, response->names.items[i]))
+            buffer_printf(head, "%s: %s\r\n", response->names.items[i], response->values.items[i]);
+    if (length)
+        buffer_printf(head, "Content-Length: %s\r\n", length);
     if (transit->chunked)
         buffer_add(head, "Transfer-Encoding: chunked\r\n");
     buffer_add(head, exchange->reusable ? "\r\n" : "Connection: close\r\n\r\n");
@@ -142,24 +157,25 @@ static bool send_head(struct transit *transit)
 
 static bool take_head_line(struct transit *transit, const char *line)
 {
+    struct http_message *response = &transit->response;
     if (!transit->head.size) {
         const char *status = strchrnul(line, ' ');
-        transit->status = (int)strtol(status, NULL, 10);
+        response->status = (int)strtol(status, NULL, 10);
         buffer_printf(&transit->head, "HTTP/1.1%s\r\n", status);
     } else if (*line) {
-        OWNED_MEMORY char *name = xstrndup(line, strcspn(line, ":"));
-        if (transit->status >= 200 && strcasecmp(name, "Content-Length") == 0) {
-            free(transit->length_line);
-            transit->length_line = xstrdup(line);
+        const char *colon = strchrnul(line, ':');
+        OWNED_MEMORY char *name = xstrndup(line, (size_t)(colon - line));
+        if (*colon && http_is_token(name)) {
+            strings_add(&response->names, name);
+            strings_add(&response->values, colon + 1 + strspn(colon + 1, " \t"));
         }
-        if (http_is_token(name) && passes_to_client(transit, name))
-            buffer_printf(&transit->head, "%s\r\n", line);
-    } else if (transit->status >= 200) {
+    } else if (response->status >= 200) {
         return send_head(transit);
     } else {
-        buffer_cleanup(&transit->head);
+        forget_head(transit);
     }
-    return transit->head.size < HEAD_MAX_BYTES;
+    transit->head_bytes += strlen(line);
+    return transit->head_bytes < HEAD_MAX_BYTES && response->names.count < HEADERS_MAX;
 }
 
 static size_t on_response_line(char *data, size_t one, size_t size, void *context)

@@ -10,6 +10,7 @@
 #include "jobs/base/thread.h"
 #include "runtimes/attempt/gateway_link.h"
 #include "runtimes/channel/streams.h"
+#include "runtimes/gateway/confine.h"
 #include "runtimes/gateway/connection.h"
 #include "runtimes/gateway/fetch.h"
 
@@ -197,7 +198,8 @@ bool gateway_run(int channel_fd)
     OWNED(gateway) struct gateway gateway = {.channel = {.in_fd = channel_fd, .out_fd = channel_fd}};
     gateway.streams.channel = &gateway.channel;
     struct error err;
-    bool served = read_orders(&gateway, &err) && (gateway.rules->url ? serve_url(&gateway, &err) : serve_job(&gateway));
+    bool served = read_orders(&gateway, &err) && gateway_confine(&err) &&
+                  (gateway.rules->url ? serve_url(&gateway, &err) : serve_job(&gateway));
     if (gateway.ledger)
         ledger_send(gateway.ledger, &gateway.channel);
     if (!served)

@@ -9,6 +9,7 @@
 
 #include <stdbool.h>
 
-/* Serves the non-blocking socket to the end. False after a fault. Threads may still be running when it returns, in
- * a name look-up that nothing can interrupt, so the caller must exit without running exit handlers. */
+/* Serves the non-blocking socket to the end, and confines the process once it has its orders. False after a fault.
+ * Threads may still be running when it returns, in a name look-up that nothing can interrupt, so the caller must exit
+ * without running exit handlers. */
 bool gateway_run(int channel_fd);

@@ -201,6 +201,24 @@ bool http_is_hop_header(const char *name)
     return false;
 }
 
+static bool lists(const char *list, const char *name)
+{
+    for (size_t size; *list; list += size + (list[size] != '\0')) {
+        size = strcspn(list, ", \t");
+        if (size == strlen(name) && strncasecmp(list, name, size) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool http_passes_on(const struct http_message *message, const char *name)
+{
+    for (size_t i = 0; i < message->names.count; i++)
+        if (strcasecmp(message->names.items[i], "Connection") == 0 && lists(message->values.items[i], name))
+            return false;
+    return !http_is_hop_header(name);
+}
+
 bool http_write_body(int fd, bool chunked, const void *data, size_t size)
 {
     if (!chunked || !size)

@@ -44,6 +44,8 @@ void http_reader_cleanup(struct http_reader *reader);
 const char *http_header(const struct http_message *message, const char *name);
 /* True for a header that is about one connection or one message's framing. */
 bool http_is_hop_header(const char *name);
+/* True for a header that a proxy passes on: no hop header, and none that the message's Connection names. */
+bool http_passes_on(const struct http_message *message, const char *name);
 /* True when the text can stand as a header's name, or as its value. */
 bool http_is_token(const char *text);
 bool http_is_value(const char *text);

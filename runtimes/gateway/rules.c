@@ -2,11 +2,15 @@
 
 #include <ifaddrs.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "jobs/base/clock.h"
+#include "jobs/base/files.h"
 #include "jobs/base/units.h"
 #include "runtimes/gateway/dial.h"
 
+#define CONNECT_TIMEOUT_MS (30 * SECOND_MS)
+#define CA_FILE_MAX_BYTES (8 * MIB)
 #define DEFAULT_MAX_CONNECTIONS 64
 #define DEFAULT_MAX_BYTES (4 * GIB)
 #define DEFAULT_FETCH_TIMEOUT_MS MINUTE_MS
@@ -39,6 +43,21 @@ static bool add_port(struct rules *rules, const char *number, const json_t *purp
     return !service || port->service;
 }
 
+static bool read_certificates(struct rules *rules, struct error *err)
+{
+    const char *path = json_text_at(rules->policy, "ca_file");
+    rules->only_certificates = json_is_true(json_object_get(rules->policy, "ca_file_only"));
+    if (!path)
+        return true;
+    if (!file_read(path, CA_FILE_MAX_BYTES, &rules->certificates, err))
+        return error_wrap(err, "the policy's ca_file");
+    return strstr(buffer_text(&rules->certificates), "CERTIFICATE-----") ||
+           error_invalid(err,
+                         "the policy's ca_file, %s, holds no PEM certificate; `openssl x509 -inform der` converts a "
+                         "binary one",
+                         path);
+}
+
 static bool fill(struct rules *rules, struct error *err)
 {
     if (!json_is_object(rules->orders) || !json_is_object(rules->policy))
@@ -49,7 +68,7 @@ static bool fill(struct rules *rules, struct error *err)
     rules->max_bytes = json_integer_at(network, "max_bytes", DEFAULT_MAX_BYTES);
     rules->fetch_timeout_ms = json_integer_at(fetch, "timeout", DEFAULT_FETCH_TIMEOUT_MS);
     rules->fetch_max_bytes = json_integer_at(fetch, "max_size", DEFAULT_FETCH_MAX_BYTES);
-    rules->ca_file = json_text_at(rules->policy, "ca_file");
+    rules->connect_timeout_ms = CONNECT_TIMEOUT_MS;
     rules->url = json_text_at(rules->orders, "url");
     rules->sha256 = json_text_at(rules->orders, "sha256");
 
@@ -60,7 +79,10 @@ static bool fill(struct rules *rules, struct error *err)
     json_object_foreach (json_object_get(rules->orders, "ports"), number, purpose)
         if (!add_port(rules, number, purpose, err))
             return false;
-    return list_own_addresses(&rules->own_addresses, err);
+    bool verifies = rules->url; /* a job that only has the proxy does its own TLS */
+    for (size_t i = 0; i < rules->port_count; i++)
+        verifies |= rules->ports[i].purpose == PORT_SERVICE;
+    return (!verifies || read_certificates(rules, err)) && list_own_addresses(&rules->own_addresses, err);
 }
 
 struct rules *rules_load(const char *orders, const char *policy, struct error *err)
@@ -81,6 +103,7 @@ void rules_free(struct rules *rules)
     strings_cleanup(&rules->allow);
     strings_cleanup(&rules->private_ranges);
     strings_cleanup(&rules->own_addresses);
+    buffer_cleanup(&rules->certificates);
     json_decref(rules->orders);
     json_decref(rules->policy);
     free(rules);

@@ -20,11 +20,13 @@ struct rules {
     struct strings allow;
     struct strings private_ranges;
     struct strings own_addresses; /* this machine's, which are closed to jobs even when they are public */
-    const char *ca_file;          /* NULL for the host's certificates */
+    struct buffer certificates;   /* the policy's ca_file, or empty */
+    bool only_certificates;       /* the host's authorities are not trusted */
     struct port *ports;
     size_t port_count;
     int64_t max_connections; /* at once */
     int64_t max_bytes;       /* both ways together */
+    int64_t connect_timeout_ms;
 
     const char *url; /* NULL unless this gateway is to fetch it */
     const char *sha256;
@@ -32,7 +34,7 @@ struct rules {
     int64_t fetch_max_bytes;
 };
 
-/* Both are JSON text. It reads the credentials of the services that the orders name. */
+/* Both are JSON text. It reads the ca_file, and the credentials of the services that the orders name. */
 struct rules *rules_load(const char *orders, const char *policy, struct error *err);
 void rules_free(struct rules *rules);
 DEFINE_OWNED(rules, struct rules, rules_free)

@@ -33,8 +33,6 @@ static bool read_host(int fd, uint8_t type, char host[static UINT8_MAX + 1], str
         host[size] = '\0';
         return strlen(host) == size || error_invalid(err, "a host name cannot hold a NUL");
     }
-    if (type != TYPE_IPV4 && type != TYPE_IPV6)
-        return error_invalid(err, "SOCKS has no address type %d", type);
     struct address address;
     if (!take(fd, address.bytes, type == TYPE_IPV4 ? 4 : sizeof(address.bytes), err))
         return false;
@@ -45,29 +43,36 @@ static bool read_host(int fd, uint8_t type, char host[static UINT8_MAX + 1], str
     return true;
 }
 
-static bool read_target(int fd, struct endpoint *out, struct error *err)
+static bool refuse(int fd, enum socks_reply reply)
+{
+    socks_answer(fd, reply);
+    return false;
+}
+
+bool socks_read_request(int fd, struct endpoint *out, struct error *err)
 {
     struct {
         uint8_t version, command, reserved, type;
     } head;
     char host[UINT8_MAX + 1];
     uint8_t port[2];
-    if (!take(fd, &head, sizeof(head), err) || !read_host(fd, head.type, host, err) ||
-        !take(fd, port, sizeof(port), err))
+    if (!greet(fd, err) || !take(fd, &head, sizeof(head), err))
         return false;
-    if (head.version != SOCKS_VERSION || head.command != COMMAND_CONNECT)
-        return error_invalid(err, "the SOCKS proxy only connects: it does not listen or carry UDP");
-    return endpoint_make(host, port[0] << 8 | port[1], out, err);
-}
-
-bool socks_read_request(int fd, struct endpoint *out, struct error *err)
-{
-    if (!greet(fd, err))
-        return false;
-    if (read_target(fd, out, err))
-        return true;
-    socks_answer(fd, SOCKS_NOT_ALLOWED);
-    return false;
+    if (head.version != SOCKS_VERSION) {
+        error_invalid(err, "the SOCKS proxy speaks only version 5");
+        return refuse(fd, SOCKS_FAILED);
+    }
+    if (head.command != COMMAND_CONNECT) {
+        error_invalid(err, "the SOCKS proxy only connects: it does not listen or carry UDP");
+        return refuse(fd, SOCKS_UNKNOWN_COMMAND);
+    }
+    if (head.type != TYPE_NAME && head.type != TYPE_IPV4 && head.type != TYPE_IPV6) {
+        error_invalid(err, "SOCKS has no address type %d", head.type);
+        return refuse(fd, SOCKS_UNKNOWN_ADDRESS_TYPE);
+    }
+    return (read_host(fd, head.type, host, err) && take(fd, port, sizeof(port), err) &&
+            endpoint_make(host, port[0] << 8 | port[1], out, err)) ||
+           refuse(fd, SOCKS_FAILED);
 }
 
 bool socks_answer(int fd, enum socks_reply reply)

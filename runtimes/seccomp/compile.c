@@ -11,6 +11,7 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -222,6 +223,18 @@ bool seccomp_compile(const struct policy *policy, bool ip_sockets, struct buffer
         return error_wrap(err, "the seccomp profile of policy \"%s\"", policy->name);
     buffer_append(program, code.data, code.size);
     return true;
+}
+
+bool seccomp_install(const char *profile_json, struct error *err)
+{
+    OWNED(json) json_t *json = json_loads(profile_json, 0, NULL);
+    OWNED(seccomp_profile) struct seccomp_profile profile = {0};
+    OWNED(buffer) struct buffer code = {0};
+    if (!seccomp_profile_read(json, &profile, err) || !compile(&profile, true, true, &code, err))
+        return false;
+    struct sock_fprog program = {(unsigned short)length_of(&code), (void *)code.data};
+    return (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0) ||
+           error_errno(err, "the kernel takes no seccomp filter");
 }
 
 /* Whether the call passes with at least some arguments. */

@@ -1,4 +1,5 @@
-/* Compiles a seccomp profile to the BPF program that the guest installs before a job's command starts. */
+/* Compiles a seccomp profile to the BPF program that the guest installs before a job's command starts, or that
+ * the gateway installs for itself. */
 #pragma once
 
 #include "jobs/policy/policy.h"
@@ -9,3 +10,5 @@ MUST_CHECK bool seccomp_compile(const struct policy *policy, bool ip_sockets, st
                                 struct error *err);
 /* An ERROR_INVALID that names the calls which the policy's profile lacks to start any program. */
 MUST_CHECK bool seccomp_check(const struct policy *policy, struct error *err);
+/* Puts the calling process under a profile in Docker's format, for good. */
+MUST_CHECK bool seccomp_install(const char *profile_json, struct error *err);

@@ -163,14 +163,17 @@ EOF
     assert_equal "$(seen LOCAL)" ""
 }
 
-@test "a name is matched as a name, and the Host header and the host's proxy choose nothing" {
+@test "a name is matched as a name, the Host header and the host's proxy choose nothing, and hop headers stop" {
     serve LOCAL 127.0.0.1
     http_proxy=http://$OTHER ALL_PROXY=http://$OTHER PLAIN=$LOCAL NETWORK="{allow: ['localhost:${LOCAL#*:}']}" \
         networked <<'EOF'
 curl -sS --noproxy '' -H "Host: $OTHER" "http://LocalHost:${PLAIN#*:}/hello"
 curl -sS --noproxy '' "http://$PLAIN/hello"
+curl -sS --noproxy '' -D- -H 'X-Hop: 1' -H 'Connection: x-hop' -H 'X-Hopeful: 1' "http://localhost:${PLAIN#*:}/hop" |
+    grep -o '^X-[A-Za-z]*'
 EOF
-    assert_equal "$output" $'hello\n'"sandbatch refused $LOCAL: it is not in the job's network.allow"
+    assert_equal "$output" $'hello\n'"sandbatch refused $LOCAL: it is not in the job's network.allow"$'\nX-Kept'
+    assert_equal "$(seen LOCAL | grep -io 'x-hop[a-z]*')" X-Hopeful
     assert_contains "$(seen LOCAL)" "[\"Host\", \"localhost:${LOCAL#*:}\"]"
 }
 

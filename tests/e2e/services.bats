@@ -63,14 +63,20 @@ EOF
     assert_equal "$(sqlite3 "$SANDBATCH_HOME/sandbatch.db" .dump | grep -ciF "$(printf %s "$TOKEN" | od -An -tx1 | tr -d ' \n')")" 0
 }
 
-@test "the credential is on no command line, and a file can hold it" {
+@test "the credential is on no command line, and the gateway is confined once it has read the operator's files" {
     echo "$TOKEN" >"$BATS_TEST_TMPDIR/key"
-    SOURCE="file: $BATS_TEST_TMPDIR/key" define
+    install -m 600 "$CERTIFICATE" "$BATS_TEST_TMPDIR/ca.pem"
+    chmod 600 "$BATS_TEST_TMPDIR/key"
+    SOURCE="file: $BATS_TEST_TMPDIR/key" TRUST="ca_file: $BATS_TEST_TMPDIR/ca.pem" define
     unset LLM_KEY
     echo "{command: 'curl \$SANDBATCH_SERVICE_LLM/silent', services: [llm]}" >job.yaml
     start "$SANDBATCH" run --runtime "$TEST_RUNTIME" --image "$TEST_IMAGE" --policy tested job.yaml
     eventually has_seen API "Bearer $TOKEN"
     assert_equal "$(grep -lsaFf "$BATS_TEST_TMPDIR/key" /proc/[0-9]*/cmdline)" ""
+    local gateway
+    gateway=$(pgrep --parent "$PID" --full 'sandbatch-gateway$')
+    assert_equal "$(grep -E '^(Uid|Groups|CapPrm|NoNewPrivs|Seccomp):' "/proc/$gateway/status" | xargs)" \
+        "Uid: 65534 65534 65534 65534 Groups: CapPrm: 0000000000000000 NoNewPrivs: 1 Seccomp: 2"
     sb cancel 1
     eventually sql_is "SELECT status FROM results" cancelled
 }
@@ -122,6 +128,28 @@ EOF
     fetched "https://$API/hello"
     assert_not_started ca_file
     assert_lacks "$(seen API)" GET
+}
+
+@test "ca_file adds to the host's authorities, and with ca_file_only replaces them" {
+    mkdir -m 755 certs
+    install -m 644 "$CERTIFICATE" "certs/$(openssl x509 -hash -noout -in "$CERTIFICATE").0"
+    openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=other -keyout other.key -out other.pem
+    echo "{command: [cat, in/hello], inputs: [{url: 'https://$API/hello'}]}" >job.yaml
+    trusting() {
+        TRUST=$1 define
+        run unshare --mount sh -c 'mount --bind certs /etc/ssl/certs && exec "$@"' - \
+            "$SANDBATCH" run --runtime "$TEST_RUNTIME" --image "$TEST_IMAGE" --policy tested job.yaml
+    }
+    trusting "ca_file: $PWD/other.pem"
+    assert_equal "$(last stdout)" hello
+    trusting "ca_file: $PWD/other.pem"$'\nca_file_only: true'
+    assert_contains "$(last reason)" "SSL certificate problem"
+    trusting "ca_file: $CERTIFICATE"$'\nca_file_only: true'
+    assert_equal "$(last stdout)" hello
+    trusting "ca_file: $PWD/job.yaml"
+    assert_contains "$(last reason)" "holds no PEM certificate"
+    trusting "ca_file_only: true"
+    assert_contains "$output" "ca_file_only needs a ca_file"
 }
 
 @test "a url input is fetched once, verified and sanitised, for a job with no network" {

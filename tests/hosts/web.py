@@ -71,6 +71,9 @@ class Handler(http.server.SimpleHTTPRequestHandler):
     def at_hello(self):
         self.answer(b"hello\n")
 
+    def at_hop(self):
+        self.answer(b"", X_Early="1", Connection="keep-alive, x-early,X-Late", X_Late="1", X_Kept="1")
+
     def at_digest(self):
         self.answer(hashlib.sha256(b"".join(self.pieces())).hexdigest().encode())
 

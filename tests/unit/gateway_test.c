@@ -1,12 +1,17 @@
-/* The parts of the gateway that need no server. Nothing here connects anywhere. */
+/* The parts of the gateway that need no server. Nothing here connects to anything but its own sockets on loopback. */
 #include <endian.h>
-#include <pthread.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <netdb.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "jobs/base/files.h"
+#include "jobs/base/thread.h"
+#include "runtimes/gateway/confine.h"
 #include "runtimes/gateway/connection.h"
 #include "runtimes/gateway/gateway.h"
 #include "runtimes/gateway/scrub.h"
@@ -200,7 +205,11 @@ static void the_proxy_says_what_it_refuses(void **state)
         {BYTES("\5\1\0"
                "\5\3\0\3\6a.test\1\273"),
          BYTES("\5\0"
-               "\5\2")},
+               "\5\7")},
+        {BYTES("\5\1\0"
+               "\5\1\0\2\6a.test\1\273"),
+         BYTES("\5\0"
+               "\5\10")},
         {BYTES("GET http://a.test/ HTTP/1.1\r\nHalf: a hea"), BYTES("")},
         {BYTES("\5\1\2"), BYTES("\5\377")},
     };
@@ -213,6 +222,40 @@ static void the_proxy_says_what_it_refuses(void **state)
         if (answer.size < rows[i].answer_size || memcmp(buffer_text(&answer), rows[i].answer, rows[i].answer_size) != 0)
             fail_msg("row %zu got %s", i, buffer_text(&answer));
     }
+}
+
+static void a_time_out_is_told_from_a_closed_port(void **state)
+{
+    (void)state;
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    OWNED_FD int server_fd = socket(AF_INET, SOCK_STREAM, 0);
+    assert_int_equal(bind(server_fd, (void *)&address, sizeof(address)), 0);
+    assert_int_equal(getsockname(server_fd, (void *)&address, &(socklen_t){sizeof(address)}), 0);
+    OWNED_MEMORY char *http = xasprintf("GET http://127.0.0.1:%d/ HTTP/1.1\r\n\r\n", ntohs(address.sin_port));
+    char socks[] = {5, 1, 0, 5, 1, 0, 1, 127, 0, 0, 1, 0, 0};
+    memcpy(socks + sizeof(socks) - 2, &address.sin_port, 2);
+
+    struct error err;
+    OWNED(rules)
+    struct rules *rules = rules_load("{\"allow\": [\"127.0.0.1:*\"], \"ports\": {\"3128\": {\"proxy\": true}}}",
+                                     "{\"network\": {\"private\": [\"127.0.0.1\"]}}", &err);
+    OWNED(ledger) struct ledger *ledger = ledger_new(rules, &err);
+    OWNED(buffer) struct buffer refused = {0};
+    OWNED(buffer) struct buffer late = {0};
+    converse(rules, ledger, socks, sizeof(socks), &refused);
+    converse(rules, ledger, http, strlen(http), &refused);
+    assert_int_equal(refused.data[3], 5);
+    assert_true(starts_with(refused.data + 12, "HTTP/1.1 502 "));
+
+    /* A listener whose queue is full answers nobody. */
+    OWNED_FD int filler_fd = socket(AF_INET, SOCK_STREAM, 0);
+    assert_int_equal(listen(server_fd, 0), 0);
+    assert_int_equal(connect(filler_fd, (void *)&address, sizeof(address)), 0);
+    rules->connect_timeout_ms = 50;
+    converse(rules, ledger, socks, sizeof(socks), &late);
+    converse(rules, ledger, http, strlen(http), &late);
+    assert_int_equal(late.data[3], 4);
+    assert_true(starts_with(late.data + 12, "HTTP/1.1 504 "));
 }
 
 static size_t count_text(const struct buffer *bytes, const char *text)
@@ -242,12 +285,58 @@ static void a_flood_of_events_is_counted_and_hides_no_refusal(void **state)
     assert_int_equal(count_text(&channel.outgoing, "3000 allowed, 1 refused"), 1);
 }
 
-static void *run_gateway(void *context)
+static int exit_code_of(pid_t child)
 {
-    int *fd = context;
-    gateway_run(*fd);
-    close(*fd);
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_true(WIFEXITED(status));
+    return WEXITSTATUS(status);
+}
+
+static void *look_up_localhost(void *result)
+{
+    struct addrinfo *found;
+    *(int *)result = getaddrinfo("localhost", "80", NULL, &found);
     return NULL;
+}
+
+static bool is_denied(long result)
+{
+    return result < 0 && errno == ENOSYS;
+}
+
+/* 0, or the number of the first expectation that fails. */
+static int try_confinement(void)
+{
+    struct error err;
+    if (!gateway_confine(&err))
+        return 100;
+    pthread_t thread;
+    int looked_up = -1, fd = socket(AF_INET, SOCK_STREAM, 0);
+    const bool expected[] = {
+        getuid() != 0 && geteuid() != 0 && getegid() != 0,
+        thread_start(&thread, look_up_localhost, &looked_up, &err) && pthread_join(thread, NULL) == 0 && !looked_up,
+        open("/dev/null", O_RDONLY) >= 0,
+        is_denied(open("/dev/null", O_WRONLY)),
+        is_denied(execl("/bin/false", "false", NULL)),
+        is_denied(fork()),
+        is_denied(kill(getpid(), 0)),
+        fd >= 0 && is_denied(listen(fd, 1)),
+        is_denied(socket(AF_PACKET, SOCK_DGRAM, 0)),
+    };
+    for (size_t i = 0; i < COUNT_OF(expected); i++)
+        if (!expected[i])
+            return (int)i + 1;
+    return 0;
+}
+
+static void a_confined_gateway_resolves_names_but_cannot_write_run_signal_or_listen(void **state)
+{
+    (void)state;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(try_confinement());
+    assert_int_equal(exit_code_of(child), 0);
 }
 
 static void garbage_in_stream_frames_leaves_the_gateway_serving(void **state)
@@ -256,8 +345,10 @@ static void garbage_in_stream_frames_leaves_the_gateway_serving(void **state)
     int pair[2];
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), 0);
     assert_true(fd_set_nonblocking(pair[1]));
-    pthread_t thread;
-    assert_int_equal(pthread_create(&thread, NULL, run_gateway, &pair[1]), 0);
+    pid_t child = fork();
+    close(pair[child != 0]);
+    if (child == 0)
+        _exit(gateway_run(pair[1]) ? 0 : 1);
 
     OWNED(channel) struct channel host = {.in_fd = pair[0], .out_fd = pair[0]};
     channel_send(&host, FRAME_SETUP, 0, BYTES("orders=" NOTHING_ALLOWED "\0policy={}\0"));
@@ -279,8 +370,11 @@ static void garbage_in_stream_frames_leaves_the_gateway_serving(void **state)
     while (!host.closed && !count_text(&host.incoming, "403 sandbatch refused last.test:443"));
     assert_false(host.closed);
 
+    shutdown(pair[0], SHUT_WR);
+    while (!host.closed)
+        channel_read(&host);
     close(pair[0]);
-    assert_int_equal(pthread_join(thread, NULL), 0);
+    assert_int_equal(exit_code_of(child), 0);
 }
 
 int main(void)
@@ -296,6 +390,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(an_unusable_credential_is_named_and_not_quoted, scratch_setup,
                                         scratch_teardown),
         cmocka_unit_test(the_proxy_says_what_it_refuses),
+        cmocka_unit_test(a_confined_gateway_resolves_names_but_cannot_write_run_signal_or_listen),
+        cmocka_unit_test(a_time_out_is_told_from_a_closed_port),
         cmocka_unit_test(a_flood_of_events_is_counted_and_hides_no_refusal),
         cmocka_unit_test(garbage_in_stream_frames_leaves_the_gateway_serving),
     };

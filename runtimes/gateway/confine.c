@@ -1,0 +1,56 @@
+#include "runtimes/gateway/confine.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "jobs/base/embedded.h"
+#include "runtimes/seccomp/seccomp.h"
+
+EMBEDDED(gateway_calls_json)
+
+enum { NOBODY = 65534 };
+
+static void raise_limit(int resource)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) == 0)
+        setrlimit(resource, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+/* A container may give root no right to change its ids (EPERM), or have no other user (EINVAL). */
+static bool changed_or_cannot(int result)
+{
+    return result == 0 || errno == EPERM || errno == EINVAL;
+}
+
+static bool leave_root(struct error *err)
+{
+    if (geteuid() != 0)
+        return true;
+    return (changed_or_cannot(setgroups(0, NULL)) && changed_or_cannot(setresgid(NOBODY, NOBODY, NOBODY)) &&
+            changed_or_cannot(setresuid(NOBODY, NOBODY, NOBODY))) ||
+           error_errno(err, "the gateway cannot become the user nobody");
+}
+
+static bool drop_capabilities(struct error *err)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    return syscall(SYS_capset, &header, none) == 0 || error_errno(err, "the gateway cannot drop its capabilities");
+}
+
+bool gateway_confine(struct error *err)
+{
+    /* A connection takes several descriptors and a thread, and a limit on threads binds anyone but root. */
+    raise_limit(RLIMIT_NOFILE);
+    raise_limit(RLIMIT_NPROC);
+    if (!leave_root(err) || !drop_capabilities(err))
+        return false;
+    prctl(PR_SET_DUMPABLE, 0); /* again, as a change of user resets it */
+    return seccomp_install(embedded_gateway_calls_json, err) || error_wrap(err, "confining the gateway");
+}
