@@ -34,7 +34,7 @@ __attribute__((noreturn, no_sanitize("address"))) static void become(const struc
         ready = ready && write(plan->join_fds[i], "0", 1) == 1;
     for (int i = 0; i < count; i++)
         ready = ready && dup2(lifted[i], i) == i;
-    syscall(SYS_close_range, count, ~0U, 0); /* for what we inherited; our own are close-on-exec */
+    syscall(__NR_close_range, count, ~0U, 0); /* for what we inherited; our own are close-on-exec */
 
     static const struct sigaction by_default = {.sa_handler = SIG_DFL};
     static const sigset_t none;

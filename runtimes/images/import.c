@@ -164,9 +164,10 @@ bool image_import(const struct config *config, const struct import_plan *plan, c
     const char *pinned = plan->source ? NULL : strchr(full, '@');
     if (pinned && !same_text(pinned + 1, layout.digest))
         return error_invalid(err, "wrong digest: %s is %s, not %s", source, layout.digest, pinned + 1);
+    const char *digest = plan->digest ? plan->digest : layout.digest;
     stack_finish(&stack);
     if (!write_facts(&draft, &layout, stack.size_bytes, err))
         return false;
-    OWNED_FD int held = draft_publish(config, &draft, catalog_root_id(layout.digest), true, err);
-    return held >= 0 && catalog_add(config, full, layout.digest, source, err);
+    OWNED_FD int held = draft_publish(config, &draft, catalog_root_id(digest), true, err);
+    return held >= 0 && catalog_add(config, full, digest, source, err);
 }

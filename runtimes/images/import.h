@@ -10,6 +10,7 @@ struct import_plan {
     const char *path;
     const char *pick;   /* which of an archive's several images; NULL for the one called `name` */
     const char *source; /* what `image ls` says it came from; NULL for the path */
+    const char *digest; /* what its source knows it by; NULL for the archive's own */
 };
 
 MUST_CHECK bool image_import(const struct config *config, const struct import_plan *plan,

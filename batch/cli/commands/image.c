@@ -2,6 +2,7 @@
 
 #include "batch/output/records.h"
 #include "jobs/base/units.h"
+#include "runtimes/backends/docker/local_image.h"
 #include "runtimes/images/catalog.h"
 #include "runtimes/images/import.h"
 #include "runtimes/images/reference.h"
@@ -51,8 +52,11 @@ static bool run_import(struct invocation *call, struct error *err)
     const struct import_plan plan = {
         .name = call->arguments.items[0], .path = call->arguments.items[1], .pick = flag_text(call, "pick")};
     OWNED(json) json_t *images = json_array();
-    return image_import(call->config, &plan, &on_stderr, err) && add_record(call->config, plan.name, images, err) &&
-           print_images(call, images, err);
+    bool imported =
+        starts_with(plan.path, LOCAL_IMAGE_PREFIX) && !file_exists(plan.path)
+            ? local_image_import(call->config, plan.name, plan.path + strlen(LOCAL_IMAGE_PREFIX), &on_stderr, err)
+            : image_import(call->config, &plan, &on_stderr, err);
+    return imported && add_record(call->config, plan.name, images, err) && print_images(call, images, err);
 }
 
 static bool run_pull(struct invocation *call, struct error *err)
@@ -82,9 +86,10 @@ static bool run_rm(struct invocation *call, struct error *err)
 static const struct command import = {
     .name = "import",
     .arguments = "NAME PATH",
-    .summary = "Add an image from a folder or an archive",
+    .summary = "Add an image from a folder, an archive or Docker",
     .description = "PATH is a root folder, a root tar, an OCI layout (a folder or a tar) or a `docker save` archive. "
-                   "A tar may be compressed, and - reads one from stdin. An image of the same name is replaced.",
+                   "A tar may be compressed, and - reads one from stdin. docker-daemon:IMAGE is one that Docker has. "
+                   "An image of the same name is replaced.",
     .least_arguments = 2,
     .most_arguments = 2,
     .flag_sets = FLAGS_RECORDS,

@@ -17,6 +17,10 @@ static const struct {
     {"Cannot connect to the Docker daemon", ERROR_TRANSIENT, UNREACHABLE},
     {"failed to connect to the docker API", ERROR_TRANSIENT, UNREACHABLE},
     {"error during connect", ERROR_TRANSIENT, UNREACHABLE},
+    {"Unknown runtime specified", ERROR_SYSTEM,
+     "before version 23, Docker takes only a runtime that is registered under \"runtimes\" in daemon.json"},
+    {"cgroups in hybrid mode not supported", ERROR_SYSTEM,
+     "crun cannot use this machine's cgroups; install runc, and set `oci_runtime: runc` in the policy"},
     {"network enabled in root network namespace", ERROR_SYSTEM,
      "on this kernel Docker's runsc runtime needs \"runtimeArgs\": [\"--network=none\"] in daemon.json"},
 };
@@ -32,12 +36,17 @@ bool client_explain(const char *said, struct error *err)
     return error_set(err, "docker said: %.1000s", said);
 }
 
+bool client_missed(const char *said)
+{
+    return strcasestr(said, "no such image") || strcasestr(said, "no such volume") || strstr(said, "image not known");
+}
+
 bool client_begin(struct strings *argv, struct error *err)
 {
     OWNED_MEMORY char *program = program_find("docker");
     if (!program)
-        return error_set(err, "the docker command is not installed; install it with `apt-get install docker.io`, or "
-                              "use the runsc runtime");
+        return error_set(err, "the docker command is not installed; install it with `apt-get install docker.io` (and "
+                              "docker-cli, from Debian 13 on), or use the runsc runtime");
     strings_add(argv, program);
     return true;
 }

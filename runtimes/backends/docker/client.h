@@ -16,6 +16,8 @@ MUST_CHECK bool client_run(const struct strings *env, int64_t timeout_ms, struct
     client_run(NULL, CLIENT_PATIENCE_MS, (out), (const char *const[]){__VA_ARGS__, NULL}, (err))
 /* Sets the error for what a failed command said, with the remedy where one is known. Always false. */
 bool client_explain(const char *said, struct error *err);
+/* Whether Docker or Podman said that the image or the volume is not there. */
+bool client_missed(const char *said);
 
 /* Appends the variables that choose the daemon, as fields (frame.h). */
 void client_endpoint(struct buffer *endpoint);

@@ -153,7 +153,7 @@ void docker_gc(const struct config *config)
     for (size_t i = 0; i < notes.count; i++) {
         const char *kind = obsolete_kind(config, notes.items[i], volume);
         OWNED_MEMORY char *path = path_join(folder, notes.items[i]);
-        if (kind && (client_ask(NULL, &err, kind, "rm", notes.items[i]) || strcasestr(err.message, "No such")))
+        if (kind && (client_ask(NULL, &err, kind, "rm", notes.items[i]) || client_missed(err.message)))
             unlink(path);
     }
 }
