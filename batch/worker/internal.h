@@ -10,7 +10,7 @@
 #include "store/connection/bell.h"
 #include "store/queue/queue.h"
 
-/* One claimed job and the thread that sees it through. */
+/* One claimed job and the thread that runs it. */
 struct slot {
     struct worker *worker;
     struct claim *claim;
@@ -47,17 +47,23 @@ struct worker {
     /* The dispatcher's own. */
     struct slot *slots;
     int serving_fd;
+    struct scheduler *scheduler; /* for WORKER_SERVES */
+
+    int64_t outbox_claimed_id; /* outbox.c's own: the job that it has claimed and has yet to settle in the store */
 };
 
 /* dispatch.c: the worker's main thread. */
 void *dispatch(void *argument);
-/* worker.c: reports a fault of the store. A worker that lasts carries on; any other ends, and this gives false. */
+/* worker.c: makes the worker finish its running jobs and end with this error. */
+void worker_fail(struct worker *worker, const struct error *err);
+/* After a fault of the store: `work` without --drain prints it and gives true. Any other worker fails. */
 bool worker_survives(struct worker *worker, const struct error *err);
 
 /* slot.c: a slot's thread. */
 void *slot_run(void *argument);
 /* Repeats a write to the store while it fails for want of room. */
-bool slot_insists(struct slot *slot, bool (*write)(struct slot *slot, void *context, struct error *err), void *context);
+bool slot_retry_write(struct slot *slot, bool (*write)(struct slot *slot, void *context, struct error *err),
+                      void *context);
 /* Destroys a sandbox in which a job may still be running, and changes the outcome if that cannot be made sure of. */
 void slot_destroy_sandbox(struct slot *slot, struct sandbox *box, struct outcome *outcome);
 
@@ -66,6 +72,9 @@ void keeper_run_step(struct slot *slot, const struct attempt *attempt, struct ou
 /* Ends the worker if the sandbox was closed or has expired. Otherwise says when to ask again, since the epoch. */
 MUST_CHECK bool keeper_check(struct worker *worker, int64_t *due_ms, struct error *err);
 MUST_CHECK bool keeper_close(struct worker *worker, struct error *err);
+
+/* outbox.c: runs on_finish for each job that is due. The context is the worker. */
+MUST_CHECK bool outbox_send_due(void *context, struct error *err);
 
 /* gather.c: for a claim with no attempt. True if it has moved the job on; else `outcome` says how the job ends. */
 bool gather_inputs(struct slot *slot, const struct attempt *attempt, struct outcome *outcome);

@@ -5,14 +5,12 @@
 #include <unistd.h>
 
 #include "jobs/base/files.h"
+#include "store/queue/outbox.h"
 
 /* A firing that is later than this was missed. It leaves room for `work --drain` from a minutely crontab line. */
 #define ON_TIME_MS (2 * MINUTE_MS)
-#define AFTER_FAILURE_MS (10 * SECOND_MS)
 /* For a schedule whose times cannot be worked out any more, as when its zone's file is gone. */
 #define AFTER_BROKEN_MS HOUR_MS
-/* Keeps a worker responsive during a long `catch_up: all`. */
-#define ROUNDS_A_CALL 100
 
 /* Links stay as they are, so that a schedule follows one that a deployment moves. */
 static char *absolute_path(const char *path, struct error *err)
@@ -43,7 +41,7 @@ static char *envelope_text(const struct envelope *envelope, struct error *err)
 }
 
 /* A manifest as it is now, with all that it borrows. */
-struct reading {
+struct loaded_manifest {
     json_t *pinned;
     struct envelope envelope;
     struct submission *submission;
@@ -52,12 +50,12 @@ struct reading {
     struct cron *cron;
 };
 
-static void reading_cleanup(struct reading *reading)
+static void loaded_manifest_cleanup(struct loaded_manifest *loaded)
 {
-    cron_free(reading->cron);
-    submission_cleanup(&reading->submission);
-    strings_cleanup(&reading->envelope.allow_paths);
-    json_decref(reading->pinned);
+    cron_free(loaded->cron);
+    submission_cleanup(&loaded->submission);
+    strings_cleanup(&loaded->envelope.allow_paths);
+    json_decref(loaded->pinned);
 }
 
 /* A pipe or a descriptor is gone by the next firing, or would keep the worker waiting for a writer. */
@@ -74,7 +72,7 @@ static bool refuse_stream(const char *path, struct error *err)
         err, "a schedule reads its manifest at each firing, so it needs a file and not stdin or a pipe (%s)", path);
 }
 
-static bool read_manifest(const struct schedule *schedule, const struct config *config, struct reading *out,
+static bool read_manifest(const struct schedule *schedule, const struct config *config, struct loaded_manifest *out,
                           struct error *err)
 {
     if (is_stream(schedule->manifest))
@@ -106,17 +104,17 @@ bool schedule_from_manifest(const char *path, const char *name, const struct env
     if (same_text(path, "-"))
         return refuse_stream(path, err);
     OWNED(schedule) struct schedule schedule = {.scope = xstrdup(envelope->scope)};
-    OWNED(reading) struct reading reading = {0};
+    OWNED(loaded_manifest) struct loaded_manifest loaded = {0};
     if (!(schedule.manifest = absolute_path(path, err)) || !(schedule.envelope = envelope_text(envelope, err)) ||
-        !read_manifest(&schedule, envelope->config, &reading, err))
+        !read_manifest(&schedule, envelope->config, &loaded, err))
         return false;
 
-    schedule.name = xstrdup(name ? name : reading.name);
-    schedule.cron = xstrdup(reading.timetable->cron);
-    schedule.timezone = xstrdup(reading.timetable->timezone ? reading.timetable->timezone : "UTC");
-    schedule.overlap = reading.timetable->overlap;
-    schedule.catch_up = reading.timetable->catch_up;
-    schedule.next_ms = cron_next_ms(reading.cron, now_ms);
+    schedule.name = xstrdup(name ? name : loaded.name);
+    schedule.cron = xstrdup(loaded.timetable->cron);
+    schedule.timezone = xstrdup(loaded.timetable->timezone ? loaded.timetable->timezone : "UTC");
+    schedule.overlap = loaded.timetable->overlap;
+    schedule.catch_up = loaded.timetable->catch_up;
+    schedule.next_ms = cron_next_ms(loaded.cron, now_ms);
     *out = schedule;
     schedule = (struct schedule){0};
     return true;
@@ -134,17 +132,17 @@ static bool fire_problem(struct store *store, struct firing firing, const struct
 /* The firing is due by the stored times. Those in the manifest count from then on. */
 static bool fire_manifest(struct store *store, const struct config *config, struct firing firing, struct error *err)
 {
-    OWNED(reading) struct reading reading = {0};
-    if (!read_manifest(firing.schedule, config, &reading, err))
+    OWNED(loaded_manifest) struct loaded_manifest loaded = {0};
+    if (!read_manifest(firing.schedule, config, &loaded, err))
         return err->kind != ERROR_TRANSIENT && fire_problem(store, firing, err, err);
 
     bool same_times =
-        same_text(reading.timetable->cron, firing.timetable.cron) &&
-        same_text(reading.timetable->timezone ? reading.timetable->timezone : "UTC", firing.timetable.timezone);
-    if (!same_times || reading.timetable->catch_up != CATCH_UP_ALL)
-        firing.next_ms = cron_next_ms(reading.cron, firing.now_ms);
-    firing.timetable = *reading.timetable;
-    firing.submission = reading.submission;
+        same_text(loaded.timetable->cron, firing.timetable.cron) &&
+        same_text(loaded.timetable->timezone ? loaded.timetable->timezone : "UTC", firing.timetable.timezone);
+    if (!same_times || loaded.timetable->catch_up != CATCH_UP_ALL)
+        firing.next_ms = cron_next_ms(loaded.cron, firing.now_ms);
+    firing.timetable = *loaded.timetable;
+    firing.submission = loaded.submission;
     return store_schedule_fire(store, &firing, err) ||
            (err->kind == ERROR_INVALID && fire_problem(store, firing, err, err));
 }
@@ -171,33 +169,49 @@ static bool fire(struct store *store, const struct config *config, const struct 
     return fire_manifest(store, config, firing, err);
 }
 
-/* One firing of each. A schedule that fails does not keep the others waiting. */
-static bool fire_each(struct store *store, const struct config *config, const struct schedules *due, int64_t now_ms,
-                      struct error *err)
+bool scheduler_fire_due(struct store *store, const struct config *config, int64_t now_ms, struct error *err)
 {
-    bool all_fired = true;
-    for (size_t i = 0; i < due->count; i++) {
-        struct error failure;
-        if (fire(store, config, &due->items[i], now_ms, &failure))
+    OWNED(schedules) struct schedules due = {0};
+    bool all_fired = store_schedules_due(store, now_ms, &due, err);
+    for (size_t i = 0; i < due.count; i++) {
+        struct error failure; /* of one schedule, which does not keep the others waiting */
+        if (fire(store, config, &due.items[i], now_ms, &failure))
             continue;
         *err = failure;
-        all_fired = error_wrap(err, "firing the schedule %s", due->items[i].name);
+        all_fired = error_wrap(err, "firing the schedule %s", due.items[i].name);
     }
     return all_fired;
 }
 
-bool scheduler_fire_due(struct store *store, const struct config *config, int64_t now_ms, int64_t *next_ms,
-                        struct error *err)
+struct scheduler {
+    struct config *config;
+    struct store *store;
+};
+
+struct scheduler *scheduler_new(const char *home, struct error *err)
 {
-    for (int round = 0; round < ROUNDS_A_CALL; round++) {
-        OWNED(schedules) struct schedules due = {0};
-        if (!store_schedules_due(store, now_ms, &due, next_ms, err) || !fire_each(store, config, &due, now_ms, err)) {
-            *next_ms = now_ms + AFTER_FAILURE_MS;
-            return false;
-        }
-        if (due.count == 0)
-            return true;
-    }
-    *next_ms = now_ms;
-    return true;
+    OWNED(config) struct config *config = config_load(home, err);
+    struct store *store = config ? store_open(home, err) : NULL;
+    if (!store)
+        return NULL;
+    if (config->on_finish.count)
+        store_outbox_enable(store);
+    struct scheduler *scheduler = xcalloc(1, sizeof(*scheduler));
+    *scheduler = (struct scheduler){TAKE(config), store};
+    return scheduler;
+}
+
+bool scheduler_fire_now(void *context, struct error *err)
+{
+    const struct scheduler *scheduler = context;
+    return scheduler_fire_due(scheduler->store, scheduler->config, clock_now_ms(), err);
+}
+
+void scheduler_free(void *context)
+{
+    OWNED_MEMORY struct scheduler *scheduler = context;
+    if (!scheduler)
+        return;
+    store_close(scheduler->store);
+    config_free(scheduler->config);
 }

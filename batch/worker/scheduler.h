@@ -3,12 +3,18 @@
 
 #include "store/queue/schedules.h"
 
-/* Fires what is due at `now_ms`, since the epoch, and sets *next_ms to when to call again: NEVER_MS with no
- * schedule. Call it on BELL_WORK too; with nothing due it is one indexed read. A manifest that has become invalid is
- * recorded as an `error` row and is no failure. After a failure, such as a full disk, the firing is still due, and
- * *next_ms is a little later. A long catch-up comes in parts: *next_ms is then `now_ms`. */
-MUST_CHECK bool scheduler_fire_due(struct store *store, const struct config *config, int64_t now_ms, int64_t *next_ms,
-                                   struct error *err);
+/* Makes one firing of each schedule that is due at `now_ms`, since the epoch; `catch_up: all` may leave more due. A
+ * manifest that has become invalid is recorded as an `error` row and is no failure. After a failure, such as a full
+ * disk, the firing is still due. */
+MUST_CHECK bool scheduler_fire_due(struct store *store, const struct config *config, int64_t now_ms, struct error *err);
+
+/* Has a configuration and a connection to the store of its own, so that a firing may outlive its worker. */
+struct scheduler;
+
+MUST_CHECK struct scheduler *scheduler_new(const char *home, struct error *err);
+/* The context of these two is a scheduler. */
+MUST_CHECK bool scheduler_fire_now(void *context, struct error *err);
+void scheduler_free(void *context);
 
 /* Reads a manifest as a firing would, and fills in the schedule that it asks for, which first fires after `now_ms`.
  * The envelope is pinned in it. `name` may be NULL, for the manifest's own. */

@@ -4,8 +4,7 @@
 #include <unistd.h>
 
 #include "batch/cli/command.h"
-#include "batch/worker/internal.h"
-#include "batch/worker/journal.h"
+#include "batch/worker/event_log.h"
 #include "batch/worker/presence.h"
 #include "jobs/base/clock.h"
 #include "runtimes/sandbox/profile.h"
@@ -16,12 +15,13 @@
 enum { REFUSALS_MAX = 30 };
 
 /* False if the descriptor became readable first. */
-static bool pause_unless(int fd, int64_t duration_ms)
+static bool sleep_unless(int fd, int64_t duration_ms)
 {
     return poll(&(struct pollfd){fd, POLLIN, 0}, 1, (int)duration_ms) == 0;
 }
 
-bool slot_insists(struct slot *slot, bool (*write)(struct slot *slot, void *context, struct error *err), void *context)
+bool slot_retry_write(struct slot *slot, bool (*write)(struct slot *slot, void *context, struct error *err),
+                      void *context)
 {
     struct worker *worker = slot->worker;
     struct error err;
@@ -29,7 +29,7 @@ bool slot_insists(struct slot *slot, bool (*write)(struct slot *slot, void *cont
         error_wrap(&err, "cannot record job %lld", (long long)slot->claim->job_id);
         if (round == 0)
             notice("%s; trying again", err.message);
-        bool waited = pause_unless(worker->interrupt_fd, SECOND_MS);
+        bool waited = sleep_unless(worker->interrupt_fd, SECOND_MS);
         bool patient = err.kind == ERROR_TRANSIENT && (round + 1) % (STORE_PATIENCE_MS / SECOND_MS) != 0;
         if ((!waited || !patient) && !worker_survives(worker, &err))
             return false;
@@ -46,7 +46,7 @@ void slot_destroy_sandbox(struct slot *slot, struct sandbox *box, struct outcome
         return;
     notice("cannot remove the sandbox of job %lld: %s; trying again", (long long)slot->claim->job_id, err.message);
     const int64_t deadline_ms = clock_steady_ms() + RUNTIME_PATIENCE_MS;
-    while (pause_unless(slot->stop_fd, 2 * SECOND_MS) && clock_steady_ms() < deadline_ms)
+    while (sleep_unless(slot->stop_fd, 2 * SECOND_MS) && clock_steady_ms() < deadline_ms)
         if (sandbox_sweep(&slot->worker->owner->context, folder, &err))
             return;
     if (!slot->cancelled)
@@ -89,9 +89,9 @@ static void run_fresh(struct slot *slot, const struct attempt *attempt, struct o
 }
 
 /* A stop shows as `cancelled`, or as a start that was given up. Which it was, only the worker knows. */
-static void account_for_stop(const struct slot *slot, struct outcome *outcome)
+static void name_cause_of_stop(const struct slot *slot, struct outcome *outcome)
 {
-    bool stopped = outcome->status == STATUS_CANCELLED || (!outcome->started && !pause_unless(slot->stop_fd, 0));
+    bool stopped = outcome->status == STATUS_CANCELLED || (!outcome->started && !sleep_unless(slot->stop_fd, 0));
     if (!stopped)
         return;
     outcome->transient = false;
@@ -102,7 +102,7 @@ static void account_for_stop(const struct slot *slot, struct outcome *outcome)
 }
 
 struct ending {
-    struct journal journal;
+    struct event_log events;
     struct outcome outcome;
     bool moved_on; /* the claim is over, and has no outcome */
     int refusals;
@@ -110,14 +110,14 @@ struct ending {
 
 static void ending_cleanup(struct ending *ending)
 {
-    journal_cleanup(&ending->journal);
+    event_log_cleanup(&ending->events);
     outcome_cleanup(&ending->outcome);
 }
 
 static bool record_ending(struct slot *slot, void *context, struct error *err)
 {
     struct ending *ending = context;
-    if (journal_flush(&ending->journal, err) &&
+    if (event_log_flush(&ending->events, err) &&
         (ending->moved_on || store_finish(slot->worker->store, slot->claim, &ending->outcome, err)))
         return true;
     /* What the store refuses time after time, and not for want of room, must not keep the job running for ever. */
@@ -130,11 +130,11 @@ static bool record_ending(struct slot *slot, void *context, struct error *err)
     return false;
 }
 
-static void see_through(struct slot *slot)
+static void run_claim(struct slot *slot)
 {
     struct worker *worker = slot->worker;
     struct claim *claim = slot->claim;
-    OWNED(ending) struct ending ending = {.journal = {.slot = slot}, .outcome = outcome_blank()};
+    OWNED(ending) struct ending ending = {.events = {.slot = slot}, .outcome = outcome_blank()};
     OWNED_MEMORY char *live_out =
         presence_live_path(worker->config->home, worker->owner->name, claim->job_id, claim->attempt, 0);
     OWNED_MEMORY char *live_err =
@@ -148,7 +148,7 @@ static void see_through(struct slot *slot)
         .began_ms = clock_steady_ms(),
         .stop_fd = slot->stop_fd,
         .live_paths = {live_out, live_err},
-        .events = journal_events(&ending.journal),
+        .events = event_log_sink(&ending.events),
     };
 
     struct error err;
@@ -162,8 +162,8 @@ static void see_through(struct slot *slot)
     } else {
         run_fresh(slot, &attempt, &ending.outcome);
     }
-    account_for_stop(slot, &ending.outcome);
-    slot_insists(slot, record_ending, &ending);
+    name_cause_of_stop(slot, &ending.outcome);
+    slot_retry_write(slot, record_ending, &ending);
     unlink(live_out);
     unlink(live_err);
 }
@@ -171,7 +171,7 @@ static void see_through(struct slot *slot)
 void *slot_run(void *argument)
 {
     struct slot *slot = argument;
-    see_through(slot);
+    run_claim(slot);
     slot->done = true;
     worker_wake(slot->worker);
     return NULL;

@@ -5,6 +5,7 @@
 #include "batch/worker/capacity.h"
 #include "batch/worker/internal.h"
 #include "batch/worker/presence.h"
+#include "batch/worker/scheduler.h"
 #include "jobs/base/thread.h"
 
 static void say(void *context, const char *line)
@@ -13,7 +14,7 @@ static void say(void *context, const char *line)
     notice("%s", line);
 }
 
-static bool equip(struct worker *worker, struct error *err)
+static bool open_resources(struct worker *worker, struct error *err)
 {
     const struct config *config = worker->config;
     if (worker->wake_fd < 0 || worker->interrupt_fd < 0 || worker->ended_fd < 0)
@@ -24,7 +25,8 @@ static bool equip(struct worker *worker, struct error *err)
     if (!(worker->bell = bell_listen(config->home, BELL_WORK, err)) ||
         !(worker->pool = pool_new(&worker->owner->context, worker->options.pool, err)))
         return false;
-    return worker->options.role != WORKER_SERVES || (worker->serving_fd = presence_announce(config->home, err)) >= 0;
+    return worker->options.role != WORKER_SERVES || ((worker->scheduler = scheduler_new(config->home, err)) &&
+                                                     (worker->serving_fd = presence_announce(config->home, err)) >= 0);
 }
 
 struct worker *worker_new(const struct config *config, struct store *store, const struct worker_options *options,
@@ -39,7 +41,7 @@ struct worker *worker_new(const struct config *config, struct store *store, cons
     worker->interrupt_fd = eventfd(0, EFD_CLOEXEC);
     worker->ended_fd = eventfd(0, EFD_CLOEXEC);
     capacity_fill_in(&worker->options);
-    return equip(worker, err) ? TAKE(worker) : NULL;
+    return open_resources(worker, err) ? TAKE(worker) : NULL;
 }
 
 bool worker_start(struct worker *worker, struct error *err)
@@ -63,15 +65,20 @@ void worker_ask(struct worker *worker, enum worker_stop stop)
     worker_wake(worker);
 }
 
+void worker_fail(struct worker *worker, const struct error *err)
+{
+    if (!atomic_exchange(&worker->failed, true))
+        worker->failure = *err;
+    worker_ask(worker, WORKER_FINISH);
+}
+
 bool worker_survives(struct worker *worker, const struct error *err)
 {
     if (worker->options.role == WORKER_SERVES && !worker->options.drain && worker->stop == WORKER_GO_ON) {
         notice("%s", err->message);
         return true;
     }
-    if (!atomic_exchange(&worker->failed, true))
-        worker->failure = *err;
-    worker_ask(worker, WORKER_FINISH);
+    worker_fail(worker, err);
     return false;
 }
 
@@ -96,6 +103,7 @@ void worker_free(struct worker *worker)
     if (worker->joinable)
         worker_ask(worker, WORKER_INTERRUPT);
     worker_wait(worker, &unused);
+    scheduler_free(worker->scheduler);
     pool_cleanup(&worker->pool);
     owner_cleanup(&worker->owner);
     bell_cleanup(&worker->bell);

@@ -133,18 +133,8 @@ static struct gateway_link *spawn(json_t *orders, const struct policy *policy, s
     return TAKE(link);
 }
 
-static void flush_events(const struct gateway_link *link)
-{
-    if (link->events.flush)
-        link->events.flush(link->events.context);
-}
-
 static void record_event(struct gateway_link *link, const struct frame *frame)
 {
-    if (!frame->size) { /* the end of a burst */
-        flush_events(link);
-        return;
-    }
     OWNED(buffer) struct buffer fields = {0};
     buffer_append(&fields, frame->payload, frame->size);
     const char *kind = fields_text(&fields, "kind"), *detail = fields_text(&fields, "detail");
@@ -232,10 +222,8 @@ bool gateway_fetch(const struct policy *policy, const char *url, const char *sha
     /* The gateway keeps to the policy's time limit. */
     struct frame frame;
     while (await_frame(link, stop_fd, NEVER_MS, &frame, err)) {
-        if (frame.type == FRAME_STREAM_END) {
-            flush_events(link);
+        if (frame.type == FRAME_STREAM_END)
             return true;
-        }
         if (!sink(sink_context, frame.payload, frame.size, err))
             return false;
     }

@@ -23,6 +23,8 @@ MUST_CHECK bool enqueue_settle(struct store *store, const struct ids *dependants
 MUST_CHECK bool enqueue_ended(struct store *store, const char *name, const struct submit_options *options,
                               struct status_change change, int64_t *id, struct error *err);
 
+/* Writes the large content to the blob folder. That is slow, so it comes before the transaction. */
+MUST_CHECK bool submission_stage(struct store *store, const struct submission *submission, struct error *err);
 /* The stored form, which the caller frees. */
 char *spec_text(const struct spec *spec);
 /* What the job takes of a worker's own machine. */

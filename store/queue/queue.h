@@ -46,7 +46,8 @@ DEFINE_OWNED(claim, struct claim, claim_free)
  * bounded number of times after an interrupted attempt or a transient fault). Releases or skips dependants.
  * After a failure nothing has changed, and it may be called again. A claim that was released in the meantime
  * changes nothing. A claim to gather inputs ends the same way, but has no attempt to record. */
-bool store_finish(struct store *store, const struct claim *claim, const struct outcome *outcome, struct error *err);
+MUST_CHECK bool store_finish(struct store *store, const struct claim *claim, const struct outcome *outcome,
+                             struct error *err);
 
 struct needed_job {
     int64_t id;

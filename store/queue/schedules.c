@@ -57,32 +57,32 @@ bool store_schedule_get(struct store *store, const char *name, struct schedule *
     return true;
 }
 
-bool store_schedules(struct store *store, struct schedules *out, struct error *err)
+static bool list(struct store *store, enum statement statement, const struct arg *args, struct schedules *out,
+                 struct error *err)
 {
     OWNED(txn) struct txn txn = {0};
     if (!txn_read(store, &txn, err))
         return false;
-    OWNED(cursor) struct cursor row = db_query(store, SQL_schedule_all, NULL, err);
+    OWNED(cursor) struct cursor row = db_query(store, statement, args, err);
     while (cursor_next(&row))
         *APPEND(out->items, out->count) = schedule_from_row(&row);
     return !row.failed;
 }
 
-bool store_schedules_due(struct store *store, int64_t now_ms, struct schedules *out, int64_t *later_ms,
-                         struct error *err)
+bool store_schedules(struct store *store, struct schedules *out, struct error *err)
 {
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
-    OWNED(cursor) struct cursor row = db_query(store, SQL_schedule_upcoming, NULL, err);
-    while (cursor_next(&row)) {
-        *later_ms = cursor_int_or(&row, "next_ms", NEVER_MS);
-        if (*later_ms > now_ms)
-            return true;
-        *APPEND(out->items, out->count) = schedule_from_row(&row);
-    }
-    *later_ms = NEVER_MS;
-    return !row.failed;
+    return list(store, SQL_schedule_all, NULL, out, err);
+}
+
+bool store_schedules_due(struct store *store, int64_t now_ms, struct schedules *out, struct error *err)
+{
+    return list(store, SQL_schedule_due, ARGS(INT(now_ms, now_ms)), out, err);
+}
+
+bool store_schedules_next_ms(struct store *store, int64_t *due_ms, struct error *err)
+{
+    *due_ms = NEVER_MS;
+    return db_read_integer(store, SQL_schedule_next_ms, NULL, due_ms, err);
 }
 
 /* Workers sleep until the next firing, so every change has to wake them. */
@@ -184,7 +184,8 @@ bool store_schedule_fire(struct store *store, const struct firing *firing, struc
 {
     OWNED(txn) struct txn txn = {0};
     OWNED(ids) struct ids moved = {0};
-    if (!txn_write(store, &txn, err) || !move_on(store, firing, &moved, err))
+    if ((firing->submission && !submission_stage(store, firing->submission, err)) || !txn_write(store, &txn, err) ||
+        !move_on(store, firing, &moved, err))
         return false;
     if (moved.count == 0)
         return true;

@@ -43,9 +43,10 @@ MUST_CHECK bool store_schedule_pause(struct store *store, int64_t id, struct err
 /* Does nothing unless it is paused. */
 MUST_CHECK bool store_schedule_resume(struct store *store, int64_t id, int64_t next_ms, struct error *err);
 
-/* Appends those that are due, and sets *later_ms to the first firing of any other; NEVER_MS if there is none. */
-MUST_CHECK bool store_schedules_due(struct store *store, int64_t now_ms, struct schedules *out, int64_t *later_ms,
-                                    struct error *err);
+/* When the first firing is due, since the epoch; NEVER_MS if there is none. */
+MUST_CHECK bool store_schedules_next_ms(struct store *store, int64_t *due_ms, struct error *err);
+/* Appends those that are due. */
+MUST_CHECK bool store_schedules_due(struct store *store, int64_t now_ms, struct schedules *out, struct error *err);
 
 /* With neither a submission nor a problem, the schedule only moves on. Borrowed throughout. */
 struct firing {

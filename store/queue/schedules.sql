@@ -14,8 +14,11 @@ SELECT * FROM schedule WHERE name = :name;
 -- name: schedule_all
 SELECT * FROM schedule ORDER BY name;
 
--- name: schedule_upcoming
-SELECT * FROM schedule INDEXED BY schedule_next WHERE NOT paused ORDER BY next_ms;
+-- name: schedule_due
+SELECT * FROM schedule INDEXED BY schedule_next WHERE NOT paused AND next_ms <= :now_ms ORDER BY next_ms;
+
+-- name: schedule_next_ms
+SELECT min(next_ms) FROM schedule INDEXED BY schedule_next WHERE NOT paused;
 
 -- name: schedule_delete
 DELETE FROM schedule WHERE id = :id;

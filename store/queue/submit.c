@@ -195,7 +195,7 @@ static bool link_needs(struct intake *intake, int64_t newest_before, struct erro
     return enqueue_settle(intake->store, &intake->dependants, err);
 }
 
-static bool stage_content(struct store *store, const struct submission *submission, struct error *err)
+bool submission_stage(struct store *store, const struct submission *submission, struct error *err)
 {
     for (size_t i = 0; i < submission_count(submission) && i < STAGED_JOBS_MAX; i++) {
         OWNED(job) struct job job = submission_job(submission, i);
@@ -219,7 +219,7 @@ bool store_submit(struct store *store, const struct submission *submission, cons
     };
     OWNED(txn) struct txn txn = {0};
     int64_t newest_before = 0;
-    if (!stage_content(store, submission, err) || !txn_write(store, &txn, err) ||
+    if (!submission_stage(store, submission, err) || !txn_write(store, &txn, err) ||
         !db_integer(store, SQL_newest_job, NULL, &newest_before, err) ||
         (options->sandbox && !store_sandbox_use(store, options->sandbox, options->scope, err)))
         return false;

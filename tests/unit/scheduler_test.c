@@ -70,12 +70,15 @@ static void add(const struct fixture *fixture, const char *schedule)
     add_within(fixture, (struct envelope){0}, manifest, "2027-01-01");
 }
 
-/* Gives the time to call again. */
+/* Fires all that is due, and gives the time of the next firing. */
 static int64_t tick(const struct fixture *fixture, const char *now)
 {
     struct error err;
     int64_t next_ms;
-    assert_ok(scheduler_fire_due(fixture->store, fixture->config, at(now), &next_ms, &err), &err);
+    do {
+        assert_ok(scheduler_fire_due(fixture->store, fixture->config, at(now), &err), &err);
+        assert_ok(store_schedules_next_ms(fixture->store, &next_ms, &err), &err);
+    } while (next_ms <= at(now));
     return next_ms;
 }
 
@@ -157,16 +160,6 @@ static void catch_up_all_runs_each_missed_firing_in_turn(void **state)
     tick(fixture, "2027-01-01T04:00");
     assert_string_equal(firings(fixture),
                         "01:00 cancelled;02:00 waiting_for_worker;03:00 waiting_for_overlap;04:00 overlap;");
-}
-
-static void a_long_catch_up_comes_in_parts(void **state)
-{
-    struct fixture *fixture = *state;
-    add(fixture, "cron: '* * * * *', catch_up: all");
-    assert_int_equal(tick(fixture, "2027-01-01T03:00"), at("2027-01-01T03:00"));
-    assert_int_equal(tick(fixture, "2027-01-01T03:00"), at("2027-01-01T03:01"));
-    assert_string_equal(ask(fixture, "SELECT status, count(DISTINCT scheduled_for) FROM results GROUP BY 1"),
-                        "queued 180;");
 }
 
 static void catch_up_none_runs_only_what_is_on_time(void **state)
@@ -302,8 +295,8 @@ static void *work_through_the_hours(void *context)
     const struct fixture *fixture = context;
     struct error err;
     OWNED(store) struct store *store = store_open(fixture->config->home, &err);
-    for (int64_t hour = 1, next_ms; store && hour <= HOURS; hour++)
-        if (!scheduler_fire_due(store, fixture->config, at("2027-01-01") + hour * HOUR_MS, &next_ms, &err))
+    for (int64_t hour = 1; store && hour <= HOURS; hour++)
+        if (!scheduler_fire_due(store, fixture->config, at("2027-01-01") + hour * HOUR_MS, &err))
             return context;
     return store ? NULL : context;
 }
@@ -332,7 +325,6 @@ int main(void)
         FIXTURE_TEST(half_past_two_runs_once_on_the_night_that_it_does_not_exist),
         FIXTURE_TEST(three_hours_down_give_one_catch_up_run_and_then_the_usual_ones),
         FIXTURE_TEST(catch_up_all_runs_each_missed_firing_in_turn),
-        FIXTURE_TEST(a_long_catch_up_comes_in_parts),
         FIXTURE_TEST(catch_up_none_runs_only_what_is_on_time),
         FIXTURE_TEST(overlap_skip_is_recorded_while_the_last_run_is_still_queued),
         FIXTURE_TEST(overlap_queue_waits_for_the_earlier_run),
