@@ -11,7 +11,6 @@ if(SANDBATCH_TESTS)
     target_link_libraries(test_support PUBLIC batch docker_guard PkgConfig::CMOCKA)
     # How unit/support/fake_backend.c gets in front of the real back ends.
     target_link_options(test_support INTERFACE LINKER:--wrap=backend_find LINKER:--undefined=__wrap_backend_find)
-    target_compile_definitions(test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
     file(GLOB units CONFIGURE_DEPENDS unit/*_test.c)
     foreach(unit IN LISTS units)
