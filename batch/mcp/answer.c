@@ -1,7 +1,6 @@
 #include "batch/mcp/answer.h"
 
-#include <string.h>
-
+#include "batch/mcp/picture.h"
 #include "batch/output/record.h"
 
 struct answer answer_blank(void)
@@ -60,27 +59,6 @@ void answer_fail(struct answer *answer, const char *code, const char *message, c
         json_pack("{ss so so}", "code", code, "message", json_lossy_text(message), "remedy", json_lossy_text(remedy)));
 }
 
-const char *image_type(const char *data, size_t size)
-{
-    static const struct {
-        size_t offset;
-        const char *magic;
-        const char *type;
-    } kinds[] = {
-        {0, "\x89PNG\r\n\x1a\n", "image/png"},
-        {0, "\xff\xd8\xff", "image/jpeg"},
-        {0, "GIF87a", "image/gif"},
-        {0, "GIF89a", "image/gif"},
-        {8, "WEBPVP8", "image/webp"},
-    };
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        size_t length = strlen(kinds[i].magic);
-        if (size > kinds[i].offset + length && memcmp(data + kinds[i].offset, kinds[i].magic, length) == 0)
-            return kinds[i].type;
-    }
-    return NULL;
-}
-
 bool answer_has_room_for_image(const struct answer *answer, int64_t size_bytes)
 {
     return size_bytes <= IMAGE_BYTES_MAX && (int64_t)answer->image_bytes + size_bytes <= IMAGES_BYTES_MAX &&
@@ -89,8 +67,8 @@ bool answer_has_room_for_image(const struct answer *answer, int64_t size_bytes)
 
 bool answer_add_image(struct answer *answer, const char *data, size_t size)
 {
-    const char *type = image_type(data, size);
-    if (!type || !answer_has_room_for_image(answer, (int64_t)size))
+    const char *type = picture_type(data, size);
+    if (!type || picture_is_oversized(data, size) || !answer_has_room_for_image(answer, (int64_t)size))
         return false;
     answer->image_bytes += size;
     json_array_append_new(answer->images,

@@ -29,10 +29,8 @@ void answer_note(struct answer *answer, const char *format, ...) PRINTF_LIKE(2, 
 void answer_fail(struct answer *answer, const char *code, const char *message, const char *remedy_format, ...)
     PRINTF_LIKE(4, 5);
 
-/* The media type of a picture that models can see, by its first bytes; else NULL. */
-const char *image_type(const char *data, size_t size);
 bool answer_has_room_for_image(const struct answer *answer, int64_t size_bytes);
-/* False if it is no such picture, or there is no room. */
+/* False if it is no picture that models can see, or there is no room. */
 bool answer_add_image(struct answer *answer, const char *data, size_t size);
 
 json_t *answer_to_result(const struct answer *answer);

@@ -261,3 +261,44 @@ bool json_schema_vet(const json_t *schema, const char *place, struct error *err)
 {
     return vet(schema, place, 0, err);
 }
+
+static bool arrays_have_items(const json_t *schema, const char *place, struct error *err)
+{
+    for (size_t i = 0; one_or_many(json_object_get(schema, "type"), i); i++)
+        if (same_text(json_string_value(one_or_many(json_object_get(schema, "type"), i)), "array") &&
+            !json_object_get(schema, "items"))
+            return error_invalid(
+                err, "%s: clients reject an array without \"items\"; add it, as in \"items\": {\"type\": \"string\"}",
+                place);
+    const char *key;
+    json_t *inner;
+    json_object_foreach (json_object_get(schema, "properties"), key, inner) {
+        OWNED_MEMORY char *below = member_place(place, key);
+        if (!arrays_have_items(inner, below, err))
+            return false;
+    }
+    for (const char *const *keyword = (const char *const[]){"items", "additionalProperties", "anyOf", NULL}; *keyword;
+         keyword++)
+        for (size_t i = 0; one_or_many(json_object_get(schema, *keyword), i); i++)
+            if (!arrays_have_items(one_or_many(json_object_get(schema, *keyword), i), place, err))
+                return false;
+    return true;
+}
+
+bool json_schema_suits_clients(const json_t *schema, const char *place, struct error *err)
+{
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
+    for (const char *const *keyword = (const char *const[]){"anyOf", "enum", "const", NULL}; *keyword; keyword++)
+        if (json_object_get(schema, *keyword))
+            return error_invalid(
+                err, "%s: clients reject \"%s\" at the top; move it into a property, or check that in the code", place,
+                *keyword);
+    json_t *properties = json_object_get(schema, "properties");
+    for (void *at = json_object_iter(properties); at; at = json_object_iter_next(properties, at)) {
+        const char *name = json_object_iter_key(at);
+        if (!*name || strlen(name) > 64 || name[strspn(name, letters)])
+            return error_invalid(err, "%s: clients reject the name \"%.80s\"; use 1 to 64 letters, digits, _, . and -",
+                                 place, name);
+    }
+    return arrays_have_items(schema, place, err);
+}

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "batch/mcp/excerpt.h"
+#include "batch/mcp/picture.h"
 #include "batch/output/record.h"
 #include "jobs/base/text.h"
 
@@ -51,10 +52,15 @@ static void add_page(struct call *call, const char *data, size_t available, int6
 
 static bool add_whole_image(struct call *call, const char *data, size_t size)
 {
+    if (wants_whole(call) && picture_is_oversized(data, size))
+        answer_note(
+            &call->answer,
+            "This picture has more than %d pixels on a side, so it is given as a file. Scale it down to see it.",
+            PICTURE_PIXELS_MAX);
     if (!wants_whole(call) || !answer_add_image(&call->answer, data, size))
         return false;
     answer_set(&call->answer, "encoding", json_string("image"));
-    answer_say(&call->answer, "An image (%s) of %zu bytes", image_type(data, size), size);
+    answer_say(&call->answer, "An image (%s) of %zu bytes", picture_type(data, size), size);
     return true;
 }
 
@@ -93,7 +99,7 @@ bool page_of_artifact(struct call *call, const struct stored_artifact *artifact,
     blob.size_bytes = min64(blob.size_bytes - offset, OUTPUT_BYTES_MAX + LOOK_AHEAD_BYTES);
     if (!blob_stream(&blob, sink_to_buffer, &content, err))
         return false;
-    if (wants_whole(call) && image_type(buffer_text(&content), content.size)) {
+    if (wants_whole(call) && picture_type(buffer_text(&content), content.size)) {
         answer_fail(&call->answer, "too_large", "the image is too large to show",
                     "Draw or scale it to at most %d bytes.", IMAGE_BYTES_MAX);
         return true;

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "batch/mcp/excerpt.h"
+#include "batch/mcp/picture.h"
 #include "batch/mcp/remedy.h"
 #include "batch/output/job_record.h"
 #include "batch/worker/presence.h"
@@ -12,7 +13,7 @@
 #include "jobs/base/text.h"
 #include "store/blobs/content.h"
 
-enum { RESULT_BYTES_MAX = OUTPUT_BYTES_MAX * 4 / 5, LISTING_BYTES_MAX = 2000, FINDINGS_MAX = 5 };
+enum { RESULT_BYTES_MAX = OUTPUT_BYTES_MAX * 4 / 5, LISTING_BYTES_MAX = 2000, FINDINGS_MAX = 5, WARNINGS_MAX = 25 };
 
 static const char *const stream_names[] = {"stdout", "stderr"};
 
@@ -116,12 +117,14 @@ static bool add_images(struct call *call, const struct stored_artifacts *artifac
             return false;
         if (answer_add_image(&call->answer, buffer_text(&content), content.size))
             answer_say(&call->answer, "Image %zu is %.200s", json_array_size(call->answer.images), file->path);
+        else
+            left_out += picture_is_oversized(buffer_text(&content), content.size);
     }
     if (left_out)
         answer_note(&call->answer,
-                    "Images not shown: %zu. An answer holds %d, of %d bytes each and %d in all. "
-                    "Fetch one with read_artifact, or draw it smaller.",
-                    left_out, IMAGES_MAX, IMAGE_BYTES_MAX, IMAGES_BYTES_MAX);
+                    "Images not shown: %zu. An answer holds %d, of %d pixels a side, %d bytes each and %d in all. The "
+                    "others stay artifacts: fetch one with read_artifact, or draw it smaller.",
+                    left_out, IMAGES_MAX, PICTURE_PIXELS_MAX, IMAGE_BYTES_MAX, IMAGES_BYTES_MAX);
     return true;
 }
 
@@ -152,16 +155,18 @@ static bool add_artifacts(struct call *call, int64_t id, struct error *err)
 bool report_findings(struct call *call, int64_t id, struct error *err)
 {
     OWNED(json) json_t *findings = job_records(call->engine->store, id, ROWS_FINDINGS, err);
-    size_t count = json_array_size(findings), index;
+    size_t count = json_array_size(findings), index, shown = 0;
     json_t *finding;
     json_array_foreach (findings, index, finding) {
-        if (index < FINDINGS_MAX)
-            answer_note(&call->answer, "%.100s (%s, %s): %.200s", json_text_at(finding, "source"),
-                        json_text_at(finding, "kind"), json_text_at(finding, "action"),
-                        json_text_at(finding, "detail"));
+        /* A warning can be why a result is wrong. */
+        if (shown >= (same_text(json_text_at(finding, "action"), "warned") ? WARNINGS_MAX : FINDINGS_MAX))
+            continue;
+        shown++;
+        answer_note(&call->answer, "%.100s (%s, %s): %.300s", json_text_at(finding, "source"),
+                    json_text_at(finding, "kind"), json_text_at(finding, "action"), json_text_at(finding, "detail"));
     }
-    if (count > FINDINGS_MAX)
-        answer_note(&call->answer, "%zu more such notes are in query_results's findings.", count - FINDINGS_MAX);
+    if (count > shown)
+        answer_note(&call->answer, "%zu more such notes are in query_results's findings.", count - shown);
     return findings != NULL;
 }
 

@@ -298,7 +298,10 @@ bool contents_add_attachment(const struct contents *contents, const struct attac
         return error_invalid(err, "/workspace/%s is sandbatch's own; choose another name", target);
     if (attachment->type && !choice_index(input_type_names, attachment->type))
         return error_invalid(err, "unknown type \"%.100s\"; choose from text, json, jsonl, binary", attachment->type);
-    OWNED(json) json_t *input = attachment->role == ATTACH_CODE ? NULL : json_pack("{s:s*}", "type", attachment->type);
+    OWNED(json)
+    json_t *input = attachment->role == ATTACH_CODE
+                        ? NULL
+                        : json_pack("{s:s*, s:s*}", "type", attachment->type, "encoding", attachment->encoding);
     if (attachment->file)
         return add_named_file(contents, attachment, target, input, err);
     if (!*target || same_text(target, "in") || same_text(target, "out"))

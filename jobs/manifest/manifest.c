@@ -233,6 +233,7 @@ bool manifest_pack(struct manifest *manifest, const struct request *request, con
     packing.contents =
         (struct contents){&packing.common, &own_paths, json_text_at(manifest->settings, "language"), json_object()};
     packer_start(&packing.common, tar, manifest->policy, NULL);
+    packing.common.types_tables = request->types_tables;
     if (!scan_command(&packing.common, manifest->spec, err) || !pack_common(&packing, request, err))
         return false;
     findings_extend(&manifest->findings, &packing.common.findings);

@@ -46,7 +46,8 @@ struct attachment {
     size_t size;
     int fd; /* read to its end */
     bool executable;
-    const char *type; /* as a manifest's input has it, or NULL to detect it */
+    const char *type;     /* as a manifest's input has it, or NULL to detect it */
+    const char *encoding; /* likewise */
 };
 
 /* A job that a command or a tool made up. Its errors show no file:line, as no user has seen the text. */
@@ -58,6 +59,7 @@ struct request {
     size_t attachment_count;
     enum step_kind step;
     const char *step_path;
+    bool types_tables; /* its text inputs are tables, to be packed as table_write_typed writes them */
 };
 
 struct submission;

@@ -119,12 +119,8 @@ bool tar_add_folder(struct tar *tar, const char *path, struct error *err)
     return write_header(tar, path, AE_IFDIR | 0755, 0, err) && finish_member(tar, err);
 }
 
-bool tar_stage(void *context, const void *data, size_t size, struct error *err)
+static bool overflow_stage(struct tar *tar, struct error *err)
 {
-    struct tar *tar = context;
-    buffer_append(&tar->staged, data, size);
-    if (tar->staged.size < STAGE_BYTES)
-        return true;
     if (tar->overflow_fd < 0 && (tar->overflow_fd = file_anonymous(tar->tmp_folder, err)) < 0)
         return false;
     if (!write_all(tar->overflow_fd, tar->staged.data, tar->staged.size)) {
@@ -136,6 +132,20 @@ bool tar_stage(void *context, const void *data, size_t size, struct error *err)
     tar->overflow_bytes += (int64_t)tar->staged.size;
     buffer_resize(&tar->staged, 0);
     return true;
+}
+
+bool tar_stage(void *context, const void *data, size_t size, struct error *err)
+{
+    struct tar *tar = context;
+    buffer_append(&tar->staged, data, size);
+    return tar->staged.size < STAGE_BYTES || overflow_stage(tar, err);
+}
+
+int tar_detach_staged(struct tar *tar, struct error *err)
+{
+    int fd = overflow_stage(tar, err) ? TAKE_FD(tar->overflow_fd) : -1;
+    tar_drop_staged(tar);
+    return fd;
 }
 
 int64_t tar_staged_bytes(const struct tar *tar)

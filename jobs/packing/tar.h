@@ -17,6 +17,9 @@ int64_t tar_staged_bytes(const struct tar *tar);
 /* Both leave the stage empty. */
 MUST_CHECK bool tar_add_staged(struct tar *tar, const char *path, bool executable, struct error *err);
 void tar_drop_staged(struct tar *tar);
+/* Empties the stage into a file of its own, for content that is to be rewritten. The caller closes it; -1 on failure.
+ */
+int tar_detach_staged(struct tar *tar, struct error *err);
 
 /* Ends the part, which stays valid until the tar is freed. It may be empty. */
 MUST_CHECK bool tar_cut(struct tar *tar, struct blob *part, struct error *err);

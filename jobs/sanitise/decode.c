@@ -1,6 +1,8 @@
 #include "jobs/sanitise/decode.h"
 
+#include <ctype.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <utf8proc.h>
 
@@ -49,11 +51,33 @@ static const char *iconv_name(const char *encoding)
     return encoding;
 }
 
+/* The N of ISO 8859-N, however that is spelled; else 0. */
+static long iso_8859_part(const char *name)
+{
+    static const long latin_parts[] = {0, 1, 2, 3, 4, 9, 10, 13, 14, 15};
+    const char *iso = strstr(name, "8859");
+    const char *rest = iso ? iso + 4 : name + (strncasecmp(name, "latin", 5) == 0 ? 5 : tolower(*name) == 'l');
+    long number = rest == name ? 0 : strtol(rest + strspn(rest, "-_"), NULL, 10);
+    return iso ? number : number > 0 && number < (long)COUNT_OF(latin_parts) ? latin_parts[number] : 0;
+}
+
+const char *encoding_on_windows(const char *name)
+{
+    static const char *const pages[] = {
+        [1] = "windows-1252", [2] = "windows-1250",  [4] = "windows-1257", [5] = "windows-1251",
+        [6] = "windows-1256", [7] = "windows-1253",  [8] = "windows-1255", [9] = "windows-1254",
+        [11] = "windows-874", [13] = "windows-1257", [16] = "windows-1250"};
+    long part = iso_8859_part(name);
+    return part <= 0 ? NULL : part < (long)COUNT_OF(pages) && pages[part] ? pages[part] : pages[1];
+}
+
 bool decoder_open(struct decoder *decoder, const char *encoding, struct error *err)
 {
     /* No slash, as //IGNORE would drop bad bytes in silence; and an empty name would mean the locale's. */
     bool plain = *encoding && !strpbrk(encoding, "/, ");
-    decoder->converts = plain && (intptr_t)(decoder->converter = iconv_open("UTF-8", iconv_name(encoding))) != -1;
+    decoder->is_latin1 = iso_8859_part(encoding) == 1;
+    const char *name = decoder->is_latin1 ? "WINDOWS-1252" : iconv_name(encoding);
+    decoder->converts = plain && (intptr_t)(decoder->converter = iconv_open("UTF-8", name)) != -1;
     return decoder->converts ||
            error_invalid(err, "unknown encoding \"%.100s\"; `iconv -l` lists them, such as windows-1252", encoding);
 }
@@ -114,6 +138,10 @@ bool decoder_feed(struct decoder *decoder, const void *data, size_t size, struct
     char *in = decoder->waiting.data;
     size_t left = decoder->waiting.size;
     bool valid = convert(decoder->converter, &in, &left, out);
+    for (; !valid && decoder->is_latin1; valid = convert(decoder->converter, &in, &left, out)) {
+        buffer_append(out, (const char[]){'\xc2', *in++}, 2); /* one of the five bytes that Windows leaves unused */
+        left--;
+    }
     buffer_consume(&decoder->waiting, decoder->waiting.size - left);
     return valid;
 }

@@ -16,9 +16,14 @@ struct detected_encoding encoding_detect(const void *start, size_t size);
 /* An ERROR_INVALID unless this host can read the encoding. */
 MUST_CHECK bool encoding_check(const char *name, struct error *err);
 
-/* Starts as {0}, which reads UTF-8. */
+/* People say Latin-1 or ISO 8859 for what Windows saved, which has letters and signs where those have control
+ * characters. This is that code page, or NULL for an encoding of another family. */
+const char *encoding_on_windows(const char *name);
+
+/* Starts as {0}, which reads UTF-8. Latin-1 is read as browsers read it, with the signs of windows-1252. */
 struct decoder {
     bool converts;
+    bool is_latin1;
     iconv_t converter;
     struct buffer waiting; /* a character that the last chunk cut short */
 };

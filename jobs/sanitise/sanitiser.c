@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "jobs/sanitise/declaration.h"
 #include "jobs/sanitise/decode.h"
 #include "jobs/sanitise/json_scan.h"
 
@@ -18,6 +19,9 @@ struct sanitiser {
     bool started;
     bool guessed; /* only the sample says that this is text */
     bool had_bom;
+    char *declared;  /* the encoding that the file names, if that is the one being read */
+    bool redeclares; /* the next text is the first, and is no longer in the encoding that it may name */
+    bool seems_utf8; /* although another encoding was named */
     struct decoder decoder;
     struct buffer decoded;
     struct cleaner cleaner;
@@ -57,8 +61,27 @@ static bool bad_json(struct error *err)
     return error_invalid(err, "%s; correct it, or say `type: text` to pass it as text", err->message);
 }
 
+/* They would be removed, and no ISO 8859 text has them. */
+static bool check_controls(const struct sanitiser *sanitiser, struct error *err)
+{
+    const char *encoding = sanitiser->format.encoding;
+    const char *page = encoding && !sanitiser->decoder.is_latin1 ? encoding_on_windows(encoding) : NULL;
+    const uint8_t *text = (const uint8_t *)sanitiser->decoded.data;
+    for (size_t i = 0; page && i + 1 < sanitiser->decoded.size; i++)
+        if (text[i] == 0xc2 && text[i + 1] < 0xa0)
+            return error_invalid(err,
+                                 "the byte 0x%02x is no letter or sign in %s, but is one in %s; say `encoding: %s`",
+                                 text[i + 1], encoding, page, page);
+    return true;
+}
+
 static bool clean_decoded(struct sanitiser *sanitiser, struct error *err)
 {
+    if (!check_controls(sanitiser, err))
+        return false;
+    if (sanitiser->redeclares)
+        declare_utf8(&sanitiser->decoded);
+    sanitiser->redeclares = false;
     const char *text = buffer_text(&sanitiser->decoded);
     size_t size = sanitiser->decoded.size;
     buffer_resize(&sanitiser->cleaner.out, 0);
@@ -114,6 +137,28 @@ static enum input_type settle_type(struct sanitiser *sanitiser, struct detected_
     return looks_binary(sample->data, sample->size, sample->size < SAMPLE_BYTES) ? INPUT_BINARY : INPUT_TEXT;
 }
 
+/* A sample of ASCII tells nothing about what follows it. */
+static bool is_surely_utf8(const struct buffer *sample, bool or_ascii)
+{
+    OWNED(decoder) struct decoder decoder = {0};
+    OWNED(buffer) struct buffer text = {0};
+    bool whole = sample->size < SAMPLE_BYTES, sure = or_ascii && whole;
+    for (size_t i = 0; i < sample->size; i++)
+        sure |= (sample->data[i] & 0x80) != 0;
+    return sure && decoder_feed(&decoder, sample->data, sample->size, &text) &&
+           (!whole || decoder_finish(&decoder, &text));
+}
+
+/* A name that could be read as ASCII cannot be right about UTF-16. */
+static const char *follow_declaration(struct sanitiser *sanitiser)
+{
+    struct error ignored;
+    const char *name = sanitiser->declared = declared_encoding(&sanitiser->sample);
+    bool usable = name && strncasecmp(name, "UTF", 3) != 0 && strncasecmp(name, "UCS", 3) != 0 &&
+                  !strcasestr(name, "unicode") && encoding_check(name, &ignored);
+    return usable && !is_surely_utf8(&sanitiser->sample, true) ? name : NULL;
+}
+
 static bool start(struct sanitiser *sanitiser, struct error *err)
 {
     struct input_format *format = &sanitiser->format;
@@ -127,6 +172,10 @@ static bool start(struct sanitiser *sanitiser, struct error *err)
     sanitiser->had_bom = found.bom_size > 0;
     if (sanitiser->had_bom || !format->encoding)
         format->encoding = same_text(found.name, "UTF-8") ? NULL : found.name;
+    if (!format->encoding && !sanitiser->had_bom)
+        format->encoding = follow_declaration(sanitiser);
+    sanitiser->redeclares = format->encoding || sanitiser->had_bom;
+    sanitiser->seems_utf8 = format->encoding && !found.name && is_surely_utf8(sample, false);
     sanitiser->json = (struct json_scan){.lines = format->type == INPUT_JSONL, .cleaner = &sanitiser->cleaner};
     return (!format->encoding || decoder_open(&sanitiser->decoder, format->encoding, err)) &&
            pass(sanitiser, buffer_text(sample) + found.bom_size, sample->size - found.bom_size, err);
@@ -162,10 +211,14 @@ static void report(const struct sanitiser *sanitiser, const char *source, struct
         [REMOVED_SURROGATE] = {"lone_surrogate", "replaced", "lone surrogate"},
     };
     const char *encoding = sanitiser->format.encoding;
-    if (encoding && strcasecmp(encoding, "UTF-8") != 0 && strcasecmp(encoding, "UTF8") != 0)
+    bool converted = encoding && strncasecmp(encoding, "UTF-8", 5) != 0 && strcasecmp(encoding, "UTF8") != 0;
+    if (converted)
         findings_add(findings, source, "encoding", "converted", "from %s to UTF-8", encoding);
     else if (sanitiser->had_bom)
         findings_add(findings, source, "bom", "removed", "a UTF-8 byte order mark");
+    if (converted && sanitiser->seems_utf8)
+        findings_add(findings, source, "encoding", "warned",
+                     "it looks like UTF-8 already, which reading it as %s garbles; remove `encoding`", encoding);
     for (size_t i = 0; i < REMOVAL_COUNT; i++) {
         struct tally tally = sanitiser->cleaner.removed[i];
         if (tally.count)
@@ -198,6 +251,7 @@ void sanitiser_free(struct sanitiser *sanitiser)
     if (!sanitiser)
         return;
     buffer_cleanup(&sanitiser->sample);
+    free(sanitiser->declared);
     buffer_cleanup(&sanitiser->decoded);
     decoder_cleanup(&sanitiser->decoder);
     cleaner_cleanup(&sanitiser->cleaner);

@@ -86,6 +86,25 @@ print(sys.stdin.read(), open("in/a.txt").read(), list(open("in/b.bin", "rb").rea
         await mcp.fails('run_sqlite_query', {query: 'SELECT * FROM t', csv: 'a;b\n1;2'}, 'exit_code', /Tables: data\(a, b\)/);
     });
 
+    it('run_sqlite_query reads files as spreadsheets save them, and says what it guessed', async () => {
+        const saved = Buffer.from('sep=;\r\nPrices;\r\nk;n\r\nCaf\xe9;1,5\r\nb;1.002,5\r\nc;NA\r\n;\r\n', 'latin1');
+        const file = {name: 'eu.csv', base64: saved.toString('base64')};
+        const query = 'SELECT min(k), sum(n), max(n), count(*), (SELECT sum(n) FROM data) FROM eu', csv = 'n\n"1,200"\n30\n';
+        await assert.rejects(mcp.ok('run_sqlite_query', {query, csv, files: [file]}), /encoding: windows-1252/);
+        const {result, text} = await mcp.ok('run_sqlite_query', {query, csv, files: [{...file, encoding: 'windows-1252'}]});
+        assert.deepEqual(result.rows, [['Café', 1004, 1002.5, 3, 1230]]);
+        assert.match(text, /column "n": "NA" on line 6 was read as NULL/);
+        assert.match(text, /column "n": "1,200" on line 2 was read as 1200/);
+    });
+
+    it('a picture that is too wide for clients stays a file', async () => {
+        const code = `open("out/a.png", "wb").write(bytes.fromhex("${PNG_MAGIC}") + b"\\0\\0\\0\\rIHDR" + (8001).to_bytes(4, "big") * 2)`;
+        const {job_id, images, text} = await mcp.ok('execute_python', {code});
+        assert.match(text, /Images not shown: 1.*8000 pixels/);
+        const read = await mcp.ok('read_artifact', {job_id, path: 'a.png'});
+        assert.deepEqual([images, read.images, read.encoding], [[], [], 'base64']);
+    });
+
     it('run_sqlite_query takes a blank number for NULL', async () => {
         const {result} = await mcp.ok('run_sqlite_query', {query: 'SELECT avg(n), count(n) FROM data', csv: 'a, n\nx, 2\ny, \nz, 4\n'});
         assert.deepEqual(result.rows, [[3, 2]]);

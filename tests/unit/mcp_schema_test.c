@@ -1,4 +1,5 @@
 #include "batch/mcp/json_schema.h"
+#include "batch/mcp/picture.h"
 #include "batch/mcp/toolbox.h"
 #include "tests/unit/support/unit.h"
 
@@ -72,10 +73,57 @@ static void every_built_in_tool_has_code_and_sound_schemas(void **state)
     }
 }
 
+static void a_schema_that_clients_reject_is_refused(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"{\"anyOf\":[{}]}", "\"anyOf\" at the top"},
+        {"{\"enum\":[{}]}", "\"enum\" at the top"},
+        {"{\"properties\":{\"a b\":{}}}", "the name \"a b\""},
+        {"{\"properties\":{\"a\":{\"type\":\"array\"}}}", "s.a: clients reject an array without"},
+        {"{\"properties\":{\"a\":{\"anyOf\":[{},{\"items\":{\"type\":[\"null\",\"array\"]}}]}}}", "without \"items\""},
+        {"{\"properties\":{\"anyOf\":{\"anyOf\":[{\"type\":\"array\",\"items\":{}}]}}}", NULL},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        OWNED(json) json_t *schema = json_loads(cases[i][0], 0, NULL);
+        struct error err;
+        assert_int_equal(json_schema_suits_clients(schema, "s", &err), !cases[i][1]);
+        if (cases[i][1])
+            assert_contains(err.message, cases[i][1]);
+    }
+}
+
+static void a_picture_may_have_8000_pixels_a_side(void **state)
+{
+    (void)state;
+    /* Each is 8000 (0x1f40) high, and `low` is where one more makes it 8001. */
+    static const struct {
+        char header[32];
+        size_t low;
+    } cases[] = {
+        {"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1\0\0\x1f\x40", 23},
+        {"GIF89a\1\0\x40\x1f", 8},
+        {"\xff\xd8\xff\xc4\0\4\xff\xff\xff\xff\xc2\0\x11\x08\x1f\x40\0\1", 15},
+        {"RIFF....WEBPVP8 ....\0\0\0\x9d\1\x2a\1\0\x40\x1f", 28},
+        {"RIFF....WEBPVP8X....\0\0\0\0\0\0\0\x3f\x1f\0", 27},
+        {"RIFF....WEBPVP8L..../\0\xc0\xcf\x07", 23},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char header[32];
+        memcpy(header, cases[i].header, sizeof(header));
+        assert_non_null(picture_type(header, sizeof(header)));
+        assert_false(picture_is_oversized(header, sizeof(header)));
+        header[cases[i].low]++;
+        assert_true(picture_is_oversized(header, sizeof(header)));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(values_are_held_to_each_keyword),
+        cmocka_unit_test(a_schema_that_clients_reject_is_refused),
+        cmocka_unit_test(a_picture_may_have_8000_pixels_a_side),
         cmocka_unit_test(a_schema_that_would_not_be_enforced_is_refused),
         cmocka_unit_test(every_built_in_tool_has_code_and_sound_schemas),
     };

@@ -261,6 +261,42 @@ static void chunk_boundaries_change_nothing(void **state)
     }
 }
 
+static void a_file_that_names_its_encoding_still_parses_to_the_same_text(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"<?xml version='1.0' encoding='ISO-8859-1'?><a>\xe9</a>",
+         "<?xml version='1.0' encoding='UTF-8'?><a>\u00e9</a>"},
+        {"<?xml encoding = \"koi8-r\"?><META charset=koi8-r>\xc1",
+         "<?xml encoding = \"UTF-8\"?><META charset=UTF-8>\u0430"},
+        {"\n<html><meta name=a><meta content=\"text/html; charset=windows-1252\">\x80",
+         "\n<html><meta name=a><meta content=\"text/html; charset=UTF-8\">\u20ac"},
+        {"#!/bin/python\n# -*- coding: latin-1 -*-\n'\xe9'", "#!/bin/python\n# -*- coding: UTF-8 -*-\n'\u00e9'"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_cleaned(detected, cases[i][0], strlen(cases[i][0]), cases[i][1], "f:encoding");
+    OWNED(buffer) struct buffer wide = {0};
+    buffer_add(&wide, "\xff\xfe");
+    for (const char *at = "<?xml encoding=\"UTF-16\"?><a>\xe9</a>"; *at; at++)
+        buffer_append(&wide, (const char[]){*at, 0}, 2);
+    assert_cleaned(detected, wide.data, wide.size, "<?xml encoding=\"UTF-8\"?><a>\u00e9</a>", "f:encoding");
+    assert_cleaned(detected, BYTES("<?xml encoding='latin1'?><a/>"), "<?xml encoding='latin1'?><a/>", "");
+    assert_refused(detected, BYTES("see <meta charset=latin1> \xe9"), "not valid UTF-8");
+}
+
+static void what_windows_saved_loses_no_sign_under_an_iso_name(void **state)
+{
+    (void)state;
+    static const char *const names[] = {"latin1", "Latin-1", "ISO-8859-1", "iso8859_1", "L1"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        assert_cleaned((struct input_format){.encoding = names[i]}, BYTES("\x93\x80\x81\xe9\x94"),
+                       "\u201c\u20ac\u00e9\u201d", "f:encoding f:control_character");
+    assert_refused((struct input_format){.encoding = "latin2"}, BYTES("\x9a"), "`encoding: windows-1250`");
+    assert_refused((struct input_format){.encoding = "ISO-8859-15"}, BYTES("\x80"), "`encoding: windows-1252`");
+    assert_cleaned((struct input_format){.encoding = "latin1"}, BYTES("\u00e9"), "\u00c3\u00a9",
+                   "f:encoding f:encoding");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -270,6 +306,8 @@ int main(void)
         cmocka_unit_test(binary_data_passes_unchanged_with_a_finding),
         cmocka_unit_test(a_nul_neither_hides_text_nor_harms_binary_data),
         cmocka_unit_test(json_is_cleaned_as_decoded_and_otherwise_kept_byte_for_byte),
+        cmocka_unit_test(a_file_that_names_its_encoding_still_parses_to_the_same_text),
+        cmocka_unit_test(what_windows_saved_loses_no_sign_under_an_iso_name),
         cmocka_unit_test(json_must_parse),
         cmocka_unit_test(sanitising_twice_equals_sanitising_once),
         cmocka_unit_test(a_json_string_is_cleaned_like_its_text_however_it_is_spelled),

@@ -1,4 +1,4 @@
-"""Runs the SQL on stdin over the databases and CSV files in in/. The last statement's rows become the result."""
+"""Runs the SQL on stdin over the databases and tables in in/. The last statement's rows become the result."""
 
 from __future__ import annotations
 
@@ -8,14 +8,12 @@ import math
 import re
 import sqlite3
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 ROOM_BYTES = 7500  # the server shows a result of up to 8000
 CELL_CHARACTERS = 1000
-# No leading zero or plus: 007 and +31 are codes. Nor more digits than SQLite's numbers keep.
-INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
-REAL = re.compile(r"-?((0|[1-9][0-9]{0,14})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
+READERS: dict[str, Callable[[str], object]] = {"INTEGER": int, "REAL": float, "TEXT": str}
 
 
 def quoted(name: str) -> str:
@@ -42,65 +40,31 @@ def data_files() -> list[Path]:
     return sorted(files)
 
 
-def read_rows(path: Path) -> Iterator[list[str]]:
-    with path.open(newline="", encoding="utf-8-sig") as file:
-        delimiter = max(",\t;|", key=re.sub(r'"[^"]*"', "", file.readline()).count)
-        file.seek(0)
-        yield from (row for row in csv.reader(file, delimiter=delimiter) if row)
-
-
-def column_names(header: list[str]) -> list[str]:
-    names: list[str] = []
-    for place, given in enumerate(header, 1):
-        name = given.strip() or f"column{place}"
-        while name.lower() in map(str.lower, names):
-            name += f"_{place}"
-        names.append(name)
-    return names
-
-
-def column_types(path: Path, width: int) -> list[str]:
-    whole, numeric = [True] * width, [True] * width
-    rows = read_rows(path)
-    next(rows)
-    for number, row in enumerate(rows, 2):
-        if len(row) > width:
-            sys.exit(f"{path.name}: row {number} has {len(row)} fields, but the header has {width}")
-        for index, field in enumerate(map(str.strip, row)):
-            if field and numeric[index] and not INTEGER.fullmatch(field):
-                whole[index] = False
-                numeric[index] = bool(REAL.fullmatch(field))
-    return ["INTEGER" if whole[index] else "REAL" if numeric[index] else "TEXT" for index in range(width)]
-
-
-def cell(field: str, kind: str) -> str | None:
-    """Blanks in a numeric column would stay text, which count() includes and avg() takes for 0."""
-    return (field if kind == "TEXT" else field.strip()) or None
-
-
-def load_csv(db: sqlite3.Connection, path: Path) -> None:
-    rows = read_rows(path)
-    names = column_names(next(rows, []))
-    if not names:
-        sys.exit(f"{path.name} is empty; a CSV file starts with a line of column names")
-    kinds = column_types(path, len(names))
-    columns = ", ".join(f"{quoted(name)} {kind}" for name, kind in zip(names, kinds))
-    db.execute("BEGIN")
-    db.execute(f"CREATE TABLE {quoted(path.stem)} ({columns})")
-    db.executemany(f"INSERT INTO {quoted(path.stem)} VALUES ({', '.join('?' * len(names))})",
-                   ([*map(cell, row, kinds)] + [None] * (len(names) - len(row)) for row in rows))
-    db.execute("COMMIT")
+def load_table(db: sqlite3.Connection, path: Path) -> None:
+    """The server has rewritten each text file as JSON Lines: the columns' types, then the rows."""
+    with path.open(encoding="utf-8") as file:
+        lines = map(json.loads, file)
+        types: dict[str, str] = next(lines, {})
+        if not types:
+            sys.exit(f"{path.name} is empty; a CSV file starts with a line of column names")
+        readers = [READERS[kind] for kind in types.values()]
+        columns = ", ".join(f"{quoted(name)} {kind}" for name, kind in types.items())
+        db.execute("BEGIN")
+        db.execute(f"CREATE TABLE {quoted(path.stem)} ({columns})")
+        db.executemany(f"INSERT INTO {quoted(path.stem)} VALUES ({', '.join('?' * len(types))})",
+                       ([cell and read(cell) for read, cell in zip(readers, row)] for row in lines))
+        db.execute("COMMIT")
 
 
 def load(db: sqlite3.Connection, files: list[Path], main: Path | None) -> None:
     for path in files:
         try:
             if not is_database(path):
-                load_csv(db, path)
+                load_table(db, path)
             elif path != main:
                 db.execute(f"ATTACH ? AS {quoted(path.stem)}", [str(path)])
-        except (UnicodeDecodeError, csv.Error):
-            sys.exit(f"{path.name} is neither a SQLite database nor CSV in UTF-8")
+        except (ValueError, KeyError, AttributeError):
+            sys.exit(f"{path.name} is neither a SQLite database nor text; save a spreadsheet as CSV")
 
 
 def statements(script: str) -> Iterator[str]:
@@ -165,7 +129,6 @@ def describe(db: sqlite3.Connection) -> str:
 
 def main() -> None:
     request = json.load(sys.stdin)
-    csv.field_size_limit(2**31 - 1)
     files = data_files()
     first = next(filter(is_database, files), None)
     db = sqlite3.connect(first or ":memory:", isolation_level=None)

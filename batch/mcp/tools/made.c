@@ -43,7 +43,8 @@ static bool check_tool(const struct made_tool *tool, struct error *err)
     if (!same_text(json_text_at(tool->input_schema, "type"), "object"))
         return error_invalid(err, "input_schema: needs \"type\": \"object\" at its top");
     return check_name(tool->name, err) && check_visible(tool->description, "description", err) &&
-           check_visible(schema, "input_schema", err) && json_schema_vet(tool->input_schema, "input_schema", err);
+           check_visible(schema, "input_schema", err) && json_schema_vet(tool->input_schema, "input_schema", err) &&
+           json_schema_suits_clients(tool->input_schema, "input_schema", err);
 }
 
 static bool submit_with_code(struct call *call, const char *script, const char *code, const json_t *request,

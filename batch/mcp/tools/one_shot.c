@@ -48,10 +48,18 @@ static bool add_files(const struct call *call, json_t *manifest, struct parcel *
         const char *name = json_text_at(file, "name"), *path = json_text_at(file, "path");
         if (!!text + !!base64 + !!path != 1 || (!name && !path))
             return error_invalid(err, "files[%zu]: give a name and either text or base64, or else a path", index);
-        if (path)
-            json_array_append_new(inputs, json_pack("{ss ss*}", "path", path, "as", name));
-        else if (!parcel_add(parcel, ATTACH_INPUT, name, text ? text : base64, !text, err))
+        const char *type = json_text_at(file, "type"), *encoding = json_text_at(file, "encoding");
+        if (text && encoding)
+            return error_invalid(err, "files[%zu]: encoding is for base64 and path; text is already Unicode", index);
+        if (path) {
+            json_array_append_new(
+                inputs, json_pack("{ss ss* ss* ss*}", "path", path, "as", name, "type", type, "encoding", encoding));
+            continue;
+        }
+        if (!parcel_add(parcel, ATTACH_INPUT, name, text ? text : base64, !text, err))
             return false;
+        parcel->items[parcel->count - 1].type = type;
+        parcel->items[parcel->count - 1].encoding = encoding;
     }
     return true;
 }
@@ -73,7 +81,9 @@ bool script_submit(struct call *call, json_t *manifest, const char *script, cons
         all[i] = attachments[i];
     all[count] = (struct attachment){.role = ATTACH_STDIN, .data = text, .size = strlen(text), .type = "json"};
     json_object_set_new(manifest, "script", json_string(script));
-    return submit_fresh(call, manifest, (struct request){.attachments = all, .attachment_count = count + 1}, id, err);
+    const struct request made = {
+        .attachments = all, .attachment_count = count + 1, .types_tables = script == embedded_sqlite_query_py};
+    return submit_fresh(call, manifest, made, id, err);
 }
 
 /* Models end on a bare expression, as in a notebook, or save a plot where it is lost with the sandbox. */

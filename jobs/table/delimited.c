@@ -1,0 +1,186 @@
+/* CSV and TSV: which records are rows, and which fields are columns. */
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "jobs/table/numbers.h"
+#include "jobs/table/readers.h"
+#include "jobs/table/split.h"
+
+enum oddity { ODD_NONE, ODD_COMMENT, ODD_HEADER, ODD_SHORT, ODD_TOTAL, ODDITY_COUNT };
+
+/* One pass over the records. */
+struct pass {
+    const struct table *table;
+    struct strings header;
+    size_t named; /* the fields up to the last that has a name */
+    table_row_fn *visit;
+    void *context;
+    /* What the first pass finds: */
+    size_t row_count;
+    bool used[TABLE_COLUMNS_MAX];
+    struct {
+        size_t count;
+        size_t line;
+        struct cell_excerpt cell;
+    } odd[ODDITY_COUNT];
+};
+
+static void pass_cleanup(struct pass *pass)
+{
+    strings_cleanup(&pass->header);
+}
+
+static const char *first_filled(const struct record *record)
+{
+    for (size_t i = 0; i < record->count; i++)
+        if (*record->fields[i])
+            return record->fields[i];
+    return "";
+}
+
+static bool repeats_header(const struct pass *pass, const struct record *record)
+{
+    for (size_t i = 0; i < pass->named; i++)
+        if (i >= record->count || !same_text(record->fields[i], pass->header.items[i]))
+            return false;
+    return true;
+}
+
+static bool is_total(const struct record *record)
+{
+    static const char *const words[] = {"total", "totals", "grand total", "subtotal", "sum",
+                                        "summe", "gesamt", "totaal",      "totale",   "suma",
+                                        "somme", "итого",  "Итого",       "合计",     "合計"};
+    const char *label = first_filled(record);
+    size_t size = strcspn(label, ":");
+    bool labelled = false, has_number = false;
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        labelled |= size == strlen(words[i]) && strncasecmp(label, words[i], size) == 0;
+    for (size_t i = 0; labelled && i < record->count; i++)
+        has_number |= cell_is_number(record->fields[i]);
+    return has_number;
+}
+
+static enum oddity oddity_of(const struct pass *pass, const struct record *record)
+{
+    if (pass->named < 2)
+        return ODD_NONE;
+    if (record->count < pass->named)
+        return *record->fields[0] == '#' && !record->quoted && record->count == 1 ? ODD_COMMENT : ODD_SHORT;
+    return repeats_header(pass, record) ? ODD_HEADER : is_total(record) ? ODD_TOTAL : ODD_NONE;
+}
+
+/* The line of dashes below a Markdown table's header. */
+static bool is_rule(const struct pass *pass, const struct record *record)
+{
+    bool rule = pass->table->separator == '|' && record->line == pass->table->header_line + 1;
+    for (size_t i = 0; rule && i < record->count; i++)
+        rule = !record->fields[i][strspn(record->fields[i], "-:")];
+    return rule;
+}
+
+static bool survey_row(struct pass *pass, const struct record *record, struct error *err)
+{
+    for (size_t i = 0; i < record->count; i++) {
+        if (*record->fields[i] && i >= pass->header.count)
+            return error_invalid(err,
+                                 "line %zu has %zu fields, but the header on line %zu has %zu; put quotes around a "
+                                 "cell that holds the separator, and an empty line below a title",
+                                 record->line, record->count, pass->table->header_line, pass->header.count);
+        pass->used[i] |= *record->fields[i] != 0;
+    }
+    pass->row_count++;
+    return true;
+}
+
+static bool give_row(const struct pass *pass, const struct record *record, struct error *err)
+{
+    const char *cells[TABLE_COLUMNS_MAX];
+    for (size_t i = 0; i < pass->table->columns.count; i++)
+        cells[i] = pass->table->places[i] < record->count ? record->fields[pass->table->places[i]] : "";
+    return pass->visit(pass->context, cells, record->line, err);
+}
+
+/* A name may be padded inside its quotes, or with no-break spaces. */
+static void add_name(struct pass *pass, const char *name)
+{
+    for (size_t step; (step = *name == ' ' ? 1 : starts_with(name, "\u00a0") ? 2 : 0);)
+        name += step;
+    size_t size = strlen(name);
+    while (size && (name[size - 1] == ' ' || (size > 1 && starts_with(name + size - 2, "\u00a0"))))
+        size -= name[size - 1] == ' ' ? 1 : 2;
+    strings_addf(&pass->header, "%.*s", (int)size, name);
+    pass->named = size ? pass->header.count : pass->named;
+}
+
+static bool take_record(void *context, const struct record *record, struct error *err)
+{
+    struct pass *pass = context;
+    for (size_t i = 0; record->line == pass->table->header_line && i < record->count; i++)
+        add_name(pass, record->fields[i]);
+    /* With one column, "" is how a program writes a row that has no value. */
+    bool blank = !record->filled && !(record->quoted && pass->header.count == 1);
+    if (record->line <= pass->table->header_line || blank || is_rule(pass, record))
+        return true;
+    enum oddity oddity = oddity_of(pass, record);
+    if (oddity && !pass->odd[oddity].count++) {
+        pass->odd[oddity].line = record->line;
+        pass->odd[oddity].cell = cell_excerpt(first_filled(record));
+    }
+    if (oddity == ODD_COMMENT || oddity == ODD_HEADER)
+        return true;
+    return pass->visit ? give_row(pass, record, err) : survey_row(pass, record, err);
+}
+
+static void note_oddities(struct table *table, const struct pass *pass)
+{
+    static const char *const words[ODDITY_COUNT] = {
+        [ODD_COMMENT] = "is a comment, and was left out",
+        [ODD_HEADER] = "repeats the header, and was left out",
+        [ODD_SHORT] = "has fewer fields than the header, and was read as a row whose last cells are empty",
+        [ODD_TOTAL] = "looks like a total, but was read as a row like any other; if it is one, leave it out",
+    };
+    for (size_t i = ODD_COMMENT; i < ODDITY_COUNT; i++) {
+        OWNED_MEMORY char *more = xasprintf(" (and so %zu more)", pass->odd[i].count - 1);
+        if (pass->odd[i].count)
+            strings_addf(&table->notes, "line %zu, \"%s\", %s%s", pass->odd[i].line, pass->odd[i].cell.text, words[i],
+                         pass->odd[i].count > 1 ? more : "");
+    }
+}
+
+static bool survey(struct table *table, struct error *err)
+{
+    OWNED(pass) struct pass pass = {.table = table};
+    if (!split_records(table, take_record, &pass, err))
+        return false;
+    table->places = xcalloc(pass.header.count + 1, sizeof(*table->places));
+    for (size_t i = 0; i < pass.header.count; i++) {
+        if (!*pass.header.items[i] && !pass.used[i])
+            continue;
+        table->places[table->columns.count] = i;
+        table_add_column(table, pass.header.items[i], i + 1);
+    }
+    table->row_count = pass.row_count;
+    note_oddities(table, &pass);
+    return true;
+}
+
+bool delimited_open(struct table *table, struct error *err)
+{
+    struct error again;
+    layout_guess(table);
+    if (!survey(table, err)) {
+        table->quotes_are_text = table->separator == '\t';
+        if (!table->quotes_are_text || !survey(table, &again))
+            return false;
+        strings_add(&table->notes, "its quotes do not pair up as in CSV, so they were read as ordinary text");
+    }
+    return table->columns.count || error_invalid(err, "it is empty; a table starts with a line of column names");
+}
+
+bool delimited_each_row(const struct table *table, table_row_fn *visit, void *context, struct error *err)
+{
+    OWNED(pass) struct pass pass = {.table = table, .visit = visit, .context = context};
+    return split_records(table, take_record, &pass, err);
+}

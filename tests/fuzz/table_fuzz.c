@@ -1,0 +1,40 @@
+/* The first byte picks the file's name. A table that opens gives as many rows as it counted, and can be typed. The
+ * rest is also read as a picture's header. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "batch/mcp/picture.h"
+#include "jobs/base/text.h"
+#include "jobs/sanitise/json_scan.h"
+#include "jobs/table/table.h"
+#include "jobs/table/typed.h"
+
+static bool count_row(void *context, const char *const *cells, size_t line, struct error *err)
+{
+    (void)err;
+    ++*(size_t *)context;
+    return line > 0 && text_is_valid(cells[0], strlen(cells[0]));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const char *const names[] = {"a.csv", "a.json", "a.jsonl", "a"};
+    if (!size)
+        return 0;
+    const char *name = names[data[0] % 4], *text = (const char *)data + 1;
+    picture_is_oversized(text, --size);
+    struct error err;
+    OWNED(table) struct table table = {0};
+    if (!text_is_valid(text, size) || !table_open(&table, name, text, size, &err))
+        return 0;
+
+    size_t rows = 0;
+    OWNED(buffer) struct buffer typed = {0};
+    OWNED(findings) struct findings findings = {0};
+    struct json_scan scan = {.lines = true};
+    if (!table_each_row(&table, count_row, &rows, &err) || rows != table.row_count ||
+        !table_write_typed(name, text, size, sink_to_buffer, &typed, &findings, &err) ||
+        !json_scan_feed(&scan, typed.data, typed.size, &err) || scan.line_feeds != (int64_t)rows + 1)
+        abort();
+    return 0;
+}
