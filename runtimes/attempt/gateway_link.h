@@ -9,8 +9,7 @@
 #include "runtimes/channel/frame.h"
 
 /* The kinds of its events are gateway_allowed, gateway_refused, gateway_failed, gateway_limit, gateway_summary and
- * fetched. There are at most a few thousand. One is followed by a flush within about this long. */
-enum { GATEWAY_BURST_MS = 250 };
+ * fetched. There are at most a few thousand. */
 
 /* A relay stops reading one channel while the other's `outgoing` holds this much, which bounds its memory. An
  * honest guest and the gateway both keep reading, so it never deadlocks. */

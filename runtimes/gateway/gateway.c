@@ -21,7 +21,6 @@ struct gateway {
     struct streams streams;
     struct rules *rules;
     struct ledger *ledger;
-    int64_t burst_end_ms; /* steady, or NEVER_MS */
 };
 
 static bool read_orders(struct gateway *gateway, struct error *err)
@@ -125,17 +124,6 @@ static bool take_frames(struct gateway *gateway)
     return status == FRAME_MISSING && !gateway->channel.closed;
 }
 
-/* The host stores a burst of events at once, and has no timer for the last ones: an empty event tells it to. */
-static void send_events(struct gateway *gateway, bool some_wait)
-{
-    if (some_wait && ledger_send(gateway->ledger, &gateway->channel))
-        gateway->burst_end_ms = min64(gateway->burst_end_ms, clock_steady_ms() + GATEWAY_BURST_MS);
-    if (clock_steady_ms() >= gateway->burst_end_ms) {
-        channel_send(&gateway->channel, FRAME_GATEWAY_EVENT, 0, "", 0);
-        gateway->burst_end_ms = NEVER_MS;
-    }
-}
-
 static bool await_activity(struct gateway *gateway)
 {
     struct channel *channel = &gateway->channel;
@@ -146,11 +134,12 @@ static bool await_activity(struct gateway *gateway)
         {.fd = ledger_fd(gateway->ledger), .events = POLLIN},
     };
     size_t stream_count = streams_poll_set(&gateway->streams, fds + 2);
-    if (TEMP_FAILURE_RETRY(poll(fds, 2 + stream_count, clock_poll_timeout(gateway->burst_end_ms))) < 0)
+    if (TEMP_FAILURE_RETRY(poll(fds, 2 + stream_count, -1)) < 0)
         return false;
     if (fds[0].revents & ~POLLOUT)
         channel_read(channel);
-    send_events(gateway, fds[1].revents);
+    if (fds[1].revents)
+        ledger_send(gateway->ledger, channel);
     streams_serve(&gateway->streams, fds + 2, stream_count);
     return true;
 }
@@ -168,7 +157,6 @@ static void wind_down(struct gateway *gateway)
 
 static bool serve_job(struct gateway *gateway)
 {
-    gateway->burst_end_ms = NEVER_MS;
     channel_send(&gateway->channel, FRAME_READY, 0, "", 0);
     while (take_frames(gateway) && channel_write(&gateway->channel) && await_activity(gateway))
         continue;

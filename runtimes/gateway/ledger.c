@@ -118,15 +118,13 @@ int ledger_fd(const struct ledger *ledger)
     return ledger->wake_fd;
 }
 
-bool ledger_send(struct ledger *ledger, struct channel *channel)
+void ledger_send(struct ledger *ledger, struct channel *channel)
 {
     eventfd_read(ledger->wake_fd, &(eventfd_t){0});
     pthread_mutex_lock(&ledger->lock);
-    bool any = ledger->waiting.outgoing.size;
     buffer_append(&channel->outgoing, buffer_text(&ledger->waiting.outgoing), ledger->waiting.outgoing.size);
     buffer_cleanup(&ledger->waiting.outgoing);
     pthread_mutex_unlock(&ledger->lock);
-    return any;
 }
 
 int64_t ledger_enter(struct ledger *ledger)

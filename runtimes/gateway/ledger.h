@@ -24,8 +24,8 @@ bool ledger_turn_down(struct ledger *ledger, const char *place, struct error *er
 void ledger_sum_up(struct ledger *ledger);
 /* Readable while events wait, and when a connection has ended. */
 int ledger_fd(const struct ledger *ledger);
-/* Queues the events that wait, and says whether there were any. */
-bool ledger_send(struct ledger *ledger, struct channel *channel);
+/* Queues the events that wait. */
+void ledger_send(struct ledger *ledger, struct channel *channel);
 
 /* Counts a connection in, which gives how many there then are, and out. */
 int64_t ledger_enter(struct ledger *ledger);
