@@ -9,6 +9,7 @@
 #include "runtimes/attempt/capture.h"
 #include "runtimes/attempt/job_message.h"
 #include "runtimes/attempt/verdict.h"
+#include "runtimes/sandbox/profile.h"
 
 /* How long the guest may take, beyond a millisecond for each KiB and each file that it has to move. */
 #define UNPACK_GRACE_MS MINUTE_MS
@@ -16,6 +17,11 @@
 /* How long it may take to stop a job before the sandbox is destroyed around it. A kept one is worth more patience. */
 #define STOP_GRACE_MS (2 * SECOND_MS)
 #define KEPT_STOP_GRACE_MS (10 * SECOND_MS)
+/* After a memory kill the guest answers at once or never. */
+#define OOM_STOP_GRACE_MS (SECOND_MS / 2)
+/* A sandbox at its memory limit that has had to read its own code back so often is getting nowhere, and the kernel
+ * can take minutes to see that. */
+enum { THRASHING_FAULTS = 500 };
 
 struct output_stream {
     struct guard_filter *filter;
@@ -30,6 +36,11 @@ struct run {
     struct relay relay;
     struct output_stream outputs[2]; /* stdout, stderr */
     struct harvest harvest;
+    struct evidence before;        /* as the job arrived */
+    int64_t first_faults_at_limit; /* as the sandbox last reached its memory limit; UNMEASURED while it is below */
+    bool out_of_memory;
+    int64_t sent_ms;      /* steady: the job cannot have started earlier */
+    struct buffer start;  /* the fields of STARTED */
     struct buffer report; /* the fields of EXITED */
     struct buffer fault;
     struct transcript seen;
@@ -43,6 +54,7 @@ static void run_cleanup(struct run *run)
     }
     gateway_link_cleanup(&run->relay.gateway);
     free(run->harvest.blocked);
+    buffer_cleanup(&run->start);
     buffer_cleanup(&run->report);
     buffer_cleanup(&run->fault);
 }
@@ -72,6 +84,18 @@ static bool close_outputs(struct run *run, struct error *err)
     return true;
 }
 
+/* The relay's alarm. Whichever process the kernel kills, the others may wait for it for ever. */
+static bool ran_out_of_memory(void *context)
+{
+    struct run *run = context;
+    const struct evidence now = sandbox_observe(run->box, false);
+    if (now.faults_at_limit == UNMEASURED || run->first_faults_at_limit == UNMEASURED)
+        run->first_faults_at_limit = now.faults_at_limit;
+    run->out_of_memory = now.oom_kills > max64(run->before.oom_kills, 0) ||
+                         now.faults_at_limit - run->first_faults_at_limit >= THRASHING_FAULTS;
+    return run->out_of_memory;
+}
+
 static bool send_pack_piece(void *context, const void *data, size_t size, struct error *err)
 {
     return !size || relay_send(context, FRAME_PACK, data, size) || error_set(err, "the sandbox did not take the pack");
@@ -88,6 +112,7 @@ static bool send_job(struct run *run, struct error *err)
     relay_send(&run->relay, FRAME_JOB, NULL, 0);
     if (!pack_stream(pack, send_pack_piece, &run->relay, err))
         return run->relay.end != RELAY_OPEN;
+    run->sent_ms = clock_steady_ms();
     relay_send(&run->relay, FRAME_PACK, NULL, 0);
     return true;
 }
@@ -104,7 +129,9 @@ static void await_start(struct run *run)
 {
     for (struct frame frame; !run->seen.started && relay_next(&run->relay, &frame);) {
         run->seen.started = frame.type == FRAME_STARTED;
-        if (!run->seen.started)
+        if (run->seen.started)
+            buffer_append(&run->start, frame.payload, frame.size);
+        else
             take_unexpected(run, &frame);
     }
 }
@@ -127,6 +154,14 @@ static bool relay_until_exit(struct run *run, struct error *err)
     return true;
 }
 
+/* The guest's clock may add to what the host saw, and is believed beyond that only for time that the host was away. */
+static int64_t measure_run_ms(const struct run *run, int64_t started_ms)
+{
+    const int64_t now_ms = clock_steady_ms(), seen_ms = now_ms - started_ms;
+    const int64_t claimed_ms = fields_number(&run->report, "run_ms", seen_ms);
+    return max64(min64(claimed_ms, now_ms - run->sent_ms), seen_ms - run->relay.away_ms);
+}
+
 static bool watch_command(struct run *run, struct error *err)
 {
     const struct spec *spec = run->attempt->spec;
@@ -134,21 +169,31 @@ static bool watch_command(struct run *run, struct error *err)
     const int64_t started_ms = clock_steady_ms();
     run->out->startup_ms = started_ms - run->attempt->began_ms;
     run->out->out.total_bytes = run->out->err.total_bytes = 0;
+    relay->away_ms = 0;
     relay->deadline_ms = started_ms + spec->limits.timeout_ms;
+    relay->deadline_is_firm = true;
     if (!relay_until_exit(run, err))
         return false;
 
-    run->seen.timed_out = relay->end == RELAY_LATE;
+    const bool late = relay->end == RELAY_LATE;
     run->seen.stopped = relay->end == RELAY_STOPPED;
+    relay->deadline_is_firm = false;
     relay->stop_fd = -1; /* all that follows is short */
-    if (run->seen.timed_out || run->seen.stopped) {
+    relay->alarm = NULL;
+    if (late || run->seen.stopped || run->out_of_memory) {
+        const int64_t grace_ms = spec->step           ? KEPT_STOP_GRACE_MS
+                                 : run->out_of_memory ? OOM_STOP_GRACE_MS
+                                                      : STOP_GRACE_MS;
         relay->end = RELAY_OPEN;
-        relay->deadline_ms = clock_steady_ms() + (spec->step ? KEPT_STOP_GRACE_MS : STOP_GRACE_MS);
+        relay->deadline_ms = clock_steady_ms() + grace_ms;
         relay_send(relay, FRAME_STOP, NULL, 0);
         if (!relay_until_exit(run, err))
             return false;
     }
-    run->out->run_ms = clock_steady_ms() - started_ms;
+    run->out->run_ms = measure_run_ms(run, started_ms);
+    const bool ended_by_itself = fields_text(&run->report, "code") || fields_text(&run->report, "signal");
+    run->seen.timed_out = run->out->run_ms >= spec->limits.timeout_ms || fields_number(&run->report, "timed_out", 0) ||
+                          (late && !ended_by_itself);
     return true;
 }
 
@@ -159,6 +204,7 @@ static bool converse(struct run *run, struct error *err)
         !(run->relay.gateway = gateway_link_start(attempt->spec, attempt->policy, attempt->events, err)))
         return false;
     run->box->idle = false;
+    run->relay.turned_ms = run->relay.asked_ms = clock_steady_ms();
     if (!send_job(run, err))
         return false;
     await_start(run);
@@ -187,15 +233,23 @@ static int small_number(const struct buffer *fields, const char *name, int fallb
     return number > 255 ? fallback : (int)number;
 }
 
+/* It is said before the job has run. But in a reused sandbox it could be an earlier job's words, like a fault. */
+static const char *unpack_problem(const struct run *run)
+{
+    const char *problem = fields_text(&run->start, "unpack_problem");
+    bool doubtful = run->box->mode == START_REUSED && guardrails_enforce(run->harvest.guardrails);
+    return problem && doubtful ? "the sandbox has no room for them, or something is in their way" : problem;
+}
+
 static void complete_transcript(struct run *run)
 {
     struct transcript *seen = &run->seen;
-    const char *full = fields_text(&run->report, "full");
+    const struct mount *full = profile_mount_at(run->box->profile, fields_text(&run->report, "full"));
     seen->exit_code = small_number(&run->report, "code", UNMEASURED);
     seen->signal = seen->exit_code == UNMEASURED ? small_number(&run->report, "signal", 0) : 0;
     seen->start_errno = small_number(&run->report, "errno", 0);
-    seen->unpack_problem = fields_text(&run->report, "unpack_problem");
-    seen->full_mount = full && strlen(full) < 16 ? full : NULL;
+    seen->unpack_problem = unpack_problem(run);
+    seen->full_mount = full ? full->target : NULL;
     seen->end = run->relay.end;
     seen->fault = run->fault.data;
     seen->over_artifact_limit = run->harvest.over_limit;
@@ -203,8 +257,9 @@ static void complete_transcript(struct run *run)
     seen->refused_host = run->relay.gateway ? run->relay.gateway->first_refused : NULL;
 }
 
-static void judge(struct run *run, const struct evidence *before)
+static void judge(struct run *run)
 {
+    const struct evidence *before = &run->before;
     struct outcome *out = run->out;
     complete_transcript(run);
     OWNED_MEMORY char *error_line = last_line(&out->err.kept);
@@ -212,7 +267,7 @@ static void judge(struct run *run, const struct evidence *before)
 
     bool intact = run->seen.end == RELAY_OPEN;
     struct evidence evidence = sandbox_observe(run->box, !intact || (run->seen.exit_code != 0 && !run->seen.stopped));
-    evidence.oom_kills -= max64(before->oom_kills, 0);
+    evidence.oom_kills = max64(evidence.oom_kills - max64(before->oom_kills, 0), run->out_of_memory);
     verdict_judge(&run->seen, &evidence, run->attempt->spec, run->attempt->policy, out);
     run->box->idle = intact && out->status != STATUS_ERROR && (run->attempt->spec->step || out->status != STATUS_OOM);
     if (!run->seen.started)
@@ -248,15 +303,16 @@ void attempt_run(const struct attempt *attempt, struct sandbox *box, struct outc
         .attempt = attempt,
         .box = box,
         .out = out,
-        .relay = {.channel = &box->channel, .stop_fd = attempt->stop_fd},
+        .relay = {.channel = &box->channel, .stop_fd = attempt->stop_fd, .alarm = ran_out_of_memory, .context = &run},
+        .before = sandbox_observe(box, false),
+        .first_faults_at_limit = UNMEASURED,
         .harvest = {attempt->spec->limits.artifacts_bytes, json_object_get(attempt->policy->json, "guardrails"),
                     box->worker->config->tmp_folder},
     };
     open_outputs(&run);
-    struct evidence before = sandbox_observe(box, false);
     struct error err;
     if (converse(&run, &err)) {
-        judge(&run, &before);
+        judge(&run);
     } else {
         outcome_set(out, STATUS_ERROR, run.seen.started ? REASON_INTERNAL : REASON_START_FAILED, "%s", err.message);
         out->transient = err.kind == ERROR_TRANSIENT;

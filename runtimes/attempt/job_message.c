@@ -52,6 +52,7 @@ void job_message_write(const struct attempt *attempt, const struct sandbox *box,
     add_environment(fields, attempt);
     if (spec->has_stdin)
         fields_add(fields, "stdin", "%s", PACK_STDIN_PATH);
+    fields_add(fields, "timeout_ms", "%" PRId64, limits->timeout_ms);
     if (box->duties.limit_cpu_time)
         fields_add(fields, "cpu_limit_s", "%" PRId64, limits->timeout_ms / 1000 * limits->cpu_millis / 1000 + 2);
     if (spec->step != STEP_PUT)

@@ -1,11 +1,10 @@
 #include "runtimes/attempt/relay.h"
 
-#include <errno.h>
 #include <poll.h>
 
 #include "jobs/base/clock.h"
 
-enum { SEND_BACKLOG_BYTES = 256 * 1024 };
+enum { SEND_BACKLOG_BYTES = 256 * 1024, TICK_MS = 250 };
 
 bool relay_end(struct relay *relay, enum relay_end end)
 {
@@ -28,6 +27,26 @@ static bool pass_from_gateway(struct relay *relay)
     return !relay->gateway->channel.closed || relay_end(relay, RELAY_GATEWAY_DIED);
 }
 
+/* No turn waits for longer than a tick, so a much longer gap between two is our own absence. */
+static void keep_time(struct relay *relay)
+{
+    const int64_t now_ms = clock_steady_ms(), gap_ms = now_ms - relay->turned_ms;
+    relay->turned_ms = now_ms;
+    if (gap_ms < 2 * TICK_MS)
+        return;
+    relay->away_ms += gap_ms;
+    if (!relay->deadline_is_firm)
+        relay->deadline_ms += gap_ms;
+}
+
+static bool alarm_rings(struct relay *relay)
+{
+    if (!relay->alarm || relay->turned_ms < relay->asked_ms + TICK_MS)
+        return false;
+    relay->asked_ms = relay->turned_ms;
+    return relay->alarm(relay->context);
+}
+
 /* One turn of the loop. The deadline and the stop come first, so that a flood cannot put them off. */
 static bool turn(struct relay *relay, bool reading)
 {
@@ -39,10 +58,15 @@ static bool turn(struct relay *relay, bool reading)
         [GATEWAY] =
             gateway ? interest(gateway, guest->outgoing.size < GATEWAY_BACKLOG_BYTES) : (struct pollfd){.fd = -1},
     };
+    keep_time(relay);
     int left_ms = clock_poll_timeout(relay->deadline_ms);
     if (left_ms == 0)
         return relay_end(relay, RELAY_LATE);
-    if (poll(watched, COUNT_OF(watched), left_ms) <= 0)
+    if (alarm_rings(relay))
+        return relay_end(relay, RELAY_ALARM);
+    int ready = poll(watched, COUNT_OF(watched), (int)min64(left_ms, TICK_MS));
+    keep_time(relay);
+    if (ready <= 0)
         return true;
     if (watched[STOP].revents)
         return relay_end(relay, RELAY_STOPPED);

@@ -11,6 +11,7 @@ enum relay_end {
     RELAY_CLOSED,  /* the sandbox's end of the channel closed */
     RELAY_GARBAGE, /* the sandbox sent what no guest would */
     RELAY_GATEWAY_DIED,
+    RELAY_ALARM, /* `alarm` said so */
 };
 
 struct relay {
@@ -19,6 +20,13 @@ struct relay {
     int stop_fd;                  /* or -1 */
     int64_t deadline_ms;          /* steady */
     enum relay_end end;           /* why the last call returned false; set it to RELAY_OPEN to go on */
+    bool (*alarm)(void *context); /* optional: asked a few times a second */
+    void *context;
+    /* Time for which the loop did not run, as when the worker was suspended. It puts off a deadline that is not firm.
+     */
+    int64_t away_ms;
+    bool deadline_is_firm;
+    int64_t turned_ms, asked_ms; /* steady: the last turn, and the last call of `alarm`; both start as the present */
 };
 
 /* Waits for the next frame that is not for the gateway. */

@@ -100,7 +100,7 @@ static bool judge_from_outside(const struct transcript *seen, const struct evide
     } else if (seen->end == RELAY_GATEWAY_DIED) {
         outcome_set(out, STATUS_ERROR, REASON_INTERNAL, "the gateway ended while the job ran");
         out->transient = true;
-    } else if (evidence->oom_kills > 0 && !(complete && seen->exit_code == 0)) {
+    } else if (evidence->oom_kills > 0) {
         outcome_set(out, STATUS_OOM, REASON_MEMORY_LIMIT,
                     "killed at its memory limit of %s, which counts its files too; raise limits.memory or use less",
                     size_text(spec->limits.memory_bytes).text);

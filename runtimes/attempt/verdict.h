@@ -10,14 +10,14 @@ struct transcript {
     bool started;
     bool timed_out;
     bool stopped;
-    bool exited;     /* the guest reported the command's end; the next five are its word */
+    bool exited;     /* the guest reported the command's end; the next four are its word */
     int exit_code;   /* or UNMEASURED */
     int signal;      /* or 0 */
     int start_errno; /* why the command could not be started, or 0 */
-    const char *unpack_problem;
     const char *full_mount;
-    enum relay_end end; /* RELAY_OPEN when the sandbox kept to the protocol throughout */
-    const char *fault;  /* what the guest or the runtime said when it did not */
+    const char *unpack_problem; /* the guest's word from before the job ran */
+    enum relay_end end;         /* RELAY_OPEN when the sandbox kept to the protocol throughout */
+    const char *fault;          /* what the guest or the runtime said when it did not */
     bool over_artifact_limit;
     const char *blocked; /* by a guardrail */
     const char *refused_host;

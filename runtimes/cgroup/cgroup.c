@@ -95,12 +95,25 @@ bool cgroup_limit_cpu(const struct cgroup *cgroup, int64_t cpu_millis, struct er
     return cgroup_write(folder, "cpu.cfs_quota_us", err, "%" PRId64, quota_us) || errno == EINVAL;
 }
 
+/* True when the limit is reached, and the kernel has next to no file cache left to give up. */
+static bool is_exhausted(const char *memory, bool v2)
+{
+    const int64_t limit_bytes = read_number(memory, v2 ? "memory.max" : "memory.limit_in_bytes", NULL);
+    const int64_t used_bytes = read_number(memory, v2 ? "memory.current" : "memory.usage_in_bytes", NULL);
+    const int64_t little_bytes = min64(limit_bytes / 16, 16 * MIB);
+    return limit_bytes > 0 && used_bytes > limit_bytes - little_bytes &&
+           read_number(memory, "memory.stat", "active_file") + read_number(memory, "memory.stat", "inactive_file") <
+               little_bytes;
+}
+
 void cgroup_observe(const struct cgroup *cgroup, struct evidence *evidence)
 {
     const char *memory = folder_of(cgroup, CONTROLLER_MEMORY), *cpu = folder_of(cgroup, CONTROLLER_CPUACCT);
     bool v2 = cgroup->version == 2;
     evidence->oom_kills = read_number(memory, v2 ? "memory.events" : "memory.oom_control", "oom_kill");
     evidence->peak_memory_bytes = read_number(memory, v2 ? "memory.peak" : "memory.max_usage_in_bytes", NULL);
+    if (is_exhausted(memory, v2))
+        evidence->faults_at_limit = read_number(memory, "memory.stat", "pgmajfault");
     if (!cpu)
         return;
     int64_t used = v2 ? read_number(cpu, "cpu.stat", "usage_usec") : read_number(cpu, "cpuacct.usage", NULL);

@@ -2,12 +2,12 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "jobs/base/thread.h"
 #include "jobs/base/units.h"
 #include "runtimes/cgroup/unified.h"
 
@@ -107,26 +107,19 @@ static bool find_v1(struct cgroup_parent *parent, struct error *err)
     return true;
 }
 
-static struct {
-    struct cgroup_parent parent;
-    bool found;
-    struct error err;
-} search;
-
-static void search_once(void)
-{
-    struct statfs about;
-    bool unified = statfs(CGROUP_MOUNT, &about) == 0 && about.f_type == CGROUP2_SUPER_MAGIC;
-    search.found = (unified ? cgroup_find_unified : find_v1)(&search.parent, &search.err);
-    if (!search.found)
-        error_prefix(&search.err, "no cgroup can be had for the job's limits");
-}
-
 const struct cgroup_parent *cgroup_parent(struct error *err)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, search_once);
-    if (!search.found)
-        *err = search.err;
-    return search.found ? &search.parent : NULL;
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct cgroup_parent parent;
+    LOCKED(&lock);
+    if (parent.count)
+        return &parent;
+    struct statfs about;
+    bool unified = statfs(CGROUP_MOUNT, &about) == 0 && about.f_type == CGROUP2_SUPER_MAGIC;
+    if ((unified ? cgroup_find_unified : find_v1)(&parent, err))
+        return &parent;
+    while (parent.count)
+        free(parent.folders[--parent.count]);
+    error_prefix(err, "no cgroup can be had for the job's limits");
+    return NULL;
 }

@@ -15,8 +15,8 @@ struct cgroup_parent {
     char *cpu_problem; /* NULL, or why its children cannot limit CPU time, with the remedy */
 };
 
-/* Looks once a process, and gives the same answer from then on. On v2 that may move this process to another cgroup.
- * The error names the remedies. */
+/* What it finds holds for the life of the process; a failure does not, as its cause may pass. On v2 the search may move
+ * this process to another cgroup. The error names the remedies. */
 const struct cgroup_parent *cgroup_parent(struct error *err);
 
 /* This process's cgroup below `top`, in the hierarchy that has `controller` ("" for v2). NULL if there is no such

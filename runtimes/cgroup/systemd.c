@@ -20,12 +20,14 @@ bool systemd_is_unit(const char *folder)
     return ends_with(folder, ".service") || ends_with(folder, ".scope") || ends_with(folder, ".slice");
 }
 
-/* Cron sets no XDG_RUNTIME_DIR, and su keeps another user's, so the usual place is the better guess. */
+/* Where this user's systemd listens. XDG_RUNTIME_DIR is not used: cron does not set it, and after su it is another
+ * user's. */
 static char *runtime_folder(void)
 {
     return xasprintf("/run/user/%u", (unsigned)geteuid());
 }
 
+/* Runs systemctl or busctl against the user's systemd or the system's. `answer`, which may be NULL, gets its stdout. */
 static bool ask(const char *program, bool user, const char *const *arguments, struct buffer *answer, struct error *err)
 {
     OWNED_MEMORY char *path = program_find(program);
@@ -50,8 +52,8 @@ bool systemd_delegates(const char *folder)
     char mark;
     if (getxattr(folder, "user.delegate", &mark, 1) == 1)
         return mark == '1';
-    /* Versions before 251 leave no mark. Leaving a scope for another loses little, but a service is worth a question.
-     */
+    /* Before version 251, systemd sets no such attribute, so it has to be asked. That is done only for a service. A
+     * scope is taken as not delegated, which only means that this process moves to a scope of its own. */
     struct error unused;
     OWNED(buffer) struct buffer answer = {0};
     const char *const question[] = {"show", "--property=Delegate", "--", basename(folder), NULL};
@@ -59,7 +61,8 @@ bool systemd_delegates(const char *folder)
            starts_with(buffer_text(&answer), "Delegate=yes");
 }
 
-/* systemd-run can put only itself in a scope, and only systemd may move a process out of cron's cgroup. */
+/* Asks systemd to move this process into a new delegated scope. It takes a D-Bus call, because systemd-run can only
+ * start a new process in one, and a user may not move a process out of a system service such as cron. */
 static bool start_scope(const char *name, bool user, struct error *err)
 {
     OWNED_MEMORY char *pid = xasprintf("%d", getpid());
@@ -77,7 +80,7 @@ static bool start_scope(const char *name, bool user, struct error *err)
     return ask("busctl", user, call, NULL, err) || error_wrap(err, "systemd gave no scope");
 }
 
-/* The call only queues a job. */
+/* systemd answers before it has moved the process. Returns the scope's folder once it has. */
 static char *await_move(const char *name, struct error *err)
 {
     const int64_t deadline_ms = clock_steady_ms() + PATIENCE_MS;

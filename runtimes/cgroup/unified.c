@@ -95,12 +95,17 @@ static void give_back(void)
 
 static bool borrow(const char *folder, struct error *err)
 {
-    loan.lock_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (loan.lock_fd < 0 || TEMP_FAILURE_RETRY(flock(loan.lock_fd, LOCK_SH)) < 0)
+    OWNED_FD int lock_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock_fd < 0 || TEMP_FAILURE_RETRY(flock(lock_fd, LOCK_SH)) < 0)
         return error_errno(err, "cannot lock %s", folder);
+    if (loan.folder) /* from a search that failed */
+        close(loan.lock_fd);
+    else
+        atexit(give_back);
+    free(loan.folder);
     loan.folder = xstrdup(folder);
+    loan.lock_fd = TAKE_FD(lock_fd);
     loan.pid = getpid();
-    atexit(give_back);
     return take_over(folder, err);
 }
 

@@ -3,5 +3,5 @@
 
 #include "runtimes/cgroup/parent.h"
 
-/* Call it once a process. What it changes in a cgroup that is not ours alone is undone at exit. */
+/* Not to be called again after a success. What it changes in a cgroup that is not ours alone is undone at exit. */
 MUST_CHECK bool cgroup_find_unified(struct cgroup_parent *out, struct error *err);

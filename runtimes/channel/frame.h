@@ -8,7 +8,7 @@
 #include "jobs/base/error.h"
 
 /* The guest says this in READY. Raise it when either side could misread the other. */
-enum { CHANNEL_VERSION = 1 };
+enum { CHANNEL_VERSION = 2 };
 
 enum { FRAME_HEADER_BYTES = 8, FRAME_PAYLOAD_MAX = 128 * 1024 };
 
@@ -26,7 +26,7 @@ enum frame_type {
 
     /* Guest to host. */
     FRAME_READY = 32, /* fields: it waits for a job */
-    FRAME_STARTED,    /* the command is starting */
+    FRAME_STARTED,    /* fields: the command is starting, or its pack could not be unpacked */
     FRAME_STDOUT,
     FRAME_STDERR,
     FRAME_EXITED,    /* fields: how the command ended */

@@ -28,14 +28,15 @@ static bool has_ipc_objects(void)
     return memory.used_ids || semaphores.semusz || queues.msgpool;
 }
 
-bool erase_job(struct error *err)
+bool erase_job(const struct folders *writable, struct error *err)
 {
     chmod(WORKSPACE, 0755);
-    for (const char *const *mount = writable_mounts; *mount; mount++) {
-        if (!folder_empty(*mount, err))
+    for (size_t i = 0; i < writable->count; i++) {
+        const char *mount = writable->items[i].path;
+        if (!folder_empty(mount, err))
             return false;
-        if (has_job_attributes(*mount))
-            return error_set(err, "the job left extended attributes on %s", *mount);
+        if (has_job_attributes(mount))
+            return error_set(err, "the job left extended attributes on %s", mount);
     }
     return !has_ipc_objects() || error_set(err, "the job left System V IPC objects");
 }

@@ -9,8 +9,15 @@
 
 #define WORKSPACE "/workspace"
 
-/* Ends with NULL. */
-extern const char *const writable_mounts[];
+/* The writable mounts, as the host lists them. */
+struct folders {
+    struct folder {
+        char *path;
+        int64_t size_bytes;
+        bool executable;
+    } * items;
+    size_t count;
+};
 
 /* A process that the guest started, with the read ends of its stdout and stderr. */
 struct child {
@@ -28,8 +35,12 @@ struct guest {
     struct buffer filter; /* the seccomp program */
     struct buffer setup;  /* the fields of SETUP */
     struct child waiting; /* the interpreter that waits for a job */
+    struct folders writable;
     bool in_pod;
 };
+
+/* main.c: reads the fields that profile_describe_writable wrote, unless that is done already. */
+void learn_writable(struct guest *guest, const struct buffer *fields);
 
 /* link.c: the channel, used one step at a time. Each fails once the host has gone. */
 bool link_send(struct guest *guest, enum frame_type type, const void *payload, size_t size, struct error *err);
@@ -69,4 +80,4 @@ bool collect(struct guest *guest, const char *path, const struct strings *baseli
 bool job_run(struct guest *guest, const struct buffer *job, struct error *err);
 
 /* erase.c: removes what a job has left. False if some of it would stay, so that the sandbox must not be used again. */
-bool erase_job(struct error *err);
+bool erase_job(const struct folders *writable, struct error *err);

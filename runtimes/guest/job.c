@@ -10,6 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "jobs/base/clock.h"
 #include "jobs/base/environment.h"
 #include "runtimes/guest/guest.h"
 #include "runtimes/guest/pod.h"
@@ -24,6 +25,7 @@ struct running {
     bool ended;
     int wait_status;
     bool stopped;
+    int64_t deadline_ms; /* steady. The host keeps one too, but the host may be suspended. */
 };
 
 /* Queues what a pipe holds now. False when it held nothing. */
@@ -62,7 +64,7 @@ static bool take_frames(struct running *run)
     return status == FRAME_MISSING && !run->guest->channel.closed;
 }
 
-/* Relays until the command itself ends or the host says stop. The pipes may stay open: a child can hold them. */
+/* Relays until the command ends, its time is up or the host says stop. A child may still hold the pipes open. */
 static bool supervise(struct running *run, struct error *err)
 {
     struct guest *guest = run->guest;
@@ -70,7 +72,8 @@ static bool supervise(struct running *run, struct error *err)
     enum { HOST_IN, HOST_OUT, CHILDREN, JOB_OUT, JOB_ERR, PORTS };
     struct pollfd watched[PORTS + PORTS_POLL_MAX];
     while (take_frames(run) && channel_write(channel)) {
-        if (run->ended || run->stopped)
+        const int left_ms = clock_poll_timeout(run->deadline_ms);
+        if (run->ended || run->stopped || !left_ms)
             return true;
         bool room = channel->outgoing.size < BACKLOG_BYTES;
         watched[HOST_IN] = (struct pollfd){channel->in_fd, POLLIN, 0};
@@ -79,7 +82,7 @@ static bool supervise(struct running *run, struct error *err)
         watched[JOB_OUT] = (struct pollfd){room ? run->child.out_fd : -1, POLLIN, 0};
         watched[JOB_ERR] = (struct pollfd){room ? run->child.err_fd : -1, POLLIN, 0};
         size_t port_count = ports_poll_set(&run->ports, watched + PORTS);
-        if (poll(watched, PORTS + port_count, -1) < 0 && errno != EINTR)
+        if (poll(watched, PORTS + port_count, left_ms) < 0 && errno != EINTR)
             return error_errno(err, "cannot poll");
 
         if (watched[JOB_OUT].revents)
@@ -113,12 +116,13 @@ static int64_t spent_cpu_ms(pid_t pid)
     return spent.tv_sec * 1000 + spent.tv_nsec / 1000000;
 }
 
-static void note_full_mounts(struct buffer *report)
+static void note_full_mounts(const struct guest *guest, struct buffer *report)
 {
-    for (const char *const *mount = writable_mounts; *mount; mount++) {
+    for (size_t i = 0; i < guest->writable.count; i++) {
+        const char *path = guest->writable.items[i].path;
         struct statvfs about;
-        if (statvfs(*mount, &about) == 0 && about.f_blocks && about.f_bavail * about.f_bsize < 16 * 1024)
-            fields_add(report, "full", "%s", *mount);
+        if (statvfs(path, &about) == 0 && about.f_blocks && about.f_bavail * about.f_bsize < 16 * 1024)
+            fields_add(report, "full", "%s", path);
     }
 }
 
@@ -151,12 +155,17 @@ static int start_command(struct running *run, const struct buffer *job, int64_t 
 
 static bool run_command(struct guest *guest, const struct buffer *job, struct buffer *report, struct error *err)
 {
-    struct running run = {.guest = guest, .child = NO_CHILD};
+    const int64_t started_ms = clock_steady_ms();
+    struct running run = {
+        .guest = guest, .child = NO_CHILD, .deadline_ms = started_ms + fields_number(job, "timeout_ms", 0)};
     if (!ports_open(&run.ports, &guest->channel, job, err))
         return false;
     int64_t cpu_before_ms = 0, oom_kills_before = pod_oom_kills(guest);
     int failure = start_command(&run, job, &cpu_before_ms, report);
     bool supervised = failure || supervise(&run, err);
+    const int64_t ended_ms = clock_steady_ms();
+    fields_add(report, "run_ms", "%" PRId64, ended_ms - started_ms);
+    fields_add(report, "timed_out", "%d", ended_ms >= run.deadline_ms);
 
     kill_everything();
     ports_close(&run.ports);
@@ -174,7 +183,7 @@ static bool run_command(struct guest *guest, const struct buffer *job, struct bu
     else if (run.ended)
         fields_add(report, "code", "%d", WEXITSTATUS(run.wait_status));
     if (!run.ended || run.wait_status)
-        note_full_mounts(report);
+        note_full_mounts(guest, report);
     fields_add(report, "cpu_ms", "%" PRId64, max64(children_cpu_ms() - cpu_before_ms, 0));
     return supervised;
 }
@@ -182,6 +191,7 @@ static bool run_command(struct guest *guest, const struct buffer *job, struct bu
 bool job_run(struct guest *guest, const struct buffer *job, struct error *err)
 {
     OWNED(buffer) struct buffer problem = {0};
+    OWNED(buffer) struct buffer start = {0};
     OWNED(buffer) struct buffer report = {0};
     OWNED(strings) struct strings baseline = {0};
     const char *harvest = fields_text(job, "collect");
@@ -191,11 +201,13 @@ bool job_run(struct guest *guest, const struct buffer *job, struct error *err)
         collect_baseline(harvest, &baseline);
 
     /* Before the command can run, so that the host never takes a job that has run for one that has not. */
-    if (!link_send(guest, FRAME_STARTED, NULL, 0, err))
+    if (problem.size)
+        fields_add(&start, "unpack_problem", "%s", problem.data);
+    if (!link_send(guest, FRAME_STARTED, start.data, start.size, err))
         return false;
     bool has_command = fields_text(job, "arg");
     if (problem.size)
-        fields_add(&report, "unpack_problem", "%s", problem.data);
+        fields_add(&report, "run_ms", "0");
     else if (!has_command && harvest && !file_exists(harvest))
         fields_add(&report, "errno", "%d", ENOENT);
     else if (!has_command)

@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -10,7 +11,18 @@
 #include "runtimes/guest/guest.h"
 #include "runtimes/guest/pod.h"
 
-const char *const writable_mounts[] = {WORKSPACE, "/tmp", "/dev/shm", NULL};
+void learn_writable(struct guest *guest, const struct buffer *fields)
+{
+    OWNED(strings) struct strings lines = {0};
+    fields_list(fields, "writable", &lines);
+    for (size_t i = guest->writable.count; i < lines.count; i++) {
+        char *rest = lines.items[i];
+        struct folder *folder = APPEND(guest->writable.items, guest->writable.count);
+        folder->size_bytes = strtoll(rest, &rest, 10);
+        folder->executable = strtol(rest, &rest, 10);
+        folder->path = xstrdup(rest + 1);
+    }
+}
 
 static bool take_over(struct guest *guest, struct error *err)
 {
@@ -65,6 +77,7 @@ static bool set_up(struct guest *guest, struct error *err)
         return error_set(err, "the host sent no seccomp filter");
     if (!prepare_workspace(err))
         return false;
+    learn_writable(guest, &guest->setup);
     show_cpus(fields_number(&guest->setup, "visible_cpus", 0));
     OWNED(buffer) struct buffer problem = {0};
     if (fields_number(&guest->setup, "python", 0))
@@ -89,7 +102,7 @@ static bool obey(struct guest *guest, const struct frame *frame, struct buffer *
         return ran;
     }
     case FRAME_RESET:
-        return erase_job(err) && prepare_workspace(err) && say_ready(guest, NULL, err);
+        return erase_job(&guest->writable, err) && prepare_workspace(err) && say_ready(guest, NULL, err);
     case FRAME_PING:
         return say_ready(guest, NULL, err);
     default:

@@ -76,24 +76,24 @@ static bool is_sized(const char *folder, int64_t bytes)
            about.f_blocks <= (uint64_t)(bytes + LARGEST_PAGE_BYTES) / (uint64_t)about.f_bsize;
 }
 
-static bool is_expected(const char *folder)
+static bool is_expected(const struct folders *writable, const char *path)
 {
-    bool expected = same_text(folder, "/dev/mqueue");
-    for (const char *const *mount = writable_mounts; *mount; mount++)
-        expected |= same_text(folder, *mount);
+    bool expected = same_text(path, "/dev/mqueue");
+    for (size_t i = 0; i < writable->count; i++)
+        expected |= same_text(path, writable->items[i].path);
     return expected;
 }
 
 /* A runtime may mount a folder of the node's disk for each VOLUME of the image, even over a read-only root. */
-static bool other_mount_is_writable(void)
+static bool other_mount_is_writable(const struct folders *writable)
 {
     FILE *mounts = setmntent("/proc/self/mounts", "re");
     bool found = !mounts;
     char line[8192];
     struct stat about;
     for (struct mntent mount; !found && getmntent_r(mounts, &mount, line, sizeof(line));)
-        found = !is_expected(mount.mnt_dir) && !hasmntopt(&mount, MNTOPT_RO) && stat(mount.mnt_dir, &about) == 0 &&
-                S_ISDIR(about.st_mode) &&
+        found = !is_expected(writable, mount.mnt_dir) && !hasmntopt(&mount, MNTOPT_RO) &&
+                stat(mount.mnt_dir, &about) == 0 && S_ISDIR(about.st_mode) &&
                 (access(mount.mnt_dir, W_OK) == 0 || (about.st_uid == getuid() && errno != EROFS));
     if (mounts)
         endmntent(mounts);
@@ -101,19 +101,18 @@ static bool other_mount_is_writable(void)
 }
 
 /* Looks at the mounts as they are, whoever made them. */
-static void hold_folders(const struct pod_wishes *wishes, struct buffer *answer)
+static void hold_folders(const struct folders *writable, struct buffer *answer)
 {
-    bool sized = !other_mount_is_writable(), noexec = sized;
-    for (const char *const *mount = writable_mounts; *mount; mount++) {
-        bool workspace = same_text(*mount, WORKSPACE);
-        sized = sized && is_sized(*mount, workspace ? wishes->workspace_bytes : wishes->disk_bytes);
-        noexec = noexec && ((workspace && wishes->executable_workspace) || is_noexec(*mount));
+    bool sized = !other_mount_is_writable(writable), noexec = sized;
+    for (const struct folder *folder = writable->items; folder < writable->items + writable->count; folder++) {
+        sized = sized && is_sized(folder->path, folder->size_bytes);
+        noexec = noexec && (folder->executable || is_noexec(folder->path));
     }
     if (sized)
         fields_add(answer, "disk", "tmpfs size");
     if (noexec)
         fields_add(answer, "noexec", "mount flag");
-    else if (landlock_forbid_execution(wishes->executable_workspace))
+    else if (landlock_forbid_execution(writable))
         fields_add(answer, "execve", "Landlock");
 }
 
@@ -140,7 +139,7 @@ static bool hold(const struct pod_wishes *wishes, struct buffer *answer, struct 
     fields_add(answer, "gvisor", "%d", gvisor);
     if (gvisor || (own.user && kernel_counts_by_namespace()))
         fields_add(answer, "pids", "RLIMIT_NPROC");
-    hold_folders(wishes, answer);
+    hold_folders(wishes->writable, answer);
     return hold_network(wishes, own.network, answer, err);
 }
 
@@ -156,12 +155,8 @@ bool pod_enter(struct guest *guest, struct error *err)
     if (frame.type != FRAME_POD || !(guest->channel.sending_cipher = cipher_new(fields_text(&fields, "key"))))
         return error_set(err, "the host sent no key");
 
-    const struct pod_wishes wishes = {
-        .workspace_bytes = fields_number(&fields, "workspace_bytes", 0),
-        .disk_bytes = fields_number(&fields, "disk_bytes", 0),
-        .executable_workspace = fields_number(&fields, "executable_workspace", 0),
-        .ip_sockets = fields_number(&fields, "ip_sockets", 1),
-    };
+    learn_writable(guest, &fields);
+    const struct pod_wishes wishes = {&guest->writable, fields_number(&fields, "ip_sockets", 1)};
     OWNED(buffer) struct buffer answer = {0};
     if (!hold(&wishes, &answer, err))
         return false;

@@ -1,6 +1,6 @@
 /* The guest in a Kubernetes pod, where it holds what a pod's spec cannot ask for.
  *
- * The host's FRAME_POD has `key` (cipher.h), `workspace_bytes`, `disk_bytes`, `executable_workspace` and `ip_sockets`.
+ * The host's FRAME_POD has `key` (cipher.h), each `writable` folder, and `ip_sockets`.
  * The answer has each `env` of the image, `gvisor`, and for each of `network`, `disk`, `noexec`, `execve` and `pids`
  * that holds, its mechanism. No code but the guest's has run by then, so the host can believe it. */
 #pragma once
@@ -18,9 +18,7 @@
 #define POD_TERMINATION_PATH POD_CLOSED_FOLDER "/termination-log"
 
 struct pod_wishes {
-    int64_t workspace_bytes;
-    int64_t disk_bytes;
-    bool executable_workspace;
+    const struct folders *writable;
     bool ip_sockets;
 };
 
@@ -42,8 +40,8 @@ struct own_namespaces {
 
 bool namespaces_enter(const struct pod_wishes *wishes, struct own_namespaces *out, struct error *err);
 
-/* pod_landlock.c: keeps execve from the writable folders. False where there is no Landlock. */
-bool landlock_forbid_execution(bool but_in_workspace);
+/* pod_landlock.c: keeps execve from the folders that are not executable. False where there is no Landlock. */
+bool landlock_forbid_execution(const struct folders *writable);
 
 /* pod_loopback.c: from now on, the only IP sockets that the guest and its children can have are TCP sockets bound to
  * the loopback device. *held is false, and nothing has changed, where the kernel cannot do that. */

@@ -21,16 +21,16 @@ static bool allow(int ruleset, const char *path, uint64_t access)
     return syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
 }
 
-static bool leads_to_writable(const char *path)
+static bool leads_to_noexec(const struct folders *writable, const char *path)
 {
     OWNED_MEMORY char *as_parent = xasprintf("%s/", path);
-    for (const char *const *mount = writable_mounts; *mount; mount++)
-        if (same_text(*mount, path) || starts_with(*mount, as_parent))
+    for (const struct folder *folder = writable->items; folder < writable->items + writable->count; folder++)
+        if (!folder->executable && (same_text(folder->path, path) || starts_with(folder->path, as_parent)))
             return true;
     return false;
 }
 
-bool landlock_forbid_execution(bool but_in_workspace)
+bool landlock_forbid_execution(const struct folders *writable)
 {
     struct landlock_ruleset_attr handled = {.handled_access_fs = LANDLOCK_ACCESS_FS_EXECUTE | MOVE_BETWEEN_FOLDERS};
     OWNED_FD int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
@@ -41,8 +41,7 @@ bool landlock_forbid_execution(bool but_in_workspace)
     /* Landlock can only allow, so everything else in the root is named. */
     for (size_t i = 0; i < names.count; i++) {
         OWNED_MEMORY char *path = xasprintf("/%s", names.items[i]);
-        bool executable = !leads_to_writable(path) || (but_in_workspace && same_text(path, WORKSPACE));
-        if (executable && !allow(ruleset, path, LANDLOCK_ACCESS_FS_EXECUTE))
+        if (!leads_to_noexec(writable, path) && !allow(ruleset, path, LANDLOCK_ACCESS_FS_EXECUTE))
             return false;
     }
     return syscall(SYS_landlock_restrict_self, ruleset, 0) == 0;

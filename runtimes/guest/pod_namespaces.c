@@ -44,15 +44,12 @@ static bool user_namespace_works(void)
 }
 
 /* A mount that fails leaves the pod's own in place, and the caller looks at what there is. */
-static void mount_folders(const struct pod_wishes *wishes)
+static void mount_folders(const struct folders *writable)
 {
-    for (const char *const *folder = writable_mounts; *folder; folder++) {
-        bool workspace = same_text(*folder, WORKSPACE);
-        OWNED_MEMORY char *options =
-            xasprintf("size=%" PRId64 ",mode=%s", workspace ? wishes->workspace_bytes : wishes->disk_bytes,
-                      workspace ? "755" : "1777");
-        unsigned long noexec = workspace && wishes->executable_workspace ? 0 : MS_NOEXEC;
-        mount("tmpfs", *folder, "tmpfs", MS_NOSUID | MS_NODEV | noexec, options);
+    for (const struct folder *folder = writable->items; folder < writable->items + writable->count; folder++) {
+        OWNED_MEMORY char *options = xasprintf("size=%" PRId64 ",mode=%s", folder->size_bytes,
+                                               same_text(folder->path, WORKSPACE) ? "755" : "1777");
+        mount("tmpfs", folder->path, "tmpfs", MS_NOSUID | MS_NODEV | (folder->executable ? 0 : MS_NOEXEC), options);
     }
 }
 
@@ -86,7 +83,7 @@ bool namespaces_enter(const struct pod_wishes *wishes, struct own_namespaces *ou
     if (!enter_user_namespace())
         return error_errno(err, "cannot enter a user namespace");
     if (unshare(CLONE_NEWNS) == 0)
-        mount_folders(wishes);
+        mount_folders(wishes->writable);
     out->network = unshare(CLONE_NEWNET) == 0;
     if (out->network && wishes->ip_sockets && !raise_loopback())
         return error_errno(err, "cannot bring up the loopback interface");

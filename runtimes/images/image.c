@@ -68,9 +68,16 @@ struct image *image_open(const struct config *config, const char *name, const st
     return TAKE(image);
 }
 
+struct image *image_share(struct image *image)
+{
+    if (image)
+        image->sharers++;
+    return image;
+}
+
 void image_close(struct image *image)
 {
-    if (!image)
+    if (!image || image->sharers-- > 0)
         return;
     fd_cleanup(&image->lock_fd);
     strings_cleanup(&image->binds);

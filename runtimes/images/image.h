@@ -22,10 +22,13 @@ struct image {
     /* Host folders to bind read-only at the same path below the root: /usr and the like for the host image. */
     struct strings binds;
     int lock_fd;
+    _Atomic int sharers; /* besides the one who opened it */
 };
 
 /* Finds an image by name, and pulls it first if it is missing and the policy's patterns allow that. */
 struct image *image_open(const struct config *config, const char *name, const struct policy *policy,
                          const struct progress *progress, struct error *err);
+/* Gives the same image, or NULL for NULL, to one more user, who closes it too. Safe from several threads. */
+struct image *image_share(struct image *image);
 void image_close(struct image *image);
 DEFINE_OWNED(image, struct image, image_close)

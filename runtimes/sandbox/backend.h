@@ -16,17 +16,29 @@ struct worker_context {
     struct progress progress;
 };
 
+/* Something that a sandbox has besides its image's read-only root. */
+struct mount {
+    const char *target; /* its path inside */
+    const char *source; /* a file or folder of the host, shown read-only; NULL for an empty folder to write in */
+    int64_t size_bytes; /* of a folder to write in */
+    bool executable;
+};
+
+enum { MOUNTS_MAX = 64 };
+
 /* All that is fixed when a sandbox starts. Jobs with equal profiles can use each other's waiting sandboxes. */
 struct profile {
     const struct backend *backend;
     char *image;
+    struct image *opened_image; /* set by the pool, if the back end has `local_images` */
     struct policy *policy;
     int64_t memory_bytes;
     int64_t cpu_millis;
     int64_t pids;
-    int64_t disk_bytes;      /* the size of /tmp and of /dev/shm */
-    int64_t workspace_bytes; /* the size of /workspace: disk and the pack */
-    int64_t lifetime_ms;     /* the longest that it can be needed, for a runtime with a deadline of its own */
+    int64_t disk_bytes;
+    struct mount mounts[MOUNTS_MAX]; /* in the order of mounting; the first is the workspace */
+    size_t mount_count;
+    int64_t lifetime_ms; /* the longest that it can be needed, for a runtime with a deadline of its own */
     bool ip_sockets;
     bool waits; /* it starts before its job is known, so an interpreter waits in it */
     struct strings preload;
@@ -47,7 +59,7 @@ struct sandbox {
     /* Set before `start`. */
     const struct worker_context *worker;
     struct profile *profile;
-    struct image *image;  /* NULL unless the back end has `local_images` */
+    struct image *image;  /* the profile's `opened_image` */
     char name[32];        /* unique, and always of one length */
     char *folder;         /* for the back end's files; `sweep` gets it after a crash */
     int stop_fd;          /* readable when the start is no longer wanted; -1 for never */
@@ -83,6 +95,7 @@ struct evidence {
     int64_t oom_kills;
     int64_t cpu_ms;
     int64_t peak_memory_bytes;
+    int64_t faults_at_limit; /* major page faults so far; measured only while no memory is left, even for a cache */
     /* Not REASON_NONE: the runtime, and not the job, ended the sandbox or kept it from starting. */
     enum reason fault;
     bool fault_is_transient;

@@ -13,15 +13,19 @@
 #include "runtimes/sandbox/profile.h"
 #include "runtimes/sandbox/snapshot.h"
 
-/* Starting and destroying take whole CPUs for a while, so after a job is handed a sandbox they hold back until it has
- * had time to finish and its client time to exit. */
-#define COURTESY_MS 50
+/* After a job takes a waiting sandbox, nothing is started or destroyed for this long. Both take a whole CPU, and would
+ * slow down a job that is over in a few milliseconds. */
+#define QUIET_MS 50
+/* How long a shared sandbox waits for the next job of its matrix. */
 #define GROUP_IDLE_MS (5 * SECOND_MS)
 #define RETRY_AFTER_MS (30 * SECOND_MS)
-/* Under the lifetime that profile_generalise gives, and it bounds how stale a preloaded module can be. */
+/* A waiting sandbox is replaced at this age, so that its preloaded modules are never older. It must be less than the
+ * hour that profile_generalise allows for waiting. */
 #define AGE_MAX_MS (50 * MINUTE_MS)
-#define UNMEASURED_WEIGHT_BYTES (96 * MIB)
-#define LIGHTEST_BYTES (16 * MIB)
+/* The memory that a waiting sandbox is taken to use where its runtime cannot measure it, and the least that any uses.
+ */
+#define ASSUMED_MEMORY_BYTES (96 * MIB)
+#define SMALLEST_MEMORY_BYTES (16 * MIB)
 enum { STOCKS_MAX = 64 };
 
 /* The waiting sandboxes of one profile. */
@@ -31,8 +35,8 @@ struct stock {
     struct sandbox *ready; /* oldest first */
     int64_t ready_count;
     int64_t starting;
-    int64_t weight_bytes; /* of one of them */
-    bool weighed;         /* one has been started, so weight_bytes is as good as it gets */
+    int64_t memory_bytes; /* what one of them uses */
+    bool measured;        /* one has started, so memory_bytes is measured if it can be */
     bool said_no_room;
     int64_t used_ms;
     int64_t fill_after_ms;
@@ -47,9 +51,9 @@ struct pool {
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    pthread_t keeper;
-    struct stock *stocks; /* most recently used first */
-    struct sandbox *spent;
+    pthread_t manager;
+    struct stock *stocks;  /* most recently used first */
+    struct sandbox *spent; /* to be destroyed */
     int64_t spent_count;
     int64_t filling, destroying;
     int64_t quiet_until_ms;
@@ -92,6 +96,7 @@ static void discard_oldest(struct pool *pool, struct stock *stock)
     push(&pool->spent, &pool->spent_count, pop(&stock->ready, &stock->ready_count));
 }
 
+/* From a snapshot if that is wanted and works, and else cold. */
 static struct sandbox *start_best(const struct sandbox_order *order, const struct event_sink *events,
                                   struct outcome *failure)
 {
@@ -126,19 +131,19 @@ static void *fill(void *argument)
     OWNED(outcome) struct outcome failure = outcome_blank();
     struct sandbox *box =
         start_best(&(struct sandbox_order){pool->worker, stock->profile, NULL, pool->closing_fd}, NULL, &failure);
-    int64_t weight_bytes = box ? sandbox_observe(box, false).peak_memory_bytes : UNMEASURED;
+    int64_t memory_bytes = box ? sandbox_observe(box, false).peak_memory_bytes : UNMEASURED;
 
     LOCKED(&pool->lock);
     if (box) {
         box->mode = START_WARM;
-        stock->weighed = true;
+        stock->measured = true;
         mark_waiting(box);
         push(&stock->ready, &stock->ready_count, box);
     } else if (!pool->closing) {
         say(pool, "cannot keep a sandbox warm", failure.reason);
         stock->fill_after_ms = clock_steady_ms() + RETRY_AFTER_MS;
     }
-    stock->weight_bytes = weight_bytes > 0 ? weight_bytes : stock->weight_bytes;
+    stock->memory_bytes = memory_bytes > 0 ? memory_bytes : stock->memory_bytes;
     stock->starting--;
     pool->filling--;
     pthread_cond_broadcast(&pool->changed);
@@ -166,7 +171,7 @@ static bool begin_task(void *(*work)(void *), struct task task)
     return thread_start(NULL, work, copy, &unused) && TAKE(copy);
 }
 
-/* Drops what has waited too long, and the stocks that nobody uses. Says when to look again. */
+/* Discards sandboxes that are too old, and stocks that no job has used lately. Returns when that is next due. */
 static int64_t retire(struct pool *pool, int64_t now_ms)
 {
     int64_t next_ms = NEVER_MS, rank = 0;
@@ -191,10 +196,10 @@ static int64_t retire(struct pool *pool, int64_t now_ms)
     return next_ms;
 }
 
-/* How many sandboxes a stock may have. Until its weight is known that is one, whether the guess is too high or low. */
+/* How many sandboxes of a stock fit in the memory that is left. The first is started alone, to measure it. */
 static int64_t share_of(const struct pool *pool, struct stock *stock, int64_t room_bytes)
 {
-    int64_t share = stock->weighed ? room_bytes / stock->weight_bytes : room_bytes >= LIGHTEST_BYTES;
+    int64_t share = stock->measured ? room_bytes / stock->memory_bytes : room_bytes >= SMALLEST_MEMORY_BYTES;
     if (share <= 0 && !stock->said_no_room) {
         say(pool, "cannot keep a sandbox warm", "there is no room for it; raise --warm-memory");
         stock->said_no_room = true;
@@ -202,7 +207,8 @@ static int64_t share_of(const struct pool *pool, struct stock *stock, int64_t ro
     return min64(pool->settings.warm, max64(share, 0));
 }
 
-/* Shares the budget among the stocks, the most recently used first, and starts what they lack. */
+/* Shares the memory budget among the stocks, the most recently used first, and starts the sandboxes that they lack.
+ * Returns when a start that failed may be tried again. */
 static int64_t restock(struct pool *pool, int64_t now_ms)
 {
     int64_t next_ms = NEVER_MS, room_bytes = pool->settings.budget_bytes;
@@ -210,7 +216,7 @@ static int64_t restock(struct pool *pool, int64_t now_ms)
         if (stock->profile->group)
             continue;
         int64_t share = share_of(pool, stock, room_bytes);
-        room_bytes -= share * stock->weight_bytes;
+        room_bytes -= share * stock->memory_bytes;
         while (stock->ready_count > share)
             discard_oldest(pool, stock);
         if (now_ms < stock->fill_after_ms) {
@@ -226,9 +232,9 @@ static int64_t restock(struct pool *pool, int64_t now_ms)
     return next_ms;
 }
 
-static void clear_away(struct pool *pool)
+static void destroy_spent(struct pool *pool)
 {
-    /* Destroying mostly waits, so more of it can go on at once. */
+    /* Destroying a sandbox is mostly waiting for the kernel or the runtime, so many can be under way at once. */
     while (pool->spent && pool->destroying < 16 * pool->tasks_max) {
         struct sandbox *box = pop(&pool->spent, &pool->spent_count);
         if (!begin_task(destroy, (struct task){pool, NULL, box})) {
@@ -239,7 +245,8 @@ static void clear_away(struct pool *pool)
     }
 }
 
-static void *keep(void *argument)
+/* The pool's own thread. It decides what to start and destroy, and leaves the doing to a thread for each. */
+static void *manage(void *argument)
 {
     struct pool *pool = argument;
     LOCKED(&pool->lock);
@@ -250,7 +257,7 @@ static void *keep(void *argument)
             next_ms = min64(next_ms, pool->quiet_until_ms);
         } else {
             next_ms = min64(next_ms, restock(pool, now_ms));
-            clear_away(pool);
+            destroy_spent(pool);
         }
         if (pool->spent)
             next_ms = min64(next_ms, now_ms + SECOND_MS);
@@ -274,7 +281,7 @@ struct pool *pool_new(const struct worker_context *worker, struct pool_settings 
     };
     if (closing_fd < 0)
         error_errno(err, "cannot make the pool");
-    if (closing_fd < 0 || !thread_start(&pool->keeper, keep, pool, err))
+    if (closing_fd < 0 || !thread_start(&pool->manager, manage, pool, err))
         return NULL;
     closing_fd = -1;
     return TAKE(pool);
@@ -287,15 +294,15 @@ void pool_free(struct pool *pool)
     eventfd_write(pool->closing_fd, 1);
     pthread_cond_broadcast(&pool->changed);
     pthread_mutex_unlock(&pool->lock);
-    pthread_join(pool->keeper, NULL);
+    pthread_join(pool->manager, NULL);
     fd_cleanup(&pool->closing_fd);
     free(pool);
 }
 
 /* Finds or makes a profile's stock, and marks it as just used. NULL only if the profile cannot be copied. */
-static struct stock *use_stock(struct pool *pool, const struct profile *profile, const struct image *image)
+static struct stock *use_stock(struct pool *pool, const struct profile *profile)
 {
-    struct digest key = profile_key(profile, image);
+    struct digest key = profile_key(profile);
     struct stock **link = &pool->stocks;
     while (*link && !same_text((*link)->key.hex, key.hex))
         link = &(*link)->next;
@@ -309,7 +316,7 @@ static struct stock *use_stock(struct pool *pool, const struct profile *profile,
             return NULL;
         copy->waits = !copy->group;
         stock = xcalloc(1, sizeof(*stock));
-        *stock = (struct stock){.key = key, .profile = copy, .weight_bytes = UNMEASURED_WEIGHT_BYTES};
+        *stock = (struct stock){.key = key, .profile = copy, .memory_bytes = ASSUMED_MEMORY_BYTES};
     }
     stock->next = pool->stocks;
     pool->stocks = stock;
@@ -320,13 +327,13 @@ static struct stock *use_stock(struct pool *pool, const struct profile *profile,
     return stock;
 }
 
-static struct sandbox *take_waiting(struct pool *pool, const struct profile *profile, const struct image *image)
+static struct sandbox *take_waiting(struct pool *pool, const struct profile *profile)
 {
     LOCKED(&pool->lock);
-    struct stock *stock = use_stock(pool, profile, image);
+    struct stock *stock = use_stock(pool, profile);
     struct sandbox *box = stock ? pop(&stock->ready, &stock->ready_count) : NULL;
     if (box && stock->ready)
-        pool->quiet_until_ms = clock_steady_ms() + COURTESY_MS;
+        pool->quiet_until_ms = clock_steady_ms() + QUIET_MS;
     return box;
 }
 
@@ -337,21 +344,41 @@ static void discard(struct pool *pool, struct sandbox *box)
     pthread_cond_broadcast(&pool->changed);
 }
 
+/* The image is opened once, here, and stays with every copy of the profile. So all sandboxes and snapshots under one
+ * key have the same files, even if the image's name is given to another meanwhile. */
+static bool open_image(const struct pool *pool, struct profile *profile, int stop_fd, struct error *err)
+{
+    struct progress progress = pool->worker->progress;
+    progress.stop_fd = stop_fd < 0 ? NULL : &stop_fd;
+    const struct image *image = profile->opened_image =
+        image_open(pool->worker->config, profile->image, profile->policy, &progress, err);
+    for (size_t i = 0; image && i < image->binds.count; i++) {
+        const char *path = image->binds.items[i];
+        if (!profile_add_mount(profile, (struct mount){.target = path, .source = path, .executable = true}, err))
+            return false;
+    }
+    return image;
+}
+
 struct sandbox *pool_take(struct pool *pool, const struct profile *profile, bool cold_only, int stop_fd,
                           struct event_sink events, struct outcome *failure)
 {
+    struct error err;
     struct profile general = *profile;
+    bool opened = !profile->backend->local_images || open_image(pool, &general, stop_fd, &err);
+    OWNED(image) __attribute__((unused)) struct image *image = general.opened_image;
+    if (!opened) {
+        outcome_set(failure, STATUS_ERROR, REASON_IMAGE_UNAVAILABLE, "%s", err.message);
+        failure->transient = err.kind == ERROR_TRANSIENT;
+        return NULL;
+    }
     struct sandbox_order order = {pool->worker, &general, NULL, stop_fd};
-    bool shelved = pool->settings.warm || profile->group;
+    bool pooled = pool->settings.warm || profile->group;
     if (cold_only)
         return sandbox_start(&order, failure);
-    if (shelved || snapshot_wanted(profile))
+    if (pooled || snapshot_wanted(profile))
         profile_generalise(&general);
-
-    OWNED(image) struct image *image = NULL;
-    if (shelved && !sandbox_open_image(&order, &image, failure))
-        return NULL;
-    for (struct sandbox *box; shelved && (box = take_waiting(pool, &general, image));) {
+    for (struct sandbox *box; pooled && (box = take_waiting(pool, &general));) {
         if (sandbox_answers(box))
             return box;
         discard(pool, box);
@@ -367,7 +394,7 @@ void pool_return(struct pool *pool, struct sandbox *box)
     }
     box->mode = START_REUSED;
     LOCKED(&pool->lock);
-    struct stock *stock = use_stock(pool, box->profile, box->image);
+    struct stock *stock = use_stock(pool, box->profile);
     if (stock)
         push(&stock->ready, &stock->ready_count, box);
     else

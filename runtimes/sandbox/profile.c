@@ -6,8 +6,14 @@
 #include "jobs/base/clock.h"
 #include "jobs/base/units.h"
 
-/* For starting, unpacking and collecting, around the job's own time. */
+/* A sandbox must outlive its job's time-out by what starting, unpacking and collecting artifacts can take. */
 #define LIFETIME_MARGIN_MS (15 * MINUTE_MS)
+
+static void add_writable(struct profile *profile, const char *target, int64_t size_bytes, bool executable)
+{
+    profile->mounts[profile->mount_count++] =
+        (struct mount){.target = target, .size_bytes = size_bytes, .executable = executable};
+}
 
 bool profile_for_job(const struct spec *spec, const struct policy *policy, const struct pack *pack, struct profile *out,
                      struct error *err)
@@ -23,36 +29,69 @@ bool profile_for_job(const struct spec *spec, const struct policy *policy, const
         .cpu_millis = spec->limits.cpu_millis,
         .pids = spec->limits.pids,
         .disk_bytes = spec->limits.disk_bytes,
-        .workspace_bytes = spec->limits.disk_bytes + pack->footprint_bytes,
         .lifetime_ms = spec->limits.timeout_ms + LIFETIME_MARGIN_MS,
         .ip_sockets = policy->ip_sockets || spec_uses_gateway(spec),
         .preload = spec->preload,
     };
+    add_writable(out, "/workspace", out->disk_bytes + pack->footprint_bytes, policy->executable_workspace);
+    add_writable(out, "/tmp", out->disk_bytes, false);
+    add_writable(out, "/dev/shm", out->disk_bytes, false); /* for Python's multiprocessing */
     return true;
+}
+
+bool profile_add_mount(struct profile *profile, struct mount mount, struct error *err)
+{
+    if (profile->mount_count == MOUNTS_MAX)
+        return error_invalid(err, "a sandbox has at most %d mounts; mount a folder that holds several", MOUNTS_MAX);
+    profile->mounts[profile->mount_count++] = mount;
+    return true;
+}
+
+const struct mount *profile_mount_at(const struct profile *profile, const char *target)
+{
+    for (size_t i = 0; i < profile->mount_count; i++)
+        if (same_text(profile->mounts[i].target, target))
+            return &profile->mounts[i];
+    return NULL;
+}
+
+void profile_describe_writable(const struct profile *profile, struct buffer *fields)
+{
+    for (const struct mount *mount = profile->mounts; mount < profile->mounts + profile->mount_count; mount++)
+        if (!mount->source)
+            fields_add(fields, "writable", "%" PRId64 " %d %s", mount->size_bytes, mount->executable, mount->target);
 }
 
 void profile_generalise(struct profile *profile)
 {
-    /* What the pack leaves of its class is the job's to write, so the smallest class stays small beside `disk`. */
-    int64_t class_bytes = min64(max64(profile->disk_bytes / 4, 64 * KIB), 16 * MIB);
-    while (class_bytes < profile->workspace_bytes - profile->disk_bytes)
-        class_bytes *= 2;
-    profile->workspace_bytes = profile->disk_bytes + class_bytes;
-    profile->lifetime_ms = profile->policy->max.timeout_ms + HOUR_MS + LIFETIME_MARGIN_MS;
+    /* The workspace holds `disk` and the pack. The room for the pack is rounded up by doubling, so that similar packs
+     * get equal profiles. A job can write in what its pack leaves of that room, so it starts at a quarter of `disk`. */
+    struct mount *workspace = &profile->mounts[0];
+    int64_t pack_room_bytes = min64(max64(profile->disk_bytes / 4, 64 * KIB), 16 * MIB);
+    while (profile->disk_bytes + pack_room_bytes < workspace->size_bytes)
+        pack_room_bytes *= 2;
+    workspace->size_bytes = profile->disk_bytes + pack_room_bytes;
+    /* It may wait in a pool for up to an hour, and then get a job with the longest time-out. */
+    profile->lifetime_ms = HOUR_MS + profile->policy->max.timeout_ms + LIFETIME_MARGIN_MS;
 }
 
-struct digest profile_key(const struct profile *profile, const struct image *image)
+struct digest profile_key(const struct profile *profile)
 {
+    const struct image *image = profile->opened_image;
     OWNED(buffer) struct buffer text = {0};
     OWNED_MEMORY char *preload = strings_join(&profile->preload, ",");
-    buffer_printf(&text, "%s\n%s\n%s\n%s\n%s\n", profile->backend->name, profile->image,
-                  image && image->digest ? image->digest : "", profile->policy->text, preload);
-    if (image && !image->digest) { /* the host image changes when a package is installed */
+    buffer_printf(&text, "%s\n%s\n%s\n%s\n%s\n", profile->backend->name, profile->image, image ? image->id : "",
+                  profile->policy->text, preload);
+    if (image && !image->digest) { /* the host image shows /usr, which changes when a package is installed */
         file_append_stamp(&text, "/var/lib/dpkg/status");
         file_append_stamp(&text, "/etc/ld.so.cache");
     }
-    const int64_t numbers[] = {profile->memory_bytes,    profile->cpu_millis, profile->pids, profile->disk_bytes,
-                               profile->workspace_bytes, profile->ip_sockets, profile->group};
+    for (const struct mount *mount = profile->mounts; mount < profile->mounts + profile->mount_count; mount++) {
+        fields_add(&text, mount->target, "%" PRId64 " %d %s", mount->size_bytes, mount->executable,
+                   mount->source ? mount->source : "");
+    }
+    const int64_t numbers[] = {profile->memory_bytes, profile->cpu_millis, profile->pids, profile->ip_sockets,
+                               profile->group};
     buffer_append(&text, numbers, sizeof(numbers));
     return digest_of(text.data, text.size);
 }
@@ -66,6 +105,11 @@ struct profile *profile_copy(const struct profile *profile, struct error *err)
     *copy = *profile;
     copy->policy = policy;
     copy->image = xstrdup(profile->image);
+    copy->opened_image = image_share(profile->opened_image);
+    for (struct mount *mount = copy->mounts; mount < copy->mounts + copy->mount_count; mount++) {
+        mount->target = xstrdup(mount->target);
+        mount->source = xstrdup(mount->source);
+    }
     copy->preload = (struct strings){0};
     strings_extend(&copy->preload, (const char *const *)profile->preload.items);
     return copy;
@@ -76,6 +120,11 @@ void profile_free(struct profile *profile)
     if (!profile)
         return;
     free(profile->image);
+    image_close(profile->opened_image);
+    for (size_t i = 0; i < profile->mount_count; i++) {
+        free((char *)profile->mounts[i].target);
+        free((char *)profile->mounts[i].source);
+    }
     policy_free(profile->policy);
     strings_cleanup(&profile->preload);
     free(profile);

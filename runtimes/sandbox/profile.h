@@ -8,10 +8,16 @@
 /* The profile of a sandbox for exactly this job, which must outlive it: it borrows the job's strings. */
 MUST_CHECK bool profile_for_job(const struct spec *spec, const struct policy *policy, const struct pack *pack,
                                 struct profile *out, struct error *err);
+/* Adds a mount, whose strings must outlive the profile. It fails only past MOUNTS_MAX. */
+MUST_CHECK bool profile_add_mount(struct profile *profile, struct mount mount, struct error *err);
+/* NULL if it has no mount with that target. */
+const struct mount *profile_mount_at(const struct profile *profile, const char *target);
+/* Adds, for the guest, a field `writable=SIZE EXECUTABLE PATH` for each mount that a job can write in. */
+void profile_describe_writable(const struct profile *profile, struct buffer *fields);
 /* Widens a profile so that other jobs fit it too: any time-out, and a pack of the same size class. */
 void profile_generalise(struct profile *profile);
-/* Equal for profiles whose sandboxes can stand in for each other. `image` is NULL unless it is a local one. */
-struct digest profile_key(const struct profile *profile, const struct image *image);
+/* Equal for profiles whose sandboxes can stand in for each other. */
+struct digest profile_key(const struct profile *profile);
 
 /* A copy that owns its members. */
 struct profile *profile_copy(const struct profile *profile, struct error *err);

@@ -56,6 +56,7 @@ static bool queue_setup(struct sandbox *box, struct error *err)
         fields_add(&fields, "max_address_bytes", "%" PRId64, profile->memory_bytes);
     if (duties->show_only_own_cpus)
         fields_add(&fields, "visible_cpus", "%" PRId64, whole_cpus(profile));
+    profile_describe_writable(profile, &fields);
     fields_add(&fields, "python", "%d", profile->waits);
     for (size_t i = 0; i < profile->preload.count; i++)
         fields_add(&fields, "preload", "%s", profile->preload.items[i]);
@@ -128,30 +129,13 @@ static void explain_failed_boot(struct sandbox *box, const struct error *err, st
     }
 }
 
-bool sandbox_open_image(const struct sandbox_order *order, struct image **out, struct outcome *failure)
-{
-    const struct profile *profile = order->profile;
-    *out = NULL;
-    if (!profile->backend->local_images)
-        return true;
-    struct error err;
-    struct progress progress = order->worker->progress;
-    progress.stop_fd = order->stop_fd < 0 ? NULL : &order->stop_fd;
-    *out = image_open(order->worker->config, profile->image, profile->policy, &progress, &err);
-    if (!*out) {
-        outcome_set(failure, STATUS_ERROR, REASON_IMAGE_UNAVAILABLE, "%s", err.message);
-        failure->transient = err.kind == ERROR_TRANSIENT;
-    }
-    return *out;
-}
-
-static struct sandbox *sandbox_new(const struct sandbox_order *order, struct profile *profile, struct image *image)
+static struct sandbox *sandbox_new(const struct sandbox_order *order, struct profile *profile)
 {
     struct sandbox *box = xcalloc(1, sizeof(*box));
     *box = (struct sandbox){
         .worker = order->worker,
         .profile = profile,
-        .image = image,
+        .image = profile->opened_image,
         .stop_fd = order->stop_fd,
         .snapshot = order->snapshot,
         .channel_fd = -1,
@@ -172,16 +156,13 @@ static struct sandbox *sandbox_new(const struct sandbox_order *order, struct pro
 struct sandbox *sandbox_start(const struct sandbox_order *order, struct outcome *failure)
 {
     struct error err;
-    OWNED(image) struct image *image = NULL;
-    if (!sandbox_open_image(order, &image, failure))
-        return NULL;
     struct profile *profile = profile_copy(order->profile, &err);
     if (!profile) {
         outcome_set(failure, STATUS_ERROR, REASON_INTERNAL, "%s", err.message);
         return NULL;
     }
 
-    struct sandbox *box = sandbox_new(order, profile, TAKE(image));
+    struct sandbox *box = sandbox_new(order, profile);
     if (!make_folders(box->folder, 0700, &err) || !profile->backend->start(box, &err)) {
         enum status status = box->failure == REASON_MEMORY_LIMIT ? STATUS_OOM : STATUS_ERROR;
         outcome_set(failure, status, box->failure, "%s", err.message);
@@ -219,7 +200,8 @@ bool sandbox_reset(struct sandbox *box)
 
 struct evidence sandbox_observe(struct sandbox *box, bool suspect)
 {
-    struct evidence evidence = {.oom_kills = UNMEASURED, .cpu_ms = UNMEASURED, .peak_memory_bytes = UNMEASURED};
+    struct evidence evidence = {
+        .oom_kills = UNMEASURED, .cpu_ms = UNMEASURED, .peak_memory_bytes = UNMEASURED, .faults_at_limit = UNMEASURED};
     box->profile->backend->observe(box, suspect, &evidence);
     return evidence;
 }
@@ -238,8 +220,6 @@ bool sandbox_destroy(struct sandbox *box, struct error *err)
     channel_cleanup(&box->channel);
     strings_cleanup(&box->env);
     free(box->python_problem);
-    if (box->image)
-        image_close(box->image);
     profile_free(box->profile);
     free(box);
     return gone;

@@ -13,8 +13,6 @@ struct sandbox_order {
 
 /* Gives a sandbox whose guest has answered. Otherwise NULL, nothing is left running, and `failure` has the verdict. */
 struct sandbox *sandbox_start(const struct sandbox_order *order, struct outcome *failure);
-/* Opens the profile's image if its back end uses local ones; else sets *out to NULL. */
-bool sandbox_open_image(const struct sandbox_order *order, struct image **out, struct outcome *failure);
 /* Asks an idle guest whether it is still there. */
 bool sandbox_answers(struct sandbox *box);
 /* Empties the writable folders for another job. */

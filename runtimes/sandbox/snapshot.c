@@ -41,17 +41,11 @@ static void add_cpu(struct buffer *key)
 
 static char *folder_for(const struct sandbox_order *order, struct error *err)
 {
-    OWNED(outcome) struct outcome failure = outcome_blank();
-    OWNED(image) struct image *image = NULL;
-    if (!sandbox_open_image(order, &image, &failure)) {
-        error_set(err, "%s", failure.reason);
-        return NULL;
-    }
     OWNED(buffer) struct buffer key = {0};
     OWNED_MEMORY char *guest = program_helper("sandbatch-guest", err);
     if (!guest || !order->profile->backend->snapshot_key(order->worker, &key, err))
         return NULL;
-    buffer_add(&key, profile_key(order->profile, image).hex);
+    buffer_add(&key, profile_key(order->profile).hex);
     file_append_stamp(&key, guest);
     add_cpu(&key);
     return xasprintf("%s/snapshots/%.32s", order->worker->config->home, digest_of(key.data, key.size).hex);

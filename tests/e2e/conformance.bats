@@ -133,6 +133,18 @@ END
     assert_next_job_runs
 }
 
+@test "limit: a job is oom at once when the process that was killed is not its first" {
+    [ "$TEST_RUNTIME" != kubernetes ] || skip "a cluster tells of a memory kill only when the container has ended"
+    conform <<'END'
+script: |
+  import subprocess, time
+  subprocess.run(["python3", "-c", "import threading; threading.Thread(target=lambda: b'x' * (1 << 30)).start()"])
+  time.sleep(600)
+limits: {memory: 96M, timeout: 10m}
+END
+    assert_equal "$(result 'status, run_ms < 300000')" "oom|1"
+}
+
 @test "limit: a fork loop meets its limit, and the next job runs" {
     conform <<'END'
 script: |

@@ -22,6 +22,22 @@ crash() {
     wait "$1" || true
 }
 
+@test "while a worker is suspended, time limits hold and run times stay true" {
+    queue <<'END'
+- {name: endless, command: "echo up; sleep 600", limits: {timeout: 4s}}
+- {name: overruns, command: "echo up; sleep 6", limits: {timeout: 4s}}
+- {name: quick, command: "echo up; sleep 2", limits: {timeout: 7s}}
+END
+    worker -j 3
+    local id
+    for id in 1 2 3; do until_printed "$id" up; done
+    kill -STOP "$PID"
+    sleep 9
+    kill -CONT "$PID"
+    eventually sql_is "SELECT count(finished_at) FROM results" 3
+    assert_equal "$(sql "SELECT status, run_ms BETWEEN 2000 AND 7000 FROM results ORDER BY id" | xargs)" "timeout|1 timeout|1 succeeded|1"
+}
+
 @test "a killed worker's sandbox stops by itself, and the next worker runs the job again" {
     sleeper
     worker

@@ -108,6 +108,61 @@ static void garbage_fails_the_job_and_keeps_its_output(void **state)
     assert_string_equal(out.out.kept.data, "before");
 }
 
+static struct outcome play_report(void **state, const char *start, size_t start_size, const char *report, size_t size)
+{
+    OWNED(channel) struct channel script = {0};
+    channel_send(&script, FRAME_STARTED, 0, start, start_size);
+    channel_send(&script, FRAME_EXITED, 0, report, size);
+    add_tar(&script, NULL, 0, 0);
+    return play_recording(script.outgoing.data, script.outgoing.size, *state);
+}
+
+#define PLAY_REPORT(start, report) play_report(state, start, sizeof(start), report, sizeof(report))
+
+static void what_is_said_after_the_job_ran_never_becomes_a_reason(void **state)
+{
+    OWNED(outcome) struct outcome forged = PLAY_REPORT("", "code=3\0unpack_problem=secret\0full=secret");
+    assert_int_equal(forged.status, STATUS_FAILED);
+    assert_string_equal(forged.reason, "exited with code 3");
+    OWNED(outcome) struct outcome honest = PLAY_REPORT("unpack_problem=no room", "");
+    assert_int_equal(honest.status, STATUS_ERROR);
+    assert_contains(honest.reason, "no room");
+}
+
+static void the_guest_can_call_a_time_out_but_not_invent_time(void **state)
+{
+    OWNED(outcome) struct outcome late = PLAY_REPORT("", "code=0\0timed_out=1");
+    assert_int_equal(late.status, STATUS_TIMEOUT);
+    OWNED(outcome) struct outcome boastful = PLAY_REPORT("", "code=0\0run_ms=999999999");
+    assert_int_equal(boastful.status, STATUS_SUCCEEDED);
+    assert_in_range(boastful.run_ms, 0, 60000);
+}
+
+static void a_wait_for_a_frame_ends_for_each_cause(void **state)
+{
+    (void)state;
+    int pair[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair), 0);
+    OWNED(channel) struct channel ours = {.in_fd = pair[0], .out_fd = pair[0]};
+    OWNED(channel) struct channel theirs = {.in_fd = pair[1], .out_fd = pair[1]};
+    struct frame frame;
+    struct error err;
+    channel_send(&ours, FRAME_PING, 0, NULL, 0);
+    assert_false(channel_await(&ours, -1, 0, &frame, &err));
+    assert_contains(err.message, "in time");
+    assert_false(channel_await(&ours, pair[1], INT64_MAX, &frame, &err)); /* the ping has made that readable */
+    assert_contains(err.message, "no longer wanted");
+    assert_ok(channel_await(&theirs, -1, INT64_MAX, &frame, &err), &err);
+    assert_int_equal(frame.type, FRAME_PING);
+    assert_true(write_all(pair[0], "garbage!", 8));
+    assert_false(channel_await(&theirs, -1, INT64_MAX, &frame, &err));
+    assert_contains(err.message, "no frame");
+    close(pair[1]);
+    assert_false(channel_await(&ours, -1, INT64_MAX, &frame, &err));
+    assert_contains(err.message, "ended");
+    close(pair[0]);
+}
+
 static void output_is_cut_the_same_however_it_arrives(void **state)
 {
     (void)state;
@@ -137,6 +192,9 @@ int main(void)
         cmocka_unit_test(half_a_file_is_no_artifact_and_no_success),
         cmocka_unit_test(names_that_the_guest_left_out_are_redacted_and_few),
         cmocka_unit_test(garbage_fails_the_job_and_keeps_its_output),
+        cmocka_unit_test(what_is_said_after_the_job_ran_never_becomes_a_reason),
+        cmocka_unit_test(the_guest_can_call_a_time_out_but_not_invent_time),
+        cmocka_unit_test(a_wait_for_a_frame_ends_for_each_cause),
         cmocka_unit_test(output_is_cut_the_same_however_it_arrives),
     };
     return cmocka_run_group_tests(tests, scratch_setup, scratch_teardown);

@@ -32,8 +32,10 @@ static void bench_fill(struct bench *bench, struct desk *desk, const char *setti
         .policy = policy_load(desk->config->home, policy, &desk->err),
         .memory_bytes = 512 * MIB,
         .cpu_millis = 1500,
-        .disk_bytes = 1000,
-        .workspace_bytes = 2 * MIB,
+        .mounts = {{"/workspace", .size_bytes = 2 * MIB},
+                   {"/tmp", .size_bytes = 1000},
+                   {"/dev/shm", .size_bytes = 1000}},
+        .mount_count = 3,
         .lifetime_ms = MINUTE_MS,
     };
     bench->box = (struct sandbox){

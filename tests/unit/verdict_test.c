@@ -20,6 +20,7 @@ static const struct {
     {{EXITED(137)}, {0}, "failed", "exit_code", "code 137", 137, 0, false},
     {{SIGNALLED(9)}, {.oom_kills = UNMEASURED}, "failed", "signal", "SIGKILL", UNMEASURED, 9, false},
     {{SIGNALLED(9)}, {.oom_kills = 1}, "oom", "memory_limit", "128M", UNMEASURED, 0, false},
+    {{EXITED(0)}, {.oom_kills = 1}, "oom", "memory_limit", "128M", UNMEASURED, 0, false},
     {{BROKE(RELAY_CLOSED)}, {.oom_kills = 1}, "oom", "memory_limit", "128M", UNMEASURED, 0, false},
     {{BROKE(RELAY_CLOSED)}, {0}, "failed", "sandbox_died", "ended", UNMEASURED, 0, false},
     {{BROKE(RELAY_GARBAGE)}, {0}, "failed", "sandbox_died", "broke its channel", UNMEASURED, 0, false},

@@ -22,6 +22,12 @@ bool container_is_possible(const struct sandbox *box, const struct daemon *daemo
     if (box->image->binds.count && !daemon->local)
         return error_set(err, "the image \"" IMAGE_HOST "\" is this machine's /usr, and the Docker daemon is on "
                               "another machine; import or pull an image, and name it");
+    for (size_t i = 0; i < box->profile->mount_count && !daemon->local; i++)
+        if (box->profile->mounts[i].source)
+            return error_set(err,
+                             "%s is mounted from this machine, and the Docker daemon is on another; use a local "
+                             "daemon, or the runtime runsc",
+                             box->profile->mounts[i].target);
     return true;
 }
 
@@ -60,38 +66,61 @@ static void add_cgroup_limits(struct sandbox *box, const struct daemon *daemon, 
     sandbox_enforces(box, "pids", "%s", shared ? cgroup : "RLIMIT_NPROC");
 }
 
-/* Before Docker 25, what is mounted below a read-only bind stays writable, so each such mount gets its own. */
-static void add_binds(const struct strings *binds, struct strings *argv)
+/* The value of --mount is a line of CSV. */
+static void add_bind(const char *source, const char *target, const char *below, struct strings *argv)
 {
-    OWNED(strings) struct strings paths = {0};
-    strings_extend(&paths, (const char *const *)binds->items);
-    FILE *mounts = binds->count ? setmntent("/proc/self/mounts", "re") : NULL;
+    OWNED(buffer) struct buffer flag = {0};
+    buffer_add(&flag, "--mount=type=bind,readonly");
+    OWNED(strings) struct strings cells = {0};
+    strings_addf(&cells, "source=%s%s", source, below);
+    strings_addf(&cells, "target=%s%s", target, below);
+    for (size_t i = 0; i < cells.count; i++) {
+        buffer_add(&flag, ",\"");
+        for (const char *c = cells.items[i]; *c; c++)
+            buffer_printf(&flag, *c == '"' ? "\"%c" : "%c", *c);
+        buffer_add(&flag, "\"");
+    }
+    if (!strings_contain(argv, flag.data))
+        strings_add(argv, flag.data);
+}
+
+/* Before Docker 25, what is mounted below a read-only bind stays writable, so each such mount gets its own. */
+static void add_binds(const struct mount *mount, struct strings *argv)
+{
+    add_bind(mount->source, mount->target, "", argv);
+    FILE *table = setmntent("/proc/self/mounts", "re");
     char line[8192];
-    for (struct mntent mount; mounts && getmntent_r(mounts, &mount, line, sizeof(line));)
-        for (size_t i = 0; i < binds->count; i++)
-            if (starts_with(mount.mnt_dir, binds->items[i]) && mount.mnt_dir[strlen(binds->items[i])] == '/' &&
-                !hasmntopt(&mount, MNTOPT_RO) && !strings_contain(&paths, mount.mnt_dir) && file_exists(mount.mnt_dir))
-                strings_add(&paths, mount.mnt_dir);
-    if (mounts)
-        endmntent(mounts);
-    for (size_t i = 0; i < paths.count; i++)
-        strings_addf(argv, "--mount=type=bind,readonly,\"source=%s\",\"target=%s\"", paths.items[i], paths.items[i]);
+    const size_t size = strlen(mount->source);
+    for (struct mntent entry; table && getmntent_r(table, &entry, line, sizeof(line));)
+        if (starts_with(entry.mnt_dir, mount->source) && entry.mnt_dir[size] == '/' && !hasmntopt(&entry, MNTOPT_RO) &&
+            file_exists(entry.mnt_dir))
+            add_bind(mount->source, mount->target, entry.mnt_dir + size, argv);
+    if (table)
+        endmntent(table);
+}
+
+static void translate_mount(const struct mount *mount, bool is_workspace, struct strings *argv)
+{
+    OWNED_MEMORY char *owner =
+        is_workspace ? xasprintf("mode=755,uid=%d,gid=%d", SANDBOX_UID, SANDBOX_GID) : xstrdup("mode=1777");
+    if (mount->source)
+        add_binds(mount, argv);
+    else if (same_text(mount->target, "/dev/shm"))
+        strings_addf(argv, "--shm-size=%" PRId64, mount->size_bytes);
+    else
+        strings_addf(argv, "--tmpfs=%s:nosuid,nodev,%s,size=%" PRId64 ",%s", mount->target,
+                     mount->executable ? "exec" : "noexec", mount->size_bytes, owner);
 }
 
 static void add_files(struct sandbox *box, const struct uploads *uploads, struct strings *argv)
 {
-    const struct profile *profile = box->profile;
-    bool executable = profile->policy->executable_workspace;
     strings_add(argv, "--read-only");
-    add_binds(&box->image->binds, argv);
     strings_addf(argv, "--mount=type=volume,readonly,source=%s,target=" GUEST_MOUNT, uploads->volume);
-    strings_addf(argv, "--tmpfs=/workspace:nosuid,nodev,%s,size=%" PRId64 ",mode=755,uid=%d,gid=%d",
-                 executable ? "exec" : "noexec", profile->workspace_bytes, SANDBOX_UID, SANDBOX_GID);
-    strings_addf(argv, "--tmpfs=/tmp:nosuid,nodev,noexec,size=%" PRId64 ",mode=1777", profile->disk_bytes);
-    strings_addf(argv, "--shm-size=%" PRId64, profile->disk_bytes);
+    for (size_t i = 0; i < box->profile->mount_count; i++)
+        translate_mount(&box->profile->mounts[i], i == 0, argv);
     sandbox_enforces(box, "root", "read-only mount");
     sandbox_enforces(box, "disk", "tmpfs size");
-    if (!executable)
+    if (!box->profile->policy->executable_workspace)
         sandbox_enforces(box, "noexec", "mount flag");
 }
 

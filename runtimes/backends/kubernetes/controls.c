@@ -1,12 +1,12 @@
 #include "runtimes/backends/kubernetes/controls.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "jobs/base/clock.h"
 #include "runtimes/backends/kubernetes/cluster.h"
 #include "runtimes/backends/kubernetes/pod_spec.h"
 #include "runtimes/channel/cipher.h"
+#include "runtimes/sandbox/profile.h"
 
 /* Each is a key of `enforced`, a field of the guest's answer, and a name for accept_gaps. */
 static const struct {
@@ -23,9 +23,7 @@ static void queue_wishes(const struct profile *profile, const char *key, struct 
 {
     OWNED(buffer) struct buffer fields = {0};
     fields_add(&fields, "key", "%s", key);
-    fields_add(&fields, "workspace_bytes", "%" PRId64, profile->workspace_bytes);
-    fields_add(&fields, "disk_bytes", "%" PRId64, profile->disk_bytes);
-    fields_add(&fields, "executable_workspace", "%d", profile->policy->executable_workspace);
+    profile_describe_writable(profile, &fields);
     fields_add(&fields, "ip_sockets", "%d", profile->ip_sockets);
     channel_send(channel, FRAME_POD, 0, fields.data, fields.size);
 }

@@ -68,9 +68,10 @@ static void add_containers(json_t *spec, const json_t *parts, const struct sandb
     add_volume(volumes, mounts, "guest", POD_FOLDER, GUEST_VOLUME_BYTES);
     json_t *install_mounts = json_deep_copy(mounts);
     json_object_set_new(json_array_get(mounts, 0), "readOnly", json_true());
-    add_volume(volumes, mounts, "workspace", WORKSPACE, profile->workspace_bytes);
-    add_volume(volumes, mounts, "tmp", "/tmp", profile->disk_bytes);
-    add_volume(volumes, mounts, "shm", "/dev/shm", profile->disk_bytes);
+    for (size_t i = 0; i < profile->mount_count; i++) {
+        OWNED_MEMORY char *name = xasprintf("mount-%zu", i);
+        add_volume(volumes, mounts, name, profile->mounts[i].target, profile->mounts[i].size_bytes);
+    }
 
     const char *guest_image = json_text_at(cluster_settings(box->worker), "guest_image");
     json_t *install =
@@ -107,10 +108,19 @@ static char *permitted_image(const struct profile *profile, struct error *err)
     return full && reference_may_be_pulled(full, profile->policy, err) ? TAKE(full) : NULL;
 }
 
+static bool mounts_are_possible(const struct profile *profile, struct error *err)
+{
+    for (size_t i = 0; i < profile->mount_count; i++)
+        if (profile->mounts[i].source)
+            return error_invalid(err, "%s is mounted from this machine, which a pod cannot reach; use another runtime",
+                                 profile->mounts[i].target);
+    return true;
+}
+
 json_t *pod_spec(const struct sandbox *box, struct error *err)
 {
     OWNED_MEMORY char *image = permitted_image(box->profile, err);
-    if (!image)
+    if (!image || !mounts_are_possible(box->profile, err))
         return NULL;
     const struct worker_context *worker = box->worker;
     OWNED(json) json_t *parts = json_loads(embedded_pod_parts_json, 0, NULL);

@@ -16,26 +16,28 @@ static void add_mount(json_t *mounts, const char *destination, const char *type,
                                             "options", list));
 }
 
-static void add_writable(json_t *mounts, const char *destination, int64_t size_bytes, const char *options)
+static void translate_mount(json_t *mounts, const struct mount *mount, bool is_workspace)
 {
-    OWNED_MEMORY char *all = xasprintf("nosuid,nodev,size=%" PRId64 ",%s", size_bytes, options);
-    add_mount(mounts, destination, "tmpfs", "tmpfs", all);
+    OWNED(buffer) struct buffer options = {0};
+    buffer_printf(&options, "nosuid,nodev%s", mount->executable ? "" : ",noexec");
+    if (mount->source)
+        buffer_add(&options, ",rbind,ro");
+    else if (is_workspace)
+        buffer_printf(&options, ",size=%" PRId64 ",mode=755,uid=%d,gid=%d", mount->size_bytes, SANDBOX_UID,
+                      SANDBOX_GID);
+    else
+        buffer_printf(&options, ",size=%" PRId64 ",mode=1777", mount->size_bytes);
+    add_mount(mounts, mount->target, mount->source ? "bind" : "tmpfs", mount->source ? mount->source : "tmpfs",
+              options.data);
 }
 
 static json_t *mounts_of(const struct sandbox *box, const char *guest)
 {
-    const struct profile *profile = box->profile;
     json_t *mounts = json_array();
     add_mount(mounts, "/proc", "proc", "proc", "nosuid,nodev,noexec");
-    for (size_t i = 0; i < box->image->binds.count; i++)
-        add_mount(mounts, box->image->binds.items[i], "bind", box->image->binds.items[i], "rbind,ro,nosuid,nodev");
     add_mount(mounts, IMAGE_GUEST_PATH, "bind", guest, "bind,ro,nosuid,nodev");
-
-    OWNED_MEMORY char *workspace = xasprintf("mode=755,uid=%d,gid=%d%s", SANDBOX_UID, SANDBOX_GID,
-                                             profile->policy->executable_workspace ? "" : ",noexec");
-    add_writable(mounts, "/workspace", profile->workspace_bytes, workspace);
-    add_writable(mounts, "/tmp", profile->disk_bytes, "mode=1777,noexec");
-    add_writable(mounts, "/dev/shm", profile->disk_bytes, "mode=1777,noexec"); /* for Python's multiprocessing */
+    for (size_t i = 0; i < box->profile->mount_count; i++)
+        translate_mount(mounts, &box->profile->mounts[i], i == 0);
     return mounts;
 }
 
