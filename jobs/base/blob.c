@@ -1,8 +1,10 @@
 #include "jobs/base/blob.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <nettle/base16.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 struct spool {
@@ -10,6 +12,8 @@ struct spool {
     int fd;
     int64_t start; /* of the current blob */
     int64_t end;
+    int64_t memory_max_bytes;
+    bool in_memory;
     struct sha256_ctx sha256;
 };
 
@@ -48,7 +52,8 @@ bool blob_stream(const struct blob *blob, sink_fn *sink, void *context, struct e
         if (got < 0)
             return error_errno(err, "cannot read the content %.12s", blob->sha256.hex);
         if (got == 0)
-            return error_set(err, "the content %.12s is cut short; restore it from a backup", blob->sha256.hex);
+            return error_as(err, CODE_DAMAGED, "the content %.12s is cut short; restore it from a backup",
+                            blob->sha256.hex);
         if (!sink(context, chunk, (size_t)got, err))
             return false;
         done += got;
@@ -65,17 +70,46 @@ struct spool *spool_new(const char *folder)
     return spool;
 }
 
+struct spool *spool_new_or_in_memory(const char *folder, int64_t memory_max_bytes)
+{
+    struct spool *spool = spool_new(folder);
+    spool->memory_max_bytes = memory_max_bytes;
+    return spool;
+}
+
+bool spool_move_to_memory(struct spool *spool)
+{
+    if (!spool || spool->in_memory || !spool->memory_max_bytes || spool->end > spool->memory_max_bytes)
+        return false;
+    struct error ignored;
+    OWNED_FD int fd = memfd_create("spool", MFD_CLOEXEC);
+    if (fd < 0 || !blob_stream(&(struct blob){.fd = spool->fd, .size_bytes = spool->end}, sink_to_fd, &fd, &ignored))
+        return false;
+    if (spool->fd < 0)
+        spool->fd = TAKE_FD(fd);
+    else if (dup3(fd, spool->fd, O_CLOEXEC) < 0)
+        return false;
+    return spool->in_memory = true;
+}
+
+static bool append(struct spool *spool, const void *data, size_t size, struct error *err)
+{
+    if (spool->fd < 0 && (spool->fd = file_anonymous(spool->folder, err)) < 0)
+        return false;
+    bool over = spool->in_memory && spool->end + (int64_t)size > spool->memory_max_bytes;
+    if (!over && write_all(spool->fd, data, size))
+        return true;
+    if (over || errno == ENOSPC || errno == EDQUOT)
+        return error_as(err, CODE_DISK_FULL, "the disk that holds %s is full; free some space and try again",
+                        spool->folder);
+    return error_errno(err, "cannot write a temporary file in %s", spool->folder);
+}
+
 bool spool_write(void *context, const void *data, size_t size, struct error *err)
 {
     struct spool *spool = context;
-    if (spool->fd < 0 && (spool->fd = file_anonymous(spool->folder, err)) < 0)
+    if (!append(spool, data, size, err) && !(spool_move_to_memory(spool) && append(spool, data, size, err)))
         return false;
-    if (!write_all(spool->fd, data, size)) {
-        if (errno == ENOSPC || errno == EDQUOT)
-            return error_as(err, CODE_DISK_FULL, "the disk that holds %s is full; free some space and try again",
-                            spool->folder);
-        return error_errno(err, "cannot write a temporary file in %s", spool->folder);
-    }
     spool->end += (int64_t)size;
     return sink_to_sha256(&spool->sha256, data, size, err);
 }

@@ -31,6 +31,10 @@ MUST_CHECK bool blob_stream(const struct blob *blob, sink_fn *sink, void *contex
 struct spool;
 
 struct spool *spool_new(const char *folder);
+/* A spool that moves to memory, while it holds no more than this, if it cannot be written in its folder. */
+struct spool *spool_new_or_in_memory(const char *folder, int64_t memory_max_bytes);
+/* Makes that move now, to give the disk's room back. Its blobs stay valid. False if it stays where it is. */
+bool spool_move_to_memory(struct spool *spool);
 /* Adds to the current blob. The context is the spool. */
 sink_fn spool_write;
 /* Ends the current blob, which stays valid until the spool is freed. */

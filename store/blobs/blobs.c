@@ -4,12 +4,18 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "store/connection/permissions.h"
+#include "store/connection/reserve.h"
+
 /* Up to this size a blob is bound whole, which is quicker than streaming it. */
 #define BLOB_BOUND_MAX (64 * KIB)
+/* For the rows that go with a large write. */
+#define ROOM_MARGIN_BYTES (512 * KIB)
 
 bool write_failed(const char *folder, struct error *err)
 {
@@ -24,25 +30,47 @@ bool path_sync(const char *path, struct error *err)
     return (fd >= 0 && fsync(fd) == 0) || write_failed(path, err);
 }
 
-struct checked_stream {
-    struct sha256_ctx sha256;
-    sink_fn *sink;
-    void *context;
-};
+#define MENDING "submit the same files again, which mends it, or restore the store from a backup"
 
-static bool hash_and_pass(void *context, const void *data, size_t size, struct error *err)
+bool blob_damaged(const struct blob *blob, struct error *err)
 {
-    struct checked_stream *stream = context;
-    return sink_to_sha256(&stream->sha256, data, size, err) && stream->sink(stream->context, data, size, err);
+    return error_as(err, CODE_DAMAGED, "the stored content %s%s is damaged: it does not match its SHA-256; " MENDING,
+                    blob->size_bytes > BLOB_INLINE_MAX ? BLOB_FOLDER "/" : "", blob->sha256.hex);
 }
 
-bool blob_stream_checked(const struct blob *blob, sink_fn *sink, void *context, struct error *err)
+bool blob_check_file(const struct blob *blob, struct error *err)
 {
-    struct checked_stream stream = {.sink = sink, .context = context};
-    sha256_init(&stream.sha256);
-    return blob_stream(blob, hash_and_pass, &stream, err) &&
-           (same_text(digest_finish(&stream.sha256).hex, blob->sha256.hex) ||
-            error_as(err, CODE_DAMAGED, "the content %s is damaged; restore it from a backup", blob->sha256.hex));
+    struct sha256_ctx sha256;
+    sha256_init(&sha256);
+    return blob_stream(blob, sink_to_sha256, &sha256, err) &&
+           (same_text(digest_finish(&sha256).hex, blob->sha256.hex) || blob_damaged(blob, err));
+}
+
+bool blob_read_inline(sqlite3 *db, int64_t id, const struct blob *blob, sink_fn *sink, void *context, struct error *err)
+{
+    OWNED(blob_handle) sqlite3_blob *handle = NULL;
+    int code = sqlite3_blob_open(db, "main", "blob", "content", id, 0, &handle);
+    if (code != SQLITE_OK && code != SQLITE_ERROR)
+        return db_fail(db, err);
+    if (code == SQLITE_ERROR || sqlite3_blob_bytes(handle) != blob->size_bytes)
+        return blob_damaged(blob, err);
+    char chunk[32 * 1024];
+    for (int done = 0, size; done < blob->size_bytes; done += size) {
+        size = (int)min64(blob->size_bytes - done, sizeof(chunk));
+        if (sqlite3_blob_read(handle, chunk, size, done) != SQLITE_OK)
+            return db_fail(db, err);
+        if (!sink(context, chunk, (size_t)size, err))
+            return false;
+    }
+    return true;
+}
+
+bool blob_check_inline(sqlite3 *db, int64_t id, const struct blob *blob, struct error *err)
+{
+    struct sha256_ctx sha256;
+    sha256_init(&sha256);
+    return blob_read_inline(db, id, blob, sink_to_sha256, &sha256, err) &&
+           (same_text(digest_finish(&sha256).hex, blob->sha256.hex) || blob_damaged(blob, err));
 }
 
 int blobs_lock(struct store *store, int operation, struct error *err)
@@ -63,8 +91,16 @@ bool blob_open_file(const char *folder, struct blob *blob, struct error *err)
     blob->offset = 0;
     blob->fd = open(path, O_RDONLY | O_CLOEXEC);
     if (blob->fd < 0 && errno == ENOENT)
-        return error_set(err, "the stored content %s is missing; restore it from a backup", path);
-    return blob->fd >= 0 || error_errno(err, "cannot open %s", path);
+        return error_as(err, CODE_DAMAGED, "the store is damaged: %s is missing; " MENDING, path);
+    struct stat file;
+    if (blob->fd < 0 || fstat(blob->fd, &file) != 0)
+        error_errno(err, "cannot open %s", path);
+    else if (file.st_size != blob->size_bytes)
+        blob_damaged(blob, err);
+    else
+        return true;
+    fd_cleanup(&blob->fd);
+    return false;
 }
 
 struct new_file {
@@ -84,10 +120,11 @@ static bool fill(struct new_file *file, const struct blob *blob, struct error *e
 }
 
 /* The file has no name until it is whole, so a crash leaves nothing. Not every file system can do that. */
-static bool write_file(const char *folder, const char *path, const struct blob *blob, struct error *err)
+static bool write_file(const char *folder, const char *path, const struct blob *blob, gid_t readers, struct error *err)
 {
     OWNED_FD int nameless = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
     OWNED_MEMORY char *link = xasprintf("/proc/self/fd/%d", nameless);
+    readers_admit(readers, link);
     if (nameless >= 0 && file_exists(link))
         return fill(&(struct new_file){folder, nameless}, blob, err) &&
                (linkat(AT_FDCWD, link, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0 || errno == EEXIST ||
@@ -97,6 +134,7 @@ static bool write_file(const char *folder, const char *path, const struct blob *
     OWNED_FD int fd = mkostemp(partial, O_CLOEXEC);
     if (fd < 0)
         return write_failed(folder, err);
+    readers_admit(readers, partial);
     bool ok =
         fill(&(struct new_file){folder, fd}, blob, err) && (rename(partial, path) == 0 || write_failed(folder, err));
     if (!ok)
@@ -104,29 +142,77 @@ static bool write_file(const char *folder, const char *path, const struct blob *
     return ok;
 }
 
-bool blob_stage(const char *folder, const struct blob *blob, struct error *err)
+bool blob_write_file(const char *home, const struct blob *blob, struct error *err)
 {
-    if (blob->size_bytes <= BLOB_INLINE_MAX)
-        return true;
+    OWNED_MEMORY char *folder = path_join(home, BLOB_FOLDER);
     OWNED_MEMORY char *path = path_join(folder, blob->sha256.hex);
+    if (!make_folders(folder, 0700, err) || !write_file(folder, path, blob, readers_of(home), err))
+        return false;
+    readers_admit_to_blobs(home);
+    return path_sync(folder, err) && path_sync(home, err);
+}
+
+static bool equals_next(void *fd, const void *data, size_t size, struct error *err)
+{
+    OWNED_MEMORY char *stored = xrealloc(NULL, size);
+    return (read_full(*(int *)fd, stored, size) == (ssize_t)size && memcmp(stored, data, size) == 0) ||
+           error_set(err, "it differs");
+}
+
+/* Comparing takes long, so in a transaction only the size counts. */
+static bool keep_file(const struct store *store, const struct blob *blob, bool compare, struct error *err)
+{
+    OWNED_MEMORY char *path = path_join(store->blob_folder, blob->sha256.hex);
+    OWNED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
     struct stat file;
-    if (stat(path, &file) == 0) {
-        if (file.st_size == blob->size_bytes)
-            return true;
-        unlink(path); /* damaged, and we have the cure */
-    }
-    OWNED_MEMORY char *parent = path_join(folder, "..");
-    return make_folders(folder, 0700, err) && write_file(folder, path, blob, err) && path_sync(folder, err) &&
-           path_sync(parent, err);
+    if (fd >= 0 && fstat(fd, &file) == 0 && file.st_size == blob->size_bytes &&
+        (!compare || blob_stream(blob, equals_next, &fd, err)))
+        return true;
+    if (fd >= 0)
+        unlink(path);
+    fd_cleanup(&fd);
+    return blob_write_file(store->home, blob, err);
+}
+
+bool blob_stage(struct staging *staging, const struct blob *blob, struct error *err)
+{
+    if (blob->size_bytes <= BLOB_INLINE_MAX || json_object_get(staging->done, blob->sha256.hex))
+        return true;
+    if (!staging->done)
+        staging->done = json_object();
+    json_object_set_new_nocheck(staging->done, blob->sha256.hex, json_true());
+    return keep_file(staging->store, blob, true, err);
 }
 
 bool pack_stage(struct store *store, const struct pack *pack, struct error *err)
 {
+    OWNED(staging) struct staging staging = {.store = store};
     for (size_t i = 0; i < pack->part_count; i++) {
-        if (!blob_stage(store->blob_folder, &pack->parts[i], err))
+        if (!blob_stage(&staging, &pack->parts[i], err))
             return false;
     }
     return true;
+}
+
+void staging_cleanup(struct staging *staging)
+{
+    json_decref(TAKE(staging->done));
+}
+
+int64_t blob_room_bytes(const struct store *store, const struct blob *blob)
+{
+    if (blob->size_bytes <= BLOB_INLINE_MAX)
+        return 2 * blob->size_bytes;
+    OWNED_MEMORY char *path = path_join(store->blob_folder, blob->sha256.hex);
+    return file_exists(path) ? 0 : blob->size_bytes;
+}
+
+bool room_check(const struct store *store, int64_t size_bytes, struct error *err)
+{
+    int64_t free_bytes = size_bytes > MIB ? store_free_bytes(store->home) : INT64_MAX;
+    return size_bytes + ROOM_MARGIN_BYTES <= free_bytes ||
+           error_as(err, CODE_DISK_FULL, "the disk that holds %s is full: storing takes %s, and %s is free",
+                    store->home, size_text(size_bytes + ROOM_MARGIN_BYTES).text, size_text(free_bytes).text);
 }
 
 struct inline_write {
@@ -144,9 +230,10 @@ static bool write_inline(void *context, const void *data, size_t size, struct er
     return true;
 }
 
-static bool insert_streamed(struct store *store, const struct blob *blob, struct error *err)
+static bool insert_streamed(struct store *store, int64_t id, const struct blob *blob, struct error *err)
 {
-    if (!db_run(store, SQL_blob_reserve, ARGS(TEXT(sha256, blob->sha256.hex), INT(size, blob->size_bytes)), err))
+    if (!db_run(store, SQL_blob_reserve,
+                ARGS(INT_IF(id, id, id), TEXT(sha256, blob->sha256.hex), INT(size, blob->size_bytes)), err))
         return false;
     OWNED(blob_handle) sqlite3_blob *handle = NULL;
     if (sqlite3_blob_open(store->db, "main", "blob", "content", sqlite3_last_insert_rowid(store->db), 1, &handle) !=
@@ -155,32 +242,46 @@ static bool insert_streamed(struct store *store, const struct blob *blob, struct
     return blob_stream(blob, write_inline, &(struct inline_write){store->db, handle, 0}, err);
 }
 
-static bool insert(struct store *store, const struct blob *blob, struct error *err)
+/* `id` is that of a damaged row to replace, or 0. */
+static bool insert(struct store *store, int64_t id, const struct blob *blob, struct error *err)
 {
     bool is_file = blob->size_bytes > BLOB_INLINE_MAX;
     if (!is_file && blob->size_bytes > BLOB_BOUND_MAX)
-        return insert_streamed(store, blob, err);
+        return insert_streamed(store, id, blob, err);
     /* Whoever wrote the file may not have synced its name yet. */
     OWNED(buffer) struct buffer content = {0};
     if (is_file ? !path_sync(store->blob_folder, err) : !blob_stream(blob, sink_to_buffer, &content, err))
         return false;
     return db_run(store, SQL_blob_insert,
-                  ARGS(TEXT(sha256, blob->sha256.hex), INT(size, blob->size_bytes),
+                  ARGS(INT_IF(id, id, id), TEXT(sha256, blob->sha256.hex), INT(size, blob->size_bytes),
                        BYTES(content, is_file ? NULL : buffer_text(&content), content.size)),
                   err);
 }
 
+/* Sets *id if the digest has a row, and *sound if that holds what it should. */
+static bool find_row(struct store *store, const struct blob *blob, int64_t *id, bool *sound, struct error *err)
+{
+    OWNED(cursor) struct cursor row = db_query(store, SQL_blob_find, ARGS(TEXT(sha256, blob->sha256.hex)), err);
+    if (!cursor_next(&row))
+        return !row.failed;
+    *id = cursor_int(&row, "id");
+    if (cursor_int(&row, "size") != blob->size_bytes)
+        return true;
+    *sound = blob->size_bytes > BLOB_INLINE_MAX || blob_check_inline(store->db, *id, blob, err);
+    return *sound || err->code == CODE_DAMAGED;
+}
+
 bool blob_put(struct store *store, const struct blob *blob, int64_t *id, struct error *err)
 {
-    *id = 0;
-    if (!blob_stage(store->blob_folder, blob, err) ||
-        !db_integer(store, SQL_blob_find, ARGS(TEXT(sha256, blob->sha256.hex)), id, err))
-        return false;
-    if (*id)
+    if ((*id = json_integer_at(store->sound, blob->sha256.hex, 0)))
         return true;
-    if (!insert(store, blob, err))
+    bool sound = false;
+    if ((blob->size_bytes > BLOB_INLINE_MAX && !keep_file(store, blob, false, err)) ||
+        !find_row(store, blob, id, &sound, err) || (!sound && !insert(store, *id, blob, err)))
         return false;
-    *id = sqlite3_last_insert_rowid(store->db);
+    if (!sound)
+        *id = sqlite3_last_insert_rowid(store->db);
+    json_object_set_new_nocheck(store->sound, blob->sha256.hex, json_integer(*id));
     return true;
 }
 

@@ -9,12 +9,25 @@
 
 #define BLOB_INLINE_MAX (8 * MIB)
 
-/* Writes a large blob's file in `folder`, unless it is there. Call it before the transaction, so that other writers
- * need not wait for the copy. */
-MUST_CHECK bool blob_stage(const char *folder, const struct blob *blob, struct error *err);
-MUST_CHECK bool pack_stage(struct store *store, const struct pack *pack, struct error *err);
+/* Writes the files of large blobs before the transaction, so that other writers need not wait for the copies. A file
+ * that is there is compared with the content, and mended. Starts as {store}. */
+struct staging {
+    struct store *store;
+    json_t *done; /* the set of digests */
+};
 
-/* These need a write transaction. */
+MUST_CHECK bool blob_stage(struct staging *staging, const struct blob *blob, struct error *err);
+MUST_CHECK bool pack_stage(struct store *store, const struct pack *pack, struct error *err);
+void staging_cleanup(struct staging *staging);
+/* Writes a large blob's file in the blob folder of `home`, durably, unless one of that name is there. */
+MUST_CHECK bool blob_write_file(const char *home, const struct blob *blob, struct error *err);
+
+/* How much more of the disk the blob will take at the most. What goes into the database is in the WAL too. */
+int64_t blob_room_bytes(const struct store *store, const struct blob *blob);
+/* Fails for a large write that would fill the disk. Trying it would leave no room for anything else. */
+MUST_CHECK bool room_check(const struct store *store, int64_t size_bytes, struct error *err);
+
+/* These need a write transaction. A damaged copy in the database is mended. */
 MUST_CHECK bool blob_put(struct store *store, const struct blob *blob, int64_t *id, struct error *err);
 MUST_CHECK bool pack_put(struct store *store, int64_t job_id, const struct pack *pack, struct error *err);
 
@@ -23,8 +36,14 @@ MUST_CHECK bool pack_put(struct store *store, int64_t job_id, const struct pack 
 int blobs_lock(struct store *store, int operation, struct error *err);
 /* Opens the file of a large blob, given its size and digest. The caller closes blob->fd. */
 MUST_CHECK bool blob_open_file(const char *folder, struct blob *blob, struct error *err);
-/* blob_stream, which then fails unless the content matched its digest. */
-MUST_CHECK bool blob_stream_checked(const struct blob *blob, sink_fn *sink, void *context, struct error *err);
+/* Streams a blob that is in the database, given its size, and leaves checking it to the caller. */
+MUST_CHECK bool blob_read_inline(sqlite3 *db, int64_t id, const struct blob *blob, sink_fn *sink, void *context,
+                                 struct error *err);
+/* Each fails unless the content matches its digest. */
+MUST_CHECK bool blob_check_inline(sqlite3 *db, int64_t id, const struct blob *blob, struct error *err);
+MUST_CHECK bool blob_check_file(const struct blob *blob, struct error *err);
+/* Says that it does not, and returns false. */
+bool blob_damaged(const struct blob *blob, struct error *err);
 /* fsync, for a file or a folder. */
 MUST_CHECK bool path_sync(const char *path, struct error *err);
 /* error_errno for a failed write in `folder`, with a full disk as an ERROR_TRANSIENT. */

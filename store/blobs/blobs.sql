@@ -1,15 +1,15 @@
 -- name: blob_find
-SELECT id FROM blob WHERE sha256 = :sha256;
+SELECT id, size FROM blob WHERE sha256 = :sha256;
 
 -- name: blob_insert
-INSERT INTO blob (sha256, size, content) VALUES (:sha256, :size, :content);
+INSERT OR REPLACE INTO blob (id, sha256, size, content) VALUES (:id, :sha256, :size, :content);
 
 -- name: blob_reserve
 -- Only a bare zeroblob() in the last column is written without being built in memory first.
-INSERT INTO blob (sha256, size, content) VALUES (:sha256, :size, zeroblob(:size));
+INSERT OR REPLACE INTO blob (id, sha256, size, content) VALUES (:id, :sha256, :size, zeroblob(:size));
 
 -- name: blob_get
-SELECT sha256, size, typeof(content) = 'null' AS is_file FROM blob WHERE id = :id;
+SELECT sha256, size FROM blob WHERE id = :id;
 
 -- name: part_insert
 INSERT INTO part (job_id, position, blob_id) VALUES (:job_id, :position, :blob_id);
@@ -24,6 +24,7 @@ SELECT blob_id FROM part WHERE job_id = :job_id ORDER BY position;
 SELECT pack_sha256, pack_footprint_bytes, pack_file_count FROM job WHERE id = :id AND pack_sha256 IS NOT NULL;
 
 -- name: artifacts_of_attempt
-SELECT path, size, blob_id FROM artifact JOIN blob ON blob.id = blob_id
+-- One whose content was lost is listed too, so that reading it fails.
+SELECT path, size, blob_id FROM artifact LEFT JOIN blob ON blob.id = blob_id
 WHERE job_id = :id AND attempt = coalesce(nullif(:attempt, 0), (SELECT attempts FROM job WHERE id = :id))
 ORDER BY path;

@@ -15,28 +15,8 @@ void stash_cleanup(struct stash *stash)
     *stash = (struct stash){0};
 }
 
-static bool read_inline(struct store *store, int64_t id, const struct blob *blob, sink_fn *sink, void *context,
-                        struct error *err)
-{
-    OWNED(blob_handle) sqlite3_blob *handle = NULL;
-    if (sqlite3_blob_open(store->db, "main", "blob", "content", id, 0, &handle) != SQLITE_OK)
-        return db_fail(store->db, err);
-    struct sha256_ctx sha256;
-    sha256_init(&sha256);
-    char chunk[32 * 1024];
-    for (int done = 0, size; done < blob->size_bytes; done += size) {
-        size = (int)min64(blob->size_bytes - done, sizeof(chunk));
-        if (sqlite3_blob_read(handle, chunk, size, done) != SQLITE_OK)
-            return db_fail(store->db, err);
-        if (!sink_to_sha256(&sha256, chunk, (size_t)size, err) || !sink(context, chunk, (size_t)size, err))
-            return false;
-    }
-    return same_text(digest_finish(&sha256).hex, blob->sha256.hex) ||
-           error_as(err, CODE_DAMAGED, "the content %s is damaged; restore %s from a backup", blob->sha256.hex,
-                    store->path);
-}
-
-/* Opens a large blob's file, which the stash then owns. Gives a small one to the sink, and sets out->fd to -1. */
+/* Opens a large blob's file, which the stash then owns. Gives a small one to the sink, and sets out->fd to -1.
+ * Checks neither. */
 static bool fetch(struct store *store, int64_t id, struct stash *stash, sink_fn *sink, void *context, struct blob *out,
                   struct error *err)
 {
@@ -45,31 +25,59 @@ static bool fetch(struct store *store, int64_t id, struct stash *stash, sink_fn 
         return false;
     OWNED(cursor) struct cursor row = db_query(store, SQL_blob_get, ARGS(INT(id, id)), err);
     if (!cursor_next(&row))
-        return !row.failed && error_set(err, "the content is no longer stored; gc may have removed its job");
+        return !row.failed &&
+               error_as(err, CODE_DAMAGED,
+                        "the content is no longer stored: gc has removed its job, or the store is damaged");
     *out = (struct blob){.fd = -1, .size_bytes = cursor_int(&row, "size")};
     snprintf(out->sha256.hex, sizeof(out->sha256.hex), "%s", cursor_text(&row, "sha256"));
-    if (!cursor_int(&row, "is_file"))
-        return read_inline(store, id, out, sink, context, err);
+    if (out->size_bytes <= BLOB_INLINE_MAX)
+        return blob_read_inline(store->db, id, out, sink, context, err);
     if (!blob_open_file(store->blob_folder, out, err))
         return false;
     *APPEND(stash->fds, stash->fd_count) = out->fd;
     return true;
 }
 
+/* Checks a small blob, and leaves a large one to the caller, who may hash it as part of a whole. */
 static bool open_blob(struct store *store, int64_t id, struct stash *stash, struct blob *out, struct error *err)
 {
     if (!stash->spool)
-        stash->spool = spool_new(store->tmp_folder);
+        stash->spool = spool_new_or_in_memory(store->tmp_folder, SPOOL_MEMORY_MAX);
     if (!fetch(store, id, stash, spool_write, stash->spool, out, err)) {
         spool_discard(stash->spool);
         return false;
     }
-    if (out->fd < 0)
-        *out = spool_cut(stash->spool);
-    return true;
+    if (out->fd >= 0)
+        return true;
+    struct blob stored = *out;
+    *out = spool_cut(stash->spool);
+    return same_text(out->sha256.hex, stored.sha256.hex) || blob_damaged(&stored, err);
 }
 
-bool store_job_pack(struct store *store, int64_t id, struct stash *stash, struct pack *out, struct error *err)
+static bool check_if_large(const struct blob *blob, struct error *err)
+{
+    return blob->size_bytes <= BLOB_INLINE_MAX || blob_check_file(blob, err);
+}
+
+/* One pass shows that the parts are sound, and that they are all there and the right ones. */
+static bool check_pack(const struct pack *pack, struct error *err)
+{
+    struct sha256_ctx sha256;
+    sha256_init(&sha256);
+    if (!pack_stream(pack, sink_to_sha256, &sha256, err))
+        return false;
+    if (same_text(digest_finish(&sha256).hex, pack->sha256.hex))
+        return true;
+    for (size_t i = 0; i < pack->part_count; i++) {
+        if (!check_if_large(&pack->parts[i], err))
+            return false;
+    }
+    return error_as(err, CODE_DAMAGED,
+                    "it is damaged: its parts do not add up to its pack_sha256; submit the job again, or restore the "
+                    "store from a backup");
+}
+
+static bool open_pack(struct store *store, int64_t id, struct stash *stash, struct pack *out, struct error *err)
 {
     OWNED(txn) struct txn txn = {0};
     OWNED(ids) struct ids parts = {0};
@@ -90,6 +98,12 @@ bool store_job_pack(struct store *store, int64_t id, struct stash *stash, struct
     }
     *out = pack;
     return true;
+}
+
+bool store_job_pack(struct store *store, int64_t id, struct stash *stash, struct pack *out, struct error *err)
+{
+    return open_pack(store, id, stash, out, err) &&
+           (check_pack(out, err) || error_wrap(err, "reading the pack of job %" PRId64, id));
 }
 
 void stored_artifacts_cleanup(struct stored_artifacts *list)
@@ -116,7 +130,8 @@ bool store_artifacts(struct store *store, int64_t id, int64_t attempt, struct st
 bool store_open_artifact(struct store *store, const struct stored_artifact *artifact, struct stash *stash,
                          struct blob *out, struct error *err)
 {
-    return open_blob(store, artifact->blob_id, stash, out, err) || error_wrap(err, "reading %s", artifact->path);
+    return (open_blob(store, artifact->blob_id, stash, out, err) && check_if_large(out, err)) ||
+           error_wrap(err, "reading %s", artifact->path);
 }
 
 bool store_stream_artifact(struct store *store, const struct stored_artifact *artifact, sink_fn *sink, void *context,
@@ -128,7 +143,11 @@ bool store_stream_artifact(struct store *store, const struct stored_artifact *ar
     struct blob blob;
     if (!fetch(store, artifact->blob_id, &stash, sink_to_buffer, &small, &blob, err))
         return error_wrap(err, "reading %s", artifact->path);
-    if (blob.fd >= 0)
-        return blob_stream_checked(&blob, sink, context, err);
-    return !small.size || sink(context, small.data, small.size, err);
+    bool sound = blob.fd >= 0
+                     ? blob_check_file(&blob, err)
+                     : same_text(digest_of(small.data, small.size).hex, blob.sha256.hex) || blob_damaged(&blob, err);
+    if (!sound)
+        return error_wrap(err, "reading %s", artifact->path);
+    return blob.fd >= 0 ? blob_stream(&blob, sink, context, err)
+                        : !small.size || sink(context, small.data, small.size, err);
 }

@@ -1,5 +1,5 @@
 /* Reads stored content: packs and artifacts. What is opened here is a copy or an open file, so it holds no
- * transaction and stays readable whatever gc does. */
+ * transaction and stays readable whatever gc does. All of it is checked against its digest before it is given out. */
 #pragma once
 
 #include "jobs/packing/pack.h"
@@ -36,6 +36,6 @@ MUST_CHECK bool store_artifacts(struct store *store, int64_t id, int64_t attempt
                                 struct error *err);
 MUST_CHECK bool store_open_artifact(struct store *store, const struct stored_artifact *artifact, struct stash *stash,
                                     struct blob *out, struct error *err);
-/* Streams it without a temporary file. Fails at the end if the content does not match its digest. */
+/* Streams it without a temporary file. */
 MUST_CHECK bool store_stream_artifact(struct store *store, const struct stored_artifact *artifact, sink_fn *sink,
                                       void *context, struct error *err);

@@ -7,7 +7,16 @@ PRAGMA secure_delete = FAST;
 -- name: file_format
 -- Incremental vacuum lets gc give space back while jobs run. It must be chosen before the first page is written.
 PRAGMA auto_vacuum = INCREMENTAL;
+
+-- name: use_wal
 PRAGMA journal_mode = WAL;
+
+-- name: use_one_file
+PRAGMA journal_mode = DELETE;
+
+-- name: copy_settings
+-- Up to 64 MiB, a nameless database needs no disk.
+PRAGMA cache_size = -65536;
 
 -- name: begin_read
 BEGIN;

@@ -10,6 +10,7 @@
 
 #include "jobs/base/clock.h"
 #include "jobs/base/text.h"
+#include "store/connection/read_only.h"
 
 #define X(name, file) extern const char embedded_##file[]; /* NOLINT(readability-redundant-declaration) */
 STATEMENTS(X)
@@ -58,6 +59,8 @@ static bool disk_is_full(sqlite3 *db, const char *path)
 bool db_fail(sqlite3 *db, struct error *err)
 {
     const char *path = sqlite3_db_filename(db, "main");
+    if (read_only_outdated(db))
+        return error_transient(err, "%s changed while it was read; try again", path);
     if (disk_is_full(db, path))
         return error_as(err, CODE_DISK_FULL,
                         "the disk that holds %s is full; free some space (`sandbatch gc` can) and try again", path);
@@ -70,11 +73,14 @@ bool db_fail(sqlite3 *db, struct error *err)
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB:
         return error_as(err, CODE_DAMAGED,
-                        "%s is damaged (%s); restore it from a backup, or move it away to start afresh", path,
-                        sqlite3_errmsg(db));
+                        "%s is damaged (%s); restore a copy that `sandbatch backup` made, or move its folder away to "
+                        "start afresh",
+                        path, sqlite3_errmsg(db));
     case SQLITE_READONLY:
     case SQLITE_CANTOPEN:
-        return error_set(err, "cannot write to %s (%s); check who owns it and its folder", path, sqlite3_errmsg(db));
+        return error_set(
+            err, "cannot write to %s (%s); check the owner and mode of it, its -wal and -shm files and its folder",
+            path, sqlite3_errmsg(db));
     default:
         return error_set(err, "%s: %s", path, sqlite3_errmsg(db));
     }
@@ -96,6 +102,26 @@ char *db_text(enum statement statement)
     return xstrndup(start, end ? (size_t)(end - start) : strlen(start));
 }
 
+bool db_exec_named(sqlite3 *db, enum statement script, struct error *err)
+{
+    OWNED_MEMORY char *sql = db_text(script);
+    return db_exec(db, sql, err);
+}
+
+bool db_copy(sqlite3 *source, sqlite3 *copy, struct error *err)
+{
+    sqlite3_backup *backup = sqlite3_backup_init(copy, "main", source, "main");
+    if (!backup)
+        return db_fail(copy, err);
+    int code = sqlite3_backup_step(backup, -1); /* one step is one read transaction */
+    if (sqlite3_backup_finish(backup) != SQLITE_OK)
+        return db_fail(copy, err);
+    if (read_only_outdated(source))
+        return db_fail(source, err);
+    return code == SQLITE_DONE ||
+           error_set(err, "cannot copy %s: %s", sqlite3_db_filename(source, "main"), sqlite3_errstr(code));
+}
+
 static bool txn_begin(struct store *store, struct txn *txn, enum statement begin, struct error *err)
 {
     pthread_mutex_lock(&store->mutex);
@@ -103,6 +129,7 @@ static bool txn_begin(struct store *store, struct txn *txn, enum statement begin
     if (store->depth++ > 0)
         return true;
     store->bells = 0;
+    json_object_clear(store->sound);
     bool ok = db_run(store, begin, NULL, err);
     store->now_ms = clock_now_ms();
     return ok;
@@ -200,10 +227,11 @@ bool cursor_next(struct cursor *cursor)
 {
     if (cursor->failed)
         return false;
+    sqlite3 *db = sqlite3_db_handle(cursor->statement);
     int code = sqlite3_step(cursor->statement);
-    if (code != SQLITE_ROW && code != SQLITE_DONE)
-        cursor->failed = !db_fail(sqlite3_db_handle(cursor->statement), cursor->err);
-    return code == SQLITE_ROW;
+    if ((code != SQLITE_ROW && code != SQLITE_DONE) || read_only_outdated(db))
+        cursor->failed = !db_fail(db, cursor->err);
+    return code == SQLITE_ROW && !cursor->failed;
 }
 
 static int column_index(const struct cursor *cursor, const char *column)

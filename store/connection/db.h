@@ -12,12 +12,15 @@
 #include <pthread.h>
 #include <sqlite3.h>
 
-#include "jobs/base/buffer.h"
+#include "jobs/base/json.h"
 #include "store/connection/bell.h"
 #include "store/connection/store.h"
 #include "store/statements.h"
 
 #define DATABASE_FILE "sandbatch.db"
+#define BLOB_FOLDER "blobs"
+/* How much of a temporary file that is read from the store goes to memory when it finds no room. */
+#define SPOOL_MEMORY_MAX (INT64_C(256) << 20)
 
 enum statement {
 #define X(name, file) SQL_##name,
@@ -29,6 +32,8 @@ enum statement {
 struct store {
     char *home;
     char *path;
+    char *uri;    /* by which a handle that only reads has opened it; else NULL */
+    bool is_copy; /* such a handle has migrated a copy of the database, and reads that */
     char *tmp_folder;
     char *blob_folder;
     char id[13];
@@ -40,6 +45,7 @@ struct store {
     int depth;        /* of nested transactions */
     int64_t now_ms;   /* when the outermost transaction began */
     unsigned bells;   /* a bit for each kind that the commit is to ring */
+    json_t *sound;    /* digest -> id, for the blobs that it has checked or written */
     struct ids focus; /* sorted */
 };
 
@@ -54,6 +60,9 @@ int db_wait_for_lock(void *unused, int tries);
 bool db_fail(sqlite3 *db, struct error *err);
 /* Runs SQL that takes no arguments. It may be run again from the start when it meets a lock. */
 MUST_CHECK bool db_exec(sqlite3 *db, const char *sql, struct error *err);
+MUST_CHECK bool db_exec_named(sqlite3 *db, enum statement script, struct error *err);
+/* Replaces what `copy` holds by one moment of `source`, whose writers go on meanwhile. */
+MUST_CHECK bool db_copy(sqlite3 *source, sqlite3 *copy, struct error *err);
 /* A statement's text, which the caller frees. */
 char *db_text(enum statement statement);
 

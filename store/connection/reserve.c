@@ -6,7 +6,6 @@
 #include "jobs/base/units.h"
 #include "store/connection/reserve.h"
 
-#define RESERVE_FILE "gc-reserve"
 #define RESERVE_BYTES (4 * MIB)
 
 void store_reserve_spend(const char *home)
@@ -27,4 +26,12 @@ void store_reserve_make(const char *home)
             half_free = (int64_t)(disk.f_bavail * disk.f_frsize / 2);
     if (fallocate(fd, 0, 0, min64(RESERVE_BYTES, min64(small_share, half_free))) != 0)
         unlink(path);
+}
+
+int64_t store_free_bytes(const char *home)
+{
+    struct statvfs disk;
+    if (statvfs(home, &disk) != 0 || !disk.f_blocks)
+        return INT64_MAX;
+    return (int64_t)((geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize);
 }

@@ -1,6 +1,12 @@
-/* Deleting rows takes disk space too, so a little is set aside when the store is made. Spend it when gc meets a
- * full disk, and put it back afterwards. Neither fails. */
+/* Deleting rows takes disk space too, so a little is set aside when the store is made. Spend it when gc meets a full
+ * disk, or a result would otherwise be lost, and put it back afterwards. Neither fails. */
 #pragma once
+
+#include <stdint.h>
+
+#define RESERVE_FILE "gc-reserve"
 
 void store_reserve_spend(const char *home);
 void store_reserve_make(const char *home);
+/* What this process may still write there; INT64_MAX if the file system does not say. */
+int64_t store_free_bytes(const char *home);

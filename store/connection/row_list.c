@@ -55,7 +55,7 @@ static void append_row(struct row_list *list, sqlite3_stmt *statement)
 static bool spill(struct row_list *list, struct error *err)
 {
     if (!list->spool)
-        list->spool = spool_new(list->folder);
+        list->spool = spool_new_or_in_memory(list->folder, SPOOL_MEMORY_MAX);
     if (!spool_write(list->spool, list->recent.data, list->recent.size, err))
         return false;
     buffer_resize(&list->recent, 0);

@@ -3,21 +3,23 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "jobs/base/embedded.h"
 #include "jobs/base/files.h"
+#include "store/connection/loss.h"
 #include "store/connection/migrate.h"
+#include "store/connection/permissions.h"
+#include "store/connection/read_only.h"
 #include "store/connection/reserve.h"
 
 enum { APPLICATION_ID = 0x53424154 }; /* "SBAT" */
 
 MIGRATIONS(EMBEDDED)
 
-static bool exec_script(struct store *store, enum statement script, struct error *err)
-{
-    OWNED_MEMORY char *sql = db_text(script);
-    return db_exec(store->db, sql, err);
-}
+#define X(name) embedded_##name,
+static const char *const all_migrations[] = {MIGRATIONS(X)};
+#undef X
 
 /* Fails for a file that this version must not write to. */
 static bool read_version(struct store *store, size_t newest, int64_t *version, struct error *err)
@@ -48,16 +50,15 @@ static bool migrate(struct store *store, const char *const *migrations, size_t c
         return false;
     if (version == (int64_t)count)
         return true;
+    if (version == 0 && !loss_check_blobs(store->home, err))
+        return false;
     for (size_t next = (size_t)version; next < count; next++) {
         if (!db_exec(store->db, migrations[next], err))
             return error_wrap(err, "bringing the store to schema version %zu", next + 1);
     }
     OWNED_MEMORY char *stamp =
         xasprintf("PRAGMA application_id = %d; PRAGMA user_version = %zu", APPLICATION_ID, count);
-    if (!db_exec(store->db, stamp, err) || !txn_commit(&txn, err))
-        return false;
-    store_reserve_make(store->home);
-    return true;
+    return db_exec(store->db, stamp, err) && txn_commit(&txn, err);
 }
 
 static bool read_identity(struct store *store, struct error *err)
@@ -79,31 +80,97 @@ static bool prepare_file(struct store *store, const char *const *migrations, siz
         return false;
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
 
-    return exec_script(store, SQL_settings, err) && (version > 0 || exec_script(store, SQL_file_format, err)) &&
-           (version == (int64_t)count || migrate(store, migrations, count, err)) && read_identity(store, err);
+    /* Readers who may not write cannot make -wal and -shm, so those stay. The WAL is emptied all the same. */
+    sqlite3_file_control(store->db, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){1});
+    if (!db_exec_named(store->db, SQL_settings, err) ||
+        (version == 0 && !db_exec_named(store->db, SQL_file_format, err)) ||
+        !db_exec_named(store->db, SQL_use_wal, err))
+        return false;
+    if (version < (int64_t)count) {
+        if (!migrate(store, migrations, count, err))
+            return false;
+        store_reserve_make(store->home);
+    }
+    if (version == 0)
+        readers_inherit(store->home);
+    return read_identity(store, err);
+}
+
+static struct store *store_new(const char *home)
+{
+    struct store *store = xcalloc(1, sizeof(*store));
+    store->home = xstrdup(home);
+    store->path = path_join(home, DATABASE_FILE);
+    store->blob_folder = path_join(home, BLOB_FOLDER);
+    store->sound = json_object();
+    store->mutex = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    return store;
 }
 
 struct store *store_open_with(const char *home, const char *const *migrations, size_t count, struct error *err)
 {
-    OWNED(store) struct store *store = xcalloc(1, sizeof(*store));
-    store->home = xstrdup(home);
-    store->path = path_join(home, DATABASE_FILE);
+    OWNED(store) struct store *store = store_new(home);
+    OWNED_FD int creation_lock = -1;
     store->tmp_folder = path_join(home, "tmp");
-    store->blob_folder = path_join(home, "blobs");
-    store->mutex = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
-
-    if (!make_folders(store->tmp_folder, 0700, err))
+    permissions_mend(home);
+    if (!permissions_allow_writing(home, err) || !make_folders(store->tmp_folder, 0700, err) ||
+        !loss_check(home, &creation_lock, err) ||
+        !(store->db = db_connect(store->path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err)) ||
+        !prepare_file(store, migrations, count, err))
         return NULL;
-    store->db = db_connect(store->path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err);
-    return store->db && prepare_file(store, migrations, count, err) ? TAKE(store) : NULL;
+    mkdir(store->blob_folder, 0700); /* if it fails, the first large blob says so */
+    permissions_mend(home);
+    readers_admit_to_blobs(home);
+    return TAKE(store);
 }
 
 struct store *store_open(const char *home, struct error *err)
 {
-#define X(name) embedded_##name,
-    static const char *const migrations[] = {MIGRATIONS(X)};
-#undef X
-    return store_open_with(home, migrations, COUNT_OF(migrations), err);
+    return store_open_with(home, all_migrations, COUNT_OF(all_migrations), err);
+}
+
+static void disconnect(struct store *store)
+{
+    for (size_t i = 0; i < STATEMENT_COUNT; i++)
+        sqlite3_finalize(TAKE(store->prepared[i]));
+    sqlite3_close(TAKE(store->db));
+}
+
+static bool switch_to_migrated_copy(struct store *store, struct error *err)
+{
+    sqlite3 *copy = read_only_copy(store->db, err);
+    if (!copy)
+        return error_wrap(err, "reading a store of an older version, through a temporary copy");
+    disconnect(store);
+    store->db = copy;
+    store->is_copy = true;
+    return migrate(store, all_migrations, COUNT_OF(all_migrations), err);
+}
+
+static struct store *open_without_writing(const char *home, struct error *err)
+{
+    OWNED(store) struct store *store = store_new(home);
+    OWNED_FD int creation_lock = -1;
+    int64_t version;
+    const char *tmp_folder = getenv("TMPDIR");
+    store->tmp_folder = xstrdup(tmp_folder && *tmp_folder ? tmp_folder : "/tmp");
+    bool opened =
+        (store->uri = read_only_uri(store->path, err)) && loss_check(home, &creation_lock, err) &&
+        (store->db = read_only_connect(store, err)) && read_version(store, COUNT_OF(all_migrations), &version, err) &&
+        (version == COUNT_OF(all_migrations) || switch_to_migrated_copy(store, err)) && read_identity(store, err);
+    return opened ? TAKE(store) : NULL;
+}
+
+struct store *store_open_to_read(const char *home, struct error *err)
+{
+    struct error why_not;
+    struct store *store = store_open(home, &why_not);
+    bool writable = store || permissions_allow_writing(home, err);
+    if (!store && (!writable || why_not.kind == ERROR_TRANSIENT || !store_free_bytes(home)))
+        store = open_without_writing(home, err);
+    if (!store && writable)
+        *err = why_not;
+    return store;
 }
 
 const char *store_id(const struct store *store)
@@ -115,9 +182,9 @@ void store_close(struct store *store)
 {
     if (!store)
         return;
-    for (size_t i = 0; i < STATEMENT_COUNT; i++)
-        sqlite3_finalize(store->prepared[i]);
-    sqlite3_close(store->db);
+    disconnect(store);
+    json_decref(store->sound);
+    free(store->uri);
     pthread_mutex_destroy(&store->mutex);
     ids_cleanup(&store->focus);
     free(store->home);

@@ -9,6 +9,9 @@ struct store;
 
 /* Creates or migrates the store in `home`. One from a newer version is refused untouched. */
 struct store *store_open(const char *home, struct error *err);
+/* The same for a command that changes nothing. It also works for a user who may only read, and on a full disk: then
+ * nothing in `home` is written, and a store of an older version is read through a migrated copy. */
+struct store *store_open_to_read(const char *home, struct error *err);
 /* Random, made with the store: 12 hex digits that mark its sandboxes. */
 const char *store_id(const struct store *store);
 void store_close(struct store *store);

@@ -126,12 +126,25 @@ static bool read_claimed(struct store *store, const struct claim *claim, struct 
     return true;
 }
 
-bool store_finish(struct store *store, const struct claim *claim, const struct outcome *outcome, struct error *err)
+static bool stage_outcome(struct store *store, const struct outcome *outcome, struct error *err)
 {
+    int64_t room_bytes = 2 * (int64_t)(outcome->out.kept.size + outcome->err.kept.size);
+    for (size_t i = 0; i < outcome->artifact_count; i++)
+        room_bytes += blob_room_bytes(store, &outcome->artifacts[i].blob);
+    if (!room_check(store, room_bytes, err))
+        return false;
+    OWNED(staging) struct staging staging = {.store = store};
     for (size_t i = 0; i < outcome->artifact_count; i++) {
-        if (!blob_stage(store->blob_folder, &outcome->artifacts[i].blob, err))
+        if (!blob_stage(&staging, &outcome->artifacts[i].blob, err))
             return false;
     }
+    return true;
+}
+
+bool store_finish(struct store *store, const struct claim *claim, const struct outcome *outcome, struct error *err)
+{
+    if (!stage_outcome(store, outcome, err))
+        return false;
     OWNED(txn) struct txn txn = {0};
     OWNED(job_row) struct job_row job = {0};
     bool held;

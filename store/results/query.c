@@ -5,6 +5,7 @@
 
 #include "jobs/base/clock.h"
 #include "jobs/base/units.h"
+#include "store/connection/read_only.h"
 #include "store/connection/row_list.h"
 
 #define PUBLIC_VIEWS "results, attempts, artifacts, findings, events and schedules"
@@ -125,12 +126,6 @@ static void give_scope(sqlite3_context *context, int count, sqlite3_value **valu
     sqlite3_result_text(context, *scope ? scope : NULL, -1, SQLITE_STATIC);
 }
 
-static bool exec_named(sqlite3 *db, enum statement script, struct error *err)
-{
-    OWNED_MEMORY char *sql = db_text(script);
-    return db_exec(db, sql, err);
-}
-
 /* An authorizer cannot tell a view's own reads from those of a WITH clause that has the view's name. So the query is
  * first compiled in an empty database that has nothing but stand-ins for the scoped views. */
 static bool rehearse(sqlite3 *real, const struct query *query, struct error *err)
@@ -141,7 +136,7 @@ static bool rehearse(sqlite3 *real, const struct query *query, struct error *err
         return db_fail(real, err);
     OWNED(connection) sqlite3 *empty = db_connect(":memory:", SQLITE_OPEN_READWRITE, err);
     if (!empty || !db_exec(empty, (const char *)sqlite3_column_text(script, 0), err) ||
-        !exec_named(empty, SQL_load_json_tables, err))
+        !db_exec_named(empty, SQL_load_json_tables, err))
         return false;
     sqlite3_set_authorizer(empty, allow_views, NULL);
     OWNED(prepared) sqlite3_stmt *statement = NULL;
@@ -153,7 +148,7 @@ static bool confine(sqlite3 *db, const struct query *query, struct error *err)
     if (sqlite3_create_function(db, "query_scope", 0, SQLITE_UTF8 | SQLITE_DETERMINISTIC, (void *)query->scope,
                                 give_scope, NULL, NULL) != SQLITE_OK)
         return db_fail(db, err);
-    return exec_named(db, SQL_scoped_views, err) && rehearse(db, query, err);
+    return db_exec_named(db, SQL_scoped_views, err) && rehearse(db, query, err);
 }
 
 static int is_past(void *deadline_ms)
@@ -165,8 +160,8 @@ static bool collect(struct store *store, const struct query *query, struct row_l
                     struct error *err)
 {
     int64_t deadline_ms = clock_steady_ms() + query->timeout_ms;
-    OWNED(connection) sqlite3 *db = db_connect(store->path, SQLITE_OPEN_READONLY, err);
-    if (!db || (query->scope && !confine(db, query, err)) || !exec_named(db, SQL_query_settings, err))
+    OWNED(connection) sqlite3 *db = read_only_connect(store, err);
+    if (!db || (query->scope && !confine(db, query, err)) || !db_exec_named(db, SQL_query_settings, err))
         return false;
     sqlite3_set_authorizer(db, allow_reading, NULL);
     if (query->timeout_ms)

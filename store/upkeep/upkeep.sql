@@ -69,8 +69,8 @@ SELECT page_count * page_size FROM pragma_page_count, pragma_page_size;
 -- Few enough pages for the WAL to fit in the reserve.
 PRAGMA incremental_vacuum(200);
 
--- name: large_blobs
-SELECT sha256, size FROM blob WHERE size > :inline_max;
+-- name: all_blobs
+SELECT id, sha256, size FROM blob;
 
 -- name: new_identity
 UPDATE store_identity SET id = lower(hex(randomblob(6)));

@@ -192,3 +192,40 @@ fill_disk() {
     assert_contains "$output" "is full"
     [ ! -e "$DISK/copy" ]
 }
+
+# damage FILE: changes four bytes in its middle.
+damage() { printf oops | dd of="$1" bs=1 seek=4000000 conv=notrunc status=none; }
+
+@test "damaged content never reaches a job, a reader or a backup, and submitting it again mends it" {
+    head -c 8200K /dev/zero >large.bin
+    job <<<'{command: "sed s/^/x/ in/large.bin >out/large", inputs: [large.bin]}'
+    local artifact pack
+    artifact=$SANDBATCH_HOME/blobs/$(sql 'SELECT sha256 FROM artifacts')
+    pack=$(find "$SANDBATCH_HOME/blobs" -type f ! -path "$artifact")
+    damage "$pack"
+    run -3 sb retry --wait 1
+    assert_contains "$(last 'status, reason')" "error|reading the pack of job 2: the stored content blobs/${pack##*/} is damaged"
+    run -3 sb show --review 1
+    run -3 sb backup copy
+    assert_contains "$output" "submit the same files again"
+
+    damage "$artifact"
+    run -3 --separate-stderr sb get 1 large
+    assert_equal "$output" ""
+    run -3 sb run - <<<'{command: "true", inputs: [{from: 1}]}'
+    assert_contains "$(last 'status, attempts, reason')" "error|0|reading large: the stored content"
+
+    job <<<"$(cat job.yaml)"
+    assert_status 0
+    sb backup copy
+}
+
+@test "a database that was cut to nothing is refused, and gc removes nothing" {
+    sb submit - <<<'command: [true]'
+    : >"$SANDBATCH_HOME/sandbatch.db"
+    for command in gc ls; do
+        run -3 sb "$command"
+        assert_contains "$output" "sandbatch backup"
+    done
+    [ ! -s "$SANDBATCH_HOME/sandbatch.db" ]
+}

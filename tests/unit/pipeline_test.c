@@ -127,9 +127,14 @@ static void gathering_comes_after_needs_and_before_approval(void **state)
         assert_string_equal(digest_of(content.data, content.size).hex, outcome.artifacts[i].blob.sha256.hex);
     }
 
-    struct pack pack = {.parts = {outcome.artifacts[1].blob}, .part_count = 1, .sha256 = {"new"}};
+    struct pack pack = {.parts = {outcome.artifacts[1].blob}, .part_count = 1};
+    struct sha256_ctx sha256;
+    sha256_init(&sha256);
+    assert_ok(pack_stream(&pack, sink_to_sha256, &sha256, &err), &err);
+    pack.sha256 = digest_finish(&sha256);
     assert_ok(store_gathered(queue->store, claim, claim->spec, &pack, NULL, &err), &err);
-    assert_sql(queue, "SELECT status, pack_sha256, attempts FROM results WHERE id = 2", "held|new|0");
+    OWNED_MEMORY char *expected = xasprintf("held|%s|0", pack.sha256.hex);
+    assert_sql(queue, "SELECT status, pack_sha256, attempts FROM results WHERE id = 2", expected);
     OWNED(ids) struct ids held = ids_range(2, 2);
     assert_ok(store_review(queue->store, &held, true, "me", NULL, &err), &err);
     OWNED(claim) struct claim *run = queue_claim(queue);

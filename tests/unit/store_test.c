@@ -3,11 +3,13 @@
 
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "jobs/base/clock.h"
 #include "jobs/base/embedded.h"
 #include "jobs/base/units.h"
 #include "store/connection/migrate.h"
+#include "store/connection/read_only.h"
 #include "store/queue/outbox.h"
 #include "store/results/query.h"
 #include "store/results/results.h"
@@ -168,14 +170,65 @@ static void gc_keeps_what_unfinished_work_relies_on(void **state)
     assert_int_equal(queue_submit(queue, keyed), 5);
 }
 
-static void damaged_content_is_noticed(void **state)
+static void damaged_content_is_noticed_and_a_submission_mends_it(void **state)
 {
     struct queue *queue = *state;
-    queue_submit(queue, "script: print(1)\n");
-    queue_sql(queue, "UPDATE blob SET content = zeroblob(size)");
-    OWNED(claim) struct claim *claim = queue_claim(queue);
-    assert_false(store_open_pack(queue->store, claim, &err));
-    assert_contains(err.message, "is damaged");
+    static const char *const damages[] = {
+        "UPDATE blob SET content = zeroblob(size)",
+        "UPDATE blob SET content = substr(content, 2)",
+        "UPDATE blob SET content = NULL",
+        "UPDATE blob SET size = size - 512",
+        "UPDATE blob SET size = 1 << 30",
+        "DELETE FROM blob",
+        "DELETE FROM part",
+        "INSERT INTO part SELECT job_id, 1, blob_id FROM part",
+    };
+    for (size_t i = 0; i < 2 * COUNT_OF(damages); i++) {
+        queue_submit(queue, "script: print(1)\n");
+        if (i % 2 == 0)
+            queue_sql(queue, damages[i / 2]);
+        OWNED(claim) struct claim *claim = queue_claim(queue);
+        assert_int_equal(store_open_pack(queue->store, claim, &err), i % 2);
+        assert_true(i % 2 || err.code == CODE_DAMAGED);
+    }
+}
+
+static void a_database_that_was_cut_or_lost_is_refused(void **state)
+{
+    struct queue *queue = *state;
+    queue_submit(queue, JOB);
+    run_with_artifact(queue, 'a', 9 * MIB);
+    store_close(TAKE(queue->store));
+    OWNED_MEMORY char *path = path_join(queue->home, "sandbatch.db");
+    const int64_t whole = file_size(queue, "sandbatch.db"), sizes[] = {whole - 1, whole - 4096, 4096, 100, 1, 0, -1};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        assert_int_equal(sizes[i] < 0 ? unlink(path) : truncate(path, sizes[i]), 0);
+        assert_null(store_open_to_read(queue->home, &err));
+        assert_null(store_open(queue->home, &err));
+        assert_int_equal(err.code, CODE_DAMAGED);
+        assert_contains(err.message, "sandbatch backup");
+        assert_int_equal(file_size(queue, "sandbatch.db"), max64(sizes[i], 0));
+    }
+    queue_sql(queue, "VACUUM"); /* a valid database with nothing in it */
+    assert_null(store_open(queue->home, &err));
+    assert_contains(err.message, "blobs/ holds its content");
+}
+
+static void a_reader_without_locks_notices_a_writer(void **state)
+{
+    struct queue *queue = *state;
+    store_close(TAKE(queue->store));
+    queue_sql(queue, "SELECT * FROM results"); /* like the stock shell, this removes -wal and -shm */
+    OWNED_MEMORY char *path = path_join(queue->home, "sandbatch.db");
+    OWNED_MEMORY char *uri = read_only_uri(path, &err);
+    OWNED(connection) sqlite3 *reader = db_connect(uri, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, &err);
+    OWNED(prepared) sqlite3_stmt *statement = NULL;
+    assert_int_equal(sqlite3_prepare_v2(reader, "SELECT name FROM sqlite_schema", -1, &statement, NULL), SQLITE_OK);
+    struct cursor rows = db_bind(statement, NULL, &err);
+    assert_true(cursor_next(&rows));
+    queue_sql(queue, "INSERT INTO policy (json) VALUES (zeroblob(10000))");
+    assert_false(cursor_next(&rows));
+    assert_contains(err.message, "changed while it was read");
 }
 
 static bool add_cells(void *answer, const struct row *row, struct error *unused)
@@ -284,7 +337,9 @@ int main(void)
         QUEUE_TEST(gc_goes_by_age_and_count_and_never_reuses_an_id),
         QUEUE_TEST(gc_gives_space_back_and_keeps_shared_content),
         QUEUE_TEST(gc_keeps_what_unfinished_work_relies_on),
-        QUEUE_TEST(damaged_content_is_noticed),
+        QUEUE_TEST(damaged_content_is_noticed_and_a_submission_mends_it),
+        QUEUE_TEST(a_database_that_was_cut_or_lost_is_refused),
+        QUEUE_TEST(a_reader_without_locks_notices_a_writer),
         QUEUE_TEST(stats_give_nearest_rank_percentiles),
         QUEUE_TEST(a_scoped_query_sees_only_its_scope),
         QUEUE_TEST(a_query_is_bounded_in_rows_bytes_and_time),
