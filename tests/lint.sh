@@ -21,7 +21,7 @@ layering() {
 
 # Nor may the rooms of a folder, such as runtimes/sandbox/ and runtimes/images/, include each other in a circle.
 circles() {
-    grep -roP --include='*.[ch]' '^#include "\K\w+/\w+(?=/)' jobs store runtimes |
+    grep -roP --include='*.[ch]' '^#include "\K\w+/\w+(?=/)' jobs store runtimes batch |
         sed -E 's|^([^/]+/[^/:]+)[^:]*:|\1 |' | tsort >/dev/null
 }
 

@@ -1,14 +1,9 @@
 #include "batch/cli/command.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "jobs/base/clock.h"
-#include "jobs/base/text.h"
 #include "jobs/base/units.h"
-#include "store/queue/outbox.h"
 
 static const struct {
     unsigned set; /* 0 for every command */
@@ -101,7 +96,7 @@ bool flag_time(const struct invocation *call, const char *name, int64_t *epoch_m
 
 void invocation_cleanup(struct invocation *call)
 {
-    store_cleanup(&call->store);
+    client_cleanup(&call->client);
     config_cleanup(&call->config);
     strings_cleanup(&call->envelope.allow_paths);
     strings_cleanup(&call->arguments);
@@ -110,9 +105,9 @@ void invocation_cleanup(struct invocation *call)
 
 struct store *invocation_store(struct invocation *call, struct error *err)
 {
-    if (!call->store && (call->store = store_open(call->config->home, err)) && call->config->on_finish.count)
-        store_outbox_enable(call->store);
-    return call->store;
+    call->client.config = call->config;
+    call->caller = (struct caller){.client = &call->client, .envelope = &call->envelope};
+    return call->store = client_open(&call->client, err) ? call->client.store : NULL;
 }
 
 bool invocation_id(struct invocation *call, const char *word, int64_t *id, struct error *err)
@@ -134,6 +129,15 @@ bool invocation_ids(struct invocation *call, struct ids *out, struct error *err)
     return true;
 }
 
+bool invocation_review(struct invocation *call, bool approved, struct error *err)
+{
+    OWNED(ids) struct ids ids = {0};
+    if (!invocation_ids(call, &ids, err))
+        return false;
+    ids_sort(&ids);
+    return client_review(&call->caller, &ids, approved, flag_text(call, "reason"), err);
+}
+
 struct submission *invocation_submission(struct invocation *call, struct error *err)
 {
     OWNED(submission) struct submission *submission = submission_new(&call->envelope);
@@ -142,24 +146,4 @@ struct submission *invocation_submission(struct invocation *call, struct error *
             return NULL;
     }
     return submission_finish(submission, err) ? TAKE(submission) : NULL;
-}
-
-void notice(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    OWNED_MEMORY char *text = xvasprintf(format, arguments);
-    va_end(arguments);
-
-    OWNED(buffer) struct buffer line = {0};
-    buffer_add(&line, "sandbatch: ");
-    text_append_inert(&line, text, strlen(text), false);
-    buffer_add(&line, "\n");
-    write_all(STDERR_FILENO, line.data, line.size);
-}
-
-bool sink_to_stdout(void *context, const void *data, size_t size, struct error *err)
-{
-    (void)context;
-    return !size || fwrite(data, 1, size, stdout) == size || error_errno(err, "cannot write to stdout");
 }

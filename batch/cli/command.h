@@ -2,15 +2,10 @@
  * files, and these tables drive dispatch, parsing, --help, the man pages and the completions. */
 #pragma once
 
-#include "jobs/manifest/submission.h"
-#include "store/connection/store.h"
-
-enum exit_code {
-    EXIT_ALL_SUCCEEDED = 0,
-    EXIT_JOB_FAILED = 1,
-    EXIT_USAGE = 2,
-    EXIT_BROKEN = 3,
-};
+#include "batch/client/client.h"
+#include "batch/output/exit_code.h"
+#include "batch/output/notice.h"
+#include "batch/output/records.h"
 
 struct flag {
     const char *name;  /* without dashes; NULL ends a table */
@@ -19,6 +14,10 @@ struct flag {
     const char *help;
 };
 
+/* clang-format off */
+#define WHY_FLAG {"reason", 'm', "TEXT", "why, for the record"}
+/* clang-format on */
+
 /* Flags that several commands share. Every command takes --home and --help. */
 enum flag_set {
     FLAGS_RECORDS = 1,  /* --json, --csv[=raw] */
@@ -26,8 +25,6 @@ enum flag_set {
 };
 
 enum command_group { GROUP_RUN, GROUP_JOBS, GROUP_RESULTS, GROUP_SETUP, GROUP_OPERATE };
-
-enum record_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV, FORMAT_CSV_RAW };
 
 struct flag_value {
     const struct flag *flag;
@@ -44,6 +41,8 @@ struct invocation {
     int exit_code; /* for a command to set; used when it returns true, and after a failure if not 0 */
     struct flag_value *values;
     size_t value_count;
+    struct client client;
+    struct caller caller; /* the operator; these two after invocation_store */
     struct store *store;
 };
 
@@ -91,12 +90,7 @@ struct store *invocation_store(struct invocation *call, struct error *err);
 MUST_CHECK bool invocation_id(struct invocation *call, const char *word, int64_t *id, struct error *err);
 /* Reads the arguments as ids of jobs that exist. */
 MUST_CHECK bool invocation_ids(struct invocation *call, struct ids *out, struct error *err);
+/* Runs `approve` or `reject`. */
+MUST_CHECK bool invocation_review(struct invocation *call, bool approved, struct error *err);
 /* Reads the arguments as manifests, within the envelope. */
 struct submission *invocation_submission(struct invocation *call, struct error *err);
-
-/* One line on stderr, after "sandbatch: ", made inert. Safe from several threads. */
-void notice(const char *format, ...) PRINTF_LIKE(1, 2);
-
-/* Writes to stdout's stream; the context is unused. When it fails, return false: if the reader has gone, as in
- * `ls | head`, main ends quietly. printf will do for a few lines, since main checks the stream at the end. */
-sink_fn sink_to_stdout;

@@ -7,6 +7,7 @@
 
 #include "batch/client/kept.h"
 #include "batch/client/signals.h"
+#include <stdlib.h>
 
 enum { REPLY_FD = 3 };
 
@@ -34,8 +35,10 @@ static bool keep(struct invocation *call, const struct adhoc *job, int64_t idle_
     struct request files = {.attachments = job->attachments, .attachment_count = job->attachment_count};
     OWNED_FD int signal_fd = signals_open(err);
     OWNED(worker) struct worker *worker = NULL;
+    OWNED(receipt) struct receipt step = {0};
     if (signal_fd >= 0 && invocation_store(call, err))
-        worker = kept_open(&call->envelope, call->store, job->manifest, files, idle_ms, &reply.id, &reply.job_id, err);
+        worker = kept_open(&call->caller, job->manifest, files, idle_ms, &reply.id, &step, err);
+    reply.job_id = worker ? step.ids.items[0] : 0;
     reply.opened = worker && detach(err);
     bool wanted = write_all(REPLY_FD, &reply, sizeof(reply)) && reply.opened;
     close(REPLY_FD);
@@ -56,7 +59,7 @@ bool keeper_process_start(struct invocation *call, const struct adhoc *job, int6
         syscall(SYS_close_range, REPLY_FD + 1, ~0U, 0);
         bool kept = keep(call, job, idle_ms);
         invocation_cleanup(call);
-        _exit(kept ? 0 : EXIT_BROKEN); /* this is the child's main */
+        exit(kept ? 0 : EXIT_BROKEN); /* this is the child's main; _exit would keep a borrowed cgroup */
     }
     OWNED_FD int from_keeper = ends[0];
     fd_cleanup(&ends[1]);

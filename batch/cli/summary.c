@@ -2,9 +2,8 @@
 
 #include <signal.h>
 
-#include "batch/client/follow.h"
+#include "batch/cli/follow.h"
 #include "batch/output/job_record.h"
-#include "batch/output/records.h"
 #include "jobs/base/units.h"
 #include "jobs/result/outcome.h"
 
@@ -13,6 +12,8 @@ void summary_notice(const struct job_state *job)
     if (job->status == STATUS_SUCCEEDED)
         notice("job %lld (%s) succeeded in %s", (long long)job->id, job->name,
                duration_text(max64(job->run_ms, 1)).text);
+    else if (!status_is_final(job->status))
+        notice("job %lld (%s) goes on, since an earlier command submitted it", (long long)job->id, job->name);
     else
         notice("job %lld (%s): %s: %s", (long long)job->id, job->name, status_name(job->status),
                job->reason ? job->reason : "");
@@ -53,24 +54,22 @@ static int exec_exit_code(const struct job_state *job, int our_signal)
     return job->status == STATUS_SUCCEEDED ? 0 : EXEC_EXIT_BROKEN;
 }
 
-bool summary_follow_like_exec(struct invocation *call, const struct ids *one, bool execute, int signal_fd,
+bool summary_follow_like_exec(struct invocation *call, const struct receipt *one, bool execute, int signal_fd,
                               struct error *err)
 {
     bool streams = call->format == FORMAT_TEXT;
-    struct tail tail = {0};
-    struct follow_options options = {
-        .execute = execute, .cancels = true, .signal_fd = signal_fd, .tail = streams ? &tail : NULL};
-    struct tally tally;
+    struct follower follower = {.caller = &call->caller, .streams = streams};
+    struct waiting waiting = {.execute = execute, .stop_fd = signal_fd};
     OWNED(job_state) struct job_state job = {0};
-    if (!follow_jobs(call, one, &options, &tally, err) || !store_job_state(call->store, one->items[0], &job, err) ||
-        (!streams && !summary_print(call, one, false, err)))
+    if (!follow_jobs(&follower, one, &waiting, err) || !store_job_state(call->store, one->ids.items[0], &job, err) ||
+        (!streams && !summary_print(call, &one->ids, false, err)))
         return false;
     /* The command's own exit code speaks for itself, unless we know more. */
     OWNED_MEMORY char *plain = xasprintf("exited with code %d", job.exit_code);
     if (streams && !same_text(job.reason, plain)) {
-        tail_end_line(&tail);
+        follow_end_line(&follower);
         summary_notice(&job);
     }
-    call->exit_code = exec_exit_code(&job, tally.signal);
+    call->exit_code = exec_exit_code(&job, waiting.signal);
     return true;
 }

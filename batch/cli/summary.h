@@ -2,7 +2,6 @@
 #pragma once
 
 #include "batch/cli/command.h"
-#include "store/queue/watch.h"
 
 /* One line on stderr. */
 void summary_notice(const struct job_state *job);
@@ -13,5 +12,5 @@ MUST_CHECK bool summary_print(struct invocation *call, const struct ids *ids, bo
 enum { EXEC_EXIT_TIMEOUT = 124, EXEC_EXIT_BROKEN = 125 };
 
 /* Follows one submitted job as `exec` does: streams its output, cancels it on a signal, and takes its exit code. */
-MUST_CHECK bool summary_follow_like_exec(struct invocation *call, const struct ids *one, bool execute, int signal_fd,
-                                         struct error *err);
+MUST_CHECK bool summary_follow_like_exec(struct invocation *call, const struct receipt *one, bool execute,
+                                         int signal_fd, struct error *err);

@@ -2,21 +2,13 @@
 
 #include <string.h>
 
+#include "batch/client/wait.h"
 #include "store/queue/sandboxes.h"
 
-static bool submit_step(struct store *store, const struct submission *submission, const char *scope, int64_t id,
-                        int64_t *job_id, struct error *err)
+struct worker *kept_open(const struct caller *caller, const json_t *manifest, struct request files, int64_t idle_ms,
+                         int64_t *id, struct receipt *out, struct error *err)
 {
-    OWNED(ids) struct ids ids = {0};
-    if (!store_submit(store, submission, &(struct submit_options){.scope = scope, .sandbox = id}, &ids, err))
-        return false;
-    *job_id = ids.items[0];
-    return true;
-}
-
-struct worker *kept_open(const struct envelope *envelope, struct store *store, const json_t *manifest,
-                         struct request files, int64_t idle_ms, int64_t *id, int64_t *job_id, struct error *err)
-{
+    const struct envelope *envelope = caller->envelope;
     files.step = STEP_PUT;
     files.default_name = "sandbox";
     OWNED(submission) struct submission *submission = request_prepare(envelope, manifest, files, err);
@@ -24,8 +16,9 @@ struct worker *kept_open(const struct envelope *envelope, struct store *store, c
         return NULL;
     OWNED(job) struct job first = submission_job(submission, 0);
     OWNED(worker)
-    struct worker *worker = worker_keep(envelope->config, store, &first, envelope->scope, idle_ms, id, err);
-    return worker && submit_step(store, submission, envelope->scope, *id, job_id, err) ? TAKE(worker) : NULL;
+    struct worker *worker =
+        worker_keep(envelope->config, caller->client->store, &first, envelope->scope, idle_ms, id, err);
+    return worker && client_submit(caller, submission, *id, out, err) ? TAKE(worker) : NULL;
 }
 
 static json_t *network_of(const struct spec *spec)
@@ -56,19 +49,38 @@ static json_t *manifest_of(const struct spec *spec)
                      "limits", limits, "network", network_of(spec), "services", json_from_strings(&spec->services));
 }
 
-bool kept_submit(const struct config *config, struct store *store, int64_t id, const json_t *changes,
-                 struct request step, int64_t *job_id, struct error *err)
+static bool find(const struct caller *caller, int64_t id, struct kept_sandbox *out, struct error *err)
+{
+    return store_sandbox_get(caller->client->store, id, out, err) &&
+           (!caller->confined || same_text(out->scope, caller->envelope->scope) || no_such_sandbox(id, err));
+}
+
+bool kept_submit(const struct caller *caller, int64_t id, const json_t *changes, struct request step,
+                 struct receipt *out, struct error *err)
 {
     OWNED(kept_sandbox) struct kept_sandbox kept = {0};
-    if (!store_sandbox_get(store, id, &kept, err))
+    if (!find(caller, id, &kept, err))
         return false;
     OWNED(json) json_t *manifest = manifest_of(kept.spec);
     OWNED(json) json_t *own = json_deep_copy(changes);
     if (own)
         json_object_update_recursive(manifest, own);
-    const struct envelope envelope = {config, kept.spec->policy, kept.spec->runtime, kept.spec->image, kept.scope, {0}};
-    OWNED(submission) struct submission *submission = request_prepare(&envelope, manifest, step, err);
-    return submission && submit_step(store, submission, kept.scope, id, job_id, err);
+    const struct envelope opened = {.config = caller->client->config,
+                                    .policy = kept.spec->policy,
+                                    .runtime = kept.spec->runtime,
+                                    .image = kept.spec->image,
+                                    .scope = kept.scope};
+    struct caller within = *caller;
+    within.envelope = &opened;
+    OWNED(submission) struct submission *submission = request_prepare(&opened, manifest, step, err);
+    return submission && client_submit(&within, submission, id, out, err);
+}
+
+bool kept_close(const struct caller *caller, int64_t id, const char *why, struct error *err)
+{
+    OWNED(kept_sandbox) struct kept_sandbox kept = {0};
+    return find(caller, id, &kept, err) && store_sandbox_request_close(caller->client->store, id, why, err) &&
+           client_wait(caller, &(struct waiting){.sandbox = id}, err);
 }
 
 const char *kept_relative_path(const char *path)

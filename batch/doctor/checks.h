@@ -1,7 +1,7 @@
 /* What doctor has found, a row for each check of each runtime. */
 #pragma once
 
-#include "batch/cli/command.h"
+#include "batch/output/records.h"
 
 enum grade {
     GRADE_OK,

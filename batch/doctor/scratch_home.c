@@ -7,13 +7,12 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "batch/client/follow.h"
-#include "batch/client/request.h"
 #include "batch/client/signals.h"
+#include "batch/client/wait.h"
+#include "batch/output/notice.h"
 #include "batch/worker/recovery.h"
 #include "jobs/base/files.h"
 #include "jobs/base/process.h"
-#include "store/results/results.h"
 
 #define POLICY "doctor"
 
@@ -38,22 +37,22 @@ static bool furnish(const struct config *own, const char *home, struct error *er
            (symlink("../images", link) == 0 || errno == EEXIST || error_errno(err, "cannot make %s", link));
 }
 
-bool scratch_home_open(struct scratch_home *scratch, const struct invocation *call, struct error *err)
+bool scratch_home_open(struct scratch_home *scratch, const struct envelope *users, struct error *err)
 {
-    const struct config *users = call->config;
-    if (!take_turn(scratch, users->home, err) || (scratch->signal_fd = signals_open(err)) < 0)
+    const char *home = users->config->home;
+    if (!take_turn(scratch, home, err) || (scratch->signal_fd = signals_open(err)) < 0)
         return false;
-    scratch->config = *users;
-    scratch->config.home = path_join(users->home, "doctor");
+    scratch->config = *users->config;
+    scratch->config.home = path_join(home, "doctor");
     scratch->config.tmp_folder = path_join(scratch->config.home, "tmp");
     scratch->config.on_finish = (struct strings){0};
-    scratch->call = (struct invocation){.command = call->command, .config = &scratch->config};
-    scratch->image = call->envelope.image;
-    if (!furnish(&scratch->config, users->home, err) || !invocation_store(&scratch->call, err))
+    scratch->client.config = &scratch->config;
+    scratch->image = users->image;
+    if (!furnish(&scratch->config, home, err) || !client_open(&scratch->client, err))
         return false;
     bool others;
     struct error problem;
-    if (!recover(&scratch->config, scratch->call.store, NULL, &others, &problem))
+    if (!recover(&scratch->config, scratch->client.store, NULL, &others, &problem))
         notice("an earlier doctor left a sandbox: %s", problem.message);
     return true;
 }
@@ -77,20 +76,17 @@ bool scratch_home_use_policy(struct scratch_home *scratch, const struct policy *
            write_json(scratch, POLICY ".yaml", settings, err);
 }
 
-static bool submit(struct scratch_home *scratch, const char *runtime, const json_t *manifests, struct ids *ids,
-                   struct error *err)
+static bool submit(const struct caller *caller, const json_t *manifests, struct receipt *jobs, struct error *err)
 {
     OWNED_MEMORY char *probe = program_helper("sandbatch-probe", err);
     if (!probe)
         return false;
-    const struct envelope envelope = {
-        .config = &scratch->config, .policy = POLICY, .runtime = runtime, .image = scratch->image};
     const struct attachment code = {.role = ATTACH_CODE, .path = "probe", .file = probe, .executable = true};
     const struct request request = {.attachments = &code, .attachment_count = 1};
     for (size_t i = 0; i < json_array_size(manifests); i++) {
         OWNED(submission)
-        struct submission *one = request_prepare(&envelope, json_array_get(manifests, i), request, err);
-        if (!one || !store_submit(scratch->call.store, one, &(struct submit_options){0}, ids, err))
+        struct submission *one = request_prepare(caller->envelope, json_array_get(manifests, i), request, err);
+        if (!one || !client_submit(caller, one, 0, jobs, err))
             return false;
     }
     return true;
@@ -115,22 +111,23 @@ static bool take_row(void *record, const struct row *row, struct error *err)
 
 json_t *scratch_home_run(struct scratch_home *scratch, const char *runtime, const json_t *manifests, struct error *err)
 {
-    const struct follow_options options = {
-        .execute = true, .cancels = true, .signal_fd = scratch->signal_fd, .quiet = true};
-    OWNED(ids) struct ids ids = {0};
-    struct tally tally;
-    if (!submit(scratch, runtime, manifests, &ids, err) || !follow_jobs(&scratch->call, &ids, &options, &tally, err))
+    const struct envelope envelope = {
+        .config = &scratch->config, .policy = POLICY, .runtime = runtime, .image = scratch->image};
+    const struct caller caller = {.client = &scratch->client, .envelope = &envelope};
+    struct waiting waiting = {.execute = true, .stop_fd = scratch->signal_fd};
+    OWNED(receipt) struct receipt jobs = {0};
+    if (!submit(&caller, manifests, &jobs, err) || !client_see_through(&caller, &jobs, &waiting, err))
         return NULL;
-    if ((scratch->signal = tally.signal)) {
+    if ((scratch->signal = waiting.signal)) {
         error_set(err, "doctor was interrupted");
         return NULL;
     }
     OWNED(json) json_t *records = json_array();
-    for (size_t i = 0; i < ids.count; i++) {
+    for (size_t i = 0; i < jobs.ids.count; i++) {
         json_t *record = json_object();
         json_array_append_new(records, record);
-        if (!store_job_rows(scratch->call.store, ids.items[i], ROWS_ATTEMPTS, take_row, record, err) ||
-            !store_job_rows(scratch->call.store, ids.items[i], ROW_RESULT, take_row, record, err))
+        if (!store_job_rows(scratch->client.store, jobs.ids.items[i], ROWS_ATTEMPTS, take_row, record, err) ||
+            !store_job_rows(scratch->client.store, jobs.ids.items[i], ROW_RESULT, take_row, record, err))
             return NULL;
     }
     return TAKE(records);
@@ -138,7 +135,7 @@ json_t *scratch_home_run(struct scratch_home *scratch, const char *runtime, cons
 
 void scratch_home_cleanup(struct scratch_home *scratch)
 {
-    store_cleanup(&scratch->call.store);
+    client_cleanup(&scratch->client);
     OWNED_MEMORY char *home = scratch->config.home;
     OWNED_MEMORY char *owners = home ? path_join(home, "run/owners") : NULL;
     struct error unused;

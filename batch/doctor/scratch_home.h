@@ -2,12 +2,11 @@
  * the settings. So they never show in the user's results, fire on_finish, or wait behind a running worker's queue. */
 #pragma once
 
-#include "batch/cli/command.h"
-#include "jobs/policy/policy.h"
+#include "batch/client/client.h"
 
 struct scratch_home {
     struct config config;
-    struct invocation call;
+    struct client client;
     const char *image; /* or NULL */
     int lock_fd;
     int signal_fd;
@@ -19,8 +18,8 @@ struct scratch_home {
         .lock_fd = -1, .signal_fd = -1 \
     }
 
-/* Waits for any other doctor of this home, and sweeps what a dead one left. `call` must outlive it. */
-MUST_CHECK bool scratch_home_open(struct scratch_home *scratch, const struct invocation *call, struct error *err);
+/* Waits for any other doctor of this home, and sweeps what a dead one left. `users` must outlive it. */
+MUST_CHECK bool scratch_home_open(struct scratch_home *scratch, const struct envelope *users, struct error *err);
 /* Later jobs get this policy's seccomp profile and image patterns, with IP sockets. `oci_runtime` may be NULL. */
 MUST_CHECK bool scratch_home_use_policy(struct scratch_home *scratch, const struct policy *policy,
                                         const char *oci_runtime, struct error *err);

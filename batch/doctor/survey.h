@@ -2,6 +2,7 @@
 #pragma once
 
 #include "batch/doctor/checks.h"
+#include "jobs/manifest/submission.h"
 #include "jobs/policy/policy.h"
 
 /* One way of running jobs. */

@@ -4,18 +4,19 @@
 #include <math.h>
 #include <nettle/base64.h>
 
+#include "batch/client/wait.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/thread.h"
-#include "store/queue/queue.h"
-#include "store/results/results.h"
+#include <sys/eventfd.h>
 
 #define PROGRESS_EVERY_MS (2 * SECOND_MS)
 
-void calls_wake(struct calls *calls)
+void calls_wake(struct calls *calls, bool closing)
 {
     LOCKED(&calls->lock);
-    calls->changes++;
-    pthread_cond_broadcast(&calls->changed);
+    calls->closing |= closing;
+    for (const struct call *call = calls->newest; call; call = call->older)
+        eventfd_write(call->wake_fd, 1);
 }
 
 static bool is_first_in_line(const struct call *call)
@@ -41,56 +42,63 @@ void call_leave_line(struct call *call)
     call->in_line = false;
 }
 
-/* Waits until something has changed since `*seen`. Gives why the call must stop, or NULL. */
-static const char *doze(struct call *call, uint64_t *seen, int64_t until_ms)
+/* NULL if the call may go on. */
+static const char *why_stop(struct call *call)
 {
-    struct calls *calls = call->calls;
-    LOCKED(&calls->lock);
-    while (calls->changes == *seen && clock_steady_ms() < until_ms)
-        thread_wait(&calls->changed, &calls->lock, until_ms);
-    *seen = calls->changes;
-    return exchange_cancelled(call->exchange) ? "the MCP client cancelled the call"
-           : calls->closing                   ? "its MCP server has ended"
-                                              : NULL;
+    LOCKED(&call->calls->lock);
+    if (exchange_cancelled(call->exchange))
+        return "the MCP client cancelled the call";
+    if (call->calls->closing)
+        return "its MCP server has ended";
+    eventfd_read(call->wake_fd, &(eventfd_t){0});
+    return NULL;
 }
 
-static void report_progress(struct call *call, const struct job_state *job)
+struct reporter {
+    struct call *call;
+    enum wait_kind kind;
+    int64_t progress_at_ms;
+};
+
+static bool report_progress(struct waiting *waiting, const struct job_state *job, struct error *err)
 {
-    OWNED_MEMORY char *message = xasprintf("job %" PRId64 " is %s after %" PRId64 " s%s%s", job->id,
-                                           status_name(job->status), (clock_steady_ms() - call->began_ms) / SECOND_MS,
-                                           job->reason ? ": " : "", job->reason ? job->reason : "");
+    struct reporter *reporter = waiting->context;
+    struct call *call = reporter->call;
+    const int64_t now_ms = clock_steady_ms();
+    if (job->status == STATUS_HELD && reporter->kind == WAIT_FOR_OWN)
+        waiting->deadline_ms = now_ms;
+    if (status_is_final(job->status) || now_ms >= waiting->deadline_ms || now_ms < reporter->progress_at_ms)
+        return true;
+    reporter->progress_at_ms = now_ms + PROGRESS_EVERY_MS;
+    OWNED_MEMORY char *message =
+        xasprintf("job %" PRId64 " is %s after %" PRId64 " s%s%s", job->id, status_name(job->status),
+                  (now_ms - call->began_ms) / SECOND_MS, job->reason ? ": " : "", job->reason ? job->reason : "");
     exchange_progress(call->exchange, message);
+    return reporter->kind == WAIT_FOR_OWN || engine_attend_queue(call->engine, err); /* `work` may have stopped */
 }
 
 bool call_wait(struct call *call, int64_t id, enum wait_kind kind, int64_t wait_ms, struct job_state *out,
                struct error *err)
 {
-    struct store *store = call->engine->store;
-    const int64_t deadline_ms = call->began_ms + min64(wait_ms, call->settings->wait_ms);
-    int64_t progress_at_ms = call->began_ms + PROGRESS_EVERY_MS / 2;
-    uint64_t seen = 0;
+    const struct caller *caller = &call->engine->caller;
+    const struct receipt one = {.ids = {&id, 1}, .created = {&id, kind == WAIT_FOR_OWN}};
+    struct waiting waiting = {
+        .ids = &one.ids,
+        .deadline_ms = call->began_ms + min64(wait_ms, call->settings->wait_ms),
+        .stop_fd = call->wake_fd,
+        .watch = report_progress,
+        .context = &(struct reporter){call, kind, call->began_ms + PROGRESS_EVERY_MS / 2},
+    };
+    const char *stop;
     call_leave_line(call);
-    for (const char *stop = doze(call, &seen, 0);; stop = doze(call, &seen, min64(deadline_ms, progress_at_ms))) {
-        if (stop && kind == WAIT_FOR_OWN && !store_cancel(store, &(struct ids){&id, 1}, stop, err))
+    do {
+        if (!client_wait(caller, &waiting, err))
             return false;
-        job_state_cleanup(out);
-        if (!store_job_state(store, id, out, err))
-            return false;
-        if (status_is_final(out->status)) {
-            store_unfocus(store, id);
-            return true;
-        }
-        if (stop && kind == WAIT_FOR_OWN)
-            return error_set(err, "job %" PRId64 " is cancelled: %s", id, stop);
-        if (stop || clock_steady_ms() >= deadline_ms || (out->status == STATUS_HELD && kind == WAIT_FOR_OWN))
-            return true;
-        if (clock_steady_ms() < progress_at_ms)
-            continue;
-        report_progress(call, out);
-        progress_at_ms = clock_steady_ms() + PROGRESS_EVERY_MS;
-        if (kind == WAIT_FOR_OTHER && !engine_attend_queue(call->engine, err)) /* `work` may have stopped */
-            return false;
-    }
+    } while (!(stop = why_stop(call)) && waiting.stopped);
+    if ((stop && !client_withdraw(caller, &one, stop, err)) || !store_job_state(call->engine->store, id, out, err))
+        return false;
+    return !stop || kind == WAIT_FOR_OTHER || status_is_final(out->status) ||
+           error_set(err, "job %" PRId64 " is cancelled: %s", id, stop);
 }
 
 const char *call_text(const struct call *call, const char *key, const char *fallback)
@@ -114,11 +122,7 @@ int64_t call_integer(const struct call *call, const char *key, int64_t fallback)
 bool call_job_id(const struct call *call, int64_t *id, struct error *err)
 {
     *id = call_integer(call, "job_id", 0);
-    OWNED(ids) struct ids found = {0};
-    const struct job_filter filter = {.scope = call->settings->envelope.scope, .ids = &(struct ids){id, 1}};
-    return store_find_jobs(call->engine->store, &filter, 1, &found, err) &&
-           (found.count || error_as(err, CODE_NOT_FOUND,
-                                    "there is no job %" PRId64 " in this scope; list_jobs shows those there are", *id));
+    return client_check_ids(&call->engine->caller, &(struct ids){id, 1}, err);
 }
 
 json_t *call_manifest(const struct call *call)

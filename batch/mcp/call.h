@@ -4,13 +4,11 @@
 #include "batch/mcp/answer.h"
 #include "batch/mcp/engine.h"
 #include "batch/mcp/protocol.h"
-#include "store/queue/watch.h"
 
 /* The calls under way, and what wakes them. */
 struct calls {
     pthread_mutex_t lock; /* guards all below */
     pthread_cond_t changed;
-    uint64_t changes;
     struct call *newest;
     bool closing;
 };
@@ -25,6 +23,7 @@ struct call {
     const char *name;
     const json_t *arguments; /* checked against the tool's schema before the tool sees them */
     int64_t began_ms;
+    int wake_fd; /* readable when the call may have to stop */
     struct answer answer;
 
     /* Guarded by the lock. */
@@ -37,8 +36,8 @@ struct call {
 /* False for a call that could not be carried out; a job that failed is an answer. */
 typedef bool tool_fn(struct call *call, struct error *err);
 
-/* Makes every waiting call look again. */
-void calls_wake(struct calls *calls);
+/* Makes every call ask whether it must stop. With `closing`, all must. */
+void calls_wake(struct calls *calls, bool closing);
 
 /* A model may send write_file and run_command together, and means them in that order. So a call that is in line waits
  * for the older ones to leave it, which they do once their job is queued. */

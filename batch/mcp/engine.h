@@ -2,13 +2,8 @@
  * Safe from several threads once it is open. */
 #pragma once
 
-#include <pthread.h>
-#include <stdatomic.h>
-
 #include "batch/mcp/helpers.h"
 #include "batch/mcp/settings.h"
-#include "batch/worker/worker.h"
-#include "store/connection/bell.h"
 
 enum { KEPT_SANDBOXES_MAX = 4 };
 
@@ -22,22 +17,20 @@ struct named_sandbox {
 struct engine {
     const struct mcp_settings *settings;
     struct server_name name;
-    struct store *store;
-    struct bell *bell; /* BELL_RESULT, for the server's loop */
+    struct client for_calls;
+    struct client for_queue; /* so that submitted jobs never keep a call waiting */
+    struct caller caller;
+    struct store *store; /* the calls', once it is open */
+
+    struct sweeper sweeper;
 
     pthread_mutex_t lock; /* guards all below */
-    struct sweeper sweeper;
-    struct worker *for_calls;
-    /* Submitted jobs have a worker of their own, and so a focus of their own, so that they never keep a call waiting.
-     */
-    struct store *queue_store;
-    struct worker *for_queue;
-    struct ids attended; /* sorted */
+    struct ids attended;  /* sorted */
     struct named_sandbox kept[KEPT_SANDBOXES_MAX];
 };
 
-struct engine engine_blank(const struct mcp_settings *settings);
-/* Opens the store and the bell, unless they are open. For the server's own thread. */
+void engine_init(struct engine *engine, const struct mcp_settings *settings);
+/* Opens the store, unless it is open. For the server's own thread. */
 MUST_CHECK bool engine_open(struct engine *engine, struct error *err);
 /* Cancels the calls' jobs, leaves submitted ones queued, and waits until every sandbox is gone. */
 void engine_cleanup(struct engine *engine);
@@ -57,7 +50,5 @@ bool engine_has_packages(struct engine *engine, const char *name, bool installin
 /* Sets *was_open. */
 MUST_CHECK bool engine_close_sandbox(struct engine *engine, const char *name, bool *was_open, struct error *err);
 
-/* Whether a worker has stopped by itself. */
-bool worker_has_ended(const struct worker *worker);
-/* Starts the sweeper, and labels a job as this server's. The lock must be held. */
+/* Starts the sweeper, and labels a job as this server's. */
 MUST_CHECK bool engine_adopt(struct engine *engine, json_t *manifest, struct error *err);

@@ -87,10 +87,10 @@ static struct named_sandbox *open_named(struct engine *engine, const char *name,
     json_t *manifest = json_pack("{so* so*}", "limits", opening_limits(engine->settings), "network",
                                  opening_network(engine->settings->policy));
     struct named_sandbox *sandbox = free_place(engine, err);
-    int64_t first_step;
+    OWNED(receipt) struct receipt first_step = {0};
     if (!sandbox || !engine_adopt(engine, manifest, err) ||
-        !(sandbox->worker = kept_open(&engine->settings->envelope, engine->store, manifest, (struct request){0},
-                                      IDLE_MS, &sandbox->id, &first_step, err)))
+        !(sandbox->worker =
+              kept_open(&engine->caller, manifest, (struct request){0}, IDLE_MS, &sandbox->id, &first_step, err)))
         return NULL;
     sandbox->name = xstrdup(name);
     return sandbox;
@@ -107,7 +107,8 @@ bool engine_step(struct engine *engine, const char *name, json_t *changes, struc
         return false;
     if (!json_object_get(changes, "network"))
         json_object_set_new(changes, "network", json_string("none"));
-    return kept_submit(engine->settings->envelope.config, engine->store, sandbox->id, changes, step, id, err);
+    OWNED(receipt) struct receipt one = {0};
+    return kept_submit(&engine->caller, sandbox->id, changes, step, &one, err) && (*id = one.ids.items[0]);
 }
 
 bool engine_has_packages(struct engine *engine, const char *name, bool installing)
@@ -124,7 +125,7 @@ bool engine_close_sandbox(struct engine *engine, const char *name, bool *was_ope
         return false;
     struct named_sandbox *sandbox = find(engine, name);
     *was_open = sandbox != NULL;
-    if (sandbox && !store_sandbox_request_close(engine->store, sandbox->id, "close_sandbox was called", err))
+    if (sandbox && !kept_close(&engine->caller, sandbox->id, "close_sandbox was called", err))
         return false;
     if (sandbox)
         forget(sandbox);

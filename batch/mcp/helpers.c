@@ -8,14 +8,14 @@
 #include <unistd.h>
 
 #include "batch/mcp/excerpt.h"
-#include "batch/output/record.h"
+#include "batch/output/exit_code.h"
+#include "batch/output/records.h"
 #include "batch/worker/recovery.h"
 #include "jobs/base/clock.h"
+#include "jobs/base/thread.h"
 #include "runtimes/sandbox/owner.h"
 #include "store/connection/bell.h"
-#include "store/queue/queue.h"
 #include "store/results/query.h"
-#include "store/results/results.h"
 
 #define SWEEP_PATIENCE_MS MINUTE_MS
 #define QUERY_TIME_MS (5 * SECOND_MS)
@@ -40,18 +40,20 @@ struct server_name server_name_make(void)
     return name;
 }
 
-bool calls_cancel(struct store *store, const char *scope, const char *server, struct error *err)
+bool calls_cancel(const struct caller *caller, const char *server, struct error *err)
 {
     OWNED(strings) struct strings labels = {0};
-    OWNED(ids) struct ids ids = {0};
+    OWNED(receipt) struct receipt calls = {0};
     strings_addf(&labels, CALL_LABEL "=%s", server);
-    const struct job_filter filter = {.statuses = UNFINISHED_STATUSES, .labels = &labels, .scope = scope};
-    return store_find_jobs(store, &filter, 0, &ids, err) &&
-           (!ids.count || store_cancel(store, &ids, "its MCP server has ended", err));
+    const struct job_filter filter = {
+        .statuses = UNFINISHED_STATUSES, .labels = &labels, .scope = caller->envelope->scope};
+    return client_find(caller, filter, 0, &calls.created, err) &&
+           client_withdraw(caller, &calls, "its MCP server has ended", err);
 }
 
 bool sweeper_start(struct sweeper *sweeper, const struct envelope *envelope, const char *server, struct error *err)
 {
+    LOCKED(&sweeper->lock);
     int ends[2];
     if (sweeper->process.pid)
         return true;
@@ -89,20 +91,18 @@ static bool has_owners(const char *home, const char *server)
 }
 
 /* The calls are cancelled first, or recovery would queue them again. */
-static bool sweep(struct invocation *call, const char *server, struct error *err)
+static bool sweep(const struct caller *caller, const char *server, struct error *err)
 {
-    if (!invocation_store(call, err))
-        return false;
+    const struct config *config = caller->client->config;
     const int64_t deadline_ms = clock_steady_ms() + SWEEP_PATIENCE_MS;
     bool swept, others;
     for (;; clock_sleep_ms(100)) { /* a dying process may drop its locks after its end of the pipe */
-        swept = calls_cancel(call->store, call->envelope.scope, server, err) &&
-                recover(call->config, call->store, "", &others, err);
-        if (!has_owners(call->config->home, server) || clock_steady_ms() > deadline_ms)
+        swept = calls_cancel(caller, server, err) && recover(config, caller->client->store, "", &others, err);
+        if (!has_owners(config->home, server) || clock_steady_ms() > deadline_ms)
             break;
     }
-    bell_ring(call->config->home, BELL_WORK); /* which removes the dead server's bells */
-    bell_ring(call->config->home, BELL_RESULT);
+    bell_ring(config->home, BELL_WORK); /* which removes the dead server's bells */
+    bell_ring(config->home, BELL_RESULT);
     return swept;
 }
 
@@ -141,19 +141,17 @@ static bool add_row(void *context, const struct row *row, struct error *err)
     return true;
 }
 
-static bool query(struct invocation *call, const char *text, struct error *err)
+static bool query(const struct caller *caller, const char *text, struct error *err)
 {
     alarm(2 * QUERY_KILL_MS / SECOND_MS); /* in case the server is killed meanwhile */
     OWNED(json) json_t *request = json_loads(text, 0, NULL);
     if (!json_text_at(request, "sql"))
         return error_invalid(err, "--helper is for the server's own use");
-    if (!invocation_store(call, err))
-        return false;
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){QUERY_MEMORY_BYTES, QUERY_MEMORY_BYTES}); /* a sort spills to files */
 
     const struct query asked = {
         .sql = json_text_at(request, "sql"),
-        .scope = call->envelope.scope,
+        .scope = caller->envelope->scope,
         .max_rows = (size_t)json_integer_at(request, "max_rows", 1),
         .max_bytes = 16 * MIB,
         .timeout_ms = QUERY_TIME_MS,
@@ -162,7 +160,7 @@ static bool query(struct invocation *call, const char *text, struct error *err)
     OWNED(json) json_t *rows = json_array();
     OWNED(query_result) struct query_result result = {0};
     struct table table = {.rows = rows};
-    if (!store_query(call->store, &asked, add_row, &table, &result, err))
+    if (!store_query(caller->client->store, &asked, add_row, &table, &result, err))
         return false;
     OWNED(json) json_t *columns = json_from_strings(&result.columns);
     if (json_dumpb(columns, NULL, 0, JSON_COMPACT) > OUTPUT_BYTES_MAX / 2)
@@ -194,12 +192,12 @@ json_t *query_apart(const struct envelope *envelope, const char *sql, int64_t ma
     return table;
 }
 
-bool helper_run(struct invocation *call, const char *role, struct error *err)
+bool helper_run(const struct caller *caller, const char *role, struct error *err)
 {
     bool sweeps = same_text(role, "sweep");
-    if (!call->envelope.scope || (!sweeps && !same_text(role, "query")))
+    if (!caller->envelope->scope || (!sweeps && !same_text(role, "query")))
         return error_invalid(err, "--helper is for the server's own use");
     OWNED(buffer) struct buffer input = {0};
     return fd_stream(STDIN_FILENO, sink_to_buffer, &input, err) &&
-           (sweeps ? sweep : query)(call, buffer_text(&input), err);
+           (sweeps ? sweep : query)(caller, buffer_text(&input), err);
 }

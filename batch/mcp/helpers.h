@@ -1,7 +1,7 @@
 /* Work that the server gives to another copy of this program, `sandbatch mcp --helper ROLE`. */
 #pragma once
 
-#include "batch/cli/command.h"
+#include "batch/client/client.h"
 #include "jobs/base/process.h"
 
 /* Each job that a call made has this label, with its server's name. Those jobs end with that server. */
@@ -15,10 +15,11 @@ struct server_name {
 
 struct server_name server_name_make(void);
 /* Cancels that server's unfinished calls. */
-MUST_CHECK bool calls_cancel(struct store *store, const char *scope, const char *server, struct error *err);
+MUST_CHECK bool calls_cancel(const struct caller *caller, const char *server, struct error *err);
 
 /* A process that waits for the server to be killed, and then cancels its calls and sweeps its sandboxes. */
 struct sweeper {
+    pthread_mutex_t lock;
     struct process process;
     int lifeline_fd;
 };
@@ -34,4 +35,4 @@ void sweeper_cleanup(struct sweeper *sweeper);
 json_t *query_apart(const struct envelope *envelope, const char *sql, int64_t max_rows, struct error *err);
 
 /* The other side of both. */
-MUST_CHECK bool helper_run(struct invocation *call, const char *role, struct error *err);
+MUST_CHECK bool helper_run(const struct caller *caller, const char *role, struct error *err);

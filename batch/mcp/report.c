@@ -8,7 +8,6 @@
 #include "batch/mcp/picture.h"
 #include "batch/mcp/remedy.h"
 #include "batch/output/job_record.h"
-#include "batch/worker/presence.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/text.h"
 #include "store/blobs/content.h"
@@ -17,26 +16,9 @@ enum { RESULT_BYTES_MAX = OUTPUT_BYTES_MAX * 4 / 5, LISTING_BYTES_MAX = 2000, FI
 
 static const char *const stream_names[] = {"stdout", "stderr"};
 
-void outputs_cleanup(struct outputs *outputs)
-{
-    buffer_cleanup(&outputs->both[0]);
-    buffer_cleanup(&outputs->both[1]);
-}
-
 bool job_output(const struct call *call, const struct job_state *job, struct outputs *out, struct error *err)
 {
-    struct buffer *streams = out->both;
-    bool ended = true;
-    if (job->attempt &&
-        !store_attempt_output(call->engine->store, job->id, job->attempt, &streams[0], &streams[1], &ended, err))
-        return false;
-    for (size_t i = 0; i < 2 && !ended && job->owner; i++) {
-        struct error not_yet;
-        OWNED_MEMORY char *path =
-            presence_live_path(call->settings->envelope.config->home, job->owner, job->id, job->attempt, i);
-        file_read(path, (size_t)call->settings->policy->max.stdout_bytes, &streams[i], &not_yet);
-    }
-    return true;
+    return client_output(&call->engine->caller, job, job->attempt, (const int64_t[2]){0}, out, err);
 }
 
 static void add_stream(struct answer *answer, const json_t *record, const char *name, const struct buffer *stream,

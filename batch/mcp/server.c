@@ -69,6 +69,7 @@ static size_t reap(struct calls *calls)
         }
         *link = call->older;
         pthread_join(call->thread, NULL);
+        fd_cleanup(&call->wake_fd);
         free(call);
     }
     return count;
@@ -92,15 +93,18 @@ static bool start_call(struct server *server, struct exchange *exchange, const c
         .name = name,
         .arguments = arguments,
         .began_ms = clock_steady_ms(),
+        .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
         .answer = answer_blank(),
         .in_line = toolbox_wants_order(name, arguments),
         .older = calls->newest,
     };
-    if (thread_start(&call->thread, call_thread, call, err)) {
+    if (call->wake_fd < 0 ? error_errno(err, "cannot start the call")
+                          : thread_start(&call->thread, call_thread, call, err)) {
         calls->newest = call;
         return true;
     }
     answer_cleanup(&call->answer);
+    fd_cleanup(&call->wake_fd);
     free(call);
     return false;
 }
@@ -115,7 +119,7 @@ static void call_tool(void *context, struct exchange *exchange, const char *name
 
 static void wake_calls(void *context)
 {
-    calls_wake(&((struct server *)context)->calls);
+    calls_wake(&((struct server *)context)->calls, false);
 }
 
 /* False at the end of the input. */
@@ -131,24 +135,18 @@ static bool read_input(struct server *server)
 
 static void loop(struct server *server, int signal_fd)
 {
-    enum { INPUT, OUTPUT, SIGNALS, WAKE, RESULTS };
+    enum { INPUT, OUTPUT, SIGNALS, WAKE };
     for (int64_t backlog; (backlog = stdout_queue_flush(&server->out_queue)) >= 0;) {
-        struct bell *bell = server->engine.bell;
         struct pollfd watched[] = {
             [INPUT] = {backlog < BACKLOG_BYTES_MAX ? STDIN_FILENO : -1, POLLIN, 0},
             [OUTPUT] = {STDOUT_FILENO, backlog ? POLLOUT : 0, 0},
             [SIGNALS] = {signal_fd, POLLIN, 0},
             [WAKE] = {server->wake_fd, POLLIN, 0},
-            [RESULTS] = {bell ? bell_fd(bell) : -1, POLLIN, 0},
         };
         poll(watched, COUNT_OF(watched), -1);
         eventfd_t count;
         if (watched[WAKE].revents)
             eventfd_read(server->wake_fd, &count);
-        if (watched[RESULTS].revents) {
-            bell_clear(bell);
-            calls_wake(&server->calls);
-        }
         if (watched[SIGNALS].revents || (watched[OUTPUT].revents & ~POLLOUT) ||
             (watched[INPUT].revents && !read_input(server)))
             return;
@@ -157,10 +155,8 @@ static void loop(struct server *server, int signal_fd)
 
 static void end_calls(struct calls *calls)
 {
+    calls_wake(calls, true);
     LOCKED(&calls->lock);
-    calls->closing = true;
-    calls->changes++;
-    pthread_cond_broadcast(&calls->changed);
     while (reap(calls))
         thread_wait(&calls->changed, &calls->lock, NEVER_MS);
 }
@@ -178,11 +174,11 @@ bool mcp_serve(const struct mcp_settings *settings, struct error *err)
     struct server server = {
         .settings = settings,
         .toolbox = toolbox,
-        .engine = engine_blank(settings),
         .calls = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER},
         .out_queue = {.fd = STDOUT_FILENO, .lock = PTHREAD_MUTEX_INITIALIZER},
         .wake_fd = wake_fd,
     };
+    engine_init(&server.engine, settings);
     server.protocol = protocol_new(&(struct protocol_hooks){&server, json_text_at(toolbox, "instructions"),
                                                             send_message, list_tools, call_tool, wake_calls});
     loop(&server, signal_fd);

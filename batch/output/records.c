@@ -200,3 +200,9 @@ bool records_print(enum record_format format, const json_t *array_or_record, str
     }
     return records_finish(records, err);
 }
+
+bool sink_to_stdout(void *context, const void *data, size_t size, struct error *err)
+{
+    (void)context;
+    return !size || fwrite(data, 1, size, stdout) == size || error_errno(err, "cannot write to stdout");
+}

@@ -2,8 +2,10 @@
  * The first record's members are the columns of a table and of CSV. */
 #pragma once
 
-#include "batch/cli/command.h"
 #include "batch/output/record.h"
+#include "jobs/base/files.h"
+
+enum record_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV, FORMAT_CSV_RAW };
 
 struct records;
 
@@ -24,3 +26,7 @@ DEFINE_OWNED(records, struct records, records_free)
 
 /* Prints an array of records, or one. */
 MUST_CHECK bool records_print(enum record_format format, const json_t *array_or_record, struct error *err);
+
+/* Writes to stdout's stream; the context is unused. When it fails, return false: if the reader has gone, as in
+ * `ls | head`, main ends quietly. printf will do for a few lines, since main checks the stream at the end. */
+sink_fn sink_to_stdout;

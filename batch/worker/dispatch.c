@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
-#include "batch/cli/command.h"
+#include "batch/output/notice.h"
 #include "batch/worker/background.h"
 #include "batch/worker/internal.h"
 #include "batch/worker/recovery.h"

@@ -1,8 +1,8 @@
 /* Tells the operator's on_finish command of each finished job, at least once. */
 
 #include "store/queue/outbox.h"
-#include "batch/cli/command.h"
 #include "batch/output/job_record.h"
+#include "batch/output/notice.h"
 #include "batch/output/record.h"
 #include "batch/worker/internal.h"
 #include "jobs/base/clock.h"

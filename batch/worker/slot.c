@@ -3,7 +3,7 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "batch/cli/command.h"
+#include "batch/output/notice.h"
 #include "batch/worker/event_log.h"
 #include "batch/worker/presence.h"
 #include "jobs/base/clock.h"

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
-#include "batch/cli/command.h"
+#include "batch/output/notice.h"
 #include "batch/worker/capacity.h"
 #include "batch/worker/internal.h"
 #include "batch/worker/presence.h"

@@ -9,12 +9,12 @@
 EMBEDDED(completion_bash)
 EMBEDDED(completion_zsh)
 
-struct output {
+struct generated {
     const char *folder;
     struct buffer bash_arms, zsh_arms;
 };
 
-static void output_cleanup(struct output *output)
+static void output_cleanup(struct generated *output)
 {
     buffer_cleanup(&output->bash_arms);
     buffer_cleanup(&output->zsh_arms);
@@ -26,7 +26,7 @@ static bool save(const char *folder, const char *name, const char *text, struct 
     return file_write(path, text, strlen(text), 0644, err);
 }
 
-static bool visit(struct output *output, const struct command *command, const char *path, struct error *err)
+static bool visit(struct generated *output, const struct command *command, const char *path, struct error *err)
 {
     bash_append_arm(&output->bash_arms, command, path);
     zsh_append_arm(&output->zsh_arms, command, path);
@@ -54,7 +54,7 @@ static bool save_script(const char *folder, const char *name, const char *templa
 
 static bool generate(const char *folder, struct error *err)
 {
-    OWNED(output) struct output output = {.folder = folder};
+    OWNED(output) struct generated output = {.folder = folder};
     OWNED_MEMORY char *pages = path_join(folder, "man1");
     return remove_tree(pages, err) && make_folders(pages, 0755, err) &&
            visit(&output, &program_command, program_command.name, err) &&

@@ -38,7 +38,7 @@ bool store_sandbox_open(struct store *store, const struct kept_request *request,
     return txn_commit(&txn, err);
 }
 
-static bool no_such_sandbox(int64_t id, struct error *err)
+bool no_such_sandbox(int64_t id, struct error *err)
 {
     return error_as(err, CODE_NOT_FOUND, "there is no kept sandbox %" PRId64 "; `sandbatch sandbox ls` lists them", id);
 }

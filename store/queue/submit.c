@@ -230,7 +230,10 @@ bool store_submit(struct store *store, const struct submission *submission, cons
     }
     if (!keys_are_whole(&intake, err) || !link_needs(&intake, newest_before, err) || !txn_commit(&txn, err))
         return false;
-    for (size_t i = 0; i < intake.ids.count; i++)
+    for (size_t i = 0; i < intake.ids.count; i++) {
         ids_add(out, intake.ids.items[i]);
+        if (options->created && intake.ids.items[i] > newest_before)
+            ids_add(options->created, intake.ids.items[i]);
+    }
     return true;
 }

@@ -77,6 +77,16 @@ conformance() {
     assert_equal "$(xargs <<<"$output")" "supervisor service cgroup v2"
 }
 
+@test "a kept sandbox's keeper gives the cgroup that it borrowed back" {
+    guest 'systemd-run --quiet --wait --pipe --collect --uid loner -p Delegate=yes sh -ec "
+            $SANDBATCH sandbox open >~/box
+            sed s,.*/,, /proc/self/cgroup
+            xargs $SANDBATCH sandbox close <~/box
+            timeout 60 sh -c \"while grep -q supervisor /proc/self/cgroup; do sleep 0.5; done\"
+            sed s,.*[.],, /proc/self/cgroup" </dev/null | cat'
+    assert_equal "$(xargs <<<"$output")" "supervisor service"
+}
+
 @test "cgroups delegated by hand: a missing cpu controller, and a dead worker's leaf" {
     guest "bats -f 'without the cpu controller|in a delegated cgroup, a dead' sandbatch/tests/e2e/rootless.bats"
     assert_passed

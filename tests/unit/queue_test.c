@@ -293,7 +293,8 @@ static void steps_run_in_order_and_end_with_their_sandbox(void **state)
     struct queue *queue = *state;
     struct submit_options step = {.sandbox = open_sandbox(queue, HOUR_MS)};
     assert_ok(queue_try_submit(queue, JOB "---\n" JOB "priority: 9\n", &step, NULL, &err), &err);
-    assert_false(queue_try_submit(queue, JOB, &(struct submit_options){"other", step.sandbox, NULL, 0}, NULL, &err));
+    assert_false(
+        queue_try_submit(queue, JOB, &(struct submit_options){.scope = "other", .sandbox = step.sandbox}, NULL, &err));
     assert_null(queue_claim(queue));
     assert_int_equal(claim_id(queue, (struct claim_request){.sandbox = step.sandbox}), 2);
 

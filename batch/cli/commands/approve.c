@@ -1,8 +1,8 @@
-#include "batch/cli/actor.h"
+#include "batch/cli/command.h"
 
 static bool run(struct invocation *call, struct error *err)
 {
-    return actor_review(call, true, err);
+    return invocation_review(call, true, err);
 }
 
 const struct command command_approve = {

@@ -1,9 +1,6 @@
 #include <inttypes.h>
 
-#include "batch/cli/actor.h"
 #include "batch/cli/job_filter.h"
-#include "store/queue/queue.h"
-#include "store/queue/watch.h"
 
 static bool choose(struct invocation *call, struct ids *ids, struct error *err)
 {
@@ -35,10 +32,7 @@ static bool choose(struct invocation *call, struct ids *ids, struct error *err)
 static bool run(struct invocation *call, struct error *err)
 {
     OWNED(ids) struct ids ids = {0};
-    const char *why = flag_text(call, "reason");
-    OWNED_MEMORY char *who = actor_name();
-    OWNED_MEMORY char *reason = xasprintf("cancelled by %s%s%s", who, why ? ": " : "", why ? why : "");
-    return choose(call, &ids, err) && store_cancel(call->store, &ids, reason, err);
+    return choose(call, &ids, err) && client_cancel(&call->caller, &ids, flag_text(call, "reason"), err);
 }
 
 const struct command command_cancel = {

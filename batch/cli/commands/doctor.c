@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "batch/cli/command.h"
 #include "batch/doctor/examine.h"
 
 /* Sets *all_started unless there is a subject on which no job runs. */
@@ -7,7 +8,7 @@ static bool examine_all(struct invocation *call, const struct policy *policy, co
                         struct checks *found, bool *all_started, struct error *err)
 {
     OWNED(scratch_home) struct scratch_home scratch = SCRATCH_HOME_CLOSED;
-    if (!scratch_home_open(&scratch, call, err))
+    if (!scratch_home_open(&scratch, &call->envelope, err))
         return false;
     *all_started = true;
     for (const struct subject *subject = subjects->items; subject < subjects->items + subjects->count; subject++) {

@@ -1,6 +1,5 @@
 #include "batch/cli/adhoc.h"
 #include "batch/cli/summary.h"
-#include "batch/client/request.h"
 #include "batch/client/signals.h"
 
 static bool run(struct invocation *call, struct error *err)
@@ -16,10 +15,9 @@ static bool run(struct invocation *call, struct error *err)
         return false;
 
     OWNED_FD int signal_fd = signals_open(err);
-    OWNED(ids) struct ids ids = {0};
-    return signal_fd >= 0 &&
-           store_submit(call->store, submission, &(struct submit_options){.scope = call->envelope.scope}, &ids, err) &&
-           summary_follow_like_exec(call, &ids, true, signal_fd, err);
+    OWNED(receipt) struct receipt one = {0};
+    return signal_fd >= 0 && client_submit(&call->caller, submission, 0, &one, err) &&
+           summary_follow_like_exec(call, &one, true, signal_fd, err);
 }
 
 const struct command command_exec = {

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "batch/output/records.h"
+#include "batch/cli/command.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/units.h"
 #include "runtimes/images/catalog.h"

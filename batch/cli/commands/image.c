@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "batch/output/records.h"
+#include "batch/cli/command.h"
 #include "jobs/base/units.h"
 #include "runtimes/backends/docker/local_image.h"
 #include "runtimes/images/catalog.h"

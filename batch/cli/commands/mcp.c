@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include "batch/cli/command.h"
-#include "batch/client/request.h"
 #include "batch/mcp/helpers.h"
 #include "batch/mcp/installers.h"
 #include "batch/mcp/server.h"
@@ -41,7 +40,7 @@ static const char *first_folder(const struct strings *paths)
 static bool run(struct invocation *call, struct error *err)
 {
     if (flag_given(call, "helper"))
-        return helper_run(call, flag_text(call, "helper"), err);
+        return invocation_store(call, err) && helper_run(&call->caller, flag_text(call, "helper"), err);
 
     OWNED(strings) struct strings preload = {0};
     flag_list(call, "preload", &preload);

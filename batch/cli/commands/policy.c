@@ -1,4 +1,4 @@
-#include "batch/output/records.h"
+#include "batch/cli/command.h"
 #include "jobs/yaml/writer.h"
 #include "runtimes/seccomp/seccomp.h"
 

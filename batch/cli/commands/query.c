@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "batch/output/records.h"
+#include "batch/cli/command.h"
 
 static bool run(struct invocation *call, struct error *err)
 {

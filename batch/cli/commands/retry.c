@@ -2,14 +2,12 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "batch/cli/follow.h"
 #include "batch/cli/job_filter.h"
-#include "batch/client/follow.h"
 #include "batch/client/signals.h"
 #include "batch/output/job_record.h"
-#include "batch/output/records.h"
 #include "jobs/base/text.h"
 #include "store/queue/submit.h"
-#include "store/queue/watch.h"
 
 static bool choose(struct invocation *call, struct ids *ids, struct error *err)
 {
@@ -133,7 +131,7 @@ static bool run(struct invocation *call, struct error *err)
 {
     bool diff = flag_given(call, "diff"), wait = diff || flag_given(call, "wait");
     OWNED(ids) struct ids parents = {0};
-    OWNED(ids) struct ids ids = {0};
+    OWNED(receipt) struct receipt jobs = {0};
     if (!choose(call, &parents, err))
         return false;
     if (!parents.count) {
@@ -141,18 +139,17 @@ static bool run(struct invocation *call, struct error *err)
         return true;
     }
     OWNED_FD int signal_fd = wait ? signals_open(err) : -1;
-    if ((wait && signal_fd < 0) || !store_retry(call->store, &parents, &ids, err))
+    if ((wait && signal_fd < 0) || !client_retry(&call->caller, &parents, &jobs, err))
         return false;
-    struct tally tally = {0};
     if (wait) {
-        if (!follow_jobs(call, &ids, &(struct follow_options){.execute = true, .cancels = true, .signal_fd = signal_fd},
-                         &tally, err))
+        struct waiting waiting = {.execute = true, .stop_fd = signal_fd};
+        if (!follow_jobs(&(struct follower){.caller = &call->caller}, &jobs, &waiting, err))
             return false;
-        call->exit_code = tally_exit_code(&tally, ids.count);
+        call->exit_code = waiting_exit_code(&waiting, jobs.ids.count);
     }
     OWNED(records) struct records *records = records_new(call->format);
-    for (size_t i = 0; i < ids.count; i++) {
-        if (!(diff ? print_difference : print_id)(call, records, parents.items[i], ids.items[i], err))
+    for (size_t i = 0; i < jobs.ids.count; i++) {
+        if (!(diff ? print_difference : print_id)(call, records, parents.items[i], jobs.ids.items[i], err))
             return false;
     }
     return records_finish(records, err);

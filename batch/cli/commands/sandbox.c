@@ -1,20 +1,17 @@
-#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "batch/cli/adhoc.h"
 #include "batch/cli/artifact_export.h"
+#include "batch/cli/follow.h"
 #include "batch/cli/keeper_process.h"
 #include "batch/cli/summary.h"
-#include "batch/client/follow.h"
 #include "batch/client/kept.h"
 #include "batch/client/signals.h"
-#include "batch/output/records.h"
 #include "batch/worker/recovery.h"
 #include "jobs/base/clock.h"
 #include "store/blobs/content.h"
-#include "store/connection/bell.h"
 #include "store/queue/sandboxes.h"
 
 static bool read_id(struct invocation *call, const char *word, int64_t *id, struct error *err)
@@ -27,12 +24,12 @@ static bool read_id(struct invocation *call, const char *word, int64_t *id, stru
 /* Waits for a step that only moves files. Sets the exit code, and says why, unless it succeeded. */
 static bool await_quiet_step(struct invocation *call, int64_t job_id, struct error *err)
 {
-    struct tally tally;
+    struct waiting waiting = {.ids = &(struct ids){&job_id, 1}};
     OWNED(job_state) struct job_state job = {0};
-    if (!follow_jobs(call, &(struct ids){&job_id, 1}, &(struct follow_options){0}, &tally, err) ||
+    if (!follow_jobs(&(struct follower){.caller = &call->caller}, NULL, &waiting, err) ||
         !store_job_state(call->store, job_id, &job, err))
         return false;
-    call->exit_code = tally_exit_code(&tally, 1);
+    call->exit_code = waiting_exit_code(&waiting, 1);
     if (call->exit_code)
         summary_notice(&job);
     return true;
@@ -64,7 +61,8 @@ static bool open_sandbox(struct invocation *call, struct error *err)
     int64_t idle_ms = 15 * MINUTE_MS, id, job_id;
     OWNED(adhoc) struct adhoc job = {0};
     if (!flag_duration(call, "idle", &idle_ms, err) || !adhoc_read(call, NULL, &job, err) ||
-        !keeper_process_start(call, &job, idle_ms, &id, &job_id, err) || !await_quiet_step(call, job_id, err))
+        !keeper_process_start(call, &job, idle_ms, &id, &job_id, err) || !invocation_store(call, err) ||
+        !await_quiet_step(call, job_id, err))
         return false;
     if (call->exit_code)
         return true;
@@ -77,16 +75,17 @@ static bool open_sandbox(struct invocation *call, struct error *err)
 static bool exec_step(struct invocation *call, struct error *err)
 {
     call->exit_code = EXEC_EXIT_BROKEN;
-    int64_t id, job_id;
+    int64_t id;
+    OWNED(receipt) struct receipt one = {0};
     OWNED(adhoc) struct adhoc job = {0};
     if (!read_id(call, call->arguments.items[0], &id, err) || !adhoc_read(call, call->arguments.items + 1, &job, err))
         return false;
     struct request step = {
         .step = STEP_COMMAND, .attachments = job.attachments, .attachment_count = job.attachment_count};
-    if (!kept_submit(call->config, call->store, id, job.manifest, step, &job_id, err))
+    if (!kept_submit(&call->caller, id, job.manifest, step, &one, err))
         return false;
     OWNED_FD int signal_fd = signals_open(err);
-    return signal_fd >= 0 && summary_follow_like_exec(call, &(struct ids){&job_id, 1}, false, signal_fd, err);
+    return signal_fd >= 0 && summary_follow_like_exec(call, &one, false, signal_fd, err);
 }
 
 static bool put(struct invocation *call, struct error *err)
@@ -100,11 +99,12 @@ static bool put(struct invocation *call, struct error *err)
                                        : NULL;
     struct attachment file = {ATTACH_CODE, kept_relative_path(in_folder ? in_folder : target),
                               from_stdin ? NULL : source, .fd = STDIN_FILENO};
-    int64_t id, job_id;
+    int64_t id;
+    OWNED(receipt) struct receipt one = {0};
     return read_id(call, call->arguments.items[0], &id, err) &&
-           kept_submit(call->config, call->store, id, NULL,
-                       (struct request){.step = STEP_PUT, .attachments = &file, .attachment_count = 1}, &job_id, err) &&
-           await_quiet_step(call, job_id, err);
+           kept_submit(&call->caller, id, NULL,
+                       (struct request){.step = STEP_PUT, .attachments = &file, .attachment_count = 1}, &one, err) &&
+           await_quiet_step(call, one.ids.items[0], err);
 }
 
 /* The files are the step's artifacts, but the user asked for a path, so the messages name that. */
@@ -122,14 +122,14 @@ static bool export_files(struct store *store, int64_t job_id, const char *path, 
 
 static bool get(struct invocation *call, struct error *err)
 {
-    int64_t id, job_id;
+    int64_t id;
+    OWNED(receipt) struct receipt one = {0};
     const char *path = call->arguments.items[1], *folder = flag_text(call, "output");
     if (!read_id(call, call->arguments.items[0], &id, err) ||
-        !kept_submit(call->config, call->store, id, NULL, (struct request){.step = STEP_GET, .step_path = path},
-                     &job_id, err) ||
-        !await_quiet_step(call, job_id, err))
+        !kept_submit(&call->caller, id, NULL, (struct request){.step = STEP_GET, .step_path = path}, &one, err) ||
+        !await_quiet_step(call, one.ids.items[0], err))
         return false;
-    return call->exit_code || export_files(call->store, job_id, path, folder, err);
+    return call->exit_code || export_files(call->store, one.ids.items[0], path, folder, err);
 }
 
 static bool list(struct invocation *call, struct error *err)
@@ -144,28 +144,11 @@ static bool list(struct invocation *call, struct error *err)
            print_sandboxes(call, &ids, err);
 }
 
-static bool await_closed(struct invocation *call, struct bell *bell, int64_t id, struct error *err)
-{
-    for (bool others;;) {
-        OWNED(kept_sandbox) struct kept_sandbox kept = {0};
-        if (!recover(call->config, call->store, NULL, &others, err) || !store_sandbox_get(call->store, id, &kept, err))
-            return false;
-        if (kept.state == KEPT_CLOSED)
-            return true;
-        poll(&(struct pollfd){bell_fd(bell), POLLIN, 0}, 1, 200);
-        bell_clear(bell);
-    }
-}
-
 static bool close_sandboxes(struct invocation *call, struct error *err)
 {
-    OWNED(bell) struct bell *bell = bell_listen(call->config->home, BELL_RESULT, err);
-    if (!bell)
-        return false;
     for (size_t i = 0; i < call->arguments.count; i++) {
         int64_t id;
-        if (!read_id(call, call->arguments.items[i], &id, err) ||
-            !store_sandbox_request_close(call->store, id, "it was closed", err) || !await_closed(call, bell, id, err))
+        if (!read_id(call, call->arguments.items[i], &id, err) || !kept_close(&call->caller, id, "it was closed", err))
             return false;
     }
     return true;

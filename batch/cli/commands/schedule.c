@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "batch/output/records.h"
+#include "batch/cli/command.h"
 #include "batch/worker/scheduler.h"
 #include "jobs/base/files.h"
 

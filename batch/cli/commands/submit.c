@@ -1,9 +1,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "batch/output/records.h"
-#include "store/queue/submit.h"
-#include "store/queue/watch.h"
+#include "batch/cli/command.h"
 
 /* A job may be refused or held from the start, and an id alone would not tell. */
 static bool report(struct invocation *call, struct records *records, int64_t id, bool explain, struct error *err)
@@ -26,14 +24,13 @@ static bool run(struct invocation *call, struct error *err)
 {
     enum { EXPLAINED_MAX = 20 };
     OWNED(submission) struct submission *submission = invocation_submission(call, err);
-    OWNED(ids) struct ids ids = {0};
-    if (!submission || !invocation_store(call, err) ||
-        !store_submit(call->store, submission, &(struct submit_options){.scope = call->envelope.scope}, &ids, err))
+    OWNED(receipt) struct receipt jobs = {0};
+    if (!submission || !invocation_store(call, err) || !client_submit(&call->caller, submission, 0, &jobs, err))
         return false;
     OWNED(records) struct records *records = records_new(call->format);
-    for (size_t i = 0; i < ids.count; i++) {
-        if (!report(call, records, ids.items[i], i < EXPLAINED_MAX, err))
-            return error_wrap(err, "the jobs are queued (the first is %" PRId64 ")", ids.items[0]);
+    for (size_t i = 0; i < jobs.ids.count; i++) {
+        if (!report(call, records, jobs.ids.items[i], i < EXPLAINED_MAX, err))
+            return error_wrap(err, "the jobs are queued (the first is %" PRId64 ")", jobs.ids.items[0]);
     }
     return records_finish(records, err) || error_wrap(err, "the jobs are queued");
 }

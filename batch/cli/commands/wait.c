@@ -1,20 +1,20 @@
+#include "batch/cli/follow.h"
 #include "batch/cli/summary.h"
-#include "batch/client/follow.h"
+#include "jobs/base/clock.h"
 
 static bool run(struct invocation *call, struct error *err)
 {
-    struct follow_options options = {.quiet = flag_given(call, "quiet")};
+    struct follower follower = {.caller = &call->caller, .quiet = flag_given(call, "quiet")};
     OWNED(ids) struct ids ids = {0};
-    struct tally tally;
-    if (!flag_duration(call, "timeout", &options.timeout_ms, err) || !invocation_ids(call, &ids, err))
+    int64_t timeout_ms = -1;
+    if (!flag_duration(call, "timeout", &timeout_ms, err) || !invocation_ids(call, &ids, err))
         return false;
-    if (flag_given(call, "timeout"))
-        options.timeout_ms = max64(options.timeout_ms, 1);
-    if (!follow_jobs(call, &ids, &options, &tally, err) || !summary_print(call, &ids, options.quiet, err))
+    struct waiting waiting = {.ids = &ids, .deadline_ms = timeout_ms < 0 ? 0 : clock_steady_ms() + timeout_ms};
+    if (!follow_jobs(&follower, NULL, &waiting, err) || !summary_print(call, &ids, follower.quiet, err))
         return false;
-    if (tally.unfinished)
+    if (waiting.ended < ids.count)
         notice("gave up waiting; the jobs go on");
-    call->exit_code = tally_exit_code(&tally, ids.count);
+    call->exit_code = waiting_exit_code(&waiting, ids.count);
     return true;
 }
 

@@ -9,8 +9,6 @@
 #include "batch/mcp/tools/tools.h"
 #include "batch/output/job_record.h"
 #include "jobs/base/clock.h"
-#include "store/queue/queue.h"
-#include "store/queue/submit.h"
 
 #define CANCEL_WAIT_MS (10 * SECOND_MS)
 
@@ -42,27 +40,23 @@ static bool fail_for_obstacle(struct call *call, const struct ids *ids, struct e
     return !stuck.count || (store_job_state(store, stuck.items[0], &job, err) && remedy_add(call, &job, NULL, err));
 }
 
-static bool submit(struct call *call, struct ids *ids, struct error *err)
+static bool submit(struct call *call, struct receipt *jobs, struct error *err)
 {
     const struct mcp_settings *settings = call->settings;
     const json_t *manifest = json_object_get(call->arguments, "manifest");
     OWNED_MEMORY char *json = json_is_string(manifest) ? NULL : json_compact(manifest);
     OWNED(submission) struct submission *submission = submission_new(&settings->envelope);
-    if (!submission_add_text(submission, "manifest", settings->folder, json ? json : json_string_value(manifest),
-                             json ? strlen(json) : json_string_length(manifest), err) ||
-        !submission_finish(submission, err))
-        return false;
-    if (submission_timetable(submission, NULL))
-        return error_invalid(err, "only the operator can add a schedule; remove the key \"schedule\"");
-    return store_submit(call->engine->store, submission, &(struct submit_options){.scope = settings->envelope.scope},
-                        ids, err);
+    return submission_add_text(submission, "manifest", settings->folder, json ? json : json_string_value(manifest),
+                               json ? strlen(json) : json_string_length(manifest), err) &&
+           submission_finish(submission, err) && client_submit(&call->engine->caller, submission, 0, jobs, err);
 }
 
 bool tool_submit_job(struct call *call, struct error *err)
 {
-    OWNED(ids) struct ids ids = {0};
-    if (!submit(call, &ids, err))
+    OWNED(receipt) struct receipt jobs = {0};
+    if (!submit(call, &jobs, err))
         return false;
+    const struct ids ids = jobs.ids;
     struct answer *answer = &call->answer;
     answer_set(answer, "job_id", json_integer(ids.items[0]));
     answer_set(answer, "count", json_integer((json_int_t)ids.count));
@@ -91,14 +85,14 @@ bool tool_get_job(struct call *call, struct error *err)
 
 bool tool_list_jobs(struct call *call, struct error *err)
 {
-    struct job_filter filter = {.scope = call->settings->envelope.scope, .name = call_text(call, "name", NULL)};
+    struct job_filter filter = {.name = call_text(call, "name", NULL)};
     enum status status;
     if (status_parse(call_text(call, "status", ""), &status))
         filter.statuses = 1U << status;
     size_t offset = (size_t)call_integer(call, "offset", 0), limit = (size_t)call_integer(call, "limit", 20), listed;
     OWNED(ids) struct ids found = {0};
     if (!engine_attend_queue(call->engine, err) ||
-        !store_find_jobs(call->engine->store, &filter, (int64_t)(offset + limit + 1), &found, err))
+        !client_find(&call->engine->caller, filter, (int64_t)(offset + limit + 1), &found, err))
         return false;
     OWNED(ids) struct ids page = {0};
     for (size_t i = offset; i < found.count && page.count < limit; i++)
@@ -118,8 +112,7 @@ bool tool_cancel_job(struct call *call, struct error *err)
 {
     int64_t id;
     OWNED(job_state) struct job_state job = {0};
-    if (!call_job_id(call, &id, err) ||
-        !store_cancel(call->engine->store, &(struct ids){&id, 1}, "an MCP client called cancel_job", err) ||
+    if (!call_job_id(call, &id, err) || !client_cancel(&call->engine->caller, &(struct ids){&id, 1}, NULL, err) ||
         !call_wait(call, id, WAIT_FOR_OTHER, CANCEL_WAIT_MS, &job, err))
         return false;
     answer_set(&call->answer, "job_id", json_integer(id));

@@ -1,0 +1,126 @@
+#include "batch/cli/follow.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "batch/worker/presence.h"
+#include "jobs/base/clock.h"
+
+#define OUTPUT_EVERY_MS 40
+#define PROGRESS_EVERY_MS 200
+
+void follow_end_line(struct follower *follower)
+{
+    if (follower->mid_line)
+        fputc('\n', stderr);
+    follower->mid_line = false;
+}
+
+static bool show(struct follower *follower, size_t stream, const struct buffer *text, struct error *err)
+{
+    follower->shown_bytes[stream] += (int64_t)text->size;
+    if (stream && text->size)
+        follower->mid_line = text->data[text->size - 1] != '\n';
+    /* A reader that has left, as in `run job.yaml | head`, does not end the job. */
+    return write_all(stream ? STDERR_FILENO : STDOUT_FILENO, text->data, text->size) || errno == EPIPE ||
+           error_errno(err, "cannot write the job's output");
+}
+
+bool follow_output(struct follower *follower, const struct job_state *job, struct error *err)
+{
+    follower->attempt = max64(follower->attempt, 1);
+    while (follower->attempt + follower->attempt_shown <= job->attempt) {
+        if (follower->attempt_shown) {
+            follow_end_line(follower);
+            follower->shown_bytes[0] = follower->shown_bytes[1] = 0;
+            notice("job %lld starts attempt %lld", (long long)job->id, (long long)++follower->attempt);
+        }
+        OWNED(outputs) struct outputs new = {0};
+        if (!client_output(follower->caller, job, follower->attempt, follower->shown_bytes, &new, err) ||
+            !show(follower, 0, &new.both[0], err) || !show(follower, 1, &new.both[1], err))
+            return false;
+        if (!(follower->attempt_shown = new.ended))
+            break;
+    }
+    return true;
+}
+
+static void explain_retry(struct follower *follower, const struct job_state *job)
+{
+    if (job->attempt == follower->retried_attempt || !same_text(job->reason_code, reason_name(REASON_WAITING_TO_RETRY)))
+        return;
+    follower->retried_attempt = job->attempt;
+    follow_end_line(follower);
+    notice("job %lld: %s", (long long)job->id, job->reason);
+}
+
+static void explain_wait(struct follower *follower, const struct waiting *waiting, const struct job_state *job)
+{
+    bool unattended = !waiting->execute && clock_steady_ms() > follower->began_ms + 2 * SECOND_MS &&
+                      same_text(job->reason_code, reason_name(REASON_WAITING_FOR_WORKER)) &&
+                      !presence_found(follower->caller->client->config->home);
+    follower->wait_explained = unattended || job->status == STATUS_HELD;
+    if (unattended)
+        notice("job %lld is queued and no worker is running; start one with `sandbatch work`", (long long)job->id);
+    else if (job->status == STATUS_HELD)
+        notice("job %lld awaits approval: see `sandbatch show %lld`, then approve or reject it", (long long)job->id,
+               (long long)job->id);
+}
+
+static bool show_progress(struct follower *follower, struct waiting *waiting, struct error *err)
+{
+    const int64_t start_ms = clock_steady_ms();
+    if (start_ms >= follower->progress_at_ms) {
+        size_t done = waiting->ended, succeeded = waiting->by_status[STATUS_SUCCEEDED], running = 0;
+        for (size_t i = waiting->ended; i < waiting->ids->count; i++) {
+            OWNED(job_state) struct job_state job = {0};
+            if (!store_job_state(follower->caller->client->store, waiting->ids->items[i], &job, err))
+                return false;
+            done += status_is_final(job.status);
+            succeeded += job.status == STATUS_SUCCEEDED;
+            running += job.status == STATUS_RUNNING;
+        }
+        fprintf(stderr, "\r\033[K%zu/%zu done, %zu running, %zu did not succeed, %llds\r", done, waiting->ids->count,
+                running, done - succeeded, (long long)((start_ms - follower->began_ms) / SECOND_MS));
+        follower->progress_at_ms = start_ms + max64(PROGRESS_EVERY_MS, 20 * (clock_steady_ms() - start_ms));
+    }
+    waiting->look_at_ms = min64(waiting->look_at_ms, follower->progress_at_ms);
+    return true;
+}
+
+static bool watch(struct waiting *waiting, const struct job_state *job, struct error *err)
+{
+    struct follower *follower = waiting->context;
+    if (follower->streams) {
+        if (!follow_output(follower, job, err))
+            return false;
+        explain_retry(follower, job);
+        if (job->status == STATUS_RUNNING)
+            waiting->look_at_ms = clock_steady_ms() + OUTPUT_EVERY_MS;
+    }
+    if (follower->quiet || status_is_final(job->status))
+        return true;
+    if (!follower->wait_explained)
+        explain_wait(follower, waiting, job);
+    return waiting->ids->count == 1 || !isatty(STDERR_FILENO) || show_progress(follower, waiting, err);
+}
+
+bool follow_jobs(struct follower *follower, const struct receipt *receipt, struct waiting *waiting, struct error *err)
+{
+    follower->began_ms = clock_steady_ms();
+    waiting->watch = watch;
+    waiting->context = follower;
+    bool waited = receipt ? client_see_through(follower->caller, receipt, waiting, err)
+                          : client_wait(follower->caller, waiting, err);
+    if (follower->progress_at_ms)
+        fputs("\r\033[K", stderr);
+    return waited;
+}
+
+int waiting_exit_code(const struct waiting *waiting, size_t count)
+{
+    if (waiting->by_status[STATUS_ERROR])
+        return EXIT_BROKEN;
+    return waiting->by_status[STATUS_SUCCEEDED] == count ? EXIT_ALL_SUCCEEDED : EXIT_JOB_FAILED;
+}

@@ -1,0 +1,31 @@
+/* What a command shows while it waits: one job's output, the progress of several, and why a job does not start. */
+#pragma once
+
+#include "batch/cli/command.h"
+#include "batch/client/wait.h"
+
+/* Starts with only the first three set. */
+struct follower {
+    const struct caller *caller;
+    bool streams; /* the job's output goes to our stdout and stderr */
+    bool quiet;   /* no progress, and no word on why a job waits */
+
+    int64_t attempt; /* the one being shown; may be set to the first to show */
+    int64_t shown_bytes[2];
+    bool attempt_shown;
+    bool mid_line;           /* stderr's last line has no end yet */
+    int64_t retried_attempt; /* the last one whose retry was explained */
+    bool wait_explained;
+    int64_t began_ms;
+    int64_t progress_at_ms; /* 0 until it has been shown */
+};
+
+/* Waits as client_see_through does or, with no receipt, as client_wait. */
+MUST_CHECK bool follow_jobs(struct follower *follower, const struct receipt *receipt, struct waiting *waiting,
+                            struct error *err);
+/* Shows whatever output is new, given the job's present state. */
+MUST_CHECK bool follow_output(struct follower *follower, const struct job_state *job, struct error *err);
+/* Before a notice: ends a line that the job left open on stderr. */
+void follow_end_line(struct follower *follower);
+/* The contract's code: 0 if all `count` jobs succeeded, 3 if sandbatch or the runtime failed one, else 1. */
+int waiting_exit_code(const struct waiting *waiting, size_t count);

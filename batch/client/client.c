@@ -1,0 +1,186 @@
+#include "batch/client/client.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "batch/output/notice.h"
+#include "batch/worker/presence.h"
+#include "jobs/base/thread.h"
+#include "store/queue/outbox.h"
+#include "store/queue/queue.h"
+#include "store/queue/submit.h"
+
+bool worker_has_ended(const struct worker *worker)
+{
+    return poll(&(struct pollfd){worker_ended_fd(worker), POLLIN, 0}, 1, 0) > 0;
+}
+
+bool client_open(struct client *client, struct error *err)
+{
+    LOCKED(&client->lock);
+    if (!client->store && (client->store = store_open(client->config->home, err)) && client->config->on_finish.count)
+        store_outbox_enable(client->store);
+    return client->store != NULL;
+}
+
+bool client_stop(struct client *client, enum worker_stop stop, struct error *err)
+{
+    OWNED(worker) struct worker *worker = TAKE(client->worker);
+    if (worker)
+        worker_ask(worker, stop);
+    return !worker || worker_wait(worker, err);
+}
+
+bool client_check_worker(struct client *client, bool *working, struct error *err)
+{
+    LOCKED(&client->lock);
+    *working = client->worker && !worker_has_ended(client->worker);
+    return *working || client_stop(client, WORKER_FINISH, err);
+}
+
+bool client_work(struct client *client, const struct ids *ids, struct error *err)
+{
+    bool working;
+    if (!client_check_worker(client, &working, err))
+        notice("%s", err->message);
+    LOCKED(&client->lock);
+    if (!store_focus(client->store, ids, err))
+        return false;
+    if (client->worker) {
+        worker_wake(client->worker);
+        return true;
+    }
+    client->options.role = WORKER_FOCUSED;
+    OWNED(worker) struct worker *worker = worker_new(client->config, client->store, &client->options, err);
+    return worker && worker_start(worker, err) && (client->worker = TAKE(worker));
+}
+
+void client_cleanup(struct client *client)
+{
+    worker_cleanup(&client->worker);
+    store_cleanup(&client->store);
+}
+
+struct submission *request_prepare(const struct envelope *envelope, const json_t *manifest, struct request request,
+                                   struct error *err)
+{
+    OWNED_MEMORY char *text = json_compact(manifest);
+    request.manifest = text;
+    OWNED(submission) struct submission *submission = submission_new(envelope);
+    return submission_add_request(submission, &request, err) && submission_finish(submission, err) ? TAKE(submission)
+                                                                                                   : NULL;
+}
+
+void receipt_cleanup(struct receipt *receipt)
+{
+    ids_cleanup(&receipt->ids);
+    ids_cleanup(&receipt->created);
+}
+
+bool client_submit(const struct caller *caller, const struct submission *submission, int64_t sandbox,
+                   struct receipt *out, struct error *err)
+{
+    if (caller->confined && submission_timetable(submission, NULL))
+        return error_invalid(err, "only the operator can add a schedule; remove the key \"schedule\"");
+    const struct submit_options options = {
+        .scope = caller->envelope->scope, .sandbox = sandbox, .created = &out->created};
+    return store_submit(caller->client->store, submission, &options, &out->ids, err);
+}
+
+bool client_retry(const struct caller *caller, const struct ids *ids, struct receipt *out, struct error *err)
+{
+    size_t first = out->ids.count;
+    if (!client_check_ids(caller, ids, err) || !store_retry(caller->client->store, ids, &out->ids, err))
+        return false;
+    for (size_t i = first; i < out->ids.count; i++)
+        ids_add(&out->created, out->ids.items[i]);
+    return true;
+}
+
+bool client_find(const struct caller *caller, struct job_filter filter, int64_t limit, struct ids *out,
+                 struct error *err)
+{
+    if (caller->confined)
+        filter.scope = caller->envelope->scope ? caller->envelope->scope : "";
+    return store_find_jobs(caller->client->store, &filter, limit, out, err);
+}
+
+bool client_check_ids(const struct caller *caller, const struct ids *ids, struct error *err)
+{
+    OWNED(ids) struct ids seen = {0};
+    if (ids->count && !client_find(caller, (struct job_filter){.ids = ids}, 0, &seen, err))
+        return false;
+    ids_sort(&seen);
+    for (const int64_t *id = ids->items; id < ids->items + ids->count; id++) {
+        if (ids_contain(&seen, *id))
+            continue;
+        if (caller->confined)
+            return error_as(err, CODE_NOT_FOUND, "there is no job %" PRId64 " in this scope", *id);
+        if (!store_check_id(caller->client->store, *id, err))
+            return false;
+    }
+    return true;
+}
+
+void outputs_cleanup(struct outputs *outputs)
+{
+    buffer_cleanup(&outputs->both[0]);
+    buffer_cleanup(&outputs->both[1]);
+}
+
+bool client_output(const struct caller *caller, const struct job_state *job, int64_t attempt,
+                   const int64_t skip_bytes[2], struct outputs *out, struct error *err)
+{
+    const struct client *client = caller->client;
+    struct buffer *streams = out->both;
+    if (attempt && !store_attempt_output(client->store, job->id, attempt, &streams[0], &streams[1], &out->ended, err))
+        return false;
+    for (size_t i = 0; i < 2; i++) {
+        if (out->ended) {
+            buffer_consume(&streams[i], (size_t)min64(skip_bytes[i], (int64_t)streams[i].size));
+        } else if (job->owner) {
+            OWNED_MEMORY char *path = presence_live_path(client->config->home, job->owner, job->id, attempt, i);
+            OWNED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+            if (fd >= 0 && lseek(fd, skip_bytes[i], SEEK_SET) >= 0 && !fd_stream(fd, sink_to_buffer, &streams[i], err))
+                return false;
+        }
+    }
+    return true;
+}
+
+static char *name_of(const struct caller *caller)
+{
+    if (caller->who)
+        return xstrdup(caller->who);
+    char room[4096];
+    struct passwd entry, *found = NULL;
+    if (getpwuid_r(getuid(), &entry, room, sizeof(room), &found) != 0 || !found)
+        return xasprintf("uid %u", (unsigned)getuid());
+    const char *sudo_user = getenv("SUDO_USER");
+    if (sudo_user && *sudo_user && !same_text(sudo_user, found->pw_name))
+        return xasprintf("%s (sudo from %s)", found->pw_name, sudo_user);
+    return xstrdup(found->pw_name);
+}
+
+bool client_cancel(const struct caller *caller, const struct ids *ids, const char *why, struct error *err)
+{
+    OWNED_MEMORY char *who = name_of(caller);
+    OWNED_MEMORY char *reason = xasprintf("cancelled by %s%s%s", who, why ? ": " : "", why ? why : "");
+    return client_check_ids(caller, ids, err) && store_cancel(caller->client->store, ids, reason, err);
+}
+
+bool client_review(const struct caller *caller, const struct ids *ids, bool approved, const char *why,
+                   struct error *err)
+{
+    OWNED_MEMORY char *who = name_of(caller);
+    return client_check_ids(caller, ids, err) && store_review(caller->client->store, ids, approved, who, why, err);
+}
+
+bool client_withdraw(const struct caller *caller, const struct receipt *receipt, const char *reason, struct error *err)
+{
+    return !receipt->created.count || store_cancel(caller->client->store, &receipt->created, reason, err);
+}

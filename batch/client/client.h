@@ -1,0 +1,84 @@
+/* The layer behind every front door. A command, an MCP server and a token differ only in their caller: they parse, ask
+ * here, and print. Safe from several threads, except for client_stop and client_cleanup. */
+#pragma once
+
+#include <pthread.h>
+
+#include "batch/worker/worker.h"
+#include "store/queue/watch.h"
+#include "store/results/results.h"
+
+/* A connection to the store, and a worker for the jobs that this process runs itself. Starts with only `config` and,
+ * if the defaults will not do, `options` set. */
+struct client {
+    const struct config *config;
+    struct worker_options options;
+    struct store *store; /* after client_open */
+    pthread_mutex_t lock;
+    struct worker *worker;
+};
+
+/* Whether a worker has stopped by itself. */
+bool worker_has_ended(const struct worker *worker);
+
+/* Does nothing if it is open. */
+MUST_CHECK bool client_open(struct client *client, struct error *err);
+/* Has the client's own worker run these jobs and all that they need. */
+MUST_CHECK bool client_work(struct client *client, const struct ids *ids, struct error *err);
+/* Sets *working to whether it has a worker. False, once, after that has given up, as on a full disk. */
+MUST_CHECK bool client_check_worker(struct client *client, bool *working, struct error *err);
+/* Ends the worker, if there is one, and waits until its sandboxes are gone. */
+MUST_CHECK bool client_stop(struct client *client, enum worker_stop stop, struct error *err);
+/* Interrupts the worker, and closes the store. */
+void client_cleanup(struct client *client);
+
+/* Who acts, and within which bounds. Borrowed throughout. */
+struct caller {
+    struct client *client;           /* open */
+    const struct envelope *envelope; /* its scope, what is pinned, and the paths that it may read */
+    const char *who;                 /* for the record; NULL for this process's user */
+    bool confined;                   /* to it, nothing exists outside its scope */
+};
+
+/* A job that a command or a tool made up. `request` may leave `manifest` NULL: it is taken from the JSON. */
+struct submission *request_prepare(const struct envelope *envelope, const json_t *manifest, struct request request,
+                                   struct error *err);
+
+/* What a submission gave. Starts as {0}. */
+struct receipt {
+    struct ids ids;     /* one for each job, in order */
+    struct ids created; /* without those that a `key` stood for already */
+};
+
+void receipt_cleanup(struct receipt *receipt);
+
+/* All or nothing. They append to the receipt. `sandbox` is the kept sandbox whose step this is, or 0. */
+MUST_CHECK bool client_submit(const struct caller *caller, const struct submission *submission, int64_t sandbox,
+                              struct receipt *out, struct error *err);
+MUST_CHECK bool client_retry(const struct caller *caller, const struct ids *ids, struct receipt *out,
+                             struct error *err);
+
+/* As store_find_jobs, among the jobs that the caller may see. */
+MUST_CHECK bool client_find(const struct caller *caller, struct job_filter filter, int64_t limit, struct ids *out,
+                            struct error *err);
+/* An ERROR_INVALID unless each job exists and the caller may see it. It does not tell which of the two. */
+MUST_CHECK bool client_check_ids(const struct caller *caller, const struct ids *ids, struct error *err);
+
+/* An attempt's stdout and stderr. Starts as {0}. */
+struct outputs {
+    struct buffer both[2];
+    bool ended; /* until then they are only the head of what it has printed so far */
+};
+
+void outputs_cleanup(struct outputs *outputs);
+/* Leaves out the first `skip_bytes` of each stream. A job that has not run, with attempt 0, has printed nothing. */
+MUST_CHECK bool client_output(const struct caller *caller, const struct job_state *job, int64_t attempt,
+                              const int64_t skip_bytes[2], struct outputs *out, struct error *err);
+
+/* Both record who did it, and `why`, which may be NULL. */
+MUST_CHECK bool client_cancel(const struct caller *caller, const struct ids *ids, const char *why, struct error *err);
+MUST_CHECK bool client_review(const struct caller *caller, const struct ids *ids, bool approved, const char *why,
+                              struct error *err);
+/* For a caller that goes away: cancels the jobs that it created, and no others. `reason` is recorded as it is. */
+MUST_CHECK bool client_withdraw(const struct caller *caller, const struct receipt *receipt, const char *reason,
+                                struct error *err);
