@@ -1,4 +1,4 @@
-pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET GLOBAL libseccomp)
+pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET GLOBAL libseccomp>=2.5)
 
 # guest/, gateway/ and docker_guard/ are programs of their own.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)

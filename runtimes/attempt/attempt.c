@@ -266,6 +266,7 @@ static void judge(struct run *run)
     run->seen.last_error_line = error_line;
 
     bool intact = run->seen.end == RELAY_OPEN;
+    run->box->process_peak_bytes = fields_number(&run->report, "process_peak_bytes", 0);
     struct evidence evidence = sandbox_observe(run->box, !intact || (run->seen.exit_code != 0 && !run->seen.stopped));
     evidence.oom_kills = max64(evidence.oom_kills - max64(before->oom_kills, 0), run->out_of_memory);
     verdict_judge(&run->seen, &evidence, run->attempt->spec, run->attempt->policy, out);

@@ -12,6 +12,10 @@ enum { CHANNEL_VERSION = 2 };
 
 enum { FRAME_HEADER_BYTES = 8, FRAME_PAYLOAD_MAX = 128 * 1024 };
 
+/* With this argument the guest has no channel. It prints its kernel's release, or that word under gVisor, and ends. */
+#define GUEST_KERNEL_ARGUMENT "kernel"
+#define GUEST_KERNEL_GVISOR "gVisor"
+
 /* "Fields" are NAME=value strings, each ended by a NUL. */
 enum frame_type {
     /* Host to guest. */

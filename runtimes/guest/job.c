@@ -25,6 +25,7 @@ struct running {
     bool ended;
     int wait_status;
     bool stopped;
+    int64_t process_peak_bytes;
     int64_t deadline_ms; /* steady. The host keeps one too, but the host may be suspended. */
 };
 
@@ -46,7 +47,9 @@ static void reap(struct running *run)
     while (read(run->guest->reaping_fd, &notice, sizeof(notice)) > 0)
         continue;
     int status;
-    for (pid_t pid; !run->ended && (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+    struct rusage usage;
+    for (pid_t pid; !run->ended && (pid = wait4(-1, &status, WNOHANG | __WALL, &usage)) > 0;) {
+        run->process_peak_bytes = max64(run->process_peak_bytes, (int64_t)usage.ru_maxrss * 1024);
         run->ended = pid == run->child.pid;
         run->wait_status = status;
     }
@@ -184,6 +187,7 @@ static bool run_command(struct guest *guest, const struct buffer *job, struct bu
         fields_add(report, "code", "%d", WEXITSTATUS(run.wait_status));
     if (!run.ended || run.wait_status)
         note_full_mounts(guest, report);
+    fields_add(report, "process_peak_bytes", "%" PRId64, run.process_peak_bytes);
     fields_add(report, "cpu_ms", "%" PRId64, max64(children_cpu_ms() - cpu_before_ms, 0));
     return supervised;
 }

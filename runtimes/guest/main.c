@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "runtimes/guest/guest.h"
@@ -110,10 +111,20 @@ static bool obey(struct guest *guest, const struct frame *frame, struct buffer *
     }
 }
 
+static int print_kernel(void)
+{
+    struct utsname kernel = {0};
+    uname(&kernel);
+    const char *name = kernel_is_gvisor() ? GUEST_KERNEL_GVISOR : kernel.release;
+    return !write_all(STDOUT_FILENO, name, strlen(name));
+}
+
 int main(int argc, char **argv)
 {
     if (argc == 2 && same_text(argv[1], POD_INSTALL_ARGUMENT))
         return pod_install();
+    if (argc == 2 && same_text(argv[1], GUEST_KERNEL_ARGUMENT))
+        return print_kernel();
 
     struct guest guest = {.channel = {.in_fd = STDIN_FILENO, .out_fd = STDOUT_FILENO}, .waiting = NO_CHILD};
     struct buffer fields = {0};

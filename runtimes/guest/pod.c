@@ -43,7 +43,7 @@ int pod_install(void)
     return 1;
 }
 
-static bool kernel_is_gvisor(void)
+bool kernel_is_gvisor(void)
 {
     char log[256] = "";
     return klogctl(SYSLOG_READ_ALL, log, sizeof(log) - 1) > 0 && strstr(log, "Starting gVisor");

@@ -24,6 +24,7 @@ struct pod_wishes {
 
 /* pod.c: all that the init container does. Returns its exit code. */
 int pod_install(void);
+bool kernel_is_gvisor(void);
 /* Takes FRAME_POD, holds what it can, and answers. From then on, all that the guest sends is encrypted. */
 bool pod_enter(struct guest *guest, struct error *err);
 /* How often the kernel has killed in the container's memory cgroup. 0 outside a pod, or where it cannot be seen. */

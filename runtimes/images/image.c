@@ -20,8 +20,11 @@ static bool refuse_missing(const struct config *config, const char *name, struct
     suggestion_offer(&nearest, IMAGE_HOST);
     for (size_t i = 0; i < json_array_size(records); i++)
         suggestion_offer(&nearest, json_text_at(json_array_get(records, i), "name"));
-    OWNED_MEMORY char *remedy = nearest.best ? xasprintf("did you mean \"%s\"?", nearest.best)
-                                             : xstrdup("`sandbatch image import` or `image pull` adds an image");
+    OWNED_MEMORY char *remedy = nearest.best
+                                    ? xasprintf("did you mean \"%s\"?", nearest.best)
+                                    : xasprintf("`sandbatch image import` or `image pull` adds an image; if Docker has "
+                                                "it, run `sandbatch image import %s docker-daemon:%s`",
+                                                name, name);
     error_format(err, cause.kind, 0, "the image \"%s\" is not here, and %.1500s; %s", name, cause.message, remedy);
     return false;
 }

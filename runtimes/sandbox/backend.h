@@ -80,6 +80,9 @@ struct sandbox {
     enum reason failure;        /* when `start` fails for a more exact reason than start_failed */
     void *state;                /* the back end's own */
 
+    /* Set before `observe`: the most memory that one process of the last job had, by the guest's word. */
+    int64_t process_peak_bytes;
+
     /* Not for back ends. */
     struct channel channel;
     struct strings env; /* what every job in it starts from */
@@ -115,6 +118,9 @@ struct survey {
 struct backend {
     const char *name;
     bool local_images; /* it runs images from the home folder */
+    /* Optional. Called before a local image is opened, to bring in the runtime's own of that name. */
+    bool (*refresh_image)(const struct config *config, const char *name, const struct policy *policy,
+                          const struct progress *progress, struct error *err);
     /* Calls sandbox_spawn. After a failure `destroy` is still called. */
     bool (*start)(struct sandbox *box, struct error *err);
     /* Optional. Called once the guest has answered, with the fields of its READY frame; false refuses the sandbox. */

@@ -350,6 +350,9 @@ static bool open_image(const struct pool *pool, struct profile *profile, int sto
 {
     struct progress progress = pool->worker->progress;
     progress.stop_fd = stop_fd < 0 ? NULL : &stop_fd;
+    if (profile->backend->refresh_image &&
+        !profile->backend->refresh_image(pool->worker->config, profile->image, profile->policy, &progress, err))
+        return false;
     const struct image *image = profile->opened_image =
         image_open(pool->worker->config, profile->image, profile->policy, &progress, err);
     for (size_t i = 0; image && i < image->binds.count; i++) {

@@ -6,7 +6,7 @@ load helpers
 load images
 
 setup() {
-    need_daemon
+    [ -n "${TEST_PODMAN-}" ] || need_daemon
     common_setup
     export TEST_RUNTIME=docker
 }
@@ -67,6 +67,60 @@ daemon_says() { through "if [ \$1 = info ]; then \$real \"\$@\" | jq $(printf %q
     assert_status 125
     assert_contains "$output" 'has no runtime "kata"'
     assert_equal "$(last 'status, attempts')" "error|1"
+}
+
+@test "gVisor under a name that says nothing is known by what a container sees, and asked for once" {
+    through 'if [ $1 = info ]; then $real "$@" | jq ".Runtimes.sealed = {} | .Runtimes.\"runsc-like\" = {}"; exit; fi
+        set -- "${@/#--runtime=sealed/--runtime=runsc}"; set -- "${@/#--runtime=runsc-like/--runtime=runc}"'
+    TEST_POLICY='oci_runtime: sealed' policy tested 'extends: strict'
+    job <<<'{command: "true", limits: {pids: 8}}'
+    assert_equal "$(last status)|$(enforced kernel)|$(enforced pids)" "succeeded|gVisor|RLIMIT_NPROC"
+    rm calls
+    sb_exec -- true
+    assert_equal "$(cat calls)" run
+    TEST_POLICY='oci_runtime: runsc-like' policy tested 'extends: strict'
+    sb_exec -- true
+    assert_equal "$(enforced kernel)" "the host's, in namespaces (runsc-like)"
+}
+
+# bats test_tags=shims
+@test "a containerd shim needs no registering, from Docker 23 on" {
+    TEST_POLICY='oci_runtime: io.containerd.sealed.v1' policy tested 'extends: strict'
+    if [[ $(docker version --format '{{.Server.Version}}') == 20.* ]]; then
+        run sb_exec -- true
+        assert_contains "$output" 'before version 23, Docker takes only a runtime that is registered'
+        return
+    fi
+    mkdir shims
+    ln -s "$(command -v containerd-shim-runc-v2)" shims/containerd-shim-sealed-v1
+    PATH=$PWD/shims:$PATH own_daemon
+    sb_exec -- true
+    assert_equal "$(enforced kernel)" "the host's, in namespaces (io.containerd.sealed.v1)"
+}
+
+# bats test_tags=any-engine
+@test "an image that only the daemon has runs where the policy allows it, follows a rebuild, and is imported for runsc" {
+    local name=mine-$$ id version
+    tiny_root root
+    for version in one two; do
+        echo "$version" >root/version
+        tar -C root -cf root.tar .
+        docker import root.tar "$name"
+        id=$(docker image inspect --format '{{.Id}}' "$name") id=${id#sha256:}
+        TEST_IMAGE=$name run --separate-stderr sb_exec -- cat /version
+        assert_equal "$output|$(last image_digest)" "$version|sha256:$id"
+    done
+    sb image rm "$name"
+    run sb image import other "docker-daemon:${id:0:12}"
+    assert_contains "$output" 'Docker has no image'
+    policy tested $'extends: strict\nimages: [python]'
+    TEST_IMAGE=$name run sb_exec -- cat /version
+    assert_contains "$output" "sandbatch image import $name docker-daemon:$name"
+    sb image import "$name" "docker-daemon:$name"
+    docker image rm "$name"
+    [ -n "${TEST_PODMAN-}" ] || TEST_RUNTIME=runsc
+    TEST_IMAGE=$name run --separate-stderr sb_exec -- cat /version
+    assert_equal "$output" two
 }
 
 @test "a usual start is one call of docker" {

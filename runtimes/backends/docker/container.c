@@ -99,25 +99,29 @@ static void add_binds(const struct mount *mount, struct strings *argv)
         endmntent(table);
 }
 
-static void translate_mount(const struct mount *mount, bool is_workspace, struct strings *argv)
+static void translate_mount(const struct mount *mount, bool is_workspace, bool podman, struct strings *argv)
 {
-    OWNED_MEMORY char *owner =
-        is_workspace ? xasprintf("mode=755,uid=%d,gid=%d", SANDBOX_UID, SANDBOX_GID) : xstrdup("mode=1777");
+    OWNED_MEMORY char *owner = !is_workspace ? xstrdup("mode=1777")
+                               : podman      ? xstrdup("mode=755,U") /* the container's user */
+                                             : xasprintf("mode=755,uid=%d,gid=%d", SANDBOX_UID, SANDBOX_GID);
     if (mount->source)
         add_binds(mount, argv);
-    else if (same_text(mount->target, "/dev/shm"))
+    else if (same_text(mount->target, "/dev/shm") && !podman) /* whose own is read-only with the root */
         strings_addf(argv, "--shm-size=%" PRId64, mount->size_bytes);
     else
         strings_addf(argv, "--tmpfs=%s:nosuid,nodev,%s,size=%" PRId64 ",%s", mount->target,
                      mount->executable ? "exec" : "noexec", mount->size_bytes, owner);
 }
 
-static void add_files(struct sandbox *box, const struct uploads *uploads, struct strings *argv)
+static void add_files(struct sandbox *box, const struct daemon *daemon, const struct uploads *uploads,
+                      struct strings *argv)
 {
     strings_add(argv, "--read-only");
+    if (daemon->podman) /* or it adds writable folders of any size, and users */
+        strings_add_all(argv, "--read-only-tmpfs=false", "--passwd=false");
     strings_addf(argv, "--mount=type=volume,readonly,source=%s,target=" GUEST_MOUNT, uploads->volume);
     for (size_t i = 0; i < box->profile->mount_count; i++)
-        translate_mount(&box->profile->mounts[i], i == 0, argv);
+        translate_mount(&box->profile->mounts[i], i == 0, daemon->podman, argv);
     sandbox_enforces(box, "root", "read-only mount");
     sandbox_enforces(box, "disk", "tmpfs size");
     if (!box->profile->policy->executable_workspace)
@@ -153,16 +157,21 @@ static void add_privileges(struct sandbox *box, const struct daemon *daemon, str
     /* A kernel of its own never meets the host's AppArmor. */
     if (daemon->kernel != KERNEL_SHARED || !daemon_has(daemon, "apparmor"))
         return;
-    const char *profile = daemon->local && apparmor_profile_is_enforcing() ? APPARMOR_PROFILE : "docker-default";
-    strings_addf(argv, "--security-opt=apparmor=%s", profile);
-    sandbox_enforces(box, "apparmor", "%s", profile);
+    const char *profile = daemon->local && apparmor_profile_is_enforcing() ? APPARMOR_PROFILE
+                          : daemon->podman                                 ? NULL
+                                                                           : "docker-default";
+    if (profile) /* the name of Podman's own has its version in it */
+        strings_addf(argv, "--security-opt=apparmor=%s", profile);
+    sandbox_enforces(box, "apparmor", "%s", profile ? profile : "containers-default");
 }
 
-static void add_network(struct sandbox *box, struct strings *argv)
+static void add_network(struct sandbox *box, const struct daemon *daemon, struct strings *argv)
 {
-    /* Without --dns, Docker copies the host's resolv.conf in. */
-    strings_add_all(argv, "--network=none", "--hostname=sandbox", "--add-host=sandbox:127.0.0.1", "--dns=0.0.0.0",
-                    "--dns-search=.");
+    strings_add_all(argv, "--network=none", "--hostname=sandbox");
+    if (daemon->podman) /* or it copies the host's /etc/hosts in */
+        strings_add(argv, "--no-hosts");
+    else /* without --dns, Docker copies the host's resolv.conf in */
+        strings_add_all(argv, "--add-host=sandbox:127.0.0.1", "--dns=0.0.0.0", "--dns-search=.");
     /* The docker command adds the user's proxies, passwords and all, unless these are set. Under gVisor a job can read
      * the guest's environment. */
     static const char *const proxies[] = {"HTTP_PROXY", "HTTPS_PROXY", "FTP_PROXY", "ALL_PROXY", "NO_PROXY",
@@ -186,9 +195,9 @@ void container_arguments(struct sandbox *box, const struct daemon *daemon, const
         add_rlimits(box);
     else
         add_cgroup_limits(box, daemon, argv);
-    add_files(box, uploads, argv);
+    add_files(box, daemon, uploads, argv);
     add_privileges(box, daemon, argv);
-    add_network(box, argv);
+    add_network(box, daemon, argv);
     /* The image was made from files alone, so it has no entrypoint, volume or health check. */
     strings_add_all(argv, uploads->image, GUEST_IN_CONTAINER);
 }
@@ -199,4 +208,11 @@ char *container_id(const struct sandbox *box)
     OWNED(buffer) struct buffer id = {0};
     struct error ignored;
     return file_read(path, KIB, &id, &ignored) && id.size == ID_DIGITS ? buffer_take(&id) : NULL;
+}
+
+void container_forget(struct sandbox *box)
+{
+    OWNED_MEMORY char *path = path_join(box->folder, ID_FILE);
+    unlink(path);
+    json_object_clear(box->enforced);
 }

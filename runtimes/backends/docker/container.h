@@ -10,3 +10,5 @@ void container_arguments(struct sandbox *box, const struct daemon *daemon, const
                          struct strings *argv);
 /* The container's id, or NULL if none was created. The caller frees it. */
 char *container_id(const struct sandbox *box);
+/* After a container has ended: undoes container_arguments, so that the sandbox can have another. */
+void container_forget(struct sandbox *box);

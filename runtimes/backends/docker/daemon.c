@@ -9,7 +9,9 @@
 #include "jobs/base/blob.h"
 #include "jobs/base/units.h"
 #include "runtimes/backends/docker/client.h"
+#include "runtimes/backends/docker/podman.h"
 #include "runtimes/cgroup/cgroup.h"
+#include "runtimes/channel/frame.h"
 #include "runtimes/images/image_store.h"
 
 #define INFO_FILE "info.json"
@@ -45,27 +47,36 @@ static json_t *recall(const char *path)
     return age_ms >= 0 && age_ms < INFO_KEPT_MS && same_text(json_text_at(info, "settings"), stamp) ? TAKE(info) : NULL;
 }
 
+/* A reader that sees half of it finds no JSON, and asks for itself. */
+static bool remember(const char *path, const json_t *info, struct error *err)
+{
+    OWNED_MEMORY char *text = json_compact(info);
+    return file_write(path, text, strlen(text), 0600, err);
+}
+
 static json_t *ask(const char *path, struct error *err)
 {
     const int64_t asked_ms = clock_now_ms();
     OWNED(buffer) struct buffer text = {0};
     bool answered = client_ask(&text, err, "info", "--format", "{{json .}}");
-    OWNED(json) json_t *info = json_loads(buffer_text(&text), 0, NULL);
+    OWNED(json) json_t *said = json_loads(buffer_text(&text), 0, NULL);
+    OWNED(json) json_t *info = podman_info_as_docker(said);
+    if (!info)
+        info = TAKE(said);
     /* Some versions report a failure only in their output. */
     const char *failure = json_string_value(json_array_get(json_object_get(info, "ServerErrors"), 0));
     if (failure)
         answered = client_explain(failure, err);
     else if (answered && !(same_text(json_text_at(info, "OSType"), "linux") && json_text_at(info, "DefaultRuntime")))
-        answered = error_set(err, "`docker info` does not describe a Docker daemon for Linux");
+        answered = error_set(err, "`docker info` does not describe Docker or Podman on Linux; check what `docker` is, "
+                                  "and DOCKER_HOST");
     if (!answered)
         return NULL;
 
     OWNED_MEMORY char *stamp = settings_stamp();
     json_object_set_new(info, "asked_ms", json_integer(asked_ms));
     json_object_set_new(info, "settings", json_string(stamp));
-    /* A reader that sees half of it finds no JSON, and asks for itself. */
-    OWNED_MEMORY char *kept = json_compact(info);
-    return file_write(path, kept, strlen(kept), 0600, err) ? TAKE(info) : NULL;
+    return remember(path, info, err) ? TAKE(info) : NULL;
 }
 
 bool daemon_has(const struct daemon *daemon, const char *option)
@@ -86,12 +97,43 @@ static bool is_local(const json_t *info)
            same_text(json_text_at(info, "KernelVersion"), here.release);
 }
 
-/* A registered name can be anything, so the program counts too. */
-static enum kernel kernel_of(const char *name, const json_t *runtime)
+/* Such as io.containerd.runsc.v1, which Docker takes from version 23 on without its being registered. */
+static bool is_shim_name(const char *name)
 {
-    const char *path = json_text_at(runtime, "path"), *type = json_text_at(runtime, "runtimeType");
-    const char *program = path && *path ? basename(path) : type && *type ? type : name;
-    return strstr(program, "runsc") ? KERNEL_GVISOR : strstr(program, "kata") ? KERNEL_VIRTUAL : KERNEL_SHARED;
+    return strchr(name, '.') != strrchr(name, '.');
+}
+
+/* A registered name can be anything, and `docker info` may leave out the type of a runtime that has no path. A shim for
+ * runc can be given another program in its options, so its name says nothing. */
+static enum kernel kernel_of(const json_t *info, const char *name)
+{
+    const json_t *runtime = json_object_get(json_object_get(info, "Runtimes"), name);
+    const char *path = json_text_at(runtime, "path");
+    const char *type = !runtime && is_shim_name(name) ? name : json_text_at(runtime, "runtimeType");
+    const char *program = path && *path ? basename(path) : type ? type : "";
+    if (strstr(program, "runsc"))
+        return KERNEL_GVISOR;
+    if (strstr(program, "kata"))
+        return KERNEL_VIRTUAL;
+    if (same_text(program, "runc") || same_text(program, "crun"))
+        return KERNEL_SHARED;
+    const char *seen = json_text_at(json_object_get(info, "kernels_seen"), name);
+    return !seen                                                  ? KERNEL_UNKNOWN
+           : same_text(seen, GUEST_KERNEL_GVISOR)                 ? KERNEL_GVISOR
+           : same_text(seen, json_text_at(info, "KernelVersion")) ? KERNEL_SHARED
+                                                                  : KERNEL_VIRTUAL;
+}
+
+bool daemon_note_kernel(struct daemon *daemon, const char *seen, struct error *err)
+{
+    if (!*seen)
+        return error_set(err, "a container of Docker's runtime \"%s\" printed nothing", daemon->runtime);
+    if (!json_object_get(daemon->info, "kernels_seen"))
+        json_object_set_new(daemon->info, "kernels_seen", json_object());
+    json_object_set_new(json_object_get(daemon->info, "kernels_seen"), daemon->runtime, json_lossy_text(seen));
+    daemon->kernel = kernel_of(daemon->info, daemon->runtime);
+    OWNED_MEMORY char *path = path_join(daemon->folder, INFO_FILE);
+    return remember(path, daemon->info, err);
 }
 
 /* Docker starts a container without the limits that it cannot hold, and only warns. */
@@ -99,9 +141,10 @@ static char *find_limits_problem(const struct daemon *daemon, const json_t *runt
 {
     static const char *const abilities[][2] = {
         {"MemoryLimit", "memory"}, {"CpuCfsQuota", "CPU time"}, {"PidsLimit", "processes"}};
-    const char *remedy = daemon_has(daemon, "rootless")
-                             ? "give rootless Docker cgroup v2 with the cpu, memory and pids controllers delegated"
-                             : "enable that cgroup controller on its host";
+    const char *remedy =
+        daemon_has(daemon, "rootless")
+            ? "give rootless Docker or Podman cgroup v2 with the cpu, memory and pids controllers delegated"
+            : "enable that cgroup controller on its host";
     if (same_text(json_text_at(daemon->info, "CgroupDriver"), "none"))
         return xasprintf("the Docker daemon has no cgroups, and so holds no limits; %s", remedy);
     for (size_t i = 0; i < COUNT_OF(abilities); i++)
@@ -137,9 +180,10 @@ static bool interpret(struct daemon *daemon, const char *oci_runtime, struct err
 {
     daemon->runtime = oci_runtime ? oci_runtime : json_text_at(daemon->info, "DefaultRuntime");
     const json_t *runtime = json_object_get(json_object_get(daemon->info, "Runtimes"), daemon->runtime);
-    if (!runtime)
+    daemon->podman = json_is_true(json_object_get(daemon->info, "Podman")); /* which lists only its default */
+    if (!runtime && !daemon->podman && !is_shim_name(daemon->runtime))
         return refuse_runtime(daemon, err);
-    daemon->kernel = kernel_of(daemon->runtime, runtime);
+    daemon->kernel = kernel_of(daemon->info, daemon->runtime);
     daemon->local = is_local(daemon->info);
     const char *time = json_text_at(daemon->info, "SystemTime");
     int64_t time_ms;

@@ -4,7 +4,8 @@
 
 #include "jobs/policy/config.h"
 
-enum kernel { KERNEL_SHARED, KERNEL_GVISOR, KERNEL_VIRTUAL };
+/* KERNEL_UNKNOWN: the daemon does not say, and only a container can tell. See daemon_note_kernel. */
+enum kernel { KERNEL_SHARED, KERNEL_GVISOR, KERNEL_VIRTUAL, KERNEL_UNKNOWN };
 
 /* Starts as {0}. */
 struct daemon {
@@ -12,14 +13,18 @@ struct daemon {
     json_t *info;          /* `docker info` */
     const char *runtime;   /* the OCI runtime to use; borrowed */
     enum kernel kernel;    /* what that runtime gives a container */
+    bool podman;           /* Podman answers to the docker command */
     bool local;            /* it runs on this machine, so that its files and cgroups are the ones that we see */
     int64_t clock_lead_ms; /* its clock is at most this far ahead of ours */
     char *limits_problem;  /* why it cannot hold every limit with that runtime; NULL if it can */
 };
 
-/* `oci_runtime` is NULL for the daemon's default. One that is not registered is refused. */
+/* `oci_runtime` is NULL for the daemon's default. One that is neither registered nor the name of a containerd
+ * shim is refused. */
 MUST_CHECK bool daemon_learn(const struct config *config, const char *oci_runtime, struct daemon *out,
                              struct error *err);
+/* Settles an unknown kernel by what the guest printed in a container of that runtime, and remembers it. */
+MUST_CHECK bool daemon_note_kernel(struct daemon *daemon, const char *seen, struct error *err);
 /* Makes the next daemon_learn ask again. */
 void daemon_forget(const struct daemon *daemon);
 /* Whether it has a security option, such as "apparmor" or "rootless". */

@@ -9,6 +9,7 @@
 #include "runtimes/backends/docker/client.h"
 #include "runtimes/backends/docker/container.h"
 #include "runtimes/backends/docker/evidence.h"
+#include "runtimes/backends/docker/local_image.h"
 
 /* Written before a container can exist: it says which daemon to sweep, whatever the sweeper's environment. */
 #define ENDPOINT_FILE "endpoint"
@@ -33,6 +34,19 @@ static bool record_endpoint(const struct sandbox *box, struct error *err)
     return file_write(path, buffer_text(&endpoint), endpoint.size, 0600, err);
 }
 
+/* The limit on processes depends on the kernel, and a wrong guess kills gVisor, so a container is asked first. */
+static bool learn_kernel(struct sandbox *box, struct container *container, struct error *err)
+{
+    OWNED(strings) struct strings arguments = {0};
+    OWNED(buffer) struct buffer seen = {0};
+    container_arguments(box, &container->daemon, &container->uploads, &arguments);
+    strings_add(&arguments, GUEST_KERNEL_ARGUMENT);
+    if (!client_run(NULL, CLIENT_PATIENCE_MS, &seen, (const char *const *)arguments.items, err))
+        return error_wrap(err, "Docker's runtime \"%s\" cannot start a container", container->daemon.runtime);
+    container_forget(box);
+    return daemon_note_kernel(&container->daemon, buffer_text(&seen), err);
+}
+
 static bool start(struct sandbox *box, struct error *err)
 {
     struct container *container = box->state = xcalloc(1, sizeof(*container));
@@ -41,7 +55,8 @@ static bool start(struct sandbox *box, struct error *err)
     if (!client_begin(&argv, err) ||
         !daemon_learn(box->worker->config, box->profile->policy->oci_runtime, daemon, err) ||
         !container_is_possible(box, daemon, err) || !record_endpoint(box, err) ||
-        !uploads_provide(box, daemon, &container->uploads, err)) {
+        !uploads_provide(box, daemon, &container->uploads, err) ||
+        (daemon->kernel == KERNEL_UNKNOWN && !learn_kernel(box, container, err))) {
         if (err->kind == ERROR_TRANSIENT)
             box->failure = REASON_RUNTIME_UNREACHABLE;
         return false;
@@ -87,7 +102,7 @@ static void explain_failed_start(const struct sandbox *box, struct evidence *evi
     struct error cause;
     client_explain(log, &cause);
     evidence->fault = cause.kind == ERROR_TRANSIENT ? REASON_RUNTIME_UNREACHABLE : REASON_START_FAILED;
-    bool pruned = strstr(log, "No such image") || strstr(log, GUEST_IN_CONTAINER);
+    bool pruned = client_missed(log) || strstr(log, GUEST_IN_CONTAINER);
     if (pruned) {
         uploads_doubt(&container->uploads, &container->daemon);
         error_prefix(&cause, "the image or the guest was missing from Docker, and will be loaded again");
@@ -213,6 +228,7 @@ static bool survey(const struct survey *question, struct error *err)
 const struct backend backend_docker = {
     .name = "docker",
     .local_images = true,
+    .refresh_image = local_image_refresh,
     .start = start,
     .booted = booted,
     .observe = observe,

@@ -23,7 +23,7 @@ static char *search(const char *top, const char *id)
     OWNED(strings) struct strings queue = {0};
     strings_add(&queue, "");
     for (size_t i = 0; i < queue.count && i < FOLDERS_SEARCHED_MAX; i++) {
-        if (strstr(queue.items[i], id))
+        if (strstr(queue.items[i], id) && !strstr(queue.items[i], "conmon")) /* Podman's monitor has one too */
             return xstrdup(queue.items[i]);
         OWNED_MEMORY char *path = xasprintf("%s%s", top, queue.items[i]);
         DIR *folder = opendir(path);
@@ -76,7 +76,8 @@ void container_ask_daemon(const struct daemon *daemon, const char *id, struct ev
     OWNED_MEMORY char *filter = xasprintf("--filter=container=%s", id);
     OWNED(buffer) struct buffer actions = {0};
     struct error err;
-    if (!client_ask(&actions, &err, "events", "--since=1", until, filter, "--format={{.Action}}")) {
+    const char *format = daemon->podman ? "--format={{.Status}}" : "--format={{.Action}}";
+    if (!client_ask(&actions, &err, "events", "--since=1", until, filter, format)) {
         if (err.kind == ERROR_TRANSIENT)
             blame(evidence, REASON_RUNTIME_UNREACHABLE, err.message);
         return;

@@ -12,8 +12,7 @@ char *runsc_find(struct error *err)
     if (!path && is_named)
         error_set(err, "SANDBATCH_RUNSC names %s, which is not a program; correct it or unset it", named);
     else if (!path)
-        error_set(
-            err,
-            "runsc (gVisor) is not installed; install it with `apt-get install runsc`, or name it in SANDBATCH_RUNSC");
+        error_set(err, "runsc (gVisor) is not installed; install it with `apt-get install runsc` or from "
+                       "https://gvisor.dev/docs/user_guide/install/, or name it in SANDBATCH_RUNSC");
     return path;
 }

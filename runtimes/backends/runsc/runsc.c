@@ -138,12 +138,29 @@ static bool snapshot_key(const struct worker_context *worker, struct buffer *key
     return runsc;
 }
 
+static bool lacks_compression_flag(const char *program)
+{
+    OWNED(strings) struct strings argv = {0};
+    OWNED(process_result) struct process_result help = {0};
+    struct error ignored;
+    strings_add_all(&argv, program, "checkpoint", "-help");
+    if (!process_run(&argv, NULL, NULL, MINUTE_MS, &help, &ignored))
+        return false;
+    buffer_add(&help.out, buffer_text(&help.err));
+    return strstr(help.out.data, "-image-path") && !strstr(help.out.data, "-compression");
+}
+
 static bool survey(const struct survey *question, struct error *err)
 {
     OWNED_MEMORY char *program = runsc_find(err);
-    if (program)
-        question->found(question, NULL, NULL);
-    return program;
+    if (!program)
+        return false;
+    if (lacks_compression_flag(program))
+        question->found(question, NULL,
+                        "this runsc has no `checkpoint --compression`, so it takes no snapshots and such jobs start "
+                        "cold; a build from 2024 on has it");
+    question->found(question, NULL, NULL);
+    return true;
 }
 
 const struct backend backend_runsc = {
