@@ -50,6 +50,7 @@ long_lanes() {
     local file
     lane default build clang-tidy check env LINT_JOBS=1 tests/lint.sh tidy
     lane default "" fuzz tests/fuzz/run.sh
+    lane default "build runsc" threads tests/threads/run.sh
     for file in mcp chaos; do e2e default "$file"; done
     e2e default conformance "on Docker with runc" env TEST_RUNTIME=docker
     e2e default conformance "on runsc 2022" on_old_runsc
