@@ -37,7 +37,8 @@ bool follow_output(struct follower *follower, const struct job_state *job, struc
             notice("job %lld starts attempt %lld", (long long)job->id, (long long)++follower->attempt);
         }
         OWNED(outputs) struct outputs new = {0};
-        if (!client_output(follower->caller, job, follower->attempt, follower->shown_bytes, &new, err) ||
+        const struct job_state then = {.id = job->id, .attempt = follower->attempt, .owner = job->owner};
+        if (!client_output(follower->caller, &then, follower->shown_bytes, &new, err) ||
             !show(follower, 0, &new.both[0], err) || !show(follower, 1, &new.both[1], err))
             return false;
         if (!(follower->attempt_shown = new.ended))

@@ -2,12 +2,12 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "batch/client/kept.h"
 #include "batch/client/signals.h"
-#include <stdlib.h>
 
 enum { REPLY_FD = 3 };
 

@@ -132,20 +132,22 @@ void outputs_cleanup(struct outputs *outputs)
     buffer_cleanup(&outputs->both[1]);
 }
 
-bool client_output(const struct caller *caller, const struct job_state *job, int64_t attempt,
-                   const int64_t skip_bytes[2], struct outputs *out, struct error *err)
+bool client_output(const struct caller *caller, const struct job_state *job, const int64_t *skip_bytes,
+                   struct outputs *out, struct error *err)
 {
     const struct client *client = caller->client;
     struct buffer *streams = out->both;
-    if (attempt && !store_attempt_output(client->store, job->id, attempt, &streams[0], &streams[1], &out->ended, err))
+    if (job->attempt &&
+        !store_attempt_output(client->store, job->id, job->attempt, &streams[0], &streams[1], &out->ended, err))
         return false;
     for (size_t i = 0; i < 2; i++) {
+        const int64_t skip = skip_bytes ? skip_bytes[i] : 0;
         if (out->ended) {
-            buffer_consume(&streams[i], (size_t)min64(skip_bytes[i], (int64_t)streams[i].size));
+            buffer_consume(&streams[i], (size_t)min64(skip, (int64_t)streams[i].size));
         } else if (job->owner) {
-            OWNED_MEMORY char *path = presence_live_path(client->config->home, job->owner, job->id, attempt, i);
+            OWNED_MEMORY char *path = presence_live_path(client->config->home, job->owner, job->id, job->attempt, i);
             OWNED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
-            if (fd >= 0 && lseek(fd, skip_bytes[i], SEEK_SET) >= 0 && !fd_stream(fd, sink_to_buffer, &streams[i], err))
+            if (fd >= 0 && lseek(fd, skip, SEEK_SET) >= 0 && !fd_stream(fd, sink_to_buffer, &streams[i], err))
                 return false;
         }
     }

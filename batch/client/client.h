@@ -71,9 +71,9 @@ struct outputs {
 };
 
 void outputs_cleanup(struct outputs *outputs);
-/* Leaves out the first `skip_bytes` of each stream. A job that has not run, with attempt 0, has printed nothing. */
-MUST_CHECK bool client_output(const struct caller *caller, const struct job_state *job, int64_t attempt,
-                              const int64_t skip_bytes[2], struct outputs *out, struct error *err);
+/* Gives that of `job->attempt`, less the first `skip_bytes` of each stream, unless that is NULL. */
+MUST_CHECK bool client_output(const struct caller *caller, const struct job_state *job, const int64_t *skip_bytes,
+                              struct outputs *out, struct error *err);
 
 /* Both record who did it, and `why`, which may be NULL. */
 MUST_CHECK bool client_cancel(const struct caller *caller, const struct ids *ids, const char *why, struct error *err);

@@ -67,6 +67,7 @@ bool kept_submit(const struct caller *caller, int64_t id, const json_t *changes,
         json_object_update_recursive(manifest, own);
     const struct envelope opened = {.config = caller->client->config,
                                     .policy = kept.spec->policy,
+                                    .policy_text = kept.policy->text,
                                     .runtime = kept.spec->runtime,
                                     .image = kept.spec->image,
                                     .scope = kept.scope};

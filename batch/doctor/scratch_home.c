@@ -76,22 +76,6 @@ bool scratch_home_use_policy(struct scratch_home *scratch, const struct policy *
            write_json(scratch, POLICY ".yaml", settings, err);
 }
 
-static bool submit(const struct caller *caller, const json_t *manifests, struct receipt *jobs, struct error *err)
-{
-    OWNED_MEMORY char *probe = program_helper("sandbatch-probe", err);
-    if (!probe)
-        return false;
-    const struct attachment code = {.role = ATTACH_CODE, .path = "probe", .file = probe, .executable = true};
-    const struct request request = {.attachments = &code, .attachment_count = 1};
-    for (size_t i = 0; i < json_array_size(manifests); i++) {
-        OWNED(submission)
-        struct submission *one = request_prepare(caller->envelope, json_array_get(manifests, i), request, err);
-        if (!one || !client_submit(caller, one, 0, jobs, err))
-            return false;
-    }
-    return true;
-}
-
 /* Adds what a row says to the record, so that later rows win. */
 static bool take_row(void *record, const struct row *row, struct error *err)
 {
@@ -115,8 +99,12 @@ json_t *scratch_home_run(struct scratch_home *scratch, const char *runtime, cons
         .config = &scratch->config, .policy = POLICY, .runtime = runtime, .image = scratch->image};
     const struct caller caller = {.client = &scratch->client, .envelope = &envelope};
     struct waiting waiting = {.execute = true, .stop_fd = scratch->signal_fd};
+    OWNED_MEMORY char *probe = program_helper("sandbatch-probe", err);
+    const struct attachment code = {.role = ATTACH_CODE, .path = "probe", .file = probe, .executable = true};
+    const struct request request = {.attachments = &code, .attachment_count = 1};
+    OWNED(submission) struct submission *all = probe ? request_prepare(&envelope, manifests, request, err) : NULL;
     OWNED(receipt) struct receipt jobs = {0};
-    if (!submit(&caller, manifests, &jobs, err) || !client_see_through(&caller, &jobs, &waiting, err))
+    if (!all || !client_submit(&caller, all, 0, &jobs, err) || !client_see_through(&caller, &jobs, &waiting, err))
         return NULL;
     if ((scratch->signal = waiting.signal)) {
         error_set(err, "doctor was interrupted");

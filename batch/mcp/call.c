@@ -3,11 +3,11 @@
 #include <inttypes.h>
 #include <math.h>
 #include <nettle/base64.h>
+#include <sys/eventfd.h>
 
 #include "batch/client/wait.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/thread.h"
-#include <sys/eventfd.h>
 
 #define PROGRESS_EVERY_MS (2 * SECOND_MS)
 

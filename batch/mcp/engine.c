@@ -4,7 +4,6 @@
 
 #include "batch/output/notice.h"
 #include "batch/worker/presence.h"
-#include "jobs/base/thread.h"
 
 void engine_init(struct engine *engine, const struct mcp_settings *settings)
 {
@@ -32,53 +31,33 @@ bool engine_adopt(struct engine *engine, json_t *manifest, struct error *err)
 
 bool engine_run(struct engine *engine, json_t *manifest, struct request request, int64_t *id, struct error *err)
 {
-    if (!engine_adopt(engine, manifest, err))
-        return false;
     request.folder = engine->settings->folder;
-    OWNED(submission) struct submission *submission = request_prepare(engine->caller.envelope, manifest, request, err);
+    OWNED(submission) struct submission *submission = NULL;
     OWNED(receipt) struct receipt one = {0};
-    if (!submission || !client_submit(&engine->caller, submission, 0, &one, err))
-        return false;
-    *id = one.ids.items[0];
-    return client_work(&engine->for_calls, &one.ids, err);
+    return engine_adopt(engine, manifest, err) &&
+           (submission = request_prepare(engine->caller.envelope, manifest, request, err)) &&
+           client_submit(&engine->caller, submission, 0, &one, err) && (*id = one.ids.items[0]) &&
+           client_work(&engine->for_calls, &one.ids, err);
 }
 
-/* Those that no call made, and that are not in the focus yet. */
-static bool find_unattended(struct engine *engine, struct ids *out, struct error *err)
+bool engine_attend_queue(struct engine *engine, struct error *err)
 {
-    OWNED(ids) struct ids unfinished = {0};
-    OWNED(ids) struct ids calls = {0};
-    OWNED(strings) struct strings labels = {0};
-    strings_add(&labels, CALL_LABEL);
-    const struct job_filter labelled = {.labels = &labels, .ids = &unfinished};
+    const struct envelope *envelope = engine->caller.envelope;
+    OWNED(ids) struct ids unfinished = {0}, calls = {0}, submitted = {0};
+    const struct job_filter labelled = {.labels = &(struct strings){(char *[]){(char *)CALL_LABEL}, 1},
+                                        .ids = &unfinished};
+    if (presence_found(envelope->config->home))
+        return true;
     if (!client_find(&engine->caller, (struct job_filter){.statuses = UNFINISHED_STATUSES}, 0, &unfinished, err) ||
         (unfinished.count && !client_find(&engine->caller, labelled, 0, &calls, err)))
         return false;
     ids_sort(&calls);
     for (size_t i = 0; i < unfinished.count; i++)
-        if (!ids_contain(&calls, unfinished.items[i]) && !ids_contain(&engine->attended, unfinished.items[i]))
-            ids_add(out, unfinished.items[i]);
-    return true;
-}
-
-bool engine_attend_queue(struct engine *engine, struct error *err)
-{
-    const struct envelope *envelope = &engine->settings->envelope;
-    if (presence_found(envelope->config->home))
-        return true;
-    LOCKED(&engine->lock);
-    OWNED(ids) struct ids ids = {0};
-    if (!find_unattended(engine, &ids, err))
-        return false;
-    if (!ids.count && !engine->attended.count)
-        return true;
-    if (!sweeper_start(&engine->sweeper, envelope, engine->name.text, err) || !client_open(&engine->for_queue, err) ||
-        !client_work(&engine->for_queue, &ids, err))
-        return false;
-    for (size_t i = 0; i < ids.count; i++)
-        ids_add(&engine->attended, ids.items[i]);
-    ids_sort(&engine->attended);
-    return true;
+        if (!ids_contain(&calls, unfinished.items[i]))
+            ids_add(&submitted, unfinished.items[i]);
+    return !submitted.count ||
+           (sweeper_start(&engine->sweeper, envelope, engine->name.text, err) && client_open(&engine->for_queue, err) &&
+            client_work(&engine->for_queue, &submitted, err));
 }
 
 void engine_cleanup(struct engine *engine)
@@ -99,7 +78,6 @@ void engine_cleanup(struct engine *engine)
         worker_cleanup(&workers[i]);
 
     sweeper_cleanup(&engine->sweeper);
-    ids_cleanup(&engine->attended);
     client_cleanup(&engine->for_queue);
     client_cleanup(&engine->for_calls);
 }

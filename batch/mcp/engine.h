@@ -24,8 +24,7 @@ struct engine {
 
     struct sweeper sweeper;
 
-    pthread_mutex_t lock; /* guards all below */
-    struct ids attended;  /* sorted */
+    pthread_mutex_t lock; /* guards `kept` */
     struct named_sandbox kept[KEPT_SANDBOXES_MAX];
 };
 

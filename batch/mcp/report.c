@@ -16,11 +16,6 @@ enum { RESULT_BYTES_MAX = OUTPUT_BYTES_MAX * 4 / 5, LISTING_BYTES_MAX = 2000, FI
 
 static const char *const stream_names[] = {"stdout", "stderr"};
 
-bool job_output(const struct call *call, const struct job_state *job, struct outputs *out, struct error *err)
-{
-    return client_output(&call->engine->caller, job, job->attempt, (const int64_t[2]){0}, out, err);
-}
-
 static void add_stream(struct answer *answer, const json_t *record, const char *name, const struct buffer *stream,
                        size_t room)
 {
@@ -174,7 +169,7 @@ bool report_job(struct call *call, const struct job_state *job, struct error *er
 {
     OWNED(outputs) struct outputs outputs = {0};
     OWNED(json) json_t *record = job_record(call->engine->store, job->id, err);
-    if (!record || !job_output(call, job, &outputs, err))
+    if (!record || !client_output(&call->engine->caller, job, NULL, &outputs, err))
         return false;
     add_status(&call->answer, job, record);
     add_output(&call->answer, record, outputs.both);

@@ -10,7 +10,3 @@ MUST_CHECK bool report_job(struct call *call, const struct job_state *job, struc
 MUST_CHECK bool report_when_done(struct call *call, int64_t id, struct error *err);
 /* Notes what sanitising, guardrails and pinning did to the job. */
 MUST_CHECK bool report_findings(struct call *call, int64_t id, struct error *err);
-
-/* Appends the stored stdout and stderr, or what a running job has written so far. */
-MUST_CHECK bool job_output(const struct call *call, const struct job_state *job, struct outputs *out,
-                           struct error *err);

@@ -56,7 +56,8 @@ static const struct policy *load_policy(struct submission *submission, const str
         if (same_text(submission->policies[i]->name, name))
             return submission->policies[i];
 
-    struct policy *policy = policy_load(envelope->config->home, name, err);
+    struct policy *policy = envelope->policy_text ? policy_restore(envelope->policy_text, err)
+                                                  : policy_load(envelope->config->home, name, err);
     if (!policy) {
         node_blame(envelope->policy ? NULL : node_at_key(manifest->node, "policy"), err);
         return NULL;

@@ -17,6 +17,7 @@ struct envelope {
     const char *image;   /* --image, or NULL */
     const char *scope;   /* --scope, or NULL */
     struct strings allow_paths;
+    const char *policy_text; /* that policy as it once was, whatever became of its file; or NULL */
 };
 
 /* One job of a submission. */

@@ -16,6 +16,18 @@ load queue
     assert_equal "$(sort told | xargs)" "execute_python queued"
 }
 
+@test "a kept sandbox's steps have the policy that it was opened with, whatever becomes of the file" {
+    policy own $'extends: strict\nexecutable_workspace: true'
+    box=$(sb sandbox open --policy own 3>&-)
+    policy own $'extends: strict\nexecutable_workspace: false'
+    run sb sandbox exec "$box" -- sh -c 'cp /bin/echo . && ./echo ran'
+    rm "$SANDBATCH_HOME/policies/own.yaml"
+    sb sandbox exec "$box" -- true || true
+    sb sandbox close "$box"
+    assert_equal "$output" ran
+    assert_equal "$(sql "SELECT count(*), count(DISTINCT policy_id) FROM job WHERE status = 'succeeded'")" "3|1"
+}
+
 @test "a signal cancels only the jobs that the command itself created" {
     echo '{key: once, command: "echo up; sleep 600", limits: {timeout: 10m}}' >keyed.yaml
     echo '{command: "sleep 600", limits: {timeout: 10m}}' >own.yaml

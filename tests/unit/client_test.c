@@ -127,7 +127,7 @@ static bool has_printed(struct rig *rig, int64_t skip_bytes, const char *text, b
     OWNED(job_state) struct job_state job = {0};
     OWNED(outputs) struct outputs outputs = {0};
     assert_ok(store_job_state(rig->client.store, 1, &job, &rig->err) &&
-                  client_output(&rig->caller, &job, job.attempt, (int64_t[]){skip_bytes, 0}, &outputs, &rig->err),
+                  client_output(&rig->caller, &job, (int64_t[]){skip_bytes, 0}, &outputs, &rig->err),
               &rig->err);
     return same_text(buffer_text(&outputs.both[0]), text) && outputs.ended == ended;
 }

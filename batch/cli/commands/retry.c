@@ -41,7 +41,7 @@ static bool same_bytes(const struct buffer *a, const struct buffer *b)
 /* What one run of a job produced. */
 struct product {
     struct job_state state;
-    struct buffer out, errors;
+    struct outputs output;
     json_t *record;
     json_t *artifacts; /* path -> sha256 */
 };
@@ -49,15 +49,14 @@ struct product {
 static void product_cleanup(struct product *product)
 {
     job_state_cleanup(&product->state);
-    buffer_cleanup(&product->out);
-    buffer_cleanup(&product->errors);
+    outputs_cleanup(&product->output);
     json_decref(product->record);
     json_decref(product->artifacts);
 }
 
-static bool product_read(struct store *store, int64_t id, struct product *product, struct error *err)
+static bool product_read(const struct caller *caller, int64_t id, struct product *product, struct error *err)
 {
-    bool ended;
+    struct store *store = caller->client->store;
     OWNED(json) json_t *rows = job_records(store, id, ROWS_ARTIFACTS, err);
     if (!rows || !(product->record = job_record(store, id, err)) || !store_job_state(store, id, &product->state, err))
         return false;
@@ -66,8 +65,7 @@ static bool product_read(struct store *store, int64_t id, struct product *produc
         const json_t *row = json_array_get(rows, i);
         json_object_set(product->artifacts, json_text_at(row, "path"), json_object_get(row, "sha256"));
     }
-    return !product->state.attempt ||
-           store_attempt_output(store, id, product->state.attempt, &product->out, &product->errors, &ended, err);
+    return client_output(caller, &product->state, NULL, &product->output, err);
 }
 
 static bool same_member(const json_t *a, const json_t *b, const char *key)
@@ -82,10 +80,9 @@ static void list_differences(const struct product *old, const struct product *ne
         if (!same_member(old->record, new->record, columns[i]))
             strings_add(out, columns[i]);
     }
-    if (!same_bytes(&old->out, &new->out))
-        strings_add(out, "stdout");
-    if (!same_bytes(&old->errors, &new->errors))
-        strings_add(out, "stderr");
+    for (size_t i = 0; i < 2; i++)
+        if (!same_bytes(&old->output.both[i], &new->output.both[i]))
+            strings_add(out, i ? "stderr" : "stdout");
     OWNED(json) json_t *both = json_copy(old->artifacts);
     json_object_update(both, new->artifacts);
     const char *path;
@@ -101,7 +98,7 @@ static bool print_difference(struct invocation *call, struct records *records, i
 {
     OWNED(product) struct product old = {0};
     OWNED(product) struct product new = {0};
-    if (!product_read(call->store, parent_id, &old, err) || !product_read(call->store, id, &new, err))
+    if (!product_read(&call->caller, parent_id, &old, err) || !product_read(&call->caller, id, &new, err))
         return false;
     OWNED(strings) struct strings differences = {0};
     list_differences(&old, &new, &differences);

@@ -128,7 +128,8 @@ static bool read_stream(struct call *call, const struct job_state *job, const ch
 {
     OWNED(outputs) struct outputs output = {0};
     const struct buffer *stream = &output.both[same_text(name, "stderr")];
-    return job_output(call, job, &output, err) && page_of_bytes(call, buffer_text(stream), stream->size, err);
+    return client_output(&call->engine->caller, job, NULL, &output, err) &&
+           page_of_bytes(call, buffer_text(stream), stream->size, err);
 }
 
 static const struct stored_artifact *artifact_at(const struct stored_artifacts *artifacts, const char *path)
