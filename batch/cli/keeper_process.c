@@ -56,7 +56,7 @@ bool keeper_process_start(struct invocation *call, const struct adhoc *job, int6
     if (pid == 0) {
         setsid();
         dup2(ends[1], REPLY_FD);
-        syscall(SYS_close_range, REPLY_FD + 1, ~0U, 0);
+        syscall(__NR_close_range, REPLY_FD + 1, ~0U, 0);
         bool kept = keep(call, job, idle_ms);
         invocation_cleanup(call);
         exit(kept ? 0 : EXIT_BROKEN); /* this is the child's main; _exit would keep a borrowed cgroup */

@@ -14,7 +14,7 @@ static int append_output(void *context, unsigned char *data, size_t size)
 static int add_scalar(yaml_document_t *document, const char *text, size_t size)
 {
     bool unclear = !size || same_text(text, "null") || same_text(text, "~") || memchr(text, '\n', size);
-    return yaml_document_add_scalar(document, NULL, (const uint8_t *)text, (int)size,
+    return yaml_document_add_scalar(document, NULL, (uint8_t *)text, (int)size,
                                     unclear ? YAML_DOUBLE_QUOTED_SCALAR_STYLE : YAML_ANY_SCALAR_STYLE);
 }
 
@@ -37,7 +37,7 @@ static int add_value(yaml_document_t *document, json_t *value, bool top)
         return add_scalar(document, json_string_value(value), json_string_length(value));
     if (!json_is_array(value) && !json_is_object(value)) {
         OWNED_MEMORY char *text = json_compact(value);
-        return yaml_document_add_scalar(document, NULL, (const uint8_t *)text, -1, YAML_PLAIN_SCALAR_STYLE);
+        return yaml_document_add_scalar(document, NULL, (uint8_t *)text, -1, YAML_PLAIN_SCALAR_STYLE);
     }
     bool flow = !top && is_flat(value);
     int node =

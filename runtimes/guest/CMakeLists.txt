@@ -1,6 +1,11 @@
 # Static, so that it runs in any image. It takes the few sources that it shares, not their libraries.
 find_library(ARCHIVE_STATIC libarchive.a REQUIRED)
 find_library(NETTLE_STATIC libnettle.a REQUIRED)
+include(CheckSymbolExists)
+check_symbol_exists(SECCOMP_ADDFD_FLAG_SEND linux/seccomp.h HAVE_LINUX_5_14_HEADERS)
+if(NOT HAVE_LINUX_5_14_HEADERS)
+    message(FATAL_ERROR "building needs the headers of Linux 5.14 or later: install a newer linux-libc-dev")
+endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 file(GLOB shared CONFIGURE_DEPENDS
