@@ -15,7 +15,8 @@ static const struct {
     {FLAGS_ENVELOPE, {"scope", 0, "NAME", "put the jobs in a scope, which needs, from and key never leave"}},
     {FLAGS_ENVELOPE, {"allow-path", 0, "PATH", "let manifests read this file or folder too; may be repeated"}},
     {FLAGS_RECORDS, {"json", 0, NULL, "print JSON Lines"}},
-    {FLAGS_RECORDS, {"csv", 0, NULL, "print CSV that is safe in a spreadsheet; --csv=raw keeps the exact text"}},
+    {FLAGS_RECORDS,
+     {"csv", 0, NULL, "print CSV with formulas disarmed; --csv=excel is for Excel, and --csv=raw is exact"}},
     {0, {"home", 0, "DIR", "the state folder (default: $SANDBATCH_HOME, else ~/.local/state/sandbatch)"}},
     {0, {"help", 'h', NULL, "show this help"}},
 };
@@ -145,5 +146,12 @@ struct submission *invocation_submission(struct invocation *call, struct error *
         if (!submission_add_file(submission, call->arguments.items[i], err))
             return NULL;
     }
-    return submission_finish(submission, err) ? TAKE(submission) : NULL;
+    if (!submission_finish(submission, err))
+        return NULL;
+    OWNED(findings) struct findings findings = {0};
+    submission_findings(submission, &findings);
+    /* `run --quiet` promises silence to cron; `check --quiet` prints what is wrong. */
+    if (!flag_given(call, "quiet") || same_text(call->command->name, "check"))
+        notice_warnings(&findings);
+    return TAKE(submission);
 }

@@ -138,9 +138,9 @@ static bool read_format(struct invocation *call, struct error *err)
     if (call->format == FORMAT_JSON)
         return error_invalid(err, "--json and --csv exclude each other");
     const char *style = flag_text(call, "csv");
-    if (style && !same_text(style, "raw"))
-        return error_invalid(err, "--csv=%s is unknown; write --csv or --csv=raw", style);
-    call->format = style ? FORMAT_CSV_RAW : FORMAT_CSV;
+    if (style && !same_text(style, "raw") && !same_text(style, "excel"))
+        return error_invalid(err, "--csv=%s is unknown; write --csv, --csv=excel or --csv=raw", style);
+    call->format = !style ? FORMAT_CSV : same_text(style, "raw") ? FORMAT_CSV_RAW : FORMAT_CSV_EXCEL;
     return true;
 }
 

@@ -35,8 +35,7 @@ static json_t *manifest_of(const struct spec *spec)
     json_t *env = json_object();
     for (size_t i = 0; i < spec->env.count; i++) {
         const char *assignment = spec->env.items[i], *equals = strchr(assignment, '=');
-        if (equals)
-            json_put_at(env, assignment, (size_t)(equals - assignment), json_string(equals + 1));
+        json_put_at(env, assignment, strcspn(assignment, "="), equals ? json_string(equals + 1) : json_null());
     }
     json_t *limits = limits_to_settings(&spec->limits);
     const char *name;

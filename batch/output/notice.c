@@ -19,3 +19,14 @@ void notice(const char *format, ...)
     buffer_add(&line, "\n");
     write_all(STDERR_FILENO, line.data, line.size);
 }
+
+void notice_warnings(const struct findings *findings)
+{
+    enum { SHOWN_MAX = 10 };
+    size_t count = 0;
+    for (const struct finding *item = findings->items; item < findings->items + findings->count; item++)
+        if (same_text(item->action, "warned") && count++ < SHOWN_MAX)
+            notice("%s: warning: %s", item->source, item->detail);
+    if (count > SHOWN_MAX)
+        notice("%zu more warnings are among the findings that `sandbatch check` prints", count - SHOWN_MAX);
+}

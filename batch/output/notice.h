@@ -1,7 +1,9 @@
 /* Tells the user something, beside a command's data. */
 #pragma once
 
-#include "jobs/base/memory.h"
+#include "jobs/result/findings.h"
 
 /* One line on stderr, after "sandbatch: ", made inert. Safe from several threads. */
 void notice(const char *format, ...) PRINTF_LIKE(1, 2);
+/* A line for each of the first few findings whose action is `warned`. */
+void notice_warnings(const struct findings *findings);

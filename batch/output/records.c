@@ -1,6 +1,7 @@
 #include "batch/output/records.h"
 
 #include <ctype.h>
+#include <endian.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -109,10 +110,26 @@ static void append_csv_cell(struct buffer *line, const struct buffer *text, bool
     buffer_add(line, quoted ? "\"" : "");
 }
 
+/* Excel guesses the encoding and the separator of a CSV file from the machine's region, except in UTF-16 with a byte
+ * order mark, which it splits at tabs. */
+static bool print_utf16(const struct buffer *line, bool first, struct error *err)
+{
+    OWNED(buffer) struct buffer wide = {0};
+    buffer_add(&wide, first ? "\xff\xfe" : "");
+    utf8proc_int32_t code;
+    const uint8_t *at = (const uint8_t *)buffer_text(line);
+    for (utf8proc_ssize_t size; *at && (size = utf8proc_iterate(at, -1, &code)) > 0; at += size) {
+        bool pair = code > 0xffff;
+        uint16_t units[] = {htole16(pair ? 0xd7c0 + (code >> 10) : code), htole16(0xdc00 | (code & 0x3ff))};
+        buffer_append(&wide, units, pair ? 4 : 2);
+    }
+    return sink_to_stdout(NULL, wide.data, wide.size, err);
+}
+
 /* With no record, adds the header. */
 static bool add_cells(struct records *records, const json_t *record, struct error *err)
 {
-    bool table = records->format == FORMAT_TEXT;
+    bool table = records->format == FORMAT_TEXT, excel = records->format == FORMAT_CSV_EXCEL;
     OWNED(buffer) struct buffer line = {0};
     for (size_t column = 0; column < records->columns.count; column++) {
         const char *name = records->columns.items[column];
@@ -129,12 +146,12 @@ static bool add_cells(struct records *records, const json_t *record, struct erro
             hold_cell(records, column, &text);
         } else {
             append_csv_cell(&line, &text, records->format == FORMAT_CSV_RAW || json_is_number(value));
-            buffer_add(&line, column + 1 < records->columns.count ? "," : "\n");
+            buffer_add(&line, column + 1 < records->columns.count ? (excel ? "\t" : ",") : (excel ? "\r\n" : "\n"));
         }
     }
     if (table)
         return records->held_bytes < HELD_BYTES_MAX || print_held(records, err);
-    return sink_to_stdout(NULL, line.data, line.size, err);
+    return excel ? print_utf16(&line, !record, err) : sink_to_stdout(NULL, line.data, line.size, err);
 }
 
 static bool add_header(struct records *records, const json_t *first, struct error *err)
@@ -173,7 +190,7 @@ bool records_add_row(void *context, const struct row *row, struct error *err)
 
 bool records_finish(struct records *records, struct error *err)
 {
-    bool csv = records->format == FORMAT_CSV || records->format == FORMAT_CSV_RAW;
+    bool csv = records->format != FORMAT_TEXT && records->format != FORMAT_JSON;
     if (csv && records->columns.count && !add_header(records, NULL, err))
         return false;
     return print_held(records, err) && (fflush(stdout) == 0 || error_errno(err, "cannot write to stdout"));

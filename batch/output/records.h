@@ -5,7 +5,7 @@
 #include "batch/output/record.h"
 #include "jobs/base/files.h"
 
-enum record_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV, FORMAT_CSV_RAW };
+enum record_format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CSV, FORMAT_CSV_RAW, FORMAT_CSV_EXCEL };
 
 struct records;
 

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "batch/output/notice.h"
 #include "jobs/base/files.h"
 #include "store/queue/outbox.h"
 
@@ -109,6 +110,9 @@ bool schedule_from_manifest(const char *path, const char *name, const struct env
         !read_manifest(&schedule, envelope->config, &loaded, err))
         return false;
 
+    OWNED(findings) struct findings findings = {0};
+    submission_findings(loaded.submission, &findings);
+    notice_warnings(&findings);
     schedule.name = xstrdup(name ? name : loaded.name);
     schedule.cron = xstrdup(loaded.timetable->cron);
     schedule.timezone = xstrdup(loaded.timetable->timezone ? loaded.timetable->timezone : "UTC");

@@ -15,12 +15,17 @@ static char **find(const struct strings *env, const char *name)
 void environment_set(struct strings *env, const char *assignment)
 {
     char **slot = find(env, assignment);
+    bool unsets = !strchr(assignment, '=');
     if (!slot) {
-        strings_add(env, assignment);
+        if (!unsets)
+            strings_add(env, assignment);
         return;
     }
     free(*slot);
-    *slot = xstrdup(assignment);
+    if (unsets)
+        memmove(slot, slot + 1, (size_t)(env->items + env->count-- - slot) * sizeof(*slot));
+    else
+        *slot = xstrdup(assignment);
 }
 
 void environment_merge(struct strings *env, const struct strings *above)

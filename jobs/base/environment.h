@@ -3,7 +3,7 @@
 
 #include "jobs/base/buffer.h"
 
-/* Sets a variable, in place of any that has the same name. */
+/* Sets a variable, in place of any that has the same name. A NAME with no = unsets it. */
 void environment_set(struct strings *env, const char *assignment);
 void environment_merge(struct strings *env, const struct strings *above);
 /* Borrowed; NULL when unset. */

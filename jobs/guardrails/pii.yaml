@@ -16,8 +16,8 @@ rules:
   - name: iban
     category: pii
     check: iban
-    hint: '[A-Z]{2}\d\d[A-Z0-9 ]{11}'
-    pattern: '\b[A-Z]{2}\d\d(?:[A-Z0-9]{11,30}+|(?: [A-Z0-9]{4}\b){2,7}+(?: [A-Z0-9]{1,3}\b)?+)\b'
+    hint: '(?i)[A-Z]{2}\d\d[A-Z0-9 ]{11}'
+    pattern: '(?i)\b[A-Z]{2}\d\d(?:[A-Z0-9]{11,30}+|(?: [A-Z0-9]{4}\b){2,7}+(?: [A-Z0-9]{1,3}\b)?+)\b'
   - name: us_social_security_number
     category: pii
     hint: '-\d\d-\d{4}'

@@ -4,6 +4,7 @@
 
 #include "jobs/manifest/listing.h"
 #include "jobs/manifest/shape.h"
+#include "jobs/manifest/slips.h"
 #include "jobs/policy/network_rules.h"
 
 struct input_format input_format_of(const json_t *input, const char *path, const char *other_name)
@@ -42,6 +43,7 @@ static bool add_file(const struct contents *contents, const char *source, const 
         path_access_find(contents->paths, source, &found, err) == ACCESS_OK ? found_path_open(&found, source, err) : -1;
     if (fd < 0)
         return false;
+    slips_check_script(fd, path, contents->command, &contents->packer->findings);
     struct content content = {.path = path,
                               .is_code = !input,
                               .executable = found.status.st_mode & S_IXUSR,
@@ -280,7 +282,7 @@ static bool add_named_file(const struct contents *contents, const struct attachm
     strings_add(&allowed, attachment->file);
     OWNED(path_access) struct path_access paths = {0};
     OWNED(listing) struct listing listing = {0};
-    struct contents named = {.packer = contents->packer, .paths = &paths};
+    struct contents named = {.packer = contents->packer, .paths = &paths, .command = contents->command};
     if (!path_access_init(&paths, contents->paths->home, NULL, &allowed, err))
         return false;
     paths.credentials = contents->paths->credentials;

@@ -10,6 +10,7 @@ struct contents {
     const struct path_access *paths;
     const char *language;
     json_t *code_paths; /* a set: where `code` has put files from the same place in the manifest's folder */
+    const struct strings *command;
 };
 
 /* Packs one value, which has ${{ }} filled in. `node` is where it stood, for errors. */

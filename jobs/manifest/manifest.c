@@ -6,6 +6,7 @@
 #include "jobs/manifest/contents.h"
 #include "jobs/manifest/resolve.h"
 #include "jobs/manifest/shape.h"
+#include "jobs/manifest/slips.h"
 
 /* Text that is stored with every job, and that a matrix multiplies. */
 #define SPEC_BYTES_MAX MIB
@@ -115,8 +116,10 @@ bool manifest_resolve(struct manifest *manifest, const struct envelope *envelope
 {
     manifest->spec =
         spec_resolve(envelope, request, manifest->policy, manifest->settings, manifest->node, &manifest->findings, err);
-    return manifest->spec &&
-           matrix_read(&manifest->matrix, json_object_get(manifest->settings, "matrix"),
+    if (!manifest->spec)
+        return false;
+    slips_find(manifest, paths);
+    return matrix_read(&manifest->matrix, json_object_get(manifest->settings, "matrix"),
                        node_at_key(manifest->node, "matrix"), paths, err) &&
            scan_settings(manifest, err) &&
            check_filled(manifest, "name", manifest->spec->name, job_name_check, &manifest->names, err) &&
@@ -230,8 +233,8 @@ bool manifest_pack(struct manifest *manifest, const struct request *request, con
     struct path_access own_paths = *paths;
     own_paths.credentials = &manifest->policy->credential_files;
     OWNED(packing) struct packing packing = {.manifest = manifest};
-    packing.contents =
-        (struct contents){&packing.common, &own_paths, json_text_at(manifest->settings, "language"), json_object()};
+    packing.contents = (struct contents){&packing.common, &own_paths, json_text_at(manifest->settings, "language"),
+                                         json_object(), &manifest->spec->command};
     packer_start(&packing.common, tar, manifest->policy, NULL);
     packing.common.types_tables = request->types_tables;
     if (!scan_command(&packing.common, manifest->spec, err) || !pack_common(&packing, request, err))
@@ -286,6 +289,7 @@ struct job manifest_job(const struct manifest *manifest, size_t combination)
     struct job job = {.spec = spec_copy(manifest->spec),
                       .policy = manifest->policy,
                       .pack = variant->pack,
+                      .timetable = manifest->timetable.cron ? &manifest->timetable : NULL,
                       .rejection = xstrdup(variant->rejection)};
     findings_extend(&job.findings, &manifest->findings);
     findings_extend(&job.findings, &variant->findings);

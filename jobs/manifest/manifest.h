@@ -17,7 +17,8 @@ struct manifest {
     const struct node *node;
     json_t *settings;
     const struct policy *policy;
-    struct spec *spec; /* with ${{ }} still in it */
+    struct timetable timetable; /* its cron is NULL unless this is the first in its file to have one */
+    struct spec *spec;          /* with ${{ }} still in it */
     struct matrix matrix;
     struct strings names; /* of its jobs, one for each way that the matrix fills the name in */
     uint32_t pack_axes;   /* the axes that its files depend on */

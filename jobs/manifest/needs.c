@@ -52,7 +52,7 @@ static void add_owner(struct graph *graph, const char *name, size_t owner)
     vertex->job_count += graph->manifests[owner].matrix.count / graph->manifests[owner].names.count;
 }
 
-static const struct node *place_of_need(const struct manifest *manifest, const char *name)
+const struct node *place_of_need(const struct manifest *manifest, const char *name)
 {
     size_t index;
     json_t *item;

@@ -91,8 +91,20 @@ static bool resolve_env(struct spec *spec, json_t *env, const struct node *node,
     const char *name;
     json_t *value;
     json_object_foreach (env, name, value)
-        strings_addf(&spec->env, "%s=%s", name, json_string_value(value));
+        strings_addf(&spec->env, "%s%s%s", name, json_is_null(value) ? "" : "=",
+                     json_is_null(value) ? "" : json_string_value(value));
     return check_sizes(&spec->env, "a variable", "pass it as an input", node, err);
+}
+
+static json_t *resolve_labels(json_t *given)
+{
+    const char *name;
+    json_t *labels = json_object(), *value;
+    json_object_foreach (given, name, value) {
+        if (!json_is_null(value))
+            json_object_set_nocheck(labels, name, value);
+    }
+    return labels;
 }
 
 static bool resolve_limits(struct spec *spec, const json_t *given, const struct node *node, const struct policy *policy,
@@ -170,13 +182,13 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
                           const json_t *settings, const struct node *node, struct findings *findings, struct error *err)
 {
     const char *name = json_text_at(settings, "name");
-    json_t *labels = json_object_get(settings, "labels");
+
     OWNED(spec) struct spec *spec = xcalloc(1, sizeof(*spec));
     *spec = (struct spec){
         .name = xstrdup(name                    ? name
                         : request->default_name ? request->default_name
                                                 : "job"),
-        .labels = labels ? json_incref(labels) : json_object(),
+        .labels = resolve_labels(json_object_get(settings, "labels")),
         .key = xstrdup(json_text_at(settings, "key")),
         .priority = json_integer_at(settings, "priority", 0),
         .retries = resolve_retries(json_object_get(settings, "retries")),

@@ -73,6 +73,10 @@ static bool check_port(const char *text, struct error *err)
 }
 
 static const struct shape content = {.kind = SHAPE_TEXT, .any_bytes = true};
+static const struct shape script = {.kind = SHAPE_TEXT,
+                                    .least = 1,
+                                    .remedy = "; for several lines write `script: |` and indent them below it, and for "
+                                              "a program with its arguments write `command`"};
 static const struct shape input_type = {.kind = SHAPE_CHOICE, .choices = input_type_names};
 static const struct shape encoding = {.kind = SHAPE_TEXT, .least = 1, .check = encoding_check};
 static const struct shape hosts = {.kind = SHAPE_LIST, .item = CHECKED_TEXT(host_pattern_check)};
@@ -146,14 +150,15 @@ static const struct field fields[] = {
     FIELD("image", &shape_word, "The root file system; default: host, which is the host's /usr"),
     FIELD("policy", &shape_word, "The operator's policy to run under; default: strict"),
     FIELD("command", &shape_command, "The program and its arguments; a string goes to sh -c"),
-    FIELD("script", &shape_word, "Source code to run, instead of a command"),
+    FIELD("script", &script, "Source code to run, instead of a command"),
     FIELD("language", SHAPE(.kind = SHAPE_CHOICE, .choices = language_names), "The script's language; default: python"),
     FIELD("code", &shape_words, "Files, folders and globs that are packed into /workspace byte for byte"),
     FIELD("inputs", LIST_OF(SHAPE(.kind = SHAPE_RECORD, .fields = input_fields, .shorthand = "path")),
           "Data that is sanitised and packed into /workspace/in"),
     FIELD("stdin", SHAPE(.kind = SHAPE_RECORD, .fields = stdin_fields, .shorthand = "text"),
           "The command's standard input, sanitised like an input"),
-    FIELD("env", SHAPE(.kind = SHAPE_MAP, .check = check_variable, .item = &shape_text), "Environment variables"),
+    FIELD("env", SHAPE(.kind = SHAPE_MAP, .assigns = true, .check = check_variable, .item = &shape_text),
+          "Environment variables; null unsets a default one"),
     FIELD("limits", &limits_shape, "What the job may use, within the policy's maxima"),
     FIELD("network", &network, "What the job may reach through the gateway; default: none"),
     FIELD("services", &shape_words, "APIs that the policy defines; the gateway adds the credential"),
@@ -165,7 +170,8 @@ static const struct field fields[] = {
     FIELD("key", CHECKED_TEXT(job_name_check), "Submitting the same key again gives the same job"),
     FIELD("priority", SHAPE(.kind = SHAPE_INTEGER, .least = -1000000, .most = 1000000),
           "Higher goes first; default: 0"),
-    FIELD("labels", SHAPE(.kind = SHAPE_MAP, .check = job_name_check, .item = &shape_text), "Text to find the job by"),
+    FIELD("labels", SHAPE(.kind = SHAPE_MAP, .assigns = true, .check = job_name_check, .item = &shape_text),
+          "Text to find the job by"),
     FIELD("schedule", SHAPE(.kind = SHAPE_RECORD, .fields = schedule_fields, .shorthand = "cron"),
           "When the file's jobs run, once it is given to `schedule add`"),
     FIELD("preload", LIST_OF(CHECKED_TEXT(check_module)), "Python modules that a warm sandbox has already imported"),

@@ -13,6 +13,7 @@
 #include "jobs/manifest/needs.h"
 #include "jobs/manifest/resolve.h"
 #include "jobs/manifest/shape.h"
+#include "jobs/manifest/slips.h"
 
 struct submission {
     const struct envelope *envelope;
@@ -25,8 +26,6 @@ struct submission {
     size_t *first_jobs; /* for each manifest, the index of its first job */
     size_t manifest_count;
     size_t job_count;
-    struct timetable timetable; /* its cron is NULL when there is none */
-    const char *timetable_name;
 };
 
 void job_cleanup(struct job *job)
@@ -86,10 +85,27 @@ static bool add_manifest(struct submission *submission, const struct node *node,
     return submission->job_count <= SUBMISSION_JOBS_MAX || too_many_jobs(node, err);
 }
 
-static bool read_timetable(const struct manifest *manifest, struct timetable *out, struct error *err)
+/* A crontab's CRON_TZ=ZONE becomes `timezone`. */
+static bool move_zone(json_t *schedule, const struct node *node, struct error *err)
 {
-    const json_t *schedule = json_object_get(manifest->settings, "schedule");
+    const char *expression = json_text_at(schedule, "cron"), *named = json_text_at(schedule, "timezone");
+    OWNED_MEMORY char *zone = cron_take_zone(&expression);
+    if (zone && named && strcasecmp(zone, named) != 0)
+        return node_error(node, err, "the schedule names two time zones, %.100s and %.100s; remove one", zone, named);
+    if (zone) {
+        json_object_set_new(schedule, "timezone", json_string(zone));
+        json_object_set_new(schedule, "cron", json_string(expression));
+    }
+    return true;
+}
+
+static bool read_timetable(struct manifest *manifest, struct error *err)
+{
+    json_t *schedule = json_object_get(manifest->settings, "schedule");
     const struct node *node = node_at_key(manifest->node, "schedule");
+    struct timetable *out = &manifest->timetable;
+    if (!move_zone(schedule, node, err))
+        return false;
     *out = (struct timetable){
         .cron = json_text_at(schedule, "cron"),
         .timezone = json_text_at(schedule, "timezone"),
@@ -98,15 +114,18 @@ static bool read_timetable(const struct manifest *manifest, struct timetable *ou
     };
     OWNED(cron) struct cron *in_utc = cron_parse(out->cron, NULL, err);
     OWNED(cron) struct cron *in_zone = in_utc ? cron_parse(out->cron, out->timezone, err) : NULL;
+    if (in_zone && cron_surprise(in_zone))
+        slip_add(&manifest->findings, node_at_key(node, "cron"), "cron \"%.100s\": %s", out->cron,
+                 cron_surprise(in_zone));
     return in_zone || node_blame(node_at_key(node, in_utc ? "timezone" : "cron"), err);
 }
 
 /* A schedule covers its whole file: the manifests from `first` on. */
 static bool settle_schedule(struct submission *submission, size_t first, struct error *err)
 {
-    const struct manifest *scheduled = NULL, *keyed = NULL;
+    struct manifest *scheduled = NULL, *keyed = NULL;
     for (size_t i = first; i < submission->manifest_count; i++) {
-        const struct manifest *manifest = &submission->manifests[i];
+        struct manifest *manifest = &submission->manifests[i];
         const json_t *schedule = json_object_get(manifest->settings, "schedule");
         if (schedule && scheduled && !json_equal(schedule, json_object_get(scheduled->settings, "schedule")))
             return node_error(node_at_key(manifest->node, "schedule"), err,
@@ -121,14 +140,7 @@ static bool settle_schedule(struct submission *submission, size_t first, struct 
         return node_error(node_at_key(keyed->node, "key"), err,
                           "\"key\" and \"schedule\" exclude each other, as every "
                           "firing would give the first one's job; remove the key");
-    struct timetable timetable;
-    if (!read_timetable(scheduled, &timetable, err))
-        return false;
-    if (!submission->timetable.cron) {
-        submission->timetable = timetable;
-        submission->timetable_name = scheduled->spec->name;
-    }
-    return true;
+    return read_timetable(scheduled, err);
 }
 
 /* A document is a job, or a list of jobs, which is how JSON holds several. */
@@ -244,6 +256,25 @@ struct job submission_job(const struct submission *submission, size_t index)
     return job;
 }
 
+void submission_findings(const struct submission *submission, struct findings *out)
+{
+    for (size_t i = 0; i < submission->manifest_count; i++) {
+        const struct manifest *manifest = &submission->manifests[i];
+        findings_extend(out, &manifest->findings);
+        for (size_t k = 0; k < manifest->variant_count; k++)
+            findings_extend(out, &manifest->variants[k].findings);
+    }
+}
+
+void submission_blame_need(const struct submission *submission, const char *name, struct error *err)
+{
+    size_t i = 0;
+    while (i < submission->manifest_count && !strings_contain(&submission->manifests[i].spec->needs, name))
+        i++;
+    if (i < submission->manifest_count)
+        node_blame(place_of_need(&submission->manifests[i], name), err);
+}
+
 const struct policy *submission_policy(const struct submission *submission, size_t index)
 {
     return index < submission->policy_count ? submission->policies[index] : NULL;
@@ -251,9 +282,15 @@ const struct policy *submission_policy(const struct submission *submission, size
 
 const struct timetable *submission_timetable(const struct submission *submission, const char **name)
 {
-    if (name)
-        *name = submission->timetable_name;
-    return submission->timetable.cron ? &submission->timetable : NULL;
+    for (size_t i = 0; i < submission->manifest_count; i++) {
+        const struct manifest *manifest = &submission->manifests[i];
+        if (!manifest->timetable.cron)
+            continue;
+        if (name)
+            *name = manifest->spec->name;
+        return &manifest->timetable;
+    }
+    return NULL;
 }
 
 void submission_free(struct submission *submission)

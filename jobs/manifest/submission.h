@@ -26,8 +26,9 @@ struct job {
     const struct policy *policy; /* the submission's */
     struct pack pack;
     struct findings findings;
-    size_t document; /* which manifest document it came from: a matrix's jobs have the same */
-    char *rejection; /* NULL, or why a guardrail blocked it: it is recorded as rejected */
+    const struct timetable *timetable; /* the submission's, if this job's document has its file's schedule */
+    size_t document;                   /* which manifest document it came from: a matrix's jobs have the same */
+    char *rejection;                   /* NULL, or why a guardrail blocked it: it is recorded as rejected */
 };
 
 void job_cleanup(struct job *job);
@@ -80,6 +81,10 @@ MUST_CHECK bool submission_finish(struct submission *submission, struct error *e
 size_t submission_count(const struct submission *submission);
 /* Makes one job. Every file has been read by now, so this is quick and cannot fail. */
 struct job submission_job(const struct submission *submission, size_t index);
+/* Adds the findings of all its jobs, those that a matrix's jobs share only once. */
+void submission_findings(const struct submission *submission, struct findings *out);
+/* Puts in front of the error where a manifest names this job as one that it needs. */
+void submission_blame_need(const struct submission *submission, const char *name, struct error *err);
 /* The policies that its jobs use; NULL past the last. */
 const struct policy *submission_policy(const struct submission *submission, size_t index);
 /* The first schedule among the manifests, with the name of the document that has it; NULL if there is none. A

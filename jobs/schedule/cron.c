@@ -1,5 +1,6 @@
 #include "jobs/schedule/cron.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -22,6 +23,7 @@ struct cron {
     uint64_t values[FIELD_COUNT]; /* a bit each */
     bool starred[FIELD_COUNT];    /* cron looks only at a field's first character, so a star with a step counts */
     struct zone *zone;
+    char *surprise;
 };
 
 static const char *const month_names[] = {"january", "february",  "march",   "april",    "may",      "june", "july",
@@ -83,7 +85,7 @@ static bool parse_range(const struct field *field, char *text, int *first, int *
 }
 
 /* One item of a list: a value, a range or a star, the last two with an optional step. */
-static bool parse_item(const struct field *field, char *text, uint64_t *values, struct error *err)
+static bool parse_item(struct cron *cron, const struct field *field, char *text, struct error *err)
 {
     char *range = strsep(&text, "/");
     bool starred = same_text(range, "*"), single = !starred && !strchr(range, '-');
@@ -94,8 +96,16 @@ static bool parse_item(const struct field *field, char *text, uint64_t *values, 
         return error_invalid(err, "a step must be a number from 1 up, not \"%s\"", text);
     if (text && single)
         return error_invalid(err, "a step needs a range; write %d-%d/%d", first, field->most, step);
+    bool uneven = starred && field <= &fields[HOUR] && (last + 1) % step;
+    if (text && !cron->surprise && step > last - first + starred)
+        cron->surprise = xasprintf(
+            "a step starts again in each range, so /%d gives only the %s %d; cron cannot count past the field's end",
+            step, field->label, first);
+    else if (!cron->surprise && uneven)
+        cron->surprise = xasprintf("a step starts again in each range, so with */%d the %s 0 comes only %d after %d",
+                                   step, field->label, (last + 1) % step, last / step * step);
     for (int value = first; value <= last; value += step)
-        *values |= UINT64_C(1) << value;
+        cron->values[field - fields] |= UINT64_C(1) << value;
     return true;
 }
 
@@ -131,10 +141,13 @@ static bool parse_fields(struct cron *cron, const char *expression, struct error
     OWNED(strings) struct strings words = {0};
     if (!split_fields(expression, &words, err))
         return false;
+    const char *hour = words.items[HOUR];
+    if (same_text(words.items[MINUTE], "*") && (strchr(hour, '/') || number_of(hour) >= 0))
+        cron->surprise = xstrdup("it fires every minute of those hours; for once in each, write 0 in the first field");
     for (size_t i = 0; i < FIELD_COUNT; i++) {
         cron->starred[i] = words.items[i][0] == '*';
         for (char *rest = words.items[i], *item; (item = strsep(&rest, ","));)
-            if (!parse_item(&fields[i], item, &cron->values[i], err))
+            if (!parse_item(cron, &fields[i], item, err))
                 return false;
     }
     cron->values[WEEKDAY] |= cron->values[WEEKDAY] >> 7; /* 7 is Sunday too */
@@ -158,10 +171,29 @@ struct cron *cron_parse(const char *expression, const char *zone_name, struct er
     return TAKE(cron);
 }
 
+const char *cron_surprise(const struct cron *cron)
+{
+    return cron->surprise;
+}
+
+char *cron_take_zone(const char **expression)
+{
+    const char *at = *expression + strspn(*expression, " \t");
+    if (strncasecmp(at, "CRON_TZ=", strlen("CRON_TZ=")) != 0 && strncasecmp(at, "TZ=", strlen("TZ=")) != 0)
+        return NULL;
+    at = strchr(at, '=') + 1;
+    at += strspn(at, "\"'");
+    size_t size = strcspn(at, "\"' \t\r\n");
+    *expression = at + size + strspn(at + size, "\"' \t\r\n");
+    return xstrndup(at, size);
+}
+
 void cron_free(struct cron *cron)
 {
-    if (cron)
-        zone_free(cron->zone);
+    if (!cron)
+        return;
+    zone_free(cron->zone);
+    free(cron->surprise);
     free(cron);
 }
 
@@ -245,4 +277,16 @@ int64_t cron_latest_ms(const struct cron *cron, int64_t first_ms, int64_t until_
 int64_t cron_offset_ms(const struct cron *cron, int64_t at_ms)
 {
     return zone_period_at(cron->zone, at_ms / SECOND_MS).offset_s * SECOND_MS;
+}
+
+struct time_text cron_local_time(const struct cron *cron, int64_t at_ms)
+{
+    struct time_text out;
+    int64_t offset_ms = cron ? cron_offset_ms(cron, at_ms) : 0;
+    int minutes = (int)(llabs(offset_ms) / MINUTE_MS);
+    char zone[16] = "Z";
+    if (offset_ms != 0)
+        snprintf(zone, sizeof(zone), "%c%02d:%02d", offset_ms < 0 ? '-' : '+', minutes / 60, minutes % 60);
+    snprintf(out.text, sizeof(out.text), "%.19s%s", time_iso(at_ms + offset_ms).text, zone);
+    return out;
 }

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <time.h>
 
 #include "jobs/base/files.h"
@@ -175,15 +176,35 @@ struct zone *zone_parse(const void *data, size_t size)
     return read_changes(zone, &wide) && read_footer(zone, footer) ? TAKE(zone) : NULL;
 }
 
+/* No two zones differ only in case, so europe/berlin will do, and so will a space for the _ in New_York. */
+static char *zone_path(const char *folder, const char *name)
+{
+    OWNED_MEMORY char *path = path_join(folder, name);
+    if (file_exists(path) || !path_is_plain(name))
+        return TAKE(path);
+    OWNED_MEMORY char *part = xstrndup(name, strcspn(name, "/"));
+    for (char *space; (space = strchr(part, ' '));)
+        *space = '_';
+    const char *rest = name + strlen(part);
+    OWNED(strings) struct strings names = {0};
+    struct error ignored;
+    for (size_t i = 0; (i || folder_list(folder, &names, &ignored)) && i < names.count; i++) {
+        OWNED_MEMORY char *found = strcasecmp(names.items[i], part) == 0 ? path_join(folder, names.items[i]) : NULL;
+        if (found)
+            return *rest ? zone_path(found, rest + 1) : TAKE(found);
+    }
+    return TAKE(path);
+}
+
 struct zone *zone_load(const char *name, struct error *err)
 {
-    if (!name || same_text(name, "UTC"))
+    if (!name || strcasecmp(name, "UTC") == 0 || strcasecmp(name, "Z") == 0)
         return xcalloc(1, sizeof(struct zone));
 
     const char *folder = getenv("TZDIR");
     if (!folder || !*folder)
         folder = "/usr/share/zoneinfo";
-    OWNED_MEMORY char *path = path_join(folder, name);
+    OWNED_MEMORY char *path = zone_path(folder, name);
     OWNED(buffer) struct buffer file = {0};
     struct zone *zone = NULL;
     if (path_is_plain(name) && file_read(path, MAX_FILE_BYTES, &file, err))

@@ -10,6 +10,8 @@
 
 #define DIGITS "0123456789"
 
+enum { SPELLINGS_MAX = 200, SPELLING_BYTES_MAX = 100 }; /* a column with more is no list of labels */
+
 /* What a cell can be. A cell may be several. */
 enum trait {
     NUMBER,
@@ -27,6 +29,8 @@ enum trait {
     MEASURE, /* words that start with a number: 5 kg */
     DATE,    /* in a form that SQLite does not read */
     LOOSE_ACCENT,
+    TWIN,      /* differs from an earlier cell only in case, width, blanks or a full stop */
+    DAY_COUNT, /* a whole number that a spreadsheet would show as a date of our time */
     TRAIT_COUNT,
 };
 
@@ -38,6 +42,8 @@ struct sighting {
 
 struct column {
     struct sighting seen[TRAIT_COUNT];
+    json_t *spellings; /* a set */
+    json_t *words;     /* a set: the same, each in one form */
     const char *unit;
     size_t length;    /* of the first number */
     bool fraction[2]; /* with a decimal point, and with a decimal comma */
@@ -56,6 +62,10 @@ struct typing {
 
 static void typing_cleanup(struct typing *typing)
 {
+    for (size_t i = 0; typing->columns && i < typing->table.columns.count; i++) {
+        json_decref(typing->columns[i].spellings);
+        json_decref(typing->columns[i].words);
+    }
     table_cleanup(&typing->table);
     free(typing->columns);
     buffer_cleanup(&typing->line);
@@ -99,12 +109,33 @@ static char *composed(const char *cell)
     return same_text(text, cell) ? NULL : TAKE(text);
 }
 
-static unsigned traits_of_text(const char *cell)
+static bool is_twin(struct column *column, const char *cell)
+{
+    if (!column->spellings) {
+        column->spellings = json_object();
+        column->words = json_object();
+    }
+    if (json_object_size(column->spellings) == SPELLINGS_MAX || strlen(cell) > SPELLING_BYTES_MAX ||
+        json_object_get(column->spellings, cell))
+        return false;
+    json_object_set_new_nocheck(column->spellings, cell, json_true());
+    OWNED_MEMORY char *word = (char *)utf8proc_NFKC_Casefold((const uint8_t *)cell);
+    if (!word)
+        return false;
+    for (size_t size = strlen(word); size && strchr(". ", word[size - 1]);)
+        word[--size] = 0;
+    size_t known = json_object_size(column->words);
+    json_object_set_new_nocheck(column->words, word + strspn(word, " "), json_true());
+    return json_object_size(column->words) == known;
+}
+
+static unsigned traits_of_text(struct column *column, const char *cell)
 {
     OWNED_MEMORY char *joined = composed(cell);
     if (cell_is_missing(cell))
         return 1U << MISSING;
-    return 1U << WORDS | is_measure(cell) << MEASURE | is_foreign_date(cell) << DATE | !!joined << LOOSE_ACCENT;
+    return 1U << WORDS | is_measure(cell) << MEASURE | is_foreign_date(cell) << DATE | !!joined << LOOSE_ACCENT |
+           is_twin(column, joined ? joined : cell) << TWIN;
 }
 
 static unsigned traits_of(struct column *column, const char *cell)
@@ -112,7 +143,7 @@ static unsigned traits_of(struct column *column, const char *cell)
     struct number point, comma;
     bool by_point = number_read(cell, '.', &point), by_comma = number_read(cell, ',', &comma);
     if (!by_point && !by_comma)
-        return traits_of_text(cell);
+        return traits_of_text(column, cell);
     const struct number *number = by_point ? &point : &comma;
     column->fraction[0] |= by_point && !point.whole;
     column->fraction[1] |= by_comma && !comma.whole;
@@ -120,7 +151,8 @@ static unsigned traits_of(struct column *column, const char *cell)
     column->unit = column->unit ? column->unit : number->unit;
     const char *body = cell + strspn(cell, " ");
     bool plain = !body[strspn(body, by_point ? DIGITS "+-.eE" : DIGITS "+-,eE")] && !ends_with(body, "-");
-    return 1U << NUMBER | !by_comma << POINT_ONLY | !by_point << COMMA_ONLY |
+    bool day_count = strspn(cell, DIGITS) == 5 && *cell >= '2' && *cell <= '5';
+    return 1U << NUMBER | day_count << DAY_COUNT | !by_comma << POINT_ONLY | !by_point << COMMA_ONLY |
            (by_point && by_comma && !same_text(point.plain, comma.plain)) << AMBIGUOUS | !plain << RESPELLED |
            (*number->plain == '-' || !number->whole) << SIGNED | number->plus << PLUS | number->is_code << CODE |
            (strlen(cell) != column->length) << OTHER_LENGTH |
@@ -187,6 +219,8 @@ static void note_text(const struct typing *typing, const struct column *column, 
              "is not a date as SQLite writes them (2026-12-31), so it sorts and compares as text");
     else if (2 * seen[MEASURE].count > seen[WORDS].count)
         note(typing, column, MEASURE, what);
+    if (seen[TWIN].count)
+        note(typing, column, TWIN, "is spelled a little differently further up, and = and GROUP BY tell the two apart");
     if (seen[LOOSE_ACCENT].count)
         note(typing, column, LOOSE_ACCENT, "stores its accents apart from their letters, and they were joined");
 }
@@ -221,6 +255,9 @@ static void settle_column(const struct typing *typing, struct column *column, ch
         note_reading(typing, column, RESPELLED, false);
     else if (seen[COMMA_ONLY].count && !semicolons)
         note_reading(typing, column, COMMA_ONLY, false);
+    if (seen[DAY_COUNT].count == seen[NUMBER].count &&
+        strcasestr(typing->table.columns.items[column - typing->columns], "date"))
+        note(typing, column, DAY_COUNT, "may be a spreadsheet's count of days; date(x + 2415018.5) gives the date");
     if (seen[MISSING].count)
         note(typing, column, MISSING, "was read as NULL, which sum, avg and count leave out");
 }

@@ -100,6 +100,10 @@ static json_t *describe(const struct shape *shape)
     case SHAPE_LIST:
         return any_of(describe_array(shape), describe(shape->item));
     case SHAPE_MAP:
+        if (shape->assigns)
+            return json_pack("{s:[sss], s:{s:s}, s:{s:[ssss]}, s:s}", "type", "object", "array", "string", "items",
+                             "type", "string", "additionalProperties", "type", "string", "number", "boolean", "null",
+                             "pattern", "=");
         return json_pack("{s:s, s:o}", "type", "object", "additionalProperties", describe(shape->item));
     case SHAPE_RECORD:
         return describe_record(shape);

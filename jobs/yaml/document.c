@@ -31,7 +31,9 @@ struct reader {
     json_t *anchor_index; /* name -> place in `anchors` */
     struct anchor *anchors;
     size_t anchor_count;
-    struct extent total; /* with the deepest level of the value being read */
+    struct extent total;      /* with the deepest level of the value being read */
+    size_t cursor_characters; /* libyaml counts those, */
+    size_t cursor_bytes;      /* and this is the same place in `source` */
 };
 
 static void reader_cleanup(struct reader *reader)
@@ -206,6 +208,10 @@ static bool settle_map(struct node *map, struct error *err)
         if (key->kind != NODE_SCALAR || strlen(key->text) != key->size)
             return node_error(key, err, "a key must be plain text; put quotes around a value that starts with {{");
         int64_t first_line = json_integer_at(seen, key->text, 0);
+        if (first_line && key->lacks_colon)
+            return node_error(key, err,
+                              "\"%.100s\" is read as a key; inside { }, put quotes around a value that holds a comma",
+                              key->text);
         if (first_line)
             return node_error(key, err, "duplicate key \"%.100s\"; it is first given on line %d", key->text,
                               (int)first_line);
@@ -228,7 +234,7 @@ static bool settle_map(struct node *map, struct error *err)
 static bool read_node(struct reader *reader, const yaml_event_t *event, int depth, const struct node **out,
                       struct error *err);
 
-static bool read_items(struct reader *reader, struct node *parent, int depth, struct error *err)
+static bool read_items(struct reader *reader, struct node *parent, bool in_braces, int depth, struct error *err)
 {
     OWNED(event) yaml_event_t event = {0};
     while (next_event(reader, &event, err)) {
@@ -237,6 +243,8 @@ static bool read_items(struct reader *reader, struct node *parent, int depth, st
         const struct node *item = NULL;
         if (!read_node(reader, &event, depth + 1, &item, err))
             return false;
+        if (event.type == YAML_SCALAR_EVENT && (!in_braces || parent->count % 2))
+            reader->file->nodes[reader->file->node_count - 1]->lacks_colon = false;
         add_item(parent, item);
     }
     return false;
@@ -255,6 +263,16 @@ static bool check_tag(const struct node *node, const char *tag, struct error *er
                               tag);
 }
 
+/* What follows a mark and any blanks. Marks never go back. */
+static const char *text_after(struct reader *reader, yaml_mark_t mark)
+{
+    const char *text = buffer_text(&reader->source);
+    for (; reader->cursor_characters < mark.index && text[reader->cursor_bytes]; reader->cursor_characters++)
+        while ((text[++reader->cursor_bytes] & 0xc0) == 0x80)
+            continue;
+    return text + reader->cursor_bytes + strspn(text + reader->cursor_bytes, " \t");
+}
+
 static struct node *node_new(struct reader *reader, const yaml_event_t *event)
 {
     struct documents *file = reader->file;
@@ -269,6 +287,9 @@ static struct node *node_new(struct reader *reader, const yaml_event_t *event)
     node->size = event->data.scalar.length;
     node->text = memcpy(xcalloc(node->size + 1, 1), event->data.scalar.value, node->size);
     node->plain = event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE && !event->data.scalar.tag;
+    const char *next = text_after(reader, event->end_mark);
+    node->lacks_colon = node->size && *next != ':'; /* read_items clears it for all but keys */
+    node->before_hash = node->plain && next[0] == '#' && !strchr(" \t\r\n#", next[1]);
     return node;
 }
 
@@ -284,8 +305,9 @@ static bool read_node(struct reader *reader, const yaml_event_t *event, int dept
     /* Scalars, sequences and mappings all start with an anchor and a tag. */
     const char *anchor = (const char *)event->data.scalar.anchor, *tag = (const char *)event->data.scalar.tag;
     bool nests = node->kind != NODE_SCALAR;
+    bool in_braces = node->kind == NODE_MAP && event->data.mapping_start.style == YAML_FLOW_MAPPING_STYLE;
     if (!check_tag(node, tag, err) || !admit(reader, node, depth, (struct extent){1, node->size, nests}, err) ||
-        (nests && !read_items(reader, node, depth, err)))
+        (nests && !read_items(reader, node, in_braces, depth, err)))
         return false;
 
     if (anchor) {
@@ -320,6 +342,25 @@ static bool read_documents(struct reader *reader, struct error *err)
     return false;
 }
 
+/* libyaml compares each %TAG with all before it, and reads them all before it gives an event. */
+static bool check_directives(const struct reader *reader, struct error *err)
+{
+    const char *text = buffer_text(&reader->source), *end = text + reader->source.size;
+    size_t count = 0;
+    for (const char *at = text, *found; (found = memmem(at, (size_t)(end - at), "%TAG", 4)); at = found + 4) {
+        if (memmem(at, (size_t)(found - at), "\n---", 4))
+            count = 0;
+        count +=
+            found == text || strchr("\n\r\x85\xa8\xa9\xbf", found[-1]); /* the last bytes of line ends, and of a BOM */
+        if (count > DOCUMENT_DIRECTIVES_MAX) {
+            struct node place = place_of(reader, mark_at_offset(&reader->source, (size_t)(found - text)));
+            return node_error(&place, err, "more than the limit of %d %%TAG lines; remove them, as tags are not used",
+                              DOCUMENT_DIRECTIVES_MAX);
+        }
+    }
+    return true;
+}
+
 static bool start_reader(struct reader *reader, const char *text, size_t size, struct error *err)
 {
     struct node start = place_of(reader, (yaml_mark_t){0});
@@ -328,6 +369,8 @@ static bool start_reader(struct reader *reader, const char *text, size_t size, s
                           DOCUMENT_BYTES_MAX >> 20);
     if (!source_prepare(text, size, &reader->source, err))
         return node_blame(&start, err);
+    if (!check_directives(reader, err))
+        return false;
     if (!yaml_parser_initialize(&reader->parser))
         return error_set(err, "cannot start the YAML parser");
     yaml_parser_set_encoding(&reader->parser, YAML_UTF8_ENCODING);

@@ -5,7 +5,12 @@
 #include "jobs/base/buffer.h"
 #include "jobs/base/error.h"
 
-enum { DOCUMENT_BYTES_MAX = 16 << 20, DOCUMENT_LEVELS_MAX = 64, DOCUMENT_NODES_MAX = 1000000 };
+enum {
+    DOCUMENT_BYTES_MAX = 16 << 20,
+    DOCUMENT_LEVELS_MAX = 64,
+    DOCUMENT_NODES_MAX = 1000000,
+    DOCUMENT_DIRECTIVES_MAX = 100
+};
 
 enum node_kind { NODE_SCALAR, NODE_LIST, NODE_MAP };
 
@@ -14,8 +19,10 @@ struct node {
     uint32_t line; /* both count from 1 */
     uint32_t column;
     enum node_kind kind;
-    bool plain; /* a scalar with no quotes or tag */
-    char *text; /* a scalar's, which may hold NUL */
+    bool plain;       /* a scalar with no quotes or tag */
+    bool lacks_colon; /* a key that stands alone inside { }, as b does in {A: a,b} */
+    bool before_hash; /* a plain scalar that #text follows, with no space after the # */
+    char *text;       /* a scalar's, which may hold NUL */
     size_t size;
     const struct node **items; /* a list's items; a map's keys and values in turn */
     size_t count;

@@ -140,7 +140,9 @@ static bool wrong_kind(const struct shape *shape, const struct node *node, const
         strings_add(&wanted, kinds[shape->kind == SHAPE_MAP || shape->kind == SHAPE_RECORD ? NODE_MAP : NODE_SCALAR]);
     OWNED_MEMORY char *expected = strings_join(&wanted, " or ");
     const char *remedy = "";
-    if (node->kind != NODE_SCALAR && shape->kind == SHAPE_TEXT)
+    if (shape->remedy && node->kind == NODE_LIST)
+        remedy = shape->remedy;
+    else if (node->kind != NODE_SCALAR && shape->kind == SHAPE_TEXT)
         remedy = "; put quotes around text that holds \": \" or starts with [ or {";
     else if (node->kind == NODE_SCALAR && strpbrk(node->text, ":="))
         remedy = "; write key: value, with a space after the colon";
@@ -171,6 +173,34 @@ static bool read_list(const struct shape *shape, const struct node *node, const 
     return true;
 }
 
+static bool read_assignments(const struct shape *shape, const struct node *node, const char *what, json_t **out,
+                             struct error *err)
+{
+    OWNED(json) json_t *map = json_object();
+    for (size_t i = 0; i < (node->kind == NODE_LIST ? node->count : 1); i++) {
+        const struct node *item = node_at_index(node, i);
+        if (item->kind != NODE_SCALAR || strlen(item->text) != item->size)
+            return node_error(item, err, "an item of %s must be NAME=value; or write {NAME: value}, with no list",
+                              what);
+        OWNED_MEMORY char *name = xstrndup(item->text, strcspn(item->text, "="));
+        const char *rest = item->text + strlen(name);
+        if (!shape->check(name, err))
+            return node_error(item, err, "%s: %s", what, err->message);
+        if (json_object_get(map, name))
+            return node_error(item, err, "%s: \"%.100s\" is given twice; remove one", what, name);
+        json_object_set_new_nocheck(map, name, *rest ? json_string_nocheck(rest + 1) : json_null());
+    }
+    *out = TAKE(map);
+    return true;
+}
+
+static const char *comma_remedy(const struct node *key)
+{
+    return !key->lacks_colon        ? ""
+           : strchr(key->text, ':') ? "; write key: value, with a space after the colon"
+                                    : "; inside { }, put quotes around a value that holds a comma";
+}
+
 static bool read_map(const struct shape *shape, const struct node *node, const char *what, json_t **out,
                      struct error *err)
 {
@@ -180,10 +210,12 @@ static bool read_map(const struct shape *shape, const struct node *node, const c
         if (!key->size)
             return node_error(key, err, "%s: a name is empty", what);
         if (shape->check && !shape->check(key->text, err))
-            return node_error(key, err, "%s: %s", what, err->message);
+            return node_error(key, err, "%s: %s%s", what, err->message, comma_remedy(key));
         OWNED_MEMORY char *name = xasprintf("%s.%.100s", what, key->text);
         json_t *value = NULL;
-        if (!read_value(shape->item, node->items[i + 1], name, &value, err))
+        if (shape->assigns && node_is_null(node->items[i + 1]) && node->items[i + 1]->size)
+            value = json_null();
+        else if (!read_value(shape->item, node->items[i + 1], name, &value, err))
             return false;
         json_object_set_new_nocheck(map, key->text, value);
     }
@@ -193,6 +225,8 @@ static bool read_map(const struct shape *shape, const struct node *node, const c
 
 static bool unknown_key(const struct shape *shape, const struct node *key, struct error *err)
 {
+    if (key->lacks_colon)
+        return node_error(key, err, "unknown key \"%.100s\"%s", key->text, comma_remedy(key));
     OWNED(strings) struct strings known = {0};
     for (const struct field *field = shape->fields; field->name; field++) {
         if (schema_field(field->shape, key->text))
@@ -250,6 +284,8 @@ static bool read_value(const struct shape *shape, const struct node *node, const
     case SHAPE_MAP:
         if (node->kind == NODE_MAP)
             return read_map(shape, node, what, out, err);
+        if (shape->assigns && (node->kind == NODE_LIST || strchr(node->text, '=')))
+            return read_assignments(shape, node, what, out, err);
         break;
     case SHAPE_RECORD:
         if (node->kind == NODE_MAP || (node->kind == NODE_SCALAR && shape->shorthand))

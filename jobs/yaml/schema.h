@@ -23,10 +23,12 @@ typedef bool text_check_fn(const char *text, struct error *err);
 
 struct shape {
     enum shape_kind kind;
-    int64_t least;              /* for numbers; for text and lists, 1 refuses an empty one */
-    int64_t most;               /* for numbers; 0 for no bound */
-    text_check_fn *check;       /* for text, a number as typed, and a map's names */
-    bool any_bytes;             /* text that may hold NUL */
+    int64_t least;        /* for numbers; for text and lists, 1 refuses an empty one */
+    int64_t most;         /* for numbers; 0 for no bound */
+    text_check_fn *check; /* for text, a number as typed, and a map's names */
+    bool any_bytes;       /* text that may hold NUL */
+    bool assigns; /* a map of text that may also be a list of NAME=value; null, or NAME alone, gives JSON's null */
+    const char *remedy;         /* for a value of the wrong kind, where the usual one would mislead */
     const char *const *choices; /* ends with NULL */
     const struct shape *item;
     const struct field *fields;   /* ends with a NULL name */

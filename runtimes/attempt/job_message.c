@@ -39,6 +39,9 @@ static void add_environment(struct buffer *fields, const struct attempt *attempt
     gateway_describe(attempt->spec, fields, &gateway);
     environment_merge(&env, &attempt->spec->env);
     environment_merge(&env, &gateway);
+    for (size_t i = 0; i < attempt->spec->env.count; i++) /* the guest unsets these among the sandbox's own */
+        if (!strchr(attempt->spec->env.items[i], '='))
+            fields_add(fields, "env", "%s", attempt->spec->env.items[i]);
     for (size_t i = 0; i < env.count; i++)
         fields_add(fields, "env", "%s", env.items[i]);
 }

@@ -142,6 +142,8 @@ def script_folder(argv: "List[str]") -> str:
 
 
 def adopt_environment(before: "Set[str]", assignments: "List[str]", witness: Witness) -> None:
+    if {item.partition("=")[0] for item in before} - {item.partition("=")[0] for item in assignments}:
+        decline()  # the job unsets a variable
     for assignment in assignments:
         if assignment in before:
             continue

@@ -15,6 +15,7 @@ enum {
 /* One submission on its way in. */
 struct intake {
     struct store *store;
+    const struct submission *submission;
     const struct submit_options *options;
     const char *scope;
     struct ids ids;
@@ -176,10 +177,12 @@ static bool link_need(struct intake *intake, int64_t id, const char *name, int64
     if (integer_parse(name, 1, newest_before, &typed, err) &&
         !db_integer(intake->store, SQL_job_in_scope, ARGS(INT(id, typed), TEXT(scope, intake->scope)), &found, err))
         return false;
-    if (!found)
-        return error_invalid(
-            err, "needs: \"%s\" is neither a name in this submission nor the id of a job in the same scope", name);
-    return put_need(intake, id, name, found, err);
+    if (found)
+        return put_need(intake, id, name, found, err);
+    error_invalid(err, "needs: \"%s\" is neither a name in this submission nor the id of a job in the same scope",
+                  name);
+    submission_blame_need(intake->submission, name, err);
+    return false;
 }
 
 static bool link_needs(struct intake *intake, int64_t newest_before, struct error *err)
@@ -211,6 +214,7 @@ bool store_submit(struct store *store, const struct submission *submission, cons
     OWNED(intake)
     struct intake intake = {
         .store = store,
+        .submission = submission,
         .options = options,
         .scope = options->scope ? options->scope : "",
         .named = json_object(),

@@ -174,3 +174,23 @@ for kind, page, files in [("manifest", "manifest.md", "tests/fuzz/seeds/manifest
     assert not undocumented, (page, undocumented)
 PYTHON
 }
+
+@test "slips are warned of, a default variable can be unset, and Excel gets UTF-16" {
+    printf 'python3 -c "import os; print(os.getenv(\\"PYTHONDONTWRITEBYTECODE\\"))" #\r\n' >run.sh
+    printf '%s\n' 'command: sh run.sh' 'code: run.sh' 'env: {PYTHONDONTWRITEBYTECODE: null, COLS: a,b}' \
+        'schedule: CRON_TZ=Asia/Tokyo */90 * * * *' >slips.yaml
+    job <slips.yaml
+    assert_equal "$output" None
+    assert_contains "$stderr" 'job.yaml:3:46: warning: "b" is a name with no value'
+    assert_contains "$stderr" 'run.sh: warning: it has Windows line ends'
+    run --separate-stderr sb check --json slips.yaml
+    assert_contains "$stderr" '/90 gives only the minute 0'
+    assert_equal "$(jq -r '.schedule.next | map(.[13:]) | join(" ")' <<<"$output")" ":00:00+09:00 :00:00+09:00 :00:00+09:00"
+
+    printf 'command: "true"\nneeds: [999]\n' >needy.yaml
+    run --separate-stderr sb submit needy.yaml
+    refused 'needy.yaml:2:9: needs: "999" is neither'
+
+    sb query --csv=excel "SELECT 'Café 😀' a, 'x;=1+1;' b, '=1' c" >excel.csv
+    printf '\xef\xbb\xbfa\tb\tc\r\n"Café 😀"\t"x;=1+1;"\t'"'"'=1\r\n' | iconv -f UTF-8 -t UTF-16LE | cmp - excel.csv
+}

@@ -107,6 +107,8 @@ static void each_built_in_rule_redacts_wherever_the_chunks_are_cut(void **state)
         {"payment_card", "", "4111 1111 1111 1111", "\n"},
         {"payment_card", "amex ", "3782-822463-10005", ""},
         {"iban", "to ", "NL91ABNA0417164300", "."},
+        {"iban", "to ", "nl91abna0417164300", "."},
+        {"iban", "to ", "Be68 5390 0754 7034", " for you"},
         {"iban", "to ", "BE68 5390 0754 7034", " EUR 5"},
         {"us_social_security_number", "", "078-05-1120", "\n"},
         {"phone_number", "call ", "+31 20 555 0100", " now"},

@@ -151,6 +151,8 @@ static void numbers_are_read_as_meant_or_named_in_a_note(void **state)
         {"n\n05\n100", "TEXT 05 100", "looks like a code"},
         {"n\n31/12/2026\n1/2/2027", "TEXT 31/12/2026 1/2/2027", "is not a date as SQLite writes them"},
         {"n\ne\u0301", "TEXT \u00e9", "accents"},
+        {"n\nnorth\nNorth.", "TEXT north North.", "\"North.\" on line 3 is spelled a little differently"},
+        {"date,n\n46357,1", "INTEGER 1", "count of days"},
         {"n\n007\n123", "TEXT 007 123", NULL},
         {"n\n+31612345678\n+4912345", "TEXT +31612345678 +4912345", NULL},
         {"n\n1234567890123456789", "TEXT 1234567890123456789", NULL},

@@ -13,6 +13,20 @@ static json_t *findings_to_json(const struct findings *findings)
     return list;
 }
 
+static json_t *timetable_record(const struct timetable *timetable)
+{
+    enum { FIRINGS_SHOWN = 3 };
+    struct error ignored;
+    OWNED(cron) struct cron *cron = cron_parse(timetable->cron, timetable->timezone, &ignored);
+    json_t *next = json_array();
+    for (int64_t at_ms = clock_now_ms();
+         cron && json_array_size(next) < FIRINGS_SHOWN && (at_ms = cron_next_ms(cron, at_ms)) != NEVER_MS;)
+        json_array_append_new(next, json_string(cron_local_time(cron, at_ms).text));
+    return json_pack("{ss ss ss ss so}", "cron", timetable->cron, "timezone",
+                     timetable->timezone ? timetable->timezone : "UTC", "overlap", overlap_names[timetable->overlap],
+                     "catch_up", catch_up_names[timetable->catch_up], "next", next);
+}
+
 static json_t *job_record(const struct job *job, enum record_format format)
 {
     json_t *record = spec_to_json(job->spec);
@@ -22,6 +36,8 @@ static json_t *job_record(const struct job *job, enum record_format format)
         OWNED(json) json_t *limits = limits_to_settings(&job->spec->limits);
         json_object_set_new(record, "limits", schema_present(&limits_shape, limits));
     }
+    if (job->timetable)
+        json_object_set_new(record, "schedule", timetable_record(job->timetable));
     json_object_set_new(record, "pack_sha256", json_string(job->pack.sha256.hex));
     json_object_set_new(record, "pack_files", json_integer(job->pack.file_count));
     json_object_set_new(record, "findings", findings_to_json(&job->findings));

@@ -7,18 +7,6 @@
 #include "batch/worker/scheduler.h"
 #include "jobs/base/files.h"
 
-/* 2027-03-28T03:00:00+02:00, or with Z when there is no offset. */
-static struct time_text time_at_offset(int64_t epoch_ms, int64_t offset_ms)
-{
-    struct time_text out;
-    int minutes = (int)(llabs(offset_ms) / MINUTE_MS);
-    char zone[16] = "Z";
-    if (offset_ms != 0)
-        snprintf(zone, sizeof(zone), "%c%02d:%02d", offset_ms < 0 ? '-' : '+', minutes / 60, minutes % 60);
-    snprintf(out.text, sizeof(out.text), "%.19s%s", time_iso(epoch_ms + offset_ms).text, zone);
-    return out;
-}
-
 static json_t *schedule_record(const struct schedule *schedule)
 {
     return json_pack("{so so so so sb so so ss ss so so}", "name", json_lossy_text(schedule->name), "manifest",
@@ -70,7 +58,7 @@ static bool run_add(struct invocation *call, struct error *err)
     if (added.paused)
         notice("it stays paused until `sandbatch schedule resume %s`", added.name);
     else
-        notice("`sandbatch work` will fire it next at %s", time_at_offset(added.next_ms, 0).text);
+        notice("`sandbatch work` will fire it next at %s", cron_local_time(NULL, added.next_ms).text);
     return true;
 }
 
@@ -157,9 +145,9 @@ static bool print_firings(enum record_format format, const struct cron *cron, in
 {
     OWNED(records) struct records *records = records_new(format);
     for (; count > 0 && (at_ms = cron_next_ms(cron, at_ms)) != NEVER_MS; count--) {
-        struct time_text local = time_at_offset(at_ms, cron_offset_ms(cron, at_ms));
+        struct time_text local = cron_local_time(cron, at_ms);
         if (format == FORMAT_TEXT)
-            printf("%s%s%s\n", time_at_offset(at_ms, 0).text, ends_with(local.text, "Z") ? "" : "  ",
+            printf("%s%s%s\n", cron_local_time(NULL, at_ms).text, ends_with(local.text, "Z") ? "" : "  ",
                    ends_with(local.text, "Z") ? "" : local.text);
         else if (!records_add_new(records, json_pack("{so ss}", "at", record_time(at_ms), "local", local.text), err))
             return false;

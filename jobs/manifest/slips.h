@@ -1,0 +1,11 @@
+/* What is valid in a manifest, but is seldom what its writer meant. Each becomes a finding whose action is `warned`. */
+#pragma once
+
+#include "jobs/manifest/manifest.h"
+
+/* For a manifest that has been resolved. */
+void slips_find(struct manifest *manifest, const struct path_access *paths);
+/* Warns of a shell script that was saved on Windows. `path` is where it is packed, and `command` the job's. */
+void slips_check_script(int fd, const char *path, const struct strings *command, struct findings *findings);
+/* The finding's source is where the node stood. */
+void slip_add(struct findings *findings, const struct node *node, const char *format, ...) PRINTF_LIKE(3, 4);
