@@ -64,7 +64,8 @@ static bool dispatch(char *const *words, struct invocation *call, struct error *
         call->exit_code = asked ? EXIT_ALL_SUCCEEDED : EXIT_USAGE;
         return true;
     }
-    if (!call->command->homeless && !(call->config = config_load(flag_text(call, "home"), err))) {
+    if (!call->command->homeless && !(call->config = (call->command->only_reads ? config_load_to_read : config_load)(
+                                          flag_text(call, "home"), err))) {
         call->exit_code = call->command->usage_exit_code;
         return false;
     }

@@ -55,6 +55,7 @@ struct command {
     size_t least_arguments;
     size_t most_arguments; /* SIZE_MAX for any number */
     bool homeless;         /* needs no home folder: the invocation has no config, and nothing is created */
+    bool only_reads;       /* changes nothing, and so works for a user who may only read, and on a full disk */
     int usage_exit_code;   /* for a bad command line, when that is not EXIT_USAGE */
     bool takes_command;    /* flags end at the first argument after `least_arguments - 1`, as in `exec` */
     unsigned flag_sets;

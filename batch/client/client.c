@@ -22,7 +22,10 @@ bool worker_has_ended(const struct worker *worker)
 bool client_open(struct client *client, struct error *err)
 {
     LOCKED(&client->lock);
-    if (!client->store && (client->store = store_open(client->config->home, err)) && client->config->on_finish.count)
+    if (client->store)
+        return true;
+    client->store = (client->config->only_reads ? store_open_to_read : store_open)(client->config->home, err);
+    if (client->store && client->config->on_finish.count)
         store_outbox_enable(client->store);
     return client->store != NULL;
 }

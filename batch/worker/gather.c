@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "batch/worker/internal.h"
+#include "batch/worker/recording.h"
 #include "jobs/manifest/gathering.h"
 
 struct collected {
@@ -53,18 +53,30 @@ static bool fetch(const struct attempt *attempt, size_t input, struct collected 
     return true;
 }
 
-static bool record_gathered(struct slot *slot, void *context, struct error *err)
-{
-    const struct gathering *gathering = context;
-    return store_gathered(slot->worker->store, slot->claim, gathering->spec, &gathering->pack, &gathering->findings,
-                          err);
-}
-
 static bool give_up(struct outcome *outcome, enum reason code, const struct error *err)
 {
-    outcome_set(outcome, STATUS_ERROR, code, "%s", err->message);
+    outcome_set(outcome, STATUS_ERROR, err->code == CODE_DISK_FULL ? REASON_DISK_FULL : code, "%s", err->message);
     outcome->transient = err->kind == ERROR_TRANSIENT && code != REASON_FETCH_FAILED; /* a fetch has had its retries */
     return false;
+}
+
+struct gathered_write {
+    const struct gathering *gathering;
+    struct outcome *outcome;
+    bool stored;
+};
+
+static bool write_gathered(struct slot *slot, void *context, bool may_shed, struct error *err)
+{
+    struct gathered_write *write = context;
+    const struct gathering *gathering = write->gathering;
+    write->stored =
+        store_gathered(slot->worker->store, slot->claim, gathering->spec, &gathering->pack, &gathering->findings, err);
+    if (write->stored || !may_shed || err->code != CODE_DISK_FULL)
+        return write->stored;
+    outcome_set(write->outcome, STATUS_ERROR, REASON_DISK_FULL, "its url and from inputs could not be stored: %s",
+                err->message);
+    return true;
 }
 
 bool gather_inputs(struct slot *slot, const struct attempt *attempt, struct outcome *outcome)
@@ -87,6 +99,6 @@ bool gather_inputs(struct slot *slot, const struct attempt *attempt, struct outc
         outcome_set(outcome, STATUS_REJECTED, REASON_GUARDRAIL, "%s", inputs.gathering.rejection);
         return false;
     }
-    slot_retry_write(slot, record_gathered, &inputs.gathering);
-    return true;
+    struct gathered_write write = {&inputs.gathering, outcome, false};
+    return !record_patiently(slot, write_gathered, &write) || write.stored;
 }

@@ -58,12 +58,10 @@ void *dispatch(void *argument);
 void worker_fail(struct worker *worker, const struct error *err);
 /* After a fault of the store: `work` without --drain prints it and gives true. Any other worker fails. */
 bool worker_survives(struct worker *worker, const struct error *err);
+bool worker_lasts(const struct worker *worker);
 
 /* slot.c: a slot's thread. */
 void *slot_run(void *argument);
-/* Repeats a write to the store while it fails for want of room. */
-bool slot_retry_write(struct slot *slot, bool (*write)(struct slot *slot, void *context, struct error *err),
-                      void *context);
 /* Destroys a sandbox in which a job may still be running, and changes the outcome if that cannot be made sure of. */
 void slot_destroy_sandbox(struct slot *slot, struct sandbox *box, struct outcome *outcome);
 

@@ -4,37 +4,18 @@
 #include <unistd.h>
 
 #include "batch/output/notice.h"
-#include "batch/worker/event_log.h"
 #include "batch/worker/presence.h"
+#include "batch/worker/recording.h"
 #include "jobs/base/clock.h"
 #include "runtimes/sandbox/profile.h"
 
-/* How long a worker that is expected to end waits for room on the disk, and any worker for a runtime to come back. */
-#define STORE_PATIENCE_MS (30 * SECOND_MS)
+/* How long a worker waits for a runtime to come back. */
 #define RUNTIME_PATIENCE_MS (10 * MINUTE_MS)
-enum { REFUSALS_MAX = 30 };
 
 /* False if the descriptor became readable first. */
 static bool sleep_unless(int fd, int64_t duration_ms)
 {
     return poll(&(struct pollfd){fd, POLLIN, 0}, 1, (int)duration_ms) == 0;
-}
-
-bool slot_retry_write(struct slot *slot, bool (*write)(struct slot *slot, void *context, struct error *err),
-                      void *context)
-{
-    struct worker *worker = slot->worker;
-    struct error err;
-    for (int64_t round = 0; !write(slot, context, &err); round++) {
-        error_wrap(&err, "cannot record job %lld", (long long)slot->claim->job_id);
-        if (round == 0)
-            notice("%s; trying again", err.message);
-        bool waited = sleep_unless(worker->interrupt_fd, SECOND_MS);
-        bool patient = err.kind == ERROR_TRANSIENT && (round + 1) % (STORE_PATIENCE_MS / SECOND_MS) != 0;
-        if ((!waited || !patient) && !worker_survives(worker, &err))
-            return false;
-    }
-    return true;
 }
 
 /* The job must not run again while this sandbox might still be running it. */
@@ -101,40 +82,13 @@ static void name_cause_of_stop(const struct slot *slot, struct outcome *outcome)
         outcome_set(outcome, STATUS_INTERRUPTED, REASON_WORKER_STOPPED, "its worker was told to stop");
 }
 
-struct ending {
-    struct event_log events;
-    struct outcome outcome;
-    bool moved_on; /* the claim is over, and has no outcome */
-    int refusals;
-};
-
-static void ending_cleanup(struct ending *ending)
-{
-    event_log_cleanup(&ending->events);
-    outcome_cleanup(&ending->outcome);
-}
-
-static bool record_ending(struct slot *slot, void *context, struct error *err)
-{
-    struct ending *ending = context;
-    if (event_log_flush(&ending->events, err) &&
-        (ending->moved_on || store_finish(slot->worker->store, slot->claim, &ending->outcome, err)))
-        return true;
-    /* What the store refuses time after time, and not for want of room, must not keep the job running for ever. */
-    if (err->kind != ERROR_TRANSIENT && ++ending->refusals == REFUSALS_MAX) {
-        const char *status = status_name(ending->outcome.status);
-        ending_cleanup(ending);
-        outcome_set(&ending->outcome, STATUS_ERROR, REASON_INTERNAL, "it ended as %s, which could not be recorded: %s",
-                    status, err->message);
-    }
-    return false;
-}
-
 static void run_claim(struct slot *slot)
 {
     struct worker *worker = slot->worker;
     struct claim *claim = slot->claim;
-    OWNED(ending) struct ending ending = {.events = {.slot = slot}, .outcome = outcome_blank()};
+    OWNED(event_log) struct event_log events = {.slot = slot};
+    OWNED(outcome) struct outcome outcome = outcome_blank();
+    bool moved_on = false; /* the claim is over, and has no outcome */
     OWNED_MEMORY char *live_out =
         presence_live_path(worker->config->home, worker->owner->name, claim->job_id, claim->attempt, 0);
     OWNED_MEMORY char *live_err =
@@ -148,22 +102,23 @@ static void run_claim(struct slot *slot)
         .began_ms = clock_steady_ms(),
         .stop_fd = slot->stop_fd,
         .live_paths = {live_out, live_err},
-        .events = event_log_sink(&ending.events),
+        .events = event_log_sink(&events),
     };
 
     struct error err;
+    record_await_room(slot);
     if (!store_open_pack(worker->store, claim, &err)) {
-        outcome_set(&ending.outcome, STATUS_ERROR, REASON_INTERNAL, "%s", err.message);
-        ending.outcome.transient = err.kind == ERROR_TRANSIENT;
+        outcome_set(&outcome, STATUS_ERROR, REASON_INTERNAL, "%s", err.message);
+        outcome.transient = err.kind == ERROR_TRANSIENT;
     } else if (!claim->attempt) {
-        ending.moved_on = gather_inputs(slot, &attempt, &ending.outcome);
+        moved_on = gather_inputs(slot, &attempt, &outcome);
     } else if (worker->options.role == WORKER_KEEPS) {
-        keeper_run_step(slot, &attempt, &ending.outcome);
+        keeper_run_step(slot, &attempt, &outcome);
     } else {
-        run_fresh(slot, &attempt, &ending.outcome);
+        run_fresh(slot, &attempt, &outcome);
     }
-    name_cause_of_stop(slot, &ending.outcome);
-    slot_retry_write(slot, record_ending, &ending);
+    name_cause_of_stop(slot, &outcome);
+    record_ending(slot, &events, moved_on ? NULL : &outcome);
     unlink(live_out);
     unlink(live_err);
 }

@@ -72,9 +72,14 @@ void worker_fail(struct worker *worker, const struct error *err)
     worker_ask(worker, WORKER_FINISH);
 }
 
+bool worker_lasts(const struct worker *worker)
+{
+    return worker->options.role == WORKER_SERVES && !worker->options.drain && worker->stop == WORKER_GO_ON;
+}
+
 bool worker_survives(struct worker *worker, const struct error *err)
 {
-    if (worker->options.role == WORKER_SERVES && !worker->options.drain && worker->stop == WORKER_GO_ON) {
+    if (worker_lasts(worker)) {
         notice("%s", err->message);
         return true;
     }

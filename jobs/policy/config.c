@@ -67,15 +67,16 @@ static bool settle_home(struct config *config, const char *home, struct error *e
     if (make_folders(wanted, 0700, err) && !(config->home = realpath(wanted, NULL)))
         error_errno(err, "cannot use %s", wanted);
     config->tmp_folder = config->home ? path_join(config->home, "tmp") : NULL;
-    return (config->home && make_folders(config->tmp_folder, 0700, err)) ||
+    return (config->home && (config->only_reads || make_folders(config->tmp_folder, 0700, err))) ||
            error_set(err, "%s; set SANDBATCH_HOME or --home to a folder that you can write", err->message);
 }
 
-static json_t *read_settings(const char *home, struct error *err)
+static json_t *read_settings(const struct config *config, struct error *err)
 {
-    OWNED_MEMORY char *path = path_join(home, "config.yaml");
+    OWNED_MEMORY char *path = path_join(config->home, "config.yaml");
     struct stat status;
-    if (lstat(path, &status) != 0 && errno == ENOENT)
+    if ((lstat(path, &status) != 0 && errno == ENOENT) ||
+        (config->only_reads && access(path, R_OK) != 0 && errno == EACCES))
         return json_object();
     OWNED(documents) struct documents *file = documents_read_settings(path, err);
     if (!file)
@@ -83,14 +84,25 @@ static json_t *read_settings(const char *home, struct error *err)
     return file->count ? schema_read(&config_shape, file->roots[0], "the configuration", err) : json_object();
 }
 
-struct config *config_load(const char *home, struct error *err)
+static struct config *load(const char *home, bool only_reads, struct error *err)
 {
     OWNED(config) struct config *config = xcalloc(1, sizeof(*config));
-    if (!settle_home(config, home, err) || !(config->json = read_settings(config->home, err)))
+    config->only_reads = only_reads;
+    if (!settle_home(config, home, err) || !(config->json = read_settings(config, err)))
         return NULL;
     config->allow_rlimits_only = json_is_true(json_object_get(config->json, "allow_rlimits_only"));
     command_from_json(json_object_get(config->json, "on_finish"), &config->on_finish);
     return TAKE(config);
+}
+
+struct config *config_load(const char *home, struct error *err)
+{
+    return load(home, false, err);
+}
+
+struct config *config_load_to_read(const char *home, struct error *err)
+{
+    return load(home, true, err);
 }
 
 void config_free(struct config *config)

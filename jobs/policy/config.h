@@ -9,6 +9,7 @@ struct config {
     char *tmp_folder;        /* below home, for spools */
     json_t *json;            /* config.yaml, checked, with sizes in bytes and durations in milliseconds; {} if absent */
     bool allow_rlimits_only; /* run without a cgroup where none can be had */
+    bool only_reads;         /* from config_load_to_read */
     struct strings on_finish; /* argv, or empty */
 };
 
@@ -20,5 +21,7 @@ MUST_CHECK bool retention_age_check(const char *text, struct error *err);
 
 /* `home` is --home, or NULL for SANDBATCH_HOME and its defaults. Makes the folder (mode 0700) if need be. */
 struct config *config_load(const char *home, struct error *err);
+/* For a command that changes nothing: the folder need not be writable, nor config.yaml readable. */
+struct config *config_load_to_read(const char *home, struct error *err);
 void config_free(struct config *config);
 DEFINE_OWNED(config, struct config, config_free)

@@ -60,6 +60,7 @@ bool status_is_final(enum status status);
     X(SANDBOX_CLOSED, "sandbox_closed", "the kept sandbox was closed before the step ran")                 \
     X(WORKER_DIED, "worker_died", "the worker died during the attempt")                                    \
     X(WORKER_STOPPED, "worker_stopped", "the worker was told to stop during the attempt")                  \
+    X(DISK_FULL, "disk_full", "the store's disk had no room for its inputs or its result")                 \
     X(INTERNAL, "internal", "sandbatch itself failed")
 
 enum reason {

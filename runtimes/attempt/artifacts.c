@@ -125,7 +125,7 @@ static bool keep_file(struct reception *in, struct archive *tar, const char *pat
 {
     struct outcome *outcome = in->outcome;
     if (!outcome->spool)
-        outcome->spool = spool_new(in->harvest->tmp_folder);
+        outcome->spool = spool_new_or_in_memory(in->harvest->tmp_folder, in->harvest->memory_bytes);
     OWNED_MEMORY char *source = xasprintf("out/%s", path);
     OWNED(guard_filter)
     struct guard_filter *filter =

@@ -10,6 +10,7 @@ struct harvest {
     int64_t limit_bytes;
     const json_t *guardrails; /* a policy's, or NULL */
     const char *tmp_folder;
+    int64_t memory_bytes; /* how much may wait in memory while that folder's disk is full */
 
     bool over_limit; /* set when a file was left out for want of room */
     char *blocked;   /* set, for the caller to free, when a guardrail dropped a file */

@@ -308,15 +308,16 @@ void attempt_run(const struct attempt *attempt, struct sandbox *box, struct outc
         .before = sandbox_observe(box, false),
         .first_faults_at_limit = UNMEASURED,
         .harvest = {attempt->spec->limits.artifacts_bytes, json_object_get(attempt->policy->json, "guardrails"),
-                    box->worker->config->tmp_folder},
+                    box->worker->config->tmp_folder, attempt->spec->limits.memory_bytes},
     };
     open_outputs(&run);
     struct error err;
     if (converse(&run, &err)) {
         judge(&run);
     } else {
-        outcome_set(out, STATUS_ERROR, run.seen.started ? REASON_INTERNAL : REASON_START_FAILED, "%s", err.message);
-        out->transient = err.kind == ERROR_TRANSIENT;
+        enum reason code = run.seen.started ? REASON_INTERNAL : REASON_START_FAILED;
+        outcome_set(out, STATUS_ERROR, err.code == CODE_DISK_FULL ? REASON_DISK_FULL : code, "%s", err.message);
+        out->transient = err.kind == ERROR_TRANSIENT && !run.seen.exited; /* what has finished does not run again */
         out->started = run.seen.started;
     }
     if (run.relay.gateway)

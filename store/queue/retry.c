@@ -72,3 +72,44 @@ bool store_add_skipped(struct store *store, struct ids *ids, struct error *err)
     OWNED_MEMORY char *list = ids_json(ids->items, ids->count);
     return db_read_ids(store, SQL_skipped_because_of, ARGS(TEXT(ids, list)), ids, err);
 }
+
+static bool leave_out_unretryable(struct store *store, const struct ids *ids, struct ids *left_out,
+                                  struct strings *reasons, struct error *err)
+{
+    for (size_t i = 0; i < ids->count; i++) {
+        OWNED(job_row) struct job_row job = {0};
+        if (job_row_read(store, ids->items[i], &job, err) && check_retryable(store, &job, err))
+            continue;
+        if (err->kind != ERROR_INVALID)
+            return false;
+        ids_add(left_out, ids->items[i]);
+        strings_addf(reasons, "job %" PRId64 " is not retried: %s", ids->items[i], err->message);
+    }
+    return true;
+}
+
+bool store_keep_retryable(struct store *store, struct ids *ids, struct strings *reasons, struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    OWNED(ids) struct ids left_out = {0};
+    OWNED(ids) struct ids dependants = {0};
+    if (!txn_read(store, &txn, err) || !leave_out_unretryable(store, ids, &left_out, reasons, err))
+        return false;
+    OWNED_MEMORY char *list = ids_json(left_out.items, left_out.count);
+    if (!db_ids(store, SQL_skipped_because_of, ARGS(TEXT(ids, list)), &dependants, err))
+        return false;
+    ids_sort(&left_out);
+    ids_sort(&dependants);
+    size_t kept = 0;
+    for (size_t i = 0; i < ids->count; i++) {
+        int64_t id = ids->items[i];
+        if (ids_contain(&left_out, id))
+            continue;
+        if (ids_contain(&dependants, id))
+            strings_addf(reasons, "job %" PRId64 " is not retried: it needs a job that is not", id);
+        else
+            ids->items[kept++] = id;
+    }
+    ids->count = kept;
+    return true;
+}

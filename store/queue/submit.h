@@ -23,3 +23,6 @@ MUST_CHECK bool store_submit(struct store *store, const struct submission *submi
 MUST_CHECK bool store_retry(struct store *store, const struct ids *ids, struct ids *out, struct error *err);
 /* Adds the jobs that were skipped because of these, directly or not, and have not been retried. */
 MUST_CHECK bool store_add_skipped(struct store *store, struct ids *ids, struct error *err);
+/* Takes out the jobs that store_retry would refuse, and those that were skipped because of them, and adds a line to
+ * `reasons` for each. */
+MUST_CHECK bool store_keep_retryable(struct store *store, struct ids *ids, struct strings *reasons, struct error *err);

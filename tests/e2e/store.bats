@@ -8,6 +8,7 @@ teardown() {
     local result=0
     common_teardown || result=1
     if mountpoint -q "$BATS_TEST_TMPDIR/disk"; then umount "$BATS_TEST_TMPDIR/disk"; fi
+    rm -rf "${SHARED-}"
     return "$result"
 }
 
@@ -91,18 +92,44 @@ fill_disk() {
     assert_equal "$(sql 'PRAGMA integrity_check; SELECT count(*) FROM results' | xargs)" "ok 2"
 }
 
-@test "a full disk at recording loses no result, and the worker records it once there is room" {
+@test "a disk that fills while a job runs loses no result, and the job runs once" {
     small_disk
-    sb submit - <<<'command: head -c 3000000 /dev/urandom >out/data; echo done'
-    fill_disk 5000
+    sb submit - <<<'command: echo begun >&2; sleep 3; head -c 3000000 /dev/urandom >out/data; echo done'
     # shellcheck disable=SC2016
     start bash -c 'exec "$SANDBATCH" work --drain 2>errors'
+    eventually compgen -G "$SANDBATCH_HOME/run/owners/*/1.1.stderr"
+    fill_disk 0
     eventually grep -q "is full" errors
     assert_equal "$(last 'status, attempts')" "running|1"
     rm "$DISK/filler"
     wait "$PID"
     assert_equal "$(last 'status, attempts, stdout')" "succeeded|1|done"
     assert_equal "$(sb get 1 data | wc -c)" 3000000
+}
+
+@test "an artifact that fits the disk once is stored, and one that does not ends its job and frees the queue" {
+    small_disk
+    sb submit - <<<'
+- {command: "head -c 26M /dev/zero >out/a; echo said", limits: {disk: 32M}}
+- {command: head -c 13M /dev/zero >out/a}'
+    sb work --drain -j 1
+    assert_equal "$(sql 'SELECT status, reason_code, attempts, trim(stdout, char(10)) FROM results' | xargs)" \
+        "error|disk_full|1|said succeeded|exited|1|"
+    assert_contains "$(sql 'SELECT reason FROM results')" "it ended as succeeded, but its artifacts"
+    assert_equal "$(sb get 2 a | wc -c)" $((13 << 20))
+}
+
+@test "commands that only read work on a full disk, with and without -wal and -shm" {
+    small_disk
+    sb submit - <<<'{name: kept, script: "print(1)"}'
+    for round in 1 2; do
+        fill_disk 0
+        assert_contains "$(sb ls)" kept
+        assert_contains "$(sb show --review 1)" "print(1)"
+        assert_contains "$(sb query 'SELECT name FROM results')" kept
+        sb backup "copy-$round"
+        rm -r "$DISK/filler" "$SANDBATCH_HOME"/{sandbatch.db-*,tmp}
+    done
 }
 
 @test "gc makes room on a disk that is quite full" {
@@ -228,4 +255,92 @@ damage() { printf oops | dd of="$1" bs=1 seek=4000000 conv=notrunc status=none; 
         assert_contains "$output" "sandbatch backup"
     done
     [ ! -s "$SANDBATCH_HOME/sandbatch.db" ]
+}
+
+@test "retry --failed names the jobs whose needs gc has removed, and retries the rest" {
+    sb submit - <<<'
+- {name: a, command: [true]}
+- {name: b, command: [true]}
+- {name: c, command: [true], needs: [a, b]}
+- {name: d, command: [true], needs: c}
+- {name: e, command: [true], needs: b}'
+    sb cancel 2
+    sb cancel 1
+    sql "UPDATE job SET status = 'failed' WHERE id = 2; UPDATE job SET finished_ms = 1 WHERE id = 1"
+    sb gc
+    run -0 --separate-stderr sb retry --failed
+    assert_contains "$stderr" "job 3 is not retried: gc has removed job 1"
+    assert_contains "$stderr" "job 4 is not retried"
+    assert_equal "$(sql 'SELECT name FROM results WHERE parent_id' | xargs)" "b e"
+}
+
+# shared_home: moves the home, and a copy of the program, to where other users can reach them.
+shared_home() {
+    SHARED=$(mktemp -d --suffix ' 100%?')
+    chmod 755 "$SHARED"
+    install "$SANDBATCH" "$SHARED/sandbatch"
+    export SANDBATCH_HOME=$SHARED/home
+}
+
+# in_group GID CMD...
+in_group() { setpriv --reuid nobody --regid "$1" --clear-groups "${@:2}"; }
+
+# reader_sees HOME NAMES
+reader_sees() {
+    local reader=(in_group 4242 "$SHARED/sandbatch" --home "$1")
+    assert_equal "$("${reader[@]}" ls --json | jq -r .name | tac | xargs)" "$2"
+    assert_equal "$("${reader[@]}" query --json 'SELECT name FROM results' | jq -r .name | xargs)" "$2"
+    assert_contains "$("${reader[@]}" show --review 1)" "in/large.bin"
+    assert_contains "$("${reader[@]}" report -o -)" "</html>"
+}
+
+shell_sees() { assert_equal "$(in_group 4242 sqlite3 "$1/sandbatch.db" 'SELECT name FROM results' | xargs)" "$2"; }
+
+@test "a group that was let in reads with and without a worker, new files and backups too, and writes nothing" {
+    shared_home
+    umask 077
+    head -c 8200K /dev/zero >large.bin
+    echo '{name: old, command: [true], inputs: [large.bin]}' >job.yaml
+    sb submit job.yaml
+    echo 'retention: {keep: 9}' >"$SANDBATCH_HOME/config.yaml"
+    run -3 in_group 4242 "$SHARED/sandbatch" ls
+    (cd "$SANDBATCH_HOME" && sed -n '/^## Readers/,/^## /{/^ch/s/results/4242/;/^ch/p}' "$ROOT/docs/store.md" | bash -e)
+    shell_sees "$SANDBATCH_HOME" old
+    reader_sees "$SANDBATCH_HOME" old
+
+    start "$SANDBATCH" work
+    sb wait "$(sb submit - <<<'{name: new, command: head -c 9M /dev/zero >out/a}')"
+    shell_sees "$SANDBATCH_HOME" "old new"
+    reader_sees "$SANDBATCH_HOME" "old new"
+    stop "$PID"
+    shell_sees "$SANDBATCH_HOME" "old new"
+    sb backup "$SHARED/copy"
+    shell_sees "$SHARED/copy" "old new"
+    reader_sees "$SHARED/copy" "old new"
+    sql 'SELECT count(*) FROM results' # the owner's shell takes -wal and -shm with it
+    reader_sees "$SANDBATCH_HOME" "old new"
+
+    local home
+    for home in "$SANDBATCH_HOME" "$SHARED/copy"; do
+        assert_equal "$(in_group 4242 "$SHARED/sandbatch" --home "$home" get 2 a | wc -c)" $((9 << 20))
+        run ! in_group 4243 sqlite3 "$home/sandbatch.db" 'SELECT name FROM results'
+        run ! in_group 4242 "$SHARED/sandbatch" --home "$home" gc --keep 0
+        assert_equal "$(find "$home" -path "*/images/*" -prune -o -perm /027 -print)" ""
+    done
+}
+
+@test "-wal and -shm are mended after the database was read-only, or named" {
+    shared_home
+    install -d -o nobody "$SANDBATCH_HOME"
+    local owner=(in_group 4242 "$SHARED/sandbatch") database=$SANDBATCH_HOME/sandbatch.db
+    "${owner[@]}" submit - <<<'command: [true]'
+    chmod 444 "$database"*
+    "${owner[@]}" ls
+    run -3 "${owner[@]}" cancel 1
+    assert_contains "$output" "cannot write to $database:"
+    chmod 644 "$database"
+    "${owner[@]}" cancel 1
+    chown root "$database-shm"
+    run -3 "${owner[@]}" gc
+    assert_contains "$output" "cannot write to $database-shm:"
 }

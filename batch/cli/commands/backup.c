@@ -76,5 +76,6 @@ const struct command command_backup = {
                    "policies, but no images. It is a home: use it with --home PATH, or move it into place.",
     .least_arguments = 1,
     .most_arguments = 1,
+    .only_reads = true,
     .run = run,
 };

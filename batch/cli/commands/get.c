@@ -23,5 +23,6 @@ const struct command command_get = {
             {"attempt", 0, "N", "take this attempt's artifacts (default: the latest)"},
             {0},
         },
+    .only_reads = true,
     .run = run,
 };

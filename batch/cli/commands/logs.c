@@ -44,5 +44,6 @@ const struct command command_logs = {
             {"attempt", 0, "N", "that attempt (default: the latest)"},
             {0},
         },
+    .only_reads = true,
     .run = run,
 };

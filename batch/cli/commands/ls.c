@@ -54,5 +54,6 @@ const struct command command_ls = {
             {"all", 'a', NULL, "list every job that matches"},
             {0},
         },
+    .only_reads = true,
     .run = run,
 };

@@ -38,5 +38,6 @@ const struct command command_query = {
             {"timeout", 0, "DURATION", "give up after this long"},
             {0},
         },
+    .only_reads = true,
     .run = run,
 };

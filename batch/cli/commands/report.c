@@ -48,5 +48,6 @@ const struct command command_report = {
                    "It shows up to 200 failures and 100 other jobs in full, and says what it left out.",
     .flags =
         (const struct flag[]){{"output", 'o', "FILE", "the page to write, or - for stdout"}, JOB_FILTER_FLAGS, {0}},
+    .only_reads = true,
     .run = run,
 };

@@ -17,12 +17,16 @@ static bool choose(struct invocation *call, struct ids *ids, struct error *err)
     if (flag_given(call, "failed")) {
         struct job_filter filter = {.ids = named.count ? &named : NULL, .retryable = true};
         OWNED(strings) struct strings labels = {0};
+        OWNED(strings) struct strings left_out = {0};
         if (!job_filter_read(call, &filter, &labels, err))
             return false;
         if (!filter.statuses)
             filter.statuses = 1U << STATUS_FAILED | 1U << STATUS_TIMEOUT | 1U << STATUS_OOM | 1U << STATUS_ERROR;
-        if (!store_find_jobs(call->store, &filter, 0, ids, err) || !store_add_skipped(call->store, ids, err))
+        if (!store_find_jobs(call->store, &filter, 0, ids, err) || !store_add_skipped(call->store, ids, err) ||
+            !store_keep_retryable(call->store, ids, &left_out, err))
             return false;
+        for (size_t i = 0; i < left_out.count; i++)
+            notice("%s", left_out.items[i]);
     } else if (!named.count || job_filter_given(call)) {
         return error_invalid(err, "say which jobs to retry: either their ids, or --failed with any filters");
     } else {
@@ -160,7 +164,8 @@ const struct command command_retry = {
     .description = "Each becomes a new job whose parent_id is the old one, and its id is printed. The source files are "
                    "not read again, and approval is asked again.\n\n"
                    "--failed takes every failed, timeout, oom and error job that has not been retried yet, along with "
-                   "the jobs that were skipped because of them. Ids and filters narrow it.",
+                   "the jobs that were skipped because of them. Ids and filters narrow it. One that cannot be retried "
+                   "is named and left out.",
     .most_arguments = SIZE_MAX,
     .flag_sets = FLAGS_RECORDS,
     .flags =

@@ -151,5 +151,6 @@ const struct command command_show = {
             {"all", 'a', NULL, "cut no list, output or input short"},
             {0},
         },
+    .only_reads = true,
     .run = run,
 };

@@ -20,5 +20,6 @@ const struct command command_stats = {
                    "skipped. failure_rate is failed / (failed + succeeded). The percentiles are of run_ms.",
     .flag_sets = FLAGS_RECORDS,
     .flags = (const struct flag[]){JOB_FILTER_FLAGS, {0}},
+    .only_reads = true,
     .run = run,
 };

@@ -1,0 +1,15 @@
+/* Gets what a slot has done into the store, through a full disk and other faults. A job that has run is not run
+ * again because its result could not be written, and is not left `running` either. */
+#pragma once
+
+#include "batch/worker/event_log.h"
+
+/* `may_shed` says that room for the whole write is not going to come: it should write less, or give up. */
+typedef bool record_fn(struct slot *slot, void *context, bool may_shed, struct error *err);
+
+/* Holds a job back while the disk is so full that its sandbox could not start, nor its result be recorded. */
+void record_await_room(struct slot *slot);
+/* Repeats a write while it fails. False if the worker ends first, and so leaves the claim to the next one. */
+bool record_patiently(struct slot *slot, record_fn *write, void *context);
+/* Stores the events, and ends the claim with `outcome` unless that is NULL. */
+void record_ending(struct slot *slot, struct event_log *events, struct outcome *outcome);
