@@ -4,8 +4,8 @@
 
 #include "jobs/base/clock.h"
 #include "jobs/base/thread.h"
+#include "store/queue/enqueue.h"
 #include "store/queue/queue.h"
-#include "store/queue/transitions.h"
 
 /* Up to this many focused jobs are looked up one by one. More are found by walking the line. */
 enum { FOCUS_LOOKUP_MAX = 64 };
@@ -121,7 +121,9 @@ static bool take(struct store *store, int64_t id, const char *owner, struct clai
     claim->pack.file_count = cursor_int(&row, "pack_file_count");
     snprintf(claim->pack.sha256.hex, sizeof(claim->pack.sha256.hex), "%s", cursor_text(&row, "pack_sha256"));
     const char *policy = cursor_text(&row, "policy");
-    claim->spec = spec_restore(cursor_text(&row, "spec"), err);
+    if (stored_text_check(cursor_text(&row, "spec"), cursor_text(&row, "spec_sha256"), "spec", err) &&
+        stored_text_check(policy, cursor_text(&row, "policy_sha256"), "policy", err))
+        claim->spec = spec_restore(cursor_text(&row, "spec"), err);
     claim->policy = claim->spec ? policy_restore(policy ? policy : "", err) : NULL;
     int64_t queued_ms = cursor_int(&row, "queued_ms");
     cursor_cleanup(&row);

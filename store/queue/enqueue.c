@@ -1,5 +1,7 @@
 #include "store/queue/enqueue.h"
 
+#include <string.h>
+
 #include "jobs/base/clock.h"
 
 /* Waiting this long counts as much as one point of priority. Since all jobs age alike, their order never changes,
@@ -11,6 +13,15 @@ char *spec_text(const struct spec *spec)
 {
     OWNED(json) json_t *json = spec_to_json(spec);
     return json_compact(json);
+}
+
+bool stored_text_check(const char *text, const char *sha256, const char *what, struct error *err)
+{
+    return !sha256 || (text && same_text(digest_of(text, strlen(text)).hex, sha256)) ||
+           error_as(err, CODE_DAMAGED,
+                    "its %s is damaged: it does not match its SHA-256; submit the job again, or restore the store from "
+                    "a backup",
+                    what);
 }
 
 struct limits spec_local_limits(const struct spec *spec)
@@ -33,6 +44,7 @@ static bool insert_row(struct store *store, const struct new_job *job, const str
     OWNED_MEMORY char *command = json_compact(argv);
     OWNED_MEMORY char *labels = spec->labels ? json_compact(spec->labels) : xstrdup("{}");
     OWNED_MEMORY char *params = spec->params ? json_compact(spec->params) : NULL;
+    struct digest spec_sha256 = digest_of(job->spec_json, strlen(job->spec_json));
     const char *isolation = options->sandbox ? "kept" : spec->shared ? "shared" : "fresh";
     return db_run(
         store, SQL_job_insert,
@@ -51,7 +63,8 @@ static bool insert_row(struct store *store, const struct new_job *job, const str
              TEXT(image, spec->image), TEXT(policy, spec->policy), INT(policy_id, job->policy_id),
              TEXT(isolation, isolation), TEXT(pack_sha256, job->pack ? pack->sha256.hex : NULL),
              INT(pack_footprint_bytes, pack->footprint_bytes), INT(pack_file_count, pack->file_count),
-             TEXT(labels, labels), TEXT(params, params), TEXT(command, command), TEXT(spec, job->spec_json)),
+             TEXT(labels, labels), TEXT(params, params), TEXT(command, command), TEXT(spec, job->spec_json),
+             TEXT(spec_sha256, spec_sha256.hex)),
         err);
 }
 

@@ -27,5 +27,7 @@ MUST_CHECK bool enqueue_ended(struct store *store, const char *name, const struc
 MUST_CHECK bool submission_stage(struct store *store, const struct submission *submission, struct error *err);
 /* The stored form, which the caller frees. */
 char *spec_text(const struct spec *spec);
+/* For the stored form of a spec or a policy. What 1.0.0 stored has no digest. */
+MUST_CHECK bool stored_text_check(const char *text, const char *sha256, const char *what, struct error *err);
 /* What the job takes of a worker's own machine. */
 struct limits spec_local_limits(const struct spec *spec);

@@ -1,6 +1,7 @@
 /* Ends a claim: with an outcome, with gathered inputs, or because its owner died. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "jobs/base/clock.h"
 #include "jobs/base/text.h"
@@ -158,12 +159,14 @@ static bool put_gathered(struct store *store, int64_t id, const struct spec *spe
     struct spec gathered = *spec;
     gathered.needs_gathering = false;
     OWNED_MEMORY char *spec_json = spec_text(&gathered);
+    struct digest spec_sha256 = digest_of(spec_json, strlen(spec_json));
     struct limits local = spec_local_limits(&gathered);
     return db_run(store, SQL_parts_delete, ARGS(INT(job_id, id)), err) && pack_put(store, id, pack, err) &&
            db_run(store, SQL_job_gathered,
-                  ARGS(INT(id, id), TEXT(spec, spec_json), INT(memory_bytes, local.memory_bytes),
-                       INT(cpu_millis, local.cpu_millis), TEXT(pack_sha256, pack->sha256.hex),
-                       INT(pack_footprint_bytes, pack->footprint_bytes), INT(pack_file_count, pack->file_count)),
+                  ARGS(INT(id, id), TEXT(spec, spec_json), TEXT(spec_sha256, spec_sha256.hex),
+                       INT(memory_bytes, local.memory_bytes), INT(cpu_millis, local.cpu_millis),
+                       TEXT(pack_sha256, pack->sha256.hex), INT(pack_footprint_bytes, pack->footprint_bytes),
+                       INT(pack_file_count, pack->file_count)),
                   err) &&
            job_note(store, id, 0, "gathered", "its url and from inputs are stored", err);
 }

@@ -18,16 +18,19 @@ SELECT id FROM wanted;
 
 -- name: claim_source
 SELECT attempts, ungathered, coalesce(group_id, job.id) AS group_id, spec, policy.json AS policy,
+    spec_sha256, policy.sha256 AS policy_sha256,
     pack_sha256, pack_footprint_bytes, pack_file_count,
     coalesce((SELECT finished_ms FROM attempt WHERE job_id = job.id AND attempt = attempts), submitted_ms) AS queued_ms
 FROM job LEFT JOIN policy ON policy.id = policy_id WHERE job.id = :id;
 
 -- name: claim_to_run
-UPDATE job SET status = 'running', reason_code = NULL, reason = NULL, ready = 0, owner = :owner, attempts = :attempt
+UPDATE job SET status = 'running', reason_code = NULL, reason = NULL, ready = 0, owner = :owner, claimant = :owner,
+    attempts = :attempt
 WHERE id = :id;
 
 -- name: claim_to_gather
-UPDATE job SET reason = 'a worker is gathering its url and from inputs', ready = 0, owner = :owner WHERE id = :id;
+UPDATE job SET reason = 'a worker is gathering its url and from inputs', ready = 0, owner = :owner, claimant = :owner
+WHERE id = :id;
 
 -- name: attempt_start
 INSERT INTO attempt (job_id, attempt, status, started_ms, queue_ms)
@@ -49,7 +52,8 @@ INSERT OR REPLACE INTO artifact (job_id, attempt, path, blob_id) VALUES (:id, :a
 UPDATE job SET retried = retried + :charged, rerun = rerun + NOT :charged WHERE id = :id;
 
 -- name: job_gathered
-UPDATE job SET ungathered = 0, rerun = 0, spec = :spec, memory_bytes = :memory_bytes, cpu_millis = :cpu_millis,
+UPDATE job SET ungathered = 0, rerun = 0, spec = :spec, spec_sha256 = :spec_sha256,
+    memory_bytes = :memory_bytes, cpu_millis = :cpu_millis,
     pack_sha256 = :pack_sha256, pack_footprint_bytes = :pack_footprint_bytes, pack_file_count = :pack_file_count
 WHERE id = :id;
 

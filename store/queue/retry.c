@@ -32,6 +32,8 @@ static bool copy_job(struct store *store, int64_t parent_id, int64_t *id, struct
     if (!cursor_next(&source))
         return false;
     OWNED_MEMORY char *spec_json = xstrdup(cursor_text(&source, "spec"));
+    if (!stored_text_check(spec_json, cursor_text(&source, "spec_sha256"), "spec", err))
+        return error_wrap(err, "cannot retry job %" PRId64, parent_id);
     OWNED(spec) struct spec *spec = spec_restore(spec_json, err);
     struct pack pack = {
         .footprint_bytes = cursor_int(&source, "pack_footprint_bytes"),

@@ -2,17 +2,17 @@
 SELECT id FROM policy WHERE json = :json;
 
 -- name: policy_insert
-INSERT INTO policy (json) VALUES (:json);
+INSERT INTO policy (json, sha256) VALUES (:json, :sha256);
 
 -- name: job_insert
 INSERT INTO job (name, scope, status, reason_code, reason, submitted_ms, ready, rank, ungathered, unapproved,
     memory_bytes, cpu_millis, retries_max, retries_on, backoff_ms, uses_gateway, sandbox_id, group_id, parent_id,
     schedule, scheduled_ms, key, key_index, key_digest, priority, runtime, image, policy, policy_id, isolation,
-    pack_sha256, pack_footprint_bytes, pack_file_count, labels, params, command, spec)
+    pack_sha256, pack_footprint_bytes, pack_file_count, labels, params, command, spec, spec_sha256)
 VALUES (:name, :scope, :status, :reason_code, :reason, :now_ms, :ready, :rank, :ungathered, :unapproved,
     :memory_bytes, :cpu_millis, :retries_max, :retries_on, :backoff_ms, :uses_gateway, :sandbox_id, :group_id, :parent_id,
     :schedule, :scheduled_ms, :key, :key_index, :key_digest, :priority, :runtime, :image, :policy, :policy_id, :isolation,
-    :pack_sha256, :pack_footprint_bytes, :pack_file_count, :labels, :params, :command, :spec);
+    :pack_sha256, :pack_footprint_bytes, :pack_file_count, :labels, :params, :command, :spec, :spec_sha256);
 
 -- name: job_insert_bare
 INSERT INTO job (name, scope, status, submitted_ms, schedule, scheduled_ms, labels)
@@ -41,7 +41,7 @@ SELECT needed_id FROM need CROSS JOIN job ON job.id = needed_id
 WHERE job_id = :id AND finished_ms IS NOT NULL AND status <> 'succeeded' LIMIT 1;
 
 -- name: retry_source
-SELECT spec, policy_id, pack_sha256, pack_footprint_bytes, pack_file_count FROM job WHERE id = :id;
+SELECT spec, spec_sha256, policy_id, pack_sha256, pack_footprint_bytes, pack_file_count FROM job WHERE id = :id;
 
 -- name: retry_parts
 INSERT INTO part (job_id, position, blob_id) SELECT :id, position, blob_id FROM part WHERE job_id = :parent_id;

@@ -1,0 +1,31 @@
+-- spec_sha256: the digest of spec; NULL for a job that 1.0.0 stored
+-- claimant:    set with owner, by a worker that knows this version
+ALTER TABLE job ADD COLUMN spec_sha256 TEXT;
+ALTER TABLE job ADD COLUMN claimant TEXT;
+ALTER TABLE policy ADD COLUMN sha256 TEXT;
+
+-- A 1.0.0 worker that was running before this migration may finish the jobs of its time. It would ignore what is new in
+-- a later one, and record a wrong result.
+CREATE TRIGGER job_needs_newer_worker BEFORE UPDATE OF owner ON job
+WHEN new.owner IS NOT NULL AND new.spec_sha256 IS NOT NULL AND new.claimant IS NOT new.owner
+BEGIN SELECT raise(ABORT, 'a newer sandbatch has upgraded this store; restart this worker'); END;
+
+-- A blob whose sha256 starts with p has no content of its own: it is these blobs, joined.
+CREATE TABLE piece (blob_id INTEGER, position INTEGER, piece_id INTEGER NOT NULL, PRIMARY KEY (blob_id, position)) WITHOUT ROWID;
+CREATE INDEX piece_content ON piece (piece_id);
+CREATE TRIGGER blob_takes_its_pieces AFTER DELETE ON blob BEGIN DELETE FROM piece WHERE blob_id = old.id; END;
+
+-- Views come last. One that has gained columns is made again, with the new ones at its end.
+DROP VIEW results;
+CREATE VIEW results AS
+SELECT j.id, j.name, j.status, j.reason, j.reason_code, exit_code, signal,
+    coalesce(stdout_text, CAST(stdout_raw AS TEXT)) AS stdout, coalesce(stderr_text, CAST(stderr_raw AS TEXT)) AS stderr,
+    stdout_raw, stderr_raw, stdout_bytes, stderr_bytes, stdout_truncated, stderr_truncated, result,
+    command, runtime, image, image_digest, policy, isolation, start_mode, attempts, params, labels, key,
+    nullif(scope, '') AS scope, parent_id, schedule,
+    strftime('%Y-%m-%d %H:%M:%f', scheduled_ms / 1e3, 'unixepoch') AS scheduled_for, pack_sha256,
+    strftime('%Y-%m-%d %H:%M:%f', submitted_ms / 1e3, 'unixepoch') AS submitted_at,
+    strftime('%Y-%m-%d %H:%M:%f', started_ms / 1e3, 'unixepoch') AS started_at,
+    strftime('%Y-%m-%d %H:%M:%f', j.finished_ms / 1e3, 'unixepoch') AS finished_at,
+    queue_ms, startup_ms, run_ms, cpu_ms, peak_memory_bytes, priority, nullif(sandbox_id, 0) AS sandbox
+FROM job j LEFT JOIN attempt a ON a.job_id = j.id AND a.attempt = j.attempts;
