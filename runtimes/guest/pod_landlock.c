@@ -18,7 +18,7 @@ static bool allow(int ruleset, const char *path, uint64_t access)
     if (!S_ISDIR(about.st_mode) && !S_ISREG(about.st_mode))
         return true;
     struct landlock_path_beneath_attr rule = {.allowed_access = access, .parent_fd = fd};
-    return syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
+    return syscall(__NR_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) == 0;
 }
 
 static bool leads_to_noexec(const struct folders *writable, const char *path)
@@ -33,7 +33,7 @@ static bool leads_to_noexec(const struct folders *writable, const char *path)
 bool landlock_forbid_execution(const struct folders *writable)
 {
     struct landlock_ruleset_attr handled = {.handled_access_fs = LANDLOCK_ACCESS_FS_EXECUTE | MOVE_BETWEEN_FOLDERS};
-    OWNED_FD int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
+    OWNED_FD int ruleset = (int)syscall(__NR_landlock_create_ruleset, &handled, sizeof(handled), 0);
     OWNED(strings) struct strings names = {0};
     struct error unused;
     if (ruleset < 0 || !folder_list("/", &names, &unused) || !allow(ruleset, "/", MOVE_BETWEEN_FOLDERS))
@@ -44,5 +44,5 @@ bool landlock_forbid_execution(const struct folders *writable)
         if (!leads_to_noexec(writable, path) && !allow(ruleset, path, LANDLOCK_ACCESS_FS_EXECUTE))
             return false;
     }
-    return syscall(SYS_landlock_restrict_self, ruleset, 0) == 0;
+    return syscall(__NR_landlock_restrict_self, ruleset, 0) == 0;
 }
