@@ -242,6 +242,50 @@ END
     assert_new_attempt_after runtime_unreachable
 }
 
+@test "a job waits out an outage of the API, for up to outage_timeout, and doctor does not" {
+    cluster stop-api
+    run sb doctor --runtime kubernetes --image "$TEST_IMAGE"
+    assert_contains "$output" "API does not answer"
+    configure "$RUNC, outage_timeout: 1s"
+    first_attempt <<<'command: [echo, ran]'
+    assert_contains "$FIRST" "error|runtime_unreachable|"
+
+    configure "$RUNC"
+    submit <<<'command: [echo, ran]'
+    start "$SANDBATCH" work --drain 2>said
+    outlasted_a_restart() { [ "$(grep -c 'waits: ' said)" -ge 2 ]; }
+    eventually outlasted_a_restart
+    cluster start-api
+    wait "$PID"
+    assert_equal "$(last 'status, reason')" "succeeded|exited with code 0"
+    assert_equal "$(attempts status | head -n 1)" succeeded
+}
+
+@test "a kuberc that makes delete interactive leaves no pod" {
+    mkdir .kube
+    cat >.kube/kuberc <<'END'
+apiVersion: kubectl.config.k8s.io/v1beta1
+kind: Preference
+defaults: [{command: delete, options: [{name: interactive, default: "true"}]}]
+END
+    HOME=$PWD run kubectl delete --raw /api/v1/namespaces/sandbatch/pods/none
+    assert_contains "$output" --interactive
+    HOME=$PWD job <<<'command: [echo, ran]'
+    assert_equal "$(last 'status, attempts')|$(pods)" "succeeded|1|"
+}
+
+@test "in a kept gVisor pod, a step that fails leaves it open, and one that runs out of memory is oom" {
+    configure ""
+    local id
+    id=$(sb sandbox open --runtime kubernetes --image "$TEST_IMAGE" --memory 192M)
+    run -1 sb sandbox exec "$id" -- python3 -c 'held = b"x" * (32 << 20); raise SystemExit(1)'
+    assert_equal "$(last status)" failed
+    run sb sandbox exec "$id" -- python3 -c $'held = []\nwhile True: held.append(b"x" * (8 << 20))'
+    assert_equal "$(last 'status, reason_code')" "oom|memory_limit"
+    sb sandbox close "$id" || true
+    eventually no_pods
+}
+
 @test "a worker sweeps its own store's orphans, and no others" {
     start_victim
     local spec

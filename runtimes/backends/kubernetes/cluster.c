@@ -39,6 +39,7 @@ static bool equip(struct cluster *cluster, const char *kubeconfig, struct error 
     if (!(cluster->kubectl = program_find("kubectl")))
         return error_set(err, "the kubectl command is not installed; put it on PATH, or use the runsc runtime");
     strings_extend(&cluster->env, (const char *const *)environ);
+    environment_set(&cluster->env, "KUBERC=off"); /* a user's preferences can make `delete` wait for a yes */
     if ((cluster->kubeconfig = existing_paths(kubeconfig))) {
         OWNED_MEMORY char *variable = xasprintf("KUBECONFIG=%s", cluster->kubeconfig);
         environment_set(&cluster->env, variable);
@@ -80,16 +81,20 @@ static bool pin_context(const struct sandbox *box, struct cluster *cluster, stru
     return true;
 }
 
-bool cluster_choose(const struct sandbox *box, struct cluster *out, struct error *err)
+bool cluster_configured(const json_t *settings, struct cluster *out, struct error *err)
 {
-    const json_t *settings = cluster_settings(box->worker);
     const char *namespace = json_text_at(settings, "namespace");
     out->namespace = xstrdup(namespace ? namespace : DEFAULT_NAMESPACE);
     if (out->namespace[strspn(out->namespace, "abcdefghijklmnopqrstuvwxyz0123456789-")])
         return error_invalid(err, "kubernetes.namespace in config.yaml, \"%.100s\", may hold only a-z, 0-9 and \"-\"",
                              out->namespace);
     out->context = xstrdup(json_text_at(settings, "context"));
-    return equip(out, getenv("KUBECONFIG"), err) && (out->context || pin_context(box, out, err));
+    return equip(out, getenv("KUBECONFIG"), err);
+}
+
+bool cluster_choose(const struct sandbox *box, struct cluster *out, struct error *err)
+{
+    return cluster_configured(cluster_settings(box->worker), out, err) && (out->context || pin_context(box, out, err));
 }
 
 void cluster_cleanup(struct cluster *cluster)

@@ -14,6 +14,8 @@ struct cluster {
 
 /* config.yaml's section, or NULL. */
 const json_t *cluster_settings(const struct worker_context *worker);
+/* The cluster that those settings name, or else the current one. */
+MUST_CHECK bool cluster_configured(const json_t *settings, struct cluster *out, struct error *err);
 /* The cluster for a new pod. A worker stays with the context that was current at its first. */
 MUST_CHECK bool cluster_choose(const struct sandbox *box, struct cluster *out, struct error *err);
 void cluster_cleanup(struct cluster *cluster);

@@ -17,6 +17,7 @@ static const struct field fields[] = {
     FIELD("node_selector", SHAPE(.kind = SHAPE_MAP, .item = &shape_text), "Labels that a node must have"),
     FIELD("tolerations", LIST_OF(RECORD_OF(toleration_fields)), "Taints that pods tolerate"),
     FIELD("start_timeout", &shape_duration, "How long a pod may wait for quota, a node and its images; default: 5m"),
+    FIELD("outage_timeout", &shape_duration, "How long an attempt waits for an API that is away; default: 1h"),
     FIELD("accept_gaps", LIST_OF(ONE_OF("disk", "network", "noexec", "pids")),
           "Controls that a pod cannot hold, accepted by name"),
     {0},

@@ -13,7 +13,7 @@
 #include "runtimes/backends/kubernetes/status.h"
 #include "runtimes/channel/frame.h"
 
-/* An outage of the API that is waited out, as for a restart. A longer one ends the attempt. */
+/* An outage of the API that is waited out once there is a pod, as for a restart. A longer one ends the attempt. */
 #define OUTAGE_MS (30 * SECOND_MS)
 /* How long the kubelet may take to say why a container ended. */
 #define REPORT_MS (30 * SECOND_MS)
@@ -148,6 +148,22 @@ static bool attach(struct sandbox *box, struct error *err)
     return controls_settle(box, &answer, err);
 }
 
+/* While there is no pod, waiting for the API loses nothing, and `start_timeout` begins again when it is back. */
+static enum answer create(struct sandbox *box, const json_t *spec, struct patience *patience, struct error *err)
+{
+    struct tenancy *tenancy = box->state;
+    const int64_t limit_ms = json_integer_at(cluster_settings(box->worker), "outage_timeout", HOUR_MS);
+    const int64_t give_up_ms = clock_steady_ms() + limit_ms;
+    enum answer answer;
+    do {
+        *patience = (struct patience){clock_steady_ms() + pod_start_timeout_ms(box->worker), min64(OUTAGE_MS, limit_ms),
+                                      box->stop_fd};
+        answer = pod_create(&tenancy->pod, spec, *patience, &box->worker->progress, err);
+    } while (answer_is_outage(answer) && clock_steady_ms() < give_up_ms);
+    patience->outage_ms = OUTAGE_MS;
+    return answer;
+}
+
 static bool start(struct sandbox *box, struct error *err)
 {
     OWNED(json) json_t *spec = pod_spec(box, err);
@@ -156,12 +172,12 @@ static bool start(struct sandbox *box, struct error *err)
         return false;
     }
     struct tenancy *tenancy = box->state = xcalloc(1, sizeof(*tenancy));
-    tenancy->pod = (struct pod){&tenancy->cluster, box->name, box->folder, NULL};
+    tenancy->pod = (struct pod){.cluster = &tenancy->cluster, .name = box->name, .folder = box->folder};
     if (!cluster_choose(box, &tenancy->cluster, err))
         return false;
 
-    const struct patience patience = {clock_steady_ms() + pod_start_timeout_ms(box->worker), OUTAGE_MS, box->stop_fd};
-    enum answer answer = pod_create(&tenancy->pod, spec, patience, &box->worker->progress, err);
+    struct patience patience;
+    enum answer answer = create(box, spec, &patience, err);
     if (answer != ANSWER_OK)
         return fail_request(box, answer);
     if (!pod_spec_survived(spec, tenancy->pod.seen, err))
@@ -196,6 +212,13 @@ static void end_to_learn_of_oom(struct sandbox *box, struct evidence *evidence)
         evidence->fault = REASON_NONE;
 }
 
+/* Asking costs a kept sandbox its life, so there must be a sign. The limit also counts gVisor, and files. */
+static bool may_have_run_out(const struct sandbox *box)
+{
+    const int64_t limit_bytes = box->profile->memory_bytes;
+    return box->process_peak_bytes >= max64(limit_bytes / 2, limit_bytes - limit_bytes / 8 - 64 * MIB);
+}
+
 static void observe(struct sandbox *box, bool suspect, struct evidence *evidence)
 {
     struct tenancy *tenancy = box->state;
@@ -206,7 +229,7 @@ static void observe(struct sandbox *box, bool suspect, struct evidence *evidence
         explain_end(box, evidence);
         return;
     }
-    if (tenancy->gvisor && !box->profile->kept) {
+    if (tenancy->gvisor && (!box->profile->kept || may_have_run_out(box))) {
         end_to_learn_of_oom(box, evidence);
         return;
     }
@@ -244,7 +267,7 @@ static bool sweep(const struct worker_context *worker, const char *name, const c
     int64_t waited_ms;
     if (!cluster_recall(folder, &cluster, err) || !orphans_condemn(worker, &cluster, folder, &waited_ms, err))
         return false;
-    struct pod pod = {&cluster, name, folder, NULL};
+    struct pod pod = {.cluster = &cluster, .name = name, .folder = folder};
     bool gone = pod_remove(&pod, false, (struct patience){clock_steady_ms() + REPORT_MS - waited_ms, 0, -1}, err);
     json_decref(pod.seen);
     return gone;
@@ -253,9 +276,16 @@ static bool sweep(const struct worker_context *worker, const char *name, const c
 /* Having kubectl is no wish to have pods made in whatever cluster it points at. */
 static bool survey(const struct survey *question, struct error *err)
 {
-    if (!question->image || !(question->named || json_object_get(question->config->json, "kubernetes")))
+    const json_t *settings = json_object_get(question->config->json, "kubernetes");
+    if (!question->image || !(question->named || settings))
         return error_set(err, "a cluster is examined only when asked; run `sandbatch doctor --runtime kubernetes "
                               "--image IMAGE`");
+    /* A job would wait for an API that is away. */
+    OWNED(cluster) struct cluster cluster = {0};
+    const char *const version[] = {"get", "--raw=/version", NULL};
+    if (!cluster_configured(settings, &cluster, err) ||
+        answer_is_outage(kubectl_ask(&cluster, version, -1, NULL, NULL, err)))
+        return false;
     question->found(question, NULL, NULL);
     return true;
 }
