@@ -32,6 +32,7 @@ __attribute__((noreturn, no_sanitize("address"))) static void become(const struc
     bool ready = setsid() >= 0 && (!plan->dies_with_thread || prctl(PR_SET_PDEATHSIG, SIGKILL) == 0);
     for (size_t i = 0; i < plan->join_count; i++)
         ready = ready && write(plan->join_fds[i], "0", 1) == 1;
+    ready = ready && (!plan->prepare || plan->prepare(plan->context));
     for (int i = 0; i < count; i++)
         ready = ready && dup2(lifted[i], i) == i;
     syscall(__NR_close_range, count, ~0U, 0); /* for what we inherited; our own are close-on-exec */

@@ -16,6 +16,9 @@ struct process_plan {
     /* The child writes "0" to each of these before it runs, which is how a process joins a cgroup. */
     const int *join_fds;
     size_t join_count;
+    /* Optional. The child calls it next, while it shares our memory, so it may only make system calls. */
+    bool (*prepare)(const void *context);
+    const void *context;
     bool dies_with_thread; /* SIGKILL when the starting thread ends */
 };
 

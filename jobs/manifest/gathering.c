@@ -58,8 +58,8 @@ bool gathering_run(const char *tmp_folder, const struct spec *spec, const struct
     findings_extend(&out->findings, &packer.findings);
     out->spec = spec_copy(spec);
     out->spec->needs_gathering = false;
-    return limits_fit_memory(&out->spec->limits, spec->chosen, out->pack.footprint_bytes, &policy->max, policy->name,
-                             err);
+    return limits_fit_memory(&out->spec->limits, spec->chosen, out->pack.footprint_bytes,
+                             runtime_named(spec->runtime)->files_on_disk, &policy->max, policy->name, err);
 }
 
 void gathering_cleanup(struct gathering *gathering)

@@ -206,8 +206,8 @@ static bool pack_variant(struct packing *packing, size_t combination, struct err
         return false;
 
     struct limits limits = manifest->spec->limits;
-    if (!limits_fit_memory(&limits, manifest->spec->chosen, packer.pack.footprint_bytes, &policy->max, policy->name,
-                           err))
+    if (!limits_fit_memory(&limits, manifest->spec->chosen, packer.pack.footprint_bytes,
+                           runtime_named(manifest->spec->runtime)->files_on_disk, &policy->max, policy->name, err))
         return node_blame(node_at_key(node_at_key(manifest->node, "limits"), "memory"), err);
     *APPEND(manifest->variants, manifest->variant_count) =
         (struct variant){packer.pack, packer.findings, TAKE(packer.rejection), limits.memory_bytes};

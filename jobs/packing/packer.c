@@ -38,7 +38,7 @@ bool packer_has_room(const struct packer *packer, int64_t file_count, int64_t si
                              "a pack holds at most 100,000 files; put them in an archive, or spread them over jobs");
     if (packer->pack.footprint_bytes + size_bytes > policy->max.memory_bytes)
         return error_as(err, CODE_NOT_PERMITTED,
-                        "files live in memory, and these are more than the %s that policy \"%s\" allows; use "
+                        "a pack holds at most the %s that policy \"%s\" allows for memory; use "
                         "a policy with a higher max.memory",
                         size_text(policy->max.memory_bytes).text, policy->name);
     return true;

@@ -1,14 +1,13 @@
 #include "jobs/policy/limits.h"
 
-/* A disk up to this size is a ceiling that few jobs reach, so no memory is set aside for it. */
-#define SMALL_DISK_BYTES (64 * MIB)
 /* Grown limits come in steps, so that similar jobs fit the same warm sandboxes. */
 #define MEMORY_STEP_BYTES (256 * MIB)
 
 /* Both tables are in the order of struct limits. */
 static const struct field fields[] = {
     FIELD("timeout", &shape_duration, "Wall time that the command may take, such as 90s or 1h"),
-    FIELD("memory", SHAPE(.kind = SHAPE_SIZE, .least = MEMORY_LEAST_BYTES), "Memory, files included, with no swap"),
+    FIELD("memory", SHAPE(.kind = SHAPE_SIZE, .least = MEMORY_LEAST_BYTES),
+          "Memory, with no swap; it counts the files that are kept in memory"),
     FIELD("cpus", SHAPE(.kind = SHAPE_CPUS, .least = 10), "CPU time, in CPUs, such as 0.5 or 2"),
     FIELD("pids", &shape_count, "Processes and threads at once"),
     FIELD("disk", SHAPE(.kind = SHAPE_SIZE, .least = 4 * KIB), "What the job may write in each writable mount"),
@@ -72,27 +71,29 @@ bool limits_check(const json_t *given, const struct node *node, const struct lim
     return true;
 }
 
-bool limits_fit_memory(struct limits *limits, struct chosen_limits chosen, int64_t footprint_bytes,
+bool limits_fit_memory(struct limits *limits, struct chosen_limits chosen, int64_t footprint_bytes, bool files_on_disk,
                        const struct limits *max, const char *policy, struct error *err)
 {
     bool large_disk = limits->disk_bytes > SMALL_DISK_BYTES;
     int64_t files = footprint_bytes / MIB * MIB;
     int64_t disk = large_disk && chosen.disk ? limits->disk_bytes : 0;
     int64_t least = MEMORY_LEAST_BYTES + files + disk;
-    if (least > (chosen.memory ? limits->memory_bytes : max->memory_bytes)) {
+    if (!files_on_disk && least > (chosen.memory ? limits->memory_bytes : max->memory_bytes)) {
         OWNED_MEMORY char *held =
             !disk    ? xasprintf("%s of code and inputs", size_text(files).text)
             : !files ? xasprintf("a disk of %s", size_text(disk).text)
                      : xasprintf("%s of code and inputs and a disk of %s", size_text(files).text, size_text(disk).text);
         if (least > max->memory_bytes)
-            return error_as(err, CODE_NOT_PERMITTED,
-                            "files live in memory, and holding %s takes %s, more than the %s that policy "
-                            "\"%s\" allows; use a policy with a higher max.memory",
-                            held, size_text(least).text, size_text(max->memory_bytes).text, policy);
-        return error_invalid(err,
-                             "memory: %s is too low, as files live in memory and it must hold %s; set memory to "
-                             "at least %s, or leave it unset",
-                             size_text(limits->memory_bytes).text, held, size_text(least).text);
+            return error_as(
+                err, CODE_NOT_PERMITTED,
+                "on this runtime files live in memory, and holding %s takes %s, more than the %s that policy "
+                "\"%s\" allows; use a policy with a higher max.memory",
+                held, size_text(least).text, size_text(max->memory_bytes).text, policy);
+        return error_invalid(
+            err,
+            "memory: %s is too low, as on this runtime files live in memory and it must hold %s; set memory to "
+            "at least %s, or leave it unset",
+            size_text(limits->memory_bytes).text, held, size_text(least).text);
     }
     bool crowded = files + (large_disk ? limits->disk_bytes : 0) > limits->memory_bytes / 2;
     if (!chosen.memory && (crowded || least > limits->memory_bytes)) {

@@ -20,6 +20,8 @@ extern const struct shape limits_shape;
 
 /* What a sandbox needs before it holds any file. */
 #define MEMORY_LEAST_BYTES (32 * MIB)
+/* A disk up to this size is a ceiling that few jobs reach, so its files stay in memory, and none is set aside. */
+#define SMALL_DISK_BYTES (64 * MIB)
 
 /* Sets the limits that a value of limits_shape gives, and leaves the others. */
 void limits_apply(struct limits *limits, const json_t *given);
@@ -35,10 +37,10 @@ struct chosen_limits {
     bool disk;
 };
 
-/* Files live in memory: grows an unchosen memory limit to hold the pack and the disk, or refuses with the value
- * that would do. */
+/* Grows an unchosen memory limit to hold the pack and the disk: even with `files_on_disk`, which an old build of that
+ * runtime may lack. Without it, a limit that cannot hold them is refused, with the value that would do. */
 MUST_CHECK bool limits_fit_memory(struct limits *limits, struct chosen_limits chosen, int64_t footprint_bytes,
-                                  const struct limits *max, const char *policy, struct error *err);
+                                  bool files_on_disk, const struct limits *max, const char *policy, struct error *err);
 
 /* As a value of limits_shape. */
 json_t *limits_to_settings(const struct limits *limits);

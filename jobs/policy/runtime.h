@@ -6,7 +6,8 @@
 #include "runtime_list.h"
 
 struct runtime {
-    bool remote; /* its jobs take none of this machine's memory and CPUs */
+    bool remote;        /* its jobs take none of this machine's memory and CPUs */
+    bool files_on_disk; /* it can keep a job's files out of its memory */
 };
 
 #define X(name)                                 \

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "jobs/base/embedded.h"
+#include "runtimes/sandbox/machine.h"
 
 EMBEDDED(docker_fields_json)
 
@@ -151,6 +152,16 @@ static bool settle_mount(const struct guard_settings *settings, json_t *mount, s
            error_invalid(err, "the host path %s can be mounted only read-only", source);
 }
 
+/* A job can do without these, and they would come from a path that the client chooses. */
+static void drop_machine_files(json_t *mounts)
+{
+    for (size_t i = json_array_size(mounts); i-- > 0;) {
+        const char *target = json_text_at(json_array_get(mounts, i), "Target");
+        if (same_text(target, MACHINE_MEMORY_PATH) || same_text(target, MACHINE_CPUS_PATH))
+            json_array_remove(mounts, i);
+    }
+}
+
 json_t *guard_container_body(const struct guard_settings *settings, const struct buffer *text, struct strings *volumes,
                              struct error *err)
 {
@@ -165,6 +176,7 @@ json_t *guard_container_body(const struct guard_settings *settings, const struct
     if (!check_fields(body, rules, "", err) || !settle_isolation(settings, host, err) || !check_tmpfs(host, err) ||
         !settle_image(settings, body, err))
         return NULL;
+    drop_machine_files(json_object_get(host, "Mounts"));
     size_t index;
     json_t *mount;
     json_array_foreach (json_object_get(host, "Mounts"), index, mount)

@@ -119,6 +119,14 @@ bool draft_begin(const struct config *config, struct draft *draft, struct error 
     return make_open_folder(draft->root, err);
 }
 
+/* Some versions of runc give a tmpfs the mode of the folder that it covers. */
+static bool make_temporary_folder(const char *root, const char *inside, struct error *err)
+{
+    OWNED_MEMORY char *path = rooted_path(root, inside, true, err);
+    return path && rooted_make_parents(path, err) && make_folders(path, 0755, err) &&
+           (chmod(path, 01777) == 0 || error_errno(err, "cannot change %s", path));
+}
+
 static bool make_mount_points(const char *root, struct error *err)
 {
     for (size_t i = 0; i < COUNT_OF(mount_points); i++) {
@@ -126,10 +134,8 @@ static bool make_mount_points(const char *root, struct error *err)
         if (!remove_tree(path, err) || !make_open_folder(path, err))
             return false;
     }
-    /* Some versions of runc give a tmpfs the mode of the folder that it covers. */
-    OWNED_MEMORY char *tmp = path_join(root, "tmp");
-    if (chmod(tmp, 01777) != 0)
-        return error_errno(err, "cannot change %s", tmp);
+    if (!make_temporary_folder(root, "/tmp", err) || !make_temporary_folder(root, "/var/tmp", err))
+        return false;
     for (size_t i = 0; i < COUNT_OF(network_files); i++)
         if (!rooted_write(root, network_files[i][0], network_files[i][1], err))
             return false;

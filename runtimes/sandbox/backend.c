@@ -44,6 +44,8 @@ bool sandbox_spawn(struct sandbox *box, const struct strings *argv, const struct
         .fd_count = 3,
         .join_fds = box->join_fds,
         .join_count = box->join_count,
+        .prepare = box->prepare,
+        .context = box->prepare_context,
     };
     if (!fd_set_nonblocking(ours))
         return error_errno(err, "cannot set up the sandbox's channel");

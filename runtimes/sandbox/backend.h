@@ -22,6 +22,7 @@ struct mount {
     const char *source; /* a file or folder of the host, shown read-only; NULL for an empty folder to write in */
     int64_t size_bytes; /* of a folder to write in */
     bool executable;
+    bool on_disk; /* a folder to write in that is too large for memory; a wish, which `enforced.files` answers */
 };
 
 enum { MOUNTS_MAX = 64 };
@@ -68,6 +69,8 @@ struct sandbox {
     /* Set by `start`. */
     const int *join_fds; /* optional, for sandbox_spawn: see struct process_plan */
     size_t join_count;
+    bool (*prepare)(const void *context);
+    const void *prepare_context;
     struct process process; /* sandbox_spawn's child */
     int channel_fd;
     int log_fd;

@@ -9,10 +9,19 @@
 /* A sandbox must outlive its job's time-out by what starting, unpacking and collecting artifacts can take. */
 #define LIFETIME_MARGIN_MS (15 * MINUTE_MS)
 
-static void add_writable(struct profile *profile, const char *target, int64_t size_bytes, bool executable)
+static void add_writable_mounts(struct profile *profile, int64_t pack_bytes)
 {
-    profile->mounts[profile->mount_count++] =
-        (struct mount){.target = target, .size_bytes = size_bytes, .executable = executable};
+    const int64_t size_bytes = profile->disk_bytes;
+    const bool executable = profile->policy->executable_workspace;
+    const bool on_disk = size_bytes > SMALL_DISK_BYTES || pack_bytes > profile->memory_bytes / 4;
+    struct mount *next = profile->mounts;
+    *next++ = (struct mount){"/workspace", .size_bytes = size_bytes + pack_bytes, .executable = executable,
+                             .on_disk = on_disk};
+    *next++ = (struct mount){"/tmp", .size_bytes = size_bytes, .executable = executable, .on_disk = on_disk};
+    *next++ = (struct mount){"/dev/shm", .size_bytes = size_bytes}; /* for Python's multiprocessing */
+    if (executable)
+        *next++ = (struct mount){"/var/tmp", .size_bytes = size_bytes, .executable = true, .on_disk = on_disk};
+    profile->mount_count = (size_t)(next - profile->mounts);
 }
 
 bool profile_for_job(const struct spec *spec, const struct policy *policy, const struct pack *pack, struct profile *out,
@@ -33,9 +42,7 @@ bool profile_for_job(const struct spec *spec, const struct policy *policy, const
         .ip_sockets = policy->ip_sockets || spec_uses_gateway(spec),
         .preload = spec->preload,
     };
-    add_writable(out, "/workspace", out->disk_bytes + pack->footprint_bytes, policy->executable_workspace);
-    add_writable(out, "/tmp", out->disk_bytes, false);
-    add_writable(out, "/dev/shm", out->disk_bytes, false); /* for Python's multiprocessing */
+    add_writable_mounts(out, pack->footprint_bytes);
     return true;
 }
 
@@ -60,6 +67,11 @@ void profile_describe_writable(const struct profile *profile, struct buffer *fie
     for (const struct mount *mount = profile->mounts; mount < profile->mounts + profile->mount_count; mount++)
         if (!mount->source)
             fields_add(fields, "writable", "%" PRId64 " %d %s", mount->size_bytes, mount->executable, mount->target);
+}
+
+int64_t profile_whole_cpus(const struct profile *profile)
+{
+    return (profile->cpu_millis + 999) / 1000;
 }
 
 void profile_generalise(struct profile *profile)
@@ -87,7 +99,7 @@ struct digest profile_key(const struct profile *profile)
         file_append_stamp(&text, "/etc/ld.so.cache");
     }
     for (const struct mount *mount = profile->mounts; mount < profile->mounts + profile->mount_count; mount++) {
-        fields_add(&text, mount->target, "%" PRId64 " %d %s", mount->size_bytes, mount->executable,
+        fields_add(&text, mount->target, "%" PRId64 " %d %d %s", mount->size_bytes, mount->executable, mount->on_disk,
                    mount->source ? mount->source : "");
     }
     const int64_t numbers[] = {profile->memory_bytes, profile->cpu_millis, profile->pids, profile->ip_sockets,

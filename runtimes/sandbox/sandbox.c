@@ -17,11 +17,6 @@
 /* A sandbox's folder is RUNTIME@NAME. */
 #define FOLDER_SEPARATOR '@'
 
-static int64_t whole_cpus(const struct profile *profile)
-{
-    return (profile->cpu_millis + 999) / 1000;
-}
-
 static void build_environment(struct sandbox *box)
 {
     static const char *const thread_counts[] = {"OMP_NUM_THREADS",     "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS",
@@ -37,7 +32,9 @@ static void build_environment(struct sandbox *box)
     OWNED(strings) struct strings ours = {0};
     strings_add_all(&ours, "HOME=/workspace/.home", "TMPDIR=/tmp", "USER=sandbox");
     for (size_t i = 0; i < COUNT_OF(thread_counts); i++)
-        strings_addf(&ours, "%s=%" PRId64, thread_counts[i], whole_cpus(box->profile));
+        strings_addf(&ours, "%s=%" PRId64, thread_counts[i], profile_whole_cpus(box->profile));
+    /* Go looks at no limit by itself. The rest is for its stacks, the job's files and the sandbox. */
+    strings_addf(&ours, "GOMEMLIMIT=%" PRId64 "MiB", box->profile->memory_bytes / MIB * 3 / 4);
     environment_merge(&box->env, &ours);
 }
 
@@ -55,7 +52,7 @@ static bool queue_setup(struct sandbox *box, struct error *err)
     if (duties->limit_address_space)
         fields_add(&fields, "max_address_bytes", "%" PRId64, profile->memory_bytes);
     if (duties->show_only_own_cpus)
-        fields_add(&fields, "visible_cpus", "%" PRId64, whole_cpus(profile));
+        fields_add(&fields, "visible_cpus", "%" PRId64, profile_whole_cpus(profile));
     profile_describe_writable(profile, &fields);
     fields_add(&fields, "python", "%d", profile->waits);
     for (size_t i = 0; i < profile->preload.count; i++)
@@ -101,6 +98,7 @@ static bool boot(struct sandbox *box, struct error *err)
     box->python_problem = xstrdup(fields_text(&ready, "python_problem"));
     sandbox_enforces(box, "seccomp", "%s, installed by the guest",
                      box->profile->policy->seccomp ? "the policy's profile" : "allow-list");
+    sandbox_enforces(box, "files", "in memory"); /* unless `booted` knows better */
     sandbox_enforces(box, "no_new_privileges", "prctl");
     sandbox_enforces(box, "timeout", "the host's clock");
     sandbox_enforces(box, "output", "counted by the host");

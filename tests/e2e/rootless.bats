@@ -92,6 +92,9 @@ kill_worker_under_deaf_sandbox() {
     assert_equal "$output|$(sql 'SELECT path FROM artifacts')" $'1000\n1000\nrefused|file'
     assert_equal "$(enforced)" "$(cgroup_name)|$(cgroup_name)|$(cgroup_name)"
 
+    run --separate-stderr as_user exec --memory 128M --disk 80M -- awk '/^MemTotal/ { print $2 }' /proc/meminfo
+    assert_equal "$output" 131072
+
     run as_user exec --memory 128M -- python3 -c 'b"x" * (512 << 20)'
     assert_equal "$(last 'status, peak_memory_bytes > 0 OR peak_memory_bytes IS NULL')" "oom|1"
 }

@@ -44,6 +44,14 @@ conformance() {
 
 @test "the limit and clean-up cases pass for an ordinary user" { conformance tester; }
 
+@test "a job sees its own memory and CPUs, and keeps large files on disk, as root and as an ordinary user" {
+    local user
+    for user in root tester; do
+        guest "as $user PATH=\$PATH SANDBATCH=\$SANDBATCH bats -f 'own memory|no memory' sandbatch/tests/e2e/small_machine.bats"
+        assert_passed
+    done
+}
+
 @test "from an empty environment, a user's job runs in a scope of their own systemd" {
     guest 'as tester "$SANDBATCH" exec -- sh -c "id -u; sleep 600" >/tmp/out 2>&1 &
         until [ -s /tmp/out ]; do sleep 0.5; done

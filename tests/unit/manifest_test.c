@@ -201,22 +201,24 @@ static void memory_grows_to_hold_the_disk_or_is_refused_with_a_value_that_does(v
     assert_int_equal(desk_accept(*state, "{script: x, limits: {memory: 64M, disk: 64M}}")->spec->limits.memory_bytes,
                      64 * MIB);
     assert_int_equal(desk_accept(*state, "{script: x, limits: {disk: 1G}}")->spec->limits.memory_bytes, 1536 * MIB);
-    desk_refuse(*state, "script: x\nlimits: {disk: 200M, memory: 128M}", "job.yaml:2:30: memory: 128M is too low");
+    desk_refuse(*state, "script: x\nlimits: {disk: 200M, memory: 128M}\nruntime: docker",
+                "job.yaml:2:30: memory: 128M is too low");
     assert_contains(((struct desk *)*state)->err.message, "at least 232M");
-    desk_accept(*state, "script: x\nlimits: {disk: 200M, memory: 232M}");
+    desk_accept(*state, "script: x\nlimits: {disk: 200M, memory: 232M}\nruntime: docker");
+    desk_accept(*state, "script: x\nlimits: {disk: 2G, memory: 128M}"); /* on disk */
 }
 
 static void memory_grows_to_hold_the_pack(void **state)
 {
     struct limits max = {.memory_bytes = GIB}, limits = {.memory_bytes = 512 * MIB, .disk_bytes = 64 * MIB};
     struct error *err = &((struct desk *)*state)->err;
-    assert_true(limits_fit_memory(&limits, (struct chosen_limits){0}, 200 * MIB, &max, "p", err));
+    assert_true(limits_fit_memory(&limits, (struct chosen_limits){0}, 200 * MIB, false, &max, "p", err));
     assert_int_equal(limits.memory_bytes, 512 * MIB);
-    assert_false(limits_fit_memory(&limits, (struct chosen_limits){.memory = true}, 600 * MIB, &max, "p", err));
+    assert_false(limits_fit_memory(&limits, (struct chosen_limits){.memory = true}, 600 * MIB, false, &max, "p", err));
     assert_contains(err->message, "at least 632M");
-    assert_true(limits_fit_memory(&limits, (struct chosen_limits){0}, 600 * MIB, &max, "p", err));
+    assert_true(limits_fit_memory(&limits, (struct chosen_limits){0}, 600 * MIB, false, &max, "p", err));
     assert_int_equal(limits.memory_bytes, GIB);
-    assert_false(limits_fit_memory(&limits, (struct chosen_limits){0}, 1000 * MIB, &max, "p", err));
+    assert_false(limits_fit_memory(&limits, (struct chosen_limits){0}, 1000 * MIB, false, &max, "p", err));
     assert_contains(err->message, "max.memory");
 }
 

@@ -182,7 +182,7 @@ static void add_network(struct sandbox *box, const struct daemon *daemon, struct
 }
 
 void container_arguments(struct sandbox *box, const struct daemon *daemon, const struct uploads *uploads,
-                         struct strings *argv)
+                         const struct machine *machine, struct strings *argv)
 {
     /* With --rm, a container whose worker died goes away by itself, as its guest ends with the channel. The guest must
      * be PID 1 even where the daemon's default is an init, and it ignores SIGTERM. */
@@ -196,6 +196,10 @@ void container_arguments(struct sandbox *box, const struct daemon *daemon, const
     else
         add_cgroup_limits(box, daemon, argv);
     add_files(box, daemon, uploads, argv);
+    if (machine->memory && daemon->kernel == KERNEL_SHARED) /* a kernel of its own goes by the cgroup */
+        add_bind(machine->memory, MACHINE_MEMORY_PATH, "", argv);
+    if (machine->cpus)
+        add_bind(machine->cpus, MACHINE_CPUS_PATH, "", argv);
     add_privileges(box, daemon, argv);
     add_network(box, daemon, argv);
     /* The image was made from files alone, so it has no entrypoint, volume or health check. */

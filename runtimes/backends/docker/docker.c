@@ -13,6 +13,8 @@
 
 /* Written before a container can exist: it says which daemon to sweep, whatever the sweeper's environment. */
 #define ENDPOINT_FILE "endpoint"
+/* In the daemon's folder: it cannot mount files from our home, as when it is a snap or we are in a container. */
+#define HOME_UNSEEN_FILE "home-unseen"
 /* How long `docker run` may take to end by itself once the channel is closed. */
 #define LEAVING_MS (3 * SECOND_MS)
 /* The same when it may still be creating the container: a removal that came first would miss it. */
@@ -39,7 +41,7 @@ static bool learn_kernel(struct sandbox *box, struct container *container, struc
 {
     OWNED(strings) struct strings arguments = {0};
     OWNED(buffer) struct buffer seen = {0};
-    container_arguments(box, &container->daemon, &container->uploads, &arguments);
+    container_arguments(box, &container->daemon, &container->uploads, &(struct machine){0}, &arguments);
     strings_add(&arguments, GUEST_KERNEL_ARGUMENT);
     if (!client_run(NULL, CLIENT_PATIENCE_MS, &seen, (const char *const *)arguments.items, err))
         return error_wrap(err, "Docker's runtime \"%s\" cannot start a container", container->daemon.runtime);
@@ -61,7 +63,11 @@ static bool start(struct sandbox *box, struct error *err)
             box->failure = REASON_RUNTIME_UNREACHABLE;
         return false;
     }
-    container_arguments(box, daemon, &container->uploads, &argv);
+    OWNED(machine) struct machine machine = {0};
+    OWNED_MEMORY char *note = path_join(daemon->folder, HOME_UNSEEN_FILE);
+    if (daemon->local && daemon->kernel != KERNEL_VIRTUAL && !file_exists(note) && !machine_write(box, &machine, err))
+        return false;
+    container_arguments(box, daemon, &container->uploads, &machine, &argv);
     return sandbox_spawn(box, &argv, NULL, err);
 }
 
@@ -107,7 +113,10 @@ static void explain_failed_start(const struct sandbox *box, struct evidence *evi
         uploads_doubt(&container->uploads, &container->daemon);
         error_prefix(&cause, "the image or the guest was missing from Docker, and will be loaded again");
     }
-    evidence->fault_is_transient = pruned || cause.kind == ERROR_TRANSIENT;
+    OWNED_MEMORY char *note = path_join(container->daemon.folder, HOME_UNSEEN_FILE);
+    struct error ignored;
+    bool unseen = strstr(log, box->folder) && !file_exists(note) && file_write(note, "", 0, 0600, &ignored);
+    evidence->fault_is_transient = pruned || unseen || cause.kind == ERROR_TRANSIENT;
     snprintf(evidence->detail, sizeof(evidence->detail), "%s", cause.message);
 }
 

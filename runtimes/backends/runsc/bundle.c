@@ -1,7 +1,10 @@
 #include "runtimes/backends/runsc/bundle.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <string.h>
+#include <sys/vfs.h>
 
 static void add_mount(json_t *mounts, const char *destination, const char *type, const char *source,
                       const char *options)
@@ -16,36 +19,76 @@ static void add_mount(json_t *mounts, const char *destination, const char *type,
                                             "options", list));
 }
 
-static void translate_mount(json_t *mounts, const struct mount *mount, bool is_workspace)
+static char *disk_folder(const struct sandbox *box, size_t mount_index)
 {
+    return xasprintf("%s/disk-%zu", box->folder, mount_index);
+}
+
+/* These annotations turn the bind of an empty folder into a tmpfs whose pages are kept in a file in that folder. */
+static void annotate_disk(json_t *annotations, size_t index, const char *folder, const char *options)
+{
+    const char *const hints[][2] = {
+        {"source", folder}, {"type", "tmpfs"}, {"share", "container"}, {"options", options}};
+    for (size_t i = 0; i < COUNT_OF(hints); i++) {
+        OWNED_MEMORY char *name = xasprintf("dev.gvisor.spec.mount.disk%zu.%s", index, hints[i][0]);
+        json_object_set_new(annotations, name, json_string(hints[i][1]));
+    }
+}
+
+static bool translate_mount(const struct sandbox *box, size_t index, bool use_disk, json_t *mounts, json_t *annotations,
+                            struct error *err)
+{
+    const struct mount *mount = &box->profile->mounts[index];
     OWNED(buffer) struct buffer options = {0};
     buffer_printf(&options, "nosuid,nodev%s", mount->executable ? "" : ",noexec");
-    if (mount->source)
+    if (mount->source) {
         buffer_add(&options, ",rbind,ro");
-    else if (is_workspace)
-        buffer_printf(&options, ",size=%" PRId64 ",mode=755,uid=%d,gid=%d", mount->size_bytes, SANDBOX_UID,
-                      SANDBOX_GID);
-    else
-        buffer_printf(&options, ",size=%" PRId64 ",mode=1777", mount->size_bytes);
-    add_mount(mounts, mount->target, mount->source ? "bind" : "tmpfs", mount->source ? mount->source : "tmpfs",
-              options.data);
+        add_mount(mounts, mount->target, "bind", mount->source, options.data);
+        return true;
+    }
+    buffer_printf(&options, ",size=%" PRId64, mount->size_bytes);
+    buffer_printf(&options, index ? ",mode=1777" : ",mode=755,uid=%d,gid=%d", SANDBOX_UID, SANDBOX_GID);
+    if (!mount->on_disk || !use_disk) {
+        add_mount(mounts, mount->target, "tmpfs", "tmpfs", options.data);
+        return true;
+    }
+    OWNED_MEMORY char *folder = disk_folder(box, index);
+    add_mount(mounts, mount->target, "bind", folder, options.data);
+    annotate_disk(annotations, index, folder, options.data);
+    return make_folders(folder, 0700, err);
 }
 
-static json_t *mounts_of(const struct sandbox *box, const char *guest)
+bool bundle_confirm_disk(struct sandbox *box, struct error *err)
 {
-    json_t *mounts = json_array();
-    add_mount(mounts, "/proc", "proc", "proc", "nosuid,nodev,noexec");
-    add_mount(mounts, IMAGE_GUEST_PATH, "bind", guest, "bind,ro,nosuid,nodev");
-    for (size_t i = 0; i < box->profile->mount_count; i++)
-        translate_mount(mounts, &box->profile->mounts[i], i == 0);
-    return mounts;
+    OWNED_MEMORY char *folder = disk_folder(box, 0);
+    OWNED(strings) struct strings names = {0};
+    struct statfs about;
+    if (statfs(folder, &about) < 0)
+        return errno == ENOENT || error_errno(err, "cannot look at %s", folder);
+    if (!folder_list(folder, &names, err))
+        return false;
+    if (names.count != 1 || !starts_with(names.items[0], ".gvisor."))
+        return error_set(err, "this runsc cannot hold limits.disk on disk; install a build from 2024 or later");
+    if (about.f_type != TMPFS_MAGIC)
+        sandbox_enforces(box, "files", "on disk");
+    return true;
 }
 
-bool bundle_write(const struct sandbox *box, struct error *err)
+bool bundle_write(const struct sandbox *box, const struct machine *machine, bool use_disk, struct error *err)
 {
     OWNED_MEMORY char *guest = program_helper("sandbatch-guest", err);
     if (!guest)
         return false;
+    OWNED(json) json_t *mounts = json_array();
+    OWNED(json) json_t *annotations = json_object();
+    add_mount(mounts, "/proc", "proc", "proc", "nosuid,nodev,noexec");
+    add_mount(mounts, IMAGE_GUEST_PATH, "bind", guest, "bind,ro,nosuid,nodev");
+    if (machine->cpus)
+        add_mount(mounts, MACHINE_CPUS_PATH, "bind", machine->cpus, "bind,ro,nosuid,nodev");
+    for (size_t i = 0; i < box->profile->mount_count; i++)
+        if (!translate_mount(box, i, use_disk, mounts, annotations, err))
+            return false;
+
     /* No seccomp section: runsc would ignore it or its errno values. No cgroup either: runsc starts in ours. */
     json_t *process = json_pack("{s{si si} s[s] s[] ss sb s{s[] s[] s[] s[] s[]}}", "user", "uid", SANDBOX_UID, "gid",
                                 SANDBOX_GID, "args", IMAGE_GUEST_PATH, "env", "cwd", "/", "noNewPrivileges", true,
@@ -53,9 +96,9 @@ bool bundle_write(const struct sandbox *box, struct error *err)
     json_t *namespaces = json_pack("[{ss} {ss} {ss} {ss} {ss}]", "type", "pid", "type", "network", "type", "ipc",
                                    "type", "uts", "type", "mount");
     OWNED(json)
-    json_t *config = json_pack("{ss so s{ss sb} ss so s{so}}", "ociVersion", "1.0.2", "process", process, "root",
-                               "path", box->image->root, "readonly", true, "hostname", "sandbox", "mounts",
-                               mounts_of(box, guest), "linux", "namespaces", namespaces);
+    json_t *config = json_pack("{ss so s{ss sb} ss sO sO s{so}}", "ociVersion", "1.0.2", "process", process, "root",
+                               "path", box->image->root, "readonly", true, "hostname", "sandbox", "mounts", mounts,
+                               "annotations", annotations, "linux", "namespaces", namespaces);
     if (!config)
         return error_set(err, "the path %s is not UTF-8, which runsc needs; choose another home folder",
                          box->image->root);

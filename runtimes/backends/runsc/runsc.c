@@ -10,6 +10,7 @@
 #include "jobs/base/clock.h"
 #include "runtimes/backends/runsc/bundle.h"
 #include "runtimes/backends/runsc/confinement.h"
+#include "runtimes/backends/runsc/namespace.h"
 #include "runtimes/backends/runsc/program.h"
 #include "runtimes/backends/runsc/rootless.h"
 
@@ -32,11 +33,35 @@ static bool begin_command(const struct sandbox *box, struct strings *argv, struc
     return true;
 }
 
+static bool lacks_compression_flag(const char *program)
+{
+    OWNED(strings) struct strings argv = {0};
+    OWNED(process_result) struct process_result help = {0};
+    struct error ignored;
+    strings_add_all(&argv, program, "checkpoint", "-help");
+    if (!process_run(&argv, NULL, NULL, MINUTE_MS, &help, &ignored))
+        return false;
+    buffer_add(&help.out, buffer_text(&help.err));
+    return strstr(help.out.data, "-image-path") && !strstr(help.out.data, "-compression");
+}
+
+/* Mounts on disk came a few weeks after that flag, and have none of their own to be known by. */
+static bool can_use_disk(const char *program)
+{
+    static _Atomic enum { UNASKED, ABLE, UNABLE } answer;
+    if (answer == UNASKED)
+        answer = lacks_compression_flag(program) ? UNABLE : ABLE;
+    return answer == ABLE;
+}
+
 static bool start(struct sandbox *box, struct error *err)
 {
     OWNED(strings) struct strings argv = {0};
+    OWNED(machine) struct machine machine = {0};
     box->state = xcalloc(1, sizeof(struct confinement));
-    if (!begin_command(box, &argv, err) || !bundle_write(box, err) || !confinement_prepare(box->state, box, err))
+    if (!begin_command(box, &argv, err) || !machine_write(box, &machine, err) ||
+        !bundle_write(box, &machine, box->profile->mounts[0].on_disk && can_use_disk(argv.items[0]), err) ||
+        !confinement_prepare(box->state, box, err))
         return false;
     strings_add(&argv, box->snapshot ? "restore" : "run");
     if (box->snapshot)
@@ -55,13 +80,13 @@ static bool start(struct sandbox *box, struct error *err)
     sandbox_enforces(box, "disk", "tmpfs size");
     if (!box->profile->policy->executable_workspace)
         sandbox_enforces(box, "noexec", "mount flag");
-    return sandbox_spawn(box, &argv, &env, err) && confinement_note_start(box->state, box, err);
+    return namespace_spawn(box, &machine, &argv, &env, err) && confinement_note_start(box->state, box, err);
 }
 
 static bool booted(struct sandbox *box, const struct buffer *ready, struct error *err)
 {
     (void)ready;
-    return confinement_complete(box->state, box, err);
+    return bundle_confirm_disk(box, err) && confinement_complete(box->state, box, err);
 }
 
 static void observe(struct sandbox *box, bool suspect, struct evidence *evidence)
@@ -136,18 +161,6 @@ static bool snapshot_key(const struct worker_context *worker, struct buffer *key
         buffer_add(key, settings);
     }
     return runsc;
-}
-
-static bool lacks_compression_flag(const char *program)
-{
-    OWNED(strings) struct strings argv = {0};
-    OWNED(process_result) struct process_result help = {0};
-    struct error ignored;
-    strings_add_all(&argv, program, "checkpoint", "-help");
-    if (!process_run(&argv, NULL, NULL, MINUTE_MS, &help, &ignored))
-        return false;
-    buffer_add(&help.out, buffer_text(&help.err));
-    return strstr(help.out.data, "-image-path") && !strstr(help.out.data, "-compression");
 }
 
 static bool survey(const struct survey *question, struct error *err)
