@@ -9,5 +9,5 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(jobs STATIC ${sources})
 target_link_libraries(jobs PUBLIC host_flags PkgConfig::JOBS_LIBS ${CSV_LIBRARY})
 
-file(GLOB_RECURSE data CONFIGURE_DEPENDS *.yaml)
+file(GLOB_RECURSE data CONFIGURE_DEPENDS *.sh *.yaml)
 embed(jobs ${data})

@@ -26,6 +26,7 @@ struct manifest {
     struct findings findings;
     struct variant *variants; /* by matrix_variant */
     size_t variant_count;
+    struct setup *setup; /* or NULL; see setup.h */
 };
 
 /* Both are given a manifest with only its first three members set, and do their part in this order. */

@@ -37,6 +37,8 @@ static const struct member {
     MEMBER("network_forward", network_forward, JSON),
     MEMBER("services", services, STRINGS),
     MEMBER("needs_approval", needs_approval, FLAG),
+    MEMBER("setup", setup, JSON),
+    MEMBER("builds_setup", builds_setup, FLAG),
     MEMBER("preload", preload, STRINGS),
     MEMBER("step_path", step_path, TEXT),
     MEMBER("memory_chosen", chosen.memory, FLAG),

@@ -13,6 +13,10 @@ enum step_kind {
     STEP_GET,     /* only returns `step_path`, a file or a folder, as artifacts */
 };
 
+/* Where a sandbox has its set-up, and the artifact in which the job that builds one leaves that folder. */
+#define SETUP_FOLDER "/setup"
+#define SETUP_ARTIFACT "setup.tar"
+
 struct retries {
     int64_t max;
     int64_t backoff_ms; /* doubles with each retry */
@@ -44,6 +48,8 @@ struct spec {
     json_t *network_forward; /* loopback port -> "host:port", or NULL */
     struct strings services;
     bool needs_approval;
+    json_t *setup;     /* the recipe of the set-up that it uses, or NULL */
+    bool builds_setup; /* or that it builds */
     struct strings preload;
     bool shared; /* isolation: shared */
     enum step_kind step;

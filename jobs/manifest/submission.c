@@ -12,6 +12,7 @@
 #include "jobs/manifest/manifest.h"
 #include "jobs/manifest/needs.h"
 #include "jobs/manifest/resolve.h"
+#include "jobs/manifest/setup.h"
 #include "jobs/manifest/shape.h"
 #include "jobs/manifest/slips.h"
 
@@ -176,7 +177,8 @@ static bool add_documents(struct submission *submission, struct documents *file,
     if (!settle_schedule(submission, first, err))
         return false;
     for (size_t i = first; i < submission->manifest_count; i++)
-        if (!manifest_pack(&submission->manifests[i], request, &paths, submission->tar, err))
+        if (!manifest_pack(&submission->manifests[i], request, &paths, submission->tar, err) ||
+            !setup_prepare(&submission->manifests[i], envelope, &paths, submission->tar, err))
             return false;
     return true;
 }
@@ -275,6 +277,14 @@ void submission_blame_need(const struct submission *submission, const char *name
         node_blame(place_of_need(&submission->manifests[i], name), err);
 }
 
+struct job submission_setup(const struct submission *submission, const struct job *job)
+{
+    struct job build = manifest_job(&submission->manifests[job->document].setup->build, 0);
+    free(build.spec->image);
+    build.spec->image = xstrdup(job->spec->image);
+    return build;
+}
+
 const struct policy *submission_policy(const struct submission *submission, size_t index)
 {
     return index < submission->policy_count ? submission->policies[index] : NULL;
@@ -297,8 +307,10 @@ void submission_free(struct submission *submission)
 {
     if (!submission)
         return;
-    for (size_t i = 0; i < submission->manifest_count; i++)
+    for (size_t i = 0; i < submission->manifest_count; i++) {
+        setup_free(submission->manifests[i].setup);
         manifest_cleanup(&submission->manifests[i]);
+    }
     for (size_t i = 0; i < submission->policy_count; i++)
         policy_free(submission->policies[i]);
     for (size_t i = 0; i < submission->file_count; i++)

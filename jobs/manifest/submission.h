@@ -18,6 +18,7 @@ struct envelope {
     const char *scope;   /* --scope, or NULL */
     struct strings allow_paths;
     const char *policy_text; /* that policy as it once was, whatever became of its file; or NULL */
+    json_t *package_indexes; /* overrule those of a policy's `setup`; or NULL */
 };
 
 /* One job of a submission. */
@@ -85,6 +86,8 @@ struct job submission_job(const struct submission *submission, size_t index);
 void submission_findings(const struct submission *submission, struct findings *out);
 /* Puts in front of the error where a manifest names this job as one that it needs. */
 void submission_blame_need(const struct submission *submission, const char *name, struct error *err);
+/* Makes the job that builds the set-up of one whose spec has `setup`. */
+struct job submission_setup(const struct submission *submission, const struct job *job);
 /* The policies that its jobs use; NULL past the last. */
 const struct policy *submission_policy(const struct submission *submission, size_t index);
 /* The first schedule among the manifests, with the name of the document that has it; NULL if there is none. A

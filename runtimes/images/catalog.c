@@ -10,6 +10,7 @@
 #include "runtimes/images/host.h"
 #include "runtimes/images/image_store.h"
 #include "runtimes/images/reference.h"
+#include "runtimes/images/setup_root.h"
 
 static char *name_path(const struct config *config, const char *full)
 {
@@ -94,7 +95,7 @@ static bool has_name(const json_t *records, const char *id)
     return false;
 }
 
-/* The caller holds the names' lock. The host image's roots look after themselves. */
+/* The caller holds the names' lock. The roots of the host image and of set-ups are pruned by their own rules. */
 static bool remove_nameless(const struct config *config, int64_t *freed_bytes, struct error *err)
 {
     OWNED(json) json_t *records = json_array();
@@ -103,7 +104,8 @@ static bool remove_nameless(const struct config *config, int64_t *freed_bytes, s
     if (!catalog_list(config, records, err) || !folder_list(roots, &ids, err))
         return false;
     for (size_t i = 0; i < ids.count; i++) {
-        if (starts_with(ids.items[i], HOST_ID_PREFIX) || has_name(records, ids.items[i]))
+        if (starts_with(ids.items[i], HOST_ID_PREFIX) || starts_with(ids.items[i], SETUP_ID_PREFIX) ||
+            has_name(records, ids.items[i]))
             continue;
         int64_t size = root_size(config, ids.items[i]);
         bool removed;

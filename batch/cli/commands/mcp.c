@@ -62,8 +62,8 @@ static bool run(struct invocation *call, struct error *err)
     if (!submission)
         return false;
     OWNED(json)
-    json_t *indexes = json_pack("{so so}", "pip", json_lossy_text(flag_text(call, "pip-index")), "npm",
-                                json_lossy_text(flag_text(call, "npm-registry")));
+    json_t *indexes = settings.envelope.package_indexes = json_pack(
+        "{ss* ss*}", "pip_index", flag_text(call, "pip-index"), "npm_registry", flag_text(call, "npm-registry"));
     OWNED(json) json_t *installers = settings.installers = installers_allowed(settings.policy, indexes, err);
     if (installers && isatty(STDIN_FILENO))
         notice("waiting for MCP messages on stdin; this command belongs in an MCP client's configuration");
@@ -83,8 +83,8 @@ const struct command command_mcp = {
     .flags =
         (const struct flag[]){
             {"allow-tool-creation", 0, NULL, "offer create_tool and delete_tool"},
-            {"pip-index", 0, "URL", "where install_package gets Python packages (default: pip's own index)"},
-            {"npm-registry", 0, "URL", "where it gets Node packages (default: npm's own registry)"},
+            {"pip-index", 0, "URL", "where Python packages come from (default: pip's own index)"},
+            {"npm-registry", 0, "URL", "where Node packages come from (default: npm's own registry)"},
             {"max-wait", 0, "DURATION", "return a call's job id if it has not ended after this long (default: 50s)"},
             {"jobs", 'j', "N", "calls that run in fresh sandboxes at once (default: 8)"},
             {"warm", 0, "N", "sandboxes to keep ready from the first call on (default: 2)"},

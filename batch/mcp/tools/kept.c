@@ -10,6 +10,7 @@
 #include "batch/mcp/tools/tools.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/embedded.h"
+#include "jobs/manifest/install.h"
 
 EMBEDDED(list_files_py)
 
@@ -174,13 +175,16 @@ bool tool_install_package(struct call *call, struct error *err)
         return false;
     if (!hosts)
         return true;
-    json_t *command = json_copy(json_object_get(installer, "command"));
-    json_array_append_new(command, json_string("--"));
-    json_array_extend(command, json_object_get(call->arguments, "packages"));
+    OWNED(buffer) struct buffer script = {0};
+    OWNED(strings) struct strings packages = {0};
+    if (!install_script_begin(&script, call->settings->envelope.package_indexes, NULL, err))
+        return false;
+    json_to_strings(json_object_get(call->arguments, "packages"), &packages);
+    install_script_add(&script, json_text_at(installer, "call"), &packages);
     json_array_extend(hosts, json_object_get(call->arguments, "allow_hosts"));
 
     OWNED(json) json_t *manifest = call_manifest(call);
-    json_object_set_new(manifest, "command", command);
+    json_object_set_new(manifest, "command", json_string(script.data));
     json_object_set_new(manifest, "network", json_pack("{sO}", "allow", hosts));
     int64_t timeout_ms = min64(INSTALL_TIMEOUT_MS, call->settings->policy->max.timeout_ms);
     json_object_update_missing_new(json_object_get(manifest, "limits"),
