@@ -47,7 +47,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # A script is Python unless it says otherwise, and the default image is the host's own programs.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "runsc, python3, tzdata, ca-certificates")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "skopeo, sqlite3")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "git, skopeo, sqlite3")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "apparmor, dbus-user-session, docker.io, kubernetes-client, mmdebstrap, nodejs")
 foreach(file IN ITEMS conffiles postinst prerm)
     list(APPEND CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/debian/${file})

@@ -65,6 +65,8 @@ static json_t *read_member(struct archive *tar, struct archive_entry *entry, int
     }
     if (got < 0)
         return NULL;
+    if (archive_entry_symlink(entry))
+        buffer_printf(&head, "[a link to %s]", archive_entry_symlink(entry));
     const char *path = archive_entry_pathname(entry);
     int64_t size = archive_entry_size(entry);
     bool binary = !whole && memchr(buffer_text(&head), 0, (size_t)min64((int64_t)head.size, KIB));

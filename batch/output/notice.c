@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "jobs/base/files.h"
+#include "jobs/base/json.h"
 #include "jobs/base/text.h"
 
 void notice(const char *format, ...)
@@ -29,4 +30,53 @@ void notice_warnings(const struct findings *findings)
             notice("%s: warning: %s", item->source, item->detail);
     if (count > SHOWN_MAX)
         notice("%zu more warnings are among the findings that `sandbatch check` prints", count - SHOWN_MAX);
+}
+
+static bool is_change(const struct finding *item)
+{
+    static const char *const actions[] = {"removed", "replaced", "converted", "redacted"};
+    for (size_t i = 0; i < COUNT_OF(actions); i++)
+        if (same_text(item->action, actions[i]))
+            return true;
+    return false;
+}
+
+static bool is_omission(const struct finding *item)
+{
+    return same_text(item->action, "left_out");
+}
+
+/* "VERB a (kind, kind), b (kind) and 5 more; " */
+static bool list_sources(struct buffer *line, const char *verb, const struct findings *findings,
+                         bool (*chosen)(const struct finding *))
+{
+    enum { NAMED_MAX = 4 };
+    OWNED(json) json_t *sources = json_object();
+    for (const struct finding *item = findings->items; item < findings->items + findings->count; item++) {
+        if (!chosen(item))
+            continue;
+        if (!json_object_get(sources, item->source))
+            json_object_set_new(sources, item->source, json_object());
+        json_object_set_new(json_object_get(sources, item->source), item->kind, json_true());
+    }
+    size_t named = 0, count = json_object_size(sources);
+    for (void *at = json_object_iter(sources); at && named < NAMED_MAX; at = json_object_iter_next(sources, at)) {
+        json_t *kinds = json_object_iter_value(at);
+        buffer_printf(line, "%s %.200s", named++ ? "," : verb, json_object_iter_key(at));
+        for (void *kind = json_object_iter(kinds); kind; kind = json_object_iter_next(kinds, kind))
+            buffer_printf(line, "%s%s", kind == json_object_iter(kinds) ? " (" : ", ", json_object_iter_key(kind));
+        buffer_add(line, ")");
+    }
+    if (count > named)
+        buffer_printf(line, " and %zu more", count - named);
+    buffer_add(line, count ? "; " : "");
+    return count;
+}
+
+void notice_changes(const struct findings *findings)
+{
+    OWNED(buffer) struct buffer line = {0};
+    bool changed = list_sources(&line, "changed", findings, is_change);
+    if (list_sources(&line, "left out", findings, is_omission) || changed)
+        notice("%s%sthe findings say more", line.data, changed ? "`type: binary` keeps an input exact, and " : "");
 }

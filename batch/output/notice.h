@@ -7,3 +7,5 @@
 void notice(const char *format, ...) PRINTF_LIKE(1, 2);
 /* A line for each of the first few findings whose action is `warned`. */
 void notice_warnings(const struct findings *findings);
+/* One line that names the files which packing changed or left out, if there are any. */
+void notice_changes(const struct findings *findings);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "jobs/manifest/listing.h"
+#include "jobs/manifest/repository.h"
 #include "jobs/manifest/shape.h"
 #include "jobs/manifest/slips.h"
 #include "jobs/policy/network_rules.h"
@@ -143,8 +144,22 @@ static bool add_code(const struct contents *contents, const char *pattern, struc
     return true;
 }
 
+static bool add_repository(const struct contents *contents, const json_t *value, struct error *err)
+{
+    const char *path = json_text_at(value, "repo"), *as = json_text_at(value, "as");
+    OWNED_MEMORY char *place = tidy_path(path);
+    OWNED_MEMORY char *target = as ? tidy_path(as) : place ? xstrdup(place) : base_name(path);
+    if (!target || is_below(target, "out") || is_below(target, "in") || starts_with(target, ".sandbatch"))
+        return error_invalid(err,
+                             "the repository cannot go there; give `as` a path below /workspace, outside in/ and out/");
+    return repository_add(contents, path, target, same_text(place, target),
+                          json_is_true(json_object_get(value, "history")), err);
+}
+
 bool contents_add_code(const struct contents *contents, const json_t *value, const struct node *node, struct error *err)
 {
+    if (json_is_object(value))
+        return add_repository(contents, value, err) || node_blame(node, err);
     return add_code(contents, json_string_value(value), err) || node_blame(node, err);
 }
 

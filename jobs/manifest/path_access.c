@@ -168,38 +168,68 @@ static bool is_credential(const struct path_access *paths, const struct stat *st
     return false;
 }
 
-enum access_result path_access_find(const struct path_access *paths, const char *path, struct found_path *out,
-                                    struct error *err)
+char *found_path_real(const struct found_path *found, struct error *err)
 {
-    OWNED_MEMORY char *full =
-        path[0] == '/' || !paths->folder ? xstrdup(*path ? path : ".") : path_join(paths->folder, path);
-    OWNED_FD int fd = open(full, O_PATH | O_CLOEXEC);
-    if (fd < 0)
-        return explain_failure(paths, path, full, err);
-
     char real[PATH_MAX] = "";
-    struct stat status;
-    if (readlink(fd_path(fd).text, real, sizeof(real) - 1) < 0 || fstat(fd, &status) != 0) {
-        error_errno(err, "cannot tell where \"%s\" leads (is /proc mounted?)", path);
+    if (readlink(fd_path(found->fd).text, real, sizeof(real) - 1) >= 0)
+        return xstrdup(real);
+    error_errno(err, "cannot tell where a path leads (is /proc mounted?)");
+    return NULL;
+}
+
+/* `found` has only its descriptor. */
+static enum access_result admit(const struct path_access *paths, const char *path, struct found_path *found,
+                                bool takes_hidden, struct error *err)
+{
+    OWNED_MEMORY char *real = found_path_real(found, err);
+    if (!real || (fstat(found->fd, &found->status) != 0 && !error_errno(err, "cannot examine \"%s\"", path)))
         return ACCESS_REFUSED;
-    }
     enum access_result result = judge(paths, *path ? path : ".", real, err);
-    if (result != ACCESS_OK)
+    if (result != ACCESS_OK && !(takes_hidden && result == ACCESS_HIDDEN))
         return result;
-    if (!is_ordinary(fd, &status)) {
+    if (!S_ISLNK(found->status.st_mode) && !is_ordinary(found->fd, &found->status)) {
         error_invalid(err,
                       "\"%s\" is a pipe, socket, device or kernel file; only regular files and folders can be "
                       "packed",
                       path);
         return ACCESS_REFUSED;
     }
-    if (is_credential(paths, &status)) {
+    if (is_credential(paths, &found->status)) {
         error_as(err, CODE_NOT_PERMITTED,
                  "\"%s\" holds a service's credential, which no job may read; use `services` instead", path);
         return ACCESS_PRIVATE;
     }
-    *out = (struct found_path){TAKE_FD(fd), status};
-    return ACCESS_OK;
+    return result;
+}
+
+enum access_result path_access_find(const struct path_access *paths, const char *path, struct found_path *out,
+                                    struct error *err)
+{
+    OWNED_MEMORY char *full =
+        path[0] == '/' || !paths->folder ? xstrdup(*path ? path : ".") : path_join(paths->folder, path);
+    OWNED(found_path) struct found_path found = {.fd = open(full, O_PATH | O_CLOEXEC)};
+    enum access_result result =
+        found.fd < 0 ? explain_failure(paths, path, full, err) : admit(paths, path, &found, false, err);
+    if (result == ACCESS_OK)
+        *out = (struct found_path){TAKE_FD(found.fd), found.status};
+    return result;
+}
+
+enum access_result path_access_find_below(const struct path_access *paths, const struct found_path *folder,
+                                          const char *path, struct found_path *out, struct error *err)
+{
+    OWNED_MEMORY char *copy = xstrdup(path);
+    out->fd = -1;
+    for (char *rest = copy; rest;) {
+        OWNED_FD int parent = out->fd;
+        out->fd = openat(parent < 0 ? folder->fd : parent, strsep(&rest, "/"), O_PATH | O_NOFOLLOW | O_CLOEXEC);
+        if (out->fd < 0) {
+            bool missing = errno == ENOENT || errno == ENOTDIR;
+            error_format(err, ERROR_INVALID, errno, "cannot open it");
+            return missing ? ACCESS_MISSING : ACCESS_REFUSED;
+        }
+    }
+    return admit(paths, path, out, true, err);
 }
 
 int found_path_open(const struct found_path *found, const char *path, struct error *err)

@@ -30,6 +30,12 @@ struct found_path {
 /* Anything but ACCESS_OK sets an ERROR_INVALID. */
 enum access_result path_access_find(const struct path_access *paths, const char *path, struct found_path *out,
                                     struct error *err);
+/* For a plain path below a folder that was found. It follows no link, and may find one. After ACCESS_HIDDEN `out` is
+ * set too, for a caller that knows better. */
+enum access_result path_access_find_below(const struct path_access *paths, const struct found_path *folder,
+                                          const char *path, struct found_path *out, struct error *err);
+/* Where it really is. The caller frees the result. */
+MUST_CHECK char *found_path_real(const struct found_path *found, struct error *err);
 /* Opens that very file for reading; -1 on failure. `path` is for the error. */
 int found_path_open(const struct found_path *found, const char *path, struct error *err);
 /* Adds the names in that very folder, sorted. */

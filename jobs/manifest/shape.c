@@ -93,6 +93,16 @@ static const struct field input_fields[] = {
     {0},
 };
 
+static const struct field repo_fields[] = {
+    REQUIRED_FIELD("repo", &shape_word, "A git work tree, packed as git sees it"),
+    FIELD("history", &shape_boolean, "With a .git that holds its branches and tags; default: false"),
+    FIELD("as", &shape_word, "Its folder below /workspace, or . for that itself; default: as for other code"),
+    {0},
+};
+
+static const struct shape code = {.kind = SHAPE_EITHER,
+                                  .forms = {[NODE_SCALAR] = &shape_word, [NODE_MAP] = RECORD_OF(repo_fields)}};
+
 static const struct field stdin_fields[] = {
     FIELD("text", &content, "The content itself"),
     FIELD("path", &shape_word, "A file, relative to the manifest"),
@@ -152,7 +162,8 @@ static const struct field fields[] = {
     FIELD("command", &shape_command, "The program and its arguments; a string goes to sh -c"),
     FIELD("script", &script, "Source code to run, instead of a command"),
     FIELD("language", SHAPE(.kind = SHAPE_CHOICE, .choices = language_names), "The script's language; default: python"),
-    FIELD("code", &shape_words, "Files, folders and globs that are packed into /workspace byte for byte"),
+    FIELD("code", LIST_OF(&code),
+          "Files, folders, globs and repositories that are packed into /workspace byte for byte"),
     FIELD("inputs", LIST_OF(SHAPE(.kind = SHAPE_RECORD, .fields = input_fields, .shorthand = "path")),
           "Data that is sanitised and packed into /workspace/in"),
     FIELD("stdin", SHAPE(.kind = SHAPE_RECORD, .fields = stdin_fields, .shorthand = "text"),

@@ -39,6 +39,11 @@ struct tar *tar_new(const char *tmp_folder)
     return tar;
 }
 
+const char *tar_tmp_folder(const struct tar *tar)
+{
+    return tar->tmp_folder;
+}
+
 void tar_begin(struct tar *tar, struct sha256_ctx *whole)
 {
     tar->whole = whole;
@@ -85,7 +90,8 @@ static bool open_archive(struct tar *tar, struct error *err)
                  err);
 }
 
-static bool write_header(struct tar *tar, const char *path, mode_t mode, int64_t size, struct error *err)
+static bool write_header(struct tar *tar, const char *path, mode_t mode, int64_t size, const char *link,
+                         struct error *err)
 {
     tar->err = err;
     if (!tar->archive && !open_archive(tar, err))
@@ -93,6 +99,7 @@ static bool write_header(struct tar *tar, const char *path, mode_t mode, int64_t
     locale_t before = uselocale(tar->utf8);
     OWNED(entry) struct archive_entry *entry = archive_entry_new();
     archive_entry_copy_pathname(entry, path);
+    archive_entry_copy_symlink(entry, link);
     archive_entry_set_mode(entry, mode);
     archive_entry_set_size(entry, size);
     archive_entry_set_uid(entry, OWNER_ID);
@@ -116,7 +123,12 @@ static bool finish_member(struct tar *tar, struct error *err)
 
 bool tar_add_folder(struct tar *tar, const char *path, struct error *err)
 {
-    return write_header(tar, path, AE_IFDIR | 0755, 0, err) && finish_member(tar, err);
+    return write_header(tar, path, AE_IFDIR | 0755, 0, NULL, err) && finish_member(tar, err);
+}
+
+bool tar_add_link(struct tar *tar, const char *path, const char *target, struct error *err)
+{
+    return write_header(tar, path, AE_IFLNK | 0777, 0, target, err) && finish_member(tar, err);
 }
 
 static bool overflow_stage(struct tar *tar, struct error *err)
@@ -156,7 +168,7 @@ int64_t tar_staged_bytes(const struct tar *tar)
 bool tar_add_staged(struct tar *tar, const char *path, bool executable, struct error *err)
 {
     struct blob overflow = {.fd = tar->overflow_fd, .size_bytes = tar->overflow_bytes};
-    bool added = write_header(tar, path, AE_IFREG | (executable ? 0755 : 0644), tar_staged_bytes(tar), err) &&
+    bool added = write_header(tar, path, AE_IFREG | (executable ? 0755 : 0644), tar_staged_bytes(tar), NULL, err) &&
                  blob_stream(&overflow, write_data, tar, err) &&
                  write_data(tar, tar->staged.data, tar->staged.size, err) && finish_member(tar, err);
     tar_drop_staged(tar);

@@ -6,9 +6,11 @@
 struct tar;
 
 struct tar *tar_new(const char *tmp_folder);
+const char *tar_tmp_folder(const struct tar *tar);
 /* Starts a part. `whole` is the hash of the pack so far, which then sees every byte of the part. */
 void tar_begin(struct tar *tar, struct sha256_ctx *whole);
 MUST_CHECK bool tar_add_folder(struct tar *tar, const char *path, struct error *err);
+MUST_CHECK bool tar_add_link(struct tar *tar, const char *path, const char *target, struct error *err);
 
 /* A header states its file's size, which is known only after sanitising; so content is staged first, in memory or on
  * disk. The context is the tar. */
@@ -17,8 +19,7 @@ int64_t tar_staged_bytes(const struct tar *tar);
 /* Both leave the stage empty. */
 MUST_CHECK bool tar_add_staged(struct tar *tar, const char *path, bool executable, struct error *err);
 void tar_drop_staged(struct tar *tar);
-/* Empties the stage into a file of its own, for content that is to be rewritten. The caller closes it; -1 on failure.
- */
+/* Empties the stage into a file, for content that is to be rewritten. The caller closes it; -1 on failure. */
 int tar_detach_staged(struct tar *tar, struct error *err);
 
 /* Ends the part, which stays valid until the tar is freed. It may be empty. */

@@ -56,6 +56,13 @@ static bool write_file(struct archive *tar, const char *path, mode_t mode, struc
     return status == ARCHIVE_EOF || error_set(err, "the pack is cut short in %s", path);
 }
 
+/* The pack has made its folder. */
+static bool write_link(const char *path, const char *target, struct error *err)
+{
+    unlink(path);
+    return (target && symlink(target, path) == 0) || error_errno(err, "cannot create the link %s", path);
+}
+
 static bool extract(struct source *source, struct error *err)
 {
     OWNED(reader) struct archive *tar = archive_read_new();
@@ -73,8 +80,10 @@ static bool extract(struct source *source, struct error *err)
         if ((status != ARCHIVE_OK && status != ARCHIVE_WARN) || !archive_entry_pathname(entry))
             return error_set(err, "the pack is damaged: %s", archive_error_string(tar));
         const char *path = archive_entry_pathname(entry);
-        if (!(archive_entry_filetype(entry) == AE_IFDIR ? make_folders(path, 0755, err)
-                                                        : write_file(tar, path, archive_entry_perm(entry), err)))
+        mode_t type = archive_entry_filetype(entry);
+        if (!(type == AE_IFDIR   ? make_folders(path, 0755, err)
+              : type == AE_IFLNK ? write_link(path, archive_entry_symlink(entry), err)
+                                 : write_file(tar, path, archive_entry_perm(entry), err)))
             return false;
     }
 }

@@ -4,6 +4,7 @@
 
 #include "batch/cli/adhoc.h"
 #include "batch/cli/artifact_export.h"
+#include "batch/cli/changes.h"
 #include "batch/cli/follow.h"
 #include "batch/cli/keeper_process.h"
 #include "batch/cli/summary.h"
@@ -104,7 +105,8 @@ static bool put(struct invocation *call, struct error *err)
     return read_id(call, call->arguments.items[0], &id, err) &&
            kept_submit(&call->caller, id, NULL,
                        (struct request){.step = STEP_PUT, .attachments = &file, .attachment_count = 1}, &one, err) &&
-           await_quiet_step(call, one.ids.items[0], err);
+           await_quiet_step(call, one.ids.items[0], err) &&
+           (flag_given(call, "quiet") || changes_notice(call->store, &one.ids, NULL, err));
 }
 
 /* The files are the step's artifacts, but the user asked for a path, so the messages name that. */
@@ -187,6 +189,7 @@ static const struct command sandbox_put = {
     .summary = "copy a file, a folder or stdin (-) to a path below /workspace",
     .least_arguments = 2,
     .most_arguments = 3,
+    .flags = (const struct flag[]){{"quiet", 'q', NULL, "do not say which files were left out"}, {0}},
     .run = put,
 };
 

@@ -1,0 +1,49 @@
+/* Asks git about a work tree that nobody trusts. git never sees that repository's configuration or hooks: it runs in
+ * a scratch repository of ours, which borrows only the index, the refs and the objects, and it writes only there. */
+#pragma once
+
+#include "jobs/base/buffer.h"
+#include "jobs/base/error.h"
+
+/* Starts as {0}. */
+struct git {
+    char *work_tree;
+    char *own_folder;       /* its .git, wherever that is */
+    char *common_folder;    /* the same, but for a linked work tree */
+    struct strings roots;   /* where what is borrowed may lie */
+    struct buffer settings; /* those of the repository that say how files are read, as lines of [core] */
+    char *excludes_file;
+    bool ignores_modes; /* core.fileMode is off */
+    bool sha256;
+    bool reftable;
+    char *program;
+    char *scratch;
+    int scratch_lock;
+    struct buffer entries; /* the index, as `update-index --index-info` takes it */
+    struct buffer sparse;  /* the paths that a sparse checkout leaves out */
+};
+
+/* `work_tree` has no links in it. The repository must lie below it or one of `roots`, unless it names this work tree
+ * as its own. */
+MUST_CHECK bool git_open(struct git *git, const char *work_tree, const struct strings *roots, const char *tmp_folder,
+                         struct error *err);
+void git_cleanup(struct git *git);
+
+struct git_file {
+    char *path;
+    unsigned mode; /* in the index; 0 when it is not tracked */
+};
+
+/* Starts as {0}. */
+struct git_files {
+    struct git_file *items;
+    size_t count;
+};
+
+/* What is tracked, then what is neither tracked nor ignored. A repository within this one is a single item. */
+MUST_CHECK bool git_list_files(struct git *git, struct git_files *out, struct error *err);
+void git_files_cleanup(struct git_files *files);
+
+/* After git_list_files: writes a new .git with HEAD, the index, the branches, the tags and their objects, and gives
+ * its path, which lasts until the cleanup. `excludes` are lines for its info/exclude. The caller frees the result. */
+MUST_CHECK char *git_export(struct git *git, const char *excludes, struct error *err);

@@ -1,0 +1,20 @@
+/* Private to jobs/git/. */
+#pragma once
+
+#include "jobs/git/git.h"
+
+/* Runs git in the scratch repository, on `index` unless that is NULL. `input` and `out` may be NULL too. */
+MUST_CHECK bool git_run(const struct git *git, const char *index, const char *const *arguments,
+                        const struct buffer *input, struct buffer *out, struct error *err);
+#define GIT_ARGUMENTS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Refuses a path that leads outside the roots, or that holds a link which does. A missing one will do. */
+MUST_CHECK bool git_check_path(const struct git *git, const char *path, struct error *err);
+/* Checks an entry of the repository, and links to it from the scratch repository. */
+MUST_CHECK bool git_borrow(const struct git *git, const char *folder, const char *name, struct error *err);
+/* A small regular file without its last line end, which the caller frees; else NULL. */
+char *git_read_small(const char *folder, const char *name);
+/* Makes its parents. */
+MUST_CHECK bool git_write(const char *folder, const char *name, const char *text, struct error *err);
+/* The configuration of a repository with this one's format. The caller frees it. */
+char *git_plain_config(const struct git *git);

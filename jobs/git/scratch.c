@@ -1,0 +1,283 @@
+/* Finds a work tree's repository, and makes the scratch one that stands in for it. */
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "jobs/base/clock.h"
+#include "jobs/base/files.h"
+#include "jobs/base/process.h"
+#include "jobs/git/internal.h"
+
+#define GIT_TIMEOUT_MS (10 * MINUTE_MS)
+#define SCRATCH_PREFIX "git-"
+
+enum { SMALL_BYTES_MAX = 16 << 20, LEVELS_MAX = 64 };
+
+bool git_run(const struct git *git, const char *index, const char *const *arguments, const struct buffer *input,
+             struct buffer *out, struct error *err)
+{
+    /* The user's own configuration is read, for the files that it ignores. What it could start or reshape is off. */
+    static const char *const overrides[] = {"core.fsmonitor=",       "core.hooksPath=/dev/null",
+                                            "core.splitIndex=false", "core.untrackedCache=false",
+                                            "index.version=2",       "index.skipHash=false"};
+    OWNED(strings) struct strings argv = {0};
+    OWNED(strings) struct strings env = {0};
+    strings_add_all(&argv, git->program, "-C", git->work_tree);
+    for (size_t i = 0; i < COUNT_OF(overrides); i++)
+        strings_add_all(&argv, "-c", overrides[i]);
+    if (git->excludes_file) {
+        strings_add(&argv, "-c");
+        strings_addf(&argv, "core.excludesFile=%s", git->excludes_file);
+    }
+    strings_extend(&argv, arguments);
+    strings_addf(&env, "GIT_DIR=%s", git->scratch);
+    strings_addf(&env, "GIT_WORK_TREE=%s", git->work_tree);
+    strings_add_all(&env, "LC_ALL=C", "GIT_NO_REPLACE_OBJECTS=1");
+    if (index)
+        strings_addf(&env, "GIT_INDEX_FILE=%s", index);
+    for (const char *const *name = (const char *const[]){"HOME", "XDG_CONFIG_HOME", NULL}; *name; name++)
+        if (getenv(*name))
+            strings_addf(&env, "%s=%s", *name, getenv(*name));
+
+    OWNED(process_result) struct process_result result = {0};
+    if (!process_run(&argv, &env, input, GIT_TIMEOUT_MS, &result, err))
+        return false;
+    if (result.exit_code)
+        return error_invalid(err, "git %s failed: %.500s", arguments[0], buffer_text(&result.err));
+    if (out)
+        buffer_append(out, buffer_text(&result.out), result.out.size);
+    return true;
+}
+
+char *git_read_small(const char *folder, const char *name)
+{
+    OWNED_MEMORY char *path = path_join(folder, name);
+    OWNED(buffer) struct buffer text = {0};
+    struct stat status;
+    struct error ignored;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !file_read(path, SMALL_BYTES_MAX, &text, &ignored))
+        return NULL;
+    while (text.size && strchr("\r\n", text.data[text.size - 1]))
+        buffer_resize(&text, text.size - 1);
+    return buffer_take(&text);
+}
+
+bool git_write(const char *folder, const char *name, const char *text, struct error *err)
+{
+    OWNED_MEMORY char *path = path_join(folder, name);
+    OWNED_MEMORY char *parent = xstrdup(path);
+    return make_folders(dirname(parent), 0700, err) && file_write(path, text, strlen(text), 0600, err);
+}
+
+char *git_plain_config(const struct git *git)
+{
+    return xasprintf("[core]\n\trepositoryformatversion = %d\n\tbare = false\n%s%s", git->sha256,
+                     buffer_text(&git->settings), git->sha256 ? "[extensions]\n\tobjectformat = sha256\n" : "");
+}
+
+static char *resolve(const char *folder, const char *path)
+{
+    OWNED_MEMORY char *full = *path == '/' ? xstrdup(path) : path_join(folder, path);
+    return realpath(full, NULL);
+}
+
+static bool check_root(const struct git *git, const char *real, struct error *err)
+{
+    for (size_t i = 0; i < git->roots.count; i++) {
+        const char *root = git->roots.items[i];
+        if (starts_with(real, root) && (ends_with(root, "/") || strchr("/", real[strlen(root)])))
+            return true;
+    }
+    return error_as(err, CODE_NOT_PERMITTED,
+                    "its .git leads to %s, outside the manifest's folder; permit that with --allow-path", real);
+}
+
+static bool check_below(const struct git *git, const char *path, int level, struct error *err)
+{
+    struct stat status;
+    if (lstat(path, &status) != 0)
+        return true;
+    OWNED_MEMORY char *real = !level || S_ISLNK(status.st_mode) ? realpath(path, NULL) : NULL;
+    if (real && !check_root(git, real, err))
+        return false;
+    if (S_ISLNK(status.st_mode) && stat(path, &status) != 0)
+        return true;
+    if (level > LEVELS_MAX || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+        return error_invalid(err, "%.300s is nothing that git would have put there; remove it", path);
+    OWNED(strings) struct strings names = {0};
+    if (S_ISDIR(status.st_mode) && !folder_list(path, &names, err))
+        return false;
+    for (size_t i = 0; i < names.count; i++) {
+        OWNED_MEMORY char *child = path_join(path, names.items[i]);
+        if (!check_below(git, child, level + 1, err))
+            return false;
+    }
+    return true;
+}
+
+bool git_check_path(const struct git *git, const char *path, struct error *err)
+{
+    return check_below(git, path, 0, err);
+}
+
+bool git_borrow(const struct git *git, const char *folder, const char *name, struct error *err)
+{
+    OWNED_MEMORY char *source = path_join(folder, name);
+    OWNED_MEMORY char *link = path_join(git->scratch, name);
+    return !file_exists(source) || (git_check_path(git, source, err) && remove_tree(link, err) &&
+                                    (symlink(source, link) == 0 || error_errno(err, "cannot make %s", link)));
+}
+
+/* A scratch repository that nobody has locked was left by a process that died. */
+static void sweep_scratch(const char *tmp_folder)
+{
+    struct error ignored;
+    OWNED(strings) struct strings names = {0};
+    bool listed = folder_list(tmp_folder, &names, &ignored);
+    for (size_t i = 0; listed && i < names.count; i++) {
+        OWNED_MEMORY char *path = path_join(tmp_folder, names.items[i]);
+        OWNED_FD int fd =
+            starts_with(names.items[i], SCRATCH_PREFIX) ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+        struct stat status;
+        if (fd >= 0 && fstat(fd, &status) == 0 && status.st_mtime < time(NULL) - 60 &&
+            flock(fd, LOCK_EX | LOCK_NB) == 0)
+            listed = remove_tree(path, &ignored);
+    }
+}
+
+static bool make_scratch(struct git *git, const char *tmp_folder, struct error *err)
+{
+    sweep_scratch(tmp_folder);
+    OWNED_MEMORY char *path = path_join(tmp_folder, SCRATCH_PREFIX "XXXXXX");
+    if (!make_folders(tmp_folder, 0700, err))
+        return false;
+    if (!mkdtemp(path))
+        return error_errno(err, "cannot make a folder in %s", tmp_folder);
+    git->scratch = TAKE(path);
+    git->scratch_lock = open(git->scratch, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    flock(git->scratch_lock, LOCK_EX);
+    return git_write(git->scratch, "HEAD", "ref: refs/heads/main\n", err) &&
+           git_write(git->scratch, "refs/.keep", "", err) && git_write(git->scratch, "info/exclude", "", err) &&
+           git_write(git->scratch, "objects/info/alternates", "", err);
+}
+
+static bool find_folders(struct git *git, struct error *err)
+{
+    OWNED_MEMORY char *pointer = git_read_small(git->work_tree, ".git");
+    git->own_folder =
+        resolve(git->work_tree, pointer && starts_with(pointer, "gitdir: ") ? pointer + strlen("gitdir: ") : ".git");
+    OWNED_MEMORY char *head = git->own_folder ? git_read_small(git->own_folder, "HEAD") : NULL;
+    OWNED_MEMORY char *common = head ? git_read_small(git->own_folder, "commondir") : NULL;
+    git->common_folder = head ? resolve(git->own_folder, common ? common : ".") : NULL;
+    return git->common_folder || error_invalid(err, "it is not the top of a git work tree; name the folder that holds "
+                                                    ".git, or list this one without `repo`");
+}
+
+static bool is_off(const char *value)
+{
+    return !strcasecmp(value, "false") || !strcasecmp(value, "no") || !strcasecmp(value, "off") ||
+           same_text(value, "0");
+}
+
+/* `config --file` only parses. Sets *named to the work tree that a submodule's repository names. */
+static bool read_settings(struct git *git, char **named, struct error *err)
+{
+    OWNED_MEMORY char *path = path_join(git->common_folder, "config");
+    OWNED_MEMORY char *text = git_read_small(git->common_folder, "config");
+    OWNED(buffer) struct buffer list = {0};
+    if (text &&
+        !git_run(git, NULL, GIT_ARGUMENTS("config", "--file", path, "--no-includes", "--list", "-z"), NULL, &list, err))
+        return false;
+    for (char *next = list.data; next < list.data + list.size;) {
+        char *value = next;
+        next += strlen(next) + 1;
+        const char *key = strsep(&value, "\n");
+        if (!value)
+            continue;
+        bool carried = same_text(key, "core.filemode") || same_text(key, "core.autocrlf") ||
+                       same_text(key, "core.eol") || same_text(key, "core.symlinks");
+        if (carried && !value[strspn(value, "abcdefghijklmnopqrstuvwxyz01")])
+            buffer_printf(&git->settings, "\t%s = %s\n", key + strlen("core."), value);
+        if (same_text(key, "core.filemode"))
+            git->ignores_modes = is_off(value);
+        if (same_text(key, "core.excludesfile") && !git->excludes_file)
+            git->excludes_file = xstrdup(value);
+        if (same_text(key, "core.worktree") && !*named)
+            *named = resolve(git->common_folder, value);
+        git->sha256 |= same_text(key, "extensions.objectformat") && same_text(value, "sha256");
+        git->reftable |= same_text(key, "extensions.refstorage") && same_text(value, "reftable");
+    }
+    return true;
+}
+
+/* `git worktree add` writes the way back into the main repository, where no manifest's author can. */
+static bool is_linked_work_tree(const struct git *git)
+{
+    OWNED_MEMORY char *back = git_read_small(git->own_folder, "gitdir");
+    OWNED_MEMORY char *named = back ? resolve(git->own_folder, back) : NULL;
+    OWNED_MEMORY char *pointer = path_join(git->work_tree, ".git");
+    OWNED_MEMORY char *list = path_join(git->common_folder, "worktrees/");
+    return same_text(named, pointer) && starts_with(git->own_folder, list);
+}
+
+static bool borrow_index(const struct git *git, struct error *err)
+{
+    OWNED(strings) struct strings names = {0};
+    if (!folder_list(git->own_folder, &names, err))
+        return false;
+    for (size_t i = 0; i < names.count; i++)
+        if ((same_text(names.items[i], "index") || starts_with(names.items[i], "sharedindex.")) &&
+            !git_borrow(git, git->own_folder, names.items[i], err))
+            return false;
+    return true;
+}
+
+bool git_open(struct git *git, const char *work_tree, const struct strings *roots, const char *tmp_folder,
+              struct error *err)
+{
+    *git = (struct git){.work_tree = xstrdup(work_tree), .program = program_find("git"), .scratch_lock = -1};
+    strings_add(&git->roots, work_tree);
+    strings_extend(&git->roots, (const char *const *)roots->items);
+    if (!git->program)
+        return error_set(err, "packing a repository needs git; install the git package");
+    OWNED_MEMORY char *named = NULL;
+    if (!find_folders(git, err) || !make_scratch(git, tmp_folder, err) || !read_settings(git, &named, err))
+        return false;
+    if (same_text(named, work_tree) || is_linked_work_tree(git))
+        strings_add(&git->roots, git->common_folder);
+
+    OWNED_MEMORY char *config = git_plain_config(git);
+    OWNED_MEMORY char *objects = xasprintf("%s/objects\n", git->common_folder);
+    if (strchr(git->common_folder, '\n'))
+        return error_invalid(err, "its path holds a line end; rename the folder");
+    return check_root(git, git->own_folder, err) && check_root(git, git->common_folder, err) &&
+           git_write(git->scratch, "config", config, err) &&
+           git_write(git->scratch, "objects/info/alternates", objects, err) &&
+           git_borrow(git, git->common_folder, "info/exclude", err) && borrow_index(git, err);
+}
+
+void git_cleanup(struct git *git)
+{
+    struct error ignored;
+    if (git->scratch) {
+        bool removed = remove_tree(git->scratch, &ignored);
+        (void)removed; /* else the next one sweeps it */
+        fd_cleanup(&git->scratch_lock);
+    }
+    free(git->work_tree);
+    free(git->own_folder);
+    free(git->common_folder);
+    free(git->excludes_file);
+    free(git->program);
+    free(git->scratch);
+    strings_cleanup(&git->roots);
+    buffer_cleanup(&git->settings);
+    buffer_cleanup(&git->entries);
+    buffer_cleanup(&git->sparse);
+}

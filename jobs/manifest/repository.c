@@ -1,0 +1,173 @@
+#include "jobs/manifest/repository.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "jobs/base/text.h"
+#include "jobs/git/git.h"
+#include "jobs/manifest/listing.h"
+
+enum { NESTING_MAX = 8, MODE_SUBMODULE = 0160000 };
+
+/* What a job finds beside a repository that is /workspace itself. */
+#define WORKSPACE_EXCLUDES "/in/\n/out/\n/.home/\n/.sandbatch*\n/__script__.*\n"
+
+struct work_tree {
+    const struct contents *contents;
+    const struct found_path *top;
+    const char *path;   /* for messages */
+    const char *target; /* below /workspace */
+    const struct strings *roots;
+    bool in_place;
+    bool history;
+    int level;
+};
+
+static bool add_work_tree(const struct work_tree *tree, struct error *err);
+
+static void leave_out(const struct work_tree *tree, const char *name, const char *kind, const char *why)
+{
+    OWNED_MEMORY char *source = join_parts(same_text(tree->path, ".") ? "" : tree->path, name);
+    findings_add(&tree->contents->packer->findings, source, kind, "left_out", "%s", why);
+}
+
+static bool has_part(const char *path, const char *part)
+{
+    OWNED_MEMORY char *slashed = xasprintf("/%s/", path);
+    return strcasestr(slashed, part);
+}
+
+/* Nothing can be packed below a reserved path, so only the job ever follows a link, inside its sandbox. */
+static bool add_link(struct packer *packer, const struct found_path *found, const char *path, struct error *err)
+{
+    char target[PATH_MAX] = "";
+    if (readlinkat(found->fd, "", target, sizeof(target) - 1) < 0)
+        return error_errno(err, "cannot read the link");
+    if (!text_is_valid(target, strlen(target)))
+        return error_invalid(err, "the link's target is not UTF-8; rename that file");
+    if (!packer_has_room(packer, 1, 0, err) || !packer_reserve(packer, path, err))
+        return false;
+    packer->pack.file_count++;
+    return tar_add_link(packer->tar, path, target, err);
+}
+
+static bool add_regular(struct packer *packer, const struct found_path *found, const char *path, bool executable,
+                        struct error *err)
+{
+    OWNED_FD int fd = found_path_open(found, path, err);
+    return fd >= 0 && packer_has_room(packer, 1, found->status.st_size, err) &&
+           packer_add(packer, &(struct content){.path = path, .is_code = true, .executable = executable, .fd = fd},
+                      err);
+}
+
+/* A submodule that was never checked out is an empty folder. */
+static bool add_inner(const struct work_tree *tree, const struct git *git, const struct found_path *found,
+                      const char *name, const char *target, struct error *err)
+{
+    OWNED_MEMORY char *path = path_join(tree->path, name);
+    struct work_tree inner = *tree;
+    inner.top = found;
+    inner.path = path;
+    inner.target = target;
+    inner.roots = &git->roots;
+    if (++inner.level > NESTING_MAX)
+        return error_invalid(err, "repositories are nested deeper than the limit of %d", NESTING_MAX);
+    return packer_add_folder(tree->contents->packer, target, err) &&
+           (faccessat(found->fd, ".git", F_OK, 0) != 0 || add_work_tree(&inner, err));
+}
+
+static bool add_found(const struct work_tree *tree, const struct git *git, const struct git_file *file,
+                      const struct found_path *found, const char *path, struct error *err)
+{
+    const struct contents *contents = tree->contents;
+    mode_t mode = found->status.st_mode;
+    if (S_ISDIR(mode))
+        return (file->mode && file->mode != MODE_SUBMODULE) || add_inner(tree, git, found, file->path, path, err);
+    if (tree->in_place && json_object_get(contents->code_paths, path) && packer_holds(contents->packer, path))
+        return true;
+    if (tree->in_place)
+        json_object_set_new_nocheck(contents->code_paths, path, json_true());
+    if (S_ISLNK(mode))
+        return add_link(contents->packer, found, path, err);
+    return add_regular(contents->packer, found, path, (git->ignores_modes && file->mode ? file->mode : mode) & S_IXUSR,
+                       err);
+}
+
+static bool add_file(const struct work_tree *tree, const struct git *git, const struct git_file *file,
+                     struct error *err)
+{
+    if (!path_is_plain(file->path) || has_part(file->path, "/.git/"))
+        return error_invalid(err, "git itself would refuse this path, so the index is damaged; run `git reset`");
+    OWNED_MEMORY char *path = join_parts(tree->target, file->path);
+    OWNED(found_path) struct found_path found = {.fd = -1};
+    enum access_result result = path_access_find_below(tree->contents->paths, tree->top, file->path, &found, err);
+    if (result == ACCESS_MISSING) /* deleted, or outside a sparse checkout */
+        return true;
+    if (result == ACCESS_PRIVATE || (result == ACCESS_HIDDEN && !file->mode))
+        leave_out(tree, file->path, "hidden",
+                  "hidden files are packed only when git tracks them or --allow-path names them; sandbatch's own and "
+                  "credentials never");
+    else if (result == ACCESS_REFUSED)
+        return false;
+    else if (starts_with(path, "out/") || starts_with(path, ".sandbatch") || same_text(path, "out") ||
+             same_text(path, "in") || same_text(path, ".home"))
+        leave_out(tree, file->path, "reserved",
+                  "that place in /workspace is sandbatch's own; give the repository a folder with `as`");
+    else
+        return add_found(tree, git, file, &found, path, err);
+    return true;
+}
+
+/* A folder that git_export wrote. */
+static bool add_exported(struct packer *packer, const char *source, const char *path, struct error *err)
+{
+    OWNED(found_path) struct found_path found = {.fd = open(source, O_PATH | O_CLOEXEC)};
+    if (found.fd < 0 || fstat(found.fd, &found.status) != 0)
+        return error_errno(err, "cannot read %s", source);
+    if (!S_ISDIR(found.status.st_mode))
+        return add_regular(packer, &found, path, false, err);
+    OWNED(strings) struct strings names = {0};
+    if (!folder_list(source, &names, err) || !packer_add_folder(packer, path, err))
+        return false;
+    for (size_t i = 0; i < names.count; i++) {
+        OWNED_MEMORY char *inner_source = path_join(source, names.items[i]);
+        OWNED_MEMORY char *inner_path = path_join(path, names.items[i]);
+        if (!add_exported(packer, inner_source, inner_path, err))
+            return false;
+    }
+    return true;
+}
+
+static bool add_work_tree(const struct work_tree *tree, struct error *err)
+{
+    struct packer *packer = tree->contents->packer;
+    OWNED_MEMORY char *real = found_path_real(tree->top, err);
+    OWNED(git) struct git git = {0};
+    OWNED(git_files) struct git_files files = {0};
+    if (!real || !git_open(&git, real, tree->roots, tar_tmp_folder(packer->tar), err) ||
+        !git_list_files(&git, &files, err))
+        return false;
+    for (size_t i = 0; i < files.count; i++)
+        if (!add_file(tree, &git, &files.items[i], err))
+            return error_wrap(err, "%s", files.items[i].path);
+    if (!tree->history)
+        return true;
+    OWNED_MEMORY char *exported = git_export(&git, *tree->target ? "" : WORKSPACE_EXCLUDES, err);
+    OWNED_MEMORY char *path = join_parts(tree->target, ".git");
+    return exported && add_exported(packer, exported, path, err);
+}
+
+bool repository_add(const struct contents *contents, const char *path, const char *target, bool in_place, bool history,
+                    struct error *err)
+{
+    if (strstr(path, "://") || starts_with(path, "git@"))
+        return error_invalid(err, "repo takes a folder, not an address; clone \"%.200s\" first", path);
+    OWNED(found_path) struct found_path top = {.fd = -1};
+    if (path_access_find(contents->paths, path, &top, err) != ACCESS_OK)
+        return false;
+    const struct work_tree tree = {contents, &top, path, target, &contents->paths->roots, in_place, history, 0};
+    return ((!*target || packer_add_folder(contents->packer, target, err)) && add_work_tree(&tree, err)) ||
+           error_wrap(err, "repo \"%s\"", path);
+}
