@@ -77,6 +77,23 @@ static void describe_proxy(const struct spec *spec, const char *port, struct buf
     fields_add(job_fields, "node_helper", NODE_HELPER_PATH);
 }
 
+/* The guest cannot listen on every port, so a pattern for any gets those that the manifest spells out, and these. */
+static void describe_names(const struct spec *spec, struct buffer *job_fields)
+{
+    OWNED(strings) struct strings ports = {0};
+    strings_add_all(&ports, "80", "443", "22", "465", "587", "993", "1433", "3306", "5432", "6379", "27017");
+    if (spec->network == NETWORK_FULL)
+        fields_add(job_fields, "allow", "*:*");
+    for (size_t i = 0; i < spec->network_allow.count; i++) {
+        const char *colon = strrchr(spec->network_allow.items[i], ':');
+        fields_add(job_fields, "allow", "%s", spec->network_allow.items[i]);
+        if (colon && !colon[1 + strspn(colon + 1, "0123456789")] && !strings_contain(&ports, colon + 1))
+            strings_add(&ports, colon + 1);
+    }
+    for (size_t i = 0; i < ports.count; i++)
+        fields_add(job_fields, "named_port", "%s", ports.items[i]);
+}
+
 static void describe_service(const char *name, const char *port, struct strings *env)
 {
     OWNED_MEMORY char *upper = xstrdup(name);
@@ -87,6 +104,8 @@ static void describe_service(const char *name, const char *port, struct strings 
 
 void gateway_describe(const struct spec *spec, struct buffer *job_fields, struct strings *env)
 {
+    if (spec->network != NETWORK_NONE)
+        describe_names(spec, job_fields);
     OWNED(json) json_t *ports = plan_ports(spec);
     const char *port;
     json_t *purpose;
@@ -119,7 +138,7 @@ static struct gateway_link *spawn(json_t *orders, const struct policy *policy, s
 
     OWNED(strings) struct strings argv = {0};
     strings_add(&argv, program);
-    int fds[] = {theirs, -1, STDERR_FILENO};
+    int fds[] = {theirs, -1, STDERR_FILENO, -1};
     if (!process_start(&(struct process_plan){.argv = &argv, .fds = fds, .fd_count = COUNT_OF(fds)}, &link->process,
                        err))
         return NULL;

@@ -58,14 +58,24 @@ static void abort_stream(struct streams *streams, struct stream *stream)
     forget(streams, stream);
 }
 
-void streams_open(struct streams *streams, int fd, int port)
+void streams_open(struct streams *streams, int fd, int port, const char *name)
 {
     do
         streams->last_number = (streams->last_number + 1) & NUMBER_MASK;
     while (find(streams, streams->last_number));
-    add(streams, streams->last_number, fd);
-    uint16_t payload = htobe16((uint16_t)port);
-    channel_send(streams->channel, FRAME_STREAM_OPEN, streams->last_number, &payload, sizeof(payload));
+    if (port)
+        add(streams, streams->last_number, fd);
+    uint16_t number = htobe16((uint16_t)port);
+    OWNED(buffer) struct buffer payload = {0};
+    buffer_append(&payload, &number, sizeof(number));
+    buffer_add(&payload, name ? name : "");
+    channel_send(streams->channel, FRAME_STREAM_OPEN, streams->last_number, payload.data, payload.size);
+}
+
+char *streams_offered_name(const struct frame *frame)
+{
+    return frame->size > sizeof(uint16_t) ? xstrndup(frame->payload + sizeof(uint16_t), frame->size - sizeof(uint16_t))
+                                          : NULL;
 }
 
 int streams_offered(struct streams *streams, const struct frame *frame)
@@ -74,7 +84,7 @@ int streams_offered(struct streams *streams, const struct frame *frame)
     uint16_t port = 0;
     if (twin)
         forget(streams, twin);
-    else if (frame->size == sizeof(port) && streams->count < STREAMS_MAX)
+    else if (frame->size >= sizeof(port) && streams->count < STREAMS_MAX)
         memcpy(&port, frame->payload, sizeof(port));
     if (!port)
         send_signal(streams, FRAME_STREAM_ABORT, frame->stream);

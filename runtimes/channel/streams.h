@@ -1,6 +1,7 @@
 /* Carries many sockets over one channel, for the guest and the gateway. Needs only libc.
  *
- *   OPEN    a new stream; the payload is the loopback port that it came in on, 16 bits. Only the guest opens.
+ *   OPEN    a new stream; the payload is the loopback port that it came in on, 16 bits, and then the
+ *           host's name if the job connected to one. Port 0 only reports a name that was refused. Only the guest opens.
  *   DATA    at most as many bytes as the sender has credit for; it starts with STREAM_WINDOW_BYTES
  *   CREDIT  32 bits: that many bytes were passed on, so as many more may be sent
  *   END     no more data in this direction
@@ -25,10 +26,13 @@ struct streams {
     size_t first_served;
 };
 
-/* Opens a stream to the peer for a non-blocking socket, which it then owns. There must be fewer than STREAMS_MAX. */
-void streams_open(struct streams *streams, int fd, int port);
+/* Opens a stream to the peer for a non-blocking socket, which it then owns. There must be fewer than STREAMS_MAX.
+ * `name` may be NULL. For port 0 there is no socket. */
+void streams_open(struct streams *streams, int fd, int port, const char *name);
 /* The port of an OPEN frame that can be accepted; otherwise the stream is refused and the result is 0. */
 int streams_offered(struct streams *streams, const struct frame *frame);
+/* The name in an OPEN frame, which is the peer's word; or NULL. The caller frees it. */
+char *streams_offered_name(const struct frame *frame);
 /* Answers such a frame with a non-blocking socket, which it then owns, or refuses it with -1. */
 void streams_accept(struct streams *streams, const struct frame *frame, int fd);
 /* Takes any other stream frame. */

@@ -1,24 +1,14 @@
 #include "runtimes/gateway/connection.h"
 
-#include <ctype.h>
 #include <errno.h>
-#include <inttypes.h>
+#include <poll.h>
 #include <string.h>
 
 #include "jobs/base/files.h"
-#include "runtimes/gateway/exchange.h"
+#include "runtimes/gateway/services/call.h"
 #include "runtimes/gateway/socks.h"
 
 #define UNREADABLE "an unreadable request"
-
-static bool check_limits(const struct connection *connection, struct error *err)
-{
-    if (connection->surplus)
-        return error_invalid(err,
-                             "the job has as many connections open as the policy's network.max_connections, %" PRId64,
-                             connection->rules->max_connections);
-    return ledger_check_bytes(connection->ledger, err);
-}
 
 /* Tunnels. */
 
@@ -27,7 +17,7 @@ static int open_tunnel(const struct connection *connection, struct dial *dial, c
                        const char *way, struct error *err)
 {
     struct endpoint_text place = endpoint_text(endpoint, 0);
-    int server_fd = check_limits(connection, err) ? dial_connect(dial, endpoint, err) : -1;
+    int server_fd = ledger_check_bytes(connection->ledger, err) ? dial_connect(dial, endpoint, err) : -1;
     if (server_fd < 0)
         ledger_turn_down(connection->ledger, place.text, err);
     else
@@ -45,10 +35,16 @@ static void run_tunnel(const struct connection *connection, int server_fd, const
                                 .context = connection->ledger});
 }
 
+static bool is_forward(const struct port *port)
+{
+    return port->purpose == PORT_FORWARD || port->purpose == PORT_NAMED;
+}
+
 static void serve_forward(const struct connection *connection, struct dial *dial)
 {
     struct error err;
-    int server_fd = open_tunnel(connection, dial, &connection->port->forward, "forward", &err);
+    int server_fd = open_tunnel(connection, dial, &connection->port->forward,
+                                connection->port->purpose == PORT_NAMED ? "direct" : "forward", &err);
     if (server_fd >= 0)
         run_tunnel(connection, server_fd, NULL);
 }
@@ -79,29 +75,15 @@ static void serve_socks(const struct connection *connection, struct dial *dial)
 
 /* HTTP. */
 
-/* The message is in the status line too, which is all that most clients show of a failed CONNECT. */
-static void answer(const struct connection *connection, int status, const struct error *err)
-{
-    OWNED_MEMORY char *text = xstrdup(err->message);
-    for (char *c = text; *c; c++)
-        if (!isprint((unsigned char)*c))
-            *c = '?';
-    OWNED_MEMORY char *response = xasprintf("HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\n"
-                                            "Connection: close\r\n\r\n%s\n",
-                                            status, text, strlen(text) + 1, text);
-    write_all(connection->fd, response, strlen(response));
-}
-
 static void answer_turned_down(const struct connection *connection, const struct dial *dial, const struct error *err)
 {
-    int failed = dial->failure == ETIMEDOUT ? HTTP_STATUS_GATEWAY_TIMEOUT : HTTP_STATUS_BAD_GATEWAY;
-    answer(connection, err->kind == ERROR_INVALID ? HTTP_STATUS_FORBIDDEN : failed, err);
+    http_answer(connection->fd, dial_status(dial, err), err->message, "text/plain", NULL);
 }
 
 static bool answer_unreadable(const struct connection *connection, struct error *err)
 {
     ledger_turn_down(connection->ledger, UNREADABLE, err);
-    answer(connection, HTTP_STATUS_BAD_REQUEST, err);
+    http_answer(connection->fd, HTTP_STATUS_BAD_REQUEST, err->message, "text/plain", NULL);
     return false;
 }
 
@@ -122,23 +104,6 @@ static bool serve_connect(const struct connection *connection, struct dial *dial
     return false;
 }
 
-static bool turn_down(const struct connection *connection, const struct dial *dial, const char *place, bool answered,
-                      struct error *err)
-{
-    ledger_turn_down(connection->ledger, place, err);
-    if (!answered)
-        answer_turned_down(connection, dial, err);
-    return false;
-}
-
-static bool pass_on(const struct connection *connection, struct exchange *exchange, const char *place)
-{
-    struct error err;
-    if (check_limits(connection, &err) && exchange_run(exchange, &err))
-        return exchange->reusable;
-    return turn_down(connection, exchange->dial, place, exchange->answered, &err);
-}
-
 static bool serve_plain(const struct connection *connection, struct dial *dial, struct http_reader *client)
 {
     struct error err;
@@ -148,32 +113,12 @@ static bool serve_plain(const struct connection *connection, struct dial *dial, 
     struct endpoint_text place = endpoint_text(&exchange.url.endpoint, 0);
     OWNED_MEMORY char *label = xasprintf("%s %s", client->message.method, place.text);
     exchange.label = label;
-    return pass_on(connection, &exchange, place.text);
-}
-
-static bool serve_service(const struct connection *connection, struct dial *dial, struct http_reader *client)
-{
-    const struct service *service = connection->port->service;
-    const char *method = client->message.method;
-    OWNED_MEMORY char *place = xasprintf("service %s", service->name);
-    struct error err;
-    if (same_text(method, "TRACE") || same_text(method, "CONNECT")) {
-        error_invalid(&err, "a service takes no %s request", method);
-        return turn_down(connection, dial, place, false, &err);
-    }
-    OWNED_MEMORY char *path = service_path(service, buffer_text(&client->message.target), &err);
-    if (!path)
-        return turn_down(connection, dial, place, false, &err);
-
-    OWNED_MEMORY char *label =
-        xasprintf("%s %s %.*s", method, place, (int)min64((int64_t)strcspn(path, "?"), 200), path);
-    struct exchange exchange = {.client = client,
-                                .dial = dial,
-                                .ledger = connection->ledger,
-                                .url = {service->url.tls, service->url.endpoint, path},
-                                .service = service,
-                                .label = label};
-    return pass_on(connection, &exchange, place);
+    if (ledger_check_bytes(connection->ledger, &err) && exchange_run(&exchange, &err))
+        return exchange.reusable;
+    ledger_turn_down(connection->ledger, place.text, &err);
+    if (!exchange.answered)
+        answer_turned_down(connection, dial, &err);
+    return false;
 }
 
 static bool serve_request(const struct connection *connection, struct dial *dial, struct http_reader *client)
@@ -182,29 +127,48 @@ static bool serve_request(const struct connection *connection, struct dial *dial
     if (!http_read_head(client, &err))
         return err.kind == ERROR_INVALID && answer_unreadable(connection, &err);
     if (connection->port->purpose == PORT_SERVICE)
-        return serve_service(connection, dial, client);
+        return call_serve(connection->calls, connection->rules, connection->port,
+                          &(struct exchange){.client = client, .dial = dial, .ledger = connection->ledger});
     if (same_text(client->message.method, "CONNECT"))
         return serve_connect(connection, dial, client);
     return serve_plain(connection, dial, client);
 }
 
-static bool speaks_socks(int fd)
+/* Whether the client's next request may keep the seat. An idle connection must not hold up those who wait for one. */
+static bool keeps_seat(const struct connection *connection, const struct http_reader *client)
 {
-    char first;
-    return recv(fd, &first, 1, MSG_PEEK) == 1 && first == SOCKS_VERSION;
+    struct pollfd fds[] = {{ledger_queue_fd(connection->ledger), POLLIN, 0}, {connection->fd, POLLIN, 0}};
+    return poll(fds, COUNT_OF(fds), client->unread.size ? 0 : -1) >= 0 && !fds[0].revents;
+}
+
+/* Serves the client for as long as it keeps its seat, and says whether it may come again. */
+static bool serve_seated(const struct connection *connection, struct http_reader *client, bool socks)
+{
+    OWNED(dial) struct dial dial = {.rules = connection->rules, .client_fd = connection->fd};
+    if (is_forward(connection->port))
+        serve_forward(connection, &dial);
+    else if (socks)
+        serve_socks(connection, &dial);
+    else
+        while (serve_request(connection, &dial, client))
+            if (!keeps_seat(connection, client))
+                return true;
+    return false;
 }
 
 void connection_serve(const struct connection *connection)
 {
-    OWNED(dial) struct dial dial = {.rules = connection->rules, .client_fd = connection->fd};
     OWNED(http_reader) struct http_reader client = {.fd = connection->fd, .type = HTTP_REQUEST};
-    if (connection->port->purpose == PORT_FORWARD)
-        serve_forward(connection, &dial);
-    else if (connection->port->purpose == PORT_PROXY && speaks_socks(connection->fd))
-        serve_socks(connection, &dial);
-    else
-        while (serve_request(connection, &dial, &client))
-            continue;
-    dial_cleanup(&dial);
+    /* On a forwarded port, the server may be the first to speak. */
+    bool client_leads = !is_forward(connection->port);
+    for (bool again = true, fresh = true; again; fresh = false) {
+        char first = 0;
+        if ((client_leads && !client.unread.size && recv(connection->fd, &first, 1, MSG_PEEK) != 1) ||
+            !ledger_take_seat(connection->ledger, connection->fd))
+            break;
+        again = serve_seated(connection, &client,
+                             fresh && connection->port->purpose == PORT_PROXY && first == SOCKS_VERSION);
+        ledger_give_seat(connection->ledger);
+    }
     http_linger(connection->fd);
 }

@@ -1,6 +1,7 @@
 #include "runtimes/gateway/dial.h"
 
 #include <errno.h>
+#include <http_parser.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <string.h>
@@ -172,6 +173,13 @@ int dial_connect(struct dial *dial, const struct endpoint *endpoint, struct erro
     if (fd == CURL_SOCKET_BAD)
         error_transient(err, "the connection closed at once");
     return fd;
+}
+
+int dial_status(const struct dial *dial, const struct error *err)
+{
+    return err->kind == ERROR_INVALID   ? HTTP_STATUS_FORBIDDEN
+           : dial->failure == ETIMEDOUT ? HTTP_STATUS_GATEWAY_TIMEOUT
+                                        : HTTP_STATUS_BAD_GATEWAY;
 }
 
 const char *dial_address(const struct dial *dial)

@@ -31,6 +31,8 @@ MUST_CHECK bool dial_aim(struct dial *dial, const struct url *url, const struct 
 MUST_CHECK bool dial_perform(struct dial *dial, struct error *err);
 /* Does both for a bare TCP connection. The socket stays the dial's; -1 on failure. */
 int dial_connect(struct dial *dial, const struct endpoint *endpoint, struct error *err);
+/* The HTTP status for a request that failed with that error. */
+int dial_status(const struct dial *dial, const struct error *err);
 /* The address that the last transfer went to. */
 const char *dial_address(const struct dial *dial);
 /* Forgets the transfer, so that none of its callbacks is called again. */

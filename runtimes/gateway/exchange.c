@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "jobs/base/files.h"
-#include "runtimes/gateway/scrub.h"
+#include "runtimes/gateway/services/scrub.h"
 
 enum { HEAD_MAX_BYTES = 256 * 1024, HEADERS_MAX = 1000 };
 
@@ -16,7 +16,7 @@ struct transit {
     struct exchange *exchange;
     const struct strings *secrets;
     size_t request_head_bytes;
-    bool invited;                 /* the client was told to send its body */
+    size_t sent_bytes;            /* of the body that waits in the request */
     struct buffer head;           /* the status line, until all headers are in */
     struct http_message response; /* its status and headers */
     size_t head_bytes;
@@ -74,20 +74,12 @@ static int on_connected(void *context, char *address, char *local_address, int p
 {
     (void)local_address, (void)port, (void)local_port;
     const struct transit *transit = context;
-    const struct exchange *exchange = transit->exchange;
+    struct exchange *exchange = transit->exchange;
     if (!ledger_spend(exchange->ledger, TO_SERVER, transit->request_head_bytes + strlen(exchange->url.rest)))
         return CURL_PREREQFUNC_ABORT;
     ledger_note(exchange->ledger, EVENT_ALLOWED, "%s at %s", exchange->label, address);
+    exchange->connected = true;
     return CURL_PREREQFUNC_OK;
-}
-
-static bool invite_body(struct transit *transit)
-{
-    static const char go_on[] = "HTTP/1.1 100 Continue\r\n\r\n";
-    const struct http_reader *client = transit->exchange->client;
-    bool due = !transit->invited && !transit->exchange->answered && http_header(&client->message, "Expect");
-    transit->invited = true;
-    return !due || write_all(client->fd, go_on, strlen(go_on));
 }
 
 static size_t on_request_body(char *out, size_t one, size_t room, void *context)
@@ -96,7 +88,7 @@ static size_t on_request_body(char *out, size_t one, size_t room, void *context)
     struct http_reader *client = transit->exchange->client;
     struct buffer *body = &client->message.body;
     struct error err;
-    if (!invite_body(transit))
+    if (!transit->exchange->answered && !http_invite_body(client))
         return CURL_READFUNC_ABORT;
     while (!body->size && !client->message.complete) {
         if (!client->unread.size && poll(&(struct pollfd){.fd = client->fd, .events = POLLIN}, 1, 0) <= 0) {
@@ -106,11 +98,17 @@ static size_t on_request_body(char *out, size_t one, size_t room, void *context)
         if (!http_read_more(client, &err))
             return CURL_READFUNC_ABORT;
     }
-    size_t size = (size_t)min64((int64_t)(one * room), (int64_t)body->size);
+    size_t size = (size_t)min64((int64_t)(one * room), (int64_t)(body->size - transit->sent_bytes));
     if (!ledger_spend(transit->exchange->ledger, TO_SERVER, size))
         return CURL_READFUNC_ABORT;
-    memcpy(out, buffer_text(body), size);
-    buffer_consume(body, size);
+    memcpy(out, buffer_text(body) + transit->sent_bytes, size);
+    if (transit->exchange->service)
+        transit->exchange->watcher.request(transit->exchange->watcher.context, out, size);
+    transit->sent_bytes += size;
+    if (transit->sent_bytes == body->size) {
+        buffer_resize(body, 0);
+        transit->sent_bytes = 0;
+    }
     return size;
 }
 
@@ -127,7 +125,7 @@ static bool passes_to_client(const struct transit *transit, const char *name)
 static const char *body_length(const struct transit *transit)
 {
     const struct http_message *response = &transit->response;
-    bool recoded = http_header(response, "Transfer-Encoding") ||
+    bool recoded = http_header(response, "Transfer-Encoding") || transit->exchange->watcher.changes_length ||
                    (transit->exchange->service && http_header(response, "Content-Encoding"));
     return recoded ? NULL : http_header(response, "Content-Length");
 }
@@ -137,14 +135,16 @@ static bool send_head(struct transit *transit)
     struct exchange *exchange = transit->exchange;
     const struct http_message *request = &exchange->client->message, *response = &transit->response;
     const char *length = body_length(transit);
-    bool bodiless = same_text(request->method, "HEAD") || response->status == 204 || response->status == 304;
-    transit->chunked = !length && !bodiless && !request->old;
+    transit->chunked = !length && http_has_body(request, response->status) && !request->old;
     exchange->reusable = request->keep_alive;
 
     struct buffer *head = &transit->head;
     for (size_t i = 0; i < response->names.count; i++)
         if (passes_to_client(transit, response->names.items[i]))
             buffer_printf(head, "%s: %s\r\n", response->names.items[i], response->values.items[i]);
+    scrub(transit->secrets, head->data, head->size);
+    if (exchange->service)
+        exchange->watcher.head(exchange->watcher.context, response, head);
     if (length)
         buffer_printf(head, "Content-Length: %s\r\n", length);
     if (transit->chunked)
@@ -194,7 +194,13 @@ static bool send_scrubbed(struct transit *transit, bool at_end)
     struct buffer *body = &transit->undecided;
     scrub(transit->secrets, body->data, body->size);
     size_t ready = body->size - (at_end ? 0 : scrub_undecided(transit->secrets, body->data, body->size));
-    bool sent = http_write_body(transit->exchange->client->fd, transit->chunked, buffer_text(body), ready);
+    const struct exchange *exchange = transit->exchange;
+    OWNED(buffer) struct buffer watched = {0};
+    if (exchange->service)
+        exchange->watcher.body(exchange->watcher.context, buffer_text(body), ready, at_end, &watched);
+    bool sent =
+        http_write_body(exchange->client->fd, transit->chunked, buffer_text(exchange->service ? &watched : body),
+                        exchange->service ? watched.size : ready);
     buffer_consume(body, ready);
     return sent;
 }

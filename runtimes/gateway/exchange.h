@@ -6,17 +6,30 @@
 #include "runtimes/gateway/http.h"
 #include "runtimes/gateway/ledger.h"
 
+/* Sees a service's exchange go by. What it sees of the response is scrubbed. */
+struct exchange_watcher {
+    void *context;
+    void (*request)(void *context, const char *data, size_t size);
+    /* `head` lacks the headers of its framing, and its empty line. */
+    void (*head)(void *context, const struct http_message *response, const struct buffer *head);
+    /* Appends what the client is to get to `out`. */
+    void (*body)(void *context, const char *data, size_t size, bool at_end, struct buffer *out);
+    bool changes_length;
+};
+
 struct exchange {
     struct http_reader *client; /* with the request's head read */
     struct dial *dial;
     struct ledger *ledger;
     struct url url;
-    const struct service *service; /* or NULL */
-    const char *label;             /* the request, as events name it */
+    const struct service *service;   /* or NULL */
+    const char *label;               /* the request, as events name it */
+    struct exchange_watcher watcher; /* set for a service */
 
     /* What happened. */
-    bool answered; /* the client has had the head of a response */
-    bool reusable; /* its connection can carry another request */
+    bool connected; /* the server may have had the request */
+    bool answered;  /* the client has had the head of a response */
+    bool reusable;  /* its connection can carry another request */
 };
 
 /* Errors are those of dial_aim and dial_perform. */

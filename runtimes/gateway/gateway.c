@@ -8,19 +8,21 @@
 
 #include "jobs/base/clock.h"
 #include "jobs/base/thread.h"
+#include "runtimes/attempt/call_message.h"
 #include "runtimes/attempt/gateway_link.h"
 #include "runtimes/channel/streams.h"
 #include "runtimes/gateway/confine.h"
 #include "runtimes/gateway/connection.h"
 #include "runtimes/gateway/fetch.h"
 
-enum { WIND_DOWN_MS = 250 };
+enum { WIND_DOWN_MS = 250, WIND_DOWN_CALLS_MS = 4000, THREADS_MAX = 2 * STREAMS_MAX };
 
 struct gateway {
     struct channel channel;
     struct streams streams;
     struct rules *rules;
     struct ledger *ledger;
+    struct call_ledger *calls;
 };
 
 static bool read_orders(struct gateway *gateway, struct error *err)
@@ -63,13 +65,20 @@ static bool serve_url(struct gateway *gateway, struct error *err)
 
 /* A job. Each stream is one end of a socket pair, whose other end a thread serves in straight-line code. */
 
+/* What a connection's thread owns. */
+struct visit {
+    struct connection connection;
+    struct port port; /* for a connection to a name, which has no port of the rules' */
+};
+
 static void *connection_thread(void *context)
 {
-    struct connection connection = *(struct connection *)context;
-    free(context);
-    connection_serve(&connection);
-    close(connection.fd);
-    ledger_leave(connection.ledger);
+    struct visit *visit = context;
+    struct ledger *ledger = visit->connection.ledger;
+    connection_serve(&visit->connection);
+    close(visit->connection.fd);
+    free(visit);
+    ledger_leave(ledger);
     return NULL;
 }
 
@@ -81,14 +90,15 @@ static int start_connection(struct gateway *gateway, const struct port *port)
         return -1;
     OWNED_FD int near_fd = pair[0];
     int64_t count = ledger_enter(gateway->ledger);
-    struct connection *connection = xcalloc(1, sizeof(*connection));
-    *connection =
-        (struct connection){gateway->rules, gateway->ledger, port, pair[1], count > gateway->rules->max_connections};
+    struct visit *visit = xcalloc(1, sizeof(*visit));
+    *visit = (struct visit){
+        {gateway->rules, gateway->ledger, port->purpose == PORT_NAMED ? &visit->port : port, pair[1], gateway->calls},
+        *port};
     /* A thread can outlive its stream, so the bound on streams is none on threads. */
-    if (count <= STREAMS_MAX && fd_set_nonblocking(near_fd) &&
-        thread_start(NULL, connection_thread, connection, &(struct error){0}))
+    if (count <= THREADS_MAX && fd_set_nonblocking(near_fd) &&
+        thread_start(NULL, connection_thread, visit, &(struct error){0}))
         return TAKE_FD(near_fd);
-    free(connection);
+    free(visit);
     close(pair[1]);
     ledger_leave(gateway->ledger);
     return -1;
@@ -101,9 +111,15 @@ static void take_stream_frame(struct gateway *gateway, const struct frame *frame
         return;
     }
     int number = streams_offered(&gateway->streams, frame);
+    OWNED_MEMORY char *name = streams_offered_name(frame);
+    struct port named = {.purpose = PORT_NAMED};
+    struct error err;
+    bool is_name = name && endpoint_make(name, number ? number : 1, &named.forward, &err);
+    if (!number && is_name && !rules_check_host(gateway->rules, &named.forward, &err))
+        ledger_turn_down(gateway->ledger, named.forward.host, &err);
     if (!number)
         return;
-    const struct port *port = rules_port(gateway->rules, number);
+    const struct port *port = is_name ? &named : name ? NULL : rules_port(gateway->rules, number);
     int fd = port ? start_connection(gateway, port) : -1;
     if (fd < 0)
         ledger_note(gateway->ledger, EVENT_REFUSED, "a connection to port %d: %s", number,
@@ -148,15 +164,20 @@ static bool await_activity(struct gateway *gateway)
 static void wind_down(struct gateway *gateway)
 {
     streams_cleanup(&gateway->streams);
-    int64_t deadline_ms = clock_steady_ms() + WIND_DOWN_MS;
+    int64_t began_ms = clock_steady_ms();
     struct pollfd entry = {.fd = ledger_fd(gateway->ledger), .events = POLLIN};
-    while (ledger_connections(gateway->ledger) && poll(&entry, 1, clock_poll_timeout(deadline_ms)) > 0)
+    while (ledger_connections(gateway->ledger)) {
+        int64_t patience_ms = call_ledger_is_open(gateway->calls) ? WIND_DOWN_CALLS_MS : WIND_DOWN_MS;
+        if (poll(&entry, 1, clock_poll_timeout(began_ms + patience_ms)) <= 0)
+            break;
         ledger_send(gateway->ledger, &gateway->channel);
+    }
     ledger_sum_up(gateway->ledger);
 }
 
 static bool serve_job(struct gateway *gateway)
 {
+    gateway->calls = call_ledger_new(gateway->rules, GATEWAY_CALLS_FD);
     channel_send(&gateway->channel, FRAME_READY, 0, "", 0);
     while (take_frames(gateway) && channel_write(&gateway->channel) && await_activity(gateway))
         continue;
@@ -177,6 +198,7 @@ static void gateway_cleanup(struct gateway *gateway)
     channel_cleanup(&gateway->channel);
     if (gateway->ledger && ledger_connections(gateway->ledger))
         return; /* threads still use the rest */
+    call_ledger_free(gateway->calls);
     ledger_free(gateway->ledger);
     rules_free(gateway->rules);
 }

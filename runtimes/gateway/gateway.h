@@ -3,8 +3,8 @@
  *   for a job:  READY; stream frames both ways until the host sends STOP
  *   for a url:  the content as STREAM_DATA; then STREAM_END
  *
- * GATEWAY_EVENT frames (fields `kind`, `detail`, and `refused` with the host) come in between.
- * A FAULT (fields `kind` and `message`, as in struct error) ends it early. */
+ * GATEWAY_EVENT frames (fields `kind`, `detail`, and `refused` with the host or `over_budget` with the budget) come in
+ * between. A FAULT (fields `kind` and `message`, as in struct error) ends it early. */
 #pragma once
 
 #include <stdbool.h>

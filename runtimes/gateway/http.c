@@ -219,6 +219,33 @@ bool http_passes_on(const struct http_message *message, const char *name)
     return !http_is_hop_header(name);
 }
 
+bool http_has_body(const struct http_message *request, int status)
+{
+    return !same_text(request->method, "HEAD") && status != HTTP_STATUS_NO_CONTENT &&
+           status != HTTP_STATUS_NOT_MODIFIED;
+}
+
+bool http_invite_body(struct http_reader *client)
+{
+    static const char go_on[] = "HTTP/1.1 100 Continue\r\n\r\n";
+    bool due = !client->message.invited && http_header(&client->message, "Expect");
+    client->message.invited = true;
+    return !due || write_all(client->fd, go_on, strlen(go_on));
+}
+
+void http_answer(int fd, int status, const char *reason, const char *type, const char *body)
+{
+    OWNED_MEMORY char *line = xstrdup(reason);
+    for (char *c = line; *c; c++)
+        if (!isprint((unsigned char)*c))
+            *c = '?';
+    const char *text = body ? body : line;
+    OWNED_MEMORY char *response =
+        xasprintf("HTTP/1.1 %d %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\nConnection: close\r\n\r\n%s\n", status,
+                  line, type, strlen(text) + 1, text);
+    write_all(fd, response, strlen(response));
+}
+
 bool http_write_body(int fd, bool chunked, const void *data, size_t size)
 {
     if (!chunked || !size)

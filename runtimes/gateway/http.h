@@ -18,6 +18,7 @@ struct http_message {
     bool old; /* HTTP/1.0 */
     bool keep_alive;
     struct buffer body; /* what has arrived, for the caller to consume */
+    bool invited;       /* the client was told to send it, if it waits for that */
     bool has_head;
     bool complete;
 };
@@ -50,6 +51,13 @@ bool http_passes_on(const struct http_message *message, const char *name);
 bool http_is_token(const char *text);
 bool http_is_value(const char *text);
 
+/* False where a response with that status to that request has no body, whatever its headers say. */
+bool http_has_body(const struct http_message *request, int status);
+/* Answers an Expect header, once. */
+bool http_invite_body(struct http_reader *client);
+/* Writes a last response of our own. The reason is in the status line, which is all that most clients show of a failed
+ * CONNECT; it is the body too if that is NULL. */
+void http_answer(int fd, int status, const char *reason, const char *type, const char *body);
 /* Writes a piece of a body. An empty one writes nothing. */
 bool http_write_body(int fd, bool chunked, const void *data, size_t size);
 bool http_end_body(int fd, bool chunked);

@@ -1,12 +1,12 @@
 #include "runtimes/gateway/ledger.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 #include "jobs/base/text.h"
 #include "jobs/base/units.h"
@@ -20,10 +20,13 @@ static const char *const kind_names[] = {
 
 struct ledger {
     int64_t max_bytes;
+    int64_t max_connections;
     int wake_fd;
+    int seats_fd; /* a semaphore: the free seats */
+    int queue_fd; /* another: those who wait for one */
     _Atomic int64_t connections;
     _Atomic int64_t counts[COUNT_OF(kind_names)];
-    atomic_bool exhausted;
+    atomic_bool exhausted, crowded, over_budget;
 
     pthread_mutex_t lock; /* for the rest */
     int64_t bytes[2];     /* by direction */
@@ -32,23 +35,26 @@ struct ledger {
 
 struct ledger *ledger_new(const struct rules *rules, struct error *err)
 {
-    int wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (wake_fd < 0) {
-        error_errno(err, "making an eventfd");
-        return NULL;
-    }
-    struct ledger *ledger = xcalloc(1, sizeof(*ledger));
+    OWNED(ledger) struct ledger *ledger = xcalloc(1, sizeof(*ledger));
     ledger->max_bytes = rules->max_bytes;
-    ledger->wake_fd = wake_fd;
+    ledger->max_connections = rules->max_connections;
+    ledger->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    ledger->seats_fd = eventfd((unsigned)rules->max_connections, EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE);
+    ledger->queue_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE);
     pthread_mutex_init(&ledger->lock, NULL);
-    return ledger;
+    if (ledger->wake_fd >= 0 && ledger->seats_fd >= 0 && ledger->queue_fd >= 0)
+        return TAKE(ledger);
+    error_errno(err, "making an eventfd");
+    return NULL;
 }
 
 void ledger_free(struct ledger *ledger)
 {
     if (!ledger)
         return;
-    close(ledger->wake_fd);
+    fd_cleanup(&ledger->wake_fd);
+    fd_cleanup(&ledger->seats_fd);
+    fd_cleanup(&ledger->queue_fd);
     channel_cleanup(&ledger->waiting);
     pthread_mutex_destroy(&ledger->lock);
     free(ledger);
@@ -62,7 +68,7 @@ static void queue(struct ledger *ledger, enum event_kind kind, const char *refus
     fields_add(&fields, "kind", "%s", kind_names[kind]);
     fields_add(&fields, "detail", "%s", buffer_text(&inert));
     if (refused)
-        fields_add(&fields, "refused", "%s", refused);
+        fields_add(&fields, kind == EVENT_LIMIT ? "over_budget" : "refused", "%s", refused);
 
     pthread_mutex_lock(&ledger->lock);
     channel_send(&ledger->waiting, FRAME_GATEWAY_EVENT, 0, fields.data, fields.size);
@@ -97,6 +103,13 @@ bool ledger_turn_down(struct ledger *ledger, const char *place, struct error *er
     OWNED_MEMORY char *detail = xasprintf("%s: %s", place, err->message);
     note(ledger, refused ? EVENT_REFUSED : EVENT_FAILED, refused ? place : NULL, detail);
     return error_wrap(err, "sandbatch %s %s", refused ? "refused" : "could not reach", place);
+}
+
+void ledger_note_budget(struct ledger *ledger, const char *place, const char *why)
+{
+    OWNED_MEMORY char *detail = xasprintf("%s: %s", place, why);
+    if (!atomic_exchange(&ledger->over_budget, true))
+        note(ledger, EVENT_LIMIT, detail, detail);
 }
 
 void ledger_sum_up(struct ledger *ledger)
@@ -147,6 +160,33 @@ int64_t ledger_connections(struct ledger *ledger)
     int64_t connections = ledger->connections;
     pthread_mutex_unlock(&ledger->lock);
     return connections;
+}
+
+bool ledger_take_seat(struct ledger *ledger, int client_fd)
+{
+    eventfd_t one;
+    if (eventfd_read(ledger->seats_fd, &one) == 0)
+        return true;
+    if (!atomic_exchange(&ledger->crowded, true))
+        ledger_note(ledger, EVENT_LIMIT, "connections waited at the policy's network.max_connections, %" PRId64,
+                    ledger->max_connections);
+    eventfd_write(ledger->queue_fd, 1);
+    struct pollfd fds[] = {{.fd = ledger->seats_fd, .events = POLLIN}, {.fd = client_fd}};
+    bool seated = false;
+    while (!seated && poll(fds, COUNT_OF(fds), -1) > 0 && !fds[1].revents)
+        seated = eventfd_read(ledger->seats_fd, &one) == 0;
+    eventfd_read(ledger->queue_fd, &one);
+    return seated;
+}
+
+void ledger_give_seat(struct ledger *ledger)
+{
+    eventfd_write(ledger->seats_fd, 1);
+}
+
+int ledger_queue_fd(const struct ledger *ledger)
+{
+    return ledger->queue_fd;
 }
 
 bool ledger_spend(void *context, enum direction direction, size_t size)

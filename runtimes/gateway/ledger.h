@@ -20,6 +20,8 @@ void ledger_note(struct ledger *ledger, enum event_kind kind, const char *format
 /* Notes why `place` was not reached: a refusal for an ERROR_INVALID, else a failure. Then puts "sandbatch refused
  * PLACE" or the like in front of the message, which is for the job. Returns false. */
 bool ledger_turn_down(struct ledger *ledger, const char *place, struct error *err);
+/* Notes the first refusal by a budget, for the reason of a job that then fails. */
+void ledger_note_budget(struct ledger *ledger, const char *place, const char *why);
 /* Notes the totals, if there was any decision. */
 void ledger_sum_up(struct ledger *ledger);
 /* Readable while events wait, and when a connection has ended. */
@@ -31,6 +33,11 @@ void ledger_send(struct ledger *ledger, struct channel *channel);
 int64_t ledger_enter(struct ledger *ledger);
 void ledger_leave(struct ledger *ledger);
 int64_t ledger_connections(struct ledger *ledger);
+/* Waits for one of the policy's max_connections seats. False if the client goes first. */
+bool ledger_take_seat(struct ledger *ledger, int client_fd);
+void ledger_give_seat(struct ledger *ledger);
+/* Readable while someone waits for a seat. */
+int ledger_queue_fd(const struct ledger *ledger);
 /* Counts bytes that are about to pass; false from the first that would pass the limit. The context is the ledger. */
 bool ledger_spend(void *context, enum direction direction, size_t size);
 /* An ERROR_INVALID once that has happened. */

@@ -37,10 +37,14 @@ static bool add_port(struct rules *rules, const char *number, const json_t *purp
     port->purpose = forward ? PORT_FORWARD : service ? PORT_SERVICE : PORT_PROXY;
     if (forward)
         return endpoint_parse(forward, 0, &port->forward, err);
-    if (service)
-        port->service =
-            service_load(service, json_object_get(json_object_get(rules->policy, "services"), service), err);
-    return !service || port->service;
+    if (!service)
+        return true;
+    json_t *definition = json_object_get(json_object_get(rules->policy, "services"), service);
+    if (rules->replay) /* which needs no credential */
+        json_object_del(definition, "headers");
+    port->has_budget = json_is_true(json_object_get(purpose, "has_budget"));
+    port->has_token_budget = json_is_true(json_object_get(purpose, "has_token_budget"));
+    return (port->service = service_load(service, definition, err));
 }
 
 static bool read_certificates(struct rules *rules, struct error *err)
@@ -69,6 +73,7 @@ static bool fill(struct rules *rules, struct error *err)
     rules->fetch_timeout_ms = json_integer_at(fetch, "timeout", DEFAULT_FETCH_TIMEOUT_MS);
     rules->fetch_max_bytes = json_integer_at(fetch, "max_size", DEFAULT_FETCH_MAX_BYTES);
     rules->connect_timeout_ms = CONNECT_TIMEOUT_MS;
+    rules->replay = json_is_true(json_object_get(rules->orders, "replay"));
     rules->url = json_text_at(rules->orders, "url");
     rules->sha256 = json_text_at(rules->orders, "sha256");
 
@@ -81,7 +86,7 @@ static bool fill(struct rules *rules, struct error *err)
             return false;
     bool verifies = rules->url; /* a job that only has the proxy does its own TLS */
     for (size_t i = 0; i < rules->port_count; i++)
-        verifies |= rules->ports[i].purpose == PORT_SERVICE;
+        verifies |= rules->ports[i].purpose == PORT_SERVICE && !rules->replay;
     return (!verifies || read_certificates(rules, err)) && list_own_addresses(&rules->own_addresses, err);
 }
 
@@ -119,6 +124,8 @@ const struct port *rules_port(const struct rules *rules, int number)
 
 bool rules_check_host(const struct rules *rules, const struct endpoint *endpoint, struct error *err)
 {
+    if (rules->replay)
+        return error_invalid(err, "a replay calls nobody, and only calls to services are recorded");
     if (host_patterns_match(&rules->allow, endpoint))
         return true;
     return error_invalid(err, "it is not in %s", rules->url ? "the policy's fetch.allow" : "the job's network.allow");

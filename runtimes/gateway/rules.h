@@ -1,17 +1,20 @@
 /* What one gateway may do. Read-only once loaded, so its threads share it.
  *
  * The host gives the job's resolved policy, and orders in one of two forms:
- *   {"allow": [PATTERN...], "ports": {PORT: {"proxy": true} | {"forward": "host:port"} | {"service": NAME}}}
+ *   {"allow": [PATTERN...], "replay": BOOLEAN, "ports": {PORT: {"proxy": true} | {"forward": "host:port"} |
+ *                                  {"service": NAME, "has_budget": BOOLEAN, "has_token_budget": BOOLEAN}}}
  *   {"url": URL, "sha256": HEX or null} */
 #pragma once
 
-#include "runtimes/gateway/service.h"
+#include "runtimes/gateway/services/service.h"
 
 struct port {
     int number;
-    enum { PORT_PROXY, PORT_FORWARD, PORT_SERVICE } purpose;
+    enum { PORT_PROXY, PORT_FORWARD, PORT_NAMED /* like that, to a name of the job's choice */, PORT_SERVICE } purpose;
     struct endpoint forward;
     struct service *service;
+    bool has_budget; /* of any kind, so the host is asked before each call */
+    bool has_token_budget;
 };
 
 struct rules {
@@ -27,6 +30,7 @@ struct rules {
     int64_t max_connections; /* at once */
     int64_t max_bytes;       /* both ways together */
     int64_t connect_timeout_ms;
+    bool replay; /* services are answered from a record, and nobody is called */
 
     const char *url; /* NULL unless this gateway is to fetch it */
     const char *sha256;

@@ -9,7 +9,7 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 file(GLOB shared CONFIGURE_DEPENDS
-    ../channel/*.c ../../jobs/base/environment.c
+    ../channel/*.c ../../jobs/base/environment.c ../../jobs/base/dns.c ../../jobs/policy/network_rules.c
     ../../jobs/base/buffer.c ../../jobs/base/clock.c ../../jobs/base/error.c ../../jobs/base/files.c
     ../../jobs/base/memory.c)
 add_executable(sandbatch-guest ${sources} ${shared})

@@ -25,3 +25,23 @@ has_seen() { [[ $(seen "$1") == *"$2"* ]]; }
 
 # events KIND: the details of the newest job's events of that kind.
 events() { sql "SELECT detail FROM events WHERE kind = '$1' AND job_id = (SELECT max(id) FROM results)"; }
+
+# in_own_network HOSTS-LINES 'ADDRESS:PORT[,PEM]...': runs job.yaml in a network of its own, where those lines are all
+# that resolves a name, beside a server at each place. Each logs as ADDRESS:PORT.
+in_own_network() {
+    echo "$1" >hosts
+    echo "hosts: files" >nsswitch.conf
+    chmod 644 hosts nsswitch.conf
+    # shellcheck disable=SC2016 # the inner shell expands these
+    run --separate-stderr unshare --net --mount bash -ec '
+        ip link set lo up
+        mount --bind hosts /etc/hosts
+        mount --bind nsswitch.conf /etc/nsswitch.conf
+        trap "kill \$(jobs -p)" EXIT
+        for server in $1; do
+            IFS=, read -r place pem <<<"$server"
+            /usr/bin/python3 "$ROOT/tests/hosts/web.py" "$place" "$BATS_TEST_TMPDIR/$place" "$SITE" ${pem:+"$pem"} 3>&- &
+            until [ -s "$BATS_TEST_TMPDIR/$place.at" ]; do kill -0 $! && sleep 0.05 || exit; done
+        done
+        "$SANDBATCH" run --runtime "$TEST_RUNTIME" --image "$TEST_IMAGE" --policy tested job.yaml' - "$2"
+}

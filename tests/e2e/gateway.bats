@@ -189,6 +189,30 @@ EOF
     assert_contains "$(events gateway_allowed)" "forward $PLAIN at 127.0.0.2"
 }
 
+@test "a client that knows no proxy reaches allowed names as they are, and no other name exists" {
+    cat >script <<'EOF'
+import http.client, os, socket, subprocess
+port = int(os.environ["PORT"])
+own = socket.create_server(("127.0.0.1", port))
+for name, at in ("db.test", port), ("A.web.test", 80), ("b.web.test", 80), ("db.test", 80), ("other.test", port):
+    try:
+        client = http.client.HTTPConnection(name, at)
+        client.request("GET", "/hello")
+        print(client.getresponse().read().decode(), end="")
+    except (socket.gaierror, ConnectionError) as error:
+        print("unknown" if isinstance(error, socket.gaierror) else "closed")
+print(subprocess.getoutput("""node -e 'require("dns").resolve4("db.test", (_, [address]) => console.log(address))'"""))
+exit(1)
+EOF
+    echo "{code: [script], command: [python3, script], env: {PORT: 8000}, network: {allow: ['db.test:8000', '*.web.test']}}" \
+        >job.yaml
+    in_own_network "127.0.0.2 db.test a.web.test other.test" "127.0.0.2:8000 127.0.0.2:80"
+    assert_equal "$output" "$(printf '%s\n' hello hello closed closed unknown 127.77.0.1)"
+    assert_equal "$(events gateway_allowed)" $'direct db.test:8000 at 127.0.0.2\ndirect a.web.test:80 at 127.0.0.2'
+    assert_equal "$(events gateway_refused | cut -d: -f1 | xargs)" "db.test other.test"
+    assert_contains "$(events gateway_failed)" "b.web.test:80"
+}
+
 @test "large bodies pass unchanged both ways, beside a connection that is never read" {
     networked <<'EOF'
 curl -s "http://$PLAIN/endless" | sleep 600 &
@@ -203,16 +227,26 @@ EOF
     assert_equal "$output" "$(printf '%s\n' "${lines[0]}"{,,,} "$blocks" 2)"
 }
 
-@test "connections and bytes stop at the policy's limits" {
+@test "connections wait at the policy's limit, and bytes stop at it" {
     permit "max_connections: 2, max_bytes: 3M"
     INTERPRETER=python3 networked <<'EOF'
-import http.client, os, urllib.parse
+import http.client, os, select, urllib.parse
 def ask(path):
     proxy = http.client.HTTPConnection(urllib.parse.urlsplit(os.environ["http_proxy"]).netloc)
     proxy.request("GET", f"http://{os.environ['PLAIN']}/{path}")
+    return proxy
+def answered(proxy):
     return proxy, proxy.getresponse()
-first, second, third = ask("hello"), ask("hello"), ask("hello")
-print(third[1].reason)
+# Idle connections hold up nobody. Two exchanges under way do.
+first, second, third = answered(ask("blocks?count=0")), answered(ask("blocks?count=0")), answered(ask("hello"))
+first[1].read(), second[1].read()
+for proxy, _ in first, second:
+    proxy.request("PUT", f"http://{os.environ['PLAIN']}/shout", headers={"Transfer-Encoding": "chunked"})
+first, second, third = answered(first[0]), answered(second[0]), ask("hello")
+print("passed" if select.select([third.sock], [], [], 0.5)[0] else "waited", end=" ")
+for proxy, _ in first, second:
+    proxy.send(b"0\r\n\r\n")
+print(third.getresponse().status)
 first[1].read()
 first[0].request("GET", f"http://{os.environ['PLAIN']}/endless")
 try:
@@ -223,7 +257,7 @@ second[1].read()
 second[0].request("GET", f"http://{os.environ['PLAIN']}/hello")
 print(second[0].getresponse().reason)
 EOF
-    assert_contains "${lines[0]}" "network.max_connections, 2"
+    assert_equal "${lines[0]}" "waited 200"
     assert_equal "${lines[1]}" True
     assert_contains "${lines[2]}" "network.max_bytes of 3M"
     assert_contains "$(events gateway_limit)" "network.max_bytes"

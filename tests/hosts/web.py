@@ -1,6 +1,6 @@
 """A web server for the gateway's tests: files from a folder, a stand-in for a model's API, and ways to misbehave.
 
-    web.py ADDRESS PREFIX FOLDER [PEM]
+    web.py ADDRESS[:PORT] PREFIX FOLDER [PEM]
 
 It writes ADDRESS:PORT to PREFIX.at once it listens, and a line to PREFIX.log for each connection and request.
 """
@@ -42,7 +42,7 @@ class Handler(http.server.SimpleHTTPRequestHandler):
         log(json.dumps({"method": self.command, "path": self.path, "headers": self.headers.items()}))
         getattr(self, "at_" + url.path.split("/")[-1], super().do_GET)()
 
-    do_POST = do_PUT = do_GET
+    do_POST = do_PUT = do_DELETE = do_GET
 
     def pieces(self):
         if "Transfer-Encoding" not in self.headers:
@@ -137,10 +137,51 @@ class Handler(http.server.SimpleHTTPRequestHandler):
     def at_echo_slowly(self):
         self.stream(time.sleep(0.002) or bytes([byte]) for byte in f"you sent {self.headers['Authorization']}".encode())
 
+    def reply(self, asked, whole, events):
+        """As a model's API does. The model "zipped" compresses unasked, and "cut" breaks off before the usage."""
+        if "Authorization" not in self.headers:
+            return self.answer(b"{}", 401)
+        if not asked.get("stream"):
+            body, zipped = json.dumps(whole).encode(), asked.get("model") == "zipped"
+            headers = {"Content_Type": "application/json", **({"Content_Encoding": "gzip"} if zipped else {})}
+            return self.answer(gzip.compress(body) if zipped else body, **headers)
+
+        def pieces():
+            for number, event in enumerate(events):
+                if number == 2 and asked["model"] == "cut":
+                    raise ConnectionError
+                name = f"event: {event['type']}\n" if "type" in event else ""
+                yield f"{name}data: {event if event == '[DONE]' else json.dumps(event)}\n\n".encode()
+        self.stream(pieces())
+
     def at_completions(self):
-        prompt = json.loads(b"".join(self.pieces()))["messages"][-1]["content"]
-        reply = {"choices": [{"message": {"content": "The stand-in read: " + prompt}}]}
-        self.answer(json.dumps(reply).encode(), 200 if "Authorization" in self.headers else 401)
+        asked = json.loads(b"".join(self.pieces()))
+        text = "The stand-in read: " + asked["messages"][-1]["content"]
+        about = {"model": f"{asked.get('model')}-1"}
+        usage = {"prompt_tokens": 10, "completion_tokens": 20, "total_tokens": 30}
+        events = [{**about, "choices": [{"delta": {"content": part}}]} for part in (text[:9], text[9:])]
+        if asked.get("stream_options", {}).get("include_usage"):
+            events = [{**event, "usage": None} for event in events] + [{**about, "choices": [], "usage": usage}]
+        self.reply(asked, {**about, "choices": [{"message": {"content": text}}], "usage": usage}, events + ["[DONE]"])
+
+    def at_responses(self):
+        asked = json.loads(b"".join(self.pieces()))
+        whole = {"model": asked["model"] + "-1", "output": [], "usage": {"input_tokens": 11, "output_tokens": 21}}
+        self.reply(asked, whole, [{"type": "response.created", "response": {**whole, "usage": None}},
+                                  {"type": "response.completed", "response": whole}])
+
+    def at_messages(self):
+        asked = json.loads(b"".join(self.pieces()))
+        usage = {"input_tokens": 2, "cache_creation_input_tokens": 4, "cache_read_input_tokens": 6, "output_tokens": 22}
+        whole = {"type": "message", "role": "assistant", "model": asked["model"] + "-1", "usage": usage,
+                 "content": [{"type": "text", "text": "Hello."}]}
+        self.reply(asked, whole, [
+            {"type": "message_start", "message": {**whole, "content": [], "usage": {**usage, "output_tokens": 1}}},
+            {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
+            {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "Hello."}},
+            {"type": "content_block_stop", "index": 0},
+            {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 22}},
+            {"type": "message_stop"}])
 
 
 class Server(socketserver.ThreadingTCPServer):
@@ -152,7 +193,8 @@ class Server(socketserver.ThreadingTCPServer):
 
 
 def main():
-    server = Server((sys.argv[1], 0), Handler)
+    address, _, port = sys.argv[1].partition(":")
+    server = Server((address, int(port or 0)), Handler)
     if len(sys.argv) > 4:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(sys.argv[4])

@@ -14,7 +14,7 @@
 #include "runtimes/gateway/confine.h"
 #include "runtimes/gateway/connection.h"
 #include "runtimes/gateway/gateway.h"
-#include "runtimes/gateway/scrub.h"
+#include "runtimes/gateway/services/scrub.h"
 #include "tests/unit/support/unit.h"
 
 #define NOTHING_ALLOWED "{\"allow\": [], \"ports\": {\"3128\": {\"proxy\": true}}}"
@@ -169,7 +169,7 @@ static void converse(const struct rules *rules, struct ledger *ledger, const cha
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), 0);
     assert_true(write_all(pair[0], request, size));
     shutdown(pair[0], SHUT_WR);
-    connection_serve(&(struct connection){rules, ledger, rules_port(rules, 3128), pair[1], false});
+    connection_serve(&(struct connection){rules, ledger, rules_port(rules, 3128), pair[1], NULL});
     close(pair[1]);
     assert_ok(fd_stream(pair[0], sink_to_buffer, answer, &err), &err);
     close(pair[0]);

@@ -68,7 +68,7 @@ static void settle(struct link *link)
 static int open_stream(struct link *link)
 {
     int client_fd;
-    streams_open(&link->ends[GUEST], make_pair(&client_fd), PORT);
+    streams_open(&link->ends[GUEST], make_pair(&client_fd), PORT, NULL);
     settle(link);
     return client_fd;
 }

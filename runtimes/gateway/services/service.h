@@ -3,6 +3,7 @@
 
 #include "jobs/base/json.h"
 #include "jobs/policy/network_rules.h"
+#include "jobs/policy/service_rules.h"
 
 struct service {
     const char *name;
@@ -11,6 +12,9 @@ struct service {
     struct strings values;
     struct strings secrets; /* for scrub() */
     bool has_credential;
+    const json_t *allow; /* patterns for its calls, or NULL for all */
+    struct rate rate;    /* of 0 calls when there is none */
+    bool record;
 };
 
 /* `definition` is the policy's, or NULL, and must outlive the service. No error quotes a credential. */

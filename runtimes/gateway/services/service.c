@@ -1,4 +1,4 @@
-#include "runtimes/gateway/service.h"
+#include "runtimes/gateway/services/service.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -6,7 +6,7 @@
 
 #include "jobs/base/files.h"
 #include "runtimes/gateway/http.h"
-#include "runtimes/gateway/scrub.h"
+#include "runtimes/gateway/services/scrub.h"
 
 enum { CREDENTIAL_MAX_BYTES = 16 * 1024 };
 
@@ -58,8 +58,11 @@ static bool fill(struct service *service, const json_t *definition, struct error
     const char *url = json_text_at(definition, "url");
     if (!url)
         return error_invalid(err, "the policy does not define it");
-    if (!url_parse(url, &service->url, err))
+    const char *rate = json_text_at(definition, "rate");
+    if (!url_parse(url, &service->url, err) || (rate && !rate_parse(rate, &service->rate, err)))
         return false;
+    service->allow = json_object_get(definition, "allow");
+    service->record = json_is_true(json_object_get(definition, "record"));
     const char *name;
     json_t *source;
     json_object_foreach (json_object_get(definition, "headers"), name, source)
@@ -135,9 +138,10 @@ bool service_may_be_at(const struct service *service, const struct address *addr
 
 bool service_withholds(const struct service *service, const char *header_name)
 {
-    /* These could make the answer unreadable to scrub(), or send the request to another place. */
-    static const char *const always[] = {"Accept-Encoding", "Forwarded",     "X-Forwarded-Host",
-                                         "X-Original-URL",  "X-Rewrite-URL", "X-HTTP-Method-Override"};
+    /* These could make the answer unreadable to scrub(), or send the request to another place or method. */
+    static const char *const always[] = {"Accept-Encoding", "Forwarded",        "X-Forwarded-Host",
+                                         "X-Original-URL",  "X-Rewrite-URL",    "X-HTTP-Method-Override",
+                                         "X-HTTP-Method",   "X-Method-Override"};
     for (size_t i = 0; i < COUNT_OF(always); i++)
         if (strcasecmp(header_name, always[i]) == 0)
             return true;

@@ -1,4 +1,4 @@
-#include "runtimes/gateway/scrub.h"
+#include "runtimes/gateway/services/scrub.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,0 +1,33 @@
+/* What a job may do with a service: which calls, how fast and how much. Pure functions. */
+#pragma once
+
+#include "jobs/yaml/schema.h"
+
+#define NO_BUDGET INT64_MAX
+
+struct budget {
+    int64_t calls; /* or NO_BUDGET */
+    int64_t tokens;
+};
+
+extern const struct shape budget_shape;
+
+/* A value of budget_shape, or NULL for none. */
+struct budget budget_from_json(const json_t *json);
+/* The lower of each of the two limits. */
+struct budget budget_lower(struct budget a, struct budget b);
+
+/* At most `calls` in any stretch of `period_ms`. */
+struct rate {
+    int64_t calls;
+    int64_t period_ms;
+};
+
+/* 5/s, 100/min, 10/h or 3/10s. */
+MUST_CHECK bool rate_parse(const char *text, struct rate *out, struct error *err);
+MUST_CHECK bool rate_check(const char *text, struct error *err);
+
+/* A pattern is "METHOD /path". The method may be *, and a * in the path stands for any text. */
+MUST_CHECK bool call_pattern_check(const char *pattern, struct error *err);
+/* `patterns` is an array. `path` is below the service's URL, and has no query. */
+bool call_patterns_match(const json_t *patterns, const char *method, const char *path);

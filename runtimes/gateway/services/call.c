@@ -1,0 +1,311 @@
+#include "runtimes/gateway/services/call.h"
+
+#include <string.h>
+
+#include "jobs/base/blob.h"
+#include "jobs/base/clock.h"
+#include "jobs/base/text.h"
+#include "jobs/base/units.h"
+#include "runtimes/gateway/services/scrub.h"
+#include "runtimes/gateway/services/usage.h"
+
+#define WHOLE_REQUEST_MAX_BYTES (32 * MIB)
+#define RECORDED_REQUEST_MAX_BYTES MIB
+#define RECORDED_RESPONSE_MAX_BYTES (8 * MIB)
+enum { PATH_MAX_BYTES = 500 };
+
+struct call {
+    struct call_ledger *calls;
+    const struct rules *rules;
+    const struct port *port;
+    struct exchange *exchange;
+    char *path; /* as the job gave it, without its query */
+    struct service_call record;
+    struct usage usage;
+    struct sha256_ctx digest;
+    int64_t held_bytes; /* of ROOM_REQUESTS */
+    bool request_read;  /* whole, before the exchange */
+    bool reply_is_json, reply_is_stream, reply_begun;
+    bool over_budget;
+};
+
+static void call_cleanup(struct call *call)
+{
+    if (call->request_read) /* or an idle connection would keep the memory */
+        buffer_cleanup(&call->exchange->client->message.body);
+    call_ledger_take_room(call->calls, ROOM_REQUESTS, -call->held_bytes);
+    memory_cleanup(&call->path);
+    service_call_cleanup(&call->record);
+    usage_cleanup(&call->usage);
+}
+
+/* Watching the exchange. */
+
+static void transcribe(struct call *call, struct buffer *text, int64_t max_bytes, bool *truncated, const char *data,
+                       size_t size)
+{
+    if (!call->record.facts.recorded || *truncated)
+        return;
+    int64_t kept = min64((int64_t)size, max_bytes - (int64_t)text->size);
+    if (!call_ledger_take_room(call->calls, ROOM_TRANSCRIPT, kept))
+        kept = 0;
+    buffer_append(text, data, (size_t)kept);
+    *truncated = kept < (int64_t)size;
+}
+
+static void read_request(struct call *call, const char *data, size_t size)
+{
+    struct service_call *record = &call->record;
+    usage_read_request(&call->usage, data, size);
+    if (record->facts.recorded)
+        sha256_update(&call->digest, size, (const uint8_t *)data);
+    transcribe(call, &record->request, RECORDED_REQUEST_MAX_BYTES, &record->facts.request_truncated, data, size);
+}
+
+static void on_request(void *context, const char *data, size_t size)
+{
+    struct call *call = context;
+    if (!call->request_read)
+        read_request(call, data, size);
+}
+
+static void on_head(void *context, const struct http_message *response, const struct buffer *head)
+{
+    struct call *call = context;
+    struct service_call *record = &call->record;
+    const char *type = http_header(response, "Content-Type");
+    record->facts.status = response->status;
+    call->reply_is_stream = type && strcasestr(type, "event-stream");
+    call->reply_is_json = call->reply_is_stream || (type && strcasestr(type, "json")) || call->usage.asked_for_usage;
+    transcribe(call, &record->head, RECORDED_RESPONSE_MAX_BYTES, &record->facts.response_truncated, head->data,
+               head->size);
+}
+
+static void on_body(void *context, const char *data, size_t size, bool at_end, struct buffer *out)
+{
+    struct call *call = context;
+    struct service_call *record = &call->record;
+    call->reply_is_json |= size && !call->reply_begun && (data[0] == '{' || starts_with(data, "data:"));
+    call->reply_begun |= size > 0;
+    if (call->reply_is_json)
+        usage_read_reply(&call->usage, data, size, at_end, out);
+    else
+        buffer_append(out, data, size);
+    transcribe(call, &record->response, RECORDED_RESPONSE_MAX_BYTES, &record->facts.response_truncated, out->data,
+               out->size);
+}
+
+/* The record. */
+
+/* For what the job wrote: it may have come by a credential in some other way. */
+static void scrub_all(const struct call *call, struct buffer *text, bool truncated)
+{
+    for (const struct port *port = call->rules->ports; port < call->rules->ports + call->rules->port_count; port++) {
+        if (!port->service)
+            continue;
+        scrub(&port->service->secrets, text->data, text->size);
+        if (truncated)
+            buffer_resize(text, text->size - scrub_undecided(&port->service->secrets, text->data, text->size));
+    }
+}
+
+static void set_text(const struct call *call, struct buffer *out, const char *text)
+{
+    OWNED(buffer) struct buffer clean = {0};
+    buffer_add(&clean, text ? text : "");
+    scrub_all(call, &clean, false);
+    buffer_resize(out, 0);
+    text_append_inert(out, clean.data, (size_t)min64((int64_t)clean.size, PATH_MAX_BYTES), false);
+}
+
+/* Says what is known of the request so far. */
+static void describe_request(struct call *call)
+{
+    struct service_call *record = &call->record;
+    set_text(call, &record->model, call->usage.model);
+    scrub_all(call, &record->request, record->facts.request_truncated);
+    buffer_resize(&record->digest, 0);
+    if (record->facts.recorded && call->exchange->client->message.complete)
+        buffer_add(&record->digest, digest_finish(&call->digest).hex);
+}
+
+static int64_t tokens_to_charge(const struct call *call)
+{
+    const struct usage *usage = &call->usage;
+    bool stated = usage->input_tokens >= 0 || usage->output_tokens >= 0;
+    bool may_have_cost =
+        call->exchange->connected && call->record.facts.status < 300 && (usage->request.bytes || call->reply_is_stream);
+    if (call->port->has_token_budget && (stated || may_have_cost))
+        return usage_estimate(usage);
+    return max64(usage->input_tokens, 0) + max64(usage->output_tokens, 0);
+}
+
+/* The steps of a call. */
+
+static bool check_allowed(const struct call *call, struct error *err)
+{
+    const struct http_message *request = &call->exchange->client->message;
+    const json_t *allow = call->port->service->allow;
+    if (same_text(request->method, "TRACE") || same_text(request->method, "CONNECT"))
+        return error_invalid(err, "a service takes no %s request", request->method);
+    if (allow && !call_patterns_match(allow, request->method, call->path))
+        return error_invalid(err, "%s %.200s is not in its `allow` in the policy", request->method,
+                             buffer_text(&call->record.path));
+    if (call->port->has_token_budget && http_header(request, "Content-Encoding"))
+        return error_invalid(err, "under a budget of tokens, a request cannot be compressed");
+    return ledger_check_bytes(call->exchange->ledger, err);
+}
+
+/* Unless it is to be sent on, it is only looked at. */
+static bool read_whole_request(struct call *call, bool to_send, struct error *err)
+{
+    struct http_reader *client = call->exchange->client;
+    struct buffer *body = &client->message.body;
+    call->request_read = true;
+    if (!http_invite_body(client))
+        return error_errno(err, "asking for the request's body");
+    for (;;) {
+        int64_t fresh_bytes = (int64_t)body->size - call->held_bytes;
+        read_request(call, buffer_text(body) + call->held_bytes, (size_t)fresh_bytes);
+        if (!to_send)
+            buffer_resize(body, 0);
+        else if (max64((int64_t)body->size, client->message.length_bytes) > WHOLE_REQUEST_MAX_BYTES)
+            return error_invalid(err, "under a budget, a request may hold at most %s",
+                                 size_text(WHOLE_REQUEST_MAX_BYTES).text);
+        else if (!call_ledger_take_room(call->calls, ROOM_REQUESTS, fresh_bytes))
+            return error_transient(err, "too many large requests are under way; try again");
+        call->held_bytes = (int64_t)body->size;
+        if (client->message.complete)
+            return true;
+        if (!http_read_more(client, err))
+            return false;
+    }
+}
+
+static bool begin(struct call *call, struct error *err)
+{
+    const struct port *port = call->port;
+    struct exchange *exchange = call->exchange;
+    struct http_message *request = &exchange->client->message;
+    /* An estimate needs the whole request, and so does knowing a refused one again in a replay. */
+    bool whole = port->has_token_budget || (port->has_budget && port->service->record);
+    if (whole && !read_whole_request(call, true, err))
+        return false;
+    if (port->has_token_budget && request->body.size) {
+        OWNED_MEMORY char *path = xstrndup(exchange->url.rest, strcspn(exchange->url.rest, "?#"));
+        call->record.facts.charged_tokens = usage_estimate(&call->usage);
+        exchange->watcher.changes_length = usage_ask(&call->usage, path, &request->body);
+        request->length_bytes = (int64_t)request->body.size;
+    }
+    describe_request(call);
+    struct service_call news = call->record; /* borrows the texts, but for the long one */
+    news.request = (struct buffer){0};
+    bool begun = call_ledger_begin(call->calls, port, exchange->client->fd, &news, err);
+    call->record.facts = news.facts;
+    call->over_budget = !begun && err->kind == ERROR_INVALID;
+    return begun;
+}
+
+static bool send_on(struct call *call, struct error *err)
+{
+    struct service_call *record = &call->record;
+    int64_t began_ms = clock_steady_ms();
+    bool done = exchange_run(call->exchange, err);
+    describe_request(call);
+    record->facts.duration_ms = clock_steady_ms() - began_ms;
+    record->facts.input_tokens = call->usage.input_tokens;
+    record->facts.output_tokens = call->usage.output_tokens;
+    record->facts.charged_tokens = tokens_to_charge(call);
+    if (!done)
+        set_text(call, &record->problem, err->message);
+    if (!done && !call->exchange->answered)
+        record->facts.status = dial_status(call->exchange->dial, err);
+    call_ledger_end(call->calls, record);
+    return done;
+}
+
+/* A response that broke off then breaks off at the same place. */
+static bool send_recorded(struct exchange *exchange, struct service_call *answer, struct error *err)
+{
+    const struct http_message *request = &exchange->client->message;
+    int fd = exchange->client->fd;
+    bool chunked = !request->old && http_has_body(request, answer->facts.status);
+    buffer_printf(&answer->head, "%s%s\r\n", chunked ? "Transfer-Encoding: chunked\r\n" : "",
+                  request->keep_alive ? "" : "Connection: close\r\n");
+    exchange->answered = true;
+    if (!write_all(fd, answer->head.data, answer->head.size) ||
+        !http_write_body(fd, chunked, buffer_text(&answer->response), answer->response.size))
+        return error_errno(err, "sending the recorded answer");
+    if (answer->problem.size)
+        return error_set(err, "%s", answer->problem.data);
+    exchange->reusable = http_end_body(fd, chunked) && request->keep_alive;
+    return true;
+}
+
+static bool replay(struct call *call, struct error *err)
+{
+    OWNED(service_call) struct service_call answer = {0};
+    if (!read_whole_request(call, false, err))
+        return false;
+    describe_request(call);
+    if (!call_ledger_recall(call->calls, &call->record, &answer, err))
+        return false;
+    if (answer.facts.news == CALL_RECORDED && answer.head.size)
+        return send_recorded(call->exchange, &answer, err);
+    call->over_budget = answer.facts.news == CALL_REFUSED;
+    call->record.facts.status = answer.facts.status;
+    bool failed = answer.facts.news == CALL_RECORDED && answer.facts.status != HTTP_STATUS_FORBIDDEN;
+    error_format(err, failed ? ERROR_SYSTEM : ERROR_INVALID, 0, "%s", buffer_text(&answer.problem));
+    return false;
+}
+
+static void turn_down(struct call *call, struct error *err)
+{
+    struct exchange *exchange = call->exchange;
+    OWNED_MEMORY char *place = xasprintf("service %s", call->port->service->name);
+    if (call->over_budget)
+        ledger_note_budget(exchange->ledger, place, err->message);
+    ledger_turn_down(exchange->ledger, place, err);
+    if (exchange->answered)
+        return;
+    /* Both makers' SDKs try again after 408, 409, 429 and 5xx, and after no other status. */
+    int status = call->over_budget           ? HTTP_STATUS_PAYMENT_REQUIRED
+                 : call->record.facts.status ? call->record.facts.status
+                                             : dial_status(exchange->dial, err);
+    const char *type = call->over_budget ? "budget_exceeded" : status < 500 ? "permission_error" : "api_error";
+    OWNED(json)
+    json_t *body = json_pack("{ss s{ss ss so}}", "type", "error", "error", "type", type, "code", type, "message",
+                             json_lossy_text(err->message));
+    OWNED_MEMORY char *text = json_compact(body);
+    http_answer(exchange->client->fd, status, err->message, "application/json", text);
+}
+
+bool call_serve(struct call_ledger *calls, const struct rules *rules, const struct port *port,
+                struct exchange *exchange)
+{
+    const struct service *service = port->service;
+    const struct http_message *request = &exchange->client->message;
+    const char *target = buffer_text(&request->target);
+    OWNED(call) struct call call = {calls, rules, port, exchange, .path = xstrndup(target, strcspn(target, "?#"))};
+    usage_start(&call.usage);
+    sha256_init(&call.digest);
+    sha256_update(&call.digest, strlen(target) + 1, (const uint8_t *)target);
+    call.record.facts.recorded = service->record;
+    buffer_add(&call.record.service, service->name);
+    buffer_add(&call.record.method, request->method);
+    set_text(&call, &call.record.path, call.path);
+
+    struct error err;
+    OWNED_MEMORY char *path = service_path(service, target, &err);
+    OWNED_MEMORY char *label = xasprintf("%s service %s %.*s", request->method, service->name,
+                                         path ? (int)min64((int64_t)strcspn(path, "?"), 200) : 0, path ? path : "");
+    exchange->url = (struct url){service->url.tls, service->url.endpoint, path};
+    exchange->service = service;
+    exchange->label = label;
+    exchange->watcher = (struct exchange_watcher){&call, on_request, on_head, on_body, false};
+    if (path && check_allowed(&call, &err) &&
+        (rules->replay ? replay(&call, &err) : begin(&call, &err) && send_on(&call, &err)))
+        return exchange->reusable;
+    turn_down(&call, &err);
+    return false;
+}
