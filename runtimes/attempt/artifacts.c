@@ -129,7 +129,8 @@ static bool keep_file(struct reception *in, struct archive *tar, const char *pat
     OWNED_MEMORY char *source = xasprintf("out/%s", path);
     OWNED(guard_filter)
     struct guard_filter *filter =
-        guard_filter_new(in->harvest->guardrails, source, GUARDED_DATA, spool_write, outcome->spool);
+        guard_filter_new(same_text(source, in->harvest->unscanned) ? NULL : in->harvest->guardrails, source,
+                         GUARDED_DATA, spool_write, outcome->spool);
     char chunk[64 * 1024];
     la_ssize_t got;
     while ((got = archive_read_data(tar, chunk, sizeof(chunk))) > 0 && (in->room_bytes -= got) >= 0)

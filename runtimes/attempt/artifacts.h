@@ -12,8 +12,9 @@ struct harvest {
     const char *tmp_folder;
     int64_t memory_bytes; /* how much may wait in memory while that folder's disk is full */
 
-    bool over_limit; /* set when a file was left out for want of room */
-    char *blocked;   /* set, for the caller to free, when a guardrail dropped a file */
+    const char *unscanned; /* "out/PATH" of a file that guardrails leave alone, or NULL */
+    bool over_limit;       /* set when a file was left out for want of room */
+    char *blocked;         /* set, for the caller to free, when a guardrail dropped a file */
 };
 
 /* Adds the artifacts, their findings and `result` to the outcome, and extends the relay's deadline as bytes arrive.

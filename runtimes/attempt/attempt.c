@@ -310,6 +310,8 @@ void attempt_run(const struct attempt *attempt, struct sandbox *box, struct outc
         .harvest = {attempt->spec->limits.artifacts_bytes, json_object_get(attempt->policy->json, "guardrails"),
                     box->worker->config->tmp_folder, attempt->spec->limits.memory_bytes},
     };
+    /* Packages are full of sample keys and addresses, and a redacted tar is no tar. */
+    run.harvest.unscanned = attempt->spec->builds_setup ? "out/" SETUP_ARTIFACT : NULL;
     open_outputs(&run);
     struct error err;
     if (converse(&run, &err)) {

@@ -121,8 +121,8 @@ static int print_kernel(void)
 
 int main(int argc, char **argv)
 {
-    if (argc == 2 && same_text(argv[1], POD_INSTALL_ARGUMENT))
-        return pod_install();
+    if (argc >= 2 && same_text(argv[1], POD_INSTALL_ARGUMENT))
+        return pod_install(argv[2]);
     if (argc == 2 && same_text(argv[1], GUEST_KERNEL_ARGUMENT))
         return print_kernel();
 

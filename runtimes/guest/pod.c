@@ -34,10 +34,15 @@ static bool install(struct error *err)
            (chmod(POD_CLOSED_FOLDER, 0) == 0 || error_errno(err, "cannot close " POD_CLOSED_FOLDER));
 }
 
-int pod_install(void)
+static bool await_attach(struct error *err)
+{
+    return poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, ATTACH_LIMIT_MS) > 0 || error_set(err, "no set-up came");
+}
+
+int pod_install(const char *setup_folder)
 {
     struct error err;
-    if (install(&err))
+    if (install(&err) && (!setup_folder || (await_attach(&err) && pod_receive_setup(setup_folder, &err))))
         return 0;
     write_all(STDERR_FILENO, err.message, strlen(err.message)); /* it becomes the termination message */
     return 1;

@@ -22,8 +22,10 @@ struct pod_wishes {
     bool ip_sockets;
 };
 
-/* pod.c: all that the init container does. Returns its exit code. */
-int pod_install(void);
+/* pod.c: all that the init container does. Returns its exit code. With a `setup_folder`, it fills that from stdin. */
+int pod_install(const char *setup_folder);
+/* pod_setup.c */
+bool pod_receive_setup(const char *folder, struct error *err);
 bool kernel_is_gvisor(void);
 /* Takes FRAME_POD, holds what it can, and answers. From then on, all that the guest sends is encrypted. */
 bool pod_enter(struct guest *guest, struct error *err);

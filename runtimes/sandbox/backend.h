@@ -32,6 +32,7 @@ struct profile {
     const struct backend *backend;
     char *image;
     struct image *opened_image; /* set by the pool, if the back end has `local_images` */
+    struct image *setup;        /* keeps the files of its set-up, which are among the mounts, in place; or NULL */
     struct policy *policy;
     int64_t memory_bytes;
     int64_t cpu_millis;

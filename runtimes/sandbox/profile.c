@@ -118,6 +118,7 @@ struct profile *profile_copy(const struct profile *profile, struct error *err)
     copy->policy = policy;
     copy->image = xstrdup(profile->image);
     copy->opened_image = image_share(profile->opened_image);
+    copy->setup = image_share(profile->setup);
     for (struct mount *mount = copy->mounts; mount < copy->mounts + copy->mount_count; mount++) {
         mount->target = xstrdup(mount->target);
         mount->source = xstrdup(mount->source);
@@ -133,6 +134,7 @@ void profile_free(struct profile *profile)
         return;
     free(profile->image);
     image_close(profile->opened_image);
+    image_close(profile->setup);
     for (size_t i = 0; i < profile->mount_count; i++) {
         free((char *)profile->mounts[i].target);
         free((char *)profile->mounts[i].source);

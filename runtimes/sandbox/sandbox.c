@@ -9,6 +9,7 @@
 #include "jobs/base/clock.h"
 #include "jobs/base/environment.h"
 #include "jobs/base/units.h"
+#include "runtimes/images/setup_root.h"
 #include "runtimes/sandbox/profile.h"
 #include "runtimes/seccomp/seccomp.h"
 
@@ -36,6 +37,8 @@ static void build_environment(struct sandbox *box)
     /* Go looks at no limit by itself. The rest is for its stacks, the job's files and the sandbox. */
     strings_addf(&ours, "GOMEMLIMIT=%" PRId64 "MiB", box->profile->memory_bytes / MIB * 3 / 4);
     environment_merge(&box->env, &ours);
+    if (profile_mount_at(box->profile, SETUP_FOLDER))
+        setup_environment(&box->env);
 }
 
 static bool queue_setup(struct sandbox *box, struct error *err)

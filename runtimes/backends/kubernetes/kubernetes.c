@@ -10,6 +10,7 @@
 #include "runtimes/backends/kubernetes/orphans.h"
 #include "runtimes/backends/kubernetes/pod_spec.h"
 #include "runtimes/backends/kubernetes/pods.h"
+#include "runtimes/backends/kubernetes/setup_upload.h"
 #include "runtimes/backends/kubernetes/status.h"
 #include "runtimes/channel/frame.h"
 
@@ -47,6 +48,11 @@ static bool has_started_or_ended(const json_t *seen, void *context)
     return status_is_running(seen) || has_ended(seen, context);
 }
 
+static bool is_installing_or_ended(const json_t *seen, void *context)
+{
+    return status_is_installing(seen) || has_ended(seen, context);
+}
+
 /* Turns evidence into the failure of `start`. */
 static bool fail_start(struct sandbox *box, const struct evidence *evidence, struct error *err)
 {
@@ -73,16 +79,16 @@ static bool fail_request(struct sandbox *box, enum answer answer)
     return false;
 }
 
-static bool await_running(struct sandbox *box, struct patience patience, struct error *err)
+static bool await_running(struct sandbox *box, pod_test *test, struct patience patience, struct error *err)
 {
     struct pod *pod = &((struct tenancy *)box->state)->pod;
     struct patience quiet = patience;
     quiet.deadline_ms = min64(patience.deadline_ms, clock_steady_ms() + QUIET_WAIT_MS);
-    enum answer answer = pod_await(pod, has_started_or_ended, NULL, quiet, err);
+    enum answer answer = pod_await(pod, test, NULL, quiet, err);
     if (answer == ANSWER_LATE && status_unschedulable(pod->seen))
         progress_say(&box->worker->progress, "pod %s waits for a node: %s", pod->name, status_unschedulable(pod->seen));
     if (answer == ANSWER_LATE || answer_is_outage(answer))
-        answer = pod_await(pod, has_started_or_ended, NULL, patience, err);
+        answer = pod_await(pod, test, NULL, patience, err);
 
     struct evidence evidence = {0};
     if (answer == ANSWER_LATE)
@@ -183,7 +189,13 @@ static bool start(struct sandbox *box, struct error *err)
     if (!pod_spec_survived(spec, tenancy->pod.seen, err))
         return false;
     orphans_sweep_if_due(box->worker, &tenancy->cluster, box->stop_fd); /* while the node is busy with the pod */
-    return await_running(box, patience, err) && attach(box, err);
+    if (box->profile->setup) {
+        if (!await_running(box, is_installing_or_ended, patience, err))
+            return false;
+        if ((answer = setup_upload(box, &tenancy->cluster, patience.deadline_ms, err)) != ANSWER_OK)
+            return fail_request(box, answer);
+    }
+    return await_running(box, has_started_or_ended, patience, err) && attach(box, err);
 }
 
 /* `kubectl attach` ends with 0 when the container's stdout closes, which is when its first process has ended. */

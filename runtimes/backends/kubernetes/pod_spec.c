@@ -6,6 +6,7 @@
 #include "jobs/base/clock.h"
 #include "jobs/base/embedded.h"
 #include "jobs/base/units.h"
+#include "jobs/manifest/spec.h"
 #include "runtimes/backends/kubernetes/cluster.h"
 #include "runtimes/backends/kubernetes/status.h"
 #include "runtimes/guest/pod.h"
@@ -70,7 +71,13 @@ static void add_containers(json_t *spec, const json_t *parts, const struct sandb
     json_object_set_new(json_array_get(mounts, 0), "readOnly", json_true());
     for (size_t i = 0; i < profile->mount_count; i++) {
         OWNED_MEMORY char *name = xasprintf("mount-%zu", i);
-        add_volume(volumes, mounts, name, profile->mounts[i].target, profile->mounts[i].size_bytes);
+        const struct mount *mount = &profile->mounts[i];
+        if (!mount->source)
+            add_volume(volumes, mounts, name, mount->target, mount->size_bytes);
+        else
+            json_array_append_new(
+                mounts, json_pack("{ss ss sb ss*}", "name", "setup", "mountPath", mount->target, "readOnly", true,
+                                  "subPath", same_text(mount->target, SETUP_FOLDER) ? NULL : basename(mount->source)));
     }
 
     const char *guest_image = json_text_at(cluster_settings(box->worker), "guest_image");
@@ -78,6 +85,13 @@ static void add_containers(json_t *spec, const json_t *parts, const struct sandb
         json_pack("{ss ss s[ss] so ss}", "name", INSTALL_CONTAINER, "image",
                   guest_image ? guest_image : DEFAULT_GUEST_IMAGE, "command", "/sandbatch-guest", POD_INSTALL_ARGUMENT,
                   "volumeMounts", install_mounts, "terminationMessagePolicy", "FallbackToLogsOnError");
+    if (profile->setup) { /* on the node's disk, and writable only by the init container, which we attach to */
+        json_array_append_new(volumes, json_pack("{ss s{}}", "name", "setup", "emptyDir"));
+        json_array_append_new(install_mounts, json_pack("{ss ss}", "name", "setup", "mountPath", SETUP_FOLDER));
+        json_array_append_new(json_object_get(install, "command"), json_string(SETUP_FOLDER));
+        json_object_set_new(install, "stdin", json_true());
+        json_object_set_new(install, "stdinOnce", json_true());
+    }
     /* With stdinOnce, the guest's stdin ends when we detach or die, and so does the guest. */
     json_t *job = json_pack("{ss ss s[ss] so ss sb sb}", "name", JOB_CONTAINER, "image", image, "command", POD_GUEST,
                             POD_RUN_ARGUMENT, "volumeMounts", mounts, "terminationMessagePath", POD_TERMINATION_PATH,
@@ -111,7 +125,8 @@ static char *permitted_image(const struct profile *profile, struct error *err)
 static bool mounts_are_possible(const struct profile *profile, struct error *err)
 {
     for (size_t i = 0; i < profile->mount_count; i++)
-        if (profile->mounts[i].source)
+        if (profile->mounts[i].source &&
+            !(profile->setup && starts_with(profile->mounts[i].source, profile->setup->root)))
             return error_invalid(err, "%s is mounted from this machine, which a pod cannot reach; use another runtime",
                                  profile->mounts[i].target);
     return true;

@@ -81,6 +81,11 @@ bool status_is_running(const json_t *pod)
     return in_state(job_container(pod), "running");
 }
 
+bool status_is_installing(const json_t *pod)
+{
+    return in_state(install_container(pod), "running");
+}
+
 bool status_is_removed(const json_t *pod)
 {
     const json_t *metadata = json_object_get(pod, "metadata");

@@ -8,6 +8,8 @@
 
 /* The job's container has started, and not ended. */
 bool status_is_running(const json_t *pod);
+/* The same for the init container. */
+bool status_is_installing(const json_t *pod);
 /* The answer to a deletion is the pod's last state: nothing is left to wait for. */
 bool status_is_removed(const json_t *pod);
 /* The job's container has ended, and had lost a process to the memory limit. */
