@@ -3,57 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "batch/output/artifact_files.h"
 #include "jobs/base/text.h"
-#include "store/blobs/content.h"
 #include "store/queue/watch.h"
-
-/* Opens the folder that is to hold `path`, making what is missing and following no link. Cuts the path up. */
-static int open_parent(int top, char **path, struct error *err)
-{
-    OWNED_FD int folder = fcntl(top, F_DUPFD_CLOEXEC, 0);
-    while (folder >= 0 && strchr(*path, '/')) {
-        const char *name = strsep(path, "/");
-        OWNED_FD int parent = TAKE_FD(folder);
-        if (mkdirat(parent, name, 0777) == 0 || errno == EEXIST)
-            folder = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-        if (folder < 0 && (errno == ENOTDIR || errno == ELOOP)) {
-            error_invalid(err, "\"%s\" is a link or a file, not a folder; remove it, or choose another folder", name);
-            return -1;
-        }
-    }
-    if (folder < 0)
-        error_errno(err, "cannot make its folder");
-    return TAKE_FD(folder);
-}
-
-/* A rename replaces a link, hard or symbolic, and never writes through it. */
-static bool save(struct store *store, const struct stored_artifact *artifact, int top, struct error *err)
-{
-    if (!path_is_plain(artifact->path))
-        return error_set(err, "the stored path leads out of the folder");
-    OWNED_MEMORY char *path = xstrdup(artifact->path);
-    char *name = path;
-    OWNED_FD int folder = open_parent(top, &name, err);
-    if (folder < 0)
-        return false;
-
-    char partial[32] = ".sandbatch-";
-    random_hex(partial + strlen(partial), 12);
-    OWNED_FD int fd = openat(folder, partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0)
-        return error_errno(err, "cannot create it");
-    bool ok = store_stream_artifact(store, artifact, sink_to_fd, &fd, err) &&
-              ((close(TAKE_FD(fd)) == 0 && renameat(folder, partial, folder, name) == 0) ||
-               error_errno(err, "cannot write it"));
-    if (!ok)
-        unlinkat(folder, partial, 0);
-    return ok;
-}
 
 /* `wanted` is an artifact, a folder of them, or NULL for all. */
 static bool is_wanted(const char *path, const char *wanted)
@@ -80,7 +34,7 @@ static bool save_all(struct store *store, const struct stored_artifacts *list, c
     if (top < 0)
         return error_invalid(err, "-o %s: %s; it must name a folder", folder, strerror(errno));
     for (size_t i = 0; i < list->count; i++) {
-        if (is_wanted(list->items[i].path, wanted) && !save(store, &list->items[i], top, err))
+        if (is_wanted(list->items[i].path, wanted) && !artifact_save(store, &list->items[i], top, false, err))
             return error_wrap(err, "%s/%s", folder, list->items[i].path);
     }
     return true;

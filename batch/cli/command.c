@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "batch/worker/delivery.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/units.h"
 
@@ -14,6 +15,7 @@ static const struct {
     {FLAGS_ENVELOPE, {"image", 0, "NAME", "run every job in this image"}},
     {FLAGS_ENVELOPE, {"scope", 0, "NAME", "put the jobs in a scope, which needs, from and key never leave"}},
     {FLAGS_ENVELOPE, {"allow-path", 0, "PATH", "let manifests read this file or folder too; may be repeated"}},
+    {FLAGS_DELIVER, {"deliver", 0, "DIR", "write each finished job's artifacts to DIR/NAME/ID/"}},
     {FLAGS_RECORDS, {"json", 0, NULL, "print JSON Lines"}},
     {FLAGS_RECORDS,
      {"csv", 0, NULL, "print CSV with formulas disarmed; --csv=excel is for Excel, and --csv=raw is exact"}},
@@ -101,6 +103,7 @@ void invocation_cleanup(struct invocation *call)
     config_cleanup(&call->config);
     strings_cleanup(&call->envelope.allow_paths);
     strings_cleanup(&call->arguments);
+    free((char *)call->caller.deliver);
     free(call->values);
 }
 
@@ -137,6 +140,11 @@ bool invocation_review(struct invocation *call, bool approved, struct error *err
         return false;
     ids_sort(&ids);
     return client_review(&call->caller, &ids, approved, flag_text(call, "reason"), err);
+}
+
+bool invocation_delivery(struct invocation *call, struct error *err)
+{
+    return !flag_given(call, "deliver") || (call->caller.deliver = delivery_prepare(flag_text(call, "deliver"), err));
 }
 
 struct submission *invocation_submission(struct invocation *call, struct error *err)

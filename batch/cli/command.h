@@ -22,6 +22,7 @@ struct flag {
 enum flag_set {
     FLAGS_RECORDS = 1,  /* --json, --csv[=raw] */
     FLAGS_ENVELOPE = 2, /* --policy, --runtime, --image, --scope, --allow-path */
+    FLAGS_DELIVER = 4,  /* --deliver */
 };
 
 enum command_group { GROUP_RUN, GROUP_JOBS, GROUP_RESULTS, GROUP_SETUP, GROUP_OPERATE };
@@ -93,5 +94,7 @@ MUST_CHECK bool invocation_id(struct invocation *call, const char *word, int64_t
 MUST_CHECK bool invocation_ids(struct invocation *call, struct ids *out, struct error *err);
 /* Runs `approve` or `reject`. */
 MUST_CHECK bool invocation_review(struct invocation *call, bool approved, struct error *err);
+/* Makes the folder of --deliver, if that was given, and sets the caller's `deliver`. */
+MUST_CHECK bool invocation_delivery(struct invocation *call, struct error *err);
 /* Reads the arguments as manifests, within the envelope. */
 struct submission *invocation_submission(struct invocation *call, struct error *err);

@@ -90,7 +90,7 @@ bool client_submit(const struct caller *caller, const struct submission *submiss
     if (caller->confined && submission_timetable(submission, NULL))
         return error_invalid(err, "only the operator can add a schedule; remove the key \"schedule\"");
     const struct submit_options options = {
-        .scope = caller->envelope->scope, .sandbox = sandbox, .created = &out->created};
+        .scope = caller->envelope->scope, .sandbox = sandbox, .deliver = caller->deliver, .created = &out->created};
     return store_submit(caller->client->store, submission, &options, &out->ids, err);
 }
 

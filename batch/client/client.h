@@ -37,6 +37,7 @@ struct caller {
     struct client *client;           /* open */
     const struct envelope *envelope; /* its scope, what is pinned, and the paths that it may read */
     const char *who;                 /* for the record; NULL for this process's user */
+    const char *deliver;             /* the folder that its jobs' artifacts go to, from delivery_prepare; or NULL */
     bool confined;                   /* to it, nothing exists outside its scope */
 };
 

@@ -14,7 +14,7 @@
 #include "jobs/base/thread.h"
 #include "jobs/policy/runtime.h"
 #include "runtimes/sandbox/snapshot.h"
-#include "store/queue/outbox.h"
+#include "store/queue/workers.h"
 
 /* Nothing announces a worker's death, so while there are other workers we look this often. */
 #define WATCH_OTHERS_MS (2 * SECOND_MS)
@@ -35,8 +35,9 @@ struct chore {
 
 struct dispatcher {
     struct worker *worker;
-    struct chore recovery, schedules, outbox;
+    struct chore recovery, schedules, outbox, heartbeat;
     int64_t started_epoch_ms;
+    _Atomic int64_t heartbeat_due_ms;
     _Atomic int64_t recovered_ms;
     atomic_bool other_workers; /* may exist */
     int64_t next_attempt_ms;   /* when the first job that waits to be retried is due */
@@ -98,6 +99,14 @@ static bool recover_dead_workers(void *context, struct error *err)
     return recovered;
 }
 
+static bool send_heartbeat(void *context, struct error *err)
+{
+    struct dispatcher *state = context;
+    const struct worker *worker = state->worker;
+    state->heartbeat_due_ms = clock_steady_ms() + WORKER_HEARTBEAT_MS;
+    return store_worker_seen(worker->store, worker->owner->name, worker->options.slots, worker->options.drain, err);
+}
+
 static bool tend_schedules(struct dispatcher *state, struct error *err)
 {
     int64_t due_ms;
@@ -111,8 +120,8 @@ static bool tend_schedules(struct dispatcher *state, struct error *err)
 
 static bool tend_outbox(struct dispatcher *state, struct error *err)
 {
-    int64_t due_ms = NEVER_MS;
-    if (state->worker->config->on_finish.count && !store_outbox_next_ms(state->worker->store, &due_ms, err))
+    int64_t due_ms;
+    if (!store_outbox_next_ms(state->worker->store, &due_ms, err))
         return false;
     tend(state, &state->outbox, steady_from_epoch(due_ms));
     return true;
@@ -254,6 +263,7 @@ static bool step(struct dispatcher *state, struct error *err)
     reap_chore(worker, &state->recovery, false);
     reap_chore(worker, &state->schedules, false);
     reap_chore(worker, &state->outbox, false);
+    reap_chore(worker, &state->heartbeat, false);
     if (worker->stop != WORKER_GO_ON)
         stop_serving(state);
     if (!stop_jobs(state, err) || !start_jobs(state, err) || !tend_outbox(state, err))
@@ -296,8 +306,11 @@ static void wind_down(struct dispatcher *state)
     if (worker->options.role == WORKER_KEEPS && !keeper_close(worker, &err))
         worker_survives(worker, &err);
     reap_chore(worker, &state->recovery, true);
+    reap_chore(worker, &state->heartbeat, true);
     reap_chore(worker, &state->outbox, true);
-    if (worker->config->on_finish.count && !outbox_send_due(worker, &err))
+    if (!outbox_send_due(worker, &err))
+        notice("%s", err.message);
+    if (worker->options.role == WORKER_SERVES && !store_worker_ended(worker->store, worker->owner->name, &err))
         notice("%s", err.message);
     pool_free(TAKE(worker->pool));
     snapshot_prune(worker->config);
@@ -311,6 +324,8 @@ void *dispatch(void *argument)
         .recovery = {recover_dead_workers, &state},
         .schedules = {scheduler_fire_now, TAKE(worker->scheduler), .essential = true},
         .outbox = {outbox_send_due, worker},
+        .heartbeat = {send_heartbeat, &state},
+        .heartbeat_due_ms = worker->options.role == WORKER_SERVES ? 0 : NEVER_MS,
         .started_epoch_ms = clock_now_ms(),
         .recovered_ms = -LONGEST_SLEEP_MS,
     };
@@ -322,6 +337,7 @@ void *dispatch(void *argument)
             worker_survives(worker, &err);
             wake_by(&state, clock_steady_ms() + AFTER_FAILURE_MS);
         }
+        tend(&state, &state.heartbeat, state.heartbeat_due_ms);
         if (has_ended(&state))
             break;
         sleep_until_needed(&state);

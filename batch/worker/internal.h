@@ -8,6 +8,7 @@
 #include "runtimes/attempt/attempt.h"
 #include "runtimes/sandbox/owner.h"
 #include "store/connection/bell.h"
+#include "store/queue/outbox.h"
 #include "store/queue/queue.h"
 
 /* One claimed job and the thread that runs it. */
@@ -49,7 +50,7 @@ struct worker {
     int serving_fd;
     struct scheduler *scheduler; /* for WORKER_SERVES */
 
-    int64_t outbox_claimed_id; /* outbox.c's own: the job that it has claimed and has yet to settle in the store */
+    struct outbox_entry outbox_entry; /* outbox.c's own: what it has claimed and has yet to settle in the store */
 };
 
 /* dispatch.c: the worker's main thread. */
@@ -71,7 +72,7 @@ void keeper_run_step(struct slot *slot, const struct attempt *attempt, struct ou
 MUST_CHECK bool keeper_check(struct worker *worker, int64_t *due_ms, struct error *err);
 MUST_CHECK bool keeper_close(struct worker *worker, struct error *err);
 
-/* outbox.c: runs on_finish for each job that is due. The context is the worker. */
+/* outbox.c: makes the deliveries and runs the hooks that are due. The context is the worker. */
 MUST_CHECK bool outbox_send_due(void *context, struct error *err);
 
 /* gather.c: for a claim with no attempt. True if it has moved the job on; else `outcome` says how the job ends. */

@@ -2,35 +2,20 @@
 
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "batch/output/notice.h"
 #include "jobs/base/files.h"
 #include "store/queue/outbox.h"
 
-/* A firing that is later than this was missed. It leaves room for `work --drain` from a minutely crontab line. */
-#define ON_TIME_MS (2 * MINUTE_MS)
 /* For a schedule whose times cannot be worked out any more, as when its zone's file is gone. */
 #define AFTER_BROKEN_MS HOUR_MS
-
-/* Links stay as they are, so that a schedule follows one that a deployment moves. */
-static char *absolute_path(const char *path, struct error *err)
-{
-    if (path[0] == '/')
-        return xstrdup(path);
-    OWNED_MEMORY char *folder = getcwd(NULL, 0);
-    if (!folder) {
-        error_errno(err, "finding the current folder");
-        return NULL;
-    }
-    return path_join(folder, starts_with(path, "./") ? path + 2 : path);
-}
+enum { MISSED_COUNTED_MAX = 100000 };
 
 static char *envelope_text(const struct envelope *envelope, struct error *err)
 {
     OWNED(json) json_t *paths = json_array();
     for (size_t i = 0; i < envelope->allow_paths.count; i++) {
-        OWNED_MEMORY char *path = absolute_path(envelope->allow_paths.items[i], err);
+        OWNED_MEMORY char *path = path_absolute(envelope->allow_paths.items[i], err);
         if (!path)
             return NULL;
         json_array_append_new(paths, json_lossy_text(path));
@@ -106,7 +91,7 @@ bool schedule_from_manifest(const char *path, const char *name, const struct env
         return refuse_stream(path, err);
     OWNED(schedule) struct schedule schedule = {.scope = xstrdup(envelope->scope)};
     OWNED(loaded_manifest) struct loaded_manifest loaded = {0};
-    if (!(schedule.manifest = absolute_path(path, err)) || !(schedule.envelope = envelope_text(envelope, err)) ||
+    if (!(schedule.manifest = path_absolute(path, err)) || !(schedule.envelope = envelope_text(envelope, err)) ||
         !read_manifest(&schedule, envelope->config, &loaded, err))
         return false;
 
@@ -124,6 +109,24 @@ bool schedule_from_manifest(const char *path, const char *name, const struct env
     return true;
 }
 
+bool schedule_is_overdue(const struct schedule *schedule, int64_t now_ms)
+{
+    return schedule->next_ms < now_ms - OVERDUE_MS;
+}
+
+/* Describes the firings from `first_ms` up to and including `until_ms`, for the caller to free. NULL for none. */
+static char *describe_missed(const struct cron *cron, int64_t first_ms, int64_t until_ms, const char *why)
+{
+    int count = 0;
+    for (int64_t at_ms = first_ms; at_ms <= until_ms && count < MISSED_COUNTED_MAX; at_ms = cron_next_ms(cron, at_ms))
+        count++;
+    if (count <= 1)
+        return count ? xasprintf("1 firing, at %.19sZ, was missed: %s", time_iso(first_ms).text, why) : NULL;
+    return xasprintf("%d%s firings, from %.19sZ to %.19sZ, were missed: %s", count,
+                     count == MISSED_COUNTED_MAX ? " or more" : "", time_iso(first_ms).text,
+                     time_iso(cron_latest_ms(cron, first_ms, until_ms)).text, why);
+}
+
 static bool fire_problem(struct store *store, struct firing firing, const struct error *problem, struct error *err)
 {
     /* `problem` may be `err`. */
@@ -134,7 +137,8 @@ static bool fire_problem(struct store *store, struct firing firing, const struct
 }
 
 /* The firing is due by the stored times. Those in the manifest count from then on. */
-static bool fire_manifest(struct store *store, const struct config *config, struct firing firing, struct error *err)
+static bool fire_manifest(struct store *store, const struct config *config, const struct cron *stored,
+                          struct firing firing, struct error *err)
 {
     OWNED(loaded_manifest) struct loaded_manifest loaded = {0};
     if (!read_manifest(firing.schedule, config, &loaded, err))
@@ -143,8 +147,15 @@ static bool fire_manifest(struct store *store, const struct config *config, stru
     bool same_times =
         same_text(loaded.timetable->cron, firing.timetable.cron) &&
         same_text(loaded.timetable->timezone ? loaded.timetable->timezone : "UTC", firing.timetable.timezone);
-    if (!same_times || loaded.timetable->catch_up != CATCH_UP_ALL)
+    OWNED_MEMORY char *backlog = NULL;
+    if (!same_times || loaded.timetable->catch_up != CATCH_UP_ALL) {
+        if ((backlog = describe_missed(stored, firing.next_ms, firing.now_ms,
+                                       "no worker was there in time, and the schedule has changed since"))) {
+            firing.missed = backlog;
+            firing.missed_ms = firing.next_ms;
+        }
         firing.next_ms = cron_next_ms(loaded.cron, firing.now_ms);
+    }
     firing.timetable = *loaded.timetable;
     firing.submission = loaded.submission;
     return store_schedule_fire(store, &firing, err) ||
@@ -168,9 +179,12 @@ static bool fire(struct store *store, const struct config *config, const struct 
     if (schedule->catch_up != CATCH_UP_ALL)
         firing.at_ms = cron_latest_ms(cron, schedule->next_ms, now_ms);
     firing.next_ms = cron_next_ms(cron, firing.at_ms);
-    if (schedule->catch_up == CATCH_UP_NONE && now_ms - firing.at_ms > ON_TIME_MS)
-        return store_schedule_fire(store, &firing, err);
-    return fire_manifest(store, config, firing, err);
+    bool dropped = schedule->catch_up == CATCH_UP_NONE && now_ms - firing.at_ms > OVERDUE_MS;
+    OWNED_MEMORY char *missed = describe_missed(cron, schedule->next_ms, firing.at_ms - !dropped,
+                                                "no worker was there in time; `catch_up: all` would make up for that");
+    firing.missed = missed;
+    firing.missed_ms = schedule->next_ms;
+    return dropped ? store_schedule_fire(store, &firing, err) : fire_manifest(store, config, cron, firing, err);
 }
 
 bool scheduler_fire_due(struct store *store, const struct config *config, int64_t now_ms, struct error *err)

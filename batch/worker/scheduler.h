@@ -3,6 +3,11 @@
 
 #include "store/queue/schedules.h"
 
+/* What is later than this is overdue. It leaves room for `work --drain` from a minutely crontab line. */
+#define OVERDUE_MS (2 * MINUTE_MS)
+
+bool schedule_is_overdue(const struct schedule *schedule, int64_t now_ms);
+
 /* Makes one firing of each schedule that is due at `now_ms`, since the epoch; `catch_up: all` may leave more due. A
  * manifest that has become invalid is recorded as an `error` row and is no failure. After a failure, such as a full
  * disk, the firing is still due. */

@@ -132,6 +132,18 @@ char *path_join(const char *folder, const char *name)
     return xasprintf("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", name);
 }
 
+char *path_absolute(const char *path, struct error *err)
+{
+    if (path[0] == '/')
+        return xstrdup(path);
+    OWNED_MEMORY char *folder = getcwd(NULL, 0);
+    if (!folder) {
+        error_errno(err, "finding the current folder");
+        return NULL;
+    }
+    return path_join(folder, starts_with(path, "./") ? path + 2 : path);
+}
+
 bool path_is_plain(const char *path)
 {
     for (;;) {

@@ -31,6 +31,8 @@ int file_anonymous(const char *folder, struct error *err);
 
 /* The caller frees the result. */
 char *path_join(const char *folder, const char *name);
+/* Resolves no link, so a path that is kept follows one that a deployment moves. The caller frees the result. */
+MUST_CHECK char *path_absolute(const char *path, struct error *err);
 /* True for a non-empty relative path with no empty, "." or ".." part. */
 bool path_is_plain(const char *path);
 

@@ -47,6 +47,7 @@ bool status_is_final(enum status status);
     X(REVIEWER, "reviewer", "a reviewer rejected the job")                                                 \
     X(NEED_FAILED, "need_failed", "a job that it needs did not succeed")                                   \
     X(OVERLAP, "overlap", "the schedule's earlier run had not finished")                                   \
+    X(MISSED, "missed", "no worker was there for these firings, and catch_up passed them over")            \
     X(INVALID_MANIFEST, "invalid_manifest", "a schedule's manifest was no longer valid")                   \
     X(INVALID_INPUT, "invalid_input", "a url or from input could not be sanitised or packed")              \
     X(FETCH_FAILED, "fetch_failed", "a url input could not be fetched")                                    \

@@ -27,6 +27,13 @@ static int lock_folder(const char *folder)
     return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 ? TAKE_FD(fd) : -1;
 }
 
+bool owner_is_alive(const char *home, const char *name)
+{
+    OWNED_MEMORY char *folder = owner_folder(home, name);
+    OWNED_FD int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) != 0; /* shared, so that two who ask do not see each other */
+}
+
 struct owner *owner_register(const struct config *config, const char *store_id, struct progress progress,
                              struct error *err)
 {

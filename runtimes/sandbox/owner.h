@@ -23,6 +23,7 @@ DEFINE_OWNED(owner, struct owner, owner_retire)
 char *owner_folder(const char *home, const char *name);
 /* Adds the name of everyone who has a folder. */
 bool owner_list(const char *home, struct strings *out, struct error *err);
+bool owner_is_alive(const char *home, const char *name);
 /* Sweeps a dead owner's sandboxes and removes its folder. *gone is true once nothing of it can be running. */
 MUST_CHECK bool owner_sweep_if_dead(const struct worker_context *worker, const char *name, bool *gone,
                                     struct error *err);

@@ -15,6 +15,28 @@ CREATE TABLE piece (blob_id INTEGER, position INTEGER, piece_id INTEGER NOT NULL
 CREATE INDEX piece_content ON piece (piece_id);
 CREATE TRIGGER blob_takes_its_pieces AFTER DELETE ON blob BEGIN DELETE FROM piece WHERE blob_id = old.id; END;
 
+-- What is owed once a job has finished. kind is 'delivery', with a folder as its target, or 'on_finish', with a
+-- schedule's command or '' for that of config.yaml. due_ms is NULL until the job has finished. owner is '' while
+-- nobody has claimed the entry, which hides it from a 1.0.0 worker that is still running; the defaults are for that one.
+ALTER TABLE outbox RENAME TO old_outbox;
+CREATE TABLE outbox (
+    job_id INTEGER, kind TEXT DEFAULT 'on_finish', target TEXT DEFAULT '', owner TEXT, due_ms INTEGER,
+    failures INTEGER NOT NULL DEFAULT 0, failure TEXT,
+    PRIMARY KEY (job_id, kind, target)
+) WITHOUT ROWID;
+INSERT INTO outbox SELECT job_id, 'on_finish', '', coalesce(owner, ''), due_ms, failures, NULL FROM old_outbox;
+DROP TABLE old_outbox;
+CREATE INDEX outbox_due ON outbox (owner, due_ms);
+
+ALTER TABLE schedule ADD COLUMN deliver TEXT;
+ALTER TABLE schedule ADD COLUMN on_finish TEXT;
+
+-- Each `sandbatch work`, from its start until it has ended or its death is noticed. name is its name as an owner.
+CREATE TABLE worker (
+    name TEXT PRIMARY KEY, slots INTEGER NOT NULL, drain INTEGER NOT NULL, started_ms INTEGER NOT NULL,
+    seen_ms INTEGER NOT NULL
+) WITHOUT ROWID;
+
 -- Views come last. One that has gained columns is made again, with the new ones at its end.
 DROP VIEW results;
 CREATE VIEW results AS
@@ -29,3 +51,20 @@ SELECT j.id, j.name, j.status, j.reason, j.reason_code, exit_code, signal,
     strftime('%Y-%m-%d %H:%M:%f', j.finished_ms / 1e3, 'unixepoch') AS finished_at,
     queue_ms, startup_ms, run_ms, cpu_ms, peak_memory_bytes, priority, nullif(sandbox_id, 0) AS sandbox
 FROM job j LEFT JOIN attempt a ON a.job_id = j.id AND a.attempt = j.attempts;
+
+DROP VIEW schedules;
+CREATE VIEW schedules AS
+SELECT name, manifest, cron, timezone, paused,
+    strftime('%Y-%m-%d %H:%M:%f', last_ms / 1e3, 'unixepoch') AS last_at,
+    strftime('%Y-%m-%d %H:%M:%f', next_ms / 1e3, 'unixepoch') AS next_at,
+    overlap, catch_up, nullif(scope, '') AS scope, envelope, deliver, on_finish
+FROM schedule;
+
+-- A reader of the view cannot test the worker's lock, so `alive` goes by its heartbeat, which comes each minute.
+CREATE VIEW workers AS
+SELECT name, CAST(substr(name, 1, instr(name, '-') - 1) AS INTEGER) AS pid,
+    seen_ms > (strftime('%s', 'now') - 150) * 1000 AS alive,
+    (SELECT count(*) FROM job WHERE owner = worker.name) AS running, slots, drain,
+    strftime('%Y-%m-%d %H:%M:%f', started_ms / 1e3, 'unixepoch') AS started_at,
+    strftime('%Y-%m-%d %H:%M:%f', seen_ms / 1e3, 'unixepoch') AS seen_at
+FROM worker;

@@ -205,7 +205,8 @@ bool store_release_owner(struct store *store, const char *owner, struct error *e
     OWNED(ids) struct ids sandboxes = {0};
     const struct arg *args = ARGS(TEXT(owner, owner));
     if (!txn_write(store, &txn, err) || !db_ids(store, SQL_jobs_of_owner, args, &jobs, err) ||
-        !db_ids(store, SQL_sandboxes_of_owner, args, &sandboxes, err) || !db_run(store, SQL_outbox_release, args, err))
+        !db_ids(store, SQL_sandboxes_of_owner, args, &sandboxes, err) || !db_run(store, SQL_worker_forget, args, err) ||
+        !db_run(store, SQL_outbox_release, args, err))
         return false;
     if (sqlite3_changes(store->db))
         txn_ring(store, BELL_WORK);

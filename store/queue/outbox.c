@@ -1,67 +1,133 @@
 #include "store/queue/outbox.h"
 
+#include <stdlib.h>
+
 #include "jobs/base/clock.h"
 #include "store/queue/transitions.h"
 
-/* A command that stays broken fails hourly for every job, and gc spares those jobs. */
+/* What stays broken fails again and again for every job, and gc spares those jobs. */
 enum { FAILURES_NOTED_MAX = 10 };
+
+static const struct {
+    const char *name;
+    const char *failure_event;
+    int64_t longest_wait_ms;
+} kinds[] = {
+    [OUTBOX_DELIVERY] = {"delivery", "delivery_failed", 5 * MINUTE_MS},
+    [OUTBOX_HOOK] = {"on_finish", "on_finish_failed", HOUR_MS},
+};
+
+#define KEY(entry) INT(job_id, (entry)->job_id), TEXT(kind, kinds[(entry)->kind].name), TEXT(target, (entry)->target)
+
+void outbox_entry_cleanup(struct outbox_entry *entry)
+{
+    free((char *)entry->target);
+    *entry = (struct outbox_entry){0};
+}
 
 void store_outbox_enable(struct store *store)
 {
     store->outbox_enabled = true;
 }
 
-static bool next_in_outbox(struct store *store, int64_t *job_id, int64_t *due_ms, struct error *err)
+/* Rings if the statement has changed an entry. */
+static bool change(struct store *store, enum statement statement, const struct arg *args, struct error *err)
+{
+    if (!db_run(store, statement, args, err))
+        return false;
+    if (sqlite3_changes(store->db))
+        txn_ring(store, BELL_WORK);
+    return true;
+}
+
+bool outbox_add(struct store *store, int64_t job_id, enum outbox_kind kind, const char *target, struct error *err)
+{
+    return !target || change(store, SQL_outbox_add,
+                             ARGS(INT(job_id, job_id), TEXT(kind, kinds[kind].name), TEXT(target, target)), err);
+}
+
+bool outbox_job_ended(struct store *store, int64_t job_id, struct error *err)
+{
+    return change(store, SQL_outbox_make_due, ARGS(INT(job_id, job_id), INT(now_ms, store->now_ms)), err) &&
+           outbox_add(store, job_id, OUTBOX_HOOK, store->outbox_enabled ? "" : NULL, err);
+}
+
+static bool read_next(struct store *store, struct outbox_entry *out, int64_t *due_ms, struct error *err)
 {
     OWNED(txn) struct txn txn = {0};
     if (!txn_read(store, &txn, err))
         return false;
-    OWNED(cursor) struct cursor row = db_query(store, SQL_outbox_next, NULL, err);
-    bool any = cursor_next(&row);
-    *job_id = any ? cursor_int(&row, "job_id") : 0;
-    *due_ms = any ? cursor_int(&row, "due_ms") : NEVER_MS;
-    return !row.failed;
+    OWNED(cursor)
+    struct cursor row = db_query(store, SQL_outbox_next, ARGS(INT(outbox_enabled, store->outbox_enabled)), err);
+    *due_ms = NEVER_MS;
+    if (!cursor_next(&row))
+        return !row.failed;
+    bool is_hook = same_text(cursor_text(&row, "kind"), kinds[OUTBOX_HOOK].name);
+    *out = (struct outbox_entry){cursor_int(&row, "job_id"), is_hook ? OUTBOX_HOOK : OUTBOX_DELIVERY,
+                                 xstrdup(cursor_text(&row, "target"))};
+    *due_ms = cursor_int(&row, "due_ms");
+    return true;
 }
 
 bool store_outbox_next_ms(struct store *store, int64_t *due_ms, struct error *err)
 {
-    int64_t job_id;
-    return next_in_outbox(store, &job_id, due_ms, err);
+    OWNED(outbox_entry) struct outbox_entry next = {0};
+    return read_next(store, &next, due_ms, err);
 }
 
-bool store_outbox_claim(struct store *store, const char *owner, int64_t *job_id, struct error *err)
+bool store_outbox_claim(struct store *store, const char *owner, struct outbox_entry *out, struct error *err)
 {
-    int64_t next, due_ms;
-    *job_id = 0;
-    if (!next_in_outbox(store, &next, &due_ms, err))
+    int64_t due_ms;
+    if (!store_outbox_next_ms(store, &due_ms, err))
         return false;
     if (due_ms > clock_now_ms())
         return true;
 
     OWNED(txn) struct txn txn = {0};
-    if (!txn_write(store, &txn, err) || !next_in_outbox(store, &next, &due_ms, err))
+    OWNED(outbox_entry) struct outbox_entry next = {0};
+    if (!txn_write(store, &txn, err) || !read_next(store, &next, &due_ms, err))
         return false;
     if (due_ms > store->now_ms)
         return true;
-    if (!db_run(store, SQL_outbox_claim, ARGS(INT(job_id, next), TEXT(owner, owner)), err) || !txn_commit(&txn, err))
+    if (!db_run(store, SQL_outbox_claim, ARGS(KEY(&next), TEXT(owner, owner)), err) || !txn_commit(&txn, err))
         return false;
-    *job_id = next;
+    *out = next;
+    next.target = NULL;
     return true;
 }
 
-bool store_outbox_done(struct store *store, int64_t job_id, struct error *err)
+bool store_outbox_holds(struct store *store, const struct outbox_entry *entry, bool *holds, struct error *err)
 {
-    return db_write(store, SQL_outbox_done, ARGS(INT(job_id, job_id)), err);
+    int64_t found = 0;
+    bool read = db_read_integer(store, SQL_outbox_holds, ARGS(KEY(entry)), &found, err);
+    *holds = found;
+    return read;
 }
 
-bool store_outbox_failed(struct store *store, int64_t job_id, const char *why, struct error *err)
+bool store_outbox_done(struct store *store, const struct outbox_entry *entry, struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    if (!txn_write(store, &txn, err) || !db_run(store, SQL_outbox_done, ARGS(KEY(entry)), err))
+        return false;
+    if (entry->kind == OUTBOX_DELIVERY && sqlite3_changes(store->db)) {
+        txn_ring(store, BELL_WORK); /* for the hooks that waited */
+        if (!job_note(store, entry->job_id, 0, "delivered", entry->target, err))
+            return false;
+    }
+    return txn_commit(&txn, err);
+}
+
+bool store_outbox_failed(struct store *store, const struct outbox_entry *entry, const char *why, struct error *err)
 {
     OWNED(txn) struct txn txn = {0};
     OWNED(ids) struct ids failures = {0};
-    if (!txn_write(store, &txn, err) ||
-        !db_ids(store, SQL_outbox_failed, ARGS(INT(job_id, job_id), INT(now_ms, store->now_ms)), &failures, err))
+    if (!txn_write(store, &txn, err) || !db_ids(store, SQL_outbox_failed,
+                                                ARGS(KEY(entry), TEXT(why, why), INT(now_ms, store->now_ms),
+                                                     INT(longest_ms, kinds[entry->kind].longest_wait_ms)),
+                                                &failures, err))
         return false;
     txn_ring(store, BELL_WORK);
     bool noted = failures.count && failures.items[0] <= FAILURES_NOTED_MAX;
-    return (!noted || job_note(store, job_id, 0, "on_finish_failed", why, err)) && txn_commit(&txn, err);
+    return (!noted || job_note(store, entry->job_id, 0, kinds[entry->kind].failure_event, why, err)) &&
+           txn_commit(&txn, err);
 }

@@ -67,7 +67,8 @@ SELECT id FROM job WHERE owner = :owner AND cancel_code IS NOT NULL;
 -- name: owners
 SELECT owner FROM job INDEXED BY job_owner WHERE owner IS NOT NULL
 UNION SELECT owner FROM sandbox WHERE owner IS NOT NULL
-UNION SELECT owner FROM outbox WHERE owner > '';
+UNION SELECT owner FROM outbox WHERE owner > ''
+UNION SELECT name FROM worker;
 
 -- name: jobs_of_owner
 SELECT id FROM job WHERE owner = :owner;
@@ -81,23 +82,3 @@ SELECT finished_ms, stdout_raw, stderr_raw FROM attempt WHERE job_id = :id AND a
 
 -- name: job_exists
 SELECT 1 FROM job WHERE id = :id;
-
--- name: outbox_insert
-INSERT INTO outbox (job_id, due_ms) VALUES (:job_id, :now_ms);
-
--- name: outbox_next
-SELECT job_id, due_ms FROM outbox WHERE owner IS NULL ORDER BY due_ms, job_id LIMIT 1;
-
--- name: outbox_claim
-UPDATE outbox SET owner = :owner WHERE job_id = :job_id;
-
--- name: outbox_done
-DELETE FROM outbox WHERE job_id = :job_id;
-
--- name: outbox_failed
--- 5 s, doubled each time, up to an hour.
-UPDATE outbox SET owner = NULL, failures = failures + 1, due_ms = :now_ms + min(5000 << min(failures, 10), 3600000)
-WHERE job_id = :job_id RETURNING failures;
-
--- name: outbox_release
-UPDATE outbox SET owner = NULL WHERE owner = :owner;

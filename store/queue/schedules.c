@@ -5,6 +5,7 @@
 
 #include "jobs/yaml/schema.h"
 #include "store/queue/enqueue.h"
+#include "store/queue/outbox.h"
 
 void schedule_cleanup(struct schedule *schedule)
 {
@@ -12,6 +13,8 @@ void schedule_cleanup(struct schedule *schedule)
     free(schedule->manifest);
     free(schedule->scope);
     free(schedule->envelope);
+    free(schedule->deliver);
+    free(schedule->on_finish);
     free(schedule->cron);
     free(schedule->timezone);
     *schedule = (struct schedule){0};
@@ -34,6 +37,8 @@ static struct schedule schedule_from_row(const struct cursor *row)
         .manifest = xstrdup(cursor_text(row, "manifest")),
         .scope = *scope ? xstrdup(scope) : NULL,
         .envelope = xstrdup(cursor_text(row, "envelope")),
+        .deliver = xstrdup(cursor_text(row, "deliver")),
+        .on_finish = xstrdup(cursor_text(row, "on_finish")),
         .cron = xstrdup(cursor_text(row, "cron")),
         .timezone = xstrdup(cursor_text(row, "timezone")),
         .overlap = (enum overlap)choice_index(overlap_names, cursor_text(row, "overlap")),
@@ -105,6 +110,7 @@ bool store_schedule_add(struct store *store, const struct schedule *schedule, st
                      TEXT(cron, schedule->cron), TEXT(timezone, schedule->timezone),
                      TEXT(overlap, overlap_names[schedule->overlap]),
                      TEXT(catch_up, catch_up_names[schedule->catch_up]), TEXT(envelope, schedule->envelope),
+                     TEXT(deliver, schedule->deliver), TEXT(on_finish, schedule->on_finish),
                      INT(next_ms, schedule->next_ms)),
                 &added, err))
         return false;
@@ -145,8 +151,11 @@ static bool move_on(struct store *store, const struct firing *firing, struct ids
 
 static struct submit_options options_for(const struct firing *firing)
 {
-    return (struct submit_options){
-        .scope = firing->schedule->scope, .schedule = firing->schedule->name, .scheduled_for_ms = firing->at_ms};
+    return (struct submit_options){.scope = firing->schedule->scope,
+                                   .deliver = firing->schedule->deliver,
+                                   .on_finish = firing->schedule->on_finish,
+                                   .schedule = firing->schedule->name,
+                                   .scheduled_for_ms = firing->at_ms};
 }
 
 /* A row for a firing that runs nothing. */
@@ -156,7 +165,8 @@ static bool record_only(struct store *store, const struct firing *firing, enum s
     struct submit_options options = options_for(firing);
     int64_t id;
     return enqueue_ended(store, options.schedule, &options, (struct status_change){status, reason_name(code), reason},
-                         &id, err);
+                         &id, err) &&
+           outbox_add(store, id, OUTBOX_HOOK, options.on_finish, err);
 }
 
 static bool queue_run(struct store *store, const struct firing *firing, struct error *err)
@@ -190,6 +200,9 @@ bool store_schedule_fire(struct store *store, const struct firing *firing, struc
     if (moved.count == 0)
         return true;
     store->now_ms = firing->now_ms; /* one clock for the firing and its rows, which overlap compares */
+    const struct firing missed = {.schedule = firing->schedule, .at_ms = firing->missed_ms};
+    if (firing->missed && !record_only(store, &missed, STATUS_SKIPPED, REASON_MISSED, firing->missed, err))
+        return false;
     if (firing->problem && !record_only(store, firing, STATUS_ERROR, REASON_INVALID_MANIFEST, firing->problem, err))
         return false;
     return (!firing->submission || queue_run(store, firing, err)) && txn_commit(&txn, err);

@@ -8,9 +8,11 @@
 struct schedule {
     int64_t id;
     char *name;
-    char *manifest; /* an absolute path */
-    char *scope;    /* or NULL */
-    char *envelope; /* JSON, which the store does not read */
+    char *manifest;  /* an absolute path */
+    char *scope;     /* or NULL */
+    char *envelope;  /* JSON, which the store does not read */
+    char *deliver;   /* a folder, or NULL */
+    char *on_finish; /* a shell command, or NULL */
     char *cron;
     char *timezone;
     enum overlap overlap;
@@ -57,6 +59,8 @@ struct firing {
     const char *problem;        /* why there is no submission: recorded as an `error` row */
     struct timetable timetable; /* replaces the stored one */
     int64_t next_ms;
+    const char *missed; /* NULL, or says which firings are passed over: recorded as a `skipped` row */
+    int64_t missed_ms;  /* the first of those */
 };
 
 /* Records the firing and moves the schedule on, in one transaction. If another worker came first, or the schedule

@@ -1,10 +1,12 @@
 -- name: schedule_upsert
 -- Gives no row when the name belongs to another manifest.
-INSERT INTO schedule (name, scope, manifest, cron, timezone, overlap, catch_up, envelope, next_ms)
-VALUES (:name, coalesce(:scope, ''), :manifest, :cron, :timezone, :overlap, :catch_up, :envelope, :next_ms)
+INSERT INTO schedule (name, scope, manifest, cron, timezone, overlap, catch_up, envelope, deliver, on_finish, next_ms)
+VALUES (:name, coalesce(:scope, ''), :manifest, :cron, :timezone, :overlap, :catch_up, :envelope, :deliver,
+    :on_finish, :next_ms)
 ON CONFLICT (name) DO UPDATE
 SET scope = excluded.scope, cron = :cron, timezone = :timezone, overlap = :overlap, catch_up = :catch_up,
-    envelope = :envelope, next_ms = iif(paused OR (cron = :cron AND timezone = :timezone), next_ms, :next_ms)
+    envelope = :envelope, deliver = :deliver, on_finish = :on_finish,
+    next_ms = iif(paused OR (cron = :cron AND timezone = :timezone), next_ms, :next_ms)
 WHERE manifest = :manifest
 RETURNING id;
 

@@ -6,6 +6,7 @@
 
 #include "store/blobs/blobs.h"
 #include "store/queue/enqueue.h"
+#include "store/queue/outbox.h"
 #include "store/queue/sandboxes.h"
 
 enum {
@@ -151,6 +152,9 @@ static bool take_job(struct intake *intake, const struct job *job, struct error 
             return false;
     }
     if (!id && !put_job(intake, job, &row, &id, err))
+        return false;
+    if (!outbox_add(intake->store, id, OUTBOX_DELIVERY, intake->options->deliver, err) ||
+        !outbox_add(intake->store, id, OUTBOX_HOOK, intake->options->on_finish, err))
         return false;
     ids_add(&intake->ids, id);
     remember_name(intake, job->spec->name, id);

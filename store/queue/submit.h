@@ -5,9 +5,11 @@
 #include "store/connection/store.h"
 
 struct submit_options {
-    const char *scope;   /* or NULL */
-    int64_t sandbox;     /* the kept sandbox whose steps these are, or 0 */
-    struct ids *created; /* or NULL; gets the ids that are new, and not those of a known `key` */
+    const char *scope;     /* or NULL */
+    int64_t sandbox;       /* the kept sandbox whose steps these are, or 0 */
+    struct ids *created;   /* or NULL; gets the ids that are new, and not those of a known `key` */
+    const char *deliver;   /* the folder that the jobs' artifacts go to, or NULL */
+    const char *on_finish; /* a shell command that hears of each job, or NULL */
     /* For a firing. Its jobs wait until those of the schedule's earlier firings have finished. */
     const char *schedule;
     int64_t scheduled_for_ms;

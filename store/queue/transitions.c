@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "store/queue/outbox.h"
+
 bool no_such_job(int64_t id, struct error *err)
 {
     return error_as(err, CODE_NOT_FOUND, "there is no job %" PRId64 "; `sandbatch ls` lists the ids", id);
@@ -160,15 +162,14 @@ static bool release_next_firing(struct store *store, const struct job_row *ended
 static bool end_alone(struct store *store, const struct job_row *job, struct status_change change, struct error *err)
 {
     const char *status = status_name(change.status);
-    if (store->outbox_enabled || job->sandbox)
+    if (job->sandbox)
         txn_ring(store, BELL_WORK);
     return db_run(store, SQL_job_end,
                   ARGS(INT(id, job->id), TEXT(status, status), TEXT(reason_code, change.reason_code),
                        TEXT(reason, change.reason), INT(now_ms, store->now_ms)),
                   err) &&
            job_note(store, job->id, job->owner ? job->attempts : 0, status, change.reason, err) &&
-           (!store->outbox_enabled ||
-            db_run(store, SQL_outbox_insert, ARGS(INT(job_id, job->id), INT(now_ms, store->now_ms)), err)) &&
+           outbox_job_ended(store, job->id, err) &&
            (!job->sandbox ||
             db_run(store, SQL_sandbox_touch, ARGS(INT(id, job->sandbox), INT(now_ms, store->now_ms)), err)) &&
            release_next_firing(store, job, err);

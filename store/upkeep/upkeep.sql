@@ -6,7 +6,7 @@ SELECT id FROM job WHERE finished_ms IS NOT NULL ORDER BY id DESC LIMIT 1 OFFSET
 SELECT id FROM job WHERE finished_ms IS NOT NULL AND (finished_ms <= :before_ms OR id <= :cutoff_id) ORDER BY id;
 
 -- name: gc_unused
--- Those of :ids that no unfinished job needs or shares a key with, and that on_finish has heard of.
+-- Those of :ids that no unfinished job needs or shares a key with, and that have left the outbox.
 WITH busy_key AS MATERIALIZED (
     SELECT DISTINCT scope, key FROM job INDEXED BY job_status
     WHERE status IN ('queued', 'held', 'running') AND key_index IS NOT NULL)
@@ -15,7 +15,7 @@ WHERE NOT EXISTS (
         SELECT 1 FROM need CROSS JOIN job dependant ON dependant.id = job_id
         WHERE needed_id = job.id AND dependant.finished_ms IS NULL)
     AND (key_index IS NULL OR (scope, job.key) NOT IN busy_key)
-    AND NOT (:outbox_enabled AND EXISTS (SELECT 1 FROM outbox WHERE job_id = job.id));
+    AND NOT EXISTS (SELECT 1 FROM outbox WHERE job_id = job.id AND (target <> '' OR :outbox_enabled));
 
 -- name: gc_release_keys
 UPDATE job INDEXED BY job_key SET key_index = NULL WHERE key_index IS NOT NULL AND (scope, key) IN (

@@ -250,31 +250,53 @@ static void cancel_ends_waiting_jobs_and_marks_running_ones(void **state)
     assert_sql(queue, "SELECT status, reason, attempts FROM results WHERE id = 2", "cancelled|enough|1");
 }
 
+/* "JOB TARGET" of the next entry of the outbox, which is job 0 if none is due. */
+static const char *claim_entry(struct queue *queue)
+{
+    static char text[64];
+    OWNED(outbox_entry) struct outbox_entry entry = {0};
+    assert_ok(store_outbox_claim(queue->store, "worker", &entry, &err), &err);
+    snprintf(text, sizeof(text), "%d %s", (int)entry.job_id, entry.target ? entry.target : "");
+    return text;
+}
+
 static void on_finish_hears_of_each_job_until_it_succeeds(void **state)
 {
     struct queue *queue = *state;
     store_outbox_enable(queue->store);
     queue_submit(queue, "name: a\n" JOB "---\n" JOB "needs: [a]\n");
     queue_run(queue, STATUS_FAILED);
-    int64_t id, due_ms;
-    assert_ok(store_outbox_claim(queue->store, "worker", &id, &err), &err);
-    assert_int_equal(id, 1);
-    assert_ok(store_outbox_failed(queue->store, id, "exit 1", &err), &err);
+    const struct outbox_entry first = {1, OUTBOX_HOOK, ""}, second = {2, OUTBOX_HOOK, ""};
+    assert_string_equal(claim_entry(queue), "1 ");
+    assert_ok(store_outbox_failed(queue->store, &first, "exit 1", &err), &err);
     for (int round = 0; round < 2; round++) {
         kill_worker(queue);
         queue_sql(queue, "UPDATE outbox SET due_ms = due_ms + 3600000 WHERE failures");
-        assert_ok(store_outbox_claim(queue->store, "worker", &id, &err), &err);
-        assert_int_equal(id, 2);
+        assert_string_equal(claim_entry(queue), "2 ");
     }
-    assert_ok(store_outbox_done(queue->store, id, &err), &err);
-    assert_ok(store_outbox_claim(queue->store, "worker", &id, &err), &err);
-    assert_int_equal(id, 0);
+    assert_ok(store_outbox_done(queue->store, &second, &err), &err);
+    assert_string_equal(claim_entry(queue), "0 ");
+    int64_t due_ms;
     assert_ok(store_outbox_next_ms(queue->store, &due_ms, &err), &err);
     assert_in_range(due_ms - clock_now_ms(), HOUR_MS, 2 * HOUR_MS + 5 * SECOND_MS);
     assert_sql(queue, "SELECT job_id, detail FROM events WHERE kind = 'on_finish_failed'", "1|exit 1");
     for (int round = 0; round < 20; round++)
-        assert_ok(store_outbox_failed(queue->store, 1, "exit 1", &err), &err);
+        assert_ok(store_outbox_failed(queue->store, &first, "exit 1", &err), &err);
     assert_sql(queue, "SELECT count(*) FROM events WHERE kind = 'on_finish_failed'", "10");
+}
+
+static void a_delivery_falls_due_with_the_result_and_is_tried_before_the_hook(void **state)
+{
+    struct queue *queue = *state;
+    store_outbox_enable(queue->store);
+    queue_submit(queue, JOB);
+    queue_sql(queue, "INSERT INTO outbox (job_id, kind, target, owner) VALUES (1, 'delivery', '/to', '')");
+    assert_string_equal(claim_entry(queue), "0 ");
+    queue_run(queue, STATUS_SUCCEEDED);
+    assert_string_equal(claim_entry(queue), "1 /to");
+    assert_string_equal(claim_entry(queue), "0 ");
+    assert_ok(store_outbox_failed(queue->store, &(struct outbox_entry){1, OUTBOX_DELIVERY, "/to"}, "full", &err), &err);
+    assert_string_equal(claim_entry(queue), "1 ");
 }
 
 static int64_t open_sandbox(struct queue *queue, int64_t idle_ms)
@@ -366,6 +388,7 @@ int main(void)
         QUEUE_TEST(a_job_with_network_access_runs_again_only_by_its_retries),
         QUEUE_TEST(cancel_ends_waiting_jobs_and_marks_running_ones),
         QUEUE_TEST(on_finish_hears_of_each_job_until_it_succeeds),
+        QUEUE_TEST(a_delivery_falls_due_with_the_result_and_is_tried_before_the_hook),
         QUEUE_TEST(steps_run_in_order_and_end_with_their_sandbox),
         QUEUE_TEST(only_an_idle_sandbox_expires),
         QUEUE_TEST(bells_ring_for_changes_and_not_for_looking),

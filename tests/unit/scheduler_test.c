@@ -146,9 +146,11 @@ static void three_hours_down_give_one_catch_up_run_and_then_the_usual_ones(void 
     struct fixture *fixture = *state;
     add(fixture, "cron: '* * * * *'");
     assert_int_equal(tick(fixture, "2027-01-01T03:00:30"), at("2027-01-01T03:01"));
-    finish_job(fixture, 1);
+    finish_job(fixture, 2);
     tick(fixture, "2027-01-01T03:01");
-    assert_string_equal(firings(fixture), "03:00 cancelled;03:01 waiting_for_worker;");
+    assert_string_equal(firings(fixture), "00:01 missed;03:00 cancelled;03:01 waiting_for_worker;");
+    assert_contains(ask(fixture, "SELECT status, reason FROM results WHERE id = 1"),
+                    "skipped 179 firings, from 2027-01-01T00:01:00Z to 2027-01-01T02:59:00Z, were missed");
 }
 
 static void catch_up_all_runs_each_missed_firing_in_turn(void **state)
@@ -168,7 +170,19 @@ static void catch_up_none_runs_only_what_is_on_time(void **state)
     add(fixture, "cron: '@hourly', catch_up: none");
     assert_int_equal(tick(fixture, "2027-01-01T03:30"), at("2027-01-01T04:00"));
     tick(fixture, "2027-01-01T06:01");
-    assert_string_equal(firings(fixture), "06:00 waiting_for_worker;");
+    tick(fixture, "2027-01-01T07:03");
+    assert_string_equal(firings(fixture), "01:00 missed;04:00 missed;06:00 waiting_for_worker;07:00 missed;");
+    assert_string_equal(ask(fixture, "SELECT CAST(reason AS INTEGER) FROM results WHERE status = 'skipped'"), "3;2;1;");
+}
+
+static void a_backlog_that_an_edited_schedule_drops_is_recorded_as_missed(void **state)
+{
+    struct fixture *fixture = *state;
+    add(fixture, "cron: '@hourly', catch_up: all");
+    write_manifest(fixture, "command: date\nschedule: {cron: '@daily', catch_up: all}");
+    assert_int_equal(tick(fixture, "2027-01-01T04:30"), at("2027-01-02"));
+    assert_string_equal(firings(fixture), "02:00 missed;01:00 waiting_for_worker;");
+    assert_contains(ask(fixture, "SELECT reason FROM results WHERE id = 1"), "3 firings");
 }
 
 static void overlap_skip_is_recorded_while_the_last_run_is_still_queued(void **state)
@@ -326,6 +340,7 @@ int main(void)
         FIXTURE_TEST(three_hours_down_give_one_catch_up_run_and_then_the_usual_ones),
         FIXTURE_TEST(catch_up_all_runs_each_missed_firing_in_turn),
         FIXTURE_TEST(catch_up_none_runs_only_what_is_on_time),
+        FIXTURE_TEST(a_backlog_that_an_edited_schedule_drops_is_recorded_as_missed),
         FIXTURE_TEST(overlap_skip_is_recorded_while_the_last_run_is_still_queued),
         FIXTURE_TEST(overlap_queue_waits_for_the_earlier_run),
         FIXTURE_TEST(overlap_replace_cancels_the_earlier_run),

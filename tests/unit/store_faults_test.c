@@ -202,7 +202,9 @@ static void a_failed_gc_leaves_each_job_whole_or_gone(void **state)
     for (int n = 1; shim.fired; n++) {
         OWNED(scene) struct scene scene;
         scene_open(&scene);
-        assert_ok(finish(&scene) && store_outbox_done(scene.queue->store, 1, &err), &err);
+        assert_ok(finish(&scene) &&
+                      store_outbox_done(scene.queue->store, &(struct outbox_entry){1, OUTBOX_HOOK, ""}, &err),
+                  &err);
         shim.countdown = n;
         shim.fired = false;
         struct gc_report report;

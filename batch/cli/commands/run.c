@@ -1,6 +1,7 @@
 #include "batch/cli/follow.h"
 #include "batch/cli/summary.h"
 #include "batch/client/signals.h"
+#include "batch/worker/delivery.h"
 
 static bool report_lone(struct invocation *call, int64_t id, struct follower *follower, struct error *err)
 {
@@ -22,7 +23,7 @@ static bool run(struct invocation *call, struct error *err)
     if (!flag_integer(call, "jobs", 1, 10000, &call->client.options.slots, err))
         return false;
     OWNED(submission) struct submission *submission = invocation_submission(call, err);
-    if (!submission || !invocation_store(call, err))
+    if (!submission || !invocation_store(call, err) || !invocation_delivery(call, err))
         return false;
 
     /* From before the jobs exist, so that no moment's Ctrl-C leaves them queued. */
@@ -38,6 +39,8 @@ static bool run(struct invocation *call, struct error *err)
     if (!follow_jobs(&follower, &jobs, &waiting, err) ||
         !(lone ? report_lone(call, jobs.ids.items[0], &follower, err) : summary_print(call, &jobs.ids, quiet, err)))
         return false;
+    if (!delivery_complete(call->store, &jobs.ids, call->caller.deliver, err))
+        return false;
     call->exit_code = waiting_exit_code(&waiting, jobs.ids.count);
     return true;
 }
@@ -52,7 +55,7 @@ const struct command command_run = {
                    "for already.",
     .least_arguments = 1,
     .most_arguments = SIZE_MAX,
-    .flag_sets = FLAGS_RECORDS | FLAGS_ENVELOPE,
+    .flag_sets = FLAGS_RECORDS | FLAGS_ENVELOPE | FLAGS_DELIVER,
     .flags =
         (const struct flag[]){
             {"jobs", 'j', "N", "jobs at once when no worker is running (default: the number of CPUs)"},

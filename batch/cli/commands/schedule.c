@@ -6,15 +6,20 @@
 #include "batch/cli/command.h"
 #include "batch/worker/scheduler.h"
 #include "jobs/base/files.h"
+#include "jobs/base/text.h"
+
+enum { HOOK_BYTES_MAX = 4096 };
 
 static json_t *schedule_record(const struct schedule *schedule)
 {
-    return json_pack("{so so so so sb so so ss ss so so}", "name", json_lossy_text(schedule->name), "manifest",
+    return json_pack("{so so so so sb so so ss ss so so so so sb}", "name", json_lossy_text(schedule->name), "manifest",
                      json_lossy_text(schedule->manifest), "cron", json_lossy_text(schedule->cron), "timezone",
                      json_lossy_text(schedule->timezone), "paused", schedule->paused, "last_at",
                      record_time(schedule->last_ms), "next_at", record_time(schedule->next_ms), "overlap",
                      overlap_names[schedule->overlap], "catch_up", catch_up_names[schedule->catch_up], "scope",
-                     json_lossy_text(schedule->scope), "envelope", record_raw_json(schedule->envelope));
+                     json_lossy_text(schedule->scope), "envelope", record_raw_json(schedule->envelope), "deliver",
+                     json_lossy_text(schedule->deliver), "on_finish", json_lossy_text(schedule->on_finish), "overdue",
+                     schedule_is_overdue(schedule, clock_now_ms()));
 }
 
 static bool same_file(const char *a, const char *b)
@@ -38,15 +43,22 @@ static bool mention_twins(struct store *store, const struct schedule *added, str
 
 static bool run_add(struct invocation *call, struct error *err)
 {
-    const char *name = flag_text(call, "name");
+    const char *name = flag_text(call, "name"), *hook = flag_text(call, "on-finish");
     if (name && !*name)
         return error_invalid(err, "--name must not be empty");
+    if (hook && (!*hook || strlen(hook) > HOOK_BYTES_MAX || !text_is_valid(hook, strlen(hook))))
+        return error_invalid(
+            err, "--on-finish takes a shell command of 1 to %d bytes of UTF-8; put a longer one in a script",
+            HOOK_BYTES_MAX);
     OWNED(schedule) struct schedule wanted = {0};
-    if (!schedule_from_manifest(call->arguments.items[0], name, &call->envelope, clock_now_ms(), &wanted, err))
+    if (!schedule_from_manifest(call->arguments.items[0], name, &call->envelope, clock_now_ms(), &wanted, err) ||
+        !invocation_store(call, err) || !invocation_delivery(call, err))
         return false;
-    struct store *store = invocation_store(call, err);
+    wanted.deliver = xstrdup(call->caller.deliver);
+    wanted.on_finish = xstrdup(hook);
+    struct store *store = call->store;
     OWNED(schedule) struct schedule added = {0};
-    if (!store || !store_schedule_add(store, &wanted, err) || !store_schedule_get(store, wanted.name, &added, err) ||
+    if (!store_schedule_add(store, &wanted, err) || !store_schedule_get(store, wanted.name, &added, err) ||
         !mention_twins(store, &added, err))
         return false;
 
@@ -64,13 +76,16 @@ static bool run_add(struct invocation *call, struct error *err)
 
 static bool run_ls(struct invocation *call, struct error *err)
 {
-    static const char *const columns[] = {"name", "cron", "timezone", "paused", "last_at", "next_at", "manifest", NULL};
     struct store *store = invocation_store(call, err);
     OWNED(schedules) struct schedules all = {0};
     if (!store || !store_schedules(store, &all, err))
         return false;
     OWNED(records) struct records *records = records_new(call->format);
-    records_columns(records, columns);
+    bool marked = call->format != FORMAT_TEXT; /* a table has the column only when it says something */
+    for (size_t i = 0; i < all.count; i++)
+        marked |= schedule_is_overdue(&all.items[i], clock_now_ms());
+    records_columns(records, (const char *const[]){"name", "cron", "timezone", "paused", "last_at", "next_at",
+                                                   "manifest", marked ? "overdue" : NULL, NULL});
     for (size_t i = 0; i < all.count; i++)
         if (!records_add_new(records, schedule_record(&all.items[i]), err))
             return false;
@@ -177,8 +192,11 @@ static const struct command subcommand_add = {
                    "its schedule. Only `sandbatch work` fires schedules.",
     .least_arguments = 1,
     .most_arguments = 1,
-    .flag_sets = FLAGS_ENVELOPE | FLAGS_RECORDS,
-    .flags = (const struct flag[]){{"name", 0, "NAME", "call the schedule this (default: the job's name)"}, {0}},
+    .flag_sets = FLAGS_ENVELOPE | FLAGS_DELIVER | FLAGS_RECORDS,
+    .flags = (const struct flag[]){{"name", 0, "NAME", "call the schedule this (default: the job's name)"},
+                                   {"on-finish", 0, "CMD",
+                                    "run this shell command with each of its finished jobs as JSON on stdin"},
+                                   {0}},
     .run = run_add,
 };
 

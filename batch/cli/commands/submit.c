@@ -25,7 +25,8 @@ static bool run(struct invocation *call, struct error *err)
     enum { EXPLAINED_MAX = 20 };
     OWNED(submission) struct submission *submission = invocation_submission(call, err);
     OWNED(receipt) struct receipt jobs = {0};
-    if (!submission || !invocation_store(call, err) || !client_submit(&call->caller, submission, 0, &jobs, err))
+    if (!submission || !invocation_store(call, err) || !invocation_delivery(call, err) ||
+        !client_submit(&call->caller, submission, 0, &jobs, err))
         return false;
     OWNED(records) struct records *records = records_new(call->format);
     for (size_t i = 0; i < jobs.ids.count; i++) {
@@ -44,6 +45,6 @@ const struct command command_submit = {
                    "`sandbatch work` runs what is queued.",
     .least_arguments = 1,
     .most_arguments = SIZE_MAX,
-    .flag_sets = FLAGS_ENVELOPE | FLAGS_RECORDS,
+    .flag_sets = FLAGS_ENVELOPE | FLAGS_DELIVER | FLAGS_RECORDS,
     .run = run,
 };

@@ -1,0 +1,58 @@
+#include "batch/output/artifact_files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int subfolder_open(int parent, const char *name, struct error *err)
+{
+    bool exists = mkdirat(parent, name, 0777) == 0 || errno == EEXIST;
+    int folder = exists ? openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+    if (folder < 0 && (errno == ENOTDIR || errno == ELOOP))
+        error_invalid(err, "\"%s\" is a link or a file, not a folder; remove it, or choose another folder", name);
+    else if (folder < 0)
+        error_errno(err, "cannot make the folder %s", name);
+    return folder;
+}
+
+/* Opens the folder that is to hold `path`, making what is missing. Cuts the path up. */
+static int open_parent(int top, char **path, struct error *err)
+{
+    OWNED_FD int folder = fcntl(top, F_DUPFD_CLOEXEC, 0);
+    if (folder < 0)
+        error_errno(err, "cannot open its folder");
+    while (folder >= 0 && strchr(*path, '/')) {
+        OWNED_FD int parent = TAKE_FD(folder);
+        folder = subfolder_open(parent, strsep(path, "/"), err);
+    }
+    return TAKE_FD(folder);
+}
+
+/* A rename replaces a link, hard or symbolic, and never writes through it. */
+bool artifact_save(struct store *store, const struct stored_artifact *artifact, int top, bool durable,
+                   struct error *err)
+{
+    if (!path_is_plain(artifact->path))
+        return error_set(err, "the stored path leads out of the folder");
+    OWNED_MEMORY char *path = xstrdup(artifact->path);
+    char *name = path;
+    OWNED_FD int folder = open_parent(top, &name, err);
+    if (folder < 0)
+        return false;
+
+    char partial[32] = ".sandbatch-";
+    random_hex(partial + strlen(partial), 12);
+    OWNED_FD int fd = openat(folder, partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return error_errno(err, "cannot create it");
+    bool ok = store_stream_artifact(store, artifact, sink_to_fd, &fd, err) &&
+              (((!durable || fsync(fd) == 0) && close(TAKE_FD(fd)) == 0 &&
+                renameat(folder, partial, folder, name) == 0 && (!durable || fsync(folder) == 0)) ||
+               error_errno(err, "cannot write it"));
+    if (!ok)
+        unlinkat(folder, partial, 0);
+    return ok;
+}

@@ -1,0 +1,13 @@
+/* --deliver: a finished job's artifacts appear at FOLDER/NAME/ID/, whole or not at all, and FOLDER/NAME/latest links
+ * to the newest success. */
+#pragma once
+
+#include "store/connection/store.h"
+
+/* Makes the folder that the user named, and gives its absolute path, which the caller frees. A delivery never makes
+ * it again: a folder that has gone may be a disk that will be back. */
+MUST_CHECK char *delivery_prepare(const char *path, struct error *err);
+/* Safe to repeat, after a crash or from several processes at once. */
+MUST_CHECK bool delivery_write(struct store *store, int64_t job_id, const char *folder, struct error *err);
+/* For a command that has waited for these jobs: makes those deliveries that no worker has made yet. */
+MUST_CHECK bool delivery_complete(struct store *store, const struct ids *ids, const char *folder, struct error *err);

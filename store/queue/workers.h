@@ -1,0 +1,13 @@
+/* The rows of the view `workers`. They inform people: recovery trusts only a worker's lock. */
+#pragma once
+
+#include "jobs/base/clock.h"
+#include "store/connection/store.h"
+
+#define WORKER_HEARTBEAT_MS MINUTE_MS
+
+/* Adds the worker, or says that it is still there. A new one makes failed deliveries due at once, since whoever has
+ * mended a folder expects `work --drain` to fill it. */
+MUST_CHECK bool store_worker_seen(struct store *store, const char *name, int64_t slots, bool drain, struct error *err);
+/* store_release_owner does the same for a dead one. */
+MUST_CHECK bool store_worker_ended(struct store *store, const char *name, struct error *err);
