@@ -173,7 +173,7 @@ static void a_pack_too_large_for_the_policy_is_refused_unread(void **state)
     desk_write(desk, "huge.bin", "");
     OWNED_MEMORY char *path = path_join(desk->work, "huge.bin");
     assert_int_equal(truncate(path, 500 * GIB), 0);
-    desk_refuse(desk, "{command: x, inputs: huge.bin}", "more than the 4G that policy \"strict\" allows");
+    desk_refuse(desk, "{command: x, inputs: huge.bin}", "at most the 4G that policy \"strict\" allows");
     desk_refuse(desk, "{command: x, stdin: {path: huge.bin}}", "max.memory");
 }
 
