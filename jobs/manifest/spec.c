@@ -36,6 +36,8 @@ static const struct member {
     MEMBER("network_allow", network_allow, STRINGS),
     MEMBER("network_forward", network_forward, JSON),
     MEMBER("services", services, STRINGS),
+    MEMBER("service_settings", service_settings, JSON),
+    MEMBER("replay_of", replay_of, NUMBER),
     MEMBER("needs_approval", needs_approval, FLAG),
     MEMBER("setup", setup, JSON),
     MEMBER("builds_setup", builds_setup, FLAG),
@@ -51,6 +53,13 @@ static const struct member {
 bool spec_uses_gateway(const struct spec *spec)
 {
     return spec->network != NETWORK_NONE || spec->services.count;
+}
+
+struct budget spec_budget(const struct spec *spec, const struct policy *policy, const char *service)
+{
+    const json_t *definition = json_object_get(json_object_get(policy->json, "services"), service);
+    return budget_lower(budget_from_json(json_object_get(definition, "budget")),
+                        budget_from_json(json_object_get(json_object_get(spec->service_settings, service), "budget")));
 }
 
 static json_t *member_to_json(const struct spec *spec, const struct member *member)

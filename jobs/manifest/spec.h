@@ -3,6 +3,7 @@
 #pragma once
 
 #include "jobs/policy/policy.h"
+#include "jobs/policy/service_rules.h"
 #include "jobs/result/status.h"
 
 /* What a kept sandbox's step does besides running its command. */
@@ -47,6 +48,8 @@ struct spec {
     struct strings network_allow;
     json_t *network_forward; /* loopback port -> "host:port", or NULL */
     struct strings services;
+    json_t *service_settings; /* the manifest's `services`, where that is a mapping; or NULL */
+    int64_t replay_of;        /* the job whose transcript answers this one's service calls, or 0 */
     bool needs_approval;
     json_t *setup;     /* the recipe of the set-up that it uses, or NULL */
     bool builds_setup; /* or that it builds */
@@ -63,6 +66,8 @@ extern const char *const network_mode_names[];
 unsigned status_bits(const json_t *names);
 /* True when the job can reach anything through the gateway. */
 bool spec_uses_gateway(const struct spec *spec);
+/* The policy's budget for one job's calls to a service, as the manifest has lowered it. */
+struct budget spec_budget(const struct spec *spec, const struct policy *policy, const char *service);
 /* The stored form, which is also what `check` prints. */
 json_t *spec_to_json(const struct spec *spec);
 /* Reads back the stored form. */
