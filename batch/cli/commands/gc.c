@@ -87,9 +87,10 @@ const struct command command_gc = {
     .name = "gc",
     .group = GROUP_OPERATE,
     .summary = "remove old jobs and give their disk space back",
-    .description = "A finished job goes when either rule says so, unless an unfinished job needs it or on_finish has "
-                   "yet to hear of it. With neither flag, the rules are `retention` in config.yaml, or else 30 days. "
-                   "Content and image roots that nothing uses go too. It is safe while jobs are submitted and run.",
+    .description =
+        "A finished job goes when either rule says so, unless an unfinished job needs it or it "
+        "awaits a delivery or a hook. With neither flag, the rules are `retention` in config.yaml, or else 30 days. "
+        "Content and image roots that nothing uses go too. It is safe while jobs are submitted and run.",
     .flag_sets = FLAGS_RECORDS,
     .flags =
         (const struct flag[]){
