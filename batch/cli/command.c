@@ -161,5 +161,7 @@ struct submission *invocation_submission(struct invocation *call, struct error *
     /* `run --quiet` promises silence to cron; `check --quiet` prints what is wrong. */
     if (!flag_given(call, "quiet") || same_text(call->command->name, "check"))
         notice_warnings(&findings);
+    if (!flag_given(call, "quiet") && !same_text(call->command->name, "check"))
+        notice_changes(&findings);
     return TAKE(submission);
 }

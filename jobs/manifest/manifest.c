@@ -27,6 +27,7 @@ static const struct templated_key {
     {"command", NULL},
     {"env", NULL},
     {"labels", NULL},
+    {"needs", NULL},
 };
 
 static const struct templated_key *templated_key(const char *name)
@@ -40,13 +41,11 @@ static const struct templated_key *templated_key(const char *name)
 static bool check_matrix_fit(const struct manifest *manifest, struct error *err)
 {
     const struct matrix *matrix = &manifest->matrix;
-    for (size_t i = 0; i < matrix->axis_count; i++)
-        if (json_object_get(json_object_get(manifest->settings, "env"), matrix->axes[i].variable))
-            return node_error(node_at_key(node_at_key(manifest->node, "env"), matrix->axes[i].variable), err,
-                              "the matrix sets %s itself; remove it from env", matrix->axes[i].variable);
-    for (size_t i = 0; matrix->axis_count && i < manifest->spec->needs.count; i++)
-        if (strstr(manifest->spec->needs.items[i], "${{"))
-            return node_error(node_at_key(manifest->node, "inputs"), err, "${{ }} cannot be used in \"from\"");
+    for (const struct axis *axis = matrix->axes; axis < matrix->axes + matrix->axis_count; axis++)
+        for (char **variable = axis->variables.items; *variable; variable++)
+            if (json_object_get(json_object_get(manifest->settings, "env"), *variable))
+                return node_error(node_at_key(node_at_key(manifest->node, "env"), *variable), err,
+                                  "the matrix sets %s itself; remove it from env", *variable);
     return true;
 }
 
@@ -66,7 +65,7 @@ static bool scan_settings(struct manifest *manifest, struct error *err)
         if (found.axes && !key)
             return node_error(node, err,
                               "${{ }} cannot be used in \"%s\"; it works in name, image, command, script, "
-                              "code, inputs, stdin, env and labels",
+                              "code, inputs, stdin, env, labels and needs",
                               name);
         manifest->spec_varies = manifest->spec_varies || found.axes;
         if (key && key->add) {
@@ -79,7 +78,7 @@ static bool scan_settings(struct manifest *manifest, struct error *err)
         }
     }
     for (size_t i = 0; i < matrix->axis_count; i++)
-        spec_bytes += (int64_t)matrix->axes[i].longest;
+        spec_bytes += (int64_t)matrix->axes[i].most_bytes;
     if (spec_bytes > SPEC_BYTES_MAX || packed_bytes > 4 * DOCUMENT_BYTES_MAX ||
         (spec_bytes + packed_bytes) * (int64_t)matrix->count > MATRIX_BYTES_MAX)
         return node_error(node_at_key(manifest->node, "matrix"), err,
@@ -120,7 +119,8 @@ bool manifest_resolve(struct manifest *manifest, const struct envelope *envelope
         return false;
     slips_find(manifest, paths);
     return matrix_read(&manifest->matrix, json_object_get(manifest->settings, "matrix"),
-                       node_at_key(manifest->node, "matrix"), paths, err) &&
+                       node_at_key(manifest->node, "matrix"),
+                       &(struct matrix_source){paths, manifest->policy, &manifest->findings}, err) &&
            scan_settings(manifest, err) &&
            check_filled(manifest, "name", manifest->spec->name, job_name_check, &manifest->names, err) &&
            check_filled(manifest, "image", manifest->spec->image, image_name_check, NULL, err);
@@ -261,6 +261,15 @@ static void fill_json(const struct matrix *matrix, size_t combination, json_t **
     *value = matrix_fill(matrix, combination, template);
 }
 
+void manifest_needs(const struct manifest *manifest, size_t combination, struct strings *out)
+{
+    for (size_t i = 0; i < manifest->spec->needs.count; i++) {
+        OWNED_MEMORY char *name = matrix_fill_text(&manifest->matrix, combination, manifest->spec->needs.items[i]);
+        if (*name)
+            strings_add(out, name);
+    }
+}
+
 static void fill_spec(const struct manifest *manifest, size_t combination, struct spec *spec)
 {
     const struct matrix *matrix = &manifest->matrix;
@@ -271,6 +280,8 @@ static void fill_spec(const struct manifest *manifest, size_t combination, struc
     for (size_t i = 0; i < spec->env.count; i++)
         fill_text(matrix, combination, &spec->env.items[i]);
     fill_json(matrix, combination, &spec->labels);
+    strings_cleanup(&spec->needs);
+    manifest_needs(manifest, combination, &spec->needs);
     if (!manifest->pack_axes)
         return;
 
@@ -278,6 +289,11 @@ static void fill_spec(const struct manifest *manifest, size_t combination, struc
     OWNED(json) json_t *inputs = matrix_fill(matrix, combination, json_object_get(manifest->settings, "inputs"));
     OWNED(json) json_t *template = spec->inputs;
     spec->inputs = inputs_describe(inputs);
+    for (size_t i = 0; i < json_array_size(inputs); i++) {
+        const char *from = json_text_at(json_array_get(template, i), "from");
+        if (from && strstr(from, "${{"))
+            json_object_set_new_nocheck(json_array_get(spec->inputs, i), "flat", json_true());
+    }
     for (size_t i = json_array_size(inputs); i < json_array_size(template); i++) /* attachments */
         json_array_append(spec->inputs, json_array_get(template, i));
 }
@@ -297,12 +313,7 @@ struct job manifest_job(const struct manifest *manifest, size_t combination)
     if (manifest->spec_varies)
         fill_spec(manifest, combination, job.spec);
 
-    job.spec->params = matrix->axis_count ? json_object() : NULL;
-    for (size_t i = 0; i < matrix->axis_count; i++) {
-        const char *value = axis_value(&matrix->axes[i], combination);
-        json_object_set_new_nocheck(job.spec->params, matrix->axes[i].name, json_string_nocheck(value));
-        strings_addf(&job.spec->env, "%s=%s", matrix->axes[i].variable, value);
-    }
+    job.spec->params = matrix_params(matrix, combination, &job.spec->env);
     return job;
 }
 

@@ -35,5 +35,7 @@ MUST_CHECK bool manifest_resolve(struct manifest *manifest, const struct envelop
 MUST_CHECK bool manifest_pack(struct manifest *manifest, const struct request *request, const struct path_access *paths,
                               struct tar *tar, struct error *err);
 
+/* Adds what one of its jobs needs. A name that the matrix leaves empty is no need. */
+void manifest_needs(const struct manifest *manifest, size_t combination, struct strings *out);
 struct job manifest_job(const struct manifest *manifest, size_t combination);
 void manifest_cleanup(struct manifest *manifest);

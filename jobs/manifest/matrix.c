@@ -7,21 +7,26 @@
 
 #include "jobs/base/text.h"
 #include "jobs/manifest/listing.h"
+#include "jobs/manifest/rows.h"
 #include "jobs/manifest/submission.h"
 #include "jobs/yaml/schema.h"
 
-enum { AXES_MAX = 32 };
+enum { AXES_MAX = 32, PLACEHOLDER_BYTES_MAX = 1100 };
 
 enum value_part { PART_WHOLE, PART_NAME, PART_STEM };
 
-/* One ${{ matrix.NAME }}, ${{ matrix.NAME.name }} or ${{ matrix.NAME.stem }}. */
+/* One ${{ matrix.NAME }} or ${{ matrix.NAME.COLUMN }}, either with .name or .stem at its end. */
 struct placeholder {
     const char *start;
     const char *end;
     const char *name;
     size_t name_size;
+    const char *rest; /* after the name and its dot */
+    size_t rest_size;
+    const struct axis *axis; /* NULL when it names none */
+    bool valid;
+    size_t column;
     enum value_part part;
-    const struct axis *axis; /* NULL when it is malformed or names none */
 };
 
 static bool too_many(const struct node *node, struct error *err)
@@ -58,20 +63,40 @@ static bool read_glob(struct axis *axis, const char *glob, const struct node *no
 }
 
 static bool read_values(struct axis *axis, const json_t *given, const struct node *node,
-                        const struct path_access *paths, struct error *err)
+                        const struct matrix_source *source, struct error *err)
 {
     json_to_strings(given, &axis->values);
     if (json_is_array(given))
-        return true;
-    if (json_object_size(given) != 1)
-        return node_error(node, err, "matrix.%s needs a list of values, or one of \"glob\" and \"range\"", axis->name);
+        return axis->values.count == json_array_size(given) || rows_from_list(axis, given, err) ||
+               node_error(node, err, "matrix.%s: %s", axis->name, err->message);
+    if (json_object_get(given, "rows") && json_object_size(given) == 1 + !!json_object_get(given, "encoding"))
+        return rows_from_file(axis, given, source, err) || node_blame(node_at_key(node, "rows"), err);
+    if (json_object_size(given) != 1 || json_object_get(given, "encoding"))
+        return node_error(node, err, "matrix.%s needs a list of values, or one of \"glob\" and \"range\", or \"rows\"",
+                          axis->name);
     if (json_text_at(given, "glob"))
-        return read_glob(axis, json_text_at(given, "glob"), node_at_key(node, "glob"), paths, err);
+        return read_glob(axis, json_text_at(given, "glob"), node_at_key(node, "glob"), source->paths, err);
     return read_range(axis, json_object_get(given, "range"), node_at_key(node, "range"), err);
 }
 
+static void measure(struct axis *axis)
+{
+    if (!axis->columns.count)
+        strings_add(&axis->variables, axis->variable);
+    size_t width = axis->variables.count;
+    axis->count = axis->values.count / width;
+    for (size_t i = 0, row_bytes = 0; i < axis->values.count; i++) {
+        size_t size = strlen(axis->values.items[i]);
+        row_bytes =
+            (i % width ? row_bytes : 0) + size + (axis->columns.count ? strlen(axis->variables.items[i % width]) : 0);
+        axis->longest = (size_t)max64((int64_t)axis->longest, (int64_t)size);
+        axis->most_bytes = (size_t)max64((int64_t)axis->most_bytes, (int64_t)row_bytes);
+    }
+}
+
+/* `owners` maps each variable so far to its axis's name. */
 static bool add_axis(struct matrix *matrix, const char *name, const json_t *given, const struct node *node,
-                     const struct path_access *paths, struct error *err)
+                     const struct matrix_source *source, json_t *owners, struct error *err)
 {
     if (matrix->axis_count == AXES_MAX)
         return node_error(node, err, "the matrix has more than the limit of %d axes", AXES_MAX);
@@ -79,29 +104,31 @@ static bool add_axis(struct matrix *matrix, const char *name, const json_t *give
     *axis = (struct axis){.name = xstrdup(name), .variable = xasprintf("MATRIX_%s", name), .stride = 1};
     for (char *at = axis->variable; *at; at++)
         *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
-    if (!read_values(axis, given, node, paths, err))
+    if (!read_values(axis, given, node, source, err))
         return false;
-    for (size_t i = 0; i < axis->values.count; i++)
-        axis->longest = (size_t)max64((int64_t)axis->longest, (int64_t)strlen(axis->values.items[i]));
-
-    for (struct axis *earlier = matrix->axes; earlier < axis; earlier++) {
-        if (same_text(earlier->variable, axis->variable))
-            return node_error(node, err, "\"%s\" and \"%s\" would share $%s; rename one", earlier->name, name,
-                              axis->variable);
-        earlier->stride *= axis->values.count;
+    measure(axis);
+    for (size_t i = 0; i < axis->variables.count; i++) {
+        const char *variable = axis->variables.items[i];
+        if (json_text_at(owners, variable))
+            return node_error(node, err, "\"%s\" and \"%s\" would share $%s; rename one",
+                              json_text_at(owners, variable), name, variable);
+        json_object_set_new_nocheck(owners, variable, json_string_nocheck(name));
     }
-    matrix->count *= axis->values.count;
+    for (struct axis *earlier = matrix->axes; earlier < axis; earlier++)
+        earlier->stride *= axis->count;
+    matrix->count *= axis->count;
     return matrix->count <= SUBMISSION_JOBS_MAX || too_many(node, err);
 }
 
-bool matrix_read(struct matrix *matrix, json_t *settings, const struct node *node, const struct path_access *paths,
+bool matrix_read(struct matrix *matrix, json_t *settings, const struct node *node, const struct matrix_source *source,
                  struct error *err)
 {
     *matrix = (struct matrix){.count = 1};
+    OWNED(json) json_t *owners = json_object();
     const char *name;
     json_t *given;
     json_object_foreach (settings, name, given) {
-        if (!add_axis(matrix, name, given, node_at_key(node, name), paths, err))
+        if (!add_axis(matrix, name, given, node_at_key(node, name), source, owners, err))
             return false;
     }
     return true;
@@ -112,9 +139,35 @@ void matrix_cleanup(struct matrix *matrix)
     for (size_t i = 0; i < matrix->axis_count; i++) {
         free(matrix->axes[i].name);
         free(matrix->axes[i].variable);
+        strings_cleanup(&matrix->axes[i].columns);
+        json_decref(matrix->axes[i].column_index);
+        strings_cleanup(&matrix->axes[i].variables);
         strings_cleanup(&matrix->axes[i].values);
     }
     free(matrix->axes);
+}
+
+/* A column is found as its variable is, so first_name stands for "First Name". */
+static bool find_column(struct placeholder *found, size_t size)
+{
+    if (!found->axis->columns.count)
+        return !size;
+    OWNED_MEMORY char *key = column_key(found->rest, size);
+    int64_t column = json_integer_at(found->axis->column_index, key, -1);
+    found->column = (size_t)column;
+    return column >= 0;
+}
+
+static bool find_part(struct placeholder *found)
+{
+    size_t size = found->rest_size, suffix = strlen("name");
+    if (find_column(found, size))
+        return true;
+    const char *last = found->rest + size - suffix;
+    if (size < suffix || last[-1] != '.' || !(starts_with(last, "name") || starts_with(last, "stem")))
+        return false;
+    found->part = *last == 'n' ? PART_NAME : PART_STEM;
+    return find_column(found, size - suffix - (size > suffix));
 }
 
 static struct placeholder read_placeholder(const struct matrix *matrix, const char *start, const char *name)
@@ -122,14 +175,19 @@ static struct placeholder read_placeholder(const struct matrix *matrix, const ch
     const char *at = name;
     while (isalnum((unsigned char)*at) || *at == '_' || *at == '-')
         at++;
-    struct placeholder found = {.start = start, .name = name, .name_size = (size_t)(at - name)};
-    found.part = starts_with(at, ".name") ? PART_NAME : starts_with(at, ".stem") ? PART_STEM : PART_WHOLE;
-    at += found.part == PART_WHOLE ? 0 : strlen(".name");
-    at += strspn(at, " ");
-    found.end = starts_with(at, "}}") ? at + 2 : NULL;
+    struct placeholder found = {
+        .start = start, .name = name, .name_size = (size_t)(at - name), .rest = at + (*at == '.')};
+    const char *close = memmem(at, strnlen(at, PLACEHOLDER_BYTES_MAX), "}}", 2);
+    if (!close)
+        return found;
+    found.rest_size = (size_t)(close - found.rest);
+    while (found.rest_size && found.rest[found.rest_size - 1] == ' ')
+        found.rest_size--;
+    found.end = (*at == '.') == (found.rest_size > 0) ? close + 2 : NULL;
     for (const struct axis *axis = matrix->axes; found.end && axis < matrix->axes + matrix->axis_count; axis++)
         if (strncmp(axis->name, name, found.name_size) == 0 && !axis->name[found.name_size])
             found.axis = axis;
+    found.valid = found.axis && find_part(&found);
     return found;
 }
 
@@ -150,7 +208,15 @@ static bool bad_placeholder(const struct matrix *matrix, const struct placeholde
                             struct error *err)
 {
     OWNED_MEMORY char *name = xstrndup(found->name, found->name_size);
-    if (!found->end)
+    if (found->axis && found->axis->columns.count) {
+        OWNED_MEMORY char *column = xstrndup(found->rest, found->rest_size);
+        OWNED_MEMORY char *hint = schema_hint(column, &found->axis->columns);
+        if (!*column)
+            return node_error(node, err, "matrix.%s is a row; name a column, as in ${{ matrix.%s.%.100s }}", name, name,
+                              found->axis->columns.items[0]);
+        return node_error(node, err, "matrix.%s has no column \"%.100s\"%s", name, column, hint);
+    }
+    if (!found->end || found->axis)
         return node_error(node, err, "write ${{ matrix.%.100s }}, with nothing but .name or .stem after the name",
                           name);
     OWNED(strings) struct strings known = {0};
@@ -185,7 +251,7 @@ bool matrix_scan(const struct matrix *matrix, json_t *value, const struct node *
     const char *at = json_string_value(value), *end = at + json_string_length(value);
     out->most_bytes += end - at;
     for (struct placeholder found; find_placeholder(matrix, at, end, &found); at = found.end) {
-        if (!found.axis)
+        if (!found.valid)
             return bad_placeholder(matrix, &found, node, err);
         out->axes |= 1U << (found.axis - matrix->axes);
         out->most_bytes += (int64_t)found.axis->longest;
@@ -199,21 +265,36 @@ size_t matrix_variant(const struct matrix *matrix, uint32_t axes, size_t combina
     for (size_t i = 0; i < matrix->axis_count; i++) {
         const struct axis *axis = &matrix->axes[i];
         if (axes & 1U << i)
-            variant = variant * axis->values.count + combination / axis->stride % axis->values.count;
+            variant = variant * axis->count + combination / axis->stride % axis->count;
     }
     return variant;
 }
 
-const char *axis_value(const struct axis *axis, size_t combination)
+static const char *axis_value(const struct axis *axis, size_t combination, size_t column)
 {
-    return axis->values.items[combination / axis->stride % axis->values.count];
+    return axis->values.items[combination / axis->stride % axis->count * axis->variables.count + column];
+}
+
+json_t *matrix_params(const struct matrix *matrix, size_t combination, struct strings *env)
+{
+    json_t *params = matrix->axis_count ? json_object() : NULL;
+    for (const struct axis *axis = matrix->axes; axis < matrix->axes + matrix->axis_count; axis++) {
+        json_t *value = axis->columns.count ? json_object() : json_string_nocheck(axis_value(axis, combination, 0));
+        for (size_t i = 0; i < axis->columns.count; i++)
+            json_object_set_new_nocheck(value, axis->columns.items[i],
+                                        json_string_nocheck(axis_value(axis, combination, i)));
+        json_object_set_new_nocheck(params, axis->name, value);
+        for (size_t i = 0; i < axis->variables.count; i++)
+            strings_addf(env, "%s=%s", axis->variables.items[i], axis_value(axis, combination, i));
+    }
+    return params;
 }
 
 static void fill(const struct matrix *matrix, size_t combination, const char *at, size_t size, struct buffer *out)
 {
     const char *end = at + size;
-    for (struct placeholder found; find_placeholder(matrix, at, end, &found) && found.axis; at = found.end) {
-        const char *value = axis_value(found.axis, combination), *slash = strrchr(value, '/');
+    for (struct placeholder found; find_placeholder(matrix, at, end, &found) && found.valid; at = found.end) {
+        const char *value = axis_value(found.axis, combination, found.column), *slash = strrchr(value, '/');
         value = slash && found.part != PART_WHOLE ? slash + 1 : value;
         const char *dot = found.part == PART_STEM ? strrchr(value, '.') : NULL;
         buffer_append(out, at, (size_t)(found.start - at));

@@ -4,14 +4,21 @@
 
 #include "jobs/base/json.h"
 #include "jobs/manifest/path_access.h"
+#include "jobs/policy/policy.h"
+#include "jobs/result/findings.h"
 #include "jobs/yaml/document.h"
 
 struct axis {
     char *name;
-    char *variable; /* MATRIX_NAME */
-    struct strings values;
-    size_t longest; /* of the values, in bytes */
-    size_t stride;  /* combinations from one value to the next */
+    char *variable;           /* MATRIX_NAME */
+    struct strings columns;   /* none unless its values are rows */
+    json_t *column_index;     /* column_key -> place in `columns` */
+    struct strings variables; /* one for each column, or else just MATRIX_NAME */
+    struct strings values;    /* one for each variable, row after row */
+    size_t count;             /* of values or rows */
+    size_t longest;           /* of the values, in bytes */
+    size_t most_bytes;        /* of a row, with its variables' names */
+    size_t stride;            /* combinations from one value to the next */
 };
 
 /* With no axes it has one combination, and ${{ }} is ordinary text. */
@@ -21,9 +28,16 @@ struct matrix {
     size_t count;
 };
 
+/* What a matrix may read, and where its warnings go. */
+struct matrix_source {
+    const struct path_access *paths;
+    const struct policy *policy;
+    struct findings *findings;
+};
+
 /* `settings` is the value of `matrix`, or NULL. */
 MUST_CHECK bool matrix_read(struct matrix *matrix, json_t *settings, const struct node *node,
-                            const struct path_access *paths, struct error *err);
+                            const struct matrix_source *source, struct error *err);
 void matrix_cleanup(struct matrix *matrix);
 
 /* How a value depends on the matrix. Starts as {0}. */
@@ -38,7 +52,8 @@ MUST_CHECK bool matrix_scan(const struct matrix *matrix, json_t *value, const st
 /* Numbers the combinations that differ in `axes`, in the order in which they first come up. */
 size_t matrix_variant(const struct matrix *matrix, uint32_t axes, size_t combination);
 
-const char *axis_value(const struct axis *axis, size_t combination);
+/* Adds a combination's variables to `env`, and gives its `params`: NULL when there are no axes. */
+json_t *matrix_params(const struct matrix *matrix, size_t combination, struct strings *env);
 /* Both give new values, from ones that were scanned. */
 char *matrix_fill_text(const struct matrix *matrix, size_t combination, const char *text);
 json_t *matrix_fill(const struct matrix *matrix, size_t combination, json_t *value);

@@ -7,10 +7,17 @@ enum { PAIRS_MAX = 2000000 }; /* each is a row in the store, and a matrix that n
 
 enum mark { UNSEEN, ON_PATH, DONE };
 
-/* Names are the vertices: a name waits for whatever any manifest that has it needs. */
+/* The jobs of one manifest that have the same name and needs. */
+struct owner {
+    const struct manifest *manifest;
+    struct strings needs;
+    size_t job_count;
+};
+
+/* Names are the vertices: a name waits for whatever any job that has it needs. */
 struct vertex {
-    const char *name;
-    size_t *owners; /* manifests */
+    char *name;
+    struct owner *owners;
     size_t owner_count;
     size_t job_count;
     enum mark mark;
@@ -20,16 +27,20 @@ struct vertex {
 };
 
 struct graph {
-    const struct manifest *manifests;
     json_t *index; /* name -> place in `vertices` */
     struct vertex *vertices;
     size_t count;
+    size_t listed; /* needs, over all owners */
 };
 
 static void graph_cleanup(struct graph *graph)
 {
-    for (size_t i = 0; i < graph->count; i++)
+    for (size_t i = 0; i < graph->count; i++) {
+        for (size_t k = 0; k < graph->vertices[i].owner_count; k++)
+            strings_cleanup(&graph->vertices[i].owners[k].needs);
         free(graph->vertices[i].owners);
+        free(graph->vertices[i].name);
+    }
     free(graph->vertices);
     json_decref(graph->index);
 }
@@ -40,16 +51,16 @@ static struct vertex *find(const struct graph *graph, const char *name)
     return place < 0 ? NULL : &graph->vertices[place];
 }
 
-static void add_owner(struct graph *graph, const char *name, size_t owner)
+static void add_owner(struct graph *graph, const char *name, struct owner owner)
 {
     struct vertex *vertex = find(graph, name);
     if (!vertex) {
         json_object_set_new_nocheck(graph->index, name, json_integer((json_int_t)graph->count));
         vertex = APPEND(graph->vertices, graph->count);
-        vertex->name = name;
+        vertex->name = xstrdup(name);
     }
     *APPEND(vertex->owners, vertex->owner_count) = owner;
-    vertex->job_count += graph->manifests[owner].matrix.count / graph->manifests[owner].names.count;
+    vertex->job_count += owner.job_count;
 }
 
 const struct node *place_of_need(const struct manifest *manifest, const char *name)
@@ -64,7 +75,7 @@ const struct node *place_of_need(const struct manifest *manifest, const char *na
         if (same_text(json_text_at(item, "from"), name))
             return node_at_key(node_at_index(node_at_key(manifest->node, "inputs"), index), "from");
     }
-    return manifest->node;
+    return node_at_key(manifest->node, json_object_get(manifest->settings, "needs") ? "needs" : "inputs");
 }
 
 static bool unknown_need(const struct graph *graph, const struct vertex *asker, const char *name,
@@ -102,18 +113,18 @@ static bool search_from(const struct graph *graph, struct vertex *vertex, struct
             vertex = vertex->previous;
             continue;
         }
-        const struct manifest *owner = &graph->manifests[vertex->owners[vertex->next_owner]];
-        if (vertex->next_need == owner->spec->needs.count) {
+        const struct owner *owner = &vertex->owners[vertex->next_owner];
+        if (vertex->next_need == owner->needs.count) {
             vertex->next_owner++;
             vertex->next_need = 0;
             continue;
         }
-        const char *name = owner->spec->needs.items[vertex->next_need++];
+        const char *name = owner->needs.items[vertex->next_need++];
         struct vertex *needed = find(graph, name);
         if (!needed && name[strspn(name, "0123456789")])
-            return unknown_need(graph, vertex, name, place_of_need(owner, name), err);
+            return unknown_need(graph, vertex, name, place_of_need(owner->manifest, name), err);
         if (needed && needed->mark == ON_PATH)
-            return cycle(vertex, needed, place_of_need(owner, name), err);
+            return cycle(vertex, needed, place_of_need(owner->manifest, name), err);
         if (needed && needed->mark == UNSEEN) {
             needed->mark = ON_PATH;
             needed->previous = vertex;
@@ -123,20 +134,50 @@ static bool search_from(const struct graph *graph, struct vertex *vertex, struct
     return true;
 }
 
-static bool check_pairs(const struct graph *graph, size_t manifest_count, struct error *err)
+static bool too_many_pairs(const struct node *place, struct error *err)
+{
+    return node_error(place, err,
+                      "a submission's needs may link at most 2,000,000 pairs of jobs; put one job between the two "
+                      "groups, which needs the first and is needed by the second");
+}
+
+static bool check_pairs(const struct graph *graph, struct error *err)
 {
     uint64_t pairs = 0;
-    for (size_t i = 0; i < manifest_count; i++) {
-        const struct manifest *manifest = &graph->manifests[i];
-        for (size_t k = 0; k < manifest->spec->needs.count; k++) {
-            const char *name = manifest->spec->needs.items[k];
-            const struct vertex *needed = find(graph, name);
-            pairs += (uint64_t)manifest->matrix.count * (needed ? needed->job_count : 1);
-            if (pairs > PAIRS_MAX)
-                return node_error(place_of_need(manifest, name), err,
-                                  "a submission's needs may link at most 2,000,000 pairs of jobs; put one job between "
-                                  "the two groups, which needs the first and is needed by the second");
+    for (const struct vertex *vertex = graph->vertices; vertex < graph->vertices + graph->count; vertex++) {
+        for (const struct owner *owner = vertex->owners; owner < vertex->owners + vertex->owner_count; owner++) {
+            for (size_t i = 0; i < owner->needs.count; i++) {
+                const struct vertex *needed = find(graph, owner->needs.items[i]);
+                if ((pairs += (uint64_t)owner->job_count * (needed ? needed->job_count : 1)) > PAIRS_MAX)
+                    return too_many_pairs(place_of_need(owner->manifest, owner->needs.items[i]), err);
+            }
         }
+    }
+    return true;
+}
+
+bool needs_vary(const struct manifest *manifest)
+{
+    for (size_t i = 0; manifest->matrix.axis_count && i < manifest->spec->needs.count; i++)
+        if (strstr(manifest->spec->needs.items[i], "${{"))
+            return true;
+    return false;
+}
+
+static bool add_owners(struct graph *graph, const struct manifest *manifest, struct error *err)
+{
+    bool vary = needs_vary(manifest);
+    size_t count = vary ? manifest->matrix.count : manifest->names.count;
+    if ((graph->listed += count * manifest->spec->needs.count) > PAIRS_MAX)
+        return too_many_pairs(place_of_need(manifest, manifest->spec->needs.items[0]), err);
+    for (size_t i = 0; i < count; i++) {
+        struct owner owner = {manifest, .job_count = manifest->matrix.count / count};
+        OWNED_MEMORY char *name =
+            vary ? matrix_fill_text(&manifest->matrix, i, manifest->spec->name) : xstrdup(manifest->names.items[i]);
+        manifest_needs(manifest, i, &owner.needs);
+        add_owner(graph, name, owner);
+        if (!owner.needs.count && same_text(json_text_at(manifest->settings, "when"), "failed"))
+            return node_error(node_at_key(manifest->node, "when"), err, "\"%s\" needs no job that could fail", name);
     }
     return true;
 }
@@ -146,11 +187,11 @@ bool needs_check(const struct manifest *manifests, size_t count, struct error *e
     bool any = false;
     for (size_t i = 0; i < count; i++)
         any = any || manifests[i].spec->needs.count;
-    OWNED(graph) struct graph graph = {.manifests = manifests, .index = json_object()};
+    OWNED(graph) struct graph graph = {.index = json_object()};
     for (size_t i = 0; any && i < count; i++)
-        for (size_t j = 0; j < manifests[i].names.count; j++)
-            add_owner(&graph, manifests[i].names.items[j], i);
-    if (!check_pairs(&graph, count, err))
+        if (!add_owners(&graph, &manifests[i], err))
+            return false;
+    if (!check_pairs(&graph, err))
         return false;
     for (size_t i = 0; i < graph.count; i++)
         if (graph.vertices[i].mark == UNSEEN && !search_from(&graph, &graph.vertices[i], err))

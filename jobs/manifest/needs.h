@@ -7,3 +7,5 @@
 MUST_CHECK bool needs_check(const struct manifest *manifests, size_t count, struct error *err);
 /* Where the manifest names it, under `needs` or `from`. */
 const struct node *place_of_need(const struct manifest *manifest, const char *name);
+/* True when ${{ }} stands in what it needs. */
+bool needs_vary(const struct manifest *manifest);

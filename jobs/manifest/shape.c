@@ -137,16 +137,23 @@ static const struct field schedule_fields[] = {
 };
 
 static const struct field axis_fields[] = {
+    FIELD("rows", &shape_word, "A job for each row of a CSV, TSV, JSON or JSON Lines file"),
+    FIELD("encoding", &encoding, "That file's encoding, such as windows-1252"),
     FIELD("glob", &shape_word, "A value for each file that matches, such as data/*.csv"),
     FIELD("range", LIST_OF(SHAPE(.kind = SHAPE_INTEGER, .least = INT32_MIN, .most = INT32_MAX)),
           "A value for each whole number in [first, last]"),
     {0},
 };
 
+static const struct shape axis_item = {
+    .kind = SHAPE_EITHER,
+    .forms = {[NODE_SCALAR] = &shape_text, [NODE_MAP] = SHAPE(.kind = SHAPE_MAP, .item = &shape_text)},
+};
+
 static const struct shape axis = {
     .kind = SHAPE_EITHER,
     .forms =
-        {[NODE_LIST] = SHAPE(.kind = SHAPE_LIST, .least = 1, .item = &shape_text), [NODE_MAP] = RECORD_OF(axis_fields)},
+        {[NODE_LIST] = SHAPE(.kind = SHAPE_LIST, .least = 1, .item = &axis_item), [NODE_MAP] = RECORD_OF(axis_fields)},
 };
 
 static const struct shape network = {

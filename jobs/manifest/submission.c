@@ -270,11 +270,14 @@ void submission_findings(const struct submission *submission, struct findings *o
 
 void submission_blame_need(const struct submission *submission, const char *name, struct error *err)
 {
-    size_t i = 0;
-    while (i < submission->manifest_count && !strings_contain(&submission->manifests[i].spec->needs, name))
-        i++;
-    if (i < submission->manifest_count)
-        node_blame(place_of_need(&submission->manifests[i], name), err);
+    const struct manifest *found = NULL;
+    for (size_t i = submission->manifest_count; i-- > 0;) {
+        const struct manifest *manifest = &submission->manifests[i];
+        if (strings_contain(&manifest->spec->needs, name) || (!found && needs_vary(manifest)))
+            found = manifest;
+    }
+    if (found)
+        node_blame(place_of_need(found, name), err);
 }
 
 struct job submission_setup(const struct submission *submission, const struct job *job)

@@ -46,5 +46,8 @@ const struct command command_submit = {
     .least_arguments = 1,
     .most_arguments = SIZE_MAX,
     .flag_sets = FLAGS_ENVELOPE | FLAGS_DELIVER | FLAGS_RECORDS,
+    .flags =
+        (const struct flag[]){
+            {"quiet", 'q', NULL, "print no warnings, and do not say which files were changed or left out"}, {0}},
     .run = run,
 };

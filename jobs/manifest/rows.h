@@ -1,0 +1,11 @@
+/* A matrix axis whose values are rows: from a table's file, or from a list of mappings. */
+#pragma once
+
+#include "jobs/manifest/matrix.h"
+
+/* `given` has "rows", and may have "encoding". */
+MUST_CHECK bool rows_from_file(struct axis *axis, const json_t *given, const struct matrix_source *source,
+                               struct error *err);
+MUST_CHECK bool rows_from_list(struct axis *axis, const json_t *list, struct error *err);
+/* What follows MATRIX_NAME_ in a column's variable: "Price (EUR)" gives PRICE_EUR. The caller frees it. */
+char *column_key(const char *name, size_t size);
