@@ -14,7 +14,7 @@ file(GLOB shared CONFIGURE_DEPENDS
     ../../jobs/base/memory.c)
 add_executable(sandbatch-guest ${sources} ${shared})
 target_link_libraries(sandbatch-guest PRIVATE ${ARCHIVE_STATIC} ${NETTLE_STATIC} Threads::Threads)
-target_link_options(sandbatch-guest PRIVATE -static)
+target_link_options(sandbatch-guest PRIVATE -static -Wl,--wrap=__archive_write_entry_filetype_unsupported)
 set_target_properties(sandbatch-guest PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SANDBATCH_LIBEXEC_DIR})
 
 file(GLOB data CONFIGURE_DEPENDS *.py *.js *.cjs)
