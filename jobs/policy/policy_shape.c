@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "jobs/base/files.h"
 #include "jobs/policy/network_rules.h"
 #include "jobs/policy/policy.h"
 
@@ -52,6 +53,19 @@ static const struct field network_fields[] = {
     FIELD("full", &shape_boolean, "Whether a manifest may say network: full"),
     FIELD("max_connections", SHAPE(.kind = SHAPE_INTEGER, .least = 1, .most = 256), "A job's connections at once"),
     FIELD("max_bytes", SHAPE(.kind = SHAPE_SIZE, .least = 1), "What a job may send and receive in all"),
+    {0},
+};
+
+static bool check_host_folder(const char *path, struct error *err)
+{
+    OWNED_MEMORY char *trimmed = xstrndup(path, strlen(path) - ends_with(path, "/"));
+    return (*trimmed == '/' && path_is_plain(trimmed + 1) && !strchr(path, ':') && strlen(path) <= 1024) ||
+           error_invalid(err, "\"%.100s\" is not a folder's whole path, such as /opt/conda, with no ~, .. or :", path);
+}
+
+static const struct field host_image_fields[] = {
+    FIELD("folders", LIST_OF(CHECKED_TEXT(check_host_folder)), "Folders of the host that jobs see too, read-only"),
+    FIELD("path", LIST_OF(CHECKED_TEXT(check_host_folder)), "What comes first in PATH; default: each folder's bin"),
     {0},
 };
 
@@ -108,6 +122,7 @@ static const struct field fields[] = {
     FIELD("runtimes", SHAPE(.kind = SHAPE_LIST, .least = 1, .item = &runtime_shape),
           "The runtimes that a job may use, of which the first is the default; default: all"),
     FIELD("images", &shape_words, "Patterns for the images that may be pulled"),
+    FIELD("host_image", RECORD_OF(host_image_fields), "Programs outside /usr, for jobs on the host image"),
     FIELD("oci_runtime", CHECKED_TEXT(check_oci_runtime), "Docker's --runtime, such as runsc or kata"),
     FIELD("seccomp", &shape_word, "A seccomp profile in Docker's format, relative to this policy"),
     FIELD("executable_workspace", &shape_boolean, "Whether compiled programs in /workspace can run"),

@@ -6,4 +6,5 @@
 #define HOST_ID_PREFIX "host-"
 
 /* Sets the image's id, binds and lock. Makes the root if the host's files have changed since it was last made. */
-MUST_CHECK bool host_image_hold(const struct config *config, struct image *image, struct error *err);
+MUST_CHECK bool host_image_hold(const struct config *config, const struct policy *policy, struct image *image,
+                                struct error *err);

@@ -63,7 +63,7 @@ struct image *image_open(const struct config *config, const char *name, const st
 {
     OWNED(image) struct image *image = xcalloc(1, sizeof(*image));
     *image = (struct image){.name = xstrdup(name), .lock_fd = -1};
-    if (!(same_text(name, IMAGE_HOST) ? host_image_hold(config, image, err)
+    if (!(same_text(name, IMAGE_HOST) ? host_image_hold(config, policy, image, err)
                                       : hold_named(config, image, policy, progress, err)))
         return NULL;
     OWNED_MEMORY char *folder = image_store_path(config, "roots", image->id);

@@ -148,6 +148,12 @@ int draft_publish(const struct config *config, struct draft *draft, const char *
     OWNED_MEMORY char *path = path_join(roots, id);
     if (!make_mount_points(draft->root, err) || !make_folders(roots, 0700, err))
         return -1;
+    for (size_t i = 0; draft->binds && i < draft->binds->count; i++) {
+        OWNED_MEMORY char *folder = rooted_path(draft->root, draft->binds->items[i], true, err);
+        OWNED_MEMORY char *inside = folder ? path_join(folder, "") : NULL;
+        if (!inside || !rooted_make_parents(inside, err))
+            return -1;
+    }
     if (durably && syncfs(draft->lock_fd) != 0) {
         error_errno(err, "cannot write the image to disk");
         return -1;

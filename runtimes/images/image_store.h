@@ -34,6 +34,7 @@ struct draft {
     char *folder;
     char *root; /* an empty folder in it */
     int lock_fd;
+    const struct strings *binds; /* optional: more folders that it needs as mount points */
 };
 #define DRAFT_NONE    \
     {                 \

@@ -140,6 +140,15 @@ static bool apparmor_profile_is_enforcing(void)
     return starts_with(buffer_text(&mode), "enforce");
 }
 
+/* Our profile denies all of /home and /root. */
+static bool shows_a_home(const struct profile *profile)
+{
+    for (size_t i = 0; i < profile->mount_count; i++)
+        if (starts_with(profile->mounts[i].target, "/home/") || starts_with(profile->mounts[i].target, "/root/"))
+            return true;
+    return false;
+}
+
 static void add_privileges(struct sandbox *box, const struct daemon *daemon, struct strings *argv)
 {
     strings_addf(argv, "--runtime=%s", daemon->runtime);
@@ -157,9 +166,10 @@ static void add_privileges(struct sandbox *box, const struct daemon *daemon, str
     /* A kernel of its own never meets the host's AppArmor. */
     if (daemon->kernel != KERNEL_SHARED || !daemon_has(daemon, "apparmor"))
         return;
-    const char *profile = daemon->local && apparmor_profile_is_enforcing() ? APPARMOR_PROFILE
-                          : daemon->podman                                 ? NULL
-                                                                           : "docker-default";
+    const char *profile = daemon->local && !shows_a_home(box->profile) && apparmor_profile_is_enforcing()
+                              ? APPARMOR_PROFILE
+                          : daemon->podman ? NULL
+                                           : "docker-default";
     if (profile) /* the name of Podman's own has its version in it */
         strings_addf(argv, "--security-opt=apparmor=%s", profile);
     sandbox_enforces(box, "apparmor", "%s", profile ? profile : "containers-default");
