@@ -43,11 +43,12 @@ static bool take_artifacts(struct slot *slot, size_t input, const char *name, st
     return true;
 }
 
-static bool fetch(const struct attempt *attempt, size_t input, struct collected *inputs, struct error *err)
+static bool fetch(const struct config *config, const struct attempt *attempt, size_t input, struct collected *inputs,
+                  struct error *err)
 {
     const json_t *source = json_array_get(attempt->spec->inputs, input);
-    if (!gateway_fetch(attempt->policy, json_text_at(source, "url"), json_text_at(source, "sha256"), attempt->stop_fd,
-                       spool_write, inputs->fetched, attempt->events, err))
+    if (!gateway_fetch(config, attempt->policy, json_text_at(source, "url"), json_text_at(source, "sha256"),
+                       attempt->stop_fd, spool_write, inputs->fetched, attempt->events, err))
         return error_wrap(err, "fetching %.200s", json_text_at(source, "path"));
     *APPEND(inputs->files, inputs->count) = (struct gathered_file){input, NULL, spool_cut(inputs->fetched)};
     return true;
@@ -88,7 +89,7 @@ bool gather_inputs(struct slot *slot, const struct attempt *attempt, struct outc
         const json_t *source = json_array_get(attempt->spec->inputs, i);
         if (json_text_at(source, "from") && !take_artifacts(slot, i, json_text_at(source, "from"), &inputs, &err))
             return give_up(outcome, REASON_INTERNAL, &err);
-        if (json_text_at(source, "url") && !fetch(attempt, i, &inputs, &err))
+        if (json_text_at(source, "url") && !fetch(slot->worker->config, attempt, i, &inputs, &err))
             return give_up(outcome, REASON_FETCH_FAILED, &err);
     }
     if (!gathering_run(tmp_folder, attempt->spec, attempt->policy, attempt->pack, inputs.files, inputs.count,

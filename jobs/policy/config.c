@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "jobs/base/files.h"
+#include "jobs/policy/network_rules.h"
 #include "jobs/policy/runtime.h"
 
 bool retention_age_check(const char *text, struct error *err)
@@ -24,6 +25,33 @@ static const struct field retention_fields[] = {
     {0},
 };
 
+static bool check_proxy_url(const char *text, struct error *err)
+{
+    struct url url;
+    if (strchr(text, '@'))
+        return error_invalid(err, "the URL cannot hold a password; give `credential: {env: NAME}` or `{file: PATH}`");
+    return (url_parse(text, &url, err) && !url.tls && (!*url.rest || same_text(url.rest, "/"))) ||
+           error_invalid(err, "write the proxy's URL like http://proxy.example.org:3128");
+}
+
+static bool check_absolute(const char *path, struct error *err)
+{
+    return path[0] == '/' || error_invalid(err, "give the whole path, starting with /");
+}
+
+static const struct field login_fields[] = {
+    FIELD("env", &shape_word, "A variable in the worker's environment that holds USER:PASSWORD"),
+    FIELD("file", CHECKED_TEXT(check_absolute), "A file that holds it"),
+    {0},
+};
+
+static const struct field proxy_fields[] = {
+    REQUIRED_FIELD("url", CHECKED_TEXT(check_proxy_url), "Its address, such as http://proxy.example.org:3128"),
+    FIELD("no_proxy", LIST_OF(CHECKED_TEXT(host_pattern_check)), "Hosts that the gateway reaches directly"),
+    FIELD("credential", RECORD_OF(login_fields), "Where its user name and password are"),
+    {0},
+};
+
 #define RUNTIME_FIELD(name) FIELD(#name, &runtime_##name##_settings, "The " #name " runtime"),
 
 static const struct field fields[] = {
@@ -32,6 +60,8 @@ static const struct field fields[] = {
     FIELD("on_finish", &shape_command, "A command that gets each finished job as JSON on stdin"),
     FIELD("retention", RECORD_OF(retention_fields), "What gc does when it is given no flags"),
     FIELD("max_image_size", SHAPE(.kind = SHAPE_SIZE, .least = 1), "The largest image that is pulled; default: 10G"),
+    FIELD("upstream_proxy", SHAPE(.kind = SHAPE_RECORD, .fields = proxy_fields, .shorthand = "url"),
+          "An HTTP proxy through which the gateway connects"),
     RUNTIMES(RUNTIME_FIELD) /* a section for each */
     {0},
 };

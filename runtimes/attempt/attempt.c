@@ -201,7 +201,8 @@ static bool converse(struct run *run, struct error *err)
 {
     const struct attempt *attempt = run->attempt;
     if (spec_uses_gateway(attempt->spec) &&
-        !(run->relay.gateway = gateway_link_start(attempt->spec, attempt->policy, attempt->events, err)))
+        !(run->relay.gateway = gateway_link_start(run->box->worker->config, attempt->spec, attempt->policy,
+                                                  attempt->calls_fd, attempt->events, err)))
         return false;
     run->box->idle = false;
     run->relay.turned_ms = run->relay.asked_ms = clock_steady_ms();

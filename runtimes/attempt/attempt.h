@@ -16,6 +16,7 @@ struct attempt {
     int stop_fd;               /* once readable, the job is stopped and its outcome is `cancelled`; or -1 */
     const char *live_paths[2]; /* where stdout and stderr are copied as they arrive; or NULL */
     struct event_sink events;
+    int calls_fd; /* the gateway's end of call_message.h, or 0 for a job without services */
 };
 
 /* Always gives a verdict in `out`, which starts blank. Afterwards box->idle says whether nothing of the job can be

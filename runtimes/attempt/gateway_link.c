@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "jobs/base/clock.h"
+#include "runtimes/attempt/call_message.h"
 
 #define NODE_HELPER_PATH "/tmp/.sandbatch-proxy.cjs"
 #define LOOPBACK_NAMES "localhost,127.0.0.1,::1"
@@ -121,8 +122,8 @@ void gateway_describe(const struct spec *spec, struct buffer *job_fields, struct
 /* The process. */
 
 /* The orders are described in gateway/rules.h. */
-static struct gateway_link *spawn(json_t *orders, const struct policy *policy, struct event_sink events,
-                                  struct error *err)
+static struct gateway_link *spawn(const struct config *config, json_t *orders, const struct policy *policy,
+                                  int calls_fd, struct event_sink events, struct error *err)
 {
     OWNED_MEMORY char *program = program_helper("sandbatch-gateway", err);
     if (!program)
@@ -138,11 +139,12 @@ static struct gateway_link *spawn(json_t *orders, const struct policy *policy, s
 
     OWNED(strings) struct strings argv = {0};
     strings_add(&argv, program);
-    int fds[] = {theirs, -1, STDERR_FILENO, -1};
+    int fds[] = {theirs, -1, STDERR_FILENO, [GATEWAY_CALLS_FD] = calls_fd};
     if (!process_start(&(struct process_plan){.argv = &argv, .fds = fds, .fd_count = COUNT_OF(fds)}, &link->process,
                        err))
         return NULL;
 
+    json_object_set_new(orders, "upstream_proxy", json_deep_copy(json_object_get(config->json, "upstream_proxy")));
     OWNED_MEMORY char *text = json_compact(orders);
     OWNED(buffer) struct buffer fields = {0};
     fields_add(&fields, "orders", "%s", text);
@@ -157,6 +159,10 @@ static void record_event(struct gateway_link *link, const struct frame *frame)
     OWNED(buffer) struct buffer fields = {0};
     buffer_append(&fields, frame->payload, frame->size);
     const char *kind = fields_text(&fields, "kind"), *detail = fields_text(&fields, "detail");
+    if (fields_text(&fields, "over_budget")) {
+        free(link->first_refused);
+        link->first_refused = xstrdup(fields_text(&fields, "over_budget"));
+    }
     if (!link->first_refused)
         link->first_refused = xstrdup(fields_text(&fields, "refused"));
     if (kind && detail && link->events.record)
@@ -194,12 +200,32 @@ static bool await_frame(struct gateway_link *link, int stop_fd, int64_t deadline
     return error_wrap(err, "sandbatch-gateway");
 }
 
-struct gateway_link *gateway_link_start(const struct spec *spec, const struct policy *policy, struct event_sink events,
+static void mark_budgets(json_t *ports, const struct spec *spec, const struct policy *policy)
+{
+    const char *port;
+    json_t *purpose;
+    json_object_foreach (ports, port, purpose) {
+        const char *service = json_text_at(purpose, "service");
+        if (!service)
+            continue;
+        const json_t *definition = json_object_get(json_object_get(policy->json, "services"), service);
+        struct budget budget = budget_lower(spec_budget(spec, policy, service),
+                                            budget_from_json(json_object_get(definition, "daily_budget")));
+        json_object_set_new(purpose, "has_budget", json_boolean(min64(budget.calls, budget.tokens) != NO_BUDGET));
+        json_object_set_new(purpose, "has_token_budget", json_boolean(budget.tokens != NO_BUDGET));
+    }
+}
+
+struct gateway_link *gateway_link_start(const struct config *config, const struct spec *spec,
+                                        const struct policy *policy, int calls_fd, struct event_sink events,
                                         struct error *err)
 {
     json_t *allow = spec->network == NETWORK_FULL ? json_pack("[s]", "*:*") : json_from_strings(&spec->network_allow);
-    OWNED(json) json_t *orders = json_pack("{soso}", "allow", allow, "ports", plan_ports(spec));
-    OWNED(gateway_link) struct gateway_link *link = spawn(orders, policy, events, err);
+    OWNED(json)
+    json_t *orders = json_pack("{sososb}", "allow", allow, "ports", plan_ports(spec), "replay", spec->replay_of != 0);
+    mark_budgets(json_object_get(orders, "ports"), spec, policy);
+    OWNED(gateway_link)
+    struct gateway_link *link = spawn(config, orders, policy, calls_fd ? calls_fd : -1, events, err);
     struct frame ready;
     if (!link || !await_frame(link, -1, clock_steady_ms() + START_LIMIT_MS, &ready, err))
         return NULL;
@@ -231,11 +257,11 @@ void gateway_link_free(struct gateway_link *link)
     free(link);
 }
 
-bool gateway_fetch(const struct policy *policy, const char *url, const char *sha256, int stop_fd, sink_fn *sink,
-                   void *sink_context, struct event_sink events, struct error *err)
+bool gateway_fetch(const struct config *config, const struct policy *policy, const char *url, const char *sha256,
+                   int stop_fd, sink_fn *sink, void *sink_context, struct event_sink events, struct error *err)
 {
     OWNED(json) json_t *orders = json_pack("{soso}", "url", json_lossy_text(url), "sha256", json_lossy_text(sha256));
-    OWNED(gateway_link) struct gateway_link *link = spawn(orders, policy, events, err);
+    OWNED(gateway_link) struct gateway_link *link = spawn(config, orders, policy, -1, events, err);
     if (!link)
         return false;
     /* The gateway keeps to the policy's time limit. */

@@ -5,6 +5,7 @@
 #include "jobs/base/files.h"
 #include "jobs/base/process.h"
 #include "jobs/manifest/spec.h"
+#include "jobs/policy/config.h"
 #include "jobs/result/events.h"
 #include "runtimes/channel/frame.h"
 
@@ -19,12 +20,16 @@ struct gateway_link {
     struct channel channel; /* non-blocking; poll it, read it, write it, and send it the guest's stream frames */
     struct process process;
     struct event_sink events;
-    char *first_refused; /* the first host:port that was refused, for the reason of a job that then fails; or NULL */
+    /* For the reason of a job that then fails: the budget that refused a call, or else the first host:port that was
+     * refused; or NULL. */
+    char *first_refused;
 };
 
 /* For a job of which spec_uses_gateway is true. Returns once the gateway is ready, after about 15 ms. A credential
- * that is missing is an ERROR_INVALID which names its source: the job should end as `error` without starting. */
-struct gateway_link *gateway_link_start(const struct spec *spec, const struct policy *policy, struct event_sink events,
+ * that is missing is an ERROR_INVALID which names its source: the job should end as `error` without starting.
+ * `calls_fd` is the gateway's end of call_message.h, or 0 for a job without services. */
+struct gateway_link *gateway_link_start(const struct config *config, const struct spec *spec,
+                                        const struct policy *policy, int calls_fd, struct event_sink events,
                                         struct error *err);
 /* After channel_read: records the events that have arrived, and takes the next stream frame for the guest. False when
  * there is none. If `channel.closed` is then set, the gateway has died, which is not the job's fault. */
@@ -41,5 +46,6 @@ void gateway_describe(const struct spec *spec, struct buffer *job_fields, struct
 /* Fetches a url input within the policy. `sha256` may be NULL, and `stop_fd` -1; when that is readable the fetch is
  * given up. The sink gets the content only once it is whole and verified. A refusal, a 4xx status, a wrong digest or
  * too large a size is an ERROR_INVALID; ERROR_TRANSIENT means that it was stopped, or that several tries failed. */
-MUST_CHECK bool gateway_fetch(const struct policy *policy, const char *url, const char *sha256, int stop_fd,
-                              sink_fn *sink, void *sink_context, struct event_sink events, struct error *err);
+MUST_CHECK bool gateway_fetch(const struct config *config, const struct policy *policy, const char *url,
+                              const char *sha256, int stop_fd, sink_fn *sink, void *sink_context,
+                              struct event_sink events, struct error *err);

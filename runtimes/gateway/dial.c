@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <http_parser.h>
+#include <netdb.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <string.h>
@@ -35,7 +36,7 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
     struct address address;
     if (purpose != CURLSOCKTYPE_IPCXN || !address_of_socket(&wanted->addr, &address))
         return CURL_SOCKET_BAD;
-    const char *bar = address_bar(dial, &address);
+    const char *bar = dial->proxied ? NULL : address_bar(dial, &address);
     if (bar) {
         dial->bar = bar;
         return CURL_SOCKET_BAD;
@@ -70,6 +71,40 @@ static bool set_authorities(const struct dial *dial, struct error *err)
            error_set(err, "this libcurl cannot take the policy's ca_file; use one that is built with OpenSSL");
 }
 
+static bool refuse_address(const struct dial *dial, struct error *err)
+{
+    if (dial->service)
+        return error_invalid(err, "its address is public, so its url in the policy must start with https://");
+    /* The address itself is left out: a job could map the host's network by asking for names. */
+    return error_invalid(err, "its address is %s, and is not in the policy's network.private", dial->bar);
+}
+
+/* The proxy may take any of the name's addresses. A name that only the proxy can resolve counts as public. */
+static bool check_for_proxy(struct dial *dial, const struct url *url, struct error *err)
+{
+    struct addrinfo *found = NULL;
+    struct address address;
+    if (dial->service && (url->tls || !dial->service->has_credential))
+        return true;
+    if (getaddrinfo(url->endpoint.host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found) != 0)
+        return !dial->service || refuse_address(dial, err);
+    for (const struct addrinfo *each = found; each && !dial->bar; each = each->ai_next)
+        if (address_of_socket(each->ai_addr, &address))
+            dial->bar = address_bar(dial, &address);
+    freeaddrinfo(found);
+    return !dial->bar || refuse_address(dial, err);
+}
+
+static void set_proxy(const struct dial *dial)
+{
+    const struct upstream *upstream = &dial->rules->upstream;
+    curl_easy_setopt(dial->curl, CURLOPT_PROXY, upstream->url);
+    curl_easy_setopt(dial->curl, CURLOPT_NOPROXY, ""); /* not the environment's */
+    curl_easy_setopt(dial->curl, CURLOPT_PROXYUSERNAME, upstream->user);
+    curl_easy_setopt(dial->curl, CURLOPT_PROXYPASSWORD, upstream->password);
+    curl_easy_setopt(dial->curl, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+}
+
 bool dial_aim(struct dial *dial, const struct url *url, const struct service *service, struct error *err)
 {
     if (!service && !rules_check_host(dial->rules, &url->endpoint, err))
@@ -86,8 +121,11 @@ bool dial_aim(struct dial *dial, const struct url *url, const struct service *se
     dial->bar = NULL;
     dial->reason[0] = '\0';
     set_options(dial);
-    if (url->tls && !set_authorities(dial, err))
+    dial->proxied = upstream_serves(&dial->rules->upstream, &url->endpoint);
+    if ((url->tls && !set_authorities(dial, err)) || (dial->proxied && !check_for_proxy(dial, url, err)))
         return false;
+    if (dial->proxied)
+        set_proxy(dial);
 
     /* Built from the host that was checked, so that libcurl cannot read another out of it. */
     OWNED_MEMORY char *text =
@@ -130,8 +168,9 @@ static CURLcode transfer(struct dial *dial)
 static bool is_transient(CURLcode code)
 {
     static const CURLcode codes[] = {
-        CURLE_COULDNT_RESOLVE_HOST, CURLE_COULDNT_CONNECT, CURLE_OPERATION_TIMEDOUT, CURLE_PARTIAL_FILE,
-        CURLE_GOT_NOTHING,          CURLE_SEND_ERROR,      CURLE_RECV_ERROR,         CURLE_SSL_CONNECT_ERROR,
+        CURLE_COULDNT_RESOLVE_HOST, CURLE_COULDNT_RESOLVE_PROXY, CURLE_COULDNT_CONNECT, CURLE_OPERATION_TIMEDOUT,
+        CURLE_PARTIAL_FILE,         CURLE_GOT_NOTHING,           CURLE_SEND_ERROR,      CURLE_RECV_ERROR,
+        CURLE_SSL_CONNECT_ERROR,
     };
     for (size_t i = 0; i < COUNT_OF(codes); i++)
         if (code == codes[i])
@@ -147,17 +186,14 @@ bool dial_perform(struct dial *dial, struct error *err)
     long failure = 0;
     curl_easy_getinfo(dial->curl, CURLINFO_OS_ERRNO, &failure);
     dial->failure = code == CURLE_OPERATION_TIMEDOUT ? ETIMEDOUT : (int)failure;
-    if (dial->bar && !dial->tried && dial->service)
-        return error_invalid(err, "its address is public, so its url in the policy must start with https://");
-    /* The address itself is left out: a job could map the host's network by asking for names. */
     if (dial->bar && !dial->tried)
-        return error_invalid(err, "its address is %s, and is not in the policy's network.private", dial->bar);
+        return refuse_address(dial, err);
     if (code == CURLE_ABORTED_BY_CALLBACK || code == CURLE_WRITE_ERROR)
         return error_set(err, "the job's connection closed before the exchange was over");
     error_format(err, is_transient(code) ? ERROR_TRANSIENT : ERROR_SYSTEM, 0, "%s%s",
                  dial->reason[0] ? dial->reason : curl_easy_strerror(code),
                  code == CURLE_PEER_FAILED_VERIFICATION ? " (the policy's ca_file says whom to trust)" : "");
-    return false;
+    return dial->proxied ? error_wrap(err, "through config.yaml's upstream_proxy") : false;
 }
 
 int dial_connect(struct dial *dial, const struct endpoint *endpoint, struct error *err)
@@ -165,6 +201,7 @@ int dial_connect(struct dial *dial, const struct endpoint *endpoint, struct erro
     if (!dial_aim(dial, &(struct url){.endpoint = *endpoint, .rest = ""}, NULL, err))
         return -1;
     curl_easy_setopt(dial->curl, CURLOPT_CONNECT_ONLY, 1L);
+    curl_easy_setopt(dial->curl, CURLOPT_HTTPPROXYTUNNEL, 1L);
     curl_easy_setopt(dial->curl, CURLOPT_FRESH_CONNECT, 1L);
     if (!dial_perform(dial, err))
         return -1;

@@ -1,5 +1,6 @@
 /* Every connection that the gateway makes goes through here. libcurl resolves the name, and asks us for a socket for
- * each address that it wants to try: so the address that is checked is the one that is connected to. */
+ * each address that it wants to try: so the address that is checked is the one that is connected to.
+ * An upstream proxy resolves the name itself, so there we can check only what it resolves to here. */
 #pragma once
 
 #include <curl/curl.h>
@@ -20,6 +21,7 @@ struct dial {
 
     CURLM *multi;
     const struct service *service;
+    bool proxied;
     bool tried;      /* some address passed the check */
     const char *bar; /* the class of one that did not */
     char reason[CURL_ERROR_SIZE];

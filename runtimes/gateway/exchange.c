@@ -240,9 +240,16 @@ static void set_options(CURL *curl, struct transit *transit)
 
 bool exchange_run(struct exchange *exchange, struct error *err)
 {
-    const struct strings no_secrets = {0};
-    const struct strings *secrets = exchange->service ? &exchange->service->secrets : &no_secrets;
-    OWNED(transit) struct transit transit = {.exchange = exchange, .secrets = secrets};
+    const struct upstream *upstream = &exchange->dial->rules->upstream;
+    OWNED(strings) struct strings secrets = {0};
+    OWNED(transit) struct transit transit = {.exchange = exchange, .secrets = &secrets};
+    if (exchange->service)
+        strings_extend(&secrets, (const char *const *)exchange->service->secrets.items);
+    if (upstream_serves(upstream, &exchange->url.endpoint) && !exchange->url.tls) {
+        if (upstream->user && same_text(exchange->client->message.method, "TRACE"))
+            return error_invalid(err, "TRACE could make the upstream proxy echo its credential");
+        strings_extend(&secrets, (const char *const *)upstream->secrets.items);
+    }
     if (!dial_aim(exchange->dial, &exchange->url, exchange->service, err))
         return false;
     OWNED(header_list) struct curl_slist *headers = request_headers(&transit);

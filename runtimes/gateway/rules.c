@@ -84,6 +84,8 @@ static bool fill(struct rules *rules, struct error *err)
     json_object_foreach (json_object_get(rules->orders, "ports"), number, purpose)
         if (!add_port(rules, number, purpose, err))
             return false;
+    if (!rules->replay && !upstream_load(json_object_get(rules->orders, "upstream_proxy"), &rules->upstream, err))
+        return false;
     bool verifies = rules->url; /* a job that only has the proxy does its own TLS */
     for (size_t i = 0; i < rules->port_count; i++)
         verifies |= rules->ports[i].purpose == PORT_SERVICE && !rules->replay;
@@ -109,6 +111,7 @@ void rules_free(struct rules *rules)
     strings_cleanup(&rules->private_ranges);
     strings_cleanup(&rules->own_addresses);
     buffer_cleanup(&rules->certificates);
+    upstream_cleanup(&rules->upstream);
     json_decref(rules->orders);
     json_decref(rules->policy);
     free(rules);

@@ -3,10 +3,12 @@
  * The host gives the job's resolved policy, and orders in one of two forms:
  *   {"allow": [PATTERN...], "replay": BOOLEAN, "ports": {PORT: {"proxy": true} | {"forward": "host:port"} |
  *                                  {"service": NAME, "has_budget": BOOLEAN, "has_token_budget": BOOLEAN}}}
- *   {"url": URL, "sha256": HEX or null} */
+ *   {"url": URL, "sha256": HEX or null}
+ * Either may have "upstream_proxy", as in config.yaml. */
 #pragma once
 
 #include "runtimes/gateway/services/service.h"
+#include "runtimes/gateway/upstream.h"
 
 struct port {
     int number;
@@ -25,6 +27,7 @@ struct rules {
     struct strings own_addresses; /* this machine's, which are closed to jobs even when they are public */
     struct buffer certificates;   /* the policy's ca_file, or empty */
     bool only_certificates;       /* the host's authorities are not trusted */
+    struct upstream upstream;
     struct port *ports;
     size_t port_count;
     int64_t max_connections; /* at once */

@@ -7,7 +7,7 @@ make_site() {
     mkdir -p "$SITE"
     # Behind any proxy, npm checks the certificate of a host that is an address against the name "localhost".
     openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=tests -keyout "$KEYED" \
-        -addext subjectAltName=IP:127.0.0.2,IP:127.0.0.3,DNS:localhost -out "$CERTIFICATE" 2>/dev/null
+        -addext subjectAltName=IP:127.0.0.2,IP:127.0.0.3,DNS:localhost,DNS:api.test -out "$CERTIFICATE" 2>/dev/null
     cat "$CERTIFICATE" >>"$KEYED"
 }
 

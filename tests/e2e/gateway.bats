@@ -213,6 +213,32 @@ EOF
     assert_contains "$(events gateway_failed)" "b.web.test:80"
 }
 
+@test "an upstream proxy carries tunnels, requests, services and url inputs, and opens no private address" {
+    echo "upstream_proxy: {url: 'http://proxy.test:3128', no_proxy: [near.test], credential: {env: LOGIN}}" \
+        >>"$SANDBATCH_HOME/config.yaml"
+    policy tested "extends: open
+ca_file: $CERTIFICATE
+network: {private: [127.0.0.2]}
+services: {llm: {url: 'https://api.test', headers: {X-Key: {env: KEY}}}}"
+    cat >script <<'EOF'
+cat in/hello
+curl -sS "$SANDBATCH_SERVICE_LLM/hello" http://far.test/quote http://near.test/hello http://inside.test/hello
+curl -sS --cacert ca.pem https://api.test/hello
+curl -sS --cacert ca.pem --noproxy '*' https://api.test/hello
+EOF
+    echo "{code: [script, ca.pem], command: [sh, script], network: full, services: [llm],
+        inputs: [{url: 'https://api.test/hello'}]}" >job.yaml
+    LOGIN=ann:secret KEY=open-sesame in_own_network $'127.0.0.3 proxy.test inside.test\n127.0.0.2 near.test' \
+        "127.0.0.3:3128 127.0.0.2:80 127.0.0.2:443,$KEYED"
+    assert_equal "$output" "$(printf '%s\n' hello hello 'Basic ****************' hello \
+        "sandbatch refused inside.test:80: its address is loopback, and is not in the policy's network.private" hello hello)"
+    assert_equal "$(seen 127.0.0.3:3128 | grep '^{' | jq -r .path | xargs)" \
+        "api.test:443 api.test:443 http://far.test/quote api.test:443 api.test:443"
+    assert_equal "$(seen 127.0.0.3:3128 | grep -c "Basic $(printf ann:secret | base64)")" 5
+    assert_lacks "$(seen 127.0.0.3:3128)" open-sesame
+    assert_lacks "$(seen 127.0.0.2:80 && seen 127.0.0.2:443)" Proxy-Authorization
+}
+
 @test "large bodies pass unchanged both ways, beside a connection that is never read" {
     networked <<'EOF'
 curl -s "http://$PLAIN/endless" | sleep 600 &

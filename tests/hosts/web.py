@@ -9,6 +9,8 @@ import hashlib
 import http.server
 import json
 import os
+import select
+import socket
 import socketserver
 import ssl
 import sys
@@ -43,6 +45,21 @@ class Handler(http.server.SimpleHTTPRequestHandler):
         getattr(self, "at_" + url.path.split("/")[-1], super().do_GET)()
 
     do_POST = do_PUT = do_DELETE = do_GET
+
+    def do_CONNECT(self):
+        """As a company's proxy, which alone knows where names lead: all to 127.0.0.2."""
+        log(json.dumps({"method": self.command, "path": self.path, "headers": self.headers.items()}))
+        if "Proxy-Authorization" not in self.headers:
+            return self.answer(b"", 407)
+        with socket.create_connection(("127.0.0.2", int(self.path.rpartition(":")[2]))) as server:
+            self.head(200)
+            other = {server: self.connection, self.connection: server}
+            while data := (ready := select.select(other, [], [])[0][0]).recv(65536):
+                other[ready].sendall(data)
+        self.close_connection = True
+
+    def at_quote(self):
+        self.answer(self.headers["Proxy-Authorization"].encode() + b"\n")
 
     def pieces(self):
         if "Transfer-Encoding" not in self.headers:

@@ -17,7 +17,7 @@ static void trim(struct buffer *text)
         buffer_resize(text, text->size - 1);
 }
 
-static bool read_credential(const json_t *source, struct buffer *out, struct error *err)
+bool credential_read(const json_t *source, struct buffer *out, struct error *err)
 {
     const char *variable = json_text_at(source, "env"), *path = json_text_at(source, "file");
     if (variable) {
@@ -27,7 +27,7 @@ static bool read_credential(const json_t *source, struct buffer *out, struct err
                                  variable);
         buffer_add(out, value);
     } else if (!path) {
-        return error_invalid(err, "the policy gives neither env nor file");
+        return error_invalid(err, "give it `env` or `file`");
     } else if (!file_read(path, CREDENTIAL_MAX_BYTES, out, err)) {
         err->kind = ERROR_INVALID;
         return false;
@@ -44,7 +44,7 @@ static bool add_header(struct service *service, const char *name, const json_t *
     if (!http_is_token(name) || http_is_hop_header(name) || (prefix && !http_is_value(prefix)))
         return error_invalid(err, "a policy cannot set it; remove it");
     OWNED(buffer) struct buffer credential = {0};
-    if (!json_is_string(source) && !read_credential(source, &credential, err))
+    if (!json_is_string(source) && !credential_read(source, &credential, err))
         return false;
     service->has_credential |= credential.size > 0;
     scrub_learn(&service->secrets, buffer_text(&credential));

@@ -17,6 +17,9 @@ struct service {
     bool record;
 };
 
+/* Reads one line from {"env": NAME} or {"file": PATH}. No error quotes it. */
+MUST_CHECK bool credential_read(const json_t *source, struct buffer *out, struct error *err);
+
 /* `definition` is the policy's, or NULL, and must outlive the service. No error quotes a credential. */
 struct service *service_load(const char *name, const json_t *definition, struct error *err);
 void service_free(struct service *service);
