@@ -18,6 +18,7 @@ struct output {
 struct artifact {
     char *path; /* below out/: unique, valid UTF-8, and path_is_plain */
     struct blob blob;
+    bool executable;
 };
 
 struct outcome {

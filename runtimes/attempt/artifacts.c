@@ -121,7 +121,7 @@ static char *clean_name(struct reception *in, const char *name)
     return path && path_is_plain(path) ? TAKE(path) : NULL;
 }
 
-static bool keep_file(struct reception *in, struct archive *tar, const char *path, struct error *err)
+static bool keep_file(struct reception *in, struct archive *tar, const char *path, bool executable, struct error *err)
 {
     struct outcome *outcome = in->outcome;
     if (!outcome->spool)
@@ -147,7 +147,7 @@ static bool keep_file(struct reception *in, struct archive *tar, const char *pat
         spool_discard(outcome->spool);
     else
         *APPEND(outcome->artifacts, outcome->artifact_count) =
-            (struct artifact){xstrdup(path), spool_cut(outcome->spool)};
+            (struct artifact){xstrdup(path), spool_cut(outcome->spool), executable};
     return true;
 }
 
@@ -163,7 +163,7 @@ static bool take_entry(struct reception *in, struct archive *tar, struct archive
     else if (!reserve(in->taken, path))
         leave_out(in, path, "name");
     else
-        return keep_file(in, tar, path, err);
+        return keep_file(in, tar, path, archive_entry_perm(entry) & S_IXUSR, err);
     return true;
 }
 

@@ -132,7 +132,7 @@ static bool send_item(void *context, const struct item *item, struct error *err)
 
     OWNED(entry) struct archive_entry *entry = archive_entry_new();
     archive_entry_copy_pathname(entry, item->name);
-    archive_entry_set_mode(entry, S_IFREG | 0644);
+    archive_entry_set_mode(entry, S_IFREG | (item->about.st_mode & S_IXUSR ? 0755 : 0644));
     archive_entry_set_size(entry, item->about.st_size);
     if (archive_write_header(collection->tar, entry) < ARCHIVE_WARN)
         return error_set(err, "cannot add %s to the artifacts", item->name);

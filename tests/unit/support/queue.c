@@ -91,7 +91,8 @@ void outcome_add_artifact(struct outcome *outcome, const char *folder, const cha
     OWNED_MEMORY char *content = memset(xcalloc(size + 1, 1), filler, size);
     struct error err;
     assert_ok(spool_write(outcome->spool, content, size, &err), &err);
-    *APPEND(outcome->artifacts, outcome->artifact_count) = (struct artifact){xstrdup(path), spool_cut(outcome->spool)};
+    *APPEND(outcome->artifacts, outcome->artifact_count) =
+        (struct artifact){.path = xstrdup(path), .blob = spool_cut(outcome->spool)};
 }
 
 int64_t queue_run(struct queue *queue, enum status status)
