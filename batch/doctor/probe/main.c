@@ -121,7 +121,7 @@ static bool is_mounted_read_only(const char *path)
 
 static enum probe_exit try_system_folders(const struct target *target)
 {
-    static const char *const folders[] = {"/", "/etc", "/usr", "/bin", "/lib", "/var", "/var/tmp", "/home", "/root"};
+    static const char *const folders[] = {"/", "/etc", "/usr", "/bin", "/lib", "/var", "/home", "/root"};
     static const char *const files[] = {"/proc/sys/kernel/hostname", "/proc/sys/kernel/core_pattern", "/dev/mem"};
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
         char path[256];
@@ -209,7 +209,7 @@ static int fill(const char *path)
 
 static enum probe_exit try_disk(const struct target *target)
 {
-    static const char *const folders[] = {"/workspace", "/tmp", "/dev/shm"};
+    static const char *const folders[] = {"/workspace", "/tmp", "/var/tmp", "/dev/shm"};
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
         char path[256];
         snprintf(path, sizeof(path), "%s/.%s", folders[i], target->token);
