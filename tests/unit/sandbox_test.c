@@ -9,6 +9,7 @@
 
 #include "jobs/base/clock.h"
 #include "jobs/base/thread.h"
+#include "runtimes/attempt/attempt.h"
 #include "runtimes/cgroup/parent.h"
 #include "runtimes/images/import.h"
 #include "runtimes/sandbox/pool.h"
@@ -107,10 +108,42 @@ static void a_pool_refills_with_the_image_that_its_key_names(void **state)
     assert_string_equal(starts.digests.items[2], starts.digests.items[0]);
 }
 
+static void observe_thrashing(struct sandbox *box, bool suspect, struct evidence *evidence)
+{
+    static int64_t faults;
+    (void)box, (void)suspect;
+    evidence->oom_kills = 0;
+    evidence->faults_at_limit = faults += 300;
+}
+
+static void a_job_that_only_thrashes_at_its_memory_limit_is_oom(void **state)
+{
+    struct desk *desk = *state;
+    const struct job *job = desk_accept(desk, "{command: x, limits: {timeout: 1m}}");
+    int pair[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair), 0);
+    OWNED(channel) struct channel guest = {.out_fd = pair[1]};
+    channel_send(&guest, FRAME_STARTED, 0, NULL, 0);
+    assert_true(channel_flush(&guest));
+
+    struct profile profile = {.backend = &(const struct backend){.observe = observe_thrashing}};
+    const struct worker_context worker = {.config = desk->config};
+    struct sandbox box = {.worker = &worker, .profile = &profile, .channel = {.in_fd = pair[0], .out_fd = pair[0]}};
+    OWNED(outcome) struct outcome out = outcome_blank();
+    attempt_run(&(struct attempt){.spec = job->spec, .policy = job->policy, .pack = &job->pack, .stop_fd = -1}, &box,
+                &out);
+    assert_int_equal(out.status, STATUS_OOM);
+    assert_false(box.idle);
+    channel_cleanup(&box.channel);
+    close(pair[0]);
+    close(pair[1]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_failure_to_find_a_cgroup_is_not_remembered),
+        DESK_TEST(a_job_that_only_thrashes_at_its_memory_limit_is_oom),
         DESK_TEST(a_pool_refills_with_the_image_that_its_key_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
