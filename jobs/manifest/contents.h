@@ -11,6 +11,7 @@ struct contents {
     const char *language;
     json_t *code_paths; /* a set: where `code` has put files from the same place in the manifest's folder */
     const struct strings *command;
+    json_t *mounts; /* an array that takes the inputs with `mount` */
 };
 
 /* Packs one value, which has ${{ }} filled in. `node` is where it stood, for errors. */

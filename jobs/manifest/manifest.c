@@ -144,6 +144,7 @@ struct packing {
 static void packing_cleanup(struct packing *packing)
 {
     json_decref(packing->contents.code_paths);
+    json_decref(packing->contents.mounts);
     packer_cleanup(&packing->common);
     free(packing->varying);
 }
@@ -196,6 +197,7 @@ static bool pack_variant(struct packing *packing, size_t combination, struct err
     packer_start(&packer, packing->common.tar, policy, &packing->common);
     struct contents contents = packing->contents;
     contents.packer = &packer;
+    OWNED(json) json_t *mounts = contents.mounts = json_copy(contents.mounts);
     for (size_t i = 0; i < packing->varying_count; i++) {
         const struct varying *item = &packing->varying[i];
         OWNED(json) json_t *filled = matrix_fill(&manifest->matrix, combination, item->value);
@@ -210,7 +212,7 @@ static bool pack_variant(struct packing *packing, size_t combination, struct err
                            runtime_named(manifest->spec->runtime)->files_on_disk, &policy->max, policy->name, err))
         return node_blame(node_at_key(node_at_key(manifest->node, "limits"), "memory"), err);
     *APPEND(manifest->variants, manifest->variant_count) =
-        (struct variant){packer.pack, packer.findings, TAKE(packer.rejection), limits.memory_bytes};
+        (struct variant){packer.pack, packer.findings, TAKE(packer.rejection), limits.memory_bytes, TAKE(mounts)};
     packer.findings = (struct findings){0};
     return true;
 }
@@ -233,8 +235,9 @@ bool manifest_pack(struct manifest *manifest, const struct request *request, con
     struct path_access own_paths = *paths;
     own_paths.credentials = &manifest->policy->credential_files;
     OWNED(packing) struct packing packing = {.manifest = manifest};
-    packing.contents = (struct contents){&packing.common, &own_paths, json_text_at(manifest->settings, "language"),
-                                         json_object(), &manifest->spec->command};
+    packing.contents = (struct contents){
+        &packing.common,          &own_paths,  json_text_at(manifest->settings, "language"), json_object(),
+        &manifest->spec->command, json_array()};
     packer_start(&packing.common, tar, manifest->policy, NULL);
     packing.common.types_tables = request->types_tables;
     if (!scan_command(&packing.common, manifest->spec, err) || !pack_common(&packing, request, err))
@@ -310,6 +313,7 @@ struct job manifest_job(const struct manifest *manifest, size_t combination)
     findings_extend(&job.findings, &manifest->findings);
     findings_extend(&job.findings, &variant->findings);
     job.spec->limits.memory_bytes = variant->memory_bytes;
+    job.spec->mounts = json_incref(variant->mounts);
     if (manifest->spec_varies)
         fill_spec(manifest, combination, job.spec);
 
@@ -322,6 +326,7 @@ void manifest_cleanup(struct manifest *manifest)
     for (size_t i = 0; i < manifest->variant_count; i++) {
         findings_cleanup(&manifest->variants[i].findings);
         free(manifest->variants[i].rejection);
+        json_decref(manifest->variants[i].mounts);
     }
     free(manifest->variants);
     findings_cleanup(&manifest->findings);

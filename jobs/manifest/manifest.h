@@ -11,6 +11,7 @@ struct variant {
     struct findings findings; /* besides the manifest's */
     char *rejection;
     int64_t memory_bytes;
+    json_t *mounts;
 };
 
 struct manifest {

@@ -26,6 +26,7 @@ static const struct member {
     MEMBER("env", env, STRINGS),
     MEMBER("code", code, JSON),
     MEMBER("inputs", inputs, JSON),
+    MEMBER("mounts", mounts, JSON),
     MEMBER("stdin", has_stdin, FLAG),
     MEMBER("needs_gathering", needs_gathering, FLAG),
     MEMBER("labels", labels, JSON),

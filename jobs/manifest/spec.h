@@ -39,6 +39,7 @@ struct spec {
     json_t *params;              /* the matrix combination, or NULL */
     json_t *code;                /* what the manifest listed, for people to read */
     json_t *inputs;              /* an object each: "path" below /workspace, and "file", "inline", "url" or "from" */
+    json_t *mounts;              /* as mounts.h has them, or NULL */
     bool needs_gathering;        /* some inputs are `url` or `from` */
     struct strings needs;        /* names or ids as typed; jobs named by `from` are included */
     char *key;

@@ -1,0 +1,170 @@
+#include "jobs/manifest/mounts.h"
+
+#include <fts.h>
+#include <inttypes.h>
+#include <mntent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "jobs/base/text.h"
+#include "jobs/guardrails/guardrails.h"
+#include "jobs/manifest/listing.h"
+
+enum { FINGERPRINT_ENTRIES_MAX = 100000, JOB_UID = 1000 };
+
+static int by_name(const FTSENT **a, const FTSENT **b)
+{
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+/* Of names, sizes and times of modification. It reads no content and follows no link. */
+static struct digest fingerprint_of(const char *source)
+{
+    OWNED(buffer) struct buffer facts = {0};
+    FTS *walk = fts_open((char *[]){(char *)source, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, by_name);
+    const FTSENT *entry;
+    for (int count = 0; walk && count < FINGERPRINT_ENTRIES_MAX && (entry = fts_read(walk)); count++) {
+        const struct stat *about = entry->fts_info == FTS_NS ? &(struct stat){0} : entry->fts_statp;
+        buffer_printf(&facts, "%d %jd %jd.%ld %s/", entry->fts_level, (intmax_t)about->st_size,
+                      (intmax_t)about->st_mtim.tv_sec, about->st_mtim.tv_nsec, entry->fts_name);
+    }
+    if (walk)
+        fts_close(walk);
+    return digest_of(buffer_text(&facts), facts.size);
+}
+
+void mounts_list_changed(const struct spec *spec, struct strings *out)
+{
+    for (size_t i = 0; i < json_array_size(spec->mounts); i++) {
+        const json_t *mount = json_array_get(spec->mounts, i);
+        const char *source = json_text_at(mount, "source");
+        if (!same_text(fingerprint_of(source).hex, json_text_at(mount, "fingerprint")))
+            strings_add(out, source);
+    }
+}
+
+/* By identity and not by name, as a folder can be mounted in several places. */
+static bool holds(const struct stat *folder, const char *path)
+{
+    OWNED_MEMORY char *real = realpath(path, NULL);
+    for (char *end = real ? strchr(real, '\0') : NULL; end; end = strrchr(real, '/')) {
+        struct stat about;
+        *end = '\0';
+        if (stat(*real ? real : "/", &about) == 0 && about.st_dev == folder->st_dev && about.st_ino == folder->st_ino)
+            return true;
+    }
+    return false;
+}
+
+/* One could be /proc, /dev or the home under another name. */
+static bool check_no_mount_below(const char *source, struct error *err)
+{
+    FILE *table = setmntent("/proc/self/mounts", "re");
+    if (!table)
+        return error_errno(err, "cannot read /proc/self/mounts");
+    char line[8192];
+    bool none = true;
+    for (struct mntent entry; none && getmntent_r(table, &entry, line, sizeof(line));)
+        if (starts_with(entry.mnt_dir, source) && entry.mnt_dir[strlen(source)] == '/')
+            none = error_invalid(err, "%s has another file system mounted in it, at %s; mount its parts one by one",
+                                 source, entry.mnt_dir);
+    endmntent(table);
+    return none;
+}
+
+static bool check_found(const char *home, const struct policy *policy, const char *source, const struct stat *about,
+                        struct error *err)
+{
+    if (holds(about, home))
+        return error_as(err, CODE_NOT_PERMITTED,
+                        "%s holds sandbatch's own folder, which no job may read; mount a folder beside it", source);
+    for (size_t i = 0; i < policy->credential_files.count; i++)
+        if (holds(about, policy->credential_files.items[i]))
+            return error_as(err, CODE_NOT_PERMITTED,
+                            "%s holds a service's credential, which no job may read; move that elsewhere", source);
+    if (!(about->st_mode & S_IROTH) && about->st_uid != JOB_UID && about->st_gid != JOB_UID)
+        return error_invalid(
+            err, "a job runs as uid %d, which may not read %s; allow that with `chmod -R o+rX`, or leave out `mount`",
+            JOB_UID, source);
+    return check_no_mount_below(source, err);
+}
+
+bool mount_check_source(const char *home, const struct policy *policy, const char *source, struct stat *out,
+                        struct error *err)
+{
+    const struct path_access only_itself = {.home = home, .roots = {(char *[]){(char *)source, NULL}, 1}};
+    OWNED(found_path) struct found_path found = {.fd = -1};
+    enum access_result result = path_access_find(&only_itself, source, &found, err);
+    OWNED_MEMORY char *real = result == ACCESS_OK ? found_path_real(&found, err) : NULL;
+    if (!same_text(real, source))
+        return error_invalid(
+            err, "%s is gone, or is now a link or a special file; put it back, or submit the job again", source);
+    *out = found.status;
+    return check_found(home, policy, source, out, err);
+}
+
+static bool check_policy(const struct policy *policy, struct error *err)
+{
+    OWNED(findings) struct findings unused = {0};
+    OWNED_MEMORY char *blocked = guardrails_refuse_unscanned(policy->guardrails, "", &unused);
+    return (policy->binary_inputs && !blocked) ||
+           error_as(err, CODE_NOT_PERMITTED,
+                    "a mount is neither sanitised nor scanned, and policy \"%s\" has %s; leave out `mount`, or use "
+                    "another policy",
+                    policy->name, blocked ? "a guardrail that blocks" : "`binary_inputs: refuse`");
+}
+
+/* The manifest's own folder is not enough: only what the operator has named may be mounted. */
+static bool find_permitted(const struct contents *contents, const char *path, struct found_path *out, struct error *err)
+{
+    const struct path_access *readable = contents->paths;
+    const struct policy *policy = contents->packer->policy;
+    OWNED(path_access) struct path_access mountable = {.home = readable->home, .folder = xstrdup(readable->folder)};
+    for (size_t i = readable->folder ? 1 : 0; i < readable->roots.count; i++)
+        strings_add(&mountable.roots, readable->roots.items[i]);
+    const json_t *listed = json_object_get(policy->json, "mounts");
+    for (size_t i = 0; i < json_array_size(listed); i++) {
+        OWNED_MEMORY char *real = realpath(json_string_value(json_array_get(listed, i)), NULL);
+        if (real)
+            strings_add(&mountable.roots, real);
+    }
+    enum access_result result = path_access_find(&mountable, path, out, err);
+    if (result != ACCESS_REFUSED)
+        return result == ACCESS_OK;
+    return error_as(err, CODE_NOT_PERMITTED,
+                    "\"%s\" cannot be mounted unless it is a regular file or a folder that --allow-path covers, or the "
+                    "`mounts` of policy \"%s\"",
+                    path, policy->name);
+}
+
+bool mount_add_input(const struct contents *contents, const json_t *input, const char *target, struct error *err)
+{
+    const struct policy *policy = contents->packer->policy;
+    const char *path = json_text_at(input, "path");
+    if (!path || has_wildcard(path))
+        return error_invalid(err, "`mount` takes the `path` of one file or folder");
+    if (json_object_get(input, "type") || json_object_get(input, "encoding"))
+        return error_invalid(err, "a mount is shown as it is, so it has no `type` or `encoding`");
+    if (!strchr(target, '/'))
+        return error_invalid(err, "a mount needs a name below in/; give it one with `as`");
+    if (json_array_size(contents->mounts) == JOB_MOUNTS_MAX)
+        return error_invalid(err, "a job has at most %d mounts; mount a folder that holds several", JOB_MOUNTS_MAX);
+    OWNED(found_path) struct found_path found = {.fd = -1};
+    if (!check_policy(policy, err) || !find_permitted(contents, path, &found, err))
+        return false;
+    OWNED_MEMORY char *source = found_path_real(&found, err);
+    if (!source)
+        return false;
+    if (!text_is_valid(source, strlen(source)))
+        return error_invalid(err, "\"%s\" leads to a path that is not UTF-8; rename it", path);
+    if (!check_found(contents->paths->home, policy, source, &found.status, err) ||
+        !packer_reserve(contents->packer, target, err))
+        return false;
+
+    findings_add(&contents->packer->findings, target, "mount", "flagged",
+                 "%s is shown as it is: not sanitised, not scanned, and with its hidden files", source);
+    json_array_append_new(contents->mounts, json_pack("{s:s+ s:s s:s}", "target", "/workspace/", target, "source",
+                                                      source, "fingerprint", fingerprint_of(source).hex));
+    return true;
+}
