@@ -1,51 +1,19 @@
 #include "batch/cli/review.h"
 
-#include <archive.h>
-#include <archive_entry.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "batch/output/record.h"
 #include "jobs/base/text.h"
 #include "jobs/base/units.h"
+#include "jobs/packing/tar_reader.h"
 #include "store/blobs/content.h"
 #include "store/results/results.h"
 
 #define CODE_SHOWN_MAX MIB
 #define INPUT_SHOWN_MAX (8 * KIB)
 #define TOTAL_SHOWN_MAX (8 * MIB)
-
-DEFINE_OWNED(tar_reader, struct archive, archive_read_free)
-
-struct pack_source {
-    const struct pack *pack;
-    size_t part;
-    int64_t offset;
-    char chunk[32 * 1024];
-};
-
-static la_ssize_t read_pack(struct archive *tar, void *context, const void **data)
-{
-    struct pack_source *source = context;
-    for (; source->part < source->pack->part_count; source->part++, source->offset = 0) {
-        const struct blob *part = &source->pack->parts[source->part];
-        size_t wanted = (size_t)min64(part->size_bytes - source->offset, sizeof(source->chunk));
-        if (!wanted)
-            continue;
-        ssize_t got = pread(part->fd, source->chunk, wanted, part->offset + source->offset);
-        if (got <= 0) {
-            archive_set_error(tar, errno, "a part of it cannot be read");
-            return ARCHIVE_FATAL;
-        }
-        source->offset += got;
-        *data = source->chunk;
-        return got;
-    }
-    return 0;
-}
 
 static const char *role_of(const char *path)
 {
@@ -106,13 +74,13 @@ json_t *review_files(struct store *store, int64_t id, bool whole, struct error *
     if (!store_job_pack(store, id, &stash, &pack, err))
         return NULL;
     OWNED(json) json_t *files = json_array();
-    struct pack_source source = {.pack = &pack};
-    OWNED(tar_reader) struct archive *tar = archive_read_new();
-    archive_read_support_format_tar(tar);
-    archive_read_support_format_empty(tar);
-    if (archive_read_open(tar, &source, NULL, read_pack, NULL) != ARCHIVE_OK || !read_members(tar, whole, files)) {
+    struct blob whole_pack = {.fd = -1, .pieces = pack.parts, .piece_count = pack.part_count};
+    for (size_t i = 0; i < pack.part_count; i++)
+        whole_pack.size_bytes += pack.parts[i].size_bytes;
+    OWNED(tar_reader) struct tar_reader reader = {0};
+    if (!tar_reader_open(&reader, &whole_pack) || !read_members(reader.tar, whole, files)) {
         error_as(err, CODE_DAMAGED, "the pack of job %" PRId64 " is damaged: %s", id,
-                 archive_error_string(tar) ? archive_error_string(tar) : "a name is missing");
+                 archive_error_string(reader.tar) ? archive_error_string(reader.tar) : "a name is missing");
         return NULL;
     }
     return TAKE(files);

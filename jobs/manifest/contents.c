@@ -49,7 +49,8 @@ static bool add_file(const struct contents *contents, const char *source, const 
                               .is_code = !input,
                               .executable = found.status.st_mode & S_IXUSR,
                               .format = input_format_of(input, path, source),
-                              .fd = fd};
+                              .fd = fd,
+                              .home = contents->paths->home};
     return (packer_has_room(contents->packer, 1, found.status.st_size, err) &&
             packer_add(contents->packer, &content, err)) ||
            error_wrap(err, "%s", source);

@@ -1,7 +1,8 @@
 /* A job's files as one reproducible tar, with paths relative to /workspace.
  *
  * The tar is kept in parts, each a run of whole members with no end marker, so that the jobs of a matrix
- * share the part that they have in common, and gathered inputs can be added without a copy. */
+ * share the part that they have in common, and gathered inputs can be added without a copy. Within a part a large file
+ * is a piece of its own, so that all packs share it. */
 #pragma once
 
 #include "jobs/base/blob.h"

@@ -4,9 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "jobs/base/text.h"
 #include "jobs/guardrails/guardrails.h"
+#include "jobs/packing/packed_before.h"
 #include "jobs/table/typed.h"
 
 enum { PAGE_BYTES = 4096, PATH_BYTES_MAX = 1024 };
@@ -186,16 +188,65 @@ bool packer_scan(struct packer *packer, const char *source, const char *text, st
     return true;
 }
 
-bool packer_add(struct packer *packer, const struct content *content, struct error *err)
+static bool look_up(struct packer *packer, const struct content *content, struct packed_before *note, struct error *err)
 {
-    if (!packer_has_room(packer, 1, 0, err) || !packer_reserve(packer, content->path, err) ||
-        !stage_content(packer, content, err))
+    struct stat file;
+    if (!content->home || packer->rejection || packer->types_tables || fstat(content->fd, &file) != 0 ||
+        file.st_size <= BLOB_INLINE_MAX)
+        return true;
+    const struct input_format *format = &content->format;
+    OWNED_MEMORY char *recipe =
+        xasprintf("%s\n%d %d %d %d %s\n%s", content->path, content->is_code, content->executable, format->type,
+                  format->hint, format->encoding ? format->encoding : "", packer->policy->text);
+    if (!tar_flush(packer->tar, err))
         return false;
+    packed_before_find(note, content->home, content->fd, recipe, &packer->sha256);
+    return true;
+}
+
+static void count_file(struct packer *packer, int64_t size_bytes)
+{
     packer->pack.file_count++;
-    packer->pack.footprint_bytes += (tar_staged_bytes(packer->tar) + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+    packer->pack.footprint_bytes += (size_bytes + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+}
+
+static bool add_as_before(struct packer *packer, const struct content *content, struct packed_before *note,
+                          struct error *err)
+{
+    if (!packer_has_room(packer, 0, note->content.size_bytes, err))
+        return false;
+    count_file(packer, note->content.size_bytes);
+    findings_extend(&packer->findings, &note->findings);
+    note->found = false;
+    return tar_add_stored(packer->tar, content->path, content->executable, note->content,
+                          note->knows_pack ? &note->pack_after : NULL, err);
+}
+
+static bool add_afresh(struct packer *packer, const struct content *content, struct error *err)
+{
+    if (!stage_content(packer, content, err))
+        return false;
+    count_file(packer, tar_staged_bytes(packer->tar));
     if (!packer->rejection)
         return tar_add_staged(packer->tar, content->path, content->executable, err);
     tar_drop_staged(packer->tar);
+    return true;
+}
+
+bool packer_add(struct packer *packer, const struct content *content, struct error *err)
+{
+    OWNED(packed_before) struct packed_before note = {0};
+    size_t first_finding = packer->findings.count;
+    if (!packer_has_room(packer, 1, 0, err) || !packer_reserve(packer, content->path, err) ||
+        !look_up(packer, content, &note, err) ||
+        !(note.found ? add_as_before(packer, content, &note, err) : add_afresh(packer, content, err)))
+        return false;
+    if (!note.home || packer->rejection)
+        return true;
+    if (!tar_flush(packer->tar, err))
+        return false;
+    struct blob piece = tar_last_piece(packer->tar);
+    packed_before_save(&note, &piece, &packer->findings, first_finding, &packer->sha256);
     return true;
 }
 

@@ -16,6 +16,7 @@ struct content {
     size_t size;
     const struct blob *blob;
     int fd;
+    const char *home; /* for a file that is read from its start: where to remember what it became; or NULL */
 };
 
 struct packer {

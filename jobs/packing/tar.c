@@ -23,6 +23,8 @@ struct tar {
     struct buffer batch; /* tar bytes on their way to the spool */
     struct error *err;   /* for the write callback, during a call into libarchive */
     bool spool_failed;
+    int64_t dropped_bytes; /* how many of the next bytes stand for content that is stored already */
+    struct blob apart;
     struct buffer staged; /* the end of the staged content */
     int overflow_fd;      /* its start, when it is large */
     int64_t overflow_bytes;
@@ -49,7 +51,7 @@ void tar_begin(struct tar *tar, struct sha256_ctx *whole)
     tar->whole = whole;
 }
 
-static bool flush(struct tar *tar, struct error *err)
+bool tar_flush(struct tar *tar, struct error *err)
 {
     size_t size = tar->batch.size;
     tar->spool_failed = size && !(spool_write(tar->spool, tar->batch.data, size, err) &&
@@ -64,8 +66,10 @@ static la_ssize_t take_output(struct archive *archive, void *context, const void
     struct tar *tar = context;
     if (!tar->err) /* the end marker, which no part holds */
         return (la_ssize_t)size;
-    buffer_append(&tar->batch, data, size);
-    return tar->batch.size < BATCH_BYTES || flush(tar, tar->err) ? (la_ssize_t)size : -1;
+    size_t dropped = (size_t)min64(tar->dropped_bytes, (int64_t)size);
+    tar->dropped_bytes -= (int64_t)dropped;
+    buffer_append(&tar->batch, (const char *)data + dropped, size - dropped);
+    return tar->batch.size < BATCH_BYTES || tar_flush(tar, tar->err) ? (la_ssize_t)size : -1;
 }
 
 static bool check(struct tar *tar, bool succeeded, struct error *err)
@@ -165,14 +169,45 @@ int64_t tar_staged_bytes(const struct tar *tar)
     return tar->overflow_bytes + (int64_t)tar->staged.size;
 }
 
+static bool break_piece(struct tar *tar, struct error *err)
+{
+    if (!tar_flush(tar, err))
+        return false;
+    tar->apart = spool_break(tar->spool);
+    return true;
+}
+
 bool tar_add_staged(struct tar *tar, const char *path, bool executable, struct error *err)
 {
     struct blob overflow = {.fd = tar->overflow_fd, .size_bytes = tar->overflow_bytes};
+    bool apart = spool_sets_apart(tar->spool, tar_staged_bytes(tar));
+    tar->apart = (struct blob){0};
     bool added = write_header(tar, path, AE_IFREG | (executable ? 0755 : 0644), tar_staged_bytes(tar), NULL, err) &&
-                 blob_stream(&overflow, write_data, tar, err) &&
-                 write_data(tar, tar->staged.data, tar->staged.size, err) && finish_member(tar, err);
+                 (!apart || break_piece(tar, err)) && blob_stream(&overflow, write_data, tar, err) &&
+                 write_data(tar, tar->staged.data, tar->staged.size, err) && (!apart || break_piece(tar, err)) &&
+                 finish_member(tar, err);
     tar_drop_staged(tar);
     return added;
+}
+
+struct blob tar_last_piece(const struct tar *tar)
+{
+    return tar->apart;
+}
+
+bool tar_add_stored(struct tar *tar, const char *path, bool executable, struct blob content,
+                    const struct sha256_ctx *whole_after, struct error *err)
+{
+    bool begun = write_header(tar, path, AE_IFREG | (executable ? 0755 : 0644), content.size_bytes, NULL, err) &&
+                 tar_flush(tar, err);
+    spool_add_piece(tar->spool, tar->apart = content);
+    tar->dropped_bytes = content.size_bytes; /* libarchive fills the member with zeros */
+    if (!begun || (!whole_after && !blob_stream(&content, sink_to_sha256, tar->whole, err)) ||
+        !finish_member(tar, err) || !tar_flush(tar, err))
+        return false;
+    if (whole_after)
+        *tar->whole = *whole_after;
+    return true;
 }
 
 void tar_drop_staged(struct tar *tar)
@@ -184,7 +219,7 @@ void tar_drop_staged(struct tar *tar)
 
 bool tar_cut(struct tar *tar, struct blob *part, struct error *err)
 {
-    if (!flush(tar, err))
+    if (!tar_flush(tar, err))
         return false;
     *part = spool_cut(tar->spool);
     return true;

@@ -9,6 +9,8 @@ struct tar *tar_new(const char *tmp_folder);
 const char *tar_tmp_folder(const struct tar *tar);
 /* Starts a part. `whole` is the hash of the pack so far, which then sees every byte of the part. */
 void tar_begin(struct tar *tar, struct sha256_ctx *whole);
+/* Brings that hash up to date. */
+MUST_CHECK bool tar_flush(struct tar *tar, struct error *err);
 MUST_CHECK bool tar_add_folder(struct tar *tar, const char *path, struct error *err);
 MUST_CHECK bool tar_add_link(struct tar *tar, const char *path, const char *target, struct error *err);
 
@@ -21,6 +23,13 @@ MUST_CHECK bool tar_add_staged(struct tar *tar, const char *path, bool executabl
 void tar_drop_staged(struct tar *tar);
 /* Empties the stage into a file, for content that is to be rewritten. The caller closes it; -1 on failure. */
 int tar_detach_staged(struct tar *tar, struct error *err);
+
+/* Adds a file whose content the store has, with no copy, and takes its descriptor. It is not even read if the caller
+ * knows what the hash of the pack will be after it. */
+MUST_CHECK bool tar_add_stored(struct tar *tar, const char *path, bool executable, struct blob content,
+                               const struct sha256_ctx *whole_after, struct error *err);
+/* The content of the file that was added last, if that is a piece of its own; else an empty blob. */
+struct blob tar_last_piece(const struct tar *tar);
 
 /* Ends the part, which stays valid until the tar is freed. It may be empty. */
 MUST_CHECK bool tar_cut(struct tar *tar, struct blob *part, struct error *err);

@@ -35,15 +35,23 @@ bool path_sync(const char *path, struct error *err)
 bool blob_damaged(const struct blob *blob, struct error *err)
 {
     return error_as(err, CODE_DAMAGED, "the stored content %s%s is damaged: it does not match its SHA-256; " MENDING,
-                    blob->size_bytes > BLOB_INLINE_MAX ? BLOB_FOLDER "/" : "", blob->sha256.hex);
+                    blob->size_bytes > BLOB_INLINE_MAX && !digest_is_of_pieces(&blob->sha256) ? BLOB_FOLDER "/" : "",
+                    blob->sha256.hex);
 }
 
 bool blob_check_file(const struct blob *blob, struct error *err)
 {
-    struct sha256_ctx sha256;
-    sha256_init(&sha256);
-    return blob_stream(blob, sink_to_sha256, &sha256, err) &&
-           (same_text(digest_finish(&sha256).hex, blob->sha256.hex) || blob_damaged(blob, err));
+    bool matches;
+    if (!blob_verify(blob, &matches, err))
+        return false;
+    if (matches)
+        return true;
+    /* Without its mark, the file is compared and mended when the content is next submitted. */
+    if (blob->path)
+        utimensat(AT_FDCWD, blob->path, NULL, 0);
+    else
+        futimens(blob->fd, NULL);
+    return blob_damaged(blob, err);
 }
 
 bool blob_read_inline(sqlite3 *db, int64_t id, const struct blob *blob, sink_fn *sink, void *context, struct error *err)
@@ -114,9 +122,17 @@ static bool write_chunk(void *context, const void *data, size_t size, struct err
     return write_all(file->fd, data, size) || write_failed(file->folder, err);
 }
 
+static void mark_sound(int fd)
+{
+    futimens(fd, (const struct timespec[]){{.tv_nsec = UTIME_OMIT}, {.tv_sec = BLOB_SOUND_TIME}});
+}
+
 static bool fill(struct new_file *file, const struct blob *blob, struct error *err)
 {
-    return blob_stream(blob, write_chunk, file, err) && (fsync(file->fd) == 0 || write_failed(file->folder, err));
+    if (!blob_stream(blob, write_chunk, file, err))
+        return false;
+    mark_sound(file->fd);
+    return fsync(file->fd) == 0 || write_failed(file->folder, err);
 }
 
 /* The file has no name until it is whole, so a crash leaves nothing. Not every file system can do that. */
@@ -164,10 +180,16 @@ static bool keep_file(const struct store *store, const struct blob *blob, bool c
 {
     OWNED_MEMORY char *path = path_join(store->blob_folder, blob->sha256.hex);
     OWNED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
-    struct stat file;
-    if (fd >= 0 && fstat(fd, &file) == 0 && file.st_size == blob->size_bytes &&
-        (!compare || blob_stream(blob, equals_next, &fd, err)))
+    struct stat file, source;
+    bool fits = fd >= 0 && fstat(fd, &file) == 0 && file.st_size == blob->size_bytes;
+    bool is_source =
+        fits && fstat(blob->fd, &source) == 0 && source.st_dev == file.st_dev && source.st_ino == file.st_ino;
+    if (fits && (!compare || is_source))
         return true;
+    if (fits && blob_stream(blob, equals_next, &fd, err)) {
+        mark_sound(fd);
+        return true;
+    }
     if (fd >= 0)
         unlink(path);
     fd_cleanup(&fd);
@@ -181,7 +203,11 @@ bool blob_stage(struct staging *staging, const struct blob *blob, struct error *
     if (!staging->done)
         staging->done = json_object();
     json_object_set_new_nocheck(staging->done, blob->sha256.hex, json_true());
-    return keep_file(staging->store, blob, true, err);
+    for (size_t i = 0; i < blob->piece_count; i++) {
+        if (!blob_stage(staging, &blob->pieces[i], err))
+            return false;
+    }
+    return blob->piece_count || keep_file(staging->store, blob, true, err);
 }
 
 bool pack_stage(struct store *store, const struct pack *pack, struct error *err)
@@ -201,6 +227,11 @@ void staging_cleanup(struct staging *staging)
 
 int64_t blob_room_bytes(const struct store *store, const struct blob *blob)
 {
+    int64_t pieces_bytes = 0;
+    for (size_t i = 0; i < blob->piece_count; i++)
+        pieces_bytes += blob_room_bytes(store, &blob->pieces[i]);
+    if (blob->piece_count)
+        return pieces_bytes;
     if (blob->size_bytes <= BLOB_INLINE_MAX)
         return 2 * blob->size_bytes;
     OWNED_MEMORY char *path = path_join(store->blob_folder, blob->sha256.hex);
@@ -246,6 +277,9 @@ static bool insert_streamed(struct store *store, int64_t id, const struct blob *
 static bool insert(struct store *store, int64_t id, const struct blob *blob, struct error *err)
 {
     bool is_file = blob->size_bytes > BLOB_INLINE_MAX;
+    if (blob->piece_count)
+        return db_run(store, SQL_blob_insert,
+                      ARGS(INT_IF(id, id, id), TEXT(sha256, blob->sha256.hex), INT(size, blob->size_bytes)), err);
     if (!is_file && blob->size_bytes > BLOB_BOUND_MAX)
         return insert_streamed(store, id, blob, err);
     /* Whoever wrote the file may not have synced its name yet. */
@@ -267,8 +301,19 @@ static bool find_row(struct store *store, const struct blob *blob, int64_t *id, 
     *id = cursor_int(&row, "id");
     if (cursor_int(&row, "size") != blob->size_bytes)
         return true;
-    *sound = blob->size_bytes > BLOB_INLINE_MAX || blob_check_inline(store->db, *id, blob, err);
+    *sound = blob->piece_count || blob->size_bytes > BLOB_INLINE_MAX || blob_check_inline(store->db, *id, blob, err);
     return *sound || err->code == CODE_DAMAGED;
+}
+
+static bool put_pieces(struct store *store, const struct blob *blob, int64_t id, struct error *err)
+{
+    for (size_t i = 0; i < blob->piece_count; i++) {
+        int64_t piece_id;
+        if (!blob_put(store, &blob->pieces[i], &piece_id, err) ||
+            !db_run(store, SQL_piece_put, ARGS(INT(blob_id, id), INT(position, i), INT(piece_id, piece_id)), err))
+            return false;
+    }
+    return true;
 }
 
 bool blob_put(struct store *store, const struct blob *blob, int64_t *id, struct error *err)
@@ -276,13 +321,13 @@ bool blob_put(struct store *store, const struct blob *blob, int64_t *id, struct 
     if ((*id = json_integer_at(store->sound, blob->sha256.hex, 0)))
         return true;
     bool sound = false;
-    if ((blob->size_bytes > BLOB_INLINE_MAX && !keep_file(store, blob, false, err)) ||
+    if ((!blob->piece_count && blob->size_bytes > BLOB_INLINE_MAX && !keep_file(store, blob, false, err)) ||
         !find_row(store, blob, id, &sound, err) || (!sound && !insert(store, *id, blob, err)))
         return false;
     if (!sound)
         *id = sqlite3_last_insert_rowid(store->db);
     json_object_set_new_nocheck(store->sound, blob->sha256.hex, json_integer(*id));
-    return true;
+    return put_pieces(store, blob, *id, err);
 }
 
 bool pack_put(struct store *store, int64_t job_id, const struct pack *pack, struct error *err)

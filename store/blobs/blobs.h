@@ -1,13 +1,12 @@
 /* Private to store/: writes content, once for each digest. Up to BLOB_INLINE_MAX it is in the database. Above that
  * it is a file, which is durable before the row that names it. gc removes a file only while it holds the write lock
- * and sees no row, so a file that blob_put has seen in a transaction stays. */
+ * and sees no row, so a file that blob_put has seen in a transaction stays. A blob of joined pieces has
+ * no content of its own, and rows in `piece` instead. */
 #pragma once
 
 #include "jobs/base/units.h"
 #include "jobs/packing/pack.h"
 #include "store/connection/db.h"
-
-#define BLOB_INLINE_MAX (8 * MIB)
 
 /* Writes the files of large blobs before the transaction, so that other writers need not wait for the copies. A file
  * that is there is compared with the content, and mended. Starts as {store}. */

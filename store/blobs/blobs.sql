@@ -11,6 +11,13 @@ INSERT OR REPLACE INTO blob (id, sha256, size, content) VALUES (:id, :sha256, :s
 -- name: blob_get
 SELECT sha256, size FROM blob WHERE id = :id;
 
+-- name: piece_put
+INSERT INTO piece (blob_id, position, piece_id) VALUES (:blob_id, :position, :piece_id)
+ON CONFLICT DO UPDATE SET piece_id = excluded.piece_id WHERE piece_id <> excluded.piece_id;
+
+-- name: pieces_of_blob
+SELECT piece_id FROM piece WHERE blob_id = :id ORDER BY position;
+
 -- name: part_insert
 INSERT INTO part (job_id, position, blob_id) VALUES (:job_id, :position, :blob_id);
 
@@ -28,3 +35,6 @@ SELECT pack_sha256, pack_footprint_bytes, pack_file_count FROM job WHERE id = :i
 SELECT path, size, blob_id FROM artifact LEFT JOIN blob ON blob.id = blob_id
 WHERE job_id = :id AND attempt = coalesce(nullif(:attempt, 0), (SELECT attempts FROM job WHERE id = :id))
 ORDER BY path;
+
+-- name: blobs_that_are_no_piece
+SELECT value FROM json_each(:ids) WHERE NOT EXISTS (SELECT 1 FROM piece WHERE piece_id = value);

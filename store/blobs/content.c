@@ -12,6 +12,10 @@ void stash_cleanup(struct stash *stash)
     for (size_t i = 0; i < stash->fd_count; i++)
         fd_cleanup(&stash->fds[i]);
     free(stash->fds);
+    for (size_t i = 0; i < stash->list_count; i++)
+        free(stash->lists[i]);
+    free(stash->lists);
+    strings_cleanup(&stash->paths);
     *stash = (struct stash){0};
 }
 
@@ -30,12 +34,49 @@ static bool fetch(struct store *store, int64_t id, struct stash *stash, sink_fn 
                         "the content is no longer stored: gc has removed its job, or the store is damaged");
     *out = (struct blob){.fd = -1, .size_bytes = cursor_int(&row, "size")};
     snprintf(out->sha256.hex, sizeof(out->sha256.hex), "%s", cursor_text(&row, "sha256"));
+    if (digest_is_of_pieces(&out->sha256))
+        return true;
     if (out->size_bytes <= BLOB_INLINE_MAX)
         return blob_read_inline(store->db, id, out, sink, context, err);
     if (!blob_open_file(store->blob_folder, out, err))
         return false;
     *APPEND(stash->fds, stash->fd_count) = out->fd;
     return true;
+}
+
+static bool open_blob(struct store *store, int64_t id, struct stash *stash, struct blob *out, struct error *err);
+
+/* There may be more large pieces than a process may have descriptors. */
+static void keep_path_only(const struct store *store, struct stash *stash, struct blob *piece)
+{
+    fd_cleanup(&stash->fds[--stash->fd_count]);
+    strings_addf(&stash->paths, "%s/%s", store->blob_folder, piece->sha256.hex);
+    piece->path = stash->paths.items[stash->paths.count - 1];
+    piece->fd = -1;
+}
+
+static bool open_pieces(struct store *store, int64_t id, struct stash *stash, struct blob *joined, struct error *err)
+{
+    OWNED(ids) struct ids ids = {0};
+    if (!db_read_ids(store, SQL_pieces_of_blob, ARGS(INT(id, id)), &ids, err))
+        return false;
+    struct blob *pieces = xcalloc(ids.count + 1, sizeof(*pieces));
+    stash->lists = array_grow(stash->lists, stash->list_count, sizeof(void *));
+    stash->lists[stash->list_count++] = pieces;
+    int64_t size_bytes = 0;
+    for (size_t i = 0; i < ids.count; i++) {
+        size_t fd_count = stash->fd_count;
+        if (!(ids.items[i] != id ? open_blob(store, ids.items[i], stash, &pieces[i], err) : blob_damaged(joined, err)))
+            return false;
+        if (stash->fd_count > fd_count)
+            keep_path_only(store, stash, &pieces[i]);
+        size_bytes += pieces[i].size_bytes;
+    }
+    joined->pieces = pieces;
+    joined->piece_count = ids.count;
+    return (size_bytes == joined->size_bytes &&
+            same_text(digest_of_pieces(pieces, ids.count).hex, joined->sha256.hex)) ||
+           blob_damaged(joined, err);
 }
 
 /* Checks a small blob, and leaves a large one to the caller, who may hash it as part of a whole. */
@@ -47,6 +88,8 @@ static bool open_blob(struct store *store, int64_t id, struct stash *stash, stru
         spool_discard(stash->spool);
         return false;
     }
+    if (digest_is_of_pieces(&out->sha256))
+        return open_pieces(store, id, stash, out, err);
     if (out->fd >= 0)
         return true;
     struct blob stored = *out;
@@ -56,7 +99,16 @@ static bool open_blob(struct store *store, int64_t id, struct stash *stash, stru
 
 static bool check_if_large(const struct blob *blob, struct error *err)
 {
-    return blob->size_bytes <= BLOB_INLINE_MAX || blob_check_file(blob, err);
+    for (size_t i = 0; i < blob->piece_count; i++) {
+        if (!check_if_large(&blob->pieces[i], err))
+            return false;
+    }
+    return blob->piece_count || blob->size_bytes <= BLOB_INLINE_MAX || blob_check_file(blob, err);
+}
+
+bool store_open_blob(struct store *store, int64_t id, struct stash *stash, struct blob *out, struct error *err)
+{
+    return open_blob(store, id, stash, out, err) && check_if_large(out, err);
 }
 
 /* One pass shows that the parts are sound, and that they are all there and the right ones. */
@@ -77,33 +129,34 @@ static bool check_pack(const struct pack *pack, struct error *err)
                     "store from a backup");
 }
 
-static bool open_pack(struct store *store, int64_t id, struct stash *stash, struct pack *out, struct error *err)
+static bool describe_pack(struct store *store, int64_t id, struct pack *pack, struct ids *parts, struct error *err)
 {
     OWNED(txn) struct txn txn = {0};
-    OWNED(ids) struct ids parts = {0};
-    if (!txn_read(store, &txn, err) || !db_ids(store, SQL_parts_of_job, ARGS(INT(job_id, id)), &parts, err))
+    if (!txn_read(store, &txn, err) || !db_ids(store, SQL_parts_of_job, ARGS(INT(job_id, id)), parts, err))
         return false;
     OWNED(cursor) struct cursor row = db_query(store, SQL_pack_of_job, ARGS(INT(id, id)), err);
     if (!cursor_next(&row))
         return !row.failed && error_invalid(err, "job %" PRId64 " has no stored pack", id);
-
-    struct pack pack = {
-        .footprint_bytes = cursor_int(&row, "pack_footprint_bytes"),
-        .file_count = cursor_int(&row, "pack_file_count"),
-    };
-    snprintf(pack.sha256.hex, sizeof(pack.sha256.hex), "%s", cursor_text(&row, "pack_sha256"));
-    for (; pack.part_count < parts.count && pack.part_count < PACK_PARTS_MAX; pack.part_count++) {
-        if (!open_blob(store, parts.items[pack.part_count], stash, &pack.parts[pack.part_count], err))
-            return error_wrap(err, "reading the pack of job %" PRId64, id);
-    }
-    *out = pack;
+    pack->footprint_bytes = cursor_int(&row, "pack_footprint_bytes");
+    pack->file_count = cursor_int(&row, "pack_file_count");
+    snprintf(pack->sha256.hex, sizeof(pack->sha256.hex), "%s", cursor_text(&row, "pack_sha256"));
     return true;
 }
 
+/* Each blob is read in a transaction of its own, so that other threads get their turn. */
 bool store_job_pack(struct store *store, int64_t id, struct stash *stash, struct pack *out, struct error *err)
 {
-    return open_pack(store, id, stash, out, err) &&
-           (check_pack(out, err) || error_wrap(err, "reading the pack of job %" PRId64, id));
+    OWNED(ids) struct ids parts = {0};
+    struct pack pack = {0};
+    if (!describe_pack(store, id, &pack, &parts, err))
+        return false;
+    bool opened = true;
+    for (; opened && pack.part_count < parts.count && pack.part_count < PACK_PARTS_MAX; pack.part_count++)
+        opened = open_blob(store, parts.items[pack.part_count], stash, &pack.parts[pack.part_count], err);
+    if (!opened || !check_pack(&pack, err))
+        return error_wrap(err, "reading the pack of job %" PRId64, id);
+    *out = pack;
+    return true;
 }
 
 void stored_artifacts_cleanup(struct stored_artifacts *list)
@@ -130,8 +183,7 @@ bool store_artifacts(struct store *store, int64_t id, int64_t attempt, struct st
 bool store_open_artifact(struct store *store, const struct stored_artifact *artifact, struct stash *stash,
                          struct blob *out, struct error *err)
 {
-    return (open_blob(store, artifact->blob_id, stash, out, err) && check_if_large(out, err)) ||
-           error_wrap(err, "reading %s", artifact->path);
+    return store_open_blob(store, artifact->blob_id, stash, out, err) || error_wrap(err, "reading %s", artifact->path);
 }
 
 bool store_stream_artifact(struct store *store, const struct stored_artifact *artifact, sink_fn *sink, void *context,

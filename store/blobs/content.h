@@ -1,5 +1,6 @@
 /* Reads stored content: packs and artifacts. What is opened here is a copy or an open file, so it holds no
- * transaction and stays readable whatever gc does. All of it is checked against its digest before it is given out. */
+ * transaction and stays readable whatever gc does; only a large piece is opened when it is read. All of it is checked
+ * against its digest before it is given out. */
 #pragma once
 
 #include "jobs/packing/pack.h"
@@ -10,10 +11,15 @@ struct stash {
     struct spool *spool;
     int *fds;
     size_t fd_count;
+    struct blob **lists; /* of pieces */
+    size_t list_count;
+    struct strings paths;
 };
 
 void stash_cleanup(struct stash *stash);
 
+MUST_CHECK bool store_open_blob(struct store *store, int64_t id, struct stash *stash, struct blob *out,
+                                struct error *err);
 /* An ERROR_INVALID for a job that has no pack. */
 MUST_CHECK bool store_job_pack(struct store *store, int64_t id, struct stash *stash, struct pack *out,
                                struct error *err);

@@ -12,13 +12,13 @@
 #include <pthread.h>
 #include <sqlite3.h>
 
+#include "jobs/base/blob.h"
 #include "jobs/base/json.h"
 #include "store/connection/bell.h"
 #include "store/connection/store.h"
 #include "store/statements.h"
 
 #define DATABASE_FILE "sandbatch.db"
-#define BLOB_FOLDER "blobs"
 /* How much of a temporary file that is read from the store goes to memory when it finds no room. */
 #define SPOOL_MEMORY_MAX (INT64_C(256) << 20)
 

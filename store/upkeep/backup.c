@@ -14,6 +14,8 @@ static bool copy_blob(struct store *store, sqlite3 *copy, const struct cursor *r
 {
     struct blob blob = {.size_bytes = cursor_int(row, "size")};
     snprintf(blob.sha256.hex, sizeof(blob.sha256.hex), "%s", cursor_text(row, "sha256"));
+    if (digest_is_of_pieces(&blob.sha256))
+        return true;
     if (blob.size_bytes <= BLOB_INLINE_MAX)
         return blob_check_inline(copy, cursor_int(row, "id"), &blob, err);
     if (!blob_open_file(store->blob_folder, &blob, err))

@@ -54,7 +54,12 @@ static bool remove_blobs(struct store *store, const char *candidates, bool dry_r
 {
     (void)dry_run;
     OWNED(txn) struct txn txn = {0};
-    if (!txn_write(store, &txn, err) || !db_run(store, SQL_gc_blobs, ARGS(TEXT(ids, candidates)), err))
+    OWNED(ids) struct ids unused = {0};
+    if (!txn_write(store, &txn, err) ||
+        !db_ids(store, SQL_blobs_that_are_no_piece, ARGS(TEXT(ids, candidates)), &unused, err))
+        return false;
+    OWNED_MEMORY char *list = ids_json(unused.items, unused.count);
+    if (!db_run(store, SQL_gc_blobs, ARGS(TEXT(ids, list)), err))
         return false;
     int removed = sqlite3_changes(store->db);
     if (!txn_commit(&txn, err))
@@ -160,12 +165,21 @@ static bool vacuum(struct store *store, struct error *err)
     }
 }
 
+static bool remove_orphans(struct store *store, int64_t *count, struct error *err)
+{
+    /* Removing joined blobs makes orphans of their pieces. */
+    for (int pass = 0; pass < 2; pass++) {
+        OWNED(ids) struct ids orphans = {0};
+        if (!db_read_ids(store, SQL_gc_orphan_blobs, NULL, &orphans, err) ||
+            !in_batches(store, &orphans, BLOBS_PER_BATCH, remove_blobs, false, count, err))
+            return false;
+    }
+    return true;
+}
+
 static bool reclaim(struct store *store, struct gc_report *report, struct error *err)
 {
-    OWNED(ids) struct ids orphans = {0};
-    return db_read_ids(store, SQL_gc_orphan_blobs, NULL, &orphans, err) &&
-           in_batches(store, &orphans, BLOBS_PER_BATCH, remove_blobs, false, &report->blobs, err) &&
-           sweep_files(store, &report->freed_bytes, err) &&
+    return remove_orphans(store, &report->blobs, err) && sweep_files(store, &report->freed_bytes, err) &&
            (!report->jobs ||
             (write_with_room(store, SQL_gc_policies, err) && write_with_room(store, SQL_gc_sandboxes, err))) &&
            vacuum(store, err);

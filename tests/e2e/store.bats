@@ -86,7 +86,7 @@ fill_disk() {
         run -3 --separate-stderr sb submit job.yaml
         assert_equal "$output" ""
         [[ $stderr == *"is full"* || $stderr == *"No space left"* ]] || fail "unclear with $free_kib KiB free"
-    done <<<$'0\n40\n100 small.bin\n500 small.bin\n12000 large.bin'
+    done <<<$'0\n8\n100 small.bin\n500 small.bin\n12000 large.bin'
     rm "$DISK/filler"
     assert_equal "$(sb submit job.yaml)" 2
     assert_equal "$(sql 'PRAGMA integrity_check; SELECT count(*) FROM results' | xargs)" "ok 2"
@@ -228,8 +228,9 @@ damage() { printf oops | dd of="$1" bs=1 seek=4000000 conv=notrunc status=none; 
     job <<<'{command: "sed s/^/x/ in/large.bin >out/large", inputs: [large.bin]}'
     local artifact pack
     artifact=$SANDBATCH_HOME/blobs/$(sql 'SELECT sha256 FROM artifacts')
-    pack=$(find "$SANDBATCH_HOME/blobs" -type f ! -path "$artifact")
+    pack=$SANDBATCH_HOME/blobs/$(sha256sum <large.bin | cut -c1-64)
     damage "$pack"
+    touch -d @946684800 "$pack" # as when a disk decays, its time is as it was
     run -3 sb retry --wait 1
     assert_contains "$(last 'status, reason')" "error|reading the pack of job 2: the stored content blobs/${pack##*/} is damaged"
     run -3 sb show --review 1
@@ -343,4 +344,32 @@ shell_sees() { assert_equal "$(in_group 4242 sqlite3 "$1/sandbatch.db" 'SELECT n
     chown root "$database-shm"
     run -3 "${owner[@]}" gc
     assert_contains "$output" "cannot write to $database-shm:"
+}
+
+# mib_read CMD...: how many MiB the command reads.
+mib_read() { bash -c '"$@" >/dev/null; awk "/^rchar/ {print int(\$2 / 2^20)}" /proc/$$/io' - "$@"; }
+
+@test "a large file is stored once whatever is packed with it, and is not read again while it stays the same" {
+    head -c 16M /dev/urandom >large.bin
+    head -c 2000001 /dev/urandom >medium.bin
+    { printf '\e[31m' && yes 'a line of text' | head -c 9000001; } >text.txt
+    echo '{command: cat in/* | sha256sum, inputs: [large.bin, medium.bin, text.txt]}' >a.yaml
+    echo '{script: pass, inputs: [{path: large.bin, as: b}, medium.bin, text.txt]}' >b.yaml
+    sb submit a.yaml b.yaml
+    (($(mib_read "$SANDBATCH" submit a.yaml) < 16))
+    assert_equal "$(sql 'SELECT count(DISTINCT pack_sha256) FROM results WHERE id IN (1, 3)')" 1
+    assert_equal "$(sql 'SELECT group_concat(job_id) FROM findings')" 1,1,1,2,2,2,3,3,3
+    assert_equal "$(sql 'SELECT sum(length(content)) / 1000000 FROM blob'; du -m "$SANDBATCH_HOME/blobs" | cut -f1)" $'2\n25'
+    assert_equal "$(sb --home fresh pack b.yaml | sha256sum)" "$(sql 'SELECT pack_sha256 FROM results WHERE id = 2')  -"
+
+    touch -r large.bin when
+    damage large.bin
+    touch -r when large.bin
+    sb cancel 1 2 3
+    job <<<"$(cat a.yaml)"
+    assert_equal "$output" "$({ cat large.bin medium.bin && tail -c +6 text.txt; } | sha256sum)"
+    sb gc --keep 1
+    sb show --review 4 >/dev/null
+    sb gc --keep 0
+    assert_equal "$(ls "$SANDBATCH_HOME/blobs")$(sql 'SELECT count(*) FROM blob; SELECT count(*) FROM piece' | xargs)" "0 0"
 }

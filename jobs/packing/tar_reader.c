@@ -1,0 +1,35 @@
+#include "jobs/packing/tar_reader.h"
+
+#include <errno.h>
+
+enum { CHUNK_BYTES = 256 * 1024 };
+
+static la_ssize_t next_chunk(struct archive *tar, void *context, const void **data)
+{
+    struct tar_reader *reader = context;
+    struct error err;
+    buffer_resize(&reader->chunk, 0);
+    if (!blob_stream_range(&reader->blob, reader->offset, CHUNK_BYTES, sink_to_buffer, &reader->chunk, &err)) {
+        archive_set_error(tar, EIO, "%s", err.message);
+        return ARCHIVE_FATAL;
+    }
+    reader->offset += (int64_t)reader->chunk.size;
+    *data = reader->chunk.data;
+    return (la_ssize_t)reader->chunk.size;
+}
+
+bool tar_reader_open(struct tar_reader *reader, const struct blob *blob)
+{
+    reader->blob = *blob;
+    reader->tar = archive_read_new();
+    archive_read_support_format_tar(reader->tar);
+    archive_read_support_format_empty(reader->tar);
+    return archive_read_open(reader->tar, reader, NULL, next_chunk, NULL) == ARCHIVE_OK;
+}
+
+void tar_reader_cleanup(struct tar_reader *reader)
+{
+    if (reader->tar)
+        archive_read_free(TAKE(reader->tar));
+    buffer_cleanup(&reader->chunk);
+}
