@@ -10,6 +10,9 @@
 /* The guest says this in READY. Raise it when either side could misread the other. */
 enum { CHANNEL_VERSION = 2 };
 
+/* For each path that SETUP names as `identify`, READY has an `identity`: its device, its inode and the path. */
+#define IDENTITY_FORMAT "%ju %ju %s"
+
 enum { FRAME_HEADER_BYTES = 8, FRAME_PAYLOAD_MAX = 128 * 1024 };
 
 /* With this argument the guest has no channel. It prints its kernel's release, or that word under gVisor, and ends. */

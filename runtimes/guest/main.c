@@ -67,6 +67,12 @@ static bool say_ready(struct guest *guest, const struct buffer *python_problem, 
 {
     OWNED(buffer) struct buffer fields = {0};
     fields_add(&fields, "version", "%d", CHANNEL_VERSION);
+    OWNED(strings) struct strings paths = {0};
+    fields_list(&guest->setup, "identify", &paths);
+    struct stat about;
+    for (size_t i = 0; i < paths.count && lstat(paths.items[i], &about) == 0; i++)
+        fields_add(&fields, "identity", IDENTITY_FORMAT, (uintmax_t)about.st_dev, (uintmax_t)about.st_ino,
+                   paths.items[i]);
     if (python_problem && python_problem->size)
         fields_add(&fields, "python_problem", "%s", python_problem->data);
     return link_send(guest, FRAME_READY, fields.data, fields.size, err);

@@ -2,6 +2,8 @@
  * worker left. All else is written once, above this table. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "jobs/base/process.h"
 #include "jobs/result/outcome.h"
 #include "runtimes/channel/frame.h"
@@ -23,6 +25,9 @@ struct mount {
     int64_t size_bytes; /* of a folder to write in */
     bool executable;
     bool on_disk; /* a folder to write in that is too large for memory; a wish, which `enforced.files` answers */
+    /* A job's own mount, whose path others may change. The pool checks it, and a back end mounts that file or fails. */
+    bool is_input;
+    struct stat checked;
 };
 
 enum { MOUNTS_MAX = 64 };
@@ -53,6 +58,7 @@ struct guest_duties {
     bool limit_processes;     /* RLIMIT_NPROC */
     bool limit_address_space; /* RLIMIT_AS, in place of a memory cgroup */
     bool show_only_own_cpus;  /* an affinity mask, where that pins nothing on the host */
+    bool forbid_unix_sockets; /* where one in a mount would be the host's */
     bool limit_cpu_time;      /* RLIMIT_CPU, in place of a CPU cgroup */
 };
 

@@ -10,6 +10,7 @@
 #include "jobs/base/clock.h"
 #include "jobs/base/thread.h"
 #include "jobs/base/units.h"
+#include "jobs/manifest/mounts.h"
 #include "runtimes/sandbox/profile.h"
 #include "runtimes/sandbox/snapshot.h"
 
@@ -363,11 +364,24 @@ static bool open_image(const struct pool *pool, struct profile *profile, int sto
     return image;
 }
 
+static bool check_inputs(const struct pool *pool, struct profile *profile, struct error *err)
+{
+    for (struct mount *mount = profile->mounts; mount < profile->mounts + profile->mount_count; mount++)
+        if (mount->is_input &&
+            !mount_check_source(pool->worker->config->home, profile->policy, mount->source, &mount->checked, err))
+            return error_wrap(err, "cannot mount %s", mount->target);
+    return true;
+}
+
 struct sandbox *pool_take(struct pool *pool, const struct profile *profile, bool cold_only, int stop_fd,
                           struct event_sink events, struct outcome *failure)
 {
     struct error err;
     struct profile general = *profile;
+    if (!check_inputs(pool, &general, &err)) {
+        outcome_set(failure, STATUS_ERROR, REASON_INVALID_INPUT, "%s", err.message);
+        return NULL;
+    }
     bool opened = !profile->backend->local_images || open_image(pool, &general, stop_fd, &err);
     OWNED(image) __attribute__((unused)) struct image *image = general.opened_image;
     if (!opened) {

@@ -43,6 +43,13 @@ bool profile_for_job(const struct spec *spec, const struct policy *policy, const
         .preload = spec->preload,
     };
     add_writable_mounts(out, pack->footprint_bytes);
+    for (size_t i = 0; i < json_array_size(spec->mounts); i++) {
+        const json_t *listed = json_array_get(spec->mounts, i);
+        const struct mount mount = {json_text_at(listed, "target"), json_text_at(listed, "source"),
+                                    .executable = policy->executable_workspace, .is_input = true};
+        if (!profile_add_mount(out, mount, err))
+            return false;
+    }
     return true;
 }
 
@@ -101,6 +108,7 @@ struct digest profile_key(const struct profile *profile)
     for (const struct mount *mount = profile->mounts; mount < profile->mounts + profile->mount_count; mount++) {
         fields_add(&text, mount->target, "%" PRId64 " %d %d %s", mount->size_bytes, mount->executable, mount->on_disk,
                    mount->source ? mount->source : "");
+        buffer_printf(&text, "%ju %ju\n", (uintmax_t)mount->checked.st_dev, (uintmax_t)mount->checked.st_ino);
     }
     const int64_t numbers[] = {profile->memory_bytes, profile->cpu_millis, profile->pids, profile->ip_sockets,
                                profile->group};

@@ -225,6 +225,30 @@ bool seccomp_compile(const struct policy *policy, bool ip_sockets, struct buffer
     return true;
 }
 
+bool seccomp_forbid_unix_sockets(const struct policy *policy, struct buffer *program, struct error *err)
+{
+    OWNED(seccomp_profile) struct seccomp_profile profile = {0};
+    if (!read_profile(policy, &profile, err))
+        return false;
+    /* One end of a pair of datagram sockets can send to any path. For Unix sockets, SOCK_RAW is one more name for them.
+     */
+    struct seccomp_rule rules[] = {
+        {SCMP_SYS(socket), SCMP_ACT_ERRNO(EPERM), 1, {{0, SCMP_CMP_MASKED_EQ, UINT32_MAX, AF_UNIX}}},
+        {SCMP_SYS(socketpair), SCMP_ACT_ERRNO(EPERM), 1, {{1, SCMP_CMP_MASKED_EQ, 0xf, SOCK_DGRAM}}},
+        {SCMP_SYS(socketpair), SCMP_ACT_ERRNO(EPERM), 1, {{1, SCMP_CMP_MASKED_EQ, 0xf, SOCK_RAW}}},
+        {.call = SCMP_SYS(io_uring_setup), .action = SCMP_ACT_ERRNO(EPERM)},
+    };
+    struct seccomp_profile guard = profile;
+    guard.default_action = SCMP_ACT_ALLOW;
+    guard.rules = rules;
+    guard.rule_count = COUNT_OF(rules);
+    OWNED(buffer) struct buffer code = {0};
+    if (!export(&guard, true, &code, err))
+        return false;
+    append_falling_through(program, &code, SCMP_ACT_ALLOW);
+    return true;
+}
+
 bool seccomp_install(const char *profile_json, struct error *err)
 {
     OWNED(json) json_t *json = json_loads(profile_json, 0, NULL);

@@ -8,6 +8,8 @@
  * Unix sockets can be made, whatever the profile says. Safe from several threads. */
 MUST_CHECK bool seccomp_compile(const struct policy *policy, bool ip_sockets, struct buffer *program,
                                 struct error *err);
+/* Appends a part to go before that program, which denies each Unix socket that could be connected to a path. */
+MUST_CHECK bool seccomp_forbid_unix_sockets(const struct policy *policy, struct buffer *program, struct error *err);
 /* An ERROR_INVALID that names the calls which the policy's profile lacks to start any program. */
 MUST_CHECK bool seccomp_check(const struct policy *policy, struct error *err);
 /* Puts the calling process under a profile in Docker's format, for good. */

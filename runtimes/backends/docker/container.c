@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "jobs/base/units.h"
+#include "runtimes/backends/docker/mounted.h"
 
 #define ID_FILE "container-id"
 #define APPARMOR_PROFILE "sandbatch"
@@ -120,8 +121,11 @@ static void add_files(struct sandbox *box, const struct daemon *daemon, const st
     if (daemon->podman) /* or it adds writable folders of any size, and users */
         strings_add_all(argv, "--read-only-tmpfs=false", "--passwd=false");
     strings_addf(argv, "--mount=type=volume,readonly,source=%s,target=" GUEST_MOUNT, uploads->volume);
-    for (size_t i = 0; i < box->profile->mount_count; i++)
+    for (size_t i = 0; i < box->profile->mount_count; i++) {
         translate_mount(&box->profile->mounts[i], i == 0, daemon->podman, argv);
+        if (box->profile->mounts[i].is_input)
+            mounted_prepare(box, daemon, &box->profile->mounts[i], argv);
+    }
     sandbox_enforces(box, "root", "read-only mount");
     sandbox_enforces(box, "disk", "tmpfs size");
     if (!box->profile->policy->executable_workspace)

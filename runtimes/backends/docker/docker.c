@@ -10,6 +10,7 @@
 #include "runtimes/backends/docker/container.h"
 #include "runtimes/backends/docker/evidence.h"
 #include "runtimes/backends/docker/local_image.h"
+#include "runtimes/backends/docker/mounted.h"
 
 /* Written before a container can exist: it says which daemon to sweep, whatever the sweeper's environment. */
 #define ENDPOINT_FILE "endpoint"
@@ -72,12 +73,10 @@ static bool start(struct sandbox *box, struct error *err)
 }
 
 /* What we know of the daemon may be minutes old, so this start must show that the limits hold. */
-static bool booted(struct sandbox *box, const struct buffer *ready, struct error *err)
+static bool confirm_limits(struct sandbox *box, struct error *err)
 {
-    (void)ready;
     struct container *container = box->state;
     const struct daemon *daemon = &container->daemon;
-    container->booted = true;
     if (daemon->limits_problem)
         return true;
     OWNED_MEMORY char *log = sandbox_log(box);
@@ -96,6 +95,13 @@ static bool booted(struct sandbox *box, const struct buffer *ready, struct error
     int64_t limit_bytes = container_memory_limit(&container->cgroup);
     return (limit_bytes != UNMEASURED && limit_bytes <= box->profile->memory_bytes) ||
            error_set(err, "Docker's runtime \"%s\" did not set the memory limit", daemon->runtime);
+}
+
+static bool booted(struct sandbox *box, const struct buffer *ready, struct error *err)
+{
+    struct container *container = box->state;
+    container->booted = true;
+    return confirm_limits(box, err) && mounted_confirm(box, &container->daemon, &container->cgroup, ready, err);
 }
 
 static void explain_failed_start(const struct sandbox *box, struct evidence *evidence)

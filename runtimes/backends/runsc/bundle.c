@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/vfs.h>
 
+#include "runtimes/backends/runsc/namespace.h"
+
 static void add_mount(json_t *mounts, const char *destination, const char *type, const char *source,
                       const char *options)
 {
@@ -43,7 +45,8 @@ static bool translate_mount(const struct sandbox *box, size_t index, bool use_di
     buffer_printf(&options, "nosuid,nodev%s", mount->executable ? "" : ",noexec");
     if (mount->source) {
         buffer_add(&options, ",rbind,ro");
-        add_mount(mounts, mount->target, "bind", mount->source, options.data);
+        OWNED_MEMORY char *pin = namespace_pin(box, index);
+        add_mount(mounts, mount->target, "bind", mount->is_input ? pin : mount->source, options.data);
         return true;
     }
     buffer_printf(&options, ",size=%" PRId64, mount->size_bytes);

@@ -1,5 +1,6 @@
 #include "runtimes/backends/runsc/namespace.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <string.h>
@@ -14,6 +15,9 @@ struct plan {
     const char *uid_map, *gid_map;
     const char *spare_proc;
     const char *meminfo;
+    const struct profile *profile;
+    struct strings pins;   /* one for each of its mounts */
+    const char *workspace; /* in the image's root; NULL unless there are inputs to pin */
 };
 
 static bool write_setting(const char *path, const char *text)
@@ -29,6 +33,28 @@ static bool enter_user_namespace(const struct plan *plan)
            write_setting("/proc/self/uid_map", plan->uid_map) && write_setting("/proc/self/gid_map", plan->gid_map);
 }
 
+/* The path is opened and compared, and then the descriptor is mounted, so that nothing can be swapped in between. */
+static bool pin(const struct mount *input, const char *place)
+{
+    enum { KNOWN_FD = 0 }; /* the child's own, which is replaced before runsc starts */
+    OWNED_FD int fd = open(input->source, O_PATH | O_CLOEXEC);
+    struct stat about;
+    if (fd < 0 || fstat(fd, &about) < 0)
+        return false;
+    errno = ESTALE;
+    return about.st_dev == input->checked.st_dev && about.st_ino == input->checked.st_ino && dup2(fd, KNOWN_FD) >= 0 &&
+           mount("/proc/self/fd/0", place, NULL, MS_BIND, NULL) == 0;
+}
+
+static bool pin_inputs(const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->profile->mount_count; i++)
+        if (plan->profile->mounts[i].is_input && !pin(&plan->profile->mounts[i], plan->pins.items[i]))
+            return false;
+    /* runsc makes their mount points in the root, which other jobs share. */
+    return !plan->workspace || mount("tmpfs", plan->workspace, "tmpfs", 0, "mode=755") == 0;
+}
+
 static bool enter(const void *context)
 {
     const struct plan *plan = context;
@@ -36,7 +62,12 @@ static bool enter(const void *context)
     return (!plan->rootless || enter_user_namespace(plan)) && unshare(CLONE_NEWNS) == 0 &&
            mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL) == 0 &&
            mount("/proc", plan->spare_proc, NULL, MS_BIND | MS_REC, NULL) == 0 &&
-           mount(plan->meminfo, MACHINE_MEMORY_PATH, NULL, MS_BIND, NULL) == 0;
+           mount(plan->meminfo, MACHINE_MEMORY_PATH, NULL, MS_BIND, NULL) == 0 && pin_inputs(plan);
+}
+
+char *namespace_pin(const struct sandbox *box, size_t index)
+{
+    return xasprintf("%s/input-%zu", box->folder, index);
 }
 
 bool namespace_spawn(struct sandbox *box, const struct machine *machine, const struct strings *argv,
@@ -45,11 +76,27 @@ bool namespace_spawn(struct sandbox *box, const struct machine *machine, const s
     OWNED_MEMORY char *uid_map = xasprintf("%u %u 1\n", geteuid(), geteuid());
     OWNED_MEMORY char *gid_map = xasprintf("%u %u 1\n", getegid(), getegid());
     OWNED_MEMORY char *spare_proc = path_join(box->folder, "proc");
-    const struct plan plan = {rootless_is_needed(), uid_map, gid_map, spare_proc, machine->memory};
+    OWNED_MEMORY char *workspace = path_join(box->image->root, "workspace");
+    OWNED(strings) struct strings pins = {0};
+    bool has_inputs = false;
+    for (size_t i = 0; i < box->profile->mount_count; i++) {
+        const struct mount *mount = &box->profile->mounts[i];
+        OWNED_MEMORY char *place = namespace_pin(box, i);
+        strings_add(&pins, place);
+        has_inputs |= mount->is_input;
+        if (mount->is_input &&
+            !(S_ISDIR(mount->checked.st_mode) ? make_folders(place, 0700, err) : file_write(place, "", 0, 0600, err)))
+            return false;
+    }
+    const struct plan plan = {rootless_is_needed(), uid_map,      gid_map, spare_proc,
+                              machine->memory,      box->profile, pins,    has_inputs ? workspace : NULL};
     box->prepare = enter;
     box->prepare_context = &plan;
     bool spawned = make_folders(spare_proc, 0700, err) && sandbox_spawn(box, argv, env, err);
     box->prepare = NULL;
     box->prepare_context = NULL;
+    if (!spawned && has_inputs)
+        return error_wrap(err,
+                          "a mounted input was replaced, or this user may not make the mount namespace that it needs");
     return spawned || sandbox_spawn(box, argv, env, err);
 }

@@ -1,9 +1,13 @@
 /* The mount namespace that runsc starts in. runsc tells a job that it has the memory that /proc/meminfo shows, unless
- * it manages the cgroup itself, which a delegated one does not allow. So here that file shows the job's limit. */
+ * it manages the cgroup itself, which a delegated one does not allow. So here that file shows the job's limit.
+ * A job's mounted inputs are pinned here too, at paths that nobody else can change. */
 #pragma once
 
 #include "runtimes/sandbox/machine.h"
 
-/* Like sandbox_spawn. Where no namespace can be had, runsc starts in ours and the job sees the host's memory. */
+/* Where the profile's mount with that index is pinned, if it is an input. The caller frees the result. */
+char *namespace_pin(const struct sandbox *box, size_t index);
+/* Like sandbox_spawn. Where no namespace can be had, a job without such inputs runs in ours and sees the host's memory.
+ */
 MUST_CHECK bool namespace_spawn(struct sandbox *box, const struct machine *machine, const struct strings *argv,
                                 const struct strings *env, struct error *err);
