@@ -10,6 +10,7 @@
 #include "batch/output/notice.h"
 #include "batch/worker/presence.h"
 #include "jobs/base/thread.h"
+#include "runtimes/images/setup_root.h"
 #include "store/queue/outbox.h"
 #include "store/queue/queue.h"
 #include "store/queue/submit.h"
@@ -89,8 +90,11 @@ bool client_submit(const struct caller *caller, const struct submission *submiss
 {
     if (caller->confined && submission_timetable(submission, NULL))
         return error_invalid(err, "only the operator can add a schedule; remove the key \"schedule\"");
-    const struct submit_options options = {
-        .scope = caller->envelope->scope, .sandbox = sandbox, .deliver = caller->deliver, .created = &out->created};
+    const struct submit_options options = {.scope = caller->envelope->scope,
+                                           .sandbox = sandbox,
+                                           .deliver = caller->deliver,
+                                           .created = &out->created,
+                                           .images = {setup_image_id, caller->client->config}};
     return store_submit(caller->client->store, submission, &options, &out->ids, err);
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "batch/worker/internal.h"
+#include "batch/worker/setups.h"
 #include "jobs/base/clock.h"
 #include "runtimes/sandbox/profile.h"
 #include "store/queue/sandboxes.h"
@@ -34,7 +35,9 @@ static struct sandbox *start_kept(struct slot *slot, const struct attempt *attem
     }
     profile.lifetime_ms = KEPT_LIFETIME_MS;
     profile.kept = true;
-    return pool_take(slot->worker->pool, &profile, true, slot->stop_fd, attempt->events, outcome);
+    bool mounted = setups_mount(slot, &profile, outcome);
+    OWNED(image) __attribute__((unused)) struct image *setup = profile.setup;
+    return mounted ? pool_take(slot->worker->pool, &profile, true, slot->stop_fd, attempt->events, outcome) : NULL;
 }
 
 void keeper_run_step(struct slot *slot, const struct attempt *attempt, struct outcome *outcome)

@@ -5,6 +5,7 @@
 
 #include "batch/output/notice.h"
 #include "jobs/base/files.h"
+#include "runtimes/images/setup_root.h"
 #include "store/queue/outbox.h"
 
 /* For a schedule whose times cannot be worked out any more, as when its zone's file is gone. */

@@ -6,6 +6,7 @@
 #include "batch/output/notice.h"
 #include "batch/worker/presence.h"
 #include "batch/worker/recording.h"
+#include "batch/worker/setups.h"
 #include "jobs/base/clock.h"
 #include "runtimes/sandbox/profile.h"
 
@@ -62,8 +63,11 @@ static void run_fresh(struct slot *slot, const struct attempt *attempt, struct o
         outcome_set(outcome, STATUS_ERROR, REASON_START_FAILED, "%s", err.message);
         return;
     }
+    bool mounted = setups_mount(slot, &profile, outcome);
+    OWNED(image) __attribute__((unused)) struct image *setup = profile.setup;
     profile.group = attempt->spec->shared ? slot->claim->group : 0;
-    if (try_sandbox(slot, attempt, &profile, false, outcome)) {
+    /* No other job could use a sandbox that waits for a set-up's build. */
+    if (mounted && try_sandbox(slot, attempt, &profile, attempt->spec->builds_setup, outcome)) {
         outcome_cleanup(outcome);
         try_sandbox(slot, attempt, &profile, true, outcome);
     }

@@ -46,6 +46,7 @@ bool status_is_final(enum status status);
     X(GUARDRAIL, "guardrail", "a guardrail blocked an input or an output")                                 \
     X(REVIEWER, "reviewer", "a reviewer rejected the job")                                                 \
     X(NEED_FAILED, "need_failed", "a job that it needs did not succeed")                                   \
+    X(SETUP_FAILED, "setup_failed", "its set-up could not be built or used")                               \
     X(OVERLAP, "overlap", "the schedule's earlier run had not finished")                                   \
     X(MISSED, "missed", "no worker was there for these firings, and catch_up passed them over")            \
     X(INVALID_MANIFEST, "invalid_manifest", "a schedule's manifest was no longer valid")                   \

@@ -37,6 +37,12 @@ CREATE TABLE worker (
     seen_ms INTEGER NOT NULL
 ) WITHOUT ROWID;
 
+-- The jobs that build a set-up. A job that uses one needs it, under the name ''. key is the digest of all that decides
+-- what it holds but the image's content, which image_id stands for.
+CREATE TABLE setup (job_id INTEGER PRIMARY KEY, key TEXT NOT NULL, image_id TEXT, removed INTEGER NOT NULL DEFAULT 0);
+CREATE INDEX setup_key ON setup (key);
+ALTER TABLE sandbox ADD COLUMN setup_id INTEGER;
+
 -- Views come last. One that has gained columns is made again, with the new ones at its end.
 DROP VIEW results;
 CREATE VIEW results AS
@@ -68,3 +74,16 @@ SELECT name, CAST(substr(name, 1, instr(name, '-') - 1) AS INTEGER) AS pid,
     strftime('%Y-%m-%d %H:%M:%f', started_ms / 1e3, 'unixepoch') AS started_at,
     strftime('%Y-%m-%d %H:%M:%f', seen_ms / 1e3, 'unixepoch') AS seen_at
 FROM worker;
+
+CREATE VIEW setups AS
+SELECT r.id, iif(removed, 'removed', r.status) AS status, r.scope, r.runtime, r.image, r.image_digest, r.policy,
+    (SELECT json_extract(spec, '$.setup') FROM job WHERE id = r.id) AS recipe, s.key AS recipe_sha256,
+    iif(r.status = 'succeeded', result, NULL) AS packages, sha256, size,
+    iif(r.status = 'succeeded', finished_at, NULL) AS built_at,
+    (SELECT count(*) FROM need WHERE needed_id = r.id AND name = '') AS jobs
+FROM setup s JOIN results r ON r.id = s.job_id
+    LEFT JOIN artifact a ON r.status = 'succeeded' AND a.job_id = r.id AND attempt = r.attempts AND path = 'setup.tar'
+    LEFT JOIN blob ON blob.id = blob_id;
+
+CREATE VIEW job_setups AS
+SELECT job_id, id AS setup_id, sha256, packages FROM need JOIN setups ON id = needed_id WHERE name = '';

@@ -6,7 +6,7 @@
 
 static bool check_retryable(struct store *store, const struct job_row *job, struct error *err)
 {
-    int64_t lost = 0;
+    int64_t lost = 0, removed = 0;
     if (!status_is_final(job->status))
         return error_invalid(err, "it is still %s; wait for it or cancel it first", status_name(job->status));
     if (job->sandbox)
@@ -14,6 +14,10 @@ static bool check_retryable(struct store *store, const struct job_row *job, stru
     if (!job->has_pack)
         return error_invalid(err, "it was %s before its files were stored; submit its manifest again",
                              job->status == STATUS_ERROR ? "refused" : status_name(job->status));
+    if (!db_integer(store, SQL_setup_removed, ARGS(INT(id, job->id)), &removed, err))
+        return false;
+    if (removed)
+        return error_invalid(err, "its set-up, job %" PRId64 ", was removed; submit its manifest again", removed);
     if (!job->attempts && !db_integer(store, SQL_lost_need, ARGS(INT(id, job->id)), &lost, err))
         return false;
     return !lost ||
@@ -43,7 +47,24 @@ static bool copy_job(struct store *store, int64_t parent_id, int64_t *id, struct
     struct new_job job = {spec, spec_json, &pack, cursor_int(&source, "policy_id"), .parent_id = parent_id};
     return spec && enqueue(store, &job, &(struct submit_options){.scope = parent.scope}, id, err) &&
            db_run(store, SQL_retry_parts, ARGS(INT(id, *id), INT(parent_id, parent_id)), err) &&
+           db_run(store, SQL_setup_copy, ARGS(INT(id, *id), INT(parent_id, parent_id)), err) &&
            db_run(store, SQL_retry_findings, ARGS(INT(id, *id), INT(parent_id, parent_id)), err);
+}
+
+/* A set-up that could not be built gives way to a later one for the same recipe, or else is tried again. */
+static bool renew_setup(struct store *store, int64_t id, struct error *err)
+{
+    OWNED(cursor) struct cursor failed = db_query(store, SQL_setup_failed, ARGS(INT(id, id)), err);
+    if (!cursor_next(&failed))
+        return !failed.failed;
+    int64_t setup_id = 0, failed_id = cursor_int(&failed, "id");
+    if (!db_integer(store, SQL_setup_find,
+                    ARGS(TEXT(key, cursor_text(&failed, "key")), TEXT(image_id, cursor_text(&failed, "image_id"))),
+                    &setup_id, err))
+        return false;
+    cursor_cleanup(&failed);
+    return (setup_id || copy_job(store, failed_id, &setup_id, err)) &&
+           db_run(store, SQL_setup_replace, ARGS(INT(id, id), INT(setup_id, setup_id)), err);
 }
 
 bool store_retry(struct store *store, const struct ids *ids, struct ids *out, struct error *err)
@@ -59,7 +80,8 @@ bool store_retry(struct store *store, const struct ids *ids, struct ids *out, st
     for (size_t i = 0; i < copies.count; i++) {
         if (!db_run(store, SQL_retry_needs,
                     ARGS(INT(id, copies.items[i]), INT(parent_id, ids->items[i]), INT(first_new_id, copies.items[0])),
-                    err))
+                    err) ||
+            !renew_setup(store, copies.items[i], err))
             return false;
     }
     if (!enqueue_settle(store, &copies, err) || !txn_commit(&txn, err))

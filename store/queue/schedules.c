@@ -185,6 +185,7 @@ static bool queue_run(struct store *store, const struct firing *firing, struct e
     }
 
     struct submit_options options = options_for(firing);
+    options.images = firing->images;
     OWNED(ids) struct ids ids = {0};
     return jobs_cancel(store, &earlier, REASON_REPLACED, "the schedule fired again, and has `overlap: replace`", err) &&
            store_submit(store, firing->submission, &options, &ids, err);

@@ -3,6 +3,7 @@
 
 #include "jobs/manifest/submission.h"
 #include "store/connection/store.h"
+#include "store/queue/submit.h"
 
 /* Owns its strings. */
 struct schedule {
@@ -56,6 +57,7 @@ struct firing {
     int64_t now_ms;
     int64_t at_ms;
     const struct submission *submission;
+    struct image_lookup images;
     const char *problem;        /* why there is no submission: recorded as an `error` row */
     struct timetable timetable; /* replaces the stored one */
     int64_t next_ms;

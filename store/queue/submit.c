@@ -28,6 +28,10 @@ struct intake {
     int64_t policy_id;
     size_t document;
     int64_t group_id;
+    const struct submission *submission;
+    int64_t setup_id; /* that of the last job with one, and what it was for */
+    size_t setup_document;
+    char *setup_image;
 };
 
 static void intake_cleanup(struct intake *intake)
@@ -37,6 +41,7 @@ static void intake_cleanup(struct intake *intake)
     json_decref(intake->named);
     json_decref(intake->keys);
     json_decref(intake->needs);
+    free(intake->setup_image);
 }
 
 static bool refuse_key(const char *key, struct error *err)
@@ -131,6 +136,58 @@ static struct digest content_digest(const char *spec_json, const struct pack *pa
     return digest_of(both, strlen(both));
 }
 
+/* Sets intake->setup_id to a set-up that is stored or on its way, or else to a new job that builds it. */
+static bool provide_setup(struct intake *intake, const struct job *job, struct error *err)
+{
+    if (intake->setup_document == job->document && same_text(intake->setup_image, job->spec->image))
+        return true;
+    free(intake->setup_image);
+    intake->setup_image = xstrdup(job->spec->image);
+    intake->setup_document = job->document;
+    intake->setup_id = 0;
+
+    const struct image_lookup *images = &intake->options->images;
+    OWNED(job) struct job build = submission_setup(intake->submission, job);
+    OWNED_MEMORY char *image_id = images->identify ? images->identify(images->config, build.spec) : NULL;
+    OWNED_MEMORY char *spec_json = spec_text(build.spec);
+    OWNED_MEMORY char *all = xasprintf("%s%s%s", spec_json, build.policy->text, intake->scope);
+    const struct digest key = content_digest(all, &build.pack);
+    if (!db_integer(intake->store, SQL_setup_find, ARGS(TEXT(key, key.hex), TEXT(image_id, image_id)),
+                    &intake->setup_id, err))
+        return false;
+    /* It is no step, no firing and no part of a matrix, as others will share it. */
+    struct intake apart = {.store = intake->store,
+                           .options = &(struct submit_options){.scope = intake->options->scope}};
+    struct new_job row = {.spec = build.spec, .spec_json = spec_json, .pack = build.rejection ? NULL : &build.pack};
+    build.spec->priority = job->spec->priority;
+    return intake->setup_id ||
+           (put_job(&apart, &build, &row, &intake->setup_id, err) &&
+            db_run(intake->store, SQL_setup_insert,
+                   ARGS(INT(id, intake->setup_id), TEXT(key, key.hex), TEXT(image_id, image_id)), err));
+}
+
+/* A kept sandbox's steps all have the set-up of its first. */
+static bool put_with_setup(struct intake *intake, const struct job *job, struct new_job *row, int64_t *id,
+                           struct error *err)
+{
+    const bool asks = job->spec->setup && !job->rejection;
+    const int64_t sandbox = intake->options->sandbox;
+    if (asks && !provide_setup(intake, job, err))
+        return false;
+    int64_t setup_id = asks ? intake->setup_id : 0;
+    if ((sandbox && !db_integer(intake->store, SQL_setup_of_sandbox,
+                                ARGS(INT(id, sandbox), INT_IF(setup_id, setup_id, setup_id)), &setup_id, err)) ||
+        !put_job(intake, job, row, id, err))
+        return false;
+    if (!setup_id || job->rejection)
+        return true;
+    if (!job->spec->needs.count) {
+        ids_add(&intake->dependants, *id);
+        json_array_append_new(intake->needs, json_array());
+    }
+    return db_run(intake->store, SQL_setup_use, ARGS(INT(id, *id), INT(setup_id, setup_id)), err);
+}
+
 static void remember_name(struct intake *intake, const char *name, int64_t id)
 {
     if (!json_object_get(intake->named, name))
@@ -151,7 +208,7 @@ static bool take_job(struct intake *intake, const struct job *job, struct error 
         if (!match_key(intake, job, &row, &id, err))
             return false;
     }
-    if (!id && !put_job(intake, job, &row, &id, err))
+    if (!id && !put_with_setup(intake, job, &row, &id, err))
         return false;
     if (!outbox_add(intake->store, id, OUTBOX_DELIVERY, intake->options->deliver, err) ||
         !outbox_add(intake->store, id, OUTBOX_HOOK, intake->options->on_finish, err))
@@ -204,9 +261,13 @@ static bool link_needs(struct intake *intake, int64_t newest_before, struct erro
 
 bool submission_stage(struct store *store, const struct submission *submission, struct error *err)
 {
-    for (size_t i = 0; i < submission_count(submission) && i < STAGED_JOBS_MAX; i++) {
+    for (size_t i = 0, document = SIZE_MAX; i < submission_count(submission) && i < STAGED_JOBS_MAX; i++) {
         OWNED(job) struct job job = submission_job(submission, i);
-        if (!job.rejection && !pack_stage(store, &job.pack, err))
+        OWNED(job)
+        struct job build =
+            job.spec->setup && job.document != document ? submission_setup(submission, &job) : (struct job){0};
+        document = job.document;
+        if (!job.rejection && (!pack_stage(store, &job.pack, err) || !pack_stage(store, &build.pack, err)))
             return false;
     }
     return true;
@@ -220,6 +281,7 @@ bool store_submit(struct store *store, const struct submission *submission, cons
         .store = store,
         .submission = submission,
         .options = options,
+        .submission = submission,
         .scope = options->scope ? options->scope : "",
         .named = json_object(),
         .keys = json_object(),

@@ -4,12 +4,20 @@
 #include "jobs/manifest/submission.h"
 #include "store/connection/store.h"
 
+/* Says what an image's name stands for now, so that a set-up is built again when that changes. The caller frees the
+ * text, which is NULL if it is not known. */
+struct image_lookup {
+    char *(*identify)(const struct config *config, const struct spec *spec); /* may be NULL */
+    const struct config *config;
+};
+
 struct submit_options {
     const char *scope;     /* or NULL */
     int64_t sandbox;       /* the kept sandbox whose steps these are, or 0 */
     struct ids *created;   /* or NULL; gets the ids that are new, and not those of a known `key` */
     const char *deliver;   /* the folder that the jobs' artifacts go to, or NULL */
     const char *on_finish; /* a shell command that hears of each job, or NULL */
+    struct image_lookup images;
     /* For a firing. Its jobs wait until those of the schedule's earlier firings have finished. */
     const char *schedule;
     int64_t scheduled_for_ms;

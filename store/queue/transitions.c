@@ -194,6 +194,19 @@ static struct status_change cancelled(const struct job_row *job)
     return (struct status_change){STATUS_CANCELLED, job->cancel_code, job->cancel_reason};
 }
 
+/* Leaves *out alone unless the needed job is this one's set-up. */
+static bool explain_failed_setup(struct store *store, int64_t id, const struct job_row *needed, char **out,
+                                 struct error *err)
+{
+    OWNED(cursor)
+    struct cursor row = db_query(store, SQL_setup_last_words, ARGS(INT(id, id), INT(needed_id, needed->id)), err);
+    if (cursor_next(&row))
+        *out = xasprintf("its set-up, job %" PRId64 ", ended with the status %s (%s)%s%s", needed->id,
+                         status_name(needed->status), cursor_text(&row, "reason"),
+                         *cursor_text(&row, "words") ? ": " : "", cursor_text(&row, "words"));
+    return !row.failed;
+}
+
 static bool skip_alone(struct store *store, int64_t id, int64_t needed_id, struct error *err)
 {
     OWNED(job_row) struct job_row job = {0};
@@ -202,7 +215,11 @@ static bool skip_alone(struct store *store, int64_t id, int64_t needed_id, struc
         return false;
     OWNED_MEMORY char *reason = xasprintf("it needs job %" PRId64 " (%s), which ended with the status %s", needed_id,
                                           needed.name, status_name(needed.status));
-    struct status_change skipped = {STATUS_SKIPPED, reason_name(REASON_NEED_FAILED), reason};
+    OWNED_MEMORY char *of_setup = NULL;
+    if (!explain_failed_setup(store, id, &needed, &of_setup, err))
+        return false;
+    struct status_change skipped = {STATUS_SKIPPED, reason_name(of_setup ? REASON_SETUP_FAILED : REASON_NEED_FAILED),
+                                    of_setup ? of_setup : reason};
     return status_is_final(job.status) || end_alone(store, &job, job.cancel_code ? cancelled(&job) : skipped, err);
 }
 
@@ -259,5 +276,8 @@ bool jobs_cancel(struct store *store, const struct ids *ids, enum reason code, c
             return false;
     }
     txn_ring(store, BELL_WORK);
-    return true;
+    OWNED(ids) struct ids builds = {0};
+    OWNED_MEMORY char *list = ids_json(ids->items, ids->count);
+    return db_ids(store, SQL_setups_abandoned, ARGS(TEXT(ids, list)), &builds, err) &&
+           (!builds.count || jobs_cancel(store, &builds, REASON_CANCELLED, "no job needs this set-up any more", err));
 }

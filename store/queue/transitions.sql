@@ -29,7 +29,8 @@ SELECT DISTINCT job_id FROM need CROSS JOIN job ON job.id = job_id WHERE needed_
 UPDATE job SET unmet = unmet - 1 WHERE id = :id;
 
 -- name: need_names
-SELECT group_concat(name, ', ') AS names FROM (SELECT DISTINCT name FROM need WHERE job_id = :id LIMIT 8);
+SELECT group_concat(name, ', ') AS names FROM (
+    SELECT DISTINCT coalesce(nullif(name, ''), 'its set-up, job ' || needed_id) AS name FROM need WHERE job_id = :id LIMIT 8);
 
 -- name: event_insert
 INSERT INTO event (job_id, sequence, attempt, at_ms, kind, detail)

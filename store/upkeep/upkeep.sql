@@ -14,6 +14,9 @@ SELECT job.id FROM json_each(:ids) chosen CROSS JOIN job ON job.id = chosen.valu
 WHERE NOT EXISTS (
         SELECT 1 FROM need CROSS JOIN job dependant ON dependant.id = job_id
         WHERE needed_id = job.id AND dependant.finished_ms IS NULL)
+    AND NOT EXISTS ( -- a set-up stays while it is used, or while an older one is that it would give way to
+        SELECT 1 FROM setup own CROSS JOIN setup older ON older.key = own.key AND older.job_id <= own.job_id
+        CROSS JOIN need ON needed_id = older.job_id AND need.name = '' WHERE own.job_id = job.id)
     AND (key_index IS NULL OR (scope, job.key) NOT IN busy_key)
     AND NOT EXISTS (SELECT 1 FROM outbox WHERE job_id = job.id AND (target <> '' OR :outbox_enabled));
 

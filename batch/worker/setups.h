@@ -1,0 +1,12 @@
+/* Brings stored set-ups to sandboxes, by way of the image store. */
+#pragma once
+
+#include "batch/worker/worker.h"
+
+struct slot;
+
+/* Adds to a job's profile the set-up that it builds or uses, if any. The caller closes `profile->setup` once it is done
+ * with the profile. After false, `outcome` says how the job ends. */
+MUST_CHECK bool setups_mount(const struct slot *slot, struct profile *profile, struct outcome *outcome);
+/* Removes the unpacked files of set-ups that the store no longer has. */
+MUST_CHECK bool setups_prune(const struct config *config, struct store *store, struct error *err);

@@ -1,0 +1,84 @@
+#include "store/queue/setups.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "store/connection/row_list.h"
+
+static bool collect(struct store *store, const char *scope, struct row_list *rows, struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    if (!txn_read(store, &txn, err))
+        return false;
+    OWNED(cursor) struct cursor cursor = db_query(store, SQL_setup_list, ARGS(TEXT(scope, scope)), err);
+    return row_list_fill(rows, &cursor, SIZE_MAX, INT64_MAX, err);
+}
+
+bool store_setups(struct store *store, const char *scope, row_fn *take, void *context, struct error *err)
+{
+    OWNED(row_list) struct row_list rows = {.folder = store->tmp_folder};
+    return collect(store, scope, &rows, err) && row_list_replay(&rows, take, context, err);
+}
+
+bool store_check_setups(struct store *store, const struct ids *ids, struct error *err)
+{
+    for (size_t i = 0; i < ids->count; i++) {
+        int64_t found = 0;
+        if (!db_read_integer(store, SQL_setup_exists, ARGS(INT(id, ids->items[i])), &found, err))
+            return false;
+        if (!found)
+            return error_as(err, CODE_NOT_FOUND, "job %" PRId64 " is not a set-up; `sandbatch setup ls` lists them",
+                            ids->items[i]);
+    }
+    return true;
+}
+
+bool store_setup_of(struct store *store, int64_t job_id, int64_t *id, struct error *err)
+{
+    return db_read_integer(store, SQL_setup_of_job, ARGS(INT(id, job_id)), id, err);
+}
+
+bool store_setup_tar(struct store *store, int64_t id, struct stored_artifact *tar, struct digest *sha256,
+                     struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    if (!txn_read(store, &txn, err))
+        return false;
+    OWNED(cursor) struct cursor row = db_query(store, SQL_setup_tar, ARGS(INT(id, id)), err);
+    if (!cursor_next(&row))
+        return !row.failed && error_invalid(err, "none of its files are stored");
+    *tar = (struct stored_artifact){.size_bytes = cursor_int(&row, "size"), .blob_id = cursor_int(&row, "blob_id")};
+    snprintf(sha256->hex, sizeof(sha256->hex), "%s", cursor_text(&row, "sha256"));
+    return true;
+}
+
+bool store_setup_digests(struct store *store, struct strings *out, struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    if (!txn_read(store, &txn, err))
+        return false;
+    OWNED(cursor) struct cursor row = db_query(store, SQL_setup_digests, NULL, err);
+    while (cursor_next(&row))
+        strings_add(out, cursor_text(&row, "sha256"));
+    return !row.failed;
+}
+
+bool store_setups_remove(struct store *store, const struct ids *ids, struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    if (!txn_write(store, &txn, err) || !store_check_setups(store, ids, err))
+        return false;
+    for (size_t i = 0; i < ids->count; i++) {
+        const struct arg *args = ARGS(INT(id, ids->items[i]));
+        int64_t busy = 0;
+        if (!db_integer(store, SQL_setup_busy, args, &busy, err))
+            return false;
+        if (busy)
+            return error_invalid(
+                err, "set-up %" PRId64 " is in use until job %" PRId64 " has ended; wait for that, or cancel it",
+                ids->items[i], busy);
+        if (!db_run(store, SQL_setup_mark_removed, args, err) || !db_run(store, SQL_setup_drop_tar, args, err))
+            return false;
+    }
+    return txn_commit(&txn, err);
+}

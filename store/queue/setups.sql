@@ -1,0 +1,74 @@
+-- name: setup_find
+-- The newest that is built, or else one that is on its way. An image that had yet to be pulled is known by what the
+-- build ran in.
+SELECT job.id FROM setup CROSS JOIN job ON job.id = setup.job_id
+    LEFT JOIN attempt ON attempt.job_id = job.id AND attempt = attempts
+WHERE setup.key = :key AND NOT removed
+    AND (job.status = 'succeeded' OR (job.finished_ms IS NULL AND cancel_code IS NULL))
+    AND coalesce(:image_id = coalesce(image_digest, image_id), 1)
+ORDER BY job.status = 'succeeded' DESC, job.id DESC LIMIT 1;
+
+-- name: setup_insert
+INSERT INTO setup (job_id, key, image_id) VALUES (:id, :key, :image_id);
+
+-- name: setup_copy
+INSERT INTO setup (job_id, key, image_id) SELECT :id, key, image_id FROM setup WHERE job_id = :parent_id;
+
+-- name: setup_use
+INSERT INTO need (job_id, name, needed_id) VALUES (:id, '', :setup_id);
+
+-- name: setup_replace
+UPDATE need SET needed_id = :setup_id WHERE job_id = :id AND name = '';
+
+-- name: setup_of_sandbox
+UPDATE sandbox SET setup_id = coalesce(setup_id, :setup_id) WHERE id = :id RETURNING setup_id;
+
+-- name: setup_of_job
+SELECT needed_id FROM need WHERE job_id = :id AND name = '';
+
+-- name: setup_failed
+SELECT job.id, setup.key, image_id FROM need CROSS JOIN job ON job.id = needed_id CROSS JOIN setup ON setup.job_id = needed_id
+WHERE need.job_id = :id AND need.name = '' AND finished_ms IS NOT NULL AND status <> 'succeeded';
+
+-- name: setup_removed
+SELECT needed_id FROM need CROSS JOIN setup ON setup.job_id = needed_id WHERE need.job_id = :id AND name = '' AND removed;
+
+-- name: setup_last_words
+SELECT reason, trim(substr(coalesce(nullif(stderr, ''), stdout, ''), -700), char(9, 10, 13, 32)) AS words
+FROM need CROSS JOIN results ON results.id = needed_id WHERE job_id = :id AND need.name = '' AND needed_id = :needed_id;
+
+-- name: setups_abandoned
+SELECT DISTINCT job.id FROM json_each(:ids) gone CROSS JOIN need ON job_id = gone.value AND need.name = ''
+    CROSS JOIN job ON job.id = needed_id
+WHERE job.finished_ms IS NULL AND job.id NOT IN (
+    SELECT needed_id FROM job user INDEXED BY job_status CROSS JOIN need ON job_id = user.id
+    WHERE user.status IN ('queued', 'held'));
+
+-- name: setup_list
+SELECT * FROM setups WHERE :scope IS NULL OR coalesce(scope, '') = :scope ORDER BY id DESC;
+
+-- name: setup_exists
+SELECT 1 FROM setup WHERE job_id = :id;
+
+-- name: setup_tar
+SELECT blob_id, size, sha256 FROM artifact JOIN blob ON blob.id = blob_id
+WHERE job_id = :id AND path = 'setup.tar' AND attempt = (SELECT attempts FROM job WHERE id = :id);
+
+-- name: setup_digests
+SELECT sha256 FROM setups WHERE sha256 IS NOT NULL;
+
+-- name: setup_busy
+SELECT id FROM job WHERE finished_ms IS NULL AND (id = :id OR id IN (SELECT job_id FROM need WHERE needed_id = :id))
+LIMIT 1;
+
+-- name: setup_mark_removed
+UPDATE setup SET removed = 1 WHERE job_id = :id;
+
+-- name: setup_drop_tar
+DELETE FROM artifact WHERE job_id = :id AND path = 'setup.tar';
+
+-- name: gc_setup_jobs
+SELECT id FROM setup CROSS JOIN job ON id = job_id WHERE finished_ms IS NOT NULL ORDER BY id;
+
+-- name: gc_setups
+DELETE FROM setup WHERE job_id IN (SELECT value FROM json_each(:ids));
