@@ -28,7 +28,6 @@ struct intake {
     int64_t policy_id;
     size_t document;
     int64_t group_id;
-    const struct submission *submission;
     int64_t setup_id; /* that of the last job with one, and what it was for */
     size_t setup_document;
     char *setup_image;
@@ -281,7 +280,6 @@ bool store_submit(struct store *store, const struct submission *submission, cons
         .store = store,
         .submission = submission,
         .options = options,
-        .submission = submission,
         .scope = options->scope ? options->scope : "",
         .named = json_object(),
         .keys = json_object(),
