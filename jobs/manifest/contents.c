@@ -212,6 +212,8 @@ static bool check_source(const json_t *input, const char *what, const char *choi
         return node_error(node_at_key(node, "sha256"), err, "sha256 is only for a url");
     if (json_object_get(input, "encoding") && same_text(json_text_at(input, "type"), "binary"))
         return node_error(node_at_key(node, "encoding"), err, "binary data has no encoding; remove one of the two");
+    if (same_text(json_text_at(input, "from"), ""))
+        return node_error(node, err, "`from` is empty for some of the matrix's values");
     if (same_text(json_text_at(input, "path"), ""))
         return node_error(node, err, "the path is empty");
     return true;

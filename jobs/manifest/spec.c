@@ -32,6 +32,7 @@ static const struct member {
     MEMBER("labels", labels, JSON),
     MEMBER("params", params, JSON),
     MEMBER("needs", needs, STRINGS),
+    MEMBER("when", when, TEXT),
     MEMBER("key", key, TEXT),
     MEMBER("priority", priority, NUMBER),
     MEMBER("network_allow", network_allow, STRINGS),

@@ -42,6 +42,7 @@ struct spec {
     json_t *mounts;              /* as mounts.h has them, or NULL */
     bool needs_gathering;        /* some inputs are `url` or `from` */
     struct strings needs;        /* names or ids as typed; jobs named by `from` are included */
+    char *when;                  /* NULL, or which ends of its needs let it run: succeeded, finished or failed */
     char *key;
     int64_t priority;
     struct retries retries;
