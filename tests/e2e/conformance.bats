@@ -284,7 +284,7 @@ writable /workspace/.home"
     conform <<'END'
 script: |
   import asyncio, concurrent.futures, multiprocessing, sqlite3, subprocess
-  with concurrent.futures.ThreadPoolExecutor(4) as threads, multiprocessing.Pool(2) as processes:
+  with concurrent.futures.ThreadPoolExecutor(4) as threads, multiprocessing.get_context("fork").Pool(2) as processes:
       print(sum(processes.map(abs, [-1, -2])), sum(threads.map(abs, [-3, -4])))
   print(asyncio.run(asyncio.sleep(0, "async")), sqlite3.connect("db").execute("SELECT 6 * 7").fetchone()[0])
   subprocess.run(["echo", "child"], check=True)
