@@ -10,6 +10,7 @@
 #include "batch/output/notice.h"
 #include "batch/worker/presence.h"
 #include "jobs/base/thread.h"
+#include "jobs/manifest/mounts.h"
 #include "runtimes/images/setup_root.h"
 #include "store/queue/outbox.h"
 #include "store/queue/queue.h"
@@ -98,11 +99,33 @@ bool client_submit(const struct caller *caller, const struct submission *submiss
     return store_submit(caller->client->store, submission, &options, &out->ids, err);
 }
 
+/* A mount is the one part of a job that is not stored. Jobs of a matrix mostly share theirs, which are walked once. */
+static void tell_of_changed_mounts(struct store *store, const struct ids *ids)
+{
+    OWNED(json) json_t *last = NULL;
+    for (size_t i = 0; i < ids->count; i++) {
+        OWNED(spec) struct spec *spec = NULL;
+        OWNED(policy) struct policy *policy = NULL;
+        struct error unused;
+        if (!store_job_spec(store, ids->items[i], &spec, &policy, &unused) || !spec || !spec->mounts ||
+            json_equal(spec->mounts, last))
+            continue;
+        json_decref(last);
+        last = json_incref(spec->mounts);
+        OWNED(strings) struct strings changed = {0};
+        mounts_list_changed(spec, &changed);
+        for (size_t j = 0; j < changed.count; j++)
+            notice("job %lld: the mounted %s has changed since it was first submitted", (long long)ids->items[i],
+                   changed.items[j]);
+    }
+}
+
 bool client_retry(const struct caller *caller, const struct ids *ids, struct receipt *out, struct error *err)
 {
     size_t first = out->ids.count;
     if (!client_check_ids(caller, ids, err) || !store_retry(caller->client->store, ids, &out->ids, err))
         return false;
+    tell_of_changed_mounts(caller->client->store, ids);
     for (size_t i = first; i < out->ids.count; i++)
         ids_add(&out->created, out->ids.items[i]);
     return true;
