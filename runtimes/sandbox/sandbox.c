@@ -45,6 +45,8 @@ static bool queue_setup(struct sandbox *box, struct error *err)
 {
     const struct profile *profile = box->profile;
     OWNED(buffer) struct buffer filter = {0};
+    if (box->duties.forbid_unix_sockets && !seccomp_forbid_unix_sockets(profile->policy, &filter, err))
+        return false;
     if (!seccomp_compile(profile->policy, profile->ip_sockets, &filter, err))
         return false;
 
@@ -57,6 +59,9 @@ static bool queue_setup(struct sandbox *box, struct error *err)
     if (duties->show_only_own_cpus)
         fields_add(&fields, "visible_cpus", "%" PRId64, profile_whole_cpus(profile));
     profile_describe_writable(profile, &fields);
+    for (size_t i = 0; i < profile->mount_count; i++)
+        if (profile->mounts[i].is_input)
+            fields_add(&fields, "identify", "%s", profile->mounts[i].target);
     fields_add(&fields, "python", "%d", profile->waits);
     for (size_t i = 0; i < profile->preload.count; i++)
         fields_add(&fields, "preload", "%s", profile->preload.items[i]);
