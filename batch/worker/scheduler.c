@@ -159,6 +159,7 @@ static bool fire_manifest(struct store *store, const struct config *config, cons
     }
     firing.timetable = *loaded.timetable;
     firing.submission = loaded.submission;
+    firing.images = (struct image_lookup){setup_image_id, config};
     return store_schedule_fire(store, &firing, err) ||
            (err->kind == ERROR_INVALID && fire_problem(store, firing, err, err));
 }
