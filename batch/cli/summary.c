@@ -54,6 +54,12 @@ static int exec_exit_code(const struct job_state *job, int our_signal)
     return job->status == STATUS_SUCCEEDED ? 0 : EXEC_EXIT_BROKEN;
 }
 
+static bool merely_exited(const struct job_state *job)
+{
+    return same_text(job->reason_code, reason_name(REASON_EXITED)) ||
+           same_text(job->reason_code, reason_name(REASON_EXIT_CODE));
+}
+
 bool summary_follow_like_exec(struct invocation *call, const struct receipt *one, bool execute, int signal_fd,
                               struct error *err)
 {
@@ -65,8 +71,7 @@ bool summary_follow_like_exec(struct invocation *call, const struct receipt *one
         (!streams && !summary_print(call, &one->ids, false, err)))
         return false;
     /* The command's own exit code speaks for itself, unless we know more. */
-    OWNED_MEMORY char *plain = xasprintf("exited with code %d", job.exit_code);
-    if (streams && !same_text(job.reason, plain)) {
+    if (streams && (!merely_exited(&job) || job.cause)) {
         follow_end_line(&follower);
         summary_notice(&job);
     }

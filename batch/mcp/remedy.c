@@ -8,7 +8,6 @@
 struct trouble {
     const struct call *call;
     const struct job_state *job;
-    const char *stderr_text;
     bool kept;      /* a step in a kept sandbox */
     bool submitted; /* from a manifest, and so changed there and not by arguments */
 };
@@ -36,23 +35,13 @@ static char *network_remedy(const struct trouble *trouble)
                      trouble->submitted ? "manifest's network.allow" : "allow_hosts", policy->name, hosts);
 }
 
-/* Without a gateway nothing records an attempt to connect, so this goes by what the usual programs say. */
-static bool wanted_network(const char *text)
-{
-    static const char *const signs[] = {"name resolution", "Could not resolve host",       "Network is unreachable",
-                                        "EAI_AGAIN",       "Address family not supported", "urlopen error",
-                                        "socket.py"};
-    for (size_t i = 0; i < COUNT_OF(signs); i++)
-        if (strstr(text, signs[i]))
-            return true;
-    return false;
-}
-
+/* The reason has named the wall, in a manifest's words. This says it in the tools' own. */
 static char *failure_remedy(const struct trouble *trouble)
 {
-    if (wanted_network(trouble->stderr_text))
+    const char *cause = trouble->job->cause;
+    if (same_text(cause, "network") || same_text(cause, "socket"))
         return network_remedy(trouble);
-    if (strstr(trouble->stderr_text, "ModuleNotFoundError"))
+    if (same_text(cause, "module"))
         return xstrdup(json_object_get(trouble->call->settings->installers, "pip")
                            ? "Call install_package, then run the code in that kept sandbox: with run_command, or "
                              "execute_python and its sandbox argument."
@@ -106,11 +95,10 @@ bool remedy_add(struct call *call, const struct job_state *job, const json_t *re
     OWNED(json) json_t *events = job_records(call->engine->store, job->id, ROWS_EVENTS, err);
     if (!events)
         return false;
-    const char *refused = refused_host(events, job->attempt), *errors = json_text_at(call->answer.data, "stderr");
+    const char *refused = refused_host(events, job->attempt);
     const struct trouble trouble = {
         .call = call,
         .job = job,
-        .stderr_text = errors ? errors : "",
         .kept = json_integer_at(record, "sandbox", 0) != 0,
         .submitted = !has_call_label(json_object_get(record, "labels")),
     };

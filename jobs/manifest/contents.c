@@ -104,7 +104,7 @@ static bool add_listing(const struct contents *contents, const struct listing *l
 bool contents_add_script(const struct contents *contents, const json_t *value, const struct node *node,
                          struct error *err)
 {
-    struct content content = {.path = language_named(contents->language)->file,
+    struct content content = {.path = contents->script_file,
                               .is_code = true,
                               .data = json_string_value(value),
                               .size = json_string_length(value)};

@@ -8,7 +8,7 @@
 struct contents {
     struct packer *packer;
     const struct path_access *paths;
-    const char *language;
+    const char *script_file;
     json_t *code_paths; /* a set: where `code` has put files from the same place in the manifest's folder */
     const struct strings *command;
     json_t *mounts; /* an array that takes the inputs with `mount` */

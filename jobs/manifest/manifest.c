@@ -7,6 +7,7 @@
 #include "jobs/manifest/resolve.h"
 #include "jobs/manifest/shape.h"
 #include "jobs/manifest/slips.h"
+#include "jobs/policy/languages.h"
 
 /* Text that is stored with every job, and that a matrix multiplies. */
 #define SPEC_BYTES_MAX MIB
@@ -234,10 +235,14 @@ bool manifest_pack(struct manifest *manifest, const struct request *request, con
 {
     struct path_access own_paths = *paths;
     own_paths.credentials = &manifest->policy->credential_files;
+    const char *script = json_text_at(manifest->settings, "script");
+    OWNED(language) struct language language = {0};
+    if (script &&
+        !language_choose(manifest->policy, json_text_at(manifest->settings, "language"), script, &language, err))
+        return false;
     OWNED(packing) struct packing packing = {.manifest = manifest};
-    packing.contents = (struct contents){
-        &packing.common,          &own_paths,  json_text_at(manifest->settings, "language"), json_object(),
-        &manifest->spec->command, json_array()};
+    packing.contents = (struct contents){&packing.common,          &own_paths,  language.file, json_object(),
+                                         &manifest->spec->command, json_array()};
     packer_start(&packing.common, tar, manifest->policy, NULL);
     packing.common.types_tables = request->types_tables;
     if (!scan_command(&packing.common, manifest->spec, err) || !pack_common(&packing, request, err))

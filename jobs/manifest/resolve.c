@@ -4,7 +4,7 @@
 
 #include "jobs/manifest/contents.h"
 #include "jobs/manifest/network_access.h"
-#include "jobs/manifest/shape.h"
+#include "jobs/policy/languages.h"
 
 /* Linux refuses to start a program with a longer argument or variable. */
 enum { ARGUMENT_BYTES_MAX = 128 * 1024 - 1 };
@@ -63,7 +63,20 @@ static bool check_sizes(const struct strings *list, const char *what, const char
     return true;
 }
 
-static bool resolve_command(struct spec *spec, const json_t *settings, const struct node *node, struct error *err)
+static bool resolve_script(struct spec *spec, const struct policy *policy, const json_t *settings,
+                           const struct node *node, struct error *err)
+{
+    const char *name = json_text_at(settings, "language");
+    OWNED(language) struct language language = {0};
+    if (!language_choose(policy, name, json_text_at(settings, "script"), &language, err))
+        return node_blame(node_at_key(node, name ? "language" : "script"), err);
+    strings_extend(&spec->compile, (const char *const *)language.compile.items);
+    strings_extend(&spec->command, (const char *const *)language.run.items);
+    return true;
+}
+
+static bool resolve_command(struct spec *spec, const struct policy *policy, const json_t *settings,
+                            const struct node *node, struct error *err)
 {
     const json_t *command = json_object_get(settings, "command"), *script = json_object_get(settings, "script");
     if (spec->step == STEP_PUT || spec->step == STEP_GET)
@@ -77,9 +90,8 @@ static bool resolve_command(struct spec *spec, const json_t *settings, const str
                           "\"language\" is only for a script; remove it, or write "
                           "\"script\" instead of \"command\"");
 
-    const struct language *language = language_named(json_text_at(settings, "language"));
     if (script)
-        strings_add_all(&spec->command, language->interpreter, language->file);
+        return resolve_script(spec, policy, settings, node, err);
     command_from_json(command, &spec->command);
     if (!*spec->command.items[0])
         return node_error(node_at_key(node, "command"), err, "command: the program's name is empty");
@@ -211,7 +223,7 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
     spec->needs_gathering = has_input(spec, "url") || has_input(spec, "from");
 
     bool resolved =
-        resolve_command(spec, settings, node, err) &&
+        resolve_command(spec, policy, settings, node, err) &&
         resolve_sandbox(spec, envelope, policy, settings, node, findings, err) && check_mounts(spec, node, err) &&
         resolve_env(spec, json_object_get(settings, "env"), node_at_key(node, "env"), err) &&
         resolve_limits(spec, json_object_get(settings, "limits"), node_at_key(node, "limits"), policy, err) &&

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "jobs/policy/languages.h"
 #include "jobs/policy/network_rules.h"
 #include "jobs/policy/policy.h"
 #include "jobs/sanitise/decode.h"
@@ -13,15 +14,6 @@ enum { NAME_BYTES_MAX = 255 };
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 #define DIGITS "0123456789"
-
-static const char *const language_names[] = {"python", "sh", "bash", "node", NULL};
-static const struct language languages[] = {
-    {"python3", "__script__.py"}, {"sh", "__script__.sh"}, {"bash", "__script__.sh"}, {"node", "__script__.js"}};
-
-const struct language *language_named(const char *name)
-{
-    return &languages[choice_index(language_names, name)];
-}
 
 bool job_name_check(const char *name, struct error *err)
 {
@@ -168,7 +160,7 @@ static const struct field fields[] = {
     FIELD("policy", &shape_word, "The operator's policy to run under; default: strict"),
     FIELD("command", &shape_command, "The program and its arguments; a string goes to sh -c"),
     FIELD("script", &script, "Source code to run, instead of a command"),
-    FIELD("language", SHAPE(.kind = SHAPE_CHOICE, .choices = language_names), "The script's language; default: python"),
+    FIELD("language", &language_name_shape, "The script's language; default: by its #! line, or else python"),
     FIELD("code", LIST_OF(&code),
           "Files, folders, globs and repositories that are packed into /workspace byte for byte"),
     FIELD("inputs", LIST_OF(SHAPE(.kind = SHAPE_RECORD, .fields = input_fields, .shorthand = "path")),

@@ -7,11 +7,3 @@ extern const struct shape manifest_shape;
 
 /* These two hold for a value once ${{ }} is filled in, so the table cannot apply them. */
 text_check_fn job_name_check, image_name_check;
-
-struct language {
-    const char *interpreter;
-    const char *file; /* where `script` is packed */
-};
-
-/* NULL gives the default. */
-const struct language *language_named(const char *name);

@@ -23,6 +23,7 @@ static const struct member {
     MEMBER("image", image, TEXT),
     MEMBER("policy", policy, TEXT),
     MEMBER("command", command, STRINGS),
+    MEMBER("compile", compile, STRINGS),
     MEMBER("env", env, STRINGS),
     MEMBER("code", code, JSON),
     MEMBER("inputs", inputs, JSON),

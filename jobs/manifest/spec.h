@@ -31,6 +31,7 @@ struct spec {
     char *image;
     char *policy;
     struct strings command; /* argv, for `script` and string commands too */
+    struct strings compile; /* argv that must succeed first; usually empty */
     struct strings env;     /* NAME=value, with MATRIX_* */
     struct limits limits;
     struct chosen_limits chosen; /* for fitting memory again once inputs are gathered */

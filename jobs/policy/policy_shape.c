@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "jobs/base/files.h"
+#include "jobs/policy/languages.h"
 #include "jobs/policy/network_rules.h"
 #include "jobs/policy/policy.h"
 
@@ -126,6 +127,7 @@ static const struct field fields[] = {
     FIELD("oci_runtime", CHECKED_TEXT(check_oci_runtime), "Docker's --runtime, such as runsc or kata"),
     FIELD("seccomp", &shape_word, "A seccomp profile in Docker's format, relative to this policy"),
     FIELD("executable_workspace", &shape_boolean, "Whether compiled programs in /workspace can run"),
+    FIELD("languages", &languages_shape, "Languages for a script, beside or instead of the built-in ones"),
     FIELD("ip_sockets", &shape_boolean, "Whether a job with no network may open IP sockets, on loopback"),
     FIELD("snapshots", &shape_boolean, "Whether sandboxes with preloaded modules are restored from a checkpoint"),
     FIELD("network", RECORD_OF(network_fields), "The ceiling for a manifest's network"),

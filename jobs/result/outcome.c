@@ -14,6 +14,7 @@ struct outcome outcome_blank(void)
         .out.total_bytes = UNMEASURED,
         .err.total_bytes = UNMEASURED,
         .startup_ms = UNMEASURED,
+        .compile_ms = UNMEASURED,
         .run_ms = UNMEASURED,
         .cpu_ms = UNMEASURED,
         .peak_memory_bytes = UNMEASURED,
@@ -34,6 +35,7 @@ void outcome_set(struct outcome *outcome, enum status status, enum reason code, 
     outcome->reason = buffer_take(&reason);
     outcome->status = status;
     outcome->reason_code = code;
+    outcome->cause = NULL;
 }
 
 void outcome_cleanup(struct outcome *outcome)

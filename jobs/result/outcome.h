@@ -25,10 +25,11 @@ struct outcome {
     enum status status;
     enum reason reason_code;
     char *reason;
-    bool transient; /* a fault of the runtime that may not last: try again, and do not charge the job's retries */
-    bool started;   /* the command may have run, and so may have used its network access */
-    int exit_code;  /* or UNMEASURED */
-    int signal;     /* or 0 */
+    const char *cause; /* static: the wall that `reason` names, as docs/results.md lists them; or NULL */
+    bool transient;    /* a fault of the runtime that may not last: try again, and do not charge the job's retries */
+    bool started;      /* the command may have run, and so may have used its network access */
+    int exit_code;     /* or UNMEASURED */
+    int signal;        /* or 0 */
     struct output out;
     struct output err;
     struct artifact *artifacts;
@@ -40,6 +41,7 @@ struct outcome {
     char *image_digest;
     enum start_mode start_mode;
     int64_t startup_ms;
+    int64_t compile_ms;
     int64_t run_ms;
     int64_t cpu_ms;
     int64_t peak_memory_bytes;
@@ -47,7 +49,7 @@ struct outcome {
 
 /* An outcome with nothing measured. */
 struct outcome outcome_blank(void);
-/* Sets or replaces the verdict. */
+/* Sets or replaces the verdict, which has no cause yet. */
 void outcome_set(struct outcome *outcome, enum status status, enum reason code, const char *reason_format, ...)
     PRINTF_LIKE(4, 5);
 void outcome_cleanup(struct outcome *outcome);

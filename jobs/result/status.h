@@ -37,6 +37,7 @@ bool status_is_final(enum status status);
     X(SIGNAL, "signal", "a signal ended the command")                                                      \
     X(COMMAND_NOT_FOUND, "command_not_found", "the command is not in the image or the pack")               \
     X(NOT_EXECUTABLE, "not_executable", "the command may not be executed")                                 \
+    X(COMPILE_FAILED, "compile_failed", "the script did not compile")                                      \
     X(ARTIFACT_LIMIT, "artifact_limit", "out/ held more than the limit allows")                            \
     X(SANDBOX_DIED, "sandbox_died", "the sandbox ended or broke its channel while the job ran")            \
     X(TIME_LIMIT, "time_limit", "the job ran past its time-out")                                           \

@@ -70,6 +70,8 @@ static json_t *describe_choice(const struct shape *shape)
 {
     OWNED(strings) struct strings choices = {0};
     strings_extend(&choices, shape->choices);
+    if (shape->suggest)
+        shape->suggest(&choices);
     return json_pack("{s:o}", "enum", json_from_strings(&choices));
 }
 
@@ -83,7 +85,8 @@ static json_t *describe(const struct shape *shape)
 {
     switch (shape->kind) {
     case SHAPE_TEXT: /* an editor reads `PORT: 8080` as a number, and we take it as typed */
-        return json_pack("{s:[sss]}", "type", "string", "number", "boolean");
+        return shape->suggest ? any_of(describe_choice(shape), describe(&shape_text))
+                              : json_pack("{s:[sss]}", "type", "string", "number", "boolean");
     case SHAPE_CHOICE:
         return describe_choice(shape);
     case SHAPE_BOOLEAN:

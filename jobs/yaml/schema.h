@@ -28,8 +28,9 @@ struct shape {
     text_check_fn *check; /* for text, a number as typed, and a map's names */
     bool any_bytes;       /* text that may hold NUL */
     bool assigns; /* a map of text that may also be a list of NAME=value; null, or NAME alone, gives JSON's null */
-    const char *remedy;         /* for a value of the wrong kind, where the usual one would mislead */
-    const char *const *choices; /* ends with NULL */
+    const char *remedy;                   /* for a value of the wrong kind, where the usual one would mislead */
+    const char *const *choices;           /* ends with NULL */
+    void (*suggest)(struct strings *out); /* for text: values that an editor should offer */
     const struct shape *item;
     const struct field *fields;   /* ends with a NULL name */
     const char *shorthand;        /* the field of a record that a lone scalar stands for */

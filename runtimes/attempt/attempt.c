@@ -102,11 +102,10 @@ static bool send_pack_piece(void *context, const void *data, size_t size, struct
 }
 
 /* Here and below, false means that the host failed. What the sandbox does wrong only ends the relay. */
-static bool send_job(struct run *run, struct error *err)
+static bool send_job(struct run *run, const struct pack *pack, struct error *err)
 {
-    const struct pack *pack = run->attempt->pack;
     OWNED(buffer) struct buffer fields = {0};
-    job_message_write(run->attempt, run->box, &fields);
+    job_message_write(run->attempt, run->box, run->seen.compiling, &fields);
     run->relay.deadline_ms = clock_steady_ms() + UNPACK_GRACE_MS + pack->footprint_bytes / 1024 + pack->file_count;
     relay_send(&run->relay, FRAME_FIELDS, fields.data, fields.size);
     relay_send(&run->relay, FRAME_JOB, NULL, 0);
@@ -129,10 +128,10 @@ static void await_start(struct run *run)
 {
     for (struct frame frame; !run->seen.started && relay_next(&run->relay, &frame);) {
         run->seen.started = frame.type == FRAME_STARTED;
-        if (run->seen.started)
-            buffer_append(&run->start, frame.payload, frame.size);
-        else
+        if (!run->seen.started)
             take_unexpected(run, &frame);
+        else if (run->out->compile_ms == UNMEASURED) /* or the job's code may have run already */
+            buffer_append(&run->start, frame.payload, frame.size);
     }
 }
 
@@ -167,8 +166,10 @@ static bool watch_command(struct run *run, struct error *err)
     const struct spec *spec = run->attempt->spec;
     struct relay *relay = &run->relay;
     const int64_t started_ms = clock_steady_ms();
-    run->out->startup_ms = started_ms - run->attempt->began_ms;
-    run->out->out.total_bytes = run->out->err.total_bytes = 0;
+    if (run->out->compile_ms == UNMEASURED) {
+        run->out->startup_ms = started_ms - run->attempt->began_ms;
+        run->out->out.total_bytes = run->out->err.total_bytes = 0;
+    }
     relay->away_ms = 0;
     relay->deadline_ms = started_ms + spec->limits.timeout_ms;
     relay->deadline_is_firm = true;
@@ -190,11 +191,45 @@ static bool watch_command(struct run *run, struct error *err)
         if (!relay_until_exit(run, err))
             return false;
     }
-    run->out->run_ms = measure_run_ms(run, started_ms);
+    const int64_t spent_ms = measure_run_ms(run, started_ms);
+    *(run->seen.compiling ? &run->out->compile_ms : &run->out->run_ms) = spent_ms;
     const bool ended_by_itself = fields_text(&run->report, "code") || fields_text(&run->report, "signal");
-    run->seen.timed_out = run->out->run_ms >= spec->limits.timeout_ms || fields_number(&run->report, "timed_out", 0) ||
+    run->seen.timed_out = spent_ms >= spec->limits.timeout_ms || fields_number(&run->report, "timed_out", 0) ||
                           (late && !ended_by_itself);
     return true;
+}
+
+static bool run_command(struct run *run, const struct pack *pack, struct error *err)
+{
+    run->relay.stop_fd = run->attempt->stop_fd;
+    run->relay.alarm = ran_out_of_memory;
+    if (!send_job(run, pack, err))
+        return false;
+    await_start(run);
+    run->seen.stopped = run->relay.end == RELAY_STOPPED;
+    return !run->seen.started || watch_command(run, err);
+}
+
+static bool receive_artifacts(struct run *run, struct error *err)
+{
+    run->relay.deadline_ms = clock_steady_ms() + COLLECT_GRACE_MS;
+    return !run->seen.exited || artifacts_receive(&run->relay, &run->harvest, run->out, err);
+}
+
+/* To the guest, compiling and running are two jobs in one workspace. */
+static bool compile_and_run(struct run *run, struct error *err)
+{
+    struct transcript *seen = &run->seen;
+    seen->compiling = true;
+    if (!run_command(run, run->attempt->pack, err) || !receive_artifacts(run, err))
+        return false;
+    if (run->relay.end != RELAY_OPEN || seen->stopped || seen->timed_out || run->out_of_memory ||
+        fields_number(&run->report, "code", UNMEASURED) != 0)
+        return true;
+    *seen = (struct transcript){0};
+    buffer_consume(&run->report, run->report.size);
+    run->before.cpu_ms = sandbox_observe(run->box, false).cpu_ms;
+    return run_command(run, &(struct pack){0}, err) && receive_artifacts(run, err);
 }
 
 static bool converse(struct run *run, struct error *err)
@@ -206,16 +241,10 @@ static bool converse(struct run *run, struct error *err)
         return false;
     run->box->idle = false;
     run->relay.turned_ms = run->relay.asked_ms = clock_steady_ms();
-    if (!send_job(run, err))
+    if (attempt->spec->compile.count ? !compile_and_run(run, err)
+                                     : !run_command(run, attempt->pack, err) || !receive_artifacts(run, err))
         return false;
-    await_start(run);
-    run->seen.stopped = run->relay.end == RELAY_STOPPED;
-    if (!run->seen.started)
-        return true;
-    if (!watch_command(run, err) || !close_outputs(run, err))
-        return false;
-    run->relay.deadline_ms = clock_steady_ms() + COLLECT_GRACE_MS;
-    return !run->seen.exited || artifacts_receive(&run->relay, &run->harvest, run->out, err);
+    return run->out->startup_ms == UNMEASURED || close_outputs(run, err);
 }
 
 static char *last_line(const struct buffer *text)
@@ -251,6 +280,7 @@ static void complete_transcript(struct run *run)
     seen->start_errno = small_number(&run->report, "errno", 0);
     seen->unpack_problem = unpack_problem(run);
     seen->full_mount = full ? full->target : NULL;
+    seen->met_pids_limit = run->box->mode != START_REUSED && fields_number(&run->report, "refused_processes", 0);
     seen->end = run->relay.end;
     seen->fault = run->fault.data;
     seen->over_artifact_limit = run->harvest.over_limit;
@@ -305,7 +335,7 @@ void attempt_run(const struct attempt *attempt, struct sandbox *box, struct outc
         .attempt = attempt,
         .box = box,
         .out = out,
-        .relay = {.channel = &box->channel, .stop_fd = attempt->stop_fd, .alarm = ran_out_of_memory, .context = &run},
+        .relay = {.channel = &box->channel, .context = &run},
         .before = sandbox_observe(box, false),
         .first_faults_at_limit = UNMEASURED,
         .harvest = {attempt->spec->limits.artifacts_bytes, json_object_get(attempt->policy->json, "guardrails"),

@@ -30,13 +30,14 @@ static void add_command(struct buffer *fields, const struct strings *command)
         fields_add(fields, "arg", "%s", word);
 }
 
-static void add_environment(struct buffer *fields, const struct attempt *attempt)
+static void add_environment(struct buffer *fields, const struct attempt *attempt, bool compiling)
 {
     OWNED(strings) struct strings env = {0};
     OWNED(strings) struct strings gateway = {0};
     strings_addf(&env, "SANDBATCH_JOB_ID=%" PRId64, attempt->job_id);
     strings_addf(&env, "SANDBATCH_ATTEMPT=%" PRId64, attempt->number);
-    gateway_describe(attempt->spec, fields, &gateway);
+    if (!compiling)
+        gateway_describe(attempt->spec, fields, &gateway);
     environment_merge(&env, &attempt->spec->env);
     environment_merge(&env, &gateway);
     for (size_t i = 0; i < attempt->spec->env.count; i++) /* the guest unsets these among the sandbox's own */
@@ -46,19 +47,19 @@ static void add_environment(struct buffer *fields, const struct attempt *attempt
         fields_add(fields, "env", "%s", env.items[i]);
 }
 
-void job_message_write(const struct attempt *attempt, const struct sandbox *box, struct buffer *fields)
+void job_message_write(const struct attempt *attempt, const struct sandbox *box, bool compiling, struct buffer *fields)
 {
     const struct spec *spec = attempt->spec;
     const struct limits *limits = &spec->limits;
     if (spec->step != STEP_PUT && spec->step != STEP_GET)
-        add_command(fields, &spec->command);
-    add_environment(fields, attempt);
-    if (spec->has_stdin)
+        add_command(fields, compiling ? &spec->compile : &spec->command);
+    add_environment(fields, attempt, compiling);
+    if (spec->has_stdin && !compiling)
         fields_add(fields, "stdin", "%s", PACK_STDIN_PATH);
     fields_add(fields, "timeout_ms", "%" PRId64, limits->timeout_ms);
     if (box->duties.limit_cpu_time)
         fields_add(fields, "cpu_limit_s", "%" PRId64, limits->timeout_ms / 1000 * limits->cpu_millis / 1000 + 2);
-    if (spec->step != STEP_PUT)
+    if (spec->step != STEP_PUT && !compiling)
         fields_add(fields, "collect", "%s", spec->step == STEP_GET ? spec->step_path : "out");
     fields_add(fields, "changes_only", "%d", spec->step == STEP_COMMAND);
     fields_add(fields, "artifacts_bytes", "%" PRId64, limits->artifacts_bytes);

@@ -4,4 +4,5 @@
 #include "runtimes/attempt/attempt.h"
 
 /* Appends the fields of the JOB frame. */
-void job_message_write(const struct attempt *attempt, const struct sandbox *box, struct buffer *fields);
+/* With `compiling` it is for the spec's compiler, which has no stdin, no network and no artifacts. */
+void job_message_write(const struct attempt *attempt, const struct sandbox *box, bool compiling, struct buffer *fields);

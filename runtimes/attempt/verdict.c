@@ -1,10 +1,13 @@
 #include "runtimes/attempt/verdict.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
 #include <string.h>
 
 #include "jobs/base/process.h"
 #include "jobs/base/units.h"
+#include "runtimes/attempt/hints.h"
 
 static void add_noexec_hint(struct buffer *text, const struct policy *policy)
 {
@@ -13,12 +16,15 @@ static void add_noexec_hint(struct buffer *text, const struct policy *policy)
                       "; under the policy \"%s\" nothing writable is executable: run a script through its interpreter, "
                       "or use the policy \"standard\" for a compiled program",
                       policy->name);
+    else
+        buffer_add(text, "; it may lack its execute bit, which `chmod +x` gives");
 }
 
 static void judge_unstartable(const struct transcript *seen, const struct spec *spec, const struct policy *policy,
                               struct outcome *out)
 {
-    const char *command = spec->command.count ? spec->command.items[0] : "";
+    const struct strings *argv = seen->compiling ? &spec->compile : &spec->command;
+    const char *command = argv->count ? argv->items[0] : "";
     if (spec->step == STEP_GET) {
         out->exit_code = 1;
         outcome_set(out, STATUS_FAILED, REASON_EXIT_CODE, "the sandbox has no file or folder \"%s\"", spec->step_path);
@@ -37,7 +43,67 @@ static void judge_unstartable(const struct transcript *seen, const struct spec *
             add_noexec_hint(&text, policy);
         out->exit_code = 126;
         outcome_set(out, STATUS_FAILED, REASON_NOT_EXECUTABLE, "%s", text.data);
+        out->cause = "not_executable";
     }
+}
+
+/* The first line that speaks of an error, or else the first that is no heading. */
+static void add_first_complaint(struct buffer *text, const struct buffer *errors)
+{
+    const char *all = buffer_text(errors), *line = strstr(all, "error");
+    while (line && line > all && line[-1] != '\n')
+        line--;
+    if (!line)
+        line = *all == '#' && strchr(all, '\n') ? strchr(all, '\n') + 1 : all;
+    if (*line)
+        buffer_printf(text, " (%.*s)", (int)min64((int64_t)strcspn(line, "\n"), 200), line);
+}
+
+/* Adds each wall that there is evidence of, and gives the cause of the last. */
+static const char *add_evidence(struct buffer *text, const struct transcript *seen, const struct spec *spec,
+                                const struct policy *policy)
+{
+    const char *cause = NULL;
+    if (seen->signal == SIGSYS && policy->seccomp) {
+        cause = "syscall";
+        buffer_printf(text, "; that is how the seccomp profile of policy \"%s\" answers a system call that it denies",
+                      policy->name);
+    }
+    if (seen->met_pids_limit) {
+        cause = "pids";
+        buffer_printf(text, "; it met its limit of %" PRId64 " processes and threads; raise limits.pids",
+                      spec->limits.pids);
+    }
+    if (seen->full_mount) {
+        cause = "disk";
+        buffer_printf(text, "; %s was full at limits.disk (%s)", seen->full_mount,
+                      size_text(spec->limits.disk_bytes).text);
+    }
+    if (seen->refused_host) {
+        cause = "gateway";
+        buffer_printf(text, "; the gateway refused %s", seen->refused_host);
+    }
+    return cause;
+}
+
+/* Test runners report on stdout, so that is read when stderr is empty. */
+static const char *add_hint(struct buffer *text, const struct outcome *out, const struct spec *spec,
+                            const struct policy *policy)
+{
+    const struct circumstances job = {
+        .no_ip_sockets = !policy->ip_sockets && !spec_uses_gateway(spec),
+        .no_network = spec->network == NETWORK_NONE,
+        .no_executable_files = !policy->executable_workspace,
+        .built_in_seccomp = !policy->seccomp,
+        .policy = policy->name,
+        .image = spec->image,
+        .pids = spec->limits.pids,
+    };
+    OWNED(buffer) struct buffer hint = {0};
+    const char *cause = hint_find(out->err.kept.size ? &out->err.kept : &out->out.kept, &job, &hint);
+    if (cause)
+        buffer_printf(text, "; hint: its output suggests that %s", hint.data);
+    return cause;
 }
 
 static void judge_failure(const struct transcript *seen, const struct spec *spec, const struct policy *policy,
@@ -45,6 +111,8 @@ static void judge_failure(const struct transcript *seen, const struct spec *spec
 {
     OWNED(buffer) struct buffer text = {0};
     const char *name = signal_name(seen->signal);
+    if (seen->compiling)
+        buffer_add(&text, seen->signal ? "the compiler was " : "the compiler ");
     if (seen->signal)
         buffer_printf(&text, "killed by signal %d%s%s%s", seen->signal, name ? " (" : "", name ? name : "",
                       name ? ")" : "");
@@ -57,18 +125,20 @@ static void judge_failure(const struct transcript *seen, const struct spec *spec
     bool denied = from_shell && seen->exit_code == 126 && strstr(seen->last_error_line, "Permission denied");
     if (from_shell)
         buffer_printf(&text, " (%s)", seen->last_error_line);
+    else if (seen->compiling)
+        add_first_complaint(&text, &out->err.kept);
     if (denied)
         add_noexec_hint(&text, policy);
-    if (seen->full_mount)
-        buffer_printf(&text, "; %s was full at limits.disk (%s)", seen->full_mount,
-                      size_text(spec->limits.disk_bytes).text);
-    if (seen->refused_host)
-        buffer_printf(&text, "; the gateway refused %s", seen->refused_host);
-    enum reason code = seen->signal ? REASON_SIGNAL
-                       : not_found  ? REASON_COMMAND_NOT_FOUND
-                       : denied     ? REASON_NOT_EXECUTABLE
-                                    : REASON_EXIT_CODE;
+    const char *cause = add_evidence(&text, seen, spec, policy);
+    if (!cause)
+        cause = denied ? "not_executable" : add_hint(&text, out, spec, policy);
+    enum reason code = not_found         ? REASON_COMMAND_NOT_FOUND
+                       : denied          ? REASON_NOT_EXECUTABLE
+                       : seen->compiling ? REASON_COMPILE_FAILED
+                       : seen->signal    ? REASON_SIGNAL
+                                         : REASON_EXIT_CODE;
     outcome_set(out, STATUS_FAILED, code, "%s", text.data);
+    out->cause = cause;
 }
 
 static void judge_broken(const struct transcript *seen, struct outcome *out)
@@ -109,8 +179,8 @@ static bool judge_from_outside(const struct transcript *seen, const struct evide
         out->transient = evidence->fault_is_transient;
     } else if (seen->timed_out) {
         outcome_set(out, STATUS_TIMEOUT, REASON_TIME_LIMIT,
-                    "still running at its time limit of %s; raise limits.timeout or do less",
-                    duration_text(spec->limits.timeout_ms).text);
+                    "still %s at its time limit of %s; raise limits.timeout or do less",
+                    seen->compiling ? "compiling" : "running", duration_text(spec->limits.timeout_ms).text);
     } else {
         return false;
     }

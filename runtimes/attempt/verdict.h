@@ -7,14 +7,16 @@
 
 /* What the host saw of one job. Strings are borrowed, and NULL when there is nothing to say. */
 struct transcript {
+    bool compiling; /* all this is about the compiler, and the command has not run */
     bool started;
     bool timed_out;
     bool stopped;
-    bool exited;     /* the guest reported the command's end; the next four are its word */
+    bool exited;     /* the guest reported the command's end; the next five are its word */
     int exit_code;   /* or UNMEASURED */
     int signal;      /* or 0 */
     int start_errno; /* why the command could not be started, or 0 */
     const char *full_mount;
+    bool met_pids_limit;
     const char *unpack_problem; /* the guest's word from before the job ran */
     enum relay_end end;         /* RELAY_OPEN when the sandbox kept to the protocol throughout */
     const char *fault;          /* what the guest or the runtime said when it did not */
@@ -24,6 +26,6 @@ struct transcript {
     const char *last_error_line;
 };
 
-/* Sets the status, the reason, `transient`, the exit code and the signal. */
+/* Sets the status, the reason, its cause, `transient`, the exit code and the signal. `out` has the output already. */
 void verdict_judge(const struct transcript *seen, const struct evidence *evidence, const struct spec *spec,
                    const struct policy *policy, struct outcome *out);

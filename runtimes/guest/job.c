@@ -129,6 +129,17 @@ static void note_full_mounts(const struct guest *guest, struct buffer *report)
     }
 }
 
+/* Where the limit is a cgroup's, which a container can see. An rlimit keeps no count. */
+static void note_refused_processes(struct buffer *report)
+{
+    struct error unused;
+    OWNED(buffer) struct buffer events = {0};
+    if ((file_read("/sys/fs/cgroup/pids.events", 4096, &events, &unused) ||
+         file_read("/sys/fs/cgroup/pids/pids.events", 4096, &events, &unused)) &&
+        starts_with(buffer_text(&events), "max "))
+        fields_add(report, "refused_processes", "%d", !starts_with(events.data, "max 0"));
+}
+
 static int start_command(struct running *run, const struct buffer *job, int64_t *cpu_before_ms, struct buffer *report)
 {
     OWNED(strings) struct strings argv = {0};
@@ -185,8 +196,10 @@ static bool run_command(struct guest *guest, const struct buffer *job, struct bu
         fields_add(report, "signal", "%d", WTERMSIG(run.wait_status));
     else if (run.ended)
         fields_add(report, "code", "%d", WEXITSTATUS(run.wait_status));
-    if (!run.ended || run.wait_status)
+    if (!run.ended || run.wait_status) {
         note_full_mounts(guest, report);
+        note_refused_processes(report);
+    }
     fields_add(report, "process_peak_bytes", "%" PRId64, run.process_peak_bytes);
     fields_add(report, "cpu_ms", "%" PRId64, max64(children_cpu_ms() - cpu_before_ms, 0));
     return supervised;

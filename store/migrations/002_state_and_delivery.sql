@@ -43,6 +43,10 @@ CREATE TABLE setup (job_id INTEGER PRIMARY KEY, key TEXT NOT NULL, image_id TEXT
 CREATE INDEX setup_key ON setup (key);
 ALTER TABLE sandbox ADD COLUMN setup_id INTEGER;
 
+-- cause: the wall that reason names
+ALTER TABLE attempt ADD COLUMN compile_ms INTEGER;
+ALTER TABLE attempt ADD COLUMN cause TEXT;
+
 -- Views come last. One that has gained columns is made again, with the new ones at its end.
 DROP VIEW results;
 CREATE VIEW results AS
@@ -55,7 +59,7 @@ SELECT j.id, j.name, j.status, j.reason, j.reason_code, exit_code, signal,
     strftime('%Y-%m-%d %H:%M:%f', submitted_ms / 1e3, 'unixepoch') AS submitted_at,
     strftime('%Y-%m-%d %H:%M:%f', started_ms / 1e3, 'unixepoch') AS started_at,
     strftime('%Y-%m-%d %H:%M:%f', j.finished_ms / 1e3, 'unixepoch') AS finished_at,
-    queue_ms, startup_ms, run_ms, cpu_ms, peak_memory_bytes, priority, nullif(sandbox_id, 0) AS sandbox
+    queue_ms, startup_ms, run_ms, cpu_ms, peak_memory_bytes, priority, nullif(sandbox_id, 0) AS sandbox, compile_ms, cause
 FROM job j LEFT JOIN attempt a ON a.job_id = j.id AND a.attempt = j.attempts;
 
 DROP VIEW schedules;
@@ -87,3 +91,14 @@ FROM setup s JOIN results r ON r.id = s.job_id
 
 CREATE VIEW job_setups AS
 SELECT job_id, id AS setup_id, sha256, packages FROM need JOIN setups ON id = needed_id WHERE name = '';
+
+DROP VIEW attempts;
+CREATE VIEW attempts AS
+SELECT job_id, attempt, status, reason, reason_code, enforced, exit_code, signal,
+    coalesce(stdout_text, CAST(stdout_raw AS TEXT)) AS stdout, coalesce(stderr_text, CAST(stderr_raw AS TEXT)) AS stderr,
+    stdout_raw, stderr_raw, stdout_bytes, stderr_bytes, stdout_truncated, stderr_truncated, result,
+    image_digest, start_mode,
+    strftime('%Y-%m-%d %H:%M:%f', started_ms / 1e3, 'unixepoch') AS started_at,
+    strftime('%Y-%m-%d %H:%M:%f', finished_ms / 1e3, 'unixepoch') AS finished_at,
+    queue_ms, startup_ms, run_ms, cpu_ms, peak_memory_bytes, compile_ms, cause
+FROM attempt;

@@ -40,7 +40,7 @@ VALUES (:id, :attempt, 'running', :now_ms, max(:now_ms - :queued_ms, 0));
 UPDATE attempt SET status = :status, reason_code = :reason_code, reason = :reason, exit_code = :exit_code,
     signal = :signal, finished_ms = :now_ms, startup_ms = :startup_ms, run_ms = :run_ms, cpu_ms = :cpu_ms,
     peak_memory_bytes = :peak_memory_bytes, start_mode = :start_mode, image_digest = :image_digest,
-    stdout_bytes = :stdout_bytes, stderr_bytes = :stderr_bytes,
+    compile_ms = :compile_ms, cause = :cause, stdout_bytes = :stdout_bytes, stderr_bytes = :stderr_bytes,
     stdout_truncated = :stdout_truncated, stderr_truncated = :stderr_truncated, enforced = :enforced, result = :result,
     stdout_text = :stdout_text, stderr_text = :stderr_text, stdout_raw = :stdout_raw, stderr_raw = :stderr_raw
 WHERE job_id = :id AND attempt = :attempt;
@@ -74,7 +74,7 @@ UNION SELECT name FROM worker;
 SELECT id FROM job WHERE owner = :owner;
 
 -- name: job_state
-SELECT name, job.status, job.reason, job.reason_code, attempts, owner, exit_code, signal, run_ms
+SELECT name, job.status, job.reason, job.reason_code, attempts, owner, exit_code, signal, run_ms, cause
 FROM job LEFT JOIN attempt ON job_id = id AND attempt = attempts WHERE id = :id;
 
 -- name: attempt_output

@@ -29,6 +29,7 @@ bool store_job_state(struct store *store, int64_t id, struct job_state *out, str
         .status = status,
         .reason = xstrdup(cursor_text(&row, "reason")),
         .reason_code = xstrdup(cursor_text(&row, "reason_code")),
+        .cause = xstrdup(cursor_text(&row, "cause")),
         .attempt = cursor_int(&row, "attempts"),
         .owner = xstrdup(cursor_text(&row, "owner")),
         .exit_code = (int)cursor_int_or(&row, "exit_code", UNMEASURED),
@@ -43,6 +44,7 @@ void job_state_cleanup(struct job_state *state)
     free(state->name);
     free(state->reason);
     free(state->reason_code);
+    free(state->cause);
     free(state->owner);
     *state = (struct job_state){0};
 }

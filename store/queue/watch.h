@@ -12,6 +12,7 @@ struct job_state {
     enum status status;
     char *reason;      /* or NULL */
     char *reason_code; /* or NULL */
+    char *cause;       /* of the latest attempt's failure, or NULL */
     int64_t attempt;   /* the latest, or 0 */
     char *owner;       /* while it is claimed, else NULL */
     int exit_code;     /* or UNMEASURED */

@@ -42,6 +42,8 @@ static const struct {
      false},
     {{EXITED(127), .last_error_line = "\033[2J"}, {0}, "failed", "exit_code", "(\\x1b[2J)", 127, 0, false},
     {{EXITED(1), .refused_host = "example.org:443"}, {0}, "failed", "exit_code", "refused example.org", 1, 0, false},
+    {{EXITED(1), .met_pids_limit = true}, {0}, "failed", "exit_code", "raise limits.pids", 1, 0, false},
+    {{SIGNALLED(11), .compiling = true}, {0}, "failed", "compile_failed", "compiler was killed", UNMEASURED, 11, false},
     {{EXITED(0), .over_artifact_limit = true}, {0}, "failed", "artifact_limit", "limits.artifacts", 0, 0, false},
     {{EXITED(0), .blocked = "a key"}, {0}, "rejected", "guardrail", "a key", 0, 0, false},
     {{.exit_code = UNMEASURED, .end = RELAY_CLOSED},

@@ -101,6 +101,7 @@ bool tool_execute_python(struct call *call, struct error *err)
     OWNED(json) json_t *manifest = call_manifest(call);
     OWNED(parcel) struct parcel parcel = {0};
     json_object_set(manifest, "script", json_object_get(call->arguments, "code"));
+    json_object_set_new(manifest, "language", json_string("python")); /* whatever its first line says */
     if (!add_files(call, manifest, &parcel, err) ||
         !parcel_add(&parcel, ATTACH_STDIN, NULL, json_object_get(call->arguments, "stdin"), false, err))
         return false;
