@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "jobs/manifest/listing.h"
+#include "jobs/manifest/mounts.h"
 #include "jobs/manifest/repository.h"
 #include "jobs/manifest/shape.h"
 #include "jobs/manifest/slips.h"
@@ -227,12 +228,15 @@ bool contents_add_input(const struct contents *contents, const json_t *value, co
     if (!check_source(value, "an input", "\"path\", \"text\", \"url\" and \"from\"", node, err) ||
         (json_object_get(value, "url") && !check_url(contents->packer->policy, value, node, err)))
         return false;
-    if (file && !listing_make(contents->paths, file, &listing, err))
+    const bool mount = json_is_true(json_object_get(value, "mount"));
+    if (file && !mount && !listing_make(contents->paths, file, &listing, err))
         return node_blame(node_at_key(node, "path"), err);
 
     OWNED_MEMORY char *target = input_target(value, listing.is_glob);
     if (!target)
         return node_error(node_at_key(node, "as"), err, "`as` must be a path below in/, with no .. and no leading /");
+    if (mount)
+        return mount_add_input(contents, value, target, err) || node_blame(node, err);
     if (!file && same_text(target, "in"))
         return node_error(node, err, "this input needs a file name; give it one with `as`");
     bool added = file                             ? add_listing(contents, &listing, target, value, err)
@@ -261,6 +265,8 @@ json_t *input_describe(const json_t *input)
     json_object_set_new_nocheck(described, "path", json_lossy_text(target));
     if (file)
         json_object_set_nocheck(described, "file", json_object_get(input, "path"));
+    if (json_is_true(json_object_get(input, "mount")))
+        json_object_set_new_nocheck(described, "mount", json_true());
     if (json_object_get(input, "text"))
         json_object_set_new_nocheck(described, "inline", json_true());
     for (size_t i = 0; i < COUNT_OF(kept); i++)
