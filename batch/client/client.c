@@ -120,10 +120,12 @@ static void tell_of_changed_mounts(struct store *store, const struct ids *ids)
     }
 }
 
-bool client_retry(const struct caller *caller, const struct ids *ids, struct receipt *out, struct error *err)
+bool client_retry(const struct caller *caller, const struct ids *ids, bool replay, struct receipt *out,
+                  struct error *err)
 {
     size_t first = out->ids.count;
-    if (!client_check_ids(caller, ids, err) || !store_retry(caller->client->store, ids, &out->ids, err))
+    if (!client_check_ids(caller, ids, err) ||
+        !(replay ? store_replay : store_retry)(caller->client->store, ids, &out->ids, err))
         return false;
     tell_of_changed_mounts(caller->client->store, ids);
     for (size_t i = first; i < out->ids.count; i++)

@@ -56,7 +56,7 @@ void receipt_cleanup(struct receipt *receipt);
 /* All or nothing. They append to the receipt. `sandbox` is the kept sandbox whose step this is, or 0. */
 MUST_CHECK bool client_submit(const struct caller *caller, const struct submission *submission, int64_t sandbox,
                               struct receipt *out, struct error *err);
-MUST_CHECK bool client_retry(const struct caller *caller, const struct ids *ids, struct receipt *out,
+MUST_CHECK bool client_retry(const struct caller *caller, const struct ids *ids, bool replay, struct receipt *out,
                              struct error *err);
 
 /* As store_find_jobs, among the jobs that the caller may see. */

@@ -45,7 +45,9 @@ static json_t *manifest_of(const struct spec *spec)
         json_object_set_new(limits, name, json_sprintf("%lld%s", json_integer_value(value), unit));
     }
     return json_pack("{ss so so so so so}", "name", spec->name, "env", env, "labels", json_deep_copy(spec->labels),
-                     "limits", limits, "network", network_of(spec), "services", json_from_strings(&spec->services));
+                     "limits", limits, "network", network_of(spec), "services",
+                     spec->service_settings ? json_deep_copy(spec->service_settings)
+                                            : json_from_strings(&spec->services));
 }
 
 static bool find(const struct caller *caller, int64_t id, struct kept_sandbox *out, struct error *err)

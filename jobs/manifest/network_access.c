@@ -73,18 +73,51 @@ static bool unknown_service(const char *name, const struct node *node, const str
                          name, *hint ? hint : "; the operator adds one under `services` in a policy");
 }
 
-static bool resolve_services(struct spec *spec, const json_t *names, const struct node *node,
-                             const struct policy *policy, struct error *err)
+static bool check_budget(const char *service, const json_t *budget, const struct node *node,
+                         const struct policy *policy, struct error *err)
 {
-    if (json_array_size(names) > SERVICES_MAX)
-        return node_error(node, err, "more than the limit of %d services", SERVICES_MAX);
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        const char *name = json_string_value(json_array_get(names, i));
-        if (!json_object_get(json_object_get(policy->json, "services"), name))
-            return unknown_service(name, node_at_index(node, i), policy, err);
-        if (!strings_contain(&spec->services, name))
-            strings_add(&spec->services, name);
+    const json_t *definition = json_object_get(json_object_get(policy->json, "services"), service);
+    const char *unit;
+    json_t *amount;
+    json_object_foreach ((json_t *)budget, unit, amount) {
+        long long most = json_integer_at(json_object_get(definition, "budget"), unit, NO_BUDGET);
+        if (json_integer_value(amount) > most)
+            return node_error(
+                node_at_key(node, unit), err,
+                "policy \"%s\" gives service %s a budget of at most %lld %s; a manifest can only lower it",
+                policy->name, service, most, unit);
     }
+    return true;
+}
+
+static bool add_service(struct spec *spec, const char *name, const struct node *node, const struct policy *policy,
+                        struct error *err)
+{
+    if (!json_object_get(json_object_get(policy->json, "services"), name))
+        return unknown_service(name, node, policy, err);
+    if (!strings_contain(&spec->services, name))
+        strings_add(&spec->services, name);
+    return true;
+}
+
+/* `services` lists their names, or maps each to its settings. */
+static bool resolve_services(struct spec *spec, json_t *services, const struct node *node, const struct policy *policy,
+                             struct error *err)
+{
+    if (json_array_size(services) + json_object_size(services) > SERVICES_MAX)
+        return node_error(node, err, "more than the limit of %d services", SERVICES_MAX);
+    for (size_t i = 0; i < json_array_size(services); i++)
+        if (!add_service(spec, json_string_value(json_array_get(services, i)), node_at_index(node, i), policy, err))
+            return false;
+    const char *name;
+    json_t *settings;
+    json_object_foreach (services, name, settings) {
+        const struct node *place = node_at_key(node, name);
+        if (!add_service(spec, name, place, policy, err) ||
+            !check_budget(name, json_object_get(settings, "budget"), node_at_key(place, "budget"), policy, err))
+            return false;
+    }
+    spec->service_settings = json_is_object(services) ? json_incref(services) : NULL;
     return true;
 }
 

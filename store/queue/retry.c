@@ -1,8 +1,10 @@
 /* store_retry: new jobs from stored ones. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "store/queue/enqueue.h"
+#include "store/queue/service_calls.h"
 
 static bool check_retryable(struct store *store, const struct job_row *job, struct error *err)
 {
@@ -24,7 +26,17 @@ static bool check_retryable(struct store *store, const struct job_row *job, stru
            error_invalid(err, "gc has removed job %" PRId64 ", which it needs; submit its manifest again", lost);
 }
 
-static bool copy_job(struct store *store, int64_t parent_id, int64_t *id, struct error *err)
+/* A replay stays one when it is copied, so that retrying it cannot start to spend. */
+static bool make_replay(struct store *store, const struct job_row *parent, struct spec *spec, struct error *err)
+{
+    if (!spec->replay_of && !parent->attempts)
+        return error_invalid(err, "it never ran, so there is nothing to replay");
+    spec->replay_of = spec->replay_of ? spec->replay_of : parent->id;
+    spec->retries.max = 0;
+    return store_check_replayable(store, spec->replay_of, err);
+}
+
+static bool copy_job(struct store *store, int64_t parent_id, bool replay, int64_t *id, struct error *err)
 {
     OWNED(job_row) struct job_row parent = {0};
     if (!job_row_read(store, parent_id, &parent, err))
@@ -39,13 +51,24 @@ static bool copy_job(struct store *store, int64_t parent_id, int64_t *id, struct
     if (!stored_text_check(spec_json, cursor_text(&source, "spec_sha256"), "spec", err))
         return error_wrap(err, "cannot retry job %" PRId64, parent_id);
     OWNED(spec) struct spec *spec = spec_restore(spec_json, err);
+    if (!spec)
+        return false;
+    if (replay && !make_replay(store, &parent, spec, err))
+        return error_wrap(err, "cannot replay job %" PRId64, parent_id);
+    if (replay) {
+        OWNED(json) json_t *changed = spec_to_json(spec);
+        free(spec_json);
+        spec_json = json_compact(changed);
+    }
     struct pack pack = {
         .footprint_bytes = cursor_int(&source, "pack_footprint_bytes"),
         .file_count = cursor_int(&source, "pack_file_count"),
     };
     snprintf(pack.sha256.hex, sizeof(pack.sha256.hex), "%s", cursor_text(&source, "pack_sha256"));
     struct new_job job = {spec, spec_json, &pack, cursor_int(&source, "policy_id"), .parent_id = parent_id};
-    return spec && enqueue(store, &job, &(struct submit_options){.scope = parent.scope}, id, err) &&
+    return enqueue(store, &job, &(struct submit_options){.scope = parent.scope}, id, err) &&
+           (!spec->replay_of ||
+            db_run(store, SQL_replay_mark, ARGS(INT(id, *id), INT(replay_of, spec->replay_of)), err)) &&
            db_run(store, SQL_retry_parts, ARGS(INT(id, *id), INT(parent_id, parent_id)), err) &&
            db_run(store, SQL_setup_copy, ARGS(INT(id, *id), INT(parent_id, parent_id)), err) &&
            db_run(store, SQL_retry_findings, ARGS(INT(id, *id), INT(parent_id, parent_id)), err);
@@ -63,21 +86,21 @@ static bool renew_setup(struct store *store, int64_t id, struct error *err)
                     &setup_id, err))
         return false;
     cursor_cleanup(&failed);
-    return (setup_id || copy_job(store, failed_id, &setup_id, err)) &&
+    return (setup_id || copy_job(store, failed_id, false, &setup_id, err)) &&
            db_run(store, SQL_setup_replace, ARGS(INT(id, id), INT(setup_id, setup_id)), err);
 }
 
-bool store_retry(struct store *store, const struct ids *ids, struct ids *out, struct error *err)
+static bool copy_jobs(struct store *store, const struct ids *ids, bool replay, struct ids *out, struct error *err)
 {
     OWNED(txn) struct txn txn = {0};
     OWNED(ids) struct ids copies = {0};
     if (!txn_write(store, &txn, err))
         return false;
     for (size_t i = 0; i < ids->count; i++) {
-        if (!copy_job(store, ids->items[i], APPEND(copies.items, copies.count), err))
+        if (!copy_job(store, ids->items[i], replay, APPEND(copies.items, copies.count), err))
             return false;
     }
-    for (size_t i = 0; i < copies.count; i++) {
+    for (size_t i = 0; i < copies.count && !replay; i++) {
         if (!db_run(store, SQL_retry_needs,
                     ARGS(INT(id, copies.items[i]), INT(parent_id, ids->items[i]), INT(first_new_id, copies.items[0])),
                     err) ||
@@ -89,6 +112,16 @@ bool store_retry(struct store *store, const struct ids *ids, struct ids *out, st
     for (size_t i = 0; i < copies.count; i++)
         ids_add(out, copies.items[i]);
     return true;
+}
+
+bool store_retry(struct store *store, const struct ids *ids, struct ids *out, struct error *err)
+{
+    return copy_jobs(store, ids, false, out, err);
+}
+
+bool store_replay(struct store *store, const struct ids *ids, struct ids *out, struct error *err)
+{
+    return copy_jobs(store, ids, true, out, err);
 }
 
 bool store_add_skipped(struct store *store, struct ids *ids, struct error *err)

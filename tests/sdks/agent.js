@@ -15,7 +15,7 @@ const messages = [{role: 'user', content: 'hello'}];
 async function refused(call) {
   const before = requests;
   const error = await call.then(() => null, (thrown) => thrown);
-  console.log(requests - before, error.status, error.message.match(/sandbatch refused[^"]*/)[0]);
+  console.log(requests - before, error.status, error.message.match(/sandbatch refused[^(]*/)[0].trim());
 }
 
 async function main() {

@@ -140,7 +140,7 @@ static bool run(struct invocation *call, struct error *err)
         return true;
     }
     OWNED_FD int signal_fd = wait ? signals_open(err) : -1;
-    if ((wait && signal_fd < 0) || !client_retry(&call->caller, &parents, &jobs, err))
+    if ((wait && signal_fd < 0) || !client_retry(&call->caller, &parents, false, &jobs, err))
         return false;
     if (wait) {
         struct waiting waiting = {.execute = true, .stop_fd = signal_fd};

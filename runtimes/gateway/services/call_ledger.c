@@ -147,7 +147,7 @@ bool call_ledger_recall(struct call_ledger *ledger, struct service_call *call, s
 
 bool call_ledger_take_room(struct call_ledger *ledger, enum call_room room, int64_t size_bytes)
 {
-    if ((ledger->room_bytes[room] += size_bytes) <= ROOM_BYTES || size_bytes <= 0)
+    if (atomic_fetch_add(&ledger->room_bytes[room], size_bytes) + size_bytes <= ROOM_BYTES || size_bytes <= 0)
         return true;
     ledger->room_bytes[room] -= size_bytes;
     return false;
