@@ -9,6 +9,7 @@
 #include "runtimes/attempt/capture.h"
 #include "runtimes/attempt/job_message.h"
 #include "runtimes/attempt/verdict.h"
+#include "runtimes/images/host_programs.h"
 #include "runtimes/sandbox/profile.h"
 
 /* How long the guest may take, beyond a millisecond for each KiB and each file that it has to move. */
@@ -288,6 +289,23 @@ static void complete_transcript(struct run *run)
     seen->refused_host = run->relay.gateway ? run->relay.gateway->first_refused : NULL;
 }
 
+/* Apart from the verdict, which looks at no file. */
+static void say_where_the_host_has_it(const struct run *run)
+{
+    const struct spec *spec = run->attempt->spec;
+    struct outcome *out = run->out;
+    if (out->exit_code != 127 || !spec->command.count || !same_text(spec->image, IMAGE_HOST))
+        return;
+    OWNED_MEMORY char *hint = run->seen.start_errno       ? host_programs_hint(spec->command.items[0])
+                              : run->seen.last_error_line ? host_programs_hint_for_line(run->seen.last_error_line)
+                                                          : NULL;
+    OWNED_MEMORY char *reason = xstrdup(out->reason);
+    const char *cause = out->cause;
+    if (hint)
+        outcome_set(out, out->status, out->reason_code, "%s; %s", reason, hint);
+    out->cause = cause;
+}
+
 static void judge(struct run *run)
 {
     const struct evidence *before = &run->before;
@@ -301,6 +319,7 @@ static void judge(struct run *run)
     struct evidence evidence = sandbox_observe(run->box, !intact || (run->seen.exit_code != 0 && !run->seen.stopped));
     evidence.oom_kills = max64(evidence.oom_kills - max64(before->oom_kills, 0), run->out_of_memory);
     verdict_judge(&run->seen, &evidence, run->attempt->spec, run->attempt->policy, out);
+    say_where_the_host_has_it(run);
     run->box->idle = intact && out->status != STATUS_ERROR && (run->attempt->spec->step || out->status != STATUS_OOM);
     if (!run->seen.started)
         return;

@@ -16,7 +16,7 @@ static const char *const barred[] = {"/proc", "/sys", "/dev", "/etc", "/run", "/
 /* These may hold such a folder, but not be one. */
 static const char *const too_wide[] = {"/home", "/root", "/tmp", "/var", "/var/tmp"};
 
-/* A service's PATH has none of these. The real programs come before a version manager's stand-ins. */
+/* Searched after PATH, which may lack them or have only a version manager's stand-ins. */
 static const char *const usual_places[] = {
     "~/.pyenv/versions/*/bin",
     "~/.nvm/versions/node/*/bin",
@@ -56,8 +56,8 @@ static bool holds(const char *folder, const char *path)
 static bool check_folder(const char *folder, const struct config *config, const struct policy *policy,
                          struct error *err)
 {
-    OWNED_MEMORY char *real = realpath(folder, NULL);
     OWNED_MEMORY char *home = realpath(config->home, NULL);
+    OWNED_MEMORY char *real = realpath(folder, NULL);
     struct stat info;
     if (!real || stat(real, &info) != 0)
         return error_invalid(err, "%s; correct it or remove it", strerror(errno));
@@ -126,16 +126,16 @@ bool host_programs_add(const struct config *config, const struct policy *policy,
 
 static void list_places(struct strings *places)
 {
+    OWNED_MEMORY char *path = xasprintf("%s:" IMAGE_DEFAULT_PATH, getenv("PATH") ? getenv("PATH") : "");
+    for (char *rest = path, *place; (place = strsep(&rest, ":"));)
+        if (*place == '/' && !ends_with(place, "/shims") && !ends_with(place, "/.cargo/bin"))
+            strings_add(places, place);
     for (size_t i = 0; i < COUNT_OF(usual_places); i++) {
         glob_t found = {0};
         if (glob(usual_places[i], GLOB_TILDE, NULL, &found) == 0)
             strings_extend(places, (const char *const *)found.gl_pathv);
         globfree(&found);
     }
-    OWNED_MEMORY char *path = xasprintf("%s:" IMAGE_DEFAULT_PATH, getenv("PATH") ? getenv("PATH") : "");
-    for (char *rest = path, *place; (place = strsep(&rest, ":"));)
-        if (*place == '/')
-            strings_add(places, place);
 }
 
 char *host_programs_hint(const char *command)

@@ -1,0 +1,48 @@
+#!/usr/bin/env bats
+# Programs outside /usr on the host image. tests/unit/host_settings_test.c has the rule for /etc.
+
+load helpers
+load images
+
+setup() {
+    common_setup
+    TOOLS=$PWD/tools
+    mkdir -p tools/bin
+    printf '#!/bin/sh\necho "tool $(touch "$0.new" 2>/dev/null || echo read-only)"\n' >tools/bin/own-tool
+    chmod -R a+rx tools
+}
+
+@test "a command that the host has elsewhere is named, and a policy's folder brings it in, read-only and on PATH" {
+    local command
+    for command in '[own-tool]' 'own-tool --now' '[env, own-tool]' "[$TOOLS/bin/own-tool]"; do
+        PATH=$PATH:$TOOLS/bin job <<<"command: $command"
+        assert_contains "$(last reason)" "the host has it as $TOOLS/bin/own-tool, which jobs get from a policy with"
+    done
+    job <<<"command: [$TOOLS/bin/own-tool]" # a job cannot ask what other folders hold
+    assert_lacks "$(last reason)" "the host has"
+
+    need_daemon
+    policy tested "host_image: {folders: [$TOOLS/]}"
+    local runtime
+    for runtime in runsc docker; do
+        TEST_RUNTIME=$runtime run --separate-stderr sb_exec -- sh -c 'own-tool; ls "$0"; python3 -c "print(1)"' "$PWD"
+        assert_equal "$output" $'tool read-only\ntools\n1'
+    done
+    run sb exec -- test -e "$TOOLS"
+    assert_status 1
+}
+
+@test "a folder that jobs must not see, or cannot read, is refused with the reason" {
+    mkdir -m 700 closed
+    ln -s /etc settings
+    local case
+    for case in "folders: [/etc/ssh]|folder of the system" "folders: [$PWD/settings]|folder of the system" \
+        "folders: [$BATS_TEST_TMPDIR]|would show jobs the home folder" "folders: [$PWD/closed]|every user may read" \
+        "folders: [$PWD/missing]|No such file" "path: [$TOOLS/bin]|no folder that holds it" \
+        "folders: [~/.pyenv]|whole path" "folders: [/opt/../etc]|whole path"; do
+        policy tested "host_image: {${case%|*}}"
+        run sb_exec -- echo ran
+        assert_status 125
+        assert_contains "$output" "${case#*|}"
+    done
+}
