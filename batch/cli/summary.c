@@ -30,7 +30,8 @@ bool summary_print(struct invocation *call, const struct ids *ids, bool failures
         OWNED(json) json_t *record = job_record(call->store, ids->items[i], err);
         if (!record)
             return false;
-        if (failures_only && same_text(json_text_at(record, "status"), status_name(STATUS_SUCCEEDED)))
+        if (failures_only && (same_text(json_text_at(record, "status"), status_name(STATUS_SUCCEEDED)) ||
+                              same_text(json_text_at(record, "reason_code"), reason_name(REASON_NOT_NEEDED))))
             continue;
         printed++;
         if (!records_add(records, record, err))

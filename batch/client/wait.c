@@ -28,7 +28,8 @@ static bool look(struct store *store, struct waiting *waiting, bool *done, struc
             return false;
         if (!status_is_final(job.status))
             return true;
-        waiting->by_status[job.status]++;
+        waiting
+            ->by_status[same_text(job.reason_code, reason_name(REASON_NOT_NEEDED)) ? STATUS_SUCCEEDED : job.status]++;
         if (waiting->ids->count == 1) /* as a server's are, whose focus would only grow */
             store_unfocus(store, job.id);
     }

@@ -17,7 +17,7 @@ struct waiting {
 
     /* How far it has come. Starts as zeros, and another client_wait goes on from there. */
     size_t ended;                   /* the first so many of `ids` */
-    size_t by_status[STATUS_COUNT]; /* of those */
+    size_t by_status[STATUS_COUNT]; /* of those; one that was not needed counts as a success */
     int64_t look_at_ms;             /* unless a job changes before */
     bool stopped;                   /* by `stop_fd` */
     int signal;                     /* the one that ended client_see_through, or 0 */

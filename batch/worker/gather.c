@@ -1,6 +1,7 @@
 /* Gathers a job's `url` and `from` inputs, once, before its approval and its first attempt. */
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "batch/worker/recording.h"
 #include "jobs/manifest/gathering.h"
@@ -27,17 +28,19 @@ static bool take_artifacts(struct slot *slot, size_t input, const char *name, st
                            struct error *err)
 {
     size_t first = inputs->needed.count;
+    bool flat = json_is_true(json_object_get(json_array_get(slot->claim->spec->inputs, input), "flat"));
     if (!store_needed_jobs(slot->worker->store, slot->claim, name, &inputs->needed, err))
         return false;
     for (const struct needed_job *job = inputs->needed.items + first; job < inputs->needed.items + inputs->needed.count;
          job++) {
         for (size_t i = 0; i < job->artifact_count; i++) {
-            if (job->params || inputs->needed.count - first > 1) /* or they would overwrite each other */
+            if ((job->params && !flat) || inputs->needed.count - first > 1) /* or they would overwrite each other */
                 strings_addf(&inputs->paths, "%lld/%s", (long long)job->id, job->artifacts[i].path);
             else
                 strings_add(&inputs->paths, job->artifacts[i].path);
             *APPEND(inputs->files, inputs->count) =
-                (struct gathered_file){input, inputs->paths.items[inputs->paths.count - 1], job->artifacts[i].blob};
+                (struct gathered_file){input, inputs->paths.items[inputs->paths.count - 1], job->artifacts[i].blob,
+                                       job->artifacts[i].executable, .unfinished = !job->succeeded};
         }
     }
     return true;
@@ -50,7 +53,17 @@ static bool fetch(const struct config *config, const struct attempt *attempt, si
     if (!gateway_fetch(config, attempt->policy, json_text_at(source, "url"), json_text_at(source, "sha256"),
                        attempt->stop_fd, spool_write, inputs->fetched, attempt->events, err))
         return error_wrap(err, "fetching %.200s", json_text_at(source, "path"));
-    *APPEND(inputs->files, inputs->count) = (struct gathered_file){input, NULL, spool_cut(inputs->fetched)};
+    *APPEND(inputs->files, inputs->count) = (struct gathered_file){.input = input, .blob = spool_cut(inputs->fetched)};
+    return true;
+}
+
+static bool list_needs(struct slot *slot, struct collected *inputs, struct error *err)
+{
+    OWNED_MEMORY char *text = store_describe_needs(slot->worker->store, slot->claim, err);
+    if (!text || !spool_write(inputs->fetched, text, strlen(text), err))
+        return false;
+    *APPEND(inputs->files, inputs->count) =
+        (struct gathered_file){.blob = spool_cut(inputs->fetched), .lists_needs = true};
     return true;
 }
 
@@ -92,6 +105,8 @@ bool gather_inputs(struct slot *slot, const struct attempt *attempt, struct outc
         if (json_text_at(source, "url") && !fetch(slot->worker->config, attempt, i, &inputs, &err))
             return give_up(outcome, REASON_FETCH_FAILED, &err);
     }
+    if (attempt->spec->when && !list_needs(slot, &inputs, &err))
+        return give_up(outcome, REASON_INTERNAL, &err);
     if (!gathering_run(tmp_folder, attempt->spec, attempt->policy, attempt->pack, inputs.files, inputs.count,
                        &inputs.gathering, &err))
         return give_up(outcome, err.kind == ERROR_INVALID ? REASON_INVALID_INPUT : REASON_INTERNAL, &err);

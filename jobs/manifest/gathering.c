@@ -3,11 +3,16 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "jobs/base/environment.h"
 #include "jobs/manifest/contents.h"
 #include "jobs/manifest/listing.h"
 
+#define NEEDS_PATH ".sandbatch-needs.json"
+
 static bool add_file(struct packer *packer, const json_t *input, const struct gathered_file *file, struct error *err)
 {
+    if (file->lists_needs)
+        return packer_add(packer, &(struct content){.path = NEEDS_PATH, .is_code = true, .blob = &file->blob}, err);
     const char *target = json_text_at(input, "path"), *expected = json_text_at(input, "sha256");
     if (!target)
         return error_set(err, "the job has no input number %zu", file->input);
@@ -15,9 +20,17 @@ static bool add_file(struct packer *packer, const json_t *input, const struct ga
     if (expected && strcasecmp(expected, file->blob.sha256.hex) != 0)
         return error_invalid(err, "%s: the content has sha256 %s, not %s as the manifest says", path,
                              file->blob.sha256.hex, expected);
-    struct content content = {.path = path, .format = input_format_of(input, path, NULL), .blob = &file->blob};
-    return (packer_has_room(packer, 1, file->blob.size_bytes, err) && packer_add(packer, &content, err)) ||
-           error_wrap(err, "%s", path);
+    struct content content = {.path = path,
+                              .executable = file->executable,
+                              .format = input_format_of(input, path, NULL),
+                              .blob = &file->blob};
+    if (packer_has_room(packer, 1, file->blob.size_bytes, err) && packer_add(packer, &content, err))
+        return true;
+    if (!file->unfinished || err->kind != ERROR_INVALID || err->code)
+        return error_wrap(err, "%s", path);
+    tar_drop_staged(packer->tar);
+    findings_add(&packer->findings, path, "unfinished", "left_out", "its job did not succeed, and %s", err->message);
+    return true;
 }
 
 /* A job that left no artifacts still gives its folder. */
@@ -58,6 +71,8 @@ bool gathering_run(const char *tmp_folder, const struct spec *spec, const struct
     findings_extend(&out->findings, &packer.findings);
     out->spec = spec_copy(spec);
     out->spec->needs_gathering = false;
+    if (spec->when)
+        environment_set(&out->spec->env, "SANDBATCH_NEEDS=/workspace/" NEEDS_PATH);
     return limits_fit_memory(&out->spec->limits, spec->chosen, out->pack.footprint_bytes,
                              runtime_named(spec->runtime)->files_on_disk, &policy->max, policy->name, err);
 }

@@ -9,6 +9,9 @@ struct gathered_file {
     size_t input;     /* its place in spec->inputs */
     const char *path; /* for `from`, its path below that input's folder; NULL for a url */
     struct blob blob; /* as it came, with its digest */
+    bool executable;
+    bool unfinished;  /* its job did not succeed, so it may be cut short: it is left out if it will not do */
+    bool lists_needs; /* it is no input, but the file at $SANDBATCH_NEEDS */
 };
 
 struct gathering {

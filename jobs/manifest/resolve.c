@@ -210,6 +210,7 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
                         : request->default_name ? request->default_name
                                                 : "job"),
         .labels = resolve_labels(json_object_get(settings, "labels")),
+        .when = xstrdup(json_text_at(settings, "when")),
         .key = xstrdup(json_text_at(settings, "key")),
         .priority = json_integer_at(settings, "priority", 0),
         .retries = resolve_retries(json_object_get(settings, "retries")),
@@ -220,7 +221,12 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
     json_to_strings(json_object_get(settings, "preload"), &spec->preload);
     describe_contents(spec, settings, request);
     resolve_needs(spec, settings);
-    spec->needs_gathering = has_input(spec, "url") || has_input(spec, "from");
+    spec->needs_gathering = has_input(spec, "url") || has_input(spec, "from") || spec->when;
+    if (spec->when && !spec->needs.count) {
+        node_error(node_at_key(node, "when"), err,
+                   "`when` is about the jobs that this one needs; name them with `needs` or `from`");
+        return NULL;
+    }
 
     bool resolved =
         resolve_command(spec, policy, settings, node, err) &&

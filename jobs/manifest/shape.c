@@ -175,6 +175,9 @@ static const struct field fields[] = {
     FIELD("retries", SHAPE(.kind = SHAPE_RECORD, .fields = retry_fields, .shorthand = "max"),
           "Further attempts after one that ends badly"),
     FIELD("needs", &shape_words, "Jobs that must succeed first: names in this submission, or ids"),
+    FIELD(
+        "when", ONE_OF("succeeded", "finished", "failed"),
+        "Runs once its needs have all succeeded (the default), have ended in any way, or only if one did not succeed"),
     FIELD("matrix", SHAPE(.kind = SHAPE_MAP, .check = check_axis, .item = &axis),
           "A job for each combination, which sees it as $MATRIX_NAME and ${{ matrix.name }}"),
     FIELD("key", CHECKED_TEXT(job_name_check), "Submitting the same key again gives the same job"),

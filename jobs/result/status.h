@@ -48,6 +48,7 @@ bool status_is_final(enum status status);
     X(REVIEWER, "reviewer", "a reviewer rejected the job")                                                 \
     X(NEED_FAILED, "need_failed", "a job that it needs did not succeed")                                   \
     X(SETUP_FAILED, "setup_failed", "its set-up could not be built or used")                               \
+    X(NOT_NEEDED, "not_needed", "it was to run only after a failure, and there was none")                  \
     X(OVERLAP, "overlap", "the schedule's earlier run had not finished")                                   \
     X(MISSED, "missed", "no worker was there for these firings, and catch_up passed them over")            \
     X(INVALID_MANIFEST, "invalid_manifest", "a schedule's manifest was no longer valid")                   \

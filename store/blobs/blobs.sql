@@ -32,7 +32,7 @@ SELECT pack_sha256, pack_footprint_bytes, pack_file_count FROM job WHERE id = :i
 
 -- name: artifacts_of_attempt
 -- One whose content was lost is listed too, so that reading it fails.
-SELECT path, size, blob_id FROM artifact LEFT JOIN blob ON blob.id = blob_id
+SELECT path, size, blob_id, executable FROM artifact LEFT JOIN blob ON blob.id = blob_id
 WHERE job_id = :id AND attempt = coalesce(nullif(:attempt, 0), (SELECT attempts FROM job WHERE id = :id))
 ORDER BY path;
 

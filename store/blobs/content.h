@@ -28,6 +28,7 @@ struct stored_artifact {
     char *path;
     int64_t size_bytes;
     int64_t blob_id;
+    bool executable;
 };
 
 /* Starts as {0}. */

@@ -47,6 +47,10 @@ ALTER TABLE sandbox ADD COLUMN setup_id INTEGER;
 ALTER TABLE attempt ADD COLUMN compile_ms INTEGER;
 ALTER TABLE attempt ADD COLUMN cause TEXT;
 
+-- run_when: finished or failed, for a job whose `unmet` counts the needs that have yet to end in any way
+ALTER TABLE job ADD COLUMN run_when TEXT;
+ALTER TABLE artifact ADD COLUMN executable INTEGER;
+
 -- Views come last. One that has gained columns is made again, with the new ones at its end.
 DROP VIEW results;
 CREATE VIEW results AS

@@ -89,14 +89,15 @@ bool enqueue(struct store *store, const struct new_job *job, const struct submit
 
 bool enqueue_settle(struct store *store, const struct ids *dependants, struct error *err)
 {
+    /* All are counted first, since skipping one counts down those that need it. */
     for (size_t i = 0; i < dependants->count; i++) {
-        int64_t id = dependants->items[i], failed = 0;
-        if (!db_run(store, SQL_needs_count, ARGS(INT(id, id)), err) ||
-            !db_integer(store, SQL_failed_need, ARGS(INT(id, id)), &failed, err))
-            return false;
-        if (failed ? !job_skip(store, id, failed, err) : !job_advance(store, id, err))
+        const struct arg *args = ARGS(INT(id, dependants->items[i]));
+        if (!db_run(store, SQL_needs_condition, args, err) || !db_run(store, SQL_needs_count, args, err))
             return false;
     }
+    for (size_t i = 0; i < dependants->count; i++)
+        if (!job_settle_needs(store, dependants->items[i], err))
+            return false;
     return true;
 }
 

@@ -61,7 +61,7 @@ static bool put_artifacts(struct store *store, const struct job_row *job, const 
         if (!blob_put(store, &outcome->artifacts[i].blob, &blob_id, err) ||
             !db_run(store, SQL_artifact_insert,
                     ARGS(INT(id, job->id), INT(attempt, job->attempts), TEXT(path, outcome->artifacts[i].path),
-                         INT(blob_id, blob_id)),
+                         INT(blob_id, blob_id), INT(executable, outcome->artifacts[i].executable)),
                     err))
             return false;
     }

@@ -100,6 +100,7 @@ static bool list_needed(struct store *store, int64_t id, const char *name, struc
             .id = cursor_int(&row, "id"),
             .name = xstrdup(cursor_text(&row, "name")),
             .params = xstrdup(cursor_text(&row, "params")),
+            .succeeded = same_text(cursor_text(&row, "status"), status_name(STATUS_SUCCEEDED)),
         };
     return !row.failed;
 }
@@ -112,6 +113,7 @@ static bool open_artifacts(struct store *store, struct needed_job *job, struct s
     for (size_t i = 0; i < stored.count; i++) {
         struct artifact *artifact = APPEND(job->artifacts, job->artifact_count);
         artifact->path = xstrdup(stored.items[i].path);
+        artifact->executable = stored.items[i].executable;
         if (!store_open_artifact(store, &stored.items[i], stash, &artifact->blob, err))
             return false;
     }
@@ -131,6 +133,15 @@ bool store_needed_jobs(struct store *store, const struct claim *claim, const cha
             return false;
     }
     return true;
+}
+
+char *store_describe_needs(struct store *store, const struct claim *claim, struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    if (!txn_read(store, &txn, err))
+        return NULL;
+    OWNED(cursor) struct cursor row = db_query(store, SQL_needs_described, ARGS(INT(id, claim->job_id)), err);
+    return cursor_next(&row) ? xstrdup(cursor_text(&row, "json")) : NULL;
 }
 
 void needed_jobs_cleanup(struct needed_jobs *list)

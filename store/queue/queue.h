@@ -53,6 +53,7 @@ struct needed_job {
     int64_t id;
     char *name;
     char *params; /* its matrix combination as JSON, or NULL */
+    bool succeeded;
     struct artifact *artifacts;
     size_t artifact_count;
 };
@@ -68,6 +69,8 @@ struct needed_jobs {
 MUST_CHECK bool store_needed_jobs(struct store *store, const struct claim *claim, const char *name,
                                   struct needed_jobs *out, struct error *err);
 void needed_jobs_cleanup(struct needed_jobs *list);
+/* A JSON array that says how each job that the claimed one needs has ended. The caller frees it. */
+MUST_CHECK char *store_describe_needs(struct store *store, const struct claim *claim, struct error *err);
 /* Ends a claim to gather inputs. `pack` is the whole new pack, and `spec` is fitted to it. The job becomes held or
  * waits for a worker. To reject it or give up, call store_finish instead. */
 MUST_CHECK bool store_gathered(struct store *store, const struct claim *claim, const struct spec *spec,

@@ -46,7 +46,8 @@ UPDATE attempt SET status = :status, reason_code = :reason_code, reason = :reaso
 WHERE job_id = :id AND attempt = :attempt;
 
 -- name: artifact_insert
-INSERT OR REPLACE INTO artifact (job_id, attempt, path, blob_id) VALUES (:id, :attempt, :path, :blob_id);
+INSERT OR REPLACE INTO artifact (job_id, attempt, path, blob_id, executable)
+VALUES (:id, :attempt, :path, :blob_id, :executable);
 
 -- name: job_charge
 UPDATE job SET retried = retried + :charged, rerun = rerun + NOT :charged WHERE id = :id;
@@ -58,8 +59,14 @@ UPDATE job SET ungathered = 0, rerun = 0, spec = :spec, spec_sha256 = :spec_sha2
 WHERE id = :id;
 
 -- name: needed_by_name
-SELECT job.id, job.name, params FROM need CROSS JOIN job ON job.id = needed_id
+SELECT job.id, job.name, params, status FROM need CROSS JOIN job ON job.id = needed_id
 WHERE job_id = :id AND need.name = :name ORDER BY needed_id;
+
+-- name: needs_described
+SELECT json_group_array(json_object('id', id, 'name', name, 'params', json(params), 'status', status,
+    'reason_code', reason_code, 'exit_code', exit_code)) AS json
+FROM (SELECT id, name, params, status, reason_code, exit_code FROM results
+    WHERE id IN (SELECT needed_id FROM need WHERE job_id = :id AND name <> '') ORDER BY id);
 
 -- name: cancel_requests
 SELECT id FROM job WHERE owner = :owner AND cancel_code IS NOT NULL;

@@ -30,15 +30,16 @@ SELECT id FROM job WHERE id = :id AND scope = :scope;
 -- name: need_insert
 INSERT OR IGNORE INTO need (job_id, name, needed_id) VALUES (:job_id, :name, :needed_id);
 
+-- name: needs_condition
+-- The retry of a job that has its inputs already does not ask again whether something failed.
+UPDATE job SET run_when = iif(ungathered, json_extract(spec, '$.when'), 'finished')
+WHERE id = :id AND json_extract(spec, '$.when') <> 'succeeded';
+
 -- name: needs_count
 UPDATE job SET unmet = (
     SELECT count(DISTINCT needed_id) FROM need CROSS JOIN job needed ON needed.id = needed_id
-    WHERE job_id = :id AND needed.status <> 'succeeded')
+    WHERE job_id = :id AND iif(job.run_when IS NULL, needed.status <> 'succeeded', needed.finished_ms IS NULL))
 WHERE id = :id;
-
--- name: failed_need
-SELECT needed_id FROM need CROSS JOIN job ON job.id = needed_id
-WHERE job_id = :id AND finished_ms IS NOT NULL AND status <> 'succeeded' LIMIT 1;
 
 -- name: retry_source
 SELECT spec, spec_sha256, policy_id, pack_sha256, pack_footprint_bytes, pack_file_count FROM job WHERE id = :id;

@@ -23,6 +23,7 @@ bool job_row_read(struct store *store, int64_t id, struct job_row *out, struct e
         .attempts = cursor_int(&row, "attempts"),
         .owner = xstrdup(cursor_text(&row, "owner")),
         .unmet = cursor_int(&row, "unmet"),
+        .run_when = xstrdup(cursor_text(&row, "run_when")),
         .ungathered = cursor_int(&row, "ungathered"),
         .unapproved = cursor_int(&row, "unapproved"),
         .has_pack = cursor_int(&row, "has_pack"),
@@ -47,6 +48,7 @@ void job_row_cleanup(struct job_row *job)
     free(job->scope);
     free(job->reason_code);
     free(job->owner);
+    free(job->run_when);
     free(job->cancel_code);
     free(job->cancel_reason);
     free(job->schedule);
@@ -175,20 +177,6 @@ static bool end_alone(struct store *store, const struct job_row *job, struct sta
            release_next_firing(store, job, err);
 }
 
-static bool release_dependants(struct store *store, int64_t id, struct error *err)
-{
-    OWNED(ids) struct ids dependants = {0};
-    if (!db_ids(store, SQL_unfinished_dependants, ARGS(INT(id, id)), &dependants, err))
-        return false;
-    for (size_t i = 0; i < dependants.count; i++) {
-        OWNED(job_row) struct job_row job = {0};
-        if (!db_run(store, SQL_need_met, ARGS(INT(id, dependants.items[i])), err) ||
-            !job_row_read(store, dependants.items[i], &job, err) || (!job.unmet && !job_advance(store, job.id, err)))
-            return false;
-    }
-    return true;
-}
-
 static struct status_change cancelled(const struct job_row *job)
 {
     return (struct status_change){STATUS_CANCELLED, job->cancel_code, job->cancel_reason};
@@ -207,42 +195,78 @@ static bool explain_failed_setup(struct store *store, int64_t id, const struct j
     return !row.failed;
 }
 
-static bool skip_alone(struct store *store, int64_t id, int64_t needed_id, struct error *err)
+static bool was_not_needed(const struct job_row *job)
+{
+    return same_text(job->reason_code, reason_name(REASON_NOT_NEEDED));
+}
+
+/* Moves a job on, or skips it and adds it to `ended`. `needed` is one of its needs that did not succeed, or NULL. */
+static bool decide_by_needs(struct store *store, const struct job_row *job, const struct job_row *needed,
+                            struct ids *ended, struct error *err)
+{
+    OWNED_MEMORY char *reason = NULL;
+    if (needed && !explain_failed_setup(store, job->id, needed, &reason, err))
+        return false;
+    enum reason code = REASON_SETUP_FAILED;
+    if (!reason && needed && !job->run_when) {
+        code = was_not_needed(needed) ? REASON_NOT_NEEDED : REASON_NEED_FAILED;
+        reason = xasprintf("it needs job %" PRId64 " (%s), which ended with the status %s", needed->id, needed->name,
+                           status_name(needed->status));
+    } else if (!reason && same_text(job->run_when, "failed") && !job->unmet && (!needed || was_not_needed(needed))) {
+        code = REASON_NOT_NEEDED;
+        reason = xstrdup("it runs only when a job that it needs does not succeed, and none failed");
+    }
+    if (!reason)
+        return job_advance(store, job->id, err);
+    struct status_change skipped = {STATUS_SKIPPED, reason_name(code), reason};
+    ids_add(ended, job->id);
+    return end_alone(store, job, job->cancel_code ? cancelled(job) : skipped, err);
+}
+
+static bool settle(struct store *store, const struct job_row *job, struct ids *ended, struct error *err)
+{
+    int64_t failed = 0;
+    OWNED(job_row) struct job_row needed = {0};
+    return db_integer(store, SQL_failed_need, ARGS(INT(id, job->id)), &failed, err) &&
+           (!failed || job_row_read(store, failed, &needed, err)) &&
+           decide_by_needs(store, job, failed ? &needed : NULL, ended, err);
+}
+
+static bool tell_dependant(struct store *store, int64_t id, const struct job_row *needed, struct ids *ended,
+                           struct error *err)
 {
     OWNED(job_row) struct job_row job = {0};
-    OWNED(job_row) struct job_row needed = {0};
-    if (!job_row_read(store, id, &job, err) || !job_row_read(store, needed_id, &needed, err))
+    if (!db_run(store, SQL_need_met, ARGS(INT(id, id)), err) || !job_row_read(store, id, &job, err))
         return false;
-    OWNED_MEMORY char *reason = xasprintf("it needs job %" PRId64 " (%s), which ended with the status %s", needed_id,
-                                          needed.name, status_name(needed.status));
-    OWNED_MEMORY char *of_setup = NULL;
-    if (!explain_failed_setup(store, id, &needed, &of_setup, err))
-        return false;
-    struct status_change skipped = {STATUS_SKIPPED, reason_name(of_setup ? REASON_SETUP_FAILED : REASON_NEED_FAILED),
-                                    of_setup ? of_setup : reason};
-    return status_is_final(job.status) || end_alone(store, &job, job.cancel_code ? cancelled(&job) : skipped, err);
+    if (job.run_when)
+        return job.unmet || settle(store, &job, ended, err);
+    if (needed->status != STATUS_SUCCEEDED)
+        return decide_by_needs(store, &job, needed, ended, err);
+    return job.unmet || job_advance(store, id, err);
 }
 
 /* A list and not recursion, since a chain of needs may be as long as a submission. */
-static bool skip_dependants(struct store *store, int64_t id, struct error *err)
+static bool tell_dependants(struct store *store, struct ids *ended, struct error *err)
 {
-    OWNED(ids) struct ids ended = {0};
-    ids_add(&ended, id);
-    for (size_t next = 0; next < ended.count; next++) {
-        size_t first = ended.count;
-        if (!db_ids(store, SQL_unfinished_dependants, ARGS(INT(id, ended.items[next])), &ended, err))
+    for (size_t next = 0; next < ended->count; next++) {
+        OWNED(ids) struct ids dependants = {0};
+        OWNED(job_row) struct job_row needed = {0};
+        if (!db_ids(store, SQL_unfinished_dependants, ARGS(INT(id, ended->items[next])), &dependants, err) ||
+            (dependants.count && !job_row_read(store, ended->items[next], &needed, err)))
             return false;
-        for (size_t i = first; i < ended.count; i++) {
-            if (!skip_alone(store, ended.items[i], ended.items[next], err))
+        for (size_t i = 0; i < dependants.count; i++)
+            if (!tell_dependant(store, dependants.items[i], &needed, ended, err))
                 return false;
-        }
     }
     return true;
 }
 
-bool job_skip(struct store *store, int64_t id, int64_t needed_id, struct error *err)
+bool job_settle_needs(struct store *store, int64_t id, struct error *err)
 {
-    return skip_alone(store, id, needed_id, err) && skip_dependants(store, id, err);
+    OWNED(ids) struct ids ended = {0};
+    OWNED(job_row) struct job_row job = {0};
+    return job_row_read(store, id, &job, err) &&
+           (status_is_final(job.status) || (settle(store, &job, &ended, err) && tell_dependants(store, &ended, err)));
 }
 
 bool job_end(struct store *store, int64_t id, struct status_change change, struct error *err)
@@ -252,8 +276,9 @@ bool job_end(struct store *store, int64_t id, struct status_change change, struc
         return false;
     if (status_is_final(job.status))
         return true;
-    return end_alone(store, &job, change, err) &&
-           (change.status == STATUS_SUCCEEDED ? release_dependants(store, id, err) : skip_dependants(store, id, err));
+    OWNED(ids) struct ids ended = {0};
+    ids_add(&ended, id);
+    return end_alone(store, &job, change, err) && tell_dependants(store, &ended, err);
 }
 
 bool job_end_cancelled(struct store *store, const struct job_row *job, struct error *err)

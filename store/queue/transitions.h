@@ -15,7 +15,8 @@ struct job_row {
     char *reason_code;
     int64_t attempts;
     char *owner;
-    int64_t unmet; /* needs that have yet to succeed */
+    int64_t unmet;  /* needs that have yet to succeed, or with `run_when` to end */
+    char *run_when; /* NULL, finished or failed */
     bool ungathered;
     bool unapproved;
     bool has_pack;
@@ -51,8 +52,8 @@ MUST_CHECK bool job_advance(struct store *store, int64_t id, struct error *err);
 MUST_CHECK bool job_end(struct store *store, int64_t id, struct status_change change, struct error *err);
 /* Ends a job that was marked for cancelling. */
 MUST_CHECK bool job_end_cancelled(struct store *store, const struct job_row *job, struct error *err);
-/* Skips a job, if it is unfinished, because of this one, which did not succeed. */
-MUST_CHECK bool job_skip(struct store *store, int64_t id, int64_t needed_id, struct error *err);
+/* For a new job whose needs have been counted: it waits, runs or is skipped, by how they have ended so far. */
+MUST_CHECK bool job_settle_needs(struct store *store, int64_t id, struct error *err);
 /* store_cancel with any reason_code. */
 MUST_CHECK bool jobs_cancel(struct store *store, const struct ids *ids, enum reason code, const char *why,
                             struct error *err);

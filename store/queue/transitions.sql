@@ -1,7 +1,7 @@
 -- name: job_row
-SELECT status, reason_code, attempts, owner, unmet, ungathered, unapproved, retried, rerun, cancel_code, cancel_reason,
-    retries_max, retries_on, backoff_ms, uses_gateway, sandbox_id, schedule, scheduled_ms, name, scope,
-    pack_sha256 IS NOT NULL AS has_pack
+SELECT status, reason_code, attempts, owner, unmet, run_when, ungathered, unapproved, retried, rerun,
+    cancel_code, cancel_reason, retries_max, retries_on, backoff_ms, uses_gateway, sandbox_id, schedule, scheduled_ms,
+    name, scope, pack_sha256 IS NOT NULL AS has_pack
 FROM job WHERE id = :id;
 
 -- name: job_wait
@@ -24,6 +24,12 @@ WHERE schedule = :schedule AND finished_ms IS NULL AND scheduled_ms = :scheduled
 
 -- name: unfinished_dependants
 SELECT DISTINCT job_id FROM need CROSS JOIN job ON job.id = job_id WHERE needed_id = :id AND finished_ms IS NULL;
+
+-- name: failed_need
+-- Its set-up comes first, which no `when` does without. One that was only not needed comes last, being no failure.
+SELECT needed_id FROM need CROSS JOIN job ON job.id = needed_id
+WHERE job_id = :id AND finished_ms IS NOT NULL AND status <> 'succeeded'
+ORDER BY need.name <> '', reason_code IS 'not_needed' LIMIT 1;
 
 -- name: need_met
 UPDATE job SET unmet = unmet - 1 WHERE id = :id;
