@@ -1,0 +1,3 @@
+def slug(title: str) -> str:
+    """The title as part of a URL."""
+    return title.lower().replace(" ", "-")
