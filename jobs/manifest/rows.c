@@ -90,7 +90,7 @@ static bool decode(const struct buffer *bytes, const char *encoding, struct buff
     const char *data = buffer_text(bytes);
     struct detected_encoding found = encoding_detect(data, bytes->size);
     if (!found.name && looks_binary(data, (size_t)min64((int64_t)bytes->size, 4096), false))
-        return error_invalid(err, "it is not text; save a workbook as CSV");
+        return error_invalid(err, "it has NUL bytes or is not text; save a workbook as CSV");
     const char *name = found.bom_size || !encoding ? found.name : encoding;
     OWNED(decoder) struct decoder decoder = {0};
     if (name && !decoder_open(&decoder, name, err))
