@@ -52,7 +52,7 @@ static bool dispatch(char *const *words, struct invocation *call, struct error *
         call->exit_code = call->command->usage_exit_code;
         return false;
     }
-    if (flag_given(call, "version")) {
+    if (flag_given(call, "version") && !flag_text(call, "version")) {
         puts("sandbatch " SANDBATCH_VERSION);
         return true;
     }

@@ -120,9 +120,9 @@ static void print_json_fact(const char *name, const json_t *value)
 static void print_access(const struct spec *spec, const struct policy *policy)
 {
     OWNED(json) json_t *json = spec_to_json(spec);
-    static const char *const keys[] = {"compile", "command",   "env",     "runtime",       "image",
-                                       "policy",  "limits",    "retries", "preload",       "inputs",
-                                       "step",    "step_path", "network", "network_allow", "network_forward"};
+    static const char *const keys[] = {"compile",   "command", "env",           "runtime",        "image",  "policy",
+                                       "limits",    "retries", "preload",       "state",          "inputs", "step",
+                                       "step_path", "network", "network_allow", "network_forward"};
     printf("\nWhat it runs, and its access:\n");
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         print_json_fact(keys[i], json_object_get(json, keys[i]));

@@ -14,6 +14,7 @@
 #include "runtimes/images/setup_root.h"
 #include "store/queue/outbox.h"
 #include "store/queue/queue.h"
+#include "store/queue/state.h"
 #include "store/queue/submit.h"
 
 bool worker_has_ended(const struct worker *worker)
@@ -125,7 +126,9 @@ bool client_retry(const struct caller *caller, const struct ids *ids, bool repla
 {
     size_t first = out->ids.count;
     if (!client_check_ids(caller, ids, err) ||
-        !(replay ? store_replay : store_retry)(caller->client->store, ids, &out->ids, err))
+        !(replay               ? store_replay
+          : caller->pins_state ? store_retry_pinned
+                               : store_retry)(caller->client->store, ids, &out->ids, err))
         return false;
     tell_of_changed_mounts(caller->client->store, ids);
     for (size_t i = first; i < out->ids.count; i++)

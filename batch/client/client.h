@@ -38,6 +38,7 @@ struct caller {
     const struct envelope *envelope; /* its scope, what is pinned, and the paths that it may read */
     const char *who;                 /* for the record; NULL for this process's user */
     const char *deliver;             /* the folder that its jobs' artifacts go to, from delivery_prepare; or NULL */
+    bool pins_state;                 /* its retries start from the state that the original saw, and keep nothing */
     bool confined;                   /* to it, nothing exists outside its scope */
 };
 

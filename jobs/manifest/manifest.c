@@ -28,6 +28,7 @@ static const struct templated_key {
     {"command", NULL},
     {"env", NULL},
     {"labels", NULL},
+    {"state", NULL},
     {"needs", NULL},
 };
 
@@ -66,7 +67,7 @@ static bool scan_settings(struct manifest *manifest, struct error *err)
         if (found.axes && !key)
             return node_error(node, err,
                               "${{ }} cannot be used in \"%s\"; it works in name, image, command, script, "
-                              "code, inputs, stdin, env, labels and needs",
+                              "code, inputs, stdin, state, env, labels and needs",
                               name);
         manifest->spec_varies = manifest->spec_varies || found.axes;
         if (key && key->add) {
@@ -124,6 +125,8 @@ bool manifest_resolve(struct manifest *manifest, const struct envelope *envelope
                        &(struct matrix_source){paths, manifest->policy, &manifest->findings}, err) &&
            scan_settings(manifest, err) &&
            check_filled(manifest, "name", manifest->spec->name, job_name_check, &manifest->names, err) &&
+           (!manifest->spec->state ||
+            check_filled(manifest, "state", manifest->spec->state, job_name_check, NULL, err)) &&
            check_filled(manifest, "image", manifest->spec->image, image_name_check, NULL, err);
 }
 
@@ -283,6 +286,8 @@ static void fill_spec(const struct manifest *manifest, size_t combination, struc
     const struct matrix *matrix = &manifest->matrix;
     fill_text(matrix, combination, &spec->name);
     fill_text(matrix, combination, &spec->image);
+    if (spec->state)
+        fill_text(matrix, combination, &spec->state);
     for (size_t i = 0; i < spec->command.count; i++)
         fill_text(matrix, combination, &spec->command.items[i]);
     for (size_t i = 0; i < spec->env.count; i++)

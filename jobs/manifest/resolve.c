@@ -211,6 +211,7 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
                                                 : "job"),
         .labels = resolve_labels(json_object_get(settings, "labels")),
         .when = xstrdup(json_text_at(settings, "when")),
+        .state = xstrdup(json_text_at(settings, "state")),
         .key = xstrdup(json_text_at(settings, "key")),
         .priority = json_integer_at(settings, "priority", 0),
         .retries = resolve_retries(json_object_get(settings, "retries")),
@@ -228,6 +229,10 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
         return NULL;
     }
 
+    if (spec->state && spec->step) {
+        node_error(node_at_key(node, "state"), err, "a kept sandbox keeps its own files, and takes no \"state\"");
+        return NULL;
+    }
     bool resolved =
         resolve_command(spec, policy, settings, node, err) &&
         resolve_sandbox(spec, envelope, policy, settings, node, findings, err) && check_mounts(spec, node, err) &&

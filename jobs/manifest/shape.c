@@ -81,6 +81,7 @@ static const struct field input_fields[] = {
     FIELD("as", &shape_word, "Its path below in/; default: its base name"),
     FIELD("type", &input_type, "How it is sanitised; default: detected"),
     FIELD("encoding", &encoding, "Its encoding, such as windows-1252; default: UTF-8, or UTF-16 if detected"),
+    FIELD("mount", &shape_boolean, "Show the path read-only and as it is, with no copy; the operator must allow it"),
     FIELD("sha256", &shape_word, "The SHA-256, in hex, that a url's content must have"),
     {0},
 };
@@ -180,6 +181,7 @@ static const struct field fields[] = {
         "Runs once its needs have all succeeded (the default), have ended in any way, or only if one did not succeed"),
     FIELD("matrix", SHAPE(.kind = SHAPE_MAP, .check = check_axis, .item = &axis),
           "A job for each combination, which sees it as $MATRIX_NAME and ${{ matrix.name }}"),
+    FIELD("state", &shape_word, "A name for $SANDBATCH_STATE, the folder that each successful run leaves to the next"),
     FIELD("key", CHECKED_TEXT(job_name_check), "Submitting the same key again gives the same job"),
     FIELD("priority", SHAPE(.kind = SHAPE_INTEGER, .least = -1000000, .most = 1000000),
           "Higher goes first; default: 0"),

@@ -35,6 +35,7 @@ static const struct member {
     MEMBER("needs", needs, STRINGS),
     MEMBER("when", when, TEXT),
     MEMBER("key", key, TEXT),
+    MEMBER("state", state, TEXT),
     MEMBER("priority", priority, NUMBER),
     MEMBER("network_allow", network_allow, STRINGS),
     MEMBER("network_forward", network_forward, JSON),

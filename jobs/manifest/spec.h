@@ -45,6 +45,7 @@ struct spec {
     struct strings needs;        /* names or ids as typed; jobs named by `from` are included */
     char *when;                  /* NULL, or which ends of its needs let it run: succeeded, finished or failed */
     char *key;
+    char *state; /* the name of the folder that it keeps from run to run */
     int64_t priority;
     struct retries retries;
     enum network_mode network;

@@ -4,6 +4,7 @@
 #include "jobs/base/blob.h"
 #include "jobs/base/json.h"
 #include "jobs/result/findings.h"
+#include "jobs/result/state_content.h"
 #include "jobs/result/status.h"
 
 /* A number that was not measured; NULL in the store. */
@@ -36,6 +37,8 @@ struct outcome {
     size_t artifact_count;
     struct spool *spool; /* holds the artifacts */
     char *result;        /* out/result.json when it is valid JSON, else NULL */
+    bool has_state;
+    struct state_content state; /* in the spool too */
     struct findings findings;
     json_t *enforced; /* control -> mechanism, or NULL */
     char *image_digest;

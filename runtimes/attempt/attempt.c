@@ -8,6 +8,7 @@
 #include "runtimes/attempt/artifacts.h"
 #include "runtimes/attempt/capture.h"
 #include "runtimes/attempt/job_message.h"
+#include "runtimes/attempt/state.h"
 #include "runtimes/attempt/verdict.h"
 #include "runtimes/images/host_programs.h"
 #include "runtimes/sandbox/profile.h"
@@ -37,6 +38,7 @@ struct run {
     struct relay relay;
     struct output_stream outputs[2]; /* stdout, stderr */
     struct harvest harvest;
+    char *state_excess;            /* the limit that its state passes */
     struct evidence before;        /* as the job arrived */
     int64_t first_faults_at_limit; /* as the sandbox last reached its memory limit; UNMEASURED while it is below */
     bool out_of_memory;
@@ -55,6 +57,7 @@ static void run_cleanup(struct run *run)
     }
     gateway_link_cleanup(&run->relay.gateway);
     free(run->harvest.blocked);
+    free(run->state_excess);
     buffer_cleanup(&run->start);
     buffer_cleanup(&run->report);
     buffer_cleanup(&run->fault);
@@ -211,10 +214,19 @@ static bool run_command(struct run *run, const struct pack *pack, struct error *
     return !run->seen.started || watch_command(run, err);
 }
 
+static bool receive_state(struct run *run, struct error *err)
+{
+    const struct spec *spec = run->attempt->spec;
+    return !spec->state || run->seen.compiling || run->relay.end != RELAY_OPEN ||
+           fields_number(&run->report, "code", -1) != 0 ||
+           state_receive(&run->relay, &run->harvest, spec->limits.disk_bytes, run->out, &run->state_excess, err);
+}
+
 static bool receive_artifacts(struct run *run, struct error *err)
 {
     run->relay.deadline_ms = clock_steady_ms() + COLLECT_GRACE_MS;
-    return !run->seen.exited || artifacts_receive(&run->relay, &run->harvest, run->out, err);
+    return !run->seen.exited ||
+           (artifacts_receive(&run->relay, &run->harvest, run->out, err) && receive_state(run, err));
 }
 
 /* To the guest, compiling and running are two jobs in one workspace. */
@@ -320,7 +332,12 @@ static void judge(struct run *run)
     evidence.oom_kills = max64(evidence.oom_kills - max64(before->oom_kills, 0), run->out_of_memory);
     verdict_judge(&run->seen, &evidence, run->attempt->spec, run->attempt->policy, out);
     say_where_the_host_has_it(run);
-    run->box->idle = intact && out->status != STATUS_ERROR && (run->attempt->spec->step || out->status != STATUS_OOM);
+    if (run->state_excess && out->status == STATUS_SUCCEEDED)
+        outcome_set(out, STATUS_FAILED, REASON_STATE_LIMIT,
+                    "exited with code 0, but its state is not kept: %s; leave less there, or raise limits.disk",
+                    run->state_excess);
+    run->box->idle = intact && !run->state_excess && out->status != STATUS_ERROR &&
+                     (run->attempt->spec->step || out->status != STATUS_OOM);
     if (!run->seen.started)
         return;
 

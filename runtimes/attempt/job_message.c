@@ -37,7 +37,9 @@ static void add_environment(struct buffer *fields, const struct attempt *attempt
     strings_addf(&env, "SANDBATCH_JOB_ID=%" PRId64, attempt->job_id);
     strings_addf(&env, "SANDBATCH_ATTEMPT=%" PRId64, attempt->number);
     if (!compiling)
-        gateway_describe(attempt->spec, fields, &gateway);
+        if (attempt->spec->state)
+            strings_add(&env, "SANDBATCH_STATE=/workspace/" STATE_FOLDER);
+    gateway_describe(attempt->spec, fields, &gateway);
     environment_merge(&env, &attempt->spec->env);
     environment_merge(&env, &gateway);
     for (size_t i = 0; i < attempt->spec->env.count; i++) /* the guest unsets these among the sandbox's own */
@@ -56,6 +58,8 @@ void job_message_write(const struct attempt *attempt, const struct sandbox *box,
     add_environment(fields, attempt, compiling);
     if (spec->has_stdin && !compiling)
         fields_add(fields, "stdin", "%s", PACK_STDIN_PATH);
+    if (spec->state)
+        fields_add(fields, "state", "%s", STATE_FOLDER);
     fields_add(fields, "timeout_ms", "%" PRId64, limits->timeout_ms);
     if (box->duties.limit_cpu_time)
         fields_add(fields, "cpu_limit_s", "%" PRId64, limits->timeout_ms / 1000 * limits->cpu_millis / 1000 + 2);

@@ -46,8 +46,9 @@ void learn_writable(struct guest *guest, const struct buffer *fields);
 bool link_send(struct guest *guest, enum frame_type type, const void *payload, size_t size, struct error *err);
 bool link_receive(struct guest *guest, struct frame *frame, struct error *err);
 
-/* unpack.c: reads the pack to its end, whatever goes wrong. Why it could not be unpacked goes to `problem`. */
-bool unpack(struct guest *guest, struct buffer *problem, struct error *err);
+/* unpack.c: reads the pack to its end, whatever goes wrong. Why it could not be unpacked goes to `problem`. What
+ * lies below `state_folder`, unless that is NULL, keeps its links, modes and times. */
+bool unpack(struct guest *guest, const char *state_folder, struct buffer *problem, struct error *err);
 
 /* launch.c */
 struct launch {
@@ -75,6 +76,9 @@ void collect_baseline(const char *path, struct strings *out);
 /* Sends the regular files below `path`, or that one file, as a tar. */
 bool collect(struct guest *guest, const char *path, const struct strings *baseline, const struct buffer *job,
              struct error *err);
+
+/* state.c: sends the folder as a second tar. */
+bool state_send(struct guest *guest, const char *folder, struct error *err);
 
 /* job.c: runs one job, from its pack to its artifacts. */
 bool job_run(struct guest *guest, const struct buffer *job, struct error *err);

@@ -212,7 +212,8 @@ bool job_run(struct guest *guest, const struct buffer *job, struct error *err)
     OWNED(buffer) struct buffer report = {0};
     OWNED(strings) struct strings baseline = {0};
     const char *harvest = fields_text(job, "collect");
-    if (!unpack(guest, &problem, err))
+    const char *state_folder = fields_text(job, "state");
+    if (!unpack(guest, state_folder, &problem, err))
         return false;
     if (harvest && fields_number(job, "changes_only", 0))
         collect_baseline(harvest, &baseline);
@@ -233,5 +234,7 @@ bool job_run(struct guest *guest, const struct buffer *job, struct error *err)
         return false;
 
     return link_send(guest, FRAME_EXITED, report.data, report.size, err) &&
-           collect(guest, harvest ? harvest : "", &baseline, job, err);
+           collect(guest, harvest ? harvest : "", &baseline, job, err) &&
+           (!state_folder || !harvest || fields_number(&report, "code", -1) != 0 ||
+            state_send(guest, state_folder, err));
 }

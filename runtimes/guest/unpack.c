@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "jobs/base/exact_tar.h"
 #include "runtimes/guest/guest.h"
 
 DEFINE_OWNED(reader, struct archive, archive_read_free)
@@ -63,8 +64,20 @@ static bool write_link(const char *path, const char *target, struct error *err)
     return (target && symlink(target, path) == 0) || error_errno(err, "cannot create the link %s", path);
 }
 
-static bool extract(struct source *source, struct error *err)
+static bool add_member(struct archive *tar, struct archive_entry *entry, struct error *err)
 {
+    const char *path = archive_entry_pathname(entry);
+    mode_t type = archive_entry_filetype(entry);
+    return type == AE_IFDIR   ? make_folders(path, 0755, err)
+           : type == AE_IFLNK ? write_link(path, archive_entry_symlink(entry), err)
+                              : write_file(tar, path, archive_entry_perm(entry), err);
+}
+
+static bool extract(struct source *source, const char *state_folder, struct error *err)
+{
+    OWNED(extraction) struct extraction state = {.folder_fd = AT_FDCWD, .prefix = ""};
+    if (state_folder && !make_folders(state_folder, 0755, err))
+        return false;
     OWNED(reader) struct archive *tar = archive_read_new();
     archive_read_support_format_tar(tar);
     /* Names must arrive as the bytes that were packed: by default libarchive normalises Unicode. */
@@ -76,23 +89,20 @@ static bool extract(struct source *source, struct error *err)
         struct archive_entry *entry;
         int status = archive_read_next_header(tar, &entry);
         if (status == ARCHIVE_EOF)
-            return true;
+            return extraction_finish(&state, err);
         if ((status != ARCHIVE_OK && status != ARCHIVE_WARN) || !archive_entry_pathname(entry))
             return error_set(err, "the pack is damaged: %s", archive_error_string(tar));
-        const char *path = archive_entry_pathname(entry);
-        mode_t type = archive_entry_filetype(entry);
-        if (!(type == AE_IFDIR   ? make_folders(path, 0755, err)
-              : type == AE_IFLNK ? write_link(path, archive_entry_symlink(entry), err)
-                                 : write_file(tar, path, archive_entry_perm(entry), err)))
+        bool is_state = state_folder && starts_with(archive_entry_pathname(entry), state_folder);
+        if (!(is_state ? extraction_add(&state, tar, entry, err) : add_member(tar, entry, err)))
             return false;
     }
 }
 
-bool unpack(struct guest *guest, struct buffer *problem, struct error *err)
+bool unpack(struct guest *guest, const char *state_folder, struct buffer *problem, struct error *err)
 {
     struct source source = {.guest = guest, .err = err};
     struct error failure;
-    if (!extract(&source, &failure))
+    if (!extract(&source, state_folder, &failure))
         buffer_add(problem, failure.message);
     for (const void *unused; !source.ended;)
         next_piece(NULL, &source, &unused);

@@ -210,11 +210,10 @@ bool blob_stage(struct staging *staging, const struct blob *blob, struct error *
     return blob->piece_count || keep_file(staging->store, blob, true, err);
 }
 
-bool pack_stage(struct store *store, const struct pack *pack, struct error *err)
+bool pack_stage(struct staging *staging, const struct pack *pack, struct error *err)
 {
-    OWNED(staging) struct staging staging = {.store = store};
     for (size_t i = 0; i < pack->part_count; i++) {
-        if (!blob_stage(&staging, &pack->parts[i], err))
+        if (!blob_stage(staging, &pack->parts[i], err))
             return false;
     }
     return true;

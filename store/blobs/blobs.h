@@ -16,7 +16,7 @@ struct staging {
 };
 
 MUST_CHECK bool blob_stage(struct staging *staging, const struct blob *blob, struct error *err);
-MUST_CHECK bool pack_stage(struct store *store, const struct pack *pack, struct error *err);
+MUST_CHECK bool pack_stage(struct staging *staging, const struct pack *pack, struct error *err);
 void staging_cleanup(struct staging *staging);
 /* Writes a large blob's file in the blob folder of `home`, durably, unless one of that name is there. */
 MUST_CHECK bool blob_write_file(const char *home, const struct blob *blob, struct error *err);

@@ -35,6 +35,3 @@ SELECT pack_sha256, pack_footprint_bytes, pack_file_count FROM job WHERE id = :i
 SELECT path, size, blob_id, executable FROM artifact LEFT JOIN blob ON blob.id = blob_id
 WHERE job_id = :id AND attempt = coalesce(nullif(:attempt, 0), (SELECT attempts FROM job WHERE id = :id))
 ORDER BY path;
-
--- name: blobs_that_are_no_piece
-SELECT value FROM json_each(:ids) WHERE NOT EXISTS (SELECT 1 FROM piece WHERE piece_id = value);

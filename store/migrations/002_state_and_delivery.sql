@@ -51,6 +51,48 @@ ALTER TABLE attempt ADD COLUMN cause TEXT;
 ALTER TABLE job ADD COLUMN run_when TEXT;
 ALTER TABLE artifact ADD COLUMN executable INTEGER;
 
+-- A version of a state. Its blob is a part of a pack. job_id made it; copy_of is the version that a rollback went to.
+CREATE TABLE state_version (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, scope TEXT NOT NULL, name TEXT NOT NULL, version INTEGER NOT NULL,
+    job_id INTEGER, copy_of INTEGER, created_ms INTEGER NOT NULL, blob_id INTEGER NOT NULL,
+    size INTEGER NOT NULL, footprint INTEGER NOT NULL, files INTEGER NOT NULL,
+    UNIQUE (scope, name, version)
+);
+CREATE INDEX state_blob ON state_version (blob_id);
+
+-- state_id, state_version: the version that the job's last attempt started from; 0 for an empty state
+-- state_pinned:            it starts from that version again, keeps nothing, and so need not wait for its turn
+ALTER TABLE job ADD COLUMN state TEXT;
+ALTER TABLE job ADD COLUMN state_id INTEGER;
+ALTER TABLE job ADD COLUMN state_version INTEGER;
+ALTER TABLE job ADD COLUMN state_pinned INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX job_state_seen ON job (state_id) WHERE state_id IS NOT NULL;
+
+-- replay_of: the job whose transcript answers this one's service calls
+ALTER TABLE job ADD COLUMN replay_of INTEGER;
+
+-- A call with a budget is inserted before it goes out, with an estimate as charged_tokens and no duration_ms.
+-- day:      since the epoch, in UTC
+-- refused:  by a budget; kept only so that a replay can repeat it
+-- replayed: made in a replay; replays is the sequence of the recorded call that answered it
+CREATE TABLE service_call (
+    job_id INTEGER NOT NULL, attempt INTEGER NOT NULL, sequence INTEGER NOT NULL, service TEXT NOT NULL,
+    day INTEGER NOT NULL, refused INTEGER NOT NULL, replayed INTEGER NOT NULL, replays INTEGER, status INTEGER,
+    started_ms INTEGER NOT NULL, duration_ms INTEGER, input_tokens INTEGER, output_tokens INTEGER,
+    charged_tokens INTEGER NOT NULL, recorded INTEGER NOT NULL DEFAULT 0, request_truncated INTEGER NOT NULL,
+    response_truncated INTEGER NOT NULL DEFAULT 0, redacted INTEGER NOT NULL DEFAULT 0,
+    method TEXT NOT NULL, path TEXT NOT NULL, model TEXT, problem TEXT, digest TEXT, head, request, response,
+    UNIQUE (job_id, attempt, sequence)
+);
+CREATE INDEX service_call_open ON service_call (service) WHERE duration_ms IS NULL;
+CREATE TRIGGER job_takes_its_calls AFTER DELETE ON job BEGIN DELETE FROM service_call WHERE job_id = old.id; END;
+
+-- What daily budgets count. gc leaves it, so that removing jobs frees no budget.
+CREATE TABLE service_day (
+    day INTEGER, service TEXT, url TEXT, calls INTEGER NOT NULL, tokens INTEGER NOT NULL,
+    PRIMARY KEY (day, service, url)
+) WITHOUT ROWID;
+
 -- Views come last. One that has gained columns is made again, with the new ones at its end.
 DROP VIEW results;
 CREATE VIEW results AS
@@ -63,7 +105,8 @@ SELECT j.id, j.name, j.status, j.reason, j.reason_code, exit_code, signal,
     strftime('%Y-%m-%d %H:%M:%f', submitted_ms / 1e3, 'unixepoch') AS submitted_at,
     strftime('%Y-%m-%d %H:%M:%f', started_ms / 1e3, 'unixepoch') AS started_at,
     strftime('%Y-%m-%d %H:%M:%f', j.finished_ms / 1e3, 'unixepoch') AS finished_at,
-    queue_ms, startup_ms, run_ms, cpu_ms, peak_memory_bytes, priority, nullif(sandbox_id, 0) AS sandbox, compile_ms, cause
+    queue_ms, startup_ms, run_ms, cpu_ms, peak_memory_bytes, priority, nullif(sandbox_id, 0) AS sandbox, compile_ms, cause,
+    state, state_version
 FROM job j LEFT JOIN attempt a ON a.job_id = j.id AND a.attempt = j.attempts;
 
 DROP VIEW schedules;
@@ -106,3 +149,16 @@ SELECT job_id, attempt, status, reason, reason_code, enforced, exit_code, signal
     strftime('%Y-%m-%d %H:%M:%f', finished_ms / 1e3, 'unixepoch') AS finished_at,
     queue_ms, startup_ms, run_ms, cpu_ms, peak_memory_bytes, compile_ms, cause
 FROM attempt;
+
+CREATE VIEW states AS
+SELECT name, nullif(scope, '') AS scope, version,
+    version = (SELECT max(version) FROM state_version v WHERE v.scope = s.scope AND v.name = s.name) AS latest,
+    job_id, copy_of, strftime('%Y-%m-%d %H:%M:%f', created_ms / 1e3, 'unixepoch') AS created_at, size, files
+FROM state_version s;
+
+CREATE VIEW service_calls AS
+SELECT job_id, attempt, service, method, path, status,
+    strftime('%Y-%m-%d %H:%M:%f', started_ms / 1e3, 'unixepoch') AS started_at, duration_ms, model, input_tokens,
+    output_tokens, request, response, sequence, charged_tokens, problem,
+    request_truncated OR response_truncated AS truncated, replayed
+FROM service_call WHERE NOT refused;

@@ -6,6 +6,7 @@
 #include "jobs/base/thread.h"
 #include "store/queue/enqueue.h"
 #include "store/queue/queue.h"
+#include "store/queue/state.h"
 
 /* Up to this many focused jobs are looked up one by one. More are found by walking the line. */
 enum { FOCUS_LOOKUP_MAX = 64 };
@@ -103,6 +104,7 @@ static bool mark_claimed(struct store *store, const struct claim *claim, int64_t
                store, SQL_attempt_start,
                ARGS(INT(id, id), INT(attempt, claim->attempt), INT(now_ms, store->now_ms), INT(queued_ms, queued_ms)),
                err) &&
+           (!claim->spec->state || db_run(store, SQL_state_see_latest, ARGS(INT(id, id)), err)) &&
            job_note(store, id, claim->attempt, status_name(STATUS_RUNNING), NULL, err);
 }
 
@@ -175,7 +177,9 @@ bool store_claim(struct store *store, const struct claim_request *request, struc
 
 bool store_open_pack(struct store *store, struct claim *claim, struct error *err)
 {
-    return store_job_pack(store, claim->job_id, &claim->stash, &claim->pack, err);
+    return store_job_pack(store, claim->job_id, &claim->stash, &claim->pack, err) &&
+           (!claim->spec->state || !claim->attempt ||
+            state_add_to_pack(store, claim->job_id, &claim->stash, &claim->pack, err));
 }
 
 void claim_free(struct claim *claim)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "jobs/base/clock.h"
+#include "store/queue/state.h"
 
 /* Waiting this long counts as much as one point of priority. Since all jobs age alike, their order never changes,
  * and an index can hold it. */
@@ -63,8 +64,8 @@ static bool insert_row(struct store *store, const struct new_job *job, const str
              TEXT(image, spec->image), TEXT(policy, spec->policy), INT(policy_id, job->policy_id),
              TEXT(isolation, isolation), TEXT(pack_sha256, job->pack ? pack->sha256.hex : NULL),
              INT(pack_footprint_bytes, pack->footprint_bytes), INT(pack_file_count, pack->file_count),
-             TEXT(labels, labels), TEXT(params, params), TEXT(command, command), TEXT(spec, job->spec_json),
-             TEXT(spec_sha256, spec_sha256.hex)),
+             TEXT(labels, labels), TEXT(params, params), TEXT(command, command), TEXT(state, spec->state),
+             TEXT(spec, job->spec_json), TEXT(spec_sha256, spec_sha256.hex)),
         err);
 }
 
@@ -84,6 +85,8 @@ bool enqueue(struct store *store, const struct new_job *job, const struct submit
     if (!job_next_wait(store, &row, &wait, &ready, err) || !insert_row(store, job, options, wait, ready, err))
         return false;
     *id = sqlite3_last_insert_rowid(store->db);
+    if (job->spec->replay_of && !state_pin(store, *id, job->parent_id, err))
+        return false;
     return !job->pack || job_note(store, *id, 0, status_name(wait.status), NULL, err);
 }
 

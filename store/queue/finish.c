@@ -10,6 +10,7 @@
 #include "store/queue/next_attempt.h"
 #include "store/queue/queue.h"
 #include "store/queue/sandboxes.h"
+#include "store/queue/state.h"
 
 #define MEASURE(name, value) INT_IF((value) != UNMEASURED, name, value)
 
@@ -102,6 +103,11 @@ static bool decide(struct store *store, const struct job_row *job, const struct 
     return job_end(store, job->id, (struct status_change){status, ended.reason_code, reason}, err);
 }
 
+static bool keeps_state(const struct outcome *outcome)
+{
+    return outcome->has_state && outcome->status == STATUS_SUCCEEDED;
+}
+
 static bool record(struct store *store, const struct job_row *job, const struct outcome *outcome, struct error *err)
 {
     struct status_change ended = {outcome->status, reason_name(outcome->reason_code), outcome->reason};
@@ -112,6 +118,8 @@ static bool record(struct store *store, const struct job_row *job, const struct 
 
     if (job->status == STATUS_RUNNING &&
         !(put_attempt(store, job, outcome, ended, err) && put_artifacts(store, job, outcome, err)))
+        return false;
+    if (keeps_state(outcome) && !state_commit(store, job->id, &outcome->state, err))
         return false;
     return findings_put(store, job->id, job->attempts, &outcome->findings, err) &&
            decide(store, job, outcome, ended, err);
@@ -133,6 +141,8 @@ static bool stage_outcome(struct store *store, const struct outcome *outcome, st
     int64_t room_bytes = 2 * (int64_t)(outcome->out.kept.size + outcome->err.kept.size);
     for (size_t i = 0; i < outcome->artifact_count; i++)
         room_bytes += blob_room_bytes(store, &outcome->artifacts[i].blob);
+    if (keeps_state(outcome))
+        room_bytes += blob_room_bytes(store, &outcome->state.tar);
     if (!room_check(store, room_bytes, err))
         return false;
     OWNED(staging) struct staging staging = {.store = store};
@@ -140,7 +150,7 @@ static bool stage_outcome(struct store *store, const struct outcome *outcome, st
         if (!blob_stage(&staging, &outcome->artifacts[i].blob, err))
             return false;
     }
-    return true;
+    return !keeps_state(outcome) || blob_stage(&staging, &outcome->state.tar, err);
 }
 
 bool store_finish(struct store *store, const struct claim *claim, const struct outcome *outcome, struct error *err)
@@ -150,8 +160,12 @@ bool store_finish(struct store *store, const struct claim *claim, const struct o
     OWNED(txn) struct txn txn = {0};
     OWNED(job_row) struct job_row job = {0};
     bool held;
-    return txn_write(store, &txn, err) && read_claimed(store, claim, &job, &held, err) &&
-           (!held || record(store, &job, outcome, err)) && txn_commit(&txn, err);
+    if (!txn_write(store, &txn, err))
+        return false;
+    if (claim->spec->state)
+        txn_ring(store, BELL_WORK); /* it is the next job's turn */
+    return read_claimed(store, claim, &job, &held, err) && (!held || record(store, &job, outcome, err)) &&
+           txn_commit(&txn, err);
 }
 
 static bool put_gathered(struct store *store, int64_t id, const struct spec *spec, const struct pack *pack,
@@ -178,7 +192,9 @@ bool store_gathered(struct store *store, const struct claim *claim, const struct
     OWNED(txn) struct txn txn = {0};
     OWNED(job_row) struct job_row job = {0};
     bool held;
-    if (!pack_stage(store, pack, err) || !txn_write(store, &txn, err) || !read_claimed(store, claim, &job, &held, err))
+    OWNED(staging) struct staging staging = {.store = store};
+    if (!pack_stage(&staging, pack, err) || !txn_write(store, &txn, err) ||
+        !read_claimed(store, claim, &job, &held, err))
         return false;
     if (!held)
         return true;

@@ -1,9 +1,18 @@
 -- name: line
-SELECT id, memory_bytes, cpu_millis FROM job INDEXED BY job_line WHERE ready AND sandbox_id = :sandbox ORDER BY rank, id;
+-- Here and below, a job whose state is held by a running one is not in line.
+SELECT id, memory_bytes, cpu_millis FROM job INDEXED BY job_line WHERE ready AND sandbox_id = :sandbox
+    AND (state IS NULL OR state_pinned OR (scope, state) NOT IN (
+        SELECT scope, state FROM job INDEXED BY job_owner
+        WHERE owner IS NOT NULL AND status = 'running' AND state IS NOT NULL AND NOT state_pinned))
+ORDER BY rank, id;
 
 -- name: line_among
 SELECT job.id, memory_bytes, cpu_millis FROM json_each(:ids) chosen CROSS JOIN job ON job.id = chosen.value
-WHERE ready AND sandbox_id = :sandbox ORDER BY rank, job.id;
+WHERE ready AND sandbox_id = :sandbox
+    AND (state IS NULL OR state_pinned OR (scope, state) NOT IN (
+        SELECT scope, state FROM job INDEXED BY job_owner
+        WHERE owner IS NOT NULL AND status = 'running' AND state IS NOT NULL AND NOT state_pinned))
+ORDER BY rank, job.id;
 
 -- name: back_offs
 SELECT id, due_ms FROM job INDEXED BY job_due WHERE due_ms IS NOT NULL ORDER BY due_ms;

@@ -99,12 +99,14 @@ static bool put_policy(struct intake *intake, const struct policy *policy, struc
 {
     if (policy == intake->policy)
         return true;
+    struct digest sha256 = digest_of(policy->text, strlen(policy->text));
     const struct arg *args = ARGS(TEXT(json, policy->text));
     intake->policy = policy;
     intake->policy_id = 0;
     return db_integer(intake->store, SQL_policy_find, args, &intake->policy_id, err) &&
-           (intake->policy_id || (db_run(intake->store, SQL_policy_insert, args, err) &&
-                                  db_integer(intake->store, SQL_policy_find, args, &intake->policy_id, err)));
+           (intake->policy_id ||
+            (db_run(intake->store, SQL_policy_insert, ARGS(TEXT(json, policy->text), TEXT(sha256, sha256.hex)), err) &&
+             db_integer(intake->store, SQL_policy_find, args, &intake->policy_id, err)));
 }
 
 static bool put_job(struct intake *intake, const struct job *job, struct new_job *row, int64_t *id, struct error *err)
@@ -260,13 +262,14 @@ static bool link_needs(struct intake *intake, int64_t newest_before, struct erro
 
 bool submission_stage(struct store *store, const struct submission *submission, struct error *err)
 {
+    OWNED(staging) struct staging staging = {.store = store};
     for (size_t i = 0, document = SIZE_MAX; i < submission_count(submission) && i < STAGED_JOBS_MAX; i++) {
         OWNED(job) struct job job = submission_job(submission, i);
         OWNED(job)
         struct job build =
             job.spec->setup && job.document != document ? submission_setup(submission, &job) : (struct job){0};
         document = job.document;
-        if (!job.rejection && (!pack_stage(store, &job.pack, err) || !pack_stage(store, &build.pack, err)))
+        if (!job.rejection && (!pack_stage(&staging, &job.pack, err) || !pack_stage(&staging, &build.pack, err)))
             return false;
     }
     return true;

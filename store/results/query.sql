@@ -16,6 +16,7 @@ CREATE TEMP VIEW events AS SELECT * FROM main.events
 CREATE TEMP VIEW setups AS SELECT * FROM main.setups WHERE scope IS query_scope() LIMIT -1 OFFSET 0;
 CREATE TEMP VIEW job_setups AS SELECT * FROM main.job_setups
     WHERE job_id IN (SELECT id FROM main.results WHERE scope IS query_scope()) LIMIT -1 OFFSET 0;
+CREATE TEMP VIEW states AS SELECT * FROM main.states WHERE scope IS query_scope() LIMIT -1 OFFSET 0;
 CREATE TEMP VIEW schedules AS SELECT * FROM main.schedules WHERE scope IS query_scope() LIMIT -1 OFFSET 0;
 
 -- name: scoped_stand_ins

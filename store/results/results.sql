@@ -5,7 +5,8 @@ SELECT id, name, status, exit_code, run_ms, submitted_at, reason FROM results WH
 SELECT id, name, status, reason, reason_code, exit_code, signal, stdout, stderr, stdout_bytes, stderr_bytes,
     stdout_truncated, stderr_truncated, result, command, runtime, image, image_digest, policy, isolation, start_mode,
     attempts, params, labels, key, scope, parent_id, schedule, scheduled_for, pack_sha256, submitted_at, started_at,
-    finished_at, queue_ms, startup_ms, run_ms, cpu_ms, peak_memory_bytes, priority, sandbox, compile_ms, cause
+    finished_at, queue_ms, startup_ms, run_ms, cpu_ms, peak_memory_bytes, priority, sandbox, compile_ms, cause,
+    state, state_version
 FROM results WHERE id = :id;
 
 -- name: rows_attempts

@@ -54,12 +54,7 @@ static bool remove_blobs(struct store *store, const char *candidates, bool dry_r
 {
     (void)dry_run;
     OWNED(txn) struct txn txn = {0};
-    OWNED(ids) struct ids unused = {0};
-    if (!txn_write(store, &txn, err) ||
-        !db_ids(store, SQL_blobs_that_are_no_piece, ARGS(TEXT(ids, candidates)), &unused, err))
-        return false;
-    OWNED_MEMORY char *list = ids_json(unused.items, unused.count);
-    if (!db_run(store, SQL_gc_blobs, ARGS(TEXT(ids, list)), err))
+    if (!txn_write(store, &txn, err) || !db_run(store, SQL_gc_blobs, ARGS(TEXT(ids, candidates)), err))
         return false;
     int removed = sqlite3_changes(store->db);
     if (!txn_commit(&txn, err))
@@ -143,12 +138,12 @@ static bool sweep_files(struct store *store, int64_t *freed_bytes, struct error 
     return true;
 }
 
-static bool write_with_room(struct store *store, enum statement statement, struct error *err)
+static bool write_with_room(struct store *store, enum statement statement, const struct arg *args, struct error *err)
 {
-    if (db_write(store, statement, NULL, err))
+    if (db_write(store, statement, args, err))
         return true;
     checkpoint(store);
-    return err->kind == ERROR_TRANSIENT && db_write(store, statement, NULL, err);
+    return err->kind == ERROR_TRANSIENT && db_write(store, statement, args, err);
 }
 
 static bool vacuum(struct store *store, struct error *err)
@@ -159,10 +154,17 @@ static bool vacuum(struct store *store, struct error *err)
             return false;
         if (!pages || pages == before)
             return true;
-        if (!write_with_room(store, SQL_vacuum_some, err))
+        if (!write_with_room(store, SQL_vacuum_some, NULL, err))
             return false;
         take_turns(&since_ms);
     }
+}
+
+static bool remove_state_versions(struct store *store, const struct retention *retention, struct error *err)
+{
+    const struct arg *args =
+        ARGS(INT_IF(retention->older_than_ms >= 0, before_ms, clock_now_ms() - retention->older_than_ms));
+    return write_with_room(store, SQL_gc_state_versions, args, err);
 }
 
 static bool remove_orphans(struct store *store, int64_t *count, struct error *err)
@@ -180,8 +182,8 @@ static bool remove_orphans(struct store *store, int64_t *count, struct error *er
 static bool reclaim(struct store *store, struct gc_report *report, struct error *err)
 {
     return remove_orphans(store, &report->blobs, err) && sweep_files(store, &report->freed_bytes, err) &&
-           (!report->jobs ||
-            (write_with_room(store, SQL_gc_policies, err) && write_with_room(store, SQL_gc_sandboxes, err))) &&
+           (!report->jobs || (write_with_room(store, SQL_gc_policies, NULL, err) &&
+                              write_with_room(store, SQL_gc_sandboxes, NULL, err))) &&
            vacuum(store, err);
 }
 
@@ -200,7 +202,8 @@ bool store_gc(struct store *store, const struct retention *retention, struct gc_
     int64_t before_bytes = 0, after_bytes = 0;
     if (!db_read_integer(store, SQL_database_bytes, NULL, &before_bytes, err) ||
         !in_batches(store, &expired, JOBS_PER_BATCH, remove_jobs, false, &report->jobs, err) ||
-        !reclaim(store, report, err) || !db_read_integer(store, SQL_database_bytes, NULL, &after_bytes, err))
+        !remove_state_versions(store, retention, err) || !reclaim(store, report, err) ||
+        !db_read_integer(store, SQL_database_bytes, NULL, &after_bytes, err))
         return false;
     checkpoint(store);
     report->freed_bytes += max64(before_bytes - after_bytes, 0);

@@ -50,11 +50,13 @@ DELETE FROM job WHERE id IN (SELECT value FROM json_each(:ids));
 
 -- name: gc_orphan_blobs
 SELECT id FROM blob
-WHERE NOT EXISTS (SELECT 1 FROM part WHERE blob_id = id) AND NOT EXISTS (SELECT 1 FROM artifact WHERE blob_id = id);
+WHERE NOT EXISTS (SELECT 1 FROM part WHERE blob_id = id) AND NOT EXISTS (SELECT 1 FROM artifact WHERE blob_id = id)
+    AND NOT EXISTS (SELECT 1 FROM piece WHERE piece_id = id) AND NOT EXISTS (SELECT 1 FROM state_version WHERE blob_id = blob.id);
 
 -- name: gc_blobs
 DELETE FROM blob WHERE id IN (SELECT value FROM json_each(:ids))
-    AND NOT EXISTS (SELECT 1 FROM part WHERE blob_id = id) AND NOT EXISTS (SELECT 1 FROM artifact WHERE blob_id = id);
+    AND NOT EXISTS (SELECT 1 FROM part WHERE blob_id = id) AND NOT EXISTS (SELECT 1 FROM artifact WHERE blob_id = id)
+    AND NOT EXISTS (SELECT 1 FROM piece WHERE piece_id = id) AND NOT EXISTS (SELECT 1 FROM state_version WHERE blob_id = blob.id);
 
 -- name: gc_policies
 DELETE FROM policy WHERE id NOT IN (SELECT policy_id FROM job WHERE policy_id IS NOT NULL);

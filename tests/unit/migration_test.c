@@ -119,10 +119,11 @@ static void a_damaged_spec_or_policy_does_not_run(void **state)
 {
     struct queue *queue = *state;
     queue_submit(queue, "command: [echo, right]\nmatrix: {n: [1, 2]}\n");
-    queue_sql(queue, "UPDATE job SET spec = replace(spec, 'right', 'wrong') WHERE id = 1");
-    claim_free(queue_claim(queue));
+    queue_sql(queue, "UPDATE job SET spec = replace(spec, 'right', 'wrong') WHERE id = 1; UPDATE policy SET json = "
+                     "json || ' '");
+    assert_null(queue_claim(queue));
     assert_sql(queue, "SELECT status, reason LIKE '%spec is damaged%', reason LIKE '%policy is damaged%' FROM results",
-               "error|1|0 running|NULL|NULL");
+               "error|1|0 error|0|1");
 }
 
 int main(void)

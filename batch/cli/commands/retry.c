@@ -139,6 +139,7 @@ static bool run(struct invocation *call, struct error *err)
         notice("no failed job is left to retry");
         return true;
     }
+    call->caller.pins_state = diff;
     OWNED_FD int signal_fd = wait ? signals_open(err) : -1;
     if ((wait && signal_fd < 0) || !client_retry(&call->caller, &parents, false, &jobs, err))
         return false;

@@ -1,0 +1,40 @@
+/* A folder as a tar and back, with its links, modes and times. Names are bytes. Needs only libarchive, so the guest
+ * uses it too. */
+#pragma once
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#include "jobs/base/files.h"
+
+enum tar_choice { TAR_LEAVE_OUT, TAR_ADD, TAR_ADD_EMPTY /* a folder, without what it holds */ };
+
+/* Sees each entry before it is read, and may change it. */
+typedef enum tar_choice tar_choose_fn(const void *context, const char *path, struct archive_entry *entry);
+
+struct tar_source {
+    const char *folder;
+    tar_choose_fn *choose;
+    const void *context;
+};
+
+/* The same files give the same bytes. Links are not followed. Devices, sockets and FIFOs are left out. */
+MUST_CHECK bool exact_tar_write(const struct tar_source *source, sink_fn *sink, void *context, struct error *err);
+
+/* Unpacks a tar that is known to be well formed: each member comes once, and after its folder. Starts with `folder_fd`
+ * and `prefix` set. */
+struct extraction {
+    int folder_fd;
+    const char *prefix; /* of every name, which is left off */
+    struct archive_entry **folders;
+    size_t folder_count;
+};
+
+MUST_CHECK bool extraction_add(struct extraction *extraction, struct archive *tar, struct archive_entry *entry,
+                               struct error *err);
+/* Gives the folders their modes and times, now that they are filled. */
+MUST_CHECK bool extraction_finish(struct extraction *extraction, struct error *err);
+void extraction_cleanup(struct extraction *extraction);
+
+/* Streams the content of the member whose header was read last. */
+MUST_CHECK bool tar_member_stream(struct archive *tar, sink_fn *sink, void *context, struct error *err);
