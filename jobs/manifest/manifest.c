@@ -250,6 +250,8 @@ bool manifest_pack(struct manifest *manifest, const struct request *request, con
     packing.common.types_tables = request->types_tables;
     if (!scan_command(&packing.common, manifest->spec, err) || !pack_common(&packing, request, err))
         return false;
+    if (packing.common.rejection)
+        slips_withdraw(&manifest->findings);
     findings_extend(&manifest->findings, &packing.common.findings);
     if (!check_repeated_rows(manifest, err))
         return false;

@@ -8,6 +8,7 @@
 #include "jobs/base/text.h"
 #include "jobs/git/git.h"
 #include "jobs/manifest/listing.h"
+#include "jobs/manifest/slips.h"
 
 enum { NESTING_MAX = 8, MODE_SUBMODULE = 0160000 };
 
@@ -53,11 +54,15 @@ static bool add_link(struct packer *packer, const struct found_path *found, cons
     return tar_add_link(packer->tar, path, target, err);
 }
 
-static bool add_regular(struct packer *packer, const struct found_path *found, const char *path, bool executable,
-                        struct error *err)
+static bool add_regular(const struct contents *contents, const struct found_path *found, const char *path,
+                        bool executable, struct error *err)
 {
+    struct packer *packer = contents->packer;
     OWNED_FD int fd = found_path_open(found, path, err);
-    return fd >= 0 && packer_has_room(packer, 1, found->status.st_size, err) &&
+    if (fd < 0)
+        return false;
+    slips_check_script(fd, path, contents->command, &packer->findings);
+    return packer_has_room(packer, 1, found->status.st_size, err) &&
            packer_add(packer, &(struct content){.path = path, .is_code = true, .executable = executable, .fd = fd},
                       err);
 }
@@ -91,8 +96,7 @@ static bool add_found(const struct work_tree *tree, const struct git *git, const
         json_object_set_new_nocheck(contents->code_paths, path, json_true());
     if (S_ISLNK(mode))
         return add_link(contents->packer, found, path, err);
-    return add_regular(contents->packer, found, path, (git->ignores_modes && file->mode ? file->mode : mode) & S_IXUSR,
-                       err);
+    return add_regular(contents, found, path, (git->ignores_modes && file->mode ? file->mode : mode) & S_IXUSR, err);
 }
 
 static bool add_file(const struct work_tree *tree, const struct git *git, const struct git_file *file,
@@ -121,20 +125,20 @@ static bool add_file(const struct work_tree *tree, const struct git *git, const 
 }
 
 /* A folder that git_export wrote. */
-static bool add_exported(struct packer *packer, const char *source, const char *path, struct error *err)
+static bool add_exported(const struct contents *contents, const char *source, const char *path, struct error *err)
 {
     OWNED(found_path) struct found_path found = {.fd = open(source, O_PATH | O_CLOEXEC)};
     if (found.fd < 0 || fstat(found.fd, &found.status) != 0)
         return error_errno(err, "cannot read %s", source);
     if (!S_ISDIR(found.status.st_mode))
-        return add_regular(packer, &found, path, false, err);
+        return add_regular(contents, &found, path, false, err);
     OWNED(strings) struct strings names = {0};
-    if (!folder_list(source, &names, err) || !packer_add_folder(packer, path, err))
+    if (!folder_list(source, &names, err) || !packer_add_folder(contents->packer, path, err))
         return false;
     for (size_t i = 0; i < names.count; i++) {
         OWNED_MEMORY char *inner_source = path_join(source, names.items[i]);
         OWNED_MEMORY char *inner_path = path_join(path, names.items[i]);
-        if (!add_exported(packer, inner_source, inner_path, err))
+        if (!add_exported(contents, inner_source, inner_path, err))
             return false;
     }
     return true;
@@ -156,7 +160,7 @@ static bool add_work_tree(const struct work_tree *tree, struct error *err)
         return true;
     OWNED_MEMORY char *exported = git_export(&git, *tree->target ? "" : WORKSPACE_EXCLUDES, err);
     OWNED_MEMORY char *path = join_parts(tree->target, ".git");
-    return exported && add_exported(packer, exported, path, err);
+    return exported && add_exported(tree->contents, exported, path, err);
 }
 
 bool repository_add(const struct contents *contents, const char *path, const char *target, bool in_place, bool history,

@@ -21,6 +21,15 @@ void slip_add(struct findings *findings, const struct node *node, const char *fo
         findings_add(findings, place, "manifest", "warned", "%s", detail);
 }
 
+void slips_withdraw(struct findings *findings)
+{
+    OWNED(findings) struct findings all = *findings;
+    *findings = (struct findings){0};
+    for (size_t i = 0; i < all.count; i++)
+        if (!same_text(all.items[i].kind, "manifest"))
+            findings_extend(findings, &(struct findings){&all.items[i], 1});
+}
+
 static bool any_of(bool (*test)(const char *, const char *), const char *text, const char *const *parts)
 {
     while (*parts && !test(text, *parts))

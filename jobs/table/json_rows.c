@@ -16,7 +16,7 @@ static char peek(struct cursor *cursor)
 {
     for (; cursor->at < cursor->end && strchr(" \t\r\n,:", *cursor->at); cursor->at++)
         cursor->line += *cursor->at == '\n';
-    return cursor->at < cursor->end ? *cursor->at : 0;
+    return (char)(cursor->at < cursor->end ? *cursor->at : 0);
 }
 
 static void skip_value(struct cursor *cursor)

@@ -117,7 +117,7 @@ bool number_read(const char *cell, char decimal_mark, struct number *out)
     const char *at = take_sign(ascii, out);
     char *digits = out->plain + strlen(out->plain);
     if (strcasecmp(at, "inf") == 0 || strcasecmp(at, "infinity") == 0) {
-        memcpy(digits, "inf", 3);
+        memcpy(digits, "inf", sizeof("inf"));
         return true;
     }
     if (!(at = take_whole_part(at, decimal_mark, digits)))

@@ -59,6 +59,15 @@ static void what_was_meant_gets_no_warning(void **state)
         assert_findings(&desk_accept(*state, cases[i])->findings, "");
 }
 
+static void a_warning_does_not_quote_what_a_guardrail_blocked(void **state)
+{
+    desk_policy(*state, "guardrails: {secrets: block}");
+    const struct job *job = desk_accept(*state, "command: x\nenv:\n  KEY: \u201cAKIA"
+                                                "Q3EGRT7XWLM4N2ZB\u201d");
+    assert_non_null(job->rejection);
+    assert_findings(&job->findings, "env:secrets");
+}
+
 static void a_refusal_names_the_likely_meaning(void **state)
 {
     desk_refuse(*state, "command: x\nschedule: {cron: 0 9 * * mon,fri}",
@@ -106,8 +115,11 @@ static void a_time_zone_may_be_typed_in_any_usual_way(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        DESK_TEST(a_slip_that_is_valid_gets_one_warning),     DESK_TEST(what_was_meant_gets_no_warning),
-        DESK_TEST(a_refusal_names_the_likely_meaning),        DESK_TEST(env_may_be_a_list_and_null_unsets),
+        DESK_TEST(a_slip_that_is_valid_gets_one_warning),
+        DESK_TEST(what_was_meant_gets_no_warning),
+        DESK_TEST(a_warning_does_not_quote_what_a_guardrail_blocked),
+        DESK_TEST(a_refusal_names_the_likely_meaning),
+        DESK_TEST(env_may_be_a_list_and_null_unsets),
         DESK_TEST(a_time_zone_may_be_typed_in_any_usual_way),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
