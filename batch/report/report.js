@@ -220,6 +220,8 @@ function drawNames() {
             .map(([tone, value, word]) => ({period, tone, value, tip: `${count(value)} ${word}`}))), 28, "Outcomes over time");
     const durations = ({name}) => columnChart(data.trends[name].map(({period, mean_ms: value}) =>
         ({period, tone: "open", value, tip: `mean ${duration(value)}`})), 28, "Mean run time over time");
+    const spend = ["calls", "input_tokens", "output_tokens"]
+        .map((key) => [key.replace("_", " "), (row) => (row[key] ? count(row[key]) : null), "number"]);
     const rows = data.stats.toSorted((a, b) => b.failed - a.failed || b.jobs - a.jobs);
     add("names",
         note(`The charts span the whole report, with a bar for each ${duration(data.period_ms)}; each has its own scale.`),
@@ -234,6 +236,7 @@ function drawNames() {
             ["median", (row) => duration(row.p50_ms), "number"],
             ["p95", (row) => duration(row.p95_ms), "number"],
             ["mean run time", durations],
+            ...(sum(rows, "calls") ? spend : []),
         ], "findable"));
 }
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "batch/output/notice.h"
+#include "batch/worker/call_recorder.h"
 #include "batch/worker/presence.h"
 #include "batch/worker/recording.h"
 #include "batch/worker/setups.h"
@@ -97,7 +98,8 @@ static void run_claim(struct slot *slot)
         presence_live_path(worker->config->home, worker->owner->name, claim->job_id, claim->attempt, 0);
     OWNED_MEMORY char *live_err =
         presence_live_path(worker->config->home, worker->owner->name, claim->job_id, claim->attempt, 1);
-    const struct attempt attempt = {
+    struct call_recorder *calls = NULL;
+    struct attempt attempt = {
         .job_id = claim->job_id,
         .number = claim->attempt,
         .spec = claim->spec,
@@ -111,7 +113,8 @@ static void run_claim(struct slot *slot)
 
     struct error err;
     record_await_room(slot);
-    if (!store_open_pack(worker->store, claim, &err)) {
+    if (!store_open_pack(worker->store, claim, &err) ||
+        (claim->attempt && claim->spec->services.count && !(calls = call_recorder_start(slot, &attempt, &err)))) {
         outcome_set(&outcome, STATUS_ERROR, REASON_INTERNAL, "%s", err.message);
         outcome.transient = err.kind == ERROR_TRANSIENT;
     } else if (!claim->attempt) {
@@ -121,6 +124,7 @@ static void run_claim(struct slot *slot)
     } else {
         run_fresh(slot, &attempt, &outcome);
     }
+    call_recorder_finish(calls, &outcome.findings);
     name_cause_of_stop(slot, &outcome);
     record_ending(slot, &events, moved_on ? NULL : &outcome);
     unlink(live_out);

@@ -6,6 +6,7 @@
 #include "jobs/policy/languages.h"
 #include "jobs/policy/network_rules.h"
 #include "jobs/policy/policy.h"
+#include "jobs/policy/service_rules.h"
 #include "jobs/sanitise/decode.h"
 #include "jobs/sanitise/detect.h"
 #include "jobs/schedule/cron.h"
@@ -112,6 +113,18 @@ static const struct field network_fields[] = {
     {0},
 };
 
+static const struct field service_fields[] = {
+    FIELD("budget", &budget_shape, "A lower budget than the policy's"),
+    {0},
+};
+
+static const struct shape services = {
+    .kind = SHAPE_EITHER,
+    .forms = {[NODE_SCALAR] = &shape_words,
+              [NODE_LIST] = &shape_words,
+              [NODE_MAP] = SHAPE(.kind = SHAPE_MAP, .item = RECORD_OF(service_fields))},
+};
+
 static const struct field retry_fields[] = {
     REQUIRED_FIELD("max", SHAPE(.kind = SHAPE_INTEGER, .most = 100), "How many more attempts there may be"),
     FIELD("backoff", SHAPE(.kind = SHAPE_DURATION, .most = DAY_MS), "The first wait, which doubles; default: 1s"),
@@ -172,7 +185,7 @@ static const struct field fields[] = {
           "Environment variables; null unsets a default one"),
     FIELD("limits", &limits_shape, "What the job may use, within the policy's maxima"),
     FIELD("network", &network, "What the job may reach through the gateway; default: none"),
-    FIELD("services", &shape_words, "APIs that the policy defines; the gateway adds the credential"),
+    FIELD("services", &services, "APIs that the policy defines; the gateway adds the credential"),
     FIELD("retries", SHAPE(.kind = SHAPE_RECORD, .fields = retry_fields, .shorthand = "max"),
           "Further attempts after one that ends badly"),
     FIELD("needs", &shape_words, "Jobs that must succeed first: names in this submission, or ids"),

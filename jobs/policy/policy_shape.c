@@ -6,6 +6,7 @@
 #include "jobs/policy/languages.h"
 #include "jobs/policy/network_rules.h"
 #include "jobs/policy/policy.h"
+#include "jobs/policy/service_rules.h"
 
 static bool is_made_of(const char *text, const char *others)
 {
@@ -52,7 +53,8 @@ static const struct field network_fields[] = {
     FIELD("allow", &hosts, "The hosts that a manifest may list"),
     FIELD("private", LIST_OF(CHECKED_TEXT(range_check)), "Address ranges that are not public but may be reached"),
     FIELD("full", &shape_boolean, "Whether a manifest may say network: full"),
-    FIELD("max_connections", SHAPE(.kind = SHAPE_INTEGER, .least = 1, .most = 256), "A job's connections at once"),
+    FIELD("max_connections", SHAPE(.kind = SHAPE_INTEGER, .least = 1, .most = 256),
+          "A job's connections at once; more wait"),
     FIELD("max_bytes", SHAPE(.kind = SHAPE_SIZE, .least = 1), "What a job may send and receive in all"),
     {0},
 };
@@ -93,6 +95,12 @@ static const struct field service_fields[] = {
     REQUIRED_FIELD("url", CHECKED_TEXT(check_service_url), "The API's base URL"),
     FIELD("headers", SHAPE(.kind = SHAPE_MAP, .check = check_header_name, .item = &header),
           "Headers that the gateway adds: text, {env: NAME} or {file: PATH}"),
+    FIELD("allow", LIST_OF(CHECKED_TEXT(call_pattern_check)),
+          "The calls that a job may make, such as GET /models*; default: all"),
+    FIELD("budget", &budget_shape, "What one job may spend, over all its attempts"),
+    FIELD("daily_budget", &budget_shape, "What all jobs together may spend in a UTC day"),
+    FIELD("rate", CHECKED_TEXT(rate_check), "How fast one job's calls go out, such as 5/s; faster ones wait"),
+    FIELD("record", &shape_boolean, "Whether requests and responses are stored, for service_calls and retry --replay"),
     {0},
 };
 

@@ -58,7 +58,7 @@ WITH RECURSIVE heir (name, original, id) AS (
     UNION ALL
     SELECT heir.name, original, child.id FROM heir
     CROSS JOIN job parent ON parent.id = heir.id CROSS JOIN job child ON child.parent_id = heir.id
-    WHERE parent.status <> 'succeeded' OR child.id >= :first_new_id)
+    WHERE child.replay_of IS NULL AND (parent.status <> 'succeeded' OR child.id >= :first_new_id))
 INSERT OR IGNORE INTO need (job_id, name, needed_id) SELECT :id, name, max(id) FROM heir GROUP BY name, original;
 
 -- name: lost_need

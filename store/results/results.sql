@@ -68,13 +68,17 @@ AND submitted_ms < :until_ms
 AND id IN (SELECT value FROM json_each(:ids))
 
 -- name: filter_retryable
-AND pack_sha256 IS NOT NULL AND sandbox_id = 0 AND NOT EXISTS (SELECT 1 FROM job child WHERE child.parent_id = job.id)
+AND pack_sha256 IS NOT NULL AND sandbox_id = 0 AND replay_of IS NULL
+AND NOT EXISTS (SELECT 1 FROM job child WHERE child.parent_id = job.id AND child.replay_of IS NULL)
 
 -- name: filter_newest
 ORDER BY id DESC LIMIT :limit
 
 -- name: stats
 -- Follows "WITH chosen AS (filter)".
+, spent AS (
+    SELECT name, count(*) AS calls, sum(input_tokens) AS input_tokens, sum(output_tokens) AS output_tokens
+    FROM service_call JOIN chosen ON id = job_id WHERE NOT refused AND NOT replayed GROUP BY name)
 , timed AS (
     SELECT name, chosen.status, run_ms, chosen.status IN ('failed', 'timeout', 'oom', 'error') AS bad
     FROM chosen LEFT JOIN attempt ON job_id = id AND attempt = attempts)
@@ -82,5 +86,6 @@ SELECT name, count(*) AS jobs, sum(status = 'succeeded') AS succeeded, sum(bad) 
     sum(status IN ('cancelled', 'rejected', 'skipped')) AS dropped,
     sum(status IN ('queued', 'held', 'running')) AS unfinished,
     round(1.0 * sum(bad) / nullif(sum(bad OR status = 'succeeded'), 0), 4) AS failure_rate,
-    nearest_rank(run_ms, 50) AS p50_ms, nearest_rank(run_ms, 95) AS p95_ms
-FROM timed GROUP BY name ORDER BY name;
+    nearest_rank(run_ms, 50) AS p50_ms, nearest_rank(run_ms, 95) AS p95_ms,
+    coalesce(calls, 0) AS calls, input_tokens, output_tokens
+FROM timed LEFT JOIN spent USING (name) GROUP BY name ORDER BY name;

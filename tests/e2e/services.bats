@@ -209,7 +209,7 @@ EOF
 ca_file: $CERTIFICATE
 network: {private: [127.0.0.2]}"
     sb schedule add --runtime "$TEST_RUNTIME" --image "$TEST_IMAGE" digest.yaml
-    sql "UPDATE schedule SET next_ms = next_ms - 25 * 3600000" # as if a morning had passed
+    sql "UPDATE schedule SET next_ms = $EPOCHSECONDS * 1000 - 1000" # as if the morning had come
     start "$SANDBATCH" work
     eventually sql_is "SELECT finished_at IS NOT NULL FROM results WHERE id = 1" 1
     assert_equal "$(sql "SELECT status, schedule, result ->> 'items' FROM results WHERE id = 1")" "succeeded|digest|1"

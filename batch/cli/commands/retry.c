@@ -7,6 +7,7 @@
 #include "batch/client/signals.h"
 #include "batch/output/job_record.h"
 #include "jobs/base/text.h"
+#include "store/queue/service_calls.h"
 #include "store/queue/submit.h"
 
 static bool choose(struct invocation *call, struct ids *ids, struct error *err)
@@ -14,6 +15,8 @@ static bool choose(struct invocation *call, struct ids *ids, struct error *err)
     OWNED(ids) struct ids named = {0};
     if (!invocation_ids(call, &named, err) || !invocation_store(call, err))
         return false;
+    if (flag_given(call, "failed") && flag_given(call, "replay"))
+        return error_invalid(err, "--replay takes the ids of the jobs to replay, not --failed");
     if (flag_given(call, "failed")) {
         struct job_filter filter = {.ids = named.count ? &named : NULL, .retryable = true};
         OWNED(strings) struct strings labels = {0};
@@ -97,6 +100,16 @@ static void list_differences(const struct product *old, const struct product *ne
     }
 }
 
+static void print_departure(int64_t parent_id, int64_t id, const struct buffer *departure)
+{
+    OWNED(buffer) struct buffer inert = {0};
+    text_append_inert(&inert, buffer_text(departure), departure->size, false);
+    if (departure->size)
+        printf("job %" PRId64 " first departs from the record at %s\n", id, inert.data);
+    else
+        printf("job %" PRId64 " made the calls that job %" PRId64 " made\n", id, parent_id);
+}
+
 static bool print_difference(struct invocation *call, struct records *records, int64_t parent_id, int64_t id,
                              struct error *err)
 {
@@ -106,11 +119,16 @@ static bool print_difference(struct invocation *call, struct records *records, i
         return false;
     OWNED(strings) struct strings differences = {0};
     list_differences(&old, &new, &differences);
+    bool replay = flag_given(call, "replay");
+    OWNED(buffer) struct buffer departure = {0};
+    if (replay && !store_replay_departure(call->store, id, &departure, err))
+        return false;
     if (call->format != FORMAT_TEXT)
         return records_add_new(records,
-                               json_pack("{sIsIsssbso}", "id", (json_int_t)id, "parent_id", (json_int_t)parent_id,
+                               json_pack("{sIsIsssbsoso*}", "id", (json_int_t)id, "parent_id", (json_int_t)parent_id,
                                          "status", status_name(new.state.status), "differs", differences.count > 0,
-                                         "differences", json_from_strings(&differences)),
+                                         "differences", json_from_strings(&differences), "departure",
+                                         replay ? json_lossy_text(departure.data) : NULL),
                                err);
     OWNED_MEMORY char *list = strings_join(&differences, ", ");
     OWNED(buffer) struct buffer inert = {0};
@@ -118,6 +136,8 @@ static bool print_difference(struct invocation *call, struct records *records, i
     printf("job %" PRId64 " %s job %" PRId64 "%s%s\n", id,
            differences.count ? "differs from" : "has the same outputs as", parent_id, differences.count ? " in: " : "",
            buffer_text(&inert));
+    if (replay)
+        print_departure(parent_id, id, &departure);
     return true;
 }
 
@@ -141,7 +161,7 @@ static bool run(struct invocation *call, struct error *err)
     }
     call->caller.pins_state = diff;
     OWNED_FD int signal_fd = wait ? signals_open(err) : -1;
-    if ((wait && signal_fd < 0) || !client_retry(&call->caller, &parents, false, &jobs, err))
+    if ((wait && signal_fd < 0) || !client_retry(&call->caller, &parents, flag_given(call, "replay"), &jobs, err))
         return false;
     if (wait) {
         struct waiting waiting = {.execute = true, .stop_fd = signal_fd};
@@ -166,7 +186,9 @@ const struct command command_retry = {
                    "not read again, and approval is asked again.\n\n"
                    "--failed takes every failed, timeout, oom and error job that has not been retried yet, along with "
                    "the jobs that were skipped because of them. Ids and filters narrow it. One that cannot be retried "
-                   "is named and left out.",
+                   "is named and left out.\n\n"
+                   "--replay needs services with `record: true`. With --diff it also says at which call the run first "
+                   "departs from the record.",
     .most_arguments = SIZE_MAX,
     .flag_sets = FLAGS_RECORDS,
     .flags =
@@ -174,6 +196,7 @@ const struct command command_retry = {
             {"failed", 0, NULL, "retry the jobs that failed"},
             {"wait", 'w', NULL, "run the new jobs now, as `run` does, and exit as they did"},
             {"diff", 0, NULL, "like --wait, then say whether status, output or artifacts differ from the old run's"},
+            {"replay", 0, NULL, "answer service calls from the old run's transcript, and call nobody"},
             JOB_FILTER_FLAGS,
             {0},
         },

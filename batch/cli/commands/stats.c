@@ -7,7 +7,8 @@ static bool run(struct invocation *call, struct error *err)
     OWNED(strings) struct strings labels = {0};
     OWNED(records) struct records *records = records_new(call->format);
     records_columns(records, (const char *const[]){"name", "jobs", "succeeded", "failed", "dropped", "unfinished",
-                                                   "failure_rate", "p50_ms", "p95_ms", NULL});
+                                                   "failure_rate", "p50_ms", "p95_ms", "calls", "input_tokens",
+                                                   "output_tokens", NULL});
     return job_filter_read(call, &filter, &labels, err) && invocation_store(call, err) &&
            store_stats(call->store, &filter, records_add_row, records, err) && records_finish(records, err);
 }
@@ -15,9 +16,10 @@ static bool run(struct invocation *call, struct error *err)
 const struct command command_stats = {
     .name = "stats",
     .group = GROUP_RESULTS,
-    .summary = "count outcomes and run times by job name",
+    .summary = "count outcomes, run times and spend by job name",
     .description = "`failed` counts failed, timeout, oom and error, and `dropped` counts cancelled, rejected and "
-                   "skipped. failure_rate is failed / (failed + succeeded). The percentiles are of run_ms.",
+                   "skipped. failure_rate is failed / (failed + succeeded). The percentiles are of run_ms. Calls and "
+                   "tokens are those of services, over all attempts, without replays.",
     .flag_sets = FLAGS_RECORDS,
     .flags = (const struct flag[]){JOB_FILTER_FLAGS, {0}},
     .only_reads = true,

@@ -1,0 +1,186 @@
+# The gateway's ledger: what a job may ask of a service, what is recorded of it, and replay.
+
+load helpers
+load gateway
+
+TOKEN=open-sesame/4f9a+c1d7
+
+setup_file() { export SITE=$BATS_FILE_TMPDIR; }
+
+setup() {
+    common_setup
+    serve API 127.0.0.2
+    export LLM_KEY=$TOKEN
+}
+
+# define SERVICE-KEYS [POLICY-LINE]
+define() {
+    policy tested "extends: strict
+${2-}
+services:
+  llm: {url: 'http://$API/v1', headers: {Authorization: {env: LLM_KEY, prefix: 'Bearer '}}, $1}"
+}
+
+# calling [MANIFEST-LINE...] <PYTHON: writes job.yaml, for a script that has call(), chat() and together().
+calling() {
+    cat >script.py <<'EOF'
+import concurrent.futures, http.client, json, os
+def call(path, body=None):
+    service = http.client.HTTPConnection(os.environ["SANDBATCH_SERVICE_LLM"].removeprefix("http://"))
+    service.request("POST" if body else "GET", path, body and json.dumps(body))
+    answer = service.getresponse()
+    try:
+        return answer.status, answer.read().decode(errors="replace").strip()
+    except http.client.IncompleteRead:
+        return "cut", ""
+def chat(text="hello", path="/chat/completions", **more):
+    return call(path, {"model": "gpt", "messages": [{"content": text}], **more})
+def together(count, work):
+    return sorted(concurrent.futures.ThreadPoolExecutor(count).map(work, range(count)))
+EOF
+    cat >>script.py
+    printf '%s\n' "code: [script.py]" "command: [python3, script.py]" "services: ${SERVICES:-[llm]}" "$@" >job.yaml
+}
+
+as_tested() { sb "$1" --runtime "$TEST_RUNTIME" --image "$TEST_IMAGE" --policy tested "${@:2}"; }
+
+requests() { seen API | grep -c '^{'; }
+
+@test "the official SDKs are counted, streamed or not, show a refusal without retrying it, and can be replayed" {
+    (cd "$ROOT/tests/sdks" &&
+        { cmp -s package-lock.json node_modules/.installed || { npm ci && cp package-lock.json node_modules/.installed; }; })
+    mkdir lib
+    (cd "$ROOT/tests/sdks/node_modules" && find . \( -name '*.js' -o -name '*.cjs' -o -name package.json \) -print0 | tar -c --null -T -) |
+        tar -xC lib
+    cp "$ROOT/tests/sdks/agent.js" .
+    define "allow: [POST /chat/completions, POST /responses, POST /v1/messages, GET /models*], budget: {tokens: 190},
+      record: true"
+    job <<<"{name: agent, code: [agent.js, lib], command: [node, agent.js], env: {NODE_PATH: lib}, services: [llm],
+        limits: {timeout: 3m}}"
+    local spent="service llm: the job's budget of 190 tokens is used up" printed=$output
+    assert_equal "$output" "$(printf '%s\n' "The stand-in read: hello"{,} 10 response.completed Hello.{,} \
+        "1 403 sandbatch refused service llm: DELETE /models/gpt is not in its \`allow\` in the policy" \
+        "1 402 sandbatch refused $spent"{,})"
+    assert_equal "$(last reason)" "exited with code 1; the gateway refused $spent"
+    assert_equal "$(sql "SELECT job_id, attempt, service, method, path, status, model, input_tokens, output_tokens
+        FROM service_calls WHERE started_at > '2020' AND duration_ms >= 0 ORDER BY sequence")" \
+        "$(printf '1|1|llm|POST|%s\n' "/chat/completions|200|gpt-1|10|20"{,,} "/responses|200|gpt-1|11|21" \
+            "/v1/messages|200|claude-1|12|22"{,})"
+    assert_equal "$(sql "SELECT request ->> '$.messages[0].content', response ->> '$.usage.total_tokens'
+        FROM service_calls WHERE sequence = 1")" "hello|30"
+    assert_equal "$(requests)" 6
+
+    unset LLM_KEY
+    run --separate-stderr sb retry --replay --diff 1
+    assert_equal "$output" "job 2 has the same outputs as job 1"$'\n'"job 2 made the calls that job 1 made"
+    assert_equal "$(last stdout)" "$printed"
+    assert_equal "$(last reason)" "exited with code 1; the gateway refused $spent"
+    assert_equal "$(requests)" 6
+    assert_equal "$(sb stats --json | jq -c '[.name, .calls, .input_tokens, .output_tokens]')" '["agent",6,65,125]'
+    assert_contains "$(sb report -o -)" '"output_tokens":125'
+    assert_equal "$(sb retry --failed --json | jq .parent_id)" 1
+}
+
+@test "calls are exact under parallel requests, across a crash, and for a day across jobs and gc" {
+    define "budget: {calls: 9}, daily_budget: {calls: 10}"
+    SERVICES="{llm: {budget: {calls: 6}}}" calling "retries: {max: 1, backoff: 0}" <<'EOF'
+if os.environ["SANDBATCH_JOB_ID"] + os.environ["SANDBATCH_ATTEMPT"] == "11":
+    together(2, lambda _: call("/silent"))
+answers = together(20, lambda _: call("/hello"))
+print([status for status, _ in answers].count(200), json.loads(answers[-1][1])["error"]["message"])
+EOF
+    as_tested submit job.yaml
+    start "$SANDBATCH" work
+    both_arrived() { [ "$(requests)" = 2 ]; }
+    eventually both_arrived
+    kill -KILL "$PID"
+    stop "$PID"
+    sb work --drain
+    assert_equal "$(last "attempts, stdout")" "2|4 sandbatch refused service llm: the job's budget of 6 calls is used up"
+    assert_equal "$(sql "SELECT count(*), count(request) FROM service_calls")" "6|0"
+    run sb retry --replay 1
+    assert_contains "$output" 'give the service `record: true`'
+
+    sb gc --keep 0
+    assert_equal "$(sql "SELECT count(*) FROM service_calls")" 0
+    run --separate-stderr as_tested run job.yaml
+    assert_equal "$output" "4 sandbatch refused service llm: the daily_budget of 10 calls is used up until midnight UTC"
+    assert_equal "$(requests)" 10
+
+    sed -i 's/calls: 6/calls: 10/' job.yaml
+    run as_tested run job.yaml
+    assert_contains "$output" 'job.yaml:3:34: policy "tested" gives service llm a budget of at most 9 calls'
+}
+
+@test "a reply that hides its usage is charged, and parallel calls overshoot by one call at most" {
+    define "budget: {tokens: 1000}"
+    calling <<'EOF'
+print(chat(model="zipped")[0], chat(model="cut", stream=True, max_tokens=300)[0],
+      chat(path="/messages", model="cut", stream=True, max_tokens=400)[0], call("/hello")[0])
+print(together(12, lambda _: chat(max_tokens=20)[0]).count(200))
+EOF
+    run --separate-stderr as_tested run job.yaml
+    # The request that is cut off has 87 bytes. Then 171 tokens are left, for calls of 30.
+    assert_equal "$output" $'200 cut cut 200\n6'
+    assert_equal "$(sql "SELECT input_tokens, output_tokens, charged_tokens FROM service_calls WHERE sequence < 5" | xargs)" \
+        "10|20|30 ||387 12||412 ||0"
+}
+
+@test "a call waits for its rate, and for a busy store without suspending the time limit" {
+    define "rate: 2/700ms, budget: {calls: 100}"
+    calling <<'EOF'
+print(together(5, lambda _: call("/hello")[0]).count(200))
+EOF
+    run --separate-stderr as_tested run job.yaml
+    assert_equal "$output" 5
+    assert_equal "$(sql "SELECT min(b.started_ms - a.started_ms) >= 699 FROM service_call a
+        JOIN service_call b ON b.sequence = a.sequence + 2")" 1
+
+    calling "limits: {timeout: 5s}" <<<'[call("/hello") for _ in range(100)]'
+    start "$SANDBATCH" run --runtime "$TEST_RUNTIME" --image "$TEST_IMAGE" --policy tested job.yaml
+    eventually sql_is "SELECT count(*) > 0 FROM service_calls WHERE job_id = 2" 1
+    # The lock is held until the job's gateway has gone, which it does only once the limit has ended the job.
+    local gateway
+    gateway=$(pgrep --parent "$PID" --full 'sandbatch-gateway$')
+    sql "BEGIN IMMEDIATE" ".shell timeout 60 tail --sleep-interval 0.1 --pid $gateway -f /dev/null && touch ended" COMMIT
+    test -e ended
+    eventually sql_is "SELECT status FROM results WHERE id = 2" timeout
+}
+
+@test "a transcript is bounded, guarded and without the credential, and a replay says where it departs" {
+    define "record: true" "guardrails: {pii: block}"
+    calling <<'EOF'
+job = int(os.environ["SANDBATCH_JOB_ID"])
+print(call("/echo")[1], chat(model="cut", stream=True)[0], call("/garbage")[0])
+print(chat("at night" if job != 2 else "by day")[1].count("at night"))
+if job != 3:
+    chat("write to ann" + "@example.org")
+if job == 4:
+    print(call("/hello")[0])
+EOF
+    run --separate-stderr as_tested run job.yaml
+    local first="you sent Bearer ${TOKEN//?/*} cut 502"
+    assert_equal "$output" "$first"$'\n1'
+    assert_equal "$(sql "SELECT count(*) FROM service_calls WHERE request LIKE '%write to%' AND response LIKE '%write to%'")" 1
+    assert_equal "$(sql .dump | grep -cF -e "${TOKEN%/*}" -e cookie-value -e ann@example.org)" 0
+    assert_equal "$(sql "SELECT source, action FROM findings WHERE attempt" | xargs)" \
+        "service llm request|redacted service llm response|redacted"
+
+    run --separate-stderr sb retry --replay --diff 1
+    assert_equal "$(last stdout)" "$first"$'\n1'
+    assert_contains "$output" "job 2 first departs from the record at call 4 (llm POST /chat/completions): the request \
+differs at byte 44: it was \`ges\": [{\"content\": \"at night\"}]}\`, and is now \`ges\": [{\"content\": \"by day\"}]}\`"
+    assert_equal "$(sb retry --replay --diff --json 1 | jq -r .departure)" \
+        "recorded call 5 (llm POST /chat/completions): the run did not make it"
+    run --separate-stderr sb retry --replay --diff 3
+    assert_contains "$output" "call 5 (llm POST /chat/completions): a guardrail has redacted the recorded answer"
+    assert_equal "$(last stdout)" "$first"$'\n1\n403'
+    assert_equal "$(requests)" 5
+
+    calling <<<'call("/digest", "x" * 2000000), call("/blocks?count=9")'
+    as_tested run job.yaml
+    assert_equal "$(sql "SELECT length(request) / 1000, length(response), truncated FROM service_calls WHERE job_id = 5" | xargs)" \
+        "1048|64|1 0|8388608|1"
+    run sb retry --replay 5
+    assert_contains "$output" "too large to record whole"
+}
