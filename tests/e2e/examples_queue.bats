@@ -41,6 +41,15 @@ load queue
 2 rows were left out."
 }
 
+@test "the shards read a mounted dataset by the rows of a CSV file, and are merged although one fails" {
+    run -1 sb run "$ROOT/examples/shards/job.yaml" --allow-path "$ROOT/examples/shards/readings" --deliver results
+    assert_equal "$(tr -d '\r' <results/summary/latest/summary.csv)" 'station,status,readings,highest
+Harbour,succeeded,3,21.0
+"Ridge, north",failed,,
+Valley,succeeded,2,27.5'
+    assert_contains "$(sql "SELECT stderr FROM results WHERE status = 'failed'")" "sensor fault"
+}
+
 @test "the matrix finds the waits that queueing theory predicts" {
     sb run "$ROOT/examples/matrix/matrix.yaml"
     assert_equal "$(sql "SELECT count(DISTINCT result) FROM results")" 6
