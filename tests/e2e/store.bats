@@ -373,3 +373,14 @@ mib_read() { bash -c '"$@" >/dev/null; awk "/^rchar/ {print int(\$2 / 2^20)}" /p
     sb gc --keep 0
     assert_equal "$(ls "$SANDBATCH_HOME/blobs")$(sql 'SELECT count(*) FROM blob; SELECT count(*) FROM piece' | xargs)" "0 0"
 }
+
+@test "a reader sees a store of the first format through today's views, and leaves it as it is" {
+    shared_home
+    mkdir "$SANDBATCH_HOME"
+    gunzip <"$ROOT/tests/fixtures/store-1.0.0.db.gz" | tee before >"$SANDBATCH_HOME/sandbatch.db"
+    chmod -R a+rX "$SANDBATCH_HOME"
+    local reader=(in_group 4242 "$SHARED/sandbatch")
+    assert_equal "$("${reader[@]}" query --json 'SELECT count(*) AS n, max(state) AS state FROM results')" '{"n":9,"state":null}'
+    assert_equal "$("${reader[@]}" get 1 note.txt)" kept
+    cat "$SANDBATCH_HOME"/* | cmp - before
+}
