@@ -64,9 +64,10 @@ repeated_lanes() {
     local file mode
     for mode in snapshot reused; do e2e full conformance "$mode" env "TEST_START_MODE=$mode"; done
     e2e full conformance "on Docker with runsc" env TEST_RUNTIME=docker "TEST_POLICY=oci_runtime: runsc"
+    e2e full mounts "on Docker with runsc" env TEST_RUNTIME=docker "TEST_POLICY=oci_runtime: runsc"
     e2e full conformance "through docker-guard" through_guard env TEST_RUNTIME=docker
-    for file in gateway warm reuse small_machine; do e2e full "$file" "on Docker" env TEST_RUNTIME=docker; done
-    for file in run warm reuse recovery seccomp rootless small_machine; do e2e full "$file" "on runsc 2022" on_old_runsc; done
+    for file in gateway warm reuse small_machine mounts; do e2e full "$file" "on Docker" env TEST_RUNTIME=docker; done
+    for file in run warm reuse recovery seccomp rootless small_machine mounts; do e2e full "$file" "on runsc 2022" on_old_runsc; done
 }
 
 all_lanes() {

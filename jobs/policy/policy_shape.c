@@ -47,6 +47,11 @@ static bool check_oci_runtime(const char *name, struct error *err)
            error_invalid(err, "\"%.100s\" is not the name of a Docker runtime, such as runsc or kata", name);
 }
 
+static bool check_mount(const char *path, struct error *err)
+{
+    return *path == '/' || error_invalid(err, "\"%.100s\" is not an absolute path, such as /srv/data", path);
+}
+
 static const struct shape hosts = {.kind = SHAPE_LIST, .item = CHECKED_TEXT(host_pattern_check)};
 
 static const struct field network_fields[] = {
@@ -144,6 +149,7 @@ static const struct field fields[] = {
           "APIs that a job can call without holding their credential"),
     FIELD("ca_file", &shape_word, "PEM certificates that the gateway trusts for services and url inputs"),
     FIELD("ca_file_only", &shape_boolean, "Whether the gateway trusts ca_file alone, and not the host's authorities"),
+    FIELD("mounts", LIST_OF(CHECKED_TEXT(check_mount)), "Folders of the host in which a manifest may mount inputs"),
     FIELD("binary_inputs", ONE_OF("allow", "refuse"), "Whether inputs that cannot be sanitised are let in"),
     FIELD("guardrails", RECORD_OF(guardrail_fields), "Scanning of code, inputs and outputs"),
     FIELD("approval", &approval, "Which jobs wait for `approve`: none, required, or those that ask for what is listed"),
