@@ -12,8 +12,6 @@ setup() {
     echo secret >secret/a.txt
 }
 
-submit() { sb submit --runtime "$TEST_RUNTIME" --image "$TEST_IMAGE" --policy tested "$@" job.yaml; }
-
 # refused INPUT TEXT [FLAG...]
 refused() {
     echo "{command: x, inputs: [$1]}" >job.yaml
@@ -60,7 +58,7 @@ command: cat in/x/a.txt 2>/dev/null || cat in/x
 inputs: [{path: "data/${{ matrix.part }}", mount: true, as: x}]
 matrix: {part: [deep, b.txt, swapped]}
 END
-    submit
+    sb submit --runtime "$TEST_RUNTIME" --image "$TEST_IMAGE" --policy tested job.yaml
     rmdir data/swapped
     ln -s ../secret data/swapped
     sb work --drain
