@@ -48,7 +48,17 @@ static bool check_text(const char *text, struct error *err)
            error_invalid(err, "\"%s\" is not UTF-8; pass such bytes in a file or on stdin", text);
 }
 
-static bool apply(const struct flag_value *given, struct adhoc *job, struct error *err)
+/* Naming a file on the command line permits it. */
+static void add_package(struct invocation *call, const char *manager, const char *package, struct adhoc *job)
+{
+    json_array_append_new(member(member(job->manifest, "setup", json_object), manager, json_array),
+                          json_string(package));
+    job->folder = ".";
+    if (strchr(package, '/') && file_exists(package))
+        strings_add(&call->envelope.allow_paths, package);
+}
+
+static bool apply(struct invocation *call, const struct flag_value *given, struct adhoc *job, struct error *err)
 {
     const char *name = given->flag->name;
     json_t *manifest = job->manifest;
@@ -66,6 +76,8 @@ static bool apply(const struct flag_value *given, struct adhoc *job, struct erro
     else if (same_text(name, "service") || same_text(name, "preload"))
         json_array_append_new(member(manifest, same_text(name, "service") ? "services" : name, json_array),
                               json_string(given->text));
+    else if (same_text(name, "pip") || same_text(name, "npm"))
+        add_package(call, name, given->text, job);
     else if (same_text(name, "network"))
         return add_network(manifest, given->text, err);
     else if (same_text(name, "name"))
@@ -73,7 +85,7 @@ static bool apply(const struct flag_value *given, struct adhoc *job, struct erro
     return true;
 }
 
-bool adhoc_read(const struct invocation *call, char *const *command, struct adhoc *out, struct error *err)
+bool adhoc_read(struct invocation *call, char *const *command, struct adhoc *out, struct error *err)
 {
     out->manifest = json_object();
     for (; command && *command; command++) {
@@ -82,7 +94,7 @@ bool adhoc_read(const struct invocation *call, char *const *command, struct adho
         json_array_append_new(member(out->manifest, "command", json_array), json_string(*command));
     }
     for (size_t i = 0; i < call->value_count; i++)
-        if (!apply(&call->values[i], out, err))
+        if (!apply(call, &call->values[i], out, err))
             return false;
     return true;
 }

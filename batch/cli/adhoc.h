@@ -12,6 +12,8 @@
     {"disk", 0, "SIZE", "what may be written in each writable folder"}, \
     {"input", 0, "PATH", "sanitise a file or folder into in/; may be repeated"}, \
     {"code", 0, "PATH", "copy a file or folder into /workspace as it is; may be repeated"}, \
+    {"pip", 0, "PACKAGE", "a Python package or requirements file to install once; may be repeated"}, \
+    {"npm", 0, "PACKAGE", "a Node package or package.json to install once; may be repeated"}, \
     {"network", 0, "HOST", "a host that may be reached, or none or full; may be repeated"}, \
     {"service", 0, "NAME", "a service of the policy that may be used; may be repeated"}
 #define ADHOC_COMMAND_FLAGS \
@@ -27,8 +29,9 @@ struct adhoc {
     json_t *manifest;
     struct attachment *attachments;
     size_t attachment_count;
+    const char *folder; /* for the request */
 };
 
 /* Reads whichever of those flags were given. `command` ends with NULL, or is NULL. */
-MUST_CHECK bool adhoc_read(const struct invocation *call, char *const *command, struct adhoc *out, struct error *err);
+MUST_CHECK bool adhoc_read(struct invocation *call, char *const *command, struct adhoc *out, struct error *err);
 void adhoc_cleanup(struct adhoc *job);

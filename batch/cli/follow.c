@@ -6,6 +6,7 @@
 
 #include "batch/worker/presence.h"
 #include "jobs/base/clock.h"
+#include "store/queue/setups.h"
 
 #define OUTPUT_EVERY_MS 40
 #define PROGRESS_EVERY_MS 200
@@ -69,6 +70,22 @@ static void explain_wait(struct follower *follower, const struct waiting *waitin
                (long long)job->id);
 }
 
+static bool explain_setup(struct follower *follower, const struct waiting *waiting, const struct job_state *job,
+                          struct error *err)
+{
+    struct store *store = follower->caller->client->store;
+    OWNED(job_state) struct job_state build = {0};
+    follower->setup_explained = true;
+    if (!store_setup_of(store, job->id, &build.id, err) || (build.id && !store_job_state(store, build.id, &build, err)))
+        return false;
+    if (build.status == STATUS_HELD)
+        explain_wait(follower, waiting, &build);
+    else if (build.id && !status_is_final(build.status))
+        notice("job %lld waits for its set-up; `sandbatch logs -f %lld` follows that", (long long)job->id,
+               (long long)build.id);
+    return true;
+}
+
 static bool show_progress(struct follower *follower, struct waiting *waiting, struct error *err)
 {
     const int64_t start_ms = clock_steady_ms();
@@ -102,6 +119,9 @@ static bool watch(struct waiting *waiting, const struct job_state *job, struct e
     }
     if (follower->quiet || status_is_final(job->status))
         return true;
+    if (!follower->setup_explained && same_text(job->reason_code, reason_name(REASON_WAITING_FOR_NEEDS)) &&
+        !explain_setup(follower, waiting, job, err))
+        return false;
     if (!follower->wait_explained)
         explain_wait(follower, waiting, job);
     return waiting->ids->count == 1 || !isatty(STDERR_FILENO) || show_progress(follower, waiting, err);

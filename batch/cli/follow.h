@@ -16,6 +16,7 @@ struct follower {
     bool mid_line;           /* stderr's last line has no end yet */
     int64_t retried_attempt; /* the last one whose retry was explained */
     bool wait_explained;
+    bool setup_explained;
     int64_t began_ms;
     int64_t progress_at_ms; /* 0 until it has been shown */
 };

@@ -32,7 +32,8 @@ static bool keep(struct invocation *call, const struct adhoc *job, int64_t idle_
 {
     struct reply reply = {0};
     struct error *err = &reply.err;
-    struct request files = {.attachments = job->attachments, .attachment_count = job->attachment_count};
+    struct request files = {
+        .folder = job->folder, .attachments = job->attachments, .attachment_count = job->attachment_count};
     OWNED_FD int signal_fd = signals_open(err);
     OWNED(worker) struct worker *worker = NULL;
     OWNED(receipt) struct receipt step = {0};

@@ -43,8 +43,8 @@ static char *failure_remedy(const struct trouble *trouble)
         return network_remedy(trouble);
     if (same_text(cause, "module"))
         return xstrdup(json_object_get(trouble->call->settings->installers, "pip")
-                           ? "Call install_package, then run the code in that kept sandbox: with run_command, or "
-                             "execute_python and its sandbox argument."
+                           ? "Call install_package, then run the code in that kept sandbox. Or give execute_python the "
+                             "argument packages."
                            : "The image lacks that module and nothing can be installed here: use another.");
     return xstrdup("Correct what the reason and the output point to, and try again.");
 }

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "jobs/manifest/recipe.h"
 #include "jobs/policy/languages.h"
 #include "jobs/policy/network_rules.h"
 #include "jobs/policy/policy.h"
@@ -183,6 +184,7 @@ static const struct field fields[] = {
           "The command's standard input, sanitised like an input"),
     FIELD("env", SHAPE(.kind = SHAPE_MAP, .assigns = true, .check = check_variable, .item = &shape_text),
           "Environment variables; null unsets a default one"),
+    FIELD("setup", &setup_shape, "Packages to install once, in a job of their own; or auto"),
     FIELD("limits", &limits_shape, "What the job may use, within the policy's maxima"),
     FIELD("network", &network, "What the job may reach through the gateway; default: none"),
     FIELD("services", &services, "APIs that the policy defines; the gateway adds the credential"),

@@ -84,6 +84,22 @@ static const struct field fetch_fields[] = {
     {0},
 };
 
+static bool check_url(const char *text, struct error *err)
+{
+    struct url url;
+    return url_parse(text, &url, err);
+}
+
+static const struct field setup_fields[] = {
+    FIELD("allow", &hosts, "Hosts that a set-up may reach besides its indexes; default: network.allow"),
+    FIELD("private", LIST_OF(CHECKED_TEXT(range_check)),
+          "Address ranges that are not public but that it may reach; default: network.private"),
+    FIELD("pip_index", CHECKED_TEXT(check_url), "Where pip gets packages; default: its own index"),
+    FIELD("npm_registry", CHECKED_TEXT(check_url), "Where npm gets packages; default: its own registry"),
+    FIELD("limits", &limits_shape, "The limits of the job that builds a set-up"),
+    {0},
+};
+
 static const struct field credential_fields[] = {
     FIELD("env", &shape_word, "A variable in the worker's environment that holds the value"),
     FIELD("file", &shape_word, "A file that holds the value"),
@@ -145,6 +161,7 @@ static const struct field fields[] = {
     FIELD("snapshots", &shape_boolean, "Whether sandboxes with preloaded modules are restored from a checkpoint"),
     FIELD("network", RECORD_OF(network_fields), "The ceiling for a manifest's network"),
     FIELD("fetch", RECORD_OF(fetch_fields), "The ceiling for url inputs"),
+    FIELD("setup", RECORD_OF(setup_fields), "What the jobs that install a manifest's `setup` may use"),
     FIELD("services", SHAPE(.kind = SHAPE_MAP, .check = check_service_name, .item = RECORD_OF(service_fields)),
           "APIs that a job can call without holding their credential"),
     FIELD("ca_file", &shape_word, "PEM certificates that the gateway trusts for services and url inputs"),

@@ -30,9 +30,9 @@ static bool find_expired(struct store *store, const struct retention *retention,
 
 static bool remove_jobs(struct store *store, const char *candidates, bool dry_run, int64_t *count, struct error *err)
 {
-    static const enum statement steps[] = {SQL_gc_release_keys, SQL_gc_attempts, SQL_gc_artifacts,
-                                           SQL_gc_findings,     SQL_gc_events,   SQL_gc_parts,
-                                           SQL_gc_needs,        SQL_gc_outbox,   SQL_gc_jobs};
+    static const enum statement steps[] = {SQL_gc_release_keys, SQL_gc_attempts, SQL_gc_artifacts, SQL_gc_findings,
+                                           SQL_gc_events,       SQL_gc_parts,    SQL_gc_needs,     SQL_gc_setups,
+                                           SQL_gc_outbox,       SQL_gc_jobs};
     OWNED(txn) struct txn txn = {0};
     OWNED(ids) struct ids unused = {0};
     if (!(dry_run ? txn_read : txn_write)(store, &txn, err) ||
@@ -199,9 +199,12 @@ bool store_gc(struct store *store, const struct retention *retention, struct gc_
     /* A submission that met a full disk may have left files, and deleting rows needs room. */
     if (!sweep_files(store, &report->freed_bytes, err))
         return false;
+    OWNED(ids) struct ids setups = {0}; /* of any age, once their jobs are gone */
     int64_t before_bytes = 0, after_bytes = 0;
     if (!db_read_integer(store, SQL_database_bytes, NULL, &before_bytes, err) ||
         !in_batches(store, &expired, JOBS_PER_BATCH, remove_jobs, false, &report->jobs, err) ||
+        !db_read_ids(store, SQL_gc_setup_jobs, NULL, &setups, err) ||
+        !in_batches(store, &setups, JOBS_PER_BATCH, remove_jobs, false, &report->jobs, err) ||
         !remove_state_versions(store, retention, err) || !reclaim(store, report, err) ||
         !db_read_integer(store, SQL_database_bytes, NULL, &after_bytes, err))
         return false;

@@ -322,3 +322,18 @@ END
     assert_equal "$(sql "SELECT DISTINCT status FROM attempts ORDER BY 1")" $'error\ninterrupted\nsucceeded'
     no_pods
 }
+
+@test "a pod is sent its set-up, and cannot change it" {
+    for class in "$RUNC" 'runtime_class: gvisor'; do
+        configure "$class"
+        job <<'END'
+command: greet; cat /node_modules/a; python3 -v -c 'import made' 2>&1 | grep -c 'made.* matches'; touch /setup/x || echo refused
+setup:
+  run: |
+    cd $SANDBATCH_SETUP; mkdir bin python node_modules
+    cp /bin/uname bin/real; ln -s real bin/greet; echo module >node_modules/a; echo N = 1 >python/made.py
+END
+        assert_equal "$(xargs <<<"$output")" "Linux module 1 refused"
+    done
+    assert_equal "$(sql 'SELECT jobs FROM setups')" 2
+}

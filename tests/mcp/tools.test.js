@@ -153,6 +153,13 @@ plt.plot(values); plt.savefig("plot.png"); print(values)`});
         assert.deepEqual([again.stdout, again.images], ['[49]\n', []]);
     });
 
+    it('execute_python installs its packages once, and runs offline', async () => {
+        const call = {code: 'import os, squares; print(squares.of([3]), "http_proxy" in os.environ)', packages: ['squares']};
+        const [first, second] = [await mcp.ok('execute_python', call), await mcp.ok('execute_python', call)];
+        assert.deepEqual([first.stdout, second.stdout, second.job_id], ['[9] False\n', '[9] False\n', first.job_id + 1]);
+        await mcp.fails('execute_python', {...call, sandbox: 'default'}, 'refused', /call install_package/);
+    });
+
     it('install_package installs from npm, and takes no flag for a package', async () => {
         await mcp.ok('install_package', {manager: 'npm', packages: ['squares']});
         assert.equal((await mcp.ok('run_command', {command: `node -p "require('squares')(5)"`})).stdout, '25\n');

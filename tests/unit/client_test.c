@@ -174,7 +174,7 @@ static void to_a_confined_caller_nothing_exists_outside_its_scope(void **state)
     OWNED(ids) struct ids both = ids_range(1, 2);
     assert_false(client_cancel(&rig->caller, &both, NULL, &rig->err));
     assert_contains(rig->err.message, "no job 1");
-    assert_false(client_retry(&rig->caller, &both, new_receipt(rig), &rig->err));
+    assert_false(client_retry(&rig->caller, &both, false, new_receipt(rig), &rig->err));
     assert_contains(rig->err.message, "no job 1");
     assert_false(try_submit(rig, "{command: [echo], schedule: '@daily'}"));
     assert_contains(rig->err.message, "only the operator");

@@ -8,8 +8,10 @@ static bool run(struct invocation *call, struct error *err)
     OWNED(adhoc) struct adhoc job = {0};
     if (!adhoc_read(call, call->arguments.items, &job, err))
         return false;
-    struct request request = {
-        .default_name = "exec", .attachments = job.attachments, .attachment_count = job.attachment_count};
+    struct request request = {.folder = job.folder,
+                              .default_name = "exec",
+                              .attachments = job.attachments,
+                              .attachment_count = job.attachment_count};
     OWNED(submission) struct submission *submission = request_prepare(&call->envelope, job.manifest, request, err);
     if (!submission || !invocation_store(call, err))
         return false;

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "batch/cli/command.h"
+#include "batch/worker/setups.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/units.h"
 #include "runtimes/images/catalog.h"
@@ -79,7 +80,9 @@ static bool run(struct invocation *call, struct error *err)
     bool collected = collect(call, &retention, &report, err);
     if (call->store)
         store_reserve_make(call->config->home);
-    return collected && (retention.dry_run || collect_runtimes(call->config, &report.freed_bytes, err)) &&
+    return collected &&
+           (retention.dry_run || (setups_prune(call->config, call->store, err) &&
+                                  collect_runtimes(call->config, &report.freed_bytes, err))) &&
            print_report(call, &report, retention.dry_run, err);
 }
 
@@ -90,7 +93,7 @@ const struct command command_gc = {
     .description =
         "A finished job goes when either rule says so, unless an unfinished job needs it or it "
         "awaits a delivery or a hook. With neither flag, the rules are `retention` in config.yaml, or else 30 days. "
-        "Content and image roots that nothing uses go too. It is safe while jobs are submitted and run.",
+        "Content, set-ups and image roots that nothing uses go too. It is safe while jobs are submitted and run.",
     .flag_sets = FLAGS_RECORDS,
     .flags =
         (const struct flag[]){

@@ -25,7 +25,8 @@ static bool read_id(struct invocation *call, const char *word, int64_t *id, stru
 /* Waits for a step that only moves files. Sets the exit code, and says why, unless it succeeded. */
 static bool await_quiet_step(struct invocation *call, int64_t job_id, struct error *err)
 {
-    struct waiting waiting = {.ids = &(struct ids){&job_id, 1}};
+    bool has_setup = flag_given(call, "pip") || flag_given(call, "npm"); /* which somebody must build */
+    struct waiting waiting = {.ids = &(struct ids){&job_id, 1}, .execute = has_setup};
     OWNED(job_state) struct job_state job = {0};
     if (!follow_jobs(&(struct follower){.caller = &call->caller}, NULL, &waiting, err) ||
         !store_job_state(call->store, job_id, &job, err))
@@ -66,7 +67,7 @@ static bool open_sandbox(struct invocation *call, struct error *err)
         !await_quiet_step(call, job_id, err))
         return false;
     if (call->exit_code)
-        return true;
+        return kept_close(&call->caller, id, "it could not be opened", err);
     if (call->format != FORMAT_TEXT)
         return print_sandboxes(call, &(struct ids){&id, 1}, err);
     printf("%lld\n", (long long)id);

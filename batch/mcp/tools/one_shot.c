@@ -105,6 +105,11 @@ bool tool_execute_python(struct call *call, struct error *err)
     if (!add_files(call, manifest, &parcel, err) ||
         !parcel_add(&parcel, ATTACH_STDIN, NULL, json_object_get(call->arguments, "stdin"), false, err))
         return false;
+    json_t *packages = json_object_get(call->arguments, "packages");
+    if (json_array_size(packages) && kept)
+        return error_invalid(err, "packages are for a fresh sandbox; for a kept one, call install_package");
+    if (json_array_size(packages))
+        json_object_set_new(manifest, "setup", json_pack("{sO}", "pip", packages));
     if (kept && (call_integer(call, "memory_mb", 0) || json_array_size(json_object_get(manifest, "inputs"))))
         return error_invalid(err, "memory_mb and a file's path are for a fresh sandbox; leave them out, or sandbox");
 

@@ -1,0 +1,78 @@
+#include "batch/cli/follow.h"
+#include "batch/cli/summary.h"
+#include "batch/client/signals.h"
+#include "batch/worker/setups.h"
+#include "store/queue/setups.h"
+
+static bool list(struct invocation *call, struct error *err)
+{
+    OWNED(records) struct records *records = records_new(call->format);
+    if (call->format == FORMAT_TEXT)
+        records_columns(records, (const char *const[]){"id", "status", "jobs", "size", "image", "policy", "built_at",
+                                                       "packages", NULL});
+    return invocation_store(call, err) &&
+           store_setups(call->store, flag_text(call, "scope"), records_add_row, records, err) &&
+           records_finish(records, err);
+}
+
+static bool remove_setups(struct invocation *call, struct error *err)
+{
+    OWNED(ids) struct ids ids = {0};
+    return invocation_ids(call, &ids, err) && store_setups_remove(call->store, &ids, err) &&
+           setups_prune(call->config, call->store, err);
+}
+
+static bool refresh(struct invocation *call, struct error *err)
+{
+    OWNED(ids) struct ids ids = {0};
+    if (!invocation_ids(call, &ids, err) || !store_check_setups(call->store, &ids, err))
+        return false;
+    ids_sort(&ids);
+    OWNED_FD int signal_fd = signals_open(err);
+    OWNED(receipt) struct receipt builds = {0};
+    struct waiting waiting = {.execute = true, .stop_fd = signal_fd};
+    if (signal_fd < 0 || !client_retry(&call->caller, &ids, false, &builds, err) ||
+        !follow_jobs(&(struct follower){.caller = &call->caller}, &builds, &waiting, err))
+        return false;
+    call->exit_code = waiting_exit_code(&waiting, ids.count);
+    return summary_print(call, &builds.ids, false, err);
+}
+
+static const struct command setup_ls = {
+    .name = "ls",
+    .summary = "list set-ups, and the versions that they hold",
+    .flag_sets = FLAGS_RECORDS,
+    .flags = (const struct flag[]){{"scope", 0, "NAME", "only those of this scope"}, {0}},
+    .run = list,
+};
+
+static const struct command setup_rm = {
+    .name = "rm",
+    .arguments = "ID...",
+    .summary = "drop their files, so that the next submission builds them again",
+    .description = "The jobs that ran with them keep their record, but can no longer be retried.",
+    .least_arguments = 1,
+    .most_arguments = SIZE_MAX,
+    .run = remove_setups,
+};
+
+static const struct command setup_refresh = {
+    .name = "refresh",
+    .arguments = "ID...",
+    .summary = "build them again now, with the versions that the indexes have today",
+    .description =
+        "Later submissions get the new one once it has succeeded. Earlier jobs, and their retries, keep the old.",
+    .least_arguments = 1,
+    .most_arguments = SIZE_MAX,
+    .flag_sets = FLAGS_RECORDS,
+    .run = refresh,
+};
+
+const struct command command_setup = {
+    .name = "setup",
+    .group = GROUP_SETUP,
+    .summary = "manage the packages that manifests have installed with `setup`",
+    .description =
+        "A set-up's id is that of the job which built it, so `sandbatch logs` shows what the installers said.",
+    .subcommands = (const struct command *const[]){&setup_ls, &setup_rm, &setup_refresh, NULL},
+};
