@@ -184,3 +184,21 @@ differs at byte 44: it was \`ges\": [{\"content\": \"at night\"}]}\`, and is now
     run sb retry --replay 5
     assert_contains "$output" "too large to record whole"
 }
+
+@test "a replay starts from the state that the old run saw, keeps none, and reaches no host" {
+    define "record: true" "network: {allow: ['$API'], private: [127.0.0.2]}"
+    calling "state: notes" "network: {allow: ['$API']}" "env: {API: '$API'}" <<'EOF'
+with open(os.environ["SANDBATCH_STATE"] + "/runs", "a") as runs:
+    print(chat(f"run {runs.tell() + 1}")[1].count(f"run {runs.tell() + 1}"), runs.tell(), flush=True)
+    runs.write("x")
+os.system("curl -s http://$API/hello")
+EOF
+    as_tested run job.yaml
+    as_tested run job.yaml
+    as_tested run job.yaml
+    run --separate-stderr sb retry --replay --diff 2
+    assert_contains "$output" "job 4 made the calls that job 2 made"
+    assert_equal "$(last stdout)" "1 1"$'\n'"sandbatch refused $API: a replay calls nobody, and only calls to services are recorded"
+    assert_equal "$(sql "SELECT max(version) FROM states")" 3
+    assert_equal "$(requests)" 6
+}

@@ -180,8 +180,8 @@ EOF
 @test "the manual lists every view, column, status and reason_code" {
     sb ls
     local view word words
-    words=$(sed -n 's/^ *X([A-Z_]*, "\([a-z_]\+\)".*/\1/p' "$ROOT/jobs/status.h")
-    words+=" $(sed -n 's/^ *STATUS_\([A-Z]*\),.*/\L\1/p' "$ROOT/jobs/status.h" | grep -vx count)"
+    words=$(sed -n 's/^ *X([A-Z_]*, "\([a-z_]\+\)".*/\1/p' "$ROOT/jobs/result/status.h")
+    words+=" $(sed -n 's/^ *STATUS_\([A-Z]*\),.*/\L\1/p' "$ROOT/jobs/result/status.h" | grep -vx count)"
     for view in $(sql "SELECT name FROM sqlite_schema WHERE type = 'view'"); do
         words+=" $view $(sql "SELECT name FROM pragma_table_info('$view')")"
     done
