@@ -79,3 +79,16 @@ bool summary_follow_like_exec(struct invocation *call, const struct receipt *one
     call->exit_code = exec_exit_code(&job, waiting.signal);
     return true;
 }
+
+bool summary_await_like_exec(struct invocation *call, const struct receipt *one, int signal_fd, struct error *err)
+{
+    struct waiting waiting = {.stop_fd = signal_fd};
+    OWNED(job_state) struct job_state job = {0};
+    if (!follow_jobs(&(struct follower){.caller = &call->caller}, one, &waiting, err) ||
+        !store_job_state(call->store, one->ids.items[0], &job, err))
+        return false;
+    if (!merely_exited(&job))
+        summary_notice(&job);
+    call->exit_code = exec_exit_code(&job, waiting.signal);
+    return true;
+}

@@ -14,3 +14,6 @@ enum { EXEC_EXIT_TIMEOUT = 124, EXEC_EXIT_BROKEN = 125 };
 /* Follows one submitted job as `exec` does: streams its output, cancels it on a signal, and takes its exit code. */
 MUST_CHECK bool summary_follow_like_exec(struct invocation *call, const struct receipt *one, bool execute,
                                          int signal_fd, struct error *err);
+/* The same for a step on a terminal, which has shown its output already. */
+MUST_CHECK bool summary_await_like_exec(struct invocation *call, const struct receipt *one, int signal_fd,
+                                        struct error *err);

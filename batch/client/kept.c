@@ -17,7 +17,7 @@ struct worker *kept_open(const struct caller *caller, const json_t *manifest, st
     OWNED(job) struct job first = submission_job(submission, 0);
     OWNED(worker)
     struct worker *worker =
-        worker_keep(envelope->config, caller->client->store, &first, envelope->scope, idle_ms, id, err);
+        worker_keep(envelope->config, caller->client->store, &first, envelope->scope, idle_ms, NULL, id, err);
     return worker && client_submit(caller, submission, *id, out, err) ? TAKE(worker) : NULL;
 }
 

@@ -12,10 +12,11 @@
 #define KEPT_LIFETIME_MS (7 * DAY_MS)
 
 struct worker *worker_keep(const struct config *config, struct store *store, const struct job *first, const char *scope,
-                           int64_t idle_ms, int64_t *id, struct error *err)
+                           int64_t idle_ms, struct terminal *terminal, int64_t *id, struct error *err)
 {
     OWNED(worker)
-    struct worker *worker = worker_new(config, store, &(struct worker_options){.role = WORKER_KEEPS, .slots = 1}, err);
+    struct worker *worker = worker_new(
+        config, store, &(struct worker_options){.role = WORKER_KEEPS, .slots = 1, .terminal = terminal}, err);
     if (!worker)
         return NULL;
     struct kept_request request = {worker->owner->name, scope, first->spec, first->policy, idle_ms};

@@ -107,6 +107,7 @@ static void run_claim(struct slot *slot)
         .pack = &claim->pack,
         .began_ms = clock_steady_ms(),
         .stop_fd = slot->stop_fd,
+        .terminal = worker->options.terminal,
         .live_paths = {live_out, live_err},
         .events = event_log_sink(&events),
     };

@@ -19,6 +19,7 @@ struct worker_options {
     int64_t memory_bytes; /* default: most of what the machine, or this process's cgroup, has */
     int64_t cpu_millis;   /* default: the machine's CPUs, or one a slot if that is more */
     struct pool_settings pool;
+    struct terminal *terminal; /* for WORKER_KEEPS */
 };
 
 enum worker_stop {
@@ -34,9 +35,10 @@ struct worker *worker_new(const struct config *config, struct store *store, cons
                           struct error *err);
 MUST_CHECK bool worker_start(struct worker *worker, struct error *err);
 /* Records a kept sandbox, sets *id, and starts a worker for its steps. `first` is to be submitted as its first step,
- * and fixes its limits. The worker ends when the sandbox is closed, expires or is lost. */
+ * and fixes its limits. The worker ends when the sandbox is closed, expires or is lost. With a `terminal`, its steps
+ * run on that. */
 struct worker *worker_keep(const struct config *config, struct store *store, const struct job *first, const char *scope,
-                           int64_t idle_ms, int64_t *id, struct error *err);
+                           int64_t idle_ms, struct terminal *terminal, int64_t *id, struct error *err);
 /* Makes it look at the queue again, as after store_focus. */
 void worker_wake(struct worker *worker);
 void worker_ask(struct worker *worker, enum worker_stop stop);

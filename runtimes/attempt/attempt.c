@@ -145,6 +145,8 @@ static bool relay_until_exit(struct run *run, struct error *err)
         if (frame.type == FRAME_STDOUT || frame.type == FRAME_STDERR) {
             struct output_stream *output = &run->outputs[frame.type == FRAME_STDERR];
             output->output->total_bytes += (int64_t)frame.size;
+            if (run->relay.terminal) /* if that has gone, the relay finds out */
+                write_all(run->relay.terminal->out_fd, frame.payload, frame.size);
             if (!guard_filter_write(output->filter, frame.payload, frame.size, err))
                 return false;
         } else if (frame.type == FRAME_EXITED) {
@@ -211,7 +213,12 @@ static bool run_command(struct run *run, const struct pack *pack, struct error *
         return false;
     await_start(run);
     run->seen.stopped = run->relay.end == RELAY_STOPPED;
-    return !run->seen.started || watch_command(run, err);
+    if (!run->seen.started)
+        return true;
+    terminal_attach(run->relay.terminal);
+    bool watched = watch_command(run, err);
+    terminal_detach(run->relay.terminal);
+    return watched;
 }
 
 static bool receive_state(struct run *run, struct error *err)
@@ -371,7 +378,7 @@ void attempt_run(const struct attempt *attempt, struct sandbox *box, struct outc
         .attempt = attempt,
         .box = box,
         .out = out,
-        .relay = {.channel = &box->channel, .context = &run},
+        .relay = {.channel = &box->channel, .terminal = attempt->terminal, .context = &run},
         .before = sandbox_observe(box, false),
         .first_faults_at_limit = UNMEASURED,
         .harvest = {attempt->spec->limits.artifacts_bytes, json_object_get(attempt->policy->json, "guardrails"),

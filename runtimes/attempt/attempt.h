@@ -3,6 +3,7 @@
 
 #include "jobs/packing/pack.h"
 #include "runtimes/attempt/gateway_link.h"
+#include "runtimes/attempt/terminal.h"
 #include "runtimes/sandbox/sandbox.h"
 
 /* Borrowed throughout. */
@@ -16,7 +17,8 @@ struct attempt {
     int stop_fd;               /* once readable, the job is stopped and its outcome is `cancelled`; or -1 */
     const char *live_paths[2]; /* where stdout and stderr are copied as they arrive; or NULL */
     struct event_sink events;
-    int calls_fd; /* the gateway's end of call_message.h, or 0 for a job without services */
+    struct terminal *terminal; /* or NULL. It shows all the output at once, before guardrails and limits. */
+    int calls_fd;              /* the gateway's end of call_message.h, or 0 for a job without services */
 };
 
 /* Always gives a verdict in `out`, which starts blank. Afterwards box->idle says whether nothing of the job can be

@@ -36,10 +36,10 @@ static void add_environment(struct buffer *fields, const struct attempt *attempt
     OWNED(strings) struct strings gateway = {0};
     strings_addf(&env, "SANDBATCH_JOB_ID=%" PRId64, attempt->job_id);
     strings_addf(&env, "SANDBATCH_ATTEMPT=%" PRId64, attempt->number);
+    if (attempt->spec->state)
+        strings_add(&env, "SANDBATCH_STATE=/workspace/" STATE_FOLDER);
     if (!compiling)
-        if (attempt->spec->state)
-            strings_add(&env, "SANDBATCH_STATE=/workspace/" STATE_FOLDER);
-    gateway_describe(attempt->spec, fields, &gateway);
+        gateway_describe(attempt->spec, fields, &gateway);
     environment_merge(&env, &attempt->spec->env);
     environment_merge(&env, &gateway);
     for (size_t i = 0; i < attempt->spec->env.count; i++) /* the guest unsets these among the sandbox's own */
@@ -56,7 +56,9 @@ void job_message_write(const struct attempt *attempt, const struct sandbox *box,
     if (spec->step != STEP_PUT && spec->step != STEP_GET)
         add_command(fields, compiling ? &spec->compile : &spec->command);
     add_environment(fields, attempt, compiling);
-    if (spec->has_stdin && !compiling)
+    if (attempt->terminal)
+        terminal_describe(attempt->terminal, fields);
+    else if (spec->has_stdin && !compiling)
         fields_add(fields, "stdin", "%s", PACK_STDIN_PATH);
     if (spec->state)
         fields_add(fields, "state", "%s", STATE_FOLDER);

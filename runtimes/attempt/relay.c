@@ -51,13 +51,14 @@ static bool alarm_rings(struct relay *relay)
 static bool turn(struct relay *relay, bool reading)
 {
     struct channel *guest = relay->channel, *gateway = relay->gateway ? &relay->gateway->channel : NULL;
-    enum { GUEST, STOP, GATEWAY };
-    struct pollfd watched[] = {
+    enum { GUEST, STOP, GATEWAY, TERMINAL };
+    struct pollfd watched[TERMINAL + TERMINAL_POLL_COUNT] = {
         [GUEST] = interest(guest, reading && (!gateway || gateway->outgoing.size < GATEWAY_BACKLOG_BYTES)),
         [STOP] = {relay->stop_fd, POLLIN, 0},
         [GATEWAY] =
             gateway ? interest(gateway, guest->outgoing.size < GATEWAY_BACKLOG_BYTES) : (struct pollfd){.fd = -1},
     };
+    terminal_poll_set(guest->outgoing.size < SEND_BACKLOG_BYTES ? relay->terminal : NULL, watched + TERMINAL);
     keep_time(relay);
     int left_ms = clock_poll_timeout(relay->deadline_ms);
     if (left_ms == 0)
@@ -68,7 +69,7 @@ static bool turn(struct relay *relay, bool reading)
     keep_time(relay);
     if (ready <= 0)
         return true;
-    if (watched[STOP].revents)
+    if (watched[STOP].revents || !terminal_pass_on(relay->terminal, watched + TERMINAL, guest))
         return relay_end(relay, RELAY_STOPPED);
     if (reading && (watched[GUEST].revents & ~POLLOUT))
         channel_read(guest);

@@ -3,11 +3,12 @@
 #pragma once
 
 #include "runtimes/attempt/gateway_link.h"
+#include "runtimes/attempt/terminal.h"
 
 enum relay_end {
     RELAY_OPEN,
     RELAY_LATE,    /* the deadline passed */
-    RELAY_STOPPED, /* stop_fd became readable */
+    RELAY_STOPPED, /* stop_fd became readable, or the terminal hung up */
     RELAY_CLOSED,  /* the sandbox's end of the channel closed */
     RELAY_GARBAGE, /* the sandbox sent what no guest would */
     RELAY_GATEWAY_DIED,
@@ -17,6 +18,7 @@ enum relay_end {
 struct relay {
     struct channel *channel;
     struct gateway_link *gateway; /* or NULL */
+    struct terminal *terminal;    /* or NULL */
     int stop_fd;                  /* or -1 */
     int64_t deadline_ms;          /* steady */
     enum relay_end end;           /* why the last call returned false; set it to RELAY_OPEN to go on */

@@ -22,14 +22,16 @@ enum { FRAME_HEADER_BYTES = 8, FRAME_PAYLOAD_MAX = 128 * 1024 };
 /* "Fields" are NAME=value strings, each ended by a NUL. */
 enum frame_type {
     /* Host to guest. */
-    FRAME_FILTER = 1, /* the seccomp program */
-    FRAME_FIELDS,     /* more fields for the next SETUP or JOB */
-    FRAME_SETUP,      /* the fields so far describe the sandbox */
-    FRAME_JOB,        /* the fields so far describe a job; its pack follows */
-    FRAME_PACK,       /* a piece of the pack; an empty one ends it */
-    FRAME_STOP,       /* kill the job and report as usual */
-    FRAME_RESET,      /* empty the writable folders for another job */
-    FRAME_PING,       /* answer with READY again, as after a restore */
+    FRAME_FILTER = 1,    /* the seccomp program */
+    FRAME_FIELDS,        /* more fields for the next SETUP or JOB */
+    FRAME_SETUP,         /* the fields so far describe the sandbox */
+    FRAME_JOB,           /* the fields so far describe a job; its pack follows */
+    FRAME_PACK,          /* a piece of the pack; an empty one ends it */
+    FRAME_STOP,          /* kill the job and report as usual */
+    FRAME_RESET,         /* empty the writable folders for another job */
+    FRAME_PING,          /* answer with READY again, as after a restore */
+    FRAME_TERMINAL_KEYS, /* what was typed, for a command on a terminal. What it shows comes as STDOUT. */
+    FRAME_TERMINAL_SIZE, /* fields: its new size */
 
     /* Guest to host. */
     FRAME_READY = 32, /* fields: it waits for a job */

@@ -56,6 +56,7 @@ struct launch {
     const struct strings *env;
     int in_fd;
     const char *in_path; /* the file behind in_fd, or NULL; whoever opens it last removes it */
+    bool on_terminal;    /* in_fd is the guest's terminal, and takes the output too */
     bool with_control;   /* give it a socket as descriptor 3 */
     int64_t cpu_limit_s; /* or 0 */
 };

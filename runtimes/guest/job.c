@@ -15,6 +15,7 @@
 #include "runtimes/guest/guest.h"
 #include "runtimes/guest/pod.h"
 #include "runtimes/guest/ports.h"
+#include "runtimes/guest/pty.h"
 
 enum { OUTPUT_CHUNK_BYTES = 64 * 1024, BACKLOG_BYTES = 256 * 1024 };
 
@@ -22,6 +23,7 @@ struct running {
     struct guest *guest;
     struct child child;
     struct ports ports;
+    struct pty *pty;
     bool ended;
     int wait_status;
     bool stopped;
@@ -62,6 +64,7 @@ static bool take_frames(struct running *run)
     while ((status = channel_next(&run->guest->channel, &frame)) == FRAME_FOUND) {
         if (frame_is_stream(frame.type))
             ports_receive(&run->ports, &frame);
+        pty_receive(run->pty, &frame, run->child.pid);
         run->stopped |= frame.type == FRAME_STOP;
     }
     return status == FRAME_MISSING && !run->guest->channel.closed;
@@ -72,7 +75,7 @@ static bool supervise(struct running *run, struct error *err)
 {
     struct guest *guest = run->guest;
     struct channel *channel = &guest->channel;
-    enum { HOST_IN, HOST_OUT, CHILDREN, JOB_OUT, JOB_ERR, PORTS };
+    enum { HOST_IN, HOST_OUT, CHILDREN, JOB_OUT, JOB_ERR, TERMINAL, PORTS };
     struct pollfd watched[PORTS + PORTS_POLL_MAX];
     while (take_frames(run) && channel_write(channel)) {
         const int left_ms = clock_poll_timeout(run->deadline_ms);
@@ -84,6 +87,8 @@ static bool supervise(struct running *run, struct error *err)
         watched[CHILDREN] = (struct pollfd){guest->reaping_fd, POLLIN, 0};
         watched[JOB_OUT] = (struct pollfd){room ? run->child.out_fd : -1, POLLIN, 0};
         watched[JOB_ERR] = (struct pollfd){room ? run->child.err_fd : -1, POLLIN, 0};
+        pty_flush(run->pty);
+        watched[TERMINAL] = (struct pollfd){run->pty->typed.size ? run->pty->master_fd : -1, POLLOUT, 0};
         size_t port_count = ports_poll_set(&run->ports, watched + PORTS);
         if (poll(watched, PORTS + port_count, left_ms) < 0 && errno != EINTR)
             return error_errno(err, "cannot poll");
@@ -140,6 +145,16 @@ static void note_refused_processes(struct buffer *report)
         fields_add(report, "refused_processes", "%d", !starts_with(events.data, "max 0"));
 }
 
+static int start_on_terminal(struct running *run, struct launch *plan)
+{
+    plan->in_fd = run->pty->replica_fd;
+    plan->on_terminal = true;
+    int failure = launch(run->guest, plan, &run->child);
+    fd_cleanup(&run->child.out_fd);
+    run->child.out_fd = fcntl(run->pty->master_fd, F_DUPFD_CLOEXEC, 0);
+    return failure;
+}
+
 static int start_command(struct running *run, const struct buffer *job, int64_t *cpu_before_ms, struct buffer *report)
 {
     OWNED(strings) struct strings argv = {0};
@@ -155,6 +170,8 @@ static int start_command(struct running *run, const struct buffer *job, int64_t 
     if (in_fd < 0)
         return errno;
     struct launch plan = {&argv, &env, in_fd, in_path, .cpu_limit_s = fields_number(job, "cpu_limit_s", 0)};
+    if (run->pty->master_fd >= 0)
+        return start_on_terminal(run, &plan);
     *cpu_before_ms = run->guest->waiting.pid ? spent_cpu_ms(run->guest->waiting.pid) : 0;
     if (interpreter_adopt(run->guest, &plan, &run->child)) {
         fields_add(report, "adopted", "1");
@@ -170,9 +187,12 @@ static int start_command(struct running *run, const struct buffer *job, int64_t 
 static bool run_command(struct guest *guest, const struct buffer *job, struct buffer *report, struct error *err)
 {
     const int64_t started_ms = clock_steady_ms();
-    struct running run = {
-        .guest = guest, .child = NO_CHILD, .deadline_ms = started_ms + fields_number(job, "timeout_ms", 0)};
-    if (!ports_open(&run.ports, &guest->channel, job, err))
+    OWNED(pty) struct pty pty = NO_PTY;
+    struct running run = {.guest = guest,
+                          .pty = &pty,
+                          .child = NO_CHILD,
+                          .deadline_ms = started_ms + fields_number(job, "timeout_ms", 0)};
+    if (!pty_open(&pty, job, err) || !ports_open(&run.ports, &guest->channel, job, err))
         return false;
     int64_t cpu_before_ms = 0, oom_kills_before = pod_oom_kills(guest);
     int failure = start_command(&run, job, &cpu_before_ms, report);

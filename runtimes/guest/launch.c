@@ -19,6 +19,7 @@ struct start {
     char *const *argv;
     char *const *env;
     int fds[4];
+    bool on_terminal;
     struct {
         int resource;
         int64_t value; /* negative: leave it */
@@ -30,7 +31,8 @@ struct start {
 __attribute__((noreturn)) static void become(const struct start *start, volatile int *failure)
 {
     static const sigset_t none;
-    bool ready = setsid() >= 0 && sigprocmask(SIG_SETMASK, &none, NULL) == 0;
+    bool ready = start->on_terminal ? setpgid(0, 0) == 0 && tcsetpgrp(start->fds[0], getpid()) == 0 : setsid() >= 0;
+    ready = ready && sigprocmask(SIG_SETMASK, &none, NULL) == 0;
     for (int i = 0; i < (int)COUNT_OF(start->fds); i++)
         ready = ready && (start->fds[i] < 0 || dup2(start->fds[i], i) == i);
     for (size_t i = 0; i < COUNT_OF(start->limits); i++) {
@@ -137,7 +139,9 @@ int launch(const struct guest *guest, const struct launch *plan, struct child *o
     struct start start = {
         .argv = plan->argv->items,
         .env = plan->env->items,
-        .fds = {plan->in_fd, out_end, err_end, control_end},
+        .fds = {plan->in_fd, plan->on_terminal ? plan->in_fd : out_end, plan->on_terminal ? plan->in_fd : err_end,
+                control_end},
+        .on_terminal = plan->on_terminal,
         .limits = {{RLIMIT_CORE, 0},
                    {RLIMIT_NPROC, fields_number(&guest->setup, "max_processes", -1)},
                    {RLIMIT_AS, fields_number(&guest->setup, "max_address_bytes", -1)},

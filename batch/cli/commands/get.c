@@ -1,7 +1,28 @@
 #include "batch/cli/artifact_export.h"
+#include "batch/cli/pack_export.h"
+#include "store/blobs/content.h"
+
+static bool get_pack(struct invocation *call, struct error *err)
+{
+    if (call->arguments.count > 1 || flag_given(call, "attempt"))
+        return error_invalid(err, "--pack writes all that the job started with, so it takes no PATH or --attempt");
+    int64_t id;
+    OWNED(stash) struct stash stash = {0};
+    struct pack pack;
+    if (!invocation_id(call, call->arguments.items[0], &id, err) ||
+        !store_job_pack(call->store, id, &stash, &pack, err))
+        return false;
+    const char *output = flag_text(call, "output");
+    OWNED_MEMORY char *in_folder = output ? xasprintf("%s/", output) : NULL;
+    if (in_folder && file_exists(in_folder))
+        return error_invalid(err, "%s is a folder; with --pack, -o names the tar file", output);
+    return pack_export(&pack, output, err);
+}
 
 static bool run(struct invocation *call, struct error *err)
 {
+    if (flag_given(call, "pack"))
+        return get_pack(call, err);
     int64_t id, attempt = 0;
     return flag_integer(call, "attempt", 1, INT32_MAX, &attempt, err) &&
            invocation_id(call, call->arguments.items[0], &id, err) &&
@@ -21,6 +42,7 @@ const struct command command_get = {
         (const struct flag[]){
             {"output", 'o', "DIR", "write the artifacts below this folder"},
             {"attempt", 0, "N", "take this attempt's artifacts (default: the latest)"},
+            {"pack", 0, NULL, "write the job's stored code and inputs instead, as a tar; -o then names a file"},
             {0},
         },
     .only_reads = true,

@@ -1,20 +1,4 @@
-#include <fcntl.h>
-#include <unistd.h>
-
-#include "batch/cli/command.h"
-
-static bool write_pack(const struct pack *pack, const char *path, struct error *err)
-{
-    if (!path || same_text(path, "-")) {
-        if (isatty(STDOUT_FILENO))
-            return error_invalid(err, "a pack is a tar file, which a terminal cannot show; pass -o FILE.tar");
-        return pack_stream(pack, sink_to_stdout, NULL, err);
-    }
-    OWNED_FD int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666);
-    if (fd < 0)
-        return error_errno(err, "cannot write %s", path);
-    return pack_stream(pack, sink_to_fd, &fd, err) || error_wrap(err, "%s", path);
-}
+#include "batch/cli/pack_export.h"
 
 static bool run(struct invocation *call, struct error *err)
 {
@@ -35,7 +19,7 @@ static bool run(struct invocation *call, struct error *err)
     }
     if (job.spec->needs_gathering)
         notice("url and from inputs are added when the job runs, so this pack lacks them");
-    return write_pack(&job.pack, flag_text(call, "output"), err);
+    return pack_export(&job.pack, flag_text(call, "output"), err);
 }
 
 const struct command command_pack = {
