@@ -70,3 +70,13 @@ END
     run sb check - <<<'{command: x, when: finished}'
     assert_contains "$output" 'name them with `needs` or `from`'
 }
+
+@test "a job's own set-up is not among its needs, and no when runs it without one" {
+    job <<'END'
+- {name: first, command: "false"}
+- {name: built, when: failed, needs: first, setup: {run: "true"}, command: cat $SANDBATCH_NEEDS}
+- {name: broken, when: finished, needs: first, setup: {run: "false"}, command: "true"}
+END
+    assert_equal "$(sql "SELECT stdout FROM results WHERE name = 'built'" | jq -c 'map(.name)')" '["first"]'
+    assert_equal "$(sql "SELECT status, reason_code FROM results WHERE name = 'broken'")" "skipped|setup_failed"
+}
