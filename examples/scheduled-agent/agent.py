@@ -1,13 +1,18 @@
-"""The smallest useful agent: a model runs Python until it can answer the question in argv."""
+"""The smallest useful agent: a model runs Python until it can answer the question in argv. It remembers."""
 
 import json
 import os
 import subprocess
 import sys
 import urllib.request
+from datetime import date
+from pathlib import Path
 from typing import Any
 
+from tabulate import tabulate  # type: ignore
+
 MAX_TURNS = 12
+DAYS_KEPT = 10
 PYTHON_TOOL = {
     "type": "function",
     "function": {
@@ -38,19 +43,27 @@ def run_python(code: str) -> str:
     return (done.stdout + done.stderr)[-8000:]
 
 
-def main() -> None:
-    messages: list[Any] = [{"role": "user", "content": sys.argv[1]}]
-    for turn in range(1, MAX_TURNS + 1):
+def answer(question: str) -> str:
+    messages: list[Any] = [{"role": "user", "content": question}]
+    for _ in range(MAX_TURNS):
         reply = ask_model(messages)
         if not reply.get("tool_calls"):
-            with open("out/result.json", "w") as result:
-                json.dump({"answer": reply["content"], "turns": turn}, result)
-            return
+            return str(reply["content"])
         messages.append(reply)
         for call in reply["tool_calls"]:
             printed = run_python(json.loads(call["function"]["arguments"])["code"])
             messages.append({"role": "tool", "tool_call_id": call["id"], "content": printed})
     sys.exit(f"no answer after {MAX_TURNS} turns")
+
+
+def main() -> None:
+    memory = Path(os.environ["SANDBATCH_STATE"], "answers.json")  # kept only if this run succeeds
+    earlier = json.loads(memory.read_text()) if memory.exists() else []
+    today = answer(sys.argv[1] + "".join(f"\nOn {day} you answered: {text}" for day, text in earlier))
+    answers = [*earlier, [date.today().isoformat(), today]][-DAYS_KEPT:]
+    memory.write_text(json.dumps(answers))
+    Path("out/result.json").write_text(json.dumps({"answer": today}))
+    Path("out/report.md").write_text(tabulate(answers, ["Day", "Answer"], tablefmt="github") + "\n")
 
 
 if __name__ == "__main__":

@@ -14,18 +14,26 @@ load queue
     assert_equal "$(last "schedule, stdout")" "job|tick"
 }
 
-@test "the scheduled agent runs its model's code on a redacted log, and never sees the key" {
-    local example=$ROOT/examples/scheduled-agent key="Bearer made-up-$RANDOM$RANDOM"
+@test "the scheduled agent installs once, remembers, delivers, and never sees the key" {
+    local example=$ROOT/examples/scheduled-agent key="Bearer made-up-$RANDOM$RANDOM" server
+    local policy=$SANDBATCH_HOME/policies/log-agent.yaml
     start /usr/bin/python3 "$BATS_TEST_DIRNAME/examples_model.py" port "$key"
     eventually test -s port
-    sed "s|https://api.example.org|http://127.0.0.1:$(cat port)|" "$example/policy.yaml" \
-        >"$SANDBATCH_HOME/policies/log-agent.yaml"
+    server=http://127.0.0.2:$(cat port)
+    sed "s|https://api.example.org|$server|; s|^setup: .*|setup: {pip_index: '$server/simple', private: [127.0.0.2]}|" \
+        "$example/policy.yaml" >"$policy"
     echo "$key" >"$SANDBATCH_HOME/policies/llm.key"
-    sb schedule add "$example/job.yaml"
-    make_due log-agent
-    sb work --drain
-    assert_equal "$(last "status, result ->> 'turns', result ->> 'answer'")" \
-        "succeeded|2|('/checkout', 3) ('/invoice', 1) [redacted:email_address]"
+    sb schedule add "$example/job.yaml" --deliver reports
+    for _ in 1 2; do
+        make_due log-agent
+        sb work --drain
+    done
+    local answer="('/checkout', 3) ('/invoice', 1) [redacted:email_address]"
+    assert_equal "$(cut -d'|' -f2 reports/log-agent/latest/report.md)" "Answer"$'\n'"$answer"$'\n'"$answer"
+    assert_equal "$(sql "SELECT name, status FROM results" | xargs)" "setup|succeeded log-agent|succeeded log-agent|succeeded"
+    assert_equal "$(sql "SELECT count(*), sum(input_tokens + output_tokens), sum(request LIKE '%you answered%') FROM service_calls")" "4|480|2"
+    assert_equal "$(ls reports)" log-agent
+    assert_equal "$(sb health | grep -v 'nearly full')" ""
     rm "$SANDBATCH_HOME/policies/llm.key"
     store_lacks "$key"
 }
