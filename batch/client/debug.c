@@ -5,6 +5,7 @@
 
 #include "jobs/base/clock.h"
 #include "jobs/base/environment.h"
+#include "store/queue/service_calls.h"
 
 /* Of the job's spec it keeps what a command can see, and nothing that happens before or after one. */
 static struct spec *step_spec(const struct debug_request *request)
@@ -14,6 +15,8 @@ static struct spec *step_spec(const struct debug_request *request)
     spec->step = STEP_COMMAND;
     spec->retries = (struct retries){0};
     spec->shared = false;
+    if (request->replay && !spec->replay_of)
+        spec->replay_of = job->id;
     strings_cleanup(&spec->needs);
     strings_cleanup(&spec->compile);
     strings_cleanup(&spec->command);
@@ -42,6 +45,10 @@ struct worker *debug_open(const struct caller *caller, const struct debug_reques
     const struct client *client = caller->client;
     const struct stored_job *job = request->job;
     OWNED(spec) struct spec *spec = step_spec(request);
+    if (spec->replay_of && !store_check_replayable(client->store, spec->replay_of, err)) {
+        error_prefix(err, "cannot replay job %" PRId64, job->id);
+        return NULL;
+    }
     int64_t sandbox, id;
     OWNED(worker)
     struct worker *worker =

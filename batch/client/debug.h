@@ -8,6 +8,7 @@
 struct debug_request {
     const struct stored_job *job; /* checked by whoever named it */
     const struct strings *command;
+    bool replay;               /* service calls are answered from the job's transcript */
     struct terminal *terminal; /* or NULL, and the command gets the job's stdin */
     const char *term;          /* TERM, with a terminal */
 };

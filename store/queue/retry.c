@@ -100,11 +100,13 @@ static bool copy_jobs(struct store *store, const struct ids *ids, bool replay, s
         if (!copy_job(store, ids->items[i], replay, APPEND(copies.items, copies.count), err))
             return false;
     }
-    for (size_t i = 0; i < copies.count && !replay; i++) {
-        if (!db_run(store, SQL_retry_needs,
-                    ARGS(INT(id, copies.items[i]), INT(parent_id, ids->items[i]), INT(first_new_id, copies.items[0])),
-                    err) ||
-            !renew_setup(store, copies.items[i], err))
+    for (size_t i = 0; i < copies.count; i++) {
+        int64_t id = copies.items[i], parent_id = ids->items[i];
+        bool linked =
+            replay ? db_run(store, SQL_replay_needs, ARGS(INT(id, id), INT(parent_id, parent_id)), err)
+                   : db_run(store, SQL_retry_needs,
+                            ARGS(INT(id, id), INT(parent_id, parent_id), INT(first_new_id, copies.items[0])), err);
+        if (!linked || !renew_setup(store, id, err))
             return false;
     }
     if (!enqueue_settle(store, &copies, err) || !txn_commit(&txn, err))

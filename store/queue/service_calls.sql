@@ -73,3 +73,7 @@ ORDER BY old.sequence LIMIT 1;
 
 -- name: replay_mark
 UPDATE job SET replay_of = :replay_of WHERE id = :id;
+
+-- name: replay_needs
+INSERT INTO need (job_id, name, needed_id)
+SELECT :id, need.name, needed_id FROM need CROSS JOIN job ON job.id = needed_id WHERE job_id = :parent_id;

@@ -31,8 +31,8 @@ MUST_CHECK bool store_submit(struct store *store, const struct submission *submi
  * nothing. Approval is asked again. Where a needed job is retried too, or failed and has been retried since, the new
  * job needs that retry. */
 MUST_CHECK bool store_retry(struct store *store, const struct ids *ids, struct ids *out, struct error *err);
-/* The same, for jobs whose service calls are answered from the old ones' transcripts. They need no other job, and
- * stand in for none. */
+/* The same, for jobs whose service calls are answered from the old ones' transcripts. They need the very jobs
+ * that the old ones did, a set-up among them, and stand in for none. */
 MUST_CHECK bool store_replay(struct store *store, const struct ids *ids, struct ids *out, struct error *err);
 /* Adds the jobs that were skipped because of these, directly or not, and have not been retried. */
 MUST_CHECK bool store_add_skipped(struct store *store, struct ids *ids, struct error *err);

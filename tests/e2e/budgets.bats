@@ -175,30 +175,35 @@ differs at byte 44: it was \`ges\": [{\"content\": \"at night\"}]}\`, and is now
     run --separate-stderr sb retry --replay --diff 3
     assert_contains "$output" "call 5 (llm POST /chat/completions): a guardrail has redacted the recorded answer"
     assert_equal "$(last stdout)" "$first"$'\n1\n403'
+    assert_equal "$(sb debug --replay 1 -- python3 script.py)" "$first"$'\n1'
     assert_equal "$(requests)" 5
 
     calling <<<'call("/digest", "x" * 2000000), call("/blocks?count=9")'
     as_tested run job.yaml
-    assert_equal "$(sql "SELECT length(request) / 1000, length(response), truncated FROM service_calls WHERE job_id = 5" | xargs)" \
+    assert_equal "$(sql "SELECT length(request) / 1000, length(response), truncated FROM service_calls WHERE job_id = 6" | xargs)" \
         "1048|64|1 0|8388608|1"
-    run sb retry --replay 5
+    run sb retry --replay 6
     assert_contains "$output" "too large to record whole"
 }
 
-@test "a replay starts from the state that the old run saw, keeps none, and reaches no host" {
+@test "a replay has the set-up and state that the old run saw, keeps no state, and reaches no host" {
     define "record: true" "network: {allow: ['$API'], private: [127.0.0.2]}"
-    calling "state: notes" "network: {allow: ['$API']}" "env: {API: '$API'}" <<'EOF'
+    calling 'setup: {run: "date +%N >$SANDBATCH_SETUP/built"}' "state: notes" "network: {allow: ['$API']}" "env: {API: '$API'}" <<'EOF'
 with open(os.environ["SANDBATCH_STATE"] + "/runs", "a") as runs:
     print(chat(f"run {runs.tell() + 1}")[1].count(f"run {runs.tell() + 1}"), runs.tell(), flush=True)
     runs.write("x")
-os.system("curl -s http://$API/hello")
+os.system("curl -s http://$API/hello; cat $SANDBATCH_SETUP/built")
 EOF
     as_tested run job.yaml
-    as_tested run job.yaml
-    as_tested run job.yaml
-    run --separate-stderr sb retry --replay --diff 2
-    assert_contains "$output" "job 4 made the calls that job 2 made"
-    assert_equal "$(last stdout)" "1 1"$'\n'"sandbatch refused $API: a replay calls nobody, and only calls to services are recorded"
+    local built id expected
+    built=$(as_tested run job.yaml | tail -1) id=$(last id)
+    sb setup refresh "$(sql "SELECT id FROM setups")"
+    [ "$(as_tested run job.yaml | tail -1)" != "$built" ]
+
+    expected=$(printf '%s\n' "1 1" "sandbatch refused $API: a replay calls nobody, and only calls to services are recorded" "$built")
+    assert_contains "$(sb retry --replay --diff "$id")" "made the calls that job $id made"
+    assert_equal "$(last stdout)" "$expected"
+    assert_equal "$(sb debug --replay "$id" -- python3 script.py)" "$expected"
     assert_equal "$(sql "SELECT max(version) FROM states")" 3
     assert_equal "$(requests)" 6
 }

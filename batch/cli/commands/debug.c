@@ -88,8 +88,11 @@ static bool run(struct invocation *call, struct error *err)
     OWNED_FD int resize_fd = watch_for_resizes();
     struct terminal terminal = {.in_fd = STDIN_FILENO, .out_fd = STDOUT_FILENO, .resize_fd = resize_fd};
     const char *term = getenv("TERM");
-    const struct debug_request request = {
-        .job = &job, .command = &command, .terminal = on_terminal ? &terminal : NULL, .term = term ? term : "dumb"};
+    const struct debug_request request = {.job = &job,
+                                          .command = &command,
+                                          .replay = flag_given(call, "replay"),
+                                          .terminal = on_terminal ? &terminal : NULL,
+                                          .term = term ? term : "dumb"};
     OWNED(receipt) struct receipt one = {0};
     OWNED(worker) struct worker *keeper = signal_fd < 0 ? NULL : debug_open(&call->caller, &request, &one, err);
     return keeper && (on_terminal ? summary_await_like_exec(call, &one, signal_fd, err)
@@ -107,5 +110,8 @@ const struct command command_debug = {
     .least_arguments = 1,
     .most_arguments = SIZE_MAX,
     .usage_exit_code = EXEC_EXIT_BROKEN,
+    .flags =
+        (const struct flag[]){{"replay", 0, NULL, "answer service calls from the job's transcript, and call nobody"},
+                              {0}},
     .run = run,
 };
