@@ -182,10 +182,12 @@ static void add_privileges(struct sandbox *box, const struct daemon *daemon, str
 static void add_network(struct sandbox *box, const struct daemon *daemon, struct strings *argv)
 {
     strings_add_all(argv, "--network=none", "--hostname=sandbox");
+    /* c-ares takes the guest's answers only from the address that it asked. Docker warns of that one, to no purpose. */
+    const char *dns = box->profile->ip_sockets ? "--dns=127.0.0.1" : "--dns=0.0.0.0";
     if (daemon->podman) /* or it copies the host's /etc/hosts in */
         strings_add(argv, "--no-hosts");
     else /* without --dns, Docker copies the host's resolv.conf in */
-        strings_add_all(argv, "--add-host=sandbox:127.0.0.1", "--dns=0.0.0.0", "--dns-search=.");
+        strings_add_all(argv, "--add-host=sandbox:127.0.0.1", dns, "--dns-search=.");
     /* The docker command adds the user's proxies, passwords and all, unless these are set. Under gVisor a job can read
      * the guest's environment. */
     static const char *const proxies[] = {"HTTP_PROXY", "HTTPS_PROXY", "FTP_PROXY", "ALL_PROXY", "NO_PROXY",
