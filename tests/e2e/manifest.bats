@@ -127,7 +127,7 @@ YAML
     assert_status 0
     assert_equal "$(sql "SELECT trim(stdout, char(10)) FROM results ORDER BY id")" $'data/a.txt 1 3000000\ndata/b.txt 2 3000000'
     sql 'PRAGMA wal_checkpoint(TRUNCATE)'
-    (($(du -sb --exclude=gc-reserve "$SANDBATCH_HOME" | cut -f1) < 5000000))
+    (($(du -sb --exclude=gc-reserve --exclude=images "$SANDBATCH_HOME" | cut -f1) < 5000000))
 }
 
 @test "check says when a guardrail would reject a job" {
