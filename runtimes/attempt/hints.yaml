@@ -55,6 +55,13 @@
   signs: *direct_connection
   hint: it tried to reach a host directly, and only the proxy in HTTPS_PROXY leads out; use that, or network.forward
 
+- cause: network
+  when: no_network
+  signs: ['[Cc]onnection refused|ECONNREFUSED']
+  hint: >-
+    it wanted a server that is not in its sandbox; it has no network, and its localhost is its own, so list other hosts
+    under network.allow
+
 - cause: not_executable
   when: no_executable_files
   signs:

@@ -39,6 +39,7 @@ static void each_wall_is_known_by_what_programs_say_of_it(void **state)
         {"listen tcp 127.0.0.1:0: socket: operation not permitted\n", "policy \"strict\"", false},
         {"mount(2): Operation not permitted\n", "syscall: the system call mount ", false},
         {"curl: (6) Could not resolve host: example.org\n", "network: it wanted the network", true},
+        {"URLError: <urlopen error [Errno 111] Connection refused>\n", "its localhost is its own", false},
         {"sh: 1: ./a.out: Permission denied\n", "not_executable: ", false},
         {"fork/exec /tmp/go-build1/b001/exe/a: permission denied\n", "not_executable: ", false},
         {"touch: cannot touch '/etc/x': Read-only file system\n", "read_only: ", true},
