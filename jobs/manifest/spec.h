@@ -34,33 +34,34 @@ struct spec {
     struct strings compile; /* argv that must succeed first; usually empty */
     struct strings env;     /* NAME=value, with MATRIX_* */
     struct limits limits;
-    struct chosen_limits chosen; /* for fitting memory again once inputs are gathered */
-    bool has_stdin;              /* the pack holds PACK_STDIN_PATH */
-    json_t *labels;              /* an object of strings */
-    json_t *params;              /* the matrix combination, or NULL */
-    json_t *code;                /* what the manifest listed, for people to read */
-    json_t *inputs;              /* an object each: "path" below /workspace, and "file", "inline", "url" or "from" */
-    json_t *mounts;              /* as mounts.h has them, or NULL */
-    bool needs_gathering;        /* some inputs are `url` or `from` */
-    struct strings needs;        /* names or ids as typed; jobs named by `from` are included */
-    char *when;                  /* NULL, or which ends of its needs let it run: succeeded, finished or failed */
+    json_t *labels;       /* an object of strings */
+    json_t *params;       /* the matrix combination, or NULL */
+    json_t *code;         /* what the manifest listed, for people to read */
+    json_t *inputs;       /* an object each: "path" below /workspace, and "file", "inline", "url" or "from" */
+    json_t *mounts;       /* as mounts.h has them, or NULL */
+    struct strings needs; /* names or ids as typed; jobs named by `from` are included */
+    char *when;           /* NULL, or which ends of its needs let it run: succeeded, finished or failed */
     char *key;
     char *state; /* the name of the folder that it keeps from run to run */
     int64_t priority;
     struct retries retries;
-    enum network_mode network;
     struct strings network_allow;
     json_t *network_forward; /* loopback port -> "host:port", or NULL */
     struct strings services;
     json_t *service_settings; /* the manifest's `services`, where that is a mapping; or NULL */
     int64_t replay_of;        /* the job whose transcript answers this one's service calls, or 0 */
-    bool needs_approval;
-    json_t *setup;     /* the recipe of the set-up that it uses, or NULL */
-    bool builds_setup; /* or that it builds */
+    json_t *setup;            /* the recipe of the set-up that it uses, or NULL */
     struct strings preload;
-    bool shared; /* isolation: shared */
-    enum step_kind step;
     char *step_path;
+
+    enum network_mode network;
+    enum step_kind step;
+    struct chosen_limits chosen; /* for fitting memory again once inputs are gathered */
+    bool has_stdin;              /* the pack holds PACK_STDIN_PATH */
+    bool needs_gathering;        /* some inputs are `url` or `from` */
+    bool needs_approval;
+    bool builds_setup; /* it builds `setup`, and does not use it */
+    bool shared;       /* isolation: shared */
 };
 
 /* In the order of enum network_mode, and ending with NULL. */
