@@ -27,8 +27,9 @@ const struct command command_query = {
     .group = GROUP_RESULTS,
     .arguments = "SQL",
     .summary = "run one read-only SQL statement on the results",
-    .description = "The views are results, attempts, artifacts, findings, events and schedules. An SQL of - is read "
-                   "from stdin. JSON and CSV show a BLOB as base64.",
+    .description =
+        "`results` has a row for each job, and results.md in the manual lists the other views. An SQL of - is read "
+        "from stdin. JSON and CSV show a BLOB as base64.",
     .least_arguments = 1,
     .most_arguments = 1,
     .flag_sets = FLAGS_RECORDS,
