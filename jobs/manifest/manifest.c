@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "jobs/manifest/contents.h"
+#include "jobs/manifest/mounts.h"
 #include "jobs/manifest/resolve.h"
 #include "jobs/manifest/shape.h"
 #include "jobs/manifest/slips.h"
@@ -210,6 +211,8 @@ static bool pack_variant(struct packing *packing, size_t combination, struct err
     }
     if (!packer_finish(&packer, err))
         return false;
+    if (!mounts_check_runtime(mounts, policy, manifest->spec->runtime, err))
+        return node_blame(node_at_key(manifest->node, "inputs"), err);
 
     struct limits limits = manifest->spec->limits;
     if (!limits_fit_memory(&limits, manifest->spec->chosen, packer.pack.footprint_bytes,

@@ -10,6 +10,7 @@
 #include "jobs/base/text.h"
 #include "jobs/guardrails/guardrails.h"
 #include "jobs/manifest/listing.h"
+#include "jobs/policy/runtime.h"
 
 enum { FINGERPRINT_ENTRIES_MAX = 100000, JOB_UID = 1000 };
 
@@ -102,6 +103,34 @@ bool mount_check_source(const char *home, const struct policy *policy, const cha
             err, "%s is gone, or is now a link or a special file; put it back, or submit the job again", source);
     *out = found.status;
     return check_found(home, policy, source, out, err);
+}
+
+const char *mount_volume_claim(const struct policy *policy, const char *source, const char **below)
+{
+    const char *folder, *found = NULL;
+    json_t *claim;
+    json_object_foreach (json_object_get(policy->json, "volume_claims"), folder, claim) {
+        OWNED_MEMORY char *real = realpath(folder, NULL);
+        const char *rest = real && starts_with(source, real) ? source + strlen(real) : NULL;
+        if (rest && (!*rest || *rest++ == '/') && (!found || rest > *below)) { /* the deepest folder wins */
+            found = json_string_value(claim);
+            *below = rest;
+        }
+    }
+    return found;
+}
+
+bool mounts_check_runtime(const json_t *mounts, const struct policy *policy, const char *runtime, struct error *err)
+{
+    for (size_t i = 0; runtime_named(runtime)->remote && i < json_array_size(mounts); i++) {
+        const char *source = json_text_at(json_array_get(mounts, i), "source"), *below;
+        if (!mount_volume_claim(policy, source, &below))
+            return error_as(err, CODE_NOT_PERMITTED,
+                            "a job on %s cannot reach %s on this machine; name the volume claim that holds the same "
+                            "files under `volume_claims` in the policy, or use a local runtime such as %s",
+                            runtime, source, runtime_shape.choices[0]);
+    }
+    return true;
 }
 
 static bool check_policy(const struct policy *policy, struct error *err)

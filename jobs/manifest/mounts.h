@@ -14,3 +14,9 @@ MUST_CHECK bool mount_check_source(const char *home, const struct policy *policy
                                    struct error *err);
 /* Adds each source of the spec's mounts that no longer has its fingerprint. */
 void mounts_list_changed(const struct spec *spec, struct strings *out);
+/* The policy's volume claim that holds a source, or NULL. Sets *below to the source's path in it, which may be "".
+ * Both are borrowed. */
+const char *mount_volume_claim(const struct policy *policy, const char *source, const char **below);
+/* A runtime on other machines can mount only what a volume claim holds. */
+MUST_CHECK bool mounts_check_runtime(const json_t *mounts, const struct policy *policy, const char *runtime,
+                                     struct error *err);

@@ -166,15 +166,6 @@ static bool has_input(const struct spec *spec, const char *source)
     return false;
 }
 
-static bool check_mounts(const struct spec *spec, const struct node *node, struct error *err)
-{
-    return !has_input(spec, "mount") || !runtime_named(spec->runtime)->remote ||
-           node_error(
-               node_at_key(node, "inputs"), err,
-               "a job on %s cannot mount this machine's files; leave out `mount`, or use a local runtime such as %s",
-               spec->runtime, runtime_shape.choices[0]);
-}
-
 json_t *inputs_describe(const json_t *inputs)
 {
     json_t *described = json_array();
@@ -235,7 +226,7 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
     }
     bool resolved =
         resolve_command(spec, policy, settings, node, err) &&
-        resolve_sandbox(spec, envelope, policy, settings, node, findings, err) && check_mounts(spec, node, err) &&
+        resolve_sandbox(spec, envelope, policy, settings, node, findings, err) &&
         resolve_env(spec, json_object_get(settings, "env"), node_at_key(node, "env"), err) &&
         resolve_limits(spec, json_object_get(settings, "limits"), node_at_key(node, "limits"), policy, err) &&
 

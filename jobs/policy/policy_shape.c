@@ -52,6 +52,12 @@ static bool check_mount(const char *path, struct error *err)
     return *path == '/' || error_invalid(err, "\"%.100s\" is not an absolute path, such as /srv/data", path);
 }
 
+static bool check_claim_name(const char *name, struct error *err)
+{
+    return (!name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-.")] && strlen(name) <= 253) ||
+           error_invalid(err, "\"%.100s\" is not the name of a volume claim; use up to 253 of a-z, 0-9, - and .", name);
+}
+
 static const struct shape hosts = {.kind = SHAPE_LIST, .item = CHECKED_TEXT(host_pattern_check)};
 
 static const struct field network_fields[] = {
@@ -167,6 +173,8 @@ static const struct field fields[] = {
     FIELD("ca_file", &shape_word, "PEM certificates that the gateway trusts for services and url inputs"),
     FIELD("ca_file_only", &shape_boolean, "Whether the gateway trusts ca_file alone, and not the host's authorities"),
     FIELD("mounts", LIST_OF(CHECKED_TEXT(check_mount)), "Folders of the host in which a manifest may mount inputs"),
+    FIELD("volume_claims", SHAPE(.kind = SHAPE_MAP, .check = check_mount, .item = CHECKED_TEXT(check_claim_name)),
+          "For mounts in a cluster: a folder of the host, and the volume claim that holds the same files"),
     FIELD("binary_inputs", ONE_OF("allow", "refuse"), "Whether inputs that cannot be sanitised are let in"),
     FIELD("guardrails", RECORD_OF(guardrail_fields), "Scanning of code, inputs and outputs"),
     FIELD("approval", &approval, "Which jobs wait for `approve`: none, required, or those that ask for what is listed"),

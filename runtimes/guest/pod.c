@@ -161,7 +161,9 @@ bool pod_enter(struct guest *guest, struct error *err)
         return error_set(err, "the host sent no key");
 
     learn_writable(guest, &fields);
-    const struct pod_wishes wishes = {&guest->writable, fields_number(&fields, "ip_sockets", 1)};
+    OWNED(strings) struct strings inputs = {0};
+    fields_list(&fields, "input", &inputs);
+    const struct pod_wishes wishes = {&guest->writable, fields_number(&fields, "ip_sockets", 1), inputs};
     OWNED(buffer) struct buffer answer = {0};
     if (!hold(&wishes, &answer, err))
         return false;

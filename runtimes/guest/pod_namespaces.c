@@ -4,11 +4,13 @@
 #include <linux/capability.h>
 #include <net/if.h>
 #include <sched.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -53,6 +55,30 @@ static void mount_folders(const struct folders *writable)
     }
 }
 
+static bool bind_input(const char *source, const char *target)
+{
+    struct stat about;
+    struct error unused;
+    if (stat(source, &about) < 0 ||
+        !(S_ISDIR(about.st_mode) ? mkdir(target, 0755) == 0 : file_write(target, "", 0, 0644, &unused)))
+        return false;
+    return mount(source, target, NULL, MS_BIND | MS_REC, NULL) == 0 || (remove(target), false);
+}
+
+static bool place_inputs(const struct strings *inputs, bool may_mount, struct error *err)
+{
+    for (size_t i = 0; i < inputs->count; i++) {
+        const char *target = strchr(inputs->items[i], ' ') + 1;
+        OWNED_MEMORY char *source = xstrndup(inputs->items[i], strcspn(inputs->items[i], " "));
+        OWNED_MEMORY char *parent = xstrndup(target, (size_t)(strrchr(target, '/') - target));
+        if (!make_folders(parent, 0755, err))
+            return false;
+        if (!(may_mount && bind_input(source, target)) && symlink(source, target) < 0)
+            return error_errno(err, "cannot show a mount at %s", target);
+    }
+    return true;
+}
+
 static bool raise_loopback(void)
 {
     struct ifreq request = {.ifr_name = "lo"};
@@ -79,11 +105,14 @@ bool namespaces_enter(const struct pod_wishes *wishes, struct own_namespaces *ou
 {
     *out = (struct own_namespaces){.user = user_namespace_works()};
     if (!out->user)
-        return true;
+        return place_inputs(&wishes->inputs, false, err);
     if (!enter_user_namespace())
         return error_errno(err, "cannot enter a user namespace");
-    if (unshare(CLONE_NEWNS) == 0)
+    bool may_mount = unshare(CLONE_NEWNS) == 0;
+    if (may_mount)
         mount_folders(wishes->writable);
+    if (!place_inputs(&wishes->inputs, may_mount, err))
+        return false;
     out->network = unshare(CLONE_NEWNET) == 0;
     if (out->network && wishes->ip_sockets && !raise_loopback())
         return error_errno(err, "cannot bring up the loopback interface");

@@ -337,3 +337,30 @@ END
     done
     assert_equal "$(sql 'SELECT jobs FROM setups')" 2
 }
+
+@test "a mount comes from the volume claim that the policy names, read-only, beside other inputs" {
+    mkdir -p shared/data
+    echo 7 >shared/data/.n
+    echo 8 >shared/one
+    chmod -R a+rwX shared
+    admin apply -f - <<END
+{apiVersion: v1, kind: List, items: [
+  {apiVersion: v1, kind: PersistentVolume, metadata: {name: shared},
+   spec: {capacity: {storage: 1Gi}, accessModes: [ReadOnlyMany], hostPath: {path: "$PWD/shared"}}},
+  {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: datasets},
+   spec: {volumeName: shared, accessModes: [ReadOnlyMany], resources: {requests: {storage: 1Gi}}}}]}
+END
+    local settings manifest='inputs: [{path: shared/data, as: data, mount: true}, {path: shared/one, as: one, mount: true}, {text: "9", as: t}]
+command: cat in/data/.n in/one in/t; touch in/data/new 2>/dev/null && echo " written"; true'
+    policy tested "mounts: [$PWD/shared]"
+    job <<<"$manifest"
+    assert_status 2
+    assert_contains "$stderr" volume_claims
+    policy tested "mounts: [$PWD/shared]"$'\n'"volume_claims: {$PWD/shared: datasets}"
+    for settings in "$RUNC" "runtime_class: gvisor"; do
+        configure "$settings"
+        job <<<"$manifest"
+        assert_status 0
+        assert_equal "$output" $'7\n8\n9'
+    done
+}

@@ -6,6 +6,7 @@
 #include "runtimes/backends/kubernetes/cluster.h"
 #include "runtimes/backends/kubernetes/pod_spec.h"
 #include "runtimes/channel/cipher.h"
+#include "runtimes/guest/pod.h"
 #include "runtimes/sandbox/profile.h"
 
 /* Each is a key of `enforced`, a field of the guest's answer, and a name for accept_gaps. */
@@ -24,6 +25,9 @@ static void queue_wishes(const struct profile *profile, const char *key, struct 
     OWNED(buffer) struct buffer fields = {0};
     fields_add(&fields, "key", "%s", key);
     profile_describe_writable(profile, &fields);
+    for (size_t i = 0; i < profile->mount_count; i++)
+        if (profile->mounts[i].is_input)
+            fields_add(&fields, "input", POD_INPUT_FORMAT " %s", i, profile->mounts[i].target);
     fields_add(&fields, "ip_sockets", "%d", profile->ip_sockets);
     channel_send(channel, FRAME_POD, 0, fields.data, fields.size);
 }
@@ -104,6 +108,9 @@ bool controls_settle(struct sandbox *box, const struct buffer *answer, struct er
         return false;
 
     box->duties = (struct guest_duties){.limit_processes = fields_text(answer, "pids"), .show_only_own_cpus = gvisor};
+    for (const struct mount *mount = box->profile->mounts; mount < box->profile->mounts + box->profile->mount_count;
+         mount++)
+        box->duties.forbid_unix_sockets |= mount->is_input && !gvisor;
     take_image_environment(box, answer);
     if (gvisor)
         sandbox_enforces(box, "kernel", "gVisor");

@@ -6,6 +6,7 @@
 #include "jobs/base/clock.h"
 #include "jobs/base/embedded.h"
 #include "jobs/base/units.h"
+#include "jobs/manifest/mounts.h"
 #include "jobs/manifest/spec.h"
 #include "runtimes/backends/kubernetes/cluster.h"
 #include "runtimes/backends/kubernetes/status.h"
@@ -62,6 +63,21 @@ static void add_volume(json_t *volumes, json_t *mounts, const char *name, const 
     json_array_append_new(mounts, json_pack("{ss ss}", "name", name, "mountPath", path));
 }
 
+/* A claim is one volume, however many inputs it holds. */
+static void add_claim(json_t *volumes, json_t *mounts, const struct profile *profile, size_t index)
+{
+    const char *below = "", *claim = mount_volume_claim(profile->policy, profile->mounts[index].source, &below);
+    OWNED_MEMORY char *name = xasprintf("claim-%.16s", digest_of(claim, strlen(claim)).hex);
+    OWNED_MEMORY char *path = xasprintf(POD_INPUT_FORMAT, index);
+    json_array_append_new(mounts, json_pack("{ss ss sb ss*}", "name", name, "mountPath", path, "readOnly", true,
+                                            "subPath", *below ? below : NULL));
+    for (size_t i = 0; i < json_array_size(volumes); i++)
+        if (same_text(json_text_at(json_array_get(volumes, i), "name"), name))
+            return;
+    json_array_append_new(volumes, json_pack("{ss s{ss sb}}", "name", name, "persistentVolumeClaim", "claimName", claim,
+                                             "readOnly", true));
+}
+
 static void add_containers(json_t *spec, const json_t *parts, const struct sandbox *box, const char *image)
 {
     const struct profile *profile = box->profile;
@@ -74,6 +90,8 @@ static void add_containers(json_t *spec, const json_t *parts, const struct sandb
         const struct mount *mount = &profile->mounts[i];
         if (!mount->source)
             add_volume(volumes, mounts, name, mount->target, mount->size_bytes);
+        else if (mount->is_input)
+            add_claim(volumes, mounts, profile, i);
         else
             json_array_append_new(
                 mounts, json_pack("{ss ss sb ss*}", "name", "setup", "mountPath", mount->target, "readOnly", true,
@@ -124,11 +142,13 @@ static char *permitted_image(const struct profile *profile, struct error *err)
 
 static bool mounts_are_possible(const struct profile *profile, struct error *err)
 {
-    for (size_t i = 0; i < profile->mount_count; i++)
-        if (profile->mounts[i].source &&
-            !(profile->setup && starts_with(profile->mounts[i].source, profile->setup->root)))
+    for (const struct mount *mount = profile->mounts; mount < profile->mounts + profile->mount_count; mount++) {
+        const char *below;
+        if (mount->source && !(mount->is_input ? mount_volume_claim(profile->policy, mount->source, &below) != NULL
+                                               : profile->setup && starts_with(mount->source, profile->setup->root)))
             return error_invalid(err, "%s is mounted from this machine, which a pod cannot reach; use another runtime",
-                                 profile->mounts[i].target);
+                                 mount->target);
+    }
     return true;
 }
 

@@ -89,7 +89,7 @@ export KUBECONFIG=/run/admin.kubeconfig
 until kubectl get --raw /readyz &>/dev/null; do sleep 0.3; done
 common=(--kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0)
 kube-controller-manager "${common[@]}" --root-ca-file "$state/tls.crt" \
-    --controllers serviceaccount,resourcequota,nodelifecycle,root-ca-cert-publisher \
+    --controllers serviceaccount,resourcequota,nodelifecycle,persistentvolume-binder,root-ca-cert-publisher \
     &>"$state/controllers.log" &
 kube-scheduler "${common[@]}" &>"$state/scheduler.log" &
 kubelet --kubeconfig "$KUBECONFIG" --config /run/kubelet.yaml --node-ip "$ADDRESS" &>"$state/kubelet.log" &
