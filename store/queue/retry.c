@@ -53,7 +53,7 @@ static bool copy_job(struct store *store, int64_t parent_id, bool replay, int64_
     OWNED(spec) struct spec *spec = spec_restore(spec_json, err);
     if (!spec)
         return false;
-    if (replay && !make_replay(store, &parent, spec, err))
+    if ((replay || spec->replay_of) && !make_replay(store, &parent, spec, err))
         return error_wrap(err, "cannot replay job %" PRId64, parent_id);
     if (replay) {
         OWNED(json) json_t *changed = spec_to_json(spec);

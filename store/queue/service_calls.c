@@ -194,8 +194,11 @@ bool store_record_calls(struct store *store, const struct claim *claim, const st
 bool store_check_replayable(struct store *store, int64_t id, struct error *err)
 {
     OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
+    int64_t stored = 0;
+    if (!txn_read(store, &txn, err) || !db_integer(store, SQL_replay_has_record, ARGS(INT(id, id)), &stored, err))
         return false;
+    if (!stored)
+        return error_invalid(err, "gc has removed job %" PRId64 " with its transcript; submit its manifest again", id);
     OWNED(cursor) struct cursor row = db_query(store, SQL_replay_obstacle, ARGS(INT(id, id)), err);
     if (!cursor_next(&row))
         return !row.failed;

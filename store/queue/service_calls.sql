@@ -49,6 +49,9 @@ ORDER BY used, same DESC, refused, sequence LIMIT 1;
 SELECT sequence, refused, status, recorded AND NOT response_truncated AS whole, problem, head, response
 FROM service_call WHERE rowid = :rowid;
 
+-- name: replay_has_record
+SELECT count(*) FROM job WHERE id = :id;
+
 -- name: replay_obstacle
 SELECT service, sequence, response_truncated FROM service_call
 WHERE job_id = :id AND attempt = (SELECT attempts FROM job WHERE id = :id) AND NOT refused

@@ -6,10 +6,13 @@ SELECT id FROM job WHERE finished_ms IS NOT NULL ORDER BY id DESC LIMIT 1 OFFSET
 SELECT id FROM job WHERE finished_ms IS NOT NULL AND (finished_ms <= :before_ms OR id <= :cutoff_id) ORDER BY id;
 
 -- name: gc_unused
--- Those of :ids that no unfinished job needs or shares a key with, and that have left the outbox.
+-- Those of :ids that no unfinished job needs, replays or shares a key with, and that have left the outbox.
 WITH busy_key AS MATERIALIZED (
     SELECT DISTINCT scope, key FROM job INDEXED BY job_status
-    WHERE status IN ('queued', 'held', 'running') AND key_index IS NOT NULL)
+    WHERE status IN ('queued', 'held', 'running') AND key_index IS NOT NULL),
+replayed AS MATERIALIZED (
+    SELECT replay_of FROM job INDEXED BY job_status
+    WHERE status IN ('queued', 'held', 'running') AND replay_of IS NOT NULL)
 SELECT job.id FROM json_each(:ids) chosen CROSS JOIN job ON job.id = chosen.value
 WHERE NOT EXISTS (
         SELECT 1 FROM need CROSS JOIN job dependant ON dependant.id = job_id
@@ -18,6 +21,7 @@ WHERE NOT EXISTS (
         SELECT 1 FROM setup own CROSS JOIN setup older ON older.key = own.key AND older.job_id <= own.job_id
         CROSS JOIN need ON needed_id = older.job_id AND need.name = '' WHERE own.job_id = job.id)
     AND (key_index IS NULL OR (scope, job.key) NOT IN busy_key)
+    AND job.id NOT IN replayed
     AND NOT EXISTS (SELECT 1 FROM outbox WHERE job_id = job.id AND (target <> '' OR :outbox_enabled));
 
 -- name: gc_release_keys

@@ -112,6 +112,59 @@ EOF
     assert_contains "$output" 'job.yaml:3:34: policy "tested" gives service llm a budget of at most 9 calls'
 }
 
+@test "two workers share a day's calls and tokens, and a scope sees only its own calls" {
+    local key="headers: {Authorization: {env: LLM_KEY}}" scope table
+    policy tested "extends: strict
+services:
+  llm: {url: 'http://$API/v1', $key, daily_budget: {calls: 12}, record: true}
+  metered: {url: 'http://$API/v1', $key, daily_budget: {tokens: 100}}"
+    SERVICES="[llm, metered]" calling "limits: {timeout: 3m}" <<'EOF'
+call("/events")  # ends once both jobs are here
+together(10, lambda _: chat(os.environ["SANDBATCH_JOB_ID"]))
+os.environ["SANDBATCH_SERVICE_LLM"] = os.environ["SANDBATCH_SERVICE_METERED"]
+together(10, lambda _: chat(max_tokens=20))
+EOF
+    for scope in one two; do
+        as_tested submit --scope "$scope" job.yaml
+        start "$SANDBATCH" work -j 1
+    done
+    eventually sql_is "SELECT count(*) FROM service_calls" 2
+    assert_equal "$(sql "SELECT running FROM workers" | xargs)" "1 1"
+    curl --silent --noproxy '*' "http://${API:?}/release"
+    eventually sql_is "SELECT count(*) FROM results WHERE status = 'succeeded'" 2
+    # A call takes 30 tokens, so the fourth is the one that may overshoot.
+    assert_equal "$(sql "SELECT service, count(*), sum(charged_tokens) FROM service_calls GROUP BY 1" | xargs)" \
+        "llm|12|300 metered|4|120"
+    assert_equal "$(requests)" 17
+
+    local all="SELECT job_id, sequence, request, response FROM service_calls"
+    assert_equal "$(sb query --json --scope one "$all ORDER BY 2")" "$(sb query --json "$all WHERE job_id = 1 ORDER BY 2")"
+    assert_equal "$(sb query --json --scope two "SELECT DISTINCT job_id FROM service_calls")" '{"job_id":2}'
+    assert_equal "$(sb query --json --scope three "SELECT count(*) AS calls FROM service_calls")" '{"calls":0}'
+    for table in main.service_calls service_call service_day workers; do
+        run -2 sb query --scope one "SELECT * FROM $table"
+        assert_contains "$output" "no such table"
+    done
+}
+
+@test "gc keeps the record for a replay that waits, and a replay whose record has gone is refused" {
+    define "record: true"
+    calling <<<'print(call("/hello")[1])'
+    as_tested run job.yaml
+    sb retry --replay 1
+    sb gc --keep 0
+    sb work --drain
+    assert_equal "$(last "id, stdout") $(requests)" "2|hello 1"
+
+    sb gc --keep 1
+    local command
+    for command in "retry 2" "retry --replay 2" "debug --replay 2 -- true"; do
+        # shellcheck disable=SC2086
+        run sb $command
+        assert_contains "$output" "cannot replay job 2: gc has removed job 1"
+    done
+}
+
 @test "a reply that hides its usage is charged, and parallel calls overshoot by one call at most" {
     define "budget: {tokens: 1000}"
     calling <<'EOF'
