@@ -113,19 +113,22 @@ static const json_t *entry_for_program(const json_t *languages, const char *prog
     for (size_t size = strlen(name);
          size && !json_object_get(languages, name) && strchr("0123456789.", name[size - 1]);)
         name[--size] = '\0';
-    const json_t *entry = json_object_get(languages, name), *run = json_object_get(entry, "run");
-    return json_array_size(run) == 2 && !json_object_get(entry, "compile") ? entry : NULL;
+    const json_t *entry = json_object_get(languages, name);
+    return json_object_get(entry, "compile") ? NULL : entry;
 }
 
-/* The table's interpreter is preferred to the line's own, whose path is often that of its author's machine. */
+/* The table's interpreter is preferred to the line's own, whose path is often that of its author's machine. Where the
+ * table has more words than that, as for pytest, the line's flags have no sure place, and it gives only the file's
+ * name. */
 static void follow_shebang(const json_t *languages, const struct strings *words, struct language *out)
 {
     size_t at = interpreter_index(words);
     const json_t *entry = entry_for_program(languages, words->items[at]), *run = json_object_get(entry, "run");
     out->file = xstrdup(entry ? json_text_at(entry, "file") : PLAIN_FILE);
-    strings_add(&out->run, entry ? json_string_value(json_array_get(run, 0)) : words->items[0]);
-    strings_extend(&out->run, (const char *const *)words->items + (entry ? at : 0) + 1);
-    strings_add(&out->run, entry ? json_string_value(json_array_get(run, 1)) : PLAIN_FILE);
+    const bool replaced = json_array_size(run) == 2;
+    strings_add(&out->run, replaced ? json_string_value(json_array_get(run, 0)) : words->items[0]);
+    strings_extend(&out->run, (const char *const *)words->items + (replaced ? at : 0) + 1);
+    strings_add(&out->run, replaced ? json_string_value(json_array_get(run, 1)) : out->file);
 }
 
 static bool unknown_language(json_t *languages, const char *name, struct error *err)
