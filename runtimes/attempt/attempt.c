@@ -301,6 +301,7 @@ static void complete_transcript(struct run *run)
     seen->unpack_problem = unpack_problem(run);
     seen->full_mount = full ? full->target : NULL;
     seen->met_pids_limit = run->box->mode != START_REUSED && fields_number(&run->report, "refused_processes", 0);
+    seen->files_on_disk = same_text(json_text_at(run->box->enforced, "files"), "on disk");
     seen->end = run->relay.end;
     seen->fault = run->fault.data;
     seen->over_artifact_limit = run->harvest.over_limit;
@@ -313,9 +314,10 @@ static void say_where_the_host_has_it(const struct run *run)
 {
     const struct spec *spec = run->attempt->spec;
     struct outcome *out = run->out;
-    if (out->exit_code != 127 || !spec->command.count || !same_text(spec->image, IMAGE_HOST))
+    const struct strings *argv = run->seen.compiling ? &spec->compile : &spec->command;
+    if (out->exit_code != 127 || !argv->count || !same_text(spec->image, IMAGE_HOST))
         return;
-    OWNED_MEMORY char *hint = run->seen.start_errno       ? host_programs_hint(spec->command.items[0])
+    OWNED_MEMORY char *hint = run->seen.start_errno       ? host_programs_hint(argv->items[0])
                               : run->seen.last_error_line ? host_programs_hint_for_line(run->seen.last_error_line)
                                                           : NULL;
     OWNED_MEMORY char *reason = xstrdup(out->reason);

@@ -75,7 +75,7 @@
 
 - cause: read_only
   signs: ['[Rr]ead-only file system']
-  hint: it wrote outside /workspace, /tmp and /dev/shm, which are the only writable folders
+  hint: it wrote to a read-only place, such as the image or a mounted input; write in /workspace or /tmp
 
 - cause: module
   signs:
@@ -85,4 +85,6 @@
     - Can't locate ([\w/]{1,80}\.pm) in @INC
     - no required module provides package ([\w./-]{1,80})
     - 'error while loading shared libraries: ([\w.+-]{1,80}): cannot open'
-  hint: the module "$1" is neither in the image "$image" nor in its code; install it there, or use an image that has it
+  hint: >-
+    the module "$1" is neither in the image "$image" nor in its code; install it with `setup`, or use an image that
+    has it

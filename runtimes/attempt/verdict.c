@@ -86,7 +86,7 @@ static const char *add_evidence(struct buffer *text, const struct transcript *se
     return cause;
 }
 
-/* Test runners report on stdout, so that is read when stderr is empty. */
+/* Test runners report on stdout, so that is read when stderr has no sign. */
 static const char *add_hint(struct buffer *text, const struct outcome *out, const struct spec *spec,
                             const struct policy *policy)
 {
@@ -100,7 +100,9 @@ static const char *add_hint(struct buffer *text, const struct outcome *out, cons
         .pids = spec->limits.pids,
     };
     OWNED(buffer) struct buffer hint = {0};
-    const char *cause = hint_find(out->err.kept.size ? &out->err.kept : &out->out.kept, &job, &hint);
+    const char *cause = hint_find(&out->err.kept, &job, &hint);
+    if (!cause)
+        cause = hint_find(&out->out.kept, &job, &hint);
     if (cause)
         buffer_printf(text, "; hint: its output suggests that %s", hint.data);
     return cause;
@@ -171,9 +173,9 @@ static bool judge_from_outside(const struct transcript *seen, const struct evide
         outcome_set(out, STATUS_ERROR, REASON_INTERNAL, "the gateway ended while the job ran");
         out->transient = true;
     } else if (evidence->oom_kills > 0) {
-        outcome_set(out, STATUS_OOM, REASON_MEMORY_LIMIT,
-                    "killed at its memory limit of %s, which counts its files too; raise limits.memory or use less",
-                    size_text(spec->limits.memory_bytes).text);
+        outcome_set(
+            out, STATUS_OOM, REASON_MEMORY_LIMIT, "killed at its memory limit of %s%s; raise limits.memory or use less",
+            size_text(spec->limits.memory_bytes).text, seen->files_on_disk ? "" : ", which counts its files too");
     } else if (evidence->fault != REASON_NONE && !(complete && seen->exit_code == 0)) {
         outcome_set(out, STATUS_ERROR, evidence->fault, "%s", evidence->detail);
         out->transient = evidence->fault_is_transient;

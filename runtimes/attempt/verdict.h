@@ -17,6 +17,7 @@ struct transcript {
     int start_errno; /* why the command could not be started, or 0 */
     const char *full_mount;
     bool met_pids_limit;
+    bool files_on_disk;
     const char *unpack_problem; /* the guest's word from before the job ran */
     enum relay_end end;         /* RELAY_OPEN when the sandbox kept to the protocol throughout */
     const char *fault;          /* what the guest or the runtime said when it did not */

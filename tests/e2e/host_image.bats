@@ -18,6 +18,9 @@ setup() {
         PATH=$PATH:$TOOLS/bin job <<<"command: $command"
         assert_contains "$(last reason)" "the host has it as $TOOLS/bin/own-tool, which jobs get from a policy with"
     done
+    policy tested "{extends: standard, languages: {own: {file: a.own, compile: [own-tool, a.own], run: [./a]}}}"
+    PATH=$PATH:$TOOLS/bin job <<<"{language: own, script: x}"
+    assert_contains "$(last reason)" "the host has it as $TOOLS/bin/own-tool"
     job <<<"command: [$TOOLS/bin/own-tool]" # a job cannot ask what other folders hold
     assert_lacks "$(last reason)" "the host has"
 

@@ -19,7 +19,8 @@ static const struct {
     {{EXITED(0)}, {0}, "succeeded", "exited", "code 0", 0, 0, false},
     {{EXITED(137)}, {0}, "failed", "exit_code", "code 137", 137, 0, false},
     {{SIGNALLED(9)}, {.oom_kills = UNMEASURED}, "failed", "signal", "SIGKILL", UNMEASURED, 9, false},
-    {{SIGNALLED(9)}, {.oom_kills = 1}, "oom", "memory_limit", "128M", UNMEASURED, 0, false},
+    {{SIGNALLED(9)}, {.oom_kills = 1}, "oom", "memory_limit", "128M, which counts its files", UNMEASURED, 0, false},
+    {{SIGNALLED(9), .files_on_disk = true}, {.oom_kills = 1}, "oom", "memory_limit", "128M; ", UNMEASURED, 0, false},
     {{EXITED(0)}, {.oom_kills = 1}, "oom", "memory_limit", "128M", UNMEASURED, 0, false},
     {{BROKE(RELAY_CLOSED)}, {.oom_kills = 1}, "oom", "memory_limit", "128M", UNMEASURED, 0, false},
     {{BROKE(RELAY_CLOSED)}, {0}, "failed", "sandbox_died", "ended", UNMEASURED, 0, false},
@@ -85,8 +86,23 @@ static void each_ending_has_its_true_status(void **state)
     }
 }
 
+static void a_sign_on_stdout_counts_when_stderr_has_none(void **state)
+{
+    (void)state;
+    char image[] = "host";
+    OWNED(outcome) struct outcome out = outcome_blank();
+    buffer_add(&out.out.kept, "E   ModuleNotFoundError: No module named 'absent'\n");
+    buffer_add(&out.err.kept, "make: *** [Makefile:2: test] Error 2\n");
+    verdict_judge(&(struct transcript){EXITED(2)}, &(struct evidence){0}, &(struct spec){.image = image},
+                  &(struct policy){.name = "strict"}, &out);
+    assert_contains(out.reason, "the module \"absent\"");
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(each_ending_has_its_true_status)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_ending_has_its_true_status),
+        cmocka_unit_test(a_sign_on_stdout_counts_when_stderr_has_none),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
