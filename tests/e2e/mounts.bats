@@ -49,6 +49,21 @@ END
     assert_contains "$stderr" "/data has changed"
 }
 
+@test "a FIFO deep in a mounted folder does not reach the host" {
+    local fifo line=
+    mkfifo -m 666 data/deep/pipe
+    exec {fifo}<>data/deep/pipe
+    job --allow-path data <<<'{command: "echo job >in/data/deep/pipe", inputs: [{path: data, mount: true}]}'
+    echo host >&"$fifo"
+    read -r line <&"$fifo"
+    assert_equal "$line" host
+    if [ "$TEST_RUNTIME" = docker ] && [[ ${TEST_POLICY-} != *runsc* ]]; then
+        assert_contains "$(last reason)" "data/deep/pipe is a FIFO"
+    else
+        assert_contains "$(last stderr)" "in/data/deep/pipe"
+    fi
+}
+
 @test "a matrix mounts a path for each job, which is checked again when it runs" {
     mkdir data/swapped
     echo two >data/b.txt

@@ -59,7 +59,7 @@ static bool start(struct sandbox *box, struct error *err)
         !daemon_learn(box->worker->config, box->profile->policy->oci_runtime, daemon, err) ||
         !container_is_possible(box, daemon, err) || !record_endpoint(box, err) ||
         !uploads_provide(box, daemon, &container->uploads, err) ||
-        (daemon->kernel == KERNEL_UNKNOWN && !learn_kernel(box, container, err))) {
+        (daemon->kernel == KERNEL_UNKNOWN && !learn_kernel(box, container, err)) || !mounted_check(box, daemon, err)) {
         if (err->kind == ERROR_TRANSIENT)
             box->failure = REASON_RUNTIME_UNREACHABLE;
         return false;

@@ -1,9 +1,48 @@
 #include "runtimes/backends/docker/mounted.h"
 
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "runtimes/cgroup/parent.h"
+
+DEFINE_OWNED(dir, DIR, closedir)
+
+/* Adds the folders in it to `pending`. It goes by the listing's types, as a dataset may have millions of files. */
+static bool check_folder(const char *path, struct strings *pending, struct error *err)
+{
+    OWNED(dir) DIR *folder = opendir(path);
+    if (!folder)
+        return errno == EACCES || errno == ENOENT || error_errno(err, "cannot look into %.200s", path);
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        struct stat about = {.st_mode = DTTOIF(entry->d_type)};
+        if (entry->d_type == DT_UNKNOWN && fstatat(dirfd(folder), entry->d_name, &about, AT_SYMLINK_NOFOLLOW) < 0)
+            continue;
+        if (S_ISFIFO(about.st_mode) || S_ISCHR(about.st_mode) || S_ISBLK(about.st_mode))
+            return error_invalid(err,
+                                 "%.200s/%s is a FIFO or a device, which a job on the host's kernel could use; move it "
+                                 "out of the mounted folder, or use the runtime runsc",
+                                 path, entry->d_name);
+        if (S_ISDIR(about.st_mode) && !same_text(entry->d_name, ".") && !same_text(entry->d_name, ".."))
+            strings_addf(pending, "%s/%s", path, entry->d_name);
+    }
+    return true;
+}
+
+bool mounted_check(const struct sandbox *box, const struct daemon *daemon, struct error *err)
+{
+    OWNED(strings) struct strings folders = {0};
+    const struct profile *profile = box->profile;
+    for (const struct mount *mount = profile->mounts; mount < profile->mounts + profile->mount_count; mount++)
+        if (daemon->kernel == KERNEL_SHARED && mount->is_input && S_ISDIR(mount->checked.st_mode))
+            strings_add(&folders, mount->source);
+    for (size_t i = 0; i < folders.count; i++)
+        if (!check_folder(folders.items[i], &folders, err))
+            return false;
+    return true;
+}
 
 void mounted_prepare(struct sandbox *box, const struct daemon *daemon, const struct mount *mount, struct strings *argv)
 {

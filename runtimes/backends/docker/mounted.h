@@ -4,6 +4,9 @@
 
 #include "runtimes/backends/docker/evidence.h"
 
+/* On the host's kernel a FIFO or device stays the host's, read-only mount or not, so a folder that holds one is
+ * refused. */
+MUST_CHECK bool mounted_check(const struct sandbox *box, const struct daemon *daemon, struct error *err);
 /* Adds the flags that such a mount needs besides its bind, and sets the guest's duties. */
 void mounted_prepare(struct sandbox *box, const struct daemon *daemon, const struct mount *mount, struct strings *argv);
 /* `ready` has the fields of READY, and `cgroup` is the container's or empty. */
