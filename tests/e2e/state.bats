@@ -30,7 +30,7 @@ find . -type f -exec sha256sum {} + | sort'
     sb state get files -o copy
     (cd copy && LC_ALL=C sh -c "$PORTRAIT") | cmp - expected
     assert_equal "$(find "$SANDBATCH_HOME/blobs" -type f | wc -l) $(last 'state, state_version')" "1 files|1"
-    sb state get files large | cmp - seed/large
+    sb state get files ./large | cmp - seed/large
     run -2 sb state get files -o copy
 
     printf oops | dd of="$(echo "$SANDBATCH_HOME"/blobs/*)" conv=notrunc status=none

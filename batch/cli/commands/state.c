@@ -92,6 +92,8 @@ static bool run_get(struct invocation *call, struct error *err)
     const char *folder = flag_text(call, "output"), *path = call->arguments.items[1];
     if (folder && (path || !*folder))
         return error_invalid(err, "-o names a folder for the whole state; without it, one file goes to stdout");
+    while (path && starts_with(path, "./"))
+        path += 2;
     int64_t version = 0;
     OWNED(stash) struct stash stash = {0};
     struct state_content content;
