@@ -216,14 +216,17 @@ static bool read_settings(struct git *git, char **named, struct error *err)
     return true;
 }
 
-/* `git worktree add` writes the way back into the main repository, where no manifest's author can. */
+/* `git worktree add` writes the way back into the main repository, where no manifest's author can. One may well
+ * write below a plain folder's worktrees/, so the main repository must be one. */
 static bool is_linked_work_tree(const struct git *git)
 {
     OWNED_MEMORY char *back = git_read_small(git->own_folder, "gitdir");
     OWNED_MEMORY char *named = back ? resolve(git->own_folder, back) : NULL;
     OWNED_MEMORY char *pointer = path_join(git->work_tree, ".git");
     OWNED_MEMORY char *list = path_join(git->common_folder, "worktrees/");
-    return same_text(named, pointer) && starts_with(git->own_folder, list);
+    OWNED_MEMORY char *head = path_join(git->common_folder, "HEAD");
+    OWNED_MEMORY char *objects = path_join(git->common_folder, "objects");
+    return same_text(named, pointer) && starts_with(git->own_folder, list) && file_exists(head) && file_exists(objects);
 }
 
 static bool borrow_index(const struct git *git, struct error *err)

@@ -85,6 +85,16 @@ END
     run packed '{command: x, code: [{repo: project/.., history: true}]}'
     assert_contains "$output" "not the top of a git work tree"
 
+    # A plain folder that has a worktrees/ is no main repository, so what else it holds stays outside.
+    local posing=$BATS_TEST_TMPDIR/worktrees/job/posing
+    git init -q "$posing" && mkdir "$posing/inner"
+    echo ../../../.. >"$posing/.git/commondir" && echo . >"$posing/.git/gitdir"
+    echo "gitdir: $BATS_TEST_TMPDIR/private/.git" >"$posing/inner/.git"
+    echo '{command: x, code: [{repo: posing, history: true}]}' >"$posing.yaml"
+    run sb check "$posing.yaml"
+    assert_status 2
+    assert_contains "$output" "--allow-path"
+
     git -C ../private worktree add -q --detach "$PWD/tree"
     git -C ../private commit -q --allow-empty -m second
     git clone -q --depth 1 "file://$PWD/../private" shallow
