@@ -5,6 +5,8 @@
 
 #include "jobs/base/environment.h"
 #include "runtimes/attempt/artifacts.h"
+#include "runtimes/images/setup_root.h"
+#include "runtimes/sandbox/profile.h"
 
 /* `sh -c "./run.sh x"` and `sh -c "python3 x.py"` need no shell. Without one, the guest can run a script from a
  * noexec mount through its interpreter, and can use a waiting Python. */
@@ -30,7 +32,8 @@ static void add_command(struct buffer *fields, const struct strings *command)
         fields_add(fields, "arg", "%s", word);
 }
 
-static void add_environment(struct buffer *fields, const struct attempt *attempt, bool compiling)
+static void add_environment(struct buffer *fields, const struct attempt *attempt, const struct sandbox *box,
+                            bool compiling)
 {
     OWNED(strings) struct strings env = {0};
     OWNED(strings) struct strings gateway = {0};
@@ -41,6 +44,8 @@ static void add_environment(struct buffer *fields, const struct attempt *attempt
     if (!compiling)
         gateway_describe(attempt->spec, fields, &gateway);
     environment_merge(&env, &attempt->spec->env);
+    if (profile_mount_at(box->profile, SETUP_FOLDER))
+        setup_extend_paths(&env);
     environment_merge(&env, &gateway);
     for (size_t i = 0; i < attempt->spec->env.count; i++) /* the guest unsets these among the sandbox's own */
         if (!strchr(attempt->spec->env.items[i], '='))
@@ -55,7 +60,7 @@ void job_message_write(const struct attempt *attempt, const struct sandbox *box,
     const struct limits *limits = &spec->limits;
     if (spec->step != STEP_PUT && spec->step != STEP_GET)
         add_command(fields, compiling ? &spec->compile : &spec->command);
-    add_environment(fields, attempt, compiling);
+    add_environment(fields, attempt, box, compiling);
     if (attempt->terminal)
         terminal_describe(attempt->terminal, fields);
     else if (spec->has_stdin && !compiling)

@@ -76,16 +76,17 @@ bool setup_roots_prune(const struct config *config, const struct strings *kept, 
     return true;
 }
 
+static const char *const searched[][2] = {
+    {"PATH", SETUP_FOLDER "/bin:" SETUP_FOLDER "/python/bin:" SETUP_FOLDER "/node_modules/.bin"},
+    {"PYTHONPATH", SETUP_FOLDER "/python"},
+    {"LD_LIBRARY_PATH", SETUP_FOLDER "/lib"},
+    {"LIBRARY_PATH", SETUP_FOLDER "/lib"},
+    {"CPATH", SETUP_FOLDER "/include"},
+    {"PKG_CONFIG_PATH", SETUP_FOLDER "/lib/pkgconfig"},
+};
+
 void setup_environment(struct strings *env)
 {
-    static const char *const searched[][2] = {
-        {"PATH", SETUP_FOLDER "/bin:" SETUP_FOLDER "/python/bin:" SETUP_FOLDER "/node_modules/.bin"},
-        {"PYTHONPATH", SETUP_FOLDER "/python"},
-        {"LD_LIBRARY_PATH", SETUP_FOLDER "/lib"},
-        {"LIBRARY_PATH", SETUP_FOLDER "/lib"},
-        {"CPATH", SETUP_FOLDER "/include"},
-        {"PKG_CONFIG_PATH", SETUP_FOLDER "/lib/pkgconfig"},
-    };
     for (size_t i = 0; i < COUNT_OF(searched); i++) {
         const char *rest = environment_get(env, searched[i][0]);
         OWNED_MEMORY char *assignment =
@@ -94,6 +95,16 @@ void setup_environment(struct strings *env)
     }
     environment_set(env, "PYTHONUSERBASE=" SETUP_FOLDER);
     environment_set(env, "SANDBATCH_SETUP=" SETUP_FOLDER);
+}
+
+void setup_extend_paths(struct strings *env)
+{
+    for (size_t i = 0; i < COUNT_OF(searched); i++) {
+        const char *own = environment_get(env, searched[i][0]);
+        OWNED_MEMORY char *assignment = own && *own ? xasprintf("%s=%s:%s", searched[i][0], own, searched[i][1]) : NULL;
+        if (assignment)
+            environment_set(env, assignment);
+    }
 }
 
 /* The interpreters, and the Python packages that pip would not install again. Not every update of the host is worth

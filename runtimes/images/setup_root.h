@@ -17,5 +17,7 @@ MUST_CHECK bool setup_roots_prune(const struct config *config, const struct stri
 
 /* Adds the variables with which programs find what a set-up holds. */
 void setup_environment(struct strings *env);
+/* Adds the set-up's folders after those of each search path that a job sets for itself. */
+void setup_extend_paths(struct strings *env);
 /* Text that changes with what a set-up relies on in the spec's image. NULL if that is not known here. */
 char *setup_image_id(const struct config *config, const struct spec *spec);
