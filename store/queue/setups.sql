@@ -1,9 +1,12 @@
 -- name: setup_find
 -- The newest that is built, or else one that is on its way. An image that had yet to be pulled is known by what the
--- build ran in.
+-- build ran in. Removing one does not bring back those that it had replaced.
 SELECT job.id FROM setup CROSS JOIN job ON job.id = setup.job_id
     LEFT JOIN attempt ON attempt.job_id = job.id AND attempt = attempts
 WHERE setup.key = :key AND NOT removed
+    AND NOT EXISTS (
+        SELECT 1 FROM setup newer CROSS JOIN job built ON built.id = newer.job_id
+        WHERE newer.key = :key AND newer.job_id > setup.job_id AND newer.removed AND built.status = 'succeeded')
     AND (job.status = 'succeeded' OR (job.finished_ms IS NULL AND cancel_code IS NULL))
     AND coalesce(:image_id = coalesce(image_digest, image_id), 1)
 ORDER BY job.status = 'succeeded' DESC, job.id DESC LIMIT 1;

@@ -20,6 +20,7 @@ WHERE NOT EXISTS (
     AND NOT EXISTS ( -- a set-up stays while it is used, or while an older one is that it would give way to
         SELECT 1 FROM setup own CROSS JOIN setup older ON older.key = own.key AND older.job_id <= own.job_id
         CROSS JOIN need ON needed_id = older.job_id AND need.name = '' WHERE own.job_id = job.id)
+    AND job.id NOT IN (SELECT setup_id FROM sandbox WHERE state <> 'closed' AND setup_id IS NOT NULL)
     AND (key_index IS NULL OR (scope, job.key) NOT IN busy_key)
     AND job.id NOT IN replayed
     AND NOT EXISTS (SELECT 1 FROM outbox WHERE job_id = job.id AND (target <> '' OR :outbox_enabled));
