@@ -80,6 +80,12 @@ static bool check_descent(const struct ancestor *here, const char *path, struct 
 static bool visit(struct walk *walk, const char *path, const struct found_path *found, const char *pattern,
                   const struct ancestor *parent, struct error *err);
 
+static bool is_unlisted(const struct path_access *paths, const struct found_path *found)
+{
+    OWNED_MEMORY char *identity = paths->unlisted ? file_identity(&found->status) : NULL;
+    return identity && json_object_get(paths->unlisted, identity);
+}
+
 static bool visit_child(struct walk *walk, const char *folder, const char *name, const char *pattern,
                         const struct ancestor *here, struct error *err)
 {
@@ -89,7 +95,7 @@ static bool visit_child(struct walk *walk, const char *folder, const char *name,
     OWNED(found_path) struct found_path found = {.fd = -1};
     enum access_result result = path_access_find(walk->paths, path, &found, err);
     if (result == ACCESS_OK)
-        return visit(walk, path, &found, pattern, here, err);
+        return is_unlisted(walk->paths, &found) || visit(walk, path, &found, pattern, here, err);
     if (*pattern) /* only on the way to a match */
         return true;
     if (result != ACCESS_HIDDEN && result != ACCESS_PRIVATE && name[0] != '.')

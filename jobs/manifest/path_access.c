@@ -54,6 +54,11 @@ void path_access_cleanup(struct path_access *paths)
     strings_cleanup(&paths->roots);
 }
 
+char *file_identity(const struct stat *status)
+{
+    return xasprintf("%ju:%ju", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
+}
+
 /* What follows `root` in `path`: empty, or starting with a slash. NULL when the path is not below it. */
 static const char *below(const char *path, const char *root)
 {

@@ -6,18 +6,23 @@
 
 #include "jobs/base/buffer.h"
 #include "jobs/base/error.h"
+#include "jobs/base/json.h"
 
 struct path_access {
     const char *home;
     char *folder;                      /* the manifest's, with links resolved; NULL if it has none */
     struct strings roots;              /* that folder and the allowed paths */
     const struct strings *credentials; /* files that no job may read, or NULL */
+    const json_t *unlisted;            /* a set of file_identity: what folders and globs pass over. Or NULL. */
 };
 
 /* With no `folder`, relative paths start at the working directory, and only `allowed` can be read. */
 MUST_CHECK bool path_access_init(struct path_access *paths, const char *home, const char *folder,
                                  const struct strings *allowed, struct error *err);
 void path_access_cleanup(struct path_access *paths);
+
+/* Text that is the same under all of a file's names. The caller frees it. */
+char *file_identity(const struct stat *status);
 
 enum access_result { ACCESS_OK, ACCESS_MISSING, ACCESS_HIDDEN, ACCESS_PRIVATE, ACCESS_REFUSED };
 

@@ -83,10 +83,11 @@ static char *take_file(struct recipe *recipe, const char *path)
     return xasprintf("/workspace/%s", place + (starts_with(place, "./") ? 2 : 0));
 }
 
-static bool is_local(const char *package)
+/* Some packages are named like a file, as lodash.zip is. */
+static bool is_local(const struct path_access *paths, const char *package)
 {
-    static const char *const endings[] = {".whl", ".tar.gz", ".tgz", ".zip"};
-    bool local = *package == '.' || *package == '/';
+    static const char *const endings[] = {".whl", ".tar.gz", ".tgz"};
+    bool local = *package == '.' || *package == '/' || (ends_with(package, ".zip") && exists(paths, package, S_IFREG));
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         local |= ends_with(package, endings[i]) && !strstr(package, "://");
     return local;
@@ -102,8 +103,9 @@ static void note_remote(struct recipe *recipe, const char *package)
 static bool add_package(struct recipe *recipe, const struct path_access *paths, const char *package,
                         struct strings *arguments, struct error *err)
 {
-    package += starts_with(package, "file:.") ? strlen("file:") : 0;
-    if (!is_local(package)) {
+    const bool file = starts_with(package, "file:") && !starts_with(package, "file://");
+    package += file ? strlen("file:") : 0;
+    if (!file && !is_local(paths, package)) {
         note_remote(recipe, package);
         strings_add(arguments, package);
         return true;
@@ -153,7 +155,7 @@ static bool scan_requirements(struct recipe *recipe, const struct path_access *p
         OWNED_MEMORY char *near = beside(path, word);
         if (!*word || *word == '-' || !word[strspn(word, "./")])
             continue;
-        if (strstr(word, "://") || (!included && !links && !is_local(word)))
+        if (strstr(word, "://") || (!included && !links && !is_local(paths, word)))
             note_remote(recipe, word);
         else if (included && !scan_requirements(recipe, paths, near, err))
             return false;
@@ -166,7 +168,9 @@ static bool scan_requirements(struct recipe *recipe, const struct path_access *p
 
 static bool add_pip(struct recipe *recipe, const struct path_access *paths, const char *item, struct error *err)
 {
-    if (!ends_with(item, ".txt"))
+    /* Left to pip, requirements.in would be the name of anybody's package. */
+    const bool may_be_list = ends_with(item, ".in") || ends_with(item, ".lock") || ends_with(item, ".pip");
+    if (!ends_with(item, ".txt") && !(may_be_list && exists(paths, item, S_IFREG)))
         return add_package(recipe, paths, item, &recipe->pip, err);
     OWNED_MEMORY char *place = take_file(recipe, item);
     strings_add_all(&recipe->pip_flags, "-r", place);
@@ -201,7 +205,7 @@ static bool add_npm_project(struct recipe *recipe, const struct path_access *pat
         json_object_foreach (json_object_get(project, sections[i]), name, wanted) {
             const char *source = json_is_string(wanted) ? json_string_value(wanted) : "";
             bool file = starts_with(source, "file:");
-            OWNED_MEMORY char *local = file || is_local(source) ? beside(path, source + (file ? 5 : 0)) : NULL;
+            OWNED_MEMORY char *local = file || is_local(paths, source) ? beside(path, source + (file ? 5 : 0)) : NULL;
             if (!local)
                 note_remote(recipe, name);
             else if (local[strspn(local, "./")])
@@ -244,9 +248,17 @@ static bool read_script(struct recipe *recipe, const struct manifest *manifest, 
         return true;
     }
     OWNED_MEMORY char *command = strings_join(&manifest->spec->command, " ");
-    for (char *rest = command, *word; (word = strsep(&rest, " \t\n;'\""));)
-        if (ends_with(word, ".py") && exists(paths, word, S_IFREG))
+    for (char *rest = command, *word; (word = strsep(&rest, " \t\n;'\""));) {
+        if (!ends_with(word, ".py"))
+            continue;
+        word += starts_with(word, "/workspace/") ? strlen("/workspace/") : 0;
+        if (exists(paths, word, S_IFREG))
             return read_file(recipe, paths, word, out, err);
+        /* After a `cd`, or for code from elsewhere. */
+        OWNED(json) json_t *found = find_in_code(json_object_get(manifest->settings, "code"), paths, word);
+        if (found)
+            return read_file(recipe, paths, json_string_value(json_array_get(found, 0)), out, err);
+    }
     return true;
 }
 

@@ -5,6 +5,7 @@
 
 #include "jobs/base/clock.h"
 #include "jobs/manifest/install.h"
+#include "jobs/manifest/listing.h"
 #include "jobs/manifest/recipe.h"
 #include "jobs/manifest/shape.h"
 
@@ -118,8 +119,55 @@ static bool prepare_build(struct setup *setup, const char *text, const struct en
            manifest_resolve(build, envelope, &request, paths, err) && manifest_pack(build, &request, paths, tar, err);
 }
 
-bool setup_prepare(struct manifest *manifest, const struct envelope *envelope, const struct path_access *paths,
-                   struct tar *tar, struct error *err)
+static void add_identity(json_t *set, const struct stat *status)
+{
+    OWNED_MEMORY char *identity = file_identity(status);
+    json_object_set_new(set, identity, json_true());
+}
+
+/* Adds an input's file or folder, or the files that its glob matches. Packing has reported what is wrong with it. */
+static void add_input(json_t *set, const struct path_access *paths, const char *path, bool may_be_glob)
+{
+    struct error unused;
+    OWNED(found_path) struct found_path found = {.fd = -1};
+    OWNED(listing) struct listing listing = {0};
+    if (path_access_find(paths, path, &found, &unused) == ACCESS_OK)
+        add_identity(set, &found.status);
+    else if (may_be_glob && listing_make(paths, path, &listing, &unused))
+        for (size_t i = 0; i < listing.count; i++)
+            add_input(set, paths, listing.items[i].path, false);
+}
+
+/* A set-up's folder, such as the "." of `pip: .`, may hold these too. */
+static json_t *identify_inputs(const struct manifest *manifest, const struct request *request,
+                               const struct path_access *paths)
+{
+    json_t *set = json_object();
+    OWNED(json) json_t *seen = json_object();
+    OWNED(json) json_t *inputs = json_array();
+    json_array_extend(inputs, json_object_get(manifest->settings, "inputs"));
+    json_array_append(inputs, json_object_get(manifest->settings, "stdin"));
+    for (size_t i = 0; i < json_array_size(inputs); i++) {
+        const char *template = json_text_at(json_array_get(inputs, i), "path");
+        const size_t fillings = !template ? 0 : strstr(template, "${{") ? manifest->matrix.count : 1;
+        for (size_t combination = 0; combination < fillings; combination++) {
+            OWNED_MEMORY char *path = matrix_fill_text(&manifest->matrix, combination, template);
+            if (!json_object_get(seen, path))
+                add_input(set, paths, path, true);
+            json_object_set_new_nocheck(seen, path, json_true());
+        }
+    }
+    for (size_t i = 0; i < request->attachment_count; i++) {
+        const struct attachment *attachment = &request->attachments[i];
+        struct stat status;
+        if (attachment->role != ATTACH_CODE && attachment->file && stat(attachment->file, &status) == 0)
+            add_identity(set, &status);
+    }
+    return set;
+}
+
+bool setup_prepare(struct manifest *manifest, const struct envelope *envelope, const struct request *request,
+                   const struct path_access *paths, struct tar *tar, struct error *err)
 {
     if (!json_object_get(manifest->settings, "setup"))
         return true;
@@ -140,9 +188,11 @@ bool setup_prepare(struct manifest *manifest, const struct envelope *envelope, c
     json_object_update(section, envelope->package_indexes);
     OWNED_MEMORY char *text = describe_build(&recipe, manifest->policy, section, err);
     const struct envelope same_runtime = {.config = envelope->config, .runtime = manifest->spec->runtime};
+    OWNED(json) json_t *inputs = recipe.files.count ? identify_inputs(manifest, request, &own_paths) : NULL;
+    own_paths.unlisted = inputs;
     struct setup *setup = manifest->setup = xcalloc(1, sizeof(*setup));
     if (!text || !(setup->policy = derive_policy(manifest->policy, section, err)) ||
-        !prepare_build(setup, text, &same_runtime, paths, tar, err))
+        !prepare_build(setup, text, &same_runtime, &own_paths, tar, err))
         return node_blame(node_at_key(manifest->node, "setup"), err);
 
     json_object_set_new(recipe.settings, "pack_sha256", json_string(setup->build.variants->pack.sha256.hex));

@@ -11,6 +11,6 @@ struct setup {
 };
 
 /* Sets the manifest's `setup`, and its spec's, unless there is nothing to install. */
-MUST_CHECK bool setup_prepare(struct manifest *manifest, const struct envelope *envelope,
+MUST_CHECK bool setup_prepare(struct manifest *manifest, const struct envelope *envelope, const struct request *request,
                               const struct path_access *paths, struct tar *tar, struct error *err);
 void setup_free(struct setup *setup);

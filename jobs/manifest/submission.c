@@ -178,7 +178,7 @@ static bool add_documents(struct submission *submission, struct documents *file,
         return false;
     for (size_t i = first; i < submission->manifest_count; i++)
         if (!manifest_pack(&submission->manifests[i], request, &paths, submission->tar, err) ||
-            !setup_prepare(&submission->manifests[i], envelope, &paths, submission->tar, err))
+            !setup_prepare(&submission->manifests[i], envelope, request, &paths, submission->tar, err))
             return false;
     return true;
 }

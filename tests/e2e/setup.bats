@@ -68,7 +68,7 @@ END
 
 @test "three workers build once, and retry, refresh, rm, backup and gc keep to the bytes" {
     for _ in 1 2 3; do worker -j 1; done
-    printf '%s\n' "$QUICK" 'script: import made; print(made.N)' >one.yaml
+    printf '%s\n' "$QUICK" 'env: {PYTHONPATH: src}' 'script: import made; print(made.N)' >one.yaml
     { cat one.yaml && printf '%s\n' 'isolation: shared' 'matrix: {n: {range: [1, 6]}}'; } >many.yaml
     sb run -q one.yaml many.yaml
     assert_equal "$(sql 'SELECT count(DISTINCT stdout), count(*), max(setup_id) FROM results JOIN job_setups ON job_id = id')" "1|7|1"
@@ -117,6 +117,7 @@ END
     /usr/bin/python3 "$ROOT/tests/e2e/programs/package_index.py" . none
     printf '\xef\xbb\xbf# pinned\r\n./loose-0.9-py3-none-any.whl\r\n' >requirements.txt
     box=$(sb sandbox open --pip requirements.txt 3>&-)
+    sb gc --keep 0
     run sb sandbox exec "$box" -- loose
     sb sandbox close "$box"
     assert_equal "$output" "loose 0.9"

@@ -59,6 +59,40 @@ static void the_build_gets_its_own_files_and_nothing_of_the_job(void **state)
     assert_int_equal(build.spec->limits.timeout_ms, HOUR_MS);
 }
 
+static void assert_build_has(struct desk *desk, const char *manifest, const char *paths)
+{
+    const struct job *job = desk_accept(desk, manifest);
+    assert_non_null(job->spec->setup);
+    OWNED(job) struct job build = submission_setup(desk->submission, job);
+    assert_packed(desk, &build, paths);
+}
+
+static void a_folder_comes_without_the_inputs_in_it(void **state)
+{
+    struct desk *desk = *state;
+    static const char *const files[] = {"p/setup.py", "p/a.csv", "p/data/b", "p/1.row", "p/2.row", "p/fed", "p/both"};
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        desk_write(desk, files[i], "x");
+    assert_build_has(desk,
+                     JOB "matrix: {n: [1, 2]}\ninputs: [p/*.csv, p/data, 'p/${{ matrix.n }}.row', p/both]\n"
+                         "stdin: {path: p/fed}\nsetup: {pip: ./p, files: p/both, run: make}",
+                     "__script__.sh p/setup.py p/both");
+}
+
+static void files_are_told_from_packages_as_people_name_them(void **state)
+{
+    struct desk *desk = *state;
+    desk_write(desk, "a.tgz", "x");
+    desk_write(desk, "b.zip", "x");
+    desk_write(desk, "requirements.in", "b.zip\n");
+    desk_write(desk, "app/main.py", "# /// script\n# dependencies = ['httpx']\n# ///\n");
+    assert_build_has(desk, JOB "setup: {pip: requirements.in, npm: 'file:a.tgz'}",
+                     "__script__.sh requirements.in b.zip a.tgz");
+    desk_refuse(desk, JOB "setup: {npm: lodash.zip}", "\"lodash.zip\" comes from an index");
+    desk_refuse(desk, "command: cd app && python3 main.py\ncode: app\nsetup: auto", "\"httpx\" comes from an index");
+    desk_refuse(desk, "command: python3 /workspace/app/main.py\ncode: app\nsetup: auto", "\"httpx\" comes from");
+}
+
 static void only_the_build_has_the_hosts_that_the_policy_gives(void **state)
 {
     struct desk *desk = *state;
@@ -137,6 +171,20 @@ static void a_failed_build_ends_its_jobs_and_is_tried_again(void **state)
     assert_int_equal(queue_submit(queue, USER), 8);
 }
 
+static void removing_the_newest_does_not_bring_back_an_older_one(void **state)
+{
+    struct queue *queue = *state;
+    OWNED(ids) struct ids refreshed = {0};
+    queue_submit(queue, USER);
+    queue_run(queue, STATUS_SUCCEEDED);
+    queue_run(queue, STATUS_SUCCEEDED);
+    assert_ok(store_retry(queue->store, &(struct ids){(int64_t[]){1}, 1}, &refreshed, &err), &err);
+    assert_int_equal(queue_run(queue, STATUS_SUCCEEDED), 3);
+    assert_ok(store_setups_remove(queue->store, &refreshed, &err), &err);
+    queue_submit(queue, USER);
+    assert_sql(queue, USES, "2|1 5|4");
+}
+
 static void a_build_is_cancelled_with_its_last_job_and_removed_only_when_idle(void **state)
 {
     struct queue *queue = *state;
@@ -156,10 +204,13 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_script_says_what_it_needs),
         DESK_TEST(the_build_gets_its_own_files_and_nothing_of_the_job),
+        DESK_TEST(a_folder_comes_without_the_inputs_in_it),
+        DESK_TEST(files_are_told_from_packages_as_people_name_them),
         DESK_TEST(only_the_build_has_the_hosts_that_the_policy_gives),
         DESK_TEST(a_bad_recipe_is_refused_with_its_remedy),
         QUEUE_TEST(it_is_built_once_for_each_scope_recipe_and_image),
         QUEUE_TEST(a_failed_build_ends_its_jobs_and_is_tried_again),
+        QUEUE_TEST(removing_the_newest_does_not_bring_back_an_older_one),
         QUEUE_TEST(a_build_is_cancelled_with_its_last_job_and_removed_only_when_idle),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
