@@ -67,6 +67,8 @@ repeated_lanes() {
     e2e full mounts "on Docker with runsc" env TEST_RUNTIME=docker "TEST_POLICY=oci_runtime: runsc"
     e2e full conformance "through docker-guard" through_guard env TEST_RUNTIME=docker
     for file in gateway warm reuse small_machine mounts; do e2e full "$file" "on Docker" env TEST_RUNTIME=docker; done
+    lane full "build runsc docker" "setup on Docker" \
+        env TEST_RUNTIME=docker bats --tap --filter-tags '!needs-checkpoint' tests/e2e/setup.bats
     for file in run warm reuse recovery seccomp rootless small_machine mounts; do e2e full "$file" "on runsc 2022" on_old_runsc; done
 }
 
