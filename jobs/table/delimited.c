@@ -7,7 +7,15 @@
 #include "jobs/table/readers.h"
 #include "jobs/table/split.h"
 
-enum oddity { ODD_NONE, ODD_COMMENT, ODD_HEADER, ODD_SHORT, ODD_TOTAL, ODDITY_COUNT };
+enum { TOTAL_LABEL_BYTES_MAX = 30 };
+
+enum oddity { ODD_NONE, ODD_COMMENT, ODD_HEADER, ODD_SHORT, ODD_TOTAL, ODD_FOOTNOTE, ODDITY_COUNT };
+
+struct odd_rows {
+    size_t count;
+    size_t line; /* the first one's */
+    struct cell_excerpt cell;
+};
 
 /* One pass over the records. */
 struct pass {
@@ -19,11 +27,9 @@ struct pass {
     /* What the first pass finds: */
     size_t row_count;
     bool used[TABLE_COLUMNS_MAX];
-    struct {
-        size_t count;
-        size_t line;
-        struct cell_excerpt cell;
-    } odd[ODDITY_COUNT];
+    struct odd_rows odd[ODDITY_COUNT];
+    struct odd_rows unlabelled; /* with an empty first cell; `line` is 0 unless the first of them has a number */
+    size_t last_line;
 };
 
 static void pass_cleanup(struct pass *pass)
@@ -47,19 +53,26 @@ static bool repeats_header(const struct pass *pass, const struct record *record)
     return true;
 }
 
-static bool is_total(const struct record *record)
+static bool has_number(const struct record *record)
 {
-    static const char *const words[] = {"total", "totals", "grand total", "subtotal", "sum",
-                                        "summe", "gesamt", "totaal",      "totale",   "suma",
-                                        "somme", "итого",  "Итого",       "合计",     "合計"};
-    const char *label = first_filled(record);
-    size_t size = strcspn(label, ":");
-    bool labelled = false, has_number = false;
+    for (size_t i = 0; i < record->count; i++)
+        if (cell_is_number(record->fields[i]))
+            return true;
+    return false;
+}
+
+/* The word alone, or as in "Total sales" and in the "East Total" of a spreadsheet's subtotals. */
+static bool says_total(const char *label)
+{
+    static const char *const words[] = {"total",       "totals",         "subtotal", "sum",    "summe", "gesamt",
+                                        "gesamtsumme", "gesamtergebnis", "totaal",   "totale", "suma",  "somme",
+                                        "итого",       "Итого",          "合计",     "合計"};
+    size_t size = strcspn(label, ":"), part = strlen(" total");
     for (size_t i = 0; i < COUNT_OF(words); i++)
-        labelled |= size == strlen(words[i]) && strncasecmp(label, words[i], size) == 0;
-    for (size_t i = 0; labelled && i < record->count; i++)
-        has_number |= cell_is_number(record->fields[i]);
-    return has_number;
+        if (size == strlen(words[i]) && strncasecmp(label, words[i], size) == 0)
+            return true;
+    return size > part && size <= TOTAL_LABEL_BYTES_MAX &&
+           (strncasecmp(label, "total ", part) == 0 || strncasecmp(label + size - part, " total", part) == 0);
 }
 
 static enum oddity oddity_of(const struct pass *pass, const struct record *record)
@@ -68,7 +81,11 @@ static enum oddity oddity_of(const struct pass *pass, const struct record *recor
         return ODD_NONE;
     if (record->count < pass->named)
         return *record->fields[0] == '#' && !record->quoted && record->count == 1 ? ODD_COMMENT : ODD_SHORT;
-    return repeats_header(pass, record) ? ODD_HEADER : is_total(record) ? ODD_TOTAL : ODD_NONE;
+    if (repeats_header(pass, record))
+        return ODD_HEADER;
+    if (record->after_gap && record->filled == 1 && strchr(record->fields[0], ' ') && !has_number(record))
+        return ODD_FOOTNOTE;
+    return says_total(first_filled(record)) && has_number(record) ? ODD_TOTAL : ODD_NONE;
 }
 
 /* The line of dashes below a Markdown table's header. */
@@ -90,6 +107,9 @@ static bool survey_row(struct pass *pass, const struct record *record, struct er
                                  record->line, record->count, pass->table->header_line, pass->header.count);
         pass->used[i] |= *record->fields[i] != 0;
     }
+    if (!*record->fields[0] && !pass->unlabelled.count++ && has_number(record))
+        pass->unlabelled = (struct odd_rows){1, record->line, cell_excerpt(first_filled(record))};
+    pass->last_line = record->line;
     pass->row_count++;
     return true;
 }
@@ -140,6 +160,7 @@ static void note_oddities(struct table *table, const struct pass *pass)
         [ODD_HEADER] = "repeats the header, and was left out",
         [ODD_SHORT] = "has fewer fields than the header, and was read as a row whose last cells are empty",
         [ODD_TOTAL] = "looks like a total, but was read as a row like any other; if it is one, leave it out",
+        [ODD_FOOTNOTE] = "looks like a footnote, but was read as a row like any other; if it is one, leave it out",
     };
     for (size_t i = ODD_COMMENT; i < ODDITY_COUNT; i++) {
         OWNED_MEMORY char *more = xasprintf(" (and so %zu more)", pass->odd[i].count - 1);
@@ -162,6 +183,9 @@ static bool survey(struct table *table, struct error *err)
         table_add_column(table, pass.header.items[i], i + 1);
     }
     table->row_count = pass.row_count;
+    /* AutoSum gives its row no label. */
+    if (pass.row_count > 2 && pass.unlabelled.line == pass.last_line && !pass.odd[ODD_TOTAL].count)
+        pass.odd[ODD_TOTAL] = pass.unlabelled;
     note_oddities(table, &pass);
     return true;
 }

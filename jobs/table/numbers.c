@@ -114,6 +114,13 @@ bool number_read(const char *cell, char decimal_mark, struct number *out)
     *out = (struct number){0};
     if (!respell(cell, ascii, &out->unit) || is_ip_address(ascii))
         return false;
+    if (out->unit && same_text(trim(ascii), "-")) { /* how the accounting format shows zero */
+        out->plain[0] = '0';
+        out->whole = true;
+        return true;
+    }
+    if (ends_with(ascii, (const char[]){decimal_mark, '-', 0})) /* a round price: 30,- */
+        memcpy(ascii + strlen(ascii) - 1, "0", 1);
     const char *at = take_sign(ascii, out);
     char *digits = out->plain + strlen(out->plain);
     if (strcasecmp(at, "inf") == 0 || strcasecmp(at, "infinity") == 0) {

@@ -11,6 +11,7 @@
 #define DIGITS "0123456789"
 
 enum { SPELLINGS_MAX = 200, SPELLING_BYTES_MAX = 100 }; /* a column with more is no list of labels */
+enum { TELEPHONE_BYTES_MIN = 8 };
 
 /* What a cell can be. A cell may be several. */
 enum trait {
@@ -26,7 +27,7 @@ enum trait {
     OTHER_UNIT,
     MISSING,
     WORDS,
-    MEASURE, /* words that start with a number: 5 kg */
+    MEASURE, /* a number with a word: 5 kg, kr 5 */
     DATE,    /* in a form that SQLite does not read */
     LOOSE_ACCENT,
     TWIN,      /* differs from an earlier cell only in case, width, blanks or a full stop */
@@ -71,14 +72,38 @@ static void typing_cleanup(struct typing *typing)
     buffer_cleanup(&typing->line);
 }
 
+/* What may stand before an amount: a bound, a currency, or what keeps a spreadsheet from reading a number. */
+static bool is_lead(const char *cell, size_t size)
+{
+    static const char *const leads[] = {"<",  ">",  "~",  "<=", ">=", "'",  "=",  "=\"", "R",
+                                        "RM", "Rp", "Rs", "kr", "Fr", "Ft", "zł", "Kč"};
+    bool spaced = memchr(cell, ' ', size);
+    while (size && strchr(" .-", cell[size - 1]))
+        size--;
+    size_t capitals = strspn(cell, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    if ((size == 3 && capitals == 3 && spaced) || (size <= 3 && size == capitals + 1 && cell[capitals] == '$'))
+        return true; /* EUR 5 and US$5 */
+    for (size_t i = 0; i < COUNT_OF(leads); i++)
+        if (size == strlen(leads[i]) && starts_with(cell, leads[i]))
+            return spaced || !capitals; /* R12 is a name */
+    return false;
+}
+
+/* A number with one word or sign before or after it. */
 static bool is_measure(const char *cell)
 {
-    size_t lead = strspn(cell, "<>~ "), number = strspn(cell + lead, DIGITS ".,-");
-    bool has_code = !number && strspn(cell, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == 3 && cell[3] == ' '; /* EUR 5 */
-    const char *unit = cell + lead + number;
-    return has_code ? cell_is_number(cell + 4)
-                    : strcspn(cell, DIGITS) < lead + number && (lead || *unit) && strlen(unit) <= 5 &&
-                          !strpbrk(unit, DIGITS);
+    size_t lead = strcspn(cell, DIGITS);
+    if (!cell[lead])
+        return false;
+    const char *unit = cell + lead;
+    for (const char *at = unit; *at; at++)
+        unit = isdigit((unsigned char)*at) ? at + 1 : unit;
+    if (cell + lead + strspn(cell + lead, DIGITS ".,-' \u00a0\u202f") < unit)
+        return false;
+    bool is_word = *unit == ' ' && !strchr(unit + 1, ' ') && strlen(unit) <= 12;
+    if (!is_word && strlen(unit) > 5)
+        return false;
+    return strspn(cell, " .,-") == lead ? *unit : is_lead(cell, lead);
 }
 
 /* 31/12/2026, 31.12.2026, 2026/12/31, 2026-1-2, 31-Dec-26 and Dec 31, 2026; not 2026-12-31 or 1.2.3. */
@@ -204,7 +229,9 @@ static void note_text(const struct typing *typing, const struct column *column, 
 {
     const struct sighting *seen = column->seen;
     bool is_code = obstacle == CODE || obstacle == PLUS;
-    bool misleads = is_code ? seen[CODE].count + seen[PLUS].count < seen[NUMBER].count && seen[OTHER_LENGTH].count
+    bool all_codes = seen[CODE].count + seen[PLUS].count >= seen[NUMBER].count &&
+                     (obstacle != PLUS || column->length >= TELEPHONE_BYTES_MIN);
+    bool misleads = is_code ? !all_codes && seen[OTHER_LENGTH].count
                             : seen[NUMBER].count && 10 * seen[NUMBER].count >= seen[WORDS].count;
     OWNED_MEMORY char *what =
         xasprintf("%s, so the column is text: sum, avg, max and ORDER BY do not see its numbers as numbers",
@@ -236,6 +263,12 @@ static void note_reading(const struct typing *typing, const struct column *colum
     note(typing, column, trait, what);
 }
 
+static bool names_a_date(const char *name)
+{
+    return strcasestr(name, "date") || strcasestr(name, "datum") || strcasestr(name, "fecha") ||
+           strcasecmp(name, "day") == 0 || ends_with(name, "_at") || ends_with(name, "_on");
+}
+
 /* `usual` is the mark that the file's other columns show, or 0. */
 static void settle_column(const struct typing *typing, struct column *column, char usual)
 {
@@ -256,7 +289,7 @@ static void settle_column(const struct typing *typing, struct column *column, ch
     else if (seen[COMMA_ONLY].count && !semicolons)
         note_reading(typing, column, COMMA_ONLY, false);
     if (seen[DAY_COUNT].count == seen[NUMBER].count &&
-        strcasestr(typing->table.columns.items[column - typing->columns], "date"))
+        names_a_date(typing->table.columns.items[column - typing->columns]))
         note(typing, column, DAY_COUNT, "may be a spreadsheet's count of days; date(x + 2415018.5) gives the date");
     if (seen[MISSING].count)
         note(typing, column, MISSING, "was read as NULL, which sum, avg and count leave out");

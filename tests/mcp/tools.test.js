@@ -97,6 +97,12 @@ print(sys.stdin.read(), open("in/a.txt").read(), list(open("in/b.bin", "rb").rea
         assert.match(text, /column "n": "1,200" on line 2 was read as 1200/);
     });
 
+    it('run_sqlite_query says when it adds up a column of text', async () => {
+        const query = "SELECT SUM(2 * [Time spent]), sum(paid = 'TRUE'), count(k) FROM data";
+        const {stdout} = await mcp.ok('run_sqlite_query', {query, csv: 'k,Time spent,paid\na,1:30,TRUE\n'});
+        assert.match(stdout, /^Note: column "Time spent" of data is text, such as "1:30"[^\n]*\n$/);
+    });
+
     it('a picture that is too wide for clients stays a file', async () => {
         const code = `open("out/a.png", "wb").write(bytes.fromhex("${PNG_MAGIC}") + b"\\0\\0\\0\\rIHDR" + (8001).to_bytes(4, "big") * 2)`;
         const {job_id, images, text} = await mcp.ok('execute_python', {code});

@@ -67,6 +67,21 @@ def load(db: sqlite3.Connection, files: list[Path], main: Path | None) -> None:
             sys.exit(f"{path.name} is neither a SQLite database nor text; save a spreadsheet as CSV")
 
 
+def note_sums_of_text(db: sqlite3.Connection, tables: list[str], script: str) -> None:
+    """SQLite adds up the digits that a text starts with, so TRUE is 0 and 1:30 is 1."""
+    arguments = re.findall(r"\b(?:sum|avg|total)\s*\(([^()'=<>]*)\)", script.lower())
+    words = {"".join(word) for argument in arguments if not re.search(r"\b(case|is|like|glob)\b", argument)
+             for word in re.findall(r'"([^"]+)"|`([^`]+)`|\[([^]]+)]|(\w+)', argument)}
+    for table in tables:
+        for _, name, kind, *_ in db.execute(f"PRAGMA table_info({quoted(table)})").fetchall():
+            if kind == "TEXT" and name.lower() in words:
+                column = quoted(name)
+                for cell, in db.execute(f"SELECT {column} FROM {quoted(table)} WHERE {column} NOTNULL "
+                                        f"ORDER BY {column} GLOB '*[^0-9.-]*' DESC LIMIT 1"):
+                    print(f"Note: column {column} of {table} is text, such as {quoted(cell[:40])}. Of each cell, sum "
+                          "and avg take only the digits that it starts with, or 0.")
+
+
 def statements(script: str) -> Iterator[str]:
     start = 0
     for semicolon in re.finditer(";", script):
@@ -136,6 +151,7 @@ def main() -> None:
     result: dict[str, object] = {"columns": [], "rows": [], "row_count": 0, "truncated": False}
     try:
         load(db, files, first)
+        note_sums_of_text(db, [path.stem for path in files if not is_database(path)], request["query"])
         for statement in statements(request["query"]):
             cursor = db.execute(statement)
             if cursor.description:
