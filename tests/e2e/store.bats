@@ -293,6 +293,8 @@ reader_sees() {
     assert_equal "$("${reader[@]}" query --json 'SELECT name FROM results' | jq -r .name | xargs)" "$2"
     assert_contains "$("${reader[@]}" show --review 1)" "in/large.bin"
     assert_contains "$("${reader[@]}" report -o -)" "</html>"
+    "${reader[@]}" schedule ls
+    "${reader[@]}" setup ls
 }
 
 shell_sees() { assert_equal "$(in_group 4242 sqlite3 "$1/sandbatch.db" 'SELECT name FROM results' | xargs)" "$2"; }

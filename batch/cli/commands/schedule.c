@@ -204,6 +204,7 @@ static const struct command subcommand_ls = {
     .name = "ls",
     .summary = "List the schedules",
     .flag_sets = FLAGS_RECORDS,
+    .only_reads = true,
     .run = run_ls,
 };
 

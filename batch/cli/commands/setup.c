@@ -43,6 +43,7 @@ static const struct command setup_ls = {
     .summary = "list set-ups, and the versions that they hold",
     .flag_sets = FLAGS_RECORDS,
     .flags = (const struct flag[]){{"scope", 0, "NAME", "only those of this scope"}, {0}},
+    .only_reads = true,
     .run = list,
 };
 
