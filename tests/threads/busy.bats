@@ -33,7 +33,8 @@ END
     sb submit --policy online jobs.yaml
     eventually sql_is "SELECT count(*) FROM results WHERE name = 'endless' AND status = 'running'" 2
     sb cancel "$(sql "SELECT min(id) FROM results WHERE name = 'endless'")"
-    EVENTUALLY_SECONDS=300 eventually sql_is "SELECT count(*) FROM results WHERE finished_at IS NOT NULL" 17
+    EVENTUALLY_SECONDS=300 eventually sql_is "SELECT count(*) FROM results WHERE finished_at IS NOT NULL AND reason_code <> 'missed'" 17
+    assert_equal "$(sql "SELECT name, status, reason, stderr FROM results WHERE status <> 'succeeded' AND name NOT IN ('endless', 'fired')")" ""
     assert_equal "$(sql "SELECT count(*) FROM results WHERE status = 'succeeded'")" 16
     eventually test -s finished
     stop "$PID"
