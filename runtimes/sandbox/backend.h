@@ -131,6 +131,10 @@ struct backend {
     /* Optional. Called before a local image is opened, to bring in the runtime's own of that name. */
     bool (*refresh_image)(const struct config *config, const char *name, const struct policy *policy,
                           const struct progress *progress, struct error *err);
+    /* Optional, together. `image import NAME SOURCE`, for a source with that prefix, adds one that the runtime has. */
+    const char *import_prefix;
+    bool (*import_image)(const struct config *config, const char *name, const char *theirs,
+                         const struct progress *progress, struct error *err);
     /* Calls sandbox_spawn. After a failure `destroy` is still called. */
     bool (*start)(struct sandbox *box, struct error *err);
     /* Optional. Called once the guest has answered, with the fields of its READY frame; false refuses the sandbox. */

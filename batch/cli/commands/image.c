@@ -2,10 +2,10 @@
 
 #include "batch/cli/command.h"
 #include "jobs/base/units.h"
-#include "runtimes/backends/docker/local_image.h"
 #include "runtimes/images/catalog.h"
 #include "runtimes/images/import.h"
 #include "runtimes/images/reference.h"
+#include "runtimes/sandbox/backend.h"
 
 static void say(void *context, const char *line)
 {
@@ -47,16 +47,23 @@ static bool add_record(const struct config *config, const char *name, json_t *im
     return true;
 }
 
+static bool import_from(const struct config *config, const struct import_plan *plan, struct error *err)
+{
+    for (const struct backend *const *each = backends; *each && !file_exists(plan->path); each++) {
+        const char *prefix = (*each)->import_prefix;
+        if (prefix && starts_with(plan->path, prefix))
+            return (*each)->import_image(config, plan->name, plan->path + strlen(prefix), &on_stderr, err);
+    }
+    return image_import(config, plan, &on_stderr, err);
+}
+
 static bool run_import(struct invocation *call, struct error *err)
 {
     const struct import_plan plan = {
         .name = call->arguments.items[0], .path = call->arguments.items[1], .pick = flag_text(call, "pick")};
     OWNED(json) json_t *images = json_array();
-    bool imported =
-        starts_with(plan.path, LOCAL_IMAGE_PREFIX) && !file_exists(plan.path)
-            ? local_image_import(call->config, plan.name, plan.path + strlen(LOCAL_IMAGE_PREFIX), &on_stderr, err)
-            : image_import(call->config, &plan, &on_stderr, err);
-    return imported && add_record(call->config, plan.name, images, err) && print_images(call, images, err);
+    return import_from(call->config, &plan, err) && add_record(call->config, plan.name, images, err) &&
+           print_images(call, images, err);
 }
 
 static bool run_pull(struct invocation *call, struct error *err)
