@@ -29,7 +29,7 @@ for (const [ending, end] of Object.entries({
         await server.exited;
         const left = () => ['owners', 'bells'].flatMap(folder => readdirSync(`${SANDBATCH_HOME}/run/${folder}`));
         if (scope === 'SIGKILL')
-            await eventually(() => !left().length);
+            await eventually(() => !left().length && !statuses().includes('running')); // the folder goes first
         assert.deepEqual([statuses(), left()], ['cancelled,cancelled,queued', []]);
 
         // A worker or the next server goes on with it, and with nothing else.
