@@ -99,7 +99,8 @@ bool blob_stream_range(const struct blob *blob, int64_t start, int64_t size, sin
     int64_t end = min64(start + size, blob->size_bytes);
     if (!blob->piece_count)
         return stream_file(blob, start, end, sink, context, err);
-    for (const struct blob *piece = blob->pieces; piece < blob->pieces + blob->piece_count && end > 0; piece++) {
+    for (const struct blob *piece = blob->pieces; piece && piece < blob->pieces + blob->piece_count && end > 0;
+         piece++) {
         int64_t from = max64(start, 0);
         if (from < piece->size_bytes && !blob_stream_range(piece, from, end - from, sink, context, err))
             return false;

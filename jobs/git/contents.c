@@ -29,7 +29,7 @@ bool git_list_files(struct git *git, struct git_files *out, struct error *err)
             buffer_append(&git->sparse, tab + 1, strlen(tab + 1) + 1);
         add_file(out, tab + 1, (unsigned)strtoul(at + 2, NULL, 8));
     }
-    for (const char *at = others.data; at < others.data + others.size; at += strlen(at) + 1)
+    for (const char *at = others.data; at && at < others.data + others.size; at += strlen(at) + 1)
         add_file(out, at, 0);
     return true;
 }

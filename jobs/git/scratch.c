@@ -194,7 +194,7 @@ static bool read_settings(struct git *git, char **named, struct error *err)
     if (text &&
         !git_run(git, NULL, GIT_ARGUMENTS("config", "--file", path, "--no-includes", "--list", "-z"), NULL, &list, err))
         return false;
-    for (char *next = list.data; next < list.data + list.size;) {
+    for (char *next = list.data; next && next < list.data + list.size;) {
         char *value = next;
         next += strlen(next) + 1;
         const char *key = strsep(&value, "\n");

@@ -131,7 +131,7 @@ static bool add_code(const struct contents *contents, const char *pattern, struc
                              "/workspace/out is for the job's artifacts, so \"%s\" cannot be code; list it under "
                              "inputs",
                              pattern);
-    for (const struct listed *item = listing.items; item < listing.items + listing.count; item++) {
+    for (const struct listed *item = listing.items; item && item < listing.items + listing.count; item++) {
         OWNED_MEMORY char *path = join_parts(target, item->tail);
         if (same_text(path, "out"))
             findings_add(&contents->packer->findings, item->path, "reserved", "left_out",

@@ -44,7 +44,7 @@ static const struct templated_key *templated_key(const char *name)
 static bool check_matrix_fit(const struct manifest *manifest, struct error *err)
 {
     const struct matrix *matrix = &manifest->matrix;
-    for (const struct axis *axis = matrix->axes; axis < matrix->axes + matrix->axis_count; axis++)
+    for (const struct axis *axis = matrix->axes; axis && axis < matrix->axes + matrix->axis_count; axis++)
         for (char **variable = axis->variables.items; *variable; variable++)
             if (json_object_get(json_object_get(manifest->settings, "env"), *variable))
                 return node_error(node_at_key(node_at_key(manifest->node, "env"), *variable), err,

@@ -278,7 +278,7 @@ static const char *axis_value(const struct axis *axis, size_t combination, size_
 json_t *matrix_params(const struct matrix *matrix, size_t combination, struct strings *env)
 {
     json_t *params = matrix->axis_count ? json_object() : NULL;
-    for (const struct axis *axis = matrix->axes; axis < matrix->axes + matrix->axis_count; axis++) {
+    for (const struct axis *axis = matrix->axes; axis && axis < matrix->axes + matrix->axis_count; axis++) {
         json_t *value = axis->columns.count ? json_object() : json_string_nocheck(axis_value(axis, combination, 0));
         for (size_t i = 0; i < axis->columns.count; i++)
             json_object_set_new_nocheck(value, axis->columns.items[i],

@@ -144,8 +144,9 @@ static bool too_many_pairs(const struct node *place, struct error *err)
 static bool check_pairs(const struct graph *graph, struct error *err)
 {
     uint64_t pairs = 0;
-    for (const struct vertex *vertex = graph->vertices; vertex < graph->vertices + graph->count; vertex++) {
-        for (const struct owner *owner = vertex->owners; owner < vertex->owners + vertex->owner_count; owner++) {
+    for (const struct vertex *vertex = graph->vertices; vertex && vertex < graph->vertices + graph->count; vertex++) {
+        for (const struct owner *owner = vertex->owners; owner && owner < vertex->owners + vertex->owner_count;
+             owner++) {
             for (size_t i = 0; i < owner->needs.count; i++) {
                 const struct vertex *needed = find(graph, owner->needs.items[i]);
                 if ((pairs += (uint64_t)owner->job_count * (needed ? needed->job_count : 1)) > PAIRS_MAX)
