@@ -42,10 +42,12 @@ quick() {
         --cache-dir=build-test/mypy
 }
 
+# The analyser's own budget of steps for a function takes a quarter of an hour in all, so only --full spends that.
 tidy() {
     if (($#)); then printf '%s\n' "$@"; else files '*.c'; fi |
         xargs -P "${LINT_JOBS:-$(nproc)}" -n 8 clang-tidy -p build-test --quiet \
-            --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics
+            --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics \
+            --extra-arg={-Xclang,-analyzer-config,-Xclang,"max-nodes=${LINT_STEPS:-5000}"}
 }
 
 case ${1-} in

@@ -62,6 +62,7 @@ long_lanes() {
 # The same files again, where the first run has already shown most of what they can.
 repeated_lanes() {
     local file mode
+    lane full build "clang-tidy in depth" check env LINT_JOBS=1 LINT_STEPS=225000 tests/lint.sh tidy
     for mode in snapshot reused; do e2e full conformance "$mode" env "TEST_START_MODE=$mode"; done
     e2e full conformance "on Docker with runsc" env TEST_RUNTIME=docker "TEST_POLICY=oci_runtime: runsc"
     e2e full mounts "on Docker with runsc" env TEST_RUNTIME=docker "TEST_POLICY=oci_runtime: runsc"
