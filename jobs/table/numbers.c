@@ -120,7 +120,7 @@ bool number_read(const char *cell, char decimal_mark, struct number *out)
         return true;
     }
     if (ends_with(ascii, (const char[]){decimal_mark, '-', 0})) /* a round price: 30,- */
-        memcpy(ascii + strlen(ascii) - 1, "0", 1);
+        ascii[strlen(ascii) - 1] = '0';
     const char *at = take_sign(ascii, out);
     char *digits = out->plain + strlen(out->plain);
     if (strcasecmp(at, "inf") == 0 || strcasecmp(at, "infinity") == 0) {

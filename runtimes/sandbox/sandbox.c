@@ -24,7 +24,7 @@ static void build_environment(struct sandbox *box)
                                                 "NUMEXPR_NUM_THREADS", "RAYON_NUM_THREADS",    "POLARS_MAX_THREADS",
                                                 "GOMAXPROCS",          "PYTHON_CPU_COUNT"};
     /* Unbuffered, so that what a script printed before it was killed is kept. */
-    strings_add_all(&box->env, "PATH=" IMAGE_DEFAULT_PATH, "LANG=C.UTF-8", "PYTHONUNBUFFERED=1",
+    strings_add_all(&box->env, ("PATH=" IMAGE_DEFAULT_PATH), "LANG=C.UTF-8", "PYTHONUNBUFFERED=1",
                     "PYTHONDONTWRITEBYTECODE=1");
     if (box->image)
         environment_merge(&box->env, &box->image->env);

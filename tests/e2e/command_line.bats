@@ -36,7 +36,7 @@ ls --limit|--limit needs a value
 ls --limit ten|--limit:
 ls --all=yes|takes no value
 ls --json --csv|exclude each other
-ls --csv=excel|--csv=raw
+ls --csv=calc|--csv=raw
 ls --status fialed|one of queued, held
 ls --since yesterday|neither a time
 ls --home=|--home is empty

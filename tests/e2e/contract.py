@@ -91,7 +91,8 @@ def exit_codes():
 
 
 def reasons():
-    yield from (f"reason {name}" for name in re.findall(r'X\(\w+, "(\w+)"', (ROOT / "jobs/result/status.h").read_text()))
+    table = (ROOT / "jobs/result/status.h").read_text()
+    yield from (f"reason {name}" for name in re.findall(r'X\(\w+, "(\w+)"', table))
     statuses = call("ls", "--status", "?").stderr.split("one of ")[1]
     yield from (f"status {name}" for name in statuses.strip().split(", "))
 

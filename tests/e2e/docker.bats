@@ -40,14 +40,14 @@ through() {
 # daemon_says FILTER: changes the daemon's account of itself with jq.
 daemon_says() { through "if [ \$1 = info ]; then \$real \"\$@\" | jq $(printf %q "$1"); exit; fi"; }
 
-@test "the container has every wall, and no mount but the guest and /usr, both read-only" {
+@test "the container has every wall, and no mount but the guest, /usr and its own size, all read-only" {
     sleeper
     run docker container inspect "$(containers)"
     assert_equal "$(jq -c '.[0] | [.Config.User, (.HostConfig | .NetworkMode, .ReadonlyRootfs, .CapDrop, .SecurityOpt[0],
         .Memory, .MemorySwap, .NanoCpus, .PidsLimit, .LogConfig.Type, .Privileged)]' <<<"$output")" \
         '["1000:1000","none",true,["ALL"],"no-new-privileges:true",536870912,536870912,1000000000,65,"none",false]'
     assert_equal "$(jq -c '[.[0].Mounts[] | [.Destination, .RW]] | sort' <<<"$output")" \
-        '[["/.sandbatch",false],["/usr",false]]'
+        '[["/.sandbatch",false],["/proc/meminfo",false],["/sys/devices/system/cpu/online",false],["/usr",false]]'
 }
 
 @test "oci_runtime chooses the kernel, and enforced says what held" {
