@@ -40,6 +40,7 @@ weak_runsc() {
 #!/bin/bash -e
 bundle=\${*: -2:1} real=$(command -v "${SANDBATCH_RUNSC:-runsc}")
 edit() { jq "\$1" "\$bundle/config.json" >"\$bundle/edited" && mv "\$bundle/edited" "\$bundle/config.json"; }
+[ "\$1" != checkpoint ] || exec "\$real" "\$@" # doctor asks first what the build can do
 $1
 exec "\$real" "\$@"
 END
