@@ -54,8 +54,7 @@ long_lanes() {
     for file in mcp chaos; do e2e default "$file"; done
     e2e default conformance "on Docker with runc" env TEST_RUNTIME=docker
     e2e default conformance "on runsc 2022" on_old_runsc
-    e2e default conformance warm env TEST_START_MODE=warm
-    for file in doctor gateway docker images rootless warm; do e2e default "$file"; done
+    for file in doctor warm pipelines report budgets docker run; do e2e default "$file"; done
     lane default "" lint check tests/lint.sh quick
 }
 
@@ -63,7 +62,7 @@ long_lanes() {
 repeated_lanes() {
     local file mode
     lane full build "clang-tidy in depth" check env LINT_JOBS=1 LINT_STEPS=225000 tests/lint.sh tidy
-    for mode in snapshot reused; do e2e full conformance "$mode" env "TEST_START_MODE=$mode"; done
+    for mode in warm snapshot reused; do e2e full conformance "$mode" env "TEST_START_MODE=$mode"; done
     e2e full conformance "on Docker with runsc" env TEST_RUNTIME=docker "TEST_POLICY=oci_runtime: runsc"
     e2e full mounts "on Docker with runsc" env TEST_RUNTIME=docker "TEST_POLICY=oci_runtime: runsc"
     e2e full conformance "through docker-guard" through_guard env TEST_RUNTIME=docker
@@ -80,7 +79,7 @@ all_lanes() {
     unit store_faults
     for file in command_line lanes; do lane quick build "$file" bats --tap --timing "tests/e2e/$file.bats"; done
     for file in tests/e2e/*.bats; do e2e default "$(basename "$file" .bats)"; done
-    lane default "build runsc old_runsc" "snapshots on runsc 2022" \
+    lane full "build runsc old_runsc" "snapshots on runsc 2022" \
         on_old_runsc bats --tap --filter-tags '!needs-checkpoint' tests/e2e/snapshots.bats
     for file in tests/unit/*_test.c; do unit "$(basename "$file" _test.c)"; done
     lane quick "" includes check tests/lint.sh includes
