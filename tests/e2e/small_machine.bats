@@ -6,9 +6,11 @@ load queue
 
 files_are() { sql "SELECT json_extract(enforced, '\$.files') FROM attempts ORDER BY job_id DESC LIMIT 1"; }
 
-need_files_on_disk() {
-    [ "$TEST_RUNTIME" = runsc ] || skip "files stay in memory on this runtime"
-    [[ $("${SANDBATCH_RUNSC:-runsc}" --version) != *202[23]* ]] || skip "this runsc keeps files in memory"
+keeps_files_in_memory() { [[ $TEST_RUNTIME != runsc || $("${SANDBATCH_RUNSC:-runsc}" --version) == *202[23]* ]]; }
+
+assert_says_files_are_in_memory() {
+    job <<<'{command: "true", limits: {disk: 200M}}'
+    assert_equal "$(sql "SELECT status, enforced ->> 'files' FROM attempts")" "succeeded|in memory"
 }
 
 @test "under standard, programs run from /tmp and /var/tmp, and a job sees its own memory and CPUs" {
@@ -35,7 +37,10 @@ END
 }
 
 @test "files on disk need no memory" {
-    need_files_on_disk
+    if keeps_files_in_memory; then
+        assert_says_files_are_in_memory
+        return
+    fi
     truncate -s 130M big.bin
     job <<'END'
 command: wc -c <in/big.bin; cat in/big.bin >/tmp/copy && cmp in/big.bin /tmp/copy && echo same
@@ -46,7 +51,10 @@ END
 }
 
 @test "files on disk are gone after a crash" {
-    need_files_on_disk
+    if keeps_files_in_memory; then
+        assert_says_files_are_in_memory
+        return
+    fi
     queue <<<'{command: "head -c 9M /dev/urandom >f; echo up; sleep 600", limits: {disk: 1G, timeout: 1h}}'
     worker
     until_printed 1 up
