@@ -15,6 +15,15 @@
 #include "runtimes/backends/runsc/rootless.h"
 
 /* Starts a command line with the program and the flags that every subcommand needs. */
+/* Whether its only mounts from the host are a set-up's, whose files never change. */
+static bool mounts_only_a_setup(const struct profile *profile)
+{
+    for (size_t i = 0; profile->setup && i < profile->mount_count; i++)
+        if (profile->mounts[i].source && !starts_with(profile->mounts[i].source, profile->setup->root))
+            return false;
+    return profile->setup;
+}
+
 static bool begin_command(const struct sandbox *box, struct strings *argv, struct error *err)
 {
     OWNED_MEMORY char *runsc = runsc_find(err);
@@ -25,6 +34,8 @@ static bool begin_command(const struct sandbox *box, struct strings *argv, struc
     strings_addf(argv, "--root=%s", box->folder);
     /* The root is read-only, so an overlay would only cost time. */
     strings_add_all(argv, "--network=none", "--overlay2=none", "--ignore-cgroups");
+    if (mounts_only_a_setup(box->profile)) /* cached, as the root is; else every look-up asks the host again */
+        strings_add(argv, "--file-access-mounts=exclusive");
     if (rootless_is_needed())
         strings_add(argv, "--rootless");
     const char *platform = json_text_at(json_object_get(box->worker->config->json, "runsc"), "platform");
