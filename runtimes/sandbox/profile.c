@@ -69,6 +69,11 @@ const struct mount *profile_mount_at(const struct profile *profile, const char *
     return NULL;
 }
 
+bool profile_mount_is_setup(const struct profile *profile, const struct mount *mount)
+{
+    return profile->setup && mount->source && starts_with(mount->source, profile->setup->root);
+}
+
 void profile_describe_writable(const struct profile *profile, struct buffer *fields)
 {
     for (const struct mount *mount = profile->mounts; mount < profile->mounts + profile->mount_count; mount++)

@@ -24,3 +24,5 @@ struct digest profile_key(const struct profile *profile);
 /* A copy that owns its members. */
 struct profile *profile_copy(const struct profile *profile, struct error *err);
 void profile_free(struct profile *profile);
+/* Whether a mount shows the profile's set-up, or a part of it. */
+bool profile_mount_is_setup(const struct profile *profile, const struct mount *mount);

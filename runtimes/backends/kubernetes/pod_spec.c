@@ -12,6 +12,7 @@
 #include "runtimes/backends/kubernetes/status.h"
 #include "runtimes/guest/pod.h"
 #include "runtimes/images/reference.h"
+#include "runtimes/sandbox/profile.h"
 
 /* What is the same in every pod. Its `env` blanks the API's own variables, which enableServiceLinks leaves in. */
 EMBEDDED(pod_parts_json)
@@ -145,7 +146,7 @@ static bool mounts_are_possible(const struct profile *profile, struct error *err
     for (const struct mount *mount = profile->mounts; mount < profile->mounts + profile->mount_count; mount++) {
         const char *below;
         if (mount->source && !(mount->is_input ? mount_volume_claim(profile->policy, mount->source, &below) != NULL
-                                               : profile->setup && starts_with(mount->source, profile->setup->root)))
+                                               : profile_mount_is_setup(profile, mount)))
             return error_invalid(err, "%s is mounted from this machine, which a pod cannot reach; use another runtime",
                                  mount->target);
     }

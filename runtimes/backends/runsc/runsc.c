@@ -13,13 +13,14 @@
 #include "runtimes/backends/runsc/namespace.h"
 #include "runtimes/backends/runsc/program.h"
 #include "runtimes/backends/runsc/rootless.h"
+#include "runtimes/sandbox/profile.h"
 
 /* Starts a command line with the program and the flags that every subcommand needs. */
 /* Whether its only mounts from the host are a set-up's, whose files never change. */
 static bool mounts_only_a_setup(const struct profile *profile)
 {
     for (size_t i = 0; profile->setup && i < profile->mount_count; i++)
-        if (profile->mounts[i].source && !starts_with(profile->mounts[i].source, profile->setup->root))
+        if (profile->mounts[i].source && !profile_mount_is_setup(profile, &profile->mounts[i]))
             return false;
     return profile->setup;
 }
