@@ -32,8 +32,9 @@ bool presence_found(const char *home)
     return fd >= 0 && fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK && lock.l_len == LOCKED_BYTES;
 }
 
-char *presence_live_path(const char *home, const char *owner, int64_t job_id, int64_t attempt, size_t stream)
+char *presence_live_path(const char *home, const char *owner, int64_t job_id, int64_t attempt, enum live_file file)
 {
+    static const char *const endings[] = {[LIVE_STDOUT] = "stdout", [LIVE_STDERR] = "stderr", [LIVE_MEMORY] = "memory"};
     OWNED_MEMORY char *folder = owner_folder(home, owner);
-    return xasprintf("%s/%" PRId64 ".%" PRId64 ".%s", folder, job_id, attempt, stream ? "stderr" : "stdout");
+    return xasprintf("%s/%" PRId64 ".%" PRId64 ".%s", folder, job_id, attempt, endings[file]);
 }

@@ -1,6 +1,7 @@
 /* One claim, from start to record. */
 
 #include <poll.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "batch/output/notice.h"
@@ -94,10 +95,6 @@ static void run_claim(struct slot *slot)
     OWNED(event_log) struct event_log events = {.slot = slot};
     OWNED(outcome) struct outcome outcome = outcome_blank();
     bool moved_on = false; /* the claim is over, and has no outcome */
-    OWNED_MEMORY char *live_out =
-        presence_live_path(worker->config->home, worker->owner->name, claim->job_id, claim->attempt, 0);
-    OWNED_MEMORY char *live_err =
-        presence_live_path(worker->config->home, worker->owner->name, claim->job_id, claim->attempt, 1);
     struct call_recorder *calls = NULL;
     struct attempt attempt = {
         .job_id = claim->job_id,
@@ -108,9 +105,11 @@ static void run_claim(struct slot *slot)
         .began_ms = clock_steady_ms(),
         .stop_fd = slot->stop_fd,
         .terminal = worker->options.terminal,
-        .live_paths = {live_out, live_err},
         .events = event_log_sink(&events),
     };
+    for (enum live_file file = 0; file < LIVE_FILE_COUNT; file++)
+        attempt.live_paths[file] =
+            presence_live_path(worker->config->home, worker->owner->name, claim->job_id, claim->attempt, file);
 
     struct error err;
     record_await_room(slot);
@@ -128,8 +127,10 @@ static void run_claim(struct slot *slot)
     call_recorder_finish(calls, &outcome.findings);
     name_cause_of_stop(slot, &outcome);
     record_ending(slot, &events, moved_on ? NULL : &outcome);
-    unlink(live_out);
-    unlink(live_err);
+    for (enum live_file file = 0; file < LIVE_FILE_COUNT; file++) {
+        unlink(attempt.live_paths[file]);
+        free(attempt.live_paths[file]);
+    }
 }
 
 void *slot_run(void *argument)

@@ -1,5 +1,8 @@
 #include "runtimes/attempt/attempt.h"
 
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -88,11 +91,20 @@ static bool close_outputs(struct run *run, struct error *err)
     return true;
 }
 
+/* Always of one width and never truncated, so that a reader finds a whole number. A failure harms nothing. */
+static void show_memory(const char *path, int64_t used_bytes)
+{
+    OWNED_FD int fd = path && used_bytes != UNMEASURED ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600) : -1;
+    if (fd >= 0)
+        dprintf(fd, "%20" PRId64 "\n", used_bytes);
+}
+
 /* The relay's alarm. Whichever process the kernel kills, the others may wait for it for ever. */
 static bool ran_out_of_memory(void *context)
 {
     struct run *run = context;
     const struct evidence now = sandbox_observe(run->box, false);
+    show_memory(run->attempt->live_paths[LIVE_MEMORY], now.memory_bytes);
     if (now.faults_at_limit == UNMEASURED || run->first_faults_at_limit == UNMEASURED)
         run->first_faults_at_limit = now.faults_at_limit;
     run->out_of_memory = now.oom_kills > max64(run->before.oom_kills, 0) ||

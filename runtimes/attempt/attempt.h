@@ -6,6 +6,10 @@
 #include "runtimes/attempt/terminal.h"
 #include "runtimes/sandbox/sandbox.h"
 
+/* What other processes can see of a running attempt, each in a file: the head of each stream as it arrives, and the
+ * bytes of memory in use, as a decimal number. That one appears after a moment, where the runtime measures it. */
+enum live_file { LIVE_STDOUT, LIVE_STDERR, LIVE_MEMORY, LIVE_FILE_COUNT };
+
 /* Borrowed throughout. */
 struct attempt {
     int64_t job_id;
@@ -13,9 +17,9 @@ struct attempt {
     const struct spec *spec;
     const struct policy *policy;
     const struct pack *pack;
-    int64_t began_ms;          /* steady: when the job was claimed */
-    int stop_fd;               /* once readable, the job is stopped and its outcome is `cancelled`; or -1 */
-    const char *live_paths[2]; /* where stdout and stderr are copied as they arrive; or NULL */
+    int64_t began_ms;                  /* steady: when the job was claimed */
+    int stop_fd;                       /* once readable, the job is stopped and its outcome is `cancelled`; or -1 */
+    char *live_paths[LIVE_FILE_COUNT]; /* each may be NULL */
     struct event_sink events;
     struct terminal *terminal; /* or NULL. It shows all the output at once, before guardrails and limits. */
     int calls_fd;              /* the gateway's end of call_message.h, or 0 for a job without services */

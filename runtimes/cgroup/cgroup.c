@@ -96,10 +96,9 @@ bool cgroup_limit_cpu(const struct cgroup *cgroup, int64_t cpu_millis, struct er
 }
 
 /* True when the limit is reached, and the kernel has next to no file cache left to give up. */
-static bool is_exhausted(const char *memory, bool v2)
+static bool is_exhausted(const char *memory, bool v2, int64_t used_bytes)
 {
     const int64_t limit_bytes = read_number(memory, v2 ? "memory.max" : "memory.limit_in_bytes", NULL);
-    const int64_t used_bytes = read_number(memory, v2 ? "memory.current" : "memory.usage_in_bytes", NULL);
     const int64_t little_bytes = min64(limit_bytes / 16, 16 * MIB);
     return limit_bytes > 0 && used_bytes > limit_bytes - little_bytes &&
            read_number(memory, "memory.stat", "active_file") + read_number(memory, "memory.stat", "inactive_file") <
@@ -112,7 +111,8 @@ void cgroup_observe(const struct cgroup *cgroup, struct evidence *evidence)
     bool v2 = cgroup->version == 2;
     evidence->oom_kills = read_number(memory, v2 ? "memory.events" : "memory.oom_control", "oom_kill");
     evidence->peak_memory_bytes = read_number(memory, v2 ? "memory.peak" : "memory.max_usage_in_bytes", NULL);
-    if (is_exhausted(memory, v2))
+    evidence->memory_bytes = read_number(memory, v2 ? "memory.current" : "memory.usage_in_bytes", NULL);
+    if (is_exhausted(memory, v2, evidence->memory_bytes))
         evidence->faults_at_limit = read_number(memory, "memory.stat", "pgmajfault");
     if (!cpu)
         return;

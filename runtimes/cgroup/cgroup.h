@@ -20,7 +20,7 @@ struct cgroup {
 MUST_CHECK bool cgroup_create(const char *name, const char *record, int64_t memory_bytes, int64_t tasks,
                               struct cgroup *out, struct error *err);
 MUST_CHECK bool cgroup_limit_cpu(const struct cgroup *cgroup, int64_t cpu_millis, struct error *err);
-/* Reads memory kills, faults at the limit, CPU time and peak memory (on v2, since Linux 5.19). */
+/* Reads memory kills, faults at the limit, CPU time, and memory now and at its peak (on v2, since Linux 5.19). */
 void cgroup_observe(const struct cgroup *cgroup, struct evidence *evidence);
 /* Frees the struct, and leaves the cgroup. */
 void cgroup_cleanup(struct cgroup *cgroup);

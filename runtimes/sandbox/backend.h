@@ -107,6 +107,7 @@ struct sandbox {
 struct evidence {
     int64_t oom_kills;
     int64_t cpu_ms;
+    int64_t memory_bytes; /* in use now */
     int64_t peak_memory_bytes;
     int64_t faults_at_limit; /* major page faults so far; measured only while no memory is left, even for a cache */
     /* Not REASON_NONE: the runtime, and not the job, ended the sandbox or kept it from starting. */

@@ -207,7 +207,12 @@ bool sandbox_reset(struct sandbox *box)
 struct evidence sandbox_observe(struct sandbox *box, bool suspect)
 {
     struct evidence evidence = {
-        .oom_kills = UNMEASURED, .cpu_ms = UNMEASURED, .peak_memory_bytes = UNMEASURED, .faults_at_limit = UNMEASURED};
+        .oom_kills = UNMEASURED,
+        .cpu_ms = UNMEASURED,
+        .memory_bytes = UNMEASURED,
+        .peak_memory_bytes = UNMEASURED,
+        .faults_at_limit = UNMEASURED,
+    };
     box->profile->backend->observe(box, suspect, &evidence);
     return evidence;
 }
