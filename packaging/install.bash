@@ -23,8 +23,9 @@ apt_install() {
         as_root apt-get -qq update || say "apt-get update failed; trying the package lists that are there"
         APT_UPDATED=1
     fi
+    # CI's machine is thrown away, so there dpkg need not wait for the disk.
     as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 install -y \
-        --no-install-recommends "$@" >/dev/null
+        ${CI:+-o DPkg::Options::=--force-unsafe-io} --no-install-recommends "$@" >/dev/null
 }
 
 # install_listed FILE...: each line is PACKAGE, or "PACKAGE unless PROGRAM".

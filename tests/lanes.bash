@@ -5,7 +5,7 @@ lanes=()
 declare -A lane_sets lane_needs lane_commands
 
 # lane SET NEEDS NAME COMMAND...: SET is quick, default or full, each of which holds those before it. NEEDS has words
-# for what must be prepared; the word `alone` gives it the whole machine. The first definition of a name counts.
+# for what must be prepared; with the word `slow` it gets a CPU of its own. The first definition of a name counts.
 lane() {
     [ -z "${lane_sets[$3]-}" ] || return 0
     lanes+=("$3")
@@ -52,8 +52,8 @@ needed() {
 count_passes() { grep '^ok ' | grep -cvi '# skip' || true; }
 
 run_lane() {
-    local log=${logs:?}/${1//[^a-zA-Z0-9]/-}.log began=$SECONDS status=0 problem="" passes
-    (eval "${lane_commands[$1]}") >"$log" 2>&1 </dev/null || status=$?
+    local log=${logs:?}/${1//[^a-zA-Z0-9]/-}.log status=0 problem="" passes spent TIMEFORMAT='%0R s, %P%% of a CPU'
+    spent=$({ time (eval "${lane_commands[$1]}") >"$log" 2>&1 </dev/null; } 2>&1) || status=$?
     passes=$(count_passes <"$log")
     if ((status)); then
         problem="exited with $status"
@@ -67,16 +67,17 @@ run_lane() {
     if grep -q '^not ok ' "$log"; then
         printf 'FAIL  %s\n%s\n' "$1" "$(grep -v '^ok ' "$log" | tail -n 150 | cut -c 1-1000)"
     else
-        echo "pass  $1 ($passes in $((SECONDS - began)) s)"
+        echo "pass  $1 ($passes in $spent)"
     fi
 }
 
 # Starts the chosen lanes in their order, one a CPU and one more, as sandboxes often wait. False if any fails.
 run_lanes() {
-    local name passed failed
+    local name passed failed at_once=$(($(nproc) + 1))
     for name in "${lanes[@]}"; do
-        while (($(jobs -rp | wc -l) > $(nproc))); do wait -n || true; done
-        if lane_has_need "$name" alone; then wait && run_lane "$name"; else run_lane "$name" & fi
+        ! lane_has_need "$name" slow || at_once=$(nproc)
+        while (($(jobs -rp | wc -l) >= at_once)); do wait -n || true; done
+        run_lane "$name" &
     done
     wait
     passed=$(cat "$logs"/*.log | count_passes)

@@ -83,8 +83,8 @@ all_lanes() {
         on_old_runsc bats --tap --filter-tags '!needs-checkpoint' tests/e2e/snapshots.bats
     for file in tests/unit/*_test.c; do unit "$(basename "$file" _test.c)"; done
     lane quick "" includes check tests/lint.sh includes
-    for file in tests/full/*.bats; do
-        lane full "build runsc docker registry images full_packages alone" "full $(basename "$file" .bats)" \
+    for file in tests/full/{cgroup_v2,kubernetes,distributions,*}.bats; do
+        lane full "build runsc docker registry images full_packages slow" "full $(basename "$file" .bats)" \
             bats --tap --timing "$file"
     done
 }
@@ -126,8 +126,8 @@ find_runsc_builds() {
 
 build() {
     say "Building with ASan and UBSan"
-    cmake -S . -B build-test -G Ninja -DCMAKE_BUILD_TYPE=Debug -DSANDBATCH_SANITIZE=ON -DSANDBATCH_TESTS=ON \
-        -DSANDBATCH_WERROR=ON >/dev/null || die "cannot configure the build; tests/run.sh installs what it needs"
+    cmake -S . -B build-test -G Ninja -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-g1 -DSANDBATCH_SANITIZE=ON \
+        -DSANDBATCH_TESTS=ON -DSANDBATCH_WERROR=ON >/dev/null || die "cannot configure the build; tests/run.sh installs what it needs"
     cmake --build build-test >"$logs/build" || { cat "$logs/build" && die "the build failed"; }
 }
 
@@ -154,7 +154,7 @@ clean_up() {
 }
 
 main() {
-    local set=default list="" argument patterns=() host
+    local set=default list="" argument patterns=() host builder
     for argument; do
         case $argument in
         --quick | --full) set=${argument#--} ;;
@@ -176,11 +176,13 @@ main() {
     scratch=$(mktemp -d)
     trap clean_up EXIT
     export DOCKER_HOST=unix://$scratch/no-daemon # never the machine's own
+    { ! needed build || build; } & # beside the downloads, which mostly wait
+    builder=$!
     if needed runsc; then find_runsc_builds; fi
-    if needed build; then build; fi
     for host in images docker registry; do
         if needed "$host"; then use_host "$host"; fi
     done
+    wait "$builder"
     say "Testing; the logs are in build-test/logs"
     run_lanes
 }

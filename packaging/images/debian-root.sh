@@ -26,7 +26,7 @@ if [ -f "$keyring" ]; then options+=("--keyring=$keyring"); fi
 trap 'rm -f "$out.part"' EXIT
 # mmdebstrap has sh write to a pipe that it opens, and sh can name no descriptor above 9, so those must be free.
 # shellcheck disable=SC2016 # mmdebstrap gives the hook the root as $1
-mmdebstrap --variant=essential --format=tar \
+mmdebstrap --variant=essential --format=tar --dpkgopt=force-unsafe-io \
     --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-exclude=/usr/share/locale/*' \
     --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-include=/usr/share/doc/*/copyright' \
     --customize-hook='echo "sandbox:x:1000:1000:sandbox:/workspace:/bin/sh" >>"$1/etc/passwd"' \

@@ -13,7 +13,7 @@ lanes() { logs=$(mktemp -d -p .) bash -euo pipefail -c ". '$ROOT/tests/lanes.bas
     assert_contains "$output" "empty ran no test"
     run -1 lanes 'lane quick "" skipped echo "ok 1 # skip"'
     assert_contains "$output" "skipped ran no test"
-    run -1 lanes 'lane quick alone denied printf "ok 1\nnot ok 2"'
+    run -1 lanes 'lane quick slow denied printf "ok 1\nnot ok 2"'
     assert_contains "$output" "FAIL  denied"
     run -1 lanes 'lane quick "" died sh -c "printf \"ok 1\"; exit 3"'
     assert_contains "$output" "died exited with 3"
