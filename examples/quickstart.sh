@@ -13,7 +13,7 @@ say "Building build/bin/sandbatch"
 cmake -S . -B build >/dev/null
 cmake --build build --parallel "$(nproc)" >/dev/null
 
-# Through sudo, because not every host gives its users a cgroup; docs/hosts.md says how to do without.
+# Through sudo, because not every host gives its users a cgroup; docs/install.md says how to do without.
 sandbatch() { as_root env ${SANDBATCH_HOME:+"SANDBATCH_HOME=$SANDBATCH_HOME"} \
     ${SANDBATCH_RUNSC:+"SANDBATCH_RUNSC=$SANDBATCH_RUNSC"} build/bin/sandbatch "$@"; }
 

@@ -19,6 +19,21 @@ MANY="WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 5000
     [ ! -e unmade ]
 }
 
+@test "every link of the manual leads somewhere, and every page that the sources name exists" {
+    run -0 python3 "$BATS_TEST_DIRNAME/manual.py" "$ROOT"
+    assert_equal "$output" ""
+
+    local folder=docs
+    mkdir "$folder" jobs
+    echo "[a]($folder/a.md#title) [b]($folder/a.md#gone)" >README.md
+    echo '# Title' | tee "$folder/a.md" >"$folder/b.md"
+    echo "see $folder/c.md" >jobs/a.c
+    run -0 python3 "$BATS_TEST_DIRNAME/manual.py" .
+    assert_equal "$output" "README.md: $folder/a.md#gone leads nowhere
+README.md does not list $folder/b.md
+jobs/a.c: there is no page c.md"
+}
+
 @test "bad usage exits with 2 and says what was meant" {
     local words expected
     while IFS='|' read -r words expected; do

@@ -159,7 +159,7 @@ import jsonschema, yaml
 root = pathlib.Path(sys.argv[1])
 yaml.SafeLoader.bool_values = {**yaml.SafeLoader.bool_values, "on": "on", "off": "off"}  # as editors read YAML 1.2
 for kind, page, files in [("manifest", "manifest.md", "tests/fuzz/seeds/manifest/[em]*"),
-                          ("policy", "policies.md", "jobs/policy/built_in/*"), ("config", "config.md", "none")]:
+                          ("policy", "policies.md", "jobs/policy/built_in/*"), ("config", "store.md", "none")]:
     schema = json.load(open(kind + ".json"))
     jsonschema.Draft7Validator.check_schema(schema)
     validator = jsonschema.Draft7Validator(schema)

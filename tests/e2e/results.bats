@@ -207,9 +207,9 @@ EOF
     sb submit - <<<'command: [true]'
     echo '{name: nightly, command: [true], schedule: {cron: "@yearly"}}' >nightly.yaml
     sb schedule add nightly.yaml
-    awk '/^```sql/ { file = "query" ++n ".sql"; next } /^```/ { file = "" } file { print >file }' "$ROOT/docs/sql.md"
+    awk '/^```sql/ { file = "query" ++n ".sql"; next } /^```/ { file = "" } file { print >file }' "$ROOT/docs/results.md"
     local file
-    [ -e query10.sql ]
+    [ -e query6.sql ]
     for file in query*.sql; do
         [ -n "$(sql <"$file")" ] || fail "no rows from: $(cat "$file")"
         [ -n "$(sb query --json - <"$file")" ] || fail "no rows from query: $(cat "$file")"
