@@ -87,15 +87,36 @@ static char *resolve(const char *folder, const char *path)
     return realpath(full, NULL);
 }
 
-static bool check_root(const struct git *git, const char *real, struct error *err)
+static bool is_permitted(const struct git *git, const char *real)
 {
     for (size_t i = 0; i < git->roots.count; i++) {
         const char *root = git->roots.items[i];
         if (starts_with(real, root) && (ends_with(root, "/") || strchr("/", real[strlen(root)])))
             return true;
     }
-    return error_as(err, CODE_NOT_PERMITTED,
+    return false;
+}
+
+static bool check_root(const struct git *git, const char *real, struct error *err)
+{
+    return is_permitted(git, real) ||
+           error_as(err, CODE_NOT_PERMITTED,
                     "its .git leads to %s, outside the manifest's folder; permit that with --allow-path", real);
+}
+
+/* Which files it left out would tell a repository's author what any file of the host holds. */
+static bool check_excludes_file(struct git *git, struct error *err)
+{
+    OWNED_MEMORY char *named = TAKE(git->excludes_file);
+    if (!named || !*named)
+        return true;
+    const char *home = starts_with(named, "~/") ? getenv("HOME") : NULL;
+    git->excludes_file = home ? resolve(home, named + strlen("~/")) : resolve(git->work_tree, named);
+    return (git->excludes_file && is_permitted(git, git->excludes_file)) ||
+           error_as(err, CODE_NOT_PERMITTED,
+                    "its core.excludesFile, %.300s, is no file in the manifest's folder; unset it in the repository, "
+                    "or permit that file with --allow-path",
+                    named);
 }
 
 static bool check_below(const struct git *git, const char *path, int level, struct error *err)
@@ -260,7 +281,7 @@ bool git_open(struct git *git, const char *work_tree, const struct strings *root
     if (strchr(git->common_folder, '\n'))
         return error_invalid(err, "its path holds a line end; rename the folder");
     return check_root(git, git->own_folder, err) && check_root(git, git->common_folder, err) &&
-           git_write(git->scratch, "config", config, err) &&
+           check_excludes_file(git, err) && git_write(git->scratch, "config", config, err) &&
            git_write(git->scratch, "objects/info/alternates", objects, err) &&
            git_borrow(git, git->common_folder, "info/exclude", err) && borrow_index(git, err);
 }

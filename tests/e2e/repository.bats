@@ -76,12 +76,15 @@ END
     mkdir pointer && echo 'gitdir: ../../private/.git' >pointer/.git
     git clone -q --shared ../private borrower
     git init -q linked && rm -r linked/.git/objects && ln -s ../../../private/.git/objects linked/.git/objects
-    for name in pointer borrower linked; do
+    git init -q guessing && git -C guessing config core.excludesFile ../../private/.git/HEAD
+    for name in pointer borrower linked guessing; do
         run packed "{command: x, code: [{repo: $name, history: true}]}"
         assert_status 2
         assert_contains "$output" "private/.git"
         assert_contains "$output" "--allow-path"
     done
+    echo hidden | tee guessing/hidden >guessing/rules && git -C guessing config core.excludesFile rules
+    assert_equal "$(packed '{command: x, code: [{repo: guessing, as: g}]}')" g/rules
     run packed '{command: x, code: [{repo: project/.., history: true}]}'
     assert_contains "$output" "not the top of a git work tree"
 
