@@ -4,8 +4,7 @@
 #include <string.h>
 
 #include "jobs/base/clock.h"
-#include "jobs/base/text.h"
-#include "store/connection/row_list.h"
+#include "store/results/inert_rows.h"
 
 enum {
     PERIODS = 60,
@@ -18,48 +17,10 @@ enum {
 struct survey {
     struct store *store;
     const char *ids;
+    bool only_lines;
     int64_t image_room_bytes;
     json_t *report;
 };
-
-static json_t *datum_json(const struct datum *cell)
-{
-    if (cell->type == DATUM_INTEGER)
-        return json_integer(cell->integer);
-    if (cell->type == DATUM_REAL)
-        return json_real(cell->real);
-    if (!cell->data)
-        return json_null();
-    OWNED(buffer) struct buffer text = {0};
-    text_append_inert(&text, cell->data, cell->size, true);
-    return json_lossy_text(buffer_text(&text));
-}
-
-static bool add_row(void *array, const struct row *row, struct error *err)
-{
-    (void)err;
-    json_t *object = json_object();
-    for (size_t i = 0; i < row->count; i++)
-        json_object_set_new(object, row->cells[i].name, datum_json(&row->cells[i]));
-    json_array_append_new(array, object);
-    return true;
-}
-
-static bool add_rows(struct store *store, enum statement statement, const struct arg *args, json_t *array,
-                     struct error *err)
-{
-    OWNED(row_list) struct row_list rows = {.folder = store->tmp_folder};
-    OWNED(cursor) struct cursor cursor = db_query(store, statement, args, err);
-    return row_list_fill(&rows, &cursor, SIZE_MAX, INT64_MAX, err) && row_list_replay(&rows, add_row, array, err);
-}
-
-/* A new array, which `object` owns. */
-static json_t *array_member(json_t *object, const char *key)
-{
-    json_t *array = json_array();
-    json_object_set_new(object, key, array);
-    return array;
-}
 
 /* By content alone. SVG is not among them, as it can hold script. */
 static const char *raster_type(const struct buffer *content)
@@ -109,14 +70,14 @@ static bool add_job(struct survey *survey, int64_t id, json_t *jobs, struct erro
 {
     struct store *store = survey->store;
     const struct arg *args = ARGS(INT(id, id));
-    if (!add_rows(store, SQL_report_job, args, jobs, err))
+    if (!inert_rows_add(store, SQL_report_job, args, jobs, err))
         return false;
     json_t *job = json_array_get(jobs, json_array_size(jobs) - 1);
     json_t *artifacts = array_member(job, "artifacts");
-    bool ok = add_rows(store, SQL_report_attempts, args, array_member(job, "attempts"), err) &&
-              add_rows(store, SQL_report_findings, args, array_member(job, "findings"), err) &&
-              add_rows(store, SQL_report_gateway, args, array_member(job, "gateway"), err) &&
-              add_rows(store, SQL_report_artifacts, args, artifacts, err);
+    bool ok = inert_rows_add(store, SQL_report_attempts, args, array_member(job, "attempts"), err) &&
+              inert_rows_add(store, SQL_report_findings, args, array_member(job, "findings"), err) &&
+              inert_rows_add(store, SQL_report_gateway, args, array_member(job, "gateway"), err) &&
+              inert_rows_add(store, SQL_report_artifacts, args, artifacts, err);
     for (size_t i = 0; ok && i < json_array_size(artifacts); i++)
         ok = add_image(survey, json_array_get(artifacts, i), err);
     return ok;
@@ -130,7 +91,8 @@ static bool add_sample(struct survey *survey, bool failed, struct error *err)
                      ARGS(TEXT(ids, survey->ids), INT(failed, failed), INT(limit, failed ? FAILURES_MAX : OTHERS_MAX)),
                      &ids, err);
     for (size_t i = 0; ok && i < ids.count; i++)
-        ok = add_job(survey, ids.items[i], jobs, err);
+        ok = survey->only_lines ? inert_rows_add(survey->store, SQL_report_line, ARGS(INT(id, ids.items[i])), jobs, err)
+                                : add_job(survey, ids.items[i], jobs, err);
     return ok;
 }
 
@@ -153,7 +115,7 @@ static bool add_sums(struct survey *survey, struct error *err)
     struct store *store = survey->store;
     json_t *report = survey->report;
     OWNED(json) json_t *span = json_array();
-    if (!add_rows(store, SQL_report_span, ARGS(TEXT(ids, survey->ids), INT(now_ms, store->now_ms)), span, err))
+    if (!inert_rows_add(store, SQL_report_span, ARGS(TEXT(ids, survey->ids), INT(now_ms, store->now_ms)), span, err))
         return false;
     json_object_update(report, json_array_get(span, 0));
 
@@ -165,19 +127,20 @@ static bool add_sums(struct survey *survey, struct error *err)
 
     const struct arg *whole = ARGS(TEXT(ids, survey->ids));
     const struct arg *by_period = ARGS(TEXT(ids, survey->ids), INT(from_ms, start_ms), INT(period_ms, period_ms));
-    return add_rows(store, SQL_report_statuses, whole, array_member(report, "statuses"), err) &&
-           add_rows(store, SQL_report_reasons, whole, array_member(report, "reasons"), err) &&
-           add_rows(store, SQL_report_timeline, whole, array_member(report, "timeline"), err) &&
-           add_rows(store, SQL_report_load, by_period, array_member(report, "load"), err) &&
-           add_rows(store, SQL_report_trends, by_period, array_member(report, "trends"), err);
+    return inert_rows_add(store, SQL_report_statuses, whole, array_member(report, "statuses"), err) &&
+           inert_rows_add(store, SQL_report_reasons, whole, array_member(report, "reasons"), err) &&
+           inert_rows_add(store, SQL_report_timeline, whole, array_member(report, "timeline"), err) &&
+           inert_rows_add(store, SQL_report_load, by_period, array_member(report, "load"), err) &&
+           inert_rows_add(store, SQL_report_trends, by_period, array_member(report, "trends"), err);
 }
 
 /* Keeps a row of store_stats if its name has a trend. */
 static bool add_stats_row(void *report, const struct row *row, struct error *err)
 {
-    OWNED(json) json_t *name = datum_json(&row->cells[0]);
+    OWNED(json) json_t *name = inert_datum(&row->cells[0]);
     const json_t *trends = json_object_get(report, "trends");
-    return !json_object_get(trends, json_string_value(name)) || add_row(json_object_get(report, "stats"), row, err);
+    return !json_object_get(trends, json_string_value(name)) ||
+           inert_row_add(json_object_get(report, "stats"), row, err);
 }
 
 /* Turns `trends` into an object that has each name's rows. */
@@ -195,7 +158,7 @@ static void group_trends(json_t *report)
     json_object_set_new(report, "trends", by_name);
 }
 
-json_t *store_report(struct store *store, const struct job_filter *filter, struct error *err)
+static json_t *gather(struct store *store, const struct job_filter *filter, bool only_lines, struct error *err)
 {
     OWNED(txn) struct txn txn = {0};
     OWNED(ids) struct ids ids = {0};
@@ -203,9 +166,29 @@ json_t *store_report(struct store *store, const struct job_filter *filter, struc
         return NULL;
     OWNED_MEMORY char *list = ids_json(ids.items, ids.count);
     OWNED(json) json_t *report = json_pack("{sI s[]}", "made_ms", (json_int_t)store->now_ms, "stats");
-    struct survey survey = {store, list, ALL_IMAGES_BYTES_MAX, report};
+    struct survey survey = {store, list, only_lines, ALL_IMAGES_BYTES_MAX, report};
     if (!add_sums(&survey, err) || !add_sample(&survey, true, err) || !add_sample(&survey, false, err))
         return NULL;
     group_trends(report);
     return store_stats(store, filter, add_stats_row, report, err) ? TAKE(report) : NULL;
+}
+
+json_t *store_report(struct store *store, const struct job_filter *filter, struct error *err)
+{
+    return gather(store, filter, false, err);
+}
+
+json_t *store_report_outline(struct store *store, const struct job_filter *filter, struct error *err)
+{
+    return gather(store, filter, true, err);
+}
+
+json_t *store_report_job(struct store *store, int64_t id, struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    OWNED(json) json_t *jobs = json_array();
+    struct survey survey = {.store = store, .image_room_bytes = ALL_IMAGES_BYTES_MAX};
+    if (!txn_read(store, &txn, err) || !store_check_id(store, id, err) || !add_job(&survey, id, jobs, err))
+        return NULL;
+    return json_incref(json_array_get(jobs, 0));
 }

@@ -9,3 +9,7 @@
  * left of the allowance for images, has `image_type` and `image_base64`; one that is too large has `image_left_out`.
  * The caller owns the result. */
 json_t *store_report(struct store *store, const struct job_filter *filter, struct error *err);
+/* The same, with only a line for each job of the samples. */
+json_t *store_report_outline(struct store *store, const struct job_filter *filter, struct error *err);
+/* One job, as store_report's samples have it. */
+json_t *store_report_job(struct store *store, int64_t id, struct error *err);

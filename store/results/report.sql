@@ -42,6 +42,10 @@ SELECT id FROM (
     WHERE id IN (SELECT value FROM json_each(:ids)) AND (status IN ('failed', 'timeout', 'oom', 'error')) = :failed)
 ORDER BY place, id DESC LIMIT :limit;
 
+-- name: report_line
+SELECT id, name, job.status, substr(job.reason, 1, 300) AS reason, submitted_ms, run_ms
+FROM job LEFT JOIN attempt ON job_id = id AND attempt = attempts WHERE id = :id;
+
 -- name: report_job
 SELECT id, name, status, reason_code, substr(reason, 1, 1000) AS reason, exit_code, signal, runtime, image, policy,
     start_mode, schedule, scope, submitted_at, queue_ms, run_ms, cpu_ms, peak_memory_bytes,

@@ -34,7 +34,7 @@ static bool run(struct invocation *call, struct error *err)
     json_object_set_new(report, "filter", describe_filter(call));
 
     OWNED(buffer) struct buffer page = {0};
-    report_document_append(&page, report);
+    document_append(&page, DOCUMENT_REPORT, report);
     if (same_text(path, "-"))
         return sink_to_stdout(NULL, page.data, page.size, err);
     return file_write(path, page.data, page.size, 0666, err);

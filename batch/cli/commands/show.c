@@ -1,9 +1,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "batch/cli/review.h"
+#include "batch/cli/command.h"
 #include "batch/output/job_record.h"
 #include "batch/output/records.h"
+#include "batch/output/review.h"
 #include "jobs/base/text.h"
 
 enum {

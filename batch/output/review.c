@@ -1,10 +1,11 @@
-#include "batch/cli/review.h"
+#include "batch/output/review.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "batch/output/record.h"
+#include "batch/output/records.h"
 #include "jobs/base/text.h"
 #include "jobs/base/units.h"
 #include "jobs/packing/tar_reader.h"
@@ -102,38 +103,46 @@ bool review_print_quoted(const char *text, size_t size, struct error *err)
     return true;
 }
 
-static void print_fact(const char *name, const char *text)
-{
-    OWNED(buffer) struct buffer inert = {0};
-    text_append_inert(&inert, text, strlen(text), false);
-    printf("  %-17s%s\n", name, buffer_text(&inert));
-}
-
-static void print_json_fact(const char *name, const json_t *value)
+static void add_fact(json_t *facts, const char *name, const json_t *value)
 {
     OWNED(buffer) struct buffer text = {0};
     record_append_text(&text, value, false);
     if (text.size)
-        print_fact(name, text.data);
+        json_array_append_new(facts, json_pack("[so]", name, json_lossy_text(text.data)));
 }
 
-static void print_access(const struct spec *spec, const struct policy *policy)
+json_t *review_access(struct store *store, int64_t id, struct error *err)
 {
+    OWNED(spec) struct spec *spec = NULL;
+    OWNED(policy) struct policy *policy = NULL;
+    if (!store_job_spec(store, id, &spec, &policy, err))
+        return NULL;
+    json_t *facts = json_array();
+    if (!spec)
+        return facts;
     OWNED(json) json_t *json = spec_to_json(spec);
     static const char *const keys[] = {"compile",   "command", "env",           "runtime",        "image",  "policy",
                                        "limits",    "retries", "preload",       "state",          "inputs", "step",
                                        "step_path", "network", "network_allow", "network_forward"};
-    printf("\nWhat it runs, and its access:\n");
     for (size_t i = 0; i < COUNT_OF(keys); i++)
-        print_json_fact(keys[i], json_object_get(json, keys[i]));
+        add_fact(facts, keys[i], json_object_get(json, keys[i]));
     if (spec->network != NETWORK_NONE)
-        print_json_fact("private ranges", json_object_get(json_object_get(policy->json, "network"), "private"));
+        add_fact(facts, "private ranges", json_object_get(json_object_get(policy->json, "network"), "private"));
     for (size_t i = 0; i < spec->services.count; i++) {
         const char *url =
             json_text_at(json_object_get(json_object_get(policy->json, "services"), spec->services.items[i]), "url");
-        OWNED_MEMORY char *text = xasprintf("%s (%s)", spec->services.items[i], url ? url : "no URL");
-        print_fact("service", text);
+        OWNED(json) json_t *text = json_sprintf("%s (%s)", spec->services.items[i], url ? url : "no URL");
+        add_fact(facts, "service", text);
     }
+    return facts;
+}
+
+static void print_fact(const json_t *fact)
+{
+    const char *text = json_string_value(json_array_get(fact, 1));
+    OWNED(buffer) struct buffer inert = {0};
+    text_append_inert(&inert, text, strlen(text), false);
+    printf("  %-17s%s\n", json_string_value(json_array_get(fact, 0)), buffer_text(&inert));
 }
 
 static bool print_file(const json_t *file, struct error *err)
@@ -152,13 +161,14 @@ static bool print_file(const json_t *file, struct error *err)
 
 bool review_print(struct store *store, int64_t id, bool whole, struct error *err)
 {
-    OWNED(spec) struct spec *spec = NULL;
-    OWNED(policy) struct policy *policy = NULL;
     OWNED(json) json_t *files = review_files(store, id, whole, err);
-    if (!files || !store_job_spec(store, id, &spec, &policy, err))
+    OWNED(json) json_t *facts = files ? review_access(store, id, err) : NULL;
+    if (!facts)
         return false;
-    if (spec)
-        print_access(spec, policy);
+    if (json_array_size(facts))
+        printf("\nWhat it runs, and its access:\n");
+    for (size_t i = 0; i < json_array_size(facts); i++)
+        print_fact(json_array_get(facts, i));
     for (size_t i = 0; i < json_array_size(files); i++) {
         if (!print_file(json_array_get(files, i), err))
             return false;

@@ -1,0 +1,162 @@
+#include "batch/report/live.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "batch/output/review.h"
+#include "batch/worker/presence.h"
+#include "batch/worker/scheduler.h"
+#include "jobs/base/text.h"
+#include "runtimes/sandbox/owner.h"
+#include "store/results/activity.h"
+#include "store/results/report.h"
+
+enum { NEWEST_JOBS = 1000, OUTPUT_BYTES = 4000, LINE_BYTES = 300, REVIEWED_FILES = 500 };
+
+static const char *scope_of(const struct caller *caller)
+{
+    return !caller->confined ? NULL : caller->envelope->scope ? caller->envelope->scope : "";
+}
+
+static json_t *inert_string(const char *data, size_t size)
+{
+    OWNED(buffer) struct buffer text = {0};
+    text_append_inert(&text, data, size, true);
+    return json_lossy_text(buffer_text(&text));
+}
+
+/* Appends the end of a running attempt's file, from the start of a character. Returns how many bytes come before. */
+static int64_t read_end(const char *home, const struct job_state *job, enum live_file file, int64_t most_bytes,
+                        struct buffer *out)
+{
+    OWNED_MEMORY char *path = presence_live_path(home, job->owner, job->id, job->attempt, file);
+    OWNED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+    OWNED_MEMORY char *data = xcalloc((size_t)most_bytes, 1);
+    const int64_t start = fd < 0 ? 0 : max64(lseek(fd, 0, SEEK_END) - most_bytes, 0);
+    const int64_t size = fd < 0 ? 0 : max64(pread(fd, data, (size_t)most_bytes, start), 0);
+    int64_t skipped = 0;
+    while (start && skipped < size && (data[skipped] & 0xc0) == 0x80)
+        skipped++;
+    buffer_append(out, data + skipped, (size_t)(size - skipped));
+    return start + skipped;
+}
+
+/* Of stdout, or else of stderr. A progress bar's line is what follows its last carriage return. */
+static json_t *last_line(const char *home, const struct job_state *job)
+{
+    for (enum live_file file = LIVE_STDOUT; file <= LIVE_STDERR; file++) {
+        OWNED(buffer) struct buffer text = {0};
+        read_end(home, job, file, LINE_BYTES, &text);
+        size_t end = text.size, start;
+        while (end && strchr("\r\n", text.data[end - 1]))
+            end--;
+        for (start = end; start && !strchr("\r\n", text.data[start - 1]);)
+            start--;
+        if (end)
+            return inert_string(text.data + start, end - start);
+    }
+    return json_null();
+}
+
+static void add_output(const char *home, const struct job_state *job, enum live_file file, json_t *row)
+{
+    OWNED(buffer) struct buffer text = {0};
+    const int64_t cut_bytes = read_end(home, job, file, OUTPUT_BYTES, &text);
+    json_object_set_new(row, file == LIVE_STDOUT ? "stdout" : "stderr", inert_string(buffer_text(&text), text.size));
+    json_object_set_new(row, file == LIVE_STDOUT ? "stdout_cut" : "stderr_cut", json_integer(cut_bytes));
+}
+
+/* Leaves the row as it is unless its job runs. */
+static bool add_progress(const struct client *client, json_t *row, bool with_output, struct error *err)
+{
+    const char *home = client->config->home;
+    OWNED(job_state) struct job_state job = {0};
+    if (!same_text(json_text_at(row, "status"), status_name(STATUS_RUNNING)))
+        return true;
+    if (!store_job_state(client->store, json_integer_at(row, "id", 0), &job, err))
+        return false;
+    if (!job.owner)
+        return true;
+    OWNED(buffer) struct buffer memory = {0};
+    read_end(home, &job, LIVE_MEMORY, LINE_BYTES, &memory);
+    json_object_set_new(row, "memory_bytes", memory.size ? json_integer(strtoll(memory.data, NULL, 10)) : json_null());
+    json_object_set_new(row, "last_line", last_line(home, &job));
+    for (enum live_file file = LIVE_STDOUT; with_output && file <= LIVE_STDERR; file++)
+        add_output(home, &job, file, row);
+    return true;
+}
+
+static bool complete_activity(const struct client *client, json_t *now, struct error *err)
+{
+    size_t i;
+    json_t *row;
+    json_object_set_new(now, "attended", json_boolean(presence_found(client->config->home)));
+    json_array_foreach (json_object_get(now, "workers"), i, row) {
+        if (!owner_is_alive(client->config->home, json_text_at(row, "name")))
+            json_object_set_new(row, "state", json_string("dead"));
+    }
+    json_array_foreach (json_object_get(now, "schedules"), i, row) {
+        const struct schedule schedule = {.next_ms = json_integer_at(row, "next_ms", NEVER_MS)};
+        json_object_set_new(row, "overdue", json_boolean(schedule_is_overdue(&schedule, clock_now_ms())));
+    }
+    json_array_foreach (json_object_get(now, "running"), i, row) {
+        if (!add_progress(client, row, false, err))
+            return false;
+    }
+    return true;
+}
+
+json_t *live_overview(const struct caller *caller, struct error *err)
+{
+    struct store *store = caller->client->store;
+    OWNED(ids) struct ids newest = {0};
+    OWNED(json) json_t *now = store_activity(store, scope_of(caller), err);
+    if (!now || !complete_activity(caller->client, now, err) ||
+        !client_find(caller, (struct job_filter){0}, NEWEST_JOBS, &newest, err))
+        return NULL;
+    json_t *overview = store_report_outline(store, &(struct job_filter){.ids = &newest}, err);
+    json_object_set(overview, "now", now);
+    json_object_set_new(overview, "jobs_max", json_integer(NEWEST_JOBS));
+    return overview;
+}
+
+json_t *live_search(const struct caller *caller, const char *text, int64_t before, struct error *err)
+{
+    return store_search(caller->client->store, scope_of(caller), text, before, err);
+}
+
+json_t *live_job(const struct caller *caller, int64_t id, struct error *err)
+{
+    OWNED(json) json_t *job = store_report_job(caller->client->store, id, err);
+    return job && add_progress(caller->client, job, true, err) ? TAKE(job) : NULL;
+}
+
+/* A copy, with each string inert. */
+static json_t *inert_copy(json_t *value)
+{
+    if (json_is_string(value))
+        return inert_string(json_string_value(value), json_string_length(value));
+    json_t *copy = json_copy(value), *member;
+    const char *key;
+    size_t i;
+    json_array_foreach (value, i, member)
+        json_array_set_new(copy, i, inert_copy(member));
+    json_object_foreach (value, key, member)
+        json_object_set_new(copy, key, inert_copy(member));
+    return copy;
+}
+
+json_t *live_review(const struct caller *caller, int64_t id, struct error *err)
+{
+    OWNED(json) json_t *files = review_files(caller->client->store, id, false, err);
+    OWNED(json) json_t *access = files ? review_access(caller->client->store, id, err) : NULL;
+    if (!access)
+        return NULL;
+    const size_t count = json_array_size(files);
+    for (size_t left = count; left > REVIEWED_FILES; left--)
+        json_array_remove(files, left - 1);
+    return json_pack("{so so sI}", "access", inert_copy(access), "files", inert_copy(files), "file_count",
+                     (json_int_t)count);
+}

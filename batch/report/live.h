@@ -1,0 +1,17 @@
+/* What the live page asks for: the store's report, with what only the workers' files can tell. Every string is inert,
+ * and the caller owns the result. */
+#pragma once
+
+#include "batch/client/client.h"
+
+/* The report's outline for the newest jobs that the caller may see, with store_activity as `now`. */
+json_t *live_overview(const struct caller *caller, struct error *err);
+/* As store_search. */
+json_t *live_search(const struct caller *caller, const char *text, int64_t before, struct error *err);
+
+/* These two take an id that client_check_ids has passed. */
+
+/* As store_report_job. One that runs has its output so far, and its memory. */
+json_t *live_job(const struct caller *caller, int64_t id, struct error *err);
+/* `access`, as pairs of name and value, and the first `files` of `file_count`. */
+json_t *live_review(const struct caller *caller, int64_t id, struct error *err);
