@@ -71,6 +71,21 @@ void client_cleanup(struct client *client)
     store_cleanup(&client->store);
 }
 
+bool caller_check_right(const struct caller *caller, enum right right, struct error *err)
+{
+    static const struct {
+        unsigned roles;
+        const char *needs;
+    } rights[] = {
+        [RIGHT_RUN] = {1U << ROLE_SUBMIT | 1U << ROLE_ADMIN, "changes nothing; this needs a submit or admin token"},
+        [RIGHT_SEE_ALL] = {1U << ROLE_READ | 1U << ROLE_ADMIN, "sees only its scope; this needs a read or admin token"},
+        [RIGHT_REVIEW] = {1U << ROLE_ADMIN, "cannot approve or reject; this needs an admin token"},
+    };
+    const struct token *token = caller->token;
+    return !token || (rights[right].roles & 1U << token->role) ||
+           error_as(err, CODE_NOT_PERMITTED, "a %s token %s", role_names[token->role], rights[right].needs);
+}
+
 struct submission *request_prepare(const struct envelope *envelope, const json_t *manifest, struct request request,
                                    struct error *err)
 {
@@ -90,9 +105,12 @@ void receipt_cleanup(struct receipt *receipt)
 bool client_submit(const struct caller *caller, const struct submission *submission, int64_t sandbox,
                    struct receipt *out, struct error *err)
 {
-    if (caller->confined && submission_timetable(submission, NULL))
+    if (!caller_check_right(caller, RIGHT_RUN, err))
+        return false;
+    if ((caller->confined || caller->token) && submission_timetable(submission, NULL))
         return error_invalid(err, "only the operator can add a schedule; remove the key \"schedule\"");
     const struct submit_options options = {.scope = caller->envelope->scope,
+                                           .token = caller->token,
                                            .sandbox = sandbox,
                                            .deliver = caller->deliver,
                                            .created = &out->created,
@@ -125,12 +143,12 @@ bool client_retry(const struct caller *caller, const struct ids *ids, bool repla
                   struct error *err)
 {
     size_t first = out->ids.count;
-    if (!client_check_ids(caller, ids, err) ||
-        !(replay               ? store_replay
-          : caller->pins_state ? store_retry_pinned
-                               : store_retry)(caller->client->store, ids, &out->ids, err))
+    struct store *store = caller->client->store;
+    if (!caller_check_right(caller, RIGHT_RUN, err) || !client_check_ids(caller, ids, err) ||
+        !(caller->pins_state && !replay ? store_retry_pinned(store, ids, &out->ids, err)
+                                        : store_retry_for(store, caller->token, ids, replay, &out->ids, err)))
         return false;
-    tell_of_changed_mounts(caller->client->store, ids);
+    tell_of_changed_mounts(store, ids);
     for (size_t i = first; i < out->ids.count; i++)
         ids_add(&out->created, out->ids.items[i]);
     return true;
@@ -207,14 +225,16 @@ bool client_cancel(const struct caller *caller, const struct ids *ids, const cha
 {
     OWNED_MEMORY char *who = name_of(caller);
     OWNED_MEMORY char *reason = xasprintf("cancelled by %s%s%s", who, why ? ": " : "", why ? why : "");
-    return client_check_ids(caller, ids, err) && store_cancel(caller->client->store, ids, reason, err);
+    return caller_check_right(caller, RIGHT_RUN, err) && client_check_ids(caller, ids, err) &&
+           store_cancel(caller->client->store, ids, reason, err);
 }
 
 bool client_review(const struct caller *caller, const struct ids *ids, bool approved, const char *why,
                    struct error *err)
 {
     OWNED_MEMORY char *who = name_of(caller);
-    return client_check_ids(caller, ids, err) && store_review(caller->client->store, ids, approved, who, why, err);
+    return caller_check_right(caller, RIGHT_REVIEW, err) && client_check_ids(caller, ids, err) &&
+           store_review(caller->client->store, ids, approved, who, why, err);
 }
 
 bool client_withdraw(const struct caller *caller, const struct receipt *receipt, const char *reason, struct error *err)

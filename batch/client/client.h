@@ -7,6 +7,7 @@
 #include "batch/worker/worker.h"
 #include "store/queue/watch.h"
 #include "store/results/results.h"
+#include "store/tokens/tokens.h"
 
 /* A connection to the store, and a worker for the jobs that this process runs itself. Starts with only `config` and,
  * if the defaults will not do, `options` set. */
@@ -16,6 +17,7 @@ struct client {
     struct store *store; /* after client_open */
     pthread_mutex_t lock;
     struct worker *worker;
+    struct lookout *lookout; /* a server has one, so that hundreds can wait at once; borrowed */
 };
 
 /* Whether a worker has stopped by itself. */
@@ -40,7 +42,17 @@ struct caller {
     const char *deliver;             /* the folder that its jobs' artifacts go to, from delivery_prepare; or NULL */
     bool pins_state;                 /* its retries start from the state that the original saw, and keep nothing */
     bool confined;                   /* to it, nothing exists outside its scope */
+    const struct token *token;       /* its role, its quotas and the name on its jobs; NULL for the operator */
 };
+
+enum right {
+    RIGHT_RUN,     /* to submit, retry and cancel */
+    RIGHT_SEE_ALL, /* to read across scopes, as SQL and metrics do */
+    RIGHT_REVIEW,  /* to approve and reject */
+};
+
+/* Fails with CODE_NOT_PERMITTED. The calls below ask for themselves. */
+MUST_CHECK bool caller_check_right(const struct caller *caller, enum right right, struct error *err);
 
 /* A job that a command or a tool made up. `request` may leave `manifest` NULL: it is taken from the JSON. */
 struct submission *request_prepare(const struct envelope *envelope, const json_t *manifest, struct request request,

@@ -13,13 +13,16 @@ enum error_kind {
 };
 
 /* What a program can tell apart without reading the message. The names are public: docs/running.md lists them. */
-#define ERROR_CODES(X)                               \
-    X(USAGE, "usage", ERROR_INVALID)                 \
-    X(NOT_FOUND, "not_found", ERROR_INVALID)         \
-    X(NOT_PERMITTED, "not_permitted", ERROR_INVALID) \
-    X(DISK_FULL, "disk_full", ERROR_TRANSIENT)       \
-    X(DAMAGED, "damaged", ERROR_SYSTEM)              \
-    X(STORE_TOO_NEW, "store_too_new", ERROR_SYSTEM)  \
+#define ERROR_CODES(X)                                   \
+    X(USAGE, "usage", ERROR_INVALID)                     \
+    X(NOT_FOUND, "not_found", ERROR_INVALID)             \
+    X(NOT_PERMITTED, "not_permitted", ERROR_INVALID)     \
+    X(UNAUTHENTICATED, "unauthenticated", ERROR_INVALID) \
+    X(QUOTA_EXCEEDED, "quota_exceeded", ERROR_TRANSIENT) \
+    X(TOO_LARGE, "too_large", ERROR_INVALID)             \
+    X(DISK_FULL, "disk_full", ERROR_TRANSIENT)           \
+    X(DAMAGED, "damaged", ERROR_SYSTEM)                  \
+    X(STORE_TOO_NEW, "store_too_new", ERROR_SYSTEM)      \
     X(BROKEN_PIPE, "broken_pipe", ERROR_SYSTEM)
 
 enum error_code {

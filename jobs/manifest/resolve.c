@@ -21,7 +21,7 @@ const char *policy_choose(const struct envelope *envelope, const json_t *setting
         name = first && !policy_is_allowed(config, "strict") ? first : "strict";
     if (policy_is_allowed(config, name))
         return name;
-    node_error_as(node_at_key(node, "policy"), err, CODE_NOT_PERMITTED,
+    node_error_as(node ? node_at_key(node, "policy") : NULL, err, CODE_NOT_PERMITTED,
                   "a manifest may not choose policy \"%.100s\" by itself; pass --policy "
                   "%.100s, or list it under allowed_policies in %s/config.yaml",
                   name, name, envelope->config->home);
@@ -193,7 +193,7 @@ static void describe_contents(struct spec *spec, const json_t *settings, const s
 struct spec *spec_resolve(const struct envelope *envelope, const struct request *request, const struct policy *policy,
                           const json_t *settings, const struct node *node, struct findings *findings, struct error *err)
 {
-    const char *name = json_text_at(settings, "name");
+    const char *name = json_text_at(settings, "name"), *isolation = json_text_at(settings, "isolation");
 
     OWNED(spec) struct spec *spec = xcalloc(1, sizeof(*spec));
     *spec = (struct spec){
@@ -206,10 +206,13 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
         .key = xstrdup(json_text_at(settings, "key")),
         .priority = json_integer_at(settings, "priority", 0),
         .retries = resolve_retries(json_object_get(settings, "retries")),
-        .shared = same_text(json_text_at(settings, "isolation"), "shared"),
+        .shared = isolation ? same_text(isolation, "shared") : envelope->shared && !request->step,
         .step = request->step,
         .step_path = xstrdup(request->step_path),
+        .compile_timeout_ms = request->compile_timeout_ms,
+        .session = request->session,
     };
+    strings_extend(&spec->fetch, (const char *const *)request->fetch.items);
     json_to_strings(json_object_get(settings, "preload"), &spec->preload);
     describe_contents(spec, settings, request);
     resolve_needs(spec, settings);

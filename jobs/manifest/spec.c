@@ -47,6 +47,9 @@ static const struct member {
     MEMBER("builds_setup", builds_setup, FLAG),
     MEMBER("preload", preload, STRINGS),
     MEMBER("step_path", step_path, TEXT),
+    MEMBER("compile_timeout_ms", compile_timeout_ms, NUMBER),
+    MEMBER("fetch", fetch, STRINGS),
+    MEMBER("session", session, FLAG),
     MEMBER("memory_chosen", chosen.memory, FLAG),
     MEMBER("disk_chosen", chosen.disk, FLAG),
 #undef MEMBER

@@ -53,6 +53,8 @@ struct spec {
     json_t *setup;            /* the recipe of the set-up that it uses, or NULL */
     struct strings preload;
     char *step_path;
+    int64_t compile_timeout_ms; /* for the compiler, where limits.timeout will not do; or 0 */
+    struct strings fetch;       /* files below /workspace that are the artifacts, in place of out/ */
 
     enum network_mode network;
     enum step_kind step;
@@ -62,6 +64,7 @@ struct spec {
     bool needs_approval;
     bool builds_setup; /* it builds `setup`, and does not use it */
     bool shared;       /* isolation: shared */
+    bool session;      /* a step whose Python runs in the kept sandbox's lasting interpreter */
 };
 
 /* In the order of enum network_mode, and ending with NULL. */

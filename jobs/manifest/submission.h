@@ -19,6 +19,8 @@ struct envelope {
     struct strings allow_paths;
     const char *policy_text; /* that policy as it once was, whatever became of its file; or NULL */
     json_t *package_indexes; /* overrule those of a policy's `setup`; or NULL */
+    bool shared;             /* a job that does not say has `isolation: shared` */
+    bool remote;             /* it comes from another machine, so its folder is an upload that does not last */
 };
 
 /* One job of a submission. */
@@ -62,7 +64,10 @@ struct request {
     size_t attachment_count;
     enum step_kind step;
     const char *step_path;
-    bool types_tables; /* its text inputs are tables, to be packed as table_write_typed writes them */
+    bool types_tables;          /* its text inputs are tables, to be packed as table_write_typed writes them */
+    int64_t compile_timeout_ms; /* these three as in struct spec */
+    struct strings fetch;
+    bool session;
 };
 
 struct submission;

@@ -51,23 +51,32 @@ static bool fits(const struct claim_request *request, int64_t memory_bytes, int6
            (memory_bytes <= request->memory_bytes && cpu_millis <= request->cpu_millis);
 }
 
-/* Sets *id to the first job in line if it fits, and else to 0. */
-static bool first_in_line(struct store *store, const struct claim_request *request, int64_t *id, struct error *err)
+/* Sets *found if this token has a job in line, and *id if the first one fits. */
+static bool first_of_token(struct store *store, const struct claim_request *request, const char *token, bool *found,
+                           int64_t *id, struct error *err)
 {
     bool lookup = request->focused && store->focus.count <= FOCUS_LOOKUP_MAX;
     OWNED_MEMORY char *list = lookup ? ids_json(store->focus.items, store->focus.count) : NULL;
     OWNED(cursor)
-    struct cursor row =
-        db_query(store, lookup ? SQL_line_among : SQL_line, ARGS(INT(sandbox, request->sandbox), TEXT(ids, list)), err);
-    *id = 0;
-    while (cursor_next(&row)) {
-        if (request->focused && !ids_contain(&store->focus, cursor_int(&row, "id")))
-            continue;
-        if (fits(request, cursor_int(&row, "memory_bytes"), cursor_int(&row, "cpu_millis")))
-            *id = cursor_int(&row, "id");
-        break;
-    }
+    struct cursor row = db_query(store, lookup ? SQL_line_among : SQL_line,
+                                 ARGS(INT(sandbox, request->sandbox), TEXT(token, token), TEXT(ids, list)), err);
+    while (!*found && cursor_next(&row))
+        *found = !request->focused || ids_contain(&store->focus, cursor_int(&row, "id"));
+    if (*found && fits(request, cursor_int(&row, "memory_bytes"), cursor_int(&row, "cpu_millis")))
+        *id = cursor_int(&row, "id");
     return !row.failed;
+}
+
+/* Sets *id to the first job in line if it fits, and else to 0. */
+static bool first_in_line(struct store *store, const struct claim_request *request, int64_t *id, struct error *err)
+{
+    OWNED(cursor) struct cursor line = db_query(store, SQL_lines, NULL, err);
+    *id = 0;
+    for (bool found = false; !found && cursor_next(&line);) {
+        if (!first_of_token(store, request, cursor_text(&line, "token"), &found, id, err))
+            return false;
+    }
+    return !line.failed;
 }
 
 static bool worth_locking(struct store *store, const struct claim_request *request, bool *worth, struct error *err)
@@ -96,6 +105,8 @@ static bool end_back_offs(struct store *store, struct error *err)
 static bool mark_claimed(struct store *store, const struct claim *claim, int64_t queued_ms, struct error *err)
 {
     int64_t id = claim->job_id;
+    if (!db_run(store, SQL_line_served, ARGS(INT(id, id)), err))
+        return false;
     if (!claim->attempt)
         return db_run(store, SQL_claim_to_gather, ARGS(INT(id, id), TEXT(owner, claim->owner)), err);
     return db_run(store, SQL_claim_to_run, ARGS(INT(id, id), TEXT(owner, claim->owner), INT(attempt, claim->attempt)),
@@ -119,6 +130,7 @@ static bool take(struct store *store, int64_t id, const char *owner, struct clai
     claim->owner = xstrdup(owner);
     claim->attempt = cursor_int(&row, "ungathered") ? 0 : cursor_int(&row, "attempts") + 1;
     claim->group = cursor_int(&row, "group_id");
+    claim->has_quota = cursor_int(&row, "max_running") != 0;
     claim->pack.footprint_bytes = cursor_int(&row, "pack_footprint_bytes");
     claim->pack.file_count = cursor_int(&row, "pack_file_count");
     snprintf(claim->pack.sha256.hex, sizeof(claim->pack.sha256.hex), "%s", cursor_text(&row, "pack_sha256"));
@@ -144,7 +156,7 @@ static bool take(struct store *store, int64_t id, const char *owner, struct clai
 static bool wake_others(struct store *store, struct error *err)
 {
     int64_t next = 0;
-    if (!db_integer(store, SQL_line, ARGS(INT(sandbox, 0)), &next, err))
+    if (!db_integer(store, SQL_any_ready, NULL, &next, err))
         return false;
     if (next)
         txn_ring(store, BELL_WORK);

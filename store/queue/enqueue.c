@@ -65,7 +65,8 @@ static bool insert_row(struct store *store, const struct new_job *job, const str
              TEXT(isolation, isolation), TEXT(pack_sha256, job->pack ? pack->sha256.hex : NULL),
              INT(pack_footprint_bytes, pack->footprint_bytes), INT(pack_file_count, pack->file_count),
              TEXT(labels, labels), TEXT(params, params), TEXT(command, command), TEXT(state, spec->state),
-             TEXT(spec, job->spec_json), TEXT(spec_sha256, spec_sha256.hex)),
+             TEXT(token, options->token ? options->token->name : ""), TEXT(spec, job->spec_json),
+             TEXT(spec_sha256, spec_sha256.hex)),
         err);
 }
 

@@ -162,7 +162,7 @@ bool store_finish(struct store *store, const struct claim *claim, const struct o
     bool held;
     if (!txn_write(store, &txn, err))
         return false;
-    if (claim->spec->state)
+    if (claim->spec->state || claim->has_quota)
         txn_ring(store, BELL_WORK); /* it is the next job's turn */
     return read_claimed(store, claim, &job, &held, err) && (!held || record(store, &job, outcome, err)) &&
            txn_commit(&txn, err);

@@ -10,9 +10,9 @@ struct claim_request {
     const char *owner;
     bool focused;    /* only the jobs given to store_focus */
     int64_t sandbox; /* only this kept sandbox's steps, oldest first; with 0, no steps at all */
-    /* What the worker has free. The first job in line (priority, raised by waiting, then id) that does not
-     * fit holds back those behind it, so that a large job cannot starve. An idle worker takes any job.
-     * Jobs on Kubernetes need no room here. */
+    /* What the worker has free. The first job in line (the token whose turn it is; then priority, raised by waiting;
+     * then id) that does not fit holds back those behind it, so that a large job cannot starve. An idle worker takes
+     * any job. Jobs on Kubernetes need no room here. */
     bool idle;
     int64_t memory_bytes;
     int64_t cpu_millis;
@@ -22,7 +22,8 @@ struct claim_request {
 struct claim {
     int64_t job_id;
     int64_t attempt; /* from 1; 0 when the claim is to gather `url` and `from` inputs, and the job stays queued */
-    int64_t group;   /* the same for the jobs of one matrix in one submission, and for no others */
+    int64_t group;   /* the same for the jobs of one matrix, or of one token that shares, and for no others */
+    bool has_quota;  /* its end may let another of its token's jobs start */
     struct spec *spec;
     struct policy *policy;
     struct pack pack; /* its parts are readable after store_open_pack */

@@ -1,6 +1,21 @@
+-- name: lines
+-- Each token's jobs are a line, and so are the operator's. The one with the fewest claimed goes first, and of equals the
+-- one that was served longest ago. One at its quota has no turn.
+SELECT line.token FROM (
+    SELECT token, turn, (SELECT count(*) FROM job INDEXED BY job_owner WHERE owner IS NOT NULL AND token = c.token) AS claimed
+    FROM job_count c WHERE status = 'queued' AND stored) line
+LEFT JOIN token ON name = line.token WHERE max_running IS NULL OR claimed < max_running ORDER BY claimed, turn;
+
+-- name: line_served
+UPDATE job_count SET turn = (SELECT max(turn) + 1 FROM job_count WHERE status = 'queued')
+WHERE status = 'queued' AND token = (SELECT token FROM job WHERE id = :id);
+
+-- name: any_ready
+SELECT id FROM job INDEXED BY job_line WHERE ready AND sandbox_id = 0 LIMIT 1;
+
 -- name: line
 -- Here and below, a job whose state is held by a running one is not in line.
-SELECT id, memory_bytes, cpu_millis FROM job INDEXED BY job_line WHERE ready AND sandbox_id = :sandbox
+SELECT id, memory_bytes, cpu_millis FROM job INDEXED BY job_line WHERE ready AND sandbox_id = :sandbox AND token = :token
     AND (state IS NULL OR state_pinned OR (scope, state) NOT IN (
         SELECT scope, state FROM job INDEXED BY job_owner
         WHERE owner IS NOT NULL AND status = 'running' AND state IS NOT NULL AND NOT state_pinned))
@@ -8,7 +23,7 @@ ORDER BY rank, id;
 
 -- name: line_among
 SELECT job.id, memory_bytes, cpu_millis FROM json_each(:ids) chosen CROSS JOIN job ON job.id = chosen.value
-WHERE ready AND sandbox_id = :sandbox
+WHERE ready AND sandbox_id = :sandbox AND token = :token
     AND (state IS NULL OR state_pinned OR (scope, state) NOT IN (
         SELECT scope, state FROM job INDEXED BY job_owner
         WHERE owner IS NOT NULL AND status = 'running' AND state IS NOT NULL AND NOT state_pinned))
@@ -27,7 +42,7 @@ SELECT id FROM wanted;
 
 -- name: claim_source
 SELECT attempts, ungathered, coalesce(group_id, job.id) AS group_id, spec, policy.json AS policy,
-    spec_sha256, policy.sha256 AS policy_sha256,
+    spec_sha256, policy.sha256 AS policy_sha256, (SELECT max_running FROM token WHERE name = job.token) AS max_running,
     pack_sha256, pack_footprint_bytes, pack_file_count,
     coalesce((SELECT finished_ms FROM attempt WHERE job_id = job.id AND attempt = attempts), submitted_ms) AS queued_ms
 FROM job LEFT JOIN policy ON policy.id = policy_id WHERE job.id = :id;

@@ -36,7 +36,8 @@ static bool make_replay(struct store *store, const struct job_row *parent, struc
     return store_check_replayable(store, spec->replay_of, err);
 }
 
-static bool copy_job(struct store *store, int64_t parent_id, bool replay, int64_t *id, struct error *err)
+static bool copy_job(struct store *store, const struct token *token, int64_t parent_id, bool replay, int64_t *id,
+                     struct error *err)
 {
     OWNED(job_row) struct job_row parent = {0};
     if (!job_row_read(store, parent_id, &parent, err))
@@ -66,7 +67,7 @@ static bool copy_job(struct store *store, int64_t parent_id, bool replay, int64_
     };
     snprintf(pack.sha256.hex, sizeof(pack.sha256.hex), "%s", cursor_text(&source, "pack_sha256"));
     struct new_job job = {spec, spec_json, &pack, cursor_int(&source, "policy_id"), .parent_id = parent_id};
-    return enqueue(store, &job, &(struct submit_options){.scope = parent.scope}, id, err) &&
+    return enqueue(store, &job, &(struct submit_options){.scope = parent.scope, .token = token}, id, err) &&
            (!spec->replay_of ||
             db_run(store, SQL_replay_mark, ARGS(INT(id, *id), INT(replay_of, spec->replay_of)), err)) &&
            db_run(store, SQL_retry_parts, ARGS(INT(id, *id), INT(parent_id, parent_id)), err) &&
@@ -75,7 +76,7 @@ static bool copy_job(struct store *store, int64_t parent_id, bool replay, int64_
 }
 
 /* A set-up that could not be built gives way to a later one for the same recipe, or else is tried again. */
-static bool renew_setup(struct store *store, int64_t id, struct error *err)
+static bool renew_setup(struct store *store, const struct token *token, int64_t id, struct error *err)
 {
     OWNED(cursor) struct cursor failed = db_query(store, SQL_setup_failed, ARGS(INT(id, id)), err);
     if (!cursor_next(&failed))
@@ -86,18 +87,20 @@ static bool renew_setup(struct store *store, int64_t id, struct error *err)
                     &setup_id, err))
         return false;
     cursor_cleanup(&failed);
-    return (setup_id || copy_job(store, failed_id, false, &setup_id, err)) &&
+    return (setup_id || copy_job(store, token, failed_id, false, &setup_id, err)) &&
            db_run(store, SQL_setup_replace, ARGS(INT(id, id), INT(setup_id, setup_id)), err);
 }
 
-static bool copy_jobs(struct store *store, const struct ids *ids, bool replay, struct ids *out, struct error *err)
+bool store_retry_for(struct store *store, const struct token *token, const struct ids *ids, bool replay,
+                     struct ids *out, struct error *err)
 {
     OWNED(txn) struct txn txn = {0};
     OWNED(ids) struct ids copies = {0};
-    if (!txn_write(store, &txn, err))
+    int64_t newest_before = 0;
+    if (!txn_write(store, &txn, err) || !db_integer(store, SQL_newest_job, NULL, &newest_before, err))
         return false;
     for (size_t i = 0; i < ids->count; i++) {
-        if (!copy_job(store, ids->items[i], replay, APPEND(copies.items, copies.count), err))
+        if (!copy_job(store, token, ids->items[i], replay, APPEND(copies.items, copies.count), err))
             return false;
     }
     for (size_t i = 0; i < copies.count; i++) {
@@ -106,10 +109,11 @@ static bool copy_jobs(struct store *store, const struct ids *ids, bool replay, s
             replay ? db_run(store, SQL_replay_needs, ARGS(INT(id, id), INT(parent_id, parent_id)), err)
                    : db_run(store, SQL_retry_needs,
                             ARGS(INT(id, id), INT(parent_id, parent_id), INT(first_new_id, copies.items[0])), err);
-        if (!linked || !renew_setup(store, id, err))
+        if (!linked || !renew_setup(store, token, id, err))
             return false;
     }
-    if (!enqueue_settle(store, &copies, err) || !txn_commit(&txn, err))
+    if (!enqueue_settle(store, &copies, err) || !token_admit_jobs(store, token, newest_before, err) ||
+        !txn_commit(&txn, err))
         return false;
     for (size_t i = 0; i < copies.count; i++)
         ids_add(out, copies.items[i]);
@@ -118,12 +122,7 @@ static bool copy_jobs(struct store *store, const struct ids *ids, bool replay, s
 
 bool store_retry(struct store *store, const struct ids *ids, struct ids *out, struct error *err)
 {
-    return copy_jobs(store, ids, false, out, err);
-}
-
-bool store_replay(struct store *store, const struct ids *ids, struct ids *out, struct error *err)
-{
-    return copy_jobs(store, ids, true, out, err);
+    return store_retry_for(store, NULL, ids, false, out, err);
 }
 
 bool store_add_skipped(struct store *store, struct ids *ids, struct error *err)

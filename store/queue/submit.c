@@ -115,7 +115,10 @@ static bool put_job(struct intake *intake, const struct job *job, struct new_job
     if (!put_policy(intake, job->policy, err))
         return false;
     row->policy_id = intake->policy_id;
-    row->group_id = job->document == intake->document ? intake->group_id : 0;
+    const struct token *token = intake->options->token;
+    row->group_id = token && token->shared && job->spec->shared ? -token->id
+                    : job->document == intake->document         ? intake->group_id
+                                                                : 0;
     if (!enqueue(store, row, intake->options, id, err) || !findings_put(store, *id, 0, &job->findings, err))
         return false;
     intake->document = job->document;
@@ -157,8 +160,9 @@ static bool provide_setup(struct intake *intake, const struct job *job, struct e
                     &intake->setup_id, err))
         return false;
     /* It is no step, no firing and no part of a matrix, as others will share it. */
-    struct intake apart = {.store = intake->store,
-                           .options = &(struct submit_options){.scope = intake->options->scope}};
+    struct intake apart = {
+        .store = intake->store,
+        .options = &(struct submit_options){.scope = intake->options->scope, .token = intake->options->token}};
     struct new_job row = {.spec = build.spec, .spec_json = spec_json, .pack = build.rejection ? NULL : &build.pack};
     build.spec->priority = job->spec->priority;
     return intake->setup_id ||
@@ -299,7 +303,8 @@ bool store_submit(struct store *store, const struct submission *submission, cons
         if (!take_job(&intake, &job, err))
             return false;
     }
-    if (!keys_are_whole(&intake, err) || !link_needs(&intake, newest_before, err) || !txn_commit(&txn, err))
+    if (!keys_are_whole(&intake, err) || !link_needs(&intake, newest_before, err) ||
+        !token_admit_jobs(store, options->token, newest_before, err) || !txn_commit(&txn, err))
         return false;
     for (size_t i = 0; i < intake.ids.count; i++) {
         ids_add(out, intake.ids.items[i]);

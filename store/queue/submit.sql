@@ -8,11 +8,11 @@ INSERT INTO policy (json, sha256) VALUES (:json, :sha256);
 INSERT INTO job (name, scope, status, reason_code, reason, submitted_ms, ready, rank, ungathered, unapproved,
     memory_bytes, cpu_millis, retries_max, retries_on, backoff_ms, uses_gateway, sandbox_id, group_id, parent_id,
     schedule, scheduled_ms, key, key_index, key_digest, priority, runtime, image, policy, policy_id, isolation,
-    pack_sha256, pack_footprint_bytes, pack_file_count, labels, params, command, spec, spec_sha256, state)
+    pack_sha256, pack_footprint_bytes, pack_file_count, labels, params, command, spec, spec_sha256, state, token)
 VALUES (:name, :scope, :status, :reason_code, :reason, :now_ms, :ready, :rank, :ungathered, :unapproved,
     :memory_bytes, :cpu_millis, :retries_max, :retries_on, :backoff_ms, :uses_gateway, :sandbox_id, :group_id, :parent_id,
     :schedule, :scheduled_ms, :key, :key_index, :key_digest, :priority, :runtime, :image, :policy, :policy_id, :isolation,
-    :pack_sha256, :pack_footprint_bytes, :pack_file_count, :labels, :params, :command, :spec, :spec_sha256, :state);
+    :pack_sha256, :pack_footprint_bytes, :pack_file_count, :labels, :params, :command, :spec, :spec_sha256, :state, :token);
 
 -- name: job_insert_bare
 INSERT INTO job (name, scope, status, submitted_ms, schedule, scheduled_ms, labels)

@@ -55,7 +55,7 @@ static void add_statuses(struct selection *selection, unsigned statuses)
         add_piece(selection, SQL_filter_statuses, (struct arg)TEXT(statuses, list));
 }
 
-static void add_filter(struct selection *selection, const struct job_filter *filter)
+static void add_filter(struct selection *selection, const struct job_filter *filter, bool newest_first)
 {
     OWNED_MEMORY char *labels = filter->labels && filter->labels->count ? strings_json(filter->labels) : NULL;
     OWNED_MEMORY char *ids = filter->ids ? ids_json(filter->ids->items, filter->ids->count) : NULL;
@@ -65,12 +65,14 @@ static void add_filter(struct selection *selection, const struct job_filter *fil
         enum statement piece;
         struct arg arg;
     } pieces[] = {
-        {true, SQL_filter_head, {0}},
+        {true, labels && !ids ? SQL_filter_head_labelled : SQL_filter_head, {0}},
         {filter->name, pattern ? SQL_filter_name_pattern : SQL_filter_name, TEXT(name, filter->name)},
-        {filter->scope, SQL_filter_scope, TEXT(scope, filter->scope)},
+        {filter->scope, same_text(filter->scope, "") ? SQL_filter_no_scope : SQL_filter_scope,
+         TEXT(scope, filter->scope)},
         {filter->schedule, SQL_filter_schedule, TEXT(schedule, filter->schedule)},
-        {filter->since_ms, SQL_filter_since, INT(since_ms, filter->since_ms)},
+        {filter->since_ms, newest_first ? SQL_filter_since_newest : SQL_filter_since, INT(since_ms, filter->since_ms)},
         {filter->until_ms, SQL_filter_until, INT(until_ms, filter->until_ms)},
+        {filter->before_id, SQL_filter_before, INT(before_id, filter->before_id)},
         {labels, SQL_filter_labels, TEXT(labels, labels)},
         {ids, SQL_filter_ids, TEXT(ids, ids)},
         {filter->retryable, SQL_filter_retryable, {0}},
@@ -96,7 +98,7 @@ bool store_find_jobs(struct store *store, const struct job_filter *filter, int64
     if (!txn_read(store, &txn, err))
         return false;
     OWNED(selection) struct selection selection = {0};
-    add_filter(&selection, filter);
+    add_filter(&selection, filter, true);
     add_piece(&selection, SQL_filter_newest, (struct arg)INT(limit, limit ? limit : -1));
     OWNED(cursor) struct cursor row = selection_run(store, &selection, err);
     while (cursor_next(&row))
@@ -112,7 +114,7 @@ static bool collect_stats(struct store *store, const struct job_filter *filter, 
         return false;
     OWNED(selection) struct selection selection = {0};
     buffer_add(&selection.sql, "WITH chosen AS (");
-    add_filter(&selection, filter);
+    add_filter(&selection, filter, false);
     buffer_add(&selection.sql, ")");
     add_piece(&selection, SQL_stats, (struct arg){0});
     OWNED(cursor) struct cursor cursor = selection_run(store, &selection, err);

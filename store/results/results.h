@@ -12,8 +12,9 @@ struct job_filter {
     const struct strings *labels; /* each KEY=VALUE or KEY */
     const char *scope;            /* "" for the jobs that have none */
     const char *schedule;
-    int64_t since_ms; /* submitted then or later */
-    int64_t until_ms; /* submitted before */
+    int64_t since_ms;  /* submitted then or later */
+    int64_t until_ms;  /* submitted before */
+    int64_t before_id; /* with a smaller id */
     const struct ids *ids;
     bool retryable; /* has a pack, is no step, and has not been retried */
 };

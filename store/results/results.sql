@@ -6,7 +6,7 @@ SELECT id, name, status, reason, reason_code, exit_code, signal, stdout, stderr,
     stdout_truncated, stderr_truncated, result, command, runtime, image, image_digest, policy, isolation, start_mode,
     attempts, params, labels, key, scope, parent_id, schedule, scheduled_for, pack_sha256, submitted_at, started_at,
     finished_at, queue_ms, startup_ms, run_ms, cpu_ms, peak_memory_bytes, priority, sandbox, compile_ms, cause,
-    state, state_version
+    state, state_version, token
 FROM results WHERE id = :id;
 
 -- name: rows_attempts
@@ -34,6 +34,13 @@ SELECT spec, policy.json AS policy FROM job JOIN policy ON policy.id = policy_id
 -- results.c puts a filter's statement together from the pieces below, so that each filter can use its index.
 SELECT id, name, status, attempts FROM job WHERE 1
 
+-- name: filter_head_labelled
+-- Walks the jobs that have the rarest of the labels.
+SELECT job_id AS id, name, status, attempts FROM label CROSS JOIN job ON job.id = job_id WHERE text = (
+    SELECT value FROM (
+        SELECT value, (SELECT count(*) FROM (SELECT 1 FROM label WHERE text = value LIMIT 1000)) AS jobs FROM json_each(:labels))
+    ORDER BY jobs LIMIT 1)
+
 -- name: filter_status
 AND status = :status
 
@@ -48,12 +55,13 @@ AND (+name = :name OR +name GLOB :name)
 
 -- name: filter_labels
 AND NOT EXISTS (
-    SELECT 1 FROM json_each(:labels) wanted WHERE NOT EXISTS (
-        SELECT 1 FROM json_each(job.labels) label
-        WHERE label.key = wanted.value OR label.key || '=' || label.value = wanted.value))
+    SELECT 1 FROM json_each(:labels) WHERE NOT EXISTS (SELECT 1 FROM label WHERE text = value AND job_id = job.id))
 
 -- name: filter_scope
-AND scope = :scope
+AND scope = :scope AND scope <> ''
+
+-- name: filter_no_scope
+AND scope = ''
 
 -- name: filter_schedule
 AND schedule = :schedule
@@ -61,8 +69,16 @@ AND schedule = :schedule
 -- name: filter_since
 AND submitted_ms >= :since_ms
 
+-- name: filter_since_newest
+-- For a walk from the newest job, which finds many at once, and must know where to stop if there are few.
+AND +submitted_ms >= :since_ms AND id >= (
+    SELECT iif(count(*) < 1000, min(id), 0) FROM (SELECT id FROM job INDEXED BY job_submitted WHERE submitted_ms >= :since_ms LIMIT 1000))
+
 -- name: filter_until
-AND submitted_ms < :until_ms
+AND +submitted_ms < :until_ms
+
+-- name: filter_before
+AND id < :before_id
 
 -- name: filter_ids
 AND id IN (SELECT value FROM json_each(:ids))
@@ -78,7 +94,7 @@ ORDER BY id DESC LIMIT :limit
 -- Follows "WITH chosen AS (filter)".
 , spent AS (
     SELECT name, count(*) AS calls, sum(input_tokens) AS input_tokens, sum(output_tokens) AS output_tokens
-    FROM service_call JOIN chosen ON id = job_id WHERE NOT refused AND NOT replayed GROUP BY name)
+    FROM chosen CROSS JOIN service_call ON id = job_id WHERE NOT refused AND NOT replayed GROUP BY name)
 , timed AS (
     SELECT name, chosen.status, run_ms, chosen.status IN ('failed', 'timeout', 'oom', 'error') AS bad
     FROM chosen LEFT JOIN attempt ON job_id = id AND attempt = attempts)
