@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fts.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -74,18 +75,32 @@ static bool compare_with_file(void *context, const void *data, size_t size, stru
            error_set(err, "it differs");
 }
 
+/* Of all that is no folder, at any depth. A link, or a folder that cannot be read, counts as a file. */
+static size_t count_files(int folder, const char *name)
+{
+    OWNED_MEMORY char *path = xasprintf("/proc/self/fd/%d/%s", folder, name);
+    FTS *walk = fts_open((char *[]){path, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    if (!walk)
+        return SIZE_MAX;
+    size_t count = 0;
+    for (const FTSENT *entry; (entry = fts_read(walk));)
+        count += entry->fts_info != FTS_D && entry->fts_info != FTS_DP;
+    fts_close(walk);
+    return count;
+}
+
 /* The job's folder is there already: from before a crash, or from another store's job with this id. */
 static bool check_copy(struct store *store, const struct stored_artifacts *artifacts, int folder, const char *id,
                        struct error *err)
 {
-    for (size_t i = 0; i < artifacts->count; i++) {
+    bool same = count_files(folder, id) == artifacts->count;
+    for (size_t i = 0; same && i < artifacts->count; i++) {
         OWNED_MEMORY char *path = path_join(id, artifacts->items[i].path);
         OWNED_FD int fd = openat(folder, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-        if (fd < 0 || lseek(fd, 0, SEEK_END) != artifacts->items[i].size_bytes || lseek(fd, 0, SEEK_SET) != 0 ||
-            !store_stream_artifact(store, &artifacts->items[i], compare_with_file, &fd, err))
-            return error_set(err, "%s is there already, and holds other files than this job's; move it away", id);
+        same = fd >= 0 && lseek(fd, 0, SEEK_END) == artifacts->items[i].size_bytes && lseek(fd, 0, SEEK_SET) == 0 &&
+               store_stream_artifact(store, &artifacts->items[i], compare_with_file, &fd, err);
     }
-    return true;
+    return same || error_set(err, "%s is there already, and holds other files than this job's; move it away", id);
 }
 
 /* Deliveries come in any order. A link to an id that this store does not know is from another store, and goes. */

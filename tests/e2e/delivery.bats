@@ -22,6 +22,12 @@ delivered() { (cd to && find . -type l -printf '%P>%l\n' -o -type f -printf '%P=
     run -3 sb run --deliver to job.yaml
     assert_contains "$output" "3 is there already"
     assert_equal "$(delivered)" "report/1/d/a=one report/2/d/a=two report/3/d/a=other report/latest>2"
+    echo three >to/report/3/d/a
+    touch to/report/3/d/extra
+    run -3 sb run --deliver to job.yaml
+    assert_contains "$output" "3 is there already"
+    rm to/report/3/d/extra
+    run -1 sb run --deliver to job.yaml
 
     run -2 sb submit --deliver heard job.yaml
     assert_contains "$output" "name a folder"
