@@ -52,11 +52,13 @@ causes() { sb health --json | jq -r 'select(.cause != "disk_nearly_full") | .cau
     assert_equal "$(sql "SELECT count(*) FROM workers") $(causes)" "0 delivery_stuck"
 }
 
-@test "health is silent on a roomy disk, and names one that is nearly full" {
+@test "health is silent on a roomy disk, and names one that is nearly full, or a home with no store" {
+    for _ in 1 2; do run -1 sb health --home mistyped; done
+    assert_contains "$output" "there is no store in $PWD/mistyped"
     mkdir small
     # shellcheck disable=SC2016
     run -0 unshare --mount sh -c 'mount -t tmpfs -o size=20M small small && export SANDBATCH_HOME=$PWD/small/home
-        "$SANDBATCH" health; echo $?
+        "$SANDBATCH" gc --quiet; "$SANDBATCH" health; echo $?
         head -c $(($(df --output=avail -B1 small | tail -1) - 1500000)) /dev/zero >small/filler
         "$SANDBATCH" health; echo $?'
     assert_equal "${#lines[@]} ${lines[0]} ${lines[2]}" "3 0 1"

@@ -95,19 +95,30 @@ static bool print_problems(enum record_format format, const json_t *problems, st
     return sink_to_stdout(NULL, lines.data, lines.size, err);
 }
 
-static bool run(struct invocation *call, struct error *err)
+static bool check_all(struct invocation *call, json_t *problems, struct error *err)
 {
+    /* Opening would make an empty store, in which nothing is ever amiss. */
+    OWNED_MEMORY char *database = path_join(call->config->home, "sandbatch.db");
+    if (!file_exists(database)) {
+        complain(problems, "no_store", "there is no store in %s; check --home and SANDBATCH_HOME", call->config->home);
+        return true;
+    }
     OWNED(schedules) struct schedules schedules = {0};
     OWNED(symptoms) struct symptoms symptoms = {0};
     if (!invocation_store(call, err) || !store_schedules(call->store, &schedules, err) ||
         !store_symptoms(call->store, OVERDUE_MS, &symptoms, err))
         return false;
-    OWNED(json) json_t *problems = json_array();
     check_schedules(&schedules, problems);
     check_workers(call->config->home, &symptoms, problems);
     check_outbox(&symptoms, problems);
     check_disk(call->config->home, problems);
-    if (!print_problems(call->format, problems, err))
+    return true;
+}
+
+static bool run(struct invocation *call, struct error *err)
+{
+    OWNED(json) json_t *problems = json_array();
+    if (!check_all(call, problems, err) || !print_problems(call->format, problems, err))
         return false;
     call->exit_code = json_array_size(problems) ? EXIT_JOB_FAILED : EXIT_ALL_SUCCEEDED;
     return true;
@@ -118,7 +129,8 @@ const struct command command_health = {
     .group = GROUP_OPERATE,
     .summary = "say what is overdue or stuck, and nothing when all is well",
     .description = "Exits with 1, and prints a line for each cause, when a schedule is overdue, jobs wait with no "
-                   "worker, a worker is silent, hooks or deliveries are stuck, or the disk is nearly full. Run it from "
+                   "worker, a worker is silent, hooks or deliveries are stuck, the disk is nearly full, or the home "
+                   "has no store. Run it from "
                    "cron, which mails what is printed.",
     .only_reads = true,
     .flag_sets = FLAGS_RECORDS,
