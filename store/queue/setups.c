@@ -33,6 +33,13 @@ bool store_check_setups(struct store *store, const struct ids *ids, struct error
     return true;
 }
 
+bool store_drop_replaced_setups(struct store *store, struct ids *ids, struct error *err)
+{
+    OWNED_MEMORY char *list = ids_json(ids->items, ids->count);
+    ids->count = 0;
+    return db_read_ids(store, SQL_setups_not_replaced, ARGS(TEXT(ids, list)), ids, err);
+}
+
 bool store_setup_of(struct store *store, int64_t job_id, int64_t *id, struct error *err)
 {
     return db_read_integer(store, SQL_setup_of_job, ARGS(INT(id, job_id)), id, err);

@@ -33,6 +33,11 @@ SELECT needed_id FROM need WHERE job_id = :id AND name = '';
 SELECT job.id, setup.key, image_id FROM need CROSS JOIN job ON job.id = needed_id CROSS JOIN setup ON setup.job_id = needed_id
 WHERE need.job_id = :id AND need.name = '' AND finished_ms IS NOT NULL AND status <> 'succeeded';
 
+-- name: setups_not_replaced
+SELECT value FROM json_each(:ids) WHERE NOT EXISTS (
+    SELECT 1 FROM setup own CROSS JOIN setup newer ON newer.key = own.key AND newer.job_id > own.job_id
+    WHERE own.job_id = value AND coalesce(newer.image_id = own.image_id, 1));
+
 -- name: setup_removed
 SELECT needed_id FROM need CROSS JOIN setup ON setup.job_id = needed_id WHERE need.job_id = :id AND name = '' AND removed;
 

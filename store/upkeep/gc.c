@@ -28,19 +28,19 @@ static bool find_expired(struct store *store, const struct retention *retention,
                   out, err);
 }
 
-static bool remove_jobs(struct store *store, const char *candidates, bool dry_run, int64_t *count, struct error *err)
+static bool remove_jobs(struct store *store, const char *candidates, int64_t *count, struct error *err)
 {
     static const enum statement steps[] = {SQL_gc_release_keys, SQL_gc_attempts, SQL_gc_artifacts, SQL_gc_findings,
                                            SQL_gc_events,       SQL_gc_parts,    SQL_gc_needs,     SQL_gc_setups,
                                            SQL_gc_outbox,       SQL_gc_jobs};
     OWNED(txn) struct txn txn = {0};
     OWNED(ids) struct ids unused = {0};
-    if (!(dry_run ? txn_read : txn_write)(store, &txn, err) ||
+    if (!txn_write(store, &txn, err) ||
         !db_ids(store, SQL_gc_unused, ARGS(TEXT(ids, candidates), INT(outbox_enabled, store->outbox_enabled)), &unused,
                 err))
         return false;
     OWNED_MEMORY char *list = ids_json(unused.items, unused.count);
-    for (size_t i = 0; !dry_run && i < COUNT_OF(steps); i++) {
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
         if (!db_run(store, steps[i], ARGS(TEXT(ids, list)), err))
             return false;
     }
@@ -50,9 +50,8 @@ static bool remove_jobs(struct store *store, const char *candidates, bool dry_ru
     return true;
 }
 
-static bool remove_blobs(struct store *store, const char *candidates, bool dry_run, int64_t *count, struct error *err)
+static bool remove_blobs(struct store *store, const char *candidates, int64_t *count, struct error *err)
 {
-    (void)dry_run;
     OWNED(txn) struct txn txn = {0};
     if (!txn_write(store, &txn, err) || !db_run(store, SQL_gc_blobs, ARGS(TEXT(ids, candidates)), err))
         return false;
@@ -63,7 +62,7 @@ static bool remove_blobs(struct store *store, const char *candidates, bool dry_r
     return true;
 }
 
-typedef bool remove_fn(struct store *store, const char *candidates, bool dry_run, int64_t *count, struct error *err);
+typedef bool remove_fn(struct store *store, const char *candidates, int64_t *count, struct error *err);
 
 /* Lets other writers in after each stretch of work. */
 static void take_turns(int64_t *since_ms)
@@ -86,13 +85,13 @@ static void checkpoint(struct store *store)
 
 /* The candidates were found without the write lock, so each batch checks its own again. A batch that meets a
  * full disk is tried again with an empty WAL, and smaller.  */
-static bool in_batches(struct store *store, const struct ids *ids, size_t size, remove_fn *remove, bool dry_run,
-                       int64_t *count, struct error *err)
+static bool in_batches(struct store *store, const struct ids *ids, size_t size, remove_fn *remove, int64_t *count,
+                       struct error *err)
 {
     int64_t since_ms = clock_steady_ms();
     for (size_t done = 0, failures = 0; done < ids->count;) {
         OWNED_MEMORY char *list = ids_json(ids->items + done, ids->count - done < size ? ids->count - done : size);
-        if (remove(store, list, dry_run, count, err)) {
+        if (remove(store, list, count, err)) {
             done += size;
             failures = 0;
         } else if (err->kind == ERROR_TRANSIENT && ++failures <= FAILURES_MAX) {
@@ -173,7 +172,7 @@ static bool remove_orphans(struct store *store, int64_t *count, struct error *er
     for (int pass = 0; pass < 2; pass++) {
         OWNED(ids) struct ids orphans = {0};
         if (!db_read_ids(store, SQL_gc_orphan_blobs, NULL, &orphans, err) ||
-            !in_batches(store, &orphans, BLOBS_PER_BATCH, remove_blobs, false, count, err))
+            !in_batches(store, &orphans, BLOBS_PER_BATCH, remove_blobs, count, err))
             return false;
     }
     return true;
@@ -187,6 +186,28 @@ static bool reclaim(struct store *store, struct gc_report *report, struct error 
            vacuum(store, err);
 }
 
+/* Adds to `gone` those candidates that could go once it has. */
+static bool add_unused(struct store *store, const struct ids *candidates, struct ids *gone, struct error *err)
+{
+    OWNED_MEMORY char *list = ids_json(candidates->items, candidates->count);
+    OWNED_MEMORY char *gone_list = ids_json(gone->items, gone->count);
+    return db_read_ids(store, SQL_gc_unused,
+                       ARGS(TEXT(ids, list), TEXT(gone, gone_list), INT(outbox_enabled, store->outbox_enabled)), gone,
+                       err);
+}
+
+static bool count_jobs(struct store *store, const struct ids *expired, int64_t *count, struct error *err)
+{
+    OWNED(ids) struct ids setups = {0};
+    OWNED(ids) struct ids gone = {0};
+    if (!add_unused(store, expired, &gone, err) || !db_read_ids(store, SQL_gc_setup_jobs, NULL, &setups, err) ||
+        !add_unused(store, &setups, &gone, err))
+        return false;
+    ids_sort(&gone);
+    *count = (int64_t)gone.count;
+    return true;
+}
+
 bool store_gc(struct store *store, const struct retention *retention, struct gc_report *report, struct error *err)
 {
     *report = (struct gc_report){0};
@@ -194,7 +215,7 @@ bool store_gc(struct store *store, const struct retention *retention, struct gc_
     if (!find_expired(store, retention, &expired, err))
         return false;
     if (retention->dry_run)
-        return in_batches(store, &expired, JOBS_PER_BATCH, remove_jobs, true, &report->jobs, err);
+        return count_jobs(store, &expired, &report->jobs, err);
 
     /* A submission that met a full disk may have left files, and deleting rows needs room. */
     if (!sweep_files(store, &report->freed_bytes, err))
@@ -202,9 +223,9 @@ bool store_gc(struct store *store, const struct retention *retention, struct gc_
     OWNED(ids) struct ids setups = {0}; /* of any age, once their jobs are gone */
     int64_t before_bytes = 0, after_bytes = 0;
     if (!db_read_integer(store, SQL_database_bytes, NULL, &before_bytes, err) ||
-        !in_batches(store, &expired, JOBS_PER_BATCH, remove_jobs, false, &report->jobs, err) ||
+        !in_batches(store, &expired, JOBS_PER_BATCH, remove_jobs, &report->jobs, err) ||
         !db_read_ids(store, SQL_gc_setup_jobs, NULL, &setups, err) ||
-        !in_batches(store, &setups, JOBS_PER_BATCH, remove_jobs, false, &report->jobs, err) ||
+        !in_batches(store, &setups, JOBS_PER_BATCH, remove_jobs, &report->jobs, err) ||
         !remove_state_versions(store, retention, err) || !reclaim(store, report, err) ||
         !db_read_integer(store, SQL_database_bytes, NULL, &after_bytes, err))
         return false;

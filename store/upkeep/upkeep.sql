@@ -7,6 +7,7 @@ SELECT id FROM job WHERE finished_ms IS NOT NULL AND (finished_ms <= :before_ms 
 
 -- name: gc_unused
 -- Those of :ids that no unfinished job needs, replays or shares a key with, and that have left the outbox.
+-- A dry run gives as :gone the jobs that it would have removed by now.
 WITH busy_key AS MATERIALIZED (
     SELECT DISTINCT scope, key FROM job INDEXED BY job_status
     WHERE status IN ('queued', 'held', 'running') AND key_index IS NOT NULL),
@@ -19,7 +20,8 @@ WHERE NOT EXISTS (
         WHERE needed_id = job.id AND dependant.finished_ms IS NULL)
     AND NOT EXISTS ( -- a set-up stays while it is used, or while an older one is that it would give way to
         SELECT 1 FROM setup own CROSS JOIN setup older ON older.key = own.key AND older.job_id <= own.job_id
-        CROSS JOIN need ON needed_id = older.job_id AND need.name = '' WHERE own.job_id = job.id)
+        CROSS JOIN need ON needed_id = older.job_id AND need.name = ''
+        WHERE own.job_id = job.id AND need.job_id NOT IN (SELECT value FROM json_each(:gone)))
     AND job.id NOT IN (SELECT setup_id FROM sandbox WHERE state <> 'closed' AND setup_id IS NOT NULL)
     AND (key_index IS NULL OR (scope, job.key) NOT IN busy_key)
     AND job.id NOT IN replayed

@@ -4,6 +4,7 @@
 
 #include "jobs/manifest/script_metadata.h"
 #include "store/queue/setups.h"
+#include "store/upkeep/upkeep.h"
 
 #define JOB "command: [true]\n"
 #define USER JOB "setup: {run: make}\n"
@@ -171,6 +172,35 @@ static void a_failed_build_ends_its_jobs_and_is_tried_again(void **state)
     assert_int_equal(queue_submit(queue, USER), 8);
 }
 
+static void two_failed_builds_of_one_recipe_are_retried_as_one(void **state)
+{
+    struct queue *queue = *state;
+    for (int i = 0; i < 2; i++) {
+        queue_submit(queue, USER);
+        queue_run(queue, STATUS_FAILED);
+    }
+    OWNED(ids) struct ids failed = ids_range(1, 4);
+    OWNED(ids) struct ids again = {0};
+    assert_ok(store_drop_replaced_setups(queue->store, &failed, &err), &err);
+    assert_ok(store_retry(queue->store, &failed, &again, &err), &err);
+    assert_sql(queue, USES, "2|1 4|3 5|6 7|6");
+    assert_sql(queue, "SELECT id FROM setups WHERE status = 'queued'", "6");
+}
+
+static void a_dry_run_counts_the_set_ups_that_gc_removes(void **state)
+{
+    struct queue *queue = *state;
+    queue_submit(queue, USER "---\n" JOB "setup: {run: other}\n");
+    for (int i = 0; i < 4; i++)
+        queue_run(queue, STATUS_SUCCEEDED);
+    queue_submit(queue, USER); /* which keeps the first */
+    struct gc_report dry, real;
+    assert_ok(store_gc(queue->store, &(struct retention){-1, 0, .dry_run = true}, &dry, &err), &err);
+    assert_ok(store_gc(queue->store, &(struct retention){-1, 0, .dry_run = false}, &real, &err), &err);
+    assert_int_equal(real.jobs, 3);
+    assert_int_equal(dry.jobs, 3);
+}
+
 static void removing_the_newest_does_not_bring_back_an_older_one(void **state)
 {
     struct queue *queue = *state;
@@ -210,6 +240,8 @@ int main(void)
         DESK_TEST(a_bad_recipe_is_refused_with_its_remedy),
         QUEUE_TEST(it_is_built_once_for_each_scope_recipe_and_image),
         QUEUE_TEST(a_failed_build_ends_its_jobs_and_is_tried_again),
+        QUEUE_TEST(two_failed_builds_of_one_recipe_are_retried_as_one),
+        QUEUE_TEST(a_dry_run_counts_the_set_ups_that_gc_removes),
         QUEUE_TEST(removing_the_newest_does_not_bring_back_an_older_one),
         QUEUE_TEST(a_build_is_cancelled_with_its_last_job_and_removed_only_when_idle),
     };

@@ -8,6 +8,7 @@
 #include "batch/output/job_record.h"
 #include "jobs/base/text.h"
 #include "store/queue/service_calls.h"
+#include "store/queue/setups.h"
 #include "store/queue/submit.h"
 
 static bool choose(struct invocation *call, struct ids *ids, struct error *err)
@@ -26,7 +27,8 @@ static bool choose(struct invocation *call, struct ids *ids, struct error *err)
         if (!filter.statuses)
             filter.statuses = 1U << STATUS_FAILED | 1U << STATUS_TIMEOUT | 1U << STATUS_OOM | 1U << STATUS_ERROR;
         if (!store_find_jobs(call->store, &filter, 0, ids, err) || !store_add_skipped(call->store, ids, err) ||
-            !store_keep_retryable(call->store, ids, &left_out, err))
+            !store_keep_retryable(call->store, ids, &left_out, err) ||
+            !store_drop_replaced_setups(call->store, ids, err))
             return false;
         for (size_t i = 0; i < left_out.count; i++)
             notice("%s", left_out.items[i]);
