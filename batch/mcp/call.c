@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <nettle/base64.h>
 #include <sys/eventfd.h>
 
 #include "batch/client/wait.h"
@@ -134,20 +133,4 @@ json_t *call_manifest(const struct call *call)
                      timeout ? json_sprintf("%" PRId64 "ms", scaled(timeout, SECOND_MS)) : NULL, "memory",
                      memory_mb ? json_sprintf("%" PRId64 "M", memory_mb) : NULL, "network",
                      json_array_size(hosts) ? json_pack("{so}", "allow", json_copy(hosts)) : NULL);
-}
-
-bool content_decode(const json_t *string, bool base64, const char *what, struct buffer *out, struct error *err)
-{
-    size_t length = json_string_length(string), size = 0;
-    if (!base64) {
-        buffer_append(out, json_string_value(string), length);
-        return true;
-    }
-    struct base64_decode_ctx state;
-    base64_decode_init(&state);
-    uint8_t *room = (uint8_t *)buffer_reserve(out, BASE64_DECODE_LENGTH(length));
-    if (!base64_decode_update(&state, &size, room, length, json_string_value(string)) || !base64_decode_final(&state))
-        return error_invalid(err, "%s: is not base64 (with + and /, padded with =)", what);
-    buffer_resize(out, out->size + size);
-    return true;
 }

@@ -1,6 +1,7 @@
 /* One call of a tool, on a thread of its own. */
 #pragma once
 
+#include "batch/client/parcel.h"
 #include "batch/mcp/answer.h"
 #include "batch/mcp/engine.h"
 #include "batch/mcp/protocol.h"
@@ -61,6 +62,3 @@ int64_t call_integer(const struct call *call, const char *key, int64_t fallback)
 MUST_CHECK bool call_job_id(const struct call *call, int64_t *id, struct error *err);
 /* A manifest with what the arguments timeout_seconds, memory_mb and allow_hosts ask for. */
 json_t *call_manifest(const struct call *call);
-/* Appends the bytes of a string argument, decoded if `base64`. */
-MUST_CHECK bool content_decode(const json_t *string, bool base64, const char *what, struct buffer *out,
-                               struct error *err);

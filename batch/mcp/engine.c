@@ -16,6 +16,11 @@ void engine_init(struct engine *engine, const struct mcp_settings *settings)
         .caller = {&engine->for_calls, &settings->envelope, "an MCP client", .confined = true},
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
+    if (settings->host) {
+        engine->caller = *settings->host;
+        engine->caller.envelope = &settings->envelope;
+        engine->store = settings->host->client->store;
+    }
 }
 
 bool engine_open(struct engine *engine, struct error *err)
@@ -26,7 +31,9 @@ bool engine_open(struct engine *engine, struct error *err)
 bool engine_adopt(struct engine *engine, json_t *manifest, struct error *err)
 {
     json_object_set_new(manifest, "labels", json_pack("{ss}", CALL_LABEL, engine->name.text));
-    return sweeper_start(&engine->sweeper, &engine->settings->envelope, engine->name.text, err);
+    engine->has_adopted = true;
+    return engine->settings->host ||
+           sweeper_start(&engine->sweeper, &engine->settings->envelope, engine->name.text, err);
 }
 
 bool engine_run(struct engine *engine, json_t *manifest, struct request request, int64_t *id, struct error *err)
@@ -37,7 +44,7 @@ bool engine_run(struct engine *engine, json_t *manifest, struct request request,
     return engine_adopt(engine, manifest, err) &&
            (submission = request_prepare(engine->caller.envelope, manifest, request, err)) &&
            client_submit(&engine->caller, submission, 0, &one, err) && (*id = one.ids.items[0]) &&
-           client_work(&engine->for_calls, &one.ids, err);
+           (engine->settings->host || client_work(&engine->for_calls, &one.ids, err));
 }
 
 bool engine_attend_queue(struct engine *engine, struct error *err)
@@ -46,7 +53,7 @@ bool engine_attend_queue(struct engine *engine, struct error *err)
     OWNED(ids) struct ids unfinished = {0}, calls = {0}, submitted = {0};
     const struct job_filter labelled = {.labels = &(struct strings){(char *[]){(char *)CALL_LABEL}, 1},
                                         .ids = &unfinished};
-    if (presence_found(envelope->config->home))
+    if (engine->settings->host || presence_found(envelope->config->home))
         return true;
     if (!client_find(&engine->caller, (struct job_filter){.statuses = UNFINISHED_STATUSES}, 0, &unfinished, err) ||
         (unfinished.count && !client_find(&engine->caller, labelled, 0, &calls, err)))
@@ -63,7 +70,7 @@ bool engine_attend_queue(struct engine *engine, struct error *err)
 void engine_cleanup(struct engine *engine)
 {
     struct error err;
-    if (engine->sweeper.process.pid && !calls_cancel(&engine->caller, engine->name.text, &err))
+    if (engine->has_adopted && !calls_cancel(&engine->caller, engine->name.text, &err))
         notice("cannot cancel the calls' jobs: %s", err.message);
 
     struct worker *workers[2 + KEPT_SANDBOXES_MAX] = {TAKE(engine->for_calls.worker), TAKE(engine->for_queue.worker)};

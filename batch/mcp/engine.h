@@ -1,6 +1,8 @@
 /* What runs an MCP server's jobs: the store, the workers and the kept sandboxes, each started when it is first needed.
- * Safe from several threads once it is open. */
+ * With a `host` in its settings it has only the kept sandboxes. Safe from several threads once it is open. */
 #pragma once
+
+#include <stdatomic.h>
 
 #include "batch/mcp/helpers.h"
 #include "batch/mcp/settings.h"
@@ -23,6 +25,7 @@ struct engine {
     struct store *store; /* the calls', once it is open */
 
     struct sweeper sweeper;
+    atomic_bool has_adopted;
 
     pthread_mutex_t lock; /* guards `kept` */
     struct named_sandbox kept[KEPT_SANDBOXES_MAX];

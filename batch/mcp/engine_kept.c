@@ -7,6 +7,7 @@
 #include "jobs/base/thread.h"
 #include "store/queue/sandboxes.h"
 
+enum { KEPT_IN_SCOPE_MAX = 16 };
 #define IDLE_MS HOUR_MS
 #define PACKAGES_DISK_BYTES GIB
 
@@ -81,6 +82,18 @@ static struct named_sandbox *free_place(struct engine *engine, struct error *err
     return find(engine, NULL);
 }
 
+/* A host's clients can start as many servers as they like, and no worker counts what a kept sandbox takes. */
+static bool check_room_in_scope(struct engine *engine, struct error *err)
+{
+    OWNED(ids) struct ids open = {0};
+    if (engine->settings->host && !store_sandbox_list(engine->store, engine->caller.envelope->scope, false, &open, err))
+        return false;
+    return open.count < KEPT_IN_SCOPE_MAX ||
+           error_as(err, CODE_NOT_PERMITTED,
+                    "%d sandboxes are kept in this scope, which is the limit; close_sandbox one, or use a fresh one",
+                    KEPT_IN_SCOPE_MAX);
+}
+
 static struct named_sandbox *open_named(struct engine *engine, const char *name, struct error *err)
 {
     OWNED(json)
@@ -88,7 +101,7 @@ static struct named_sandbox *open_named(struct engine *engine, const char *name,
                                  opening_network(engine->settings->policy));
     struct named_sandbox *sandbox = free_place(engine, err);
     OWNED(receipt) struct receipt first_step = {0};
-    if (!sandbox || !engine_adopt(engine, manifest, err) ||
+    if (!sandbox || !check_room_in_scope(engine, err) || !engine_adopt(engine, manifest, err) ||
         !(sandbox->worker =
               kept_open(&engine->caller, manifest, (struct request){0}, IDLE_MS, &sandbox->id, &first_step, err)))
         return NULL;
@@ -100,6 +113,8 @@ bool engine_step(struct engine *engine, const char *name, json_t *changes, struc
                  struct buffer *lost, struct error *err)
 {
     LOCKED(&engine->lock);
+    if (engine->settings->keeps_no_sandboxes)
+        return error_as(err, CODE_NOT_PERMITTED, "this server has no worker, so it keeps no sandbox; leave that out");
     if (!forget_if_lost(engine, find(engine, name), lost, err))
         return false;
     struct named_sandbox *sandbox = find(engine, name);

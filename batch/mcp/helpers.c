@@ -28,7 +28,8 @@ static void helper_argv(const struct envelope *envelope, const char *role, struc
     strings_add_all(argv, "/proc/self/exe", "mcp");
     strings_addf(argv, "--helper=%s", role);
     strings_addf(argv, "--home=%s", envelope->config->home);
-    strings_addf(argv, "--scope=%s", envelope->scope);
+    if (envelope->scope)
+        strings_addf(argv, "--scope=%s", envelope->scope);
 }
 
 struct server_name server_name_make(void)
@@ -195,7 +196,7 @@ json_t *query_apart(const struct envelope *envelope, const char *sql, int64_t ma
 bool helper_run(const struct caller *caller, const char *role, struct error *err)
 {
     bool sweeps = same_text(role, "sweep");
-    if (!caller->envelope->scope || (!sweeps && !same_text(role, "query")))
+    if (sweeps ? !caller->envelope->scope : !same_text(role, "query"))
         return error_invalid(err, "--helper is for the server's own use");
     OWNED(buffer) struct buffer input = {0};
     return fd_stream(STDIN_FILENO, sink_to_buffer, &input, err) &&

@@ -29,11 +29,8 @@ static void scan(struct line *line, char byte)
     }
 }
 
-size_t line_take(struct line *line, const char *data, size_t size, bool *whole)
+void line_add(struct line *line, const char *data, size_t size)
 {
-    const char *end = memchr(data, '\n', size);
-    *whole = end != NULL;
-    size = end ? (size_t)(end - data) : size;
     for (size_t i = 0; i < size; i++)
         scan(line, data[i]);
 
@@ -45,6 +42,14 @@ size_t line_take(struct line *line, const char *data, size_t size, bool *whole)
         buffer_cleanup(&line->text);
     else
         buffer_append(&line->text, data, size);
+}
+
+size_t line_take(struct line *line, const char *data, size_t size, bool *whole)
+{
+    const char *end = memchr(data, '\n', size);
+    *whole = end != NULL;
+    size = end ? (size_t)(end - data) : size;
+    line_add(line, data, size);
     return size + *whole;
 }
 

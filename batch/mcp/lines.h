@@ -1,4 +1,4 @@
-/* Splits the client's stream into messages, one a line, in bounded memory. */
+/* Holds one message in bounded memory: a line of the client's stream, or the body of a request. */
 #pragma once
 
 #include "jobs/base/json.h"
@@ -20,6 +20,7 @@ struct line {
     bool escaped;
 };
 
+void line_add(struct line *line, const char *data, size_t size);
 /* Takes bytes up to and including the first line feed, and says how many. Sets *whole if there was one. */
 size_t line_take(struct line *line, const char *data, size_t size, bool *whole);
 /* The id of a request that cannot be parsed, so that its sender need not wait for a time-out. NULL if none shows. */

@@ -4,29 +4,29 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "batch/mcp/lines.h"
 #include "jobs/base/thread.h"
 
 #define META "io.modelcontextprotocol/"
-#define STATELESS "2026-07-28"
 #define LATEST_HANDSHAKE "2025-11-25"
 #define WITH_BATCHES "2025-03-26"
 enum { SUBSCRIPTIONS_MAX = 64, BATCH_REQUESTS_MAX = 64 };
 
-static const char *const versions[] = {STATELESS, LATEST_HANDSHAKE, "2025-06-18", WITH_BATCHES, "2024-11-05"};
+static const char *const versions[] = {STATELESS_VERSION, LATEST_HANDSHAKE, "2025-06-18", WITH_BATCHES, "2024-11-05"};
 
-/* The answers to an array of requests, which go back as one array. */
-struct batch {
-    json_t *answers;
+/* One message, or one array of them, whose answers go back as one array. */
+struct delivery {
+    struct recipient *recipient; /* NULL once it is abandoned */
+    json_t *answers;             /* NULL unless it is an array */
     size_t holders;
 };
 
 struct exchange {
     struct protocol *protocol;
-    struct batch *batch; /* or NULL */
-    json_t *id;          /* NULL if it could not be read */
+    struct delivery *delivery;
+    json_t *id; /* NULL if it could not be read */
     json_t *params;
     bool stateless;
+    bool served; /* it has reached its method */
     bool subscription;
     bool hears_of_tools;
     atomic_bool cancelled;
@@ -36,9 +36,8 @@ struct exchange {
 
 struct protocol {
     struct protocol_hooks hooks;
-    struct line line;
     const char *_Atomic agreed; /* the handshake's version, once there was one */
-    pthread_mutex_t lock;       /* recursive; guards sending, `open` and batches */
+    pthread_mutex_t lock;       /* recursive; guards sending, `open` and deliveries */
     struct exchange *open;
 };
 
@@ -80,44 +79,53 @@ static const char *name_at(const json_t *object, const char *key)
     return text && strlen(text) == json_string_length(json_object_get(object, key)) ? text : NULL;
 }
 
-/* Takes `params`, which may be NULL. The lock must be held. */
-static void notify(struct protocol *protocol, const char *method, json_t *params)
+/* The lock must be held, here and in notify. */
+static void send_to(const struct recipient *recipient, const json_t *message)
+{
+    if (recipient)
+        recipient->send(recipient->context, message);
+}
+
+/* Takes `params`, which may be NULL. */
+static void notify(const struct recipient *recipient, const char *method, json_t *params)
 {
     OWNED(json) json_t *message = json_pack("{ss ss so*}", "jsonrpc", "2.0", "method", method, "params", params);
-    protocol->hooks.send(protocol->hooks.context, message);
+    send_to(recipient, message);
 }
 
-static void batch_release(struct protocol *protocol, struct batch *batch)
+static void delivery_release(struct protocol *protocol, struct delivery *delivery)
 {
     LOCKED(&protocol->lock);
-    if (!batch || --batch->holders)
+    if (--delivery->holders)
         return;
-    if (json_array_size(batch->answers))
-        protocol->hooks.send(protocol->hooks.context, batch->answers);
-    json_decref(batch->answers);
-    free(batch);
+    if (json_array_size(delivery->answers))
+        send_to(delivery->recipient, delivery->answers);
+    if (delivery->recipient && delivery->recipient->done)
+        delivery->recipient->done(delivery->recipient->context);
+    json_decref(delivery->answers);
+    free(delivery);
 }
 
-static struct exchange *find_open(struct protocol *protocol, const json_t *id)
+/* Over HTTP, stateless requests come from any number of clients, so their ids mean nothing to each other. */
+static struct exchange *find_open(struct protocol *protocol, const struct delivery *asker, const json_t *id)
 {
     LOCKED(&protocol->lock);
-    struct exchange *exchange = protocol->open;
+    struct exchange *exchange = asker->recipient->mirrored && !protocol->agreed ? NULL : protocol->open;
     while (exchange && (exchange->cancelled || !json_equal(exchange->id, id)))
         exchange = exchange->next;
     return exchange;
 }
 
-static struct exchange *exchange_open(struct protocol *protocol, struct batch *batch, json_t *id, json_t *params)
+static struct exchange *exchange_open(struct protocol *protocol, struct delivery *delivery, json_t *id, json_t *params)
 {
     LOCKED(&protocol->lock);
     struct exchange *exchange = xcalloc(1, sizeof(*exchange));
     exchange->protocol = protocol;
-    exchange->batch = batch;
+    exchange->delivery = delivery;
     exchange->id = is_id(id) ? json_incref(id) : NULL;
     exchange->params = json_incref(params);
     exchange->next = protocol->open;
-    if (batch)
-        batch->holders++;
+    delivery->holders++;
     return protocol->open = exchange;
 }
 
@@ -135,11 +143,14 @@ static void exchange_end(struct exchange *exchange, const char *key, json_t *val
     while (*link != exchange)
         link = &(*link)->next;
     *link = exchange->next;
-    if (!exchange->cancelled && exchange->batch)
-        json_array_append(exchange->batch->answers, message);
+    struct delivery *delivery = exchange->delivery;
+    if (!exchange->served && !delivery->answers)
+        delivery->recipient->refusal = (enum rpc_code)json_integer_at(value, "code", 0);
+    if (!exchange->cancelled && delivery->answers)
+        json_array_append(delivery->answers, message);
     else if (!exchange->cancelled)
-        protocol->hooks.send(protocol->hooks.context, message);
-    batch_release(protocol, exchange->batch);
+        send_to(delivery->recipient, message);
+    delivery_release(protocol, delivery);
     json_decref(exchange->id);
     json_decref(exchange->params);
     free(exchange);
@@ -170,7 +181,7 @@ void exchange_progress(struct exchange *exchange, const char *message)
     json_t *token = json_object_get(json_object_get(exchange->params, "_meta"), "progressToken");
     LOCKED(&exchange->protocol->lock);
     if (is_id(token) && !exchange->cancelled)
-        notify(exchange->protocol, "notifications/progress",
+        notify(exchange->delivery->recipient, "notifications/progress",
                json_pack("{sO sI so}", "progressToken", token, "progress", (json_int_t)++exchange->progress, "message",
                          json_lossy_text(message)));
 }
@@ -196,7 +207,7 @@ static void initialize(struct exchange *exchange)
         return;
     }
     const char *version =
-        known_version(asked) && !same_text(asked, STATELESS) ? known_version(asked) : LATEST_HANDSHAKE;
+        known_version(asked) && !same_text(asked, STATELESS_VERSION) ? known_version(asked) : LATEST_HANDSHAKE;
     exchange->protocol->agreed = version;
     exchange_answer(exchange,
                     json_pack("{ss so so so}", "protocolVersion", version, "capabilities", capabilities(), "serverInfo",
@@ -266,7 +277,7 @@ static void subscribe(struct exchange *exchange)
     json_t *params = subscription_params(exchange);
     json_object_set_new(params, "notifications",
                         json_pack("{so*}", "toolsListChanged", exchange->hears_of_tools ? json_true() : NULL));
-    notify(protocol, "notifications/subscriptions/acknowledged", params);
+    notify(exchange->delivery->recipient, "notifications/subscriptions/acknowledged", params);
 }
 
 enum era { OPENING = 1, HANDSHAKEN = 2, PER_REQUEST = 4 };
@@ -281,17 +292,39 @@ static const struct {
     {"tools/list", HANDSHAKEN | PER_REQUEST, list_tools}, {"tools/call", HANDSHAKEN | PER_REQUEST, call_tool},
 };
 
-/* False once it has refused the request. */
-static bool read_version(struct exchange *exchange)
+static void refuse_version(struct exchange *exchange, const char *asked)
 {
-    const json_t *meta = json_object_get(exchange->params, "_meta");
+    exchange_end(exchange, "error",
+                 json_pack("{si ss s{so so}}", "code", RPC_UNSUPPORTED_VERSION, "message",
+                           "Unsupported protocol version", "data", "supported", all_versions(), "requested",
+                           json_lossy_text(asked)));
+}
+
+/* The header that is missing or at odds with the request, or NULL. Only the stateless revision has such a rule. */
+static const char *mismatched_header(const struct exchange *exchange, const char *method, const char *version)
+{
+    const struct mirrored *said = exchange->delivery->recipient->mirrored;
+    if (!said || (!version && !same_text(said->version, STATELESS_VERSION)))
+        return NULL;
+    if (!same_text(said->version, version))
+        return "MCP-Protocol-Version";
+    if (!same_text(said->method, method))
+        return "Mcp-Method";
+    return same_text(method, "tools/call") && !same_text(said->name, name_at(exchange->params, "name")) ? "Mcp-Name"
+                                                                                                        : NULL;
+}
+
+/* False once it has refused the request. */
+static bool read_version(struct exchange *exchange, const char *method)
+{
+    const json_t *meta = same_text(method, "initialize") ? NULL : json_object_get(exchange->params, "_meta");
     json_t *version = json_object_get(meta, META "protocolVersion");
+    const char *header = mismatched_header(exchange, method, json_string_value(version));
     exchange->stateless = version != NULL;
-    if (json_is_string(version) && !known_version(json_string_value(version)))
-        exchange_end(exchange, "error",
-                     json_pack("{si ss s{so sO}}", "code", RPC_UNSUPPORTED_VERSION, "message",
-                               "Unsupported protocol version", "data", "supported", all_versions(), "requested",
-                               version));
+    if (header)
+        exchange_refuse(exchange, RPC_HEADER_MISMATCH, "the header %s must say what the body says", header);
+    else if (json_is_string(version) && !known_version(json_string_value(version)))
+        refuse_version(exchange, json_string_value(version));
     else if (version && (!json_is_string(version) || !json_is_object(json_object_get(meta, META "clientCapabilities"))))
         exchange_refuse(exchange, RPC_INVALID_PARAMS,
                         "_meta needs a string as " META "protocolVersion, and an object as " META "clientCapabilities");
@@ -302,13 +335,14 @@ static bool read_version(struct exchange *exchange)
 
 static void serve(struct exchange *exchange, const char *method)
 {
-    if (!same_text(method, "initialize") && !read_version(exchange))
+    if (!read_version(exchange, method))
         return;
     enum era era = exchange->stateless ? PER_REQUEST : exchange->protocol->agreed ? HANDSHAKEN : OPENING;
     size_t i = 0;
     while (i < COUNT_OF(methods) && !same_text(methods[i].name, method))
         i++;
-    if (i < COUNT_OF(methods) && (methods[i].eras & era))
+    exchange->served = i < COUNT_OF(methods) && (methods[i].eras & era);
+    if (exchange->served)
         methods[i].serve(exchange);
     else if (i < COUNT_OF(methods) && era != PER_REQUEST)
         exchange_refuse(exchange, RPC_INVALID_PARAMS, "%s needs " META "protocolVersion in _meta%s", method,
@@ -318,21 +352,27 @@ static void serve(struct exchange *exchange, const char *method)
                         method);
 }
 
-static void cancel(struct protocol *protocol, const json_t *id)
+/* The lock must be held. */
+static void cancel(struct exchange *exchange)
+{
+    exchange->cancelled = true;
+    if (exchange->subscription)
+        exchange_answer(exchange, json_object());
+}
+
+static void cancel_by_id(struct protocol *protocol, const struct delivery *asker, const json_t *id)
 {
     {
         LOCKED(&protocol->lock);
-        struct exchange *exchange = find_open(protocol, id);
+        struct exchange *exchange = find_open(protocol, asker, id);
         if (!exchange)
             return;
-        exchange->cancelled = true;
-        if (exchange->subscription)
-            exchange_answer(exchange, json_object());
+        cancel(exchange);
     }
     protocol->hooks.cancelled(protocol->hooks.context);
 }
 
-static void take_message(struct protocol *protocol, struct batch *batch, const json_t *message)
+static void take_message(struct protocol *protocol, struct delivery *delivery, const json_t *message)
 {
     json_t *id = json_object_get(message, "id"), *params = json_object_get(message, "params");
     const char *method = name_at(message, "method");
@@ -340,11 +380,11 @@ static void take_message(struct protocol *protocol, struct batch *batch, const j
         return; /* we ask nothing, and answering an answer could go on for ever */
     if (method && !id) {
         if (same_text(method, "notifications/cancelled"))
-            cancel(protocol, json_object_get(params, "requestId"));
+            cancel_by_id(protocol, delivery, json_object_get(params, "requestId"));
         return;
     }
-    bool taken = find_open(protocol, id) != NULL;
-    struct exchange *exchange = exchange_open(protocol, batch, id, params);
+    bool taken = find_open(protocol, delivery, id) != NULL;
+    struct exchange *exchange = exchange_open(protocol, delivery, id, params);
     if (!method || !is_id(id) || !same_text(name_at(message, "jsonrpc"), "2.0"))
         exchange_refuse(exchange, RPC_INVALID_REQUEST,
                         "a request is an object with \"jsonrpc\": \"2.0\", a method, and a string or integer as id");
@@ -356,49 +396,63 @@ static void take_message(struct protocol *protocol, struct batch *batch, const j
         serve(exchange, method);
 }
 
-static void take_batch(struct protocol *protocol, const json_t *messages)
+static void take_batch(struct protocol *protocol, struct delivery *delivery, const json_t *messages)
 {
-    struct batch *batch = xcalloc(1, sizeof(*batch));
-    *batch = (struct batch){json_array(), 1};
+    delivery->answers = json_array();
     for (size_t i = 0; i < json_array_size(messages); i++)
-        take_message(protocol, batch, json_array_get(messages, i));
-    batch_release(protocol, batch);
+        take_message(protocol, delivery, json_array_get(messages, i));
 }
 
-static void take_line(struct protocol *protocol, const struct line *line)
+void protocol_take(struct protocol *protocol, const struct line *line, struct recipient *recipient)
 {
-    const char *text = buffer_text(&line->text);
-    if (!line->excess && strspn(text, " \t\r") == line->text.size)
-        return;
+    struct delivery *delivery = xcalloc(1, sizeof(*delivery));
+    *delivery = (struct delivery){.recipient = recipient, .holders = 1};
     json_error_t problem;
-    OWNED(json) json_t *message = json_loadb(text, line->text.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
-    OWNED(json) json_t *id = message ? NULL : line_salvage_id(line);
+    OWNED(json)
+    json_t *message = json_loadb(buffer_text(&line->text), line->text.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
+    OWNED(json) json_t *id = message ? json_incref(json_object_get(message, "id")) : line_salvage_id(line);
+    const char *version = recipient->mirrored ? recipient->mirrored->version : NULL;
     size_t batched = same_text(protocol->agreed, WITH_BATCHES) ? json_array_size(message) : 0;
     if (line->excess)
-        exchange_refuse(exchange_open(protocol, NULL, id, NULL), RPC_INVALID_REQUEST,
+        exchange_refuse(exchange_open(protocol, delivery, id, NULL), RPC_INVALID_REQUEST,
                         "the message is past the limit of %s; send less at a time", line->excess);
     else if (!message)
-        exchange_refuse(exchange_open(protocol, NULL, id, NULL), RPC_PARSE_ERROR, "not JSON, at byte %d: %s",
+        exchange_refuse(exchange_open(protocol, delivery, id, NULL), RPC_PARSE_ERROR, "not JSON, at byte %d: %s",
                         problem.position, problem.text);
+    else if (version && !known_version(version))
+        refuse_version(exchange_open(protocol, delivery, id, NULL), version);
     else if (batched > BATCH_REQUESTS_MAX)
-        exchange_refuse(exchange_open(protocol, NULL, NULL, NULL), RPC_INVALID_REQUEST,
+        exchange_refuse(exchange_open(protocol, delivery, NULL, NULL), RPC_INVALID_REQUEST,
                         "a batch holds at most %d messages", BATCH_REQUESTS_MAX);
     else if (batched)
-        take_batch(protocol, message);
+        take_batch(protocol, delivery, message);
     else
-        take_message(protocol, NULL, message);
+        take_message(protocol, delivery, message);
+    delivery_release(protocol, delivery);
 }
 
-void protocol_feed(struct protocol *protocol, const char *data, size_t size)
+void protocol_abandon(struct protocol *protocol, const struct recipient *recipient, bool cancels)
 {
-    for (size_t done = 0; done < size;) {
-        bool whole;
-        done += line_take(&protocol->line, data + done, size - done, &whole);
-        if (whole) {
-            take_line(protocol, &protocol->line);
-            line_cleanup(&protocol->line);
+    bool cancelled = false;
+    {
+        LOCKED(&protocol->lock);
+        for (struct exchange *exchange = protocol->open, *next; exchange; exchange = next) {
+            next = exchange->next;
+            if (exchange->delivery->recipient != recipient)
+                continue;
+            exchange->delivery->recipient = NULL;
+            cancelled |= cancels;
+            if (cancels || exchange->subscription)
+                cancel(exchange);
         }
     }
+    if (cancelled)
+        protocol->hooks.cancelled(protocol->hooks.context);
+}
+
+bool protocol_is_initialised(const struct protocol *protocol)
+{
+    return protocol->agreed != NULL;
 }
 
 void protocol_tools_changed(struct protocol *protocol)
@@ -406,10 +460,10 @@ void protocol_tools_changed(struct protocol *protocol)
     static const char method[] = "notifications/tools/list_changed";
     LOCKED(&protocol->lock);
     if (protocol->agreed)
-        notify(protocol, method, NULL);
+        notify(protocol->hooks.listener, method, NULL);
     for (const struct exchange *exchange = protocol->open; exchange; exchange = exchange->next)
         if (exchange->hears_of_tools)
-            notify(protocol, method, subscription_params(exchange));
+            notify(exchange->delivery->recipient, method, subscription_params(exchange));
 }
 
 struct protocol *protocol_new(const struct protocol_hooks *hooks)
@@ -426,6 +480,5 @@ void protocol_free(struct protocol *protocol)
         next = exchange->next;
         exchange_answer(exchange, json_object());
     }
-    line_cleanup(&protocol->line);
     free(protocol);
 }

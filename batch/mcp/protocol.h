@@ -1,9 +1,11 @@
 /* JSON-RPC and the Model Context Protocol, in the stateless revision and the handshake ones. It knows nothing of
- * jobs or descriptors. One thread feeds it; an exchange may be answered from any. */
+ * jobs or descriptors. Safe from several threads. */
 #pragma once
 
+#include "batch/mcp/lines.h"
 #include "jobs/base/error.h"
-#include "jobs/base/json.h"
+
+#define STATELESS_VERSION "2026-07-28"
 
 enum rpc_code {
     RPC_PARSE_ERROR = -32700,
@@ -11,17 +13,34 @@ enum rpc_code {
     RPC_METHOD_NOT_FOUND = -32601,
     RPC_INVALID_PARAMS = -32602,
     RPC_INTERNAL_ERROR = -32603,
+    RPC_HEADER_MISMATCH = -32020,
     RPC_UNSUPPORTED_VERSION = -32022,
 };
 
 /* A request that has yet to be answered. */
 struct exchange;
 
+/* What HTTP's headers say of a message. NULL for one that is missing. */
+struct mirrored {
+    const char *version;
+    const char *method;
+    const char *name;
+};
+
+/* Who gets what a message gives rise to. Its functions are called from any thread, one at a time. */
+struct recipient {
+    void *context;
+    void (*send)(void *context, const json_t *message);
+    void (*done)(void *context);     /* nothing more will be sent; may be NULL */
+    const struct mirrored *mirrored; /* must agree with the message; NULL where there are no headers */
+    enum rpc_code refusal;           /* set by protocol_take if the message reached no method */
+};
+
 struct protocol_hooks {
     void *context;
     const char *instructions;
-    /* Called from any thread that answers, one at a time. */
-    void (*send)(void *context, const json_t *message);
+    /* Gets what belongs to no request; may be NULL. */
+    const struct recipient *listener;
     /* A new array of definitions. */
     json_t *(*list_tools)(void *context, struct error *err);
     /* Must end the exchange, now or later. The name and the arguments, an object, last until then. */
@@ -33,7 +52,12 @@ struct protocol_hooks {
 struct protocol;
 
 struct protocol *protocol_new(const struct protocol_hooks *hooks);
-void protocol_feed(struct protocol *protocol, const char *data, size_t size);
+/* Serves one message. The recipient must last until it is done, or is abandoned. */
+void protocol_take(struct protocol *protocol, const struct line *line, struct recipient *recipient);
+/* Sends it nothing more. With `cancels`, its requests are cancelled too. */
+void protocol_abandon(struct protocol *protocol, const struct recipient *recipient, bool cancels);
+/* Whether there has been a handshake. */
+bool protocol_is_initialised(const struct protocol *protocol);
 /* Tells whoever listens that the list of tools has changed. */
 void protocol_tools_changed(struct protocol *protocol);
 /* Ends the subscriptions. Every call must have been answered. */

@@ -1,48 +1,30 @@
 #include "batch/mcp/server.h"
 
-#include <errno.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
-#include "batch/client/signals.h"
-#include "batch/mcp/stdout_queue.h"
 #include "batch/mcp/toolbox.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/thread.h"
 
-enum { CALLS_MAX = 64 };
-/* With this much unread by the client, its further requests wait. */
-#define BACKLOG_BYTES_MAX (32 * MIB)
-
-struct server {
+struct mcp_server {
     const struct mcp_settings *settings;
     json_t *toolbox;
     struct protocol *protocol;
     struct engine engine;
     struct calls calls;
-    struct stdout_queue out_queue;
-    int wake_fd;
 };
-
-static void send_message(void *context, const json_t *message)
-{
-    struct server *server = context;
-    stdout_queue_add(&server->out_queue, message);
-    if (stdout_queue_flush(&server->out_queue))
-        eventfd_write(server->wake_fd, 1);
-}
 
 /* A client that only looks must not create a store. */
 static json_t *list_tools(void *context, struct error *err)
 {
-    struct server *server = context;
+    struct mcp_server *server = context;
     const struct envelope *envelope = &server->settings->envelope;
     OWNED_MEMORY char *database = path_join(envelope->config->home, "sandbatch.db");
     if (file_exists(database) && !engine_open(&server->engine, err))
         return NULL;
-    return toolbox_list(server->toolbox, server->engine.store, envelope->scope, err);
+    return toolbox_list(server->toolbox, server->settings->only_reads ? NULL : server->engine.store, envelope->scope,
+                        err);
 }
 
 static void *call_thread(void *argument)
@@ -75,13 +57,16 @@ static size_t reap(struct calls *calls)
     return count;
 }
 
-static bool start_call(struct server *server, struct exchange *exchange, const char *name, const json_t *arguments,
+static bool start_call(struct mcp_server *server, struct exchange *exchange, const char *name, const json_t *arguments,
                        struct error *err)
 {
     struct calls *calls = &server->calls;
     LOCKED(&calls->lock);
-    if (reap(calls) >= CALLS_MAX)
-        return error_transient(err, "%d calls are under way, which is the limit; wait for one to end", CALLS_MAX);
+    if (calls->closing)
+        return error_transient(err, "the session has ended");
+    if (reap(calls) >= server->settings->calls_max)
+        return error_transient(err, "%zu calls are under way, which is the limit; wait for one to end",
+                               server->settings->calls_max);
     struct call *call = xcalloc(1, sizeof(*call));
     *call = (struct call){
         .settings = server->settings,
@@ -111,7 +96,7 @@ static bool start_call(struct server *server, struct exchange *exchange, const c
 
 static void call_tool(void *context, struct exchange *exchange, const char *name, const json_t *arguments)
 {
-    struct server *server = context;
+    struct mcp_server *server = context;
     struct error err;
     if (!engine_open(&server->engine, &err) || !start_call(server, exchange, name, arguments, &err))
         exchange_refuse(exchange, RPC_INTERNAL_ERROR, "%s", err.message);
@@ -119,72 +104,46 @@ static void call_tool(void *context, struct exchange *exchange, const char *name
 
 static void wake_calls(void *context)
 {
-    calls_wake(&((struct server *)context)->calls, false);
+    calls_wake(&((struct mcp_server *)context)->calls, false);
 }
 
-/* False at the end of the input. */
-static bool read_input(struct server *server)
+struct mcp_server *mcp_server_new(const struct mcp_settings *settings, const struct recipient *listener)
 {
-    char chunk[64 * 1024];
-    ssize_t size = read(STDIN_FILENO, chunk, sizeof(chunk));
-    if (size < 0 && (errno == EAGAIN || errno == EINTR))
-        return true;
-    protocol_feed(server->protocol, size > 0 ? chunk : "\n", size > 0 ? (size_t)size : 1);
-    return size > 0;
+    struct mcp_server *server = xcalloc(1, sizeof(*server));
+    *server = (struct mcp_server){
+        .settings = settings,
+        .toolbox = toolbox_load(settings),
+        .calls = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER},
+    };
+    engine_init(&server->engine, settings);
+    server->protocol = protocol_new(&(struct protocol_hooks){server, json_text_at(server->toolbox, "instructions"),
+                                                             listener, list_tools, call_tool, wake_calls});
+    return server;
 }
 
-static void loop(struct server *server, int signal_fd)
+struct protocol *mcp_server_protocol(const struct mcp_server *server)
 {
-    enum { INPUT, OUTPUT, SIGNALS, WAKE };
-    for (int64_t backlog; (backlog = stdout_queue_flush(&server->out_queue)) >= 0;) {
-        struct pollfd watched[] = {
-            [INPUT] = {backlog < BACKLOG_BYTES_MAX ? STDIN_FILENO : -1, POLLIN, 0},
-            [OUTPUT] = {STDOUT_FILENO, backlog ? POLLOUT : 0, 0},
-            [SIGNALS] = {signal_fd, POLLIN, 0},
-            [WAKE] = {server->wake_fd, POLLIN, 0},
-        };
-        poll(watched, COUNT_OF(watched), -1);
-        eventfd_t count;
-        if (watched[WAKE].revents)
-            eventfd_read(server->wake_fd, &count);
-        if (watched[SIGNALS].revents || (watched[OUTPUT].revents & ~POLLOUT) ||
-            (watched[INPUT].revents && !read_input(server)))
-            return;
-    }
+    return server->protocol;
 }
 
-static void end_calls(struct calls *calls)
+void mcp_server_stop(struct mcp_server *server)
 {
-    calls_wake(calls, true);
+    calls_wake(&server->calls, true);
+}
+
+static void await_calls(struct calls *calls)
+{
     LOCKED(&calls->lock);
     while (reap(calls))
         thread_wait(&calls->changed, &calls->lock, NEVER_MS);
 }
 
-bool mcp_serve(const struct mcp_settings *settings, struct error *err)
+void mcp_server_free(struct mcp_server *server)
 {
-    OWNED_FD int signal_fd = signals_open(err);
-    if (signal_fd < 0)
-        return false;
-    OWNED_FD int wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (wake_fd < 0)
-        return error_errno(err, "cannot start the server");
-
-    OWNED(json) json_t *toolbox = toolbox_load(settings);
-    struct server server = {
-        .settings = settings,
-        .toolbox = toolbox,
-        .calls = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER},
-        .out_queue = {.fd = STDOUT_FILENO, .lock = PTHREAD_MUTEX_INITIALIZER},
-        .wake_fd = wake_fd,
-    };
-    engine_init(&server.engine, settings);
-    server.protocol = protocol_new(&(struct protocol_hooks){&server, json_text_at(toolbox, "instructions"),
-                                                            send_message, list_tools, call_tool, wake_calls});
-    loop(&server, signal_fd);
-    end_calls(&server.calls);
-    protocol_free(server.protocol);
-    engine_cleanup(&server.engine);
-    stdout_queue_cleanup(&server.out_queue);
-    return true;
+    mcp_server_stop(server);
+    await_calls(&server->calls);
+    protocol_free(server->protocol);
+    engine_cleanup(&server->engine);
+    json_decref(server->toolbox);
+    free(server);
 }

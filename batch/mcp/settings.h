@@ -1,16 +1,32 @@
 /* What the operator chose for one MCP server. No call changes any of it. */
 #pragma once
 
-#include "jobs/manifest/submission.h"
+#include "batch/client/client.h"
+#include "jobs/base/clock.h"
+
+#define MCP_WAIT_MS (50 * SECOND_MS)
+enum { MCP_CALLS_MAX = 64 };
 
 struct mcp_settings {
-    struct envelope envelope;    /* the policy, the runtime, the image and the scope are always pinned */
+    struct envelope envelope;    /* the policy, the runtime and the image are always pinned */
     const struct policy *policy; /* as it was at the start, for describing; each job loads its own */
     const char *folder;          /* what relative host paths start from, or NULL */
+    /* Who acts, where somebody else keeps the store open and has the jobs run. NULL for a server that does both. */
+    const struct caller *host;
+    bool keeps_no_sandboxes;
+    bool only_reads;
     bool makes_tools;
-    int64_t wait_ms; /* the longest that a call waits for its job */
+    size_t calls_max; /* under way at once */
+    int64_t wait_ms;  /* the longest that a call waits for its job */
     int64_t slots;
     int64_t warm;
     struct strings preload;
-    json_t *installers; /* see installers.h */
+    json_t *installers;        /* see installers.h */
+    struct submission *sample; /* what the pinned names and `policy` belong to */
+    struct job sample_job;
 };
+
+/* Pins what the envelope has left open, and fills in `policy` and `installers`. The settings must not move after it. */
+MUST_CHECK bool mcp_settings_complete(struct mcp_settings *settings, struct error *err);
+/* Frees what that has made. */
+void mcp_settings_cleanup(struct mcp_settings *settings);

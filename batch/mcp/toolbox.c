@@ -12,25 +12,25 @@ EMBEDDED(tools_json)
 static const struct built_in {
     const char *name;
     tool_fn *run;
-    bool in_order;
+    enum { TOOL_READS, TOOL_ACTS, TOOL_USES_KEPT_SANDBOX } kind;
 } built_ins[] = {
-    {"execute_python", tool_execute_python, false},
-    {"run_sqlite_query", tool_run_sqlite_query, false},
-    {"render_graphviz", tool_render_graphviz, false},
-    {"run_command", tool_run_command, true},
-    {"read_file", tool_read_file, true},
-    {"write_file", tool_write_file, true},
-    {"list_files", tool_list_files, true},
-    {"install_package", tool_install_package, true},
-    {"close_sandbox", tool_close_sandbox, true},
-    {"submit_job", tool_submit_job, false},
-    {"get_job", tool_get_job, false},
-    {"list_jobs", tool_list_jobs, false},
-    {"cancel_job", tool_cancel_job, false},
-    {"read_artifact", tool_read_artifact, false},
-    {"query_results", tool_query_results, false},
-    {"create_tool", tool_create_tool, false},
-    {"delete_tool", tool_delete_tool, false},
+    {"execute_python", tool_execute_python, TOOL_ACTS},
+    {"run_sqlite_query", tool_run_sqlite_query, TOOL_ACTS},
+    {"render_graphviz", tool_render_graphviz, TOOL_ACTS},
+    {"run_command", tool_run_command, TOOL_USES_KEPT_SANDBOX},
+    {"read_file", tool_read_file, TOOL_USES_KEPT_SANDBOX},
+    {"write_file", tool_write_file, TOOL_USES_KEPT_SANDBOX},
+    {"list_files", tool_list_files, TOOL_USES_KEPT_SANDBOX},
+    {"install_package", tool_install_package, TOOL_USES_KEPT_SANDBOX},
+    {"close_sandbox", tool_close_sandbox, TOOL_USES_KEPT_SANDBOX},
+    {"submit_job", tool_submit_job, TOOL_ACTS},
+    {"get_job", tool_get_job, TOOL_READS},
+    {"list_jobs", tool_list_jobs, TOOL_READS},
+    {"cancel_job", tool_cancel_job, TOOL_ACTS},
+    {"read_artifact", tool_read_artifact, TOOL_READS},
+    {"query_results", tool_query_results, TOOL_READS},
+    {"create_tool", tool_create_tool, TOOL_ACTS},
+    {"delete_tool", tool_delete_tool, TOOL_ACTS},
 };
 
 static const struct built_in *built_in_named(const char *name)
@@ -49,7 +49,7 @@ bool toolbox_reserves(const char *name)
 bool toolbox_wants_order(const char *name, const json_t *arguments)
 {
     const struct built_in *tool = built_in_named(name);
-    return tool && (tool->in_order || json_object_get(arguments, "sandbox"));
+    return tool && (tool->kind == TOOL_USES_KEPT_SANDBOX || json_object_get(arguments, "sandbox"));
 }
 
 /* In tools.json, "@NAME" stands for that member of "parts". Many clients cannot follow a $ref. */
@@ -107,6 +107,11 @@ json_t *toolbox_load(const struct mcp_settings *settings)
     if (!settings->makes_tools) {
         json_object_del(tools, "create_tool");
         json_object_del(tools, "delete_tool");
+    }
+    for (const struct built_in *own = built_ins; own < built_ins + COUNT_OF(built_ins); own++) {
+        if ((own->kind == TOOL_USES_KEPT_SANDBOX && settings->keeps_no_sandboxes) ||
+            (settings->only_reads && own->kind != TOOL_READS))
+            json_object_del(tools, own->name);
     }
     return json_pack("{so sO sO}", "instructions", instructions(json_text_at(file, "instructions"), settings), "tools",
                      tools, "job_output", json_object_get(parts, "job_output"));
@@ -180,7 +185,7 @@ void toolbox_serve(struct call *call)
     OWNED(json) json_t *given = without_nulls(call->arguments);
     OWNED(made_tools) struct made_tools made = {0};
     struct error err;
-    if (!toolbox_reserves(call->name) &&
+    if (!toolbox_reserves(call->name) && !call->settings->only_reads &&
         !store_tools(call->engine->store, call->settings->envelope.scope, call->name, &made, &err)) {
         exchange_refuse(call->exchange, RPC_INTERNAL_ERROR, "%s", err.message);
         return;

@@ -55,12 +55,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static json_t *toolbox;
     if (!toolbox)
         toolbox = toolbox_load(&(struct mcp_settings){.policy = &(struct policy){.name = "fuzz"}, .makes_tools = true});
+    struct recipient client = {.send = check_message};
     OWNED(protocol)
     struct protocol *protocol =
-        protocol_new(&(struct protocol_hooks){toolbox, "", check_message, list_tools, call_tool, ignore});
-    protocol_feed(protocol, (const char *)data, size / 2);
-    protocol_feed(protocol, (const char *)data + size / 2, size - size / 2);
-    protocol_feed(protocol, "\n", 1);
+        protocol_new(&(struct protocol_hooks){toolbox, "", &client, list_tools, call_tool, ignore});
+    for (size_t done = 0; done < size;) {
+        OWNED(line) struct line line = {0};
+        bool whole;
+        done += line_take(&line, (const char *)data + done, size - done, &whole);
+        client.mirrored = size % 4 ? NULL : &(struct mirrored){STATELESS_VERSION, "tools/call", "write_file"};
+        protocol_take(protocol, &line, &client);
+    }
     protocol_tools_changed(protocol);
     return 0;
 }

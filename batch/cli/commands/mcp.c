@@ -3,30 +3,9 @@
 
 #include "batch/cli/command.h"
 #include "batch/mcp/helpers.h"
-#include "batch/mcp/installers.h"
-#include "batch/mcp/server.h"
-#include "jobs/base/clock.h"
+#include "batch/mcp/stdio.h"
 
 #define DEFAULT_SCOPE "mcp"
-
-/* A manifest may choose its policy, runtime and image unless they are pinned, but no call may. So this pins what a job
- * gets that asks for nothing. That job also shows a bad flag now, and not in every call. */
-static struct submission *pin_envelope(struct mcp_settings *settings, struct job *sample, struct error *err)
-{
-    struct envelope *envelope = &settings->envelope;
-    envelope->scope = envelope->scope ? envelope->scope : DEFAULT_SCOPE;
-    OWNED(json)
-    json_t *manifest = json_pack("{ss so}", "command", "true", "preload", json_from_strings(&settings->preload));
-    struct submission *submission = request_prepare(envelope, manifest, (struct request){0}, err);
-    if (!submission)
-        return NULL;
-    *sample = submission_job(submission, 0);
-    settings->policy = sample->policy;
-    envelope->policy = sample->spec->policy;
-    envelope->runtime = sample->spec->runtime;
-    envelope->image = sample->spec->image;
-    return submission;
-}
 
 static const char *first_folder(const struct strings *paths)
 {
@@ -44,11 +23,13 @@ static bool run(struct invocation *call, struct error *err)
 
     OWNED(strings) struct strings preload = {0};
     flag_list(call, "preload", &preload);
+    OWNED(mcp_settings)
     struct mcp_settings settings = {
         .envelope = call->envelope,
         .folder = first_folder(&call->envelope.allow_paths),
         .makes_tools = flag_given(call, "allow-tool-creation"),
-        .wait_ms = 50 * SECOND_MS,
+        .calls_max = MCP_CALLS_MAX,
+        .wait_ms = MCP_WAIT_MS,
         .slots = 8,
         .warm = 2,
         .preload = preload,
@@ -57,17 +38,15 @@ static bool run(struct invocation *call, struct error *err)
         !flag_integer(call, "jobs", 1, 64, &settings.slots, err) ||
         !flag_integer(call, "warm", 0, 64, &settings.warm, err))
         return false;
-    OWNED(job) struct job sample = {0};
-    OWNED(submission) struct submission *submission = pin_envelope(&settings, &sample, err);
-    if (!submission)
-        return false;
+    settings.envelope.scope = call->envelope.scope ? call->envelope.scope : DEFAULT_SCOPE;
     OWNED(json)
     json_t *indexes = settings.envelope.package_indexes = json_pack(
         "{ss* ss*}", "pip_index", flag_text(call, "pip-index"), "npm_registry", flag_text(call, "npm-registry"));
-    OWNED(json) json_t *installers = settings.installers = installers_allowed(settings.policy, indexes, err);
-    if (installers && isatty(STDIN_FILENO))
+    if (!mcp_settings_complete(&settings, err))
+        return false;
+    if (isatty(STDIN_FILENO))
         notice("waiting for MCP messages on stdin; this command belongs in an MCP client's configuration");
-    return installers && mcp_serve(&settings, err);
+    return mcp_serve_stdio(&settings, err);
 }
 
 const struct command command_mcp = {

@@ -1,5 +1,4 @@
 /* Tools that run one job in a fresh sandbox. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "batch/mcp/report.h"
@@ -8,34 +7,6 @@
 
 EMBEDDED(sqlite_query_py)
 EMBEDDED(render_graphviz_py)
-
-/* Attachments that own their content. Starts as {0}. */
-struct parcel {
-    struct attachment *items;
-    size_t count;
-};
-
-static void parcel_cleanup(struct parcel *parcel)
-{
-    for (size_t i = 0; i < parcel->count; i++)
-        free((void *)parcel->items[i].data);
-    free(parcel->items);
-}
-
-/* Does nothing if `content` is NULL. */
-static bool parcel_add(struct parcel *parcel, enum attachment_role role, const char *path, const json_t *content,
-                       bool base64, struct error *err)
-{
-    OWNED(buffer) struct buffer bytes = {0};
-    if (!content)
-        return true;
-    if (!content_decode(content, base64, path ? path : "stdin", &bytes, err))
-        return false;
-    size_t size = bytes.size;
-    *APPEND(parcel->items, parcel->count) =
-        (struct attachment){.role = role, .path = path, .data = buffer_take(&bytes), .size = size};
-    return true;
-}
 
 /* A host path goes through the manifest, which holds it to --allow-path. An attachment's `file` would be trusted. */
 static bool add_files(const struct call *call, json_t *manifest, struct parcel *parcel, struct error *err)

@@ -1,0 +1,41 @@
+#include "batch/client/parcel.h"
+
+#include <nettle/base64.h>
+#include <stdlib.h>
+
+bool content_decode(const json_t *string, bool base64, const char *what, struct buffer *out, struct error *err)
+{
+    size_t length = json_string_length(string), size = 0;
+    if (!base64) {
+        buffer_append(out, json_string_value(string), length);
+        return true;
+    }
+    struct base64_decode_ctx state;
+    base64_decode_init(&state);
+    uint8_t *room = (uint8_t *)buffer_reserve(out, BASE64_DECODE_LENGTH(length));
+    if (!base64_decode_update(&state, &size, room, length, json_string_value(string)) || !base64_decode_final(&state))
+        return error_invalid(err, "%s: is not base64 (with + and /, padded with =)", what);
+    buffer_resize(out, out->size + size);
+    return true;
+}
+
+void parcel_cleanup(struct parcel *parcel)
+{
+    for (size_t i = 0; i < parcel->count; i++)
+        free((void *)parcel->items[i].data);
+    free(parcel->items);
+}
+
+bool parcel_add(struct parcel *parcel, enum attachment_role role, const char *path, const json_t *content, bool base64,
+                struct error *err)
+{
+    OWNED(buffer) struct buffer bytes = {0};
+    if (!content)
+        return true;
+    if (!content_decode(content, base64, path ? path : "stdin", &bytes, err))
+        return false;
+    size_t size = bytes.size;
+    *APPEND(parcel->items, parcel->count) =
+        (struct attachment){.role = role, .path = path, .data = buffer_take(&bytes), .size = size};
+    return true;
+}
