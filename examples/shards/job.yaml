@@ -1,9 +1,5 @@
-# One job for each row of stations.csv reads its part of a dataset, which is mounted and never copied. A last job merges
-# what they found. One station's file is broken on purpose: its job fails, and the summary says so.
-#
-#   cd examples/shards
-#   sandbatch run job.yaml --allow-path readings --deliver results    # exits with 1, for the shard that fails
-#   cat results/summary/latest/summary.csv
+# A job for each row of stations.csv reads its part of a dataset, the next merges what they found, and the last writes
+# a report. One station's file is broken on purpose. See docs/guides/data-fan-out.md.
 name: shard
 matrix: {station: {rows: stations.csv}}
 inputs: [{path: readings, mount: true}]
@@ -26,3 +22,13 @@ script: |
       for shard in json.load(open(os.environ["SANDBATCH_NEEDS"])):
           found = json.load(open(f"in/shard/{shard['id']}/result.json")) if shard["status"] == "succeeded" else {}
           summary.writerow({"station": shard["params"]["station"]["name"], "status": shard["status"], **found})
+---
+name: report
+inputs: [{from: summary}]
+script: |
+  import csv
+
+  with open("out/report.txt", "w") as report:
+      for row in csv.DictReader(open("in/summary/summary.csv")):
+          found = f"up to {row['highest']} in {row['readings']} readings" if row["readings"] else row["status"]
+          print(f"{row['station']}: {found}", file=report)

@@ -1,0 +1,58 @@
+#!/usr/bin/env bats
+# The guides of docs/guides/, followed as they are written, with an installed sandbatch outside the checkout.
+
+load helpers
+load queue
+
+setup_file() {
+    export PREFIX=$BATS_FILE_TMPDIR/prefix
+    cmake --install "$(dirname "$SANDBATCH")/.." --prefix "$PREFIX" >/dev/null
+}
+
+# follow GUIDE: with what it printed in $output.
+follow() {
+    PATH=$PREFIX/bin:$PATH run -0 python3 "$BATS_TEST_DIRNAME/guide.py" "$PREFIX/share/doc/sandbatch/docs/guides/$1.md"
+}
+
+@test "the crontab line fires a schedule and runs its job under a real cron daemon" {
+    printf 'command: echo tick\nschedule: {cron: "@yearly", timezone: Europe/Amsterdam}\n' >job.yaml
+    sb schedule add job.yaml
+    make_due job
+    { echo "SANDBATCH_HOME=$SANDBATCH_HOME" && cat "$ROOT/examples/scheduled-agent/crontab"; } >lines
+    start unshare --mount "$BATS_TEST_DIRNAME/examples_cron.sh" lines
+    EVENTUALLY_SECONDS=90 until_status 1 succeeded
+    assert_equal "$(last "schedule, stdout")" "job|tick"
+}
+
+@test "the nightly agent installs once, remembers, delivers, and never sees the key" {
+    # The night comes while the model's stand-in is still there.
+    cat >>"$PREFIX/share/doc/sandbatch/docs/guides/nightly-agent.md" <<'END'
+```sh
+sqlite3 "$home/sandbatch.db" "UPDATE schedule SET next_ms = $(date +%s%3N)"
+sandbatch work --drain
+```
+END
+    follow nightly-agent
+    local answer="('/checkout', 3) ('/invoice', 1) [redacted:email_address]" reports=scheduled-agent/reports
+    assert_equal "$(cut -d'|' -f2 $reports/log-agent/latest/report.md)" "Answer"$'\n'"$answer"$'\n'"$answer"
+    assert_equal "$(sql "SELECT name, status, schedule FROM results" | xargs)" \
+        "setup|succeeded| log-agent|succeeded| log-agent|succeeded|log-agent"
+    assert_equal "$(sql "SELECT count(*), sum(input_tokens + output_tokens), sum(request LIKE '%you answered%') FROM service_calls")" "4|480|2"
+    assert_equal "$(ls $reports)" log-agent
+    assert_equal "$(sb health | grep -v 'nearly full')" ""
+    local key
+    key=$(cut -d' ' -f2 "$SANDBATCH_HOME/policies/llm.key")
+    rm "$SANDBATCH_HOME/policies/llm.key"
+    store_lacks "$key"
+}
+
+@test "the evaluation counts what passed, in sandboxes that it shares" {
+    follow evaluating-code
+    assert_equal "$(sql "SELECT count(*), max(start_mode = 'reused') FROM results WHERE isolation = 'shared'")" "8|1"
+    assert_equal "$(sql "SELECT detail FROM events WHERE kind = 'preload_unused'")" ""
+}
+
+@test "the fan-out reads a mounted dataset by the rows of a CSV file, and reports although one shard fails" {
+    follow data-fan-out
+    assert_contains "$output" "a shard failed"
+}
