@@ -32,8 +32,10 @@ static bool keep(struct invocation *call, const struct adhoc *job, int64_t idle_
 {
     struct reply reply = {0};
     struct error *err = &reply.err;
-    struct request files = {
-        .folder = job->folder, .attachments = job->attachments, .attachment_count = job->attachment_count};
+    struct request files = {.folder = job->folder,
+                            .attachments = job->attachments,
+                            .attachment_count = job->attachment_count,
+                            .session = flag_given(call, "session")};
     OWNED_FD int signal_fd = signals_open(err);
     OWNED(worker) struct worker *worker = NULL;
     OWNED(receipt) struct receipt step = {0};

@@ -62,6 +62,7 @@ bool kept_submit(const struct caller *caller, int64_t id, const json_t *changes,
     OWNED(kept_sandbox) struct kept_sandbox kept = {0};
     if (!find(caller, id, &kept, err))
         return false;
+    step.session |= kept.spec->session && step.step == STEP_COMMAND;
     OWNED(json) json_t *manifest = manifest_of(kept.spec);
     OWNED(json) json_t *own = json_deep_copy(changes);
     if (own)

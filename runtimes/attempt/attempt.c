@@ -375,7 +375,7 @@ static void describe_sandbox(const struct run *run)
     run->out->start_mode = box->mode;
     run->out->enforced = json_deep_copy(box->enforced);
     run->out->image_digest = xstrdup(box->image ? box->image->digest : box->image_digest);
-    if (!attempt->spec->preload.count || !box->profile->waits || box->mode == START_REUSED || !run->seen.exited ||
+    if (!attempt->spec->preload.count || !box->profile->waits || !run->seen.exited ||
         fields_number(&run->report, "adopted", 0))
         return;
     OWNED_MEMORY char *detail =
@@ -383,6 +383,17 @@ static void describe_sandbox(const struct run *run)
                   box->python_problem ? box->python_problem : "its command, environment or modules need one");
     OWNED(json) json_t *valid = json_lossy_text(detail);
     attempt->events.record(attempt->events.context, "preload_unused", json_string_value(valid));
+}
+
+static void describe_session(const struct run *run)
+{
+    const struct spec *spec = run->attempt->spec;
+    if (spec->step && (run->box->idle ? fields_number(&run->report, "resident_lost", 0) : spec->session))
+        findings_add(&run->out->findings, "session", "session_lost", "warned",
+                     "the Python session has ended and its variables are gone; define them again in a new one");
+    if (fields_number(&run->report, "for_session", 0) && !fields_number(&run->report, "adopted", 0))
+        findings_add(&run->out->findings, "session", "session_unused", "warned",
+                     "no Python session could be had, so this step's variables do not last");
 }
 
 void attempt_run(const struct attempt *attempt, struct sandbox *box, struct outcome *out)
@@ -413,4 +424,5 @@ void attempt_run(const struct attempt *attempt, struct sandbox *box, struct outc
     if (run.relay.gateway)
         gateway_link_finish(run.relay.gateway);
     describe_sandbox(&run);
+    describe_session(&run);
 }

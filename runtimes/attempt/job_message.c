@@ -5,31 +5,35 @@
 
 #include "jobs/base/environment.h"
 #include "runtimes/attempt/artifacts.h"
+#include "runtimes/attempt/shell_words.h"
 #include "runtimes/images/setup_root.h"
 #include "runtimes/sandbox/profile.h"
 
-/* `sh -c "./run.sh x"` and `sh -c "python3 x.py"` need no shell. Without one, the guest can run a script from a
- * noexec mount through its interpreter, and can use a waiting Python. */
-static bool needs_no_shell(const struct strings *command)
+static void add_each(struct buffer *fields, const char *name, const struct strings *values)
 {
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./ ,:@%+-=";
-    if (command->count != 3 || !same_text(command->items[0], "sh") || !same_text(command->items[1], "-c"))
-        return false;
-    const char *line = command->items[2];
-    return (starts_with(line, "./") || starts_with(line, "python3 ")) && !line[strspn(line, plain)];
+    for (size_t i = 0; i < values->count; i++)
+        fields_add(fields, name, "%s", values->items[i]);
 }
 
-static void add_command(struct buffer *fields, const struct strings *command)
+/* `sh -c "./run.sh x"` and `sh -c "python3 x.py"` need no shell. Without one, the guest can run a script from a
+ * noexec mount through its interpreter, and can use a waiting Python. A line with quotes goes as words only to that
+ * Python, and to the shell if it declines. */
+static void add_command(struct buffer *fields, const struct strings *command, const struct strings *env)
 {
-    if (!needs_no_shell(command)) {
-        for (size_t i = 0; i < command->count; i++)
-            fields_add(fields, "arg", "%s", command->items[i]);
-        return;
-    }
-    OWNED_MEMORY char *line = xstrdup(command->items[2]);
-    char *rest = NULL;
-    for (const char *word = strtok_r(line, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
-        fields_add(fields, "arg", "%s", word);
+    OWNED(strings) struct strings words = {0};
+    const bool by_shell =
+        command->count == 3 && same_text(command->items[0], "sh") && same_text(command->items[1], "-c");
+    const char *line = by_shell ? command->items[2] : "";
+    bool simple = (starts_with(line, "./") || starts_with(line, "python3 ")) && shell_words(line, &words);
+    const bool plain = simple && !strpbrk(line, "'\"\t\n");
+    for (size_t i = 0; i < env->count && !plain; i++)
+        simple = simple && shell_ignores_variable(env->items[i]);
+
+    add_each(fields, "arg", plain ? &words : command);
+    if (simple && !plain)
+        add_each(fields, "word", &words);
+    if (simple) /* as a shell does */
+        fields_add(fields, "env", "PWD=/workspace");
 }
 
 static void add_environment(struct buffer *fields, const struct attempt *attempt, const struct sandbox *box,
@@ -50,8 +54,7 @@ static void add_environment(struct buffer *fields, const struct attempt *attempt
     for (size_t i = 0; i < attempt->spec->env.count; i++) /* the guest unsets these among the sandbox's own */
         if (!strchr(attempt->spec->env.items[i], '='))
             fields_add(fields, "env", "%s", attempt->spec->env.items[i]);
-    for (size_t i = 0; i < env.count; i++)
-        fields_add(fields, "env", "%s", env.items[i]);
+    add_each(fields, "env", &env);
 }
 
 void job_message_write(const struct attempt *attempt, const struct sandbox *box, bool compiling, struct buffer *fields)
@@ -59,12 +62,14 @@ void job_message_write(const struct attempt *attempt, const struct sandbox *box,
     const struct spec *spec = attempt->spec;
     const struct limits *limits = &spec->limits;
     if (spec->step != STEP_PUT && spec->step != STEP_GET)
-        add_command(fields, compiling ? &spec->compile : &spec->command);
+        add_command(fields, compiling ? &spec->compile : &spec->command, &spec->env);
     add_environment(fields, attempt, box, compiling);
     if (attempt->terminal)
         terminal_describe(attempt->terminal, fields);
     else if (spec->has_stdin && !compiling)
         fields_add(fields, "stdin", "%s", PACK_STDIN_PATH);
+    if (spec->session && !compiling)
+        fields_add(fields, "session", "1");
     if (spec->state)
         fields_add(fields, "state", "%s", STATE_FOLDER);
     fields_add(fields, "timeout_ms", "%" PRId64, limits->timeout_ms);

@@ -29,12 +29,29 @@ struct child {
 
 #define NO_CHILD ((struct child){0, -1, -1, -1})
 
+/* An interpreter that outlasts its jobs. resident.py says how. */
+struct resident {
+    pid_t pid; /* 0 for none */
+    int line_fd;
+    bool forks; /* or else it is a session */
+    bool busy;  /* it was called, and has not reported */
+    bool lost;  /* there was one, and it has ended */
+};
+
+/* How its job ended. The job can forge it, as it can its own exit code. */
+struct resident_report {
+    int64_t wait_status, cpu_ms, peak_bytes;
+    int64_t alone; /* no process of the job is left */
+};
+
 struct guest {
     struct channel channel;
     int reaping_fd;       /* readable when a child has ended */
     struct buffer filter; /* the seccomp program */
     struct buffer setup;  /* the fields of SETUP */
     struct child waiting; /* the interpreter that waits for a job */
+    struct resident resident;
+    struct buffer inheritance; /* what every job inherits, as it was before the first */
     struct folders writable;
     bool in_pod;
 };
@@ -63,14 +80,37 @@ struct launch {
 
 /* Starts a command under the limits and the filter. Returns 0, or the errno of what kept it from starting. */
 int launch(const struct guest *guest, const struct launch *plan, struct child *out);
-/* Kills and reaps every process but the guest. */
-void kill_everything(void);
+/* Makes both ends of a child's descriptors. The caller cleans up both, whatever happens. */
+bool child_connect(struct child *ours, struct child *theirs, bool with_control);
 void child_cleanup(struct child *child);
+
+/* sweep.c: kills and reaps every process but the guest. */
+void kill_everything(void);
+/* Spares one, and leaves it stopped. False if that could not be done. */
+bool kill_everything_but(pid_t spared);
 
 /* interpreter.c: starts Python, with its imports done. If that cannot be, `problem` says why and jobs start cold. */
 void interpreter_prepare(struct guest *guest, struct buffer *problem);
-/* Gives the job to the waiting interpreter, or else ends that interpreter. True if *out now runs the job. */
-bool interpreter_adopt(struct guest *guest, const struct launch *plan, struct child *out);
+/* Whether a session can run the command. */
+bool interpreter_suits_session(const struct strings *argv);
+/* Makes the session, or a new one, the waiting interpreter, if it can. */
+void interpreter_resume_session(struct guest *guest, const struct launch *plan);
+/* Gives the job to the waiting interpreter, or else ends that interpreter. True if *out now runs the job; *spent_ms
+ * is then the CPU time that it had used before. */
+bool interpreter_adopt(struct guest *guest, const struct launch *plan, struct child *out, int64_t *spent_ms);
+
+/* resident.c: makes the waiting interpreter the resident. */
+void resident_settle(struct guest *guest, bool forks);
+/* Asks the resident, if there is one, for a waiting interpreter. That says its process id once it is there. */
+void resident_call(struct guest *guest);
+/* Reads the line, which is readable. True if the job has ended. */
+bool resident_report(struct guest *guest, struct resident_report *out);
+/* Takes what a wait said of any child. */
+void resident_notice(struct guest *guest, pid_t pid, int wait_status);
+/* Kills it, and every other process. */
+void resident_end(struct guest *guest);
+/* Kills every process but a resident that is fit for another job. `report` is the resident's, or zeroes. */
+void end_job_processes(struct guest *guest, struct resident_report *report);
 
 /* collect.c: notes the files below `path`, so that collect can leave out those that have not changed since. */
 void collect_baseline(const char *path, struct strings *out);
@@ -84,5 +124,8 @@ bool state_send(struct guest *guest, const char *folder, struct error *err);
 /* job.c: runs one job, from its pack to its artifacts. */
 bool job_run(struct guest *guest, const struct buffer *job, struct error *err);
 
-/* erase.c: removes what a job has left. False if some of it would stay, so that the sandbox must not be used again. */
-bool erase_job(const struct folders *writable, struct error *err);
+/* erase.c: adds the limits and scheduling of the guest and the resident, which a job can change and the next inherits.
+ */
+void describe_inheritance(const struct guest *guest, struct buffer *out);
+/* Removes what a job has left. False if some of it would stay, so that the sandbox must not be used again. */
+bool erase_job(const struct guest *guest, struct error *err);

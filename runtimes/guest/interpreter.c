@@ -1,9 +1,14 @@
+/* The waiting interpreter, and how a job is handed to it. It is a new process that serves one job, or it comes from a
+ * resident. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "jobs/base/embedded.h"
@@ -11,6 +16,8 @@
 #include "runtimes/guest/guest.h"
 
 EMBEDDED(waiting_py)
+EMBEDDED(resident_py)
+EMBEDDED(session_py)
 
 /* Gone before the job's first line runs. waiting.py says how it is used. */
 #define FOLDER "/tmp/.sandbatch-python"
@@ -21,7 +28,7 @@ enum { CLOG_CHECK_MS = 200, CLOGGED_BYTES = 16 * 1024 };
 static void dismiss(struct guest *guest)
 {
     struct error unused;
-    kill_everything();
+    end_job_processes(guest, &(struct resident_report){0});
     child_cleanup(&guest->waiting);
     remove_tree(FOLDER, &unused);
 }
@@ -33,23 +40,25 @@ static bool is_clogged(int pipe_fd)
     return ioctl(pipe_fd, FIONREAD, &size) == 0 && size >= CLOGGED_BYTES;
 }
 
-/* Sends a request and its size, and waits for a yes. It also stops if the host speaks or goes. */
+/* Waits for a yes, which is the interpreter's process id. It also stops if the host speaks or goes. */
+static bool await_yes(struct guest *guest)
+{
+    struct child *waiting = &guest->waiting;
+    struct pollfd watched[] = {{waiting->control_fd, POLLIN, 0}, {guest->channel.in_fd, POLLIN, 0}};
+    /* After the shutdown a yes has either come or cannot be sent, so no job is begun and then run again. */
+    while (poll(watched, COUNT_OF(watched), CLOG_CHECK_MS) == 0)
+        if ((is_clogged(waiting->out_fd) || is_clogged(waiting->err_fd)) && shutdown(waiting->control_fd, SHUT_RD) < 0)
+            return false;
+    return watched[0].revents && read(waiting->control_fd, &waiting->pid, sizeof(pid_t)) == sizeof(pid_t);
+}
+
 static bool ask(struct guest *guest, const struct buffer *request)
 {
-    int fd = guest->waiting.control_fd;
     uint32_t size = (uint32_t)request->size;
     OWNED(buffer) struct buffer message = {0};
     buffer_append(&message, &size, sizeof(size));
     buffer_append(&message, request->data, request->size);
-    struct pollfd watched[] = {{fd, POLLIN, 0}, {guest->channel.in_fd, POLLIN, 0}};
-    if (!write_all(fd, message.data, message.size))
-        return false;
-    /* After the shutdown a yes has either come or cannot be sent, so no job is begun and then run again. */
-    while (poll(watched, COUNT_OF(watched), CLOG_CHECK_MS) == 0)
-        if ((is_clogged(guest->waiting.out_fd) || is_clogged(guest->waiting.err_fd)) && shutdown(fd, SHUT_RD) < 0)
-            return false;
-    char answer = 0;
-    return watched[0].revents && read(fd, &answer, 1) == 1 && answer == 'y';
+    return write_all(guest->waiting.control_fd, message.data, message.size) && await_yes(guest);
 }
 
 /* The last line that the interpreter printed. What an import prints belongs in a job's output, in its place. */
@@ -66,37 +75,94 @@ static void add_last_line(const struct child *child, struct buffer *out)
         buffer_printf(out, "it printed \"%s\"", line ? line + 1 : text);
 }
 
-void interpreter_prepare(struct guest *guest, struct buffer *problem)
+static bool write_program(const char *path, const char *text, struct error *err)
+{
+    return make_folders(FOLDER, 0700, err) && file_write(path, text, strlen(text), 0600, err);
+}
+
+/* Starts FOLDER/main, and waits until it is ready. */
+static bool start(struct guest *guest, const char *python, const struct strings *env, struct buffer *problem)
 {
     OWNED(strings) struct strings argv = {0};
+    strings_add_all(&argv, python, FOLDER "/main");
+    OWNED_FD int in_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (launch(guest, &(struct launch){&argv, env, in_fd, .with_control = true}, &guest->waiting) != 0)
+        buffer_printf(problem, "the image has no %s", python);
+    return !problem->size && ask(guest, &guest->setup);
+}
+
+void interpreter_prepare(struct guest *guest, struct buffer *problem)
+{
     OWNED(strings) struct strings env = {0};
-    strings_add_all(&argv, PYTHON, FOLDER "/main");
     fields_list(&guest->setup, "env", &env);
     const char *path = environment_get(&env, "PYTHONPATH");
     OWNED_MEMORY char *with_folder = xasprintf("PYTHONPATH=" FOLDER "%s%s", path ? ":" : "", path ? path : "");
     environment_set(&env, with_folder);
 
     struct error err;
-    OWNED_FD int in_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    struct launch plan = {.argv = &argv, .env = &env, .in_fd = in_fd, .with_control = true};
-    if (!make_folders(FOLDER, 0700, &err) ||
-        !file_write(FOLDER "/sitecustomize.py", embedded_waiting_py, strlen(embedded_waiting_py), 0600, &err)) {
+    const bool forks = fields_text(&guest->setup, "shared");
+    if (!write_program(FOLDER "/sitecustomize.py", embedded_waiting_py, &err) ||
+        (forks && !write_program(FOLDER "/resident.py", embedded_resident_py, &err)))
         buffer_add(problem, err.message);
-    } else if (launch(guest, &plan, &guest->waiting) != 0) {
-        buffer_add(problem, "the image has no " PYTHON);
-    } else {
-        bool ready = ask(guest, &guest->setup);
-        add_last_line(&guest->waiting, problem);
-        if (!ready && !problem->size)
-            buffer_add(problem, PYTHON " ended while it imported");
-    }
-    if (problem->size)
+    const bool ready = !problem->size && start(guest, PYTHON, &env, problem);
+    add_last_line(&guest->waiting, problem);
+    if (!ready && !problem->size)
+        buffer_add(problem, PYTHON " ended while it imported");
+    if (problem->size) {
         dismiss(guest);
+    } else if (forks) {
+        resident_settle(guest, true);
+        resident_call(guest);
+    }
 }
 
-bool interpreter_adopt(struct guest *guest, const struct launch *plan, struct child *out)
+bool interpreter_suits_session(const struct strings *argv)
 {
-    if (!guest->waiting.pid)
+    struct stat about;
+    if (argv->count < 2 || !(same_text(argv->items[0], PYTHON) || same_text(argv->items[0], "python")))
+        return false;
+    if (argv->items[1][0] == '-')
+        return argv->count > 2 && same_text(argv->items[1], "-c");
+    return !starts_with(argv->items[1], "/dev/") && stat(argv->items[1], &about) == 0 && S_ISREG(about.st_mode);
+}
+
+void interpreter_resume_session(struct guest *guest, const struct launch *plan)
+{
+    struct error err;
+    OWNED(buffer) struct buffer problem = {0};
+    if (!guest->resident.pid) {
+        if (write_program(FOLDER "/main", embedded_session_py, &err) &&
+            write_program(FOLDER "/waiting.py", embedded_waiting_py, &err) &&
+            write_program(FOLDER "/resident.py", embedded_resident_py, &err) &&
+            start(guest, plan->argv->items[0], plan->env, &problem))
+            resident_settle(guest, false);
+        else
+            dismiss(guest);
+        remove_tree(FOLDER, &err);
+    }
+    resident_call(guest);
+}
+
+static int64_t process_cpu_ms(pid_t pid)
+{
+    clockid_t clock;
+    struct timespec spent = {0};
+    if (clock_getcpuclockid(pid, &clock) == 0)
+        clock_gettime(clock, &spent);
+    return spent.tv_sec * 1000 + spent.tv_nsec / 1000000;
+}
+
+/* A session's limit must rise again with its next step. */
+static bool limit_cpu_time(const struct guest *guest, int64_t limit_s, int64_t spent_ms)
+{
+    const rlim_t value = (rlim_t)(limit_s + spent_ms / 1000);
+    const struct rlimit limit = {value, guest->waiting.pid == guest->resident.pid ? RLIM_INFINITY : value};
+    return !limit_s || prlimit(guest->waiting.pid, RLIMIT_CPU, &limit, NULL) == 0;
+}
+
+bool interpreter_adopt(struct guest *guest, const struct launch *plan, struct child *out, int64_t *spent_ms)
+{
+    if (guest->waiting.control_fd < 0)
         return false;
     OWNED(buffer) struct buffer request = {0};
     for (size_t i = 0; i < plan->argv->count; i++)
@@ -105,8 +171,12 @@ bool interpreter_adopt(struct guest *guest, const struct launch *plan, struct ch
         fields_add(&request, "env", "%s", plan->env->items[i]);
     if (plan->in_path)
         fields_add(&request, "stdin", "%s", plan->in_path);
-    if (plan->cpu_limit_s || plan->argv->count < 2 || !same_text(plan->argv->items[0], PYTHON) ||
-        !ask(guest, &request)) {
+
+    const bool present = guest->waiting.pid || await_yes(guest);
+    const bool is_session = guest->waiting.pid == guest->resident.pid;
+    *spent_ms = present ? process_cpu_ms(guest->waiting.pid) : 0;
+    if (!present || plan->argv->count < 2 || !(is_session || same_text(plan->argv->items[0], PYTHON)) ||
+        !limit_cpu_time(guest, plan->cpu_limit_s, *spent_ms) || !ask(guest, &request)) {
         dismiss(guest);
         return false;
     }

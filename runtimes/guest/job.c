@@ -7,7 +7,6 @@
 #include <sys/signalfd.h>
 #include <sys/statvfs.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "jobs/base/clock.h"
@@ -26,6 +25,7 @@ struct running {
     struct pty *pty;
     bool ended;
     int wait_status;
+    struct resident_report by_resident;
     bool stopped;
     int64_t process_peak_bytes;
     int64_t deadline_ms; /* steady. The host keeps one too, but the host may be suspended. */
@@ -50,11 +50,20 @@ static void reap(struct running *run)
         continue;
     int status;
     struct rusage usage;
-    for (pid_t pid; !run->ended && (pid = wait4(-1, &status, WNOHANG | __WALL, &usage)) > 0;) {
+    for (pid_t pid; !run->ended && (pid = wait4(-1, &status, WNOHANG | WUNTRACED | __WALL, &usage)) > 0;) {
+        resident_notice(run->guest, pid, status);
         run->process_peak_bytes = max64(run->process_peak_bytes, (int64_t)usage.ru_maxrss * 1024);
-        run->ended = pid == run->child.pid;
+        run->ended = pid == run->child.pid && !WIFSTOPPED(status);
         run->wait_status = status;
     }
+}
+
+static void hear_resident(struct running *run)
+{
+    if (!resident_report(run->guest, &run->by_resident))
+        return;
+    run->ended = true;
+    run->wait_status = (int)run->by_resident.wait_status;
 }
 
 static bool take_frames(struct running *run)
@@ -75,7 +84,7 @@ static bool supervise(struct running *run, struct error *err)
 {
     struct guest *guest = run->guest;
     struct channel *channel = &guest->channel;
-    enum { HOST_IN, HOST_OUT, CHILDREN, JOB_OUT, JOB_ERR, TERMINAL, PORTS };
+    enum { HOST_IN, HOST_OUT, CHILDREN, RESIDENT, JOB_OUT, JOB_ERR, TERMINAL, PORTS };
     struct pollfd watched[PORTS + PORTS_POLL_MAX];
     while (take_frames(run) && channel_write(channel)) {
         const int left_ms = clock_poll_timeout(run->deadline_ms);
@@ -85,6 +94,7 @@ static bool supervise(struct running *run, struct error *err)
         watched[HOST_IN] = (struct pollfd){channel->in_fd, POLLIN, 0};
         watched[HOST_OUT] = (struct pollfd){channel->outgoing.size ? channel->out_fd : -1, POLLOUT, 0};
         watched[CHILDREN] = (struct pollfd){guest->reaping_fd, POLLIN, 0};
+        watched[RESIDENT] = (struct pollfd){guest->resident.busy ? guest->resident.line_fd : -1, POLLIN, 0};
         watched[JOB_OUT] = (struct pollfd){room ? run->child.out_fd : -1, POLLIN, 0};
         watched[JOB_ERR] = (struct pollfd){room ? run->child.err_fd : -1, POLLIN, 0};
         pty_flush(run->pty);
@@ -98,6 +108,8 @@ static bool supervise(struct running *run, struct error *err)
         if (watched[JOB_ERR].revents)
             relay_output(guest, &run->child.err_fd, FRAME_STDERR);
         ports_serve(&run->ports, watched + PORTS, port_count);
+        if (watched[RESIDENT].revents)
+            hear_resident(run);
         if (watched[CHILDREN].revents)
             reap(run);
         if (watched[HOST_IN].revents)
@@ -112,16 +124,6 @@ static int64_t children_cpu_ms(void)
     getrusage(RUSAGE_CHILDREN, &usage);
     return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000 +
            (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1000;
-}
-
-/* What a waiting interpreter has spent on its imports, which the wait will count as the job's. */
-static int64_t spent_cpu_ms(pid_t pid)
-{
-    clockid_t clock;
-    struct timespec spent = {0};
-    if (clock_getcpuclockid(pid, &clock) == 0)
-        clock_gettime(clock, &spent);
-    return spent.tv_sec * 1000 + spent.tv_nsec / 1000000;
 }
 
 static void note_full_mounts(const struct guest *guest, struct buffer *report)
@@ -155,6 +157,21 @@ static int start_on_terminal(struct running *run, struct launch *plan)
     return failure;
 }
 
+/* The host adds a shell command's words where the shell would do nothing but run them. */
+static bool start_in_interpreter(struct running *run, const struct buffer *job, struct launch plan, int64_t *spent_ms,
+                                 struct buffer *report)
+{
+    struct guest *guest = run->guest;
+    OWNED(strings) struct strings words = {0};
+    fields_list(job, "word", &words);
+    plan.argv = words.count ? &words : plan.argv;
+    if (fields_text(job, "session") && interpreter_suits_session(plan.argv)) {
+        fields_add(report, "for_session", "1");
+        interpreter_resume_session(guest, &plan);
+    }
+    return interpreter_adopt(guest, &plan, &run->child, spent_ms);
+}
+
 static int start_command(struct running *run, const struct buffer *job, int64_t *cpu_before_ms, struct buffer *report)
 {
     OWNED(strings) struct strings argv = {0};
@@ -172,8 +189,7 @@ static int start_command(struct running *run, const struct buffer *job, int64_t 
     struct launch plan = {&argv, &env, in_fd, in_path, .cpu_limit_s = fields_number(job, "cpu_limit_s", 0)};
     if (run->pty->master_fd >= 0)
         return start_on_terminal(run, &plan);
-    *cpu_before_ms = run->guest->waiting.pid ? spent_cpu_ms(run->guest->waiting.pid) : 0;
-    if (interpreter_adopt(run->guest, &plan, &run->child)) {
+    if (start_in_interpreter(run, job, plan, cpu_before_ms, report)) {
         fields_add(report, "adopted", "1");
         *cpu_before_ms += children_cpu_ms();
         return 0;
@@ -201,7 +217,10 @@ static bool run_command(struct guest *guest, const struct buffer *job, struct bu
     fields_add(report, "run_ms", "%" PRId64, ended_ms - started_ms);
     fields_add(report, "timed_out", "%d", ended_ms >= run.deadline_ms);
 
-    kill_everything();
+    end_job_processes(guest, &run.by_resident);
+    if (guest->resident.lost)
+        fields_add(report, "resident_lost", "1");
+    guest->resident.lost = false;
     ports_close(&run.ports);
     while (relay_output(guest, &run.child.out_fd, FRAME_STDOUT) || relay_output(guest, &run.child.err_fd, FRAME_STDERR))
         continue;
@@ -220,8 +239,8 @@ static bool run_command(struct guest *guest, const struct buffer *job, struct bu
         note_full_mounts(guest, report);
         note_refused_processes(report);
     }
-    fields_add(report, "process_peak_bytes", "%" PRId64, run.process_peak_bytes);
-    fields_add(report, "cpu_ms", "%" PRId64, max64(children_cpu_ms() - cpu_before_ms, 0));
+    fields_add(report, "process_peak_bytes", "%" PRId64, max64(run.process_peak_bytes, run.by_resident.peak_bytes));
+    fields_add(report, "cpu_ms", "%" PRId64, max64(children_cpu_ms() + run.by_resident.cpu_ms - cpu_before_ms, 0));
     return supervised;
 }
 

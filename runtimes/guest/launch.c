@@ -123,24 +123,28 @@ static int start_command(struct start *start, const struct launch *plan, pid_t *
     return start_process(start, pid);
 }
 
-int launch(const struct guest *guest, const struct launch *plan, struct child *out)
+bool child_connect(struct child *ours, struct child *theirs, bool with_control)
 {
     int out_pipe[2] = {-1, -1}, err_pipe[2] = {-1, -1}, control[2] = {-1, -1};
     bool made = pipe2(out_pipe, O_CLOEXEC) == 0 && pipe2(err_pipe, O_CLOEXEC) == 0 &&
-                (!plan->with_control || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, control) == 0) &&
+                (!with_control || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, control) == 0) &&
                 fd_set_nonblocking(out_pipe[0]) && fd_set_nonblocking(err_pipe[0]);
-    *out = (struct child){0, out_pipe[0], err_pipe[0], control[0]};
-    OWNED_FD int out_end = out_pipe[1];
-    OWNED_FD int err_end = err_pipe[1];
-    OWNED_FD int control_end = control[1];
-    if (!made)
+    *ours = (struct child){0, out_pipe[0], err_pipe[0], control[0]};
+    *theirs = (struct child){0, out_pipe[1], err_pipe[1], control[1]};
+    return made;
+}
+
+int launch(const struct guest *guest, const struct launch *plan, struct child *out)
+{
+    OWNED(child) struct child ends = NO_CHILD;
+    if (!child_connect(out, &ends, plan->with_control))
         return errno;
 
     struct start start = {
         .argv = plan->argv->items,
         .env = plan->env->items,
-        .fds = {plan->in_fd, plan->on_terminal ? plan->in_fd : out_end, plan->on_terminal ? plan->in_fd : err_end,
-                control_end},
+        .fds = {plan->in_fd, plan->on_terminal ? plan->in_fd : ends.out_fd,
+                plan->on_terminal ? plan->in_fd : ends.err_fd, ends.control_fd},
         .on_terminal = plan->on_terminal,
         .limits = {{RLIMIT_CORE, 0},
                    {RLIMIT_NPROC, fields_number(&guest->setup, "max_processes", -1)},
@@ -149,16 +153,6 @@ int launch(const struct guest *guest, const struct launch *plan, struct child *o
         .filter = {(unsigned short)(guest->filter.size / sizeof(struct sock_filter)), (void *)guest->filter.data},
     };
     return start_command(&start, plan, &out->pid);
-}
-
-void kill_everything(void)
-{
-    /* Signal again after each wait: a process may have been forking at the time. */
-    do {
-        kill(-1, SIGKILL);
-        while (waitpid(-1, NULL, __WALL | WNOHANG) > 0)
-            continue;
-    } while (waitpid(-1, NULL, __WALL) > 0);
 }
 
 void child_cleanup(struct child *child)

@@ -89,7 +89,17 @@ static bool set_up(struct guest *guest, struct error *err)
     OWNED(buffer) struct buffer problem = {0};
     if (fields_number(&guest->setup, "python", 0))
         interpreter_prepare(guest, &problem);
+    if (fields_text(&guest->setup, "shared"))
+        describe_inheritance(guest, &guest->inheritance);
     return say_ready(guest, &problem, err);
+}
+
+static bool reset(struct guest *guest, struct error *err)
+{
+    if (!erase_job(guest, err) || !prepare_workspace(err) || !say_ready(guest, NULL, err))
+        return false;
+    resident_call(guest); /* it forks while the host records the last job */
+    return true;
 }
 
 static bool obey(struct guest *guest, const struct frame *frame, struct buffer *fields, struct error *err)
@@ -109,7 +119,7 @@ static bool obey(struct guest *guest, const struct frame *frame, struct buffer *
         return ran;
     }
     case FRAME_RESET:
-        return erase_job(&guest->writable, err) && prepare_workspace(err) && say_ready(guest, NULL, err);
+        return reset(guest, err);
     case FRAME_PING:
         return say_ready(guest, NULL, err);
     default:
@@ -132,7 +142,8 @@ int main(int argc, char **argv)
     if (argc == 2 && same_text(argv[1], GUEST_KERNEL_ARGUMENT))
         return print_kernel();
 
-    struct guest guest = {.channel = {.in_fd = STDIN_FILENO, .out_fd = STDOUT_FILENO}, .waiting = NO_CHILD};
+    struct guest guest = {
+        .channel = {.in_fd = STDIN_FILENO, .out_fd = STDOUT_FILENO}, .waiting = NO_CHILD, .resident.line_fd = -1};
     struct buffer fields = {0};
     struct frame frame;
     struct error err;

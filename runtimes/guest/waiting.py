@@ -3,7 +3,8 @@
 The guest starts `python3 FOLDER/main` with this file as sitecustomize. It imports the preloads, waits for the job,
 compiles the job's script into FOLDER/main, and returns. The interpreter then runs that file as it would any script,
 so the stack, tracebacks, exit codes and shutdown are its own and need no imitation. Whenever the job could tell the
-difference, this declines, and the guest starts a new interpreter.
+difference, this declines, and the guest starts a new interpreter. In a shared sandbox it forks before it waits, once
+for each job: see resident.py.
 
 It imports only what is built in or loaded already: anything more would show in sys.modules, and cost time.
 """
@@ -84,11 +85,11 @@ class Witness:
         self.missing_files = {path for path in self.missing_files if not os.path.lexists(path)}
 
 
-def receive() -> "Fields":
+def receive(control: int) -> "Fields":
     def read(size: int) -> bytes:
         data = b""
         while len(data) < size:
-            data += os.read(CONTROL_FD, size - len(data)) or decline()
+            data += os.read(control, size - len(data)) or decline()
         return data
 
     fields: "Fields" = {}
@@ -98,6 +99,11 @@ def receive() -> "Fields":
     return fields
 
 
+def answer(control: int) -> None:
+    """Says yes."""
+    os.write(control, os.getpid().to_bytes(4, sys.byteorder))
+
+
 def decline() -> "NoReturn":
     os._exit(1)
 
@@ -105,6 +111,9 @@ def decline() -> "NoReturn":
 def step_aside() -> None:
     """Takes this file out of the search path, and lets the image's own sitecustomize run."""
     sys.path.remove(FOLDER)
+    for name in os.listdir(FOLDER):
+        os.unlink(FOLDER + "/" + name)
+    os.rmdir(FOLDER)
     _, separator, rest = os.environ["PYTHONPATH"].partition(":")
     if separator:
         os.environ["PYTHONPATH"] = rest
@@ -119,7 +128,7 @@ def step_aside() -> None:
 
 def compile_job(argv: "List[str]", witness: Witness) -> "CodeType":
     inline = argv[1] == "-c"
-    if inline and len(argv) > 2 and sys.version_info < (3, 13):  # later ones show -c's source in tracebacks
+    if inline and len(argv) > 2 and sys.version_info < (3, 14):  # later ones dedent it
         source, name = os.fsencode(argv[2]), "<string>"
     elif argv[1].startswith("-"):
         decline()
@@ -134,6 +143,9 @@ def compile_job(argv: "List[str]", witness: Witness) -> "CodeType":
         if entry.partition(".")[0] in witness.modules and entry not in ("in", "out"):
             decline()  # the job's own module of that name would have come first
     code: "CodeType" = compile(source.decode() if inline else source, name, "exec", dont_inherit=True)
+    if inline and sys.version_info >= (3, 13):  # it keeps the source for tracebacks; early releases do so by name
+        lines = __import__("linecache")
+        lines._register_code(code if hasattr(lines, "_interactive_cache") else name, source.decode() + "\n", name)
     return code
 
 
@@ -156,7 +168,7 @@ def adopt_environment(before: "Set[str]", assignments: "List[str]", witness: Wit
 
 
 def reseed() -> None:
-    """Sandboxes that were restored from one snapshot must not draw the same numbers."""
+    """Jobs that come from one snapshot, or are forked from one interpreter, must not draw the same numbers."""
     for name in ("random", "numpy.random"):
         if name in sys.modules:
             sys.modules[name].seed()
@@ -195,21 +207,25 @@ def disguise(argv: "List[str]", filename: str) -> None:
     sys.setprofile(on_call)
 
 
-def take_job(before: "Set[str]", witness: Witness) -> None:
-    job = receive()
+def take_stdin(paths: "List[str]") -> None:
+    for path in paths:
+        fd = os.open(os.path.join(WORKSPACE, path), os.O_RDONLY)
+        os.dup2(fd, 0)
+        os.close(fd)
+        os.unlink(os.path.join(WORKSPACE, path))
+
+
+def take_job(job: "Fields", before: "Set[str]", witness: Witness) -> None:
     argv = job["arg"]
     adopt_environment(before, job["env"], witness)
     if any(map(os.path.lexists, witness.missing_files)):
         decline()  # a preload would have read it, as matplotlib does matplotlibrc
     code = compile_job(argv, witness)
+    os.mkdir(FOLDER, 0o700)
     with open(MAIN, "wb") as main:
         # The interpreter knows a compiled file by its first bytes, and skips the rest of the header.
         main.write(sys.modules["_frozen_importlib_external"].MAGIC_NUMBER + bytes(12) + marshal.dumps(code))
-    for path in job.get("stdin", []):
-        fd = os.open(path, os.O_RDONLY)
-        os.dup2(fd, 0)
-        os.close(fd)
-        os.unlink(path)
+    take_stdin(job.get("stdin", []))
     reseed()
     disguise(argv, code.co_filename)
 
@@ -246,25 +262,36 @@ def thaw_if_it_matters(preloaded: "List[object]") -> None:
 def wait() -> None:
     if sys.version_info < (3, 7):
         decline()
+    setup = receive(CONTROL_FD)
+    if "shared" in setup:
+        import resident
+        del sys.modules["resident"]
     step_aside()
     if any((os.path.abspath(folder) + "/").startswith(WORKSPACE + "/") for folder in sys.path):
         raise ImportError("the image has Python look for modules in the workspace, which is still empty")
-    os.unlink(__file__)
-    setup = receive()
     witness = Witness()
-    if "preload" in setup:
-        with_finalisers: "List[object]" = []
+    with_finalisers: "List[object]" = []
+    freezes = "preload" in setup or "shared" in setup
+    if freezes:
         atexit.register(thaw_if_it_matters, with_finalisers)  # first, so that it runs last
-        witness.load(setup["preload"])
+        witness.load(setup.get("preload", []))
+    forker = resident.Forker() if "shared" in setup else None
+    if freezes:
         freeze(with_finalisers)
-    os.write(CONTROL_FD, b"y")
-    take_job(set(setup["env"]), witness)
-    os.write(CONTROL_FD, b"y")
-    os.close(CONTROL_FD)
+    before = set(setup["env"])
+    control = CONTROL_FD
+    answer(control)
+    if forker:
+        control = forker.fork_for_each_call()
+        answer(control)
+    take_job(receive(control), before, witness)
+    answer(control)
+    os.close(control)
 
 
-try:
-    wait()
-except BaseException as problem:  # site would print it and carry on, with no script to run
-    os.write(2, os.fsencode(f"{type(problem).__name__}: {problem}\n"))
-    decline()
+if __name__ == "sitecustomize":
+    try:
+        wait()
+    except BaseException as problem:  # site would print it and carry on, with no script to run
+        os.write(2, os.fsencode(f"{type(problem).__name__}: {problem}\n"))
+        decline()

@@ -17,7 +17,8 @@
 /* After a job takes a waiting sandbox, nothing is started or destroyed for this long. Both take a whole CPU, and would
  * slow down a job that is over in a few milliseconds. */
 #define QUIET_MS 50
-/* How long a shared sandbox waits for the next job of its matrix. */
+/* How long a shared sandbox waits for the next job of its submission. A token's, whose group is negative, waits as
+ * long as a warm one. */
 #define GROUP_IDLE_MS (5 * SECOND_MS)
 #define RETRY_AFTER_MS (30 * SECOND_MS)
 /* A waiting sandbox is replaced at this age, so that its preloaded modules are never older. It must be less than the
@@ -177,7 +178,7 @@ static int64_t retire(struct pool *pool, int64_t now_ms)
 {
     int64_t next_ms = NEVER_MS, rank = 0;
     for (struct stock **link = &pool->stocks, *stock; (stock = *link);) {
-        int64_t expiry_ms = stock->used_ms + (stock->profile->group ? GROUP_IDLE_MS : pool->settings.idle_ms);
+        int64_t expiry_ms = stock->used_ms + (stock->profile->group > 0 ? GROUP_IDLE_MS : pool->settings.idle_ms);
         bool unused = pool->closing || now_ms >= expiry_ms || ++rank > STOCKS_MAX;
         while (stock->ready && (unused || now_ms >= stock->ready->started_ms + AGE_MAX_MS))
             discard_oldest(pool, stock);
@@ -315,7 +316,7 @@ static struct stock *use_stock(struct pool *pool, const struct profile *profile)
         struct profile *copy = profile_copy(profile, &unused);
         if (!copy)
             return NULL;
-        copy->waits = !copy->group;
+        copy->waits |= !copy->group;
         stock = xcalloc(1, sizeof(*stock));
         *stock = (struct stock){.key = key, .profile = copy, .memory_bytes = ASSUMED_MEMORY_BYTES};
     }

@@ -24,6 +24,12 @@ static void add_writable_mounts(struct profile *profile, int64_t pack_bytes)
     profile->mount_count = (size_t)(next - profile->mounts);
 }
 
+static bool runs_python(const struct strings *command)
+{
+    const bool by_shell = command->count == 3 && same_text(command->items[0], "sh");
+    return command->count && starts_with(command->items[by_shell ? 2 : 0], "python3");
+}
+
 bool profile_for_job(const struct spec *spec, const struct policy *policy, const struct pack *pack, struct profile *out,
                      struct error *err)
 {
@@ -40,6 +46,7 @@ bool profile_for_job(const struct spec *spec, const struct policy *policy, const
         .disk_bytes = spec->limits.disk_bytes,
         .lifetime_ms = spec->limits.timeout_ms + LIFETIME_MARGIN_MS,
         .ip_sockets = policy->ip_sockets || spec_uses_gateway(spec),
+        .waits = spec->shared && (spec->preload.count || runs_python(&spec->command)),
         .preload = spec->preload,
     };
     add_writable_mounts(out, pack->footprint_bytes);
@@ -81,6 +88,16 @@ void profile_describe_writable(const struct profile *profile, struct buffer *fie
             fields_add(fields, "writable", "%" PRId64 " %d %s", mount->size_bytes, mount->executable, mount->target);
 }
 
+static bool forks(const struct profile *profile)
+{
+    return profile->group && profile->waits;
+}
+
+int64_t profile_processes(const struct profile *profile)
+{
+    return profile->pids + 1 + forks(profile);
+}
+
 int64_t profile_whole_cpus(const struct profile *profile)
 {
     return (profile->cpu_millis + 999) / 1000;
@@ -115,8 +132,8 @@ struct digest profile_key(const struct profile *profile)
                    mount->source ? mount->source : "");
         buffer_printf(&text, "%ju %ju\n", (uintmax_t)mount->checked.st_dev, (uintmax_t)mount->checked.st_ino);
     }
-    const int64_t numbers[] = {profile->memory_bytes, profile->cpu_millis, profile->pids, profile->ip_sockets,
-                               profile->group};
+    const int64_t numbers[] = {profile->memory_bytes, profile->cpu_millis, profile->pids,
+                               forks(profile),        profile->ip_sockets, profile->group};
     buffer_append(&text, numbers, sizeof(numbers));
     return digest_of(text.data, text.size);
 }

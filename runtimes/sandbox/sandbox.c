@@ -52,8 +52,8 @@ static bool queue_setup(struct sandbox *box, struct error *err)
 
     OWNED(buffer) struct buffer fields = {0};
     const struct guest_duties *duties = &box->duties;
-    if (duties->limit_processes) /* the guest is one of that user's processes */
-        fields_add(&fields, "max_processes", "%" PRId64, profile->pids + 1);
+    if (duties->limit_processes)
+        fields_add(&fields, "max_processes", "%" PRId64, profile_processes(profile));
     if (duties->limit_address_space)
         fields_add(&fields, "max_address_bytes", "%" PRId64, profile->memory_bytes);
     if (duties->show_only_own_cpus)
@@ -63,6 +63,8 @@ static bool queue_setup(struct sandbox *box, struct error *err)
         if (profile->mounts[i].is_input)
             fields_add(&fields, "identify", "%s", profile->mounts[i].target);
     fields_add(&fields, "python", "%d", profile->waits);
+    if (profile->group)
+        fields_add(&fields, "shared", "1");
     for (size_t i = 0; i < profile->preload.count; i++)
         fields_add(&fields, "preload", "%s", profile->preload.items[i]);
     for (size_t i = 0; i < box->env.count; i++)

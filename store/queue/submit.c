@@ -28,7 +28,8 @@ struct intake {
     int64_t policy_id;
     size_t document;
     int64_t group_id;
-    int64_t setup_id; /* that of the last job with one, and what it was for */
+    int64_t singles_group_id; /* that of the shared jobs which have no matrix */
+    int64_t setup_id;         /* that of the last job with one, and what it was for */
     size_t setup_document;
     char *setup_image;
 };
@@ -116,13 +117,17 @@ static bool put_job(struct intake *intake, const struct job *job, struct new_job
         return false;
     row->policy_id = intake->policy_id;
     const struct token *token = intake->options->token;
+    const bool shared_single = job->spec->shared && !job->spec->params;
     row->group_id = token && token->shared && job->spec->shared ? -token->id
+                    : shared_single                             ? intake->singles_group_id
                     : job->document == intake->document         ? intake->group_id
                                                                 : 0;
     if (!enqueue(store, row, intake->options, id, err) || !findings_put(store, *id, 0, &job->findings, err))
         return false;
     intake->document = job->document;
     intake->group_id = row->group_id ? row->group_id : *id;
+    if (shared_single)
+        intake->singles_group_id = intake->group_id;
 
     if (job->rejection)
         return job_end(store, *id,

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # What every job may count on, on every runtime and in every start mode. helpers.bash says how the runtime is chosen.
 #
-#   TEST_START_MODE   cold (default), warm, snapshot or reused: how each test's sandbox is made to start
+#   TEST_START_MODE   cold (default), warm, snapshot, reused or forked: how each test's sandbox is made to start
 #
 # Names that begin with "limit:" or "clean-up:" are the ones that depend on the host's cgroups.
 

@@ -51,6 +51,27 @@ box_is() { [ "$(sb sandbox ls --all --json | jq -r .state)" = "$1" ]; }
     assert_equal "$(sb sandbox exec "$BOX" -- cat note)" kept
 }
 
+@test "a session keeps variables, and each step has its own input, output and ending" {
+    open_box --session
+    step() { run --separate-stderr sb sandbox exec "${@:2}" "$BOX" -- python3 -c "$1"; }
+    step $'import os, subprocess, sys\ndef fail(): return 1 / 0\nn = input(); subprocess.Popen(["sleep", "600"])' -i <<<$'7\n8'
+    run -0 sb sandbox exec "$BOX" -- sh -c 'echo "WORD = 1" >made.py; echo "print(n, sys.argv)" >show.py; ! grep -qs "^.* (sleep) [^Z]" /proc/*/stat'
+    step 'import made; print(n, made.WORD, repr(sys.stdin.read()), os.getenv("WHO")); sys.exit(3)' -e WHO=me
+    assert_equal "$status $output$stderr" "3 7 1 '' me"
+    step 'print(os.getenv("WHO")); fail()'
+    assert_equal "$status $output" "1 None"
+    assert_contains "$stderr" "def fail(): return 1 / 0"
+    assert_lacks "$stderr" .sandbatch-python
+    assert_equal "$(sb sandbox exec "$BOX" -- python3 show.py a)" "7 ['show.py', 'a']"
+
+    step 'print(n); os.kill(os.getpid(), 11)'
+    assert_equal "$status $output" "139 7"
+    assert_contains "$stderr" "session has ended"
+    step 'print("n" in dir()); import time; time.sleep(600)' --timeout 5s
+    assert_equal "$status $output" "124 False"
+    assert_equal "$(sql "SELECT job_id, kind FROM findings" | xargs)" "7|session_lost 8|session_lost"
+}
+
 @test "a closed sandbox is gone, and refuses further steps" {
     open_box
     box_is open

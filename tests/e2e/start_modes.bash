@@ -44,17 +44,23 @@ conform() {
         policy tested $'extends: strict\nsnapshots: true'
         job < <(with_keys '{preload: [json]}' <<<"$manifest")
         ;;
-    reused)
+    reused | forked) # the same, but that with a preload even a shell's job has a waiting interpreter beside it
+        local more='' path=/usr/local/bin:/usr/bin:/bin
+        [ "$TEST_START_MODE" = reused ] || more='preload: [json],' path=$(sb_exec -- printenv PATH)
         # shellcheck disable=SC2016
-        job -j 1 < <(with_keys '{isolation: shared, env: {PATH: "${{ matrix.path }}"},
-            matrix: {path: [/nowhere, "/usr/local/bin:/usr/bin:/bin"]}}' <<<"$manifest")
+        job -j 1 < <(with_keys '{isolation: shared, env: {PATH: "${{ matrix.path }}"},'"
+            $more matrix: {path: [/nowhere, '$path']}}" <<<"$manifest")
         # shellcheck disable=SC2034
         status=$(last "status != 'succeeded'")
         ;;
     esac
     JOB=$(last id)
-    assert_equal "$(result start_mode)" "$TEST_START_MODE"
+    assert_equal "$(result start_mode)" "${TEST_START_MODE/forked/reused}"
+    [[ $TEST_START_MODE != forked || $manifest != script:* ]] || assert_equal "$(adopted "$JOB")" 1
 }
+
+# adopted [ID]: 1 if that job, or the last, ran in the interpreter that had its preloads.
+adopted() { sql "SELECT count(*) = 0 FROM events WHERE kind = 'preload_unused' AND job_id = ${1:-$(last id)}"; }
 
 assert_next_job_runs() {
     job <<<'command: [echo, next]'

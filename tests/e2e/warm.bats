@@ -86,7 +86,7 @@ sandboxes() { find "$SANDBATCH_HOME/run/owners" -mindepth 2 -maxdepth 2 -name '*
 }
 
 # same_as_cold KEYS: the job gives the same in a waiting interpreter as it does cold. Sets ADOPTED to 1 or 0.
-# PRELOAD names other modules to preload.
+# PRELOAD names other modules to preload. With FORKED, the second job of a shared sandbox must give the same too.
 same_as_cold() {
     local preload="preload: [${PRELOAD:-decimal, random, logging}]"
     local manifest="{$preload, $1}" seen='status, exit_code, signal, stdout, stderr' cold
@@ -98,14 +98,20 @@ same_as_cold() {
     job <<<"$manifest"
     assert_equal "$(last start_mode)" warm
     assert_equal "$(last "$seen, (SELECT group_concat(sha256) FROM artifacts WHERE job_id = id)")" "$cold"
-    ADOPTED=$(last "NOT EXISTS (SELECT 1 FROM events WHERE job_id = id AND kind = 'preload_unused')")
+    ADOPTED=$(adopted)
+    [ -n "${FORKED-}" ] || return 0
+    echo "{isolation: shared, matrix: {n: [1, 2]}, $preload, $1}" >cold.yaml
+    sb run --home "$BATS_TEST_TMPDIR/cold" --runtime "$TEST_RUNTIME" -j 1 cold.yaml >/dev/null 2>&1 || true
+    local SANDBATCH_HOME=$BATS_TEST_TMPDIR/cold
+    assert_equal "$(last "start_mode, $seen, (SELECT group_concat(sha256) FROM artifacts WHERE job_id = id)")" "reused|$cold"
+    assert_equal "$(adopted)" "$ADOPTED"
 }
 
-@test "a script cannot tell a waiting interpreter from a new one" {
+@test "a script cannot tell a waiting or a forked interpreter from a new one" {
     mkdir tools
     cp "$ROOT/tests/e2e/programs/self_portrait.py" tools/
     echo 'VALUE = 7' >tools/neighbour.py
-    same_as_cold 'command: [python3, tools/self_portrait.py, -x, "é b"], code: [tools], stdin: "line", env: {WHO: me}'
+    FORKED=1 same_as_cold 'command: [python3, tools/self_portrait.py, -x, "é b"], code: [tools], stdin: "line", env: {WHO: me}'
     assert_equal "$ADOPTED $(last 'status, exit_code')" "1 failed|1"
     assert_contains "$(last stdout)" "neighbour 7"
     assert_equal "$(sb get "$(last id)" unflushed.txt)" "kept"
@@ -115,13 +121,21 @@ same_as_cold() {
     same_as_cold 'command: [python3, -c, "import sys; print(sorted(globals()), sys.argv, sys.path, __loader__); 1 / 0", a]'
     assert_equal "$ADOPTED" 1
     same_as_cold 'script: "raise SystemExit(42)"'
-    same_as_cold 'script: "raise KeyboardInterrupt"'
+    FORKED=1 same_as_cold 'script: "raise KeyboardInterrupt"'
     assert_equal "$ADOPTED $(last signal)" "1 2"
+}
+
+@test "a command string goes to the waiting interpreter only where the shell would do no more than run it" {
+    local show="import os, sys; print(sys.argv, os.environ[\\\"PWD\\\"])"
+    same_as_cold "command: \"python3 -c '$show' '\$HOME *' \\\"a  b\\\"c '' \\n\""
+    assert_equal "$ADOPTED $(last stdout)" "1 ['-c', '\$HOME *', 'a  bc', ''] /workspace"
+    same_as_cold "command: \"python3 -c '$show' \\\"\$HOME\\\"\""
+    assert_equal "$ADOPTED $(last stdout)" "0 ['-c', '/workspace/.home'] /workspace"
 }
 
 @test "a job that could tell the difference gets a new interpreter, and an event says so" {
     echo 'print("my own")' >random.py
-    same_as_cold 'script: "import random", code: [random.py]'
+    FORKED=1 same_as_cold 'script: "import random", code: [random.py]'
     assert_equal "$ADOPTED $(last stdout)" "0 my own"
     same_as_cold 'script: "print(hash(\"a\"))", env: {PYTHONHASHSEED: "1"}'
     assert_equal "$ADOPTED" 0

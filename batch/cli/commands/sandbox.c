@@ -10,6 +10,7 @@
 #include "batch/cli/summary.h"
 #include "batch/client/kept.h"
 #include "batch/client/signals.h"
+#include "batch/output/job_record.h"
 #include "batch/worker/recovery.h"
 #include "jobs/base/clock.h"
 #include "store/blobs/content.h"
@@ -74,6 +75,15 @@ static bool open_sandbox(struct invocation *call, struct error *err)
     return true;
 }
 
+static bool notice_session(struct store *store, int64_t job_id, struct error *err)
+{
+    OWNED(json) json_t *findings = job_records(store, job_id, ROWS_FINDINGS, err);
+    for (size_t i = 0; i < json_array_size(findings); i++)
+        if (same_text(json_text_at(json_array_get(findings, i), "source"), "session"))
+            notice("%s", json_text_at(json_array_get(findings, i), "detail"));
+    return findings;
+}
+
 static bool exec_step(struct invocation *call, struct error *err)
 {
     call->exit_code = EXEC_EXIT_BROKEN;
@@ -87,7 +97,8 @@ static bool exec_step(struct invocation *call, struct error *err)
     if (!kept_submit(&call->caller, id, job.manifest, step, &one, err))
         return false;
     OWNED_FD int signal_fd = signals_open(err);
-    return signal_fd >= 0 && summary_follow_like_exec(call, &one, false, signal_fd, err);
+    return signal_fd >= 0 && summary_follow_like_exec(call, &one, false, signal_fd, err) &&
+           notice_session(call->store, one.ids.items[0], err);
 }
 
 static bool put(struct invocation *call, struct error *err)
@@ -164,6 +175,7 @@ static const struct command sandbox_open = {
     .flags =
         (const struct flag[]){
             {"idle", 0, "DURATION", "close it after this long without a step (default: 15m)"},
+            {"session", 0, NULL, "run each `python3 FILE` and `python3 -c` in one interpreter, so that variables last"},
             ADHOC_COMMAND_FLAGS,
             ADHOC_SANDBOX_FLAGS,
             {0},

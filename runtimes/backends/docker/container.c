@@ -9,6 +9,7 @@
 
 #include "jobs/base/units.h"
 #include "runtimes/backends/docker/mounted.h"
+#include "runtimes/sandbox/profile.h"
 
 #define ID_FILE "container-id"
 #define APPARMOR_PROFILE "sandbatch"
@@ -51,10 +52,11 @@ static void add_cgroup_limits(struct sandbox *box, const struct daemon *daemon, 
     strings_addf(argv, "--cpus=%" PRId64 ".%03" PRId64, cpu_millis / 1000, cpu_millis % 1000);
 
     /* On the host's kernel, RLIMIT_NPROC is shared by all containers with our uid, so the cgroup must hold the limit
-     * (and the guest). Under another kernel the cgroup counts that kernel's own threads, and reaching it kills the
+     * (and ours). Under another kernel the cgroup counts that kernel's own threads, and reaching it kills the
      * sandbox, so the rlimit must, with a roomy cgroup behind it. */
     bool shared = daemon->kernel == KERNEL_SHARED;
-    strings_addf(argv, "--pids-limit=%" PRId64, shared ? profile->pids + 1 : 1024 + 16 * profile->pids + 8 * cpus);
+    strings_addf(argv, "--pids-limit=%" PRId64,
+                 shared ? profile_processes(profile) : 1024 + 16 * profile->pids + 8 * cpus);
     box->duties =
         (struct guest_duties){.limit_processes = !shared, .show_only_own_cpus = daemon->kernel == KERNEL_GVISOR};
 

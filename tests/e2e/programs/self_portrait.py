@@ -1,6 +1,7 @@
 """Prints all that could differ between a waiting interpreter and a new one, then ends in every untidy way."""
 
 import atexit
+import ctypes
 import logging
 import multiprocessing
 import os
@@ -12,6 +13,8 @@ import traceback
 import warnings
 
 import neighbour
+
+MAY_DIFFER = "SANDBATCH_JOB_ID", "HOSTNAME", "MATRIX_N"
 
 
 class Farewell:
@@ -27,9 +30,10 @@ if __name__ == "__main__":
     print("neighbour", neighbour.VALUE)
     print(__name__, __file__, __spec__, __package__, type(__loader__), __loader__.path, sorted(globals()))
     print(sys.argv, getattr(sys, "orig_argv", None), sys.path, sys.flags, sys.executable, sys.getprofile())
-    print(sorted(item for item in os.environ.items() if item[0] not in ("SANDBATCH_JOB_ID", "HOSTNAME")), os.getcwd())
+    print(sorted(item for item in os.environ.items() if item[0] not in MAY_DIFFER), os.getcwd())
     print(sorted(os.listdir()), os.listdir("/tmp"), sorted(os.listdir("/proc/self/fd")))
-    print(signal.getsignal(signal.SIGINT))
+    print(signal.getsignal(signal.SIGINT), signal.pthread_sigmask(signal.SIG_BLOCK, []), os.getsid(0) == os.getpid())
+    print(ctypes.CDLL(None).prctl(3, 0, 0, 0, 0), "resource" in sys.modules, threading.current_thread().name)
     print(repr(sys.stdin.read()), sys.stdin.isatty(), sys.stdout.encoding, sys.stdout.write_through)
     print(len(sys.meta_path), getattr(sys.modules.get("sitecustomize"), "__file__", None))
     traceback.print_stack()

@@ -1,0 +1,57 @@
+/* Ends what a job has left running. */
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "jobs/base/clock.h"
+#include "runtimes/guest/guest.h"
+
+enum { SPARING_LIMIT_MS = 1500 };
+
+void kill_everything(void)
+{
+    /* Signal again after each wait: a process may have been forking at the time. */
+    do {
+        kill(-1, SIGKILL);
+        while (waitpid(-1, NULL, __WALL | WNOHANG) > 0)
+            continue;
+    } while (waitpid(-1, NULL, __WALL) > 0);
+}
+
+/* A spared process reaps its own children, later. */
+static bool is_dead_child_of(pid_t parent, const char *pid)
+{
+    struct error unused;
+    OWNED(buffer) struct buffer stat = {0};
+    OWNED_MEMORY char *path = xasprintf("/proc/%s/stat", pid);
+    OWNED_MEMORY char *expected = xasprintf(") Z %d ", parent);
+    const char *name_end = file_read(path, 4096, &stat, &unused) ? strrchr(buffer_text(&stat), ')') : NULL;
+    return name_end && starts_with(name_end, expected);
+}
+
+bool kill_everything_but(pid_t spared)
+{
+    for (const int64_t deadline_ms = clock_steady_ms() + SPARING_LIMIT_MS; clock_steady_ms() < deadline_ms;) {
+        kill(-1, SIGSTOP); /* all at once, so that none can fork while they are listed */
+        for (pid_t ended; (ended = waitpid(-1, NULL, __WALL | WNOHANG)) > 0;)
+            if (ended == spared)
+                return false;
+
+        struct error unused;
+        OWNED(strings) struct strings names = {0};
+        bool seen_spared = false, seen_others = false;
+        folder_list("/proc", &names, &unused);
+        for (size_t i = 0; i < names.count; i++) {
+            const pid_t pid = (pid_t)strtol(names.items[i], NULL, 10);
+            seen_spared |= pid == spared;
+            if (pid > 1 && pid != spared && kill(pid, SIGKILL) == 0)
+                seen_others |= !is_dead_child_of(spared, names.items[i]);
+        }
+        if (!seen_spared || !seen_others)
+            return seen_spared;
+        poll(NULL, 0, 1);
+    }
+    return false;
+}
