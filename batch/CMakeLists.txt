@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
-list(FILTER sources EXCLUDE REGEX "/batch/doctor/probe/")
+list(FILTER sources EXCLUDE REGEX "/batch/(doctor/probe|http/serve)/")
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS *.py *.html *.css *.js *.json *.yaml)
 
 # cli/commands/NAME.c defines command_NAME, so the folder is the list of commands.

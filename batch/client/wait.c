@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <string.h>
 
+#include "batch/client/lookout.h"
 #include "batch/client/signals.h"
 #include "batch/worker/presence.h"
 #include "batch/worker/recovery.h"
@@ -16,18 +17,27 @@
 #define CHECK_EVERY_MS SECOND_MS
 #define AFTER_FAILURE_MS (15 * SECOND_MS)
 
+/* What a look has found. */
+struct sight {
+    bool done;
+    int64_t id; /* the first unfinished job, or 0 */
+    enum status status;
+};
+
 /* Moves past the jobs that have ended. Looking no further keeps each wake-up cheap however many jobs there are. */
-static bool look(struct store *store, struct waiting *waiting, bool *done, struct error *err)
+static bool look(struct store *store, struct waiting *waiting, struct sight *sight, struct error *err)
 {
-    *done = false;
+    *sight = (struct sight){0};
     waiting->look_at_ms = clock_steady_ms() + CHECK_EVERY_MS;
     for (; waiting->ids && waiting->ended < waiting->ids->count; waiting->ended++) {
         OWNED(job_state) struct job_state job = {0};
         if (!store_job_state(store, waiting->ids->items[waiting->ended], &job, err) ||
             (waiting->watch && !waiting->watch(waiting, &job, err)))
             return false;
-        if (!status_is_final(job.status))
+        if (!status_is_final(job.status)) {
+            *sight = (struct sight){.id = job.id, .status = job.status};
             return true;
+        }
         waiting
             ->by_status[same_text(job.reason_code, reason_name(REASON_NOT_NEEDED)) ? STATUS_SUCCEEDED : job.status]++;
         if (waiting->ids->count == 1) /* as a server's are, whose focus would only grow */
@@ -36,7 +46,7 @@ static bool look(struct store *store, struct waiting *waiting, bool *done, struc
     OWNED(kept_sandbox) struct kept_sandbox kept = {.state = KEPT_CLOSED};
     if (waiting->sandbox && !store_sandbox_get(store, waiting->sandbox, &kept, err))
         return false;
-    *done = kept.state == KEPT_CLOSED;
+    sight->done = kept.state == KEPT_CLOSED;
     return true;
 }
 
@@ -56,29 +66,44 @@ static bool provide(struct client *client, struct waiting *waiting, bool *taken_
     return recovered || !waiting->sandbox; /* for jobs, the next worker reports it */
 }
 
+static void sleep_on(int fd, struct waiting *waiting, int64_t until_ms)
+{
+    struct pollfd watched[] = {{fd, POLLIN, 0}, {waiting->stop_fd ? waiting->stop_fd : -1, POLLIN, 0}};
+    poll(watched, COUNT_OF(watched), clock_poll_timeout(until_ms));
+    waiting->stopped = watched[1].revents != 0;
+}
+
 bool client_wait(const struct caller *caller, struct waiting *waiting, struct error *err)
 {
     struct client *client = caller->client;
     OWNED(bell) struct bell *bell = NULL;
+    OWNED(alarm) struct alarm alarm = {0};
     int64_t check_at_ms = clock_steady_ms() + CHECK_EVERY_MS;
     waiting->stopped = false;
-    for (bool done, taken_on = false; !waiting->stopped;) {
-        if (!look(client->store, waiting, &done, err))
+    for (bool taken_on = false; !waiting->stopped;) {
+        struct sight sight;
+        if (!look(client->store, waiting, &sight, err))
             return false;
         const int64_t deadline_ms = waiting->deadline_ms ? waiting->deadline_ms : NEVER_MS;
-        if (done || clock_steady_ms() >= deadline_ms)
+        if (sight.done || clock_steady_ms() >= deadline_ms)
             break;
-        if (!bell) { /* and look again, for what has happened in between */
+        /* Whoever begins to listen looks again, for what has happened in between. */
+        const bool by_alarm = client->lookout && sight.id;
+        if (by_alarm && (alarm.id != sight.id || alarm.status != sight.status)) {
+            if (!alarm_set(&alarm, client->lookout, sight.id, sight.status, err))
+                return false;
+        } else if (by_alarm) {
+            sleep_on(alarm.fd, waiting, min64(waiting->watch ? waiting->look_at_ms : NEVER_MS, deadline_ms));
+            alarm_clear(&alarm);
+        } else if (!bell) {
             if (!(bell = bell_listen(client->config->home, BELL_RESULT, err)))
                 return false;
-            continue;
+        } else {
+            if (!provide(client, waiting, &taken_on, &check_at_ms, err))
+                return false;
+            sleep_on(bell_fd(bell), waiting, min64(waiting->look_at_ms, deadline_ms));
+            bell_clear(bell);
         }
-        if (!provide(client, waiting, &taken_on, &check_at_ms, err))
-            return false;
-        struct pollfd watched[] = {{bell_fd(bell), POLLIN, 0}, {waiting->stop_fd ? waiting->stop_fd : -1, POLLIN, 0}};
-        poll(watched, COUNT_OF(watched), clock_poll_timeout(min64(waiting->look_at_ms, deadline_ms)));
-        bell_clear(bell);
-        waiting->stopped = watched[1].revents != 0;
     }
     return true;
 }

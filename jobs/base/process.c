@@ -212,7 +212,10 @@ char *program_helper(const char *name, struct error *err)
         error_errno(err, "cannot find this program through /proc/self/exe");
         return NULL;
     }
-    OWNED_MEMORY char *path = xasprintf("%s/libexec/sandbatch/%s", dirname(dirname(self)), name);
+    char *folder = dirname(self);
+    OWNED_MEMORY char *path = ends_with(folder, "/libexec/sandbatch") /* a helper asks */
+                                  ? xasprintf("%s/%s", folder, name)
+                                  : xasprintf("%s/libexec/sandbatch/%s", dirname(folder), name);
     if (!is_program(path)) {
         error_set(err, "%s is missing; install sandbatch with `cmake --install`, which puts it there", path);
         return NULL;

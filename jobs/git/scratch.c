@@ -4,18 +4,16 @@
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "jobs/base/clock.h"
 #include "jobs/base/files.h"
 #include "jobs/base/process.h"
+#include "jobs/base/scratch_folder.h"
 #include "jobs/git/internal.h"
 
 #define GIT_TIMEOUT_MS (10 * MINUTE_MS)
-#define SCRATCH_PREFIX "git-"
 
 enum { SMALL_BYTES_MAX = 16 << 20, LEVELS_MAX = 64 };
 
@@ -155,34 +153,10 @@ bool git_borrow(const struct git *git, const char *folder, const char *name, str
                                     (symlink(source, link) == 0 || error_errno(err, "cannot make %s", link)));
 }
 
-/* A scratch repository that nobody has locked was left by a process that died. */
-static void sweep_scratch(const char *tmp_folder)
-{
-    struct error ignored;
-    OWNED(strings) struct strings names = {0};
-    bool listed = folder_list(tmp_folder, &names, &ignored);
-    for (size_t i = 0; listed && i < names.count; i++) {
-        OWNED_MEMORY char *path = path_join(tmp_folder, names.items[i]);
-        OWNED_FD int fd =
-            starts_with(names.items[i], SCRATCH_PREFIX) ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-        struct stat status;
-        if (fd >= 0 && fstat(fd, &status) == 0 && status.st_mtime < time(NULL) - 60 &&
-            flock(fd, LOCK_EX | LOCK_NB) == 0)
-            listed = remove_tree(path, &ignored);
-    }
-}
-
 static bool make_scratch(struct git *git, const char *tmp_folder, struct error *err)
 {
-    sweep_scratch(tmp_folder);
-    OWNED_MEMORY char *path = path_join(tmp_folder, SCRATCH_PREFIX "XXXXXX");
-    if (!make_folders(tmp_folder, 0700, err))
+    if (!(git->scratch = scratch_folder_make(tmp_folder, "git-", &git->scratch_lock, err)))
         return false;
-    if (!mkdtemp(path))
-        return error_errno(err, "cannot make a folder in %s", tmp_folder);
-    git->scratch = TAKE(path);
-    git->scratch_lock = open(git->scratch, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    flock(git->scratch_lock, LOCK_EX);
     return git_write(git->scratch, "HEAD", "ref: refs/heads/main\n", err) &&
            git_write(git->scratch, "refs/.keep", "", err) && git_write(git->scratch, "info/exclude", "", err) &&
            git_write(git->scratch, "objects/info/alternates", "", err);

@@ -66,8 +66,33 @@ static const char *below(const char *path, const char *root)
     return strncmp(path, root, size) == 0 && (!path[size] || path[size] == '/') ? path + size : NULL;
 }
 
+/* By its spelling alone, so that no answer depends on what the host has. */
+static bool stays_in_upload(const struct path_access *paths, const char *path, struct error *err)
+{
+    OWNED_MEMORY char *enclosed = xasprintf("/%s/", path);
+    return (paths->folder && path[0] != '/' && !strstr(enclosed, "/../")) ||
+           error_as(err, CODE_NOT_PERMITTED,
+                    "\"%.500s\" would be a path on the server; send a tar with job.yaml and its files, and name them "
+                    "without .. or a leading /, or give the content as `text`",
+                    path);
+}
+
+/* An upload lies in sandbatch's own folder. */
+static enum access_result judge_uploaded(const struct path_access *paths, const char *path, const char *real,
+                                         struct error *err)
+{
+    const char *rest = paths->folder ? below(real, paths->folder) : NULL;
+    if (rest && !strstr(rest, "/."))
+        return ACCESS_OK;
+    error_as(err, CODE_NOT_PERMITTED, "\"%s\" is %s", path,
+             rest ? "a hidden file or folder, or in one; rename it" : "not in the upload");
+    return rest ? ACCESS_HIDDEN : ACCESS_REFUSED;
+}
+
 static enum access_result judge(const struct path_access *paths, const char *path, const char *real, struct error *err)
 {
+    if (paths->remote)
+        return judge_uploaded(paths, path, real, err);
     if (below(real, paths->home)) {
         error_as(err, CODE_NOT_PERMITTED,
                  "\"%s\" is in sandbatch's own folder, which no job may read; keep job files elsewhere", path);
@@ -150,7 +175,10 @@ static enum access_result explain_failure(const struct path_access *paths, const
     } else {
         OWNED_MEMORY char *hint = missing_hint(path, folder ? folder : "/", name);
         error_invalid(err, "\"%s\" does not exist%s%s%s", path, path[0] != '/' && paths->folder ? " in " : "",
-                      path[0] != '/' && paths->folder ? paths->folder : "", hint);
+                      paths->remote                     ? "the upload"
+                      : path[0] != '/' && paths->folder ? paths->folder
+                                                        : "",
+                      hint);
     }
     return ACCESS_MISSING;
 }
@@ -210,6 +238,8 @@ static enum access_result admit(const struct path_access *paths, const char *pat
 enum access_result path_access_find(const struct path_access *paths, const char *path, struct found_path *out,
                                     struct error *err)
 {
+    if (paths->remote && !stays_in_upload(paths, path, err))
+        return ACCESS_REFUSED;
     OWNED_MEMORY char *full =
         path[0] == '/' || !paths->folder ? xstrdup(*path ? path : ".") : path_join(paths->folder, path);
     OWNED(found_path) struct found_path found = {.fd = open(full, O_PATH | O_CLOEXEC)};

@@ -14,6 +14,7 @@ struct path_access {
     struct strings roots;              /* that folder and the allowed paths */
     const struct strings *credentials; /* files that no job may read, or NULL */
     const json_t *unlisted;            /* a set of file_identity: what folders and globs pass over. Or NULL. */
+    bool remote;                       /* `folder`, if any, is an upload with no links, and nothing else is looked at */
 };
 
 /* With no `folder`, relative paths start at the working directory, and only `allowed` can be read. */

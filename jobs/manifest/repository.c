@@ -166,6 +166,9 @@ static bool add_work_tree(const struct work_tree *tree, struct error *err)
 bool repository_add(const struct contents *contents, const char *path, const char *target, bool in_place, bool history,
                     struct error *err)
 {
+    if (contents->paths->remote) /* git would read a stranger's repository on the host */
+        return error_as(err, CODE_NOT_PERMITTED,
+                        "`repo` cannot be sent to a server; upload what `git archive` gives, and list it under `code`");
     if (strstr(path, "://") || starts_with(path, "git@"))
         return error_invalid(err, "repo takes a folder, not an address; clone \"%.200s\" first", path);
     OWNED(found_path) struct found_path top = {.fd = -1};

@@ -170,6 +170,7 @@ static bool add_documents(struct submission *submission, struct documents *file,
     OWNED(path_access) struct path_access paths = {0};
     if (!path_access_init(&paths, envelope->config->home, request->folder, &envelope->allow_paths, err))
         return false;
+    paths.remote = envelope->remote;
     for (size_t i = 0; i < file->count; i++)
         for (size_t j = 0; j < jobs_in(file->roots[i]); j++)
             if (!add_manifest(submission, node_at_index(file->roots[i], j), request, &paths, err))

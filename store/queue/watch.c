@@ -49,6 +49,14 @@ void job_state_cleanup(struct job_state *state)
     *state = (struct job_state){0};
 }
 
+bool store_jobs_without_status(struct store *store, const struct ids *ids, enum status status, struct ids *out,
+                               struct error *err)
+{
+    OWNED_MEMORY char *list = ids_json(ids->items, ids->count);
+    return db_read_ids(store, SQL_jobs_without_status, ARGS(TEXT(ids, list), TEXT(status, status_name(status))), out,
+                       err);
+}
+
 bool store_attempt_output(struct store *store, int64_t id, int64_t attempt, struct buffer *out, struct buffer *errors,
                           bool *ended, struct error *err)
 {

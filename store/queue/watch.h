@@ -23,6 +23,9 @@ struct job_state {
 /* An unknown id is an ERROR_INVALID. */
 MUST_CHECK bool store_job_state(struct store *store, int64_t id, struct job_state *out, struct error *err);
 void job_state_cleanup(struct job_state *state);
+/* Appends those of the jobs that have another status, or are gone. */
+MUST_CHECK bool store_jobs_without_status(struct store *store, const struct ids *ids, enum status status,
+                                          struct ids *out, struct error *err);
 
 /* Appends an attempt's exact stdout and stderr. Sets *ended to false, and appends nothing, while it runs. */
 MUST_CHECK bool store_attempt_output(struct store *store, int64_t id, int64_t attempt, struct buffer *out,

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "batch/cli/command.h"
-#include "batch/output/job_record.h"
+#include "batch/output/job_details.h"
 #include "batch/output/records.h"
 #include "batch/output/review.h"
 #include "jobs/base/text.h"
@@ -13,35 +13,6 @@ enum {
     OUTPUT_BYTES_MAX = 4000,
     SECTION_ROWS_MAX = 50,
 };
-
-static const struct section {
-    const char *key;
-    const char *title;
-    enum job_rows rows;
-    size_t least; /* with fewer rows it would say nothing new */
-    const char *const *columns;
-} sections[] = {
-    {"needs", "Needs", ROWS_NEEDS, 1, NULL},
-    {"attempt_list", "Attempts", ROWS_ATTEMPTS, 2,
-     (const char *const[]){"attempt", "status", "started_at", "run_ms", "reason", NULL}},
-    {"artifacts", "Artifacts", ROWS_ARTIFACTS, 1, (const char *const[]){"path", "size", NULL}},
-    {"findings", "Findings", ROWS_FINDINGS, 1, NULL},
-    {"events", "Events", ROWS_EVENTS, 1, NULL},
-};
-
-static bool add_details(struct store *store, int64_t id, json_t *job, struct error *err)
-{
-    OWNED(spec) struct spec *spec = NULL;
-    OWNED(policy) struct policy *policy = NULL;
-    if (!store_job_spec(store, id, &spec, &policy, err))
-        return false;
-    json_object_set_new(job, "spec", spec ? spec_to_json(spec) : json_null());
-    for (size_t i = 0; i < COUNT_OF(sections); i++) {
-        if (json_object_set_new(job, sections[i].key, job_records(store, id, sections[i].rows, err)) != 0)
-            return false;
-    }
-    return true;
-}
 
 static void print_fields(json_t *job)
 {
@@ -60,7 +31,7 @@ static void print_fields(json_t *job)
     }
 }
 
-static bool print_section(const struct section *section, const json_t *rows, bool whole, struct error *err)
+static bool print_section(const struct job_section *section, const json_t *rows, bool whole, struct error *err)
 {
     size_t count = json_array_size(rows);
     if (count < section->least)
@@ -98,9 +69,9 @@ static bool print_job(struct invocation *call, int64_t id, json_t *job, struct e
     bool whole = flag_given(call, "all");
     bool held = same_text(json_text_at(job, "status"), status_name(STATUS_HELD));
     print_fields(job);
-    for (size_t i = 0; i < COUNT_OF(sections); i++) {
-        OWNED(json) json_t *rows = job_records(call->store, id, sections[i].rows, err);
-        if (!rows || !print_section(&sections[i], rows, whole || held, err))
+    for (const struct job_section *section = job_sections; section->key; section++) {
+        OWNED(json) json_t *rows = job_records(call->store, id, section->rows, err);
+        if (!rows || !print_section(section, rows, whole || held, err))
             return false;
     }
     if ((held || flag_given(call, "review")) && !review_print(call->store, id, whole, err))
@@ -110,13 +81,9 @@ static bool print_job(struct invocation *call, int64_t id, json_t *job, struct e
 
 static bool add_record(struct invocation *call, struct records *records, int64_t id, json_t *job, struct error *err)
 {
-    bool review = flag_given(call, "review") || same_text(json_text_at(job, "status"), status_name(STATUS_HELD));
-    if (call->format == FORMAT_JSON &&
-        (!add_details(call->store, id, job, err) ||
-         (review &&
-          json_object_set_new(job, "files", review_files(call->store, id, flag_given(call, "all"), err)) != 0)))
-        return false;
-    return records_add(records, job, err);
+    return (call->format != FORMAT_JSON ||
+            job_add_details(call->store, id, job, flag_given(call, "review"), flag_given(call, "all"), err)) &&
+           records_add(records, job, err);
 }
 
 static bool run(struct invocation *call, struct error *err)

@@ -1,0 +1,19 @@
+/* What `work` and `serve` share: the flags of a lasting worker, and what a signal does to it. */
+#pragma once
+
+#include "batch/cli/command.h"
+
+/* Entries for a command's table of flags. */
+/* clang-format off */
+#define WORKER_FLAGS                                                                                               \
+    {"jobs", 'j', "N", "jobs at once (default: the number of CPUs)"},                                              \
+    {"memory", 0, "SIZE", "what the running jobs' memory limits may add up to (default: 90% of the machine's)"},   \
+    {"cpus", 0, "N", "what their CPU limits may add up to (default: the CPUs, or -j if that is more)"},            \
+    {"warm", 0, "N", "keep N sandboxes ready for each profile in recent use"},                                     \
+    {"warm-memory", 0, "SIZE", "what waiting sandboxes may use in all (default: a quarter of --memory)"},          \
+    {"warm-idle", 0, "DURATION", "retire a profile's sandboxes after this long without a job (default: 10m)"}
+/* clang-format on */
+
+MUST_CHECK bool worker_flags_read(const struct invocation *call, struct worker_options *options, struct error *err);
+/* The first signal lets the running jobs finish, and a later one interrupts them. It says so. */
+void worker_stop_on_signal(struct worker *worker, bool first);

@@ -1,0 +1,137 @@
+#include "batch/http/job_bytes.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "jobs/base/clock.h"
+#include "jobs/base/units.h"
+#include "store/blobs/content.h"
+
+#define OUTPUT_EVERY_MS 100
+#define CHUNK_BYTES (64 * KIB)
+
+struct log_stream {
+    const struct caller *caller;
+    bool wanted[2];
+    int64_t attempt; /* the one being sent */
+    int64_t sent_bytes[2];
+    bool job_ended;
+    struct buffer *out;
+};
+
+/* Appends what is new of the attempt, and moves on to the next once it has ended. */
+static bool add_output(struct log_stream *stream, const struct job_state *job, bool *attempt_ended, struct error *err)
+{
+    OWNED(outputs) struct outputs new = {0};
+    const struct job_state then = {.id = job->id, .attempt = stream->attempt, .owner = job->owner};
+    if (!client_output(stream->caller, &then, stream->sent_bytes, &new, err))
+        return false;
+    for (size_t i = 0; i < 2; i++) {
+        if (stream->wanted[i])
+            buffer_append(stream->out, buffer_text(&new.both[i]), new.both[i].size);
+        stream->sent_bytes[i] = new.ended ? 0 : stream->sent_bytes[i] + (int64_t) new.both[i].size;
+    }
+    stream->attempt += *attempt_ended = new.ended;
+    return true;
+}
+
+static bool watch_output(struct waiting *waiting, const struct job_state *job, struct error *err)
+{
+    struct log_stream *stream = waiting->context;
+    for (bool attempt_ended = true; attempt_ended && stream->attempt <= job->attempt;)
+        if (!add_output(stream, job, &attempt_ended, err))
+            return false;
+    stream->job_ended = status_is_final(job->status);
+    if (job->status == STATUS_RUNNING)
+        waiting->look_at_ms = clock_steady_ms() + OUTPUT_EVERY_MS;
+    if (stream->out->size)
+        waiting->deadline_ms = clock_steady_ms();
+    return true;
+}
+
+static bool next_output(struct http_call *call, void *context, struct buffer *out, struct error *err)
+{
+    struct log_stream *stream = context;
+    struct waiting waiting = {.ids = &(struct ids){&call->id, 1}, .watch = watch_output, .context = stream};
+    stream->out = out;
+    if (stream->job_ended)
+        return true;
+    if (!http_wait(call, &waiting, err))
+        return false;
+    return out->size || stream->job_ended || error_transient(err, "the server stopped before the job had ended");
+}
+
+static bool read_attempt(const struct http_call *call, struct job_state *job, int64_t *attempt, struct error *err)
+{
+    if (!store_job_state(call->caller.client->store, call->id, job, err))
+        return false;
+    *attempt = job->attempt;
+    return flag_integer(&call->query, "attempt", 1, INT32_MAX, attempt, err) &&
+           (*attempt <= job->attempt ||
+            error_as(err, CODE_NOT_FOUND,
+                     "job %" PRId64 " has had %" PRId64 " attempts, so there is no attempt %" PRId64, job->id,
+                     job->attempt, *attempt));
+}
+
+bool http_logs(struct http_call *call, struct error *err)
+{
+    static const char type[] = "text/plain; charset=utf-8";
+    const char *only = flag_text(&call->query, "stream");
+    OWNED(job_state) struct job_state job = {0};
+    OWNED_MEMORY struct log_stream *stream = xcalloc(1, sizeof(*stream));
+    *stream = (struct log_stream){.caller = &call->caller,
+                                  .wanted = {!only || same_text(only, "stdout"), !only || same_text(only, "stderr")},
+                                  .out = &call->reply.body};
+    if (!stream->wanted[0] && !stream->wanted[1])
+        return error_invalid(err, "?stream is stdout or stderr; leave it out for both");
+    if (!read_attempt(call, &job, &stream->attempt, err))
+        return false;
+    if (flag_given(&call->query, "follow")) {
+        stream->attempt = max64(stream->attempt, 1);
+        return http_reply_stream(call, type, next_output, TAKE(stream), free);
+    }
+    return add_output(stream, &job, &(bool){0}, err) && http_reply_text(call, 200, type, "");
+}
+
+struct artifact_stream {
+    struct stash stash;
+    struct blob blob;
+    int64_t sent_bytes;
+};
+
+static void artifact_stream_free(void *context)
+{
+    stash_cleanup(&((struct artifact_stream *)context)->stash);
+    free(context);
+}
+
+static bool next_bytes(struct http_call *call, void *context, struct buffer *out, struct error *err)
+{
+    (void)call;
+    struct artifact_stream *stream = context;
+    const int64_t start = stream->sent_bytes;
+    stream->sent_bytes += CHUNK_BYTES;
+    return start >= stream->blob.size_bytes ||
+           blob_stream_range(&stream->blob, start, CHUNK_BYTES, sink_to_buffer, out, err);
+}
+
+bool http_artifact(struct http_call *call, struct error *err)
+{
+    struct store *store = call->caller.client->store;
+    OWNED(job_state) struct job_state job = {0};
+    OWNED(stored_artifacts) struct stored_artifacts list = {0};
+    int64_t attempt;
+    if (!read_attempt(call, &job, &attempt, err) || !store_artifacts(store, call->id, attempt, &list, err))
+        return false;
+    for (size_t i = 0; i < list.count; i++) {
+        if (!same_text(list.items[i].path, call->rest))
+            continue;
+        struct artifact_stream *stream = xcalloc(1, sizeof(*stream));
+        http_reply_stream(call, "application/octet-stream", next_bytes, stream, artifact_stream_free);
+        return store_open_artifact(store, &list.items[i], &stream->stash, &stream->blob, err) &&
+               http_reply_header(call, "Content-Disposition", "attachment");
+    }
+    return error_as(err, CODE_NOT_FOUND,
+                    "job %" PRId64 " (%s) has no artifact \"%.200s\"; /v1/jobs/%" PRId64 " lists those that it has",
+                    job.id, status_name(job.status), call->rest, job.id);
+}

@@ -1,0 +1,208 @@
+#include "batch/http/jobs.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "batch/cli/job_filter.h"
+#include "batch/client/turns.h"
+#include "batch/http/limits.h"
+#include "batch/http/upload.h"
+#include "batch/output/job_details.h"
+#include "jobs/yaml/document.h"
+
+enum { DEFAULT_LIMIT = 50 };
+#define CHUNK_BYTES (64 * KIB)
+
+/* {"jobs": [ROW...]}, a chunk at a time, since every row holds its job's output. */
+struct row_stream {
+    struct ids ids;
+    size_t done;
+    bool any;
+    char *ending; /* NULL once it has been given */
+};
+
+static void row_stream_free(void *context)
+{
+    struct row_stream *stream = context;
+    ids_cleanup(&stream->ids);
+    free(stream->ending);
+    free(stream);
+}
+
+static bool next_rows(struct http_call *call, void *context, struct buffer *out, struct error *err)
+{
+    struct row_stream *stream = context;
+    while (stream->done < stream->ids.count && out->size < CHUNK_BYTES) {
+        OWNED(json)
+        json_t *rows = job_records(call->caller.client->store, stream->ids.items[stream->done++], ROW_RESULT, err);
+        if (!rows)
+            return false;
+        if (!json_array_size(rows)) /* gc has taken it */
+            continue;
+        buffer_add(out, stream->any ? "," : "");
+        record_append_json(out, json_array_get(rows, 0));
+        stream->any = true;
+    }
+    OWNED_MEMORY char *ending = stream->done == stream->ids.count ? TAKE(stream->ending) : NULL;
+    buffer_add(out, ending ? ending : "");
+    return true;
+}
+
+/* `more` is the text of further members, each after a comma. */
+static bool reply_rows(struct http_call *call, const struct ids *ids, const char *more, struct error *err)
+{
+    struct row_stream *stream = xcalloc(1, sizeof(*stream));
+    for (size_t i = 0; i < ids->count; i++)
+        ids_add(&stream->ids, ids->items[i]);
+    stream->ending = xasprintf("]%s}\n", more);
+    http_reply_stream(call, "application/json", next_rows, stream, row_stream_free);
+    buffer_add(&call->reply.body, "{\"jobs\":[");
+    if (!next_rows(call, stream, &call->reply.body, err))
+        return false;
+    if (!stream->ending) /* it is whole, and so gets a Content-Length */
+        call->reply.next = NULL;
+    return true;
+}
+
+/* Comes before anything is changed, so that a mistake in it changes nothing. */
+static bool read_wait(const struct http_call *call, int64_t *wait_ms, struct error *err)
+{
+    *wait_ms = 0;
+    return flag_duration(&call->query, "wait", wait_ms, err) &&
+           (*wait_ms <= WAIT_MAX_MS || error_invalid(err, "?wait is at most %s; after that, ask for the job by its id",
+                                                     duration_text(WAIT_MAX_MS).text));
+}
+
+static bool await(struct http_call *call, const struct ids *ids, int64_t wait_ms, struct error *err)
+{
+    return !wait_ms || http_wait(call, &(struct waiting){.ids = ids, .deadline_ms = clock_steady_ms() + wait_ms}, err);
+}
+
+static bool reply_when_ended(struct http_call *call, const struct ids *ids, int64_t wait_ms, struct error *err)
+{
+    return (await(call, ids, wait_ms, err) && reply_rows(call, ids, "", err)) ||
+           error_wrap(err, "the request was carried out (the first job is %" PRId64 ")", ids->items[0]);
+}
+
+static bool add_manifest(struct submission *submission, const struct http_call *call, struct error *err)
+{
+    if (http_body_is(call, "multipart/form-data"))
+        return error_invalid(err, "send the manifest or the tar as the body itself, as curl --data-binary @FILE does");
+    if (call->body_size > DOCUMENT_BYTES_MAX)
+        return error_as(err, CODE_TOO_LARGE, "a manifest is at most %s; send large inputs beside it, in a tar",
+                        size_text(DOCUMENT_BYTES_MAX).text);
+    if (submission_add_text(submission, UPLOAD_MANIFEST, NULL, call->body, call->body_size, err))
+        return true;
+    const bool one_line = call->body_size && !memchr(call->body, '\n', call->body_size) && !strchr("{[", call->body[0]);
+    if (one_line && http_body_is(call, "application/x-www-form-urlencoded")) {
+        const size_t used = strlen(err->message);
+        strncat(err->message, " (curl -d @FILE drops line ends; --data-binary keeps them)",
+                sizeof(err->message) - used - 1);
+    }
+    return false;
+}
+
+/* Parsing and packing take memory, which waiting does not. */
+static bool queue_body(struct http_call *call, struct receipt *out, struct error *err)
+{
+    static struct turns turns = TURNS(SUBMISSIONS_AT_ONCE);
+    TAKING_TURNS(&turns);
+    OWNED(submission) struct submission *submission = submission_new(call->caller.envelope);
+    OWNED(upload) struct upload upload = {0};
+    if (upload_is_tar(call->body, call->body_size)
+            ? !upload_unpack(&upload, call->server->config->tmp_folder, call->body, call->body_size, err) ||
+                  !submission_add_text(submission, UPLOAD_MANIFEST, upload.folder, buffer_text(&upload.manifest),
+                                       upload.manifest.size, err)
+            : !add_manifest(submission, call, err))
+        return false;
+    return submission_finish(submission, err) && client_submit(&call->caller, submission, 0, out, err);
+}
+
+bool http_submit(struct http_call *call, struct error *err)
+{
+    int64_t wait_ms;
+    OWNED(receipt) struct receipt jobs = {0};
+    return read_wait(call, &wait_ms, err) && queue_body(call, &jobs, err) &&
+           reply_when_ended(call, &jobs.ids, wait_ms, err);
+}
+
+bool http_list(struct http_call *call, struct error *err)
+{
+    struct job_filter filter = {0};
+    OWNED(strings) struct strings labels = {0};
+    OWNED(ids) struct ids ids = {0};
+    int64_t limit = DEFAULT_LIMIT;
+    if (!job_filter_read(&call->query, &filter, &labels, err) ||
+        !flag_integer(&call->query, "limit", 1, PAGE_JOBS_MAX, &limit, err) ||
+        !flag_integer(&call->query, "before", 1, INT64_MAX, &filter.before_id, err))
+        return false;
+    if (call->caller.confined && filter.scope && !same_text(filter.scope, call->caller.envelope->scope))
+        return error_as(err, CODE_NOT_PERMITTED, "a submit token sees only its own scope; leave out ?scope");
+    if (!client_find(&call->caller, filter, limit + 1, &ids, err))
+        return false;
+    const bool more = ids.count > (size_t)limit;
+    ids.count -= more;
+    OWNED_MEMORY char *next = more ? xasprintf(",\"next\":%" PRId64, ids.items[limit - 1]) : xstrdup(",\"next\":null");
+    return reply_rows(call, &ids, next, err);
+}
+
+bool http_show(struct http_call *call, struct error *err)
+{
+    struct store *store = call->caller.client->store;
+    int64_t wait_ms;
+    OWNED(json) json_t *job = NULL;
+    return read_wait(call, &wait_ms, err) && await(call, &(struct ids){&call->id, 1}, wait_ms, err) &&
+           (job = job_record(store, call->id, err)) &&
+           job_add_details(store, call->id, job, flag_given(&call->query, "review"), false, err) &&
+           http_reply_json(call, 200, TAKE(job));
+}
+
+enum action { CANCEL, RETRY, APPROVE, REJECT };
+
+static bool carry_out(struct http_call *call, enum action action, const char *why, struct receipt *out,
+                      struct error *err)
+{
+    if (action == RETRY)
+        return client_retry(&call->caller, &(struct ids){&call->id, 1}, flag_given(&call->query, "replay"), out, err);
+    ids_add(&out->ids, call->id);
+    return action == CANCEL ? client_cancel(&call->caller, &out->ids, why, err)
+                            : client_review(&call->caller, &out->ids, action == APPROVE, why, err);
+}
+
+static bool act(struct http_call *call, enum action action, struct error *err)
+{
+    int64_t wait_ms;
+    OWNED(json) json_t *body = http_body_json(call, err);
+    if (!body || !read_wait(call, &wait_ms, err))
+        return false;
+    const json_t *reason = action == RETRY ? NULL : json_object_get(body, "reason");
+    if (json_object_size(body) > (json_is_string(reason) || json_is_null(reason) ? 1 : 0))
+        return error_invalid(err, "the body must be %s", action == RETRY ? "empty" : "empty, or {\"reason\": TEXT}");
+    const char *why = json_string_length(reason) ? json_string_value(reason) : flag_text(&call->query, "reason");
+    OWNED(receipt) struct receipt jobs = {0};
+    if (carry_out(call, action, why, &jobs, err))
+        return reply_when_ended(call, &jobs.ids, wait_ms, err);
+    /* The request is sound, so it is the job's status that is in the way. */
+    return err->kind == ERROR_INVALID && !err->code && http_reply_error(call, 409, err);
+}
+
+bool http_cancel(struct http_call *call, struct error *err)
+{
+    return act(call, CANCEL, err);
+}
+
+bool http_retry(struct http_call *call, struct error *err)
+{
+    return act(call, RETRY, err);
+}
+
+bool http_approve(struct http_call *call, struct error *err)
+{
+    return act(call, APPROVE, err);
+}
+
+bool http_reject(struct http_call *call, struct error *err)
+{
+    return act(call, REJECT, err);
+}

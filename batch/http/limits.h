@@ -1,0 +1,29 @@
+/* The server's limits, but for each route's body, which routes.c has. docs/serve.md states them. */
+#pragma once
+
+#include "jobs/base/clock.h"
+#include "jobs/base/units.h"
+
+enum { CONNECTIONS_MAX = 1024 };
+#define HEADERS_BYTES_MAX (32 * KIB)
+#define ALL_BODIES_BYTES_MAX (2 * GIB)
+
+/* How long a client may take over its first request's headers, and from a reply to the next one's. */
+#define HEADERS_MS (10 * SECOND_MS)
+#define KEEP_ALIVE_MS (75 * SECOND_MS)
+/* It may fall this far behind this rate, while it sends a body or reads a reply. */
+#define TRANSFER_SLACK_MS (30 * SECOND_MS)
+#define TRANSFER_BYTES_A_SECOND (16 * KIB)
+
+#define WAIT_MAX_MS HOUR_MS
+enum { PAGE_JOBS_MAX = 1000, SUBMISSIONS_AT_ONCE = 4 };
+
+/* An uploaded tar, unpacked. */
+#define UPLOAD_BYTES_MAX (256 * MIB)
+enum { UPLOAD_MEMBERS_MAX = 10000 };
+
+#define QUERY_DEFAULT_MS (10 * SECOND_MS)
+#define QUERY_MAX_MS MINUTE_MS
+#define QUERY_MEMORY_BYTES (256 * MIB)
+#define QUERY_RESULT_BYTES_MAX (8 * MIB)
+enum { QUERY_ROWS_MAX = 10000, QUERIES_AT_ONCE = 4 };

@@ -1,0 +1,48 @@
+#include "batch/http/routes.h"
+
+#include "batch/cli/job_filter.h"
+#include "batch/http/job_bytes.h"
+#include "batch/http/jobs.h"
+#include "batch/http/limits.h"
+#include "batch/http/query.h"
+#include "jobs/base/embedded.h"
+
+EMBEDDED(openapi_json)
+
+static bool get_health(struct http_call *call, struct error *err)
+{
+    if (call->server->draining)
+        return error_transient(err, "the server is shutting down");
+    return http_reply_json(call, 200, json_pack("{ss}", "status", "ok"));
+}
+
+static bool get_openapi(struct http_call *call, struct error *err)
+{
+    (void)err;
+    return http_reply_text(call, 200, "application/json", embedded_openapi_json);
+}
+
+/* clang-format off */
+#define QUERY(...) (const struct flag[]){__VA_ARGS__, {0}}
+#define VALUE(name) {name, 0, "VALUE", NULL}
+#define SWITCH(name) {name, 0, NULL, NULL}
+/* clang-format on */
+
+const struct route routes[] = {
+    {"GET", "/healthz", FOR_ANYONE, get_health, 0, NULL},
+    {"GET", "/openapi.json", FOR_ANYONE, get_openapi, 0, NULL},
+
+    {"POST", "/v1/jobs", FOR_RUN, http_submit, UPLOAD_BYTES_MAX, QUERY(VALUE("wait"))},
+    {"GET", "/v1/jobs", FOR_ANY_TOKEN, http_list, 0, QUERY(JOB_FILTER_FLAGS, VALUE("limit"), VALUE("before"))},
+    {"GET", "/v1/jobs/{id}", FOR_ANY_TOKEN, http_show, 0, QUERY(VALUE("wait"), SWITCH("review"))},
+    {"GET", "/v1/jobs/{id}/logs", FOR_ANY_TOKEN, http_logs, 0,
+     QUERY(SWITCH("follow"), VALUE("stream"), VALUE("attempt"))},
+    {"GET", "/v1/jobs/{id}/artifacts/{path}", FOR_ANY_TOKEN, http_artifact, 0, QUERY(VALUE("attempt"))},
+    {"POST", "/v1/jobs/{id}/cancel", FOR_RUN, http_cancel, 4 * KIB, QUERY(VALUE("wait"), VALUE("reason"))},
+    {"POST", "/v1/jobs/{id}/retry", FOR_RUN, http_retry, 4 * KIB, QUERY(VALUE("wait"), SWITCH("replay"))},
+    {"POST", "/v1/jobs/{id}/approve", FOR_REVIEW, http_approve, 4 * KIB, QUERY(VALUE("wait"), VALUE("reason"))},
+    {"POST", "/v1/jobs/{id}/reject", FOR_REVIEW, http_reject, 4 * KIB, QUERY(VALUE("reason"))},
+    {"POST", "/v1/query", FOR_SEE_ALL, http_query, 64 * KIB, QUERY(VALUE("timeout"), VALUE("scope"))},
+
+    {0},
+};

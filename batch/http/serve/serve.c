@@ -1,0 +1,178 @@
+/* `sandbatch serve`, from its flags to its drain. */
+#include "batch/cli/serve.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "batch/cli/worker_flags.h"
+#include "batch/client/lookout.h"
+#include "batch/client/signals.h"
+#include "batch/http/limits.h"
+#include "batch/http/listener.h"
+#include "batch/http/query.h"
+#include "batch/http/serve/daemon.h"
+#include "jobs/manifest/shape.h"
+#include "jobs/policy/runtime.h"
+
+#define PEM_BYTES_MAX MIB
+
+/* What the flags ask for. Starts as {0}. */
+struct settings {
+    struct listen_address address;
+    struct buffer certificate;
+    struct buffer key;
+    struct worker_options worker;
+};
+
+static void settings_cleanup(struct settings *settings)
+{
+    buffer_cleanup(&settings->certificate);
+    buffer_cleanup(&settings->key);
+}
+
+static bool read_pem(const struct invocation *call, const char *flag, struct buffer *out, struct error *err)
+{
+    if (!flag_given(call, flag))
+        return error_invalid(err, "--tls-cert and --tls-key go together");
+    buffer_add(out, "\n"); /* so that even an empty file means TLS */
+    if (file_read(flag_text(call, flag), PEM_BYTES_MAX, out, err))
+        return true;
+    err->kind = ERROR_INVALID;
+    return error_wrap(err, "--%s", flag);
+}
+
+static bool refuse_idle_flags(const struct invocation *call, struct error *err)
+{
+    static const struct flag flags[] = {WORKER_FLAGS};
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        if (flag_given(call, "no-worker") && flag_given(call, flags[i].name))
+            return error_invalid(err, "--%s does nothing with --no-worker; give it to `sandbatch work`", flags[i].name);
+    return true;
+}
+
+/* A mistake shows now, and not in every request. */
+static bool check_pins(const struct envelope *envelope, struct error *err)
+{
+    OWNED(strings) struct strings runtimes = {0};
+    strings_extend(&runtimes, runtime_shape.choices);
+    if (envelope->runtime && !strings_contain(&runtimes, envelope->runtime))
+        return error_invalid(err, "--runtime takes " RUNTIME_NAMES);
+    return !envelope->image || image_name_check(envelope->image, err) || error_wrap(err, "--image");
+}
+
+static bool read_settings(const struct invocation *call, struct settings *settings, struct error *err)
+{
+    const char *address = flag_text(call, "listen");
+    const bool tls = flag_given(call, "tls-cert") || flag_given(call, "tls-key");
+    if (!address)
+        return error_invalid(err, "say where to listen, like --listen 127.0.0.1:8080 or --listen unix:PATH");
+    if (!listen_address_parse(address, &settings->address, err))
+        return error_wrap(err, "--listen");
+    if (!settings->address.local && !tls && !flag_given(call, "behind-tls"))
+        return error_invalid(err,
+                             "%s is not loopback, so tokens would cross the network in the clear; give --tls-cert and "
+                             "--tls-key, or --behind-tls if a proxy in front has TLS",
+                             address);
+    if (!check_pins(&call->envelope, err))
+        return false;
+    return (!tls || (read_pem(call, "tls-cert", &settings->certificate, err) &&
+                     read_pem(call, "tls-key", &settings->key, err))) &&
+           refuse_idle_flags(call, err) && worker_flags_read(call, &settings->worker, err);
+}
+
+/* A connection that waits takes three, and the usual soft limit is 1,024. */
+static void allow_many_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= 65536)
+        return;
+    limit.rlim_cur = limit.rlim_max < 65536 ? limit.rlim_max : 65536;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static void announce(const struct settings *settings)
+{
+    OWNED_MEMORY char *text = listen_address_text(&settings->address);
+    notice("listening on %s%s",
+           settings->address.any.sa_family == AF_UNIX ? ""
+           : settings->certificate.size               ? "https://"
+                                                      : "http://",
+           text);
+}
+
+/* Returns once the worker has ended, or with none, at the first signal. */
+static void serve_until_drained(struct http_server *server, struct daemon *daemon, struct worker *worker, int signal_fd)
+{
+    struct pollfd watched[] = {{worker ? worker_ended_fd(worker) : -1, POLLIN, 0}, {signal_fd, POLLIN, 0}};
+    while (worker ? !watched[0].revents : !server->draining) {
+        poll(watched, COUNT_OF(watched), SECOND_MS);
+        daemon_cut_slow_clients(daemon);
+        if (!signals_take(signal_fd))
+            continue;
+        const bool first = !atomic_exchange(&server->draining, true);
+        if (worker)
+            worker_stop_on_signal(worker, first);
+    }
+    server->draining = true;
+    eventfd_write(server->drained_fd, 1);
+}
+
+static bool serve(struct http_server *server, const struct settings *settings, int *listen_fd, int signal_fd,
+                  struct error *err)
+{
+    struct store *store = server->client.store;
+    OWNED(lookout) struct lookout *lookout = lookout_start(server->config, store, !server->has_worker, err);
+    OWNED(worker) struct worker *worker = NULL;
+    if (!lookout || (server->has_worker && !(worker = worker_new(server->config, store, &settings->worker, err))))
+        return false;
+    server->client.lookout = server->reader.lookout = lookout;
+    struct daemon *daemon =
+        daemon_start(server, TAKE_FD(*listen_fd), settings->certificate.data, settings->key.data, err);
+    if (!daemon)
+        return false;
+    const bool started = !worker || worker_start(worker, err);
+    server->draining = !started;
+    if (started)
+        announce(settings);
+    serve_until_drained(server, daemon, started ? worker : NULL, signal_fd);
+    daemon_stop(daemon);
+    return started && (!worker || worker_wait(worker, err));
+}
+
+static void http_server_cleanup(struct http_server *server)
+{
+    client_cleanup(&server->reader);
+    client_cleanup(&server->client);
+    fd_cleanup(&server->drained_fd);
+}
+
+bool serve_run(struct invocation *call, struct error *err)
+{
+    if (flag_given(call, "helper"))
+        return query_helper_run(call, err);
+    OWNED(settings) struct settings settings = {0};
+    OWNED(http_server)
+    struct http_server server = {
+        .config = call->config,
+        .envelope = &call->envelope,
+        .client.config = call->config,
+        .reader.config = call->config,
+        .has_worker = !flag_given(call, "no-worker"),
+        .drained_fd = eventfd(0, EFD_CLOEXEC),
+    };
+    if (server.drained_fd < 0)
+        return error_errno(err, "cannot start the server");
+    if (!read_settings(call, &settings, err) || !client_open(&server.client, err) || !client_open(&server.reader, err))
+        return false;
+    allow_many_descriptors();
+    OWNED_FD int signal_fd = signals_open(err);
+    OWNED_FD int listen_fd = signal_fd < 0 ? -1 : listen_address_open(&settings.address, err);
+    if (listen_fd < 0)
+        return false;
+    const bool served = serve(&server, &settings, &listen_fd, signal_fd, err);
+    if (settings.address.any.sa_family == AF_UNIX)
+        unlink(settings.address.path.sun_path);
+    return served;
+}
