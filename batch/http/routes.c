@@ -4,6 +4,7 @@
 #include "batch/http/job_bytes.h"
 #include "batch/http/jobs.h"
 #include "batch/http/limits.h"
+#include "batch/http/page.h"
 #include "batch/http/query.h"
 #include "jobs/base/embedded.h"
 
@@ -43,6 +44,12 @@ const struct route routes[] = {
     {"POST", "/v1/jobs/{id}/approve", FOR_REVIEW, http_approve, 4 * KIB, QUERY(VALUE("wait"), VALUE("reason"))},
     {"POST", "/v1/jobs/{id}/reject", FOR_REVIEW, http_reject, 4 * KIB, QUERY(VALUE("reason"))},
     {"POST", "/v1/query", FOR_SEE_ALL, http_query, 64 * KIB, QUERY(VALUE("timeout"), VALUE("scope"))},
+
+    {"GET", "/", FOR_ANY_TOKEN, page_document, 0, NULL},
+    {"GET", "/page/overview", FOR_ANY_TOKEN, page_overview, 0, NULL},
+    {"GET", "/page/search", FOR_ANY_TOKEN, page_search, 0, QUERY(VALUE("text"), VALUE("before"))},
+    {"GET", "/page/jobs/{id}", FOR_ANY_TOKEN, page_job, 0, NULL},
+    {"GET", "/page/jobs/{id}/review", FOR_ANY_TOKEN, page_review, 0, NULL},
 
     {0},
 };
