@@ -56,7 +56,8 @@ static bool next_output(struct http_call *call, void *context, struct buffer *ou
     stream->out = out;
     if (stream->job_ended)
         return true;
-    if (!http_wait(call, &waiting, err))
+    /* The job may have ended just before the drain did, so a wait that was stopped looks once more. */
+    if (!http_wait(call, &waiting, err) || (waiting.stopped && !http_wait(call, &waiting, err)))
         return false;
     return out->size || stream->job_ended || error_transient(err, "the server stopped before the job had ended");
 }

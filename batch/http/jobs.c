@@ -95,7 +95,7 @@ static bool add_manifest(struct submission *submission, const struct http_call *
     if (submission_add_text(submission, UPLOAD_MANIFEST, NULL, call->body, call->body_size, err))
         return true;
     const bool one_line = call->body_size && !memchr(call->body, '\n', call->body_size) && !strchr("{[", call->body[0]);
-    if (one_line && http_body_is(call, "application/x-www-form-urlencoded")) {
+    if (one_line && !err->code && http_body_is(call, "application/x-www-form-urlencoded")) {
         const size_t used = strlen(err->message);
         strncat(err->message, " (curl -d @FILE drops line ends; --data-binary keeps them)",
                 sizeof(err->message) - used - 1);
@@ -123,8 +123,10 @@ bool http_submit(struct http_call *call, struct error *err)
 {
     int64_t wait_ms;
     OWNED(receipt) struct receipt jobs = {0};
-    return read_wait(call, &wait_ms, err) && queue_body(call, &jobs, err) &&
-           reply_when_ended(call, &jobs.ids, wait_ms, err);
+    if (read_wait(call, &wait_ms, err) && queue_body(call, &jobs, err))
+        return reply_when_ended(call, &jobs.ids, wait_ms, err);
+    /* What is missing is something that the manifest names, and a 404 would blame the address. */
+    return err->code == CODE_NOT_FOUND && http_reply_error(call, 400, err);
 }
 
 bool http_list(struct http_call *call, struct error *err)

@@ -4,6 +4,7 @@
 After an addition:  tests/e2e/contract.py build-test/bin/sandbatch --add
 That adds the new lines to tests/fixtures/contract.txt, and never removes one.
 """
+import http.client
 import json
 import os
 import re
@@ -109,10 +110,31 @@ def tools():
             yield from keys(f"tool {tool['name']} {side}", schema, schema)
 
 
+def routes():
+    with subprocess.Popen([PROGRAM, "serve", "--no-worker", "--listen", "127.0.0.1:0"], stderr=subprocess.PIPE,
+                          text=True) as server:
+        try:
+            connection = http.client.HTTPConnection(server.stderr.readline().split("http://")[1].strip())
+            connection.request("GET", "/openapi.json")
+            api = json.load(connection.getresponse())
+        finally:
+            server.terminate()
+    shared = api["components"]["parameters"]
+    for path, methods in api["paths"].items():
+        for method, operation in methods.items():
+            yield f"route {method.upper()} {path}"
+            for each in operation.get("parameters", []):
+                each = shared[each["$ref"].split("/")[-1]] if "$ref" in each else each
+                if each["in"] == "query":
+                    yield f"route {method.upper()} {path} ?{each['name']}"
+    for name, schema in api["components"]["schemas"].items():
+        yield from (f"http {name}.{member}" for member in schema.get("properties", {}))
+
+
 with tempfile.TemporaryDirectory() as folder:
     os.chdir(folder)
     os.environ["SANDBATCH_HOME"] = f"{folder}/home"
-    lines = {line for part in (commands, files, results, exit_codes, reasons, tools) for line in part()}
+    lines = {line for part in (commands, files, results, exit_codes, reasons, tools, routes) for line in part()}
 if sys.argv[2:] == ["--add"]:
     listed = ROOT / "tests/fixtures/contract.txt"
     listed.write_text("".join(f"{line}\n" for line in sorted(lines | set(listed.read_text().splitlines()))))

@@ -82,11 +82,11 @@ static int64_t transfer_ms(size_t size)
     return (int64_t)size * SECOND_MS / TRANSFER_BYTES_A_SECOND;
 }
 
-/* Gives the client the time for what is left to send of the reply. */
-static void allow_for_reply(struct exchange *exchange)
+/* Gives the client the time for what the reply's `body` holds, and what it has left of its slack. */
+static void allow_for_reply(struct exchange *exchange, int64_t slack_ms)
 {
     exchange->connection->deadline_ms =
-        clock_steady_ms() + TRANSFER_SLACK_MS + transfer_ms(exchange->call.reply.body.size);
+        clock_steady_ms() + min64(slack_ms, TRANSFER_SLACK_MS) + transfer_ms(exchange->call.reply.body.size);
 }
 
 static ssize_t on_stream(void *context, uint64_t position, char *out, size_t room)
@@ -98,9 +98,9 @@ static ssize_t on_stream(void *context, uint64_t position, char *out, size_t roo
         struct error err;
         exchange->sent_bytes = 0;
         buffer_resize(&reply->body, 0);
-        exchange->connection->deadline_ms = NEVER_MS;
+        const int64_t slack_ms = atomic_exchange(&exchange->connection->deadline_ms, NEVER_MS) - clock_steady_ms();
         bool more = reply->next(&exchange->call, reply->context, &reply->body, &err);
-        allow_for_reply(exchange);
+        allow_for_reply(exchange, slack_ms);
         if (!more && err.kind == ERROR_SYSTEM)
             notice("%s %s: %s", exchange->call.method, exchange->call.path, err.message);
         if (!more || !reply->body.size)
@@ -116,7 +116,7 @@ static enum MHD_Result send_reply(struct exchange *exchange, struct MHD_Connecti
 {
     struct http_reply *reply = &exchange->call.reply;
     http_reply_finish(&exchange->call);
-    allow_for_reply(exchange);
+    allow_for_reply(exchange, TRANSFER_SLACK_MS);
     struct MHD_Response *response =
         reply->next ? MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, 16 * KIB, on_stream, exchange, NULL)
                     : MHD_create_response_from_buffer(reply->body.size, reply->body.data, MHD_RESPMEM_PERSISTENT);
