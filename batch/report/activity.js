@@ -68,7 +68,7 @@ const activitySections = (now) => ({
         ["next", nextFiring],
     ]), leftOut(now.schedules)] : note("None."),
     spend: [
-        now.spend.length > 0 && note("What budgets count, for each day of the last week in UTC."),
+        now.spend.length > 0 && note(`By day in UTC, for the last week${viewer.scope === null ? "" : ", of the newest 1,000 jobs"}.`),
         rowsOr("No service was called in the last week.", now.spend, [
             ["day", (row) => time(row.day * 864e5).slice(0, 10)], ["service", (row) => row.service],
             ["calls", (row) => count(row.calls), "number"], ["tokens", (row) => count(row.tokens), "number"],

@@ -27,8 +27,8 @@ json_t *store_activity(struct store *store, const char *scope, struct error *err
                              err) &&
               inert_rows_add(store, SQL_activity_schedules, ARGS(TEXT(scope, scope), INT(never_ms, NEVER_MS)),
                              array_member(now, "schedules"), err) &&
-              inert_rows_add(store, SQL_activity_spend, ARGS(TEXT(scope, scope), INT(now_ms, store->now_ms)),
-                             array_member(now, "spend"), err) &&
+              inert_rows_add(store, scope ? SQL_activity_scope_spend : SQL_activity_spend,
+                             ARGS(TEXT(scope, scope), INT(now_ms, store->now_ms)), array_member(now, "spend"), err) &&
               (scope || inert_rows_add(store, SQL_activity_workers, NULL, array_member(now, "workers"), err));
     return ok ? TAKE(now) : NULL;
 }

@@ -6,7 +6,7 @@
 #include "store/connection/store.h"
 
 /* Counts and the oldest of the jobs that have not ended, schedules, and the last week's spend; without a scope, the
- * workers too. It reads no finished job. */
+ * workers too. Its cost does not grow with the finished jobs. */
 json_t *store_activity(struct store *store, const char *scope, struct error *err);
 
 /* Looks for `text`, in any ASCII case, in names, statuses, reasons, labels, params and the last 64 KiB of each stream.

@@ -19,7 +19,13 @@ FROM schedule WHERE :scope IS NULL OR scope = :scope ORDER BY paused, schedule.n
 
 -- name: activity_spend
 SELECT day, service, sum(calls) AS calls, sum(tokens) AS tokens FROM service_day
-WHERE day > :now_ms / 86400000 - 7 AND (:scope IS NULL OR scope = :scope)
+WHERE day > :now_ms / 86400000 - 7 GROUP BY day, service ORDER BY day DESC, service LIMIT 200;
+
+-- name: activity_scope_spend
+-- The days' totals know no scope, so this adds up the calls of its newest jobs.
+SELECT day, service, count(*) AS calls, sum(charged_tokens) AS tokens FROM service_call
+WHERE job_id IN (SELECT id FROM job WHERE scope = :scope AND scope <> '' ORDER BY id DESC LIMIT 1000)
+    AND day > :now_ms / 86400000 - 7 AND NOT refused AND NOT replayed
 GROUP BY day, service ORDER BY day DESC, service LIMIT 200;
 
 -- name: activity_search
