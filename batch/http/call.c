@@ -38,6 +38,16 @@ void http_call_cleanup(struct http_call *call)
     fd_cleanup(&call->stop_fd);
 }
 
+struct bearer *http_identify(const struct http_call *call, struct error *err)
+{
+    struct bearer *bearer = bearer_identify(&call->server->client, call->secret, err);
+    if (bearer) {
+        bearer->envelope.runtime = call->server->envelope->runtime;
+        bearer->envelope.image = call->server->envelope->image;
+    }
+    return bearer;
+}
+
 const char *http_call_header(const struct http_call *call, const char *name)
 {
     return json_text_at(call->headers, name);
@@ -77,8 +87,7 @@ bool http_wait(struct http_call *call, struct waiting *waiting, struct error *er
 {
     waiting->stop_fd = http_stop_fd(call);
     OWNED(bearer) struct bearer *still = NULL;
-    return client_wait(&call->caller, waiting, err) &&
-           (still = bearer_identify(call->caller.client, call->secret, err));
+    return client_wait(&call->caller, waiting, err) && (still = http_identify(call, err));
 }
 
 bool http_reply_header(struct http_call *call, const char *name, const char *value)

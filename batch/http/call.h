@@ -61,6 +61,8 @@ typedef bool http_handler_fn(struct http_call *call, struct error *err);
 struct http_call http_call_make(struct http_server *server, const char *method, const char *path, int socket_fd);
 void http_call_cleanup(struct http_call *call);
 
+/* Asks the store whom the call's secret stands for. The caller owns the result, which may outlast the call. */
+struct bearer *http_identify(const struct http_call *call, struct error *err);
 /* `name` is in lower case. NULL if there is no such header. */
 const char *http_call_header(const struct http_call *call, const char *name);
 /* Whether Content-Type, less its parameters, is `type`. */

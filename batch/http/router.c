@@ -70,10 +70,8 @@ static bool identify(struct http_call *call, struct error *err)
 {
     struct http_server *server = call->server;
     call->secret = secret_in(http_call_header(call, "authorization"));
-    if (!(call->bearer = bearer_identify(&server->client, call->secret, err)))
+    if (!(call->bearer = http_identify(call, err)))
         return false;
-    call->bearer->envelope.runtime = server->envelope->runtime;
-    call->bearer->envelope.image = server->envelope->image;
     call->caller = call->bearer->caller;
     call->caller.client = same_text(call->method, "GET") ? &server->reader : &server->client;
     return true;

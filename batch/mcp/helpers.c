@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "batch/client/turns.h"
 #include "batch/mcp/excerpt.h"
 #include "batch/output/exit_code.h"
 #include "batch/output/records.h"
@@ -21,7 +22,7 @@
 #define QUERY_TIME_MS (5 * SECOND_MS)
 #define QUERY_KILL_MS (QUERY_TIME_MS + 3 * SECOND_MS)
 #define QUERY_MEMORY_BYTES (256 * MIB)
-enum { CELL_BYTES_MAX = 2000 };
+enum { CELL_BYTES_MAX = 2000, QUERIES_AT_ONCE = 4 };
 
 static void helper_argv(const struct envelope *envelope, const char *role, struct strings *argv)
 {
@@ -175,6 +176,8 @@ static bool query(const struct caller *caller, const char *text, struct error *e
 
 json_t *query_apart(const struct envelope *envelope, const char *sql, int64_t max_rows, struct error *err)
 {
+    static struct turns turns = TURNS(QUERIES_AT_ONCE);
+    TAKING_TURNS(&turns);
     OWNED(strings) struct strings argv = {0};
     helper_argv(envelope, "query", &argv);
     OWNED(json) json_t *request = json_pack("{ss sI}", "sql", sql, "max_rows", (json_int_t)max_rows);

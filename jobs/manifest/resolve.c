@@ -126,6 +126,9 @@ static bool resolve_limits(struct spec *spec, const json_t *given, const struct 
     limits_apply(&spec->limits, given);
     spec->chosen =
         (struct chosen_limits){json_object_get(given, "memory") != NULL, json_object_get(given, "disk") != NULL};
+    if (spec->compile_timeout_ms > policy->max.timeout_ms)
+        return error_as(err, CODE_NOT_PERMITTED, "compile_timeout is above the %s that policy \"%s\" allows",
+                        duration_text(policy->max.timeout_ms).text, policy->name);
     return limits_check(given, node, &policy->max, policy->name, err);
 }
 

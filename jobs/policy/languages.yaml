@@ -33,4 +33,4 @@ java:
     for classes in "$name.class" '*.class'; do grep -rlF --include "$classes" '([Ljava/lang/String;)V' . | xargs -r grep -l main; done |
         sed -n '1 { s/\.class$//; s|^\./||; s|/|.|g; p }' >main
     [ -s main ] || { echo 'error: no class has a main(String[]) method' >&2; exit 1; }
-  run: [java, -cp, .java, "@.java/main"]
+  run: [java, -ea, -cp, .java, "@.java/main"]

@@ -183,13 +183,13 @@ static bool watch_command(struct run *run, struct error *err)
 {
     const struct spec *spec = run->attempt->spec;
     struct relay *relay = &run->relay;
-    const int64_t started_ms = clock_steady_ms();
+    const int64_t started_ms = clock_steady_ms(), timeout_ms = job_timeout_ms(spec, run->seen.compiling);
     if (run->out->compile_ms == UNMEASURED) {
         run->out->startup_ms = started_ms - run->attempt->began_ms;
         run->out->out.total_bytes = run->out->err.total_bytes = 0;
     }
     relay->away_ms = 0;
-    relay->deadline_ms = started_ms + spec->limits.timeout_ms;
+    relay->deadline_ms = started_ms + timeout_ms;
     relay->deadline_is_firm = true;
     if (!relay_until_exit(run, err))
         return false;
@@ -212,8 +212,8 @@ static bool watch_command(struct run *run, struct error *err)
     const int64_t spent_ms = measure_run_ms(run, started_ms);
     *(run->seen.compiling ? &run->out->compile_ms : &run->out->run_ms) = spent_ms;
     const bool ended_by_itself = fields_text(&run->report, "code") || fields_text(&run->report, "signal");
-    run->seen.timed_out = spent_ms >= spec->limits.timeout_ms || fields_number(&run->report, "timed_out", 0) ||
-                          (late && !ended_by_itself);
+    run->seen.timed_out =
+        spent_ms >= timeout_ms || fields_number(&run->report, "timed_out", 0) || (late && !ended_by_itself);
     return true;
 }
 
@@ -248,6 +248,17 @@ static bool receive_artifacts(struct run *run, struct error *err)
            (artifacts_receive(&run->relay, &run->harvest, run->out, err) && receive_state(run, err));
 }
 
+/* A guardrail that redacts may still hold a few bytes back, which then pass for the program's. */
+static void note_compiler_output(const struct run *run)
+{
+    const struct event_sink *events = &run->attempt->events;
+    const int64_t out_bytes = run->outputs[0].capture.seen_bytes, err_bytes = run->outputs[1].capture.seen_bytes;
+    OWNED_MEMORY char *detail =
+        xasprintf("{\"stdout\": %lld, \"stderr\": %lld}", (long long)out_bytes, (long long)err_bytes);
+    if ((out_bytes || err_bytes) && events->record)
+        events->record(events->context, EVENT_COMPILED, detail);
+}
+
 /* To the guest, compiling and running are two jobs in one workspace. */
 static bool compile_and_run(struct run *run, struct error *err)
 {
@@ -258,6 +269,7 @@ static bool compile_and_run(struct run *run, struct error *err)
     if (run->relay.end != RELAY_OPEN || seen->stopped || seen->timed_out || run->out_of_memory ||
         fields_number(&run->report, "code", UNMEASURED) != 0)
         return true;
+    note_compiler_output(run);
     *seen = (struct transcript){0};
     buffer_consume(&run->report, run->report.size);
     run->before.cpu_ms = sandbox_observe(run->box, false).cpu_ms;

@@ -57,10 +57,16 @@ static void add_environment(struct buffer *fields, const struct attempt *attempt
     add_each(fields, "env", &env);
 }
 
+int64_t job_timeout_ms(const struct spec *spec, bool compiling)
+{
+    return compiling && spec->compile_timeout_ms ? spec->compile_timeout_ms : spec->limits.timeout_ms;
+}
+
 void job_message_write(const struct attempt *attempt, const struct sandbox *box, bool compiling, struct buffer *fields)
 {
     const struct spec *spec = attempt->spec;
     const struct limits *limits = &spec->limits;
+    const int64_t timeout_ms = job_timeout_ms(spec, compiling);
     if (spec->step != STEP_PUT && spec->step != STEP_GET)
         add_command(fields, compiling ? &spec->compile : &spec->command, &spec->env);
     add_environment(fields, attempt, box, compiling);
@@ -72,11 +78,13 @@ void job_message_write(const struct attempt *attempt, const struct sandbox *box,
         fields_add(fields, "session", "1");
     if (spec->state)
         fields_add(fields, "state", "%s", STATE_FOLDER);
-    fields_add(fields, "timeout_ms", "%" PRId64, limits->timeout_ms);
+    fields_add(fields, "timeout_ms", "%" PRId64, timeout_ms);
     if (box->duties.limit_cpu_time)
-        fields_add(fields, "cpu_limit_s", "%" PRId64, limits->timeout_ms / 1000 * limits->cpu_millis / 1000 + 2);
+        fields_add(fields, "cpu_limit_s", "%" PRId64, timeout_ms / 1000 * limits->cpu_millis / 1000 + 2);
     if (spec->step != STEP_PUT && !compiling)
         fields_add(fields, "collect", "%s", spec->step == STEP_GET ? spec->step_path : "out");
+    for (size_t i = 0; i < spec->fetch.count && !compiling; i++)
+        fields_add(fields, "fetch", "%s", spec->fetch.items[i]);
     fields_add(fields, "changes_only", "%d", spec->step == STEP_COMMAND);
     fields_add(fields, "artifacts_bytes", "%" PRId64, limits->artifacts_bytes);
     fields_add(fields, "artifacts_files", "%d", ARTIFACT_FILES_MAX);

@@ -8,6 +8,7 @@
 #include "jobs/base/process.h"
 #include "jobs/base/units.h"
 #include "runtimes/attempt/hints.h"
+#include "runtimes/attempt/job_message.h"
 
 static void add_noexec_hint(struct buffer *text, const struct policy *policy)
 {
@@ -180,9 +181,9 @@ static bool judge_from_outside(const struct transcript *seen, const struct evide
         outcome_set(out, STATUS_ERROR, evidence->fault, "%s", evidence->detail);
         out->transient = evidence->fault_is_transient;
     } else if (seen->timed_out) {
-        outcome_set(out, STATUS_TIMEOUT, REASON_TIME_LIMIT,
-                    "still %s at its time limit of %s; raise limits.timeout or do less",
-                    seen->compiling ? "compiling" : "running", duration_text(spec->limits.timeout_ms).text);
+        outcome_set(
+            out, STATUS_TIMEOUT, REASON_TIME_LIMIT, "still %s at its time limit of %s; raise limits.timeout or do less",
+            seen->compiling ? "compiling" : "running", duration_text(job_timeout_ms(spec, seen->compiling)).text);
     } else {
         return false;
     }

@@ -152,6 +152,17 @@ static bool send_root(struct collection *collection, const char *path, struct er
     return walk(path, NULL, send_item, collection, err);
 }
 
+/* Those that exist as files, whatever else is beside them. */
+static bool send_named(struct collection *collection, const struct strings *paths, struct error *err)
+{
+    for (size_t i = 0; i < paths->count; i++) {
+        struct item item = {.path = paths->items[i], .name = paths->items[i]};
+        if (stat(item.path, &item.about) == 0 && S_ISREG(item.about.st_mode) && !send_item(collection, &item, err))
+            return false;
+    }
+    return true;
+}
+
 bool collect(struct guest *guest, const char *path, const struct strings *baseline, const struct buffer *job,
              struct error *err)
 {
@@ -169,6 +180,8 @@ bool collect(struct guest *guest, const char *path, const struct strings *baseli
     archive_write_set_bytes_in_last_block(tar, 1);
     if (archive_write_open(tar, &collection, NULL, send_piece, NULL) != ARCHIVE_OK)
         return error_set(err, "cannot start the tar of %s", path);
-    return send_root(&collection, path, err) && archive_write_close(tar) == ARCHIVE_OK &&
-           link_send(guest, FRAME_ARTIFACTS, NULL, 0, err);
+    OWNED(strings) struct strings named = {0};
+    fields_list(job, "fetch", &named);
+    return (named.count ? send_named(&collection, &named, err) : send_root(&collection, path, err)) &&
+           archive_write_close(tar) == ARCHIVE_OK && link_send(guest, FRAME_ARTIFACTS, NULL, 0, err);
 }

@@ -44,7 +44,7 @@ bool profile_for_job(const struct spec *spec, const struct policy *policy, const
         .cpu_millis = spec->limits.cpu_millis,
         .pids = spec->limits.pids,
         .disk_bytes = spec->limits.disk_bytes,
-        .lifetime_ms = spec->limits.timeout_ms + LIFETIME_MARGIN_MS,
+        .lifetime_ms = spec->compile_timeout_ms + spec->limits.timeout_ms + LIFETIME_MARGIN_MS,
         .ip_sockets = policy->ip_sockets || spec_uses_gateway(spec),
         .waits = spec->shared && (spec->preload.count || runs_python(&spec->command)),
         .preload = spec->preload,
