@@ -4,8 +4,11 @@
 #include "batch/http/job_bytes.h"
 #include "batch/http/jobs.h"
 #include "batch/http/limits.h"
+#include "batch/http/mcp.h"
 #include "batch/http/page.h"
 #include "batch/http/query.h"
+#include "batch/http/run_code.h"
+#include "batch/mcp/lines.h"
 #include "jobs/base/embedded.h"
 
 EMBEDDED(openapi_json)
@@ -50,6 +53,10 @@ const struct route routes[] = {
     {"GET", "/page/search", FOR_ANY_TOKEN, page_search, 0, QUERY(VALUE("text"), VALUE("before"))},
     {"GET", "/page/jobs/{id}", FOR_ANY_TOKEN, page_job, 0, NULL},
     {"GET", "/page/jobs/{id}/review", FOR_ANY_TOKEN, page_review, 0, NULL},
+
+    {"POST", "/mcp", FOR_ANY_TOKEN, mcp_post, MESSAGE_BYTES_MAX, NULL},
+    {"DELETE", "/mcp", FOR_ANY_TOKEN, mcp_delete, 0, NULL},
+    {"POST", "/run_code", FOR_RUN, run_code_answer, MESSAGE_BYTES_MAX, NULL},
 
     {0},
 };

@@ -3,6 +3,7 @@
 # shellcheck disable=SC2154 # bats's `run` sets $stderr
 
 load helpers
+load serve
 
 setup_file() {
     cd "$ROOT/tests/mcp" || return
@@ -24,6 +25,12 @@ suite() { MCP_CLIENT=${2:-sdk} timeout 900 node "$ROOT/tests/mcp/$1.test.js" 3>&
 @test "each revision is spoken, and each bad message gets the protocol's answer" { suite wire; }
 
 @test "the server leaves nothing but its submitted jobs, however it ends" { suite lifetime; }
+
+@test "the tools work over HTTP through both official clients, within a token's bounds" {
+    serve
+    URL=$URL suite http
+    stop_server "$PID"
+}
 
 @test "a bad flag stops the server before it speaks" {
     run --separate-stderr sb mcp --policy nothing </dev/null

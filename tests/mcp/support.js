@@ -1,4 +1,4 @@
-// Starts `sandbatch mcp` under one of the official clients, or bare. tests/e2e/mcp.bats sets the environment.
+// Reaches an MCP server through one of the official clients, or bare. tests/e2e/mcp.bats sets the environment.
 import assert from 'node:assert/strict';
 import {execFileSync, spawn} from 'node:child_process';
 import {once} from 'node:events';
@@ -19,25 +19,27 @@ export async function eventually(condition) {
         assert.ok(Date.now() < deadline, `never happened: ${condition}`);
 }
 
+// `server` is a command, or a URL and the options for it.
 const clients = {
     // 1.x shakes hands.
     async sdk(server, onToolsChanged) {
         const {Client} = await import('@modelcontextprotocol/sdk/client/index.js');
         const {StdioClientTransport} = await import('@modelcontextprotocol/sdk/client/stdio.js');
+        const {StreamableHTTPClientTransport} = await import('@modelcontextprotocol/sdk/client/streamableHttp.js');
         const {ToolListChangedNotificationSchema} = await import('@modelcontextprotocol/sdk/types.js');
         const client = new Client({name: 'test', version: '1'});
         client.setNotificationHandler(ToolListChangedNotificationSchema, onToolsChanged);
-        const transport = new StdioClientTransport(server);
+        const transport = server.url ? new StreamableHTTPClientTransport(server.url, server) : new StdioClientTransport(server);
         await client.connect(transport);
         return {client, transport, callTool: (params, options) => client.callTool(params, undefined, options)};
     },
     // 2.x probes, and then speaks the stateless revision.
     async client(server, onToolsChanged) {
-        const {Client} = await import('@modelcontextprotocol/client');
+        const {Client, StreamableHTTPClientTransport} = await import('@modelcontextprotocol/client');
         const {StdioClientTransport} = await import('@modelcontextprotocol/client/stdio');
         const client = new Client({name: 'test', version: '1'}, {versionNegotiation: {mode: 'auto'}});
         client.setNotificationHandler('notifications/tools/list_changed', onToolsChanged);
-        const transport = new StdioClientTransport(server);
+        const transport = server.url ? new StreamableHTTPClientTransport(server.url, server) : new StdioClientTransport(server);
         await client.connect(transport);
         assert.equal(client.getNegotiatedProtocolVersion(), '2026-07-28');
         await client.listen({toolsListChanged: true});
@@ -45,15 +47,16 @@ const clients = {
     },
 };
 
+// On a loaded machine an install may outlast the usual wait.
+export const connect = (...flags) =>
+    open(MCP_CLIENT, {command: SANDBATCH, args: ['mcp', '--max-wait', '5m', ...flags], env: process.env, stderr: 'pipe'});
+
 // A session whose results the client has checked against the tools' output schemas.
-export async function connect(...flags) {
-    // On a loaded machine an install may outlast the usual wait.
-    const args = ['mcp', '--max-wait', '5m', ...flags];
-    const server = {command: SANDBATCH, args, env: process.env, stderr: 'pipe'};
+export async function open(kind, server) {
     const session = {toolChanges: 0};
-    const {client, transport, callTool} = await clients[MCP_CLIENT](server, () => void session.toolChanges++);
+    const {client, transport, callTool} = await clients[kind](server, () => void session.toolChanges++);
     let stderr = '';
-    transport.stderr.on('data', data => stderr += data);
+    transport.stderr?.on('data', data => stderr += data);
     await client.listTools();
 
     async function call(name, args = {}, options = {}) {
@@ -63,6 +66,7 @@ export async function connect(...flags) {
     }
     return Object.assign(session, {
         call,
+        transport,
         tools: async () => (await client.listTools()).tools,
         async ok(name, args, options) {
             const answer = await call(name, args, options);

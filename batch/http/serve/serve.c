@@ -11,6 +11,7 @@
 #include "batch/client/signals.h"
 #include "batch/http/limits.h"
 #include "batch/http/listener.h"
+#include "batch/http/mcp_sessions.h"
 #include "batch/http/query.h"
 #include "batch/http/serve/daemon.h"
 #include "jobs/manifest/shape.h"
@@ -138,6 +139,7 @@ static bool serve(struct http_server *server, const struct settings *settings, i
         announce(settings);
     serve_until_drained(server, daemon, started ? worker : NULL, signal_fd);
     daemon_stop(daemon);
+    mcp_sessions_end_all();
     return started && (!worker || worker_wait(worker, err));
 }
 
