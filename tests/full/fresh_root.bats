@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # What a stranger does first, in minimal Debian 12 roots that have nothing installed. It tests the last commit, not the
-# working tree. The second test installs the package that the first one builds.
+# working tree. The later tests use the build and the package that the first one makes.
 
 load ../e2e/helpers
 
@@ -45,6 +45,18 @@ as_alice() (
     fresh_root run "$PACKAGED" setpriv --reuid alice --regid alice --init-groups --reset-env bash -ec "cd; $1"
 )
 
+# follow_guides ROOT PREFIX: as they are installed there. The first needs pip, and says so.
+follow_guides() {
+    local guide
+    fresh_root run "$1" apt-get -qq install -y --no-install-recommends python3-pip >/dev/null
+    cp "$ROOT"/tests/e2e/{guide,examples_model}.py "$1/tmp"
+    for guide in nightly-agent evaluating-code data-fan-out; do
+        fresh_root run "$1" env -C /tmp SANDBATCH_HOME=/var/lib/guides \
+            python3 guide.py "$2/share/doc/sandbatch/docs/guides/$guide.md"
+    done
+    assert_contains "$(cat "$1/tmp/scheduled-agent/reports/log-agent/latest/report.md")" "('/checkout', 3)"
+}
+
 @test "the quick start goes from a clone to a result, and the package builds there" {
     run -1 fresh_root run "$SOURCE" bash -c 'command -v gcc cmake git python3 runsc sudo'
     fresh_root clone "$SOURCE"
@@ -57,12 +69,22 @@ as_alice() (
     cp "$SOURCE"/sandbatch/build/sandbatch_*.deb "$PACKAGED/tmp/sandbatch.deb"
 }
 
+@test "installed from the clone, which is then removed, it runs the three guides" {
+    fresh_root run "$SOURCE" cmake --install build >/dev/null
+    rm -r "${SOURCE:?}/sandbatch"
+    follow_guides "$SOURCE" /usr/local
+}
+
 @test "the package brings what it needs, and runs a job as root with no checkout" {
     fresh_root run "$PACKAGED" sh -c 'apt-get -qq update &&
         DEBIAN_FRONTEND=noninteractive apt-get -qq install -y --no-install-recommends /tmp/sandbatch.deb' >/dev/null
     run -0 fresh_root run "$PACKAGED" sandbatch run /usr/share/doc/sandbatch/examples/sales-report/job.yaml
     assert_contains "$output" '3 regions, 866.00 in all'
     run -0 fresh_root run "$PACKAGED" sandbatch doctor --runtime runsc
+}
+
+@test "the package runs the three guides" {
+    follow_guides "$PACKAGED" /usr
 }
 
 @test "the package's files are stripped, and where Debian looks for them" {
