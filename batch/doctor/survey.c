@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "batch/doctor/host.h"
 #include "runtimes/sandbox/backend.h"
 
 struct search {
@@ -34,6 +35,8 @@ void survey(const struct envelope *envelope, const struct policy *policy, struct
         if (wanted && !(*backend)->survey(&search.survey, &err))
             checks_add_message(checks, runtime, "start", GRADE_MISSING, err.message);
     }
+    if (out->count)
+        host_examine(envelope->config, checks);
 }
 
 void subjects_cleanup(struct subjects *subjects)

@@ -18,6 +18,7 @@ struct subjects {
     size_t count;
 };
 
-/* Adds those that the command line and the policy ask for, and charts the ones that are missing. */
+/* Adds those that the command line and the policy ask for, and charts the ones that are missing. If there is one, it
+ * also charts what the host lacks. */
 void survey(const struct envelope *envelope, const struct policy *policy, struct subjects *out, struct checks *checks);
 void subjects_cleanup(struct subjects *subjects);

@@ -36,7 +36,7 @@ def commands(*path):
     name = " ".join(("sandbatch", *path))
     before, flags = ask(*path, "--help").split("\nFlags:\n")
     yield f"command {name}"
-    for flag, value in re.findall(r"^  (?:    )?((?:-\w, )?--[a-z-]+)( [A-Z])?", flags, re.M):
+    for flag, value in re.findall(r"^  (?:    )?((?:-\w, )?--[a-z-]+)( [A-Z]| [a-z]+\|)?", flags, re.M):
         for spelling in flag.split(", "):
             yield f"flag {name} {spelling}{' VALUE' if value else ''}"
     if "COMMAND [flags]" in before.splitlines()[0]:

@@ -14,10 +14,15 @@ setup_file() {
     assert_contains "$output" '3 regions, 866.00 in all'
 }
 
-@test "every man page renders without a warning" {
+@test "every command has a completion and a man page, which renders without a warning" {
     local page
     for page in "$PREFIX"/share/man/man1/*.1; do
         assert_equal "$page: $(groff -man -ww -z -Tutf8 "$page" 2>&1)" "$page: "
+    done
+    local name
+    for name in $(sb --help | sed -n 's/^  \([a-z][a-z-]*\)  .*/\1/p'); do
+        [ -s "$PREFIX/share/man/man1/sandbatch-$name.1" ] || fail "$name has no man page"
+        assert_contains " $(bash_offers "${name:0:2}") " " $name "
     done
     run -0 env MANWIDTH=200 man -M "$PREFIX/share/man" sandbatch-image-import
     assert_contains "$output" 'sandbatch image import [flags] NAME PATH'
@@ -35,6 +40,7 @@ bash_offers() {
     assert_equal "$(bash_offers --home x image p)" pull
     assert_equal "$(bash_offers image import --pi)" --pick
     assert_equal "$(bash_offers ls --status = ti)" timeout
+    assert_equal "$(bash_offers token add x --role a)" admin
     assert_equal "$(bash_offers run j)" job.yaml
 }
 

@@ -100,12 +100,12 @@ static const struct command token_add = {
     .flag_sets = FLAGS_RECORDS,
     .flags =
         (const struct flag[]){
-            {"role", 0, "ROLE", "submit, read or admin"},
+            {"role", 0, "submit|read|admin", "what it may do"},
             {"scope", 0, "NAME", "the scope of its jobs (default for submit: the token's name)"},
             {"policy", 0, "NAME", "the policy of its jobs (default for submit: that of a job which names none)"},
             {"max-queued", 0, "N", "refuse its jobs while it has this many waiting (default for submit: 100000)"},
             {"max-running", 0, "N", "run at most this many of its jobs at once (default: no limit)"},
-            {"isolation", 0, "MODE", "shared: all its jobs trust each other, and reuse sandboxes (default: fresh)"},
+            {"isolation", 0, "fresh|shared", "with shared, all its jobs trust each other and reuse sandboxes"},
             {0},
         },
     .run = add,
