@@ -20,7 +20,7 @@ static bool move_to_file(struct http_body *body, const char *folder, struct erro
 bool http_body_add(struct http_body *body, const char *folder, const void *data, size_t size, struct error *err)
 {
     body->size += size;
-    const size_t all = all_bytes += size;
+    const size_t all = atomic_fetch_add(&all_bytes, size) + size;
     if (body->size <= IN_MEMORY_MAX) {
         buffer_append(&body->memory, data, size);
         return true;
