@@ -131,10 +131,10 @@ class Client:
 
     def __init__(self, url: str | None = None, token: str | None = None, *, ca_file: str | None = None,
                  patience: float = 120) -> None:
-        self._url = urllib.parse.urlsplit(url or os.environ.get("SANDBATCH_URL", ""))
+        self._url: urllib.parse.SplitResult = urllib.parse.urlsplit(url or os.environ.get("SANDBATCH_URL") or "")
         if not {"http": self._url.hostname, "https": self._url.hostname, "unix": self._url.path}.get(self._url.scheme):
             raise ValueError("give a URL such as http://127.0.0.1:8080 or unix:PATH, or set SANDBATCH_URL")
-        self._token = (token or self._url.password or os.environ.get("SANDBATCH_TOKEN", "")).strip()
+        self._token = (token or self._url.password or os.environ.get("SANDBATCH_TOKEN") or "").strip()
         if not self._token:
             raise ValueError("give a token from `sandbatch token add`, or set SANDBATCH_TOKEN")
         self._tls = ssl.create_default_context(cafile=ca_file) if self._url.scheme == "https" else None
