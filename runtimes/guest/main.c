@@ -9,6 +9,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "runtimes/guest/cpus.h"
 #include "runtimes/guest/guest.h"
 #include "runtimes/guest/pod.h"
 
@@ -148,7 +149,8 @@ int main(int argc, char **argv)
     struct frame frame;
     struct error err;
     guest.in_pod = argc == 2 && same_text(argv[1], POD_RUN_ARGUMENT);
-    if (take_over(&guest, &err) && (!guest.in_pod || pod_enter(&guest, &err)))
+    if (cpus_show_and_drop_root(argc, argv, &err) && take_over(&guest, &err) &&
+        (!guest.in_pod || pod_enter(&guest, &err)))
         while (link_receive(&guest, &frame, &err) && obey(&guest, &frame, &fields, &err))
             continue;
     if (guest.channel.closed)

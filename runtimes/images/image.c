@@ -55,7 +55,8 @@ static bool hold_named(const struct config *config, struct image *image, const s
         json_to_strings(json_object_get(facts, "env"), &image->env);
         return facts != NULL;
     }
-    return error_set(err, "the files of the image \"%s\" are gone; import or pull it again", image->name);
+    return error_set(err, "the files of the image \"%s\" are gone, or were found damaged; import or pull it again",
+                     image->name);
 }
 
 struct image *image_open(const struct config *config, const char *name, const struct policy *policy,

@@ -10,6 +10,7 @@
 
 #include "runtimes/images/image.h"
 #include "runtimes/images/rooted.h"
+#include "runtimes/images/seal.h"
 
 enum { RACE_TRIES = 8 };
 
@@ -72,6 +73,48 @@ bool image_store_remove(const struct config *config, const char *id, bool *remov
     if (!doomed)
         return false;
     return rename(path, doomed) == 0 ? remove_tree(doomed, err) : error_errno(err, "cannot remove %s", path);
+}
+
+bool image_store_check_root(const struct config *config, const char *id, const struct progress *progress,
+                            struct error *err)
+{
+    OWNED_MEMORY char *folder = image_store_path(config, "roots", id);
+    OWNED_MEMORY char *root = path_join(folder, "root");
+    enum seal_finding finding;
+    if (!seal_check(root, progress, &finding, err))
+        return false;
+    if (finding != SEAL_BROKEN)
+        return finding == SEAL_INTACT || seal_make(root, progress, err);
+    /* Among the drafts it is swept once nobody holds it. */
+    OWNED_MEMORY char *doomed = new_draft_path(config, err);
+    if (!doomed || rename(folder, doomed) != 0)
+        return error_as(err, CODE_DAMAGED, "the files in %s are damaged; delete that folder", folder);
+    return error_as(err, CODE_DAMAGED,
+                    "the files in %s were damaged, and are no longer used; import or pull the image again (a set-up "
+                    "is unpacked again by itself)",
+                    folder);
+}
+
+bool image_store_check(const struct config *config, const char *id, struct error *err)
+{
+    OWNED_FD int held = image_store_hold(config, id);
+    OWNED_MEMORY char *folder = image_store_path(config, "roots", id);
+    OWNED(strings) struct strings names = {0};
+    if (held < 0)
+        return true;
+    if (!image_store_check_root(config, id, NULL, err) || !folder_list(folder, &names, err))
+        return false;
+    for (size_t i = 0; i < names.count; i++) {
+        OWNED_MEMORY char *path = path_join(folder, names.items[i]);
+        enum seal_finding finding = SEAL_MISSING;
+        if (!is_real_folder(path) && !seal_check(path, NULL, &finding, err))
+            return false;
+        if (finding == SEAL_BROKEN) {
+            seal_remove(path);
+            return error_as(err, CODE_DAMAGED, "the copy %s was damaged; the next job makes it again", path);
+        }
+    }
+    return true;
 }
 
 bool image_store_sweep(const struct config *config, struct error *err)
@@ -154,6 +197,8 @@ int draft_publish(const struct config *config, struct draft *draft, const char *
         if (!inside || !rooted_make_parents(inside, err))
             return -1;
     }
+    if (durably && !seal_make(draft->root, NULL, err))
+        return -1;
     if (durably && syncfs(draft->lock_fd) != 0) {
         error_errno(err, "cannot write the image to disk");
         return -1;

@@ -2,6 +2,7 @@
  *
  *     roots/ID/root/        the file system, which never changes once it is here
  *     roots/ID/image.json   its Env and size
+ *     roots/ID/root.seal    its digest; a back end may keep sealed files of its own beside it
  *     drafts/RANDOM/        a root that is being made or removed
  *
  * A root appears and disappears by one rename. Whoever uses a folder holds a flock on it, so what a dead process left
@@ -20,6 +21,12 @@ char *image_store_path(const struct config *config, const char *part, const char
 int image_store_hold(const struct config *config, const char *id);
 /* Removes a root unless it is held, and says whether it did. */
 MUST_CHECK bool image_store_remove(const struct config *config, const char *id, bool *removed, struct error *err);
+/* Reads a root that the caller holds. If it is not as it was stored, it is taken out of the store, and the error is a
+ * CODE_DAMAGED. One without a seal, as release 1.0.0 stored them, gets one. */
+MUST_CHECK bool image_store_check_root(const struct config *config, const char *id, const struct progress *progress,
+                                       struct error *err);
+/* The same for a root and the sealed files beside it, which only lose a broken seal. True if there is no such root. */
+MUST_CHECK bool image_store_check(const struct config *config, const char *id, struct error *err);
 /* Removes the drafts of dead processes. */
 MUST_CHECK bool image_store_sweep(const struct config *config, struct error *err);
 

@@ -2,6 +2,8 @@
 
 #include "batch/cli/command.h"
 #include "batch/doctor/examine.h"
+#include "runtimes/images/host.h"
+#include "runtimes/images/image_store.h"
 
 /* Sets *all_started unless there is a subject on which no job runs. */
 static bool examine_all(struct invocation *call, const struct policy *policy, const struct subjects *subjects,
@@ -25,6 +27,21 @@ static bool examine_all(struct invocation *call, const struct policy *policy, co
     return true;
 }
 
+/* The host image has no seal: it is made again at each boot. */
+static bool check_images(const struct config *config, struct checks *found, struct error *err)
+{
+    OWNED_MEMORY char *roots = image_store_path(config, "roots", NULL);
+    OWNED(strings) struct strings ids = {0};
+    if (!folder_list(roots, &ids, err))
+        return false;
+    for (size_t i = 0; i < ids.count; i++) {
+        struct error problem;
+        if (!starts_with(ids.items[i], HOST_ID_PREFIX) && !image_store_check(config, ids.items[i], &problem))
+            checks_add_message(found, "store", "images", GRADE_FAILED, problem.message);
+    }
+    return true;
+}
+
 static bool run(struct invocation *call, struct error *err)
 {
     const struct envelope *envelope = &call->envelope;
@@ -38,6 +55,8 @@ static bool run(struct invocation *call, struct error *err)
     if (!subjects.count && !found.rows)
         return error_invalid(err, "there is no runtime \"%.100s\"; choose " RUNTIME_NAMES, envelope->runtime);
     bool all_started = false;
+    if (!check_images(call->config, &found, err))
+        return false;
     if (subjects.count && !examine_all(call, policy, &subjects, &found, &all_started, err))
         return false;
     call->exit_code = !all_started ? EXIT_BROKEN : found.by_grade[GRADE_FAILED] ? EXIT_JOB_FAILED : EXIT_ALL_SUCCEEDED;
@@ -53,8 +72,8 @@ const struct command command_doctor = {
         "did "
         "not. They use the seccomp profile and the oci_runtime of --policy, and are not kept in the results. "
         "Kubernetes "
-        "needs --image.\n\n"
-        "The exit code is 1 if a probe failed, and 3 if no runtime is there or one that is cannot start a job.",
+        "needs --image. It also checks the unpacked images and set-ups against their digests.\n\n"
+        "The exit code is 1 if a check failed, and 3 if no runtime is there or one that is cannot start a job.",
     .flag_sets = FLAGS_RECORDS,
     .flags =
         (const struct flag[]){

@@ -6,7 +6,9 @@
 #include <string.h>
 #include <sys/vfs.h>
 
+#include "jobs/base/units.h"
 #include "runtimes/backends/runsc/namespace.h"
+#include "runtimes/guest/cpus.h"
 
 static void add_mount(json_t *mounts, const char *destination, const char *type, const char *source,
                       const char *options)
@@ -77,35 +79,75 @@ bool bundle_confirm_disk(struct sandbox *box, struct error *err)
     return true;
 }
 
-bool bundle_write(const struct sandbox *box, const struct machine *machine, bool use_disk, struct error *err)
+/* With `cpus`, the text of MACHINE_CPUS_PATH, the guest has to mount that: see guest/cpus.h. These capabilities are
+ * only gVisor's, but it would take them on the host too if it read folders itself. */
+static json_t *guest_process(const char *cpus)
+{
+    OWNED(json)
+    json_t *held =
+        cpus ? json_pack("[ssss]", "CAP_SYS_ADMIN", "CAP_SETUID", "CAP_SETGID", "CAP_SETPCAP") : json_array();
+    json_t *args = cpus ? json_pack("[sssoo]", IMAGE_GUEST_PATH, GUEST_CPUS_ARGUMENT, cpus,
+                                    json_sprintf("%d", SANDBOX_UID), json_sprintf("%d", SANDBOX_GID))
+                        : json_pack("[s]", IMAGE_GUEST_PATH);
+    return json_pack("{s{si si} so s[] ss sb s{sO sO s[] sO s[]}}", "user", "uid", cpus ? 0 : SANDBOX_UID, "gid",
+                     cpus ? 0 : SANDBOX_GID, "args", args, "env", "cwd", "/", "noNewPrivileges", true, "capabilities",
+                     "bounding", held, "effective", held, "inheritable", "permitted", held, "ambient");
+}
+
+struct bundle {
+    const char *folder;
+    const char *root;
+    const char *erofs; /* or NULL */
+    const char *cpus;  /* for guest_process; only with `erofs` */
+    json_t *mounts, *annotations;
+};
+
+static bool write_config(const struct bundle *bundle, struct error *err)
+{
+    if (bundle->erofs) {
+        json_object_set_new(bundle->annotations, "dev.gvisor.spec.rootfs.type", json_string("erofs"));
+        json_object_set_new(bundle->annotations, "dev.gvisor.spec.rootfs.source", json_string(bundle->erofs));
+    }
+    /* No seccomp section: runsc would ignore it or its errno values. No cgroup either: runsc starts in ours. */
+    json_t *namespaces = json_pack("[{ss} {ss} {ss} {ss} {ss}]", "type", "pid", "type", "network", "type", "ipc",
+                                   "type", "uts", "type", "mount");
+    OWNED(json)
+    json_t *config =
+        json_pack("{ss so s{ss sb} ss sO sO s{so}}", "ociVersion", "1.0.2", "process", guest_process(bundle->cpus),
+                  "root", "path", bundle->root, "readonly", true, "hostname", "sandbox", "mounts", bundle->mounts,
+                  "annotations", bundle->annotations, "linux", "namespaces", namespaces);
+    if (!config)
+        return error_set(err, "the path %s is not UTF-8, which runsc needs; choose another home folder", bundle->root);
+    OWNED_MEMORY char *text = json_compact(config);
+    OWNED_MEMORY char *path = path_join(bundle->folder, "config.json");
+    return file_write(path, text, strlen(text), 0600, err);
+}
+
+bool bundle_write(const struct sandbox *box, const struct machine *machine, const char *erofs, bool use_disk,
+                  struct error *err)
 {
     OWNED_MEMORY char *guest = program_helper("sandbatch-guest", err);
     if (!guest)
         return false;
     OWNED(json) json_t *mounts = json_array();
     OWNED(json) json_t *annotations = json_object();
+    OWNED(buffer) struct buffer cpus = {0};
     add_mount(mounts, "/proc", "proc", "proc", "nosuid,nodev,noexec");
-    add_mount(mounts, IMAGE_GUEST_PATH, "bind", guest, "bind,ro,nosuid,nodev");
-    if (machine->cpus)
+    if (!erofs)
+        add_mount(mounts, IMAGE_GUEST_PATH, "bind", guest, "bind,ro,nosuid,nodev");
+    if (machine->cpus && !erofs)
         add_mount(mounts, MACHINE_CPUS_PATH, "bind", machine->cpus, "bind,ro,nosuid,nodev");
+    if (machine->cpus && erofs && !file_read(machine->cpus, KIB, &cpus, err))
+        return false;
     for (size_t i = 0; i < box->profile->mount_count; i++)
         if (!translate_mount(box, i, use_disk, mounts, annotations, err))
             return false;
+    return write_config(&(struct bundle){box->folder, box->image->root, erofs, cpus.data, mounts, annotations}, err);
+}
 
-    /* No seccomp section: runsc would ignore it or its errno values. No cgroup either: runsc starts in ours. */
-    json_t *process = json_pack("{s{si si} s[s] s[] ss sb s{s[] s[] s[] s[] s[]}}", "user", "uid", SANDBOX_UID, "gid",
-                                SANDBOX_GID, "args", IMAGE_GUEST_PATH, "env", "cwd", "/", "noNewPrivileges", true,
-                                "capabilities", "bounding", "effective", "inheritable", "permitted", "ambient");
-    json_t *namespaces = json_pack("[{ss} {ss} {ss} {ss} {ss}]", "type", "pid", "type", "network", "type", "ipc",
-                                   "type", "uts", "type", "mount");
-    OWNED(json)
-    json_t *config = json_pack("{ss so s{ss sb} ss sO sO s{so}}", "ociVersion", "1.0.2", "process", process, "root",
-                               "path", box->image->root, "readonly", true, "hostname", "sandbox", "mounts", mounts,
-                               "annotations", annotations, "linux", "namespaces", namespaces);
-    if (!config)
-        return error_set(err, "the path %s is not UTF-8, which runsc needs; choose another home folder",
-                         box->image->root);
-    OWNED_MEMORY char *text = json_compact(config);
-    OWNED_MEMORY char *path = path_join(box->folder, "config.json");
-    return file_write(path, text, strlen(text), 0600, err);
+bool bundle_write_trial(const char *folder, const char *root, const char *erofs, struct error *err)
+{
+    OWNED(json) json_t *mounts = json_array();
+    OWNED(json) json_t *annotations = json_object();
+    return write_config(&(struct bundle){folder, root, erofs, "0\n", mounts, annotations}, err);
 }

@@ -2,6 +2,7 @@
 
 static const struct field fields[] = {
     FIELD("platform", ONE_OF("systrap", "ptrace", "kvm"), "gVisor's platform; default: runsc's own"),
+    FIELD("erofs", &shape_boolean, "Start imported images from an EROFS copy; default: true"),
     {0},
 };
 

@@ -55,14 +55,23 @@ static bool pin_inputs(const struct plan *plan)
     return !plan->workspace || mount("tmpfs", plan->workspace, "tmpfs", 0, "mode=755") == 0;
 }
 
+static bool enter_mount_namespace(const struct plan *plan)
+{
+    return (!plan->rootless || enter_user_namespace(plan)) && unshare(CLONE_NEWNS) == 0 &&
+           mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL) == 0;
+}
+
 static bool enter(const void *context)
 {
     const struct plan *plan = context;
     /* runsc mounts a new /proc in a user namespace, which Linux allows only while some /proc has nothing over it. */
-    return (!plan->rootless || enter_user_namespace(plan)) && unshare(CLONE_NEWNS) == 0 &&
-           mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL) == 0 &&
-           mount("/proc", plan->spare_proc, NULL, MS_BIND | MS_REC, NULL) == 0 &&
+    return enter_mount_namespace(plan) && mount("/proc", plan->spare_proc, NULL, MS_BIND | MS_REC, NULL) == 0 &&
            mount(plan->meminfo, MACHINE_MEMORY_PATH, NULL, MS_BIND, NULL) == 0 && pin_inputs(plan);
+}
+
+static char *map_to_itself(unsigned id)
+{
+    return xasprintf("%u %u 1\n", id, id);
 }
 
 char *namespace_pin(const struct sandbox *box, size_t index)
@@ -73,8 +82,8 @@ char *namespace_pin(const struct sandbox *box, size_t index)
 bool namespace_spawn(struct sandbox *box, const struct machine *machine, const struct strings *argv,
                      const struct strings *env, struct error *err)
 {
-    OWNED_MEMORY char *uid_map = xasprintf("%u %u 1\n", geteuid(), geteuid());
-    OWNED_MEMORY char *gid_map = xasprintf("%u %u 1\n", getegid(), getegid());
+    OWNED_MEMORY char *uid_map = map_to_itself(geteuid());
+    OWNED_MEMORY char *gid_map = map_to_itself(getegid());
     OWNED_MEMORY char *spare_proc = path_join(box->folder, "proc");
     OWNED_MEMORY char *workspace = path_join(box->image->root, "workspace");
     OWNED(strings) struct strings pins = {0};
@@ -99,4 +108,26 @@ bool namespace_spawn(struct sandbox *box, const struct machine *machine, const s
         return error_wrap(err,
                           "a mounted input was replaced, or this user may not make the mount namespace that it needs");
     return spawned || sandbox_spawn(box, argv, env, err);
+}
+
+struct lone_bind {
+    struct plan ids;
+    const char *source, *target;
+};
+
+static bool enter_with_bind(const void *context)
+{
+    const struct lone_bind *bind = context;
+    return enter_mount_namespace(&bind->ids) && mount(bind->source, bind->target, NULL, MS_BIND, NULL) == 0;
+}
+
+bool namespace_start_with_bind(struct process_plan plan, const char *source, const char *target, struct process *out,
+                               struct error *err)
+{
+    OWNED_MEMORY char *uid_map = map_to_itself(geteuid());
+    OWNED_MEMORY char *gid_map = map_to_itself(getegid());
+    const struct lone_bind bind = {{rootless_is_needed(), .uid_map = uid_map, .gid_map = gid_map}, source, target};
+    plan.prepare = enter_with_bind;
+    plan.context = &bind;
+    return process_start(&plan, out, err) || error_wrap(err, "in a mount namespace");
 }

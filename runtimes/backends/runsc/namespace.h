@@ -11,3 +11,6 @@ char *namespace_pin(const struct sandbox *box, size_t index);
  */
 MUST_CHECK bool namespace_spawn(struct sandbox *box, const struct machine *machine, const struct strings *argv,
                                 const struct strings *env, struct error *err);
+/* Like process_start, for a program that alone sees the file `source` in place of `target`. */
+MUST_CHECK bool namespace_start_with_bind(struct process_plan plan, const char *source, const char *target,
+                                          struct process *out, struct error *err);

@@ -3,19 +3,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "jobs/base/clock.h"
 #include "runtimes/backends/runsc/bundle.h"
 #include "runtimes/backends/runsc/confinement.h"
+#include "runtimes/backends/runsc/erofs.h"
 #include "runtimes/backends/runsc/namespace.h"
 #include "runtimes/backends/runsc/program.h"
 #include "runtimes/backends/runsc/rootless.h"
 #include "runtimes/sandbox/profile.h"
 
-/* Starts a command line with the program and the flags that every subcommand needs. */
 /* Whether its only mounts from the host are a set-up's, whose files never change. */
 static bool mounts_only_a_setup(const struct profile *profile)
 {
@@ -25,44 +24,12 @@ static bool mounts_only_a_setup(const struct profile *profile)
     return profile->setup;
 }
 
-static bool begin_command(const struct sandbox *box, struct strings *argv, struct error *err)
-{
-    OWNED_MEMORY char *runsc = runsc_find(err);
-    if (!runsc)
-        return false;
-    strings_add(argv, runsc);
-    /* A state folder of its own: runsc takes an id as a prefix, and nothing is shared or left locked. */
-    strings_addf(argv, "--root=%s", box->folder);
-    /* The root is read-only, so an overlay would only cost time. */
-    strings_add_all(argv, "--network=none", "--overlay2=none", "--ignore-cgroups");
-    if (mounts_only_a_setup(box->profile)) /* cached, as the root is; else every look-up asks the host again */
-        strings_add(argv, "--file-access-mounts=exclusive");
-    if (rootless_is_needed())
-        strings_add(argv, "--rootless");
-    const char *platform = json_text_at(json_object_get(box->worker->config->json, "runsc"), "platform");
-    if (platform)
-        strings_addf(argv, "--platform=%s", platform);
-    return true;
-}
-
-static bool lacks_compression_flag(const char *program)
-{
-    OWNED(strings) struct strings argv = {0};
-    OWNED(process_result) struct process_result help = {0};
-    struct error ignored;
-    strings_add_all(&argv, program, "checkpoint", "-help");
-    if (!process_run(&argv, NULL, NULL, MINUTE_MS, &help, &ignored))
-        return false;
-    buffer_add(&help.out, buffer_text(&help.err));
-    return strstr(help.out.data, "-image-path") && !strstr(help.out.data, "-compression");
-}
-
 /* Mounts on disk came a few weeks after that flag, and have none of their own to be known by. */
 static bool can_use_disk(const char *program)
 {
     static _Atomic enum { UNASKED, ABLE, UNABLE } answer;
     if (answer == UNASKED)
-        answer = lacks_compression_flag(program) ? UNABLE : ABLE;
+        answer = runsc_lacks_compression_flag(program) ? UNABLE : ABLE;
     return answer == ABLE;
 }
 
@@ -70,11 +37,20 @@ static bool start(struct sandbox *box, struct error *err)
 {
     OWNED(strings) struct strings argv = {0};
     OWNED(machine) struct machine machine = {0};
+    OWNED_MEMORY char *erofs = NULL;
     box->state = xcalloc(1, sizeof(struct confinement));
-    if (!begin_command(box, &argv, err) || !machine_write(box, &machine, err) ||
-        !bundle_write(box, &machine, box->profile->mounts[0].on_disk && can_use_disk(argv.items[0]), err) ||
+    if (!erofs_for(box, &erofs, err)) {
+        box->failure = REASON_IMAGE_UNAVAILABLE;
+        return false;
+    }
+    if (!runsc_begin_command(box->worker->config, box->folder, &argv, err) || !machine_write(box, &machine, err) ||
+        !bundle_write(box, &machine, erofs, box->profile->mounts[0].on_disk && can_use_disk(argv.items[0]), err) ||
         !confinement_prepare(box->state, box, err))
         return false;
+    if (erofs)
+        strings_add(&argv, RUNSC_WITHOUT_GOFER);
+    if (mounts_only_a_setup(box->profile)) /* cached, as the root is; else every look-up asks the host again */
+        strings_add(&argv, "--file-access-mounts=exclusive");
     strings_add(&argv, box->snapshot ? "restore" : "run");
     if (box->snapshot)
         strings_addf(&argv, "--image-path=%s", box->snapshot);
@@ -87,6 +63,8 @@ static bool start(struct sandbox *box, struct error *err)
     sandbox_enforces(box, "kernel", "gVisor");
     sandbox_enforces(box, "network", "no interface but loopback");
     sandbox_enforces(box, "root", "read-only mount");
+    if (erofs)
+        sandbox_enforces(box, "host_files", "none: an EROFS root, and no gofer");
     sandbox_enforces(box, "user", "uid %d", SANDBOX_UID);
     sandbox_enforces(box, "capabilities", "none");
     sandbox_enforces(box, "disk", "tmpfs size");
@@ -122,16 +100,7 @@ static bool sweep(const struct worker_context *worker, const char *name, const c
     /* From outside, as a sandbox can outlive `runsc run`, and `runsc delete` is slower and needs its state. */
     if (!confinement_end(folder, err))
         return false;
-
-    /* Newer builds pin a network namespace in their state folder. And where that folder's path is too long for a
-     * socket, they put their control socket in one of these. */
-    static const char *const socket_folders[] = {"/var/run", "/run", "/tmp"};
-    OWNED_MEMORY char *pinned = path_join(folder, "null-netns");
-    umount2(pinned, MNT_DETACH | UMOUNT_NOFOLLOW);
-    for (size_t i = 0; i < COUNT_OF(socket_folders); i++) {
-        OWNED_MEMORY char *socket = xasprintf("%s/runsc-%s.sock", socket_folders[i], name);
-        unlink(socket);
-    }
+    runsc_remove_traces(folder, name);
     return true;
 }
 
@@ -149,7 +118,7 @@ static bool checkpoint(struct sandbox *box, const char *folder, struct error *er
 {
     OWNED(strings) struct strings argv = {0};
     OWNED(process_result) struct process_result result = {0};
-    if (!begin_command(box, &argv, err))
+    if (!runsc_begin_command(box->worker->config, box->folder, &argv, err))
         return false;
     /* A build too old for --compression also restores more slowly than it starts. */
     strings_add_all(&argv, "checkpoint", "--compression=none", "--image-path", folder, box->name);
@@ -180,10 +149,11 @@ static bool survey(const struct survey *question, struct error *err)
     OWNED_MEMORY char *program = runsc_find(err);
     if (!program)
         return false;
-    if (lacks_compression_flag(program))
+    if (runsc_lacks_compression_flag(program))
         question->found(question, NULL,
                         "this runsc has no `checkpoint --compression`, so it takes no snapshots and such jobs start "
                         "cold; a build from 2024 on has it");
+    erofs_survey(question);
     question->found(question, NULL, NULL);
     return true;
 }
