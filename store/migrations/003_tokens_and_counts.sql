@@ -12,6 +12,9 @@ CREATE INDEX job_line ON job (sandbox_id, token, rank) WHERE ready;
 CREATE INDEX job_submitted ON job (submitted_ms);
 CREATE INDEX job_scope ON job (scope) WHERE scope <> '';
 
+-- Covers stdout_raw and stderr_raw. What 1.0.0 stored has none.
+ALTER TABLE attempt ADD COLUMN output_sha256 TEXT;
+
 -- Triggers keep the next three tables, so that they are also right while a 1.0.0 process writes.
 
 -- stored: the jobs that have this status now

@@ -8,6 +8,7 @@
 #include "store/blobs/blobs.h"
 #include "store/queue/enqueue.h"
 #include "store/queue/next_attempt.h"
+#include "store/queue/output_digest.h"
 #include "store/queue/queue.h"
 #include "store/queue/sandboxes.h"
 #include "store/queue/state.h"
@@ -35,6 +36,7 @@ static bool put_attempt(struct store *store, const struct job_row *job, const st
     const struct output *out = &outcome->out, *errors = &outcome->err;
     OWNED_MEMORY char *stdout_text = repaired_text(out);
     OWNED_MEMORY char *stderr_text = repaired_text(errors);
+    const struct digest sha256 = output_digest(&out->kept, &errors->kept);
     OWNED_MEMORY char *enforced = outcome->enforced ? json_compact(outcome->enforced) : NULL;
     return db_run(
         store, SQL_attempt_end,
@@ -49,6 +51,7 @@ static bool put_attempt(struct store *store, const struct job_row *job, const st
              INT_IF(was_seen(out), stdout_truncated, out->truncated),
              INT_IF(was_seen(errors), stderr_truncated, errors->truncated), TEXT(enforced, enforced),
              TEXT(result, outcome->result), TEXT(stdout_text, stdout_text), TEXT(stderr_text, stderr_text),
+             TEXT(output_sha256, sha256.hex),
              BYTES(stdout_raw, was_seen(out) ? buffer_text(&out->kept) : NULL, out->kept.size),
              BYTES(stderr_raw, was_seen(errors) ? buffer_text(&errors->kept) : NULL, errors->kept.size)),
         err);

@@ -66,7 +66,8 @@ UPDATE attempt SET status = :status, reason_code = :reason_code, reason = :reaso
     peak_memory_bytes = :peak_memory_bytes, start_mode = :start_mode, image_digest = :image_digest,
     compile_ms = :compile_ms, cause = :cause, stdout_bytes = :stdout_bytes, stderr_bytes = :stderr_bytes,
     stdout_truncated = :stdout_truncated, stderr_truncated = :stderr_truncated, enforced = :enforced, result = :result,
-    stdout_text = :stdout_text, stderr_text = :stderr_text, stdout_raw = :stdout_raw, stderr_raw = :stderr_raw
+    stdout_text = :stdout_text, stderr_text = :stderr_text, stdout_raw = :stdout_raw, stderr_raw = :stderr_raw,
+    output_sha256 = :output_sha256
 WHERE job_id = :id AND attempt = :attempt;
 
 -- name: artifact_insert
@@ -109,7 +110,7 @@ SELECT name, job.status, job.reason, job.reason_code, attempts, owner, exit_code
 FROM job LEFT JOIN attempt ON job_id = id AND attempt = attempts WHERE id = :id;
 
 -- name: attempt_output
-SELECT finished_ms, stdout_raw, stderr_raw FROM attempt WHERE job_id = :id AND attempt = :attempt;
+SELECT finished_ms, stdout_raw, stderr_raw, output_sha256 FROM attempt WHERE job_id = :id AND attempt = :attempt;
 
 -- name: job_exists
 SELECT 1 FROM job WHERE id = :id;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "jobs/result/outcome.h"
+#include "store/queue/output_digest.h"
 #include "store/queue/transitions.h"
 
 bool store_check_id(struct store *store, int64_t id, struct error *err)
@@ -70,5 +71,10 @@ bool store_attempt_output(struct store *store, int64_t id, int64_t attempt, stru
     *ended = cursor_int(&row, "finished_ms") != 0;
     cursor_append(&row, "stdout_raw", out);
     cursor_append(&row, "stderr_raw", errors);
-    return true;
+    const char *sha256 = cursor_text(&row, "output_sha256"); /* of just these, so both buffers must start empty */
+    return !sha256 || same_text(output_digest(out, errors).hex, sha256) ||
+           error_as(err, CODE_DAMAGED,
+                    "the output of job %" PRId64
+                    " is damaged: it does not match its SHA-256; `retry` the job, or restore the store from a backup",
+                    id);
 }

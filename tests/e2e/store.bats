@@ -220,6 +220,17 @@ fill_disk() {
     [ ! -e "$DISK/copy" ]
 }
 
+@test "damaged output is refused, and output without a digest is not" {
+    job <<<'command: echo out; echo err >&2'
+    sql "UPDATE attempt SET stderr_raw = CAST('erR' || char(10) AS BLOB)"
+    run --separate-stderr sb logs 1
+    assert_equal "$status $output" "3 "
+    assert_contains "$stderr" "the output of job 1 is damaged"
+    sql "UPDATE attempt SET output_sha256 = NULL"
+    run --separate-stderr sb logs 1
+    assert_equal "$status $output" "0 out"
+}
+
 # damage FILE: changes four bytes in its middle.
 damage() { printf oops | dd of="$1" bs=1 seek=4000000 conv=notrunc status=none; }
 
