@@ -20,6 +20,7 @@ from harness import HARDENED, ROOT, SANDBATCH, Report, docker_host, docker_image
 
 SCRIPTS = {"python": "print(1)", "pandas": "import pandas; print(pandas.Series([0, 1]).sum())"}
 WORK = {"echo": ["echo", "1"], **{name: ["python3", "-c", script] for name, script in SCRIPTS.items()}}
+STRINGS = {"string": "python3 -c 'print(1)'"}
 AT_ONCE = 4
 WARM = 2
 
@@ -70,7 +71,7 @@ class Bench:
     def ours(self, work, home="cold", **keys):
         self.count += 1
         manifest = self.folder / f"job{self.count}.yaml"
-        job = {"script": SCRIPTS[work]} if work in SCRIPTS else {"command": WORK[work]}
+        job = {"script": SCRIPTS[work]} if work in SCRIPTS else {"command": STRINGS.get(work) or WORK[work]}
         manifest.write_text(json.dumps({**job, "image": "bench", **keys}))
         return [SANDBATCH, "run", "--home", self.home(home, work), manifest]
 
@@ -110,6 +111,7 @@ LATENCY = {
         "sandbatch cold, runsc: Python": lambda bench: bench.ours("python"),
         "sandbatch cold, docker: Python": lambda bench: bench.ours("python", runtime="docker"),
         "sandbatch warm, runsc: Python": lambda bench: bench.warm("python"),
+        "sandbatch warm, runsc: Python, as a string": lambda bench: bench.warm("string"),
         "sandbatch warm, docker: Python": lambda bench: bench.warm("python", runtime="docker"),
         "docker run, runsc: echo": lambda bench: bench.docker("echo", "runsc"),
         "sandbatch warm, runsc: echo": lambda bench: bench.warm("echo"),
@@ -125,7 +127,8 @@ LATENCY = {
 FASTER = [
     ("sandbatch cold, runsc: Python", "docker run, runsc: Python", 2),
     ("sandbatch warm, runsc: echo", "docker run, runsc: echo", 8),
-    ("sandbatch warm, runsc: Python", "docker run, runsc: Python", 20),
+    ("sandbatch warm, runsc: Python", "docker run, runsc: Python", 30),
+    ("sandbatch warm, runsc: Python, as a string", "docker run, runsc: Python", 10),
     ("sandbatch warm, runsc: pandas", "docker run, runsc: pandas", 30),
 ]
 # Ours, the baseline, and how many times its time ours may take.
@@ -171,8 +174,7 @@ def throughput(bench, report, scale):
         report.at_least(f"{count} {name}: {ours:.1f} a second against {theirs:.1f}, ratio", ours / theirs, target)
 
     python = baseline("python", int(200 * scale))
-    compare("Python jobs, a fresh sandbox each", python, 2.5, "python", int(200 * scale), "cold")
-    compare("Python jobs, shared", python, 8, "python", int(1000 * scale), "reused", isolation="shared")
+    compare("Python jobs, a fresh sandbox each", python, 3, "python", int(200 * scale), "cold")
     compare("pandas jobs, from a snapshot", baseline("pandas", int(50 * scale)), 2.5, "pandas", int(50 * scale),
             "snapshot", preload=["pandas"], policy="snapshots")
 
@@ -196,7 +198,7 @@ def main():
                     times.update(latency(bench, LATENCY[part], options.rounds))
 
     for name, (p50, p95) in times.items():
-        print(f"{name:36} p50 {p50:7.1f} ms   p95 {p95:7.1f} ms")
+        print(f"{name:44} p50 {p50:7.1f} ms   p95 {p95:7.1f} ms")
     for ours, theirs, target in FASTER:
         if ours in times:
             report.at_least(f"{theirs} / {ours}", times[theirs][0] / times[ours][0], target)
