@@ -6,7 +6,7 @@ load images
 
 setup() {
     common_setup
-    TEST_IMAGE=tiny
+    export TEST_IMAGE=tiny
     tiny_root root
     echo marker-of-the-image >root/data
 }
