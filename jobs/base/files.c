@@ -216,6 +216,8 @@ static bool remove_entry(int top, int parent, const char *name, int depth)
         return true;
     if (errno != EISDIR && errno != EPERM)
         return false;
+    if (unlinkat(parent, name, AT_REMOVEDIR) == 0)
+        return true;
     if (fchmodat(parent, name, 0700, 0) < 0 &&
         errno == ENOENT) /* a folder, as unlinkat just said, so no link is followed */
         return true;

@@ -205,7 +205,8 @@ static const struct field fields[] = {
     FIELD("schedule", SHAPE(.kind = SHAPE_RECORD, .fields = schedule_fields, .shorthand = "cron"),
           "When the file's jobs run, once it is given to `schedule add`"),
     FIELD("preload", LIST_OF(CHECKED_TEXT(check_module)), "Python modules that a warm sandbox has already imported"),
-    FIELD("isolation", ONE_OF("fresh", "shared"), "With shared, one matrix's jobs reuse a sandbox; default: fresh"),
+    FIELD("isolation", ONE_OF("fresh", "shared"),
+          "With shared, jobs that trust each other reuse a sandbox; default: fresh"),
     {0},
 };
 

@@ -13,6 +13,7 @@ import atexit
 import gc
 import marshal
 import os
+import stat
 import sys
 
 TYPE_CHECKING = False
@@ -125,8 +126,35 @@ def step_aside() -> None:
     except ModuleNotFoundError:
         sys.modules["sitecustomize"] = this  # the import that is under way expects to find it
 
+    # site looks for usercustomize next. That is done now, and not once for each job.
+    site = vars(sys.modules["site"])
+    look = site["execusercustomize"]
+    if site["ENABLE_USER_SITE"]:
+        look()
+        site["execusercustomize"] = lambda: site.update(execusercustomize=look)
 
-def compile_job(argv: "List[str]", witness: Witness) -> "CodeType":
+
+def read_script(path: str) -> bytes:
+    """Here and below, open() would make twice the system calls, and under gVisor they are dear."""
+    fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    about = os.fstat(fd)
+    source = os.read(fd, about.st_size + 1) if stat.S_ISREG(about.st_mode) else decline()  # such as /dev/stdin
+    os.close(fd)
+    return source if len(source) == about.st_size else decline()
+
+
+def write_main(code: "CodeType") -> None:
+    # The interpreter knows a compiled file by its first bytes, and skips the rest of the header.
+    compiled = sys.modules["_frozen_importlib_external"].MAGIC_NUMBER + bytes(12) + marshal.dumps(code)
+    os.mkdir(FOLDER, 0o700)
+    fd = os.open(MAIN, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    if os.write(fd, compiled) != len(compiled):
+        decline()
+    os.close(fd)
+    vars(sys)["path_importer_cache"][MAIN] = None  # or it would first ask whether that is a zip file
+
+
+def compile_job(argv: "List[str]", folder: str, witness: Witness) -> "CodeType":
     inline = argv[1] == "-c"
     if inline and len(argv) > 2 and sys.version_info < (3, 14):  # later ones dedent it
         source, name = os.fsencode(argv[2]), "<string>"
@@ -134,12 +162,9 @@ def compile_job(argv: "List[str]", witness: Witness) -> "CodeType":
         decline()
     else:
         name = os.path.join(os.getcwd(), argv[1]) if sys.version_info >= (3, 9) else argv[1]
-        with open(name, "rb") as script:
-            if os.path.sameopenfile(script.fileno(), 0):
-                decline()  # /dev/stdin is not the job's yet
-            source = script.read()
+        source = read_script(name)
     source.decode()  # the interpreter words its own complaint about bad bytes
-    for entry in os.listdir(script_folder(argv) or ".") if witness.modules else ():
+    for entry in os.listdir(folder or ".") if witness.modules else ():
         if entry.partition(".")[0] in witness.modules and entry not in ("in", "out"):
             decline()  # the job's own module of that name would have come first
     code: "CodeType" = compile(source.decode() if inline else source, name, "exec", dont_inherit=True)
@@ -147,10 +172,6 @@ def compile_job(argv: "List[str]", witness: Witness) -> "CodeType":
         lines = __import__("linecache")
         lines._register_code(code if hasattr(lines, "_interactive_cache") else name, source.decode() + "\n", name)
     return code
-
-
-def script_folder(argv: "List[str]") -> str:
-    return "" if argv[1] == "-c" else os.path.dirname(os.path.realpath(argv[1]))
 
 
 def adopt_environment(before: "Set[str]", assignments: "List[str]", witness: Witness) -> None:
@@ -174,9 +195,8 @@ def reseed() -> None:
             sys.modules[name].seed()
 
 
-def disguise(argv: "List[str]", filename: str) -> None:
+def disguise(argv: "List[str]", folder: str, filename: str) -> None:
     """Corrects, as the script's first frame starts, what the interpreter derived from the name FOLDER/main."""
-    folder = script_folder(argv)
     machinery = sys.modules["_frozen_importlib_external"]
     loader = sys.modules["__main__"].__loader__
 
@@ -220,14 +240,12 @@ def take_job(job: "Fields", before: "Set[str]", witness: Witness) -> None:
     adopt_environment(before, job["env"], witness)
     if any(map(os.path.lexists, witness.missing_files)):
         decline()  # a preload would have read it, as matplotlib does matplotlibrc
-    code = compile_job(argv, witness)
-    os.mkdir(FOLDER, 0o700)
-    with open(MAIN, "wb") as main:
-        # The interpreter knows a compiled file by its first bytes, and skips the rest of the header.
-        main.write(sys.modules["_frozen_importlib_external"].MAGIC_NUMBER + bytes(12) + marshal.dumps(code))
+    folder = "" if argv[1] == "-c" else os.path.dirname(os.path.realpath(argv[1]))
+    code = compile_job(argv, folder, witness)
+    write_main(code)
     take_stdin(job.get("stdin", []))
     reseed()
-    disguise(argv, code.co_filename)
+    disguise(argv, folder, code.co_filename)
 
 
 def has_last_words(thing: object) -> bool:

@@ -397,7 +397,7 @@ struct sandbox *pool_take(struct pool *pool, const struct profile *profile, bool
     if (pooled || snapshot_wanted(profile))
         profile_generalise(&general);
     for (struct sandbox *box; pooled && (box = take_waiting(pool, &general));) {
-        if (sandbox_answers(box))
+        if (profile->group > 0 || sandbox_answers(box)) /* the former has just answered a reset */
             return box;
         discard(pool, box);
     }

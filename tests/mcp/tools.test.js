@@ -202,6 +202,17 @@ print(urllib.request.urlopen("http://${host}/squares").status)`;
         });
     });
 
+    it('variables last in a session, and a note says when it is lost', async () => {
+        const python = (code, session = true) => mcp.ok('execute_python', {code, session, sandbox: 'notebook'});
+        await python('total = 41');
+        assert.equal((await python('print("total" in dir())', false)).stdout, 'False\n');
+        await mcp.ok('run_command', {sandbox: 'notebook', command: 'echo 1 > one'});
+        assert.equal((await python('print(total + int(open("one").read()))')).stdout, '42\n');
+        assert.match((await python('import os; os._exit(0)')).notes.join(), /session has ended/);
+        assert.equal((await python('print("total" in dir())')).stdout, 'False\n');
+        await mcp.ok('close_sandbox', {sandbox: 'notebook'});
+    });
+
     it('steps that are sent together run in order, and close_sandbox drops their files', async () => {
         const sandbox = 'other';
         const [, , read] = await Promise.all([

@@ -68,7 +68,8 @@ static void note_silence(struct answer *answer)
 
 bool tool_execute_python(struct call *call, struct error *err)
 {
-    bool kept = call_text(call, "sandbox", NULL) != NULL;
+    const bool session = json_is_true(json_object_get(call->arguments, "session"));
+    const bool kept = session || call_text(call, "sandbox", NULL);
     OWNED(json) json_t *manifest = call_manifest(call);
     OWNED(parcel) struct parcel parcel = {0};
     json_object_set(manifest, "script", json_object_get(call->arguments, "code"));
@@ -82,14 +83,18 @@ bool tool_execute_python(struct call *call, struct error *err)
     if (json_array_size(packages))
         json_object_set_new(manifest, "setup", json_pack("{sO}", "pip", packages));
     if (kept && (call_integer(call, "memory_mb", 0) || json_array_size(json_object_get(manifest, "inputs"))))
-        return error_invalid(err, "memory_mb and a file's path are for a fresh sandbox; leave them out, or sandbox");
+        return error_invalid(
+            err, "memory_mb and a file's path are for a fresh sandbox; leave them out, or sandbox and session");
 
-    struct request request = {
-        .attachments = parcel.items, .attachment_count = parcel.count, .step = kept ? STEP_COMMAND : STEP_NONE};
+    struct request request = {.attachments = parcel.items,
+                              .attachment_count = parcel.count,
+                              .step = kept ? STEP_COMMAND : STEP_NONE,
+                              .session = session};
     int64_t id;
     if (!(kept ? step_submit : submit_fresh)(call, manifest, request, &id, err) || !report_when_done(call, id, err))
         return false;
-    note_silence(&call->answer);
+    if (!session) /* where code may well only define something */
+        note_silence(&call->answer);
     return true;
 }
 
