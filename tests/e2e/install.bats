@@ -63,8 +63,13 @@ bash_offers() {
     done
 }
 
-@test "systemd accepts the unit" {
-    sed "s|^ExecStart=|&$PREFIX/bin/|" "$PREFIX/lib/systemd/system/sandbatch@.service" >sandbatch@root.service
-    run -0 systemd-analyze verify --man=no ./sandbatch@root.service
-    assert_lacks "$output" sandbatch@
+@test "systemd accepts the units, and the server's program is found" {
+    local unit
+    for unit in sandbatch@ sandbatch-serve@; do
+        sed "s|^ExecStart=|&$PREFIX/bin/|" "$PREFIX/lib/systemd/system/$unit.service" >"${unit}root.service"
+        run -0 systemd-analyze verify --man=no "./${unit}root.service"
+        assert_lacks "$output" "$unit"
+    done
+    run -2 "$PREFIX/bin/sandbatch" serve
+    assert_contains "$output" 'say where to listen'
 }
