@@ -20,8 +20,8 @@ static void examine_programs(struct checks *found)
         const char *name;
         const char *message;
     } others[] = {
-        {"git", "git is not on PATH, so `code: [{repo: ...}]` is refused; install the package git"},
-        {"skopeo", "skopeo is not on PATH, so no image can be pulled; install the package skopeo"},
+        {"git", "git is not installed, so `code: [{repo: ...}]` is refused; install the package git"},
+        {"skopeo", "skopeo is not installed, so no image can be pulled; install the package skopeo"},
     };
     for (size_t i = 0; i < COUNT_OF(helpers); i++) {
         struct error problem;

@@ -137,21 +137,21 @@ case $word in --read-only | --cap-drop=* | --pids-limit=* | --shm-size=*) ;; *) 
 
 @test "programs, policies, credentials and folders that a job would miss are warned of" {
     weak_runsc 'exit 1' # no probe is wanted here
-    mkdir -p prefix/bin prefix/libexec bin here
+    mkdir -p prefix/bin prefix/libexec here
     cp "$SANDBATCH" prefix/bin
     cp -r "$(dirname "$SANDBATCH")/../libexec/sandbatch" prefix/libexec
     rm prefix/libexec/sandbatch/sandbatch-serve
-    ln -s "$(command -v skopeo)" bin
     touch "$SANDBATCH_HOME/policies/here.key"
     echo 'upstream_proxy: {url: "http://127.0.0.1:1", credential: {env: UNSET_LOGIN}}' >"$SANDBATCH_HOME/config.yaml"
     policy broken "limts: {}"
     policy needy "mounts: [$PWD/here, $PWD/gone]
 services: {a: {url: 'http://127.0.0.1:1', headers: {A: {file: here.key}, B: {file: gone.key}, C: {env: PATH}, D: text}}}"
-    run --separate-stderr env PATH="$PWD/bin" prefix/bin/sandbatch doctor --json --runtime runsc
+    run --separate-stderr unshare --mount bash -ec 'for git in $(type -aP git); do mount --bind /dev/null "$git"; done
+        exec prefix/bin/sandbatch doctor --json --runtime runsc'
     local warned
     warned=$(jq -r 'select(.runtime == "host") | "\(.result) \(.check) \(.detail)"' <<<"$output")
     assert_equal "${warned//$BATS_TEST_TMPDIR/}" 'warning programs /work/prefix/libexec/sandbatch/sandbatch-serve is missing
-warning programs git is not on PATH, so `code: [{repo: ...}]` is refused
+warning programs git is not installed, so `code: [{repo: ...}]` is refused
 warning credentials config.yaml names UNSET_LOGIN, which is not set here
 warning policies /home/policies/broken.yaml:1:1: unknown key "limts"
 warning credentials the policy needy names /home/policies/gone.key: No such file or directory

@@ -81,6 +81,8 @@ follow_guides() {
     run -0 fresh_root run "$PACKAGED" sandbatch run /usr/share/doc/sandbatch/examples/sales-report/job.yaml
     assert_contains "$output" '3 regions, 866.00 in all'
     run -0 fresh_root run "$PACKAGED" sandbatch doctor --runtime runsc
+    assert_lacks "$output" "is missing"
+    run -0 fresh_root run "$PACKAGED" /usr/libexec/sandbatch/sandbatch-serve --version # its libraries came too
 }
 
 @test "the package runs the three guides" {
@@ -89,7 +91,8 @@ follow_guides() {
 
 @test "the package's files are stripped, and where Debian looks for them" {
     local file
-    for file in etc/apparmor.d/sandbatch usr/lib/systemd/system/sandbatch@.service usr/share/man/man1/sandbatch.1.gz \
+    for file in etc/apparmor.d/sandbatch usr/lib/systemd/system/sandbatch{,-serve}@.service \
+        usr/share/man/man1/sandbatch{,-serve,-token-add}.1.gz usr/share/sandbatch/python/sandbatch/py.typed \
         usr/share/{bash-completion/completions/sandbatch,zsh/vendor-completions/_sandbatch,doc/sandbatch/copyright}; do
         assert_equal "$(stat -c '%U %a' "$PACKAGED/$file")" "root 644"
     done
