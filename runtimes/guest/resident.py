@@ -95,6 +95,15 @@ def is_alone() -> bool:
     return False
 
 
+def ancestors_are_untraceable() -> bool:
+    """As they are under gVisor."""
+    try:
+        with open("/proc/sys/kernel/yama/ptrace_scope", "rb") as scope:
+            return int(scope.read()) > 0
+    except OSError:
+        return False
+
+
 class Forker:
     """It never sees a job, so nothing of one can reach the next through its memory."""
 
@@ -102,15 +111,17 @@ class Forker:
         check_forkable()
         self.line = Line()
         self.usage = {"resource": borrow("resource")}  # os.wait4 imports it each time
-        self.native = borrow("_ctypes")
-        self.prctl = self.native.dlsym(self.native.dlopen(None, os.RTLD_NOW), "prctl")
+        self.native = None if ancestors_are_untraceable() else borrow("_ctypes")  # which makes each fork dearer
         self.set_traceable(False)
         self.signals = sys.modules["_signal"]
         self.mask = self.signals.pthread_sigmask(self.signals.SIG_BLOCK, self.signals.valid_signals())
 
     def set_traceable(self, traceable: bool) -> None:
         """Jobs have the same uid, and could otherwise write to this process through /proc."""
-        if self.native.call_function(self.prctl, (PR_SET_DUMPABLE, int(traceable), 0, 0, 0)) != 0:
+        if not self.native:
+            return
+        prctl = self.native.dlsym(self.native.dlopen(None, os.RTLD_NOW), "prctl")
+        if self.native.call_function(prctl, (PR_SET_DUMPABLE, int(traceable), 0, 0, 0)) != 0:
             raise OSError("prctl is refused, so the interpreter cannot be kept from its jobs")
 
     def fork_for_each_call(self) -> int:

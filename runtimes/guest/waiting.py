@@ -195,7 +195,7 @@ def reseed() -> None:
             sys.modules[name].seed()
 
 
-def disguise(argv: "List[str]", folder: str, filename: str) -> None:
+def disguise(argv: "List[str]", folder: str, filename: str, ending: "Ending") -> None:
     """Corrects, as the script's first frame starts, what the interpreter derived from the name FOLDER/main."""
     machinery = sys.modules["_frozen_importlib_external"]
     loader = sys.modules["__main__"].__loader__
@@ -205,6 +205,7 @@ def disguise(argv: "List[str]", folder: str, filename: str) -> None:
         if names.get("__name__") != "__main__":
             return
         sys.setprofile(None)
+        ending.script = frame if ending.may_hurry else None
         os.unlink(MAIN)
         os.rmdir(FOLDER)
         if sys.path[0] == FOLDER:
@@ -235,7 +236,7 @@ def take_stdin(paths: "List[str]") -> None:
         os.unlink(os.path.join(WORKSPACE, path))
 
 
-def take_job(job: "Fields", before: "Set[str]", witness: Witness) -> None:
+def take_job(job: "Fields", before: "Set[str]", witness: Witness, ending: "Ending") -> None:
     argv = job["arg"]
     adopt_environment(before, job["env"], witness)
     if any(map(os.path.lexists, witness.missing_files)):
@@ -245,36 +246,64 @@ def take_job(job: "Fields", before: "Set[str]", witness: Witness) -> None:
     write_main(code)
     take_stdin(job.get("stdin", []))
     reseed()
-    disguise(argv, folder, code.co_filename)
+    disguise(argv, folder, code.co_filename, ending)
 
 
 def has_last_words(thing: object) -> bool:
     if isinstance(thing, sys.modules["_io"]._IOBase):
         return thing not in STANDARD_STREAMS and not getattr(thing, "closed", True)
+    if type(thing) is sys.modules["_weakref"].ref:
+        return getattr(getattr(thing, "__callback__"), "__module__", None) in ("__main__", "builtins")
     return hasattr(type(thing), "__del__") and getattr(thing, "gi_frame", True) is not None
 
 
-def freeze(waiting: "List[object]") -> None:
-    """Hides the preloads from the collector. Otherwise the exit takes them all apart, which outlasts most scripts."""
-    gc.collect()
-    waiting += filter(has_last_words, gc.get_objects())
-    gc.freeze()
-    frozen = sys.modules["__main__"]
-    main = type(sys)("__main__")  # the script's own names must stay collectable
-    vars(main).update(vars(frozen))
-    # multiprocessing has given it a second name.
-    sys.modules.update({name: main for name, module in sys.modules.items() if module is frozen})
+class Ending:
+    """Spares a job the taking apart of its preloads at exit, which outlasts most scripts."""
 
+    RETURN = compile("", "", "exec").co_code[-2]
 
-def thaw_if_it_matters(preloaded: "List[object]") -> None:
-    """At exit: a frozen object may hold one with a finaliser, such as an open file, which then must run as usual."""
-    try:
-        matters = any(map(has_last_words, preloaded + gc.get_objects()))
-    except Exception:
-        matters = True
-    preloaded.clear()
-    if matters:
-        gc.unfreeze()
+    def __init__(self, forked: bool) -> None:
+        self.may_hurry = forked and not atexit._ncallbacks()
+        self.script: "FrameType | None" = None
+        self.with_finalisers: "List[object]" = []
+        self.modules: "Set[str]" = set()
+        atexit.register(self.at_exit)  # before the preloads do, so that it runs last
+
+    def freeze(self) -> None:
+        """Hides the preloads from the collector."""
+        gc.collect()
+        self.with_finalisers += filter(has_last_words, gc.get_objects())
+        self.modules.update(sys.modules)
+        gc.freeze()
+        frozen = sys.modules["__main__"]
+        main = type(sys)("__main__")  # the script's own names must stay collectable
+        vars(main).update(vars(frozen))
+        # multiprocessing has given it a second name.
+        sys.modules.update({name: main for name, module in sys.modules.items() if module is frozen})
+
+    def leave_if_done(self, script: "FrameType") -> None:
+        """The usual exit writes to every library, which a fork must first copy: half the time of a pandas job."""
+        returned = script.f_code.co_code[script.f_lasti] == self.RETURN and not hasattr(sys, "last_value")
+        loaded = [getattr(sys.modules[name], "__file__", None) for name in sys.modules.keys() - self.modules]
+        if not returned or any(str(path).endswith(".so") for path in loaded):
+            return
+        if len(os.listdir("/proc/self/fd")) == 4:  # with the listing's own; native code may have a file to flush
+            for stream in sys.stdout, sys.stderr, *STANDARD_STREAMS[3::3]:
+                stream.flush()
+            os._exit(0)
+
+    def at_exit(self) -> None:
+        """A frozen object may hold one with a finaliser, such as an open file, which then must run as usual."""
+        script, self.script = self.script, None
+        try:
+            matters = any(map(has_last_words, self.with_finalisers + gc.get_objects()))
+            if script and not matters:
+                self.leave_if_done(script)
+        except Exception:
+            matters = True
+        self.with_finalisers.clear()
+        if matters:
+            gc.unfreeze()
 
 
 def wait() -> None:
@@ -288,21 +317,21 @@ def wait() -> None:
     if any((os.path.abspath(folder) + "/").startswith(WORKSPACE + "/") for folder in sys.path):
         raise ImportError("the image has Python look for modules in the workspace, which is still empty")
     witness = Witness()
-    with_finalisers: "List[object]" = []
-    freezes = "preload" in setup or "shared" in setup
-    if freezes:
-        atexit.register(thaw_if_it_matters, with_finalisers)  # first, so that it runs last
-        witness.load(setup.get("preload", []))
+    ending = Ending(forked="shared" in setup)
+    if "preload" in setup:
+        witness.load(setup["preload"])
     forker = resident.Forker() if "shared" in setup else None
-    if freezes:
-        freeze(with_finalisers)
+    if "preload" in setup or forker:
+        ending.freeze()
+    else:
+        atexit.unregister(ending.at_exit)
     before = set(setup["env"])
     control = CONTROL_FD
     answer(control)
     if forker:
         control = forker.fork_for_each_call()
         answer(control)
-    take_job(receive(control), before, witness)
+    take_job(receive(control), before, witness, ending)
     answer(control)
     os.close(control)
 

@@ -30,7 +30,7 @@ script: |
   exec(os.environ["MATRIX_CASE_DEED"])
 stdin: unread
 matrix: {case: {rows: deeds.jsonl}}
-preload: [json, random, subprocess]
+preload: [ctypes, json, random, subprocess]
 isolation: shared
 limits: {timeout: 6s}
 END
@@ -61,6 +61,16 @@ os.setpriority(os.PRIO_PROCESS, os.getppid(), 19)
 pass
 END
     assert_equal "$(endings)" "cold|7 cold|0 cold|0 cold|0"
+}
+
+@test "a forked job's quick exit loses nothing that the usual one would have written" {
+    forked <<'END'
+import ctypes as c; libc = c.CDLL(None); libc.fopen.restype = c.c_void_p; libc.fputs(b"1", c.c_void_p(libc.fopen(b"out/n", b"w")))
+json.file = open("out/n", "w"); json.file.write("2")
+last = type("Last", (), {"__del__": lambda _, open=open: open("out/n", "w").write("3")})()
+import atexit; atexit.register(lambda: open("out/n", "w").write("4"))
+END
+    assert_equal "$(sql 'SELECT group_concat(CAST(content AS TEXT)) FROM artifacts') $(endings)" "1,2,3,4 cold|0 reused|0 reused|0 reused|0"
 }
 
 @test "documents with no matrix share a sandbox, and each matrix has its own" {
