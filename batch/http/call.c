@@ -154,8 +154,12 @@ bool http_reply_error(struct http_call *call, unsigned status, const struct erro
     reply_cleanup(&call->reply);
     if (err->kind == ERROR_SYSTEM || err->code == CODE_DISK_FULL)
         notice("%s %s: %s", call->method, call->path, err->message);
+    /* Basic would have the browser ask for a password at each refresh of a page whose token was removed. */
+    const bool refreshing =
+        status == 401 && starts_with(call->path, "/page/") && http_call_header(call, "authorization");
     if (status == 401)
-        http_reply_header(call, "WWW-Authenticate", "Basic realm=\"sandbatch\", charset=\"UTF-8\"");
+        http_reply_header(call, "WWW-Authenticate",
+                          refreshing ? "Bearer" : "Basic realm=\"sandbatch\", charset=\"UTF-8\"");
     if (err->kind == ERROR_TRANSIENT)
         http_reply_header(call, "Retry-After", RETRY_AFTER_SECONDS);
     json_t *record = error_record(err);

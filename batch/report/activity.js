@@ -19,7 +19,7 @@ function activityLine(job, nowMs) {
         return jobLine(job, job.last_line && html("span", {class: "last-line"}, job.last_line),
             [html("span", {class: "memory"}, memoryUse(job)), html("span", {class: "elapsed"}, since(job.started_ms))]);
     if (["queued", "held"].includes(job.status) && "submitted_ms" in job)
-        return jobLine(job, job.reason, `for ${since(job.submitted_ms)}`);
+        return jobLine(job, job.reason?.replace(/; review it with `sandbatch show`.*/, "") ?? null, `for ${since(job.submitted_ms)}`);
     return jobLine(job);
 }
 

@@ -68,12 +68,14 @@ async function load(entry) {
     }
 }
 
-function openJob(section, id) {
+async function openJob(section, id) {
     const line = current.get(id) ?? search?.jobs.find((job) => job.id === id) ?? {id, status: "", name: "", reason: null, run_ms: null};
     const entry = {section, id, line};
     opened.set(`${section}-${id}`, entry);
     draw();
-    return load(entry).then(draw);
+    await load(entry);
+    draw();
+    for (const log of document.querySelectorAll(`#${section}-${id} pre[data-key^=std]`)) log.scrollTop = log.scrollHeight;
 }
 
 function onToggle({target}) {
