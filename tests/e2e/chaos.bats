@@ -2,6 +2,6 @@
 
 load helpers
 
-@test "300 jobs each reach one final result through 30 SIGKILLs of 3 workers and their submitters" {
-    "$BATS_TEST_DIRNAME/chaos.py" --home "$SANDBATCH_HOME" 3>&-
+@test "300 jobs each reach one final result through 30 SIGKILLs of workers, submitters and the server" {
+    "$BATS_TEST_DIRNAME/chaos.py" --home "$SANDBATCH_HOME" --then-damage 3>&-
 }

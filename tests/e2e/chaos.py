@@ -1,83 +1,156 @@
 #!/usr/bin/python3
-"""Kills workers and submitters at random while real jobs run, then checks that nothing was lost or done twice at once.
+"""Kills workers, submitters and the server at random while real jobs run, keep state, use set-ups and are delivered.
+chaos_checks.py then looks for what was lost, left half done, or done twice.
 
 The seed decides what is killed and when; the machine's timing decides the rest. A longer run: chaos.py --scale 10
 """
 
 import argparse
+import http.client
 import json
 import os
 import random
+import select
 import signal
-import sqlite3
+import socket
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-JOBS, KILLS, WORKERS = 300, 30, 3
-BATCH = 5  # jobs a submission
+from chaos_checks import Record
+
+JOBS, KILLS = 300, 30
+WORKERS = 2  # besides the server's
+VICTIMS = ["worker"] * 4 + ["server"] * 3 + ["submitter"] * 2 + ["deliverer"]
 BACKLOG = 25  # unfinished jobs; more would only make the submitters finish before the killing does
+BATCHES_A_RECIPE = 10
 PATIENCE_S = 120  # without progress
-MOST_INTERRUPTIONS = 6  # after which a job ends as an error
 
 
-def manifest(batch):
-    """Three plain jobs, one that reads another's artifact, and one that fails."""
-    jobs = [{"name": f"plain{n}", "command": f"echo {batch} | tee out/batch"} for n in range(3)]
-    jobs.append({"name": "reader", "inputs": [{"from": "plain0"}], "command": "tee out/batch <in/plain0/batch"})
-    jobs.append({"name": "failer", "command": f"echo {batch} | tee out/batch; exit 7"})
-    return "\n---\n".join(json.dumps({**job, "labels": {"batch": str(batch)}}) for job in jobs).encode()
+def manifest(batch, wide=False):
+    """Each job prints the batch's number, and leaves it as an artifact. A wide one takes a while to deliver."""
+    def files(folder, count):
+        return f"i=0; while [ $i -lt {count} ]; do echo $i >{folder}/f$i; i=$((i + 1)); done"
+
+    mark = f"echo {batch} >out/batch; echo {batch}"
+    first = "wide" if wide else "plain"
+    recipe = f"{files('$SANDBATCH_SETUP', 20)}; echo {batch // BATCHES_A_RECIPE} $(date +%N) >$SANDBATCH_SETUP/build"
+    jobs = [
+        {"name": first, "command": f"{files('out', 150 if wide else 1)}; {mark}", "priority": int(wide)},
+        {"name": "reader", "inputs": [{"from": first}], "command": f"tee out/batch <in/{first}/batch"},
+        {"name": "failer", "state": "tally", "command": f"echo spoilt >>$SANDBATCH_STATE/log; {mark}; exit 7"},
+        {"name": "counter", "state": "tally", "command": f"echo {batch} >>$SANDBATCH_STATE/log; {mark}"},
+        {"name": "user", "setup": {"run": recipe},
+         "command": f"set -- $SANDBATCH_SETUP/*; read build <$1; echo $# $build >&2; {mark}"},
+    ]
+    labels = {"batch": str(batch), "recipe": str(batch // BATCHES_A_RECIPE)}
+    return "\n---\n".join(json.dumps({**job, "labels": labels}) for job in jobs).encode()
+
+
+def wait_for(condition, what, pause_s):
+    deadline = time.monotonic() + PATIENCE_S
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"never happened: {what}"
+        time.sleep(pause_s)
+    return found
 
 
 class Chaos:
-    def __init__(self, sandbatch, home, seed):
-        self.sandbatch, self.home, self.dice = sandbatch, home, random.Random(seed)
-        self.workers, self.acknowledged, self.batches, self.submit_s = [], {}, 0, 0.05
-        self.kills = {"worker": 0, "submitter": 0}
+    def __init__(self, record, scratch, seed):
+        self.record, self.address, self.dice = record, str(scratch / "socket"), random.Random(seed)
+        self.token = record.run("token", "add", "chaos", "--role", "admin").strip()
+        self.workers, self.server, self.batches, self.submit_s, self.post_s = [], None, 0, 0.05, 0.05
+        self.kills = dict.fromkeys(VICTIMS, 0)
 
-    def spawn(self, *arguments, **options):
-        return subprocess.Popen([self.sandbatch, *arguments, "--home", self.home], **options)
+    def start_worker(self):
+        self.workers.append(self.record.spawn("work", "-j", "2"))
 
-    def query(self, sql):
-        db = sqlite3.connect(self.home / "sandbatch.db", timeout=60)
-        try:
-            return db.execute(sql).fetchall()
-        finally:
-            db.close()
+    def start_server(self):
+        self.server = self.record.spawn("serve", "-j", "2", "--listen", f"unix:{self.address}")
 
-    def count(self, condition):
-        return self.query(f"SELECT count(*) FROM results WHERE {condition}")[0][0]
+    def kill(self, process):
+        process.kill()
+        assert process.wait() == -signal.SIGKILL, f"{process.args[1]} had exited with {process.returncode}"
+        self.record.look_at_deliveries()
+        if process is self.server:
+            self.start_server()
+        else:
+            self.workers.remove(process)
+            self.start_worker()
 
-    def submit(self, kill_at=None):
+    def submit(self, kill_at=None, wide=False):
         """`kill_at` is a share of the time that a submission takes. True if the kill came in time."""
         self.batches += 1
         began = time.monotonic()
-        submitter = self.spawn("submit", "-", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        submitter.stdin.write(manifest(self.batches))
+        submitter = self.record.spawn("submit", "--deliver", self.record.folder, "-",
+                                      stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        submitter.stdin.write(manifest(self.batches, wide))
         submitter.stdin.close()
         if kill_at is not None:
             time.sleep(kill_at * self.submit_s)
             submitter.kill()
-        self.acknowledged.update((int(line), self.batches) for line in submitter.stdout if line.endswith(b"\n"))
+        self.record.acknowledged.update((int(line), self.batches) for line in submitter.stdout if line.endswith(b"\n"))
         assert submitter.wait() in (0, -signal.SIGKILL), f"submit exited with {submitter.returncode}"
         if kill_at is None:
             self.submit_s = time.monotonic() - began
         return submitter.returncode != 0
 
-    def start_worker(self):
-        self.workers.append(self.spawn("work", "-j", "2"))
+    def connect(self):
+        assert self.server.poll() is None, f"serve exited with {self.server.returncode}"
+        with socket.socket(socket.AF_UNIX) as stream:
+            return stream.connect_ex(self.address) == 0 and stream.dup()
 
-    def kill_one(self):
-        victim = self.dice.choice(["worker", "worker", "submitter"])
+    def post(self, kill_at=None):
+        """The same over HTTP. The server is killed at that share of the time, or at once if it answers before."""
+        self.batches += 1
+        connection = http.client.HTTPConnection("localhost")
+        connection.sock = wait_for(self.connect, "the server listens", 0.02)
+        connection.sock.settimeout(PATIENCE_S)
+        connection.request("GET", "/healthz")  # so that its start is not in the time
+        connection.getresponse().read()
+        began = time.monotonic()
+        connection.request("POST", "/v1/jobs", manifest(self.batches), {"Authorization": f"Bearer {self.token}"})
+        select.select([connection.sock], [], [], PATIENCE_S if kill_at is None else kill_at * self.post_s)
+        if kill_at is None:
+            self.post_s = time.monotonic() - began
+        else:
+            self.kill(self.server)
+        try:
+            answer = json.load(connection.getresponse())
+            assert "jobs" in answer, answer
+            self.record.acknowledged.update((job["id"], self.batches) for job in answer["jobs"])
+        except (ConnectionError, http.client.HTTPException):
+            assert kill_at is not None, "the server hung up"
+        connection.close()
+
+    def kill_in_a_delivery(self):
+        """True if the kill came while files were being written."""
+        folder = self.record.folder / "wide"
+        self.submit(wide=True)
+        job = self.record.query("SELECT max(id) FROM results WHERE name = 'wide'")[0][0]
+        owners = f"SELECT CAST(owner AS INTEGER) FROM outbox WHERE job_id = {job} AND owner <> ''"
+        whole = folder / str(job)
+        wait_for(lambda: (folder / ".partial/batch").exists() or (whole / "batch").exists(), "a delivery", 0.002)
+        pids = self.record.query(owners)
+        victims = [process for process in [*self.workers, self.server] if (process.pid,) in pids]
+        for victim in victims:
+            victim.send_signal(signal.SIGSTOP)  # so that nobody takes over before we have looked
+        in_time = bool(victims) and not whole.exists()
+        for victim in victims:
+            self.kill(victim)
+        return in_time
+
+    def kill_one(self, victim):
         choice, share = self.dice.random(), self.dice.random()
         if victim == "worker":
             time.sleep(share * 0.2)
-            worker = self.workers.pop(int(choice * WORKERS))
-            worker.kill()
-            assert worker.wait() == -signal.SIGKILL, f"a worker had exited with {worker.returncode}"
-            self.start_worker()
+            self.kill(self.workers[int(choice * WORKERS)])
+        elif victim == "server":
+            self.post(kill_at=share * 2)
+        elif victim == "deliverer":
+            assert any(self.kill_in_a_delivery() for _ in range(10)), "no kill hit a delivery, so this showed nothing"
         else:
             share = 0.5 + share / 2  # the first half goes to starting the program
             while not self.submit(kill_at=share):
@@ -85,73 +158,38 @@ class Chaos:
         self.kills[victim] += 1
 
     def run(self, jobs, kills):
+        victims = VICTIMS * (kills // len(VICTIMS))
+        self.dice.shuffle(victims)
         self.submit()
         for _ in range(WORKERS):
             self.start_worker()
+        self.start_server()
         finished, progressed_at = 0, time.monotonic()
         while True:
-            unfinished, killed = self.count("finished_at IS NULL"), sum(self.kills.values())
-            if (now_finished := self.count("finished_at IS NOT NULL")) > finished:
+            [(stored, now_finished)] = self.record.query("SELECT count(*), count(finished_ms) FROM job")
+            if now_finished > finished:
                 finished, progressed_at = now_finished, time.monotonic()
             assert time.monotonic() - progressed_at < PATIENCE_S, "the queue is stuck"
-            if killed < kills and finished >= (killed + 1) * (jobs - BACKLOG) / kills:
-                self.kill_one()
-            elif len(self.acknowledged) < jobs and unfinished < BACKLOG:
-                self.submit()
-            elif unfinished:
+            killed = sum(self.kills.values())
+            # Most kills submit a batch, so room is left for those.
+            wanted = jobs - 3 * (kills - killed)
+            if killed < kills and finished >= min(stored - 1, (killed + 1) * (jobs - 2 * BACKLOG) / kills):
+                self.kill_one(victims[killed])
+            elif stored < wanted and stored - finished < BACKLOG:
+                self.dice.choice([self.submit, self.post])()
+            elif stored > finished:
                 time.sleep(0.05)
             else:
                 return
 
-    def stop_workers(self):
-        for worker in self.workers:
-            worker.terminate()
+    def stop(self):
+        processes = [*self.workers, *filter(None, [self.server])]
+        for process in processes:
+            process.terminate()
         # One that had only just started may not have had its handler yet.
-        codes = [worker.wait(PATIENCE_S) for worker in self.workers]
+        codes = [process.wait(PATIENCE_S) for process in processes]
         assert set(codes) <= {0, -signal.SIGTERM}, f"workers exited with {codes}"
-        assert self.spawn("work", "--drain").wait() == 0
-
-    def leftovers(self):
-        found = [*(self.home / "tmp").glob("*"), *(self.home / "run/owners").glob("*")]
-        found += Path("/sys/fs/cgroup").glob(f"**/sb-{self.query('SELECT id FROM store_identity')[0][0]}-*")
-        found += [line for line in Path("/proc/mounts").read_text().splitlines() if str(self.home) in line]
-        for path in Path("/proc").glob("[0-9]*/cmdline"):
-            try:
-                found += [path] if f"{self.home}/run/".encode() in path.read_bytes() else []
-            except OSError:  # it has just ended
-                pass
-        return found
-
-    def check(self):
-        assert self.query("PRAGMA integrity_check") == [("ok",)]
-        stored = dict(self.query("SELECT id, CAST(labels ->> 'batch' AS INTEGER) FROM results"))
-        assert self.acknowledged.items() <= stored.items(), "an acknowledged job is missing"
-        for fault, sql in FAULTS.items():
-            assert not (rows := self.query(sql)), f"{fault}: {rows[:5]}"
-        assert not (left := self.leftovers()), f"left behind: {left}"
-        interrupted = self.query("SELECT count(*) FROM attempts WHERE status = 'interrupted'")[0][0]
-        assert interrupted > 0, "no kill hit a running job, so this showed nothing"
-        print(f"{len(self.acknowledged)} jobs acknowledged, {len(stored)} stored; kills: {self.kills}; "
-              f"{interrupted} attempts interrupted")
-
-
-FAULTS = {
-    "half a submission": f"SELECT labels FROM results GROUP BY labels HAVING count(*) <> {BATCH}",
-    "not exactly one final result": """
-        SELECT id FROM results WHERE finished_at IS NULL OR 1 <> (SELECT count(*) FROM events WHERE job_id = id
-            AND kind IN ('succeeded', 'failed', 'timeout', 'oom', 'cancelled', 'rejected', 'skipped', 'error'))""",
-    "a wrong result": f"""
-        SELECT id, status, reason FROM results LEFT JOIN artifacts ON job_id = id AND attempt = attempts
-        WHERE (status, stdout, CAST(content AS TEXT)) IS NOT
-            (iif(name = 'failer', 'failed', 'succeeded'), (labels ->> 'batch') || char(10), stdout)
-        AND labels NOT IN (SELECT labels FROM results WHERE status = 'error' AND attempts = {MOST_INTERRUPTIONS})""",
-    "run again after it had ended": """
-        SELECT id, a.status, a.reason FROM results JOIN attempts a ON job_id = id
-        WHERE attempt < attempts AND a.status <> 'interrupted'""",
-    "attempts that overlap": """
-        SELECT job_id FROM attempts a JOIN attempts b USING (job_id)
-        WHERE a.attempt < b.attempt AND (a.finished_at IS NULL OR a.finished_at > b.started_at)""",
-}
+        self.record.run("work", "--drain")
 
 
 def main():
@@ -159,16 +197,22 @@ def main():
     parser.add_argument("--scale", type=int, default=1, help=f"times {JOBS} jobs and {KILLS} kills")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--home", type=Path, help="an empty folder for the store, which is kept")
+    parser.add_argument("--then-damage", action="store_true", help="end by showing that each check can fail")
     options = parser.parse_args()
     sandbatch = os.environ.get("SANDBATCH", Path(__file__).resolve().parents[2] / "build-test/bin/sandbatch")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("stopped"))
-    with tempfile.TemporaryDirectory(prefix="sandbatch-chaos-") as scratch:
-        chaos = Chaos(sandbatch, (options.home or Path(scratch)).resolve(), options.seed)
+    with tempfile.TemporaryDirectory(prefix="sandbatch-chaos-") as name:
+        scratch = Path(name).resolve()
+        record = Record(sandbatch, (options.home or scratch / "home").resolve(), scratch / "delivered")
+        chaos = Chaos(record, scratch, options.seed)
         try:
             chaos.run(JOBS * options.scale, KILLS * options.scale)
         finally:
-            chaos.stop_workers()
-        chaos.check()
+            chaos.stop()
+        record.check()
+        print(f"{record.summary()}; kills: {chaos.kills}")
+        if options.then_damage:
+            record.check_the_checks()
 
 
 if __name__ == "__main__":
