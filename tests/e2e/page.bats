@@ -29,13 +29,13 @@ YAML
     echo '{name: nightly, command: date, schedule: "0 3 29 2 *"}' >nightly.yaml
     sb schedule add nightly.yaml
     sql <"$ROOT/tests/e2e/page_history.sql"
-    token boss admin >boss
-    token watcher read >watcher
-    token ada submit >ada
+    token boss admin >boss.token
+    token watcher read >watcher.token
+    token ada submit >ada.token
     serve -j 2
     api "" /
     assert_reply 401
-    api "$(<ada)" "/page/search?text=$(printf 'x%.0s' {1..401})"
+    api "$(<ada.token)" "/page/search?text=$(printf 'x%.0s' {1..401})"
     assert_reply 400 "at most 400 bytes"
     "$BATS_TEST_DIRNAME/page.py" "$URL" "$PID" 3>&-
     wait "$PID" || fail "the server exited with $?: $(cat "$SERVE_LOG")"

@@ -26,7 +26,7 @@ def job(number):
 
 
 def open_as(browser, token, **size):
-    tab = Tab(browser, URL.replace("//", f"//any:{Path(token).read_text().strip()}@"), **size)
+    tab = Tab(browser, URL.replace("//", f"//any:{Path(token + '.token').read_text().strip()}@"), **size)
     tab.shows("#scope", token)
     return tab
 
