@@ -17,7 +17,7 @@ static bool check_name(const char *name, struct error *err)
 static bool read_role(const struct invocation *call, enum role *role, struct error *err)
 {
     static const char *const for_jobs[] = {"scope", "policy", "max-queued", "max-running", "isolation"};
-    for (*role = 0; !same_text(role_names[*role], flag_text(call, "role"));)
+    for (*role = 0; role_names[*role] && !same_text(role_names[*role], flag_text(call, "role"));)
         ++*role;
     if (!role_names[*role])
         return error_as(err, CODE_USAGE, "say what the token may do: --role submit, read or admin");
