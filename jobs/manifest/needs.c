@@ -9,9 +9,9 @@ enum mark { UNSEEN, ON_PATH, DONE };
 
 /* The jobs of one manifest that have the same name and needs. */
 struct owner {
-    const struct manifest *manifest;
     struct strings needs;
-    size_t job_count;
+    uint32_t document;
+    uint32_t job_count;
 };
 
 /* Names are the vertices: a name waits for whatever any job that has it needs. */
@@ -27,6 +27,7 @@ struct vertex {
 };
 
 struct graph {
+    const struct manifest_list *list;
     json_t *index; /* name -> place in `vertices` */
     struct vertex *vertices;
     size_t count;
@@ -63,34 +64,18 @@ static void add_owner(struct graph *graph, const char *name, struct owner owner)
     vertex->job_count += owner.job_count;
 }
 
-const struct node *place_of_need(const struct manifest *manifest, const char *name)
-{
-    size_t index;
-    json_t *item;
-    json_array_foreach (json_object_get(manifest->settings, "needs"), index, item) {
-        if (same_text(json_string_value(item), name))
-            return node_at_index(node_at_key(manifest->node, "needs"), index);
-    }
-    json_array_foreach (json_object_get(manifest->settings, "inputs"), index, item) {
-        if (same_text(json_text_at(item, "from"), name))
-            return node_at_key(node_at_index(node_at_key(manifest->node, "inputs"), index), "from");
-    }
-    return node_at_key(manifest->node, json_object_get(manifest->settings, "needs") ? "needs" : "inputs");
-}
-
-static bool unknown_need(const struct graph *graph, const struct vertex *asker, const char *name,
-                         const struct node *place, struct error *err)
+static bool unknown_need(const struct graph *graph, const struct vertex *asker, const char *name, struct error *err)
 {
     OWNED(strings) struct strings known = {0};
     for (size_t i = 0; i < graph->count; i++)
         if (&graph->vertices[i] != asker)
             strings_add(&known, graph->vertices[i].name);
     OWNED_MEMORY char *hint = schema_hint(name, &known);
-    return node_error(place, err, "no job in this submission is named \"%.255s\"%s", name,
-                      *hint ? hint : "; name an earlier job by its id");
+    return error_invalid(err, "no job in this submission is named \"%.255s\"%s", name,
+                         *hint ? hint : "; name an earlier job by its id");
 }
 
-static bool cycle(const struct vertex *from, const struct vertex *to, const struct node *place, struct error *err)
+static bool cycle(const struct vertex *from, const struct vertex *to, struct error *err)
 {
     enum { SHOWN_MAX = 8 };
     OWNED_MEMORY char *text = xstrdup(to->name);
@@ -101,7 +86,7 @@ static bool cycle(const struct vertex *from, const struct vertex *to, const stru
         OWNED_MEMORY char *rest = text;
         text = xasprintf("%s -> %s%s", vertex->name, shown > SHOWN_MAX + 1 ? "... -> " : "", rest);
     }
-    return node_error(place, err, "these jobs need each other in a cycle: %s; remove one of the needs", text);
+    return error_invalid(err, "these jobs need each other in a cycle: %s; remove one of the needs", text);
 }
 
 static bool search_from(const struct graph *graph, struct vertex *vertex, struct error *err)
@@ -122,9 +107,10 @@ static bool search_from(const struct graph *graph, struct vertex *vertex, struct
         const char *name = owner->needs.items[vertex->next_need++];
         struct vertex *needed = find(graph, name);
         if (!needed && name[strspn(name, "0123456789")])
-            return unknown_need(graph, vertex, name, place_of_need(owner->manifest, name), err);
+            return unknown_need(graph, vertex, name, err) ||
+                   manifest_list_blame_need(graph->list, owner->document, name, err);
         if (needed && needed->mark == ON_PATH)
-            return cycle(vertex, needed, place_of_need(owner->manifest, name), err);
+            return cycle(vertex, needed, err) || manifest_list_blame_need(graph->list, owner->document, name, err);
         if (needed && needed->mark == UNSEEN) {
             needed->mark = ON_PATH;
             needed->previous = vertex;
@@ -134,14 +120,15 @@ static bool search_from(const struct graph *graph, struct vertex *vertex, struct
     return true;
 }
 
-static bool too_many_pairs(const struct node *place, struct error *err)
+static bool too_many_pairs(const struct graph *graph, size_t document, const char *name, struct error *err)
 {
-    return node_error(place, err,
-                      "a submission's needs may link at most 2,000,000 pairs of jobs; put one job between the two "
-                      "groups, which needs the first and is needed by the second");
+    return error_invalid(err,
+                         "a submission's needs may link at most 2,000,000 pairs of jobs; put one job between the two "
+                         "groups, which needs the first and is needed by the second") ||
+           manifest_list_blame_need(graph->list, document, name, err);
 }
 
-static bool check_pairs(const struct graph *graph, struct error *err)
+static bool check_pairs(const struct graph *graph, json_t *needed_names, struct error *err)
 {
     uint64_t pairs = 0;
     for (const struct vertex *vertex = graph->vertices; vertex && vertex < graph->vertices + graph->count; vertex++) {
@@ -149,8 +136,9 @@ static bool check_pairs(const struct graph *graph, struct error *err)
              owner++) {
             for (size_t i = 0; i < owner->needs.count; i++) {
                 const struct vertex *needed = find(graph, owner->needs.items[i]);
+                json_object_set_new_nocheck(needed_names, owner->needs.items[i], json_true());
                 if ((pairs += (uint64_t)owner->job_count * (needed ? needed->job_count : 1)) > PAIRS_MAX)
-                    return too_many_pairs(place_of_need(owner->manifest, owner->needs.items[i]), err);
+                    return too_many_pairs(graph, owner->document, owner->needs.items[i], err);
             }
         }
     }
@@ -165,14 +153,21 @@ bool needs_vary(const struct manifest *manifest)
     return false;
 }
 
-static bool add_owners(struct graph *graph, const struct manifest *manifest, struct error *err)
+static bool add_owners(struct graph *graph, size_t document, struct error *err)
 {
+    const struct manifest *manifest = graph->list->items[document].manifest;
+    if (!manifest) {
+        OWNED(job) struct job job = manifest_list_job(graph->list, document, 0);
+        add_owner(graph, job.spec->name, (struct owner){job.spec->needs, (uint32_t)document, 1});
+        job.spec->needs = (struct strings){0};
+        return true;
+    }
     bool vary = needs_vary(manifest);
     size_t count = vary ? manifest->matrix.count : manifest->names.count;
     if ((graph->listed += count * manifest->spec->needs.count) > PAIRS_MAX)
-        return too_many_pairs(place_of_need(manifest, manifest->spec->needs.items[0]), err);
+        return too_many_pairs(graph, document, manifest->spec->needs.items[0], err);
     for (size_t i = 0; i < count; i++) {
-        struct owner owner = {manifest, .job_count = manifest->matrix.count / count};
+        struct owner owner = {.document = (uint32_t)document, .job_count = (uint32_t)(manifest->matrix.count / count)};
         OWNED_MEMORY char *name =
             vary ? matrix_fill_text(&manifest->matrix, i, manifest->spec->name) : xstrdup(manifest->names.items[i]);
         manifest_needs(manifest, i, &owner.needs);
@@ -183,16 +178,16 @@ static bool add_owners(struct graph *graph, const struct manifest *manifest, str
     return true;
 }
 
-bool needs_check(const struct manifest *manifests, size_t count, struct error *err)
+bool needs_check(const struct manifest_list *list, json_t *needed, struct error *err)
 {
     bool any = false;
-    for (size_t i = 0; i < count; i++)
-        any = any || manifests[i].spec->needs.count;
-    OWNED(graph) struct graph graph = {.index = json_object()};
-    for (size_t i = 0; any && i < count; i++)
-        if (!add_owners(&graph, &manifests[i], err))
+    for (size_t i = 0; i < list->count; i++)
+        any = any || (list->items[i].manifest ? list->items[i].manifest->spec->needs.count : list->items[i].has_needs);
+    OWNED(graph) struct graph graph = {.list = list, .index = json_object()};
+    for (size_t i = 0; any && i < list->count; i++)
+        if (!add_owners(&graph, i, err))
             return false;
-    if (!check_pairs(&graph, err))
+    if (!check_pairs(&graph, needed, err))
         return false;
     for (size_t i = 0; i < graph.count; i++)
         if (graph.vertices[i].mark == UNSEEN && !search_from(&graph, &graph.vertices[i], err))

@@ -1,11 +1,10 @@
 /* The order that `needs` and `from` put a submission's jobs in. */
 #pragma once
 
-#include "jobs/manifest/manifest.h"
+#include "jobs/manifest/manifest_list.h"
 
-/* Refuses a cycle, too many pairs of jobs, and a need that is neither a name among the manifests nor an id. */
-MUST_CHECK bool needs_check(const struct manifest *manifests, size_t count, struct error *err);
-/* Where the manifest names it, under `needs` or `from`. */
-const struct node *place_of_need(const struct manifest *manifest, const char *name);
+/* Refuses a cycle, too many pairs of jobs, and a need that is neither a name among the manifests nor an id. Adds each
+ * name that some job needs to the set `needed`. */
+MUST_CHECK bool needs_check(const struct manifest_list *list, json_t *needed, struct error *err);
 /* True when ${{ }} stands in what it needs. */
 bool needs_vary(const struct manifest *manifest);

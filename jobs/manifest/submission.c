@@ -9,12 +9,15 @@
 
 #include "jobs/base/text.h"
 #include "jobs/manifest/listing.h"
-#include "jobs/manifest/manifest.h"
+#include "jobs/manifest/manifest_list.h"
 #include "jobs/manifest/needs.h"
 #include "jobs/manifest/resolve.h"
 #include "jobs/manifest/setup.h"
 #include "jobs/manifest/shape.h"
 #include "jobs/manifest/slips.h"
+
+/* Documents past these are set aside as soon as they are packed. */
+enum { DOCUMENTS_HELD_MAX = 256 };
 
 struct submission {
     const struct envelope *envelope;
@@ -23,9 +26,8 @@ struct submission {
     size_t file_count;
     struct policy **policies;
     size_t policy_count;
-    struct manifest *manifests;
-    size_t *first_jobs; /* for each manifest, the index of its first job */
-    size_t manifest_count;
+    struct manifest_list manifests;
+    json_t *needed; /* a set of names */
     size_t job_count;
 };
 
@@ -42,6 +44,8 @@ struct submission *submission_new(const struct envelope *envelope)
     struct submission *submission = xcalloc(1, sizeof(*submission));
     submission->envelope = envelope;
     submission->tar = tar_new(envelope->config->tmp_folder);
+    submission->manifests.fd = -1;
+    submission->needed = json_object();
     return submission;
 }
 
@@ -74,9 +78,7 @@ static bool too_many_jobs(const struct node *node, struct error *err)
 static bool add_manifest(struct submission *submission, const struct node *node, const struct request *request,
                          const struct path_access *paths, struct error *err)
 {
-    size_t count = submission->manifest_count;
-    *APPEND(submission->first_jobs, count) = submission->job_count;
-    struct manifest *manifest = APPEND(submission->manifests, submission->manifest_count);
+    struct manifest *manifest = manifest_list_add(&submission->manifests, submission->job_count);
     manifest->node = node;
     if (!(manifest->settings = schema_read(&manifest_shape, node, "a job", err)) ||
         !(manifest->policy = load_policy(submission, manifest, err)) ||
@@ -121,67 +123,121 @@ static bool read_timetable(struct manifest *manifest, struct error *err)
     return in_zone || node_blame(node_at_key(node, in_utc ? "timezone" : "cron"), err);
 }
 
-/* A schedule covers its whole file: the manifests from `first` on. */
-static bool settle_schedule(struct submission *submission, size_t first, struct error *err)
+/* One file on its way in. */
+struct reading {
+    struct submission *submission;
+    const struct request *request;
+    struct path_access paths;
+    size_t document_count;
+    bool is_long;
+    struct manifest *scheduled; /* the first with a schedule, and with a key */
+    struct manifest *keyed;
+};
+
+static void reading_cleanup(struct reading *reading)
 {
-    struct manifest *scheduled = NULL, *keyed = NULL;
-    for (size_t i = first; i < submission->manifest_count; i++) {
-        struct manifest *manifest = &submission->manifests[i];
-        const json_t *schedule = json_object_get(manifest->settings, "schedule");
-        if (schedule && scheduled && !json_equal(schedule, json_object_get(scheduled->settings, "schedule")))
-            return node_error(node_at_key(manifest->node, "schedule"), err,
-                              "a schedule covers its whole file, and an "
-                              "earlier job has a different one; move this job to a file of its own");
-        scheduled = !scheduled && schedule ? manifest : scheduled;
-        keyed = !keyed && manifest->spec->key ? manifest : keyed;
-    }
-    if (!scheduled)
-        return true;
-    if (keyed)
-        return node_error(node_at_key(keyed->node, "key"), err,
+    path_access_cleanup(&reading->paths);
+}
+
+/* A schedule covers its whole file. */
+static bool note_schedule(struct reading *reading, struct manifest *manifest, struct error *err)
+{
+    const json_t *schedule = json_object_get(manifest->settings, "schedule");
+    if (schedule && reading->scheduled &&
+        !json_equal(schedule, json_object_get(reading->scheduled->settings, "schedule")))
+        return node_error(node_at_key(manifest->node, "schedule"), err,
+                          "a schedule covers its whole file, and an "
+                          "earlier job has a different one; move this job to a file of its own");
+    if (schedule && !reading->scheduled)
+        reading->scheduled = manifest;
+    if (manifest->spec->key && !reading->keyed)
+        reading->keyed = manifest;
+    return true;
+}
+
+static bool settle_schedule(const struct reading *reading, struct error *err)
+{
+    if (reading->scheduled && reading->keyed)
+        return node_error(node_at_key(reading->keyed->node, "key"), err,
                           "\"key\" and \"schedule\" exclude each other, as every "
                           "firing would give the first one's job; remove the key");
-    return read_timetable(scheduled, err);
+    return !reading->scheduled || read_timetable(reading->scheduled, err);
 }
 
-/* A document is a job, or a list of jobs, which is how JSON holds several. */
-static size_t jobs_in(const struct node *root)
+/* Lets go of the last batch too, whose documents are those from `first` on, unless one of them stays. */
+static bool set_aside(struct reading *reading, size_t first, struct error *err)
 {
-    return root->kind == NODE_LIST ? root->count : 1;
-}
-
-/* Takes `file`, which is NULL after a failure. Every job is checked before any input is read. */
-static bool add_documents(struct submission *submission, struct documents *file, const struct request *request,
-                          struct error *err)
-{
-    if (!file)
-        return false;
-    submission->files = array_grow(submission->files, submission->file_count, sizeof(void *));
-    submission->files[submission->file_count++] = file;
-    size_t first = submission->manifest_count, count = 0;
-    for (size_t i = 0; i < file->count; i++)
-        if (submission->job_count + (count += jobs_in(file->roots[i])) > SUBMISSION_JOBS_MAX)
-            return too_many_jobs(file->roots[i], err);
-    if (!count)
-        return node_error((&(struct node){.file = file, .line = 1, .column = 1}), err,
-                          "the manifest is empty; a job needs \"command\" or \"script\"");
-
-    const struct envelope *envelope = submission->envelope;
-    OWNED(path_access) struct path_access paths = {0};
-    if (!path_access_init(&paths, envelope->config->home, request->folder, &envelope->allow_paths, err))
-        return false;
-    paths.remote = envelope->remote;
-    for (size_t i = 0; i < file->count; i++)
-        for (size_t j = 0; j < jobs_in(file->roots[i]); j++)
-            if (!add_manifest(submission, node_at_index(file->roots[i], j), request, &paths, err))
-                return false;
-    if (!settle_schedule(submission, first, err))
-        return false;
-    for (size_t i = first; i < submission->manifest_count; i++)
-        if (!manifest_pack(&submission->manifests[i], request, &paths, submission->tar, err) ||
-            !setup_prepare(&submission->manifests[i], envelope, request, &paths, submission->tar, err))
+    struct submission *submission = reading->submission;
+    struct manifest_list *list = &submission->manifests;
+    bool any_stays = false;
+    for (size_t i = first; i < list->count; i++) {
+        if (list->items[i].manifest != reading->scheduled && list->items[i].manifest != reading->keyed &&
+            !manifest_list_set_aside(list, i, submission->envelope->config->tmp_folder, err))
             return false;
+        any_stays = any_stays || list->items[i].manifest;
+    }
+    if (!any_stays)
+        documents_free(submission->files[--submission->file_count]);
     return true;
+}
+
+/* Every job of a batch is checked before any of its inputs is read. */
+static bool add_batch(void *context, struct documents *batch, bool last, struct error *err)
+{
+    struct reading *reading = context;
+    struct submission *submission = reading->submission;
+    const struct manifest_list *list = &submission->manifests;
+    submission->files = array_grow(submission->files, submission->file_count, sizeof(void *));
+    submission->files[submission->file_count++] = batch;
+    const size_t first = list->count;
+    for (size_t i = 0; i < batch->count; i++)
+        if (!add_manifest(submission, batch->roots[i], reading->request, &reading->paths, err) ||
+            !note_schedule(reading, list->items[first + i].manifest, err))
+            return false;
+    if (last && !settle_schedule(reading, err))
+        return false;
+    for (size_t i = first; i < list->count; i++)
+        if (!manifest_pack(list->items[i].manifest, reading->request, &reading->paths, submission->tar, err) ||
+            !setup_prepare(list->items[i].manifest, submission->envelope, reading->request, &reading->paths,
+                           submission->tar, err))
+            return false;
+    return list->count <= DOCUMENTS_HELD_MAX || set_aside(reading, first, err);
+}
+
+/* The first reading of a long file only shows that it is YAML, and within the limits. A short one needs no second. */
+static bool survey_batch(void *context, struct documents *taken, bool last, struct error *err)
+{
+    OWNED(documents) struct documents *batch = taken;
+    struct reading *reading = context;
+    const size_t room = SUBMISSION_JOBS_MAX - reading->submission->job_count - reading->document_count;
+    if (batch->count > room)
+        return too_many_jobs(batch->roots[room], err);
+    reading->document_count += batch->count;
+    reading->is_long = reading->is_long || !last;
+    if (!reading->document_count)
+        return node_error((&(struct node){.file = batch, .line = 1, .column = 1}), err,
+                          "the manifest is empty; a job needs \"command\" or \"script\"");
+    return reading->is_long || add_batch(reading, TAKE(batch), true, err);
+}
+
+static bool add_documents(struct submission *submission, const char *label, const char *text, size_t size,
+                          const struct request *request, struct error *err)
+{
+    const struct envelope *envelope = submission->envelope;
+    OWNED(reading) struct reading reading = {.submission = submission, .request = request};
+    if (!path_access_init(&reading.paths, envelope->config->home, request->folder, &envelope->allow_paths, err))
+        return false;
+    reading.paths.remote = envelope->remote;
+    return documents_parse_batches(label, text, size, survey_batch, &reading, err) &&
+           (!reading.is_long || documents_parse_batches(label, text, size, add_batch, &reading, err));
+}
+
+static bool add_stream(struct submission *submission, const char *label, int fd, const struct request *request,
+                       struct error *err)
+{
+    OWNED(buffer) struct buffer text = {0};
+    return documents_read_text(label, fd, &text, err) &&
+           add_documents(submission, label, buffer_text(&text), text.size, request, err);
 }
 
 /* The file's stem, made fit to be a job's name. */
@@ -206,8 +262,7 @@ static char *folder_of(const char *path, const struct stat *status)
 bool submission_add_file(struct submission *submission, const char *path, struct error *err)
 {
     if (same_text(path, "-"))
-        return add_documents(submission, documents_read("stdin", STDIN_FILENO, err),
-                             &(struct request){.default_name = "stdin"}, err);
+        return add_stream(submission, "stdin", STDIN_FILENO, &(struct request){.default_name = "stdin"}, err);
 
     OWNED_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     struct stat status;
@@ -219,27 +274,24 @@ bool submission_add_file(struct submission *submission, const char *path, struct
         return error_invalid(err, "%s is a folder; name the manifests in it, as in %s/*.yaml", path, path);
     OWNED_MEMORY char *folder = folder_of(path, &status);
     OWNED_MEMORY char *stem = stem_of(path);
-    return add_documents(submission, documents_read(path, fd, err),
-                         &(struct request){.folder = folder, .default_name = stem}, err);
+    return add_stream(submission, path, fd, &(struct request){.folder = folder, .default_name = stem}, err);
 }
 
 bool submission_add_text(struct submission *submission, const char *label, const char *folder, const char *text,
                          size_t size, struct error *err)
 {
     OWNED_MEMORY char *stem = stem_of(label ? label : "");
-    return add_documents(submission, documents_parse(label, text, size, err),
-                         &(struct request){.folder = folder, .default_name = stem}, err);
+    return add_documents(submission, label, text, size, &(struct request){.folder = folder, .default_name = stem}, err);
 }
 
 bool submission_add_request(struct submission *submission, const struct request *request, struct error *err)
 {
-    return add_documents(submission, documents_parse(NULL, request->manifest, strlen(request->manifest), err), request,
-                         err);
+    return add_documents(submission, NULL, request->manifest, strlen(request->manifest), request, err);
 }
 
 bool submission_finish(struct submission *submission, struct error *err)
 {
-    return needs_check(submission->manifests, submission->manifest_count, err);
+    return needs_check(&submission->manifests, submission->needed, err);
 }
 
 size_t submission_count(const struct submission *submission)
@@ -249,41 +301,52 @@ size_t submission_count(const struct submission *submission)
 
 struct job submission_job(const struct submission *submission, size_t index)
 {
-    size_t low = 0, high = submission->manifest_count;
+    const struct manifest_list *list = &submission->manifests;
+    size_t low = 0, high = list->count;
     while (high - low > 1) {
         size_t middle = low + (high - low) / 2;
-        *(submission->first_jobs[middle] <= index ? &low : &high) = middle;
+        *(list->items[middle].first_job <= index ? &low : &high) = middle;
     }
-    struct job job = manifest_job(&submission->manifests[low], index - submission->first_jobs[low]);
+    struct job job = manifest_list_job(list, low, index - list->items[low].first_job);
     job.document = low;
     return job;
 }
 
 void submission_findings(const struct submission *submission, struct findings *out)
 {
-    for (size_t i = 0; i < submission->manifest_count; i++) {
-        const struct manifest *manifest = &submission->manifests[i];
-        findings_extend(out, &manifest->findings);
-        for (size_t k = 0; k < manifest->variant_count; k++)
+    const struct manifest_list *list = &submission->manifests;
+    for (size_t i = 0; i < list->count; i++) {
+        const struct manifest *manifest = list->items[i].manifest;
+        OWNED(job) struct job job = list->items[i].has_findings ? manifest_list_job(list, i, 0) : (struct job){0};
+        findings_extend(out, manifest ? &manifest->findings : &job.findings);
+        for (size_t k = 0; manifest && k < manifest->variant_count; k++)
             findings_extend(out, &manifest->variants[k].findings);
     }
 }
 
+bool submission_needs(const struct submission *submission, const char *name)
+{
+    return json_object_get(submission->needed, name) != NULL;
+}
+
 void submission_blame_need(const struct submission *submission, const char *name, struct error *err)
 {
-    const struct manifest *found = NULL;
-    for (size_t i = submission->manifest_count; i-- > 0;) {
-        const struct manifest *manifest = &submission->manifests[i];
-        if (strings_contain(&manifest->spec->needs, name) || (!found && needs_vary(manifest)))
-            found = manifest;
+    const struct manifest_list *list = &submission->manifests;
+    size_t found = SIZE_MAX;
+    for (size_t i = list->count; i-- > 0;) {
+        const struct manifest *manifest = list->items[i].manifest;
+        OWNED(job) struct job job = list->items[i].has_needs ? manifest_list_job(list, i, 0) : (struct job){0};
+        const struct spec *spec = manifest ? manifest->spec : job.spec;
+        if ((spec && strings_contain(&spec->needs, name)) || (found == SIZE_MAX && manifest && needs_vary(manifest)))
+            found = i;
     }
-    if (found)
-        node_blame(place_of_need(found, name), err);
+    if (found != SIZE_MAX)
+        manifest_list_blame_need(list, found, name, err);
 }
 
 struct job submission_setup(const struct submission *submission, const struct job *job)
 {
-    struct job build = manifest_job(&submission->manifests[job->document].setup->build, 0);
+    struct job build = manifest_job(&manifest_list_setup(&submission->manifests, job->document)->build, 0);
     free(build.spec->image);
     build.spec->image = xstrdup(job->spec->image);
     return build;
@@ -296,9 +359,9 @@ const struct policy *submission_policy(const struct submission *submission, size
 
 const struct timetable *submission_timetable(const struct submission *submission, const char **name)
 {
-    for (size_t i = 0; i < submission->manifest_count; i++) {
-        const struct manifest *manifest = &submission->manifests[i];
-        if (!manifest->timetable.cron)
+    for (size_t i = 0; i < submission->manifests.count; i++) {
+        const struct manifest *manifest = submission->manifests.items[i].manifest;
+        if (!manifest || !manifest->timetable.cron)
             continue;
         if (name)
             *name = manifest->spec->name;
@@ -311,16 +374,12 @@ void submission_free(struct submission *submission)
 {
     if (!submission)
         return;
-    for (size_t i = 0; i < submission->manifest_count; i++) {
-        setup_free(submission->manifests[i].setup);
-        manifest_cleanup(&submission->manifests[i]);
-    }
+    manifest_list_cleanup(&submission->manifests);
     for (size_t i = 0; i < submission->policy_count; i++)
         policy_free(submission->policies[i]);
     for (size_t i = 0; i < submission->file_count; i++)
         documents_free(submission->files[i]);
-    free(submission->manifests);
-    free(submission->first_jobs);
+    json_decref(submission->needed);
     free(submission->policies);
     free(submission->files);
     tar_free(submission->tar);

@@ -89,6 +89,8 @@ size_t submission_count(const struct submission *submission);
 struct job submission_job(const struct submission *submission, size_t index);
 /* Adds the findings of all its jobs, those that a matrix's jobs share only once. */
 void submission_findings(const struct submission *submission, struct findings *out);
+/* Whether any of its jobs needs this name. */
+bool submission_needs(const struct submission *submission, const char *name);
 /* Puts in front of the error where a manifest names this job as one that it needs. */
 void submission_blame_need(const struct submission *submission, const char *name, struct error *err);
 /* Makes the job that builds the set-up of one whose spec has `setup`. */

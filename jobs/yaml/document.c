@@ -10,7 +10,7 @@
 #include "jobs/base/json.h"
 #include "jobs/yaml/source.h"
 
-enum { EXPANDED_BYTES_MAX = 4 * DOCUMENT_BYTES_MAX };
+enum { EXPANDED_BYTES_MAX = 4 * DOCUMENT_BYTES_MAX, BATCH_ROOTS = 256 };
 
 /* What a value amounts to once its aliases are expanded. */
 struct extent {
@@ -34,6 +34,8 @@ struct reader {
     struct extent total;      /* with the deepest level of the value being read */
     size_t cursor_characters; /* libyaml counts those, */
     size_t cursor_bytes;      /* and this is the same place in `source` */
+    documents_fn *take;       /* NULL to read the file whole */
+    void *context;
 };
 
 static void reader_cleanup(struct reader *reader)
@@ -321,9 +323,49 @@ static bool read_node(struct reader *reader, const yaml_event_t *event, int dept
     return true;
 }
 
+static struct documents *documents_new(const char *label)
+{
+    struct documents *file = xcalloc(1, sizeof(*file));
+    file->label = xstrdup(label);
+    return file;
+}
+
+/* Hands a full batch on first, unless an alias may yet point into it. */
+static bool read_root(struct reader *reader, const yaml_event_t *event, int depth, struct error *err)
+{
+    if (reader->take && reader->file->count >= BATCH_ROOTS && !json_object_size(reader->anchor_index)) {
+        struct documents *batch = reader->file;
+        reader->file = documents_new(batch->label);
+        if (!reader->take(reader->context, batch, false, err))
+            return false;
+    }
+    const struct node *root = NULL;
+    if (!read_node(reader, event, depth, &root, err))
+        return false;
+    struct documents *file = reader->file;
+    if (depth || !node_is_null(root)) {
+        file->roots = array_grow(file->roots, file->count, sizeof(void *));
+        file->roots[file->count++] = root;
+    }
+    return true;
+}
+
+static bool read_list_of_roots(struct reader *reader, yaml_event_t *event, struct error *err)
+{
+    const struct node place = place_of(reader, event->start_mark);
+    if (!check_tag(&place, (const char *)event->data.sequence_start.tag, err))
+        return false;
+    while (next_event(reader, event, err)) {
+        if (event->type == YAML_SEQUENCE_END_EVENT)
+            return true;
+        if (!read_root(reader, event, 1, err))
+            return false;
+    }
+    return false;
+}
+
 static bool read_documents(struct reader *reader, struct error *err)
 {
-    struct documents *file = reader->file;
     OWNED(event) yaml_event_t event = {0};
     while (next_event(reader, &event, err)) {
         if (event.type == YAML_STREAM_END_EVENT)
@@ -331,13 +373,10 @@ static bool read_documents(struct reader *reader, struct error *err)
         if (event.type != YAML_DOCUMENT_START_EVENT)
             continue;
         json_object_clear(reader->anchor_index);
-        const struct node *root = NULL;
-        if (!next_event(reader, &event, err) || !read_node(reader, &event, 0, &root, err))
+        if (!next_event(reader, &event, err) ||
+            !(reader->take && event.type == YAML_SEQUENCE_START_EVENT ? read_list_of_roots(reader, &event, err)
+                                                                      : read_root(reader, &event, 0, err)))
             return false;
-        if (node_is_null(root))
-            continue;
-        file->roots = array_grow(file->roots, file->count, sizeof(void *));
-        file->roots[file->count++] = root;
     }
     return false;
 }
@@ -380,24 +419,32 @@ static bool start_reader(struct reader *reader, const char *text, size_t size, s
 
 struct documents *documents_parse(const char *label, const char *text, size_t size, struct error *err)
 {
-    OWNED(reader) struct reader reader = {.file = xcalloc(1, sizeof(struct documents)), .anchor_index = json_object()};
-    reader.file->label = xstrdup(label);
+    OWNED(reader) struct reader reader = {.file = documents_new(label), .anchor_index = json_object()};
     return start_reader(&reader, text, size, err) && read_documents(&reader, err) ? TAKE(reader.file) : NULL;
 }
 
-struct documents *documents_read(const char *label, int fd, struct error *err)
+bool documents_parse_batches(const char *label, const char *text, size_t size, documents_fn *take, void *context,
+                             struct error *err)
+{
+    OWNED(reader)
+    struct reader reader = {
+        .file = documents_new(label), .anchor_index = json_object(), .take = take, .context = context};
+    return start_reader(&reader, text, size, err) && read_documents(&reader, err) &&
+           take(context, TAKE(reader.file), true, err);
+}
+
+bool documents_read_text(const char *label, int fd, struct buffer *out, struct error *err)
 {
     enum { STEP = 64 * 1024 };
-    OWNED(buffer) struct buffer text = {0};
-    for (ssize_t got = STEP; got == STEP && text.size <= DOCUMENT_BYTES_MAX;) {
-        got = read_full(fd, buffer_reserve(&text, STEP), STEP);
+    for (ssize_t got = STEP; got == STEP && out->size <= DOCUMENT_BYTES_MAX;) {
+        got = read_full(fd, buffer_reserve(out, STEP), STEP);
         if (got < 0) {
             error_format(err, ERROR_INVALID, errno, "cannot read %s", label);
-            return NULL;
+            return false;
         }
-        buffer_resize(&text, text.size + (size_t)got);
+        buffer_resize(out, out->size + (size_t)got);
     }
-    return documents_parse(label, buffer_text(&text), text.size, err);
+    return true;
 }
 
 struct documents *documents_read_settings(const char *path, struct error *err)
@@ -407,7 +454,10 @@ struct documents *documents_read_settings(const char *path, struct error *err)
         error_format(err, ERROR_INVALID, errno, "cannot read %s", path);
         return NULL;
     }
-    OWNED(documents) struct documents *file = documents_read(path, fd, err);
+    OWNED(buffer) struct buffer text = {0};
+    if (!documents_read_text(path, fd, &text, err))
+        return NULL;
+    OWNED(documents) struct documents *file = documents_parse(path, buffer_text(&text), text.size, err);
     if (file && file->count > 1) {
         node_error(file->roots[1], err, "this file holds one document only; remove the --- above this line");
         return NULL;

@@ -39,8 +39,14 @@ struct documents {
 
 /* Reads UTF-8, UTF-16 or UTF-32, within the limits above. */
 struct documents *documents_parse(const char *label, const char *text, size_t size, struct error *err);
-/* Reads `fd` to its end, then parses. */
-struct documents *documents_read(const char *label, int fd, struct error *err);
+/* Takes the batch, also when it fails. */
+typedef bool documents_fn(void *context, struct documents *batch, bool last, struct error *err);
+/* The same for a file that may be long, a few hundred roots at a time. A document that is a list, which is how JSON
+ * holds several, gives a root for each item. */
+MUST_CHECK bool documents_parse_batches(const char *label, const char *text, size_t size, documents_fn *take,
+                                        void *context, struct error *err);
+/* Appends what `fd` holds, or enough of it to show that it is too large. */
+MUST_CHECK bool documents_read_text(const char *label, int fd, struct buffer *out, struct error *err);
 /* Reads a file of settings, which holds one document or none. */
 struct documents *documents_read_settings(const char *path, struct error *err);
 void documents_free(struct documents *file);

@@ -47,9 +47,10 @@ static void respell_json(const char *text, size_t size, struct buffer *out)
 bool source_prepare(const char *text, size_t size, struct buffer *out, struct error *err)
 {
     OWNED(buffer) struct buffer utf8 = {0};
-    if (!source_to_utf8(text, size, &utf8, err))
+    const bool as_it_is = !encoding_detect(text, size).name; /* which saves a copy of a large file */
+    if (!as_it_is && !source_to_utf8(text, size, &utf8, err))
         return false;
-    const char *at = buffer_text(&utf8), *end = at + utf8.size;
+    const char *at = as_it_is ? text : buffer_text(&utf8), *end = at + (as_it_is ? size : utf8.size);
     while (at < end) {
         const char *marker = memmem(at, (size_t)(end - at), "\n---", 4);
         size_t part = (size_t)((marker ? marker : end) - at), marker_size = marker ? 4 : 0;

@@ -317,6 +317,7 @@ static bool put_pieces(struct store *store, const struct blob *blob, int64_t id,
 
 bool blob_put(struct store *store, const struct blob *blob, int64_t *id, struct error *err)
 {
+    enum { REMEMBERED_MAX = 10000 };
     if ((*id = json_integer_at(store->sound, blob->sha256.hex, 0)))
         return true;
     bool sound = false;
@@ -325,6 +326,8 @@ bool blob_put(struct store *store, const struct blob *blob, int64_t *id, struct 
         return false;
     if (!sound)
         *id = sqlite3_last_insert_rowid(store->db);
+    if (json_object_size(store->sound) >= REMEMBERED_MAX)
+        json_object_clear(store->sound);
     json_object_set_new_nocheck(store->sound, blob->sha256.hex, json_integer(*id));
     return put_pieces(store, blob, *id, err);
 }

@@ -20,7 +20,7 @@ struct intake {
     const struct submit_options *options;
     const char *scope;
     struct ids ids;
-    json_t *named; /* name -> [id] */
+    json_t *named; /* name -> [id], for the names that are needed */
     json_t *keys;  /* key -> {document, seen: its jobs there so far, known: its jobs stored before that} */
     struct ids dependants;
     json_t *needs;               /* for each dependant, what it needs as typed */
@@ -224,7 +224,8 @@ static bool take_job(struct intake *intake, const struct job *job, struct error 
         !outbox_add(intake->store, id, OUTBOX_HOOK, intake->options->on_finish, err))
         return false;
     ids_add(&intake->ids, id);
-    remember_name(intake, job->spec->name, id);
+    if (submission_needs(intake->submission, job->spec->name))
+        remember_name(intake, job->spec->name, id);
     return true;
 }
 
