@@ -39,6 +39,7 @@ e2e() {
     [[ $text != *need_daemon* && ${*:4} != *TEST_RUNTIME=docker* ]] || needs+=" docker"
     [[ $text != *need_registry* ]] || needs+=" registry"
     [[ $text != *TEST_PYTHON_TAR* ]] || needs+=" images"
+    [[ $text != *PROMTOOL* ]] || needs+=" promtool"
     [[ ${4-} != on_old_runsc ]] || needs+=" old_runsc"
     lane "$1" "$needs" "$2${3:+ $3}" "${@:4}" bats --tap --timing "$file"
 }
@@ -124,6 +125,18 @@ find_runsc_builds() {
     lanes=("${kept[@]}")
 }
 
+# Unpacked and not installed, since before Debian 13 its package also starts a server.
+find_promtool() {
+    local folder=$TEST_CACHE/promtool package=promtool
+    export PROMTOOL=$folder/usr/bin/promtool
+    [ ! -x "$PROMTOOL" ] || return 0
+    apt-cache show promtool 2>/dev/null | grep -q '^Package:' || package=prometheus
+    mkdir -p "$folder"
+    (cd "$folder" && apt-get -qq -o "APT::Sandbox::User=$(id -un)" download "$package" &&
+        dpkg-deb --fsys-tarfile ./*.deb | tar -x ./usr/bin/promtool && rm ./*.deb) ||
+        say "cannot fetch the package $package, so the test of /metrics will fail; try apt-get update"
+}
+
 build() {
     say "Building with ASan and UBSan"
     cmake -S . -B build-test -G Ninja -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-g1 -DSANDBATCH_SANITIZE=ON \
@@ -179,6 +192,7 @@ main() {
     { ! needed build || build; } & # beside the downloads, which mostly wait
     builder=$!
     if needed runsc; then find_runsc_builds; fi
+    if needed promtool; then find_promtool; fi
     for host in images docker registry; do
         if needed "$host"; then use_host "$host"; fi
     done

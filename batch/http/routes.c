@@ -5,6 +5,7 @@
 #include "batch/http/jobs.h"
 #include "batch/http/limits.h"
 #include "batch/http/mcp.h"
+#include "batch/http/metrics.h"
 #include "batch/http/page.h"
 #include "batch/http/query.h"
 #include "batch/http/run_code.h"
@@ -47,6 +48,7 @@ const struct route routes[] = {
     {"POST", "/v1/jobs/{id}/approve", FOR_REVIEW, http_approve, 4 * KIB, QUERY(VALUE("wait"), VALUE("reason"))},
     {"POST", "/v1/jobs/{id}/reject", FOR_REVIEW, http_reject, 4 * KIB, QUERY(VALUE("reason"))},
     {"POST", "/v1/query", FOR_SEE_ALL, http_query, 64 * KIB, QUERY(VALUE("timeout"), VALUE("scope"))},
+    {"GET", "/metrics", FOR_SEE_ALL, http_metrics, 0, NULL},
 
     {"GET", "/", FOR_ANY_TOKEN, page_document, 0, NULL},
     {"GET", "/page/overview", FOR_ANY_TOKEN, page_overview, 0, NULL},

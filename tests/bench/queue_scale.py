@@ -4,8 +4,11 @@
 Needs no sandbox, and about 2 GB of disk. Exits with 1 if a target is missed.
 """
 import argparse
+import contextlib
+import http.client
 import json
 import os
+import socket
 import sqlite3
 import statistics
 import subprocess
@@ -14,16 +17,27 @@ import tempfile
 import time
 from pathlib import Path
 
+from harness import run, wait_for
+
 ROOT = Path(__file__).resolve().parents[2]
 SANDBATCH = Path(os.environ.get("SANDBATCH", ROOT / "build/bin/sandbatch"))
 SIZES = (1000, 1000000)
 LEAST_JOBS_PER_S = 10000
 MOST_RATIO = 1.5
+COMMANDS = ("ls -n 50", "ls -n 50 --status succeeded", "ls -n 50 --name bench", "ls -n 50 --label run=old",
+            "ls -n 50 --label kind --label run=old", "ls -n 50 --label absent", "ls -n 50 --scope old",
+            "stats --since 1h", "show 500")
+# Every copy is a day old, and only the earliest have the label and the scope that are looked for.
+COPIED = {"submitted_ms": "submitted_ms - 86400000", "scope": "iif(i < 300, 'old', '')",
+          "labels": "json_object('kind', 'bench', 'run', iif(i < 300, 'old', 'later'))"}
 
 
 def seconds(*command: object, stdin: str = "") -> float:
     start = time.perf_counter()
-    subprocess.run([str(word) for word in command], check=True, text=True, input=stdin, stdout=subprocess.DEVNULL)
+    done = subprocess.run([str(word) for word in command], text=True, input=stdin, stdout=subprocess.DEVNULL,
+                          stderr=subprocess.PIPE)
+    if done.returncode:
+        raise SystemExit(done.stderr)
     return time.perf_counter() - start
 
 
@@ -32,26 +46,28 @@ def build_timer(folder: Path) -> Path:
     build = SANDBATCH.resolve().parents[1]
     packages = "sqlite3 yaml-0.1 libarchive jansson libutf8proc nettle libpcre2-8".split()
     libraries = subprocess.check_output(["pkg-config", "--libs", *packages], text=True).split()
-    seconds("cc", "-O2", "-D_GNU_SOURCE", "-I", ROOT, ROOT / "tests/bench/queue_scale.c", build / "store/libstore.a",
-            build / "jobs/libjobs.a", *libraries, "-lm", "-pthread", "-o", folder / "timer")
+    seconds("cc", "-O2", "-D_GNU_SOURCE", "-I", ROOT, "-I", build / "runtimes/generated",
+            ROOT / "tests/bench/queue_scale.c", build / "store/libstore.a", build / "jobs/libjobs.a", *libraries,
+            "-lcsv", "-lm", "-pthread", "-o", folder / "timer")
     return folder / "timer"
 
 
 def fill(home: Path, timer: Path, jobs: int) -> None:
     """Copies the rows of one finished job until the store holds that many."""
-    seconds(timer, home)
+    if not home.exists():
+        seconds(timer, home)
     db = sqlite3.connect(home / "sandbatch.db", isolation_level=None)
     db.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -200000; BEGIN")
     first = db.execute("SELECT max(id) + 1 FROM job").fetchone()[0]
     for table, key in (("job", "id"), ("attempt", "job_id"), ("event", "job_id"), ("part", "job_id")):
         names = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
-        values = ", ".join("i" if name == key else f'"{name}"' for name in names)
+        values = ", ".join("i" if name == key else COPIED.get(name, f'"{name}"') for name in names)
         db.execute(f"WITH RECURSIVE n (i) AS (SELECT ? UNION ALL SELECT i + 1 FROM n WHERE i < ?), "
                    f"model AS MATERIALIZED (SELECT * FROM {table} WHERE {key} = 1) "
                    f"INSERT INTO {table} SELECT {values} FROM n CROSS JOIN model", (first, jobs))
     db.execute("COMMIT")
     db.execute("PRAGMA journal_mode = WAL")
-    assert db.execute("SELECT count(*) FROM results WHERE status = 'succeeded'").fetchone()[0] == jobs
+    assert db.execute("SELECT count(*) FROM job WHERE status = 'succeeded'").fetchone()[0] == jobs
     db.close()
     os.sync()
 
@@ -64,6 +80,29 @@ def matrix_rate() -> bool:
     return rate >= LEAST_JOBS_PER_S
 
 
+@contextlib.contextmanager
+def scraper(home: Path):
+    """Starts a server, and gives a function that times one GET /metrics."""
+    name, path = f"bench-{time.time_ns()}", home / "bench.sock"
+    token = run(SANDBATCH, "--home", home, "token", "add", name, "--role", "read").strip()
+    connection = http.client.HTTPConnection("localhost")
+    connection.sock = socket.socket(socket.AF_UNIX)
+
+    def scrape() -> float:
+        start = time.perf_counter()
+        connection.request("GET", "/metrics", headers={"Authorization": f"Bearer {token}"})
+        assert b"sandbatch_jobs_finished_total" in connection.getresponse().read()
+        return time.perf_counter() - start
+
+    with subprocess.Popen([SANDBATCH, "--home", home, "serve", "--no-worker", "--listen", f"unix:{path}"]) as server:
+        try:
+            wait_for(lambda: connection.sock.connect_ex(str(path)) == 0, "the server listens")
+            yield scrape
+        finally:
+            connection.close()
+            server.terminate()
+
+
 def scaling(homes: list[Path], timer: Path) -> bool:
     samples: dict[str, tuple[list[float], list[float]]] = {}
     for _ in range(3):
@@ -71,17 +110,21 @@ def scaling(homes: list[Path], timer: Path) -> bool:
             for step, us in json.loads(subprocess.check_output([timer, home])).items():
                 samples.setdefault(f"{step} (call)", ([], []))[side].append(us / 1000)
     for _ in range(30):
-        for command in ("ls -n 50", "ls -n 50 --status succeeded", "ls -n 50 --name bench", "show 500"):
+        for command in COMMANDS:
             for side, home in enumerate(homes):
                 elapsed = seconds(SANDBATCH, "--home", home, *command.split())
                 samples.setdefault(command, ([], []))[side].append(elapsed * 1000)
+    with scraper(homes[0]) as few, scraper(homes[1]) as many:
+        for _ in range(100):
+            for side, scrape in enumerate((few, many)):
+                samples.setdefault("GET /metrics", ([], []))[side].append(scrape() * 1000)
 
-    print(f"{'median ms, with finished jobs:':32}{SIZES[0]:>10,}{SIZES[1]:>11,}   ratio (target: {MOST_RATIO})")
+    print(f"{'median ms, with finished jobs:':40}{SIZES[0]:>10,}{SIZES[1]:>11,}   ratio (target: {MOST_RATIO})")
     held = True
     for name, (few, many) in samples.items():
         ratio = statistics.median(many) / statistics.median(few)
-        print(f"{name:32}{statistics.median(few):10.2f}{statistics.median(many):11.2f}{ratio:8.2f}")
-        held &= ratio <= MOST_RATIO or not name.startswith(("claim", "ls", "show"))
+        print(f"{name:40}{statistics.median(few):10.2f}{statistics.median(many):11.2f}{ratio:8.2f}")
+        held &= ratio <= MOST_RATIO or not name.startswith(("claim", "ls", "stats", "show", "GET"))
     return held
 
 

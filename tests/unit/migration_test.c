@@ -8,7 +8,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "store/connection/db.h"
+#include "jobs/base/embedded.h"
+#include "store/connection/migrate.h"
+
+EMBEDDED(001_initial_sql)
+EMBEDDED(002_state_and_delivery_sql)
 
 static struct error err;
 
@@ -102,6 +106,30 @@ static void a_crash_or_a_full_disk_at_any_step_leaves_the_old_store_or_the_new(v
     assert_true(left_old > 10 && left_new > 10);
 }
 
+static void what_is_counted_and_indexed_starts_from_the_jobs_of_either_older_format(void **state)
+{
+    struct queue *queue = *state;
+    const char *const older[] = {embedded_001_initial_sql, embedded_002_state_and_delivery_sql};
+    for (size_t format = 1; format <= COUNT_OF(older); format++) {
+        restore_fixture(queue);
+        store_close(store_open_with(queue->home, older, format, &err));
+        assert_int_equal(*queue_sql(queue, "PRAGMA user_version"), '0' + format);
+        queue_sql(queue, "UPDATE job SET labels = iif(id = 2, '{\"k\":\"v=w\"}', '{}')");
+        OWNED_MEMORY char *rows = xasprintf("%s|NULL", queue_sql(queue, "SELECT * FROM results WHERE id = 1"));
+        assert_ok(queue->store = store_open(queue->home, &err), &err);
+        assert_true(starts_with(queue_sql(queue, "SELECT * FROM results WHERE id = 1"), rows));
+        assert_sql(queue, "SELECT * FROM label", "k|2 k=v=w|2");
+
+        queue_run(queue, STATUS_SUCCEEDED);
+        OWNED_MEMORY char *jobs = xstrdup(queue_sql(queue, "SELECT status, count(*) FROM job GROUP BY 1"));
+        assert_sql(queue, "SELECT status, stored FROM job_count WHERE stored ORDER BY 1", jobs);
+        OWNED_MEMORY char *times = xstrdup(queue_sql(queue, "SELECT count(queue_ms), sum(queue_ms) FROM attempt; "
+                                                            "SELECT count(run_ms), sum(run_ms) FROM attempt; "
+                                                            "SELECT count(startup_ms), sum(startup_ms) FROM attempt"));
+        assert_sql(queue, "SELECT sum(attempts), sum(total_ms) FROM latency GROUP BY phase", times);
+    }
+}
+
 static void a_worker_of_the_old_version_takes_only_the_jobs_of_its_time(void **state)
 {
     struct queue *queue = *state;
@@ -130,6 +158,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         QUEUE_TEST(a_crash_or_a_full_disk_at_any_step_leaves_the_old_store_or_the_new),
+        QUEUE_TEST(what_is_counted_and_indexed_starts_from_the_jobs_of_either_older_format),
         QUEUE_TEST(a_worker_of_the_old_version_takes_only_the_jobs_of_its_time),
         QUEUE_TEST(a_damaged_spec_or_policy_does_not_run),
     };
