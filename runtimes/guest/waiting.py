@@ -288,8 +288,9 @@ class Ending:
         if not returned or any(str(path).endswith(".so") for path in loaded):
             return
         if len(os.listdir("/proc/self/fd")) == 4:  # with the listing's own; native code may have a file to flush
-            for stream in sys.stdout, sys.stderr, *STANDARD_STREAMS[3::3]:
-                stream.flush()
+            for stream in sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__:
+                if stream:
+                    stream.flush()
             os._exit(0)
 
     def at_exit(self) -> None:

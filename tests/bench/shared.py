@@ -43,7 +43,8 @@ def run_shared(home, documents, count, at_once):
     taken = seconds(lambda: run(SANDBATCH, "run", "--home", home, "-j", str(at_once), manifest))
     good, reused = map(int, run(
         SANDBATCH, "query", "--csv", "--home", home,
-        f"SELECT count(*), sum(start_mode = 'reused') FROM (SELECT * FROM results ORDER BY id DESC LIMIT {count}) "
+        "SELECT count(*), count(*) FILTER (WHERE start_mode = 'reused') "
+        f"FROM (SELECT * FROM results ORDER BY id DESC LIMIT {count}) "
         "WHERE status = 'succeeded' AND stdout = '1' || char(10) "
         "AND id NOT IN (SELECT job_id FROM events WHERE kind = 'preload_unused')").split()[-1].split(","))
     if good != count or reused < count - at_once:
