@@ -63,14 +63,16 @@ long_lanes() {
 repeated_lanes() {
     local file mode
     lane full build "clang-tidy in depth" check env LINT_JOBS=1 LINT_STEPS=225000 tests/lint.sh tidy
-    for mode in warm snapshot reused; do e2e full conformance "$mode" env "TEST_START_MODE=$mode"; done
+    for mode in warm snapshot reused forked; do e2e full conformance "$mode" env "TEST_START_MODE=$mode"; done
     e2e full conformance "on Docker with runsc" env TEST_RUNTIME=docker "TEST_POLICY=oci_runtime: runsc"
     e2e full mounts "on Docker with runsc" env TEST_RUNTIME=docker "TEST_POLICY=oci_runtime: runsc"
     e2e full conformance "through docker-guard" through_guard env TEST_RUNTIME=docker
-    for file in gateway warm reuse small_machine mounts; do e2e full "$file" "on Docker" env TEST_RUNTIME=docker; done
+    for file in gateway warm reuse shared_traces small_machine mounts; do e2e full "$file" "on Docker" env TEST_RUNTIME=docker; done
     lane full "build runsc docker" "setup on Docker" \
         env TEST_RUNTIME=docker bats --tap --filter-tags '!needs-checkpoint' tests/e2e/setup.bats
-    for file in run warm reuse recovery seccomp rootless small_machine mounts; do e2e full "$file" "on runsc 2022" on_old_runsc; done
+    for file in run warm reuse shared_traces recovery seccomp rootless small_machine mounts erofs; do
+        e2e full "$file" "on runsc 2022" on_old_runsc
+    done
 }
 
 all_lanes() {
