@@ -70,7 +70,7 @@ repeated_lanes() {
     for file in gateway warm reuse shared_traces small_machine mounts; do e2e full "$file" "on Docker" env TEST_RUNTIME=docker; done
     lane full "build runsc docker" "setup on Docker" \
         env TEST_RUNTIME=docker bats --tap --filter-tags '!needs-checkpoint' tests/e2e/setup.bats
-    for file in run warm reuse shared_traces recovery seccomp rootless small_machine mounts erofs; do
+    for file in run warm reuse shared_traces recovery seccomp rootless small_machine mounts; do
         e2e full "$file" "on runsc 2022" on_old_runsc
     done
 }
@@ -82,8 +82,10 @@ all_lanes() {
     unit store_faults
     for file in command_line lanes; do lane quick build "$file" bats --tap --timing "tests/e2e/$file.bats"; done
     for file in tests/e2e/*.bats; do e2e default "$(basename "$file" .bats)"; done
-    lane full "build runsc old_runsc" "snapshots on runsc 2022" \
-        on_old_runsc bats --tap --filter-tags '!needs-checkpoint' tests/e2e/snapshots.bats
+    for file in snapshots erofs; do
+        lane full "build runsc old_runsc images" "$file on runsc 2022" \
+            on_old_runsc bats --tap --filter-tags '!needs-checkpoint,!needs-erofs' "tests/e2e/$file.bats"
+    done
     for file in tests/unit/*_test.c; do unit "$(basename "$file" _test.c)"; done
     lane quick "" includes check tests/lint.sh includes
     for file in tests/full/{cgroup_v2,kubernetes,distributions,*}.bats; do

@@ -77,6 +77,7 @@ END
     assert_equal "$(find "$SANDBATCH_HOME/images" -name 'erofs*')" ""
 }
 
+# bats test_tags=needs-erofs
 @test "while a copy is made others use the folder, and a maker that is killed or fails leaves nothing to use" {
     ! runsc_is_old || skip "this runsc reads no EROFS"
     sb image import tiny root
