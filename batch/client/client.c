@@ -139,13 +139,49 @@ static void tell_of_changed_mounts(struct store *store, const struct ids *ids)
     }
 }
 
+static bool refuse_retry(int64_t id, const char *what, const char *name, struct error *err)
+{
+    return error_as(err, CODE_NOT_PERMITTED,
+                    "a retry of job %" PRId64 " would keep %s \"%.200s\", which is not what this token's jobs get now; "
+                    "submit its manifest again",
+                    id, what, name);
+}
+
+/* A retry keeps all that its job had, and the operator may have put that job in this scope, or tightened a pin since.
+ */
+static bool check_within_envelope(const struct caller *caller, int64_t id, struct error *err)
+{
+    const struct envelope *envelope = caller->envelope;
+    OWNED(spec) struct spec *spec = NULL;
+    OWNED(policy) struct policy *then = NULL;
+    OWNED(policy) struct policy *now = NULL;
+    if (!store_job_spec(caller->client->store, id, &spec, &then, err) ||
+        (envelope->policy && !(now = policy_load(envelope->config->home, envelope->policy, err))))
+        return false;
+    if (!spec) /* the store says why it cannot be retried */
+        return true;
+    if (envelope->remote && json_array_size(spec->mounts))
+        return error_as(err, CODE_NOT_PERMITTED,
+                        "job %" PRId64 " mounts a path of the server, so only an admin token can retry it", id);
+    if (now && !json_equal(then->json, now->json))
+        return refuse_retry(id, "its own copy of the policy", spec->policy, err);
+    if (envelope->runtime && !same_text(envelope->runtime, spec->runtime))
+        return refuse_retry(id, "the runtime", spec->runtime, err);
+    return !envelope->image || same_text(envelope->image, spec->image) ||
+           refuse_retry(id, "the image", spec->image, err);
+}
+
 bool client_retry(const struct caller *caller, const struct ids *ids, bool replay, struct receipt *out,
                   struct error *err)
 {
     size_t first = out->ids.count;
     struct store *store = caller->client->store;
-    if (!caller_check_right(caller, RIGHT_RUN, err) || !client_check_ids(caller, ids, err) ||
-        !(caller->pins_state && !replay ? store_retry_pinned(store, ids, &out->ids, err)
+    if (!caller_check_right(caller, RIGHT_RUN, err) || !client_check_ids(caller, ids, err))
+        return false;
+    for (size_t i = 0; caller->confined && i < ids->count; i++)
+        if (!check_within_envelope(caller, ids->items[i], err))
+            return false;
+    if (!(caller->pins_state && !replay ? store_retry_pinned(store, ids, &out->ids, err)
                                         : store_retry_for(store, caller->token, ids, replay, &out->ids, err)))
         return false;
     tell_of_changed_mounts(store, ids);

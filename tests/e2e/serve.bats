@@ -212,6 +212,36 @@ load serve
     stop_server "$PID"
 }
 
+@test "the server's pins and a token's policy bind its jobs, and a retry is no way round them" {
+    local alice admin id
+    mkdir host
+    policy mounting $'extends: strict\nmounts: ['"$PWD/host]"
+    alice=$(token alice submit --policy mounting) admin=$(token admin admin)
+    echo '{command: "true", inputs: [{path: host, mount: true}]}' >mounts.yaml
+    echo 'command: "true"' >plain.yaml
+    sb submit --scope alice --policy mounting --runtime runsc --image host mounts.yaml
+    sb submit --scope alice --policy open --runtime runsc --image host plain.yaml
+    sb submit --scope alice --policy mounting --runtime docker --image host plain.yaml
+    sb submit --scope alice --policy mounting --runtime runsc --image other plain.yaml
+    serve --no-worker --runtime runsc --image host
+    post "$alice" /v1/jobs '{command: "true", policy: open, runtime: docker, image: other}'
+    assert_equal "$(reply '.jobs[] | [.id, .policy, .runtime, .image]')" '[5,"mounting","runsc","host"]'
+    sb cancel 1 2 3 4 5
+
+    for id in '1 mounts a path' '2 policy \"open' '3 runtime \"docker' '4 image \"other'; do
+        post "$alice" "/v1/jobs/${id%% *}/retry" ''
+        assert_reply 403 "${id#* }"
+    done
+    post "$admin" /v1/jobs/1/retry ''
+    assert_reply 200
+    post "$alice" /v1/jobs/5/retry ''
+    assert_reply 200
+    policy mounting $'extends: strict\napproval: required'
+    post "$alice" /v1/jobs/5/retry ''
+    assert_reply 403 'submit its manifest again'
+    stop_server "$PID"
+}
+
 @test "bodies, headers, connections and slow clients have limits, and 500 can wait at once" {
     serve --no-worker
     run -0 "$BATS_TEST_DIRNAME/serve_limits.py" "$URL" "$(token admin admin)" "$PID"
@@ -238,6 +268,23 @@ load serve
     assert_equal "$(jq -c '[.status, .stdout]' running)" '["succeeded","begun\ndone\n"]'
     assert_equal "$(jq -r '.jobs[].status' queued)" "$(sql 'SELECT status FROM results WHERE id = 2')"
     assert_equal "$(sql 'SELECT count(*) FROM results')" 2
+}
+
+@test "a second SIGTERM interrupts what runs, and whoever waits hears that it is queued again" {
+    local alice server
+    alice=$(token alice submit)
+    serve
+    server=$PID
+    start curl -sS --noproxy '*' -u ":$alice" -o waited --data-binary 'command: echo begun; sleep 600' "$URL/v1/jobs?wait=5m"
+    until_status 1 running
+    until_printed 1 begun
+    kill -TERM "$server"
+    eventually grep -q finishing "$SERVE_LOG"
+    api "" /healthz
+    assert_reply 503
+    stop_server "$server"
+    wait "$PID"
+    assert_equal "$(jq -c '.jobs[] | [.id, .status]' waited)" '[1,"queued"]'
 }
 
 @test "it listens on a Unix socket and with TLS, and not in the clear beyond loopback" {
