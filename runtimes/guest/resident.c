@@ -85,9 +85,7 @@ static bool outlast_job(struct guest *guest, struct resident_report *report)
         return true;
     if (!kill_everything_but(resident->pid))
         return false;
-    if (!resident->forks)
-        return true;
-    kill(resident->pid, SIGCONT);
+    kill(resident->pid, resident->forks ? SIGCONT : SIGSTOP); /* under gVisor, reaping an orphan wakes its group */
     return !resident->busy || (poll(&(struct pollfd){resident->line_fd, POLLIN, 0}, 1, REPORT_LIMIT_MS) > 0 &&
                                resident_report(guest, report));
 }

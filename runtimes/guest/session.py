@@ -1,11 +1,14 @@
 """A kept sandbox's session: a resident that runs each Python step in one and the same __main__."""
 
 import builtins
+import contextlib
 import importlib
 import importlib.machinery
 import importlib.util
+import io
 import linecache
 import os
+import signal
 import site
 import sys
 import time
@@ -14,6 +17,13 @@ import types
 
 from resident import Line, connect
 from waiting import WORKSPACE, answer, receive, take_stdin
+
+
+def is_open(stream: object) -> bool:
+    try:
+        return not getattr(stream, "closed", True)
+    except ValueError:  # it was detached
+        return False
 
 
 class Session:
@@ -27,6 +37,32 @@ class Session:
         vars(self.main).update(__builtins__=builtins, __loader__=importlib.machinery.BuiltinImporter)
         del sys.modules["resident"], sys.modules["waiting"]
         self.folder = os.path.dirname(__file__)
+        # gVisor hangs up on a group with a stopped member whenever a process of it is reaped, as a step's leftovers
+        # are. SIG_IGN would pass to every program that a step starts.
+        signal.signal(signal.SIGHUP, lambda number, frame: None)
+
+    def open_streams(self) -> None:
+        """The last step may have closed them."""
+        sys.stdin = open(0, encoding=self.encoding, errors=self.errors, closefd=False)
+        for fd, name, errors in (1, "stdout", self.errors), (2, "stderr", "backslashreplace"):
+            if not is_open(getattr(sys, name)):
+                stream = io.TextIOWrapper(io.FileIO(fd, "w", closefd=False), self.encoding, errors, write_through=True)
+                vars(sys).update({name: stream, f"__{name}__": stream})
+
+    def end_step(self) -> None:
+        """Undoes what would spoil the next step."""
+        signal.alarm(0)
+        for stream in sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__:
+            with contextlib.suppress(AttributeError, OSError, ValueError):
+                getattr(stream, "flush")()
+        # A stream of the step's own may close its descriptor as it goes.
+        vars(sys).update(stdin=sys.__stdin__, stdout=sys.__stdout__, stderr=sys.__stderr__)
+        nothing = os.open(os.devnull, os.O_RDWR)
+        for fd in 0, 1, 2:
+            os.dup2(nothing, fd)
+            os.set_inheritable(fd, True)
+        if nothing > 2:  # or else the step had closed that one, as open(0).read() does
+            os.close(nothing)
 
     def adopt_environment(self, assignments: "list[str]") -> None:
         """Applies what differs from the last step's, so that what the code itself has set stays."""
@@ -90,19 +126,14 @@ class Session:
         job = receive(control)
         self.adopt_environment(job["env"])
         take_stdin(job.get("stdin", []))
-        sys.stdin = open(0, encoding=self.encoding, errors=self.errors, closefd=False)
+        self.open_streams()
         answer(control)
         os.close(control)
 
         code = self.run(job)
-        for stream in sys.stdout, sys.stderr:
-            if not getattr(stream, "closed", True):
-                stream.flush()
+        self.end_step()
         if os.getpid() != self.pid:  # the code has forked
             os._exit(code)
-        with open(os.devnull, "r+b") as nothing:
-            for fd in 0, 1, 2:
-                os.dup2(nothing.fileno(), fd)
         self.line.report(code << 8, time.process_time(), 0, alone=False)
 
 

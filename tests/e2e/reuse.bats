@@ -64,12 +64,14 @@ box_is() { [ "$(sb sandbox ls --all --json | jq -r .state)" = "$1" ]; }
     assert_lacks "$stderr" .sandbatch-python
     assert_equal "$(sb sandbox exec "$BOX" -- python3 show.py a)" "7 ['show.py', 'a']"
 
-    step 'print(n); os.kill(os.getpid(), 11)'
-    assert_equal "$status $output" "139 7"
+    step 'import signal; signal.alarm(600); os.system("sleep 600 &"); open(0).read(); sys.stdout.close(); os.close(1)'
+    assert_equal "$status $output$stderr" "0 "
+    step 'print(n, input(), signal.alarm(0)); os.kill(os.getpid(), 11)' -i <<<9
+    assert_equal "$status $output" "139 7 9 0"
     assert_contains "$stderr" "session has ended"
     step 'print("n" in dir()); import time; time.sleep(600)' --timeout 5s
     assert_equal "$status $output" "124 False"
-    assert_equal "$(sql "SELECT job_id, kind FROM findings" | xargs)" "7|session_lost 8|session_lost"
+    assert_equal "$(sql "SELECT job_id, kind FROM findings" | xargs)" "8|session_lost 9|session_lost"
 }
 
 @test "a closed sandbox is gone, and refuses further steps" {
