@@ -11,10 +11,10 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 file(GLOB shared CONFIGURE_DEPENDS
     ../channel/*.c ../../jobs/base/environment.c ../../jobs/base/dns.c ../../jobs/policy/network_rules.c
     ../../jobs/base/buffer.c ../../jobs/base/clock.c ../../jobs/base/error.c ../../jobs/base/files.c
-    ../../jobs/base/exact_tar.c ../../jobs/base/memory.c)
+    ../../jobs/base/exact_tar.c ../../jobs/base/memory.c ../../jobs/base/static_libarchive.c)
 add_executable(sandbatch-guest ${sources} ${shared})
 target_link_libraries(sandbatch-guest PRIVATE ${ARCHIVE_STATIC} ${NETTLE_STATIC} Threads::Threads)
-target_link_options(sandbatch-guest PRIVATE -static -Wl,--wrap=__archive_write_entry_filetype_unsupported)
+target_link_options(sandbatch-guest PRIVATE -static ${STATIC_LIBARCHIVE_OPTIONS})
 set_target_properties(sandbatch-guest PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${SANDBATCH_LIBEXEC_DIR})
 
 file(GLOB data CONFIGURE_DEPENDS *.py *.js *.cjs)
