@@ -186,9 +186,16 @@ static int bind_text(sqlite3_stmt *statement, int index, const char *text)
     return sqlite3_bind_text64(statement, index, valid.data, valid.size, free, SQLITE_UTF8);
 }
 
-static int bind_arg(sqlite3_stmt *statement, const struct arg *arg)
+/* Arguments mostly come in the statement's order, and a search by name compares with every parameter before it. */
+static int parameter_index(sqlite3_stmt *statement, const char *name, int guess)
 {
-    int index = sqlite3_bind_parameter_index(statement, arg->name);
+    return same_text(sqlite3_bind_parameter_name(statement, guess), name)
+               ? guess
+               : sqlite3_bind_parameter_index(statement, name);
+}
+
+static int bind_arg(sqlite3_stmt *statement, int index, const struct arg *arg)
+{
     if (arg->type == SQLITE_INTEGER)
         return sqlite3_bind_int64(statement, index, arg->integer);
     if (!arg->data)
@@ -201,8 +208,10 @@ static int bind_arg(sqlite3_stmt *statement, const struct arg *arg)
 struct cursor db_bind(sqlite3_stmt *statement, const struct arg *args, struct error *err)
 {
     struct cursor cursor = {.statement = statement, .err = err};
+    int index = 0;
     for (const struct arg *arg = args; arg && arg->name && !cursor.failed; arg++) {
-        if (bind_arg(statement, arg) != SQLITE_OK) {
+        index = parameter_index(statement, arg->name, index + 1);
+        if (bind_arg(statement, index, arg) != SQLITE_OK) {
             db_fail(sqlite3_db_handle(statement), err);
             error_prefix(err, "storing %s", arg->name + 1);
             cursor.failed = true;

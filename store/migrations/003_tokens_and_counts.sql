@@ -34,6 +34,8 @@ FROM job CROSS JOIN json_each(labels) l CROSS JOIN (SELECT 0 AS whole UNION ALL 
 CREATE TRIGGER job_added AFTER INSERT ON job BEGIN
     INSERT INTO job_count (status, token) VALUES (new.status, new.token)
     ON CONFLICT DO UPDATE SET stored = stored + 1, ever = ever + 1;
+END;
+CREATE TRIGGER labelled_job_added AFTER INSERT ON job WHEN new.labels <> '{}' BEGIN
     INSERT OR IGNORE INTO label SELECT key, new.id FROM json_each(new.labels)
     UNION ALL SELECT key || '=' || value, new.id FROM json_each(new.labels);
 END;
