@@ -67,7 +67,7 @@ static void run_fresh(struct slot *slot, const struct attempt *attempt, struct o
     }
     bool mounted = setups_mount(slot, &profile, outcome);
     OWNED(image) __attribute__((unused)) struct image *setup = profile.setup;
-    profile.group = attempt->spec->shared ? slot->claim->group : 0;
+    profile.group = attempt->spec->shared && !json_array_size(attempt->spec->mounts) ? slot->claim->group : 0;
     /* No other job could use a sandbox that waits for a set-up's build. */
     if (mounted && try_sandbox(slot, attempt, &profile, attempt->spec->builds_setup, outcome)) {
         outcome_cleanup(outcome);

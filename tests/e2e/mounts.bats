@@ -127,3 +127,9 @@ END
         assert_contains "$(last reason)" "which was checked"
     fi
 }
+
+@test "a sandbox with a mount is not shared" {
+    job --allow-path data -j 1 <<<'{command: cat in/data/deep/a.txt, inputs: [{path: data, mount: true}], isolation: shared,
+        matrix: {n: [1, 2]}}'
+    assert_equal "$(sql 'SELECT start_mode, stdout FROM results' | xargs)" "cold|one cold|one"
+}
