@@ -25,7 +25,7 @@ enum flag_set {
     FLAGS_DELIVER = 4,  /* --deliver */
 };
 
-enum command_group { GROUP_RUN, GROUP_JOBS, GROUP_RESULTS, GROUP_SETUP, GROUP_OPERATE };
+enum command_group { GROUP_RUN, GROUP_JOBS, GROUP_RESULTS, GROUP_PREPARE, GROUP_OPERATE };
 
 struct flag_value {
     const struct flag *flag;

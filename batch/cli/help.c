@@ -8,8 +8,8 @@ enum { LINE_WIDTH = 100, FLAG_WIDTH = 28, NAME_WIDTH = 16 };
 const char *help_group_title(enum command_group group)
 {
     static const char *const titles[] = {
-        [GROUP_RUN] = "Run jobs", [GROUP_JOBS] = "Act on jobs", [GROUP_RESULTS] = "Read results",
-        [GROUP_SETUP] = "Set up", [GROUP_OPERATE] = "Operate",
+        [GROUP_RUN] = "Run jobs",   [GROUP_JOBS] = "Act on jobs", [GROUP_RESULTS] = "Read results",
+        [GROUP_PREPARE] = "Set up", [GROUP_OPERATE] = "Operate",
     };
     return group < COUNT_OF(titles) ? titles[group] : NULL;
 }

@@ -60,8 +60,7 @@ bool scratch_home_open(struct scratch_home *scratch, const struct envelope *user
 static bool write_json(const struct scratch_home *scratch, const char *name, const json_t *value, struct error *err)
 {
     OWNED_MEMORY char *path = xasprintf("%s/policies/%s", scratch->config.home, name);
-    OWNED_MEMORY char *text = json_compact(value);
-    return file_write(path, text, strlen(text), 0600, err);
+    return json_write_file(path, value, err);
 }
 
 bool scratch_home_use_policy(struct scratch_home *scratch, const struct policy *policy, const char *oci_runtime,

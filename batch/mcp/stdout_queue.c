@@ -6,14 +6,10 @@
 #include <unistd.h>
 
 #include "batch/output/record.h"
+#include "jobs/base/files.h"
 #include "jobs/base/thread.h"
 
 enum { LAST_PATIENCE_MS = 1000 };
-
-static bool is_writable(int fd, int timeout_ms)
-{
-    return poll(&(struct pollfd){fd, POLLOUT, 0}, 1, timeout_ms) > 0;
-}
 
 void stdout_queue_add(struct stdout_queue *out_queue, const json_t *message)
 {
@@ -27,7 +23,7 @@ int64_t stdout_queue_flush(struct stdout_queue *out_queue)
     LOCKED(&out_queue->lock);
     struct buffer *queued = &out_queue->queued;
     /* PIPE_BUF is what a writable descriptor takes without blocking. O_NONBLOCK would be shared with our parent. */
-    while (!out_queue->broken && out_queue->sent < queued->size && is_writable(out_queue->fd, 0)) {
+    while (!out_queue->broken && out_queue->sent < queued->size && fd_ready(out_queue->fd, POLLOUT, 0)) {
         size_t size = (size_t)min64((int64_t)(queued->size - out_queue->sent), PIPE_BUF);
         ssize_t written = write(out_queue->fd, queued->data + out_queue->sent, size);
         out_queue->broken = written < 0 && errno != EAGAIN && errno != EINTR;
@@ -45,7 +41,7 @@ int64_t stdout_queue_flush(struct stdout_queue *out_queue)
 
 void stdout_queue_cleanup(struct stdout_queue *out_queue)
 {
-    while (stdout_queue_flush(out_queue) > 0 && is_writable(out_queue->fd, LAST_PATIENCE_MS))
+    while (stdout_queue_flush(out_queue) > 0 && fd_ready(out_queue->fd, POLLOUT, LAST_PATIENCE_MS))
         continue;
     buffer_cleanup(&out_queue->queued);
 }

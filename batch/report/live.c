@@ -8,7 +8,6 @@
 #include "batch/output/review.h"
 #include "batch/worker/presence.h"
 #include "batch/worker/scheduler.h"
-#include "jobs/base/text.h"
 #include "runtimes/sandbox/owner.h"
 #include "store/results/activity.h"
 #include "store/results/report.h"
@@ -18,13 +17,6 @@ enum { NEWEST_JOBS = 1000, OUTPUT_BYTES = 4000, LINE_BYTES = 300, REVIEWED_FILES
 static const char *scope_of(const struct caller *caller)
 {
     return !caller->confined ? NULL : caller->envelope->scope ? caller->envelope->scope : "";
-}
-
-static json_t *inert_string(const char *data, size_t size)
-{
-    OWNED(buffer) struct buffer text = {0};
-    text_append_inert(&text, data, size, true);
-    return json_lossy_text(buffer_text(&text));
 }
 
 /* Appends the end of a running attempt's file, from the start of a character. Returns how many bytes come before. */
@@ -55,7 +47,7 @@ static json_t *last_line(const char *home, const struct job_state *job)
         for (start = end; start && !strchr("\r\n", text.data[start - 1]);)
             start--;
         if (end)
-            return inert_string(text.data + start, end - start);
+            return json_inert_string(text.data + start, end - start);
     }
     return json_null();
 }
@@ -64,7 +56,8 @@ static void add_output(const char *home, const struct job_state *job, enum live_
 {
     OWNED(buffer) struct buffer text = {0};
     const int64_t cut_bytes = read_end(home, job, file, OUTPUT_BYTES, &text);
-    json_object_set_new(row, file == LIVE_STDOUT ? "stdout" : "stderr", inert_string(buffer_text(&text), text.size));
+    json_object_set_new(row, file == LIVE_STDOUT ? "stdout" : "stderr",
+                        json_inert_string(buffer_text(&text), text.size));
     json_object_set_new(row, file == LIVE_STDOUT ? "stdout_cut" : "stderr_cut", json_integer(cut_bytes));
 }
 
@@ -137,7 +130,7 @@ json_t *live_job(const struct caller *caller, int64_t id, struct error *err)
 static json_t *inert_copy(json_t *value)
 {
     if (json_is_string(value))
-        return inert_string(json_string_value(value), json_string_length(value));
+        return json_inert_string(json_string_value(value), json_string_length(value));
     json_t *copy = json_copy(value), *member;
     const char *key;
     size_t i;

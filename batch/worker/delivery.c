@@ -68,13 +68,6 @@ static bool write_copy(struct store *store, const struct stored_artifacts *artif
     return renameat(folder, PARTIAL, folder, id) == 0 || error_errno(err, "cannot make the folder %s", id);
 }
 
-static bool compare_with_file(void *context, const void *data, size_t size, struct error *err)
-{
-    OWNED_MEMORY char *found = xcalloc(size + 1, 1);
-    return (read_full(*(int *)context, found, size) == (ssize_t)size && memcmp(found, data, size) == 0) ||
-           error_set(err, "it differs");
-}
-
 /* Of all that is no folder, at any depth. A link, or a folder that cannot be read, counts as a file. */
 static size_t count_files(int folder, const char *name)
 {
@@ -98,7 +91,7 @@ static bool check_copy(struct store *store, const struct stored_artifacts *artif
         OWNED_MEMORY char *path = path_join(id, artifacts->items[i].path);
         OWNED_FD int fd = openat(folder, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
         same = fd >= 0 && lseek(fd, 0, SEEK_END) == artifacts->items[i].size_bytes && lseek(fd, 0, SEEK_SET) == 0 &&
-               store_stream_artifact(store, &artifacts->items[i], compare_with_file, &fd, err);
+               store_stream_artifact(store, &artifacts->items[i], sink_compare_fd, &fd, err);
     }
     return same || error_set(err, "%s is there already, and holds other files than this job's; move it away", id);
 }

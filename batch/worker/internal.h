@@ -7,6 +7,7 @@
 #include "batch/worker/worker.h"
 #include "runtimes/attempt/attempt.h"
 #include "runtimes/sandbox/owner.h"
+#include "runtimes/sandbox/profile.h"
 #include "store/connection/bell.h"
 #include "store/queue/outbox.h"
 #include "store/queue/queue.h"
@@ -63,6 +64,11 @@ bool worker_lasts(const struct worker *worker);
 
 /* slot.c: a slot's thread. */
 void *slot_run(void *argument);
+/* The profile for the slot's job, with its set-up mounted. It starts as {0}. After false, `outcome` says how the job
+ * ends. */
+MUST_CHECK bool slot_profile(const struct slot *slot, const struct attempt *attempt, struct profile *out,
+                             struct outcome *outcome);
+void slot_profile_cleanup(struct profile *profile);
 /* Destroys a sandbox in which a job may still be running, and changes the outcome if that cannot be made sure of. */
 void slot_destroy_sandbox(struct slot *slot, struct sandbox *box, struct outcome *outcome);
 

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "batch/worker/internal.h"
-#include "batch/worker/setups.h"
 #include "jobs/base/clock.h"
 #include "runtimes/sandbox/profile.h"
 #include "store/queue/sandboxes.h"
@@ -28,17 +27,12 @@ struct worker *worker_keep(const struct config *config, struct store *store, con
 
 static struct sandbox *start_kept(struct slot *slot, const struct attempt *attempt, struct outcome *outcome)
 {
-    struct error err;
-    struct profile profile;
-    if (!profile_for_job(attempt->spec, attempt->policy, attempt->pack, &profile, &err)) {
-        outcome_set(outcome, STATUS_ERROR, REASON_START_FAILED, "%s", err.message);
+    OWNED(slot_profile) struct profile profile = {0};
+    if (!slot_profile(slot, attempt, &profile, outcome))
         return NULL;
-    }
     profile.lifetime_ms = KEPT_LIFETIME_MS;
     profile.kept = true;
-    bool mounted = setups_mount(slot, &profile, outcome);
-    OWNED(image) __attribute__((unused)) struct image *setup = profile.setup;
-    return mounted ? pool_take(slot->worker->pool, &profile, true, slot->stop_fd, attempt->events, outcome) : NULL;
+    return pool_take(slot->worker->pool, &profile, true, slot->stop_fd, attempt->events, outcome);
 }
 
 void keeper_run_step(struct slot *slot, const struct attempt *attempt, struct outcome *outcome)

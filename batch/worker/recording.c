@@ -28,7 +28,7 @@ void record_await_room(struct slot *slot)
         if (round == 0)
             notice("job %lld waits: the disk that holds %s is full", (long long)slot->claim->job_id,
                    slot->worker->config->home);
-        if (poll(&(struct pollfd){slot->stop_fd, POLLIN, 0}, 1, SECOND_MS) > 0)
+        if (fd_ready(slot->stop_fd, POLLIN, SECOND_MS))
             return;
     }
 }
@@ -53,7 +53,7 @@ bool record_patiently(struct slot *slot, record_fn *write, void *context)
         error_wrap(&err, "cannot record job %lld", (long long)slot->claim->job_id);
         if (round == 1)
             notice("%s; trying again", err.message);
-        bool interrupted = poll(&(struct pollfd){worker->interrupt_fd, POLLIN, 0}, 1, SECOND_MS) > 0;
+        bool interrupted = fd_ready(worker->interrupt_fd, POLLIN, SECOND_MS);
         if (!interrupted && err.kind == ERROR_TRANSIENT && round % ENDING_ROUNDS != 0)
             continue;
         if (full && !worker_lasts(worker) && write_in_reserve(slot, write, context))

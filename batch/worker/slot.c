@@ -57,19 +57,28 @@ static bool try_sandbox(struct slot *slot, const struct attempt *attempt, const 
     return stale && outcome->status != STATUS_CANCELLED;
 }
 
-static void run_fresh(struct slot *slot, const struct attempt *attempt, struct outcome *outcome)
+bool slot_profile(const struct slot *slot, const struct attempt *attempt, struct profile *out, struct outcome *outcome)
 {
     struct error err;
-    struct profile profile;
-    if (!profile_for_job(attempt->spec, attempt->policy, attempt->pack, &profile, &err)) {
-        outcome_set(outcome, STATUS_ERROR, REASON_START_FAILED, "%s", err.message);
+    if (profile_for_job(attempt->spec, attempt->policy, attempt->pack, out, &err))
+        return setups_mount(slot, out, outcome);
+    outcome_set(outcome, STATUS_ERROR, REASON_START_FAILED, "%s", err.message);
+    return false;
+}
+
+void slot_profile_cleanup(struct profile *profile)
+{
+    image_close(profile->setup);
+}
+
+static void run_fresh(struct slot *slot, const struct attempt *attempt, struct outcome *outcome)
+{
+    OWNED(slot_profile) struct profile profile = {0};
+    if (!slot_profile(slot, attempt, &profile, outcome))
         return;
-    }
-    bool mounted = setups_mount(slot, &profile, outcome);
-    OWNED(image) __attribute__((unused)) struct image *setup = profile.setup;
     profile.group = attempt->spec->shared && !json_array_size(attempt->spec->mounts) ? slot->claim->group : 0;
     /* No other job could use a sandbox that waits for a set-up's build. */
-    if (mounted && try_sandbox(slot, attempt, &profile, attempt->spec->builds_setup, outcome)) {
+    if (try_sandbox(slot, attempt, &profile, attempt->spec->builds_setup, outcome)) {
         outcome_cleanup(outcome);
         try_sandbox(slot, attempt, &profile, true, outcome);
     }

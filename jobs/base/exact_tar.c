@@ -7,8 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-DEFINE_OWNED(tar_writer, struct archive, archive_write_free)
-DEFINE_OWNED(tar_entry, struct archive_entry, archive_entry_free)
 DEFINE_OWNED(tar_links, struct archive_entry_linkresolver, archive_entry_linkresolver_free)
 
 struct walk {

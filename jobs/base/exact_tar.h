@@ -7,6 +7,10 @@
 
 #include "jobs/base/files.h"
 
+DEFINE_OWNED(read_archive, struct archive, archive_read_free)
+DEFINE_OWNED(tar_writer, struct archive, archive_write_free)
+DEFINE_OWNED(tar_entry, struct archive_entry, archive_entry_free)
+
 enum tar_choice { TAR_LEAVE_OUT, TAR_ADD, TAR_ADD_EMPTY /* a folder, without what it holds */ };
 
 /* Sees each entry before it is read, and may change it. */

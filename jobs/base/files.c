@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,6 +62,18 @@ bool fd_stream(int fd, sink_fn *sink, void *context, struct error *err)
     }
 }
 
+bool sink_compare_fd(void *context, const void *data, size_t size, struct error *err)
+{
+    OWNED_MEMORY char *found = xrealloc(NULL, size + 1);
+    return (read_full(*(int *)context, found, size) == (ssize_t)size && memcmp(found, data, size) == 0) ||
+           error_set(err, "it differs");
+}
+
+bool fd_ready(int fd, short events, int timeout_ms)
+{
+    return poll(&(struct pollfd){fd, events, 0}, 1, timeout_ms) > 0;
+}
+
 bool fd_set_nonblocking(int fd)
 {
     int flags = fcntl(fd, F_GETFL);
@@ -98,6 +111,17 @@ bool file_write(const char *path, const void *data, size_t size, mode_t mode, st
 {
     OWNED_FD int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, mode);
     return (fd >= 0 && write_all(fd, data, size)) || error_errno(err, "cannot write %s", path);
+}
+
+bool file_write_setting(const char *path, const char *text)
+{
+    OWNED_FD int fd = open(path, O_WRONLY | O_CLOEXEC);
+    return fd >= 0 && write_all(fd, text, strlen(text));
+}
+
+bool same_inode(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
 bool file_exists(const char *path)
@@ -142,6 +166,11 @@ char *path_absolute(const char *path, struct error *err)
         return NULL;
     }
     return path_join(folder, starts_with(path, "./") ? path + 2 : path);
+}
+
+bool path_is_within(const char *path, const char *folder)
+{
+    return path && folder && starts_with(path, folder) && (!path[strlen(folder)] || path[strlen(folder)] == '/');
 }
 
 bool path_is_plain(const char *path)

@@ -2,6 +2,7 @@
  * failed call's. */
 #pragma once
 
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include "jobs/base/buffer.h"
@@ -11,6 +12,8 @@
 typedef bool sink_fn(void *context, const void *data, size_t size, struct error *err);
 /* Sinks whose context is a struct buffer, and a pointer to a descriptor. */
 sink_fn sink_to_buffer, sink_to_fd;
+/* Fails unless the descriptor that its context points to gives the same bytes next. */
+sink_fn sink_compare_fd;
 
 /* Both carry on after a short transfer or a signal. read_full gives less than `size` only at the end. */
 bool write_all(int fd, const void *data, size_t size);
@@ -18,12 +21,17 @@ ssize_t read_full(int fd, void *data, size_t size);
 /* Reads `fd` to its end. */
 MUST_CHECK bool fd_stream(int fd, sink_fn *sink, void *context, struct error *err);
 bool fd_set_nonblocking(int fd);
+/* Whether poll() reports anything within that time. */
+bool fd_ready(int fd, short events, int timeout_ms);
 
 /* Appends the file to `out`. More than `max_bytes` is an ERROR_INVALID that names the limit. */
 bool file_read(const char *path, size_t max_bytes, struct buffer *out, struct error *err);
 /* Creates or truncates. Not durable, and a reader may see half. */
 bool file_write(const char *path, const void *data, size_t size, mode_t mode, struct error *err);
+/* For a file of the kernel's. It makes only system calls. */
+bool file_write_setting(const char *path, const char *text);
 bool file_exists(const char *path);
+bool same_inode(const struct stat *a, const struct stat *b);
 /* Appends a line that changes whenever the file is written, replaced or removed. */
 void file_append_stamp(struct buffer *out, const char *path);
 /* A read-write file in `folder` with no name, so a crash leaves nothing. -1 on failure. */
@@ -35,6 +43,8 @@ char *path_join(const char *folder, const char *name);
 MUST_CHECK char *path_absolute(const char *path, struct error *err);
 /* True for a non-empty relative path with no empty, "." or ".." part. */
 bool path_is_plain(const char *path);
+/* True for the folder itself and all below it, by their spelling. False if either is NULL. */
+bool path_is_within(const char *path, const char *folder);
 
 /* mkdir -p. */
 MUST_CHECK bool make_folders(const char *path, mode_t mode, struct error *err);

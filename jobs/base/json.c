@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "jobs/base/files.h"
 #include "jobs/base/text.h"
 
 json_t *json_lossy_string(const char *data, size_t size)
@@ -16,6 +17,13 @@ json_t *json_lossy_string(const char *data, size_t size)
 json_t *json_lossy_text(const char *text)
 {
     return json_lossy_string(text, text ? strlen(text) : 0);
+}
+
+json_t *json_inert_string(const char *data, size_t size)
+{
+    OWNED(buffer) struct buffer text = {0};
+    text_append_inert(&text, data, size, true);
+    return json_lossy_text(buffer_text(&text));
 }
 
 json_t *json_from_strings(const struct strings *list)
@@ -61,4 +69,10 @@ char *json_compact(const json_t *value)
     struct buffer text = {0};
     json_dump_callback(value, append_dump, &text, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
     return buffer_take(&text);
+}
+
+bool json_write_file(const char *path, const json_t *value, struct error *err)
+{
+    OWNED_MEMORY char *text = json_compact(value);
+    return file_write(path, text, strlen(text), 0600, err);
 }

@@ -8,6 +8,7 @@
 
 #include "jobs/base/blob.h"
 #include "jobs/base/clock.h"
+#include "jobs/base/files.h"
 
 enum { LOCK_RETRY_MS = 20 };
 
@@ -26,8 +27,7 @@ bool progress_continues(const struct progress *progress, struct error *err)
 {
     if (!progress || !progress->stop_fd)
         return true;
-    struct pollfd stop = {.fd = *progress->stop_fd, .events = POLLIN};
-    return poll(&stop, 1, 0) <= 0 || error_transient(err, "stopped on request");
+    return !fd_ready(*progress->stop_fd, POLLIN, 0) || error_transient(err, "stopped on request");
 }
 
 int progress_await_lock(const struct progress *progress, const char *path, const char *key, struct error *err)

@@ -31,11 +31,6 @@ static char *tidy_path(const char *path)
     return buffer_take(&tidy);
 }
 
-static bool is_below(const char *path, const char *folder)
-{
-    return starts_with(path, folder) && (!path[strlen(folder)] || path[strlen(folder)] == '/');
-}
-
 /* `input` is NULL for code. */
 static bool add_file(const struct contents *contents, const char *source, const char *path, const json_t *input,
                      struct error *err)
@@ -126,7 +121,7 @@ static bool add_code(const struct contents *contents, const char *pattern, struc
         return false;
     OWNED_MEMORY char *place = tidy_path(listing.start);
     OWNED_MEMORY char *target = place ? xstrdup(place) : base_name(listing.is_glob ? "" : listing.start);
-    if (is_below(target, "out"))
+    if (path_is_within(target, "out"))
         return error_invalid(err,
                              "/workspace/out is for the job's artifacts, so \"%s\" cannot be code; list it under "
                              "inputs",
@@ -136,7 +131,7 @@ static bool add_code(const struct contents *contents, const char *pattern, struc
         if (same_text(path, "out"))
             findings_add(&contents->packer->findings, item->path, "reserved", "left_out",
                          "/workspace/out is for the job's artifacts");
-        if (is_below(path, "out") || (place && has_code(contents, path)))
+        if (path_is_within(path, "out") || (place && has_code(contents, path)))
             continue;
         if (!add_listed(contents, item, target, NULL, err))
             return false;
@@ -151,7 +146,7 @@ static bool add_repository(const struct contents *contents, const json_t *value,
     const char *path = json_text_at(value, "repo"), *as = json_text_at(value, "as");
     OWNED_MEMORY char *place = tidy_path(path);
     OWNED_MEMORY char *target = as ? tidy_path(as) : place ? xstrdup(place) : base_name(path);
-    if (!target || is_below(target, "out") || is_below(target, "in") || starts_with(target, ".sandbatch"))
+    if (!target || path_is_within(target, "out") || path_is_within(target, "in") || starts_with(target, ".sandbatch"))
         return error_invalid(err,
                              "the repository cannot go there; give `as` a path below /workspace, outside in/ and out/");
     return repository_add(contents, path, target, same_text(place, target),
@@ -281,7 +276,7 @@ static char *attachment_target(const struct attachment *attachment)
     if (attachment->role == ATTACH_STDIN)
         return xstrdup(PACK_STDIN_PATH);
     const char *path = attachment->path ? attachment->path : "";
-    if (attachment->role == ATTACH_CODE && is_below(path, "/workspace"))
+    if (attachment->role == ATTACH_CODE && path_is_within(path, "/workspace"))
         path += strlen("/workspace") + strspn(path + strlen("/workspace"), "/");
     OWNED_MEMORY char *own_name =
         base_name(attachment->file && (!*path || ends_with(path, "/")) ? attachment->file : "");

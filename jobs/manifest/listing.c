@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "jobs/base/files.h"
 #include "jobs/base/json.h"
 #include "jobs/packing/pack.h"
 
@@ -72,7 +73,7 @@ static bool check_descent(const struct ancestor *here, const char *path, struct 
     if (here->level > LEVELS_MAX)
         return error_invalid(err, "\"%.200s\" is more than %d folders deep", path, LEVELS_MAX);
     for (const struct ancestor *above = here->parent; above; above = above->parent)
-        if (above->status->st_dev == here->status->st_dev && above->status->st_ino == here->status->st_ino)
+        if (same_inode(above->status, here->status))
             return error_invalid(err, "\"%s\" is a link to a folder that holds it; remove the link", path);
     return true;
 }

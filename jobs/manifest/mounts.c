@@ -12,7 +12,7 @@
 #include "jobs/manifest/listing.h"
 #include "jobs/policy/runtime.h"
 
-enum { FINGERPRINT_ENTRIES_MAX = 100000, JOB_UID = 1000 };
+enum { FINGERPRINT_ENTRIES_MAX = 100000 };
 
 static int by_name(const FTSENT **a, const FTSENT **b)
 {
@@ -52,7 +52,7 @@ static bool holds(const struct stat *folder, const char *path)
     for (char *end = real ? strchr(real, '\0') : NULL; end; end = strrchr(real, '/')) {
         struct stat about;
         *end = '\0';
-        if (stat(*real ? real : "/", &about) == 0 && about.st_dev == folder->st_dev && about.st_ino == folder->st_ino)
+        if (stat(*real ? real : "/", &about) == 0 && same_inode(&about, folder))
             return true;
     }
     return false;
@@ -84,10 +84,10 @@ static bool check_found(const char *home, const struct policy *policy, const cha
         if (holds(about, policy->credential_files.items[i]))
             return error_as(err, CODE_NOT_PERMITTED,
                             "%s holds a service's credential, which no job may read; move that elsewhere", source);
-    if (!(about->st_mode & S_IROTH) && about->st_uid != JOB_UID && about->st_gid != JOB_UID)
+    if (!(about->st_mode & S_IROTH) && about->st_uid != SANDBOX_UID && about->st_gid != SANDBOX_GID)
         return error_invalid(
             err, "a job runs as uid %d, which may not read %s; allow that with `chmod -R o+rX`, or leave out `mount`",
-            JOB_UID, source);
+            SANDBOX_UID, source);
     return check_no_mount_below(source, err);
 }
 

@@ -195,8 +195,7 @@ static bool is_credential(const struct path_access *paths, const struct stat *st
 {
     struct stat other;
     for (size_t i = 0; paths->credentials && i < paths->credentials->count; i++)
-        if (stat(paths->credentials->items[i], &other) == 0 && other.st_dev == status->st_dev &&
-            other.st_ino == status->st_ino)
+        if (stat(paths->credentials->items[i], &other) == 0 && same_inode(&other, status))
             return true;
     return false;
 }

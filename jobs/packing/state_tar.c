@@ -11,8 +11,6 @@
 #include "jobs/guardrails/guardrails.h"
 #include "jobs/packing/tar_reader.h"
 
-DEFINE_OWNED(tar_entry, struct archive_entry, archive_entry_free)
-
 enum { PAGE_BYTES = 4096 };
 
 struct rewrite {

@@ -1,10 +1,10 @@
 #include "jobs/packing/tar.h"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <errno.h>
 #include <locale.h>
 #include <stdlib.h>
+
+#include "jobs/base/exact_tar.h"
 
 enum {
     OWNER_ID = 1000,
@@ -29,8 +29,6 @@ struct tar {
     int overflow_fd;      /* its start, when it is large */
     int64_t overflow_bytes;
 };
-
-DEFINE_OWNED(entry, struct archive_entry, archive_entry_free)
 
 struct tar *tar_new(const char *tmp_folder)
 {
@@ -101,7 +99,7 @@ static bool write_header(struct tar *tar, const char *path, mode_t mode, int64_t
     if (!tar->archive && !open_archive(tar, err))
         return false;
     locale_t before = uselocale(tar->utf8);
-    OWNED(entry) struct archive_entry *entry = archive_entry_new();
+    OWNED(tar_entry) struct archive_entry *entry = archive_entry_new();
     archive_entry_copy_pathname(entry, path);
     archive_entry_copy_symlink(entry, link);
     archive_entry_set_mode(entry, mode);

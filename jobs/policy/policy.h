@@ -7,6 +7,9 @@
 #include "jobs/policy/limits.h"
 #include "jobs/policy/runtime.h"
 
+/* Whom a job runs as. */
+enum { SANDBOX_UID = 1000, SANDBOX_GID = 1000 };
+
 enum network_mode { NETWORK_NONE, NETWORK_ALLOW, NETWORK_FULL };
 
 /* Everything is read-only once loaded, and may be shared between threads. */

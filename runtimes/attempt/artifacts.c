@@ -1,16 +1,13 @@
 #include "runtimes/attempt/artifacts.h"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "jobs/base/exact_tar.h"
 #include "jobs/base/text.h"
 #include "jobs/base/units.h"
 #include "jobs/guardrails/guardrails.h"
 #include "jobs/sanitise/json_scan.h"
-
-DEFINE_OWNED(reader, struct archive, archive_read_free)
 
 enum {
     PATH_MAX_BYTES = 1024,
@@ -197,7 +194,7 @@ bool artifacts_receive(struct relay *relay, struct harvest *harvest, struct outc
         .wire_room_bytes =
             harvest->limit_bytes + harvest->limit_bytes / 64 + (ARTIFACT_FILES_MAX + 1) * HEADER_ALLOWANCE_BYTES,
     };
-    OWNED(reader) struct archive *tar = archive_read_new();
+    OWNED(read_archive) struct archive *tar = archive_read_new();
     archive_read_support_format_tar(tar);
     int status = archive_read_open(tar, &in, NULL, next_piece, NULL);
     struct archive_entry *entry;

@@ -150,7 +150,7 @@ static struct gateway_link *spawn(const struct config *config, json_t *orders, c
     fields_add(&fields, "orders", "%s", text);
     fields_add(&fields, "policy", "%s", policy->text);
     channel_send(&link->channel, FRAME_FIELDS, 0, fields.data, fields.size);
-    channel_send(&link->channel, FRAME_SETUP, 0, "", 0);
+    channel_send(&link->channel, FRAME_BOOT, 0, "", 0);
     return TAKE(link);
 }
 

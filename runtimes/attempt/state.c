@@ -2,9 +2,8 @@
 
 #include <stdlib.h>
 
+#include "jobs/base/exact_tar.h"
 #include "jobs/packing/state_tar.h"
-
-DEFINE_OWNED(reader, struct archive, archive_read_free)
 
 enum {
     HEADER_ALLOWANCE_BYTES = 10 * 1024, /* of tar around each file, with a long name and a long link */
@@ -50,7 +49,7 @@ bool state_receive(struct relay *relay, struct harvest *harvest, int64_t limit_b
         .relay = relay,
         .room_bytes = limit_bytes + limit_bytes / 64 + (int64_t)(STATE_FILES_MAX + 1) * HEADER_ALLOWANCE_BYTES,
     };
-    OWNED(reader) struct archive *tar = archive_read_new();
+    OWNED(read_archive) struct archive *tar = archive_read_new();
     archive_read_support_format_tar(tar);
     if (archive_read_open(tar, &source, NULL, next_piece, NULL) != ARCHIVE_OK)
         return !relay_end(relay, RELAY_GARBAGE);

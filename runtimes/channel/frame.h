@@ -10,7 +10,7 @@
 /* The guest says this in READY. Raise it when either side could misread the other. */
 enum { CHANNEL_VERSION = 2 };
 
-/* For each path that SETUP names as `identify`, READY has an `identity`: its device, its inode and the path. */
+/* For each path that BOOT names as `identify`, READY has an `identity`: its device, its inode and the path. */
 #define IDENTITY_FORMAT "%ju %ju %s"
 
 enum { FRAME_HEADER_BYTES = 8, FRAME_PAYLOAD_MAX = 128 * 1024 };
@@ -23,8 +23,8 @@ enum { FRAME_HEADER_BYTES = 8, FRAME_PAYLOAD_MAX = 128 * 1024 };
 enum frame_type {
     /* Host to guest. */
     FRAME_FILTER = 1,    /* the seccomp program */
-    FRAME_FIELDS,        /* more fields for the next SETUP or JOB */
-    FRAME_SETUP,         /* the fields so far describe the sandbox */
+    FRAME_FIELDS,        /* more fields for the next BOOT or JOB */
+    FRAME_BOOT,          /* the fields so far describe the sandbox */
     FRAME_JOB,           /* the fields so far describe a job; its pack follows */
     FRAME_PACK,          /* a piece of the pack; an empty one ends it */
     FRAME_STOP,          /* kill the job and report as usual */

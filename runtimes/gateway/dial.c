@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "jobs/base/clock.h"
+#include "jobs/base/files.h"
 
 enum { BUFFER_BYTES = 128 * 1024 };
 
@@ -136,8 +137,7 @@ bool dial_aim(struct dial *dial, const struct url *url, const struct service *se
 
 static bool client_has_gone(const struct dial *dial, int64_t silent_ms)
 {
-    struct pollfd entry = {.fd = dial->client_fd, .events = silent_ms > HALF_CLOSED_LIMIT_MS ? POLLRDHUP : 0};
-    return poll(&entry, 1, 0) > 0;
+    return fd_ready(dial->client_fd, silent_ms > HALF_CLOSED_LIMIT_MS ? POLLRDHUP : 0, 0);
 }
 
 static CURLcode transfer(struct dial *dial)

@@ -28,7 +28,7 @@ struct gateway {
 static bool read_orders(struct gateway *gateway, struct error *err)
 {
     OWNED(buffer) struct buffer fields = {0};
-    for (struct frame frame = {0}; frame.type != FRAME_SETUP;) {
+    for (struct frame frame = {0}; frame.type != FRAME_BOOT;) {
         if (!channel_await(&gateway->channel, -1, NEVER_MS, &frame, err))
             return error_set(err, "the gateway got no orders");
         buffer_append(&fields, frame.payload, frame.size);

@@ -1,4 +1,4 @@
-/* The gateway as a whole. The host sends FIELDS `orders` and `policy` (see rules.h), then SETUP.
+/* The gateway as a whole. The host sends FIELDS `orders` and `policy` (see rules.h), then BOOT.
  *
  *   for a job:  READY; stream frames both ways until the host sends STOP
  *   for a url:  the content as STREAM_DATA; then STREAM_END

@@ -1,5 +1,3 @@
-#include <archive.h>
-#include <archive_entry.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -7,10 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "jobs/base/exact_tar.h"
 #include "runtimes/guest/guest.h"
-
-DEFINE_OWNED(writer, struct archive, archive_write_free)
-DEFINE_OWNED(entry, struct archive_entry, archive_entry_free)
 
 enum { NAME_MAX_BYTES = 1024 };
 
@@ -118,7 +114,7 @@ static bool send_item(void *context, const struct item *item, struct error *err)
         return leave_out(collection, item->name, "size", err);
     collection->room_bytes -= item->about.st_size;
 
-    OWNED(entry) struct archive_entry *entry = archive_entry_new();
+    OWNED(tar_entry) struct archive_entry *entry = archive_entry_new();
     archive_entry_copy_pathname(entry, item->name);
     archive_entry_set_mode(entry, S_IFREG | (item->about.st_mode & S_IXUSR ? 0755 : 0644));
     archive_entry_set_size(entry, item->about.st_size);
@@ -162,7 +158,7 @@ bool collect(struct guest *guest, const char *path, const struct strings *baseli
         .err = err,
     };
     /* GNU tar's format carries a name as its bytes, whatever they are. */
-    OWNED(writer) struct archive *tar = collection.tar = archive_write_new();
+    OWNED(tar_writer) struct archive *tar = collection.tar = archive_write_new();
     archive_write_set_format_gnutar(tar);
     archive_write_set_bytes_per_block(tar, 64 * 1024);
     archive_write_set_bytes_in_last_block(tar, 1);

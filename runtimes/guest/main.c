@@ -110,7 +110,7 @@ static bool obey(struct guest *guest, const struct frame *frame, struct buffer *
         return sink_to_buffer(&guest->filter, frame->payload, frame->size, err);
     case FRAME_FIELDS:
         return sink_to_buffer(fields, frame->payload, frame->size, err);
-    case FRAME_SETUP:
+    case FRAME_BOOT:
         buffer_append(&guest->setup, fields->data, fields->size);
         buffer_resize(fields, 0);
         return set_up(guest, err);

@@ -17,12 +17,6 @@
 
 #include "runtimes/guest/pod.h"
 
-static bool write_setting(const char *path, const char *text)
-{
-    OWNED_FD int fd = open(path, O_WRONLY | O_CLOEXEC);
-    return fd >= 0 && write_all(fd, text, strlen(text));
-}
-
 /* With the same ids inside as outside. */
 static bool enter_user_namespace(void)
 {
@@ -30,8 +24,8 @@ static bool enter_user_namespace(void)
     OWNED_MEMORY char *groups = xasprintf("%u %u 1\n", getgid(), getgid());
     /* A process that is not dumpable may not open its own maps. gVisor has no setgroups file. */
     bool entered = prctl(PR_SET_DUMPABLE, 1) == 0 && unshare(CLONE_NEWUSER) == 0 &&
-                   (write_setting("/proc/self/setgroups", "deny") || errno == ENOENT || errno == EACCES) &&
-                   write_setting("/proc/self/uid_map", users) && write_setting("/proc/self/gid_map", groups);
+                   (file_write_setting("/proc/self/setgroups", "deny") || errno == ENOENT || errno == EACCES) &&
+                   file_write_setting("/proc/self/uid_map", users) && file_write_setting("/proc/self/gid_map", groups);
     return prctl(PR_SET_DUMPABLE, 0) == 0 && entered;
 }
 

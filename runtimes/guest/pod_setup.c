@@ -1,14 +1,11 @@
 /* In the init container: fills the volume that the job's container gets read-only as its set-up. The tar is the host's
  * own, of a folder that it has checked. */
-#include <archive.h>
-#include <archive_entry.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "jobs/base/exact_tar.h"
 #include "runtimes/guest/pod.h"
-
-DEFINE_OWNED(reader, struct archive, archive_read_free)
 
 static bool write_entry(struct archive *tar, struct archive_entry *entry)
 {
@@ -29,7 +26,7 @@ static bool write_entry(struct archive *tar, struct archive_entry *entry)
 bool pod_receive_setup(const char *folder, struct error *err)
 {
     enum { END_MARK_BYTES = 512 };
-    OWNED(reader) struct archive *tar = archive_read_new();
+    OWNED(read_archive) struct archive *tar = archive_read_new();
     archive_read_support_format_tar(tar);
     archive_read_set_options(tar, "tar:compat-2x");
     if (chdir(folder) < 0 || archive_read_open_fd(tar, STDIN_FILENO, 1 << 16) != ARCHIVE_OK)

@@ -1,5 +1,3 @@
-#include <archive.h>
-#include <archive_entry.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -8,8 +6,6 @@
 
 #include "jobs/base/exact_tar.h"
 #include "runtimes/guest/guest.h"
-
-DEFINE_OWNED(reader, struct archive, archive_read_free)
 
 struct source {
     struct guest *guest;
@@ -78,7 +74,7 @@ static bool extract(struct source *source, const char *state_folder, struct erro
     OWNED(extraction) struct extraction state = {.folder_fd = AT_FDCWD, .prefix = ""};
     if (state_folder && !make_folders(state_folder, 0755, err))
         return false;
-    OWNED(reader) struct archive *tar = archive_read_new();
+    OWNED(read_archive) struct archive *tar = archive_read_new();
     archive_read_support_format_tar(tar);
     /* Names must arrive as the bytes that were packed: by default libarchive normalises Unicode. */
     archive_read_set_options(tar, "tar:compat-2x");

@@ -124,12 +124,11 @@ bool catalog_add(const struct config *config, const char *full, const char *dige
     json_t *record = json_pack("{ss ss sI so sI}", "name", name, "digest", digest, "size_bytes",
                                (json_int_t)root_size(config, catalog_root_id(digest)), "source",
                                json_lossy_text(source), "added_ms", (json_int_t)clock_now_ms());
-    OWNED_MEMORY char *text = json_compact(record);
     OWNED_MEMORY char *folder = image_store_path(config, "names", NULL);
     OWNED_MEMORY char *unfinished = path_join(folder, ".new");
     OWNED_MEMORY char *path = name_path(config, full);
     OWNED_FD int lock = lock_names(config, err);
-    if (lock < 0 || !make_folders(folder, 0700, err) || !file_write(unfinished, text, strlen(text), 0600, err))
+    if (lock < 0 || !make_folders(folder, 0700, err) || !json_write_file(unfinished, record, err))
         return false;
     OWNED_FD int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     OWNED_FD int record_fd = open(unfinished, O_RDONLY | O_CLOEXEC);

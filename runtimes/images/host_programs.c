@@ -32,16 +32,11 @@ static const char *const usual_places[] = {
     "/snap/bin",
 };
 
-static bool is_within(const char *path, const char *folder)
-{
-    return path && starts_with(path, folder) && (!path[strlen(folder)] || path[strlen(folder)] == '/');
-}
-
 static bool is_barred(const char *path)
 {
     bool found = same_text(path, "/") || (starts_with(path, "/home/") && !strchr(path + strlen("/home/"), '/'));
     for (size_t i = 0; i < COUNT_OF(barred); i++)
-        found |= is_within(path, barred[i]);
+        found |= path_is_within(path, barred[i]);
     for (size_t i = 0; i < COUNT_OF(too_wide); i++)
         found |= same_text(path, too_wide[i]);
     return found;
@@ -50,7 +45,7 @@ static bool is_barred(const char *path)
 static bool holds(const char *folder, const char *path)
 {
     OWNED_MEMORY char *real = realpath(path, NULL);
-    return is_within(real, folder);
+    return path_is_within(real, folder);
 }
 
 static bool check_folder(const char *folder, const struct config *config, const struct policy *policy,
@@ -63,7 +58,7 @@ static bool check_folder(const char *folder, const struct config *config, const 
         return error_invalid(err, "%s; correct it or remove it", strerror(errno));
     if (is_barred(folder) || is_barred(real))
         return error_invalid(err, "that is a folder of the system, or a whole home; name the program's own folder");
-    if (is_within(home, real) || (home && is_within(real, home)))
+    if (path_is_within(home, real) || path_is_within(real, home))
         return error_invalid(err, "it would show jobs the home folder %s", config->home);
     for (size_t i = 0; i < policy->credential_files.count; i++)
         if (holds(real, policy->credential_files.items[i]))
@@ -76,7 +71,7 @@ static bool check_folder(const char *folder, const struct config *config, const 
 static bool is_bound(const struct image *image, const char *path)
 {
     for (size_t i = 0; i < image->binds.count; i++)
-        if (is_within(path, image->binds.items[i]))
+        if (path_is_within(path, image->binds.items[i]))
             return true;
     return false;
 }
@@ -154,7 +149,7 @@ char *host_programs_hint(const char *command)
         /* What is in the image's own PATH is missed only where a link leads out of /usr. */
         OWNED_MEMORY char *listed = xasprintf(":%s:", places.items[i]);
         bool in_image = strstr(":" IMAGE_DEFAULT_PATH ":", listed);
-        if (in_image && (is_within(real, "/usr") || same_text(real, candidate)))
+        if (in_image && (path_is_within(real, "/usr") || same_text(real, candidate)))
             return NULL;
         const char *program = in_image ? real : candidate;
         OWNED_MEMORY char *folder = xstrndup(program, (size_t)(basename(program) - program - 1));

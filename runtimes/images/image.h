@@ -5,9 +5,6 @@
 #include "jobs/policy/config.h"
 #include "jobs/policy/policy.h"
 
-/* Whom a job runs as. */
-enum { SANDBOX_UID = 1000, SANDBOX_GID = 1000 };
-
 #define IMAGE_HOST "host"
 #define IMAGE_DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 /* An empty file in every root, over which a back end may bind the guest. */

@@ -136,9 +136,8 @@ static bool write_facts(const struct draft *draft, const struct layout *layout, 
 {
     OWNED(json)
     json_t *facts = json_pack("{so sI}", "env", json_from_strings(&layout->env), "size_bytes", (json_int_t)size_bytes);
-    OWNED_MEMORY char *text = json_compact(facts);
     OWNED_MEMORY char *path = path_join(draft->folder, IMAGE_FACTS_FILE);
-    return file_write(path, text, strlen(text), 0600, err);
+    return json_write_file(path, facts, err);
 }
 
 bool image_import(const struct config *config, const struct import_plan *plan, const struct progress *progress,

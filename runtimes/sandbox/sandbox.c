@@ -41,7 +41,7 @@ static void build_environment(struct sandbox *box)
         setup_environment(&box->env);
 }
 
-static bool queue_setup(struct sandbox *box, struct error *err)
+static bool queue_boot(struct sandbox *box, struct error *err)
 {
     const struct profile *profile = box->profile;
     OWNED(buffer) struct buffer filter = {0};
@@ -72,7 +72,7 @@ static bool queue_setup(struct sandbox *box, struct error *err)
 
     channel_send(&box->channel, FRAME_FILTER, 0, filter.data, filter.size);
     channel_send(&box->channel, FRAME_FIELDS, 0, fields.data, fields.size);
-    channel_send(&box->channel, FRAME_SETUP, 0, NULL, 0);
+    channel_send(&box->channel, FRAME_BOOT, 0, NULL, 0);
     return true;
 }
 
@@ -97,7 +97,7 @@ static bool boot(struct sandbox *box, struct error *err)
     build_environment(box);
     if (box->snapshot)
         channel_send(&box->channel, FRAME_PING, 0, NULL, 0);
-    else if (!queue_setup(box, err))
+    else if (!queue_boot(box, err))
         return false;
 
     OWNED(buffer) struct buffer ready = {0};

@@ -168,13 +168,6 @@ bool blob_write_file(const char *home, const struct blob *blob, struct error *er
     return path_sync(folder, err) && path_sync(home, err);
 }
 
-static bool equals_next(void *fd, const void *data, size_t size, struct error *err)
-{
-    OWNED_MEMORY char *stored = xrealloc(NULL, size);
-    return (read_full(*(int *)fd, stored, size) == (ssize_t)size && memcmp(stored, data, size) == 0) ||
-           error_set(err, "it differs");
-}
-
 /* Comparing takes long, so in a transaction only the size counts. */
 static bool keep_file(const struct store *store, const struct blob *blob, bool compare, struct error *err)
 {
@@ -182,11 +175,10 @@ static bool keep_file(const struct store *store, const struct blob *blob, bool c
     OWNED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
     struct stat file, source;
     bool fits = fd >= 0 && fstat(fd, &file) == 0 && file.st_size == blob->size_bytes;
-    bool is_source =
-        fits && fstat(blob->fd, &source) == 0 && source.st_dev == file.st_dev && source.st_ino == file.st_ino;
+    bool is_source = fits && fstat(blob->fd, &source) == 0 && same_inode(&source, &file);
     if (fits && (!compare || is_source))
         return true;
-    if (fits && blob_stream(blob, equals_next, &fd, err)) {
+    if (fits && blob_stream(blob, sink_compare_fd, &fd, err)) {
         mark_sound(fd);
         return true;
     }

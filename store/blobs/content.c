@@ -1,7 +1,6 @@
 #include "store/blobs/content.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "store/blobs/blobs.h"
@@ -32,8 +31,7 @@ static bool fetch(struct store *store, int64_t id, struct stash *stash, sink_fn 
         return !row.failed &&
                error_as(err, CODE_DAMAGED,
                         "the content is no longer stored: gc has removed its job, or the store is damaged");
-    *out = (struct blob){.fd = -1, .size_bytes = cursor_int(&row, "size")};
-    snprintf(out->sha256.hex, sizeof(out->sha256.hex), "%s", cursor_text(&row, "sha256"));
+    *out = (struct blob){.fd = -1, .size_bytes = cursor_int(&row, "size"), .sha256 = cursor_digest(&row, "sha256")};
     if (digest_is_of_pieces(&out->sha256))
         return true;
     if (out->size_bytes <= BLOB_INLINE_MAX)
@@ -137,9 +135,7 @@ static bool describe_pack(struct store *store, int64_t id, struct pack *pack, st
     OWNED(cursor) struct cursor row = db_query(store, SQL_pack_of_job, ARGS(INT(id, id)), err);
     if (!cursor_next(&row))
         return !row.failed && error_invalid(err, "job %" PRId64 " has no stored pack", id);
-    pack->footprint_bytes = cursor_int(&row, "pack_footprint_bytes");
-    pack->file_count = cursor_int(&row, "pack_file_count");
-    snprintf(pack->sha256.hex, sizeof(pack->sha256.hex), "%s", cursor_text(&row, "pack_sha256"));
+    *pack = cursor_pack(&row);
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/statvfs.h>
@@ -268,6 +269,20 @@ int64_t cursor_int_or(const struct cursor *cursor, const char *column, int64_t i
 const char *cursor_text(const struct cursor *cursor, const char *column)
 {
     return (const char *)sqlite3_column_text(cursor->statement, column_index(cursor, column));
+}
+
+struct digest cursor_digest(const struct cursor *cursor, const char *column)
+{
+    struct digest digest = {0};
+    snprintf(digest.hex, sizeof(digest.hex), "%s", cursor_text(cursor, column));
+    return digest;
+}
+
+struct pack cursor_pack(const struct cursor *cursor)
+{
+    return (struct pack){.sha256 = cursor_digest(cursor, "pack_sha256"),
+                         .footprint_bytes = cursor_int(cursor, "pack_footprint_bytes"),
+                         .file_count = cursor_int(cursor, "pack_file_count")};
 }
 
 void cursor_append(const struct cursor *cursor, const char *column, struct buffer *out)

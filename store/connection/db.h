@@ -14,6 +14,7 @@
 
 #include "jobs/base/blob.h"
 #include "jobs/base/json.h"
+#include "jobs/packing/pack.h"
 #include "store/connection/bell.h"
 #include "store/connection/store.h"
 #include "store/statements.h"
@@ -119,6 +120,9 @@ bool cursor_next(struct cursor *cursor);
 int64_t cursor_int(const struct cursor *cursor, const char *column);
 int64_t cursor_int_or(const struct cursor *cursor, const char *column, int64_t if_null);
 const char *cursor_text(const struct cursor *cursor, const char *column);
+struct digest cursor_digest(const struct cursor *cursor, const char *column);
+/* A job's pack_* columns, as a pack that has no parts yet. */
+struct pack cursor_pack(const struct cursor *cursor);
 void cursor_append(const struct cursor *cursor, const char *column, struct buffer *out);
 void cursor_cleanup(struct cursor *cursor);
 

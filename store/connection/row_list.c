@@ -132,3 +132,20 @@ void row_list_cleanup(struct row_list *list)
     buffer_cleanup(&list->recent);
     spool_free(list->spool);
 }
+
+bool row_list_read(struct row_list *list, struct store *store, enum statement statement, const struct arg *args,
+                   struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    if (!txn_read(store, &txn, err))
+        return false;
+    OWNED(cursor) struct cursor cursor = db_query(store, statement, args, err);
+    return row_list_fill(list, &cursor, SIZE_MAX, INT64_MAX, err);
+}
+
+bool db_read_rows(struct store *store, enum statement statement, const struct arg *args, row_fn *take, void *context,
+                  struct error *err)
+{
+    OWNED(row_list) struct row_list rows = {.folder = store->tmp_folder};
+    return row_list_read(&rows, store, statement, args, err) && row_list_replay(&rows, take, context, err);
+}

@@ -20,3 +20,10 @@ MUST_CHECK bool row_list_fill(struct row_list *list, struct cursor *cursor, size
                               struct error *err);
 MUST_CHECK bool row_list_replay(struct row_list *list, row_fn *take, void *context, struct error *err);
 void row_list_cleanup(struct row_list *list);
+
+/* Fills the list with all of a statement's rows, in a transaction of its own. */
+MUST_CHECK bool row_list_read(struct row_list *list, struct store *store, enum statement statement,
+                              const struct arg *args, struct error *err);
+/* The same, and then replays them. */
+MUST_CHECK bool db_read_rows(struct store *store, enum statement statement, const struct arg *args, row_fn *take,
+                             void *context, struct error *err);

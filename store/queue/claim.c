@@ -1,5 +1,4 @@
 /* Takes the next job in line. */
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "jobs/base/clock.h"
@@ -131,9 +130,7 @@ static bool take(struct store *store, int64_t id, const char *owner, struct clai
     claim->attempt = cursor_int(&row, "ungathered") ? 0 : cursor_int(&row, "attempts") + 1;
     claim->group = cursor_int(&row, "group_id");
     claim->has_quota = cursor_int(&row, "max_running") != 0;
-    claim->pack.footprint_bytes = cursor_int(&row, "pack_footprint_bytes");
-    claim->pack.file_count = cursor_int(&row, "pack_file_count");
-    snprintf(claim->pack.sha256.hex, sizeof(claim->pack.sha256.hex), "%s", cursor_text(&row, "pack_sha256"));
+    claim->pack = cursor_pack(&row);
     const char *policy = cursor_text(&row, "policy");
     if (stored_text_check(cursor_text(&row, "spec"), cursor_text(&row, "spec_sha256"), "spec", err) &&
         stored_text_check(policy, cursor_text(&row, "policy_sha256"), "policy", err))

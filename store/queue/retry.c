@@ -1,6 +1,5 @@
 /* store_retry: new jobs from stored ones. */
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "store/queue/enqueue.h"
@@ -61,11 +60,7 @@ static bool copy_job(struct store *store, const struct token *token, int64_t par
         free(spec_json);
         spec_json = json_compact(changed);
     }
-    struct pack pack = {
-        .footprint_bytes = cursor_int(&source, "pack_footprint_bytes"),
-        .file_count = cursor_int(&source, "pack_file_count"),
-    };
-    snprintf(pack.sha256.hex, sizeof(pack.sha256.hex), "%s", cursor_text(&source, "pack_sha256"));
+    struct pack pack = cursor_pack(&source);
     struct new_job job = {spec, spec_json, &pack, cursor_int(&source, "policy_id"), .parent_id = parent_id};
     return enqueue(store, &job, &(struct submit_options){.scope = parent.scope, .token = token}, id, err) &&
            (!spec->replay_of ||

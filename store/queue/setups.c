@@ -1,23 +1,12 @@
 #include "store/queue/setups.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "store/connection/row_list.h"
 
-static bool collect(struct store *store, const char *scope, struct row_list *rows, struct error *err)
-{
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
-    OWNED(cursor) struct cursor cursor = db_query(store, SQL_setup_list, ARGS(TEXT(scope, scope)), err);
-    return row_list_fill(rows, &cursor, SIZE_MAX, INT64_MAX, err);
-}
-
 bool store_setups(struct store *store, const char *scope, row_fn *take, void *context, struct error *err)
 {
-    OWNED(row_list) struct row_list rows = {.folder = store->tmp_folder};
-    return collect(store, scope, &rows, err) && row_list_replay(&rows, take, context, err);
+    return db_read_rows(store, SQL_setup_list, ARGS(TEXT(scope, scope)), take, context, err);
 }
 
 bool store_check_setups(struct store *store, const struct ids *ids, struct error *err)
@@ -55,7 +44,7 @@ bool store_setup_tar(struct store *store, int64_t id, struct stored_artifact *ta
     if (!cursor_next(&row))
         return !row.failed && error_invalid(err, "none of its files are stored");
     *tar = (struct stored_artifact){.size_bytes = cursor_int(&row, "size"), .blob_id = cursor_int(&row, "blob_id")};
-    snprintf(sha256->hex, sizeof(sha256->hex), "%s", cursor_text(&row, "sha256"));
+    *sha256 = cursor_digest(&row, "sha256");
     return true;
 }
 

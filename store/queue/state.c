@@ -71,20 +71,11 @@ static bool open_version(struct store *store, int64_t id, struct stash *stash, s
                       err->code == CODE_DAMAGED ? " (`sandbatch state rollback` goes back to an earlier version)" : "");
 }
 
-static bool collect_list(struct store *store, struct state_name state, struct row_list *rows, struct error *err)
-{
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
-    OWNED(cursor) struct cursor cursor = db_query(store, SQL_state_list, ARGS(NAMED(state)), err);
-    return row_list_fill(rows, &cursor, SIZE_MAX, INT64_MAX, err);
-}
-
 bool store_state_list(struct store *store, struct state_name state, row_fn *take, void *context, struct error *err)
 {
     OWNED(row_list) struct row_list rows = {.folder = store->tmp_folder};
-    return collect_list(store, state, &rows, err) && (rows.count || !state.name || no_such_state(state, err)) &&
-           row_list_replay(&rows, take, context, err);
+    return row_list_read(&rows, store, SQL_state_list, ARGS(NAMED(state)), err) &&
+           (rows.count || !state.name || no_such_state(state, err)) && row_list_replay(&rows, take, context, err);
 }
 
 bool store_state_open(struct store *store, struct state_name state, int64_t version, struct stash *stash,

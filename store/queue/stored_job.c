@@ -1,7 +1,6 @@
 #include "store/queue/stored_job.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "store/queue/enqueue.h"
@@ -33,11 +32,9 @@ bool store_read_job(struct store *store, int64_t id, struct stored_job *out, str
     *out = (struct stored_job){
         .id = id,
         .policy_id = cursor_int(&row, "policy_id"),
-        .pack.footprint_bytes = cursor_int(&row, "pack_footprint_bytes"),
-        .pack.file_count = cursor_int(&row, "pack_file_count"),
+        .pack = cursor_pack(&row),
         .scope = xstrdup(cursor_text(&row, "scope")),
     };
-    snprintf(out->pack.sha256.hex, sizeof(out->pack.sha256.hex), "%s", cursor_text(&row, "pack_sha256"));
     const char *spec = cursor_text(&row, "spec"), *policy = cursor_text(&row, "policy");
     return stored_text_check(spec, cursor_text(&row, "spec_sha256"), "spec", err) &&
            stored_text_check(policy, cursor_text(&row, "policy_sha256"), "policy", err) &&

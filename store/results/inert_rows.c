@@ -1,6 +1,5 @@
 #include "store/results/inert_rows.h"
 
-#include "jobs/base/text.h"
 #include "store/connection/row_list.h"
 
 json_t *inert_datum(const struct datum *cell)
@@ -9,11 +8,7 @@ json_t *inert_datum(const struct datum *cell)
         return json_integer(cell->integer);
     if (cell->type == DATUM_REAL)
         return json_real(cell->real);
-    if (!cell->data)
-        return json_null();
-    OWNED(buffer) struct buffer text = {0};
-    text_append_inert(&text, cell->data, cell->size, true);
-    return json_lossy_text(buffer_text(&text));
+    return cell->data ? json_inert_string(cell->data, cell->size) : json_null();
 }
 
 bool inert_row_add(void *array, const struct row *row, struct error *err)
@@ -29,9 +24,7 @@ bool inert_row_add(void *array, const struct row *row, struct error *err)
 bool inert_rows_add(struct store *store, enum statement statement, const struct arg *args, json_t *array,
                     struct error *err)
 {
-    OWNED(row_list) struct row_list rows = {.folder = store->tmp_folder};
-    OWNED(cursor) struct cursor cursor = db_query(store, statement, args, err);
-    return row_list_fill(&rows, &cursor, SIZE_MAX, INT64_MAX, err) && row_list_replay(&rows, inert_row_add, array, err);
+    return db_read_rows(store, statement, args, inert_row_add, array, err);
 }
 
 json_t *array_member(json_t *object, const char *key)

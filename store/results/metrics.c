@@ -11,13 +11,9 @@ static bool collect(struct store *store, int64_t overdue_ms, struct row_list *ro
             json_object_set_new(finality, status_name(status), json_boolean(status_is_final(status)));
     OWNED_MEMORY char *statuses = json_compact(finality);
     OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
-    OWNED(cursor)
-    struct cursor cursor =
-        db_query(store, SQL_metrics,
-                 ARGS(TEXT(statuses, statuses), INT(now_ms, store->now_ms), INT(overdue_ms, overdue_ms)), err);
-    return row_list_fill(rows, &cursor, SIZE_MAX, INT64_MAX, err);
+    return txn_read(store, &txn, err) &&
+           row_list_read(rows, store, SQL_metrics,
+                         ARGS(TEXT(statuses, statuses), INT(now_ms, store->now_ms), INT(overdue_ms, overdue_ms)), err);
 }
 
 bool store_metrics(struct store *store, int64_t overdue_ms, row_fn *take, void *context, struct error *err)

@@ -133,27 +133,16 @@ static const enum statement statements[] = {
     [ROWS_NEEDS] = SQL_rows_needs,
 };
 
-static bool collect_rows(struct store *store, enum statement statement, int64_t id, struct row_list *rows,
-                         struct error *err)
-{
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
-    OWNED(cursor) struct cursor cursor = db_query(store, statement, ARGS(INT(id, id)), err);
-    return row_list_fill(rows, &cursor, SIZE_MAX, INT64_MAX, err);
-}
-
 bool store_job_rows(struct store *store, int64_t id, enum job_rows which, row_fn *take, void *context,
                     struct error *err)
 {
-    OWNED(row_list) struct row_list rows = {.folder = store->tmp_folder};
-    return collect_rows(store, statements[which], id, &rows, err) && row_list_replay(&rows, take, context, err);
+    return db_read_rows(store, statements[which], ARGS(INT(id, id)), take, context, err);
 }
 
 bool store_job_columns(struct store *store, enum job_rows which, struct strings *out, struct error *err)
 {
     OWNED(row_list) struct row_list rows = {.folder = store->tmp_folder};
-    if (!collect_rows(store, statements[which], 0, &rows, err))
+    if (!row_list_read(&rows, store, statements[which], ARGS(INT(id, 0)), err))
         return false;
     strings_extend(out, (const char *const *)rows.names.items);
     return true;

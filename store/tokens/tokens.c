@@ -75,19 +75,9 @@ bool store_token_find(struct store *store, const char *secret, struct token *out
     return true;
 }
 
-static bool collect(struct store *store, struct row_list *rows, struct error *err)
-{
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
-    OWNED(cursor) struct cursor cursor = db_query(store, SQL_token_list, NULL, err);
-    return row_list_fill(rows, &cursor, SIZE_MAX, INT64_MAX, err);
-}
-
 bool store_tokens(struct store *store, row_fn *take, void *context, struct error *err)
 {
-    OWNED(row_list) struct row_list rows = {.folder = store->tmp_folder};
-    return collect(store, &rows, err) && row_list_replay(&rows, take, context, err);
+    return db_read_rows(store, SQL_token_list, NULL, take, context, err);
 }
 
 bool store_token_remove(struct store *store, const char *name, int64_t *unfinished, struct error *err)

@@ -12,8 +12,7 @@
 static bool copy_blob(struct store *store, sqlite3 *copy, const struct cursor *row, const char *folder,
                       struct error *err)
 {
-    struct blob blob = {.size_bytes = cursor_int(row, "size")};
-    snprintf(blob.sha256.hex, sizeof(blob.sha256.hex), "%s", cursor_text(row, "sha256"));
+    struct blob blob = {.size_bytes = cursor_int(row, "size"), .sha256 = cursor_digest(row, "sha256")};
     if (digest_is_of_pieces(&blob.sha256))
         return true;
     if (blob.size_bytes <= BLOB_INLINE_MAX)

@@ -41,7 +41,7 @@ static void obey(struct channel *channel, const struct frame *frame)
         buffer_append(&fields, frame->payload, frame->size);
         channel->sending_cipher = cipher_new(fields_text(&fields, "key"));
         SAY(channel, FRAME_POD, "disk=simulated\0network=simulated\0noexec=simulated\0pids=simulated\0");
-    } else if (frame->type == FRAME_SETUP || frame->type == FRAME_PING) {
+    } else if (frame->type == FRAME_BOOT || frame->type == FRAME_PING) {
         fields_add(&fields, "version", "%d", CHANNEL_VERSION);
         say(channel, FRAME_READY, fields.data, fields.size);
     } else if (frame->type == FRAME_PACK && !frame->size) {

@@ -351,7 +351,7 @@ static void garbage_in_stream_frames_leaves_the_gateway_serving(void **state)
         _exit(gateway_run(pair[1]) ? 0 : 1);
 
     OWNED(channel) struct channel host = {.in_fd = pair[0], .out_fd = pair[0]};
-    channel_send(&host, FRAME_SETUP, 0, BYTES("orders=" NOTHING_ALLOWED "\0policy={}\0"));
+    channel_send(&host, FRAME_BOOT, 0, BYTES("orders=" NOTHING_ALLOWED "\0policy={}\0"));
     unsigned seed = 1;
     uint16_t port = htobe16(3128);
     for (int i = 0; i < 2000; i++) {

@@ -89,7 +89,7 @@ static bool run(struct invocation *call, struct error *err)
 
 const struct command command_check = {
     .name = "check",
-    .group = GROUP_SETUP,
+    .group = GROUP_PREPARE,
     .arguments = "FILE...",
     .summary = "Validate manifests and print the resolved jobs",
     .description = "Does all that submit does, reading and sanitising the inputs too, but queues nothing. Exits with 2 "

@@ -135,7 +135,7 @@ static const struct command rm = {
 
 const struct command command_image = {
     .name = "image",
-    .group = GROUP_SETUP,
+    .group = GROUP_PREPARE,
     .summary = "Manage the images that jobs run in",
     .subcommands = (const struct command *const[]){&import, &pull, &ls, &rm, NULL},
 };

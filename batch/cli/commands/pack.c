@@ -24,7 +24,7 @@ static bool run(struct invocation *call, struct error *err)
 
 const struct command command_pack = {
     .name = "pack",
-    .group = GROUP_SETUP,
+    .group = GROUP_PREPARE,
     .arguments = "FILE",
     .summary = "Write the tar that a job's sandbox would receive",
     .description = "The same files always give the same bytes, whose SHA-256 is the job's pack_sha256.",

@@ -60,7 +60,7 @@ static const struct command policy_show = {
 
 const struct command command_policy = {
     .name = "policy",
-    .group = GROUP_SETUP,
+    .group = GROUP_PREPARE,
     .summary = "Look at policies",
     .description = "Your own policies are the files policies/NAME.yaml in sandbatch's home folder.",
     .subcommands = (const struct command *const[]){&policy_ls, &policy_show, NULL},

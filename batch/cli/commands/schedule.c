@@ -25,8 +25,7 @@ static json_t *schedule_record(const struct schedule *schedule)
 static bool same_file(const char *a, const char *b)
 {
     struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && same_inode(&first, &second);
 }
 
 /* A job that was renamed and added again would otherwise run twice unnoticed. */

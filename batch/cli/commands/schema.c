@@ -25,7 +25,7 @@ static bool run(struct invocation *call, struct error *err)
 
 const struct command command_schema = {
     .name = "schema",
-    .group = GROUP_SETUP,
+    .group = GROUP_PREPARE,
     .arguments = "manifest|policy|config",
     .summary = "Print a JSON Schema, for editors and for models that write these files",
     .least_arguments = 1,

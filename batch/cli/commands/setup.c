@@ -71,7 +71,7 @@ static const struct command setup_refresh = {
 
 const struct command command_setup = {
     .name = "setup",
-    .group = GROUP_SETUP,
+    .group = GROUP_PREPARE,
     .summary = "manage the packages that manifests have installed with `setup`",
     .description =
         "A set-up's id is that of the job which built it, so `sandbatch logs` shows what the installers said.",

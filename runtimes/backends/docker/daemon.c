@@ -47,13 +47,6 @@ static json_t *recall(const char *path)
     return age_ms >= 0 && age_ms < INFO_KEPT_MS && same_text(json_text_at(info, "settings"), stamp) ? TAKE(info) : NULL;
 }
 
-/* A reader that sees half of it finds no JSON, and asks for itself. */
-static bool remember(const char *path, const json_t *info, struct error *err)
-{
-    OWNED_MEMORY char *text = json_compact(info);
-    return file_write(path, text, strlen(text), 0600, err);
-}
-
 static json_t *ask(const char *path, struct error *err)
 {
     const int64_t asked_ms = clock_now_ms();
@@ -76,7 +69,8 @@ static json_t *ask(const char *path, struct error *err)
     OWNED_MEMORY char *stamp = settings_stamp();
     json_object_set_new(info, "asked_ms", json_integer(asked_ms));
     json_object_set_new(info, "settings", json_string(stamp));
-    return remember(path, info, err) ? TAKE(info) : NULL;
+    /* A reader that sees half of it finds no JSON, and asks for itself. */
+    return json_write_file(path, info, err) ? TAKE(info) : NULL;
 }
 
 bool daemon_has(const struct daemon *daemon, const char *option)
@@ -133,7 +127,7 @@ bool daemon_note_kernel(struct daemon *daemon, const char *seen, struct error *e
     json_object_set_new(json_object_get(daemon->info, "kernels_seen"), daemon->runtime, json_lossy_text(seen));
     daemon->kernel = kernel_of(daemon->info, daemon->runtime);
     OWNED_MEMORY char *path = path_join(daemon->folder, INFO_FILE);
-    return remember(path, daemon->info, err);
+    return json_write_file(path, daemon->info, err);
 }
 
 /* Docker starts a container without the limits that it cannot hold, and only warns. */

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "jobs/base/files.h"
 #include "runtimes/cgroup/parent.h"
 
 DEFINE_OWNED(dir, DIR, closedir)
@@ -73,7 +74,7 @@ static bool is_seen_from_outside(const struct cgroup *cgroup, const struct mount
         struct stat about;
         if (lstat(path, &about) < 0)
             continue;
-        if (about.st_dev != mount->checked.st_dev || about.st_ino != mount->checked.st_ino)
+        if (!same_inode(&about, &mount->checked))
             return false;
         seen = true;
     }

@@ -32,11 +32,6 @@ struct tenancy {
     bool attached; /* and nothing has been seen to go wrong with the channel */
 };
 
-static bool is_readable(int fd, short event)
-{
-    return poll(&(struct pollfd){fd, event, 0}, 1, 0) > 0;
-}
-
 static bool has_ended(const json_t *seen, void *context)
 {
     (void)context;
@@ -146,7 +141,7 @@ static bool attach(struct sandbox *box, struct error *err)
     if (!sandbox_spawn(box, &argv, &tenancy->cluster.env, err))
         return false;
     if (!controls_ask_guest(box, &answer, err))
-        return err->kind == ERROR_TRANSIENT && is_readable(box->channel_fd, POLLRDHUP) &&
+        return err->kind == ERROR_TRANSIENT && fd_ready(box->channel_fd, POLLRDHUP, 0) &&
                explain_failed_attach(box, err);
     tenancy->attached = true;
     tenancy->gvisor = fields_number(&answer, "gvisor", 0);
@@ -237,7 +232,7 @@ static void observe(struct sandbox *box, bool suspect, struct evidence *evidence
     struct pod *pod = &tenancy->pod;
     if (!suspect)
         return;
-    if (is_readable(box->channel_fd, POLLRDHUP)) {
+    if (fd_ready(box->channel_fd, POLLRDHUP, 0)) {
         explain_end(box, evidence);
         return;
     }

@@ -84,8 +84,7 @@ enum answer pod_create(struct pod *pod, const json_t *spec, struct patience pati
                        struct error *err)
 {
     OWNED_MEMORY char *path = path_join(pod->folder, SPEC_FILE);
-    OWNED_MEMORY char *text = json_compact(spec);
-    if (!file_write(path, text, strlen(text), 0600, err))
+    if (!json_write_file(path, spec, err))
         return ANSWER_REFUSED;
 
     struct pacer pacer = {.patience = patience};

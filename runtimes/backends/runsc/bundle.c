@@ -118,9 +118,8 @@ static bool write_config(const struct bundle *bundle, struct error *err)
                   "annotations", bundle->annotations, "linux", "namespaces", namespaces);
     if (!config)
         return error_set(err, "the path %s is not UTF-8, which runsc needs; choose another home folder", bundle->root);
-    OWNED_MEMORY char *text = json_compact(config);
     OWNED_MEMORY char *path = path_join(bundle->folder, "config.json");
-    return file_write(path, text, strlen(text), 0600, err);
+    return json_write_file(path, config, err);
 }
 
 bool bundle_write(const struct sandbox *box, const struct machine *machine, const char *erofs, bool use_disk,

@@ -20,17 +20,12 @@ struct plan {
     const char *workspace; /* in the image's root; NULL unless there are inputs to pin */
 };
 
-static bool write_setting(const char *path, const char *text)
-{
-    OWNED_FD int fd = open(path, O_WRONLY | O_CLOEXEC);
-    return fd >= 0 && write_all(fd, text, strlen(text));
-}
-
 /* With the same ids inside as outside. */
 static bool enter_user_namespace(const struct plan *plan)
 {
-    return unshare(CLONE_NEWUSER) == 0 && write_setting("/proc/self/setgroups", "deny") &&
-           write_setting("/proc/self/uid_map", plan->uid_map) && write_setting("/proc/self/gid_map", plan->gid_map);
+    return unshare(CLONE_NEWUSER) == 0 && file_write_setting("/proc/self/setgroups", "deny") &&
+           file_write_setting("/proc/self/uid_map", plan->uid_map) &&
+           file_write_setting("/proc/self/gid_map", plan->gid_map);
 }
 
 /* The path is opened and compared, and then the descriptor is mounted, so that nothing can be swapped in between. */
@@ -42,7 +37,7 @@ static bool pin(const struct mount *input, const char *place)
     if (fd < 0 || fstat(fd, &about) < 0)
         return false;
     errno = ESTALE;
-    return about.st_dev == input->checked.st_dev && about.st_ino == input->checked.st_ino && dup2(fd, KNOWN_FD) >= 0 &&
+    return same_inode(&about, &input->checked) && dup2(fd, KNOWN_FD) >= 0 &&
            mount("/proc/self/fd/0", place, NULL, MS_BIND, NULL) == 0;
 }
 

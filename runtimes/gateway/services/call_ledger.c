@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "jobs/base/clock.h"
+#include "jobs/base/files.h"
 #include "jobs/base/thread.h"
 #include "jobs/base/units.h"
 #include "runtimes/attempt/call_message.h"
@@ -84,8 +85,7 @@ static bool ask(struct call_ledger *ledger, struct service_call *call, enum call
 static bool pause_until(int client_fd, int64_t since_ms, int64_t until_ms, struct error *err)
 {
     bool waits_long = max64(until_ms, clock_steady_ms()) - since_ms > SECOND_MS;
-    struct pollfd client = {.fd = client_fd, .events = waits_long ? POLLRDHUP : 0};
-    return poll(&client, 1, clock_poll_timeout(until_ms)) <= 0 ||
+    return !fd_ready(client_fd, waits_long ? POLLRDHUP : 0, clock_poll_timeout(until_ms)) ||
            error_set(err, "the job's connection closed while the call waited");
 }
 

@@ -115,7 +115,7 @@ static void *serve(void *argument)
     OWNED(buffer) struct buffer fields = {0};
     fields_add(&ready, "version", "%d", CHANNEL_VERSION);
     for (struct frame frame; receive_frame(guest, NULL, &frame);) {
-        bool question = frame.type == FRAME_SETUP || frame.type == FRAME_PING || frame.type == FRAME_RESET;
+        bool question = frame.type == FRAME_BOOT || frame.type == FRAME_PING || frame.type == FRAME_RESET;
         bool job_is_whole = frame.type == FRAME_PACK && !frame.size;
         if (frame.type == FRAME_FIELDS)
             buffer_append(&fields, frame.payload, frame.size);
