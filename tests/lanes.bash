@@ -53,7 +53,7 @@ count_passes() { grep '^ok ' | grep -cvi '# skip' || true; }
 
 run_lane() {
     local log=${logs:?}/${1//[^a-zA-Z0-9]/-}.log status=0 problem="" passes spent TIMEFORMAT='%0R s, %P%% of a CPU'
-    spent=$({ time (eval "${lane_commands[$1]}") >"$log" 2>&1 </dev/null; } 2>&1) || status=$?
+    spent=$({ time { (eval "${lane_commands[$1]}") >"$log" 2>&1 </dev/null; }; } 2>&1) || status=$?
     passes=$(count_passes <"$log")
     if ((status)); then
         problem="exited with $status"

@@ -144,7 +144,7 @@ static void exchange_end(struct exchange *exchange, const char *key, json_t *val
         link = &(*link)->next;
     *link = exchange->next;
     struct delivery *delivery = exchange->delivery;
-    if (!exchange->served && !delivery->answers)
+    if (!exchange->served && !delivery->answers && delivery->recipient)
         delivery->recipient->refusal = (enum rpc_code)json_integer_at(value, "code", 0);
     if (!exchange->cancelled && delivery->answers)
         json_array_append(delivery->answers, message);

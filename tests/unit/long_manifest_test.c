@@ -35,8 +35,7 @@ static void a_job_is_the_same_wherever_it_stands(void **state)
 {
     struct desk *desk = *state;
     const char *const jobs[] = {
-        "{name: a, command: [cat], inputs: [crlf.txt], labels: {k: \"é\\n\"}, env: {A: b, C: null}, retries: 2, key: "
-        "k}",
+        "{name: a, command: [cat], inputs: [crlf.txt], labels: {k: \"é\\n\"}, env: {A: b, C: ~}, retries: 2, key: k}",
         "{name: b, script: print(1), stdin: hi, limits: {memory: 200M, cpus: 0.5}, state: s, priority: -3, needs: a}",
         "{name: c, command: 'true', setup: {run: one}}",
         "{name: d, command: 'true', setup: {run: one}}",
