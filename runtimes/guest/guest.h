@@ -54,6 +54,7 @@ struct guest {
     struct buffer inheritance; /* what every job inherits, as it was before the first */
     struct folders writable;
     bool in_pod;
+    bool began_as_root; /* gVisor goes on counting it among root's processes, so it takes none of RLIMIT_NPROC */
 };
 
 /* main.c: reads the fields that profile_describe_writable wrote, unless that is done already. */

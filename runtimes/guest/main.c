@@ -149,6 +149,7 @@ int main(int argc, char **argv)
     struct frame frame;
     struct error err;
     guest.in_pod = argc == 2 && same_text(argv[1], POD_RUN_ARGUMENT);
+    guest.began_as_root = getuid() == 0;
     if (cpus_show_and_drop_root(argc, argv, &err) && take_over(&guest, &err) &&
         (!guest.in_pod || pod_enter(&guest, &err)))
         while (link_receive(&guest, &frame, &err) && obey(&guest, &frame, &fields, &err))

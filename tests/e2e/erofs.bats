@@ -46,12 +46,14 @@ wrap_mkfs() {
 command: |
   find / -xdev ! -type d ! -path '/proc/*' -printf '%p %y %U:%G %m %s %n %T@ %l\n' -o -printf '%p %y %U:%G %m\n'
   find /sys/devices/system/cpu/online /home /workspace -maxdepth 0 -printf '%p %U:%G %m\n'
-  cat /data /private /sys/devices/system/cpu/online /proc/self/limits
+  cat /data /private /sys/devices/system/cpu/online
+  while read -r line; do case $line in "Max processes"*) ;; *) echo "$line"; esac; done </proc/self/limits
   for file in /proc/1/status /proc/self/status /proc/meminfo; do
     while read -r line; do case $line in [UG]id*|Groups*|Cap*|MemTotal*) echo "$line"; esac; done <$file
   done
   for file in /data /new /home/new /sys/devices/system/cpu/online; do (: >$file) || echo "kept $file"; done
-limits: {cpus: 1, memory: 200M}
+  (n=0; while :; do sh -c 'kill -STOP $$' & echo "child $((n += 1))"; done) || echo "no more processes"
+limits: {cpus: 1, memory: 200M, pids: 5}
 END
     job <look.yaml
     if runsc_is_old; then
@@ -63,6 +65,7 @@ END
     assert_equal "$status $(from_copy)" "0 1"
     sort <<<"$output" >copy.txt
     assert_contains "$output" "/data f 0:0 644 20 2 $(stat -c %Y root/data)"
+    assert_contains "$output" $'child 3\nno more processes'
     assert_contains "$output" $'CapBnd:\t0000000000000000'
     assert_contains "$output" "kept /sys/devices/system/cpu/online"
     echo 'runsc: {erofs: false}' >"$SANDBATCH_HOME/config.yaml"
