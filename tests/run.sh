@@ -44,7 +44,8 @@ e2e() {
     lane "$1" "$needs" "$2${3:+ $3}" "${@:4}" bats --tap --timing "$file"
 }
 
-unit() { lane quick build "units $1" env CMOCKA_MESSAGE_OUTPUT=TAP "build-test/tests/$1_test"; }
+# unit SET NAME
+unit() { lane "$1" build "units $2" env CMOCKA_MESSAGE_OUTPUT=TAP "build-test/tests/$2_test"; }
 
 # The longest come first, so that no CPU is left idle at the end.
 long_lanes() {
@@ -79,14 +80,14 @@ all_lanes() {
     local file
     long_lanes
     repeated_lanes
-    unit store_faults
+    for file in migration store_faults; do unit default "$file"; done # these fail each write in turn
     for file in command_line lanes; do lane quick build "$file" bats --tap --timing "tests/e2e/$file.bats"; done
     for file in tests/e2e/*.bats; do e2e default "$(basename "$file" .bats)"; done
     for file in snapshots erofs; do
         lane full "build runsc old_runsc images" "$file on runsc 2022" \
             on_old_runsc bats --tap --filter-tags '!needs-checkpoint,!needs-erofs' "tests/e2e/$file.bats"
     done
-    for file in tests/unit/*_test.c; do unit "$(basename "$file" _test.c)"; done
+    for file in tests/unit/*_test.c; do unit quick "$(basename "$file" _test.c)"; done
     lane quick "" includes check tests/lint.sh includes
     for file in tests/full/{cgroup_v2,kubernetes,distributions,*}.bats; do
         lane full "build runsc docker registry images full_packages slow" "full $(basename "$file" .bats)" \

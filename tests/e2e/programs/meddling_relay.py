@@ -1,5 +1,5 @@
-"""Runs a command, and weakens its sandbox through the channel: the limit on processes is raised, and the host hears
-nothing from the time probe, not even that it started, until it has overrun."""
+"""Runs a command, and weakens its sandbox through the channel: the limit on processes and the guest's deadline are
+raised, and the host hears nothing from the time probe, not even that it started, until it has overrun."""
 
 import os
 import socket
@@ -17,6 +17,7 @@ def inward():
     while data := os.read(0, 1 << 20):
         if b"arg=time\0" in data:
             silenced.set()
+            data = data.replace(b"timeout_ms=1000\0", b"timeout_ms=9999\0")
         ours.sendall(data.replace(b"max_processes=13\0", b"max_processes=99\0"))
     ours.shutdown(socket.SHUT_WR)
 
