@@ -80,7 +80,7 @@ END
     assert_equal "$(find "$SANDBATCH_HOME/images" -name 'erofs*')" ""
 }
 
-# bats test_tags=needs-erofs
+# bats test_tags=needs-runsc-2024
 @test "while a copy is made others use the folder, and a maker that is killed or fails leaves nothing to use" {
     ! runsc_is_old || skip "this runsc reads no EROFS"
     sb image import tiny root

@@ -233,5 +233,7 @@ kill_worker_under_deaf_sandbox() {
     allow_rlimits
     run --separate-stderr as_user doctor --runtime runsc --json
     assert_status 0
-    assert_equal "$(jq -r 'select(.result != "ok") | .check + "=" + .result' <<<"$output" | xargs)" "cpus=warning memory=warning"
+    # An old runsc has a warning of its own, under settings.
+    assert_equal "$(jq -r 'select(.result != "ok" and .check != "settings") | .check + "=" + .result' <<<"$output" | xargs)" \
+        "cpus=warning memory=warning"
 }

@@ -37,6 +37,7 @@ END
     assert_equal "$(sql 'SELECT path FROM artifacts')" plot.png
 }
 
+# bats test_tags=needs-runsc-2024
 @test "ls -l says nothing of the host's links on stderr" {
     run --separate-stderr sb_exec -- ls -l /usr/bin/awk /etc/os-release
     assert_equal "$status|${#lines[@]}|$stderr" "0|2|"
