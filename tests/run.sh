@@ -34,14 +34,14 @@ through_guard() {
 
 # e2e SET FILE [LABEL COMMAND...]: a bats file, run through that command. What they mention says which hosts it needs.
 e2e() {
-    local file=tests/e2e/$2.bats needs="build runsc" text
+    local file=tests/e2e/$2.bats needs="build runsc" text tags=()
     text=$(<"$file")
     [[ $text != *need_daemon* && ${*:4} != *TEST_RUNTIME=docker* ]] || needs+=" docker"
     [[ $text != *need_registry* ]] || needs+=" registry"
     [[ $text != *TEST_PYTHON_TAR* ]] || needs+=" images"
     [[ $text != *PROMTOOL* ]] || needs+=" promtool"
-    [[ ${4-} != on_old_runsc ]] || needs+=" old_runsc"
-    lane "$1" "$needs" "$2${3:+ $3}" "${@:4}" bats --tap --timing "$file"
+    [[ ${4-} != on_old_runsc ]] || { needs+=" old_runsc" && tags=(--filter-tags '!needs-checkpoint,!needs-runsc-2024'); }
+    lane "$1" "$needs" "$2${3:+ $3}" "${@:4}" bats --tap --timing "${tags[@]}" "$file"
 }
 
 # unit SET NAME
@@ -51,19 +51,18 @@ unit() { lane "$1" build "units $2" env CMOCKA_MESSAGE_OUTPUT=TAP "build-test/te
 long_lanes() {
     local file
     lane default build clang-tidy check env LINT_JOBS=1 tests/lint.sh tidy
-    lane default "" fuzz tests/fuzz/run.sh
-    lane default "build runsc" threads tests/threads/run.sh
     for file in mcp chaos; do e2e default "$file"; done
     e2e default conformance "on Docker with runc" env TEST_RUNTIME=docker
-    e2e default conformance "on runsc 2022" on_old_runsc
-    for file in doctor warm pipelines report budgets docker run; do e2e default "$file"; done
+    for file in warm docker doctor gateway budgets run pipelines setup store; do e2e default "$file"; done
     lane default "" lint check tests/lint.sh quick
 }
 
-# The same files again, where the first run has already shown most of what they can.
+# The same code again, built or run in another way, where the first run has already shown most of what it can.
 repeated_lanes() {
     local file mode
     lane full build "clang-tidy in depth" check env LINT_JOBS=1 LINT_STEPS=225000 tests/lint.sh tidy
+    lane full "" fuzz tests/fuzz/run.sh
+    lane full "build runsc" threads tests/threads/run.sh
     for mode in warm snapshot reused forked; do e2e full conformance "$mode" env "TEST_START_MODE=$mode"; done
     e2e full conformance "on Docker with runsc" env TEST_RUNTIME=docker "TEST_POLICY=oci_runtime: runsc"
     e2e full mounts "on Docker with runsc" env TEST_RUNTIME=docker "TEST_POLICY=oci_runtime: runsc"
@@ -71,7 +70,7 @@ repeated_lanes() {
     for file in gateway warm reuse shared_traces small_machine mounts; do e2e full "$file" "on Docker" env TEST_RUNTIME=docker; done
     lane full "build runsc docker" "setup on Docker" \
         env TEST_RUNTIME=docker bats --tap --filter-tags '!needs-checkpoint' tests/e2e/setup.bats
-    for file in run warm reuse shared_traces recovery seccomp rootless small_machine mounts; do
+    for file in conformance run warm reuse shared_traces snapshots erofs recovery seccomp rootless small_machine mounts; do
         e2e full "$file" "on runsc 2022" on_old_runsc
     done
 }
@@ -83,10 +82,6 @@ all_lanes() {
     for file in migration store_faults; do unit default "$file"; done # these fail each write in turn
     for file in command_line lanes; do lane quick build "$file" bats --tap --timing "tests/e2e/$file.bats"; done
     for file in tests/e2e/*.bats; do e2e default "$(basename "$file" .bats)"; done
-    for file in snapshots erofs; do
-        lane full "build runsc old_runsc images" "$file on runsc 2022" \
-            on_old_runsc bats --tap --filter-tags '!needs-checkpoint,!needs-erofs' "tests/e2e/$file.bats"
-    done
     for file in tests/unit/*_test.c; do unit quick "$(basename "$file" _test.c)"; done
     lane quick "" includes check tests/lint.sh includes
     for file in tests/full/{cgroup_v2,kubernetes,distributions,*}.bats; do
