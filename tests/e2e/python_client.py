@@ -1,7 +1,9 @@
 """The Python client, as pip has installed it. python_client.bats sets the environment."""
 import os
 import pathlib
+import socket
 import threading
+import time
 import unittest
 
 import sandbatch
@@ -49,6 +51,20 @@ class PythonClient(unittest.TestCase):
                             "WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n LIMIT 20000) SELECT i FROM n")
         self.assert_refused("unreachable", None, sandbatch.Client("unix:missing", patience=0).get, 1)
         self.assertRaises(ValueError, sandbatch.Client, "127.0.0.1:8080")
+
+    def test_patience_is_for_each_outage_and_not_for_all_together(self):
+        def die_twice_and_answer():
+            for answer in (b"", b"", b"HTTP/1.0 200 OK\r\n\r\nkept"):
+                with server.accept()[0] as connection:
+                    connection.recv(4096)
+                    time.sleep(0 if answer else 1.1)
+                    connection.sendall(answer)
+
+        with socket.socket(socket.AF_UNIX) as server:
+            server.bind("dying")
+            server.listen()
+            threading.Thread(target=die_twice_and_answer, daemon=True).start()
+            self.assertEqual(sandbatch.Client("unix:dying", "token", patience=1).get(1, "file"), b"kept")
 
     def test_it_speaks_over_a_socket_and_to_an_https_server_that_it_trusts(self):
         token, url = os.environ["ADMIN_TOKEN"], os.environ["HTTPS_URL"]

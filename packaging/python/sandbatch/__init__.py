@@ -234,10 +234,13 @@ class Client:
     def _fetch(self, route: str, body: bytes | None = None, kind: str = "application/json") -> bytes:
         deadline = time.monotonic() + self._patience
         while True:
+            asked = time.monotonic()
             try:
                 with self._request(route, body, kind) as reply:
                     return reply.read()
             except Error as error:
+                if isinstance(error.__cause__, ConnectionResetError) and time.monotonic() - asked > 1:
+                    deadline = time.monotonic() + self._patience  # it was there, so this is a new outage
                 # A POST that got no answer may have been carried out.
                 pause = 0.5 if error.code == "unreachable" and body is None else error.retry_after
                 if pause is None or time.monotonic() + pause > deadline:
