@@ -75,7 +75,7 @@ conformance() {
 @test "a delegated service is used as it is, though shared, by one sandbatch after another and two at once" {
     guest 'systemd-run --quiet --wait --pipe --collect --uid loner -p Delegate=yes \
         -p ExecStartPre="$SANDBATCH exec -- true" sh -ec "
-            $SANDBATCH exec -- sh -c \"echo up; sleep 600\" >~/out 2>&1 &
+            $SANDBATCH exec --timeout 10m -- sh -c \"echo up; sleep 600\" >~/out 2>&1 &
             until [ -s ~/out ]; do sleep 0.5; done
             $SANDBATCH exec -- true
             sed s,.*/,, /proc/self/cgroup
