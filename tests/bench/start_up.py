@@ -15,7 +15,6 @@ import sys
 import time
 from pathlib import Path
 
-from chart import write_chart
 from harness import HARDENED, ROOT, SANDBATCH, Report, docker_host, docker_image, p50_p95, pool_is_full, run, wait_for
 
 SCRIPTS = {"python": "print(1)", "pandas": "import pandas; print(pandas.Series([0, 1]).sum())"}
@@ -184,7 +183,6 @@ def main():
     parser.add_argument("parts", nargs="*", default=[*LATENCY, "throughput"], help="python, pandas or throughput")
     parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--scale", type=float, default=1, help="of the number of jobs in the throughput runs")
-    parser.add_argument("--chart", type=Path, help="write the latencies to this SVG file")
     options = parser.parse_args()
 
     report, times = Report(), {}
@@ -205,8 +203,6 @@ def main():
     for ours, theirs, target in NO_SLOWER:
         if ours in times:
             report.at_most(f"{ours} / {theirs}", times[ours][0] / times[theirs][0], target)
-    if options.chart:
-        write_chart(options.chart, times)
     return report.missed
 
 
