@@ -258,22 +258,25 @@ def has_last_words(thing: object) -> bool:
 
 
 class Ending:
-    """Spares a job the taking apart of its preloads at exit, which outlasts most scripts."""
+    """Spares a job the taking apart of the interpreter and its preloads at exit, which outlasts most scripts."""
 
     RETURN = compile("", "", "exec").co_code[-2]
+    BLOCKS_WORTH_SEARCHING = 100_000  # with more, looking for finalisers takes longer than the usual exit
 
-    def __init__(self, forked: bool) -> None:
-        self.may_hurry = forked and not atexit._ncallbacks()
+    def __init__(self) -> None:
+        self.may_hurry = not atexit._ncallbacks()
         self.script: "FrameType | None" = None
         self.with_finalisers: "List[object]" = []
-        self.modules: "Set[str]" = set()
+        self.excused: "Set[str]" = set()  # modules whose native exit handlers may be skipped
+        self.frozen_blocks = 0
         atexit.register(self.at_exit)  # before the preloads do, so that it runs last
 
-    def freeze(self) -> None:
+    def freeze(self, forked: bool) -> None:
         """Hides the preloads from the collector."""
         gc.collect()
         self.with_finalisers += filter(has_last_words, gc.get_objects())
-        self.modules.update(sys.modules)
+        self.excused.update(sys.modules if forked else ())
+        self.frozen_blocks = sys.getallocatedblocks()
         gc.freeze()
         frozen = sys.modules["__main__"]
         main = type(sys)("__main__")  # the script's own names must stay collectable
@@ -284,8 +287,9 @@ class Ending:
     def leave_if_done(self, script: "FrameType") -> None:
         """The usual exit writes to every library, which a fork must first copy: half the time of a pandas job."""
         returned = script.f_code.co_code[script.f_lasti] == self.RETURN and not hasattr(sys, "last_value")
-        loaded = [getattr(sys.modules[name], "__file__", None) for name in sys.modules.keys() - self.modules]
-        if not returned or any(str(path).endswith(".so") for path in loaded):
+        loaded = sys.modules.keys() - self.excused
+        files = [str(getattr(sys.modules[name], "__file__", None)) for name in loaded]
+        if not returned or "_ctypes" in loaded or any(path.endswith(".so") for path in files):  # it may be built in
             return
         if len(os.listdir("/proc/self/fd")) == 4:  # with the listing's own; native code may have a file to flush
             for stream in sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__:
@@ -297,7 +301,8 @@ class Ending:
         """A frozen object may hold one with a finaliser, such as an open file, which then must run as usual."""
         script, self.script = self.script, None
         try:
-            matters = any(map(has_last_words, self.with_finalisers + gc.get_objects()))
+            large = sys.getallocatedblocks() > self.frozen_blocks + self.BLOCKS_WORTH_SEARCHING
+            matters = large or any(map(has_last_words, self.with_finalisers + gc.get_objects()))
             if script and not matters:
                 self.leave_if_done(script)
         except Exception:
@@ -318,14 +323,11 @@ def wait() -> None:
     if any((os.path.abspath(folder) + "/").startswith(WORKSPACE + "/") for folder in sys.path):
         raise ImportError("the image has Python look for modules in the workspace, which is still empty")
     witness = Witness()
-    ending = Ending(forked="shared" in setup)
+    ending = Ending()
     if "preload" in setup:
         witness.load(setup["preload"])
     forker = resident.Forker() if "shared" in setup else None
-    if "preload" in setup or forker:
-        ending.freeze()
-    else:
-        atexit.unregister(ending.at_exit)
+    ending.freeze(forked="shared" in setup)
     before = set(setup["env"])
     control = CONTROL_FD
     answer(control)

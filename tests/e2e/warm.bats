@@ -125,6 +125,26 @@ same_as_cold() {
     assert_equal "$ADOPTED $(last signal)" "1 2"
 }
 
+@test "a waiting interpreter's quick exit loses nothing that the usual one would have written" {
+    local script
+    while read -r -u 4 script; do
+        echo "$script" >last_words.py
+        PRELOAD=math same_as_cold 'command: [python3, last_words.py], code: [last_words.py]'
+        assert_equal "$ADOPTED $(last stdout)" "1 kept"
+    done 4<<'END'
+print("kept", end="")
+import ctypes; ctypes.CDLL(None).printf(b"kept")
+import sys; sys.file = open(1, "w", closefd=False); sys.file.write("kept")
+import os; last = type("Last", (), {"__del__": lambda _, write=os.write: write(1, b"kept")})()
+import sys; many = [[n] for n in range(200000)]; sys.file = open(1, "w", closefd=False); sys.file.write("kept")
+END
+}
+
+@test "a warm job's quick exit does not skip a preloaded library's own" {
+    PRELOAD=ctypes same_as_cold "script: 'import ctypes; ctypes.CDLL(None).printf(b\"kept\")'"
+    assert_equal "$ADOPTED $(last stdout)" "1 kept"
+}
+
 @test "a command string goes to the waiting interpreter only where the shell would do no more than run it" {
     local show="import os, sys; print(sys.argv, os.environ[\\\"PWD\\\"])"
     same_as_cold "command: \"python3 -c '$show' '\$HOME *' \\\"a  b\\\"c '' \\n\""
