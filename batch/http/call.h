@@ -5,6 +5,7 @@
 
 #include "batch/cli/command.h"
 #include "batch/client/bearer.h"
+#include "batch/client/turns.h"
 #include "batch/client/wait.h"
 
 /* What all requests share. */
@@ -13,6 +14,7 @@ struct http_server {
     const struct envelope *envelope; /* what `serve` pins for everybody: --runtime and --image */
     struct client client;            /* open; the worker's connection, so use it only for what is quick */
     struct client reader;            /* open; a second connection, for what may take a while */
+    struct turns submission_turns;
     bool has_worker;
     atomic_bool draining;
     int drained_fd; /* readable once the drain has left nothing to wait for */

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "batch/cli/job_filter.h"
-#include "batch/client/turns.h"
 #include "batch/http/limits.h"
 #include "batch/http/upload.h"
 #include "batch/output/job_details.h"
@@ -106,8 +105,7 @@ static bool add_manifest(struct submission *submission, const struct http_call *
 /* Parsing and packing take memory, which waiting does not. */
 static bool queue_body(struct http_call *call, struct receipt *out, struct error *err)
 {
-    static struct turns turns = TURNS(SUBMISSIONS_AT_ONCE);
-    TAKING_TURNS(&turns);
+    TAKING_TURNS(&call->server->submission_turns);
     OWNED(submission) struct submission *submission = submission_new(call->caller.envelope);
     OWNED(upload) struct upload upload = {0};
     if (upload_is_tar(call->body, call->body_size)

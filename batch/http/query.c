@@ -1,17 +1,10 @@
 #include "batch/http/query.h"
 
 #include <string.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
-#include "batch/client/turns.h"
+#include "batch/client/query_process.h"
 #include "batch/http/limits.h"
-#include "jobs/base/process.h"
 #include "jobs/base/text.h"
-#include "store/results/query.h"
-
-/* Beyond the query's own time limit, which gives the better message. */
-#define KILL_AFTER_MS (3 * SECOND_MS)
 
 struct table {
     struct buffer rows;
@@ -33,7 +26,7 @@ static bool add_row(void *context, const struct row *row, struct error *err)
     return true;
 }
 
-static bool print_table(struct store *store, const struct query *query, struct error *err)
+static bool answer_query(struct store *store, const struct query *query, struct buffer *answer, struct error *err)
 {
     OWNED(query_result) struct query_result result = {0};
     struct table table = {0};
@@ -41,28 +34,16 @@ static bool print_table(struct store *store, const struct query *query, struct e
     OWNED_MEMORY char *rows = buffer_take(&table.rows);
     OWNED(json) json_t *names = json_from_strings(&result.columns);
     OWNED_MEMORY char *columns = json_compact(names);
-    OWNED_MEMORY char *reply = xasprintf("{\"columns\":%s,\"rows\":[%s],\"truncated\":%s}\n", columns, rows,
-                                         result.truncated || table.full ? "true" : "false");
-    return answered && sink_to_stdout(NULL, reply, strlen(reply), err);
+    buffer_printf(answer, "{\"columns\":%s,\"rows\":[%s],\"truncated\":%s}\n", columns, rows,
+                  result.truncated || table.full ? "true" : "false");
+    return answered;
 }
 
 bool query_helper_run(struct invocation *call, struct error *err)
 {
-    OWNED(json)
-    json_t *request = same_text(flag_text(call, "helper"), "query") ? json_loadfd(STDIN_FILENO, 0, NULL) : NULL;
-    const struct query query = {
-        .sql = json_text_at(request, "sql"),
-        .scope = json_text_at(request, "scope"),
-        .timeout_ms = json_integer_at(request, "timeout_ms", QUERY_DEFAULT_MS),
-        .max_rows = QUERY_ROWS_MAX,
-        .max_bytes = QUERY_RESULT_BYTES_MAX,
-        .max_heap_bytes = QUERY_MEMORY_BYTES,
-    };
-    if (!query.sql)
+    if (!same_text(flag_text(call, "helper"), "query"))
         return error_invalid(err, "--helper is for the server's own use");
-    alarm((unsigned)((query.timeout_ms + 2 * KILL_AFTER_MS) / SECOND_MS)); /* in case the server is killed meanwhile */
-    setrlimit(RLIMIT_FSIZE, &(struct rlimit){QUERY_MEMORY_BYTES, QUERY_MEMORY_BYTES}); /* a sort spills to files */
-    return invocation_store(call, err) && print_table(call->store, &query, err);
+    return invocation_store(call, err) && query_process_serve(call->store, answer_query, err);
 }
 
 /* No SQL starts with a brace, so the body's type need not be right. */
@@ -81,26 +62,6 @@ static json_t *read_request(const struct http_call *call, struct error *err)
     return NULL;
 }
 
-static bool run_apart(const char *home, const json_t *request, int64_t timeout_ms, struct process_result *out,
-                      struct error *err)
-{
-    static struct turns turns = TURNS(QUERIES_AT_ONCE);
-    TAKING_TURNS(&turns);
-    OWNED(strings) struct strings argv = {0};
-    strings_add_all(&argv, "/proc/self/exe", "serve", "--helper=query");
-    strings_addf(&argv, "--home=%s", home);
-    OWNED_MEMORY char *text = json_compact(request);
-    if (!process_run(&argv, NULL, &(struct buffer){.data = text, .size = strlen(text)}, timeout_ms + KILL_AFTER_MS, out,
-                     err))
-        return err->kind == ERROR_TRANSIENT &&
-               error_invalid(err, "the query ran for more than %s; narrow it", duration_text(timeout_ms).text);
-    const char *said = buffer_text(&out->err);
-    if (out->exit_code)
-        error_format(err, out->exit_code == EXIT_USAGE ? ERROR_INVALID : ERROR_SYSTEM, 0, "%s",
-                     starts_with(said, "sandbatch: ") ? said + strlen("sandbatch: ") : "the query's process failed");
-    return !out->exit_code;
-}
-
 bool http_query(struct http_call *call, struct error *err)
 {
     int64_t timeout_ms = QUERY_DEFAULT_MS;
@@ -109,9 +70,12 @@ bool http_query(struct http_call *call, struct error *err)
         return false;
     if (timeout_ms < 1 || timeout_ms > QUERY_MAX_MS)
         return error_invalid(err, "?timeout must be from 1ms to %s", duration_text(QUERY_MAX_MS).text);
-    json_object_set_new(request, "timeout_ms", json_integer(timeout_ms));
-    json_object_set_new(request, "scope", json_lossy_text(flag_text(&call->query, "scope")));
-    OWNED(process_result) struct process_result result = {0};
-    return run_apart(call->server->config->home, request, timeout_ms, &result, err) &&
-           http_reply_bytes(call, 200, "application/json", result.out.data, result.out.size);
+    const struct query query = {.sql = json_text_at(request, "sql"),
+                                .scope = flag_text(&call->query, "scope"),
+                                .max_rows = QUERY_ROWS_MAX,
+                                .max_bytes = QUERY_RESULT_BYTES_MAX,
+                                .timeout_ms = timeout_ms};
+    OWNED(buffer) struct buffer answer = {0};
+    return query_process_ask("serve", call->server->config->home, &query, &answer, err) &&
+           http_reply_bytes(call, 200, "application/json", answer.data, answer.size);
 }

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "batch/client/turns.h"
 #include "batch/http/limits.h"
 #include "batch/mcp/lines.h"
 #include "batch/output/notice.h"
@@ -73,8 +72,7 @@ static bool next_bytes(struct http_call *call, void *context, struct buffer *out
 
 static bool submit(struct http_call *call, struct run *run, struct error *err)
 {
-    static struct turns turns = TURNS(SUBMISSIONS_AT_ONCE);
-    TAKING_TURNS(&turns);
+    TAKING_TURNS(&call->server->submission_turns);
     OWNED(line) struct line body = {0}; /* which bounds what parsing it takes */
     line_add(&body, call->body, call->body_size);
     if (body.excess)

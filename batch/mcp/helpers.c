@@ -4,34 +4,20 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
-#include "batch/client/turns.h"
+#include "batch/client/query_process.h"
 #include "batch/mcp/excerpt.h"
-#include "batch/output/exit_code.h"
 #include "batch/output/records.h"
 #include "batch/worker/recovery.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/thread.h"
 #include "runtimes/sandbox/owner.h"
 #include "store/connection/bell.h"
-#include "store/results/query.h"
 
 #define SWEEP_PATIENCE_MS MINUTE_MS
 #define QUERY_TIME_MS (5 * SECOND_MS)
-#define QUERY_KILL_MS (QUERY_TIME_MS + 3 * SECOND_MS)
-#define QUERY_MEMORY_BYTES (256 * MIB)
-enum { CELL_BYTES_MAX = 2000, QUERIES_AT_ONCE = 4 };
-
-static void helper_argv(const struct envelope *envelope, const char *role, struct strings *argv)
-{
-    strings_add_all(argv, "/proc/self/exe", "mcp");
-    strings_addf(argv, "--helper=%s", role);
-    strings_addf(argv, "--home=%s", envelope->config->home);
-    if (envelope->scope)
-        strings_addf(argv, "--scope=%s", envelope->scope);
-}
+enum { CELL_BYTES_MAX = 2000 };
 
 struct server_name server_name_make(void)
 {
@@ -64,7 +50,10 @@ bool sweeper_start(struct sweeper *sweeper, const struct envelope *envelope, con
     OWNED_FD int theirs = ends[0];
     OWNED_FD int ours = ends[1];
     OWNED(strings) struct strings argv = {0};
-    helper_argv(envelope, "sweep", &argv);
+    strings_add_all(&argv, "/proc/self/exe", "mcp", "--helper=sweep");
+    strings_addf(&argv, "--home=%s", envelope->config->home);
+    if (envelope->scope)
+        strings_addf(&argv, "--scope=%s", envelope->scope);
     if (!sink_to_fd(&ours, server, strlen(server), err) ||
         !process_start(&(struct process_plan){.argv = &argv, .fds = &theirs, .fd_count = 1}, &sweeper->process, err))
         return false;
@@ -143,65 +132,42 @@ static bool add_row(void *context, const struct row *row, struct error *err)
     return true;
 }
 
-static bool query(const struct caller *caller, const char *text, struct error *err)
+static bool answer_query(struct store *store, const struct query *query, struct buffer *answer, struct error *err)
 {
-    alarm(2 * QUERY_KILL_MS / SECOND_MS); /* in case the server is killed meanwhile */
-    OWNED(json) json_t *request = json_loads(text, 0, NULL);
-    if (!json_text_at(request, "sql"))
-        return error_invalid(err, "--helper is for the server's own use");
-    setrlimit(RLIMIT_FSIZE, &(struct rlimit){QUERY_MEMORY_BYTES, QUERY_MEMORY_BYTES}); /* a sort spills to files */
-
-    const struct query asked = {
-        .sql = json_text_at(request, "sql"),
-        .scope = caller->envelope->scope,
-        .max_rows = (size_t)json_integer_at(request, "max_rows", 1),
-        .max_bytes = 16 * MIB,
-        .timeout_ms = QUERY_TIME_MS,
-        .max_heap_bytes = QUERY_MEMORY_BYTES,
-    };
     OWNED(json) json_t *rows = json_array();
     OWNED(query_result) struct query_result result = {0};
     struct table table = {.rows = rows};
-    if (!store_query(caller->client->store, &asked, add_row, &table, &result, err))
+    if (!store_query(store, query, add_row, &table, &result, err))
         return false;
     OWNED(json) json_t *columns = json_from_strings(&result.columns);
     if (json_dumpb(columns, NULL, 0, JSON_COMPACT) > OUTPUT_BYTES_MAX / 2)
         return error_invalid(err, "the columns' names are too long to return; select fewer, or name them with AS");
     OWNED(json)
-    json_t *answer =
+    json_t *whole =
         json_pack("{sO sO sb}", "columns", columns, "rows", rows, "truncated", result.truncated || table.full);
-    OWNED_MEMORY char *line = json_compact(answer);
-    return sink_to_stdout(NULL, line, strlen(line), err);
+    OWNED_MEMORY char *line = json_compact(whole);
+    buffer_add(answer, line);
+    return true;
 }
 
 json_t *query_apart(const struct envelope *envelope, const char *sql, int64_t max_rows, struct error *err)
 {
-    static struct turns turns = TURNS(QUERIES_AT_ONCE);
-    TAKING_TURNS(&turns);
-    OWNED(strings) struct strings argv = {0};
-    helper_argv(envelope, "query", &argv);
-    OWNED(json) json_t *request = json_pack("{ss sI}", "sql", sql, "max_rows", (json_int_t)max_rows);
-    OWNED_MEMORY char *text = json_compact(request);
-    OWNED(process_result) struct process_result result = {0};
-    if (!process_run(&argv, NULL, &(struct buffer){.data = text, .size = strlen(text)}, QUERY_KILL_MS, &result, err)) {
-        if (err->kind == ERROR_TRANSIENT)
-            error_invalid(err, "the query ran for more than %s; narrow it", duration_text(QUERY_TIME_MS).text);
+    const struct query query = {sql, envelope->scope, (size_t)max_rows, 16 * MIB, .timeout_ms = QUERY_TIME_MS};
+    OWNED(buffer) struct buffer answer = {0};
+    if (!query_process_ask("mcp", envelope->config->home, &query, &answer, err))
         return NULL;
-    }
-    json_t *table = result.exit_code ? NULL : json_loads(buffer_text(&result.out), 0, NULL);
-    const char *said = buffer_text(&result.err);
+    json_t *table = json_loads(buffer_text(&answer), 0, NULL);
     if (!table)
-        error_format(err, result.exit_code == EXIT_USAGE ? ERROR_INVALID : ERROR_SYSTEM, 0, "%s",
-                     starts_with(said, "sandbatch: ") ? said + strlen("sandbatch: ") : "the query's process failed");
+        error_set(err, "the query's process gave no table");
     return table;
 }
 
 bool helper_run(const struct caller *caller, const char *role, struct error *err)
 {
-    bool sweeps = same_text(role, "sweep");
-    if (sweeps ? !caller->envelope->scope : !same_text(role, "query"))
+    if (same_text(role, "query"))
+        return query_process_serve(caller->client->store, answer_query, err);
+    if (!same_text(role, "sweep") || !caller->envelope->scope)
         return error_invalid(err, "--helper is for the server's own use");
-    OWNED(buffer) struct buffer input = {0};
-    return fd_stream(STDIN_FILENO, sink_to_buffer, &input, err) &&
-           (sweeps ? sweep : query)(caller, buffer_text(&input), err);
+    OWNED(buffer) struct buffer server = {0};
+    return fd_stream(STDIN_FILENO, sink_to_buffer, &server, err) && sweep(caller, buffer_text(&server), err);
 }

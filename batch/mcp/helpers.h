@@ -30,8 +30,7 @@ MUST_CHECK bool sweeper_start(struct sweeper *sweeper, const struct envelope *en
 /* For a server that has cleaned up by itself. */
 void sweeper_cleanup(struct sweeper *sweeper);
 
-/* Runs a model's SQL on the scope's results, or on all without one, and gives {columns, rows, truncated}. SQLite cannot
- * interrupt one slow function, or bound one connection's memory, so this takes a process that can be killed. */
+/* Runs a model's SQL on the scope's results, or on all without one, and gives {columns, rows, truncated}. */
 json_t *query_apart(const struct envelope *envelope, const char *sql, int64_t max_rows, struct error *err);
 
 /* The other side of both. */

@@ -161,6 +161,7 @@ bool serve_run(struct invocation *call, struct error *err)
         .envelope = &call->envelope,
         .client.config = call->config,
         .reader.config = call->config,
+        .submission_turns = TURNS(SUBMISSIONS_AT_ONCE),
         .has_worker = !flag_given(call, "no-worker"),
         .drained_fd = eventfd(0, EFD_CLOEXEC),
     };
