@@ -65,23 +65,28 @@ void flag_list(const struct invocation *call, const char *name, struct strings *
     }
 }
 
+bool flag_blame(const struct invocation *call, const char *name, struct error *err)
+{
+    return error_wrap(err, "%s%s", call->from_url ? "?" : "--", name);
+}
+
 bool flag_integer(const struct invocation *call, const char *name, int64_t least, int64_t most, int64_t *value,
                   struct error *err)
 {
     const char *text = flag_text(call, name);
-    return !text || integer_parse(text, least, most, value, err) || error_wrap(err, "--%s", name);
+    return !text || integer_parse(text, least, most, value, err) || flag_blame(call, name, err);
 }
 
 bool flag_size(const struct invocation *call, const char *name, int64_t *bytes, struct error *err)
 {
     const char *text = flag_text(call, name);
-    return !text || size_parse(text, bytes, err) || error_wrap(err, "--%s", name);
+    return !text || size_parse(text, bytes, err) || flag_blame(call, name, err);
 }
 
 bool flag_duration(const struct invocation *call, const char *name, int64_t *ms, struct error *err)
 {
     const char *text = flag_text(call, name);
-    return !text || duration_parse(text, ms, err) || error_wrap(err, "--%s", name);
+    return !text || duration_parse(text, ms, err) || flag_blame(call, name, err);
 }
 
 bool flag_time(const struct invocation *call, const char *name, int64_t *epoch_ms, struct error *err)
@@ -91,8 +96,8 @@ bool flag_time(const struct invocation *call, const char *name, int64_t *epoch_m
         return true;
     int64_t ago_ms;
     if (!duration_parse(text, &ago_ms, err))
-        return error_invalid(err, "--%s: \"%s\" is neither a time (2026-12-25T04:00Z) nor an age (90m, 7d)", name,
-                             text);
+        return error_invalid(err, "\"%s\" is neither a time (2026-12-25T04:00Z) nor an age (90m, 7d)", text) ||
+               flag_blame(call, name, err);
     *epoch_ms = max64(clock_now_ms() - ago_ms, 0);
     return true;
 }

@@ -42,6 +42,7 @@ struct invocation {
     int exit_code; /* for a command to set; used when it returns true, and after a failure if not 0 */
     struct flag_value *values;
     size_t value_count;
+    bool from_url; /* the flags are a URL's arguments */
     struct client client;
     struct caller caller; /* the operator; these two after invocation_store */
     struct store *store;
@@ -98,3 +99,5 @@ MUST_CHECK bool invocation_review(struct invocation *call, bool approved, struct
 MUST_CHECK bool invocation_delivery(struct invocation *call, struct error *err);
 /* Reads the arguments as manifests, within the envelope. */
 struct submission *invocation_submission(struct invocation *call, struct error *err);
+/* Puts the flag's name in front of the error, as it was typed: --limit, or ?limit. Returns false. */
+bool flag_blame(const struct invocation *call, const char *name, struct error *err);

@@ -12,7 +12,7 @@ static bool add_status(const char *name, unsigned *statuses, struct error *err)
     OWNED(buffer) struct buffer known = {0};
     for (status = 0; status < STATUS_INTERRUPTED; status++)
         buffer_printf(&known, "%s%s", status ? ", " : "", status_name(status));
-    return error_invalid(err, "--status: \"%s\" is not a job's status, which is one of %s", name, known.data);
+    return error_invalid(err, "\"%s\" is not a job's status, which is one of %s", name, known.data);
 }
 
 bool job_filter_given(const struct invocation *call)
@@ -33,7 +33,7 @@ bool job_filter_read(const struct invocation *call, struct job_filter *filter, s
     for (size_t i = 0; i < lists.count; i++) {
         for (char *rest = lists.items[i]; rest;) {
             if (!add_status(strsep(&rest, ","), &filter->statuses, err))
-                return false;
+                return flag_blame(call, "status", err);
         }
     }
     flag_list(call, "label", labels);

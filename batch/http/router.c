@@ -114,6 +114,7 @@ static bool take_argument(struct invocation *query, const struct flag *flag, con
 static bool read_query(struct http_call *call, const struct route *route, const struct strings *arguments,
                        struct error *err)
 {
+    call->query.from_url = true;
     for (size_t i = 0; i < arguments->count; i += 2) {
         struct suggestion guess = {.word = arguments->items[i]};
         const struct flag *flag = route->arguments;
@@ -171,10 +172,6 @@ bool router_check_size(const struct route *route, uint64_t body_bytes, struct er
 void router_answer(struct http_call *call, const struct route *route)
 {
     struct error err;
-    if (route->handler(call, &err))
-        return;
-    /* The query is read by the command line's functions, which blame "--limit". */
-    if (starts_with(err.message, "--") && !err.place.line)
-        error_format(&err, err.kind, 0, "?%s", err.message + strlen("--"));
-    http_reply_error(call, 0, &err);
+    if (!route->handler(call, &err))
+        http_reply_error(call, 0, &err);
 }
