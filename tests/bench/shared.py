@@ -28,6 +28,17 @@ for size in range(1, 9):
     assert len(roots_{n}(list(range(size)))) == size
 print(1)
 """
+FORK_LOOP = """import gc, os, time
+{imports}
+gc.freeze()
+started = time.monotonic()
+for _ in range({count}):
+    if not os.fork():
+        exec({script!r}, {{"print": str}})
+        os._exit(0)
+    assert os.wait()[1] == 0
+print({count} / (time.monotonic() - started))
+"""
 
 
 def seconds(work):
@@ -52,6 +63,18 @@ def run_shared(home, documents, count, at_once):
     return taken
 
 
+def forks_a_second(home, script, preload, count):
+    """The floor: in a sandbox for each CPU, Python forks and runs the script. No job is handed over or recorded."""
+    loop = FORK_LOOP.format(imports="\n".join(f"import {name}" for name in preload), count=count, script=script)
+    manifest = home.with_suffix(".yaml")
+    cpus = os.cpu_count()
+    manifest.write_text(json.dumps({"name": "floor", "script": loop, "image": "bench",
+                                    "matrix": {"n": list(range(cpus))}}))
+    run(SANDBATCH, "run", "--home", home, "-j", str(cpus), manifest)
+    return float(run(SANDBATCH, "query", "--csv", "--home", home,
+                     "SELECT sum(stdout) FROM results WHERE name = 'floor'").split()[-1])
+
+
 def against_docker(report, home, tar, script, keys, counts, target):
     theirs_count, count = counts
     with docker_image(tar) as image, concurrent.futures.ThreadPoolExecutor(AT_ONCE) as threads:
@@ -59,6 +82,9 @@ def against_docker(report, home, tar, script, keys, counts, target):
         run(*command)
         theirs = theirs_count / seconds(lambda: list(threads.map(lambda _: run(*command), range(theirs_count))))
     run(SANDBATCH, "image", "import", "--home", home, "bench", tar)
+    run(SANDBATCH, "exec", "--home", home, "--image", "bench", "--", "true")  # which makes the EROFS copy
+    floor = forks_a_second(home, script, keys.get("preload", []), count // 8)
+    print(f"forking alone: {floor:.1f} a second, {floor / theirs:.1f} times Docker")
     job = {"script": script, "image": "bench", "matrix": {"n": list(range(count))}, **keys}
     ours = count / run_shared(home, [job], count, os.cpu_count())
     report.at_least(f"{count} {home.name} jobs: {ours:.1f} a second against {theirs:.1f}, ratio", ours / theirs, target)
