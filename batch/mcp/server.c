@@ -20,8 +20,7 @@ static json_t *list_tools(void *context, struct error *err)
 {
     struct mcp_server *server = context;
     const struct envelope *envelope = &server->settings->envelope;
-    OWNED_MEMORY char *database = path_join(envelope->config->home, "sandbatch.db");
-    if (file_exists(database) && !engine_open(&server->engine, err))
+    if (store_exists(envelope->config->home) && !engine_open(&server->engine, err))
         return NULL;
     return toolbox_list(server->toolbox, server->settings->only_reads ? NULL : server->engine.store, envelope->scope,
                         err);

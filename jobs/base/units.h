@@ -7,6 +7,12 @@
 #define MIB (1024 * KIB)
 #define GIB (1024 * MIB)
 
+/* What a file of that size takes in a sandbox's memory. */
+static inline int64_t size_in_whole_pages(int64_t bytes)
+{
+    return (bytes + 4 * KIB - 1) / (4 * KIB) * (4 * KIB);
+}
+
 /* Binary: 4096, 512m, 512M, 512MB, 512MiB, 512Mi, 1.5G. */
 MUST_CHECK bool size_parse(const char *text, int64_t *bytes, struct error *err);
 /* 90 (seconds), 90s, 1m30s, 500ms, 1.5h, 30d, 2w. */

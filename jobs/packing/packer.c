@@ -11,7 +11,7 @@
 #include "jobs/packing/packed_before.h"
 #include "jobs/table/typed.h"
 
-enum { PAGE_BYTES = 4096, PATH_BYTES_MAX = 1024 };
+enum { PATH_BYTES_MAX = 1024 };
 
 /* One file on its way to the stage. */
 struct passage {
@@ -207,7 +207,7 @@ static bool look_up(struct packer *packer, const struct content *content, struct
 static void count_file(struct packer *packer, int64_t size_bytes)
 {
     packer->pack.file_count++;
-    packer->pack.footprint_bytes += (size_bytes + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+    packer->pack.footprint_bytes += size_in_whole_pages(size_bytes);
 }
 
 static bool add_as_before(struct packer *packer, const struct content *content, struct packed_before *note,

@@ -11,8 +11,6 @@
 #include "jobs/guardrails/guardrails.h"
 #include "jobs/packing/tar_reader.h"
 
-enum { PAGE_BYTES = 4096 };
-
 struct rewrite {
     struct state_intake *intake;
     struct archive *writer;
@@ -87,7 +85,7 @@ static bool count_member(struct state_intake *intake, const char *name, int64_t 
         return error_invalid(err, "it is larger than the limit of %s", size_text(intake->limit_bytes).text);
     intake->over_limit = false;
     content->size_bytes += size_bytes;
-    content->footprint_bytes += (size_bytes + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+    content->footprint_bytes += size_in_whole_pages(size_bytes);
     return true;
 }
 

@@ -2,12 +2,11 @@
 
 #include <errno.h>
 #include <grp.h>
-#include <linux/capability.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "jobs/base/capabilities.h"
 #include "jobs/base/embedded.h"
 #include "runtimes/seccomp/seccomp.h"
 
@@ -37,19 +36,12 @@ static bool leave_root(struct error *err)
            error_errno(err, "the gateway cannot become the user nobody");
 }
 
-static bool drop_capabilities(struct error *err)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
-    return syscall(SYS_capset, &header, none) == 0 || error_errno(err, "the gateway cannot drop its capabilities");
-}
-
 bool gateway_confine(struct error *err)
 {
     /* A connection takes several descriptors and a thread, and a limit on threads binds anyone but root. */
     raise_limit(RLIMIT_NOFILE);
     raise_limit(RLIMIT_NPROC);
-    if (!leave_root(err) || !drop_capabilities(err))
+    if (!leave_root(err) || !(capabilities_drop_held() || error_errno(err, "the gateway cannot drop its capabilities")))
         return false;
     prctl(PR_SET_DUMPABLE, 0); /* again, as a change of user resets it */
     return seccomp_install(embedded_gateway_calls_json, err) || error_wrap(err, "confining the gateway");

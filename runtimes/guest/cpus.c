@@ -1,16 +1,13 @@
 #include "runtimes/guest/cpus.h"
 
-#include <errno.h>
 #include <grp.h>
-#include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "jobs/base/capabilities.h"
 #include "jobs/base/files.h"
 
 #define SPARE_FOLDER "/home" /* empty in every root */
@@ -28,14 +25,8 @@ static bool show(const char *list, struct error *err)
 
 static bool drop_root(uid_t uid, gid_t gid, struct error *err)
 {
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    const struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
-    for (unsigned long capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0; capability++)
-        continue;
-    /* EINVAL is the end of the list. */
-    return (errno == EINVAL && prctl(PR_CAPBSET_READ, CAP_SYS_ADMIN, 0, 0, 0) == 0 && setgroups(0, NULL) == 0 &&
-            setresgid(gid, gid, gid) == 0 && setresuid(uid, uid, uid) == 0 &&
-            syscall(SYS_capset, &header, none) == 0) ||
+    return (capabilities_drop_bounding_set() && setgroups(0, NULL) == 0 && setresgid(gid, gid, gid) == 0 &&
+            setresuid(uid, uid, uid) == 0 && capabilities_drop_held()) ||
            error_errno(err, "cannot give up the guest's privileges");
 }
 

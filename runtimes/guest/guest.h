@@ -48,7 +48,7 @@ struct guest {
     struct channel channel;
     int reaping_fd;       /* readable when a child has ended */
     struct buffer filter; /* the seccomp program */
-    struct buffer setup;  /* the fields of BOOT */
+    struct buffer boot;   /* the fields of that frame */
     struct child waiting; /* the interpreter that waits for a job */
     struct resident resident;
     struct buffer inheritance; /* what every job inherits, as it was before the first */

@@ -88,19 +88,19 @@ static bool start(struct guest *guest, const char *python, const struct strings 
     OWNED_FD int in_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (launch(guest, &(struct launch){&argv, env, in_fd, .with_control = true}, &guest->waiting) != 0)
         buffer_printf(problem, "the image has no %s", python);
-    return !problem->size && ask(guest, &guest->setup);
+    return !problem->size && ask(guest, &guest->boot);
 }
 
 void interpreter_prepare(struct guest *guest, struct buffer *problem)
 {
     OWNED(strings) struct strings env = {0};
-    fields_list(&guest->setup, "env", &env);
+    fields_list(&guest->boot, "env", &env);
     const char *path = environment_get(&env, "PYTHONPATH");
     OWNED_MEMORY char *with_folder = xasprintf("PYTHONPATH=" FOLDER "%s%s", path ? ":" : "", path ? path : "");
     environment_set(&env, with_folder);
 
     struct error err;
-    const bool forks = fields_text(&guest->setup, "shared");
+    const bool forks = fields_text(&guest->boot, "shared");
     if (!write_program(FOLDER "/sitecustomize.py", embedded_waiting_py, &err) ||
         (forks && !write_program(FOLDER "/resident.py", embedded_resident_py, &err)))
         buffer_add(problem, err.message);

@@ -179,7 +179,7 @@ static int start_command(struct running *run, const struct buffer *job, int64_t 
     OWNED(strings) struct strings env = {0};
     fields_list(job, "arg", &argv);
     fields_list(job, "env", &own_env);
-    fields_list(&run->guest->setup, "env", &env);
+    fields_list(&run->guest->boot, "env", &env);
     environment_merge(&env, &own_env);
 
     const char *in_path = fields_text(job, "stdin");

@@ -140,7 +140,7 @@ int launch(const struct guest *guest, const struct launch *plan, struct child *o
     if (!child_connect(out, &ends, plan->with_control))
         return errno;
 
-    const int64_t processes = fields_number(&guest->setup, "max_processes", -1);
+    const int64_t processes = fields_number(&guest->boot, "max_processes", -1);
     struct start start = {
         .argv = plan->argv->items,
         .env = plan->env->items,
@@ -149,7 +149,7 @@ int launch(const struct guest *guest, const struct launch *plan, struct child *o
         .on_terminal = plan->on_terminal,
         .limits = {{RLIMIT_CORE, 0},
                    {RLIMIT_NPROC, processes - (processes > 0 && guest->began_as_root)},
-                   {RLIMIT_AS, fields_number(&guest->setup, "max_address_bytes", -1)},
+                   {RLIMIT_AS, fields_number(&guest->boot, "max_address_bytes", -1)},
                    {RLIMIT_CPU, plan->cpu_limit_s ? plan->cpu_limit_s : -1}},
         .filter = {(unsigned short)(guest->filter.size / sizeof(struct sock_filter)), (void *)guest->filter.data},
     };

@@ -69,7 +69,7 @@ static bool say_ready(struct guest *guest, const struct buffer *python_problem, 
     OWNED(buffer) struct buffer fields = {0};
     fields_add(&fields, "version", "%d", CHANNEL_VERSION);
     OWNED(strings) struct strings paths = {0};
-    fields_list(&guest->setup, "identify", &paths);
+    fields_list(&guest->boot, "identify", &paths);
     struct stat about;
     for (size_t i = 0; i < paths.count && lstat(paths.items[i], &about) == 0; i++)
         fields_add(&fields, "identity", IDENTITY_FORMAT, (uintmax_t)about.st_dev, (uintmax_t)about.st_ino,
@@ -85,12 +85,12 @@ static bool set_up(struct guest *guest, struct error *err)
         return error_set(err, "the host sent no seccomp filter");
     if (!prepare_workspace(err))
         return false;
-    learn_writable(guest, &guest->setup);
-    show_cpus(fields_number(&guest->setup, "visible_cpus", 0));
+    learn_writable(guest, &guest->boot);
+    show_cpus(fields_number(&guest->boot, "visible_cpus", 0));
     OWNED(buffer) struct buffer problem = {0};
-    if (fields_number(&guest->setup, "python", 0))
+    if (fields_number(&guest->boot, "python", 0))
         interpreter_prepare(guest, &problem);
-    if (fields_text(&guest->setup, "shared"))
+    if (fields_text(&guest->boot, "shared"))
         describe_inheritance(guest, &guest->inheritance);
     return say_ready(guest, &problem, err);
 }
@@ -111,7 +111,7 @@ static bool obey(struct guest *guest, const struct frame *frame, struct buffer *
     case FRAME_FIELDS:
         return sink_to_buffer(fields, frame->payload, frame->size, err);
     case FRAME_BOOT:
-        buffer_append(&guest->setup, fields->data, fields->size);
+        buffer_append(&guest->boot, fields->data, fields->size);
         buffer_resize(fields, 0);
         return set_up(guest, err);
     case FRAME_JOB: {

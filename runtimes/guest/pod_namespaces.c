@@ -1,7 +1,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/capability.h>
 #include <net/if.h>
 #include <sched.h>
 #include <stdio.h>
@@ -15,6 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "jobs/base/capabilities.h"
 #include "runtimes/guest/pod.h"
 
 /* With the same ids inside as outside. */
@@ -85,16 +85,6 @@ static bool raise_loopback(void)
     return ioctl(fd, SIOCSIFFLAGS, &request) == 0;
 }
 
-static bool drop_capabilities(void)
-{
-    for (int capability = 0; prctl(PR_CAPBSET_READ, capability) >= 0; capability++)
-        if (prctl(PR_CAPBSET_DROP, capability) < 0)
-            return false;
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
-    return syscall(SYS_capset, &header, none) == 0;
-}
-
 bool namespaces_enter(const struct pod_wishes *wishes, struct own_namespaces *out, struct error *err)
 {
     *out = (struct own_namespaces){.user = user_namespace_works()};
@@ -110,5 +100,6 @@ bool namespaces_enter(const struct pod_wishes *wishes, struct own_namespaces *ou
     out->network = unshare(CLONE_NEWNET) == 0;
     if (out->network && wishes->ip_sockets && !raise_loopback())
         return error_errno(err, "cannot bring up the loopback interface");
-    return drop_capabilities() || error_errno(err, "cannot drop the user namespace's capabilities");
+    return (capabilities_drop_bounding_set() && capabilities_drop_held()) ||
+           error_errno(err, "cannot drop the user namespace's capabilities");
 }

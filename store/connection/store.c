@@ -124,6 +124,12 @@ struct store *store_open_with(const char *home, const char *const *migrations, s
     return TAKE(store);
 }
 
+bool store_exists(const char *home)
+{
+    OWNED_MEMORY char *path = path_join(home, DATABASE_FILE);
+    return file_exists(path);
+}
+
 struct store *store_open(const char *home, struct error *err)
 {
     return store_open_with(home, all_migrations, COUNT_OF(all_migrations), err);

@@ -7,6 +7,7 @@
 
 struct store;
 
+bool store_exists(const char *home);
 /* Creates or migrates the store in `home`. One from a newer version is refused untouched. */
 struct store *store_open(const char *home, struct error *err);
 /* The same for a command that changes nothing. It also works for a user who may only read, and on a full disk: then

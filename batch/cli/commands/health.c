@@ -98,8 +98,7 @@ static bool print_problems(enum record_format format, const json_t *problems, st
 static bool check_all(struct invocation *call, json_t *problems, struct error *err)
 {
     /* Opening would make an empty store, in which nothing is ever amiss. */
-    OWNED_MEMORY char *database = path_join(call->config->home, "sandbatch.db");
-    if (!file_exists(database)) {
+    if (!store_exists(call->config->home)) {
         complain(problems, "no_store", "there is no store in %s; check --home and SANDBATCH_HOME", call->config->home);
         return true;
     }
