@@ -52,7 +52,7 @@ command: |
     while read -r line; do case $line in [UG]id*|Groups*|Cap*|MemTotal*) echo "$line"; esac; done <$file
   done
   for file in /data /new /home/new /sys/devices/system/cpu/online; do (: >$file) || echo "kept $file"; done
-  (n=0; while :; do sh -c 'kill -STOP $$' & echo "child $((n += 1))"; done) || echo "no more processes"
+  (n=0; while :; do sleep 600 & echo "child $((n += 1))"; done) || echo "no more processes"
 limits: {cpus: 1, memory: 200M, pids: 5}
 END
     job <look.yaml
