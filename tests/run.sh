@@ -4,7 +4,7 @@
 #
 #   run.sh [--quick | --full] [--list] [PATTERN...]    with patterns, only the lanes whose names contain one
 #     --quick    only what needs no sandbox; it needs no root, and installs nothing
-#     --full     also the repeats on other runtimes, and the slow hosts
+#     --full     also the slow cases, the repeats on other runtimes, and the slow hosts
 #     --list     names the lanes, and runs none
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -33,6 +33,7 @@ through_guard() {
 }
 
 # e2e SET FILE [LABEL COMMAND...]: a bats file, run through that command. What they mention says which hosts it needs.
+# Cases with the tag `slow` are left to --full.
 e2e() {
     local file=tests/e2e/$2.bats needs="build runsc" text tags=()
     text=$(<"$file")
@@ -41,18 +42,20 @@ e2e() {
     [[ $text != *TEST_PYTHON_TAR* ]] || needs+=" images"
     [[ $text != *PROMTOOL* ]] || needs+=" promtool"
     [[ ${4-} != on_old_runsc ]] || { needs+=" old_runsc" && tags=(--filter-tags '!needs-checkpoint,!needs-runsc-2024'); }
+    [[ $set == full ]] || tags=(--filter-tags '!slow')
     lane "$1" "$needs" "$2${3:+ $3}" "${@:4}" bats --tap --timing "${tags[@]}" "$file"
 }
 
-# unit SET NAME
-unit() { lane "$1" build "units $2" env CMOCKA_MESSAGE_OUTPUT=TAP "build-test/tests/$2_test"; }
+# unit SET NAME [FLAG]
+unit() { lane "$1" build "units $2${3:+ $3}" env CMOCKA_MESSAGE_OUTPUT=TAP "build-test/tests/$2_test" "${@:3}"; }
 
 # The longest come first, so that no CPU is left idle at the end.
 long_lanes() {
     local file
     lane default build clang-tidy check env LINT_JOBS=1 tests/lint.sh tidy
     for file in mcp chaos; do e2e default "$file"; done
-    e2e default conformance "on Docker with runc" env TEST_RUNTIME=docker
+    lane default "build runsc docker" "limits on Docker" \
+        env TEST_RUNTIME=docker bats --tap --timing --filter '^limit:' tests/e2e/conformance.bats
     for file in warm docker doctor gateway budgets run pipelines setup store; do e2e default "$file"; done
     lane default "" lint check tests/lint.sh quick
 }
@@ -64,6 +67,7 @@ repeated_lanes() {
     lane full "" fuzz tests/fuzz/run.sh
     lane full "build runsc" threads tests/threads/run.sh
     for mode in warm snapshot reused forked; do e2e full conformance "$mode" env "TEST_START_MODE=$mode"; done
+    e2e full conformance "on Docker with runc" env TEST_RUNTIME=docker
     e2e full conformance "on Docker with runsc" env TEST_RUNTIME=docker "TEST_POLICY=oci_runtime: runsc"
     e2e full mounts "on Docker with runsc" env TEST_RUNTIME=docker "TEST_POLICY=oci_runtime: runsc"
     e2e full conformance "through docker-guard" through_guard env TEST_RUNTIME=docker
@@ -79,8 +83,10 @@ all_lanes() {
     local file
     long_lanes
     repeated_lanes
-    for file in migration store_faults; do unit default "$file"; done # these fail each write in turn
+    for file in migration store_faults; do unit full "$file"; done # these fail each write in turn
+    unit default migration --sample
     for file in command_line lanes; do lane quick build "$file" bats --tap --timing "tests/e2e/$file.bats"; done
+    for file in real_programs python_client; do e2e full "$file"; done
     for file in tests/e2e/*.bats; do e2e default "$(basename "$file" .bats)"; done
     for file in tests/unit/*_test.c; do unit quick "$(basename "$file" _test.c)"; done
     lane quick "" includes check tests/lint.sh includes

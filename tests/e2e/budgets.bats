@@ -46,6 +46,7 @@ as_tested() { sb "$1" --runtime "$TEST_RUNTIME" --image "$TEST_IMAGE" --policy t
 
 requests() { seen API | grep -c '^{'; }
 
+# bats test_tags=slow
 @test "the official SDKs are counted, streamed or not, show a refusal without retrying it, and can be replayed" {
     (cd "$ROOT/tests/sdks" &&
         { cmp -s package-lock.json node_modules/.installed || { npm ci && cp package-lock.json node_modules/.installed; }; })
@@ -179,6 +180,7 @@ EOF
         "10|20|30 ||387 12||412 ||0"
 }
 
+# bats test_tags=slow
 @test "a call waits for its rate, and for a busy store without suspending the time limit" {
     define "rate: 2/700ms, budget: {calls: 100}"
     calling <<'EOF'
@@ -239,6 +241,7 @@ differs at byte 44: it was \`ges\": [{\"content\": \"at night\"}]}\`, and is now
     assert_contains "$output" "too large to record whole"
 }
 
+# bats test_tags=slow
 @test "a replay has the set-up and state that the old run saw, keeps no state, and reaches no host" {
     define "record: true" "network: {allow: ['$API'], private: [127.0.0.2]}"
     calling 'setup: {run: "date +%N >$SANDBATCH_SETUP/built"}' "state: notes" "network: {allow: ['$API']}" "env: {API: '$API'}" <<'EOF'

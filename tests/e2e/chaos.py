@@ -194,7 +194,7 @@ class Chaos:
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=int, default=1, help=f"times {JOBS} jobs and {KILLS} kills")
+    parser.add_argument("--scale", type=float, default=1, help=f"times {JOBS} jobs and {KILLS} kills")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--home", type=Path, help="an empty folder for the store, which is kept")
     parser.add_argument("--then-damage", action="store_true", help="end by showing that each check can fail")
@@ -206,7 +206,7 @@ def main():
         record = Record(sandbatch, (options.home or scratch / "home").resolve(), scratch / "delivered")
         chaos = Chaos(record, scratch, options.seed)
         try:
-            chaos.run(JOBS * options.scale, KILLS * options.scale)
+            chaos.run(round(JOBS * options.scale), round(KILLS * options.scale))
         finally:
             chaos.stop()
         record.check()

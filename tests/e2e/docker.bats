@@ -69,6 +69,7 @@ daemon_says() { through "if [ \$1 = info ]; then \$real \"\$@\" | jq $(printf %q
     assert_equal "$(last 'status, attempts')" "error|1"
 }
 
+# bats test_tags=slow
 @test "gVisor under a name that says nothing is known by what a container sees, and asked for once" {
     through 'if [ $1 = info ]; then $real "$@" | jq ".Runtimes.sealed = {} | .Runtimes.\"runsc-like\" = {}"; exit; fi
         set -- "${@/#--runtime=sealed/--runtime=runsc}"; set -- "${@/#--runtime=runsc-like/--runtime=runc}"'
@@ -226,6 +227,7 @@ END
     assert_equal "$(cat out)" ran
 }
 
+# bats test_tags=slow
 @test "after a prune the image and the guest are loaded again, and gc removes what is obsolete" {
     own_daemon
     tiny_root root && sb image import tiny root
@@ -251,6 +253,7 @@ END
     [[ $output == runtime_unreachable || $output == sandbox_removed ]]
 }
 
+# bats test_tags=slow
 @test "a start that fails half-way under runsc leaves none of gVisor's processes" {
     own_daemon
     TEST_POLICY='oci_runtime: runsc' policy tested 'extends: strict'

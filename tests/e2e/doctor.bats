@@ -82,6 +82,7 @@ weak_docker() {
     assert_failed "dns connection interfaces"
 }
 
+# bats test_tags=slow
 @test "folders, capabilities, memory and disk fail when runsc is given a lax bundle and cgroup" {
     weak_runsc '
 edit ".root.readonly = false | .process.capabilities.bounding = [\"CAP_CHOWN\"]
@@ -92,6 +93,7 @@ for file in "$cgroup"/memory.{max,memsw.limit_in_bytes,limit_in_bytes}; do [ ! -
     assert_failed "folders capabilities memory disk"
 }
 
+# bats test_tags=slow
 @test "pids and time fail when the channel is meddled with, and seccomp under a permissive profile" {
     weak_runsc "exec /usr/bin/python3 $ROOT/tests/e2e/programs/meddling_relay.py \"\$real\" \"\$@\""
     echo '{"defaultAction": "SCMP_ACT_ALLOW"}' >"$SANDBATCH_HOME/policies/all.json"
@@ -100,6 +102,7 @@ for file in "$cgroup"/memory.{max,memsw.limit_in_bytes,limit_in_bytes}; do [ ! -
     assert_failed "pids time seccomp"
 }
 
+# bats test_tags=slow
 @test "folders, capabilities, pids and disk fail when Docker's flags are dropped" {
     weak_docker 'for word; do shift
 case $word in --read-only | --cap-drop=* | --pids-limit=* | --shm-size=*) ;; *) set -- "$@" "$word" ;; esac; done'

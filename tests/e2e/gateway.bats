@@ -87,6 +87,7 @@ EOF
     assert_contains "$(last reason)" "$OTHER"
 }
 
+# bats test_tags=slow
 @test "pip installs from an allowed host, and no other" {
     networked <<'EOF'
 for index in "http://$PLAIN" "https://$SECURE" "https://$OTHER"; do
@@ -239,6 +240,7 @@ EOF
     assert_lacks "$(seen 127.0.0.2:80 && seen 127.0.0.2:443)" Proxy-Authorization
 }
 
+# bats test_tags=slow
 @test "large bodies pass unchanged both ways, beside a connection that is never read" {
     networked <<'EOF'
 curl -s "http://$PLAIN/endless" | sleep 600 &
@@ -289,6 +291,7 @@ EOF
     assert_contains "$(events gateway_limit)" "network.max_bytes"
 }
 
+# bats test_tags=slow
 @test "a silent, dead, endless or babbling server costs one job and not the worker" {
     serve DEAD 127.0.0.2
     stop "$PID"

@@ -16,6 +16,7 @@ setup_file() {
 # suite NAME [CLIENT]
 suite() { MCP_CLIENT=${2:-sdk} timeout 900 node "$ROOT/tests/mcp/$1.test.js" 3>&-; }
 
+# bats test_tags=slow
 @test "every tool works through the official client that shakes hands" { suite tools sdk; }
 
 @test "every tool works through the official stateless client" { suite tools client; }

@@ -219,6 +219,7 @@ EOF
     run -1 grep -aP '[\r\e]' pipe
 }
 
+# bats test_tags=slow
 @test "gc and backup beside a running job lose nothing of it" {
     head -c 9M /dev/urandom >large.bin
     job <<<"{command: cp in/large.bin out/, inputs: [large.bin]}"

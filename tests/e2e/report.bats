@@ -73,6 +73,7 @@ YAML
     shows 'No jobs match'
 }
 
+# bats test_tags=slow
 @test "100,000 jobs give a small page that counts them all, keeps a rare failure and says what it left out" {
     sb ls
     sql <"$ROOT/tests/e2e/report_many.sql"

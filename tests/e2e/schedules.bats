@@ -28,6 +28,7 @@ yearly() { printf 'command: %s\nschedule: {cron: "@yearly"%s}\n' "$1" "${2:+, $2
     assert_contains "$output" "cannot read the manifest"
 }
 
+# bats test_tags=slow
 @test "next agrees with Python's zoneinfo around each change of the clocks" {
     /usr/bin/python3 "$BATS_TEST_DIRNAME/schedules_zoneinfo.py" "$SANDBATCH"
 }

@@ -10,6 +10,7 @@ profile() {
     policy tested $'extends: strict\nseccomp: profile.json'
 }
 
+# bats test_tags=slow
 @test "Python's threads, processes, asyncio, sqlite3 and data libraries run" {
     job <<'END'
 limits: {memory: 1G, timeout: 3m}
@@ -43,6 +44,7 @@ END
     assert_equal "$status|${#lines[@]}|$stderr" "0|2|"
 }
 
+# bats test_tags=slow
 @test "shells, Node, git, pip, npm and a compiler run" {
     policy tested 'extends: standard'
     job <<'END'

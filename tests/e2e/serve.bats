@@ -242,6 +242,7 @@ load serve
     stop_server "$PID"
 }
 
+# bats test_tags=slow
 @test "bodies, headers, connections and slow clients have limits, and 500 can wait at once" {
     serve --no-worker
     run -0 "$BATS_TEST_DIRNAME/serve_limits.py" "$URL" "$(token admin admin)" "$PID"

@@ -51,6 +51,7 @@ END
     assert_contains "$(sb logs 1)" "Successfully installed"
 }
 
+# bats test_tags=slow
 @test "exec --pip takes a wheel under strict, and a failed build gives its last words and is tried again" {
     serve_indexes
     run -0 --separate-stderr sb exec --pip "$SITE"/loose-*.whl -- loose
@@ -66,6 +67,7 @@ END
     assert_equal "$(sb setup ls --json | jq -r '"\(.id) \(.status) \(.sha256 != null)"' | xargs)" "3 failed false 1 succeeded true"
 }
 
+# bats test_tags=slow
 @test "three workers build once, and retry, refresh, rm, backup and gc keep to the bytes" {
     for _ in 1 2 3; do worker -j 1; done
     printf '%s\n' "$QUICK" 'env: {PYTHONPATH: src}' 'script: import made; print(made.N)' >one.yaml
@@ -124,6 +126,7 @@ END
     assert_equal "$(last '(SELECT setup_id FROM job_setups WHERE job_id = id)')" 5
 }
 
+# bats test_tags=slow
 @test "auto installs a package.json by its lock file, and a link in a set-up never leads to the host" {
     mkdir -p app/local
     echo '{"name": "local", "version": "1.2.3"}' >app/local/package.json

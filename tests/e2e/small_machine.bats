@@ -36,6 +36,7 @@ END
     assert_equal "$(last stdout | xargs)" "126 126 held"
 }
 
+# bats test_tags=slow
 @test "files on disk need no memory" {
     if keeps_files_in_memory; then
         assert_says_files_are_in_memory

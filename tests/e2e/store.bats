@@ -107,6 +107,7 @@ fill_disk() {
     assert_equal "$(sb get 1 data | wc -c)" 3000000
 }
 
+# bats test_tags=slow
 @test "an artifact that fits the disk once is stored, and one that does not ends its job and frees the queue" {
     small_disk
     sb submit - <<<'
@@ -146,6 +147,7 @@ fill_disk() {
     [ -s "$SANDBATCH_HOME/gc-reserve" ]
 }
 
+# bats test_tags=slow
 @test "gc beside submissions of the same content never takes it from a job" {
     head -c 8200K /dev/urandom >large.bin
     echo '{script: "print(1)", inputs: [large.bin]}' >job.yaml
@@ -362,6 +364,7 @@ shell_sees() { assert_equal "$(in_group 4242 sqlite3 "$1/sandbatch.db" 'SELECT n
 # mib_read CMD...: how many MiB the command reads.
 mib_read() { bash -c '"$@" >/dev/null; awk "/^rchar/ {print int(\$2 / 2^20)}" /proc/$$/io' - "$@"; }
 
+# bats test_tags=slow
 @test "a large file is stored once whatever is packed with it, and is not read again while it stays the same" {
     head -c 16M /dev/urandom >large.bin
     head -c 2000001 /dev/urandom >medium.bin

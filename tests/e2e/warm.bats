@@ -22,6 +22,7 @@ sandboxes() { find "$SANDBATCH_HOME/run/owners" -mindepth 2 -maxdepth 2 -name '*
     assert_equal "$(last 'start_mode, stdout')" $'warm|5242880\nme'
 }
 
+# bats test_tags=slow
 @test "a sandbox serves one job, and other limits get other sandboxes" {
     warm_up
     local first
@@ -34,6 +35,7 @@ sandboxes() { find "$SANDBATCH_HOME/run/owners" -mindepth 2 -maxdepth 2 -name '*
     eventually waiting_sandboxes 2
 }
 
+# bats test_tags=slow
 @test "time spent waiting and importing is not the job's" {
     warm_up "preload: [pandas]"
     sleep 2
@@ -197,6 +199,7 @@ END
     assert_equal "$ADOPTED $(last stdout)" "1 True"
 }
 
+# bats test_tags=slow
 @test "a settings file that a preload looked for is not ignored" {
     local PRELOAD=matplotlib script='script: "import matplotlib; print(matplotlib.rcParams[\"lines.linewidth\"])"'
     same_as_cold "$script"

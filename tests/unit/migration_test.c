@@ -15,6 +15,7 @@ EMBEDDED(001_initial_sql)
 EMBEDDED(002_state_and_delivery_sql)
 
 static struct error err;
+static int stride = 1; /* odd, so that crashes and full disks still take turns */
 
 static void restore_fixture(struct queue *queue)
 {
@@ -92,18 +93,18 @@ static void a_crash_or_a_full_disk_at_any_step_leaves_the_old_store_or_the_new(v
     assert_true(starts_with(old, "1 ") && !starts_with(new, "1 "));
 
     int left_old = 0, left_new = 0;
-    for (int round = 0, interrupted = true; interrupted; round++) {
+    for (int round = 0, tried = 1, interrupted = true; interrupted; round += stride, tried++) {
         restore_fixture(queue);
         interrupted = migrate_until(queue->home, round / 2 + 1, round % 2);
         OWNED_MEMORY char *left = everything(queue);
         left_old += same_text(left, old);
         left_new += same_text(left, new);
-        assert_int_equal(left_old + left_new, round + 1);
+        assert_int_equal(left_old + left_new, tried);
         assert_ok(queue->store = store_open(queue->home, &err), &err);
         OWNED_MEMORY char *after = everything(queue);
         assert_string_equal(after, new);
     }
-    assert_true(left_old > 10 && left_new > 10);
+    assert_true(left_old > 10 / stride && left_new > 10 / stride);
 }
 
 static void what_is_counted_and_indexed_starts_from_the_jobs_of_either_older_format(void **state)
@@ -154,8 +155,10 @@ static void a_damaged_spec_or_policy_does_not_run(void **state)
                "error|1|0 error|0|1");
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc == 2 && same_text(argv[1], "--sample"))
+        stride = 9;
     const struct CMUnitTest tests[] = {
         QUEUE_TEST(a_crash_or_a_full_disk_at_any_step_leaves_the_old_store_or_the_new),
         QUEUE_TEST(what_is_counted_and_indexed_starts_from_the_jobs_of_either_older_format),
