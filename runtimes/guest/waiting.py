@@ -19,7 +19,7 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, FrameType
-    from typing import Callable, Dict, List, NoReturn, Set
+    from typing import Any, Callable, Dict, List, NoReturn, Set
 
     Fields = Dict[str, List[str]]
 
@@ -29,6 +29,10 @@ WORKSPACE = os.getcwd()
 CONTROL_FD = 3
 STANDARD_STREAMS = [layer for text in (sys.stdin, sys.stdout, sys.stderr)
                     for layer in (text, text.buffer, getattr(text.buffer, "raw", None))]
+FILE_TYPES = [getattr(sys.modules["_io"], name) for name in
+              ("FileIO", "BufferedReader", "BufferedWriter", "BufferedRandom", "TextIOWrapper", "BytesIO", "StringIO")]
+GENERATOR = type(name for name in "")
+NAMES_OF, BASES_OF = vars(type)["__dict__"].__get__, vars(type)["__mro__"].__get__
 # Variables that the loader, libc or the interpreter has read by now.
 READ_AT_START = ("PYTHON", "_PYTHON", "LD_", "GLIBC_", "MALLOC_", "LC_", "LANG", "LOCPATH", "TZ", "HOME", "PATH",
                  "SETUPTOOLS_")
@@ -249,12 +253,37 @@ def take_job(job: "Fields", before: "Set[str]", witness: Witness, ending: "Endin
     disguise(argv, folder, code.co_filename, ending)
 
 
-def has_last_words(thing: object) -> bool:
-    if isinstance(thing, sys.modules["_io"]._IOBase):
-        return thing not in STANDARD_STREAMS and not getattr(thing, "closed", True)
-    if type(thing) is sys.modules["_weakref"].ref:
-        return getattr(getattr(thing, "__callback__"), "__module__", None) in ("__main__", "builtins")
-    return hasattr(type(thing), "__del__") and getattr(thing, "gi_frame", True) is not None
+# The next three read objects through their base types, since an ordinary attribute could run the job's own code.
+
+def defines_finaliser(kind: type) -> bool:
+    return any("__del__" in NAMES_OF(base) for base in BASES_OF(kind))
+
+
+def with_last_words(things: "List[Any]") -> "List[Any]":
+    """Those that are open files, unfinished generators, or have a finaliser."""
+    kinds = {id(kind): kind for kind in map(type, things)}
+    finalised = {key for key, kind in kinds.items() if defines_finaliser(kind)}
+
+    def is_spent(thing: "Any") -> bool:
+        if id(type(thing)) in map(id, FILE_TYPES):
+            return thing in STANDARD_STREAMS or bool(thing.closed)
+        return type(thing) is GENERATOR and thing.gi_frame is None
+
+    return [thing for thing in things if id(type(thing)) in finalised and not is_spent(thing)]
+
+
+def may_call_back(thing: "Any") -> bool:
+    """For a weak reference with a callback that is not mere bookkeeping, and for a class with a finaliser, whose
+    instances the collector may not list."""
+    weak, kind = sys.modules["_weakref"], type(thing)
+    if issubclass(kind, type):
+        return "__del__" in NAMES_OF(thing)
+    if not issubclass(kind, weak.ref):
+        return kind is weak.ProxyType or kind is weak.CallableProxyType
+    callback = weak.ref.__callback__.__get__(thing)
+    if type(callback) is type(may_call_back):
+        return callback.__module__ not in ("weakref", "_weakrefset", "_frozen_importlib", "importlib._bootstrap")
+    return callback is not None and not (type(callback) is type(len) and callback.__name__ == "_destroy")  # of an ABC
 
 
 class Ending:
@@ -269,15 +298,17 @@ class Ending:
         self.with_finalisers: "List[object]" = []
         self.excused: "Set[str]" = set()  # modules whose native exit handlers may be skipped
         self.frozen_blocks = 0
+        self.marker: "List[None]" = []  # the collector lists it, unless the job has frozen its own objects too
         atexit.register(self.at_exit)  # before the preloads do, so that it runs last
 
     def freeze(self, forked: bool) -> None:
         """Hides the preloads from the collector."""
         gc.collect()
-        self.with_finalisers += filter(has_last_words, gc.get_objects())
+        self.with_finalisers += with_last_words(gc.get_objects())
         self.excused.update(sys.modules if forked else ())
         self.frozen_blocks = sys.getallocatedblocks()
         gc.freeze()
+        self.marker = [None]
         frozen = sys.modules["__main__"]
         main = type(sys)("__main__")  # the script's own names must stay collectable
         vars(main).update(vars(frozen))
@@ -288,7 +319,8 @@ class Ending:
         """The usual exit writes to every library, which a fork must first copy: half the time of a pandas job."""
         returned = script.f_code.co_code[script.f_lasti] == self.RETURN and not hasattr(sys, "last_value")
         loaded = sys.modules.keys() - self.excused
-        files = [str(getattr(sys.modules[name], "__file__", None)) for name in loaded]
+        modules = [sys.modules[name] for name in loaded if issubclass(type(sys.modules[name]), type(sys))]
+        files = [str(object.__getattribute__(module, "__dict__").get("__file__")) for module in modules]
         if not returned or "_ctypes" in loaded or any(path.endswith(".so") for path in files):  # it may be built in
             return
         if len(os.listdir("/proc/self/fd")) == 4:  # with the listing's own; native code may have a file to flush
@@ -297,12 +329,18 @@ class Ending:
                     stream.flush()
             os._exit(0)
 
+    def usual_exit_matters(self) -> bool:
+        if sys.getallocatedblocks() > self.frozen_blocks + self.BLOCKS_WORTH_SEARCHING:
+            return True
+        new = gc.get_objects()
+        return (id(self.marker) not in map(id, new) or any(map(may_call_back, new)) or
+                bool(with_last_words(self.with_finalisers + new)))
+
     def at_exit(self) -> None:
         """A frozen object may hold one with a finaliser, such as an open file, which then must run as usual."""
         script, self.script = self.script, None
         try:
-            large = sys.getallocatedblocks() > self.frozen_blocks + self.BLOCKS_WORTH_SEARCHING
-            matters = large or any(map(has_last_words, self.with_finalisers + gc.get_objects()))
+            matters = sys.gettrace() or sys.getprofile() or self.usual_exit_matters()
             if script and not matters:
                 self.leave_if_done(script)
         except Exception:

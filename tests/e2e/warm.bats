@@ -22,7 +22,6 @@ sandboxes() { find "$SANDBATCH_HOME/run/owners" -mindepth 2 -maxdepth 2 -name '*
     assert_equal "$(last 'start_mode, stdout')" $'warm|5242880\nme'
 }
 
-# bats test_tags=slow
 @test "a sandbox serves one job, and other limits get other sandboxes" {
     warm_up
     local first
@@ -90,7 +89,7 @@ sandboxes() { find "$SANDBATCH_HOME/run/owners" -mindepth 2 -maxdepth 2 -name '*
 # same_as_cold KEYS: the job gives the same in a waiting interpreter as it does cold. Sets ADOPTED to 1 or 0.
 # PRELOAD names other modules to preload. With FORKED, the second job of a shared sandbox must give the same too.
 same_as_cold() {
-    local preload="preload: [${PRELOAD:-decimal, random, logging}]"
+    local preload="preload: [${PRELOAD-decimal, random, logging}]"
     local manifest="{$preload, $1}" seen='status, exit_code, signal, stdout, stderr' cold
     if [ -z "${WORKER-}" ]; then warm_up "$preload"; fi
     echo "$manifest" >cold.yaml
@@ -131,7 +130,7 @@ same_as_cold() {
     local script
     while read -r -u 4 script; do
         echo "$script" >last_words.py
-        PRELOAD=math same_as_cold 'command: [python3, last_words.py], code: [last_words.py]'
+        PRELOAD="" same_as_cold 'command: [python3, last_words.py], code: [last_words.py]'
         assert_equal "$ADOPTED $(last stdout)" "1 kept"
     done 4<<'END'
 print("kept", end="")
@@ -139,6 +138,12 @@ import ctypes; ctypes.CDLL(None).printf(b"kept")
 import sys; sys.file = open(1, "w", closefd=False); sys.file.write("kept")
 import os; last = type("Last", (), {"__del__": lambda _, write=os.write: write(1, b"kept")})()
 import sys; many = [[n] for n in range(200000)]; sys.file = open(1, "w", closefd=False); sys.file.write("kept")
+import gc; file = open(1, "w", closefd=False); file.write("kept"); gc.freeze()
+import functools, os, weakref; a = set(); r = weakref.ref(a, functools.partial(eval("lambda _: w(1, b'kept')", {"w": os.write})))
+import os, sys, weakref; a = set(); sys.r = weakref.proxy(a, eval("lambda _: w(1, b'kept')", {"w": os.write}))
+import os; bare = type("Bare", (), {"__slots__": (), "__del__": lambda _, write=os.write: write(1, b"kept")})()
+nosy = type("Nosy", (), {"__getattribute__": print})(); print("kept", end="")
+import importlib.util as u, sys; s = u.find_spec("this"); m = sys.modules["this"] = u.module_from_spec(s); u.LazyLoader(s.loader).exec_module(m); print("kept", end="")
 END
 }
 
