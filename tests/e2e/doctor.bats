@@ -82,7 +82,6 @@ weak_docker() {
     assert_failed "dns connection interfaces"
 }
 
-# bats test_tags=slow
 @test "folders, capabilities, memory and disk fail when runsc is given a lax bundle and cgroup" {
     weak_runsc '
 edit ".root.readonly = false | .process.capabilities.bounding = [\"CAP_CHOWN\"]
