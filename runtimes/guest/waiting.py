@@ -298,7 +298,7 @@ class Ending:
         self.with_finalisers: "List[object]" = []
         self.excused: "Set[str]" = set()  # modules whose native exit handlers may be skipped
         self.frozen_blocks = 0
-        self.marker: "List[None]" = []  # the collector lists it, unless the job has frozen its own objects too
+        self.marker: "List[object]" = []  # the collector lists it, unless the job has frozen its own objects too
         atexit.register(self.at_exit)  # before the preloads do, so that it runs last
 
     def freeze(self, forked: bool) -> None:
@@ -308,7 +308,7 @@ class Ending:
         self.excused.update(sys.modules if forked else ())
         self.frozen_blocks = sys.getallocatedblocks()
         gc.freeze()
-        self.marker = [None]
+        self.marker = [object()]
         frozen = sys.modules["__main__"]
         main = type(sys)("__main__")  # the script's own names must stay collectable
         vars(main).update(vars(frozen))
@@ -329,20 +329,24 @@ class Ending:
                     stream.flush()
             os._exit(0)
 
+    def job_has_frozen(self) -> bool:
+        return not gc.get_referrers(self.marker[0])
+
     def usual_exit_matters(self) -> bool:
         if sys.getallocatedblocks() > self.frozen_blocks + self.BLOCKS_WORTH_SEARCHING:
             return True
         new = gc.get_objects()
-        return (id(self.marker) not in map(id, new) or any(map(may_call_back, new)) or
-                bool(with_last_words(self.with_finalisers + new)))
+        return any(map(may_call_back, new)) or bool(with_last_words(self.with_finalisers + new))
 
     def at_exit(self) -> None:
         """A frozen object may hold one with a finaliser, such as an open file, which then must run as usual."""
         script, self.script = self.script, None
+        matters = False
         try:
-            matters = sys.gettrace() or sys.getprofile() or self.usual_exit_matters()
-            if script and not matters:
-                self.leave_if_done(script)
+            if not self.job_has_frozen():  # else all would be frozen after a cold start too
+                matters = bool(sys.gettrace() or sys.getprofile()) or self.usual_exit_matters()
+                if script and not matters:
+                    self.leave_if_done(script)
         except Exception:
             matters = True
         self.with_finalisers.clear()

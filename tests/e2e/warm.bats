@@ -142,6 +142,7 @@ import gc; file = open(1, "w", closefd=False); file.write("kept"); gc.freeze()
 import functools, os, weakref; a = set(); r = weakref.ref(a, functools.partial(eval("lambda _: w(1, b'kept')", {"w": os.write})))
 import os, sys, weakref; a = set(); sys.r = weakref.proxy(a, eval("lambda _: w(1, b'kept')", {"w": os.write}))
 import os; bare = type("Bare", (), {"__slots__": (), "__del__": lambda _, write=os.write: write(1, b"kept")})()
+import gc; late = type("Late", (), {"__del__": lambda _: print("!")})(); print("kept", end=""); gc.freeze()
 nosy = type("Nosy", (), {"__getattribute__": print})(); print("kept", end="")
 import importlib.util as u, sys; s = u.find_spec("this"); m = sys.modules["this"] = u.module_from_spec(s); u.LazyLoader(s.loader).exec_module(m); print("kept", end="")
 END
