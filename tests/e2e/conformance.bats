@@ -158,7 +158,7 @@ script: |
   except BlockingIOError:
       print(count)
       raise
-limits: {pids: 16}
+limits: {pids: 16, timeout: 5m} # an emulated machine forks slowly
 END
     if gap_accepted pids; then # the node's own limit stops it, or the memory limit
         [[ $(result 'status, exit_code') =~ ^(failed\|1|oom\|)$ ]] || fail "$(result '*')"
