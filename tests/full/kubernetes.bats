@@ -317,6 +317,7 @@ END
     cluster stop-api
     cluster start-api
     wait "$PID"
+    assert_equal "$(sql "SELECT status, reason_code, reason FROM results WHERE status != 'succeeded'")" ""
     assert_equal "$(sql "SELECT count(*) FROM results WHERE status = 'succeeded' AND trim(stdout, char(10)) = params ->> 'n'")" 40
     assert_equal "$(sql "SELECT count(*) FROM attempts WHERE status = 'succeeded'")" 40
     assert_equal "$(sql "SELECT DISTINCT status FROM attempts ORDER BY 1")" $'error\ninterrupted\nsucceeded'

@@ -258,6 +258,17 @@ static void only_the_apis_own_word_means_that_a_pod_is_gone(void **state)
     }
 }
 
+static void a_refusal_just_after_an_outage_is_tried_again_whichever_pod_met_the_outage(void **state)
+{
+    (void)state;
+    struct error err = {.kind = ERROR_SYSTEM}, other_pods;
+    assert_int_equal(kubectl_allow_for_restart(ANSWER_REFUSED, &err), ANSWER_REFUSED);
+    assert_int_equal(kubectl_allow_for_restart(ANSWER_API_MUTE, &other_pods), ANSWER_API_MUTE);
+    assert_int_equal(kubectl_allow_for_restart(ANSWER_NO_POD, &err), ANSWER_NO_POD);
+    assert_int_equal(kubectl_allow_for_restart(ANSWER_REFUSED, &err), ANSWER_API_DOWN);
+    assert_int_equal(err.kind, ERROR_TRANSIENT);
+}
+
 /* The guest's answer has | between its fields. */
 static bool settle(struct bench *bench, const char *answer, struct error *err)
 {
@@ -324,6 +335,7 @@ int main(void)
         cmocka_unit_test(a_late_pod_is_unschedulable_only_without_a_node),
         cmocka_unit_test(a_long_message_is_cut_between_characters),
         cmocka_unit_test(only_the_apis_own_word_means_that_a_pod_is_gone),
+        cmocka_unit_test(a_refusal_just_after_an_outage_is_tried_again_whichever_pod_met_the_outage),
         DESK_TEST(every_gap_must_be_accepted_by_name_and_stays_out_of_enforced),
         DESK_TEST(a_class_called_gvisor_must_be_gvisor),
         cmocka_unit_test(the_cipher_is_chacha20_however_the_stream_is_cut),

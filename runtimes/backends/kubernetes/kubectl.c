@@ -12,6 +12,7 @@
 
 /* Admission webhooks may take 10 s each. */
 #define REQUEST_LIMIT_MS (30 * SECOND_MS)
+#define RESTART_MS (30 * SECOND_MS)
 #define LINE_MAX_BYTES (4 * MIB)
 #define SAID_MAX_BYTES (16 * KIB)
 
@@ -70,6 +71,17 @@ enum answer kubectl_explain(const char *said, struct error *err)
     error_format(err, failures[i].answer == ANSWER_REFUSED ? ERROR_SYSTEM : ERROR_TRANSIENT, 0, "%s (%s)",
                  failures[i].meaning, shown.size ? shown.data : "kubectl ended without a word");
     return failures[i].answer;
+}
+
+enum answer kubectl_allow_for_restart(enum answer answer, struct error *err)
+{
+    static _Atomic int64_t restarting_until_ms; /* for all pods, as a new one has not seen the outage itself */
+    if (answer_is_outage(answer))
+        restarting_until_ms = clock_steady_ms() + RESTART_MS;
+    if (answer != ANSWER_REFUSED || clock_steady_ms() >= restarting_until_ms)
+        return answer;
+    err->kind = ERROR_TRANSIENT;
+    return ANSWER_API_DOWN;
 }
 
 enum answer kubectl_give_up(enum answer why, struct error *err)
@@ -164,7 +176,7 @@ enum answer kubectl_run(const struct cluster *cluster, const char *const *argume
     }
     process_wait(&call.process, NEVER_MS);
     if (call.process.wait_status != 0)
-        return kubectl_explain(buffer_text(&call.said), err);
+        return kubectl_allow_for_restart(kubectl_explain(buffer_text(&call.said), err), err);
     if (take && call.out.size)
         take(context, call.out.data);
     return ANSWER_OK;
@@ -178,5 +190,5 @@ enum answer kubectl_ask(const struct cluster *cluster, const char *const *argume
     if (answer != ANSWER_LATE)
         return answer;
     error_format(err, ERROR_TRANSIENT, 0, OUTAGE " (nothing in %s)", duration_text(REQUEST_LIMIT_MS).text);
-    return ANSWER_API_MUTE;
+    return kubectl_allow_for_restart(ANSWER_API_MUTE, err);
 }

@@ -22,6 +22,10 @@ static inline bool answer_is_outage(enum answer answer)
 
 /* Reads what kubectl wrote to stderr, and sets `err` with the remedy. Never ANSWER_OK. */
 enum answer kubectl_explain(const char *said, struct error *err);
+/* An API that has just restarted refuses everything, until it has read its roles and its namespaces. So for a while
+ * after any answer that was an outage, this makes a refusal one too. kubectl_run and kubectl_ask have done it already.
+ */
+enum answer kubectl_allow_for_restart(enum answer answer, struct error *err);
 /* Sets `err` for ANSWER_LATE or ANSWER_CALLED_OFF, and returns that. */
 enum answer kubectl_give_up(enum answer why, struct error *err);
 

@@ -123,7 +123,8 @@ static bool explain_failed_attach(struct sandbox *box, struct error *err)
         return false;
     /* If kubectl never got through, the guest still waits, and the pod has nothing to tell. */
     OWNED_MEMORY char *log = sandbox_log(box);
-    enum answer answer = box->process.wait_status ? kubectl_explain(log, err) : ANSWER_OK;
+    enum answer answer =
+        box->process.wait_status ? kubectl_allow_for_restart(kubectl_explain(log, err), err) : ANSWER_OK;
     if (answer == ANSWER_REFUSED || answer == ANSWER_API_DOWN)
         return fail_request(box, answer);
     struct evidence evidence = {0};

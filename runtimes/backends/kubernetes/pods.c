@@ -9,7 +9,6 @@
 #define SPEC_FILE "pod.json"
 #define FIRST_PAUSE_MS 250
 #define LONGEST_PAUSE_MS (4 * SECOND_MS)
-#define RESTART_MS (30 * SECOND_MS)
 
 /* Paces the repeats of a request. */
 struct pacer {
@@ -49,17 +48,6 @@ static bool take_state(void *context, const char *line)
     return false;
 }
 
-/* An API that has just restarted refuses everything, until it has read its roles and its namespaces. */
-static enum answer allow_for_restart(struct pod *pod, enum answer answer, struct error *err)
-{
-    if (answer_is_outage(answer))
-        pod->last_outage_ms = clock_steady_ms();
-    if (answer != ANSWER_REFUSED || !pod->last_outage_ms || clock_steady_ms() - pod->last_outage_ms > RESTART_MS)
-        return answer;
-    err->kind = ERROR_TRANSIENT;
-    return ANSWER_API_DOWN;
-}
-
 /* `suffix` follows the path of the namespace's pods. Whatever answers with something else than the pod is no API. */
 static enum answer request(struct pod *pod, const char *verb, const char *suffix, const char *body_path, int stop_fd,
                            struct error *err)
@@ -68,7 +56,6 @@ static enum answer request(struct pod *pod, const char *verb, const char *suffix
     struct pod answered = {.name = pod->name};
     const char *const arguments[] = {verb, path, body_path ? "--filename" : NULL, body_path, NULL};
     enum answer answer = kubectl_ask(pod->cluster, arguments, stop_fd, take_state, &answered, err);
-    answer = allow_for_restart(pod, answer, err);
     OWNED(json) json_t *state = answered.seen;
     remember(pod, state);
     return answer == ANSWER_OK && !state ? kubectl_explain("the answer was not the pod", err) : answer;

@@ -7,8 +7,7 @@ struct pod {
     const struct cluster *cluster;
     const char *name;
     const char *folder;
-    json_t *seen;           /* the newest state that we know of, or NULL; owned */
-    int64_t last_outage_ms; /* steady; when a request last found the API away, or 0 */
+    json_t *seen; /* the newest state that we know of, or NULL; owned */
 };
 
 /* Waits out a full quota and an outage. The folder records the cluster unless the pod is known not to exist. */

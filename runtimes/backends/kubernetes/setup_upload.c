@@ -29,5 +29,7 @@ enum answer setup_upload(const struct sandbox *box, const struct cluster *cluste
     if (!process_wait(&kubectl, 0))
         return kubectl_give_up(watched[1].revents ? ANSWER_CALLED_OFF : ANSWER_LATE, err);
     char said[1024] = "";
-    return kubectl.wait_status && pread(log, said, sizeof(said) - 1, 0) >= 0 ? kubectl_explain(said, err) : ANSWER_OK;
+    return kubectl.wait_status && pread(log, said, sizeof(said) - 1, 0) >= 0
+               ? kubectl_allow_for_restart(kubectl_explain(said, err), err)
+               : ANSWER_OK;
 }
