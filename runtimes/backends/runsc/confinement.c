@@ -61,6 +61,7 @@ bool confinement_prepare(struct confinement *confinement, struct sandbox *box, s
 {
     box->duties = (struct guest_duties){.limit_processes = true, .show_only_own_cpus = true};
     sandbox_enforces(box, "pids", "RLIMIT_NPROC");
+    scheduling_choose(box->profile, &confinement->scheduling);
     struct error none;
     if (cgroup_parent(&none))
         return use_cgroup(&confinement->cgroup, box, err);
@@ -85,6 +86,12 @@ bool confinement_complete(struct confinement *confinement, const struct sandbox 
         return confinement_note_start(confinement, box, err);
     /* The CPU limit is for the job: gVisor's own start need not be slowed by it. */
     return cgroup->cpu_problem || cgroup_limit_cpu(cgroup, box->profile->cpu_millis, err);
+}
+
+void confinement_cleanup(struct confinement *confinement)
+{
+    cgroup_cleanup(&confinement->cgroup);
+    scheduling_cleanup(&confinement->scheduling);
 }
 
 bool confinement_end(const char *folder, struct error *err)

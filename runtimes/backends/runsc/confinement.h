@@ -2,11 +2,13 @@
  * operator allows it, rlimits and a record of its processes. */
 #pragma once
 
+#include "runtimes/backends/runsc/scheduling.h"
 #include "runtimes/cgroup/cgroup.h"
 
 /* Starts as {0}. */
 struct confinement {
     struct cgroup cgroup; /* empty when there is none */
+    struct scheduling scheduling;
     bool complete;
 };
 
@@ -17,5 +19,6 @@ MUST_CHECK bool confinement_note_start(const struct confinement *confinement, co
                                        struct error *err);
 /* Once the guest has answered, and before it gets a job. */
 MUST_CHECK bool confinement_complete(struct confinement *confinement, const struct sandbox *box, struct error *err);
+void confinement_cleanup(struct confinement *confinement);
 /* Kills all that was confined for the sandbox with that folder, and waits until it is gone. */
 MUST_CHECK bool confinement_end(const char *folder, struct error *err);

@@ -18,6 +18,7 @@ struct plan {
     const struct profile *profile;
     struct strings pins;   /* one for each of its mounts */
     const char *workspace; /* in the image's root; NULL unless there are inputs to pin */
+    const struct scheduling *scheduling;
 };
 
 /* With the same ids inside as outside. */
@@ -56,9 +57,17 @@ static bool enter_mount_namespace(const struct plan *plan)
            mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL) == 0;
 }
 
+static bool stay_outside(const void *context)
+{
+    const struct plan *plan = context;
+    scheduling_apply(plan->scheduling);
+    return true;
+}
+
 static bool enter(const void *context)
 {
     const struct plan *plan = context;
+    scheduling_apply(plan->scheduling);
     /* runsc mounts a new /proc in a user namespace, which Linux allows only while some /proc has nothing over it. */
     return enter_mount_namespace(plan) && mount("/proc", plan->spare_proc, NULL, MS_BIND | MS_REC, NULL) == 0 &&
            mount(plan->meminfo, MACHINE_MEMORY_PATH, NULL, MS_BIND, NULL) == 0 && pin_inputs(plan);
@@ -74,8 +83,8 @@ char *namespace_pin(const struct sandbox *box, size_t index)
     return xasprintf("%s/input-%zu", box->folder, index);
 }
 
-bool namespace_spawn(struct sandbox *box, const struct machine *machine, const struct strings *argv,
-                     const struct strings *env, struct error *err)
+bool namespace_spawn(struct sandbox *box, const struct machine *machine, const struct scheduling *scheduling,
+                     const struct strings *argv, const struct strings *env, struct error *err)
 {
     OWNED_MEMORY char *uid_map = map_to_itself(geteuid());
     OWNED_MEMORY char *gid_map = map_to_itself(getegid());
@@ -92,17 +101,20 @@ bool namespace_spawn(struct sandbox *box, const struct machine *machine, const s
             !(S_ISDIR(mount->checked.st_mode) ? make_folders(place, 0700, err) : file_write(place, "", 0, 0600, err)))
             return false;
     }
-    const struct plan plan = {rootless_is_needed(), uid_map,      gid_map, spare_proc,
-                              machine->memory,      box->profile, pins,    has_inputs ? workspace : NULL};
+    const struct plan plan = {
+        rootless_is_needed(),          uid_map,   gid_map, spare_proc, machine->memory, box->profile, pins,
+        has_inputs ? workspace : NULL, scheduling};
     box->prepare = enter;
     box->prepare_context = &plan;
     bool spawned = make_folders(spare_proc, 0700, err) && sandbox_spawn(box, argv, env, err);
+    box->prepare = stay_outside;
+    spawned = spawned || (!has_inputs && sandbox_spawn(box, argv, env, err));
     box->prepare = NULL;
     box->prepare_context = NULL;
     if (!spawned && has_inputs)
         return error_wrap(err,
                           "a mounted input was replaced, or this user may not make the mount namespace that it needs");
-    return spawned || sandbox_spawn(box, argv, env, err);
+    return spawned;
 }
 
 struct lone_bind {

@@ -38,14 +38,14 @@ static bool start(struct sandbox *box, struct error *err)
     OWNED(strings) struct strings argv = {0};
     OWNED(machine) struct machine machine = {0};
     OWNED_MEMORY char *erofs = NULL;
-    box->state = xcalloc(1, sizeof(struct confinement));
+    struct confinement *confinement = box->state = xcalloc(1, sizeof(*confinement));
     if (!erofs_for(box, &erofs, err)) {
         box->failure = REASON_IMAGE_UNAVAILABLE;
         return false;
     }
     if (!runsc_begin_command(box->worker->config, box->folder, &argv, err) || !machine_write(box, &machine, err) ||
         !bundle_write(box, &machine, erofs, box->profile->mounts[0].on_disk && can_use_disk(argv.items[0]), err) ||
-        !confinement_prepare(box->state, box, err))
+        !confinement_prepare(confinement, box, err))
         return false;
     if (erofs)
         strings_add(&argv, RUNSC_WITHOUT_GOFER);
@@ -70,7 +70,8 @@ static bool start(struct sandbox *box, struct error *err)
     sandbox_enforces(box, "disk", "tmpfs size");
     if (!box->profile->policy->executable_workspace)
         sandbox_enforces(box, "noexec", "mount flag");
-    return namespace_spawn(box, &machine, &argv, &env, err) && confinement_note_start(box->state, box, err);
+    return namespace_spawn(box, &machine, &confinement->scheduling, &argv, &env, err) &&
+           confinement_note_start(confinement, box, err);
 }
 
 static bool booted(struct sandbox *box, const struct buffer *ready, struct error *err)
@@ -108,7 +109,7 @@ static bool destroy(struct sandbox *box, struct error *err)
 {
     OWNED_MEMORY struct confinement *confinement = TAKE(box->state);
     if (confinement)
-        cgroup_cleanup(&confinement->cgroup);
+        confinement_cleanup(confinement);
     bool gone = sweep(box->worker, box->name, box->folder, err);
     process_cleanup(&box->process);
     return gone;
