@@ -53,7 +53,7 @@ bool query_process_ask(const char *command, const char *home, const struct query
 
 bool query_process_serve(struct store *store, query_answer_fn *make_answer, struct error *err)
 {
-    OWNED(json) json_t *request = json_loadfd(STDIN_FILENO, 0, NULL);
+    OWNED(json) json_t *request = json_loadf(stdin, 0, NULL);
     const struct query query = {
         .sql = json_text_at(request, "sql"),
         .scope = json_text_at(request, "scope"),

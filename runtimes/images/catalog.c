@@ -47,10 +47,11 @@ json_t *catalog_root_facts(const struct config *config, const char *id, struct e
 static bool read_record(const char *path, json_t **record, struct error *err)
 {
     *record = NULL;
-    OWNED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
+    FILE *file = fopen(path, "re"); /* json_loadfd would make a system call for each byte */
+    if (!file)
         return errno == ENOENT || error_errno(err, "cannot read %s", path);
-    OWNED(json) json_t *json = json_loadfd(fd, 0, NULL);
+    OWNED(json) json_t *json = json_loadf(file, 0, NULL);
+    fclose(file);
     if (!reference_is_digest(json_text_at(json, "digest")) || !json_text_at(json, "name"))
         return error_set(err, "%s is damaged; delete it and add the image again", path);
     *record = TAKE(json);
