@@ -68,7 +68,7 @@ def forks_a_second(home, script, preload, count):
     loop = FORK_LOOP.format(imports="\n".join(f"import {name}" for name in preload), count=count, script=script)
     manifest = home.with_suffix(".yaml")
     cpus = os.cpu_count()
-    manifest.write_text(json.dumps({"name": "floor", "script": loop, "image": "bench",
+    manifest.write_text(json.dumps({"name": "floor", "script": loop, "image": "bench", "isolation": "shared",
                                     "matrix": {"n": list(range(cpus))}}))
     run(SANDBATCH, "run", "--home", home, "-j", str(cpus), manifest)
     return float(run(SANDBATCH, "query", "--csv", "--home", home,

@@ -1,0 +1,60 @@
+#!/usr/bin/env bats
+# How the host schedules gVisor: as batch work, and a shared sandbox on a CPU of its own.
+
+load helpers
+
+setup() {
+    common_setup
+    read -r FIRST SECOND _ < <(python3 -c 'import os; print(*sorted(os.sched_getaffinity(0)))')
+    [ -n "$SECOND" ] || skip "it needs two CPUs"
+    # Claims on CPUs are known within one network namespace, and other tests make some too.
+    start unshare --net sleep 600
+    NETWORK=/proc/$PID/ns/net
+    eventually test ! "$NETWORK" -ef /proc/self/ns/net
+}
+
+# hold COUNT KEYS: one more `run` starts that many jobs at once, which stay. It may use two CPUs.
+hold() {
+    printf '{command: [sleep, "600"], matrix: {n: [%s]}, %s}' "$(seq -s, "$1")" "$2" >job.yaml
+    start nsenter --net="$NETWORK" taskset -c "$FIRST,$SECOND" "$SANDBATCH" run -j "$1" job.yaml
+    RUNNING=$((${RUNNING-0} + $1))
+    eventually sandboxes_are "$RUNNING"
+}
+
+# A line for each sandbox: its kernel's scheduling policy and CPUs.
+sandboxes() {
+    local parents pid
+    parents=$(pgrep -d, -f -- " --root=$SANDBATCH_HOME/.* run --bundle ") || return 0
+    for pid in $(pgrep -P "$parents" -f ^runsc-sandbox); do
+        python3 -c 'import os, sys
+pid = int(sys.argv[1])
+print("batch" if os.sched_getscheduler(pid) == os.SCHED_BATCH else "other", *sorted(os.sched_getaffinity(pid)))' "$pid"
+    done | sort
+}
+
+sandboxes_are() { [ "$(sandboxes | wc -l)" = "$1" ]; }
+scheduled_on() { [ "$(sandboxes)" = "$(printf 'batch %s\n' "$@" | sort)" ]; }
+assert_sandboxes() { EVENTUALLY_SECONDS=10 eventually scheduled_on "$@" || fail "they are: $(sandboxes)"; }
+
+@test "no two shared sandboxes are pinned to one CPU, even by two commands, and a killed one's CPU is free again" {
+    hold 1 "isolation: shared"
+    local first=$PID
+    hold 2 "isolation: shared"
+    assert_sandboxes "$FIRST" "$SECOND" "$FIRST $SECOND"
+
+    sb cancel 2 3
+    stop "$PID"
+    kill -KILL "$first"
+    sb cancel 1
+    sb work --drain
+    RUNNING=0
+    eventually sandboxes_are 0
+    hold 2 "isolation: shared"
+    assert_sandboxes "$FIRST" "$SECOND"
+}
+
+@test "a fresh sandbox, and a shared one that may use two CPUs, is not pinned" {
+    hold 1 "isolation: fresh"
+    hold 1 "isolation: shared, limits: {cpus: 2}"
+    assert_sandboxes "$FIRST $SECOND" "$FIRST $SECOND"
+}
