@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include "jobs/base/files.h"
@@ -16,20 +17,28 @@ static bool claim(int socket_fd, int cpu)
     return bind(socket_fd, (struct sockaddr *)&address, offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)size) == 0;
 }
 
+/* Containers share the host's CPUs, but cannot see each other's claims. */
+static bool in_container(void)
+{
+    const ino_t first_pid_namespace = 0xEFFFFFFC; /* the kernel's PROC_PID_INIT_INO */
+    struct stat about;
+    return stat("/proc/self/ns/pid", &about) < 0 || about.st_ino != first_pid_namespace;
+}
+
 /* On one CPU a handover wakes no other, and gVisor does not spin for it. A fresh sandbox is left free, as its start
  * gains more from a second CPU. Two that were pinned together could wait for each other beside an idle CPU. */
 void scheduling_choose(const struct profile *profile, struct scheduling *out)
 {
     cpu_set_t allowed;
-    if (!profile->group || profile_whole_cpus(profile) > 1 || sched_getaffinity(0, sizeof(allowed), &allowed) < 0)
+    if (!profile->group || profile_whole_cpus(profile) > 1 || in_container() ||
+        sched_getaffinity(0, sizeof(allowed), &allowed) < 0)
         return;
     OWNED_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    const int first = (int)max64(sched_getcpu(), 0); /* not 0 for all: containers cannot see each other's claims */
-    for (int i = 0; fd >= 0 && i < CPU_SETSIZE; i++) {
-        const int cpu = (first + i) % CPU_SETSIZE;
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
         if (CPU_ISSET(cpu, &allowed) && claim(fd, cpu)) {
             CPU_SET(cpu, &out->own_cpu);
             out->claim_fd = TAKE_FD(fd);
+            return;
         }
     }
 }
