@@ -6,6 +6,7 @@ The seed decides what is killed and when; the machine's timing decides the rest.
 """
 
 import argparse
+import contextlib
 import http.client
 import json
 import os
@@ -132,7 +133,13 @@ class Chaos:
         job = self.record.query("SELECT max(id) FROM results WHERE name = 'wide'")[0][0]
         owners = f"SELECT CAST(owner AS INTEGER) FROM outbox WHERE job_id = {job} AND owner <> ''"
         whole = folder / str(job)
-        wait_for(lambda: (folder / ".partial/batch").exists() or (whole / "batch").exists(), "a delivery", 0.002)
+
+        def has_begun():
+            """.partial may be an earlier job's, left by the kill before."""
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+                return whole.exists() or (folder / ".partial/batch").read_text() == f"{self.batches}\n"
+
+        wait_for(has_begun, "a delivery", 0.002)
         pids = self.record.query(owners)
         victims = [process for process in [*self.workers, self.server] if (process.pid,) in pids]
         for victim in victims:
