@@ -18,7 +18,7 @@ from pathlib import Path
 from harness import ROOT, SANDBATCH, Report, run, wait_for
 
 SHARED = ["runtimes/channel/frame.c", "runtimes/channel/cipher.c",
-          *(f"jobs/base/{name}.c" for name in "buffer error files memory".split())]
+          *(f"jobs/base/{name}.c" for name in "buffer clock error files memory".split())]
 
 
 def resident_kib(pid):
