@@ -41,11 +41,12 @@ def holdings(pid):
 
 def measure(pid, options):
     run_jobs(WARM_UP_JOBS, WARM_UP_LINES)
+    run_jobs(options.jobs, 1)  # the heap grows once more, by about 1 MB, though no more of it is in use
     before = holdings(pid)
     run_jobs(options.jobs, 1)
     after = holdings(pid)
     for name in before:
-        print(f"{name}: {before[name]} after {WARM_UP_JOBS} jobs, {after[name]} after {options.jobs} more")
+        print(f"{name}: {before[name]} once warm, {after[name]} after {options.jobs} more jobs")
 
     began_ns = cpu_ns(pid)
     time.sleep(options.seconds)
@@ -56,7 +57,7 @@ def measure(pid, options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=2000)
+    parser.add_argument("--jobs", type=int, default=1000, help="between the two readings")
     parser.add_argument("--seconds", type=int, default=65, help="the default spans the worker's longest sleep")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

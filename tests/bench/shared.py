@@ -9,6 +9,7 @@ import argparse
 import concurrent.futures
 import json
 import os
+import statistics
 import sys
 import time
 from pathlib import Path
@@ -90,7 +91,7 @@ def against_docker(report, home, tar, script, keys, counts, target):
     report.at_least(f"{count} {home.name} jobs: {ours:.1f} a second against {theirs:.1f}, ratio", ours / theirs, target)
 
 
-def against_no_sandbox(report, folder, count=160, at_once=2):
+def against_no_sandbox(report, folder, count=160, at_once=2, rounds=5):
     programs = {f"test_{n}.py": PROGRAM.format(n=n, module=IMPORTS[n % len(IMPORTS)]) for n in range(count)}
     for name, text in programs.items():
         (folder / name).write_text(text)
@@ -103,8 +104,10 @@ def against_no_sandbox(report, folder, count=160, at_once=2):
         "documents": [{"script": text} for text in programs.values()],
     }
     for way, documents in ways.items():
-        bare = seconds(lambda: run("xargs", "-a", folder / "names", f"-P{at_once}", "-n1", "/usr/bin/python3"))
-        ours = run_shared(folder / "programs", [{**keys, "preload": IMPORTS} for keys in documents], count, at_once)
+        jobs = [{**keys, "preload": IMPORTS} for keys in documents]
+        times = [(seconds(lambda: run("xargs", "-a", folder / "names", f"-P{at_once}", "-n1", "/usr/bin/python3")),
+                  run_shared(folder / "programs", jobs, count, at_once)) for _ in range(rounds)]
+        bare, ours = map(statistics.median, zip(*times))
         report.at_most(f"{count} programs as {way}: {ours:.2f} s against {bare:.2f} s with no sandbox, ratio",
                        ours / bare, 2)
 
