@@ -12,6 +12,7 @@ from pathlib import Path
 SANDBATCH = os.environ.get("SANDBATCH", Path(__file__).resolve().parents[2] / "build/bin/sandbatch")
 # These print enough to fill SQLite's 2 MB page cache, whose filling would otherwise look like a leak.
 WARM_UP_JOBS, WARM_UP_LINES = 200, 4000
+SETTLING_JOBS = 1000  # the heap grows once more in these, by about 1 MB, though no more of it is in use
 MOST_IDLE_SHARE = 0.001
 MOST_GROWTH = 1.1
 
@@ -41,7 +42,7 @@ def holdings(pid):
 
 def measure(pid, options):
     run_jobs(WARM_UP_JOBS, WARM_UP_LINES)
-    run_jobs(options.jobs, 1)  # the heap grows once more, by about 1 MB, though no more of it is in use
+    run_jobs(SETTLING_JOBS, 1)
     before = holdings(pid)
     run_jobs(options.jobs, 1)
     after = holdings(pid)
@@ -57,7 +58,7 @@ def measure(pid, options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=1000, help="between the two readings")
+    parser.add_argument("--jobs", type=int, default=2000, help="between the two readings")
     parser.add_argument("--seconds", type=int, default=65, help="the default spans the worker's longest sleep")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
