@@ -44,7 +44,6 @@ struct worker {
 
     /* The keeper's: its one slot's while that runs, else the dispatcher's. */
     struct sandbox *kept;
-    char *kept_lost; /* why the sandbox is no more */
 
     /* The dispatcher's own. */
     struct slot *slots;

@@ -1,7 +1,5 @@
 /* A worker that holds one kept sandbox, and runs its steps in it. */
 
-#include <stdlib.h>
-
 #include "batch/worker/internal.h"
 #include "jobs/base/clock.h"
 #include "runtimes/sandbox/profile.h"
@@ -49,7 +47,7 @@ void keeper_run_step(struct slot *slot, const struct attempt *attempt, struct ou
     if (box)
         slot_destroy_sandbox(slot, box, outcome);
     /* A new sandbox would not have the files, so there is no going on. */
-    worker->kept_lost = xasprintf("it ended in job %lld: %s", (long long)attempt->job_id, outcome->reason);
+    outcome->lost_sandbox = worker->kept_id;
     worker_ask(worker, WORKER_FINISH);
 }
 
@@ -64,7 +62,6 @@ bool keeper_check(struct worker *worker, int64_t *due_ms, struct error *err)
 
 bool keeper_close(struct worker *worker, struct error *err)
 {
-    OWNED_MEMORY char *lost = TAKE(worker->kept_lost);
     return (!worker->kept || sandbox_destroy(TAKE(worker->kept), err)) &&
-           store_sandbox_closed(worker->store, worker->kept_id, lost ? lost : "its keeper was stopped", err);
+           store_sandbox_closed(worker->store, worker->kept_id, "its keeper was stopped", err);
 }

@@ -48,6 +48,7 @@ struct outcome {
     int64_t run_ms;
     int64_t cpu_ms;
     int64_t peak_memory_bytes;
+    int64_t lost_sandbox; /* the kept sandbox that ended with this step, or 0 */
 };
 
 /* An outcome with nothing measured. */

@@ -111,6 +111,13 @@ static bool keeps_state(const struct outcome *outcome)
     return outcome->has_state && outcome->status == STATUS_SUCCEEDED;
 }
 
+/* In the step's own transaction, so that whoever sees the step end does not send the next to the same sandbox. */
+static bool close_lost_sandbox(struct store *store, int64_t job_id, const struct outcome *outcome, struct error *err)
+{
+    OWNED_MEMORY char *why = xasprintf("it ended in job %" PRId64 ": %s", job_id, outcome->reason);
+    return store_sandbox_request_close(store, outcome->lost_sandbox, why, err);
+}
+
 static bool record(struct store *store, const struct job_row *job, const struct outcome *outcome, struct error *err)
 {
     struct status_change ended = {outcome->status, reason_name(outcome->reason_code), outcome->reason};
@@ -125,7 +132,8 @@ static bool record(struct store *store, const struct job_row *job, const struct 
     if (keeps_state(outcome) && !state_commit(store, job->id, &outcome->state, err))
         return false;
     return findings_put(store, job->id, job->attempts, &outcome->findings, err) &&
-           decide(store, job, outcome, ended, err);
+           decide(store, job, outcome, ended, err) &&
+           (!outcome->lost_sandbox || close_lost_sandbox(store, job->id, outcome, err));
 }
 
 /* Sets *held to false if the claim was released, or was ended by a commit that only seemed to fail. */

@@ -327,6 +327,25 @@ static void steps_run_in_order_and_end_with_their_sandbox(void **state)
     assert_contains(err.message, "is closed");
 }
 
+static void whoever_sees_a_step_end_sees_that_its_sandbox_was_lost(void **state)
+{
+    struct queue *queue = *state;
+    struct submit_options step = {.sandbox = open_sandbox(queue, HOUR_MS)};
+    assert_ok(queue_try_submit(queue, JOB "---\n" JOB, &step, NULL, &err), &err);
+    OWNED(claim) struct claim *claim = NULL;
+    struct claim_request request = {.owner = "worker", .sandbox = step.sandbox, .idle = true};
+    assert_ok(store_claim(queue->store, &request, &claim, &err), &err);
+
+    OWNED(outcome) struct outcome outcome = outcome_with(STATUS_FAILED);
+    outcome_set(&outcome, STATUS_OOM, REASON_MEMORY_LIMIT, "too large");
+    outcome.lost_sandbox = step.sandbox;
+    assert_ok(store_finish(queue->store, claim, &outcome, &err), &err);
+    assert_sql(queue, "SELECT status, reason_code FROM results WHERE sandbox",
+               "oom|memory_limit cancelled|sandbox_closed");
+    assert_false(queue_try_submit(queue, JOB, &step, NULL, &err));
+    assert_contains(err.message, "is closed (it ended in job 2: too large)");
+}
+
 static void only_an_idle_sandbox_expires(void **state)
 {
     struct queue *queue = *state;
@@ -390,6 +409,7 @@ int main(void)
         QUEUE_TEST(on_finish_hears_of_each_job_until_it_succeeds),
         QUEUE_TEST(a_delivery_falls_due_with_the_result_and_is_tried_before_the_hook),
         QUEUE_TEST(steps_run_in_order_and_end_with_their_sandbox),
+        QUEUE_TEST(whoever_sees_a_step_end_sees_that_its_sandbox_was_lost),
         QUEUE_TEST(only_an_idle_sandbox_expires),
         QUEUE_TEST(bells_ring_for_changes_and_not_for_looking),
     };
