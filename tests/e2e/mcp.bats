@@ -13,8 +13,12 @@ setup_file() {
     cmp -s package-lock.json node_modules/.installed || { npm ci && cp package-lock.json node_modules/.installed; }
 }
 
-# suite NAME [CLIENT]
-suite() { MCP_CLIENT=${2:-sdk} timeout 900 node "$ROOT/tests/mcp/$1.test.js" 3>&-; }
+# suite NAME [CLIENT]: prints all but the cases that passed, which would bury the one that failed.
+suite() {
+    MCP_CLIENT=${2:-sdk} timeout 900 node "$ROOT/tests/mcp/$1.test.js" 3>&- |
+        sed '/^ *# Subtest: /d; /^ *ok [0-9]/,/^ *\.\.\.$/d'
+    return "${PIPESTATUS[0]}"
+}
 
 # bats test_tags=slow
 @test "every tool works through the official client that shakes hands" { suite tools sdk; }
