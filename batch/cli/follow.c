@@ -18,34 +18,26 @@ void follow_end_line(struct follower *follower)
     follower->mid_line = false;
 }
 
-static bool show(struct follower *follower, size_t stream, const struct buffer *text, struct error *err)
+static bool show_output(void *context, const struct job_state *job, const struct buffer both[2], int64_t retry,
+                        struct error *err)
 {
-    follower->shown_bytes[stream] += (int64_t)text->size;
-    if (stream && text->size)
-        follower->mid_line = text->data[text->size - 1] != '\n';
+    struct follower *follower = context;
+    if (retry) {
+        follow_end_line(follower);
+        notice("job %lld starts attempt %lld", (long long)job->id, (long long)retry);
+    }
+    if (both[1].size)
+        follower->mid_line = both[1].data[both[1].size - 1] != '\n';
     /* A reader that has left, as in `run job.yaml | head`, does not end the job. */
-    return write_all(stream ? STDERR_FILENO : STDOUT_FILENO, text->data, text->size) || errno == EPIPE ||
-           error_errno(err, "cannot write the job's output");
+    for (size_t i = 0; i < 2; i++)
+        if (!write_all(i ? STDERR_FILENO : STDOUT_FILENO, both[i].data, both[i].size) && errno != EPIPE)
+            return error_errno(err, "cannot write the job's output");
+    return true;
 }
 
 bool follow_output(struct follower *follower, const struct job_state *job, struct error *err)
 {
-    follower->attempt = max64(follower->attempt, 1);
-    while (follower->attempt + follower->attempt_shown <= job->attempt) {
-        if (follower->attempt_shown) {
-            follow_end_line(follower);
-            follower->shown_bytes[0] = follower->shown_bytes[1] = 0;
-            notice("job %lld starts attempt %lld", (long long)job->id, (long long)++follower->attempt);
-        }
-        OWNED(outputs) struct outputs new = {0};
-        const struct job_state then = {.id = job->id, .attempt = follower->attempt, .owner = job->owner};
-        if (!client_output(follower->caller, &then, follower->shown_bytes, &new, err) ||
-            !show(follower, 0, &new.both[0], err) || !show(follower, 1, &new.both[1], err))
-            return false;
-        if (!(follower->attempt_shown = new.ended))
-            break;
-    }
-    return true;
+    return client_follow_output(follower->caller, job, &follower->shown, show_output, follower, err);
 }
 
 static void explain_retry(struct follower *follower, const struct job_state *job)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "batch/cli/command.h"
+#include "batch/client/output.h"
 #include "batch/client/wait.h"
 
 /* Starts with only the first three set. */
@@ -10,11 +11,9 @@ struct follower {
     bool streams; /* the job's output goes to our stdout and stderr */
     bool quiet;   /* no progress, and no word on why a job waits */
 
-    int64_t attempt; /* the one being shown; may be set to the first to show */
-    int64_t shown_bytes[2];
-    bool attempt_shown;
-    bool mid_line;           /* stderr's last line has no end yet */
-    int64_t retried_attempt; /* the last one whose retry was explained */
+    struct output_position shown; /* may be set to the first attempt to show */
+    bool mid_line;                /* stderr's last line has no end yet */
+    int64_t retried_attempt;      /* the last one whose retry was explained */
     bool wait_explained;
     bool setup_explained;
     int64_t began_ms;

@@ -1,6 +1,5 @@
 #include "batch/client/client.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <pwd.h>
@@ -8,7 +7,6 @@
 #include <unistd.h>
 
 #include "batch/output/notice.h"
-#include "batch/worker/presence.h"
 #include "jobs/base/thread.h"
 #include "jobs/manifest/mounts.h"
 #include "runtimes/images/setup_root.h"
@@ -211,34 +209,6 @@ bool client_check_ids(const struct caller *caller, const struct ids *ids, struct
             return error_as(err, CODE_NOT_FOUND, "there is no job %" PRId64 " in this scope", *id);
         if (!store_check_id(caller->client->store, *id, err))
             return false;
-    }
-    return true;
-}
-
-void outputs_cleanup(struct outputs *outputs)
-{
-    buffer_cleanup(&outputs->both[0]);
-    buffer_cleanup(&outputs->both[1]);
-}
-
-bool client_output(const struct caller *caller, const struct job_state *job, const int64_t *skip_bytes,
-                   struct outputs *out, struct error *err)
-{
-    const struct client *client = caller->client;
-    struct buffer *streams = out->both;
-    if (job->attempt &&
-        !store_attempt_output(client->store, job->id, job->attempt, &streams[0], &streams[1], &out->ended, err))
-        return false;
-    for (size_t i = 0; i < 2; i++) {
-        const int64_t skip = skip_bytes ? skip_bytes[i] : 0;
-        if (out->ended) {
-            buffer_consume(&streams[i], (size_t)min64(skip, (int64_t)streams[i].size));
-        } else if (job->owner) {
-            OWNED_MEMORY char *path = presence_live_path(client->config->home, job->owner, job->id, job->attempt, i);
-            OWNED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
-            if (fd >= 0 && lseek(fd, skip, SEEK_SET) >= 0 && !fd_stream(fd, sink_to_buffer, &streams[i], err))
-                return false;
-        }
     }
     return true;
 }

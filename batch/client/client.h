@@ -78,17 +78,6 @@ MUST_CHECK bool client_find(const struct caller *caller, struct job_filter filte
 /* An ERROR_INVALID unless each job exists and the caller may see it. It does not tell which of the two. */
 MUST_CHECK bool client_check_ids(const struct caller *caller, const struct ids *ids, struct error *err);
 
-/* An attempt's stdout and stderr. Starts as {0}. */
-struct outputs {
-    struct buffer both[2];
-    bool ended; /* until then they are only the head of what it has printed so far */
-};
-
-void outputs_cleanup(struct outputs *outputs);
-/* Gives that of `job->attempt`, less the first `skip_bytes` of each stream, unless that is NULL. */
-MUST_CHECK bool client_output(const struct caller *caller, const struct job_state *job, const int64_t *skip_bytes,
-                              struct outputs *out, struct error *err);
-
 /* Both record who did it, and `why`, which may be NULL. */
 MUST_CHECK bool client_cancel(const struct caller *caller, const struct ids *ids, const char *why, struct error *err);
 MUST_CHECK bool client_review(const struct caller *caller, const struct ids *ids, bool approved, const char *why,

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "batch/client/output.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/units.h"
 #include "store/blobs/content.h"
@@ -13,34 +14,27 @@
 struct log_stream {
     const struct caller *caller;
     bool wanted[2];
-    int64_t attempt; /* the one being sent */
-    int64_t sent_bytes[2];
+    struct output_position sent;
     bool job_ended;
     struct buffer *out;
 };
 
-/* Appends what is new of the attempt, and moves on to the next once it has ended. */
-static bool add_output(struct log_stream *stream, const struct job_state *job, bool *attempt_ended, struct error *err)
+static bool add_output(void *context, const struct job_state *job, const struct buffer both[2], int64_t retry,
+                       struct error *err)
 {
-    OWNED(outputs) struct outputs new = {0};
-    const struct job_state then = {.id = job->id, .attempt = stream->attempt, .owner = job->owner};
-    if (!client_output(stream->caller, &then, stream->sent_bytes, &new, err))
-        return false;
-    for (size_t i = 0; i < 2; i++) {
+    (void)job, (void)retry, (void)err;
+    struct log_stream *stream = context;
+    for (size_t i = 0; i < 2; i++)
         if (stream->wanted[i])
-            buffer_append(stream->out, buffer_text(&new.both[i]), new.both[i].size);
-        stream->sent_bytes[i] = new.ended ? 0 : stream->sent_bytes[i] + (int64_t) new.both[i].size;
-    }
-    stream->attempt += *attempt_ended = new.ended;
+            buffer_append(stream->out, buffer_text(&both[i]), both[i].size);
     return true;
 }
 
 static bool watch_output(struct waiting *waiting, const struct job_state *job, struct error *err)
 {
     struct log_stream *stream = waiting->context;
-    for (bool attempt_ended = true; attempt_ended && stream->attempt <= job->attempt;)
-        if (!add_output(stream, job, &attempt_ended, err))
-            return false;
+    if (!client_follow_output(stream->caller, job, &stream->sent, add_output, stream, err))
+        return false;
     stream->job_ended = status_is_final(job->status);
     if (job->status == STATUS_RUNNING)
         waiting->look_at_ms = clock_steady_ms() + OUTPUT_EVERY_MS;
@@ -85,13 +79,13 @@ bool http_logs(struct http_call *call, struct error *err)
                                   .out = &call->reply.body};
     if (!stream->wanted[0] && !stream->wanted[1])
         return error_invalid(err, "?stream is stdout or stderr; leave it out for both");
-    if (!read_attempt(call, &job, &stream->attempt, err))
+    if (!read_attempt(call, &job, &stream->sent.attempt, err))
         return false;
-    if (flag_given(&call->query, "follow")) {
-        stream->attempt = max64(stream->attempt, 1);
+    if (flag_given(&call->query, "follow"))
         return http_reply_stream(call, type, next_output, TAKE(stream), free);
-    }
-    return add_output(stream, &job, &(bool){0}, err) && http_reply_text(call, 200, type, "");
+    job.attempt = stream->sent.attempt;
+    return client_follow_output(stream->caller, &job, &stream->sent, add_output, stream, err) &&
+           http_reply_text(call, 200, type, "");
 }
 
 struct artifact_stream {

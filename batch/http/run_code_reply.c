@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "batch/client/kept.h"
+#include "batch/client/output.h"
 #include "batch/http/run_code.h"
 #include "batch/output/job_record.h"
 #include "jobs/base/clock.h"
@@ -146,7 +147,7 @@ json_t *run_code_reply(const struct caller *caller, int64_t id, const json_t *fe
         return NULL;
     if (!is_programs_doing(&ending.job))
         return run_code_fault(ending.job.reason ? ending.job.reason : status_name(ending.job.status));
-    if (!(ending.row = job_record(store, id, err)) || !client_output(caller, &ending.job, NULL, &ending.output, err))
+    if (!(ending.row = job_record(store, id, err)) || !client_output(caller, &ending.job, &ending.output, err))
         return NULL;
 
     const bool compiled = json_is_integer(json_object_get(ending.row, "compile_ms"));

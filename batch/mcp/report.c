@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "batch/client/output.h"
 #include "batch/mcp/excerpt.h"
 #include "batch/mcp/picture.h"
 #include "batch/mcp/remedy.h"
@@ -169,7 +170,7 @@ bool report_job(struct call *call, const struct job_state *job, struct error *er
 {
     OWNED(outputs) struct outputs outputs = {0};
     OWNED(json) json_t *record = job_record(call->engine->store, job->id, err);
-    if (!record || !client_output(&call->engine->caller, job, NULL, &outputs, err))
+    if (!record || !client_output(&call->engine->caller, job, &outputs, err))
         return false;
     add_status(&call->answer, job, record);
     add_output(&call->answer, record, outputs.both);

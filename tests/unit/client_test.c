@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 
 #include "batch/client/kept.h"
+#include "batch/client/output.h"
 #include "batch/client/signals.h"
 #include "batch/client/wait.h"
 #include "tests/unit/support/fake_backend.h"
@@ -122,14 +123,49 @@ static void jobs_go_to_a_serving_worker_and_come_back_when_it_stops(void **state
     assert_sql(rig->queue, "SELECT status FROM attempts ORDER BY attempt", "interrupted succeeded");
 }
 
-static bool has_printed(struct rig *rig, int64_t skip_bytes, const char *text, bool ended)
+static bool transcribe(void *context, const struct job_state *job, const struct buffer both[2], int64_t retry,
+                       struct error *err)
+{
+    (void)job, (void)err;
+    if (retry)
+        buffer_printf(context, "[attempt %d]", (int)retry);
+    buffer_add(context, buffer_text(&both[0]));
+    return true;
+}
+
+/* What job 1 has printed since that position, which is moved on, is appended to `text`. */
+static const char *follow(struct rig *rig, struct output_position *position, struct buffer *text)
 {
     OWNED(job_state) struct job_state job = {0};
-    OWNED(outputs) struct outputs outputs = {0};
     assert_ok(store_job_state(rig->client.store, 1, &job, &rig->err) &&
-                  client_output(&rig->caller, &job, (int64_t[]){skip_bytes, 0}, &outputs, &rig->err),
+                  client_follow_output(&rig->caller, &job, position, transcribe, text, &rig->err),
               &rig->err);
-    return same_text(buffer_text(&outputs.both[0]), text) && outputs.ended == ended;
+    return buffer_text(text);
+}
+
+static bool has_printed(struct rig *rig, int64_t skip_bytes, const char *text, bool ended)
+{
+    OWNED(buffer) struct buffer printed = {0};
+    struct output_position position = {.read_bytes = {skip_bytes}};
+    return same_text(follow(rig, &position, &printed), text) && position.attempt_ended == ended;
+}
+
+static void following_gives_each_byte_of_each_attempt_once(void **state)
+{
+    struct rig *rig = *state;
+    OWNED(buffer) struct buffer early = {0};
+    OWNED(buffer) struct buffer late = {0};
+    struct output_position position = {0};
+    submit(rig, "command: [hold, a]");
+    assert_ok(client_work(&rig->client, &rig->receipt.ids, &rig->err), &rig->err);
+    assert_eventually(same_text(follow(rig, &position, &early), "a"));
+    assert_ok(client_stop(&rig->client, WORKER_INTERRUPT, &rig->err), &rig->err);
+    assert_string_equal(follow(rig, &position, &early), "a");
+    fake_release("a");
+    await(rig, (struct waiting){.execute = true});
+    assert_string_equal(follow(rig, &position, &early), "a[attempt 2]a");
+    assert_string_equal(follow(rig, &position, &early), "a[attempt 2]a");
+    assert_string_equal(follow(rig, &(struct output_position){0}, &late), "a[attempt 2]a");
 }
 
 static void output_reads_the_same_before_and_after_a_cancel_that_names_its_caller(void **state)
@@ -214,6 +250,7 @@ int main(void)
         CLIENT_TEST(with_no_worker_a_wait_runs_its_own_jobs_and_counts_their_ends),
         CLIENT_TEST(a_wait_ends_at_its_deadline_or_its_stop_and_leaves_the_job),
         CLIENT_TEST(jobs_go_to_a_serving_worker_and_come_back_when_it_stops),
+        CLIENT_TEST(following_gives_each_byte_of_each_attempt_once),
         CLIENT_TEST(output_reads_the_same_before_and_after_a_cancel_that_names_its_caller),
         CLIENT_TEST(a_signal_cancels_only_what_the_caller_created),
         CLIENT_TEST(to_a_confined_caller_nothing_exists_outside_its_scope),

@@ -8,12 +8,13 @@ static bool show_logs(struct invocation *call, int64_t id, int64_t attempt, stru
     if (attempt > job.attempt)
         return error_as(err, CODE_NOT_FOUND, "job %lld has had %lld attempts, so there is no attempt %lld",
                         (long long)id, (long long)job.attempt, (long long)attempt);
-    struct follower follower = {.caller = &call->caller, .streams = true, .attempt = attempt ? attempt : job.attempt};
+    struct follower follower = {
+        .caller = &call->caller, .streams = true, .shown.attempt = attempt ? attempt : job.attempt};
     if (flag_given(call, "follow"))
         return follow_jobs(&follower, NULL, &(struct waiting){.ids = &(struct ids){&id, 1}}, err);
     if (!job.attempt)
         notice("job %lld is %s, and has not run", (long long)id, status_name(job.status));
-    job.attempt = follower.attempt;
+    job.attempt = follower.shown.attempt;
     return follow_output(&follower, &job, err);
 }
 

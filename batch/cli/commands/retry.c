@@ -4,6 +4,7 @@
 
 #include "batch/cli/follow.h"
 #include "batch/cli/job_filter.h"
+#include "batch/client/output.h"
 #include "batch/client/signals.h"
 #include "batch/output/job_record.h"
 #include "jobs/base/text.h"
@@ -74,7 +75,7 @@ static bool product_read(const struct caller *caller, int64_t id, struct product
         const json_t *row = json_array_get(rows, i);
         json_object_set(product->artifacts, json_text_at(row, "path"), json_object_get(row, "sha256"));
     }
-    return client_output(caller, &product->state, NULL, &product->output, err);
+    return client_output(caller, &product->state, &product->output, err);
 }
 
 static bool same_member(const json_t *a, const json_t *b, const char *key)

@@ -11,7 +11,7 @@ static bool report_lone(struct invocation *call, int64_t id, struct follower *fo
         return false;
     if (follower->quiet && job.status == STATUS_SUCCEEDED)
         return true;
-    follower->attempt = job.attempt;
+    follower->shown.attempt = job.attempt;
     if (follower->quiet && !follow_output(follower, &job, err))
         return false;
     follow_end_line(follower);

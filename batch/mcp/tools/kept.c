@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "batch/client/kept.h"
+#include "batch/client/output.h"
 #include "batch/mcp/excerpt.h"
 #include "batch/mcp/json_schema.h"
 #include "batch/mcp/page.h"
@@ -139,7 +140,7 @@ bool tool_list_files(struct call *call, struct error *err)
         return false;
     OWNED(outputs) struct outputs output = {0};
     return job.status != STATUS_SUCCEEDED ||
-           (client_output(&call->engine->caller, &job, NULL, &output, err) && add_listing(call, &output.both[0], err));
+           (client_output(&call->engine->caller, &job, &output, err) && add_listing(call, &output.both[0], err));
 }
 
 /* Asks the manager for its index's hosts. The sandbox could answer anything, but the policy bounds them as it does
@@ -155,7 +156,7 @@ static bool locate_index(struct call *call, const json_t *installer, json_t **ho
         return false;
     if (job.status != STATUS_SUCCEEDED)
         return true;
-    if (!client_output(&call->engine->caller, &job, NULL, &output, err))
+    if (!client_output(&call->engine->caller, &job, &output, err))
         return false;
     *hosts = json_array();
     OWNED_MEMORY char *words = xstrndup(buffer_text(&output.both[0]), 1024);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "batch/client/output.h"
 #include "batch/mcp/excerpt.h"
 #include "batch/mcp/page.h"
 #include "batch/mcp/remedy.h"
@@ -128,7 +129,7 @@ static bool read_stream(struct call *call, const struct job_state *job, const ch
 {
     OWNED(outputs) struct outputs output = {0};
     const struct buffer *stream = &output.both[same_text(name, "stderr")];
-    return client_output(&call->engine->caller, job, NULL, &output, err) &&
+    return client_output(&call->engine->caller, job, &output, err) &&
            page_of_bytes(call, buffer_text(stream), stream->size, err);
 }
 
