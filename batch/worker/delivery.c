@@ -136,17 +136,25 @@ bool delivery_write(struct store *store, int64_t job_id, const char *folder, str
     return (named >= 0 && write_into(store, &job, named, err)) || error_wrap(err, "%s/%s", folder, name);
 }
 
-bool delivery_complete(struct store *store, const struct ids *ids, const char *folder, struct error *err)
+static bool complete_job(struct store *store, int64_t job_id, const char *only, struct error *err)
 {
-    struct outbox_entry entry = {.kind = OUTBOX_DELIVERY, .target = folder};
-    for (size_t i = 0; folder && i < ids->count; i++) {
-        bool waiting;
-        entry.job_id = ids->items[i];
-        if (!store_outbox_holds(store, &entry, &waiting, err))
-            return false;
-        if (waiting && !(delivery_write(store, entry.job_id, folder, err) && store_outbox_done(store, &entry, err)))
+    OWNED(strings) struct strings folders = {0};
+    if (!store_outbox_folders(store, job_id, &folders, err))
+        return false;
+    for (size_t i = 0; i < folders.count; i++) {
+        const struct outbox_entry entry = {job_id, OUTBOX_DELIVERY, folders.items[i]};
+        if ((!only || same_text(only, entry.target)) &&
+            !(delivery_write(store, job_id, entry.target, err) && store_outbox_done(store, &entry, err)))
             return error_set(err, "job %" PRId64 " has ended, and `sandbatch work` will deliver it when it can: %s",
-                             entry.job_id, err->message);
+                             job_id, err->message);
     }
+    return true;
+}
+
+bool delivery_complete(struct store *store, const struct ids *ids, const char *only, struct error *err)
+{
+    for (size_t i = 0; i < ids->count; i++)
+        if (!complete_job(store, ids->items[i], only, err))
+            return false;
     return true;
 }

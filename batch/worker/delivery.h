@@ -9,5 +9,6 @@
 MUST_CHECK char *delivery_prepare(const char *path, struct error *err);
 /* Safe to repeat, after a crash or from several processes at once. */
 MUST_CHECK bool delivery_write(struct store *store, int64_t job_id, const char *folder, struct error *err);
-/* For a command that has waited for these jobs: makes those deliveries that no worker has made yet. */
-MUST_CHECK bool delivery_complete(struct store *store, const struct ids *ids, const char *folder, struct error *err);
+/* For a command that has waited for these jobs: makes those deliveries that no worker has made yet. `only` is the one
+ * folder to see to, or NULL for all. */
+MUST_CHECK bool delivery_complete(struct store *store, const struct ids *ids, const char *only, struct error *err);

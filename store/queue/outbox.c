@@ -96,12 +96,15 @@ bool store_outbox_claim(struct store *store, const char *owner, struct outbox_en
     return true;
 }
 
-bool store_outbox_holds(struct store *store, const struct outbox_entry *entry, bool *holds, struct error *err)
+bool store_outbox_folders(struct store *store, int64_t job_id, struct strings *out, struct error *err)
 {
-    int64_t found = 0;
-    bool read = db_read_integer(store, SQL_outbox_holds, ARGS(KEY(entry)), &found, err);
-    *holds = found;
-    return read;
+    OWNED(txn) struct txn txn = {0};
+    if (!txn_read(store, &txn, err))
+        return false;
+    OWNED(cursor) struct cursor rows = db_query(store, SQL_outbox_folders, ARGS(INT(job_id, job_id)), err);
+    while (cursor_next(&rows))
+        strings_add(out, cursor_text(&rows, "target"));
+    return !rows.failed;
 }
 
 bool store_outbox_done(struct store *store, const struct outbox_entry *entry, struct error *err)

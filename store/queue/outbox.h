@@ -2,6 +2,7 @@
  * due in the transaction that ends its job, and leaves only once it has succeeded, so each happens at least once. */
 #pragma once
 
+#include "jobs/base/buffer.h"
 #include "store/connection/store.h"
 
 enum outbox_kind { OUTBOX_DELIVERY, OUTBOX_HOOK };
@@ -21,8 +22,8 @@ void store_outbox_enable(struct store *store);
 /* Takes the entry that has been due longest; a job's hooks wait until its deliveries have been tried. Leaves *out
  * alone, and takes no write lock, when none is due. */
 MUST_CHECK bool store_outbox_claim(struct store *store, const char *owner, struct outbox_entry *out, struct error *err);
-MUST_CHECK bool store_outbox_holds(struct store *store, const struct outbox_entry *entry, bool *holds,
-                                   struct error *err);
+/* Appends the folders that a finished job has yet to be delivered to. */
+MUST_CHECK bool store_outbox_folders(struct store *store, int64_t job_id, struct strings *out, struct error *err);
 MUST_CHECK bool store_outbox_done(struct store *store, const struct outbox_entry *entry, struct error *err);
 /* Records why as an event, the first ten times. The entry is due again in 5 s, then twice as long each time: up to
  * five minutes for a delivery, and an hour for a hook. */

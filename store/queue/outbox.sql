@@ -12,8 +12,8 @@ WHERE owner = '' AND due_ms IS NOT NULL AND (target <> '' OR :outbox_enabled)
         OR NOT EXISTS (SELECT 1 FROM outbox WHERE job_id = entry.job_id AND kind = 'delivery' AND failures = 0))
 ORDER BY due_ms, job_id LIMIT 1;
 
--- name: outbox_holds
-SELECT 1 FROM outbox WHERE job_id = :job_id AND kind = :kind AND target = :target AND due_ms IS NOT NULL;
+-- name: outbox_folders
+SELECT target FROM outbox WHERE job_id = :job_id AND kind = 'delivery' AND due_ms IS NOT NULL;
 
 -- name: outbox_claim
 UPDATE outbox SET owner = :owner WHERE job_id = :job_id AND kind = :kind AND target = :target;

@@ -35,6 +35,17 @@ delivered() { (cd to && find . -type l -printf '%P>%l\n' -o -type f -printf '%P=
     run -2 queue <<<"{command: date, deliver: to}"
 }
 
+@test "wait does not return before the delivery, and says when there can be none" {
+    printf 'name: report\ncommand: echo new >out/a\n' | sb submit --deliver to -
+    mv to away
+    sb work --drain
+    run -3 sb wait 1
+    assert_contains "$output" "mount it, or make the folder again"
+    mv away to
+    sb wait 1
+    assert_equal "$(delivered)" "report/1/a=new report/latest>1"
+}
+
 @test "no name and no link leads a delivery out of its folder" {
     policy gate "{extends: strict, approval: required}" # so that nothing need run
     local long

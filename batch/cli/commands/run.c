@@ -55,7 +55,7 @@ static bool run(struct invocation *call, struct error *err)
         (!quiet && !changes_notice(call->store, &gatherers, &told, err)) ||
         !(lone ? report_lone(call, jobs.ids.items[0], &follower, err) : summary_print(call, &jobs.ids, quiet, err)))
         return false;
-    if (!delivery_complete(call->store, &jobs.ids, call->caller.deliver, err))
+    if (call->caller.deliver && !delivery_complete(call->store, &jobs.ids, call->caller.deliver, err))
         return false;
     call->exit_code = waiting_exit_code(&waiting, jobs.ids.count);
     return true;

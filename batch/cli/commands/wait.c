@@ -1,5 +1,6 @@
 #include "batch/cli/follow.h"
 #include "batch/cli/summary.h"
+#include "batch/worker/delivery.h"
 #include "jobs/base/clock.h"
 
 static bool run(struct invocation *call, struct error *err)
@@ -10,7 +11,8 @@ static bool run(struct invocation *call, struct error *err)
     if (!flag_duration(call, "timeout", &timeout_ms, err) || !invocation_ids(call, &ids, err))
         return false;
     struct waiting waiting = {.ids = &ids, .deadline_ms = timeout_ms < 0 ? 0 : clock_steady_ms() + timeout_ms};
-    if (!follow_jobs(&follower, NULL, &waiting, err) || !summary_print(call, &ids, follower.quiet, err))
+    if (!follow_jobs(&follower, NULL, &waiting, err) || !summary_print(call, &ids, follower.quiet, err) ||
+        !delivery_complete(call->store, &ids, NULL, err))
         return false;
     if (waiting.ended < ids.count)
         notice("gave up waiting; the jobs go on");
@@ -23,7 +25,8 @@ const struct command command_wait = {
     .group = GROUP_JOBS,
     .arguments = "ID...",
     .summary = "wait until jobs have ended",
-    .description = "It runs nothing itself, so a worker must. The exit code is 0 only if all the jobs succeeded.",
+    .description = "It runs no job itself, so a worker must. It does finish their deliveries. The exit code is 0 only "
+                   "if all the jobs succeeded.",
     .least_arguments = 1,
     .most_arguments = SIZE_MAX,
     .flag_sets = FLAGS_RECORDS,
