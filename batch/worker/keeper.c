@@ -42,6 +42,8 @@ void keeper_run_step(struct slot *slot, const struct attempt *attempt, struct ou
     if (box && box->idle) {
         box->mode = START_REUSED;
         worker->kept = box;
+        if (outcome->status == STATUS_CANCELLED && worker->stop == WORKER_INTERRUPT)
+            outcome->lost_sandbox = worker->kept_id; /* keeper_close is about to destroy it */
         return;
     }
     if (box)

@@ -242,6 +242,27 @@ static void steps_run_in_order_in_one_sandbox_until_it_is_closed(void **state)
     assert_contains(rig->err.message, "closed");
 }
 
+/* Only the step's own transaction gives a reason that names the step. */
+static void a_step_that_loses_its_sandbox_closes_it(void **state)
+{
+    struct rig *rig = *state;
+    OWNED(json) json_t *manifest = json_object();
+    int64_t id;
+    rig->worker = kept_open(&rig->caller, manifest, (struct request){0}, HOUR_MS, &id, new_receipt(rig), &rig->err);
+    assert_ok(rig->worker && try_step(rig, id, "die", "a"), &rig->err);
+    await_sql(rig->queue, STATUSES, "succeeded failed");
+    assert_false(try_step(rig, id, "echo", "b"));
+    assert_contains(rig->err.message, "is closed (it ended in job 2: ");
+    worker_free(TAKE(rig->worker));
+
+    rig->worker = kept_open(&rig->caller, manifest, (struct request){0}, HOUR_MS, &id, new_receipt(rig), &rig->err);
+    assert_ok(rig->worker && try_step(rig, id, "hold", "c"), &rig->err);
+    assert_eventually(ends_with(fake_history(), "c"));
+    worker_free(TAKE(rig->worker));
+    assert_false(try_step(rig, id, "echo", "d"));
+    assert_contains(rig->err.message, "is closed (it ended in job 4: its worker was told to stop)");
+}
+
 #define CLIENT_TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
 
 int main(void)
@@ -255,6 +276,7 @@ int main(void)
         CLIENT_TEST(a_signal_cancels_only_what_the_caller_created),
         CLIENT_TEST(to_a_confined_caller_nothing_exists_outside_its_scope),
         CLIENT_TEST(steps_run_in_order_in_one_sandbox_until_it_is_closed),
+        CLIENT_TEST(a_step_that_loses_its_sandbox_closes_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -162,7 +162,8 @@ static bool close_sandboxes(struct invocation *call, struct error *err)
 {
     for (size_t i = 0; i < call->arguments.count; i++) {
         int64_t id;
-        if (!read_id(call, call->arguments.items[i], &id, err) || !kept_close(&call->caller, id, "it was closed", err))
+        if (!read_id(call, call->arguments.items[i], &id, err) ||
+            !kept_close(&call->caller, id, "`sandbox close` was run", err))
             return false;
     }
     return true;
