@@ -15,6 +15,7 @@ void engine_init(struct engine *engine, const struct mcp_settings *settings)
         .for_queue = {.config = config},
         .caller = {&engine->for_calls, &settings->envelope, "an MCP client", .confined = true},
         .lock = PTHREAD_MUTEX_INITIALIZER,
+        .lost = json_object(),
     };
     if (settings->host) {
         engine->caller = *settings->host;
@@ -84,6 +85,7 @@ void engine_cleanup(struct engine *engine)
     for (size_t i = 0; i < COUNT_OF(workers); i++)
         worker_cleanup(&workers[i]);
 
+    json_decref(TAKE(engine->lost));
     sweeper_cleanup(&engine->sweeper);
     client_cleanup(&engine->for_queue);
     client_cleanup(&engine->for_calls);

@@ -27,8 +27,9 @@ struct engine {
     struct sweeper sweeper;
     atomic_bool has_adopted;
 
-    pthread_mutex_t lock; /* guards `kept` */
+    pthread_mutex_t lock; /* guards the next two */
     struct named_sandbox kept[KEPT_SANDBOXES_MAX];
+    json_t *lost; /* name -> why that sandbox was lost, until a call has been told */
 };
 
 void engine_init(struct engine *engine, const struct mcp_settings *settings);

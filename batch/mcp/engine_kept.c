@@ -52,7 +52,7 @@ static json_t *opening_network(const struct policy *policy)
     return json_pack("{s[s+]}", "allow", every_host ? "host.invalid" : "", pattern + every_host);
 }
 
-static bool forget_if_lost(struct engine *engine, struct named_sandbox *sandbox, struct buffer *why, struct error *err)
+static bool forget_if_lost(struct engine *engine, struct named_sandbox *sandbox, struct error *err)
 {
     OWNED(kept_sandbox) struct kept_sandbox stored = {0};
     if (!sandbox || !sandbox->name)
@@ -61,8 +61,7 @@ static bool forget_if_lost(struct engine *engine, struct named_sandbox *sandbox,
         return false;
     if (stored.id && stored.state == KEPT_OPEN && !worker_has_ended(sandbox->worker))
         return true;
-    if (why)
-        buffer_add(why, stored.reason ? stored.reason : "it was closed");
+    json_object_set_new(engine->lost, sandbox->name, json_lossy_text(stored.reason ? stored.reason : "it was closed"));
     forget(sandbox);
     return true;
 }
@@ -72,7 +71,7 @@ static struct named_sandbox *free_place(struct engine *engine, struct error *err
     OWNED(strings) struct strings names = {0};
     for (size_t i = 0; i < KEPT_SANDBOXES_MAX && !find(engine, NULL); i++) {
         strings_add(&names, engine->kept[i].name);
-        if (!forget_if_lost(engine, &engine->kept[i], NULL, err))
+        if (!forget_if_lost(engine, &engine->kept[i], err))
             return NULL;
     }
     OWNED_MEMORY char *list = strings_join(&names, ", ");
@@ -109,21 +108,32 @@ static struct named_sandbox *open_named(struct engine *engine, const char *name,
     return sandbox;
 }
 
+static bool submit_step(struct engine *engine, const struct named_sandbox *sandbox, const json_t *changes,
+                        struct request step, int64_t *id, struct error *err)
+{
+    OWNED(receipt) struct receipt one = {0};
+    return kept_submit(&engine->caller, sandbox->id, changes, step, &one, err) && (*id = one.ids.items[0]);
+}
+
 bool engine_step(struct engine *engine, const char *name, json_t *changes, struct request step, int64_t *id,
                  struct buffer *lost, struct error *err)
 {
     LOCKED(&engine->lock);
     if (engine->settings->keeps_no_sandboxes)
         return error_as(err, CODE_NOT_PERMITTED, "this server has no worker, so it keeps no sandbox; leave that out");
-    if (!forget_if_lost(engine, find(engine, name), lost, err))
-        return false;
-    struct named_sandbox *sandbox = find(engine, name);
-    if (!sandbox && !(sandbox = open_named(engine, name, err)))
-        return false;
     if (!json_object_get(changes, "network"))
         json_object_set_new(changes, "network", json_string("none"));
-    OWNED(receipt) struct receipt one = {0};
-    return kept_submit(&engine->caller, sandbox->id, changes, step, &one, err) && (*id = one.ids.items[0]);
+    /* It may be lost while the step is packed, so only a refusal tells. */
+    struct named_sandbox *sandbox = find(engine, name);
+    if (!sandbox || worker_has_ended(sandbox->worker) || !submit_step(engine, sandbox, changes, step, id, err)) {
+        if (!forget_if_lost(engine, sandbox, err) || find(engine, name) /* refused for another reason */ ||
+            !(sandbox = open_named(engine, name, err)) || !submit_step(engine, sandbox, changes, step, id, err))
+            return false;
+    }
+    if (json_object_get(engine->lost, name))
+        buffer_add(lost, json_text_at(engine->lost, name));
+    json_object_del(engine->lost, name);
+    return true;
 }
 
 bool engine_has_packages(struct engine *engine, const char *name, bool installing)
@@ -136,8 +146,9 @@ bool engine_has_packages(struct engine *engine, const char *name, bool installin
 bool engine_close_sandbox(struct engine *engine, const char *name, bool *was_open, struct error *err)
 {
     LOCKED(&engine->lock);
-    if (!forget_if_lost(engine, find(engine, name), NULL, err))
+    if (!forget_if_lost(engine, find(engine, name), err))
         return false;
+    json_object_del(engine->lost, name);
     struct named_sandbox *sandbox = find(engine, name);
     *was_open = sandbox != NULL;
     if (sandbox && !kept_close(&engine->caller, sandbox->id, "close_sandbox was called", err))

@@ -75,7 +75,9 @@ static char *remedy_for(const struct trouble *trouble)
     case STATUS_SKIPPED:
         return xstrdup("Call get_job on the job that it needed, correct that, and submit both again.");
     case STATUS_CANCELLED:
-        return xstrdup("Send it again if it is still wanted.");
+        return xstrdup(same_text(trouble->job->reason_code, reason_name(REASON_SANDBOX_CLOSED))
+                           ? "The sandbox is gone with its files and packages. Make them again before you repeat this."
+                           : "Send it again if it is still wanted.");
     case STATUS_FAILED:
         return failure_remedy(trouble);
     default:

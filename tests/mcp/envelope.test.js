@@ -4,7 +4,7 @@ import {mkdirSync, symlinkSync, writeFileSync} from 'node:fs';
 import {resolve} from 'node:path';
 import {after, before, describe, it} from 'node:test';
 
-import {connect, policy, sandbatch, sql, withSession} from './support.js';
+import {connect, eventually, policy, sandbatch, sql, withSession} from './support.js';
 
 describe('under the default policy', () => {
     let mcp;
@@ -45,6 +45,25 @@ describe('under the default policy', () => {
         await mcp.ok('run_command', {command: 'test -e mine'});
         await mcp.fails('run_command', {command: `python3 -c 'b"x" * 2**30'`}, 'memory_limit');
         assert.match((await mcp.ok('run_command', {command: 'test ! -e mine'})).notes[0], /new, empty sandbox.*memory/);
+    });
+
+    it('a loss cancels the calls that wait, and is told even after another sandbox has taken the place', async () => {
+        for (const sandbox of ['b', 'c', 'd'])
+            await mcp.ok('write_file', {sandbox, path: 'a', content: ''});
+        // This holds the sandbox up until both of the others are queued.
+        const held = mcp.call('run_command', {sandbox: 'd', command: 'sleep 600'});
+        const killed = mcp.fails('run_command', {sandbox: 'd', command: `python3 -c 'b"x" * 2**30'`}, 'memory_limit');
+        const waiting = mcp.fails('run_command', {sandbox: 'd', command: 'true'}, 'sandbox_closed', /gone with its files/);
+        const steps = "SELECT id FROM results WHERE sandbox AND status IN ('queued', 'running') ORDER BY id";
+        await eventually(() => sql(steps).split('\n').length === 3);
+        sandbatch('cancel', sql(`${steps} LIMIT 1`));
+        await Promise.all([held, killed, waiting]);
+
+        await mcp.ok('write_file', {sandbox: 'e', path: 'a', content: ''});
+        for (const sandbox of ['b', 'c', 'e'])
+            await mcp.ok('close_sandbox', {sandbox});
+        assert.match((await mcp.ok('run_command', {sandbox: 'd', command: 'test ! -e a'})).notes[0], /new, empty.*memory/);
+        await mcp.ok('close_sandbox', {sandbox: 'd'});
     });
 
     it('no argument raises a limit or opens the network past the policy', async () => {
