@@ -42,7 +42,7 @@ const struct command command_logs = {
     .flags =
         (const struct flag[]){
             {"follow", 'f', NULL, "keep printing until the job has ended"},
-            {"attempt", 0, "N", "that attempt (default: the latest)"},
+            {"attempt", 0, "N", "that attempt, and with -f those after it (default: the latest)"},
             {0},
         },
     .only_reads = true,
