@@ -9,15 +9,21 @@ let search = null; // {text, jobs, before, busy, problem}; `before` is 0 once ev
 // By the id of their <details>: {section, id, line, job, review, problem, deciding, refusal}. Such a job stays
 // in its section until it is closed, whatever becomes of it.
 const opened = new Map();
+// The error with which the token was refused. The browser then forgets the token, and any further request would wait
+// for a password.
+let tokenRefusal = null;
 
 async function ask(path, options = {}) {
+    if (tokenRefusal) throw tokenRefusal;
     // Not the page's own address, which fetch refuses if it holds a password.
     const url = new URL(path, location.origin + location.pathname);
     const reply = await fetch(url, {...options, signal: AbortSignal.timeout(PATIENCE_MS)})
         .catch(() => Promise.reject(new Error("The server does not answer")));
     const answer = await reply.json().catch(() => null);
     if (reply.ok && answer) return answer;
-    throw Object.assign(new Error(answer?.message ?? `The server answered with ${reply.status}`), {status: reply.status});
+    const error = new Error(answer?.message ?? `The server answered with ${reply.status}`);
+    if (reply.status === 401) tokenRefusal = error;
+    throw error;
 }
 
 // Jobs.
@@ -181,7 +187,7 @@ async function refresh() {
         showTrouble(false);
         draw();
     } catch (error) {
-        if (error.status === 401) return showTrouble("This token is no longer accepted. Reload the page to give another.");
+        if (tokenRefusal) return showTrouble("This token is no longer accepted. Reload the page to give another.");
         showTrouble(`${error.message}. ${overview ? `This is how things stood at ${time(overview.made_ms)} UTC. ` : ""}Trying again.`);
     }
     // A busy server is asked less often, and a tab that nobody sees does not ask.

@@ -131,7 +131,9 @@ def keeps_to_a_scope(tab):
     tab.value(f"location.hash = 'job-{FORGED}'")
     tab.shows("#found", f"there is no job {FORGED}")
     has_no_buttons(tab, THEIRS)
+    await_refresh(tab)
     sandbatch("token", "rm", "ada")
+    tab.type("#search", "x")  # so that another request than the next refresh is the first to be refused
     tab.shows("#trouble", "no longer accepted")
 
 
