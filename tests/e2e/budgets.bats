@@ -94,8 +94,7 @@ EOF
     start "$SANDBATCH" work
     both_arrived() { [ "$(requests)" = 2 ]; }
     eventually both_arrived
-    kill -KILL "$PID"
-    stop "$PID"
+    crash "$PID"
     sb work --drain
     assert_equal "$(last "attempts, stdout")" "2|4 sandbatch refused service llm: the job's budget of 6 calls is used up"
     assert_equal "$(sql "SELECT count(*), count(request) FROM service_calls")" "6|0"

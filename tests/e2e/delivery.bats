@@ -86,8 +86,7 @@ delivered() { (cd to && find . -type l -printf '%P>%l\n' -o -type f -printf '%P=
     eventually test -e locked
     worker
     eventually sql_is "SELECT count(*) FROM outbox WHERE owner > ''" 1
-    kill -KILL "$PID"
-    wait "$PID" || true
+    crash "$PID"
     stop "$locker"
     sb work --drain
     assert_equal "$(find to/big -mindepth 1 -printf '%P\n' | sort | xargs)" "1 1/a 1/b latest"

@@ -212,8 +212,7 @@ END
 @test "a dead worker's container is swept, even if it is frozen and the sweeper has another DOCKER_HOST" {
     sleeper
     docker pause "$(containers)"
-    kill -KILL "$PID"
-    stop "$PID"
+    crash "$PID"
     DOCKER_HOST=unix://$PWD/none.sock sb exec -- true
     no_container
 }

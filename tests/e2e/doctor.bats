@@ -180,7 +180,7 @@ warning folders the policy needy names /work/gone: No such file or directory'
     rm name
     start "$SANDBATCH" doctor --runtime runsc
     eventually test -s name
-    kill -KILL "$PID"
+    crash "$PID"
     [ -n "$(find /sys/fs/cgroup -name "$(<name)")" ]
     SANDBATCH_RUNSC=/bin/false doctor --runtime runsc
     assert_equal "$(find /sys/fs/cgroup -name "$(<name)")" ""

@@ -91,8 +91,7 @@ END
     sb gc
     assert_reads_marker 0
     compgen -G "$SANDBATCH_HOME/images/drafts/*/erofs"
-    kill -KILL "$PID"
-    wait "$PID" || true
+    crash "$PID"
     sb cancel 1
     sb gc
     assert_equal "$(copy)$(ls "$SANDBATCH_HOME/images/drafts")" ""

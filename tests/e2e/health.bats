@@ -42,8 +42,7 @@ causes() { sb health --json | jq -r 'select(.cause != "disk_nearly_full") | .cau
 
     sql "UPDATE worker SET seen_ms = seen_ms - 600000"
     assert_equal "$(sql "SELECT alive FROM workers") $(causes)" "0 worker_silent"
-    kill -KILL "$PID"
-    wait "$PID" || true
+    crash "$PID"
     assert_equal "$(causes)" no_worker
 
     rmdir to

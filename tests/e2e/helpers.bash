@@ -82,6 +82,12 @@ stop() {
     wait "$1" 2>/dev/null || true
 }
 
+# crash PID: kills a started program, and waits, since it holds its locks and ports until it is gone.
+crash() {
+    kill -KILL "$1"
+    wait "$1" 2>/dev/null || true
+}
+
 # eventually CMD...: waits up to a minute for a command to succeed.
 eventually() {
     local deadline=$((SECONDS + ${EVENTUALLY_SECONDS:-60}))

@@ -261,8 +261,7 @@ refused() {
     head -c 500000 root.tar >&7
     sb gc
     assert_equal "$(count_in drafts)" 1
-    kill -KILL "$PID"
-    stop "$PID"
+    crash "$PID"
     exec 7>&-
     assert_equal "$(count_in names) $(count_in roots) $(count_in drafts)" "0 0 1"
     sb gc

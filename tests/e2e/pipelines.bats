@@ -199,8 +199,7 @@ EOF
     queue <<<"command: date"
     worker
     eventually test -s heard
-    kill -KILL "$PID"
-    wait "$PID" || true
+    crash "$PID"
     touch go
     sb work --drain
     assert_equal "$(jq .id heard | xargs)" "1 1"

@@ -17,11 +17,6 @@ all_gone() {
     done
 }
 
-crash() {
-    kill -KILL "$1"
-    wait "$1" || true
-}
-
 @test "while a worker is suspended, time limits hold and run times stay true" {
     queue <<'END'
 - {name: endless, command: "echo up; sleep 600", limits: {timeout: 4s}}

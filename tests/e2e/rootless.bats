@@ -80,8 +80,7 @@ kill_worker_under_deaf_sandbox() {
     start become_user exec -- sh -c 'echo up; sleep 1; kill -STOP 1; sleep 600' >"$BATS_TEST_TMPDIR/out"
     eventually grep -q up "$BATS_TEST_TMPDIR/out"
     sleep 2
-    kill -KILL "$PID"
-    wait "$PID" || true
+    crash "$PID"
     assert_contains "$(leftovers)" runsc
 }
 

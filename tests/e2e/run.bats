@@ -166,7 +166,7 @@ load start_modes
 @test "the sandbox of a killed run ends by itself, and the next run sweeps its cgroup" {
     start "$SANDBATCH" exec -- sh -c 'echo begun; sleep 600' >out
     eventually grep -q begun out
-    kill -KILL "$PID"
+    crash "$PID"
     no_sandbox_process() { ! leftovers | grep -q runsc-sandbox; }
     eventually no_sandbox_process
     assert_contains "$(leftovers)" /sys/fs/cgroup/

@@ -51,7 +51,7 @@ assert_sandboxes() { EVENTUALLY_SECONDS=10 eventually scheduled_on "$@" || fail 
 
     sb cancel 2 3
     stop "$PID"
-    kill -KILL "$first"
+    crash "$first"
     sb cancel 1
     sb work --drain
     RUNNING=0

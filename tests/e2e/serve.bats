@@ -254,7 +254,7 @@ load serve
     alice=$(token alice submit)
     serve --no-worker
     post "$alice" /v1/jobs 'command: echo begun; sleep 4; echo done'
-    kill -KILL "$PID"
+    crash "$PID"
     serve -j 1
     server=$PID
     start curl -sS --noproxy '*' -u ":$alice" -o running "$URL/v1/jobs/1?wait=5m"
@@ -302,8 +302,7 @@ load serve
     assert_lacks "$(ldd "$SANDBATCH")" microhttpd
 
     serve --no-worker --listen unix:api.sock
-    kill -KILL "$PID"
-    wait "$PID" || true
+    crash "$PID"
     serve --no-worker --listen unix:api.sock
     run -3 sb serve --listen unix:api.sock
     URL=http://localhost api "$reader" /v1/jobs --unix-socket api.sock

@@ -97,7 +97,7 @@ END
     worker
     id=$(queue <<<'{command: "cat $SANDBATCH_SETUP/*", setup: {run: "echo $SANDBATCH_ATTEMPT >$SANDBATCH_SETUP/n; echo up; [ $SANDBATCH_ATTEMPT != 1 ] || sleep 600"}}')
     until_printed 1 up
-    kill -KILL "$PID"
+    crash "$PID"
     assert_equal "$(sql 'SELECT status, sha256 FROM setups')" "running|"
     sb work --drain
     assert_equal "$(sb logs "$id")" 2

@@ -60,8 +60,7 @@ END
     worker
     until_printed 1 up
     [ -n "$(find "$SANDBATCH_HOME/run/owners" -type f -size +8M)" ] || fail "found no file on disk"
-    kill -KILL "$PID"
-    wait "$PID" || true
+    crash "$PID"
     sb cancel 1
     sb work --drain
     assert_nothing_left

@@ -64,8 +64,7 @@ END
     until_printed 1 1
     run -2 sb state put n .
     assert_contains "$output" "job 1 is running"
-    kill -KILL "$PID"
-    wait "$PID" || true
+    crash "$PID"
     sb work --drain
     assert_equal "$(attempts 1) $(sb state get n)" "interrupted succeeded 1"
 }

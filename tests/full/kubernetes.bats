@@ -291,7 +291,7 @@ END
     local spec
     spec=$(admin get pod "$POD" --output json |
         jq '{apiVersion, kind, metadata: {labels: .metadata.labels}, spec: (.spec | del(.nodeName) | .nodeSelector = {a: "b"})}')
-    kill -KILL "$PID"
+    crash "$PID"
     copy() { jq --arg name "$1" ".metadata.name = \$name | .metadata.labels += $2" <<<"$spec" | admin create --filename -; }
     copy ours-without-a-folder '{}'
     copy of-a-restored-copy '{"sandbatch/home": "other"}'
@@ -308,7 +308,7 @@ END
     export EVENTUALLY_SECONDS=180
     start "$SANDBATCH" work --drain --jobs 8
     eventually done_at_least 4
-    kill -KILL "$PID"
+    crash "$PID"
     start "$SANDBATCH" work --drain --jobs 8
     eventually done_at_least 12
     # The newest has not finished yet.
