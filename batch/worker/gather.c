@@ -75,6 +75,7 @@ static bool give_up(struct outcome *outcome, enum reason code, const struct erro
 }
 
 struct gathered_write {
+    struct event_log *events;
     const struct gathering *gathering;
     struct outcome *outcome;
     bool stored;
@@ -85,6 +86,7 @@ static bool write_gathered(struct slot *slot, void *context, bool may_shed, stru
     struct gathered_write *write = context;
     const struct gathering *gathering = write->gathering;
     write->stored =
+        event_log_flush(write->events, err) &&
         store_gathered(slot->worker->store, slot->claim, gathering->spec, &gathering->pack, &gathering->findings, err);
     if (write->stored || !may_shed || err->code != CODE_DISK_FULL)
         return write->stored;
@@ -93,7 +95,7 @@ static bool write_gathered(struct slot *slot, void *context, bool may_shed, stru
     return true;
 }
 
-bool gather_inputs(struct slot *slot, const struct attempt *attempt, struct outcome *outcome)
+bool gather_inputs(struct slot *slot, const struct attempt *attempt, struct event_log *events, struct outcome *outcome)
 {
     const char *tmp_folder = slot->worker->config->tmp_folder;
     OWNED(collected) struct collected inputs = {.fetched = spool_new(tmp_folder)};
@@ -115,6 +117,6 @@ bool gather_inputs(struct slot *slot, const struct attempt *attempt, struct outc
         outcome_set(outcome, STATUS_REJECTED, REASON_GUARDRAIL, "%s", inputs.gathering.rejection);
         return false;
     }
-    struct gathered_write write = {&inputs.gathering, outcome, false};
+    struct gathered_write write = {events, &inputs.gathering, outcome, false};
     return !record_patiently(slot, write_gathered, &write) || write.stored;
 }

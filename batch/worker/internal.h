@@ -12,6 +12,8 @@
 #include "store/queue/outbox.h"
 #include "store/queue/queue.h"
 
+struct event_log;
+
 /* One claimed job and the thread that runs it. */
 struct slot {
     struct worker *worker;
@@ -81,4 +83,4 @@ MUST_CHECK bool keeper_close(struct worker *worker, struct error *err);
 MUST_CHECK bool outbox_send_due(void *context, struct error *err);
 
 /* gather.c: for a claim with no attempt. True if it has moved the job on; else `outcome` says how the job ends. */
-bool gather_inputs(struct slot *slot, const struct attempt *attempt, struct outcome *outcome);
+bool gather_inputs(struct slot *slot, const struct attempt *attempt, struct event_log *events, struct outcome *outcome);

@@ -98,8 +98,7 @@ struct ending {
 
 static bool write_whole(struct slot *slot, const struct ending *ending, struct error *err)
 {
-    return event_log_flush(ending->events, err) &&
-           (!ending->outcome || store_finish(slot->worker->store, slot->claim, ending->outcome, err));
+    return event_log_flush(ending->events, err) && store_finish(slot->worker->store, slot->claim, ending->outcome, err);
 }
 
 static bool write_ending(struct slot *slot, void *context, bool may_shed, struct error *err)
@@ -109,18 +108,17 @@ static bool write_ending(struct slot *slot, void *context, bool may_shed, struct
     if (write_whole(slot, ending, err))
         return true;
     /* The room that is missing may be what the artifacts' own temporary file takes. */
-    if (err->code == CODE_DISK_FULL && outcome && spool_move_to_memory(outcome->spool) &&
-        write_whole(slot, ending, err))
+    if (err->code == CODE_DISK_FULL && spool_move_to_memory(outcome->spool) && write_whole(slot, ending, err))
         return true;
     ending->refusals += err->kind != ERROR_TRANSIENT;
     bool hopeless = err->code == CODE_DISK_FULL ? may_shed : ending->refusals >= REFUSAL_ROUNDS;
-    return hopeless && (!outcome || finish_without_content(slot, outcome, err));
+    return hopeless && finish_without_content(slot, outcome, err);
 }
 
 void record_ending(struct slot *slot, struct event_log *events, struct outcome *outcome)
 {
     /* A runtime that could not write its own files says so in words of its own, if at all. */
-    if (outcome && outcome->reason_code == REASON_START_FAILED && !outcome->started && disk_is_full(slot)) {
+    if (outcome->reason_code == REASON_START_FAILED && !outcome->started && disk_is_full(slot)) {
         outcome_set(outcome, STATUS_ERROR, REASON_DISK_FULL, "the disk that holds %s is full: %s",
                     slot->worker->config->home, outcome->reason);
         outcome->transient = true;

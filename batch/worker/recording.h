@@ -11,5 +11,5 @@ typedef bool record_fn(struct slot *slot, void *context, bool may_shed, struct e
 void record_await_room(struct slot *slot);
 /* Repeats a write while it fails. False if the worker ends first, and so leaves the claim to the next one. */
 bool record_patiently(struct slot *slot, record_fn *write, void *context);
-/* Stores the events, and ends the claim with `outcome` unless that is NULL. */
+/* Stores the events, and ends the claim with `outcome`. */
 void record_ending(struct slot *slot, struct event_log *events, struct outcome *outcome);

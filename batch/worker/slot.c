@@ -127,7 +127,7 @@ static void run_claim(struct slot *slot)
         outcome_set(&outcome, STATUS_ERROR, REASON_INTERNAL, "%s", err.message);
         outcome.transient = err.kind == ERROR_TRANSIENT;
     } else if (!claim->attempt) {
-        moved_on = gather_inputs(slot, &attempt, &outcome);
+        moved_on = gather_inputs(slot, &attempt, &events, &outcome);
     } else if (worker->options.role == WORKER_KEEPS) {
         keeper_run_step(slot, &attempt, &outcome);
     } else {
@@ -135,7 +135,8 @@ static void run_claim(struct slot *slot)
     }
     call_recorder_finish(calls, &outcome.findings);
     name_cause_of_stop(slot, &outcome);
-    record_ending(slot, &events, moved_on ? NULL : &outcome);
+    if (!moved_on)
+        record_ending(slot, &events, &outcome);
     for (enum live_file file = 0; file < LIVE_FILE_COUNT; file++) {
         unlink(attempt.live_paths[file]);
         free(attempt.live_paths[file]);

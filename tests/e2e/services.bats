@@ -159,7 +159,7 @@ EOF
     fetched "https://$API/redirect?to=/coloured.txt" "sha256: '$digest'"
     assert_equal "$output" "plain red"
     assert_contains "$(events fetched)" "15 bytes, sha256 $digest"
-    assert_equal "$(sql "SELECT kind FROM events WHERE kind IN ('fetched', 'gathered')" | xargs)" "fetched gathered"
+    assert_equal "$(sql "SELECT kind FROM events WHERE kind IN ('fetched', 'gathered') ORDER BY sequence" | xargs)" "fetched gathered"
     fetched "https://$API/hello" "sha256: '$digest'"
     assert_not_started "not $digest"
 }
