@@ -347,6 +347,18 @@ bool db_read_ids(struct store *store, enum statement statement, const struct arg
     return txn_read(store, &txn, err) && db_ids(store, statement, args, out, err);
 }
 
+bool db_read_strings(struct store *store, enum statement statement, const struct arg *args, struct strings *out,
+                     struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    if (!txn_read(store, &txn, err))
+        return false;
+    OWNED(cursor) struct cursor cursor = db_query(store, statement, args, err);
+    while (cursor_next(&cursor))
+        strings_add(out, (const char *)sqlite3_column_text(cursor.statement, 0));
+    return !cursor.failed;
+}
+
 char *ids_json(const int64_t *items, size_t count)
 {
     struct buffer text = {0};

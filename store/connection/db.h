@@ -141,6 +141,9 @@ MUST_CHECK bool db_read_integer(struct store *store, enum statement statement, c
                                 struct error *err);
 MUST_CHECK bool db_read_ids(struct store *store, enum statement statement, const struct arg *args, struct ids *out,
                             struct error *err);
+/* As db_read_ids, for a column of text that has no NULL. */
+MUST_CHECK bool db_read_strings(struct store *store, enum statement statement, const struct arg *args,
+                                struct strings *out, struct error *err);
 
 /* "[1,2,3]", for json_each(). The caller frees it. */
 char *ids_json(const int64_t *items, size_t count);

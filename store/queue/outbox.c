@@ -98,13 +98,7 @@ bool store_outbox_claim(struct store *store, const char *owner, struct outbox_en
 
 bool store_outbox_folders(struct store *store, int64_t job_id, struct strings *out, struct error *err)
 {
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
-    OWNED(cursor) struct cursor rows = db_query(store, SQL_outbox_folders, ARGS(INT(job_id, job_id)), err);
-    while (cursor_next(&rows))
-        strings_add(out, cursor_text(&rows, "target"));
-    return !rows.failed;
+    return db_read_strings(store, SQL_outbox_folders, ARGS(INT(job_id, job_id)), out, err);
 }
 
 bool store_outbox_done(struct store *store, const struct outbox_entry *entry, struct error *err)

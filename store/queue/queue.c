@@ -80,13 +80,7 @@ bool store_review(struct store *store, const struct ids *ids, bool approved, con
 
 bool store_owners(struct store *store, struct strings *out, struct error *err)
 {
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
-    OWNED(cursor) struct cursor row = db_query(store, SQL_owners, NULL, err);
-    while (cursor_next(&row))
-        strings_add(out, cursor_text(&row, "owner"));
-    return !row.failed;
+    return db_read_strings(store, SQL_owners, NULL, out, err);
 }
 
 static bool list_needed(struct store *store, int64_t id, const char *name, struct needed_jobs *out, struct error *err)

@@ -50,13 +50,7 @@ bool store_setup_tar(struct store *store, int64_t id, struct stored_artifact *ta
 
 bool store_setup_digests(struct store *store, struct strings *out, struct error *err)
 {
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
-    OWNED(cursor) struct cursor row = db_query(store, SQL_setup_digests, NULL, err);
-    while (cursor_next(&row))
-        strings_add(out, cursor_text(&row, "sha256"));
-    return !row.failed;
+    return db_read_strings(store, SQL_setup_digests, NULL, out, err);
 }
 
 bool store_setups_remove(struct store *store, const struct ids *ids, struct error *err)
