@@ -16,7 +16,7 @@ bool changes_notice(struct store *store, const struct ids *ids, const struct fin
         for (size_t k = 0; k < json_array_size(rows); k++) {
             const json_t *row = json_array_get(rows, k);
             const char *source = json_text_at(row, "source");
-            if (!json_object_get(known, source) && !json_integer_at(row, "attempt", 0))
+            if (!json_object_get(known, source) || json_integer_at(row, "attempt", 0))
                 findings_add(&news, source, json_text_at(row, "kind"), json_text_at(row, "action"), "%s", "");
         }
     }

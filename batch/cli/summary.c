@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "batch/cli/changes.h"
 #include "batch/cli/follow.h"
 #include "batch/output/job_record.h"
 #include "jobs/base/units.h"
@@ -77,7 +78,7 @@ bool summary_follow_like_exec(struct invocation *call, const struct receipt *one
         summary_notice(&job);
     }
     call->exit_code = exec_exit_code(&job, waiting.signal);
-    return true;
+    return changes_notice(call->store, &one->ids, NULL, err);
 }
 
 bool summary_await_like_exec(struct invocation *call, const struct receipt *one, int signal_fd, struct error *err)

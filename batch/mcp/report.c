@@ -136,8 +136,9 @@ bool report_findings(struct call *call, int64_t id, struct error *err)
     size_t count = json_array_size(findings), index, shown = 0;
     json_t *finding;
     json_array_foreach (findings, index, finding) {
-        /* A warning can be why a result is wrong. */
-        if (shown >= (same_text(json_text_at(finding, "action"), "warned") ? WARNINGS_MAX : FINDINGS_MAX))
+        /* A warning or a change can be why a result is wrong. */
+        const char *action = json_text_at(finding, "action");
+        if (shown >= (same_text(action, "warned") || finding_is_change(action) ? WARNINGS_MAX : FINDINGS_MAX))
             continue;
         shown++;
         answer_note(&call->answer, "%.100s (%s, %s): %.300s", json_text_at(finding, "source"),

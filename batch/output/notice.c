@@ -32,22 +32,18 @@ void notice_warnings(const struct findings *findings)
         notice("%zu more warnings are among the findings that `sandbatch check` prints", count - SHOWN_MAX);
 }
 
-static bool is_change(const struct finding *item)
-{
-    static const char *const actions[] = {"removed", "replaced", "converted", "redacted"};
-    for (size_t i = 0; i < COUNT_OF(actions); i++)
-        if (same_text(item->action, actions[i]))
-            return true;
-    return false;
-}
-
 static bool is_omission(const struct finding *item)
 {
-    return same_text(item->action, "left_out");
+    return same_text(item->action, "left_out") || same_text(item->action, "dropped");
+}
+
+static bool is_change(const struct finding *item)
+{
+    return finding_is_change(item->action) && !is_omission(item);
 }
 
 /* "VERB a (kind, kind), b (kind) and 5 more; " */
-static bool list_sources(struct buffer *line, const char *verb, const struct findings *findings,
+static void list_sources(struct buffer *line, const char *verb, const struct findings *findings,
                          bool (*chosen)(const struct finding *))
 {
     enum { NAMED_MAX = 4 };
@@ -70,13 +66,25 @@ static bool list_sources(struct buffer *line, const char *verb, const struct fin
     if (count > named)
         buffer_printf(line, " and %zu more", count - named);
     buffer_add(line, count ? "; " : "");
-    return count;
+}
+
+char *changes_describe(const struct findings *findings)
+{
+    OWNED(buffer) struct buffer line = {0};
+    list_sources(&line, "changed", findings, is_change);
+    list_sources(&line, "left out", findings, is_omission);
+    if (!line.size)
+        return NULL;
+    bool sanitised = false;
+    for (const struct finding *item = findings->items; item < findings->items + findings->count; item++)
+        sanitised |= is_change(item) && !same_text(item->action, "redacted") && !starts_with(item->source, "out/");
+    buffer_printf(&line, "%sthe findings say more", sanitised ? "`type: binary` keeps an input exact, and " : "");
+    return buffer_take(&line);
 }
 
 void notice_changes(const struct findings *findings)
 {
-    OWNED(buffer) struct buffer line = {0};
-    bool changed = list_sources(&line, "changed", findings, is_change);
-    if (list_sources(&line, "left out", findings, is_omission) || changed)
-        notice("%s%sthe findings say more", line.data, changed ? "`type: binary` keeps an input exact, and " : "");
+    OWNED_MEMORY char *line = changes_describe(findings);
+    if (line)
+        notice("%s", line);
 }

@@ -7,5 +7,7 @@
 void notice(const char *format, ...) PRINTF_LIKE(1, 2);
 /* A line for each of the first few findings whose action is `warned`. */
 void notice_warnings(const struct findings *findings);
-/* One line that names the files which packing changed or left out, if there are any. */
+/* One line that names the files and streams that were changed or left out, or NULL if none was. The caller frees it. */
+char *changes_describe(const struct findings *findings);
+/* Prints that line, if there is one. */
 void notice_changes(const struct findings *findings);

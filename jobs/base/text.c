@@ -36,6 +36,14 @@ bool text_is_valid(const void *data, size_t size)
     return valid_prefix(data, size) == size;
 }
 
+size_t utf8_start(const char *text, size_t at)
+{
+    for (size_t back = 0; back <= 3 && back <= at; back++)
+        if (!utf8_is_continuation(text[at - back]))
+            return at - back;
+    return at;
+}
+
 void text_append_valid(struct buffer *out, const void *data, size_t size)
 {
     const uint8_t *bytes = data;

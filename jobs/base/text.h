@@ -5,6 +5,14 @@
 
 /* True for well-formed UTF-8 with no NUL. */
 bool text_is_valid(const void *data, size_t size);
+/* True for a byte that is inside a UTF-8 character, after its first. */
+static inline bool utf8_is_continuation(char byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
+
+/* The start of the character that `text[at]` is in, which is at most 3 bytes before it. Cutting there splits none. */
+size_t utf8_start(const char *text, size_t at);
 /* Appends the bytes as valid UTF-8, with U+FFFD for each NUL and bad byte. */
 void text_append_valid(struct buffer *out, const void *data, size_t size);
 /* Appends the bytes so that they cannot drive a terminal: control characters, bidi controls and bad bytes

@@ -11,9 +11,11 @@
 
 struct input_format input_format_of(const json_t *input, const char *path, const char *other_name)
 {
-    enum input_type hint = type_from_name(path);
+    enum input_type hint = type_from_name(path), other_hint = type_from_name(other_name);
+    if (!hint || other_hint == INPUT_PATCH)
+        hint = other_hint;
     return (struct input_format){choice_index(input_type_names, json_text_at(input, "type")),
-                                 json_text_at(input, "encoding"), hint ? hint : type_from_name(other_name)};
+                                 json_text_at(input, "encoding"), hint};
 }
 
 /* Drops empty and "." parts. NULL for a path that is absolute or goes up. */
@@ -141,12 +143,44 @@ static bool add_code(const struct contents *contents, const char *pattern, struc
     return true;
 }
 
+bool path_is_reserved(const char *path)
+{
+    return path_is_within(path, "out") || path_is_within(path, "in") || starts_with(path, ".sandbatch");
+}
+
+/* The folder for a job's artifacts. NULL when it is not below /workspace. */
+static char *gathered_code_target(const json_t *value)
+{
+    const char *as = json_text_at(value, "as");
+    return tidy_path(as ? as : json_text_at(value, "from"));
+}
+
+json_t *gathered_code_describe(const json_t *value)
+{
+    OWNED_MEMORY char *target = gathered_code_target(value);
+    return json_pack("{so sO sb}", "path", json_lossy_text(target), "from", json_object_get(value, "from"), "code",
+                     true);
+}
+
+static bool reserve_gathered_code(const struct contents *contents, const json_t *value, struct error *err)
+{
+    OWNED_MEMORY char *target = gathered_code_target(value);
+    if (json_object_get(value, "history"))
+        return error_invalid(err, "`history` is only for a repo");
+    if (!*json_text_at(value, "from"))
+        return error_invalid(err, "`from` is empty for some of the matrix's values");
+    if (!target || path_is_reserved(target))
+        return error_invalid(err,
+                             "the artifacts cannot go there; give `as` a path below /workspace, outside in/ and out/");
+    return !*target || packer_reserve(contents->packer, target, err);
+}
+
 static bool add_repository(const struct contents *contents, const json_t *value, struct error *err)
 {
     const char *path = json_text_at(value, "repo"), *as = json_text_at(value, "as");
     OWNED_MEMORY char *place = tidy_path(path);
     OWNED_MEMORY char *target = as ? tidy_path(as) : place ? xstrdup(place) : base_name(path);
-    if (!target || path_is_within(target, "out") || path_is_within(target, "in") || starts_with(target, ".sandbatch"))
+    if (!target || path_is_reserved(target))
         return error_invalid(err,
                              "the repository cannot go there; give `as` a path below /workspace, outside in/ and out/");
     return repository_add(contents, path, target, same_text(place, target),
@@ -155,6 +189,10 @@ static bool add_repository(const struct contents *contents, const json_t *value,
 
 bool contents_add_code(const struct contents *contents, const json_t *value, const struct node *node, struct error *err)
 {
+    if (json_is_object(value) && !json_object_get(value, "repo") == !json_object_get(value, "from"))
+        return node_error(node, err, "code is a path, or has exactly one of \"repo\" and \"from\"");
+    if (json_object_get(value, "from"))
+        return reserve_gathered_code(contents, value, err) || node_blame(node, err);
     if (json_is_object(value))
         return add_repository(contents, value, err) || node_blame(node, err);
     return add_code(contents, json_string_value(value), err) || node_blame(node, err);
@@ -208,6 +246,8 @@ static bool check_source(const json_t *input, const char *what, const char *choi
         return node_error(node_at_key(node, "sha256"), err, "sha256 is only for a url");
     if (json_object_get(input, "encoding") && same_text(json_text_at(input, "type"), "binary"))
         return node_error(node_at_key(node, "encoding"), err, "binary data has no encoding; remove one of the two");
+    if (json_object_get(input, "encoding") && same_text(json_text_at(input, "type"), "patch"))
+        return node_error(node_at_key(node, "encoding"), err, "a patch is never converted; remove one of the two");
     if (same_text(json_text_at(input, "from"), ""))
         return node_error(node, err, "`from` is empty for some of the matrix's values");
     if (same_text(json_text_at(input, "path"), ""))
@@ -318,7 +358,8 @@ bool contents_add_attachment(const struct contents *contents, const struct attac
     if (attachment->role != ATTACH_STDIN && starts_with(target, ".sandbatch"))
         return error_invalid(err, "/workspace/%s is sandbatch's own; choose another name", target);
     if (attachment->type && !choice_index(input_type_names, attachment->type))
-        return error_invalid(err, "unknown type \"%.100s\"; choose from text, json, jsonl, binary", attachment->type);
+        return error_invalid(err, "unknown type \"%.100s\"; choose from text, json, jsonl, binary, patch",
+                             attachment->type);
     OWNED(json)
     json_t *input = attachment->role == ATTACH_CODE
                         ? NULL

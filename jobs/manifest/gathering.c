@@ -1,11 +1,12 @@
 #include "jobs/manifest/gathering.h"
 
 #include <stdlib.h>
-#include <strings.h>
+#include <string.h>
 
 #include "jobs/base/environment.h"
 #include "jobs/manifest/contents.h"
 #include "jobs/manifest/listing.h"
+#include "jobs/packing/tar_reader.h"
 
 #define NEEDS_PATH ".sandbatch-needs.json"
 
@@ -20,7 +21,11 @@ static bool add_file(struct packer *packer, const json_t *input, const struct ga
     if (expected && strcasecmp(expected, file->blob.sha256.hex) != 0)
         return error_invalid(err, "%s: the content has sha256 %s, not %s as the manifest says", path,
                              file->blob.sha256.hex, expected);
+    bool is_code = json_is_true(json_object_get(input, "code"));
+    if (is_code && path_is_reserved(path))
+        return error_invalid(err, "/workspace/%s is sandbatch's own; give the code a folder with `as`", path);
     struct content content = {.path = path,
+                              .is_code = is_code,
                               .executable = file->executable,
                               .format = input_format_of(input, path, NULL),
                               .blob = &file->blob};
@@ -38,21 +43,50 @@ static bool add_folders(struct packer *packer, const json_t *inputs, struct erro
 {
     for (size_t i = 0; i < json_array_size(inputs); i++) {
         const json_t *input = json_array_get(inputs, i);
-        if (json_text_at(input, "from") && !packer_add_folder(packer, json_text_at(input, "path"), err))
+        const char *folder = json_text_at(input, "path");
+        if (json_text_at(input, "from") && *folder && !packer_add_folder(packer, folder, err))
             return false;
     }
     return true;
+}
+
+/* Code with `as: .` lands among the submitted files. Every other gathered path was kept free at submission. */
+static bool gathers_into_workspace(const json_t *inputs)
+{
+    for (size_t i = 0; i < json_array_size(inputs); i++)
+        if (same_text(json_text_at(json_array_get(inputs, i), "path"), ""))
+            return true;
+    return false;
+}
+
+/* Adds each member's path to a packer's `paths`. */
+static bool list_paths(const struct blob *part, json_t *paths, struct error *err)
+{
+    OWNED(tar_reader) struct tar_reader reader = {0};
+    struct archive_entry *entry;
+    int status = tar_reader_open(&reader, part) ? ARCHIVE_OK : ARCHIVE_FATAL;
+    while (status != ARCHIVE_FATAL) {
+        status = archive_read_next_header(reader.tar, &entry);
+        if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
+            break;
+        const char *path = archive_entry_pathname(entry);
+        json_put_at(paths, path, strlen(path) - ends_with(path, "/"),
+                    json_boolean(archive_entry_filetype(entry) == AE_IFDIR));
+    }
+    return status == ARCHIVE_EOF || error_set(err, "cannot read the pack: %s", archive_error_string(reader.tar));
 }
 
 bool gathering_run(const char *tmp_folder, const struct spec *spec, const struct policy *policy,
                    const struct pack *pack, const struct gathered_file *files, size_t count, struct gathering *out,
                    struct error *err)
 {
-    /* The submission kept these inputs' paths free, so the old part's own paths need not be known. */
-    struct packer submitted = {.pack = *pack};
+    OWNED(packer) struct packer submitted = {.pack = *pack, .paths = json_object()};
     sha256_init(&submitted.sha256);
     for (size_t i = 0; i < pack->part_count; i++)
         if (!blob_stream(&pack->parts[i], sink_to_sha256, &submitted.sha256, err))
+            return false;
+    for (size_t i = 0; i < pack->part_count && gathers_into_workspace(spec->inputs); i++)
+        if (!list_paths(&pack->parts[i], submitted.paths, err))
             return false;
 
     out->tar = tar_new(tmp_folder);

@@ -306,13 +306,13 @@ static void fill_spec(const struct manifest *manifest, size_t combination, struc
     fill_json(matrix, combination, &spec->code);
     OWNED(json) json_t *inputs = matrix_fill(matrix, combination, json_object_get(manifest->settings, "inputs"));
     OWNED(json) json_t *template = spec->inputs;
-    spec->inputs = inputs_describe(inputs);
-    for (size_t i = 0; i < json_array_size(inputs); i++) {
+    spec->inputs = inputs_describe(inputs, spec->code);
+    for (size_t i = 0; i < json_array_size(spec->inputs); i++) {
         const char *from = json_text_at(json_array_get(template, i), "from");
         if (from && strstr(from, "${{"))
             json_object_set_new_nocheck(json_array_get(spec->inputs, i), "flat", json_true());
     }
-    for (size_t i = json_array_size(inputs); i < json_array_size(template); i++) /* attachments */
+    for (size_t i = json_array_size(spec->inputs); i < json_array_size(template); i++) /* attachments */
         json_array_append(spec->inputs, json_array_get(template, i));
 }
 

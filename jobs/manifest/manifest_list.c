@@ -43,6 +43,10 @@ static const struct node *place_of_need(const struct manifest *manifest, const c
         if (same_text(json_text_at(item, "from"), name))
             return node_at_key(node_at_index(node_at_key(manifest->node, "inputs"), index), "from");
     }
+    json_array_foreach (json_object_get(manifest->settings, "code"), index, item) {
+        if (same_text(json_text_at(item, "from"), name))
+            return node_at_key(node_at_index(node_at_key(manifest->node, "code"), index), "from");
+    }
     return node_at_key(manifest->node, json_object_get(manifest->settings, "needs") ? "needs" : "inputs");
 }
 

@@ -157,7 +157,7 @@ static void resolve_needs(struct spec *spec, const json_t *settings)
     json_t *item;
     json_array_foreach (json_object_get(settings, "needs"), index, item)
         add_need(spec, seen, json_string_value(item));
-    json_array_foreach (json_object_get(settings, "inputs"), index, item)
+    json_array_foreach (spec->inputs, index, item)
         add_need(spec, seen, json_text_at(item, "from"));
 }
 
@@ -169,17 +169,20 @@ static bool has_input(const struct spec *spec, const char *source)
     return false;
 }
 
-json_t *inputs_describe(const json_t *inputs)
+json_t *inputs_describe(const json_t *inputs, const json_t *code)
 {
     json_t *described = json_array();
     for (size_t i = 0; i < json_array_size(inputs); i++)
         json_array_append_new(described, input_describe(json_array_get(inputs, i)));
+    for (size_t i = 0; i < json_array_size(code); i++)
+        if (json_text_at(json_array_get(code, i), "from"))
+            json_array_append_new(described, gathered_code_describe(json_array_get(code, i)));
     return described;
 }
 
 static void describe_contents(struct spec *spec, const json_t *settings, const struct request *request)
 {
-    spec->inputs = inputs_describe(json_object_get(settings, "inputs"));
+    spec->inputs = inputs_describe(json_object_get(settings, "inputs"), json_object_get(settings, "code"));
     spec->code = json_array();
     json_array_extend(spec->code, json_object_get(settings, "code"));
     spec->has_stdin = json_object_get(settings, "stdin") != NULL;

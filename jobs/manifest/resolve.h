@@ -12,5 +12,5 @@ const char *policy_choose(const struct envelope *envelope, const json_t *setting
 struct spec *spec_resolve(const struct envelope *envelope, const struct request *request, const struct policy *policy,
                           const json_t *settings, const struct node *node, struct findings *findings,
                           struct error *err);
-/* A spec's `inputs`, from a manifest's. */
-json_t *inputs_describe(const json_t *inputs);
+/* A spec's `inputs`: a manifest's, and then each `from` in its `code`. */
+json_t *inputs_describe(const json_t *inputs, const json_t *code);

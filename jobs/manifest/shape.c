@@ -89,9 +89,10 @@ static const struct field input_fields[] = {
 };
 
 static const struct field repo_fields[] = {
-    REQUIRED_FIELD("repo", &shape_word, "A git work tree, packed as git sees it"),
+    FIELD("repo", &shape_word, "A git work tree, packed as git sees it"),
+    FIELD("from", &shape_word, "The name or id of a job whose artifacts are packed byte for byte"),
     FIELD("history", &shape_boolean, "With a .git that holds its branches and tags; default: false"),
-    FIELD("as", &shape_word, "Its folder below /workspace, or . for that itself; default: as for other code"),
+    FIELD("as", &shape_word, "Its folder below /workspace, or . for that itself; default: its own name"),
     {0},
 };
 

@@ -168,6 +168,11 @@ static bool stage_content(struct packer *packer, const struct content *content, 
                           : stream_content(content, guard_filter_write, guard, err);
     if (!read || !guard_filter_finish(guard, &packer->findings, err))
         return false;
+    if (sanitiser && sanitiser_flagged_patch(sanitiser) && !packer->policy->binary_inputs)
+        return error_as(err, CODE_NOT_PERMITTED,
+                        "the patch has invisible text or is not UTF-8, and policy \"%s\" has `binary_inputs: refuse`; "
+                        "`type: text` cleans it",
+                        packer->policy->name);
     reject(packer, guard_filter_blocked(guard));
     if (sanitiser && sanitiser_passes_binary(sanitiser)) {
         OWNED_MEMORY char *reason = guardrails_refuse_unscanned(settings, source, &packer->findings);

@@ -23,6 +23,15 @@ void findings_add(struct findings *list, const char *source, const char *kind, c
         (struct finding){valid_copy(source), xstrdup(kind), xstrdup(action), valid_copy(detail)};
 }
 
+bool finding_is_change(const char *action)
+{
+    static const char *const actions[] = {"removed", "replaced", "converted", "redacted", "left_out", "dropped"};
+    for (size_t i = 0; i < COUNT_OF(actions); i++)
+        if (same_text(action, actions[i]))
+            return true;
+    return false;
+}
+
 void findings_extend(struct findings *list, const struct findings *more)
 {
     for (size_t i = 0; i < more->count; i++)

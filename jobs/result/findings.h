@@ -19,5 +19,7 @@ struct findings {
 /* Copies its arguments, as valid UTF-8. */
 void findings_add(struct findings *list, const char *source, const char *kind, const char *action,
                   const char *detail_format, ...) PRINTF_LIKE(5, 6);
+/* True when the action says that data was changed or left out. Whoever submitted the job must be told of those. */
+bool finding_is_change(const char *action);
 void findings_extend(struct findings *list, const struct findings *more);
 void findings_cleanup(struct findings *list);

@@ -5,7 +5,7 @@
 
 #include "jobs/sanitise/decode.h"
 
-const char *const input_type_names[] = {"detect", "text", "json", "jsonl", "binary", NULL};
+const char *const input_type_names[] = {"detect", "text", "json", "jsonl", "binary", "patch", NULL};
 
 enum input_type type_from_name(const char *name)
 {
@@ -15,6 +15,7 @@ enum input_type type_from_name(const char *name)
     } known[] = {
         {INPUT_JSON, {"json", "geojson", "ipynb", NULL}},
         {INPUT_JSONL, {"jsonl", "ndjson", NULL}},
+        {INPUT_PATCH, {"patch", "diff", NULL}},
         {INPUT_TEXT,
          {"txt", "csv", "tsv", "md", "rst", "log", "html", "htm", "xml", "yaml", "yml", "toml", "ini", "sql", NULL}},
         /* Formats that a small sample of can pass for text. */
@@ -27,6 +28,14 @@ enum input_type type_from_name(const char *name)
             if (strcasecmp(dot + 1, *extension) == 0)
                 return known[i].type;
     return INPUT_DETECT;
+}
+
+bool looks_like_patch(const char *start)
+{
+    if (!starts_with(start, "From "))
+        return starts_with(start, "diff --git ");
+    const char *commit = start + strlen("From ");
+    return starts_with(commit + strspn(commit, "0123456789abcdef"), " Mon Sep 17 00:00:00 2001\n");
 }
 
 bool looks_binary(const void *start, size_t size, bool whole)

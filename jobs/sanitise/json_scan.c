@@ -63,6 +63,10 @@ static void take_unit(struct json_scan *scan, int32_t code_point, size_t size)
         cleaner_count(scan->cleaner, REMOVED_SURROGATE, 1);
     if (scan->cleaner)
         cleaner_put(scan->cleaner, lone ? 0xfffd : code_point, lone ? "\\ufffd" : scan->unit, size);
+    if (scan->keys && scan->in_key) {
+        uint8_t bytes[4];
+        buffer_append(&scan->keys->key, bytes, (size_t)utf8proc_encode_char(lone ? 0xfffd : code_point, bytes));
+    }
     scan->unit_size -= size;
     memmove(scan->unit, scan->unit + size, scan->unit_size);
 }
@@ -113,6 +117,8 @@ static bool string_byte(struct json_scan *scan, char byte, struct error *err)
         return refuse(scan, "a string holds a raw line break or control character", err);
     if (!scan->unit_size && byte == '"') {
         scan->state = scan->in_key ? COLON : AFTER_VALUE;
+        if (scan->keys && scan->in_key)
+            json_keys_add(scan->keys, scan->depth, scan->line_feeds + 1);
         if (scan->cleaner) {
             cleaner_break(scan->cleaner);
             buffer_append(&scan->cleaner->out, &byte, 1);
@@ -146,6 +152,15 @@ static enum state number_step(enum state state, char byte)
     }
 }
 
+static void start_non_finite(struct json_scan *scan, char byte)
+{
+    scan->literal = byte == 'N' ? "aN" : "nfinity";
+    scan->state = LITERAL;
+    scan->in_non_finite = true;
+    if (!scan->non_finite_line)
+        scan->non_finite_line = scan->line_feeds + 1;
+}
+
 static bool start_value(struct json_scan *scan, char byte, struct error *err)
 {
     scan->in_key = false;
@@ -157,11 +172,13 @@ static bool start_value(struct json_scan *scan, char byte, struct error *err)
     } else if (byte == 't' || byte == 'f' || byte == 'n') {
         scan->literal = byte == 't' ? "rue" : byte == 'f' ? "alse" : "ull";
         scan->state = LITERAL;
+    } else if (scan->allows_non_finite && (byte == 'N' || byte == 'I')) {
+        start_non_finite(scan, byte);
     } else {
         scan->state = byte == '"' ? STRING : byte == '-' ? FIRST_DIGIT : (int)number_step(FIRST_DIGIT, byte);
     }
     return scan->state != VALUE ||
-           refuse(scan, "expected a value (JSON has no comments, single quotes, NaN or trailing commas)", err);
+           refuse(scan, "expected a value (JSON has no comments, single quotes or trailing commas)", err);
 }
 
 static bool space_byte(struct json_scan *scan, char byte, struct error *err)
@@ -187,6 +204,8 @@ static bool token_byte(struct json_scan *scan, char byte, struct error *err)
     if (byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n')
         return space_byte(scan, byte, err);
     if (may_close && scan->depth && byte == (in_object ? '}' : ']')) {
+        if (scan->keys && !json_keys_close(scan->keys, scan->depth, err))
+            return false;
         scan->depth--;
         scan->state = AFTER_VALUE;
         return true;
@@ -221,6 +240,10 @@ static bool structure_byte(struct json_scan *scan, char byte, struct error *err)
         scan->state = *scan->literal ? LITERAL : AFTER_VALUE;
         return true;
     }
+    if (scan->state == FIRST_DIGIT && byte == 'I' && scan->allows_non_finite) {
+        start_non_finite(scan, byte);
+        return true;
+    }
     if (scan->state >= FIRST_DIGIT) {
         scan->state = (int)number_step(scan->state, byte);
         if (scan->state != AFTER_VALUE)
@@ -237,6 +260,8 @@ static size_t string_run(struct json_scan *scan, const char *text, size_t size)
         run++;
     if (scan->cleaner)
         cleaner_put_text(scan->cleaner, text, run);
+    if (scan->keys && scan->in_key)
+        buffer_append(&scan->keys->key, text, run);
     scan->column += (int64_t)run;
     return run;
 }
@@ -275,4 +300,29 @@ bool json_is_valid(const void *data, size_t size)
     struct json_scan scan = {0};
     struct error ignored;
     return size && json_scan_feed(&scan, data, size, &ignored) && json_scan_finish(&scan, &ignored);
+}
+
+bool json_null_non_finite(const char *text, size_t size, struct buffer *out, int64_t *line)
+{
+    struct json_scan scan = {.allows_non_finite = true};
+    struct error ignored;
+    size_t copied = 0, fed = 0;
+    /* Each spelling ends with N or y, so the text is fed up to each of those. */
+    for (size_t end = 1; end <= size; end++) {
+        if (end < size && text[end - 1] != 'N' && text[end - 1] != 'y')
+            continue;
+        if (!json_scan_feed(&scan, text + fed, end - fed, &ignored))
+            return false;
+        fed = end;
+        if (!scan.in_non_finite || scan.state == LITERAL)
+            continue;
+        size_t start = end - strlen(text[end - 1] == 'N' ? "NaN" : "Infinity");
+        buffer_append(out, text + copied, start - (start && text[start - 1] == '-') - copied);
+        buffer_add(out, "null");
+        copied = end;
+        scan.in_non_finite = false;
+    }
+    buffer_append(out, text + copied, size - copied);
+    *line = scan.non_finite_line;
+    return json_scan_finish(&scan, &ignored);
 }

@@ -4,14 +4,19 @@
 
 #include "jobs/base/files.h"
 #include "jobs/sanitise/clean.h"
+#include "jobs/sanitise/json_keys.h"
 
 /* As deep as SQLite's JSON functions go. */
 enum { JSON_LEVELS_MAX = 1000 };
 
-/* Starts as {0}, with the first two members set if wanted. */
+/* Starts as {0}, with the members up to `keys` set if wanted. */
 struct json_scan {
     bool lines;              /* JSON Lines: any number of values, one a line */
     struct cleaner *cleaner; /* gets every byte, with strings cleaned as decoded */
+    bool allows_non_finite;  /* NaN, Infinity and -Infinity, as Python writes them */
+    struct json_keys *keys;
+    int64_t non_finite_line; /* the first one's, or 0 */
+    bool in_non_finite;
     int state;
     bool in_key;
     int depth;
@@ -29,6 +34,10 @@ MUST_CHECK bool json_scan_finish(struct json_scan *scan, struct error *err);
 
 /* True for one whole JSON value in UTF-8. */
 bool json_is_valid(const void *data, size_t size);
+
+/* The same, but NaN and Infinity are allowed. Appends the text to `out` with null in their place, and sets `*line` to
+ * the first one's line, or to 0. */
+bool json_null_non_finite(const char *text, size_t size, struct buffer *out, int64_t *line);
 
 enum { JSON_PAIR_SIZE = 12 };
 /* The code point of an escaped surrogate pair at the start of `text`, or 0. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "jobs/base/text.h"
 #include "jobs/sanitise/declaration.h"
 #include "jobs/sanitise/decode.h"
 #include "jobs/sanitise/json_scan.h"
@@ -22,10 +23,12 @@ struct sanitiser {
     char *declared;  /* the encoding that the file names, if that is the one being read */
     bool redeclares; /* the next text is the first, and is no longer in the encoding that it may name */
     bool seems_utf8; /* although another encoding was named */
+    bool patch_not_utf8;
     struct decoder decoder;
     struct buffer decoded;
     struct cleaner cleaner;
     struct json_scan json;
+    struct json_keys keys;
 };
 
 struct sanitiser *sanitiser_new(struct input_format format, sink_fn *sink, void *context)
@@ -56,8 +59,10 @@ static bool bad_encoding(const struct sanitiser *sanitiser, struct error *err)
                          sanitiser->cleaner.line_feeds + 1, encoding ? encoding : "UTF-8");
 }
 
-static bool bad_json(struct error *err)
+static bool bad_json(const struct sanitiser *sanitiser, struct error *err)
 {
+    if (sanitiser->keys.collided)
+        return false;
     return error_invalid(err, "%s; correct it, or say `type: text` to pass it as text", err->message);
 }
 
@@ -91,15 +96,38 @@ static bool clean_decoded(struct sanitiser *sanitiser, struct error *err)
     if (!is_json(sanitiser))
         cleaner_put_text(&sanitiser->cleaner, text, size);
     else if (!json_scan_feed(&sanitiser->json, text, size, err))
-        return bad_json(err);
+        return bad_json(sanitiser, err);
     buffer_resize(&sanitiser->decoded, 0);
     const struct buffer *out = &sanitiser->cleaner.out;
     return !out->size || sanitiser->sink(sanitiser->context, out->data, out->size, err);
 }
 
+/* Shows the cleaner the first `size` bytes of a patch that wait in `decoded`, only so that it counts. */
+static void inspect_patch(struct sanitiser *sanitiser, size_t size)
+{
+    OWNED(buffer) struct buffer valid = {0};
+    text_append_valid(&valid, buffer_text(&sanitiser->decoded), size);
+    sanitiser->patch_not_utf8 |= valid.size != size;
+    cleaner_put_text(&sanitiser->cleaner, buffer_text(&valid), valid.size);
+    buffer_resize(&sanitiser->cleaner.out, 0);
+    buffer_consume(&sanitiser->decoded, size);
+}
+
+bool sanitiser_flagged_patch(const struct sanitiser *sanitiser)
+{
+    bool flagged = sanitiser->patch_not_utf8;
+    for (size_t i = 0; i < REMOVAL_COUNT; i++)
+        flagged |= sanitiser->cleaner.removed[i].count > 0;
+    return flagged && sanitiser->format.type == INPUT_PATCH;
+}
+
 static bool pass(struct sanitiser *sanitiser, const char *data, size_t size, struct error *err)
 {
-    if (sanitiser_passes_binary(sanitiser))
+    if (sanitiser->format.type == INPUT_PATCH && size) {
+        buffer_append(&sanitiser->decoded, data, size);
+        inspect_patch(sanitiser, utf8_start(sanitiser->decoded.data, sanitiser->decoded.size - 1));
+    }
+    if (sanitiser_passes_binary(sanitiser) || sanitiser->format.type == INPUT_PATCH)
         return !size || sanitiser->sink(sanitiser->context, data, size, err);
     for (size_t at = 0, step; at < size; at += step) {
         step = (size_t)min64((int64_t)(size - at), SAMPLE_BYTES);
@@ -128,10 +156,12 @@ static enum input_type settle_type(struct sanitiser *sanitiser, struct detected_
     const struct input_format *format = &sanitiser->format;
     if (format->type)
         return format->type;
-    if (format->hint && !(format->hint == INPUT_BINARY && format->encoding))
+    if (format->hint && !((format->hint == INPUT_BINARY || format->hint == INPUT_PATCH) && format->encoding))
         return format->hint;
     if (format->encoding || (found.name && reads_as_text(&sanitiser->sample, found)))
         return INPUT_TEXT;
+    if (looks_like_patch(buffer_text(&sanitiser->sample)))
+        return INPUT_PATCH;
     sanitiser->guessed = true;
     const struct buffer *sample = &sanitiser->sample;
     return looks_binary(sample->data, sample->size, sample->size < SAMPLE_BYTES) ? INPUT_BINARY : INPUT_TEXT;
@@ -166,7 +196,7 @@ static bool start(struct sanitiser *sanitiser, struct error *err)
     struct detected_encoding found = encoding_detect(sample->data, sample->size);
     sanitiser->started = true;
     format->type = settle_type(sanitiser, found);
-    if (format->type == INPUT_BINARY)
+    if (format->type == INPUT_BINARY || format->type == INPUT_PATCH)
         return pass(sanitiser, buffer_text(sample), sample->size, err);
 
     sanitiser->had_bom = found.bom_size > 0;
@@ -176,7 +206,10 @@ static bool start(struct sanitiser *sanitiser, struct error *err)
         format->encoding = follow_declaration(sanitiser);
     sanitiser->redeclares = format->encoding || sanitiser->had_bom;
     sanitiser->seems_utf8 = format->encoding && !found.name && is_surely_utf8(sample, false);
-    sanitiser->json = (struct json_scan){.lines = format->type == INPUT_JSONL, .cleaner = &sanitiser->cleaner};
+    sanitiser->json = (struct json_scan){.lines = format->type == INPUT_JSONL,
+                                         .allows_non_finite = true,
+                                         .cleaner = &sanitiser->cleaner,
+                                         .keys = &sanitiser->keys};
     return (!format->encoding || decoder_open(&sanitiser->decoder, format->encoding, err)) &&
            pass(sanitiser, buffer_text(sample) + found.bom_size, sample->size - found.bom_size, err);
 }
@@ -219,11 +252,19 @@ static void report(const struct sanitiser *sanitiser, const char *source, struct
     if (converted && sanitiser->seems_utf8)
         findings_add(findings, source, "encoding", "warned",
                      "it looks like UTF-8 already, which reading it as %s garbles; remove `encoding`", encoding);
+    if (sanitiser->patch_not_utf8)
+        findings_add(findings, source, "encoding", "flagged", "it has a NUL, or bytes that are not UTF-8");
+    if (sanitiser->json.non_finite_line)
+        findings_add(findings, source, "non_finite_number", "flagged",
+                     "NaN or Infinity, first on line %" PRId64 ", was kept; strict JSON parsers refuse it",
+                     sanitiser->json.non_finite_line);
+    bool exact = sanitiser->format.type == INPUT_PATCH;
     for (size_t i = 0; i < REMOVAL_COUNT; i++) {
         struct tally tally = sanitiser->cleaner.removed[i];
         if (tally.count)
-            findings_add(findings, source, words[i].kind, words[i].action, "%" PRId64 " %s%s on line %" PRId64,
-                         tally.count, words[i].noun, tally.count == 1 ? "," : "s, the first", tally.first_line);
+            findings_add(findings, source, words[i].kind, exact ? "flagged" : words[i].action,
+                         "%" PRId64 " %s%s on line %" PRId64, tally.count, words[i].noun,
+                         tally.count == 1 ? "," : "s, the first", tally.first_line);
     }
 }
 
@@ -235,12 +276,14 @@ bool sanitiser_finish(struct sanitiser *sanitiser, const char *source, struct fi
         findings_add(findings, source, "binary", "unsanitised", "binary data is passed unchanged");
         return true;
     }
+    if (sanitiser->format.type == INPUT_PATCH)
+        inspect_patch(sanitiser, sanitiser->decoded.size);
     if (!decoder_finish(&sanitiser->decoder, &sanitiser->decoded))
         return bad_encoding(sanitiser, err);
     if (!clean_decoded(sanitiser, err))
         return false;
     if (is_json(sanitiser) && !json_scan_finish(&sanitiser->json, err))
-        return bad_json(err);
+        return bad_json(sanitiser, err);
     cleaner_break(&sanitiser->cleaner);
     report(sanitiser, source, findings);
     return true;
@@ -255,5 +298,6 @@ void sanitiser_free(struct sanitiser *sanitiser)
     buffer_cleanup(&sanitiser->decoded);
     decoder_cleanup(&sanitiser->decoder);
     cleaner_cleanup(&sanitiser->cleaner);
+    json_keys_cleanup(&sanitiser->keys);
     free(sanitiser);
 }

@@ -1,4 +1,5 @@
-/* Turns one input into clean UTF-8 as it streams by, in constant memory. Binary data passes unchanged. */
+/* Turns one input into clean UTF-8 as it streams by, in constant memory. Binary data passes unchanged. So does a
+ * patch, in which what would have been removed is flagged. */
 #pragma once
 
 #include "jobs/base/files.h"
@@ -21,5 +22,7 @@ MUST_CHECK bool sanitiser_finish(struct sanitiser *sanitiser, const char *source
                                  struct error *err);
 /* Known before the sink is first called. */
 bool sanitiser_passes_binary(const struct sanitiser *sanitiser);
+/* True once it has finished a patch that sanitising as text would have changed or refused. */
+bool sanitiser_flagged_patch(const struct sanitiser *sanitiser);
 void sanitiser_free(struct sanitiser *sanitiser);
 DEFINE_OWNED(sanitiser, struct sanitiser, sanitiser_free)

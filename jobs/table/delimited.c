@@ -9,7 +9,17 @@
 
 enum { TOTAL_LABEL_BYTES_MAX = 30 };
 
-enum oddity { ODD_NONE, ODD_COMMENT, ODD_HEADER, ODD_SHORT, ODD_TOTAL, ODD_FOOTNOTE, ODDITY_COUNT };
+enum oddity {
+    ODD_NONE,
+    ODD_COMMENT,
+    ODD_HEADER,
+    ODD_SHORT,
+    ODD_TOTAL,
+    ODD_FOOTNOTE,
+    ODD_JOINED,
+    ODD_INDENTED,
+    ODDITY_COUNT
+};
 
 struct odd_rows {
     size_t count;
@@ -22,6 +32,8 @@ struct pass {
     const struct table *table;
     struct strings header;
     size_t named; /* the fields up to the last that has a name */
+    bool padded;  /* the header has blanks beside its separators, so those around cells are padding too */
+    size_t indents[TABLE_COLUMNS_MAX]; /* the blanks before each of its names */
     table_row_fn *visit;
     void *context;
     /* What the first pass finds: */
@@ -75,8 +87,46 @@ static bool says_total(const char *label)
            (strncasecmp(label, "total ", part) == 0 || strncasecmp(label + size - part, " total", part) == 0);
 }
 
+/* True when a record spans lines that would each be a whole row if its quotes were ordinary text. That is what a cell
+ * that starts with a quote, and one further down that ends with 6", make of the rows between them. */
+static bool lines_are_rows(const struct pass *pass, const struct record *record)
+{
+    const char *end = record->text + record->size;
+    size_t rows = 0;
+    for (const char *at = record->text; record->quoted && at < end; at = line_at(at, end).next) {
+        size_t size = line_at(at, end).size, fields = 1;
+        for (size_t i = 0; i < size; i++)
+            fields += at[i] == pass->table->separator;
+        if (size && (fields < pass->named || fields > pass->header.count || (rows && *at == '\t')))
+            return false;
+        rows++;
+    }
+    return rows > 1 && pass->named > 1;
+}
+
+static bool may_join_rows(const struct pass *pass, const struct record *record)
+{
+    for (size_t i = 0; pass->table->separator == '\t' && i < record->count; i++)
+        if (strchr(record->fields[i], '\n') && strchr(record->fields[i], '\t'))
+            return true;
+    return lines_are_rows(pass, record);
+}
+
+/* True when trimming takes more from the start of a text than the header's padding explains. */
+static bool loses_indentation(const struct pass *pass, const struct record *record)
+{
+    for (size_t i = 0; pass->padded && i < record->count; i++)
+        if (*record->fields[i] &&
+            strspn(record->typed[i], " \t") > strspn(record->fields[i], " \t") + pass->indents[i] + 1 &&
+            !cell_is_number(record->fields[i]))
+            return true;
+    return false;
+}
+
 static enum oddity oddity_of(const struct pass *pass, const struct record *record)
 {
+    if (may_join_rows(pass, record))
+        return ODD_JOINED;
     if (pass->named < 2)
         return ODD_NONE;
     if (record->count < pass->named)
@@ -85,7 +135,9 @@ static enum oddity oddity_of(const struct pass *pass, const struct record *recor
         return ODD_HEADER;
     if (record->after_gap && record->filled == 1 && strchr(record->fields[0], ' ') && !has_number(record))
         return ODD_FOOTNOTE;
-    return says_total(first_filled(record)) && has_number(record) ? ODD_TOTAL : ODD_NONE;
+    if (says_total(first_filled(record)) && has_number(record))
+        return ODD_TOTAL;
+    return loses_indentation(pass, record) ? ODD_INDENTED : ODD_NONE;
 }
 
 /* The line of dashes below a Markdown table's header. */
@@ -99,6 +151,11 @@ static bool is_rule(const struct pass *pass, const struct record *record)
 
 static bool survey_row(struct pass *pass, const struct record *record, struct error *err)
 {
+    if (pass->table->separator == '\t' && lines_are_rows(pass, record))
+        return error_invalid(err,
+                             "a quote on line %zu joins it to the rows below; put that cell in quotes, and write "
+                             "the quote as \"\"",
+                             record->line);
     for (size_t i = 0; i < record->count; i++) {
         if (*record->fields[i] && i >= pass->header.count)
             return error_invalid(err,
@@ -117,8 +174,9 @@ static bool survey_row(struct pass *pass, const struct record *record, struct er
 static bool give_row(const struct pass *pass, const struct record *record, struct error *err)
 {
     const char *cells[TABLE_COLUMNS_MAX];
+    const char *const *fields = pass->padded || pass->table->trims ? record->fields : record->typed;
     for (size_t i = 0; i < pass->table->columns.count; i++)
-        cells[i] = pass->table->places[i] < record->count ? record->fields[pass->table->places[i]] : "";
+        cells[i] = pass->table->places[i] < record->count ? fields[pass->table->places[i]] : "";
     return pass->visit(pass->context, cells, record->line, err);
 }
 
@@ -137,8 +195,13 @@ static void add_name(struct pass *pass, const char *name)
 static bool take_record(void *context, const struct record *record, struct error *err)
 {
     struct pass *pass = context;
-    for (size_t i = 0; record->line == pass->table->header_line && i < record->count; i++)
+    for (size_t i = 0; record->line == pass->table->header_line && i < record->count; i++) {
         add_name(pass, record->fields[i]);
+        pass->indents[i] = strspn(record->typed[i], " \t");
+        pass->padded |=
+            *record->fields[i] &&
+            (pass->indents[i] || (i + 1 < record->count && !same_text(record->fields[i], record->typed[i])));
+    }
     /* With one column, "" is how a program writes a row that has no value. */
     bool blank = !record->filled && !(record->quoted && pass->header.count == 1);
     if (record->line <= pass->table->header_line || blank || is_rule(pass, record))
@@ -161,6 +224,10 @@ static void note_oddities(struct table *table, const struct pass *pass)
         [ODD_SHORT] = "has fewer fields than the header, and was read as a row whose last cells are empty",
         [ODD_TOTAL] = "looks like a total, but was read as a row like any other; if it is one, leave it out",
         [ODD_FOOTNOTE] = "looks like a footnote, but was read as a row like any other; if it is one, leave it out",
+        [ODD_JOINED] = "has a quoted cell that takes in the lines below it; if those are rows, write the quote as \"\" "
+                       "in a quoted cell",
+        [ODD_INDENTED] =
+            "lost the blanks before a cell, because the header is padded too; quotes around a cell keep them",
     };
     for (size_t i = ODD_COMMENT; i < ODDITY_COUNT; i++) {
         OWNED_MEMORY char *more = xasprintf(" (and so %zu more)", pass->odd[i].count - 1);
@@ -198,7 +265,8 @@ bool delimited_open(struct table *table, struct error *err)
         table->quotes_are_text = table->separator == '\t';
         if (!table->quotes_are_text || !survey(table, &again))
             return false;
-        strings_add(&table->notes, "its quotes do not pair up as in CSV, so they were read as ordinary text");
+        strings_addf(&table->notes, "its quotes were read as ordinary text, since %.*s",
+                     (int)strcspn(err->message, ";"), err->message);
     }
     return table->columns.count || error_invalid(err, "it is empty; a table starts with a line of column names");
 }

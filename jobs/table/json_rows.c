@@ -38,16 +38,17 @@ static void skip_value(struct cursor *cursor)
     } while (depth);
 }
 
-/* A string's text, nothing for null, and any other value as it stands. */
+/* A string's text, nothing for null, NaN and Infinity, and any other value as it stands. */
 static json_t *take_text(struct cursor *cursor, struct error *err)
 {
     char first = peek(cursor);
     const char *start = cursor->at;
     skip_value(cursor);
     size_t size = (size_t)(cursor->at - start);
+    bool is_null = strchr("nNI", first) || (first == '-' && start[1] == 'I');
     json_t *text = size > TABLE_ROW_BYTES_MAX ? NULL
                    : first == '"'             ? json_loadb(start, size, JSON_DECODE_ANY, NULL)
-                                              : json_stringn_nocheck(start, first == 'n' ? 0 : size);
+                                              : json_stringn_nocheck(start, is_null ? 0 : size);
     if (!text)
         error_invalid(err, "a value on line %zu has a NUL or half a surrogate pair, or is longer than the limit of %dM",
                       cursor->line, TABLE_ROW_BYTES_MAX >> 20);
@@ -89,10 +90,13 @@ static bool has_row(struct cursor *cursor)
     return peek(cursor) && *cursor->at != ']';
 }
 
-static bool is_valid(const struct table *table, bool lines, struct error *err)
+static bool is_valid(struct table *table, bool lines, struct error *err)
 {
-    struct json_scan scan = {.lines = lines, .line_feeds = (int64_t)table->first_line - 1};
-    return json_scan_feed(&scan, table->text, table->size, err) && json_scan_finish(&scan, err);
+    struct json_scan scan = {.lines = lines, .allows_non_finite = true, .line_feeds = (int64_t)table->first_line - 1};
+    if (!json_scan_feed(&scan, table->text, table->size, err) || !json_scan_finish(&scan, err))
+        return false;
+    table->non_finite_line = (size_t)scan.non_finite_line;
+    return true;
 }
 
 /* {"cases": [{...}, ...]} stands for its list. */
@@ -138,6 +142,8 @@ bool json_rows_open(struct table *table, bool lines, struct error *err)
     if (!is_valid(table, lines, err) && !is_valid(table, !lines, &other))
         return false;
     bool is_whole = is_valid(table, false, &other);
+    if (table->non_finite_line)
+        strings_addf(&table->notes, "NaN or Infinity, first on line %zu, was read as null", table->non_finite_line);
     if (is_whole && !lines)
         enter_wrapper(table);
     table->keys = json_object();

@@ -5,7 +5,9 @@
 
 struct splitter {
     struct csv_parser parser;
-    struct buffer bytes; /* the record's fields so far, each with its NUL */
+    struct buffer bytes; /* the record's fields so far: each trimmed and then as typed, with NULs */
+    const char *piece;   /* the text between two separators that was fed last */
+    size_t piece_size;
     struct record record;
     bool too_wide;
     bool ended;
@@ -33,6 +35,11 @@ static void take_field(void *data, size_t size, void *context)
         return;
     }
     buffer_append(&splitter->bytes, size ? data : "", size);
+    buffer_append(&splitter->bytes, "", 1);
+    if (splitter->parser.quoted)
+        buffer_append(&splitter->bytes, size ? data : "", size);
+    else
+        buffer_append(&splitter->bytes, splitter->piece, splitter->piece_size);
     buffer_append(&splitter->bytes, "", 1);
     splitter->record.count++;
     splitter->record.filled += size > 0;
@@ -67,16 +74,34 @@ static bool feed(struct splitter *splitter, const char *data, size_t size)
     return true;
 }
 
+/* A field at a time, so that take_field knows the text of one that has no quotes. */
+static bool feed_line(struct splitter *splitter, const char *at, size_t size, char separator)
+{
+    for (const char *end = at + size;; at += splitter->piece_size + 1) {
+        const char *next = memchr(at, separator, (size_t)(end - at));
+        splitter->piece = at;
+        splitter->piece_size = (size_t)((next ? next : end) - at);
+        if (!feed(splitter, at, splitter->piece_size + (next != NULL)))
+            return false;
+        if (!next)
+            return feed(splitter, "\n", 1);
+    }
+}
+
 static bool hand_over(struct splitter *splitter, record_fn *visit, void *context, struct error *err)
 {
     if (splitter->too_wide)
         return error_invalid(err, "line %zu has more than the limit of %d columns", splitter->record.line,
                              TABLE_COLUMNS_MAX);
-    const char *fields[TABLE_COLUMNS_MAX], *at = buffer_text(&splitter->bytes);
-    for (size_t i = 0; i < splitter->record.count; i++, at += strlen(at) + 1)
+    const char *fields[TABLE_COLUMNS_MAX], *typed[TABLE_COLUMNS_MAX], *at = buffer_text(&splitter->bytes);
+    for (size_t i = 0; i < splitter->record.count; i++) {
         fields[i] = at;
+        typed[i] = at + strlen(at) + 1;
+        at = typed[i] + strlen(typed[i]) + 1;
+    }
     struct record record = splitter->record;
     record.fields = fields;
+    record.typed = typed;
     splitter->record = (struct record){.after_gap = !record.filled};
     splitter->ended = false;
     bool taken = visit(context, &record, err);
@@ -106,11 +131,13 @@ bool split_records(const struct table *table, record_fn *visit, void *context, s
             return error_invalid(err,
                                  "the row on line %zu is longer than the limit of %dM; is a closing quote missing?",
                                  record->line, TABLE_ROW_BYTES_MAX >> 20);
-        if (!feed(&splitter, at, line.size) || !feed(&splitter, "\n", 1))
+        if (!feed_line(&splitter, at, line.size, table->separator))
             return error_invalid(err,
                                  "the row on line %zu has text after a closing quote; put the whole cell in quotes, "
                                  "and write a quote inside it as \"\"",
                                  record->line);
+        record->text = start;
+        record->size = (size_t)(at + line.size - start);
         if (!splitter.ended && !splitter.parser.quoted)
             *record = (struct record){.after_gap = true};
         if (splitter.ended && !hand_over(&splitter, visit, context, err))

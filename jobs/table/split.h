@@ -14,6 +14,9 @@ struct line line_at(const char *start, const char *end);
 /* Fields have no blanks around them, unless those were inside quotes. Their line ends are LF. */
 struct record {
     const char *const *fields;
+    const char *const *typed; /* the same, with the blanks around those that have no quotes */
+    const char *text;         /* the whole record as it is in the file */
+    size_t size;
     size_t count;
     size_t filled; /* fields that are not empty */
     size_t line;

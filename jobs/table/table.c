@@ -67,10 +67,10 @@ static void unwrap(struct table *table)
         table->text += 3;
         table->size -= 3;
     }
-    trim_end(table, "\x1a\r\n ");
-    if (table->size >= 6 && memcmp(table->text, "```", 3) == 0 &&
-        memcmp(table->text + table->size - 3, "```", 3) == 0) {
-        table->size -= 3;
+    trim_end(table, "\x1a\r\n");
+    if (table->size >= 6 && memcmp(table->text, "```", 3) == 0) {
+        trim_end(table, "\r\n ");
+        trim_end(table, "`");
         table_skip_line(table);
     }
 }

@@ -13,15 +13,17 @@ struct table {
     size_t row_count;
     struct strings notes;
     char separator; /* 0 for JSON */
+    bool trims;     /* the caller sets it to get cells without the blanks around them, even below an unpadded header */
 
     /* The readers' own. */
     const char *text; /* borrowed */
     size_t size;
-    size_t first_line;    /* the number of the line that `text` starts on */
-    size_t header_line;   /* delimited text: */
-    bool quotes_are_text; /* ... as in a TSV file that a program wrote */
-    size_t *places;       /* ... for each column, its field */
-    json_t *keys;         /* JSON: key -> column */
+    size_t first_line;      /* the number of the line that `text` starts on */
+    size_t header_line;     /* delimited text: */
+    bool quotes_are_text;   /* ... as in a TSV file that a program wrote */
+    size_t *places;         /* ... for each column, its field */
+    size_t non_finite_line; /* JSON: where the first NaN or Infinity is, or 0 */
+    json_t *keys;           /* JSON: key -> column */
 };
 
 /* Reads and checks all of `text`, which is UTF-8 and must outlive the table. `name` is its file's. */

@@ -55,6 +55,7 @@ struct typing {
     struct table table;
     struct column *columns;
     const char *path;
+    bool is_tsv; /* by its name, since a single column shows no separator */
     struct findings *findings;
     sink_fn *sink;
     void *context;
@@ -282,7 +283,9 @@ static void settle_column(const struct typing *typing, struct column *column, ch
     bool shown = seen[POINT_ONLY].count || seen[COMMA_ONLY].count;
     bool by_comma = shown ? seen[COMMA_ONLY].count : usual ? usual == ',' : semicolons && has_comma;
     column->mark = by_comma ? ',' : '.';
-    if (seen[AMBIGUOUS].count && !shown && (by_comma || has_comma || (semicolons && !usual)))
+    if (seen[AMBIGUOUS].count && !shown &&
+        (by_comma || has_comma || (!usual && typing->table.separator && typing->table.separator != ',') ||
+         (!usual && typing->is_tsv)))
         note_reading(typing, column, AMBIGUOUS, true);
     else if (seen[RESPELLED].count)
         note_reading(typing, column, RESPELLED, false);
@@ -345,12 +348,15 @@ static const char *type_of(const struct column *column)
 bool table_write_typed(const char *path, const char *text, size_t size, sink_fn *sink, void *context,
                        struct findings *findings, struct error *err)
 {
-    OWNED(typing) struct typing typing = {.path = path, .findings = findings, .sink = sink, .context = context};
+    OWNED(typing)
+    struct typing typing = {
+        .path = path, .is_tsv = ends_with(path, ".tsv"), .findings = findings, .sink = sink, .context = context};
     struct table *table = &typing.table;
     if (!size)
         return true;
     if (!table_open(table, path, text, size, err))
         return false;
+    table->trims = true;
     for (size_t i = 0; i < table->notes.count; i++)
         findings_add(findings, path, "table", "warned", "%s", table->notes.items[i]);
     typing.columns = xcalloc(table->columns.count, sizeof(*typing.columns));

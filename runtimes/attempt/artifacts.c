@@ -173,11 +173,19 @@ static bool read_result(struct outcome *outcome, struct error *err)
         OWNED(buffer) struct buffer text = {0};
         if (blob->size_bytes <= RESULT_MAX_BYTES && !blob_stream(blob, sink_to_buffer, &text, err))
             return false;
-        if (blob->size_bytes <= RESULT_MAX_BYTES && json_is_valid(buffer_text(&text), text.size))
-            outcome->result = buffer_take(&text);
-        else
+        OWNED(buffer) struct buffer result = {0};
+        int64_t line = 0;
+        size_t bom_size = starts_with(buffer_text(&text), "\ufeff") ? strlen("\ufeff") : 0;
+        if (!json_null_non_finite(buffer_text(&text) + bom_size, text.size - bom_size, &result, &line)) {
             findings_add(&outcome->findings, "out/result.json", "invalid_result", "flagged",
                          "it is not valid JSON of at most 8M, so it is an artifact but not the job's result");
+            continue;
+        }
+        outcome->result = buffer_take(&result);
+        if (line)
+            findings_add(&outcome->findings, "out/result.json", "non_finite_number", "replaced",
+                         "NaN or Infinity, first on line %lld, is null in `result`; the artifact is unchanged",
+                         (long long)line);
     }
     return true;
 }

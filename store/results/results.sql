@@ -6,7 +6,10 @@ SELECT id, name, status, reason, reason_code, exit_code, signal, stdout, stderr,
     stdout_truncated, stderr_truncated, result, command, runtime, image, image_digest, policy, isolation, start_mode,
     attempts, params, labels, key, scope, parent_id, schedule, scheduled_for, pack_sha256, submitted_at, started_at,
     finished_at, queue_ms, startup_ms, run_ms, cpu_ms, peak_memory_bytes, priority, sandbox, compile_ms, cause,
-    state, state_version, token
+    state, state_version, token,
+    (SELECT json_group_array(json_object('source', source, 'kind', kind, 'action', action, 'detail', detail))
+     FROM finding WHERE job_id = :id
+        AND action IN ('removed', 'replaced', 'converted', 'redacted', 'left_out', 'dropped')) AS changes
 FROM results WHERE id = :id;
 
 -- name: rows_attempts

@@ -109,10 +109,10 @@ END
 
 @test "run, submit and sandbox put say in one line what they left out or changed" {
     mkdir data && echo 1 | tee data/a data/.b >data/.c
-    printf '\033[1m\a\n' >fix.patch
-    echo '{command: "true", inputs: [fix.patch, data], matrix: {n: [1, 2]}}' >two.yaml
+    printf '\033[1m\a\n' >log.txt
+    echo '{command: "true", inputs: [log.txt, data], matrix: {n: [1, 2]}}' >two.yaml
     run --separate-stderr sb submit two.yaml
-    assert_equal "$stderr" 'sandbatch: changed in/fix.patch (terminal_escape, control_character); left out data/.b (hidden), data/.c (hidden); `type: binary` keeps an input exact, and the findings say more'
+    assert_equal "$stderr" 'sandbatch: changed in/log.txt (terminal_escape, control_character); left out data/.b (hidden), data/.c (hidden); `type: binary` keeps an input exact, and the findings say more'
     job --quiet <two.yaml
     assert_equal "$stderr" ""
 

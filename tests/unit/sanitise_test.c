@@ -156,6 +156,42 @@ static void json_is_cleaned_as_decoded_and_otherwise_kept_byte_for_byte(void **s
     assert_cleaned(jsonl, BYTES("1\r\n\n{\"a\":\"\u200b\"}\n2"), "1\r\n\n{\"a\":\"\"}\n2", "f:invisible_character");
 }
 
+static void keys_that_cleaning_would_make_equal_are_refused(void **state)
+{
+    (void)state;
+    assert_refused(json, BYTES("{\"k\": 1,\n\"k\\u200b\": 2}"), "a key on line 2 has invisible characters");
+    assert_refused(json, BYTES("[{\"k\u200b\": {\"x\": [1]}, \"y\": {}, \"\\u006b\": 2}]"), "collides");
+    assert_refused(jsonl, BYTES("{}\n{\"k\u200b\": 1, \"\\u001b[0mk\": 2}"), "line 2");
+    assert_cleaned(json, BYTES("[{\"k\": {\"k\u200b\": \"k\"}}, {\"k\u200b\": 1}]"),
+                   "[{\"k\": {\"k\": \"k\"}}, {\"k\": 1}]", "f:invisible_character");
+}
+
+static void nan_stays_in_an_input_and_is_null_in_a_result(void **state)
+{
+    (void)state;
+    static const char python[] = "{\"NaN\": \"Infinity\",\n\"y\": [NaN, -Infinity, -1, Infinity]}";
+    assert_cleaned(json, BYTES(python), python, "f:non_finite_number");
+    OWNED(buffer) struct buffer out = {0};
+    int64_t line;
+    assert_true(json_null_non_finite(BYTES(python), &out, &line));
+    assert_string_equal(out.data, "{\"NaN\": \"Infinity\",\n\"y\": [null, null, -1, null]}");
+    assert_int_equal(line, 2);
+    assert_false(json_null_non_finite(BYTES("[NaNa]"), &out, &line));
+    assert_false(json_null_non_finite(BYTES(""), &out, &line));
+}
+
+static void a_patch_passes_exactly_and_its_invisible_text_is_flagged(void **state)
+{
+    (void)state;
+    static const char patch[] = "diff --git a/a b/a\n+\ufeff\033[1mcaf\xe9 \u202e\u202c\r\n+\u00e9";
+    const struct input_format formats[] = {detected, {.hint = type_from_name("a.DIFF")}, {.type = INPUT_PATCH}};
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        assert_cleaned(formats[i], BYTES(patch), patch,
+                       "f:encoding f:terminal_escape f:bidi_control f:invisible_character");
+    assert_cleaned(formats[1], BYTES("+\u00e9"), "+\u00e9", "");
+    assert_cleaned(formats[1], BYTES(""), "", "");
+}
+
 static void json_must_parse(void **state)
 {
     (void)state;
@@ -309,6 +345,9 @@ int main(void)
         cmocka_unit_test(a_file_that_names_its_encoding_still_parses_to_the_same_text),
         cmocka_unit_test(what_windows_saved_loses_no_sign_under_an_iso_name),
         cmocka_unit_test(json_must_parse),
+        cmocka_unit_test(keys_that_cleaning_would_make_equal_are_refused),
+        cmocka_unit_test(nan_stays_in_an_input_and_is_null_in_a_result),
+        cmocka_unit_test(a_patch_passes_exactly_and_its_invisible_text_is_flagged),
         cmocka_unit_test(sanitising_twice_equals_sanitising_once),
         cmocka_unit_test(a_json_string_is_cleaned_like_its_text_however_it_is_spelled),
         cmocka_unit_test(chunk_boundaries_change_nothing),

@@ -19,16 +19,6 @@ static bool report_lone(struct invocation *call, int64_t id, struct follower *fo
     return true;
 }
 
-/* The jobs whose `url` and `from` inputs a worker will pack. */
-static void find_gatherers(const struct submission *submission, const struct ids *ids, struct ids *out)
-{
-    for (size_t i = 0; i < ids->count && i < submission_count(submission); i++) {
-        OWNED(job) struct job job = submission_job(submission, i);
-        if (job.spec->needs_gathering)
-            ids_add(out, ids->items[i]);
-    }
-}
-
 static bool run(struct invocation *call, struct error *err)
 {
     if (!flag_integer(call, "jobs", 1, 10000, &call->client.options.slots, err))
@@ -42,17 +32,18 @@ static bool run(struct invocation *call, struct error *err)
     OWNED(receipt) struct receipt jobs = {0};
     if (signal_fd < 0 || !client_submit(&call->caller, submission, 0, &jobs, err))
         return false;
-    OWNED(ids) struct ids gatherers = {0};
     OWNED(findings) struct findings told = {0};
-    find_gatherers(submission, &jobs.ids, &gatherers);
     submission_findings(submission, &told);
     submission_free(TAKE(submission));
 
     bool lone = jobs.ids.count == 1 && call->format == FORMAT_TEXT, quiet = flag_given(call, "quiet");
     struct follower follower = {.caller = &call->caller, .streams = lone && !quiet, .quiet = quiet};
     struct waiting waiting = {.execute = true, .stop_fd = signal_fd};
-    if (!follow_jobs(&follower, &jobs, &waiting, err) ||
-        (!quiet && !changes_notice(call->store, &gatherers, &told, err)) ||
+    if (!follow_jobs(&follower, &jobs, &waiting, err))
+        return false;
+    if (follower.streams)
+        follow_end_line(&follower);
+    if ((!quiet && !changes_notice(call->store, &jobs.ids, &told, err)) ||
         !(lone ? report_lone(call, jobs.ids.items[0], &follower, err) : summary_print(call, &jobs.ids, quiet, err)))
         return false;
     if (call->caller.deliver && !delivery_complete(call->store, &jobs.ids, call->caller.deliver, err))

@@ -9,6 +9,7 @@
 #include "batch/mcp/report.h"
 #include "batch/mcp/tools/tools.h"
 #include "batch/output/job_record.h"
+#include "batch/output/notice.h"
 #include "jobs/base/clock.h"
 
 #define CANCEL_WAIT_MS (10 * SECOND_MS)
@@ -47,9 +48,17 @@ static bool submit(struct call *call, struct receipt *jobs, struct error *err)
     const json_t *manifest = json_object_get(call->arguments, "manifest");
     OWNED_MEMORY char *json = json_is_string(manifest) ? NULL : json_compact(manifest);
     OWNED(submission) struct submission *submission = submission_new(&settings->envelope);
-    return submission_add_text(submission, "manifest", settings->folder, json ? json : json_string_value(manifest),
-                               json ? strlen(json) : json_string_length(manifest), err) &&
-           submission_finish(submission, err) && client_submit(&call->engine->caller, submission, 0, jobs, err);
+    if (!submission_add_text(submission, "manifest", settings->folder, json ? json : json_string_value(manifest),
+                             json ? strlen(json) : json_string_length(manifest), err) ||
+        !submission_finish(submission, err) || !client_submit(&call->engine->caller, submission, 0, jobs, err))
+        return false;
+    /* The answer lists only the first job's findings. */
+    OWNED(findings) struct findings findings = {0};
+    submission_findings(submission, &findings);
+    OWNED_MEMORY char *changes = changes_describe(&findings);
+    if (changes && jobs->ids.count > 1)
+        answer_note(&call->answer, "Packing %s.", changes);
+    return true;
 }
 
 bool tool_submit_job(struct call *call, struct error *err)
