@@ -6,6 +6,7 @@
 
 #include "store/blobs/blobs.h"
 #include "store/queue/enqueue.h"
+#include "store/queue/keys.h"
 #include "store/queue/outbox.h"
 #include "store/queue/sandboxes.h"
 
@@ -21,7 +22,7 @@ struct intake {
     const char *scope;
     struct ids ids;
     json_t *named; /* name -> [id], for the names that are needed */
-    json_t *keys;  /* key -> {document, seen: its jobs there so far, known: its jobs stored before that} */
+    struct keys keys;
     struct ids dependants;
     json_t *needs;               /* for each dependant, what it needs as typed */
     const struct policy *policy; /* the previous job's, and so on */
@@ -39,61 +40,9 @@ static void intake_cleanup(struct intake *intake)
     ids_cleanup(&intake->ids);
     ids_cleanup(&intake->dependants);
     json_decref(intake->named);
-    json_decref(intake->keys);
+    keys_cleanup(&intake->keys);
     json_decref(intake->needs);
     free(intake->setup_image);
-}
-
-static bool refuse_key(const char *key, struct error *err)
-{
-    return error_invalid(
-        err, "the key \"%s\" was already used with different content; submit the same content, or choose a new key",
-        key);
-}
-
-static bool key_is_whole(const char *key, const json_t *use, struct error *err)
-{
-    int64_t known = json_integer_at(use, "known", 0);
-    return !known || known == json_integer_at(use, "seen", 0) || refuse_key(key, err);
-}
-
-/* A matrix's jobs may share a key, and are then told apart by their order. Sets *id if the job is stored already. */
-static bool match_key(struct intake *intake, const struct job *job, struct new_job *row, int64_t *id, struct error *err)
-{
-    const char *key = job->spec->key;
-    json_t *use = json_object_get(intake->keys, key);
-    if (json_integer_at(use, "document", -1) != (int64_t)job->document) {
-        int64_t known = 0;
-        if (!key_is_whole(key, use, err) ||
-            !db_integer(intake->store, SQL_key_count, ARGS(TEXT(scope, intake->scope), TEXT(key, key)), &known, err))
-            return false;
-        use = json_pack("{sIsIsi}", "document", (json_int_t)job->document, "known", (json_int_t)known, "seen", 0);
-        json_object_set_new_nocheck(intake->keys, key, use);
-    }
-    row->key_index = json_integer_at(use, "seen", 0);
-    json_integer_set(json_object_get(use, "seen"), row->key_index + 1);
-    if (!json_integer_at(use, "known", 0))
-        return true;
-
-    OWNED(cursor)
-    struct cursor stored =
-        db_query(intake->store, SQL_key_job,
-                 ARGS(TEXT(scope, intake->scope), TEXT(key, key), INT(key_index, row->key_index)), err);
-    if (!cursor_next(&stored))
-        return !stored.failed && refuse_key(key, err);
-    *id = cursor_int(&stored, "id");
-    return same_text(cursor_text(&stored, "key_digest"), row->key_digest) || refuse_key(key, err);
-}
-
-static bool keys_are_whole(const struct intake *intake, struct error *err)
-{
-    const char *key;
-    json_t *use;
-    json_object_foreach (intake->keys, key, use) {
-        if (!key_is_whole(key, use, err))
-            return false;
-    }
-    return true;
 }
 
 static bool put_policy(struct intake *intake, const struct policy *policy, struct error *err)
@@ -215,7 +164,7 @@ static bool take_job(struct intake *intake, const struct job *job, struct error 
     if (job->spec->key) {
         content = content_digest(spec_json, &job->pack);
         row.key_digest = content.hex;
-        if (!match_key(intake, job, &row, &id, err))
+        if (!keys_match(&intake->keys, job, content.hex, &row.key_index, &id, err))
             return false;
     }
     if (!id && !put_with_setup(intake, job, &row, &id, err))
@@ -295,7 +244,7 @@ bool store_submit(struct store *store, const struct submission *submission, cons
         .options = options,
         .scope = options->scope ? options->scope : "",
         .named = json_object(),
-        .keys = json_object(),
+        .keys = {.store = store, .scope = options->scope ? options->scope : ""},
         .needs = json_array(),
     };
     OWNED(txn) struct txn txn = {0};
@@ -304,12 +253,17 @@ bool store_submit(struct store *store, const struct submission *submission, cons
         !db_integer(store, SQL_newest_job, NULL, &newest_before, err) ||
         (options->sandbox && !store_sandbox_use(store, options->sandbox, options->scope, err)))
         return false;
+    intake.keys.newest_before = newest_before;
     for (size_t i = 0; i < submission_count(submission); i++) {
         OWNED(job) struct job job = submission_job(submission, i);
-        if (!take_job(&intake, &job, err))
+        if (!take_job(&intake, &job, err)) {
+            if (intake.keys.conflict_id <= newest_before) /* else the other job is part of this transaction */
+                txn_cleanup(&txn);
+            keys_explain_conflict(&intake.keys, &job, err);
             return false;
+        }
     }
-    if (!keys_are_whole(&intake, err) || !link_needs(&intake, newest_before, err) ||
+    if (!keys_check_counts(&intake.keys, err) || !link_needs(&intake, newest_before, err) ||
         !token_admit_jobs(store, options->token, newest_before, err) || !txn_commit(&txn, err))
         return false;
     for (size_t i = 0; i < intake.ids.count; i++) {

@@ -168,7 +168,14 @@ EOF
     assert_equal "$(sql "SELECT count(*) FROM attempts")" 1
     for n in seen.*; do assert_equal "$(cat "$n")" "$(last stdout)"; done
     run -2 queue <<<"{command: date, key: once}"
-    assert_contains "$output" "different content"
+    assert_contains "$output" "different content: job 1 differs in name, command;"
+
+    # What gathering added to the stored job is no difference.
+    sb run - <<<"{name: source, command: echo 1 >out/n}"
+    local gathers="key: gathers, command: [true], when: finished, inputs: [{from: '2'}]"
+    sb run - <<<"{$gathers, stdin: one}"
+    run -2 queue <<<"{$gathers, stdin: two}"
+    assert_contains "$output" "job 3 differs in stdin;"
 }
 
 @test "on_finish hears each final result once as JSON, also of jobs that never ran" {

@@ -78,22 +78,28 @@ static void the_same_key_gives_the_same_jobs(void **state)
     assert_sql(queue, "SELECT scope FROM results", "NULL NULL other other");
 }
 
-static void the_same_key_with_other_content_is_refused(void **state)
+static void the_same_key_with_other_content_is_refused_with_what_differs(void **state)
 {
     struct queue *queue = *state;
     queue_submit(queue, KEYED);
-    static const char *const others[] = {
-        KEYED "env: {A: b}\n",
-        KEYED "stdin: text\n",
-        JOB "key: k\nmatrix: {n: [1]}\n",
-        JOB "key: k\nmatrix: {n: [1, 2, 3]}\n",
-        JOB "key: new\n---\ncommand: [other]\nkey: new\n",
+#define FILES JOB "key: files\ninputs: [{as: same.txt, text: a}, {as: other.txt, text: "
+    queue_submit(queue, FILES "b}]\n");
+    static const char *const others[][2] = {
+        {KEYED "env: {A: b}\nlimits: {timeout: 7s}\n", "job 1 differs in limits.timeout, env.A;"},
+        {KEYED "stdin: text\n", "job 1 differs in stdin;"},
+        {JOB "key: k\nmatrix: {n: [1, 3]}\n", "job 2 differs in matrix.n;"},
+        {JOB "key: k\nmatrix: {n: [1]}\n", "its number of jobs was 2, and is now 1;"},
+        {JOB "key: k\nmatrix: {n: [1, 2, 3, 4]}\n", "its number of jobs was 2, and is now 4;"},
+        {FILES "c}]\n", "job 3 differs in the file in/other.txt;"},
+        {KEYED "labels: {a: x, b: x, c: x, d: x, e: x, f: x, g: x, h: x, i: x, j: x}\n", "labels.h and 2 more;"},
+        {JOB "key: new\n---\ncommand: [other]\nkey: new\n", "an earlier job of this submission differs in command;"},
     };
     for (size_t i = 0; i < COUNT_OF(others); i++) {
-        assert_false(queue_try_submit(queue, others[i], NULL, NULL, &err));
+        assert_false(queue_try_submit(queue, others[i][0], NULL, NULL, &err));
         assert_contains(err.message, "different content");
+        assert_contains(err.message, others[i][1]);
     }
-    assert_sql(queue, "SELECT count(*) FROM results", "2");
+    assert_sql(queue, "SELECT count(*) FROM results", "3");
 }
 
 static void a_matrix_shares_its_content(void **state)
@@ -210,7 +216,7 @@ int main(void)
         QUEUE_TEST(a_long_chain_is_skipped_whole),
         QUEUE_TEST(needs_reach_only_earlier_jobs_of_the_same_scope),
         QUEUE_TEST(the_same_key_gives_the_same_jobs),
-        QUEUE_TEST(the_same_key_with_other_content_is_refused),
+        QUEUE_TEST(the_same_key_with_other_content_is_refused_with_what_differs),
         QUEUE_TEST(a_matrix_shares_its_content),
         QUEUE_TEST(gathering_comes_after_needs_and_before_approval),
         QUEUE_TEST(failed_gathering_ends_the_job_without_an_attempt),
