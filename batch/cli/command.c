@@ -149,7 +149,12 @@ bool invocation_review(struct invocation *call, bool approved, struct error *err
 
 bool invocation_delivery(struct invocation *call, struct error *err)
 {
-    return !flag_given(call, "deliver") || (call->caller.deliver = delivery_prepare(flag_text(call, "deliver"), err));
+    if (!flag_given(call, "deliver"))
+        return true;
+    if (!invocation_store(call, err))
+        return false;
+    call->caller.deliver = delivery_prepare(call->store, flag_text(call, "deliver"), err);
+    return call->caller.deliver != NULL;
 }
 
 struct submission *invocation_submission(struct invocation *call, struct error *err)

@@ -84,6 +84,9 @@ void engine_cleanup(struct engine *engine)
             worker_ask(workers[i], WORKER_INTERRUPT);
     for (size_t i = 0; i < COUNT_OF(workers); i++)
         worker_cleanup(&workers[i]);
+    for (size_t i = 0; i < engine->ending_count; i++)
+        worker_free(engine->ending[i]);
+    free(engine->ending);
 
     json_decref(TAKE(engine->lost));
     sweeper_cleanup(&engine->sweeper);

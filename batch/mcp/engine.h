@@ -29,6 +29,8 @@ struct engine {
 
     pthread_mutex_t lock; /* guards the next two */
     struct named_sandbox kept[KEPT_SANDBOXES_MAX];
+    struct worker **ending; /* the workers of sandboxes that were closed or lost */
+    size_t ending_count;
     json_t *lost; /* name -> why that sandbox was lost, until a call has been told */
 };
 

@@ -20,9 +20,19 @@ static struct named_sandbox *find(struct engine *engine, const char *name)
     return NULL;
 }
 
-static void forget(struct named_sandbox *sandbox)
+/* Does not wait for the sandbox's worker, which may be in the middle of a slow hook. */
+static void forget(struct engine *engine, struct named_sandbox *sandbox)
 {
-    worker_free(sandbox->worker);
+    size_t left = 0;
+    for (size_t i = 0; i < engine->ending_count; i++) {
+        if (worker_has_ended(engine->ending[i]))
+            worker_free(engine->ending[i]);
+        else
+            engine->ending[left++] = engine->ending[i];
+    }
+    engine->ending_count = left;
+    worker_ask(sandbox->worker, WORKER_FINISH);
+    *APPEND(engine->ending, engine->ending_count) = sandbox->worker;
     free(sandbox->name);
     *sandbox = (struct named_sandbox){0};
 }
@@ -62,7 +72,7 @@ static bool forget_if_lost(struct engine *engine, struct named_sandbox *sandbox,
     if (stored.id && stored.state == KEPT_OPEN && !worker_has_ended(sandbox->worker))
         return true;
     json_object_set_new(engine->lost, sandbox->name, json_lossy_text(stored.reason ? stored.reason : "it was closed"));
-    forget(sandbox);
+    forget(engine, sandbox);
     return true;
 }
 
@@ -154,6 +164,6 @@ bool engine_close_sandbox(struct engine *engine, const char *name, bool *was_ope
     if (sandbox && !kept_close(&engine->caller, sandbox->id, "close_sandbox was called", err))
         return false;
     if (sandbox)
-        forget(sandbox);
+        forget(engine, sandbox);
     return true;
 }

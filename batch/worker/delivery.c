@@ -8,10 +8,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "batch/output/artifact_files.h"
+#include "batch/worker/delivery_mount.h"
 #include "jobs/base/text.h"
 #include "store/queue/outbox.h"
 #include "store/queue/watch.h"
@@ -19,28 +22,44 @@
 /* No job's folder has these names, as those are numbers. Only the holder of the lock on FOLDER/NAME uses them. */
 #define PARTIAL ".partial"
 #define LATEST "latest"
+#define NEW_LATEST ".latest"
 
-char *delivery_prepare(const char *path, struct error *err)
+static bool make_writable_folder(const char *folder, struct error *err)
+{
+    OWNED_MEMORY char *inside = path_join(folder, ".");
+    if (make_folders(folder, 0777, err) && access(inside, W_OK) == 0)
+        return true;
+    return error_invalid(err, "--deliver %s: %s; name a folder that can be written to", folder, strerror(errno));
+}
+
+char *delivery_prepare(struct store *store, const char *path, struct error *err)
 {
     OWNED_MEMORY char *folder = path_absolute(path, err);
     if (!folder)
         return NULL;
-    OWNED_MEMORY char *inside = path_join(folder, ".");
-    if (!*path || !text_is_valid(folder, strlen(folder)))
+    if (!*path || !text_is_valid(folder, strlen(folder))) {
         error_invalid(err, "--deliver must name a folder, with a path in UTF-8");
-    else if (!make_folders(folder, 0777, err) || access(inside, W_OK) != 0)
-        error_invalid(err, "--deliver %s: %s; name a folder that can be written to", path, strerror(errno));
-    else
-        return TAKE(folder);
-    return NULL;
+        return NULL;
+    }
+    if (!delivery_mount_check(store, folder, err))
+        return err->code == CODE_NOT_FOUND ? TAKE(folder) : NULL; /* The job runs, and its delivery waits. */
+    if (!make_writable_folder(folder, err) || !delivery_mount_remember(store, folder, err))
+        return NULL;
+    return TAKE(folder);
 }
 
-/* A job's name may be any text. This makes it one part of a path, and not a hidden one. */
+/* True for the three escapes that folder_name writes. Any other % can stay as it is. */
+static bool looks_escaped(const char *text)
+{
+    return strncasecmp(text, "%2F", 3) == 0 || strncasecmp(text, "%2E", 3) == 0 || starts_with(text, "%25");
+}
+
+/* A job's name may be any text. This makes it one part of a path, which is not hidden and which no other name gives. */
 static char *folder_name(const char *name)
 {
     struct buffer part = {0};
     for (const char *at = name; *at; at++)
-        buffer_printf(&part, *at == '/' || (*at == '.' && at == name) ? "%%%02X" : "%c", *at);
+        buffer_printf(&part, *at == '/' || (*at == '.' && at == name) || looks_escaped(at) ? "%%%02X" : "%c", *at);
     if (part.size <= NAME_MAX)
         return buffer_take(&part);
     OWNED_MEMORY char *whole = buffer_take(&part);
@@ -53,7 +72,41 @@ static char *folder_name(const char *name)
 static bool remove_partial(int folder, struct error *err)
 {
     OWNED_MEMORY char *path = xasprintf("/proc/self/fd/%d/" PARTIAL, folder);
+    unlinkat(folder, NEW_LATEST, 0);
     return remove_tree(path, err);
+}
+
+/* The name that `latest` links to. It is empty if there is no such link. */
+struct latest {
+    char name[64];
+};
+
+static struct latest read_latest(int folder)
+{
+    struct latest latest = {0};
+    return readlinkat(folder, LATEST, latest.name, sizeof(latest.name) - 1) > 0 ? latest : (struct latest){0};
+}
+
+static bool link_latest(int folder, const char *name, struct error *err)
+{
+    if (symlinkat(name, folder, NEW_LATEST) != 0 || renameat(folder, NEW_LATEST, folder, LATEST) != 0)
+        return error_errno(err, "cannot make the link " LATEST);
+    return true;
+}
+
+/* Renames another store's folder with this id to ID.old-N. If `latest` linked to it, the link follows. */
+static bool move_aside(int folder, const char *id, struct error *err)
+{
+    char name[64];
+    int number = 0;
+    do
+        snprintf(name, sizeof(name), "%s.old-%d", id, ++number);
+    while (faccessat(folder, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0);
+    if (renameat(folder, id, folder, name) != 0)
+        return error_errno(err, "cannot move %s, which holds another store's files, out of the way", id);
+    if (same_text(read_latest(folder).name, id))
+        return link_latest(folder, name, err);
+    return true;
 }
 
 static bool write_copy(struct store *store, const struct stored_artifacts *artifacts, int folder, const char *id,
@@ -65,10 +118,12 @@ static bool write_copy(struct store *store, const struct stored_artifacts *artif
     for (size_t i = 0; i < artifacts->count; i++)
         if (!artifact_save(store, &artifacts->items[i], partial, true, err))
             return error_wrap(err, "%s", artifacts->items[i].path);
+    if (faccessat(folder, id, F_OK, 0) == 0 && !move_aside(folder, id, err))
+        return false;
     return renameat(folder, PARTIAL, folder, id) == 0 || error_errno(err, "cannot make the folder %s", id);
 }
 
-/* Of all that is no folder, at any depth. A link, or a folder that cannot be read, counts as a file. */
+/* Counts the files at any depth. A link, or a folder that cannot be read, counts as a file. */
 static size_t count_files(int folder, const char *name)
 {
     OWNED_MEMORY char *path = xasprintf("/proc/self/fd/%d/%s", folder, name);
@@ -82,45 +137,90 @@ static size_t count_files(int folder, const char *name)
     return count;
 }
 
-/* The job's folder is there already: from before a crash, or from another store's job with this id. */
-static bool check_copy(struct store *store, const struct stored_artifacts *artifacts, int folder, const char *id,
-                       struct error *err)
+static bool holds_artifacts(struct store *store, const struct stored_artifacts *artifacts, int folder, const char *id)
 {
-    bool same = count_files(folder, id) == artifacts->count;
-    for (size_t i = 0; same && i < artifacts->count; i++) {
+    if (count_files(folder, id) != artifacts->count)
+        return false;
+    for (size_t i = 0; i < artifacts->count; i++) {
         OWNED_MEMORY char *path = path_join(id, artifacts->items[i].path);
         OWNED_FD int fd = openat(folder, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-        same = fd >= 0 && lseek(fd, 0, SEEK_END) == artifacts->items[i].size_bytes && lseek(fd, 0, SEEK_SET) == 0 &&
-               store_stream_artifact(store, &artifacts->items[i], sink_compare_fd, &fd, err);
+        struct stat file;
+        struct error unused;
+        if (fd < 0 || fstat(fd, &file) != 0 || file.st_size != artifacts->items[i].size_bytes ||
+            !store_stream_artifact(store, &artifacts->items[i], sink_compare_fd, &fd, &unused))
+            return false;
     }
-    return same || error_set(err, "%s is there already, and holds other files than this job's; move it away", id);
+    return true;
 }
 
-/* Deliveries come in any order. A link to an id that this store does not know is from another store, and goes. */
-static bool update_latest(struct store *store, int folder, int64_t job_id, const char *id, struct error *err)
+/* Sets `pending` and `was_made` in *out, if the job has a delivery to this folder. */
+static bool find_delivery(struct store *store, int64_t job_id, const char *folder, struct delivery *out,
+                          struct error *err)
 {
-    char target[32] = "";
-    int64_t current = readlinkat(folder, LATEST, target, sizeof(target) - 1) > 0 ? strtoll(target, NULL, 10) : 0;
-    if (current > job_id && store_check_id(store, current, err))
-        return true;
-    return (symlinkat(id, folder, PARTIAL) == 0 && renameat(folder, PARTIAL, folder, LATEST) == 0) ||
-           error_errno(err, "cannot make the link " LATEST);
+    OWNED(deliveries) struct deliveries all = {0};
+    if (!store_deliveries(store, job_id, &all, err))
+        return false;
+    for (size_t i = 0; i < all.count; i++)
+        if (same_text(all.items[i].folder, folder))
+            *out = (struct delivery){.pending = all.items[i].pending, .was_made = all.items[i].was_made};
+    return true;
 }
 
-static bool write_into(struct store *store, const struct job_state *job, int folder, struct error *err)
+/* The job's folder may be there already: from before a crash, or from another store's job with this id. A restored
+ * backup counts as another store, and gives out again the ids that came after it. */
+static bool place_copy(struct store *store, int64_t job_id, const char *top, int folder, const char *id,
+                       struct error *err)
 {
     OWNED(stored_artifacts) struct stored_artifacts artifacts = {0};
+    struct delivery delivery = {0};
+    if (!store_artifacts(store, job_id, 0, &artifacts, err))
+        return false;
+    if (faccessat(folder, id, F_OK, 0) == 0) {
+        if (holds_artifacts(store, &artifacts, folder, id))
+            return true;
+        if (!find_delivery(store, job_id, top, &delivery, err))
+            return false;
+    }
+    if (delivery.was_made) /* and somebody has changed the files since */
+        return error_set(err, "%s is there already, and holds other files than this job's; move it away", id);
+    return write_copy(store, &artifacts, folder, id, err);
+}
+
+/* Deliveries come in any order, so the link stays if it leads to a later success that this store delivers here. */
+static bool update_latest(struct store *store, const struct job_state *job, const char *top, int folder, const char *id,
+                          struct error *err)
+{
+    const struct latest latest = read_latest(folder);
+    char *end;
+    const int64_t linked_id = strtoll(latest.name, &end, 10);
+    struct delivery delivery = {0};
+    OWNED(job_state) struct job_state linked = {0};
+    if (linked_id > job->id && !*end && !find_delivery(store, linked_id, top, &delivery, err))
+        return false;
+    if ((delivery.pending || delivery.was_made) && !store_job_state(store, linked_id, &linked, err))
+        return false;
+    if (same_text(linked.name, job->name) && linked.status == STATUS_SUCCEEDED)
+        return true;
+    return link_latest(folder, id, err);
+}
+
+/* `folder` is TOP/NAME. */
+static bool write_into(struct store *store, const struct job_state *job, const char *top, int folder, struct error *err)
+{
     OWNED_MEMORY char *id = xasprintf("%" PRId64, job->id);
     if (TEMP_FAILURE_RETRY(flock(folder, LOCK_EX)) != 0)
         return error_errno(err, "cannot lock it");
-    if (!remove_partial(folder, err) || !store_artifacts(store, job->id, 0, &artifacts, err))
+    if (!remove_partial(folder, err))
         return false;
-    bool exists = faccessat(folder, id, F_OK, 0) == 0;
-    if ((exists ? check_copy : write_copy)(store, &artifacts, folder, id, err) &&
-        (job->status != STATUS_SUCCEEDED || update_latest(store, folder, job->id, id, err)))
-        return fsync(folder) == 0 || error_errno(err, "cannot write to it");
-    struct error also;
-    return remove_partial(folder, &also) ? false : error_wrap(err, PARTIAL " is left over");
+    if (!place_copy(store, job->id, top, folder, id, err)) {
+        struct error also;
+        if (!remove_partial(folder, &also))
+            error_prefix(err, PARTIAL " is left over");
+        return false;
+    }
+    if (job->status == STATUS_SUCCEEDED && !update_latest(store, job, top, folder, id, err))
+        return false;
+    return fsync(folder) == 0 || error_errno(err, "cannot write to it");
 }
 
 bool delivery_write(struct store *store, int64_t job_id, const char *folder, struct error *err)
@@ -131,20 +231,25 @@ bool delivery_write(struct store *store, int64_t job_id, const char *folder, str
     OWNED_FD int top = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (top < 0)
         return error_set(err, "%s: %s; mount it, or make the folder again", folder, strerror(errno));
+    if (!delivery_mount_check(store, folder, err))
+        return false;
     OWNED_MEMORY char *name = folder_name(job.name);
     OWNED_FD int named = subfolder_open(top, name, err);
-    return (named >= 0 && write_into(store, &job, named, err)) || error_wrap(err, "%s/%s", folder, name);
+    if (named < 0 || !write_into(store, &job, folder, named, err))
+        return error_wrap(err, "%s/%s", folder, name);
+    return delivery_mount_remember(store, folder, err);
 }
 
 static bool complete_job(struct store *store, int64_t job_id, const char *only, struct error *err)
 {
-    OWNED(strings) struct strings folders = {0};
-    if (!store_outbox_folders(store, job_id, &folders, err))
+    OWNED(deliveries) struct deliveries all = {0};
+    if (!store_deliveries(store, job_id, &all, err))
         return false;
-    for (size_t i = 0; i < folders.count; i++) {
-        const struct outbox_entry entry = {job_id, OUTBOX_DELIVERY, folders.items[i]};
-        if ((!only || same_text(only, entry.target)) &&
-            !(delivery_write(store, job_id, entry.target, err) && store_outbox_done(store, &entry, err)))
+    for (size_t i = 0; i < all.count; i++) {
+        const struct outbox_entry entry = {job_id, OUTBOX_DELIVERY, all.items[i].folder};
+        if (!all.items[i].pending || (only && !same_text(only, entry.target)))
+            continue;
+        if (!delivery_write(store, job_id, entry.target, err) || !store_outbox_done(store, &entry, err))
             return error_set(err, "job %" PRId64 " has ended, and `sandbatch work` will deliver it when it can: %s",
                              job_id, err->message);
     }
@@ -156,5 +261,24 @@ bool delivery_complete(struct store *store, const struct ids *ids, const char *o
     for (size_t i = 0; i < ids->count; i++)
         if (!complete_job(store, ids->items[i], only, err))
             return false;
+    return true;
+}
+
+bool delivery_describe(struct store *store, int64_t job_id, json_t *record, bool *complete, struct error *err)
+{
+    OWNED(deliveries) struct deliveries all = {0};
+    if (!store_deliveries(store, job_id, &all, err))
+        return false;
+    OWNED_MEMORY char *name = folder_name(json_text_at(record, "name"));
+    json_t *list = json_array();
+    *complete = true;
+    for (size_t i = 0; i < all.count; i++) {
+        const struct delivery *delivery = &all.items[i];
+        OWNED_MEMORY char *path = xasprintf("%s/%s/%" PRId64, delivery->folder, name, job_id);
+        json_array_append_new(list, json_pack("{sb so ss?}", "delivered", !delivery->pending, "path",
+                                              json_lossy_text(path), "error", delivery->failure));
+        *complete &= !delivery->pending;
+    }
+    json_object_set_new(record, "deliveries", list);
     return true;
 }

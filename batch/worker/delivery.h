@@ -2,13 +2,17 @@
  * to the newest success. */
 #pragma once
 
+#include "jobs/base/json.h"
 #include "store/connection/store.h"
 
 /* Makes the folder that the user named, and gives its absolute path, which the caller frees. A delivery never makes
- * it again: a folder that has gone may be a disk that will be back. */
-MUST_CHECK char *delivery_prepare(const char *path, struct error *err);
+ * it again: a folder that has gone may be on a disk that will be back. */
+MUST_CHECK char *delivery_prepare(struct store *store, const char *path, struct error *err);
 /* Safe to repeat, after a crash or from several processes at once. */
 MUST_CHECK bool delivery_write(struct store *store, int64_t job_id, const char *folder, struct error *err);
-/* For a command that has waited for these jobs: makes those deliveries that no worker has made yet. `only` is the one
- * folder to see to, or NULL for all. */
+/* For a command that has waited for these jobs: makes the deliveries that no worker has made yet. `only` limits that to
+ * one folder, or is NULL. */
 MUST_CHECK bool delivery_complete(struct store *store, const struct ids *ids, const char *only, struct error *err);
+/* Adds `deliveries` to a job's record, for a hook. *complete is false while one of them has yet to succeed. */
+MUST_CHECK bool delivery_describe(struct store *store, int64_t job_id, json_t *record, bool *complete,
+                                  struct error *err);

@@ -8,6 +8,7 @@
 #include "batch/output/notice.h"
 #include "batch/worker/background.h"
 #include "batch/worker/internal.h"
+#include "batch/worker/outbox.h"
 #include "batch/worker/recovery.h"
 #include "batch/worker/scheduler.h"
 #include "jobs/base/clock.h"
@@ -35,7 +36,8 @@ struct chore {
 
 struct dispatcher {
     struct worker *worker;
-    struct chore recovery, schedules, outbox, heartbeat;
+    struct chore recovery, schedules, heartbeat;
+    struct outbox *outbox;
     int64_t started_epoch_ms;
     _Atomic int64_t heartbeat_due_ms;
     _Atomic int64_t recovered_ms;
@@ -104,7 +106,9 @@ static bool send_heartbeat(void *context, struct error *err)
     struct dispatcher *state = context;
     const struct worker *worker = state->worker;
     state->heartbeat_due_ms = clock_steady_ms() + WORKER_HEARTBEAT_MS;
-    return store_worker_seen(worker->store, worker->owner->name, worker->options.slots, worker->options.drain, err);
+    if (!store_worker_seen(worker->store, worker->owner->name, worker->options.slots, worker->options.drain, err))
+        return false;
+    return scheduler_follow_clock(worker->store, clock_now_ms(), err);
 }
 
 static bool tend_schedules(struct dispatcher *state, struct error *err)
@@ -115,15 +119,6 @@ static bool tend_schedules(struct dispatcher *state, struct error *err)
     /* A draining worker fires only what was due when it started, or a frequent schedule would keep it for ever. */
     if (!state->worker->options.drain || due_ms <= state->started_epoch_ms)
         tend(state, &state->schedules, steady_from_epoch(due_ms));
-    return true;
-}
-
-static bool tend_outbox(struct dispatcher *state, struct error *err)
-{
-    int64_t due_ms;
-    if (!store_outbox_next_ms(state->worker->store, &due_ms, err))
-        return false;
-    tend(state, &state->outbox, steady_from_epoch(due_ms));
     return true;
 }
 
@@ -262,12 +257,12 @@ static bool step(struct dispatcher *state, struct error *err)
     reap_slots(worker);
     reap_chore(worker, &state->recovery, false);
     reap_chore(worker, &state->schedules, false);
-    reap_chore(worker, &state->outbox, false);
     reap_chore(worker, &state->heartbeat, false);
     if (worker->stop != WORKER_GO_ON)
         stop_serving(state);
-    if (!stop_jobs(state, err) || !start_jobs(state, err) || !tend_outbox(state, err))
+    if (!stop_jobs(state, err) || !start_jobs(state, err))
         return false;
+    outbox_send_due(state->outbox, &state->wake_at_ms);
     if (worker->stop != WORKER_GO_ON)
         return true;
     tend(state, &state->recovery, state->recovered_ms + (state->other_workers ? WATCH_OTHERS_MS : LONGEST_SLEEP_MS));
@@ -307,12 +302,10 @@ static void wind_down(struct dispatcher *state)
         worker_survives(worker, &err);
     reap_chore(worker, &state->recovery, true);
     reap_chore(worker, &state->heartbeat, true);
-    reap_chore(worker, &state->outbox, true);
-    if (!outbox_send_due(worker, &err))
-        notice("%s", err.message);
+    pool_free(TAKE(worker->pool));
+    outbox_finish(TAKE(state->outbox));
     if (worker->options.role == WORKER_SERVES && !store_worker_ended(worker->store, worker->owner->name, &err))
         notice("%s", err.message);
-    pool_free(TAKE(worker->pool));
     snapshot_prune(worker->config);
 }
 
@@ -323,7 +316,7 @@ void *dispatch(void *argument)
         .worker = worker,
         .recovery = {recover_dead_workers, &state},
         .schedules = {scheduler_fire_now, TAKE(worker->scheduler), .essential = true},
-        .outbox = {outbox_send_due, worker},
+        .outbox = outbox_new(worker),
         .heartbeat = {send_heartbeat, &state},
         .heartbeat_due_ms = worker->options.role == WORKER_SERVES ? 0 : NEVER_MS,
         .started_epoch_ms = clock_now_ms(),

@@ -9,7 +9,6 @@
 #include "runtimes/sandbox/owner.h"
 #include "runtimes/sandbox/profile.h"
 #include "store/connection/bell.h"
-#include "store/queue/outbox.h"
 #include "store/queue/queue.h"
 
 struct event_log;
@@ -51,8 +50,6 @@ struct worker {
     struct slot *slots;
     int serving_fd;
     struct scheduler *scheduler; /* for WORKER_SERVES */
-
-    struct outbox_entry outbox_entry; /* outbox.c's own: what it has claimed and has yet to settle in the store */
 };
 
 /* dispatch.c: the worker's main thread. */
@@ -78,9 +75,6 @@ void keeper_run_step(struct slot *slot, const struct attempt *attempt, struct ou
 /* Ends the worker if the sandbox was closed or has expired. Otherwise says when to ask again, since the epoch. */
 MUST_CHECK bool keeper_check(struct worker *worker, int64_t *due_ms, struct error *err);
 MUST_CHECK bool keeper_close(struct worker *worker, struct error *err);
-
-/* outbox.c: makes the deliveries and runs the hooks that are due. The context is the worker. */
-MUST_CHECK bool outbox_send_due(void *context, struct error *err);
 
 /* gather.c: for a claim with no attempt. True if it has moved the job on; else `outcome` says how the job ends. */
 bool gather_inputs(struct slot *slot, const struct attempt *attempt, struct event_log *events, struct outcome *outcome);

@@ -115,6 +115,37 @@ bool schedule_is_overdue(const struct schedule *schedule, int64_t now_ms)
     return schedule->next_ms < now_ms - OVERDUE_MS;
 }
 
+/* NEVER_MS if the schedule's times cannot be worked out. */
+static int64_t first_firing_after(const struct schedule *schedule, int64_t after_ms)
+{
+    struct error unused;
+    OWNED(cron) struct cron *cron = cron_parse(schedule->cron, schedule->timezone, &unused);
+    return cron ? cron_next_ms(cron, after_ms) : NEVER_MS;
+}
+
+bool schedule_is_ahead(const struct schedule *schedule, int64_t now_ms)
+{
+    return !schedule->paused && first_firing_after(schedule, now_ms + HOUR_MS) < schedule->next_ms;
+}
+
+bool scheduler_follow_clock(struct store *store, int64_t now_ms, struct error *err)
+{
+    OWNED(schedules) struct schedules all = {0};
+    if (!store_schedules(store, &all, err))
+        return false;
+    for (size_t i = 0; i < all.count; i++) {
+        const struct schedule *schedule = &all.items[i];
+        if (!schedule_is_ahead(schedule, now_ms))
+            continue;
+        const int64_t next_ms = first_firing_after(schedule, now_ms);
+        if (!store_schedule_rewind(store, schedule, next_ms, err))
+            return false;
+        notice("the clock has gone back, so the schedule %s fires next at %.19sZ, not at %.19sZ", schedule->name,
+               time_iso(next_ms).text, time_iso(schedule->next_ms).text);
+    }
+    return true;
+}
+
 /* Describes the firings from `first_ms` up to and including `until_ms`, for the caller to free. NULL for none. */
 static char *describe_missed(const struct cron *cron, int64_t first_ms, int64_t until_ms, const char *why)
 {

@@ -8,6 +8,12 @@
 
 bool schedule_is_overdue(const struct schedule *schedule, int64_t now_ms);
 
+/* Whether a clock that was over an hour ahead has set the schedule's next firing, so that it would miss earlier ones.
+ * After a smaller step back, the firings in between have happened already. */
+bool schedule_is_ahead(const struct schedule *schedule, int64_t now_ms);
+/* Brings each such schedule back to its first firing after `now_ms`. */
+MUST_CHECK bool scheduler_follow_clock(struct store *store, int64_t now_ms, struct error *err);
+
 /* Makes one firing of each schedule that is due at `now_ms`, since the epoch; `catch_up: all` may leave more due. A
  * manifest that has become invalid is recorded as an `error` row and is no failure. After a failure, such as a full
  * disk, the firing is still due. */

@@ -109,7 +109,6 @@ void worker_free(struct worker *worker)
         worker_ask(worker, WORKER_INTERRUPT);
     worker_wait(worker, &unused);
     scheduler_free(worker->scheduler);
-    outbox_entry_cleanup(&worker->outbox_entry);
     pool_cleanup(&worker->pool);
     owner_cleanup(&worker->owner);
     bell_cleanup(&worker->bell);

@@ -71,24 +71,26 @@ static bool sweep_folder(const struct worker_context *worker, const char *folder
         OWNED_MEMORY char *path = path_join(folder, names.items[i]);
         swept = sandbox_sweep(worker, path, err) && swept;
     }
-    return swept && remove_tree(folder, err);
+    return swept;
 }
 
 void owner_retire(struct owner *owner)
 {
     struct error unused;
-    sweep_folder(&owner->context, owner->folder, &unused);
+    if (sweep_folder(&owner->context, owner->folder, &unused))
+        remove_tree(owner->folder, &unused);
     fd_cleanup(&owner->lock_fd);
     free(owner->folder);
     free(owner);
 }
 
-bool owner_sweep_if_dead(const struct worker_context *worker, const char *name, bool *gone, struct error *err)
+bool owner_sweep_if_dead(const struct worker_context *worker, const char *name, int *lock_fd, bool *gone,
+                         struct error *err)
 {
     OWNED_MEMORY char *folder = owner_folder(worker->config->home, name);
-    OWNED_FD int fd = lock_folder(folder);
-    *gone = fd < 0 && errno == ENOENT;
-    if (fd < 0)
+    *lock_fd = lock_folder(folder);
+    *gone = *lock_fd < 0 && errno == ENOENT;
+    if (*lock_fd < 0)
         return *gone || errno == EWOULDBLOCK || error_errno(err, "cannot lock %s", folder);
     *gone = sweep_folder(worker, folder, err);
     return *gone;

@@ -24,6 +24,8 @@ char *owner_folder(const char *home, const char *name);
 /* Adds the name of everyone who has a folder. */
 bool owner_list(const char *home, struct strings *out, struct error *err);
 bool owner_is_alive(const char *home, const char *name);
-/* Sweeps a dead owner's sandboxes and removes its folder. *gone is true once nothing of it can be running. */
-MUST_CHECK bool owner_sweep_if_dead(const struct worker_context *worker, const char *name, bool *gone,
+/* Removes a dead owner's sandboxes. *gone is true once nothing of it can be running. The caller then removes the
+ * owner's folder, which still has the attempts' output. *lock_fd is the lock on that folder, or -1; the caller closes
+ * it. */
+MUST_CHECK bool owner_sweep_if_dead(const struct worker_context *worker, const char *name, int *lock_fd, bool *gone,
                                     struct error *err);

@@ -38,3 +38,40 @@ DROP TABLE origin_run;
 CREATE TRIGGER last_job_takes_its_run AFTER DELETE ON job BEGIN
     DELETE FROM run WHERE id = old.run_id AND NOT EXISTS (SELECT 1 FROM job WHERE run_id = old.run_id);
 END;
+
+-- Unattended work.
+
+-- No worker of an older release runs beside a migrated store, so nothing has to hold one off.
+DROP TRIGGER job_needs_newer_worker;
+ALTER TABLE job DROP COLUMN claimant;
+
+-- The deliveries and hook calls that jobs are still owed.
+-- kind, target: 'delivery' and a folder; or 'on_finish' and a schedule's command, or '' for the command in config.yaml
+-- owner:        the worker that is sending it, or NULL
+-- due_ms:       NULL until the job has finished, and while a hook waits for a delivery that has failed
+ALTER TABLE outbox RENAME TO old_outbox;
+CREATE TABLE outbox (
+    job_id INTEGER, kind TEXT, target TEXT, owner TEXT, due_ms INTEGER, failures INTEGER NOT NULL DEFAULT 0, failure TEXT,
+    PRIMARY KEY (job_id, kind, target)
+) WITHOUT ROWID;
+INSERT INTO outbox SELECT job_id, kind, target, NULL, due_ms, failures, failure FROM old_outbox;
+DROP TABLE old_outbox;
+CREATE INDEX outbox_due ON outbox (owner, kind, due_ms);
+
+-- The mount point of the file system that a delivery folder was last seen on, and the device and inode that it had.
+CREATE TABLE delivery_mount (
+    folder TEXT PRIMARY KEY, mount_point TEXT NOT NULL, device INTEGER NOT NULL, inode INTEGER NOT NULL,
+    seen_ms INTEGER NOT NULL
+) WITHOUT ROWID;
+
+-- The setup.key of each set-up that a schedule's latest run used. gc keeps the newest build of each.
+CREATE TABLE schedule_setup (key TEXT, schedule_id INTEGER, PRIMARY KEY (key, schedule_id)) WITHOUT ROWID;
+INSERT OR IGNORE INTO schedule_setup
+SELECT key, schedule_id FROM (
+    SELECT setup.key, schedule.id AS schedule_id, rank() OVER (PARTITION BY schedule.id ORDER BY scheduled_ms DESC) AS age
+    FROM setup CROSS JOIN need ON needed_id = setup.job_id CROSS JOIN job ON job.id = need.job_id
+    CROSS JOIN schedule ON schedule.name = job.schedule)
+WHERE age = 1;
+CREATE TRIGGER schedule_releases_its_setups AFTER DELETE ON schedule BEGIN
+    DELETE FROM schedule_setup WHERE schedule_id = old.id;
+END;

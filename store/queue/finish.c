@@ -214,19 +214,21 @@ bool store_gathered(struct store *store, const struct claim *claim, const struct
            txn_commit(&txn, err);
 }
 
-static bool interrupt(struct store *store, int64_t id, struct error *err)
+static bool interrupt(struct store *store, int64_t id, lost_output_fn *read_output, struct error *err)
 {
     OWNED(job_row) struct job_row job = {0};
     if (!job_row_read(store, id, &job, err))
         return false;
     OWNED(outcome) struct outcome outcome = outcome_blank();
     outcome.started = job.status == STATUS_RUNNING;
+    if (outcome.started && read_output)
+        read_output(store->home, job.owner, id, job.attempts, &outcome);
     outcome_set(&outcome, STATUS_INTERRUPTED, REASON_WORKER_DIED, "the worker died while %s",
                 outcome.started ? "the job ran" : "it gathered the job's inputs");
     return record(store, &job, &outcome, err);
 }
 
-bool store_release_owner(struct store *store, const char *owner, struct error *err)
+bool store_release_owner(struct store *store, const char *owner, lost_output_fn *read_output, struct error *err)
 {
     OWNED(txn) struct txn txn = {0};
     OWNED(ids) struct ids jobs = {0};
@@ -239,7 +241,7 @@ bool store_release_owner(struct store *store, const char *owner, struct error *e
     if (sqlite3_changes(store->db))
         txn_ring(store, BELL_WORK);
     for (size_t i = 0; i < jobs.count; i++) {
-        if (!interrupt(store, jobs.items[i], err))
+        if (!interrupt(store, jobs.items[i], read_output, err))
             return false;
     }
     for (size_t i = 0; i < sandboxes.count; i++) {

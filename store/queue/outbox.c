@@ -52,40 +52,40 @@ bool outbox_job_ended(struct store *store, int64_t job_id, struct error *err)
            outbox_add(store, job_id, OUTBOX_HOOK, store->outbox_enabled ? "" : NULL, err);
 }
 
-static bool read_next(struct store *store, struct outbox_entry *out, int64_t *due_ms, struct error *err)
+static bool read_next(struct store *store, enum outbox_kind kind, struct outbox_entry *out, int64_t *due_ms,
+                      struct error *err)
 {
     OWNED(txn) struct txn txn = {0};
     if (!txn_read(store, &txn, err))
         return false;
-    OWNED(cursor)
-    struct cursor row = db_query(store, SQL_outbox_next, ARGS(INT(outbox_enabled, store->outbox_enabled)), err);
+    const struct arg *args = ARGS(TEXT(kind, kinds[kind].name), INT(outbox_enabled, store->outbox_enabled));
+    OWNED(cursor) struct cursor row = db_query(store, SQL_outbox_next, args, err);
     *due_ms = NEVER_MS;
     if (!cursor_next(&row))
         return !row.failed;
-    bool is_hook = same_text(cursor_text(&row, "kind"), kinds[OUTBOX_HOOK].name);
-    *out = (struct outbox_entry){cursor_int(&row, "job_id"), is_hook ? OUTBOX_HOOK : OUTBOX_DELIVERY,
-                                 xstrdup(cursor_text(&row, "target"))};
+    *out = (struct outbox_entry){cursor_int(&row, "job_id"), kind, xstrdup(cursor_text(&row, "target"))};
     *due_ms = cursor_int(&row, "due_ms");
     return true;
 }
 
-bool store_outbox_next_ms(struct store *store, int64_t *due_ms, struct error *err)
+bool store_outbox_next_ms(struct store *store, enum outbox_kind kind, int64_t *due_ms, struct error *err)
 {
     OWNED(outbox_entry) struct outbox_entry next = {0};
-    return read_next(store, &next, due_ms, err);
+    return read_next(store, kind, &next, due_ms, err);
 }
 
-bool store_outbox_claim(struct store *store, const char *owner, struct outbox_entry *out, struct error *err)
+bool store_outbox_claim(struct store *store, enum outbox_kind kind, const char *owner, struct outbox_entry *out,
+                        struct error *err)
 {
     int64_t due_ms;
-    if (!store_outbox_next_ms(store, &due_ms, err))
+    if (!store_outbox_next_ms(store, kind, &due_ms, err))
         return false;
     if (due_ms > clock_now_ms())
         return true;
 
     OWNED(txn) struct txn txn = {0};
     OWNED(outbox_entry) struct outbox_entry next = {0};
-    if (!txn_write(store, &txn, err) || !read_next(store, &next, &due_ms, err))
+    if (!txn_write(store, &txn, err) || !read_next(store, kind, &next, &due_ms, err))
         return false;
     if (due_ms > store->now_ms)
         return true;
@@ -96,11 +96,6 @@ bool store_outbox_claim(struct store *store, const char *owner, struct outbox_en
     return true;
 }
 
-bool store_outbox_folders(struct store *store, int64_t job_id, struct strings *out, struct error *err)
-{
-    return db_read_strings(store, SQL_outbox_folders, ARGS(INT(job_id, job_id)), out, err);
-}
-
 bool store_outbox_done(struct store *store, const struct outbox_entry *entry, struct error *err)
 {
     OWNED(txn) struct txn txn = {0};
@@ -108,10 +103,17 @@ bool store_outbox_done(struct store *store, const struct outbox_entry *entry, st
         return false;
     if (entry->kind == OUTBOX_DELIVERY && sqlite3_changes(store->db)) {
         txn_ring(store, BELL_WORK); /* for the hooks that waited */
-        if (!job_note(store, entry->job_id, 0, "delivered", entry->target, err))
+        if (!db_run(store, SQL_outbox_resume_hooks, ARGS(INT(job_id, entry->job_id), INT(now_ms, store->now_ms)),
+                    err) ||
+            !job_note(store, entry->job_id, 0, "delivered", entry->target, err))
             return false;
     }
     return txn_commit(&txn, err);
+}
+
+bool store_outbox_postpone(struct store *store, const struct outbox_entry *hook, struct error *err)
+{
+    return db_write(store, SQL_outbox_postpone_hook, ARGS(KEY(hook), INT(now_ms, clock_now_ms())), err);
 }
 
 bool store_outbox_failed(struct store *store, const struct outbox_entry *entry, const char *why, struct error *err)
@@ -127,4 +129,53 @@ bool store_outbox_failed(struct store *store, const struct outbox_entry *entry, 
     bool noted = failures.count && failures.items[0] <= FAILURES_NOTED_MAX;
     return (!noted || job_note(store, entry->job_id, 0, kinds[entry->kind].failure_event, why, err)) &&
            txn_commit(&txn, err);
+}
+
+bool store_deliveries(struct store *store, int64_t job_id, struct deliveries *out, struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    if (!txn_read(store, &txn, err))
+        return false;
+    OWNED(cursor) struct cursor row = db_query(store, SQL_deliveries_of_job, ARGS(INT(job_id, job_id)), err);
+    while (cursor_next(&row))
+        *APPEND(out->items, out->count) = (struct delivery){.folder = xstrdup(cursor_text(&row, "folder")),
+                                                            .pending = cursor_int(&row, "pending"),
+                                                            .was_made = cursor_int(&row, "was_made"),
+                                                            .failure = xstrdup(cursor_text(&row, "failure"))};
+    return !row.failed;
+}
+
+void deliveries_cleanup(struct deliveries *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        free(list->items[i].folder);
+        free(list->items[i].failure);
+    }
+    free(list->items);
+}
+
+bool store_delivery_mount(struct store *store, const char *folder, struct delivery_mount *out, struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    if (!txn_read(store, &txn, err))
+        return false;
+    OWNED(cursor) struct cursor row = db_query(store, SQL_delivery_mount_get, ARGS(TEXT(folder, folder)), err);
+    if (cursor_next(&row))
+        *out = (struct delivery_mount){xstrdup(cursor_text(&row, "mount_point")), cursor_int(&row, "device"),
+                                       cursor_int(&row, "inode"), cursor_int(&row, "seen_ms")};
+    return !row.failed;
+}
+
+bool store_set_delivery_mount(struct store *store, const char *folder, const struct delivery_mount *mount,
+                              struct error *err)
+{
+    return db_write(store, SQL_delivery_mount_put,
+                    ARGS(TEXT(folder, folder), TEXT(mount_point, mount->mount_point), INT(device, mount->device),
+                         INT(inode, mount->inode), INT(now_ms, clock_now_ms())),
+                    err);
+}
+
+void delivery_mount_cleanup(struct delivery_mount *mount)
+{
+    free(mount->mount_point);
 }

@@ -99,8 +99,12 @@ MUST_CHECK bool store_review(struct store *store, const struct ids *ids, bool ap
 
 /* Everyone who holds a claim, a kept sandbox or a notification. */
 MUST_CHECK bool store_owners(struct store *store, struct strings *out, struct error *err);
-/* For a dead owner whose sandboxes are gone: its attempts become interrupted, and all its claims are released. */
-MUST_CHECK bool store_release_owner(struct store *store, const char *owner, struct error *err);
+/* Fills in what a dead owner's attempt had printed. */
+typedef void lost_output_fn(const char *home, const char *owner, int64_t job_id, int64_t attempt, struct outcome *out);
+/* For a dead owner whose sandboxes are gone: its attempts become interrupted, and all its claims are released.
+ * `read_output` may be NULL. */
+MUST_CHECK bool store_release_owner(struct store *store, const char *owner, lost_output_fn *read_output,
+                                    struct error *err);
 
 /* When the next job that waits out a back-off is due, since the epoch; NEVER_MS if none does. */
 MUST_CHECK bool store_next_retry_ms(struct store *store, bool focused, int64_t *due_ms, struct error *err);

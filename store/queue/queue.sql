@@ -48,12 +48,12 @@ SELECT attempts, ungathered, coalesce(group_id, job.id) AS group_id, spec, polic
 FROM job LEFT JOIN policy ON policy.id = policy_id WHERE job.id = :id;
 
 -- name: claim_to_run
-UPDATE job SET status = 'running', reason_code = NULL, reason = NULL, ready = 0, owner = :owner, claimant = :owner,
+UPDATE job SET status = 'running', reason_code = NULL, reason = NULL, ready = 0, owner = :owner,
     attempts = :attempt
 WHERE id = :id;
 
 -- name: claim_to_gather
-UPDATE job SET reason = 'a worker is gathering its url and from inputs', ready = 0, owner = :owner, claimant = :owner
+UPDATE job SET reason = 'a worker is gathering its url and from inputs', ready = 0, owner = :owner
 WHERE id = :id;
 
 -- name: attempt_start

@@ -136,6 +136,12 @@ bool store_schedule_resume(struct store *store, int64_t id, int64_t next_ms, str
     return change(store, SQL_schedule_resume, ARGS(INT(id, id), INT(next_ms, next_ms)), NULL, err);
 }
 
+bool store_schedule_rewind(struct store *store, const struct schedule *schedule, int64_t next_ms, struct error *err)
+{
+    return change(store, SQL_schedule_rewind,
+                  ARGS(INT(id, schedule->id), INT(due_ms, schedule->next_ms), INT(next_ms, next_ms)), NULL, err);
+}
+
 static bool move_on(struct store *store, const struct firing *firing, struct ids *moved, struct error *err)
 {
     const struct schedule *schedule = firing->schedule;
@@ -169,6 +175,13 @@ static bool record_only(struct store *store, const struct firing *firing, enum s
            outbox_add(store, id, OUTBOX_HOOK, options.on_finish, err);
 }
 
+static bool remember_setups(struct store *store, int64_t id, const struct ids *jobs, struct error *err)
+{
+    OWNED_MEMORY char *list = ids_json(jobs->items, jobs->count);
+    return db_run(store, SQL_schedule_forget_setups, ARGS(INT(id, id)), err) &&
+           db_run(store, SQL_schedule_remember_setups, ARGS(INT(id, id), TEXT(ids, list)), err);
+}
+
 static bool queue_run(struct store *store, const struct firing *firing, struct error *err)
 {
     enum overlap overlap = firing->timetable.overlap;
@@ -187,8 +200,10 @@ static bool queue_run(struct store *store, const struct firing *firing, struct e
     struct submit_options options = options_for(firing);
     options.images = firing->images;
     OWNED(ids) struct ids ids = {0};
-    return jobs_cancel(store, &earlier, REASON_REPLACED, "the schedule fired again, and has `overlap: replace`", err) &&
-           store_submit(store, firing->submission, &options, &ids, err);
+    if (!jobs_cancel(store, &earlier, REASON_REPLACED, "the schedule fired again, and has `overlap: replace`", err) ||
+        !store_submit(store, firing->submission, &options, &ids, err))
+        return false;
+    return remember_setups(store, firing->schedule->id, &ids, err);
 }
 
 bool store_schedule_fire(struct store *store, const struct firing *firing, struct error *err)

@@ -45,6 +45,9 @@ MUST_CHECK bool store_schedule_remove(struct store *store, int64_t id, struct er
 MUST_CHECK bool store_schedule_pause(struct store *store, int64_t id, struct error *err);
 /* Does nothing unless it is paused. */
 MUST_CHECK bool store_schedule_resume(struct store *store, int64_t id, int64_t next_ms, struct error *err);
+/* Moves the next firing to an earlier time. Does nothing if it has changed since `schedule` was read. */
+MUST_CHECK bool store_schedule_rewind(struct store *store, const struct schedule *schedule, int64_t next_ms,
+                                      struct error *err);
 
 /* When the first firing is due, since the epoch; NEVER_MS if there is none. */
 MUST_CHECK bool store_schedules_next_ms(struct store *store, int64_t *due_ms, struct error *err);

@@ -31,6 +31,17 @@ UPDATE schedule SET paused = 1, next_ms = NULL WHERE id = :id;
 -- name: schedule_resume
 UPDATE schedule SET paused = 0, next_ms = :next_ms WHERE id = :id AND paused;
 
+-- name: schedule_rewind
+UPDATE schedule SET next_ms = :next_ms WHERE id = :id AND next_ms = :due_ms;
+
+-- name: schedule_forget_setups
+DELETE FROM schedule_setup WHERE schedule_id = :id;
+
+-- name: schedule_remember_setups
+INSERT OR IGNORE INTO schedule_setup
+SELECT setup.key, :id FROM json_each(:ids) fired CROSS JOIN need ON need.job_id = fired.value
+CROSS JOIN setup ON setup.job_id = needed_id;
+
 -- name: schedule_move_on
 -- Of all the workers that saw the same firing due, only the first gets a row.
 UPDATE schedule SET cron = :cron, timezone = coalesce(:timezone, 'UTC'), overlap = :overlap, catch_up = :catch_up,

@@ -13,7 +13,10 @@ WITH busy_key AS MATERIALIZED (
     WHERE status IN ('queued', 'held', 'running') AND key_index IS NOT NULL),
 replayed AS MATERIALIZED (
     SELECT replay_of FROM job INDEXED BY job_status
-    WHERE status IN ('queued', 'held', 'running') AND replay_of IS NOT NULL)
+    WHERE status IN ('queued', 'held', 'running') AND replay_of IS NOT NULL
+    UNION ALL -- the shell of `debug --replay` has this only in its spec
+    SELECT iif(json_valid(spec), coalesce(json_extract(spec, '$.replay_of'), 0), 0) FROM job INDEXED BY job_status
+    WHERE status IN ('queued', 'held', 'running') AND sandbox_id <> 0)
 SELECT job.id FROM json_each(:ids) chosen CROSS JOIN job ON job.id = chosen.value
 WHERE NOT EXISTS (
         SELECT 1 FROM need CROSS JOIN job dependant ON dependant.id = job_id
@@ -22,6 +25,12 @@ WHERE NOT EXISTS (
         SELECT 1 FROM setup own CROSS JOIN setup older ON older.key = own.key AND older.job_id <= own.job_id
         CROSS JOIN need ON needed_id = older.job_id AND need.name = ''
         WHERE own.job_id = job.id AND need.job_id NOT IN (SELECT value FROM json_each(:gone)))
+    AND NOT EXISTS ( -- the newest build of a schedule's set-up stays
+        SELECT 1 FROM setup own CROSS JOIN schedule_setup USING (key)
+        WHERE own.job_id = job.id AND job.status = 'succeeded' AND NOT EXISTS (
+            SELECT 1 FROM setup newer CROSS JOIN job built ON built.id = newer.job_id
+            WHERE newer.key = own.key AND newer.job_id > own.job_id AND built.status = 'succeeded'
+                AND coalesce(newer.image_id = own.image_id, 1)))
     AND job.id NOT IN (SELECT setup_id FROM sandbox WHERE state <> 'closed' AND setup_id IS NOT NULL)
     AND (key_index IS NULL OR (scope, job.key) NOT IN busy_key)
     AND job.id NOT IN replayed

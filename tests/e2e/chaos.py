@@ -131,7 +131,7 @@ class Chaos:
         folder = self.record.folder / "wide"
         self.submit(wide=True)
         job = self.record.query("SELECT max(id) FROM results WHERE name = 'wide'")[0][0]
-        owners = f"SELECT CAST(owner AS INTEGER) FROM outbox WHERE job_id = {job} AND owner <> ''"
+        owners = f"SELECT CAST(owner AS INTEGER) FROM outbox WHERE job_id = {job} AND owner IS NOT NULL"
         whole = folder / str(job)
 
         def has_begun():

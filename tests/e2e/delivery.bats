@@ -85,11 +85,89 @@ delivered() { (cd to && find . -type l -printf '%P>%l\n' -o -type f -printf '%P=
     local locker=$PID
     eventually test -e locked
     worker
-    eventually sql_is "SELECT count(*) FROM outbox WHERE owner > ''" 1
+    eventually sql_is "SELECT count(*) FROM outbox WHERE owner IS NOT NULL" 1
     crash "$PID"
     stop "$locker"
     sb work --drain
     assert_equal "$(find to/big -mindepth 1 -printf '%P\n' | sort | xargs)" "1 1/a 1/b latest"
     cmp to/big/latest/b <(head -c 200000 /dev/zero)
     assert_equal "$(sql "SELECT kind FROM events WHERE kind LIKE 'deliver%'" | uniq | xargs)" "delivery_failed delivered"
+}
+
+# submit_report TEXT [EXIT]: queues a job called report, whose artifact holds the text.
+submit_report() { printf 'name: report\ncommand: echo %s >out/a; exit %s\n' "$1" "${2:-0}" | sb submit --deliver to -; }
+
+@test "a hook hears of a success only once its files are there, and of a failure at once and again" {
+    echo "on_finish: jq -c '[.id, .deliveries[0].delivered, .deliveries[0].path, .deliveries[0].error != null]' >>$PWD/heard" \
+        >"$SANDBATCH_HOME/config.yaml"
+    submit_report new
+    submit_report broken 1
+    # shellcheck disable=SC2016
+    unshare --mount sh -c 'mount -t tmpfs -o size=4k small to && echo full >to/filler && "$SANDBATCH" work --drain'
+    assert_equal "$(cat heard)" "[2,false,\"$PWD/to/report/2\",true]"
+    assert_equal "$(sb health --json | jq -r .cause | grep -v disk_nearly_full)" delivery_stuck
+    rm heard
+    sb gc --keep 0
+    sb work --drain
+    assert_equal "$(sort heard | xargs)" "[1,true,$PWD/to/report/1,false] [2,true,$PWD/to/report/2,false]"
+    assert_equal "$(sql "SELECT count(*) FROM outbox")" 0
+}
+
+@test "a delivery waits while its disk is not mounted, also for a later submission" {
+    mkdir disk to
+    echo '{name: report, command: echo new >out/a}' >job.yaml
+    # shellcheck disable=SC2016
+    mounted() { unshare --mount sh -c 'mount --bind disk to && exec "$SANDBATCH" "$@"' - "$@"; }
+    mounted submit --deliver to job.yaml
+    mounted submit --deliver to/below job.yaml
+    run -0 sb work --drain
+    assert_contains "$output" "nothing is mounted at $PWD/to"
+    run -3 sb run --deliver to/below job.yaml
+    assert_equal "$(find to -mindepth 1)" ""
+    mounted work --drain
+    assert_equal "$(cat disk/report/1/a disk/below/report/{2,3}/a | xargs)" "new new new"
+
+    rmdir to && mkdir to # the disk is gone for good
+    sb run --deliver to job.yaml
+    assert_equal "$(delivered)" "report/4/a=new report/latest>4"
+}
+
+@test "a slow hook holds up no other job's delivery or hook" {
+    echo "on_finish: id=\$(jq .id); touch $PWD/called.\$id; flock -s $PWD/gate true" >"$SANDBATCH_HOME/config.yaml"
+    start flock --no-fork gate sh -c 'touch locked; exec sleep 600'
+    local locker=$PID
+    eventually test -e locked
+    worker
+    submit_report one
+    eventually test -e called.1
+    submit_report two
+    eventually test -e called.2
+    assert_equal "$(delivered)" "report/1/a=one report/2/a=two report/latest>2"
+    assert_equal "$(sql "SELECT count(*), sum(failures) FROM outbox")" "2|0"
+    stop "$locker"
+    eventually sql_is "SELECT count(*) FROM outbox" 0
+}
+
+@test "names that differ get folders that differ" {
+    policy gate "{extends: strict, approval: required}"
+    printf -- '---\n{name: "%s", command: date}\n' a/b a%2Fb a%252Fb .x %2Ex 100% | sb submit --policy gate --deliver to -
+    sb cancel --all
+    sb work --drain
+    assert_equal "$(find to -mindepth 2 -printf '%f %P\n' | sort | cut -c3- | xargs)" \
+        "a%2Fb/1 a%252Fb/2 a%25252Fb/3 %2Ex/4 %252Ex/5 100%/6"
+}
+
+@test "deliveries go on from a restored backup, whose ids the lost store had used" {
+    sb ls
+    sb backup copy
+    for text in lost1 lost2 lost3; do submit_report $text; done
+    sb work --drain
+    export SANDBATCH_HOME=$PWD/copy
+    submit_report one
+    submit_report two 1
+    submit_report three 1
+    sb work --drain -j 1
+    assert_equal "$(delivered)" "report/1.old-1/a=lost1 report/1/a=one report/2.old-1/a=lost2 report/2/a=two \
+report/3.old-1/a=lost3 report/3/a=three report/latest>1"
+    assert_equal "$(sql "SELECT count(*) FROM outbox")" 0
 }

@@ -66,7 +66,7 @@ static void estimates_are_not_counted_and_names_stay_text(void **state)
     assert_metrics(queue, "service_tokens_total{service=\"a\\\"b\\\\c\\n\"} 30",
                    "service_tokens_total{service=\"llm\"} 5", "service_calls_total{service=\"llm\"} 2",
                    "schedules_overdue 1");
-    assert_ok(store_release_owner(queue->store, "worker", &err), &err); /* now the estimate stands */
+    assert_ok(store_release_owner(queue->store, "worker", NULL, &err), &err); /* now the estimate stands */
     assert_metrics(queue, "service_tokens_total{service=\"llm\"} 4101");
 }
 

@@ -131,19 +131,6 @@ static void what_is_counted_and_indexed_starts_from_the_jobs_of_either_older_for
     }
 }
 
-static void a_worker_of_the_old_version_takes_only_the_jobs_of_its_time(void **state)
-{
-    struct queue *queue = *state;
-    restore_fixture(queue);
-    assert_ok(queue->store = store_open(queue->home, &err), &err);
-    queue_submit(queue, "name: later\ncommand: [true]\n");
-#define OLD_CLAIM "UPDATE job SET status = 'running', ready = 0, owner = 'old', attempts = 1 WHERE name = "
-    assert_ok(db_exec(queue->store->db, OLD_CLAIM "'queued'", &err), &err);
-    assert_false(db_exec(queue->store->db, OLD_CLAIM "'later'", &err));
-    assert_contains(err.message, "restart this worker");
-    assert_int_equal(queue_run(queue, STATUS_SUCCEEDED), 10);
-}
-
 static void a_damaged_spec_or_policy_does_not_run(void **state)
 {
     struct queue *queue = *state;
@@ -162,7 +149,6 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         QUEUE_TEST(a_crash_or_a_full_disk_at_any_step_leaves_the_old_store_or_the_new),
         QUEUE_TEST(what_is_counted_and_indexed_starts_from_the_jobs_of_either_older_format),
-        QUEUE_TEST(a_worker_of_the_old_version_takes_only_the_jobs_of_its_time),
         QUEUE_TEST(a_damaged_spec_or_policy_does_not_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -27,7 +27,7 @@ static int64_t claim_id(struct queue *queue, struct claim_request request)
 
 static void kill_worker(struct queue *queue)
 {
-    assert_ok(store_release_owner(queue->store, "worker", &err), &err);
+    assert_ok(store_release_owner(queue->store, "worker", NULL, &err), &err);
 }
 
 static void an_outcome_reaches_the_views(void **state)
@@ -255,7 +255,8 @@ static const char *claim_entry(struct queue *queue)
 {
     static char text[64];
     OWNED(outbox_entry) struct outbox_entry entry = {0};
-    assert_ok(store_outbox_claim(queue->store, "worker", &entry, &err), &err);
+    for (enum outbox_kind kind = 0; kind < OUTBOX_KIND_COUNT && !entry.job_id; kind++)
+        assert_ok(store_outbox_claim(queue->store, kind, "worker", &entry, &err), &err);
     snprintf(text, sizeof(text), "%d %s", (int)entry.job_id, entry.target ? entry.target : "");
     return text;
 }
@@ -277,7 +278,7 @@ static void on_finish_hears_of_each_job_until_it_succeeds(void **state)
     assert_ok(store_outbox_done(queue->store, &second, &err), &err);
     assert_string_equal(claim_entry(queue), "0 ");
     int64_t due_ms;
-    assert_ok(store_outbox_next_ms(queue->store, &due_ms, &err), &err);
+    assert_ok(store_outbox_next_ms(queue->store, OUTBOX_HOOK, &due_ms, &err), &err);
     assert_in_range(due_ms - clock_now_ms(), HOUR_MS, 2 * HOUR_MS + 5 * SECOND_MS);
     assert_sql(queue, "SELECT job_id, detail FROM events WHERE kind = 'on_finish_failed'", "1|exit 1");
     for (int round = 0; round < 20; round++)
@@ -290,7 +291,7 @@ static void a_delivery_falls_due_with_the_result_and_is_tried_before_the_hook(vo
     struct queue *queue = *state;
     store_outbox_enable(queue->store);
     queue_submit(queue, JOB);
-    queue_sql(queue, "INSERT INTO outbox (job_id, kind, target, owner) VALUES (1, 'delivery', '/to', '')");
+    queue_sql(queue, "INSERT INTO outbox (job_id, kind, target) VALUES (1, 'delivery', '/to')");
     assert_string_equal(claim_entry(queue), "0 ");
     queue_run(queue, STATUS_SUCCEEDED);
     assert_string_equal(claim_entry(queue), "1 /to");

@@ -150,7 +150,7 @@ static bool finish(struct scene *scene)
 
 static bool release(struct scene *scene)
 {
-    return store_release_owner(scene->queue->store, "worker", &err);
+    return store_release_owner(scene->queue->store, "worker", NULL, &err);
 }
 
 static bool cancel(struct scene *scene)

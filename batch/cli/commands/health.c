@@ -43,6 +43,11 @@ static void check_schedules(const struct schedules *schedules, json_t *problems)
             complain(problems, "schedule_overdue",
                      "the schedule \"%s\" is overdue: it was to fire at %.19sZ; see that `sandbatch work` runs",
                      schedule->name, time_iso(schedule->next_ms).text);
+        if (schedule_is_ahead(schedule, clock_now_ms()))
+            complain(problems, "schedule_ahead",
+                     "the schedule \"%s\" waits until %.19sZ, because the clock has gone back; check the clock, and "
+                     "see that `sandbatch work` runs, which corrects the schedule",
+                     schedule->name, time_iso(schedule->next_ms).text);
     }
 }
 
