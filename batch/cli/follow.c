@@ -124,7 +124,7 @@ bool follow_jobs(struct follower *follower, const struct receipt *receipt, struc
     follower->began_ms = clock_steady_ms();
     waiting->watch = watch;
     waiting->context = follower;
-    bool waited = receipt ? client_see_through(follower->caller, receipt, waiting, err)
+    bool waited = receipt ? client_wait_or_cancel(follower->caller, receipt, waiting, err)
                           : client_wait(follower->caller, waiting, err);
     if (follower->progress_at_ms)
         fputs("\r\033[K", stderr);

@@ -20,7 +20,7 @@ struct follower {
     int64_t progress_at_ms; /* 0 until it has been shown */
 };
 
-/* Waits as client_see_through does or, with no receipt, as client_wait. */
+/* Waits as client_wait_or_cancel does or, with no receipt, as client_wait. */
 MUST_CHECK bool follow_jobs(struct follower *follower, const struct receipt *receipt, struct waiting *waiting,
                             struct error *err);
 /* Shows whatever output is new, given the job's present state. */

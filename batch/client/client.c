@@ -10,6 +10,7 @@
 #include "jobs/base/thread.h"
 #include "jobs/manifest/mounts.h"
 #include "runtimes/images/setup_root.h"
+#include "store/connection/bell.h"
 #include "store/queue/outbox.h"
 #include "store/queue/queue.h"
 #include "store/queue/state.h"
@@ -29,6 +30,11 @@ bool client_open(struct client *client, struct error *err)
     if (client->store && client->config->on_finish.count)
         store_outbox_enable(client->store);
     return client->store != NULL;
+}
+
+struct worker *client_new_worker(struct client *client, const struct worker_options *options, struct error *err)
+{
+    return worker_new(client->config, client->store, options, err);
 }
 
 bool client_stop(struct client *client, enum worker_stop stop, struct error *err)
@@ -66,6 +72,7 @@ bool client_work(struct client *client, const struct ids *ids, struct error *err
 void client_cleanup(struct client *client)
 {
     worker_cleanup(&client->worker);
+    bell_cleanup(&client->waiters.fifo);
     store_cleanup(&client->store);
 }
 

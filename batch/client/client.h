@@ -3,11 +3,21 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "batch/worker/worker.h"
 #include "store/queue/watch.h"
 #include "store/results/results.h"
 #include "store/tokens/tokens.h"
+
+/* The threads that are in client_wait: see waiters.h. */
+struct waiters {
+    pthread_mutex_t lock;
+    struct bell *fifo;
+    struct waiter *first;
+    struct waiter *listener;
+    _Atomic int64_t recover_at_ms; /* when to look for dead workers next */
+};
 
 /* A connection to the store, and a worker for the jobs that this process runs itself. Starts with only `config` and,
  * if the defaults will not do, `options` set. */
@@ -17,7 +27,7 @@ struct client {
     struct store *store; /* after client_open */
     pthread_mutex_t lock;
     struct worker *worker;
-    struct lookout *lookout; /* a server has one, so that hundreds can wait at once; borrowed */
+    struct waiters waiters;
 };
 
 /* Whether a worker has stopped by itself. */
@@ -25,6 +35,8 @@ bool worker_has_ended(const struct worker *worker);
 
 /* Does nothing if it is open. */
 MUST_CHECK bool client_open(struct client *client, struct error *err);
+/* A worker on the client's store that the caller starts and owns, as `work` and `serve` do. */
+struct worker *client_new_worker(struct client *client, const struct worker_options *options, struct error *err);
 /* Has the client's own worker run these jobs and all that they need. */
 MUST_CHECK bool client_work(struct client *client, const struct ids *ids, struct error *err);
 /* Sets *working to whether it has a worker. False, once, after that has given up, as on a full disk. */

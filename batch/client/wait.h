@@ -20,12 +20,12 @@ struct waiting {
     size_t by_status[STATUS_COUNT]; /* of those; one that was not needed counts as a success */
     int64_t look_at_ms;             /* unless a job changes before */
     bool stopped;                   /* by `stop_fd` */
-    int signal;                     /* the one that ended client_see_through, or 0 */
+    int signal;                     /* the one that ended client_wait_or_cancel, or 0 */
 };
 
 /* Returns when all has ended, at the deadline, or on `stop_fd`. Meanwhile no dead worker keeps the jobs. */
 MUST_CHECK bool client_wait(const struct caller *caller, struct waiting *waiting, struct error *err);
 /* For a command that has submitted jobs, with `stop_fd` from signals_open: waits for them, and then ends the client's
  * worker. A signal withdraws the jobs, and only those that it cancelled are waited for and counted. */
-MUST_CHECK bool client_see_through(const struct caller *caller, const struct receipt *receipt, struct waiting *waiting,
-                                   struct error *err);
+MUST_CHECK bool client_wait_or_cancel(const struct caller *caller, const struct receipt *receipt,
+                                      struct waiting *waiting, struct error *err);

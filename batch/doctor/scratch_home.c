@@ -103,7 +103,7 @@ json_t *scratch_home_run(struct scratch_home *scratch, const char *runtime, cons
     const struct request request = {.attachments = &code, .attachment_count = 1};
     OWNED(submission) struct submission *all = probe ? request_prepare(&envelope, manifests, request, err) : NULL;
     OWNED(receipt) struct receipt jobs = {0};
-    if (!all || !client_submit(&caller, all, 0, &jobs, err) || !client_see_through(&caller, &jobs, &waiting, err))
+    if (!all || !client_submit(&caller, all, 0, &jobs, err) || !client_wait_or_cancel(&caller, &jobs, &waiting, err))
         return NULL;
     if ((scratch->signal = waiting.signal)) {
         error_set(err, "doctor was interrupted");

@@ -191,7 +191,7 @@ static void a_signal_cancels_only_what_the_caller_created(void **state)
     fake_await(FAKE_RUNNING, 2);
     raise(SIGTERM);
     struct waiting waiting = {.execute = true, .stop_fd = signal_fd};
-    assert_ok(client_see_through(&rig->caller, &rig->receipt, &waiting, &rig->err), &rig->err);
+    assert_ok(client_wait_or_cancel(&rig->caller, &rig->receipt, &waiting, &rig->err), &rig->err);
     assert_int_equal(waiting.signal, SIGTERM);
     assert_sql(rig->queue, STATUSES, "running cancelled");
 }

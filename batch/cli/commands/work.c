@@ -9,7 +9,9 @@ static bool run(struct invocation *call, struct error *err)
     if (!worker_flags_read(call, &options, err) || !invocation_store(call, err))
         return false;
     OWNED_FD int signal_fd = signals_open(err);
-    OWNED(worker) struct worker *worker = signal_fd < 0 ? NULL : worker_new(call->config, call->store, &options, err);
+    if (signal_fd < 0)
+        return false;
+    OWNED(worker) struct worker *worker = client_new_worker(&call->client, &options, err);
     if (!worker || !worker_start(worker, err))
         return false;
 

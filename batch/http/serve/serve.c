@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "batch/cli/worker_flags.h"
-#include "batch/client/lookout.h"
 #include "batch/client/signals.h"
 #include "batch/http/limits.h"
 #include "batch/http/listener.h"
@@ -123,12 +122,10 @@ static void serve_until_drained(struct http_server *server, struct daemon *daemo
 static bool serve(struct http_server *server, const struct settings *settings, int *listen_fd, int signal_fd,
                   struct error *err)
 {
-    struct store *store = server->client.store;
-    OWNED(lookout) struct lookout *lookout = lookout_start(server->config, store, !server->has_worker, err);
-    OWNED(worker) struct worker *worker = NULL;
-    if (!lookout || (server->has_worker && !(worker = worker_new(server->config, store, &settings->worker, err))))
+    OWNED(worker)
+    struct worker *worker = server->has_worker ? client_new_worker(&server->client, &settings->worker, err) : NULL;
+    if (server->has_worker && !worker)
         return false;
-    server->client.lookout = server->reader.lookout = lookout;
     struct daemon *daemon =
         daemon_start(server, TAKE_FD(*listen_fd), settings->certificate.data, settings->key.data, err);
     if (!daemon)
