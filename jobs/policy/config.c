@@ -89,11 +89,26 @@ static char *default_home(void)
     return user_home ? path_join(user_home, ".local/state/sandbatch") : NULL;
 }
 
+/* As in http://host:8080, unix:/run/sandbatch.sock and host:8080. */
+static bool is_server_address(const char *text)
+{
+    const char *colon = text + strcspn(text, ":/");
+    if (*colon != ':')
+        return false;
+    const bool has_port = colon[1] && !colon[1 + strspn(colon + 1, "0123456789/")];
+    return starts_with(colon, "://") || starts_with(text, "unix:") || has_port;
+}
+
 static bool settle_home(struct config *config, const char *home, struct error *err)
 {
     OWNED_MEMORY char *wanted = home ? xstrdup(home) : default_home();
     if (!wanted || !*wanted)
         return error_invalid(err, "there is no folder to keep jobs in; set SANDBATCH_HOME or pass --home");
+    if (is_server_address(wanted))
+        return error_invalid(err,
+                             "%s is a server's address, but it must be a folder of this machine; docs/serve.md says "
+                             "how to send jobs to a server, and a folder with such a name needs ./ in front",
+                             home ? "--home" : "SANDBATCH_HOME");
     if (make_folders(wanted, 0700, err) && !(config->home = realpath(wanted, NULL)))
         error_errno(err, "cannot use %s", wanted);
     config->tmp_folder = config->home ? path_join(config->home, "tmp") : NULL;

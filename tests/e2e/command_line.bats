@@ -139,3 +139,15 @@ EOF
     error 3 ls --json
     assert_equal "$output" '{"code":"store_too_new"}'
 }
+
+@test "a server's address is not taken for a home folder" {
+    local address
+    for address in http://host:8080 https://host unix:/run/s.sock host:8080; do
+        run sb --home "$address" submit - <<<'command: "true"'
+        assert_contains "$status $output" "2 sandbatch: --home is a server's address"
+        SANDBATCH_HOME=$address run sb ls
+        assert_contains "$status $output" "2 sandbatch: SANDBATCH_HOME is a server's address"
+    done
+    assert_equal "$(ls)" ""
+    sb --home ./host:8080 ls
+}
