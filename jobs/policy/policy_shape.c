@@ -80,6 +80,7 @@ static bool check_host_folder(const char *path, struct error *err)
 static const struct field host_image_fields[] = {
     FIELD("folders", LIST_OF(CHECKED_TEXT(check_host_folder)), "Folders of the host that jobs see too, read-only"),
     FIELD("path", LIST_OF(CHECKED_TEXT(check_host_folder)), "What comes first in PATH; default: each folder's bin"),
+    FIELD("local_certificates", &shape_boolean, "Whether jobs trust the authorities that were added to this host too"),
     {0},
 };
 

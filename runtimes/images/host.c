@@ -29,7 +29,7 @@ static const struct {
 
 /* The boot's id is in it so that a root cut short by a power failure is never used, which saves syncing a thousand
  * small files. The part after it tells apart the roots of policies with different folders. */
-static char *current_id(const struct strings *binds)
+static char *current_id(const struct image *image, bool local_certificates)
 {
     OWNED(buffer) struct buffer facts = {0};
     struct error ignored;
@@ -39,7 +39,9 @@ static char *current_id(const struct strings *binds)
     for (size_t i = 0; i < COUNT_OF(system_folders); i++)
         file_append_stamp(&facts, system_folders[i]);
     host_settings_stamp("", &facts);
-    OWNED_MEMORY char *folders = strings_join(binds, ":");
+    OWNED_MEMORY char *binds = strings_join(&image->binds, ":");
+    OWNED_MEMORY char *hidden = strings_join(&image->hidden, ":");
+    OWNED_MEMORY char *folders = xasprintf("%s %s %d", binds, hidden, local_certificates);
     return xasprintf(HOST_ID_PREFIX "%.*s-%.8s", HOST_STATE_DIGITS, digest_of(facts.data, facts.size).hex,
                      digest_of(folders, strlen(folders)).hex);
 }
@@ -52,15 +54,31 @@ static bool copy_if_link(const char *root, const char *path, struct error *err)
            error_errno(err, "cannot copy the link %s", path);
 }
 
-static bool fill_root(const char *root, struct error *err)
+/* An empty file or folder, as the host has. */
+static bool write_stand_in(const char *root, const char *path, struct error *err)
 {
+    struct stat info;
+    if (stat(path, &info) != 0 || !S_ISDIR(info.st_mode))
+        return rooted_write(root, path, "", err);
+    OWNED_MEMORY char *inside = xasprintf("%s%s/", root, path);
+    return rooted_make_parents(inside, err);
+}
+
+static bool fill_root(const char *root, const struct strings *hidden, bool local_certificates, struct error *err)
+{
+    for (size_t i = 0; i < hidden->count; i++)
+        if (!write_stand_in(root, hidden->items[i], err))
+            return false;
+    OWNED_MEMORY char *mnt = path_join(root, "mnt/"); /* for a job that leaves its artifacts there */
+    if (!rooted_make_parents(mnt, err))
+        return false;
     for (size_t i = 1; i < COUNT_OF(system_folders); i++)
         if (!copy_if_link(root, system_folders[i], err))
             return false;
     for (size_t i = 0; i < COUNT_OF(own_files); i++)
         if (!rooted_write(root, own_files[i].path, own_files[i].text, err))
             return false;
-    return host_settings_copy("", root, err);
+    return host_settings_copy("", root, local_certificates, err);
 }
 
 static bool remove_stale_roots(const struct config *config, const char *current, struct error *err)
@@ -95,18 +113,35 @@ static bool list_binds(const struct config *config, struct strings *binds, struc
     return true;
 }
 
+/* What the policy names in `host_image.folders` is shown as it is. */
+static void list_hidden(const json_t *settings, struct strings *hidden)
+{
+    OWNED(strings) struct strings shown = {0};
+    OWNED(strings) struct strings all = {0};
+    json_to_strings(json_object_get(settings, "folders"), &shown);
+    host_settings_list_hidden("", &all);
+    for (size_t i = 0; i < all.count; i++) {
+        OWNED_MEMORY char *with_slash = path_join(all.items[i], "");
+        if (!strings_contain(&shown, all.items[i]) && !strings_contain(&shown, with_slash))
+            strings_add(hidden, all.items[i]);
+    }
+}
+
 bool host_image_hold(const struct config *config, const struct policy *policy, struct image *image, struct error *err)
 {
     if (!list_binds(config, &image->binds, err) || !host_programs_add(config, policy, image, err))
         return false;
-    image->id = current_id(&image->binds);
+    const json_t *settings = json_object_get(policy->json, "host_image");
+    const bool local_certificates = json_is_true(json_object_get(settings, "local_certificates"));
+    list_hidden(settings, &image->hidden);
+    image->id = current_id(image, local_certificates);
     image->lock_fd = image_store_hold(config, image->id);
     if (image->lock_fd >= 0)
         return true;
 
     OWNED(draft) struct draft draft = DRAFT_NONE;
     draft.binds = &image->binds;
-    if (draft_begin(config, &draft, err) && fill_root(draft.root, err))
+    if (draft_begin(config, &draft, err) && fill_root(draft.root, &image->hidden, local_certificates, err))
         image->lock_fd = draft_publish(config, &draft, image->id, false, err);
     return (image->lock_fd >= 0 && remove_stale_roots(config, image->id, err)) ||
            error_wrap(err, "making the host image");

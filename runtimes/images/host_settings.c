@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <nettle/md5.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 #include "jobs/base/embedded.h"
 #include "jobs/base/files.h"
 #include "jobs/base/units.h"
+#include "runtimes/images/host_certificates.h"
 #include "runtimes/images/rooted.h"
 
 EMBEDDED(host_files_txt)
@@ -61,11 +63,28 @@ static void list_always(const char *host, struct strings *paths)
         expand(host, patterns.items[i], paths);
 }
 
+void host_settings_list_hidden(const char *host, struct strings *paths)
+{
+    OWNED(strings) struct strings listed = {0};
+    list_exceptions("hide ", &listed);
+    for (size_t i = 0; i < listed.count; i++) {
+        OWNED_MEMORY char *whole = xasprintf("%s%s", host, listed.items[i]);
+        OWNED_MEMORY char *real = realpath(whole, NULL);
+        OWNED(strings) struct strings names = {0};
+        struct error ignored;
+        if (!real || !starts_with(real + strnlen(real, strlen(host)), "/usr/"))
+            continue;
+        const bool is_empty_folder = folder_list(real, &names, &ignored) && !names.count;
+        if (!is_empty_folder) /* each costs every sandbox a mount */
+            strings_add(paths, real + strlen(host));
+    }
+}
+
 /* Packages replace files by renaming, which a folder's own time shows. */
 void host_settings_stamp(const char *host, struct buffer *stamp)
 {
     OWNED(strings) struct strings paths = {0};
-    strings_add(&paths, DPKG_STATUS);
+    strings_add_all(&paths, DPKG_STATUS, CERTIFICATES_FOLDER);
     list_always(host, &paths);
     buffer_add(stamp, embedded_host_files_txt);
     for (size_t i = 0; i < paths.count; i++) {
@@ -225,7 +244,7 @@ static bool copy_ucf_files(const struct copy *copy)
 static bool copy_if_switch(const struct copy *copy, const char *path, mode_t type)
 {
     OWNED_MEMORY char *target = type == S_IFLNK ? link_target(copy, path) : NULL;
-    if (!target || !ends_with(basename(path), basename(target)))
+    if (!target || !ends_with(basename(path), basename(target)) || path_is_within(path, CERTIFICATES_FOLDER))
         return true;
     OWNED_MEMORY char *from_root = xasprintf("%.*s%s", *target == '/' ? 0 : (int)(basename(path) - path), path, target);
     struct error ignored;
@@ -234,11 +253,15 @@ static bool copy_if_switch(const struct copy *copy, const char *path, mode_t typ
     return !shown || put_link(copy, path, target);
 }
 
-bool host_settings_copy(const char *host, const char *root, struct error *err)
+bool host_settings_copy(const char *host, const char *root, bool local_certificates, struct error *err)
 {
     OWNED(copy) struct copy copy = {host, root, .err = err};
     list_exceptions("never ", &copy.never);
     OWNED(strings) struct strings always = {0};
+    if (local_certificates)
+        strings_add(&always, CERTIFICATES_FOLDER);
+    else if (!host_certificates_write(host, root, err))
+        return false;
     list_always(host, &always);
     for (size_t i = 0; i < always.count; i++)
         if (!walk(&copy, always.items[i], copy_as_it_is))

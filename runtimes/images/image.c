@@ -69,6 +69,8 @@ struct image *image_open(const struct config *config, const char *name, const st
         return NULL;
     OWNED_MEMORY char *folder = image_store_path(config, "roots", image->id);
     image->root = path_join(folder, "root");
+    for (size_t i = 0; i < image->hidden.count; i++)
+        strings_addf(&image->stand_ins, "%s%s", image->root, image->hidden.items[i]);
     return TAKE(image);
 }
 
@@ -85,6 +87,8 @@ void image_close(struct image *image)
         return;
     fd_cleanup(&image->lock_fd);
     strings_cleanup(&image->binds);
+    strings_cleanup(&image->hidden);
+    strings_cleanup(&image->stand_ins);
     strings_cleanup(&image->env);
     free(image->root);
     free(image->id);

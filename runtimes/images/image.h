@@ -19,6 +19,9 @@ struct image {
     struct strings env; /* the image's Env, as NAME=value */
     /* Host folders to bind read-only at the same path below the root: /usr and the like for the host image. */
     struct strings binds;
+    /* Paths within those binds at which a job sees the root's own file or folder, and not the host's. */
+    struct strings hidden;
+    struct strings stand_ins; /* where the root has each of those */
     int lock_fd;
     _Atomic int sharers; /* besides the one who opened it */
 };

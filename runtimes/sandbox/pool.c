@@ -362,6 +362,10 @@ static bool open_image(const struct pool *pool, struct profile *profile, int sto
         if (!profile_add_mount(profile, (struct mount){.target = path, .source = path, .executable = true}, err))
             return false;
     }
+    for (size_t i = 0; image && i < image->hidden.count; i++)
+        if (!profile_add_mount(profile, (struct mount){image->hidden.items[i], .source = image->stand_ins.items[i]},
+                               err))
+            return false;
     return image;
 }
 

@@ -49,3 +49,27 @@ setup() {
         assert_contains "$output" "${case#*|}"
     done
 }
+
+# in_furnished_host CMD...: runs it where this machine seems to have settings below /usr, a key and an authority.
+in_furnished_host() {
+    unshare --mount --propagation private bash -ec '
+        mount --bind certs /etc/ssl/certs
+        mount --bind -o ro settings /usr/local/etc
+        exec "$@"' - "$@"
+}
+
+@test "settings below /usr, and what was added to /etc/ssl/certs, stay out unless the policy lets them in" {
+    cp -a /etc/ssl/certs certs
+    mkdir -m 755 settings
+    echo SECRET | tee certs/server.key settings/npmrc >>certs/ca-certificates.crt
+    chmod a+r certs/server.key settings/npmrc
+    local look='grep -Rls SECRET /etc/ssl/certs /usr/local/etc | sort | xargs; ls -A /usr/etc 2>/dev/null
+        openssl verify /usr/share/ca-certificates/mozilla/ISRG_Root_X1.crt >/dev/null && echo verified
+        python3 -c "import ssl; print(len(ssl.create_default_context().get_ca_certs()) > 100)"'
+    run --separate-stderr in_furnished_host "$SANDBATCH" exec --policy tested -- sh -c "$look"
+    assert_equal "$output" $'\nverified\nTrue'
+
+    policy tested 'host_image: {folders: [/usr/local/etc], local_certificates: true}'
+    run in_furnished_host "$SANDBATCH" exec --policy tested -- sh -c "$look"
+    assert_equal "${lines[0]}" "/etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/server.key /usr/local/etc/npmrc"
+}

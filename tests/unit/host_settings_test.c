@@ -74,7 +74,7 @@ static void only_what_is_public_and_as_a_package_shipped_it_gets_in(void **state
     OWNED_MEMORY char *host = path_join(*state, "host");
     OWNED_MEMORY char *root = path_join(*state, "root");
     furnish(host);
-    assert_ok(make_folders(root, 0755, &err) && host_settings_copy(host, root, &err), &err);
+    assert_ok(make_folders(root, 0755, &err) && host_settings_copy(host, root, false, &err), &err);
     assert_lists(root, "etc", "app,ld.so.cache");
     assert_lists(root, "etc/app", "20-kept.conf,copied,kept.conf,theme,with space");
 
