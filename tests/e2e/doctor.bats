@@ -110,11 +110,24 @@ case $word in --read-only | --cap-drop=* | --pids-limit=* | --shm-size=*) ;; *) 
     assert_failed "folders capabilities pids disk"
 }
 
-@test "Docker's runsc runtime without --network=none gets that remedy" {
-    # No container is wanted here, only the daemon's account of itself.
-    weak_docker 'case $1 in run) exit 125 ;; info) "$real" "$@" | jq "del(.Runtimes.runsc.runtimeArgs)"; exit ;; esac'
-    doctor --runtime docker
-    assert_contains "$(remedy docker/runsc settings)" '"runtimeArgs": ["--network=none"]'
+@test "Docker's runsc runtime without --network=none is tried, and gets that remedy only if it fails for it" {
+    policy gvisor 'oci_runtime: runsc'
+    weak_docker 'case $1 in
+run) echo "OCI runtime start failed: cannot run with network enabled in root network namespace" >&2; exit 125 ;;
+info) "$real" "$@" | jq "del(.Runtimes.runsc.runtimeArgs)"; exit ;;
+esac'
+    doctor --runtime docker --policy gvisor
+    assert_equal "$(checks failed docker/runsc)|$(checks warning docker/runsc)" "start|"
+    assert_contains "$output" 'upgrade runsc to release 20240807.0'
+}
+
+@test "a runsc that has helper programs is warned of until gvisor-bin/ is beside it" {
+    weak_runsc '[ "$1" != flags ] || exec echo "  -sidecar-release-enforcement-policy value"; exit 1'
+    doctor --runtime runsc
+    assert_contains "$output" gvisor-bin/
+    mkdir gvisor-bin
+    doctor --runtime runsc
+    assert_lacks "$output" gvisor-bin/
 }
 
 @test "with no runtime at all each is missing, with its remedy, and the exit code is 3" {

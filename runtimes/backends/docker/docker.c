@@ -37,6 +37,22 @@ static bool record_endpoint(const struct sandbox *box, struct error *err)
     return file_write(path, buffer_text(&endpoint), endpoint.size, 0600, err);
 }
 
+/* `registered` is an entry of the daemon's Runtimes. */
+static bool is_runsc(const json_t *registered)
+{
+    const char *path = json_text_at(registered, "path");
+    return path && strstr(basename(path), "runsc");
+}
+
+/* On a new kernel, runsc before release 20240807.0 takes every network namespace for the host's, and refuses to start.
+ */
+static void add_network_remedy(struct error *err)
+{
+    if (strstr(err->message, "root network namespace"))
+        error_prefix(err, "upgrade runsc to release 20240807.0 or later, or add \"runtimeArgs\": [\"--network=none\"] "
+                          "to that runtime in daemon.json, and reload Docker");
+}
+
 /* The limit on processes depends on the kernel, and a wrong guess kills gVisor, so a container is asked first. */
 static bool learn_kernel(struct sandbox *box, struct container *container, struct error *err)
 {
@@ -44,8 +60,10 @@ static bool learn_kernel(struct sandbox *box, struct container *container, struc
     OWNED(buffer) struct buffer seen = {0};
     container_arguments(box, &container->daemon, &container->uploads, &(struct machine){0}, &arguments);
     strings_add(&arguments, GUEST_KERNEL_ARGUMENT);
-    if (!client_run(NULL, CLIENT_PATIENCE_MS, &seen, (const char *const *)arguments.items, err))
+    if (!client_run(NULL, CLIENT_PATIENCE_MS, &seen, (const char *const *)arguments.items, err)) {
+        add_network_remedy(err);
         return error_wrap(err, "Docker's runtime \"%s\" cannot start a container", container->daemon.runtime);
+    }
     container_forget(box);
     return daemon_note_kernel(&container->daemon, buffer_text(&seen), err);
 }
@@ -113,6 +131,7 @@ static void explain_failed_start(const struct sandbox *box, struct evidence *evi
         return;
     struct error cause;
     client_explain(log, &cause);
+    add_network_remedy(&cause);
     evidence->fault = cause.kind == ERROR_TRANSIENT ? REASON_RUNTIME_UNREACHABLE : REASON_START_FAILED;
     bool pruned = client_missed(log) || strstr(log, GUEST_IN_CONTAINER);
     if (pruned) {
@@ -200,31 +219,13 @@ static bool destroy(struct sandbox *box, struct error *err)
     return gone;
 }
 
-static bool has_no_network(const json_t *registered)
-{
-    OWNED(strings) struct strings flags = {0};
-    json_to_strings(json_object_get(registered, "runtimeArgs"), &flags);
-    OWNED_MEMORY char *line = strings_join(&flags, "=");
-    return strstr(line, "-network=none");
-}
-
-/* A runtime that lacks the flag is not tried unasked, as a start that fails for that can leave gVisor's processes. */
 static void survey_gvisor(const struct survey *question, const struct daemon *daemon)
 {
     const char *name;
     json_t *registered;
-    json_object_foreach (json_object_get(daemon->info, "Runtimes"), name, registered) {
-        const char *path = json_text_at(registered, "path");
-        bool chosen = same_text(name, daemon->runtime);
-        if (!path || !strstr(basename(path), "runsc") || (question->policy->oci_runtime && !chosen))
-            continue;
-        if (!has_no_network(registered))
-            question->found(question, name,
-                            "without --network=none, it cannot start a job on a new kernel; add \"runtimeArgs\": "
-                            "[\"--network=none\"] to that runtime in daemon.json, and reload Docker");
-        else if (!chosen)
+    json_object_foreach (json_object_get(daemon->info, "Runtimes"), name, registered)
+        if (is_runsc(registered) && !same_text(name, daemon->runtime) && !question->policy->oci_runtime)
             question->found(question, name, NULL);
-    }
 }
 
 static bool survey(const struct survey *question, struct error *err)

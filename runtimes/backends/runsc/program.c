@@ -53,6 +53,21 @@ bool runsc_lacks_compression_flag(const char *program)
     return strstr(help.out.data, "-image-path") && !strstr(help.out.data, "-compression");
 }
 
+bool runsc_lacks_sidecars(const char *program)
+{
+    OWNED_MEMORY char *real = realpath(program, NULL);
+    OWNED_MEMORY char *folder = real ? xasprintf("%.*sgvisor-bin", (int)(basename(real) - real), real) : NULL;
+    if (!folder || file_exists(folder))
+        return false;
+    OWNED(strings) struct strings argv = {0};
+    OWNED(process_result) struct process_result flags = {0};
+    struct error ignored;
+    strings_add_all(&argv, program, "flags");
+    if (!process_run(&argv, NULL, NULL, MINUTE_MS, &flags, &ignored))
+        return false;
+    return strstr(buffer_text(&flags.out), "-sidecar-") || strstr(buffer_text(&flags.err), "-sidecar-");
+}
+
 void runsc_remove_traces(const char *folder, const char *name)
 {
     /* Newer builds pin a network namespace in their state folder. And where that folder's path is too long for a

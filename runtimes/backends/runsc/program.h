@@ -15,5 +15,7 @@ MUST_CHECK bool runsc_begin_command(const struct config *config, const char *fol
                                     struct error *err);
 /* Runs it to ask. `checkpoint --compression` came late in 2023. */
 bool runsc_lacks_compression_flag(const char *program);
+/* Whether this build has helper programs, as those from July 2026 on do, and their folder is not beside it. */
+bool runsc_lacks_sidecars(const char *program);
 /* Once the sandbox is gone: undoes what removing its folder would not. */
 void runsc_remove_traces(const char *folder, const char *name);

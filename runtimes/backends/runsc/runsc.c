@@ -154,6 +154,10 @@ static bool survey(const struct survey *question, struct error *err)
         question->found(question, NULL,
                         "this runsc has no `checkpoint --compression`, so it takes no snapshots and such jobs start "
                         "cold; a build from 2024 on has it");
+    if (runsc_lacks_sidecars(program))
+        question->found(question, NULL,
+                        "this runsc expects its helper programs in a folder gvisor-bin/ beside it, which is not there; "
+                        "install gVisor's package, or unpack all of gvisor.tar.bz2 into one folder");
     erofs_survey(question);
     question->found(question, NULL, NULL);
     return true;
