@@ -4,7 +4,9 @@
 #include "jobs/base/clock.h"
 #include "jobs/base/units.h"
 
-enum { CONNECTIONS_MAX = 1024 };
+/* All tokens together have TOKEN_CONNECTIONS_MAX, and one token gets another connection only while it holds fewer than
+ * are free. The rest is for connections that have shown no token, of which the oldest gives way to a new one. */
+enum { TOKEN_CONNECTIONS_MAX = 2048, CONNECTIONS_MAX = TOKEN_CONNECTIONS_MAX + 256 };
 #define HEADERS_BYTES_MAX (32 * KIB)
 #define ALL_BODIES_BYTES_MAX (2 * GIB)
 

@@ -58,14 +58,19 @@ static int allow_reading(void *unused, int action, const char *name, const char 
     }
 }
 
-static int allow_views(void *unused, int action, const char *name, const char *detail, const char *database,
+/* SQLite's built-in tables exist in every database, and describe all of it. Only the schema says nothing of its rows.
+ */
+static int allow_views(void *context, int action, const char *name, const char *detail, const char *database,
                        const char *view)
 {
-    /* SQLite's built-in tables exist in every database, and describe all of it. */
-    bool built_in = action == SQLITE_READ && (strncasecmp(name, "sqlite_", 7) == 0 ||
-                                              strncasecmp(name, "pragma_", 7) == 0 || strcasecmp(name, "dbstat") == 0);
-    return built_in || action == SQLITE_PRAGMA ? SQLITE_DENY
-                                               : allow_reading(unused, action, name, detail, database, view);
+    const struct query *query = context;
+    const bool reads = action == SQLITE_READ;
+    const bool reads_schema = action == SQLITE_PRAGMA || (reads && strncasecmp(name, "pragma_", 7) == 0) ||
+                              (reads && is_among(name, (const char *const[]){"sqlite_master", "sqlite_schema", NULL}));
+    const bool reads_built_in = reads && (strncasecmp(name, "sqlite_", 7) == 0 || strcasecmp(name, "dbstat") == 0);
+    if (reads_schema ? query->scope != NULL : reads_built_in)
+        return SQLITE_DENY;
+    return allow_reading(NULL, action, name, detail, database, view);
 }
 
 static bool refuse_writing(struct error *err)
@@ -86,8 +91,9 @@ static bool explain(sqlite3 *db, const struct query *query, struct error *err)
         return error_invalid(err, "the query ran for more than %s; narrow it", duration_text(query->timeout_ms).text);
     case SQLITE_AUTH:
     case SQLITE_READONLY:
-        return query->scope ? error_invalid(err, "a query is read-only, and may read only " PUBLIC_VIEWS)
-                            : refuse_writing(err);
+        if (query->private_tables && !query->scope)
+            return refuse_writing(err);
+        return error_invalid(err, "a query is read-only, and may read only " PUBLIC_VIEWS);
     case SQLITE_NOMEM:
         if (!query->max_heap_bytes)
             return db_fail(db, err);
@@ -99,8 +105,9 @@ static bool explain(sqlite3 *db, const struct query *query, struct error *err)
     case SQLITE_MISMATCH:
         if (starts_with(message, "cannot modify"))
             return refuse_writing(err);
-        return error_invalid(err, "SQL: %s%s", message,
-                             starts_with(message, "no such table") ? "; the views are " PUBLIC_VIEWS : "");
+        return error_invalid(
+            err, "SQL: %s%s", message,
+            starts_with(message, "no such table") ? "; a query is read-only, and the views are " PUBLIC_VIEWS : "");
     default:
         return db_fail(db, err);
     }
@@ -128,10 +135,10 @@ static void give_scope(sqlite3_context *context, int count, sqlite3_value **valu
 }
 
 /* An authorizer cannot tell a view's own reads from those of a WITH clause that has the view's name. So the query is
- * first compiled in an empty database that has nothing but stand-ins for the scoped views. */
-static bool rehearse(sqlite3 *real, const struct query *query, struct error *err)
+ * first compiled in an empty database that has nothing but stand-ins for the views that it may read. */
+static bool check_reads_only_views(sqlite3 *real, const struct query *query, struct error *err)
 {
-    OWNED_MEMORY char *sql = db_text(SQL_scoped_stand_ins);
+    OWNED_MEMORY char *sql = db_text(query->scope ? SQL_scoped_stand_ins : SQL_public_stand_ins);
     OWNED(prepared) sqlite3_stmt *script = NULL;
     if (sqlite3_prepare_v2(real, sql, -1, &script, NULL) != SQLITE_OK || sqlite3_step(script) != SQLITE_ROW)
         return db_fail(real, err);
@@ -139,17 +146,19 @@ static bool rehearse(sqlite3 *real, const struct query *query, struct error *err
     if (!empty || !db_exec(empty, (const char *)sqlite3_column_text(script, 0), err) ||
         !db_exec_named(empty, SQL_load_json_tables, err))
         return false;
-    sqlite3_set_authorizer(empty, allow_views, NULL);
+    sqlite3_set_authorizer(empty, allow_views, (void *)query);
     OWNED(prepared) sqlite3_stmt *statement = NULL;
     return prepare_one(empty, query, &statement, err);
 }
 
 static bool confine(sqlite3 *db, const struct query *query, struct error *err)
 {
+    if (!query->scope)
+        return query->private_tables || check_reads_only_views(db, query, err);
     if (sqlite3_create_function(db, "query_scope", 0, SQLITE_UTF8 | SQLITE_DETERMINISTIC, (void *)query->scope,
                                 give_scope, NULL, NULL) != SQLITE_OK)
         return db_fail(db, err);
-    return db_exec_named(db, SQL_scoped_views, err) && rehearse(db, query, err);
+    return db_exec_named(db, SQL_scoped_views, err) && check_reads_only_views(db, query, err);
 }
 
 static int is_past(void *deadline_ms)
@@ -162,7 +171,7 @@ static bool collect(struct store *store, const struct query *query, struct row_l
 {
     int64_t deadline_ms = clock_steady_ms() + query->timeout_ms;
     OWNED(connection) sqlite3 *db = read_only_connect(store, err);
-    if (!db || (query->scope && !confine(db, query, err)) || !db_exec_named(db, SQL_query_settings, err))
+    if (!db || !confine(db, query, err) || !db_exec_named(db, SQL_query_settings, err))
         return false;
     sqlite3_set_authorizer(db, allow_reading, NULL);
     if (query->timeout_ms)

@@ -7,8 +7,11 @@
 
 struct query {
     const char *sql; /* one statement */
-    /* With a scope ("" for the jobs that have none), only the six views can be read, and they hold only its jobs. */
+    /* With a scope ("" for the jobs that have none), the views hold only its jobs. */
     const char *scope;
+    /* The tables behind the views can be read too. For whoever can open the store's file anyway; a scope overrules it.
+     */
+    bool private_tables;
     /* Each is 0 for no limit. Rows stop once either of the first two is reached, with `truncated` set. Running out of
      * time is an error, and with max_bytes so is a single value above 64 MiB. */
     size_t max_rows;

@@ -27,6 +27,12 @@ SELECT group_concat(
     ';') AS script
 FROM sqlite_temp_schema v WHERE type = 'view';
 
+-- name: public_stand_ins
+SELECT group_concat(
+    'CREATE TABLE ' || name || ' (' || (SELECT group_concat('"' || c.name || '"') FROM pragma_table_info(v.name) c) || ')',
+    ';') AS script
+FROM sqlite_schema v WHERE type = 'view';
+
 -- name: load_json_tables
 -- Their first use reads the schema table, which a scoped query may not do.
 SELECT * FROM json_each('[]'), json_tree('[]');

@@ -163,6 +163,14 @@ load serve
     assert_equal "$(reply '[(.rows | length), .truncated]')" '[10000,true]'
     post "$admin" /v1/query 'DELETE FROM job'
     assert_reply 400 read-only
+    local sql
+    for sql in 'SELECT * FROM token' 'SELECT json FROM main.policy' 'SELECT * FROM dbstat' \
+        'WITH results AS (SELECT * FROM token) SELECT * FROM results'; do
+        post "$admin" /v1/query "$sql"
+        assert_reply 400 'read-only'
+    done
+    post "$admin" /v1/query "SELECT name FROM sqlite_schema, pragma_compile_options, (SELECT count(*) FROM main.workers) WHERE name = 'results' LIMIT 1"
+    assert_reply 200 results
     post "$admin" '/v1/query?timeout=100ms' 'WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n'
     assert_reply 400 'more than 100ms'
     stop_server "$PID"
@@ -245,7 +253,7 @@ load serve
 # bats test_tags=slow
 @test "bodies, headers, connections and slow clients have limits, and 500 can wait at once" {
     serve --no-worker
-    run -0 "$BATS_TEST_DIRNAME/serve_limits.py" "$URL" "$(token admin admin)" "$PID"
+    run -0 "$BATS_TEST_DIRNAME/serve_limits.py" "$URL" "$(token admin admin)" "$PID" "$(token other read)"
     stop_server "$PID"
 }
 

@@ -1,5 +1,6 @@
 #!/usr/bin/python3
-"""Goes past each limit of a server that has no worker. Arguments: its URL, an admin token, and its process id."""
+"""Goes past each limit of a server that has no worker. Arguments: its URL, an admin token, its process id, and
+another token."""
 import http.client
 import json
 import os
@@ -61,7 +62,7 @@ dripping.send(b"GET /healthz HTTP/1.1\r\nSlow: ")
 expect(413, "256M", send("POST", "/v1/jobs", Content_Length=str(1 << 40)))
 expect(413, "64K", send("POST", "/v1/query", b" " * 100_000))
 expect(413, "64K", send("POST", "/v1/query", iter([b" " * 10_000] * 10)))
-expect(431, "", send("GET", "/healthz", Long="x" * 33_000))
+expect(431, '"code":"too_large"', send("GET", "/healthz", Long="x" * 33_000))
 
 # A client that leaves frees its place. The others are woken by their own job alone.
 jobs = json.loads(answer(send("POST", "/v1/jobs", '[{"command": "a"}, {"command": "b"}]'))[1])["jobs"]
@@ -82,7 +83,12 @@ crowd = []
 for _ in range(1024):  # each is answered, and so may stay for more than a minute
     crowd.append(send("GET", "/v1/jobs?name=none"))
     assert crowd[-1].getresponse().status == 200
-expect(503, "1024 connections", send("GET", "/healthz"))
-for member in crowd:
+expect(503, "1024 connections open, which is its share", send("GET", "/v1/jobs"))
+# Nor can callers with no token keep anyone out: the oldest of them give way.
+silent = [socket.create_connection((URL.hostname, URL.port)) for _ in range(1300)]
+expect(200, "ok", send("GET", "/healthz"))
+expect(200, "jobs", send("GET", "/v1/jobs", Authorization=f"Bearer {sys.argv[4]}"))
+assert is_cut_off(silent[0])
+for member in crowd + silent:
     member.close()
-eventually(lambda: answer(send("GET", "/healthz"))[0] == 200)
+eventually(lambda: answer(send("GET", "/v1/jobs"))[0] == 200)

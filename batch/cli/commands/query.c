@@ -6,7 +6,7 @@
 
 static bool run(struct invocation *call, struct error *err)
 {
-    struct query query = {.sql = call->arguments.items[0], .scope = flag_text(call, "scope")};
+    struct query query = {.sql = call->arguments.items[0], .scope = flag_text(call, "scope"), .private_tables = true};
     OWNED(buffer) struct buffer input = {0};
     if (same_text(query.sql, "-")) {
         if (!fd_stream(STDIN_FILENO, sink_to_buffer, &input, err))

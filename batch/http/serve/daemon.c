@@ -10,15 +10,16 @@
 #include "batch/http/router.h"
 #include "jobs/base/thread.h"
 
-/* Beyond the limit, this many more are told so. The rest are closed at once. */
-enum { CONNECTIONS_TO_REFUSE = 64 };
+/* Room beyond the limit for connections that were cut off, and whose threads have yet to end. */
+enum { CONNECTIONS_CLOSING_MAX = 256 };
 /* A client that is still sending may never see a refusal, so this much of a refused body is read and dropped. */
 #define DROPPED_BYTES_MAX MIB
 #define LAST_REPLIES_MS (5 * SECOND_MS)
 
 struct connection {
     int fd;
-    bool surplus;
+    char *token; /* the name of the token whose share it counts in, or NULL */
+    bool evicted;
     _Atomic int64_t deadline_ms; /* libmicrohttpd's own time-out starts anew with every byte */
     struct connection *next;
 };
@@ -29,8 +30,7 @@ struct daemon {
 
     pthread_mutex_t lock; /* guards all below */
     pthread_cond_t exchange_ended;
-    struct connection *connections;
-    size_t connection_count;
+    struct connection *connections; /* the newest first */
     size_t exchange_count;
 };
 
@@ -45,6 +45,44 @@ struct exchange {
     size_t sent_bytes; /* of what the reply's `body` holds now */
 };
 
+/* Tokens never hold all the places, so a full server always has a connection without one. */
+static void evict_if_full(struct daemon *daemon)
+{
+    struct connection *oldest = NULL;
+    size_t count = 0;
+    for (struct connection *connection = daemon->connections; connection; connection = connection->next) {
+        count += !connection->evicted;
+        if (!connection->token && !connection->evicted)
+            oldest = connection;
+    }
+    if (count < CONNECTIONS_MAX || !oldest)
+        return;
+    oldest->evicted = true;
+    shutdown(oldest->fd, SHUT_RDWR);
+}
+
+/* Counts the connection in the share of its request's token, if there is one. False if that share is used up. */
+static bool take_share(struct daemon *daemon, struct connection *connection, const struct bearer *bearer,
+                       struct error *err)
+{
+    const char *token = bearer ? bearer->token.name : NULL;
+    LOCKED(&daemon->lock);
+    if (token && same_text(connection->token, token))
+        return true;
+    free(TAKE(connection->token));
+    if (!token)
+        return true;
+    size_t held = 0, unused = TOKEN_CONNECTIONS_MAX;
+    for (const struct connection *other = daemon->connections; other; other = other->next) {
+        held += same_text(other->token, token);
+        unused -= other->token != NULL;
+    }
+    if (held >= unused)
+        return error_transient(err, "this token has %zu connections open, which is its share; try again soon", held);
+    connection->token = xstrdup(token);
+    return true;
+}
+
 static void on_connection(void *context, struct MHD_Connection *mhd, void **own,
                           enum MHD_ConnectionNotificationCode code)
 {
@@ -53,16 +91,15 @@ static void on_connection(void *context, struct MHD_Connection *mhd, void **own,
     if (code == MHD_CONNECTION_NOTIFY_STARTED) {
         struct connection *connection = xcalloc(1, sizeof(*connection));
         connection->fd = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-        connection->surplus = daemon->connection_count >= CONNECTIONS_MAX;
+        evict_if_full(daemon);
         connection->deadline_ms = clock_steady_ms() + HEADERS_MS;
         connection->next = daemon->connections;
-        daemon->connection_count += !connection->surplus;
         *own = daemon->connections = connection;
     } else if (*own) {
         struct connection **link = &daemon->connections;
         while (*link != *own)
             link = &(*link)->next;
-        daemon->connection_count -= !(*link)->surplus;
+        free((*link)->token);
         *link = (*link)->next;
         free(TAKE(*own));
     }
@@ -186,19 +223,25 @@ static void refuse(struct exchange *exchange, unsigned status, const struct erro
     exchange->route = NULL;
 }
 
-static enum MHD_Result on_headers(struct exchange *exchange, struct MHD_Connection *mhd)
+static enum MHD_Result on_headers(struct daemon *daemon, struct exchange *exchange, struct MHD_Connection *mhd)
 {
     struct http_call *call = &exchange->call;
     const char *length = http_call_header(call, "content-length");
     const uint64_t size = length ? strtoull(length, NULL, 10) : 0;
     struct error err;
     exchange->connection->deadline_ms = NEVER_MS;
-    if (exchange->connection->surplus) {
-        error_transient(&err, "%d connections are open, which is the limit; try again soon", CONNECTIONS_MAX);
+    const bool too_long =
+        MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size > HEADERS_BYTES_MAX;
+    if (!too_long)
+        exchange->route = router_admit(call, &exchange->arguments);
+    if (!take_share(daemon, exchange->connection, call->bearer, &err)) {
         refuse(exchange, 503, &err);
         http_reply_header(call, "Connection", "close");
-    } else if ((exchange->route = router_admit(call, &exchange->arguments)) &&
-               !router_check_size(exchange->route, size, &err)) {
+    } else if (too_long) {
+        error_as(&err, CODE_TOO_LARGE, "the request's URL and headers are larger than %s, which is the limit",
+                 size_text(HEADERS_BYTES_MAX).text);
+        refuse(exchange, 431, &err);
+    } else if (exchange->route && !router_check_size(exchange->route, size, &err)) {
         refuse(exchange, 0, &err);
     }
     exchange->connection->deadline_ms = clock_steady_ms() + TRANSFER_SLACK_MS;
@@ -237,8 +280,10 @@ static enum MHD_Result on_request(void *daemon, struct MHD_Connection *mhd, cons
                                   const char *version, const char *data, size_t *size, void **own)
 {
     (void)version;
-    if (!*own)
-        return on_headers(*own = exchange_new(daemon, mhd, method, path), mhd);
+    if (!*own) {
+        *own = exchange_new(daemon, mhd, method, path);
+        return on_headers(daemon, *own, mhd);
+    }
     const size_t taken = *size;
     *size = 0;
     return taken ? on_body(*own, data, taken) : on_end(*own, mhd);
@@ -251,8 +296,8 @@ struct daemon *daemon_start(struct http_server *server, int listen_fd, const cha
     *daemon = (struct daemon){server, .lock = PTHREAD_MUTEX_INITIALIZER, .exchange_ended = PTHREAD_COND_INITIALIZER};
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, listen_fd, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX + CONNECTIONS_TO_REFUSE, NULL},
-        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, HEADERS_BYTES_MAX, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX + CONNECTIONS_CLOSING_MAX, NULL},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, 4 * HEADERS_BYTES_MAX, NULL}, /* past it, the library's 431 is HTML */
         {MHD_OPTION_THREAD_STACK_SIZE, MIB, NULL},
         {certificate ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, (void *)certificate},
         {MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)key},
