@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,7 @@
 #include "runtimes/images/layer.h"
 #include "runtimes/images/layout.h"
 #include "runtimes/images/reference.h"
+#include "runtimes/images/rooted.h"
 
 int64_t image_max_bytes(const struct config *config)
 {
@@ -58,6 +60,42 @@ static bool add_layout(struct stack *stack, const char *folder, const struct imp
     return true;
 }
 
+static int stop_at_program(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)place;
+    if (type != FTW_F || !(status->st_mode & S_IXUSR))
+        return 0;
+    OWNED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+    char magic[4];
+    return fd >= 0 && read_full(fd, magic, sizeof(magic)) == sizeof(magic) && memcmp(magic, "\177ELF", 4) == 0;
+}
+
+static bool has_entry(const char *folder, const char *name)
+{
+    OWNED_MEMORY char *path = path_join(folder, name);
+    return lstat(path, &(struct stat){0}) == 0;
+}
+
+/* A root has a compiled program somewhere, or at least an /etc: a job may bring a static program of its own. */
+static bool check_is_root(const char *folder, struct error *err)
+{
+    OWNED(strings) struct strings names = {0};
+    if (!folder_list(folder, &names, err))
+        return false;
+    OWNED_MEMORY char *only = names.count == 1 ? path_join(folder, names.items[0]) : NULL;
+    if (only && is_real_folder(only) && has_entry(only, "usr") && has_entry(only, "bin"))
+        return error_invalid(err, "it is no root file system, but its folder \"%.100s\" is; import that",
+                             names.items[0]);
+    const bool has_recipe = has_entry(folder, "Dockerfile") || has_entry(folder, "Containerfile");
+    if (has_recipe && !has_entry(folder, "usr") && !has_entry(folder, "bin/sh"))
+        return error_invalid(err, "it is no root file system, but a Dockerfile's folder; run `docker build -t NAME` on "
+                                  "it, and import docker-daemon:NAME");
+    if (!has_entry(folder, "etc") && nftw(folder, stop_at_program, 16, FTW_PHYS) == 0)
+        return error_invalid(err, "it is no root file system, as it holds no compiled program such as /bin/sh; to give "
+                                  "jobs these files, list them under `code` or `inputs`");
+    return true;
+}
+
 /* What a tar is shows only once it is unpacked, since a pipe cannot be read twice. */
 static bool add_tar(struct stack *stack, int fd, const struct import_plan *plan, struct layout *layout,
                     struct error *err)
@@ -71,7 +109,7 @@ static bool add_tar(struct stack *stack, int fd, const struct import_plan *plan,
         return error_invalid(err, "it is truncated: the tar has no end marker");
     if (!layout_is_in(stack->upper)) {
         layout->digest = xasprintf("sha256:%s", digests.plain.hex);
-        return stack_merge(stack, err);
+        return check_is_root(stack->upper, err) && stack_merge(stack, err);
     }
     OWNED_MEMORY char *folder = xasprintf("%s-layout", stack->upper);
     if (rename(stack->upper, folder) != 0)

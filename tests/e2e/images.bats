@@ -291,3 +291,16 @@ refused() {
         assert_equal "$(grep -cx "$name" <<<"$output")" 0
     done
 }
+
+@test "a folder or a tar that is no root is refused, with what it is instead" {
+    mkdir -p recipe project/bin wrapped
+    echo 'FROM scratch' >recipe/Dockerfile
+    echo 'echo hi' >project/bin/tool && chmod +x project/bin/tool
+    tiny_root wrapped/rootfs && mkdir -p wrapped/rootfs/usr && tar -C wrapped -cf wrapped.tar rootfs
+    run -2 sb image import it recipe
+    assert_contains "$output" "it is no root file system, but a Dockerfile's folder"
+    run -2 sb image import it project
+    assert_contains "$output" "it holds no compiled program"
+    run -2 sb image import it wrapped.tar
+    assert_contains "$output" 'its folder "rootfs" is'
+}
