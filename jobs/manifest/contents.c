@@ -4,6 +4,7 @@
 
 #include "jobs/manifest/listing.h"
 #include "jobs/manifest/mounts.h"
+#include "jobs/manifest/npmrc.h"
 #include "jobs/manifest/repository.h"
 #include "jobs/manifest/shape.h"
 #include "jobs/manifest/slips.h"
@@ -50,7 +51,7 @@ static bool add_file(const struct contents *contents, const char *source, const 
                               .fd = fd,
                               .home = contents->paths->home};
     return (packer_has_room(contents->packer, 1, found.status.st_size, err) &&
-            packer_add(contents->packer, &content, err)) ||
+            npmrc_pack_or_add(contents->packer, &content, false, err)) ||
            error_wrap(err, "%s", source);
 }
 

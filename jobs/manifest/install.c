@@ -5,15 +5,23 @@
 
 EMBEDDED(install_sh)
 
+void install_script_quote(struct buffer *script, const char *word)
+{
+    buffer_add(script, " '");
+    for (const char *at = word; *at; at++) {
+        if (*at == '\'')
+            buffer_add(script, "'\\''");
+        else
+            buffer_append(script, at, 1);
+    }
+    buffer_add(script, "'");
+}
+
 void install_script_add(struct buffer *script, const char *start, const struct strings *words)
 {
     buffer_add(script, start);
-    for (size_t i = 0; words && i < words->count; i++) {
-        buffer_add(script, " '");
-        for (const char *at = words->items[i]; *at; at++)
-            *at == '\'' ? buffer_add(script, "'\\''") : buffer_append(script, at, 1);
-        buffer_add(script, "'");
-    }
+    for (size_t i = 0; words && i < words->count; i++)
+        install_script_quote(script, words->items[i]);
     buffer_add(script, "\n");
 }
 

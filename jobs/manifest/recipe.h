@@ -1,22 +1,20 @@
-/* What a manifest's `setup` asks for, with the files that its requirements name. */
+/* Reads a manifest's `setup` into a recipe: the packages to install, and the files that the installers will need. */
 #pragma once
 
 #include "jobs/manifest/manifest.h"
+#include "jobs/manifest/npm_project.h"
 
 extern const struct shape setup_shape;
 
 /* Starts as {0}. */
 struct recipe {
-    json_t *settings;         /* the value of `setup`, with `auto` worked out; NULL when that finds nothing */
-    struct strings files;     /* all that the set-up may read, as `code` would list it */
+    json_t *settings; /* the value of `setup`, with `auto` worked out; NULL when that finds nothing */
+    struct setup_files files;
     struct strings pip_flags; /* -r FILE */
     struct strings pip;
     struct strings npm;
-    char *npm_project; /* the folder of package.json in the sandbox, or NULL */
-    bool npm_locked;
-    char *remote; /* the first package that only an index can give, or NULL */
+    struct npm_project project;
     bool has_find_links;
-    size_t files_read;
 };
 
 /* Errors have their place in the manifest. */

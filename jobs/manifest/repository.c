@@ -8,6 +8,7 @@
 #include "jobs/base/text.h"
 #include "jobs/git/git.h"
 #include "jobs/manifest/listing.h"
+#include "jobs/manifest/npmrc.h"
 #include "jobs/manifest/slips.h"
 
 enum { NESTING_MAX = 8, MODE_SUBMODULE = 0160000 };
@@ -55,16 +56,16 @@ static bool add_link(struct packer *packer, const struct found_path *found, cons
 }
 
 static bool add_regular(const struct contents *contents, const struct found_path *found, const char *path,
-                        bool executable, struct error *err)
+                        bool executable, bool in_history, struct error *err)
 {
     struct packer *packer = contents->packer;
     OWNED_FD int fd = found_path_open(found, path, err);
     if (fd < 0)
         return false;
     slips_check_script(fd, path, contents->command, &packer->findings);
+    const struct content content = {.path = path, .is_code = true, .executable = executable, .fd = fd};
     return packer_has_room(packer, 1, found->status.st_size, err) &&
-           packer_add(packer, &(struct content){.path = path, .is_code = true, .executable = executable, .fd = fd},
-                      err);
+           npmrc_pack_or_add(packer, &content, in_history, err);
 }
 
 /* A submodule that was never checked out is an empty folder. */
@@ -96,7 +97,8 @@ static bool add_found(const struct work_tree *tree, const struct git *git, const
         json_object_set_new_nocheck(contents->code_paths, path, json_true());
     if (S_ISLNK(mode))
         return add_link(contents->packer, found, path, err);
-    return add_regular(contents, found, path, (git->ignores_modes && file->mode ? file->mode : mode) & S_IXUSR, err);
+    const bool executable = (git->ignores_modes && file->mode ? file->mode : mode) & S_IXUSR;
+    return add_regular(contents, found, path, executable, tree->history && file->mode, err);
 }
 
 static bool add_file(const struct work_tree *tree, const struct git *git, const struct git_file *file,
@@ -131,7 +133,7 @@ static bool add_exported(const struct contents *contents, const char *source, co
     if (found.fd < 0 || fstat(found.fd, &found.status) != 0)
         return error_errno(err, "cannot read %s", source);
     if (!S_ISDIR(found.status.st_mode))
-        return add_regular(contents, &found, path, false, err);
+        return add_regular(contents, &found, path, false, false, err);
     OWNED(strings) struct strings names = {0};
     if (!folder_list(source, &names, err) || !packer_add_folder(contents->packer, path, err))
         return false;

@@ -1,4 +1,4 @@
-/* Of the block's TOML, only the array `dependencies` is read. All else is stepped over. */
+/* Of the block's TOML, only `dependencies` and `requires-python` are read. The other values are stepped over. */
 #include "jobs/manifest/script_metadata.h"
 
 #include <string.h>
@@ -77,24 +77,82 @@ static const char *skip_value(const char *at)
     return at;
 }
 
-bool script_dependencies(const char *script, json_t **out, struct error *err)
+/* A dotted key or a table's name, without its spaces and quotes. */
+static void append_key(struct buffer *out, const char *start, const char *end)
 {
-    OWNED(buffer) struct buffer toml = {0};
-    bool found = false;
-    *out = NULL;
-    if (!extract_block(script, &toml, &found, err))
+    for (const char *at = start; at < end; at++)
+        if (!strchr(" \t\"'[", *at))
+            buffer_append(out, at, 1);
+}
+
+/* The setting of uv's that says where packages come from, if this key or its inline table has one; else NULL. */
+static const char *source_setting(const char *key, const char *value)
+{
+    static const char *const names[] = {"sources", "index", "extra-index-url", "find-links", "no-index"};
+    const bool holds_table = same_text(key, "tool") || same_text(key, "tool.uv");
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (starts_with(key, "tool.uv.") && starts_with(key + strlen("tool.uv."), names[i]))
+            return same_text(key, "tool.uv.index-strategy") ? NULL : names[i];
+        if (holds_table && strstr(value, names[i]))
+            return names[i];
+    }
+    return NULL;
+}
+
+static bool read_setting(const char *key, const char *value, json_t *settings)
+{
+    if (same_text(key, "dependencies"))
+        return read_array(value, json_object_get(settings, "pip"));
+    if (!same_text(key, "requires-python"))
+        return true;
+    OWNED(buffer) struct buffer versions = {0};
+    if ((*value != '"' && *value != '\'') || !read_string(value, &versions))
         return false;
-    OWNED(json) json_t *list = found ? json_array() : NULL;
-    /* A table's heading ends the keys at the top. */
-    for (const char *at = buffer_text(&toml); *(at = skip_blank(at)) && *at != '[';) {
-        const char *key = at + strspn(at, "\"'"), *equals = at + strcspn(at, "=\n");
-        bool wanted = starts_with(key, "dependencies") && strchr("\"' \t=", key[strlen("dependencies")]);
-        if (*equals != '=' || (wanted && !read_array(skip_blank(equals + 1), list)) || !(at = skip_value(equals + 1)))
+    json_object_set_new(settings, "python", json_lossy_text(buffer_text(&versions)));
+    return true;
+}
+
+static bool read_block(const char *toml, json_t *settings, struct error *err)
+{
+    OWNED(buffer) struct buffer table = {0};
+    for (const char *at = skip_blank(toml); *at; at = skip_blank(at)) {
+        if (*at == '[') {
+            buffer_cleanup(&table);
+            append_key(&table, at, at + strcspn(at, "]\n"));
+            buffer_add(&table, ".");
+            at += strcspn(at, "\n");
+            continue;
+        }
+        const char *equals = at + strcspn(at, "=\n"), *end = *equals == '=' ? skip_value(equals + 1) : NULL;
+        OWNED(buffer) struct buffer key = {0};
+        buffer_add(&key, buffer_text(&table));
+        append_key(&key, at, equals);
+        OWNED_MEMORY char *value = end ? xstrndup(equals + 1, (size_t)(end - equals - 1)) : NULL;
+        if (!value || !read_setting(buffer_text(&key), skip_blank(value), settings))
             return error_invalid(err,
                                  "the script's \"# /// script\" block cannot be read at \"%.*s\"; write, for example, "
                                  "# dependencies = [\"httpx\"]",
-                                 (int)min64((int64_t)strcspn(key, "\n"), 60), key);
+                                 (int)min64((int64_t)strcspn(at, "\n"), 60), at);
+        const char *source = source_setting(buffer_text(&key), value);
+        if (source)
+            return error_invalid(err,
+                                 "the script's [tool.uv.%s] is for uv, and pip would look the same names up on its own "
+                                 "index; list the packages by path or URL under `setup: {pip: [...]}`",
+                                 source);
+        at = end;
     }
-    *out = TAKE(list);
+    return true;
+}
+
+bool script_metadata_read(const char *script, json_t **out, struct error *err)
+{
+    OWNED(buffer) struct buffer toml = {0};
+    bool found = false;
+    if (!extract_block(script, &toml, &found, err))
+        return false;
+    OWNED(json) json_t *settings = found ? json_pack("{s[]}", "pip") : NULL;
+    if (!read_block(buffer_text(&toml), settings, err))
+        return false;
+    *out = TAKE(settings);
     return true;
 }

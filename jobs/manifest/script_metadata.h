@@ -4,5 +4,6 @@
 #include "jobs/base/error.h"
 #include "jobs/base/json.h"
 
-/* Sets *out to an array of the script's dependencies, or to NULL if it has no block. */
-MUST_CHECK bool script_dependencies(const char *script, json_t **out, struct error *err);
+/* Sets *out to {"pip": its dependencies, "python": its requires-python if any}, or to NULL if the script has no block.
+ * A block that tells uv to get a package from elsewhere is an error, as pip would look that name up on the index. */
+MUST_CHECK bool script_metadata_read(const char *script, json_t **out, struct error *err);

@@ -4,10 +4,12 @@
 #include <string.h>
 
 #include "jobs/base/clock.h"
+#include "jobs/manifest/index_login.h"
 #include "jobs/manifest/install.h"
 #include "jobs/manifest/listing.h"
 #include "jobs/manifest/recipe.h"
 #include "jobs/manifest/shape.h"
+#include "jobs/policy/network_rules.h"
 
 /* As for url inputs, a policy that does not say gives what its jobs may ask for. */
 static void list_hosts(const struct policy *policy, const json_t *section, struct strings *hosts)
@@ -41,9 +43,11 @@ static void set_limits(json_t *derived, const struct policy *policy, const json_
 }
 
 /* The policy as it applies to its set-ups. Its `network` is only a ceiling: the job lists the hosts. */
-static struct policy *derive_policy(const struct policy *policy, const json_t *section, struct error *err)
+static struct policy *derive_policy(const struct policy *policy, const json_t *section, json_t *services,
+                                    struct error *err)
 {
     OWNED(json) json_t *derived = json_deep_copy(policy->json);
+    json_object_update(json_object_get(derived, "services"), services);
     json_t *network = json_object_get(derived, "network");
     json_object_set_new(network, "full", json_true());
     if (json_object_get(section, "private"))
@@ -56,55 +60,138 @@ static struct policy *derive_policy(const struct policy *policy, const json_t *s
 
 static void add_call(struct buffer *script, const char *start, const char *word)
 {
-    install_script_add(script, start, &(struct strings){(char *[]){(char *)word}, 1});
+    buffer_add(script, start);
+    install_script_quote(script, word);
+    buffer_add(script, "\n");
 }
 
-static void add_steps(struct buffer *script, struct recipe *recipe, bool offline)
+static bool leaves_project_files(const struct npm_project *project)
 {
-    const char *run = json_text_at(recipe->settings, "run");
-    const char *project = recipe->npm_project ? recipe->npm_project : "/workspace";
-    buffer_add(script, offline ? "begin\nexport PIP_NO_INDEX=1 npm_config_offline=true\ntrap explain_offline EXIT\n"
-                               : "begin\n");
+    return project->runs_scripts || project->has_workspaces;
+}
+
+static void add_npm_steps(struct buffer *script, const struct recipe *recipe)
+{
+    const struct npm_project *project = &recipe->project;
+    if (leaves_project_files(project))
+        buffer_add(script, "mark_project_files\n");
+    if (project->folder)
+        buffer_printf(script, "install_npm \"$project\" %s\n", project->locked ? "ci" : "install");
+    if (recipe->npm.count)
+        install_script_add(script, "install_npm \"$project\" install --", &recipe->npm);
+    if (leaves_project_files(project))
+        buffer_add(script, "keep_project_files \"$project\"\n");
+    if (project->folder || recipe->npm.count)
+        buffer_add(script, "keep_node_modules \"$project\"\n");
+}
+
+static void add_steps(struct buffer *script, struct recipe *recipe, json_t *services, bool offline)
+{
+    const char *run = json_text_at(recipe->settings, "run"), *python = json_text_at(recipe->settings, "python");
+    add_call(script, "begin", recipe->project.folder ? recipe->project.folder : "/workspace");
+    if (python)
+        add_call(script, "check_python", python);
+    if (recipe->project.npmrc.size)
+        add_call(script, "write_npmrc", recipe->project.npmrc.data);
+    install_script_add(script, "set --", &recipe->files.index_files);
+    index_services_use(services, script);
+    if (offline)
+        buffer_add(script, "export PIP_NO_INDEX=1 npm_config_offline=true\ntrap explain_offline EXIT\n");
     if (recipe->pip.count || recipe->pip_flags.count) {
         strings_add(&recipe->pip_flags, "--");
         strings_extend(&recipe->pip_flags, (const char *const *)recipe->pip.items);
         install_script_add(script, offline ? "install_pip --no-build-isolation" : "install_pip", &recipe->pip_flags);
     }
-    add_call(script, "set --", project);
-    if (recipe->npm_project)
-        buffer_printf(script, "install_npm \"$1\" %s\n", recipe->npm_locked ? "ci" : "install");
-    if (recipe->npm.count)
-        install_script_add(script, "install_npm \"$1\" install --", &recipe->npm);
-    if (recipe->npm_project || recipe->npm.count)
-        buffer_add(script, "keep_node_modules \"$1\"\n");
+    add_npm_steps(script, recipe);
     buffer_add(script, "trap - EXIT\n");
     if (run)
         add_call(script, "sh -ec", run);
     buffer_add(script, run ? "compile_python\nfinish\n" : "finish\n");
 }
 
+/* A client asks no proxy for 127.0.0.1 or localhost, so such a port of the sandbox leads to the same one of the host.
+ */
+static json_t *forward_loopback(const struct strings *hosts)
+{
+    json_t *forward = json_object();
+    for (size_t i = 0; i < hosts->count; i++) {
+        struct endpoint endpoint;
+        struct error is_pattern;
+        if (!endpoint_parse(hosts->items[i], 0, &endpoint, &is_pattern) || endpoint.port < 1024)
+            continue;
+        OWNED_MEMORY char *port = xasprintf("%d", endpoint.port);
+        if (same_text(endpoint.host, "127.0.0.1") || same_text(endpoint.host, "localhost"))
+            json_object_set_new(forward, port, json_string(hosts->items[i]));
+    }
+    return forward;
+}
+
+/* The set-up's own files. The scripts of an npm project also get the job's code, which is what they build. */
+static json_t *list_code(const struct recipe *recipe, const struct manifest *manifest)
+{
+    json_t *code = json_from_strings(&recipe->files.taken), *item;
+    size_t index;
+    json_array_foreach (json_object_get(manifest->settings, "code"), index, item) {
+        const char *path = json_is_string(item) ? json_string_value(item) : json_text_at(item, "repo");
+        if (!recipe->project.runs_scripts || !path || path_leaves_folder(path) || strstr(path, "${{") ||
+            json_object_get(item, "as"))
+            continue;
+        json_array_append_new(code, json_is_string(item) ? json_incref(item) : json_pack("{ss}", "repo", path));
+    }
+    return code;
+}
+
 /* The manifest of the job that builds it, as text. */
-static char *describe_build(struct recipe *recipe, const struct policy *policy, const json_t *section,
-                            struct error *err)
+static char *describe_build(struct recipe *recipe, const struct manifest *manifest, const json_t *section,
+                            json_t *services, struct error *err)
 {
     OWNED(strings) struct strings hosts = {0};
     OWNED(buffer) struct buffer script = {0};
-    list_hosts(policy, section, &hosts);
+    list_hosts(manifest->policy, section, &hosts);
     if (!install_script_begin(&script, section, &hosts, err))
         return NULL;
-    if (!hosts.count && recipe->remote && !recipe->has_find_links) {
+    const bool offline = !hosts.count && !json_object_size(services);
+    if (offline && recipe->files.first_remote && !recipe->has_find_links) {
         error_as(err, CODE_NOT_PERMITTED,
                  "policy \"%s\" gives a set-up only local files, and \"%.100s\" comes from an index; use --policy "
                  "standard, or a policy that lists the index under `setup`",
-                 policy->name, recipe->remote);
+                 manifest->policy->name, recipe->files.first_remote);
         return NULL;
     }
-    add_steps(&script, recipe, !hosts.count);
+    add_steps(&script, recipe, services, offline);
     OWNED(json)
-    json_t *manifest =
+    json_t *build =
         json_pack("{ss ss so so s{so}}", "name", "setup", "language", "sh", "script", json_lossy_text(script.data),
-                  "code", json_from_strings(&recipe->files), "network", "allow", json_from_strings(&hosts));
-    return json_compact(manifest);
+                  "code", list_code(recipe, manifest), "network", "allow", json_from_strings(&hosts));
+    OWNED(json) json_t *forward = forward_loopback(&hosts);
+    if (json_object_size(forward))
+        json_object_set(json_object_get(build, "network"), "forward", forward);
+    json_t *names = json_array(), *service;
+    const char *name;
+    json_object_foreach (services, name, service)
+        json_array_append_new(names, json_string(name));
+    json_object_set_new(build, "services", names);
+    return json_compact(build);
+}
+
+static json_t *choose_services(struct recipe *recipe, const struct policy *policy, const json_t *section)
+{
+    const bool runs = json_object_get(recipe->settings, "run");
+    const char *pip = json_text_at(section, "pip_index"), *npm = json_text_at(section, "npm_registry");
+    if (pip && (runs || json_array_size(json_object_get(recipe->settings, "pip"))))
+        buffer_printf(&recipe->files.index_text, "%s\n", pip);
+    if (npm && (runs || json_array_size(json_object_get(recipe->settings, "npm"))))
+        buffer_printf(&recipe->files.index_text, "%s\n", npm);
+    return index_services(policy, buffer_text(&recipe->files.index_text));
+}
+
+/* What npm's scripts wrote beside the project's code belongs beside the job's copy of that code. */
+static void copy_project_files_first(struct spec *spec)
+{
+    OWNED(strings) struct strings own = spec->command;
+    spec->command = (struct strings){0};
+    strings_add_all(&spec->command, "sh", "-c", "cp -RPf " SETUP_FOLDER "/project/. /workspace && exec \"$@\"", "sh");
+    strings_extend(&spec->command, (const char *const *)own.items);
 }
 
 static bool prepare_build(struct setup *setup, const char *text, const struct envelope *envelope,
@@ -186,12 +273,15 @@ bool setup_prepare(struct manifest *manifest, const struct envelope *envelope, c
     OWNED(json) json_t *section = json_object();
     json_object_update(section, json_object_get(manifest->policy->json, "setup"));
     json_object_update(section, envelope->package_indexes);
-    OWNED_MEMORY char *text = describe_build(&recipe, manifest->policy, section, err);
+    OWNED(json) json_t *services = choose_services(&recipe, manifest->policy, section);
+    OWNED_MEMORY char *text = describe_build(&recipe, manifest, section, services, err);
     const struct envelope same_runtime = {.config = envelope->config, .runtime = manifest->spec->runtime};
-    OWNED(json) json_t *inputs = recipe.files.count ? identify_inputs(manifest, request, &own_paths) : NULL;
+    OWNED(json) json_t *inputs = recipe.files.taken.count ? identify_inputs(manifest, request, &own_paths) : NULL;
+    for (size_t i = 0; i < recipe.project.installed.count; i++)
+        add_input(inputs, &own_paths, recipe.project.installed.items[i], false);
     own_paths.unlisted = inputs;
     struct setup *setup = manifest->setup = xcalloc(1, sizeof(*setup));
-    if (!text || !(setup->policy = derive_policy(manifest->policy, section, err)) ||
+    if (!text || !(setup->policy = derive_policy(manifest->policy, section, services, err)) ||
         !prepare_build(setup, text, &same_runtime, &own_paths, tar, err))
         return node_blame(node_at_key(manifest->node, "setup"), err);
 
@@ -199,6 +289,8 @@ bool setup_prepare(struct manifest *manifest, const struct envelope *envelope, c
     manifest->spec->setup = json_incref(recipe.settings);
     setup->build.spec->setup = json_incref(recipe.settings);
     setup->build.spec->builds_setup = true;
+    if (leaves_project_files(&recipe.project) && manifest->spec->command.count)
+        copy_project_files_first(manifest->spec);
     return true;
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "jobs/base/files.h"
+#include "runtimes/gateway/services/links.h"
 #include "runtimes/gateway/services/scrub.h"
 
 enum { HEAD_MAX_BYTES = 256 * 1024, HEADERS_MAX = 1000 };
@@ -21,7 +22,8 @@ struct transit {
     struct http_message response; /* its status and headers */
     size_t head_bytes;
     bool chunked;
-    struct buffer undecided; /* see scrub_undecided */
+    struct buffer undecided;    /* see scrub_undecided */
+    struct link_rewriter links; /* for the body */
 };
 
 static void forget_head(struct transit *transit)
@@ -35,6 +37,7 @@ static void transit_cleanup(struct transit *transit)
 {
     forget_head(transit);
     buffer_cleanup(&transit->undecided);
+    buffer_cleanup(&transit->links.held);
 }
 
 /* The request. */
@@ -126,12 +129,31 @@ static const char *body_length(const struct transit *transit)
 {
     const struct http_message *response = &transit->response;
     bool recoded = http_header(response, "Transfer-Encoding") || transit->exchange->watcher.changes_length ||
-                   (transit->exchange->service && http_header(response, "Content-Encoding"));
+                   transit->links.from || (transit->exchange->service && http_header(response, "Content-Encoding"));
     return recoded ? NULL : http_header(response, "Content-Length");
+}
+
+/* Changes the links in a package index's redirect now, and those in its page as that comes. */
+static void start_rewriting_links(struct transit *transit)
+{
+    const struct service *service = transit->exchange->service;
+    if (!service || !service->links_from)
+        return;
+    transit->links = (struct link_rewriter){.from = service->links_from, .to = service->links_to};
+    for (size_t i = 0; i < transit->response.values.count; i++) {
+        OWNED_MEMORY char *value = transit->response.values.items[i];
+        struct buffer changed = {0};
+        links_rewrite(&transit->links, value, strlen(value), true, &changed);
+        transit->response.values.items[i] = buffer_take(&changed);
+    }
+    const char *type = http_header(&transit->response, "Content-Type");
+    if (!type || !(strcasestr(type, "html") || strcasestr(type, "json")))
+        transit->links.from = NULL;
 }
 
 static bool send_head(struct transit *transit)
 {
+    start_rewriting_links(transit);
     struct exchange *exchange = transit->exchange;
     const struct http_message *request = &exchange->client->message, *response = &transit->response;
     const char *length = body_length(transit);
@@ -196,8 +218,11 @@ static bool send_scrubbed(struct transit *transit, bool at_end)
     size_t ready = body->size - (at_end ? 0 : scrub_undecided(transit->secrets, body->data, body->size));
     const struct exchange *exchange = transit->exchange;
     OWNED(buffer) struct buffer watched = {0};
-    if (exchange->service)
-        exchange->watcher.body(exchange->watcher.context, buffer_text(body), ready, at_end, &watched);
+    if (exchange->service) {
+        OWNED(buffer) struct buffer linked = {0};
+        links_rewrite(&transit->links, buffer_text(body), ready, at_end, &linked);
+        exchange->watcher.body(exchange->watcher.context, buffer_text(&linked), linked.size, at_end, &watched);
+    }
     bool sent =
         http_write_body(exchange->client->fd, transit->chunked, buffer_text(exchange->service ? &watched : body),
                         exchange->service ? watched.size : ready);

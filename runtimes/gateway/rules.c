@@ -44,7 +44,15 @@ static bool add_port(struct rules *rules, const char *number, const json_t *purp
         json_object_del(definition, "headers");
     port->has_budget = json_is_true(json_object_get(purpose, "has_budget"));
     port->has_token_budget = json_is_true(json_object_get(purpose, "has_token_budget"));
-    return (port->service = service_load(service, definition, err));
+    port->service = service_load(service, definition, err);
+    if (!port->service)
+        return false;
+    const char *index = json_text_at(definition, "index_url"); /* from jobs/manifest/index_login.c */
+    if (index) {
+        port->service->links_from = index;
+        port->service->links_to = xasprintf("http://127.0.0.1:%s%s", number, strchr(strstr(index, "://") + 3, '/'));
+    }
+    return true;
 }
 
 static bool read_certificates(struct rules *rules, struct error *err)

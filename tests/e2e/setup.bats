@@ -141,3 +141,81 @@ END
     assert_equal "$(last 'status, reason_code')" "failed|exit_code"
     assert_lacks "$output" job.yaml
 }
+
+# stored TEXT: whether any file of the home holds it.
+stored() { grep -rqa "$1" "$SANDBATCH_HOME"; }
+
+# bats test_tags=slow
+@test "an npm project gets its workspaces, its prepare script and its .npmrc, whose token is never stored" {
+    serve_indexes
+    policy tested "setup: {allow: ['$INDEX'], private: [127.0.0.2]}"
+    mkdir -p packages/{a,b} old
+    echo '{"workspaces": ["packages/*"], "scripts": {"prepare": "node build.js"}}' >package.json
+    echo '{"name": "a", "version": "1.0.0", "dependencies": {"cubes": "4", "b": "*"}}' >packages/a/package.json
+    echo 'module.exports = require("cubes")(2) + " " + require("b")' >packages/a/index.js
+    echo '{"name": "b", "version": "1.0.0", "dependencies": {"cubes": "file:../../old.tgz"}}' >packages/b/package.json
+    echo 'module.exports = require("cubes")' >packages/b/index.js
+    echo '{"name": "cubes", "version": "1.0.0"}' >old/package.json
+    echo 'module.exports = "old"' >old/index.js
+    tar -czf old.tgz old
+    echo 'require("fs").writeFileSync("built.js", "exports.n = " + require("cubes")(3))' >build.js
+    printf '%s\r\n' "registry=http://$INDEX/npm" "//$INDEX/npm/:_authToken=hunter2hunter2" '; _auth = hunter2old' >.npmrc
+    echo 'console.log(require("a"), require("./packages/b"), require("./built").n)' >main.js
+    git init -q . && git add .npmrc package.json packages ./*.js
+    job <<<'{code: [{repo: .}], setup: auto, command: "node main.js; cat .npmrc"}'
+    assert_equal "$(tr -d '\r' <<<"$output" | xargs)" "8 old old 27 registry=http://$INDEX/npm"
+    assert_equal "$(sql "SELECT source, action FROM findings WHERE kind = 'credential' AND job_id = 2")" ".npmrc|redacted"
+    run -1 stored hunter2
+    assert_lacks "$(seen INDEX)" hunter2
+    run -2 sb check --allow-path . - <<<'{code: [{repo: ., history: true}], command: ls}'
+    assert_contains "$output" "would store that login"
+}
+
+# bats test_tags=slow
+@test "the gateway adds a private index's login, which pip, npm and their scripts never see" {
+    make_site
+    serve INDEX 127.0.0.2 "$KEYED"
+    /usr/bin/python3 "$ROOT/tests/e2e/programs/package_index.py" "$SITE" "$INDEX"
+    policy tested "ca_file: $CERTIFICATE
+setup: {pip_index: 'https://$INDEX/private/simple'}
+services: {our-index: {url: 'https://$INDEX/private', headers: {Authorization: {env: LOGIN, prefix: 'Bearer '}}}}"
+    echo '{"dependencies": {"@corp/inner": "5"}}' >package.json
+    echo "@corp:registry=https://$INDEX/private/npm/" >.npmrc
+    LOGIN=index-secret job <<'END'
+command: inner; node -p 'require("@corp/inner").n'; cat /setup/statuses; env | grep -c SERVICE || true
+setup:
+  pip: inner
+  npm: package.json
+  run: |
+    env; cat .npmrc
+    status() { curl -so /dev/null -w '%{http_code}\n' "$@" >>/setup/statuses; }
+    status -X PUT "$SANDBATCH_SERVICE_OUR_INDEX/private/npm/new"
+    status "$SANDBATCH_SERVICE_OUR_INDEX/hello"
+END
+    assert_equal "$(xargs <<<"$output")" "inner 3.0 5 403 403 0"
+    run -1 stored index-secret
+}
+
+@test "run reaches a registry on the host's loopback, and dpkg unpacks into the set-up" {
+    export SITE=$BATS_TEST_TMPDIR/site
+    mkdir -p "$SITE" deb/{DEBIAN,usr/bin}
+    serve INDEX 127.0.0.1
+    policy tested "setup: {npm_registry: 'http://$INDEX/npm', private: [127.0.0.1]}"
+    printf '%s\n' 'Package: a' 'Version: 1' 'Architecture: all' 'Maintainer: a' 'Description: a' >deb/DEBIAN/control
+    cp /bin/echo deb/usr/bin/shout
+    chmod -R go+rX deb && dpkg-deb --build deb "$SITE/a.deb"
+    job <<'END'
+command: shout hi
+setup: {run: 'curl -fsSO "${npm_config_registry%/npm}/a.deb"; dpkg -x a.deb "$SANDBATCH_SETUP"'}
+END
+    assert_equal "$output" hi
+}
+
+@test "a script's requires-python is held against the image's Python" {
+    script() { printf '%s\n' 'setup: auto' 'script: |' '  # /// script' "  # requires-python = \"$1\"" '  # ///' '  print(1)'; }
+    job < <(script '>=3.6, !=3.5.*, ~=3.4, <4')
+    assert_equal "$output" 1
+    job < <(script '>=3.99')
+    assert_equal "$(last 'status, reason_code')" "skipped|setup_failed"
+    assert_contains "$(last reason)" 'requires-python = ">=3.99", and the image has Python 3.'
+}

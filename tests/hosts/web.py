@@ -42,7 +42,13 @@ class Handler(http.server.SimpleHTTPRequestHandler):
         url = urllib.parse.urlsplit(self.path)
         self.query = dict(urllib.parse.parse_qsl(url.query))
         log(json.dumps({"method": self.command, "path": self.path, "headers": self.headers.items()}))
+        if url.path.startswith("/private/") and self.headers["Authorization"] != "Bearer index-secret":
+            return self.answer(b"", 401)
         getattr(self, "at_" + url.path.split("/")[-1], super().do_GET)()
+
+    def guess_type(self, path):
+        """An npm registry's pages have no extension."""
+        return "application/json" if "/npm/" in path else super().guess_type(path)
 
     do_POST = do_PUT = do_DELETE = do_GET
 

@@ -28,11 +28,17 @@ static void a_script_says_what_it_needs(void **state)
         {"# /// script\n# dependencies = ['a']\nimport a\n", "has no end"},
         {"# /// script\n# dependencies = [a]\n# ///\n", "cannot be read at \"dependencies = [a]\""},
         {"# /// script\n# dependencies = ['a' 'b']\n# ///\n", "cannot be read"},
+        {"# /// script\n# requires-python = 3.9\n# ///\n", "cannot be read at \"requires-python"},
+        {"# /// script\n# [tool.uv]\n# exclude-newer = '2025-01-01'\n# ///\n", "[]"},
+        {"# /// script\n# [tool.uv.sources]\n# a = {path = '../a'}\n# ///\n", "[tool.uv.sources] is for uv"},
+        {"# /// script\n# [ tool . \"uv\" ]\n# sources.a.git = 'x'\n# ///\n", "[tool.uv.sources]"},
+        {"# /// script\n# tool.uv = {sources = {a = {path = 'a'}}}\n# ///\n", "[tool.uv.sources]"},
+        {"# /// script\n# [[tool.uv.index]]\n# url = 'https://example.org'\n# ///\n", "[tool.uv.index]"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         OWNED(json) json_t *found = NULL;
-        bool read = script_dependencies(cases[i][0], &found, &err);
-        OWNED_MEMORY char *text = found ? json_compact(found) : xstrdup("none");
+        bool read = script_metadata_read(cases[i][0], &found, &err);
+        OWNED_MEMORY char *text = found ? json_compact(json_object_get(found, "pip")) : xstrdup("none");
         if (read)
             assert_string_equal(text, cases[i][1]);
         else
@@ -92,6 +98,28 @@ static void files_are_told_from_packages_as_people_name_them(void **state)
     desk_refuse(desk, JOB "setup: {npm: lodash.zip}", "\"lodash.zip\" comes from an index");
     desk_refuse(desk, "command: cd app && python3 main.py\ncode: app\nsetup: auto", "\"httpx\" comes from an index");
     desk_refuse(desk, "command: python3 /workspace/app/main.py\ncode: app\nsetup: auto", "\"httpx\" comes from");
+}
+
+static void a_lock_file_is_never_looked_up_as_a_package(void **state)
+{
+    struct desk *desk = *state;
+    static const char *const cases[][2] = {
+        {"npm", "yarn.lock"},         {"npm", "./yarn.lock"},
+        {"npm", "pnpm-lock.yaml"},    {"npm", "bun.lockb"},
+        {"npm", "deps.json"},         {"npm", "requirements.txt"},
+        {"npm", "package-lock.json"}, {"npm", "npm-shrinkwrap.json"},
+        {"pip", "pylock.toml"},       {"pip", "pylock.dev.toml"},
+        {"pip", "uv.lock"},           {"pip", "poetry.lock"},
+        {"pip", "Pipfile"},           {"pip", "Pipfile.lock"},
+        {"pip", "environment.yml"},   {"pip", "setup.cfg"},
+    };
+    desk_policy(desk, "extends: standard");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        desk_write(desk, cases[i][1], "x");
+        OWNED_MEMORY char *manifest = xasprintf(JOB "setup: {%s: %s}", cases[i][0], cases[i][1]);
+        desk_refuse(desk, manifest, "is not a package");
+    }
+    assert_build_has(desk, JOB "setup: {pip: [ruamel.yaml, discord.py], npm: [chart.js, async-lock]}", "__script__.sh");
 }
 
 static void only_the_build_has_the_hosts_that_the_policy_gives(void **state)
@@ -236,6 +264,7 @@ int main(void)
         DESK_TEST(the_build_gets_its_own_files_and_nothing_of_the_job),
         DESK_TEST(a_folder_comes_without_the_inputs_in_it),
         DESK_TEST(files_are_told_from_packages_as_people_name_them),
+        DESK_TEST(a_lock_file_is_never_looked_up_as_a_package),
         DESK_TEST(only_the_build_has_the_hosts_that_the_policy_gives),
         DESK_TEST(a_bad_recipe_is_refused_with_its_remedy),
         QUEUE_TEST(it_is_built_once_for_each_scope_recipe_and_image),

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "jobs/base/units.h"
+#include "jobs/manifest/spec.h"
 #include "runtimes/backends/docker/mounted.h"
 #include "runtimes/sandbox/profile.h"
 
@@ -104,9 +105,10 @@ static void add_binds(const struct mount *mount, struct strings *argv)
 
 static void translate_mount(const struct mount *mount, bool is_workspace, bool podman, struct strings *argv)
 {
-    OWNED_MEMORY char *owner = !is_workspace ? xstrdup("mode=1777")
-                               : podman      ? xstrdup("mode=755,U") /* the container's user */
-                                             : xasprintf("mode=755,uid=%d,gid=%d", SANDBOX_UID, SANDBOX_GID);
+    const bool jobs_own = is_workspace || same_text(mount->target, SETUP_FOLDER);
+    OWNED_MEMORY char *owner = !jobs_own ? xstrdup("mode=1777")
+                               : podman  ? xstrdup("mode=755,U") /* the container's user */
+                                         : xasprintf("mode=755,uid=%d,gid=%d", SANDBOX_UID, SANDBOX_GID);
     if (mount->source)
         add_binds(mount, argv);
     else if (same_text(mount->target, "/dev/shm") && !podman) /* whose own is read-only with the root */

@@ -7,6 +7,7 @@
 #include <sys/vfs.h>
 
 #include "jobs/base/units.h"
+#include "jobs/manifest/spec.h"
 #include "runtimes/backends/runsc/namespace.h"
 #include "runtimes/guest/cpus.h"
 
@@ -52,7 +53,8 @@ static bool translate_mount(const struct sandbox *box, size_t index, bool use_di
         return true;
     }
     buffer_printf(&options, ",size=%" PRId64, mount->size_bytes);
-    buffer_printf(&options, index ? ",mode=1777" : ",mode=755,uid=%d,gid=%d", SANDBOX_UID, SANDBOX_GID);
+    const bool jobs_own = !index || same_text(mount->target, SETUP_FOLDER);
+    buffer_printf(&options, jobs_own ? ",mode=755,uid=%d,gid=%d" : ",mode=1777", SANDBOX_UID, SANDBOX_GID);
     if (!mount->on_disk || !use_disk) {
         add_mount(mounts, mount->target, "tmpfs", "tmpfs", options.data);
         return true;

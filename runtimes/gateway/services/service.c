@@ -88,6 +88,7 @@ void service_free(struct service *service)
     strings_cleanup(&service->names);
     strings_cleanup(&service->values);
     strings_cleanup(&service->secrets);
+    free(service->links_to);
     free(service);
 }
 

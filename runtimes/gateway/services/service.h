@@ -15,6 +15,8 @@ struct service {
     const json_t *allow; /* patterns for its calls, or NULL for all */
     struct rate rate;    /* of 0 calls when there is none */
     bool record;
+    const char *links_from; /* for a package index, as in links.h; else NULL */
+    char *links_to;
 };
 
 /* Reads one line from {"env": NAME} or {"file": PATH}. No error quotes it. */

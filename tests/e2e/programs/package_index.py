@@ -58,3 +58,14 @@ tarball(site / "cubes.tgz", "package", {"package.json": json.dumps(cubes), "inde
 (site / "npm").mkdir(exist_ok=True)
 (site / "npm/cubes").write_text(json.dumps({"name": "cubes", "dist-tags": {"latest": "4.1.0"}, "versions": {
     "4.1.0": {**cubes, "dist": {"tarball": f"http://{host}/cubes.tgz"}}}}))
+
+# Behind a login, with links that name the host, as most private indexes have.
+wheel(site / "private/files", "inner", "3.0")
+(site / "private/simple/inner").mkdir(parents=True)
+(site / "private/simple/inner/index.html").write_text(
+    f'<a href="https://{host}/private/files/inner-3.0-py3-none-any.whl">inner-3.0-py3-none-any.whl</a>')
+inner = {"name": "@corp/inner", "version": "5.0.0"}
+tarball(site / "private/files/inner.tgz", "package", {"package.json": json.dumps(inner), "index.js": "exports.n = 5;"})
+(site / "private/npm/@corp").mkdir(parents=True)
+(site / "private/npm/@corp/inner").write_text(json.dumps({**inner, "dist-tags": {"latest": "5.0.0"}, "versions": {
+    "5.0.0": {**inner, "dist": {"tarball": f"https://{host}/private/files/inner.tgz"}}}}))
