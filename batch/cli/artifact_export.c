@@ -5,9 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "batch/output/artifact_files.h"
 #include "jobs/base/text.h"
-#include "store/queue/watch.h"
 
 /* `wanted` is an artifact, a folder of them, or NULL for all. */
 static bool is_wanted(const char *path, const char *wanted)
@@ -25,8 +23,8 @@ static size_t count_wanted(const struct stored_artifacts *list, const char *want
     return count;
 }
 
-static bool save_all(struct store *store, const struct stored_artifacts *list, const char *wanted, const char *folder,
-                     struct error *err)
+static bool save_all(const struct caller *caller, const struct stored_artifacts *list, const char *wanted,
+                     const char *folder, struct error *err)
 {
     if (!make_folders(folder, 0777, err))
         return false;
@@ -34,7 +32,7 @@ static bool save_all(struct store *store, const struct stored_artifacts *list, c
     if (top < 0)
         return error_invalid(err, "-o %s: %s; it must name a folder", folder, strerror(errno));
     for (size_t i = 0; i < list->count; i++) {
-        if (is_wanted(list->items[i].path, wanted) && !artifact_save(store, &list->items[i], top, false, err))
+        if (is_wanted(list->items[i].path, wanted) && !client_save_artifact(caller, &list->items[i], top, err))
             return error_wrap(err, "%s/%s", folder, list->items[i].path);
     }
     return true;
@@ -61,15 +59,14 @@ static bool refuse_choice(const struct job_state *job, const struct stored_artif
                     names.data);
 }
 
-bool artifact_export(struct store *store, int64_t id, int64_t attempt, const char *wanted, const char *folder,
+bool artifact_export(const struct caller *caller, int64_t id, int64_t attempt, const char *wanted, const char *folder,
                      struct error *err)
 {
     OWNED(job_state) struct job_state job = {0};
     OWNED(stored_artifacts) struct stored_artifacts list = {0};
-    if (!store_job_state(store, id, &job, err) || !store_artifacts(store, id, attempt, &list, err))
+    if (!client_job_state(caller, id, &job, err) || !job_check_attempt(&job, attempt, err) ||
+        !client_artifacts(caller, id, attempt, &list, err))
         return false;
-    if (attempt > job.attempt)
-        return error_invalid(err, "job %" PRId64 " has no attempt %" PRId64, id, attempt);
 
     if (wanted && !count_wanted(&list, wanted) && starts_with(wanted, "out/"))
         wanted += strlen("out/");
@@ -78,11 +75,11 @@ bool artifact_export(struct store *store, int64_t id, int64_t attempt, const cha
     if (folder && (count_wanted(&list, wanted) || (!wanted && status_is_final(job.status)))) {
         if (!list.count)
             notice("job %" PRId64 " has no artifacts", id);
-        return save_all(store, &list, wanted, folder, err);
+        return save_all(caller, &list, wanted, folder, err);
     }
     for (size_t i = 0; i < list.count; i++) {
         if (wanted ? same_text(list.items[i].path, wanted) : list.count == 1)
-            return store_stream_artifact(store, &list.items[i], sink_to_stdout, NULL, err);
+            return client_read_artifact(caller, &list.items[i], sink_to_stdout, NULL, err);
     }
     return refuse_choice(&job, &list, wanted, err);
 }

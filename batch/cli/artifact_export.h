@@ -5,5 +5,5 @@
 
 /* With a `folder`, writes there the artifact or the folder of artifacts called `wanted`, or all for NULL. Without
  * one, writes `wanted` to stdout, or the only artifact for NULL. Attempt 0 is the latest. */
-MUST_CHECK bool artifact_export(struct store *store, int64_t id, int64_t attempt, const char *wanted,
+MUST_CHECK bool artifact_export(const struct caller *caller, int64_t id, int64_t attempt, const char *wanted,
                                 const char *folder, struct error *err);

@@ -1,16 +1,15 @@
 #include "batch/cli/changes.h"
 
-#include "batch/output/job_record.h"
 #include "batch/output/notice.h"
 
-bool changes_notice(struct store *store, const struct ids *ids, const struct findings *told, struct error *err)
+bool changes_notice(const struct caller *caller, const struct ids *ids, const struct findings *told, struct error *err)
 {
     OWNED(findings) struct findings news = {0};
     OWNED(json) json_t *known = json_object();
     for (size_t i = 0; told && i < told->count; i++)
         json_object_set_new(known, told->items[i].source, json_true());
     for (size_t i = 0; i < ids->count; i++) {
-        OWNED(json) json_t *rows = job_records(store, ids->items[i], ROWS_FINDINGS, err);
+        OWNED(json) json_t *rows = client_records(caller, ids->items[i], ROWS_FINDINGS, err);
         if (!rows)
             return false;
         for (size_t k = 0; k < json_array_size(rows); k++) {

@@ -119,23 +119,24 @@ struct store *invocation_store(struct invocation *call, struct error *err)
     return call->store = client_open(&call->client, err) ? call->client.store : NULL;
 }
 
+static bool parse_id(const char *word, int64_t *id, struct error *err)
+{
+    return integer_parse(word, 1, INT64_MAX, id, err) ||
+           error_invalid(err, "\"%s\" is not a job's id; `sandbatch ls` lists the ids", word);
+}
+
 bool invocation_id(struct invocation *call, const char *word, int64_t *id, struct error *err)
 {
-    if (!integer_parse(word, 1, INT64_MAX, id, err))
-        return error_invalid(err, "\"%s\" is not a job's id; `sandbatch ls` lists the ids", word);
-    struct store *store = invocation_store(call, err);
-    return store && store_check_id(store, *id, err);
+    return parse_id(word, id, err) && invocation_store(call, err) &&
+           client_check_ids(&call->caller, &(struct ids){id, 1}, err);
 }
 
 bool invocation_ids(struct invocation *call, struct ids *out, struct error *err)
 {
-    for (size_t i = 0; i < call->arguments.count; i++) {
-        int64_t id;
-        if (!invocation_id(call, call->arguments.items[i], &id, err))
+    for (size_t i = 0; i < call->arguments.count; i++)
+        if (!parse_id(call->arguments.items[i], APPEND(out->items, out->count), err))
             return false;
-        ids_add(out, id);
-    }
-    return true;
+    return invocation_store(call, err) && client_check_ids(&call->caller, out, err);
 }
 
 bool invocation_review(struct invocation *call, bool approved, struct error *err)

@@ -2,7 +2,7 @@
  * files, and these tables drive dispatch, parsing, --help, the man pages and the completions. */
 #pragma once
 
-#include "batch/client/client.h"
+#include "batch/client/results.h"
 #include "batch/output/exit_code.h"
 #include "batch/output/notice.h"
 #include "batch/output/records.h"
@@ -91,7 +91,7 @@ void invocation_cleanup(struct invocation *call);
 struct store *invocation_store(struct invocation *call, struct error *err);
 /* Reads one word as the id of a job that exists. */
 MUST_CHECK bool invocation_id(struct invocation *call, const char *word, int64_t *id, struct error *err);
-/* Reads the arguments as ids of jobs that exist. */
+/* Opens the client, and reads the arguments as ids of jobs that exist. */
 MUST_CHECK bool invocation_ids(struct invocation *call, struct ids *out, struct error *err);
 /* Runs `approve` or `reject`. */
 MUST_CHECK bool invocation_review(struct invocation *call, bool approved, struct error *err);

@@ -4,9 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "batch/worker/presence.h"
 #include "jobs/base/clock.h"
-#include "store/queue/setups.h"
 
 #define OUTPUT_EVERY_MS 40
 #define PROGRESS_EVERY_MS 200
@@ -53,7 +51,7 @@ static void explain_wait(struct follower *follower, const struct waiting *waitin
 {
     bool unattended = !waiting->execute && clock_steady_ms() > follower->began_ms + 2 * SECOND_MS &&
                       same_text(job->reason_code, reason_name(REASON_WAITING_FOR_WORKER)) &&
-                      !presence_found(follower->caller->client->config->home);
+                      !client_has_worker(follower->caller);
     follower->wait_explained = unattended || job->status == STATUS_HELD;
     if (unattended)
         notice("job %lld is queued and no worker is running; start one with `sandbatch work`", (long long)job->id);
@@ -65,10 +63,10 @@ static void explain_wait(struct follower *follower, const struct waiting *waitin
 static bool explain_setup(struct follower *follower, const struct waiting *waiting, const struct job_state *job,
                           struct error *err)
 {
-    struct store *store = follower->caller->client->store;
+
     OWNED(job_state) struct job_state build = {0};
     follower->setup_explained = true;
-    if (!store_setup_of(store, job->id, &build.id, err) || (build.id && !store_job_state(store, build.id, &build, err)))
+    if (!client_setup_state(follower->caller, job->id, &build, err))
         return false;
     if (build.status == STATUS_HELD)
         explain_wait(follower, waiting, &build);
@@ -78,21 +76,27 @@ static bool explain_setup(struct follower *follower, const struct waiting *waiti
     return true;
 }
 
+/* Among the jobs that the wait has not yet passed. */
+static bool find_with(const struct follower *follower, const struct waiting *waiting, unsigned statuses,
+                      struct ids *out, struct error *err)
+{
+    const struct ids rest = {waiting->ids->items + waiting->ended, waiting->ids->count - waiting->ended};
+    return client_find(follower->caller, (struct job_filter){.statuses = statuses, .ids = &rest}, 0, out, err);
+}
+
 static bool show_progress(struct follower *follower, struct waiting *waiting, struct error *err)
 {
     const int64_t start_ms = clock_steady_ms();
     if (start_ms >= follower->progress_at_ms) {
-        size_t done = waiting->ended, succeeded = waiting->by_status[STATUS_SUCCEEDED], running = 0;
-        for (size_t i = waiting->ended; i < waiting->ids->count; i++) {
-            OWNED(job_state) struct job_state job = {0};
-            if (!store_job_state(follower->caller->client->store, waiting->ids->items[i], &job, err))
-                return false;
-            done += status_is_final(job.status);
-            succeeded += job.status == STATUS_SUCCEEDED;
-            running += job.status == STATUS_RUNNING;
-        }
-        fprintf(stderr, "\r\033[K%zu/%zu done, %zu running, %zu did not succeed, %llds\r", done, waiting->ids->count,
-                running, done - succeeded, (long long)((start_ms - follower->began_ms) / SECOND_MS));
+        const size_t count = waiting->ids->count;
+        OWNED(ids) struct ids unfinished = {0}, running = {0}, failed = {0};
+        if (!find_with(follower, waiting, UNFINISHED_STATUSES, &unfinished, err) ||
+            !find_with(follower, waiting, 1U << STATUS_RUNNING, &running, err) ||
+            !find_with(follower, waiting, ~(UNFINISHED_STATUSES | 1U << STATUS_SUCCEEDED), &failed, err))
+            return false;
+        fprintf(stderr, "\r\033[K%zu/%zu done, %zu running, %zu did not succeed, %llds\r", count - unfinished.count,
+                count, running.count, waiting->ended - waiting->by_status[STATUS_SUCCEEDED] + failed.count,
+                (long long)((start_ms - follower->began_ms) / SECOND_MS));
         follower->progress_at_ms = start_ms + max64(PROGRESS_EVERY_MS, 20 * (clock_steady_ms() - start_ms));
     }
     waiting->look_at_ms = min64(waiting->look_at_ms, follower->progress_at_ms);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "batch/cli/command.h"
-#include "batch/client/output.h"
 #include "batch/client/wait.h"
 
 /* Starts with only the first three set. */

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "batch/cli/command.h"
-#include "store/results/results.h"
 
 /* Entries for a command's table of flags. */
 /* clang-format off */

@@ -4,7 +4,6 @@
 
 #include "batch/cli/changes.h"
 #include "batch/cli/follow.h"
-#include "batch/output/job_record.h"
 #include "jobs/base/units.h"
 #include "jobs/result/outcome.h"
 
@@ -28,7 +27,7 @@ bool summary_print(struct invocation *call, const struct ids *ids, bool failures
                         (const char *const[]){"id", "name", "status", "exit_code", "run_ms", "params", "reason", NULL});
     size_t printed = 0;
     for (size_t i = 0; i < ids->count; i++) {
-        OWNED(json) json_t *record = job_record(call->store, ids->items[i], err);
+        OWNED(json) json_t *record = client_job(&call->caller, ids->items[i], JOB_ROW_ONLY, err);
         if (!record)
             return false;
         if (failures_only && (same_text(json_text_at(record, "status"), status_name(STATUS_SUCCEEDED)) ||
@@ -62,34 +61,21 @@ static bool merely_exited(const struct job_state *job)
            same_text(job->reason_code, reason_name(REASON_EXIT_CODE));
 }
 
-bool summary_follow_like_exec(struct invocation *call, const struct receipt *one, bool execute, int signal_fd,
+bool summary_follow_like_exec(struct invocation *call, const struct receipt *one, enum exec_kind kind, int signal_fd,
                               struct error *err)
 {
-    bool streams = call->format == FORMAT_TEXT;
+    const bool text = call->format == FORMAT_TEXT, streams = text && kind != EXEC_TERMINAL_STEP;
     struct follower follower = {.caller = &call->caller, .streams = streams};
-    struct waiting waiting = {.execute = execute, .stop_fd = signal_fd};
+    struct waiting waiting = {.execute = kind == EXEC_JOB, .stop_fd = signal_fd};
     OWNED(job_state) struct job_state job = {0};
-    if (!follow_jobs(&follower, one, &waiting, err) || !store_job_state(call->store, one->ids.items[0], &job, err) ||
-        (!streams && !summary_print(call, &one->ids, false, err)))
+    if (!follow_jobs(&follower, one, &waiting, err) || !client_job_state(&call->caller, one->ids.items[0], &job, err) ||
+        (!text && !summary_print(call, &one->ids, false, err)))
         return false;
     /* The command's own exit code speaks for itself, unless we know more. */
-    if (streams && (!merely_exited(&job) || job.cause)) {
+    if (text && (!merely_exited(&job) || (streams && job.cause))) {
         follow_end_line(&follower);
         summary_notice(&job);
     }
     call->exit_code = exec_exit_code(&job, waiting.signal);
-    return changes_notice(call->store, &one->ids, NULL, err);
-}
-
-bool summary_await_like_exec(struct invocation *call, const struct receipt *one, int signal_fd, struct error *err)
-{
-    struct waiting waiting = {.stop_fd = signal_fd};
-    OWNED(job_state) struct job_state job = {0};
-    if (!follow_jobs(&(struct follower){.caller = &call->caller}, one, &waiting, err) ||
-        !store_job_state(call->store, one->ids.items[0], &job, err))
-        return false;
-    if (!merely_exited(&job))
-        summary_notice(&job);
-    call->exit_code = exec_exit_code(&job, waiting.signal);
-    return true;
+    return changes_notice(&call->caller, &one->ids, NULL, err);
 }

@@ -11,9 +11,12 @@ MUST_CHECK bool summary_print(struct invocation *call, const struct ids *ids, bo
 /* As timeout(1) and Docker have them. */
 enum { EXEC_EXIT_TIMEOUT = 124, EXEC_EXIT_BROKEN = 125 };
 
+enum exec_kind {
+    EXEC_JOB,           /* runs here, unless a worker serves the store */
+    EXEC_STEP,          /* runs in a kept sandbox */
+    EXEC_TERMINAL_STEP, /* the same, and its terminal shows its output */
+};
+
 /* Follows one submitted job as `exec` does: streams its output, cancels it on a signal, and takes its exit code. */
-MUST_CHECK bool summary_follow_like_exec(struct invocation *call, const struct receipt *one, bool execute,
+MUST_CHECK bool summary_follow_like_exec(struct invocation *call, const struct receipt *one, enum exec_kind kind,
                                          int signal_fd, struct error *err);
-/* The same for a step on a terminal, which has shown its output already. */
-MUST_CHECK bool summary_await_like_exec(struct invocation *call, const struct receipt *one, int signal_fd,
-                                        struct error *err);

@@ -1,95 +1,26 @@
 #include "batch/client/client.h"
 
 #include <inttypes.h>
-#include <poll.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "batch/client/results.h"
+#include "batch/client/schedules.h"
+#include "batch/client/states.h"
+#include "batch/client/wait.h"
 #include "batch/output/notice.h"
+#include "batch/worker/delivery.h"
+#include "batch/worker/presence.h"
 #include "jobs/base/thread.h"
 #include "jobs/manifest/mounts.h"
 #include "runtimes/images/setup_root.h"
 #include "store/connection/bell.h"
 #include "store/queue/outbox.h"
 #include "store/queue/queue.h"
+#include "store/queue/setups.h"
 #include "store/queue/state.h"
 #include "store/queue/submit.h"
-
-bool worker_has_ended(const struct worker *worker)
-{
-    return poll(&(struct pollfd){worker_ended_fd(worker), POLLIN, 0}, 1, 0) > 0;
-}
-
-bool client_open(struct client *client, struct error *err)
-{
-    LOCKED(&client->lock);
-    if (client->store)
-        return true;
-    client->store = (client->config->only_reads ? store_open_to_read : store_open)(client->config->home, err);
-    if (client->store && client->config->on_finish.count)
-        store_outbox_enable(client->store);
-    return client->store != NULL;
-}
-
-struct worker *client_new_worker(struct client *client, const struct worker_options *options, struct error *err)
-{
-    return worker_new(client->config, client->store, options, err);
-}
-
-bool client_stop(struct client *client, enum worker_stop stop, struct error *err)
-{
-    OWNED(worker) struct worker *worker = TAKE(client->worker);
-    if (worker)
-        worker_ask(worker, stop);
-    return !worker || worker_wait(worker, err);
-}
-
-bool client_check_worker(struct client *client, bool *working, struct error *err)
-{
-    LOCKED(&client->lock);
-    *working = client->worker && !worker_has_ended(client->worker);
-    return *working || client_stop(client, WORKER_FINISH, err);
-}
-
-bool client_work(struct client *client, const struct ids *ids, struct error *err)
-{
-    bool working;
-    if (!client_check_worker(client, &working, err))
-        notice("%s", err->message);
-    LOCKED(&client->lock);
-    if (!store_focus(client->store, ids, err))
-        return false;
-    if (client->worker) {
-        worker_wake(client->worker);
-        return true;
-    }
-    client->options.role = WORKER_FOCUSED;
-    OWNED(worker) struct worker *worker = worker_new(client->config, client->store, &client->options, err);
-    return worker && worker_start(worker, err) && (client->worker = TAKE(worker));
-}
-
-void client_cleanup(struct client *client)
-{
-    worker_cleanup(&client->worker);
-    bell_cleanup(&client->waiters.fifo);
-    store_cleanup(&client->store);
-}
-
-bool caller_check_right(const struct caller *caller, enum right right, struct error *err)
-{
-    static const struct {
-        unsigned roles;
-        const char *needs;
-    } rights[] = {
-        [RIGHT_RUN] = {1U << ROLE_SUBMIT | 1U << ROLE_ADMIN, "changes nothing; this needs a submit or admin token"},
-        [RIGHT_SEE_ALL] = {1U << ROLE_READ | 1U << ROLE_ADMIN, "sees only its scope; this needs a read or admin token"},
-        [RIGHT_REVIEW] = {1U << ROLE_ADMIN, "cannot approve or reject; this needs an admin token"},
-    };
-    const struct token *token = caller->token;
-    return !token || (rights[right].roles & 1U << token->role) ||
-           error_as(err, CODE_NOT_PERMITTED, "a %s token %s", role_names[token->role], rights[right].needs);
-}
 
 struct submission *request_prepare(const struct envelope *envelope, const json_t *manifest, struct request request,
                                    struct error *err)
@@ -107,8 +38,8 @@ void receipt_cleanup(struct receipt *receipt)
     ids_cleanup(&receipt->created);
 }
 
-bool client_submit(const struct caller *caller, const struct submission *submission, int64_t sandbox,
-                   struct receipt *out, struct error *err)
+static bool local_submit(const struct caller *caller, const struct submission *submission, int64_t sandbox,
+                         struct receipt *out, struct error *err)
 {
     if (!caller_check_right(caller, RIGHT_RUN, err))
         return false;
@@ -176,8 +107,8 @@ static bool check_within_envelope(const struct caller *caller, int64_t id, struc
            refuse_retry(id, "the image", spec->image, err);
 }
 
-bool client_retry(const struct caller *caller, const struct ids *ids, bool replay, struct receipt *out,
-                  struct error *err)
+static bool local_retry(const struct caller *caller, const struct ids *ids, bool replay, struct receipt *out,
+                        struct error *err)
 {
     size_t first = out->ids.count;
     struct store *store = caller->client->store;
@@ -195,15 +126,14 @@ bool client_retry(const struct caller *caller, const struct ids *ids, bool repla
     return true;
 }
 
-bool client_find(const struct caller *caller, struct job_filter filter, int64_t limit, struct ids *out,
-                 struct error *err)
+static bool local_find(const struct caller *caller, struct job_filter filter, int64_t limit, struct ids *out,
+                       struct error *err)
 {
-    if (caller->confined)
-        filter.scope = caller->envelope->scope ? caller->envelope->scope : "";
+    filter.scope = caller_scope(caller, filter.scope);
     return store_find_jobs(caller->client->store, &filter, limit, out, err);
 }
 
-bool client_check_ids(const struct caller *caller, const struct ids *ids, struct error *err)
+static bool local_check_ids(const struct caller *caller, const struct ids *ids, struct error *err)
 {
     OWNED(ids) struct ids seen = {0};
     if (ids->count && !client_find(caller, (struct job_filter){.ids = ids}, 0, &seen, err))
@@ -234,7 +164,7 @@ static char *name_of(const struct caller *caller)
     return xstrdup(found->pw_name);
 }
 
-bool client_cancel(const struct caller *caller, const struct ids *ids, const char *why, struct error *err)
+static bool local_cancel(const struct caller *caller, const struct ids *ids, const char *why, struct error *err)
 {
     OWNED_MEMORY char *who = name_of(caller);
     OWNED_MEMORY char *reason = xasprintf("cancelled by %s%s%s", who, why ? ": " : "", why ? why : "");
@@ -242,15 +172,64 @@ bool client_cancel(const struct caller *caller, const struct ids *ids, const cha
            store_cancel(caller->client->store, ids, reason, err);
 }
 
-bool client_review(const struct caller *caller, const struct ids *ids, bool approved, const char *why,
-                   struct error *err)
+static bool local_review(const struct caller *caller, const struct ids *ids, bool approved, const char *why,
+                         struct error *err)
 {
     OWNED_MEMORY char *who = name_of(caller);
     return caller_check_right(caller, RIGHT_REVIEW, err) && client_check_ids(caller, ids, err) &&
            store_review(caller->client->store, ids, approved, who, why, err);
 }
 
-bool client_withdraw(const struct caller *caller, const struct receipt *receipt, const char *reason, struct error *err)
+static bool local_withdraw(const struct caller *caller, const struct receipt *receipt, const char *reason,
+                           struct error *err)
 {
     return !receipt->created.count || store_cancel(caller->client->store, &receipt->created, reason, err);
+}
+
+static bool local_find_failed(const struct caller *caller, struct job_filter filter, struct ids *out,
+                              struct strings *left_out, struct error *err)
+{
+    struct store *store = caller->client->store;
+    filter.retryable = true;
+    if (!filter.statuses)
+        filter.statuses = 1U << STATUS_FAILED | 1U << STATUS_TIMEOUT | 1U << STATUS_OOM | 1U << STATUS_ERROR;
+    if (!local_find(caller, filter, 0, out, err) || !store_add_skipped(store, out, err))
+        return false;
+    return store_keep_retryable(store, out, left_out, err) && store_drop_replaced_setups(store, out, err);
+}
+
+static bool local_deliver(const struct caller *caller, const struct ids *ids, struct error *err)
+{
+    return delivery_complete(caller->client->store, ids, caller->deliver, err);
+}
+
+static bool local_has_worker(const struct caller *caller)
+{
+    return presence_found(caller->client->config->home);
+}
+
+static const struct queue_operations local_queue = {local_submit,    local_retry,   local_find,      local_find_failed,
+                                                    local_check_ids, local_cancel,  local_review,    local_withdraw,
+                                                    local_wait,      local_deliver, local_has_worker};
+
+bool client_open(struct client *client, struct error *err)
+{
+    LOCKED(&client->lock);
+    if (client->store)
+        return true;
+    client->queue = &local_queue;
+    client->results = &local_results;
+    client->states = &local_states;
+    client->schedules = &local_schedules;
+    client->store = (client->config->only_reads ? store_open_to_read : store_open)(client->config->home, err);
+    if (client->store && client->config->on_finish.count)
+        store_outbox_enable(client->store);
+    return client->store != NULL;
+}
+
+void client_cleanup(struct client *client)
+{
+    worker_cleanup(&client->worker);
+    bell_cleanup(&client->waiters.fifo);
+    store_cleanup(&client->store);
 }

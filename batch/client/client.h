@@ -1,5 +1,10 @@
-/* The layer behind every front door. A command, an MCP server and a token differ only in their caller: they parse, ask
- * here, and print. Safe from several threads, except for client_stop and client_cleanup. */
+/* The layer behind every front door. A command, an MCP server and an HTTP route parse their input, call this layer,
+ * and print. They differ only in their `struct caller`, and none of them touches the store.
+ *
+ * What a remote server could do as well is in four tables of operations: the queue's here, and those in results.h,
+ * states.h and schedules.h. client_open chooses the tables, and a macro such as client_submit calls through one. An
+ * operation takes and gives only plain data. Every other function of this layer needs a local store, unless it says
+ * otherwise. All are safe from several threads, except client_stop and client_cleanup. */
 #pragma once
 
 #include <pthread.h>
@@ -24,11 +29,18 @@ struct waiters {
 struct client {
     const struct config *config;
     struct worker_options options;
-    struct store *store; /* after client_open */
+    /* These five are set by client_open. */
+    const struct queue_operations *queue;
+    const struct result_operations *results;
+    const struct state_operations *states;
+    const struct schedule_operations *schedules;
+    struct store *store; /* only for this layer and those below it */
     pthread_mutex_t lock;
     struct worker *worker;
     struct waiters waiters;
 };
+
+#define CLIENT_CALL(operation, caller, ...) ((caller)->client->operation(caller, __VA_ARGS__))
 
 /* Whether a worker has stopped by itself. */
 bool worker_has_ended(const struct worker *worker);
@@ -66,6 +78,9 @@ enum right {
 /* Fails with CODE_NOT_PERMITTED. The calls below ask for themselves. */
 MUST_CHECK bool caller_check_right(const struct caller *caller, enum right right, struct error *err);
 
+/* The scope that the caller is confined to ("" for jobs that have none), or else `wanted`. */
+const char *caller_scope(const struct caller *caller, const char *wanted);
+
 /* A job that a command or a tool made up. `request` may leave `manifest` NULL: it is taken from the JSON. */
 struct submission *request_prepare(const struct envelope *envelope, const json_t *manifest, struct request request,
                                    struct error *err);
@@ -78,22 +93,46 @@ struct receipt {
 
 void receipt_cleanup(struct receipt *receipt);
 
-/* All or nothing. They append to the receipt. `sandbox` is the kept sandbox whose step this is, or 0. */
-MUST_CHECK bool client_submit(const struct caller *caller, const struct submission *submission, int64_t sandbox,
-                              struct receipt *out, struct error *err);
-MUST_CHECK bool client_retry(const struct caller *caller, const struct ids *ids, bool replay, struct receipt *out,
-                             struct error *err);
+/* For a job_filter. */
+#define UNFINISHED_STATUSES (1U << STATUS_QUEUED | 1U << STATUS_HELD | 1U << STATUS_RUNNING)
 
-/* As store_find_jobs, among the jobs that the caller may see. */
-MUST_CHECK bool client_find(const struct caller *caller, struct job_filter filter, int64_t limit, struct ids *out,
-                            struct error *err);
-/* An ERROR_INVALID unless each job exists and the caller may see it. It does not tell which of the two. */
-MUST_CHECK bool client_check_ids(const struct caller *caller, const struct ids *ids, struct error *err);
+struct waiting;
 
-/* Both record who did it, and `why`, which may be NULL. */
-MUST_CHECK bool client_cancel(const struct caller *caller, const struct ids *ids, const char *why, struct error *err);
-MUST_CHECK bool client_review(const struct caller *caller, const struct ids *ids, bool approved, const char *why,
-                              struct error *err);
-/* For a caller that goes away: cancels the jobs that it created, and no others. `reason` is recorded as it is. */
-MUST_CHECK bool client_withdraw(const struct caller *caller, const struct receipt *receipt, const char *reason,
-                                struct error *err);
+/* `why` is for the record, and may be NULL. */
+struct queue_operations {
+    /* These two queue all the jobs or none, and append to the receipt. `sandbox` is a kept sandbox's id, or 0. */
+    MUST_CHECK bool (*submit)(const struct caller *, const struct submission *, int64_t sandbox, struct receipt *out,
+                              struct error *);
+    MUST_CHECK bool (*retry)(const struct caller *, const struct ids *, bool replay, struct receipt *out,
+                             struct error *);
+    /* As store_find_jobs, among the jobs that the caller may see. */
+    MUST_CHECK bool (*find)(const struct caller *, struct job_filter, int64_t limit, struct ids *out, struct error *);
+    /* What `retry --failed` takes. `left_out` gets a line for each job that matches but cannot be retried. */
+    MUST_CHECK bool (*find_failed)(const struct caller *, struct job_filter, struct ids *out, struct strings *left_out,
+                                   struct error *);
+    /* An ERROR_INVALID unless each job exists and the caller may see it. It does not tell which of the two. */
+    MUST_CHECK bool (*check_ids)(const struct caller *, const struct ids *, struct error *);
+    MUST_CHECK bool (*cancel)(const struct caller *, const struct ids *, const char *why, struct error *);
+    MUST_CHECK bool (*review)(const struct caller *, const struct ids *, bool approved, const char *why,
+                              struct error *);
+    /* For a caller that goes away: cancels the jobs that it created, and no others. `reason` is recorded as it is. */
+    MUST_CHECK bool (*withdraw)(const struct caller *, const struct receipt *, const char *reason, struct error *);
+    /* See wait.h. */
+    MUST_CHECK bool (*wait)(const struct caller *, struct waiting *, struct error *);
+    /* Makes the deliveries of ended jobs that no worker has made: to the caller's `deliver`, or all if it has none. */
+    MUST_CHECK bool (*deliver)(const struct caller *, const struct ids *, struct error *);
+    /* Whether a worker that takes any job is running. */
+    bool (*has_worker)(const struct caller *);
+};
+
+#define client_submit(...) CLIENT_CALL(queue->submit, __VA_ARGS__)
+#define client_retry(...) CLIENT_CALL(queue->retry, __VA_ARGS__)
+#define client_find(...) CLIENT_CALL(queue->find, __VA_ARGS__)
+#define client_find_failed(...) CLIENT_CALL(queue->find_failed, __VA_ARGS__)
+#define client_check_ids(...) CLIENT_CALL(queue->check_ids, __VA_ARGS__)
+#define client_cancel(...) CLIENT_CALL(queue->cancel, __VA_ARGS__)
+#define client_review(...) CLIENT_CALL(queue->review, __VA_ARGS__)
+#define client_withdraw(...) CLIENT_CALL(queue->withdraw, __VA_ARGS__)
+#define client_wait(...) CLIENT_CALL(queue->wait, __VA_ARGS__)
+#define client_deliver(...) CLIENT_CALL(queue->deliver, __VA_ARGS__)
+#define client_has_worker(caller) ((caller)->client->queue->has_worker(caller))

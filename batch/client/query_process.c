@@ -51,7 +51,7 @@ bool query_process_ask(const char *command, const char *home, const struct query
     return true;
 }
 
-bool query_process_serve(struct store *store, query_answer_fn *make_answer, struct error *err)
+bool query_process_serve(const struct caller *caller, query_answer_fn *make_answer, struct error *err)
 {
     OWNED(json) json_t *request = json_loadf(stdin, 0, NULL);
     const struct query query = {
@@ -67,7 +67,7 @@ bool query_process_serve(struct store *store, query_answer_fn *make_answer, stru
     alarm((unsigned)((query.timeout_ms + 2 * KILL_AFTER_MS) / SECOND_MS)); /* in case the server is killed meanwhile */
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){MEMORY_BYTES, MEMORY_BYTES}); /* a sort spills to files */
     OWNED(buffer) struct buffer answer = {0};
-    if (make_answer(store, &query, &answer, err))
+    if (make_answer(caller, &query, &answer, err))
         return sink_to_fd(&(int){STDOUT_FILENO}, answer.data, answer.size, err);
     OWNED(json) json_t *refusal = json_pack("{si so}", "kind", err->kind, "message", json_lossy_text(err->message));
     json_dumpfd(refusal, STDOUT_FILENO, JSON_COMPACT);

@@ -76,7 +76,7 @@ static bool ensure_progress(struct client *client, struct waiting *waiting, bool
     return recovered || !waiting->sandbox; /* for jobs, the next worker reports the failure */
 }
 
-bool client_wait(const struct caller *caller, struct waiting *waiting, struct error *err)
+bool local_wait(const struct caller *caller, struct waiting *waiting, struct error *err)
 {
     struct client *client = caller->client;
     OWNED(waiter) struct waiter waiter = {0};

@@ -1,4 +1,4 @@
-/* The one way to wait for jobs. */
+/* The one way to wait for jobs: fill in a `struct waiting`, and call client_wait. */
 #pragma once
 
 #include "batch/client/client.h"
@@ -23,8 +23,9 @@ struct waiting {
     int signal;                     /* the one that ended client_wait_or_cancel, or 0 */
 };
 
-/* Returns when all has ended, at the deadline, or on `stop_fd`. Meanwhile no dead worker keeps the jobs. */
-MUST_CHECK bool client_wait(const struct caller *caller, struct waiting *waiting, struct error *err);
+/* client_wait on a local store. Returns when all has ended, at the deadline, or on `stop_fd`. Meanwhile no dead worker
+ * keeps the jobs. */
+MUST_CHECK bool local_wait(const struct caller *caller, struct waiting *waiting, struct error *err);
 /* For a command that has submitted jobs, with `stop_fd` from signals_open: waits for them, and then ends the client's
  * worker. A signal withdraws the jobs, and only those that it cancelled are waited for and counted. */
 MUST_CHECK bool client_wait_or_cancel(const struct caller *caller, const struct receipt *receipt,

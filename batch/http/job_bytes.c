@@ -3,10 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "batch/client/output.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/units.h"
-#include "store/blobs/content.h"
 
 #define OUTPUT_EVERY_MS 100
 #define CHUNK_BYTES (64 * KIB)
@@ -58,14 +56,10 @@ static bool next_output(struct http_call *call, void *context, struct buffer *ou
 
 static bool read_attempt(const struct http_call *call, struct job_state *job, int64_t *attempt, struct error *err)
 {
-    if (!store_job_state(call->caller.client->store, call->id, job, err))
+    if (!client_job_state(&call->caller, call->id, job, err))
         return false;
     *attempt = job->attempt;
-    return flag_integer(&call->query, "attempt", 1, INT32_MAX, attempt, err) &&
-           (*attempt <= job->attempt ||
-            error_as(err, CODE_NOT_FOUND,
-                     "job %" PRId64 " has had %" PRId64 " attempts, so there is no attempt %" PRId64, job->id,
-                     job->attempt, *attempt));
+    return flag_integer(&call->query, "attempt", 1, INT32_MAX, attempt, err) && job_check_attempt(job, *attempt, err);
 }
 
 bool http_logs(struct http_call *call, struct error *err)
@@ -112,21 +106,18 @@ static bool next_bytes(struct http_call *call, void *context, struct buffer *out
 
 bool http_artifact(struct http_call *call, struct error *err)
 {
-    struct store *store = call->caller.client->store;
     OWNED(job_state) struct job_state job = {0};
     OWNED(stored_artifacts) struct stored_artifacts list = {0};
     int64_t attempt;
-    if (!read_attempt(call, &job, &attempt, err) || !store_artifacts(store, call->id, attempt, &list, err))
+    if (!read_attempt(call, &job, &attempt, err) || !client_artifacts(&call->caller, call->id, attempt, &list, err))
         return false;
-    for (size_t i = 0; i < list.count; i++) {
-        if (!same_text(list.items[i].path, call->rest))
-            continue;
-        struct artifact_stream *stream = xcalloc(1, sizeof(*stream));
-        http_reply_stream(call, "application/octet-stream", next_bytes, stream, artifact_stream_free);
-        return store_open_artifact(store, &list.items[i], &stream->stash, &stream->blob, err) &&
-               http_reply_header(call, "Content-Disposition", "attachment");
-    }
-    return error_as(err, CODE_NOT_FOUND,
-                    "job %" PRId64 " (%s) has no artifact \"%.200s\"; /v1/jobs/%" PRId64 " lists those that it has",
-                    job.id, status_name(job.status), call->rest, job.id);
+    const struct stored_artifact *artifact = artifact_at(&list, call->rest);
+    if (!artifact)
+        return error_as(err, CODE_NOT_FOUND,
+                        "job %" PRId64 " (%s) has no artifact \"%.200s\"; /v1/jobs/%" PRId64 " lists those that it has",
+                        job.id, status_name(job.status), call->rest, job.id);
+    struct artifact_stream *stream = xcalloc(1, sizeof(*stream));
+    http_reply_stream(call, "application/octet-stream", next_bytes, stream, artifact_stream_free);
+    http_reply_header(call, "Content-Disposition", "attachment");
+    return client_open_artifact(&call->caller, artifact, &stream->stash, &stream->blob, err);
 }

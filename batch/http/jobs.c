@@ -7,7 +7,6 @@
 #include "batch/cli/job_filter.h"
 #include "batch/http/limits.h"
 #include "batch/http/upload.h"
-#include "batch/output/job_details.h"
 #include "jobs/yaml/document.h"
 
 enum { DEFAULT_LIMIT = 50 };
@@ -34,7 +33,7 @@ static bool next_rows(struct http_call *call, void *context, struct buffer *out,
     struct row_stream *stream = context;
     while (stream->done < stream->ids.count && out->size < CHUNK_BYTES) {
         OWNED(json)
-        json_t *rows = job_records(call->caller.client->store, stream->ids.items[stream->done++], ROW_RESULT, err);
+        json_t *rows = client_records(&call->caller, stream->ids.items[stream->done++], ROW_RESULT, err);
         if (!rows)
             return false;
         if (!json_array_size(rows)) /* gc has taken it */
@@ -149,13 +148,12 @@ bool http_list(struct http_call *call, struct error *err)
 
 bool http_show(struct http_call *call, struct error *err)
 {
-    struct store *store = call->caller.client->store;
     int64_t wait_ms;
-    OWNED(json) json_t *job = NULL;
-    return read_wait(call, &wait_ms, err) && await(call, &(struct ids){&call->id, 1}, wait_ms, err) &&
-           (job = job_record(store, call->id, err)) &&
-           job_add_details(store, call->id, job, flag_given(&call->query, "review"), false, err) &&
-           http_reply_json(call, 200, TAKE(job));
+    if (!read_wait(call, &wait_ms, err) || !await(call, &(struct ids){&call->id, 1}, wait_ms, err))
+        return false;
+    json_t *job =
+        client_job(&call->caller, call->id, JOB_DETAILS | (flag_given(&call->query, "review") ? JOB_FILES : 0), err);
+    return job && http_reply_json(call, 200, job);
 }
 
 enum action { CANCEL, RETRY, APPROVE, REJECT };

@@ -26,11 +26,12 @@ static bool add_row(void *context, const struct row *row, struct error *err)
     return true;
 }
 
-static bool answer_query(struct store *store, const struct query *query, struct buffer *answer, struct error *err)
+static bool answer_query(const struct caller *caller, const struct query *query, struct buffer *answer,
+                         struct error *err)
 {
     OWNED(query_result) struct query_result result = {0};
     struct table table = {0};
-    const bool answered = store_query(store, query, add_row, &table, &result, err);
+    const bool answered = client_query(caller, query, add_row, &table, &result, err);
     OWNED_MEMORY char *rows = buffer_take(&table.rows);
     OWNED(json) json_t *names = json_from_strings(&result.columns);
     OWNED_MEMORY char *columns = json_compact(names);
@@ -43,7 +44,7 @@ bool query_helper_run(struct invocation *call, struct error *err)
 {
     if (!same_text(flag_text(call, "helper"), "query"))
         return error_invalid(err, "--helper is for the server's own use");
-    return invocation_store(call, err) && query_process_serve(call->store, answer_query, err);
+    return invocation_store(call, err) && query_process_serve(&call->caller, answer_query, err);
 }
 
 /* No SQL starts with a brace, so the body's type need not be right. */

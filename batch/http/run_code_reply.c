@@ -4,13 +4,10 @@
 #include <string.h>
 
 #include "batch/client/kept.h"
-#include "batch/client/output.h"
 #include "batch/http/run_code.h"
-#include "batch/output/job_record.h"
 #include "jobs/base/clock.h"
 #include "jobs/result/events.h"
 #include "jobs/result/outcome.h"
-#include "store/blobs/content.h"
 
 static const char *const streams[] = {"stdout", "stderr"};
 
@@ -68,9 +65,9 @@ static size_t compiler_share(const struct ending *ending, size_t stream, int64_t
     return (size_t)(kept_bytes - min64(max64(stream_number(ending, stream, "bytes") - wrote_bytes, 0), kept_bytes / 2));
 }
 
-static bool find_compiler_output(struct store *store, struct ending *ending, struct error *err)
+static bool find_compiler_output(const struct caller *caller, struct ending *ending, struct error *err)
 {
-    OWNED(json) json_t *events = job_records(store, ending->job.id, ROWS_EVENTS, err);
+    OWNED(json) json_t *events = client_records(caller, ending->job.id, ROWS_EVENTS, err);
     size_t index;
     json_t *event;
     json_array_foreach (events, index, event) {
@@ -110,14 +107,14 @@ static json_t *command_result(const struct ending *ending, bool compiler, bool l
     return result;
 }
 
-static bool add_files(struct store *store, int64_t id, const json_t *names, json_t *files, struct error *err)
+static bool add_files(const struct caller *caller, int64_t id, const json_t *names, json_t *files, struct error *err)
 {
     OWNED(stored_artifacts) struct stored_artifacts found = {0};
-    if (json_array_size(names) && !store_artifacts(store, id, 0, &found, err))
+    if (json_array_size(names) && !client_artifacts(caller, id, 0, &found, err))
         return false;
     for (const struct stored_artifact *file = found.items; file < found.items + found.count; file++) {
         OWNED(buffer) struct buffer bytes = {0};
-        if (!store_stream_artifact(store, file, sink_to_buffer, &bytes, err))
+        if (!client_read_artifact(caller, file, sink_to_buffer, &bytes, err))
             return false;
         OWNED(json) json_t *content = record_bytes(buffer_text(&bytes), bytes.size);
         for (size_t i = 0; i < json_array_size(names); i++) {
@@ -141,18 +138,18 @@ static const char *remark(const struct ending *ending)
 
 json_t *run_code_reply(const struct caller *caller, int64_t id, const json_t *fetch_files, struct error *err)
 {
-    struct store *store = caller->client->store;
     OWNED(ending) struct ending ending = {0};
-    if (!store_job_state(store, id, &ending.job, err))
+    if (!client_job_state(caller, id, &ending.job, err))
         return NULL;
     if (!is_programs_doing(&ending.job))
         return run_code_fault(ending.job.reason ? ending.job.reason : status_name(ending.job.status));
-    if (!(ending.row = job_record(store, id, err)) || !client_output(caller, &ending.job, &ending.output, err))
+    if (!(ending.row = client_job(caller, id, JOB_ROW_ONLY, err)) ||
+        !client_output(caller, &ending.job, &ending.output, err))
         return NULL;
 
     const bool compiled = json_is_integer(json_object_get(ending.row, "compile_ms"));
     const bool ran = !compiled || ending.job.run_ms != UNMEASURED;
-    if (compiled && ran && !find_compiler_output(store, &ending, err))
+    if (compiled && ran && !find_compiler_output(caller, &ending, err))
         return NULL;
     OWNED(json)
     json_t *reply = reply_new(ending.job.status == STATUS_SUCCEEDED ? "Success" : "Failed", remark(&ending));
@@ -160,5 +157,5 @@ json_t *run_code_reply(const struct caller *caller, int64_t id, const json_t *fe
         json_object_set_new(reply, "compile_result", command_result(&ending, true, !ran));
     if (ran)
         json_object_set_new(reply, "run_result", command_result(&ending, false, true));
-    return add_files(store, id, fetch_files, json_object_get(reply, "files"), err) ? TAKE(reply) : NULL;
+    return add_files(caller, id, fetch_files, json_object_get(reply, "files"), err) ? TAKE(reply) : NULL;
 }

@@ -94,7 +94,7 @@ bool call_wait(struct call *call, int64_t id, enum wait_kind kind, int64_t wait_
         if (!client_wait(caller, &waiting, err))
             return false;
     } while (!(stop = why_stop(call)) && waiting.stopped);
-    if ((stop && !client_withdraw(caller, &one, stop, err)) || !store_job_state(call->engine->store, id, out, err))
+    if ((stop && !client_withdraw(caller, &one, stop, err)) || !client_job_state(&call->engine->caller, id, out, err))
         return false;
     return !stop || kind == WAIT_FOR_OTHER || status_is_final(out->status) ||
            error_set(err, "job %" PRId64 " is cancelled: %s", id, stop);

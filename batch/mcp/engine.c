@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "batch/output/notice.h"
-#include "batch/worker/presence.h"
 
 void engine_init(struct engine *engine, const struct mcp_settings *settings)
 {
@@ -54,7 +53,7 @@ bool engine_attend_queue(struct engine *engine, struct error *err)
     OWNED(ids) struct ids unfinished = {0}, calls = {0}, submitted = {0};
     const struct job_filter labelled = {.labels = &(struct strings){(char *[]){(char *)CALL_LABEL}, 1},
                                         .ids = &unfinished};
-    if (engine->settings->host || presence_found(envelope->config->home))
+    if (engine->settings->host || client_has_worker(&engine->caller))
         return true;
     if (!client_find(&engine->caller, (struct job_filter){.statuses = UNFINISHED_STATUSES}, 0, &unfinished, err) ||
         (unfinished.count && !client_find(&engine->caller, labelled, 0, &calls, err)))

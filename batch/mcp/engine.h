@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "batch/client/results.h"
 #include "batch/mcp/helpers.h"
 #include "batch/mcp/settings.h"
 

@@ -132,12 +132,13 @@ static bool add_row(void *context, const struct row *row, struct error *err)
     return true;
 }
 
-static bool answer_query(struct store *store, const struct query *query, struct buffer *answer, struct error *err)
+static bool answer_query(const struct caller *caller, const struct query *query, struct buffer *answer,
+                         struct error *err)
 {
     OWNED(json) json_t *rows = json_array();
     OWNED(query_result) struct query_result result = {0};
     struct table table = {.rows = rows};
-    if (!store_query(store, query, add_row, &table, &result, err))
+    if (!client_query(caller, query, add_row, &table, &result, err))
         return false;
     OWNED(json) json_t *columns = json_from_strings(&result.columns);
     if (json_dumpb(columns, NULL, 0, JSON_COMPACT) > OUTPUT_BYTES_MAX / 2)
@@ -165,7 +166,7 @@ json_t *query_apart(const struct envelope *envelope, const char *sql, int64_t ma
 bool helper_run(const struct caller *caller, const char *role, struct error *err)
 {
     if (same_text(role, "query"))
-        return query_process_serve(caller->client->store, answer_query, err);
+        return query_process_serve(caller, answer_query, err);
     if (!same_text(role, "sweep") || !caller->envelope->scope)
         return error_invalid(err, "--helper is for the server's own use");
     OWNED(buffer) struct buffer server = {0};

@@ -7,8 +7,6 @@
 /* Each job that a call made has this label, with its server's name. Those jobs end with that server. */
 #define CALL_LABEL "mcp_server"
 
-#define UNFINISHED_STATUSES (1U << STATUS_QUEUED | 1U << STATUS_HELD | 1U << STATUS_RUNNING)
-
 struct server_name {
     char text[32];
 };

@@ -84,16 +84,16 @@ bool page_of_bytes(struct call *call, const char *data, size_t size, struct erro
 bool page_of_artifact(struct call *call, const struct stored_artifact *artifact, struct error *err)
 {
     OWNED(buffer) struct buffer content = {0};
-    struct store *store = call->engine->store;
+    const struct caller *caller = &call->engine->caller;
     if (artifact->size_bytes <= IMAGE_BYTES_MAX)
-        return store_stream_artifact(store, artifact, sink_to_buffer, &content, err) &&
+        return client_read_artifact(caller, artifact, sink_to_buffer, &content, err) &&
                page_of_bytes(call, buffer_text(&content), content.size, err);
 
     OWNED(stash) struct stash stash = {0};
     struct blob blob;
     int64_t offset;
     if (!check_offset(call, artifact->size_bytes, &offset, err) ||
-        !store_open_artifact(store, artifact, &stash, &blob, err))
+        !client_open_artifact(caller, artifact, &stash, &blob, err))
         return false;
     blob.offset += offset;
     blob.size_bytes = min64(blob.size_bytes - offset, OUTPUT_BYTES_MAX + LOOK_AHEAD_BYTES);

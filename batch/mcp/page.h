@@ -2,7 +2,6 @@
 #pragma once
 
 #include "batch/mcp/call.h"
-#include "store/blobs/content.h"
 
 /* Both go by the call's offset, length and encoding. A picture comes back whole, as an image, if none is given. */
 MUST_CHECK bool page_of_bytes(struct call *call, const char *data, size_t size, struct error *err);

@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "batch/output/job_record.h"
-
 struct trouble {
     const struct call *call;
     const struct job_state *job;
@@ -94,7 +92,7 @@ static bool has_call_label(json_t *labels)
 
 bool remedy_add(struct call *call, const struct job_state *job, const json_t *record, struct error *err)
 {
-    OWNED(json) json_t *events = job_records(call->engine->store, job->id, ROWS_EVENTS, err);
+    OWNED(json) json_t *events = client_records(&call->engine->caller, job->id, ROWS_EVENTS, err);
     if (!events)
         return false;
     const char *refused = refused_host(events, job->attempt);

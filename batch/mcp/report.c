@@ -4,14 +4,11 @@
 #include <string.h>
 #include <strings.h>
 
-#include "batch/client/output.h"
 #include "batch/mcp/excerpt.h"
 #include "batch/mcp/picture.h"
 #include "batch/mcp/remedy.h"
-#include "batch/output/job_record.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/text.h"
-#include "store/blobs/content.h"
 
 enum { RESULT_BYTES_MAX = OUTPUT_BYTES_MAX * 4 / 5, LISTING_BYTES_MAX = 2000, FINDINGS_MAX = 5, WARNINGS_MAX = 25 };
 
@@ -91,7 +88,7 @@ static bool add_images(struct call *call, const struct stored_artifacts *artifac
             continue;
         }
         OWNED(buffer) struct buffer content = {0};
-        if (!store_stream_artifact(call->engine->store, file, sink_to_buffer, &content, err))
+        if (!client_read_artifact(&call->engine->caller, file, sink_to_buffer, &content, err))
             return false;
         if (answer_add_image(&call->answer, buffer_text(&content), content.size))
             answer_say(&call->answer, "Image %zu is %.200s", json_array_size(call->answer.images), file->path);
@@ -110,7 +107,7 @@ static bool add_artifacts(struct call *call, int64_t id, struct error *err)
 {
     struct answer *answer = &call->answer;
     OWNED(stored_artifacts) struct stored_artifacts artifacts = {0};
-    if (!store_artifacts(call->engine->store, id, 0, &artifacts, err))
+    if (!client_artifacts(&call->engine->caller, id, 0, &artifacts, err))
         return false;
     json_t *list = json_array();
     answer_set(answer, "artifacts", list);
@@ -132,7 +129,7 @@ static bool add_artifacts(struct call *call, int64_t id, struct error *err)
 
 bool report_findings(struct call *call, int64_t id, struct error *err)
 {
-    OWNED(json) json_t *findings = job_records(call->engine->store, id, ROWS_FINDINGS, err);
+    OWNED(json) json_t *findings = client_records(&call->engine->caller, id, ROWS_FINDINGS, err);
     size_t count = json_array_size(findings), index, shown = 0;
     json_t *finding;
     json_array_foreach (findings, index, finding) {
@@ -170,7 +167,7 @@ static void add_status(struct answer *answer, const struct job_state *job, const
 bool report_job(struct call *call, const struct job_state *job, struct error *err)
 {
     OWNED(outputs) struct outputs outputs = {0};
-    OWNED(json) json_t *record = job_record(call->engine->store, job->id, err);
+    OWNED(json) json_t *record = client_job(&call->engine->caller, job->id, JOB_ROW_ONLY, err);
     if (!record || !client_output(&call->engine->caller, job, &outputs, err))
         return false;
     add_status(&call->answer, job, record);

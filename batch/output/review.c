@@ -159,12 +159,8 @@ static bool print_file(const json_t *file, struct error *err)
     return true;
 }
 
-bool review_print(struct store *store, int64_t id, bool whole, struct error *err)
+bool review_print(const json_t *files, const json_t *facts, struct error *err)
 {
-    OWNED(json) json_t *files = review_files(store, id, whole, err);
-    OWNED(json) json_t *facts = files ? review_access(store, id, err) : NULL;
-    if (!facts)
-        return false;
     if (json_array_size(facts))
         printf("\nWhat it runs, and its access:\n");
     for (size_t i = 0; i < json_array_size(facts); i++)

@@ -14,11 +14,6 @@
 
 enum { NEWEST_JOBS = 1000, OUTPUT_BYTES = 4000, LINE_BYTES = 300, REVIEWED_FILES = 500 };
 
-static const char *scope_of(const struct caller *caller)
-{
-    return !caller->confined ? NULL : caller->envelope->scope ? caller->envelope->scope : "";
-}
-
 /* Appends the end of a running attempt's file, from the start of a character. Returns how many bytes come before. */
 static int64_t read_end(const char *home, const struct job_state *job, enum live_file file, int64_t most_bytes,
                         struct buffer *out)
@@ -105,7 +100,7 @@ json_t *live_overview(const struct caller *caller, struct error *err)
 {
     struct store *store = caller->client->store;
     OWNED(ids) struct ids newest = {0};
-    OWNED(json) json_t *now = store_activity(store, scope_of(caller), err);
+    OWNED(json) json_t *now = store_activity(store, caller_scope(caller, NULL), err);
     if (!now || !complete_activity(caller->client, now, err) ||
         !client_find(caller, (struct job_filter){0}, NEWEST_JOBS, &newest, err))
         return NULL;
@@ -117,7 +112,7 @@ json_t *live_overview(const struct caller *caller, struct error *err)
 
 json_t *live_search(const struct caller *caller, const char *text, int64_t before, struct error *err)
 {
-    return store_search(caller->client->store, scope_of(caller), text, before, err);
+    return store_search(caller->client->store, caller_scope(caller, NULL), text, before, err);
 }
 
 json_t *live_job(const struct caller *caller, int64_t id, struct error *err)

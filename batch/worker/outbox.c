@@ -73,7 +73,7 @@ static bool send_hook(struct sender *sender, struct error *err)
     const struct outbox_entry *entry = &sender->entry;
     struct error why;
     bool delivered;
-    OWNED(json) json_t *record = job_record(store, entry->job_id, &why);
+    OWNED(json) json_t *record = job_record(store, entry->job_id, JOB_ROW_ONLY, &why);
     if (!record || !delivery_describe(store, entry->job_id, record, &delivered, &why))
         return record_failure(store, entry, why.message, err);
     /* A hook that heard of a success now would find an older job's files at `latest`. An alert must not wait. */

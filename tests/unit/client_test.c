@@ -5,7 +5,7 @@
 #include <sys/eventfd.h>
 
 #include "batch/client/kept.h"
-#include "batch/client/output.h"
+#include "batch/client/results.h"
 #include "batch/client/signals.h"
 #include "batch/client/wait.h"
 #include "tests/unit/support/fake_backend.h"

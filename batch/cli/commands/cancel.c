@@ -4,25 +4,24 @@
 
 static bool choose(struct invocation *call, struct ids *ids, struct error *err)
 {
-    const unsigned unfinished = 1U << STATUS_QUEUED | 1U << STATUS_HELD | 1U << STATUS_RUNNING;
+
     struct job_filter filter = {0};
     OWNED(strings) struct strings labels = {0};
     OWNED(ids) struct ids named = {0};
-    if (!job_filter_read(call, &filter, &labels, err) || !invocation_ids(call, &named, err) ||
-        !invocation_store(call, err))
+    if (!job_filter_read(call, &filter, &labels, err) || !invocation_ids(call, &named, err))
         return false;
     if (!named.count && !job_filter_given(call) && !flag_given(call, "all"))
         return error_invalid(err, "say which jobs to cancel: their ids, a filter such as --name, or --all");
     for (size_t i = 0; i < named.count; i++) {
         OWNED(job_state) struct job_state job = {0};
-        if (!store_job_state(call->store, named.items[i], &job, err))
+        if (!client_job_state(&call->caller, named.items[i], &job, err))
             return false;
         if (status_is_final(job.status))
             notice("job %" PRId64 " has already ended, with the status %s", job.id, status_name(job.status));
     }
     filter.ids = named.count ? &named : NULL;
-    filter.statuses = (filter.statuses ? filter.statuses : unfinished) & unfinished;
-    if (filter.statuses && !store_find_jobs(call->store, &filter, 0, ids, err))
+    filter.statuses = filter.statuses ? filter.statuses & UNFINISHED_STATUSES : UNFINISHED_STATUSES;
+    if (filter.statuses && !client_find(&call->caller, filter, 0, ids, err))
         return false;
     if (!named.count)
         notice("cancelling %zu job%s", ids->count, ids->count == 1 ? "" : "s");

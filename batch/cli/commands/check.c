@@ -27,7 +27,7 @@ static json_t *timetable_record(const struct timetable *timetable)
                      "catch_up", catch_up_names[timetable->catch_up], "next", next);
 }
 
-static json_t *job_record(const struct job *job, enum record_format format)
+static json_t *describe_job(const struct job *job, enum record_format format)
 {
     json_t *record = spec_to_json(job->spec);
     json_object_del(record, "memory_chosen");
@@ -75,7 +75,7 @@ static bool run(struct invocation *call, struct error *err)
         }
         if (flag_given(call, "quiet"))
             continue;
-        OWNED(json) json_t *record = job_record(&job, call->format);
+        OWNED(json) json_t *record = describe_job(&job, call->format);
         OWNED(buffer) struct buffer text = {0};
         if (!records) {
             buffer_add(&text, i ? "---\n" : "");

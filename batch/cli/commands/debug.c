@@ -95,8 +95,7 @@ static bool run(struct invocation *call, struct error *err)
                                           .term = term ? term : "dumb"};
     OWNED(receipt) struct receipt one = {0};
     OWNED(worker) struct worker *keeper = signal_fd < 0 ? NULL : debug_open(&call->caller, &request, &one, err);
-    return keeper && (on_terminal ? summary_await_like_exec(call, &one, signal_fd, err)
-                                  : summary_follow_like_exec(call, &one, false, signal_fd, err));
+    return keeper && summary_follow_like_exec(call, &one, on_terminal ? EXEC_TERMINAL_STEP : EXEC_STEP, signal_fd, err);
 }
 
 const struct command command_debug = {

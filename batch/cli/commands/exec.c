@@ -19,7 +19,7 @@ static bool run(struct invocation *call, struct error *err)
     OWNED_FD int signal_fd = signals_open(err);
     OWNED(receipt) struct receipt one = {0};
     return signal_fd >= 0 && client_submit(&call->caller, submission, 0, &one, err) &&
-           summary_follow_like_exec(call, &one, true, signal_fd, err);
+           summary_follow_like_exec(call, &one, EXEC_JOB, signal_fd, err);
 }
 
 const struct command command_exec = {

@@ -1,6 +1,5 @@
 #include "batch/cli/artifact_export.h"
 #include "batch/cli/pack_export.h"
-#include "store/blobs/content.h"
 
 static bool get_pack(struct invocation *call, struct error *err)
 {
@@ -9,8 +8,7 @@ static bool get_pack(struct invocation *call, struct error *err)
     int64_t id;
     OWNED(stash) struct stash stash = {0};
     struct pack pack;
-    if (!invocation_id(call, call->arguments.items[0], &id, err) ||
-        !store_job_pack(call->store, id, &stash, &pack, err))
+    if (!invocation_id(call, call->arguments.items[0], &id, err) || !client_pack(&call->caller, id, &stash, &pack, err))
         return false;
     const char *output = flag_text(call, "output");
     OWNED_MEMORY char *in_folder = output ? xasprintf("%s/", output) : NULL;
@@ -26,7 +24,7 @@ static bool run(struct invocation *call, struct error *err)
     int64_t id, attempt = 0;
     return flag_integer(call, "attempt", 1, INT32_MAX, &attempt, err) &&
            invocation_id(call, call->arguments.items[0], &id, err) &&
-           artifact_export(call->store, id, attempt, call->arguments.items[1], flag_text(call, "output"), err);
+           artifact_export(&call->caller, id, attempt, call->arguments.items[1], flag_text(call, "output"), err);
 }
 
 const struct command command_get = {

@@ -3,11 +3,8 @@
 static bool show_logs(struct invocation *call, int64_t id, int64_t attempt, struct error *err)
 {
     OWNED(job_state) struct job_state job = {0};
-    if (!store_job_state(call->store, id, &job, err))
+    if (!client_job_state(&call->caller, id, &job, err) || !job_check_attempt(&job, attempt, err))
         return false;
-    if (attempt > job.attempt)
-        return error_as(err, CODE_NOT_FOUND, "job %lld has had %lld attempts, so there is no attempt %lld",
-                        (long long)id, (long long)job.attempt, (long long)attempt);
     struct follower follower = {
         .caller = &call->caller, .streams = true, .shown.attempt = attempt ? attempt : job.attempt};
     if (flag_given(call, "follow"))

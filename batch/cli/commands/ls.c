@@ -10,14 +10,10 @@ static bool print_jobs(struct invocation *call, const struct ids *ids, struct er
     OWNED(records) struct records *records = records_new(call->format);
     enum job_rows columns = call->format == FORMAT_TEXT ? ROW_SUMMARY : ROW_RESULT;
     OWNED(strings) struct strings names = {0};
-    if (!store_job_columns(call->store, columns, &names, err))
+    if (!client_columns(&call->caller, columns, &names, err))
         return false;
     records_columns(records, (const char *const *)names.items);
-    for (size_t i = 0; i < ids->count; i++) {
-        if (!store_job_rows(call->store, ids->items[i], columns, records_add_row, records, err))
-            return false;
-    }
-    return records_finish(records, err);
+    return client_rows(&call->caller, ids, columns, records_add_row, records, err) && records_finish(records, err);
 }
 
 static bool run(struct invocation *call, struct error *err)
@@ -27,7 +23,7 @@ static bool run(struct invocation *call, struct error *err)
     OWNED(ids) struct ids ids = {0};
     int64_t limit = flag_given(call, "all") ? 0 : DEFAULT_LIMIT;
     if (!job_filter_read(call, &filter, &labels, err) || !flag_integer(call, "limit", 1, INT32_MAX, &limit, err) ||
-        !invocation_store(call, err) || !store_find_jobs(call->store, &filter, limit ? limit + 1 : 0, &ids, err))
+        !invocation_store(call, err) || !client_find(&call->caller, filter, limit ? limit + 1 : 0, &ids, err))
         return false;
 
     bool more = limit && ids.count > (size_t)limit;

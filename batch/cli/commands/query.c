@@ -1,5 +1,3 @@
-#include "store/results/query.h"
-
 #include <unistd.h>
 
 #include "batch/cli/command.h"
@@ -16,7 +14,7 @@ static bool run(struct invocation *call, struct error *err)
     OWNED(records) struct records *records = records_new(call->format);
     OWNED(query_result) struct query_result result = {0};
     if (!flag_duration(call, "timeout", &query.timeout_ms, err) || !invocation_store(call, err) ||
-        !store_query(call->store, &query, records_add_row, records, &result, err))
+        !client_query(&call->caller, &query, records_add_row, records, &result, err))
         return false;
     records_columns(records, (const char *const *)result.columns.items);
     return records_finish(records, err);

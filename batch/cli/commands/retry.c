@@ -4,32 +4,22 @@
 
 #include "batch/cli/follow.h"
 #include "batch/cli/job_filter.h"
-#include "batch/client/output.h"
 #include "batch/client/signals.h"
-#include "batch/output/job_record.h"
 #include "jobs/base/text.h"
-#include "store/queue/service_calls.h"
-#include "store/queue/setups.h"
-#include "store/queue/submit.h"
 
 static bool choose(struct invocation *call, struct ids *ids, struct error *err)
 {
     OWNED(ids) struct ids named = {0};
-    if (!invocation_ids(call, &named, err) || !invocation_store(call, err))
+    if (!invocation_ids(call, &named, err))
         return false;
     if (flag_given(call, "failed") && flag_given(call, "replay"))
         return error_invalid(err, "--replay takes the ids of the jobs to replay, not --failed");
     if (flag_given(call, "failed")) {
-        struct job_filter filter = {.ids = named.count ? &named : NULL, .retryable = true};
+        struct job_filter filter = {.ids = named.count ? &named : NULL};
         OWNED(strings) struct strings labels = {0};
         OWNED(strings) struct strings left_out = {0};
-        if (!job_filter_read(call, &filter, &labels, err))
-            return false;
-        if (!filter.statuses)
-            filter.statuses = 1U << STATUS_FAILED | 1U << STATUS_TIMEOUT | 1U << STATUS_OOM | 1U << STATUS_ERROR;
-        if (!store_find_jobs(call->store, &filter, 0, ids, err) || !store_add_skipped(call->store, ids, err) ||
-            !store_keep_retryable(call->store, ids, &left_out, err) ||
-            !store_drop_replaced_setups(call->store, ids, err))
+        if (!job_filter_read(call, &filter, &labels, err) ||
+            !client_find_failed(&call->caller, filter, ids, &left_out, err))
             return false;
         for (size_t i = 0; i < left_out.count; i++)
             notice("%s", left_out.items[i]);
@@ -66,10 +56,11 @@ static void product_cleanup(struct product *product)
 
 static bool product_read(const struct caller *caller, int64_t id, struct product *product, struct error *err)
 {
-    struct store *store = caller->client->store;
-    OWNED(json) json_t *rows = job_records(store, id, ROWS_ARTIFACTS, err);
-    if (!rows || !(product->record = job_record(store, id, err)) || !store_job_state(store, id, &product->state, err))
+
+    product->record = client_job(caller, id, JOB_DETAILS, err);
+    if (!product->record || !client_job_state(caller, id, &product->state, err))
         return false;
+    const json_t *rows = json_object_get(product->record, "artifacts");
     product->artifacts = json_object();
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
@@ -124,7 +115,7 @@ static bool print_difference(struct invocation *call, struct records *records, i
     list_differences(&old, &new, &differences);
     bool replay = flag_given(call, "replay");
     OWNED(buffer) struct buffer departure = {0};
-    if (replay && !store_replay_departure(call->store, id, &departure, err))
+    if (replay && !client_departure(&call->caller, id, &departure, err))
         return false;
     if (call->format != FORMAT_TEXT)
         return records_add_new(records,

@@ -2,12 +2,11 @@
 #include "batch/cli/follow.h"
 #include "batch/cli/summary.h"
 #include "batch/client/signals.h"
-#include "batch/worker/delivery.h"
 
 static bool report_lone(struct invocation *call, int64_t id, struct follower *follower, struct error *err)
 {
     OWNED(job_state) struct job_state job = {0};
-    if (!store_job_state(call->store, id, &job, err))
+    if (!client_job_state(&call->caller, id, &job, err))
         return false;
     if (follower->quiet && job.status == STATUS_SUCCEEDED)
         return true;
@@ -43,10 +42,10 @@ static bool run(struct invocation *call, struct error *err)
         return false;
     if (follower.streams)
         follow_end_line(&follower);
-    if ((!quiet && !changes_notice(call->store, &jobs.ids, &told, err)) ||
+    if ((!quiet && !changes_notice(&call->caller, &jobs.ids, &told, err)) ||
         !(lone ? report_lone(call, jobs.ids.items[0], &follower, err) : summary_print(call, &jobs.ids, quiet, err)))
         return false;
-    if (call->caller.deliver && !delivery_complete(call->store, &jobs.ids, call->caller.deliver, err))
+    if (call->caller.deliver && !client_deliver(&call->caller, &jobs.ids, err))
         return false;
     call->exit_code = waiting_exit_code(&waiting, jobs.ids.count);
     return true;

@@ -10,10 +10,8 @@
 #include "batch/cli/summary.h"
 #include "batch/client/kept.h"
 #include "batch/client/signals.h"
-#include "batch/output/job_record.h"
 #include "batch/worker/recovery.h"
 #include "jobs/base/clock.h"
-#include "store/blobs/content.h"
 #include "store/queue/sandboxes.h"
 
 static bool read_id(struct invocation *call, const char *word, int64_t *id, struct error *err)
@@ -30,7 +28,7 @@ static bool await_quiet_step(struct invocation *call, int64_t job_id, struct err
     struct waiting waiting = {.ids = &(struct ids){&job_id, 1}, .execute = has_setup};
     OWNED(job_state) struct job_state job = {0};
     if (!follow_jobs(&(struct follower){.caller = &call->caller}, NULL, &waiting, err) ||
-        !store_job_state(call->store, job_id, &job, err))
+        !client_job_state(&call->caller, job_id, &job, err))
         return false;
     call->exit_code = waiting_exit_code(&waiting, 1);
     if (call->exit_code)
@@ -75,9 +73,9 @@ static bool open_sandbox(struct invocation *call, struct error *err)
     return true;
 }
 
-static bool notice_session(struct store *store, int64_t job_id, struct error *err)
+static bool notice_session(const struct caller *caller, int64_t job_id, struct error *err)
 {
-    OWNED(json) json_t *findings = job_records(store, job_id, ROWS_FINDINGS, err);
+    OWNED(json) json_t *findings = client_records(caller, job_id, ROWS_FINDINGS, err);
     for (size_t i = 0; i < json_array_size(findings); i++)
         if (same_text(json_text_at(json_array_get(findings, i), "source"), "session"))
             notice("%s", json_text_at(json_array_get(findings, i), "detail"));
@@ -97,8 +95,8 @@ static bool exec_step(struct invocation *call, struct error *err)
     if (!kept_submit(&call->caller, id, job.manifest, step, &one, err))
         return false;
     OWNED_FD int signal_fd = signals_open(err);
-    return signal_fd >= 0 && summary_follow_like_exec(call, &one, false, signal_fd, err) &&
-           notice_session(call->store, one.ids.items[0], err);
+    return signal_fd >= 0 && summary_follow_like_exec(call, &one, EXEC_STEP, signal_fd, err) &&
+           notice_session(&call->caller, one.ids.items[0], err);
 }
 
 static bool put(struct invocation *call, struct error *err)
@@ -118,20 +116,21 @@ static bool put(struct invocation *call, struct error *err)
            kept_submit(&call->caller, id, NULL,
                        (struct request){.step = STEP_PUT, .attachments = &file, .attachment_count = 1}, &one, err) &&
            await_quiet_step(call, one.ids.items[0], err) &&
-           (flag_given(call, "quiet") || changes_notice(call->store, &one.ids, NULL, err));
+           (flag_given(call, "quiet") || changes_notice(&call->caller, &one.ids, NULL, err));
 }
 
 /* The files are the step's artifacts, but the user asked for a path, so the messages name that. */
-static bool export_files(struct store *store, int64_t job_id, const char *path, const char *folder, struct error *err)
+static bool export_files(const struct caller *caller, int64_t job_id, const char *path, const char *folder,
+                         struct error *err)
 {
     OWNED(stored_artifacts) struct stored_artifacts files = {0};
-    if (!store_artifacts(store, job_id, 0, &files, err))
+    if (!client_artifacts(caller, job_id, 0, &files, err))
         return false;
     if (!folder && !files.count)
         return error_invalid(err, "\"%s\" holds no regular file, so there is nothing to print", path);
     if (!folder && files.count > 1)
         return error_invalid(err, "\"%s\" is a folder of %zu files; name one, or give -o DIR", path, files.count);
-    return artifact_export(store, job_id, 0, NULL, folder, err);
+    return artifact_export(caller, job_id, 0, NULL, folder, err);
 }
 
 static bool get(struct invocation *call, struct error *err)
@@ -143,7 +142,7 @@ static bool get(struct invocation *call, struct error *err)
         !kept_submit(&call->caller, id, NULL, (struct request){.step = STEP_GET, .step_path = path}, &one, err) ||
         !await_quiet_step(call, one.ids.items[0], err))
         return false;
-    return call->exit_code || export_files(call->store, one.ids.items[0], path, folder, err);
+    return call->exit_code || export_files(&call->caller, one.ids.items[0], path, folder, err);
 }
 
 static bool list(struct invocation *call, struct error *err)

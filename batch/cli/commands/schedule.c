@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "batch/cli/command.h"
-#include "batch/worker/scheduler.h"
+#include "batch/client/schedules.h"
 #include "jobs/base/files.h"
 #include "jobs/base/text.h"
 
@@ -29,10 +29,10 @@ static bool same_file(const char *a, const char *b)
 }
 
 /* A job that was renamed and added again would otherwise run twice unnoticed. */
-static bool mention_twins(struct store *store, const struct schedule *added, struct error *err)
+static bool mention_twins(const struct caller *caller, const struct schedule *added, struct error *err)
 {
     OWNED(schedules) struct schedules all = {0};
-    if (!store_schedules(store, &all, err))
+    if (!client_schedules(caller, NULL, &all, err))
         return false;
     for (size_t i = 0; i < all.count; i++)
         if (all.items[i].id != added->id && same_file(all.items[i].manifest, added->manifest))
@@ -55,10 +55,12 @@ static bool run_add(struct invocation *call, struct error *err)
         return false;
     wanted.deliver = xstrdup(call->caller.deliver);
     wanted.on_finish = xstrdup(hook);
-    struct store *store = call->store;
-    OWNED(schedule) struct schedule added = {0};
-    if (!store_schedule_add(store, &wanted, err) || !store_schedule_get(store, wanted.name, &added, err) ||
-        !mention_twins(store, &added, err))
+    OWNED(schedules) struct schedules stored = {0};
+    if (!client_schedule_add(&call->caller, &wanted, err) ||
+        !client_schedules(&call->caller, wanted.name, &stored, err))
+        return false;
+    const struct schedule added = stored.items[0];
+    if (!mention_twins(&call->caller, &added, err))
         return false;
 
     if (call->format != FORMAT_TEXT) {
@@ -75,9 +77,8 @@ static bool run_add(struct invocation *call, struct error *err)
 
 static bool run_ls(struct invocation *call, struct error *err)
 {
-    struct store *store = invocation_store(call, err);
     OWNED(schedules) struct schedules all = {0};
-    if (!store || !store_schedules(store, &all, err))
+    if (!invocation_store(call, err) || !client_schedules(&call->caller, NULL, &all, err))
         return false;
     OWNED(records) struct records *records = records_new(call->format);
     bool marked = call->format != FORMAT_TEXT; /* a table has the column only when it says something */
@@ -91,67 +92,33 @@ static bool run_ls(struct invocation *call, struct error *err)
     return records_finish(records, err);
 }
 
-typedef bool change_fn(struct store *store, const struct schedule *schedule, struct error *err);
-
-/* Looks all the names up first, so that a mistyped one changes nothing. */
-static bool change_each(struct invocation *call, change_fn *change, struct error *err)
-{
-    struct store *store = invocation_store(call, err);
-    if (!store)
-        return false;
-    OWNED(schedules) struct schedules named = {0};
-    for (size_t i = 0; i < call->arguments.count; i++)
-        if (!store_schedule_get(store, call->arguments.items[i], APPEND(named.items, named.count), err))
-            return false;
-    for (size_t i = 0; i < named.count; i++)
-        if (!change(store, &named.items[i], err))
-            return false;
-    return true;
-}
-
-static bool remove_one(struct store *store, const struct schedule *schedule, struct error *err)
-{
-    return store_schedule_remove(store, schedule->id, err);
-}
-
-static bool pause_one(struct store *store, const struct schedule *schedule, struct error *err)
-{
-    return store_schedule_pause(store, schedule->id, err);
-}
-
-static bool resume_one(struct store *store, const struct schedule *schedule, struct error *err)
-{
-    OWNED(cron) struct cron *cron = cron_parse(schedule->cron, schedule->timezone, err);
-    return cron && store_schedule_resume(store, schedule->id, cron_next_ms(cron, clock_now_ms()), err);
-}
-
 static bool run_rm(struct invocation *call, struct error *err)
 {
-    return change_each(call, remove_one, err);
+    return invocation_store(call, err) && client_schedule_change(&call->caller, &call->arguments, SCHEDULE_REMOVE, err);
 }
 
 static bool run_pause(struct invocation *call, struct error *err)
 {
-    return change_each(call, pause_one, err);
+    return invocation_store(call, err) && client_schedule_change(&call->caller, &call->arguments, SCHEDULE_PAUSE, err);
 }
 
 static bool run_resume(struct invocation *call, struct error *err)
 {
-    return change_each(call, resume_one, err);
+    return invocation_store(call, err) && client_schedule_change(&call->caller, &call->arguments, SCHEDULE_RESUME, err);
 }
 
 /* A word that is no file is a schedule's name, unless none has it and it looks like a path. */
-static bool find_schedule(struct invocation *call, struct schedule *out, struct error *err)
+static bool find_schedule(struct invocation *call, struct schedules *out, struct error *err)
 {
     const char *word = call->arguments.items[0];
     struct stat file;
     if (!same_text(word, "-") && (stat(word, &file) != 0 || S_ISDIR(file.st_mode))) {
-        if (invocation_store(call, err) && store_schedule_get(call->store, word, out, err))
+        if (invocation_store(call, err) && client_schedules(&call->caller, word, out, err))
             return true;
         if (!strpbrk(word, "./"))
             return false;
     }
-    return schedule_from_manifest(word, NULL, &call->envelope, clock_now_ms(), out, err);
+    return schedule_from_manifest(word, NULL, &call->envelope, clock_now_ms(), APPEND(out->items, out->count), err);
 }
 
 static bool print_firings(enum record_format format, const struct cron *cron, int64_t at_ms, int64_t count,
@@ -175,10 +142,11 @@ static bool run_next(struct invocation *call, struct error *err)
     const char *from = flag_text(call, "from");
     if (from && !time_parse(from, &from_ms))
         return error_invalid(err, "--from takes a time such as 2027-03-28T01:00:00Z, not \"%s\"", from);
-    OWNED(schedule) struct schedule schedule = {0};
-    if (!flag_integer(call, "count", 1, 100000, &count, err) || !find_schedule(call, &schedule, err))
+    OWNED(schedules) struct schedules found = {0};
+    if (!flag_integer(call, "count", 1, 100000, &count, err) || !find_schedule(call, &found, err))
         return false;
-    OWNED(cron) struct cron *cron = cron_parse(schedule.cron, schedule.timezone, err);
+    const struct schedule *schedule = &found.items[found.count - 1];
+    OWNED(cron) struct cron *cron = cron_parse(schedule->cron, schedule->timezone, err);
     return cron && print_firings(call->format, cron, from_ms, count, err);
 }
 

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "batch/cli/command.h"
-#include "batch/output/job_details.h"
 #include "batch/output/records.h"
 #include "batch/output/review.h"
 #include "jobs/base/text.h"
@@ -19,6 +18,8 @@ static void print_fields(json_t *job)
     const char *key;
     json_t *value;
     json_object_foreach (job, key, value) {
+        if (same_text(key, "spec")) /* the details start here */
+            break;
         OWNED(buffer) struct buffer text = {0};
         OWNED(buffer) struct buffer inert = {0};
         record_append_text(&text, value, false);
@@ -64,26 +65,16 @@ static bool print_output(const json_t *job, const char *stream, bool whole, stru
     return review_print_quoted(text + skipped, size - skipped, err);
 }
 
-static bool print_job(struct invocation *call, int64_t id, json_t *job, struct error *err)
+static bool print_job(json_t *job, bool whole, struct error *err)
 {
-    bool whole = flag_given(call, "all");
     bool held = same_text(json_text_at(job, "status"), status_name(STATUS_HELD));
     print_fields(job);
-    for (const struct job_section *section = job_sections; section->key; section++) {
-        OWNED(json) json_t *rows = job_records(call->store, id, section->rows, err);
-        if (!rows || !print_section(section, rows, whole || held, err))
+    for (const struct job_section *section = job_sections; section->key; section++)
+        if (!print_section(section, json_object_get(job, section->key), whole || held, err))
             return false;
-    }
-    if ((held || flag_given(call, "review")) && !review_print(call->store, id, whole, err))
+    if (!review_print(json_object_get(job, "files"), json_object_get(job, "access"), err))
         return false;
     return print_output(job, "stdout", whole, err) && print_output(job, "stderr", whole, err);
-}
-
-static bool add_record(struct invocation *call, struct records *records, int64_t id, json_t *job, struct error *err)
-{
-    return (call->format != FORMAT_JSON ||
-            job_add_details(call->store, id, job, flag_given(call, "review"), flag_given(call, "all"), err)) &&
-           records_add(records, job, err);
 }
 
 static bool run(struct invocation *call, struct error *err)
@@ -92,12 +83,16 @@ static bool run(struct invocation *call, struct error *err)
     if (!invocation_ids(call, &ids, err))
         return false;
     OWNED(records) struct records *records = records_new(call->format);
+    const bool text = call->format == FORMAT_TEXT, whole = flag_given(call, "all");
+    unsigned parts = JOB_ROW_ONLY; /* all that CSV can hold */
+    if (text || call->format == FORMAT_JSON)
+        parts = JOB_DETAILS | (flag_given(call, "review") ? JOB_FILES : 0) | (whole ? JOB_WHOLE_FILES : 0) |
+                (text ? JOB_ACCESS : 0);
     for (size_t i = 0; i < ids.count; i++) {
-        OWNED(json) json_t *job = job_record(call->store, ids.items[i], err);
-        if (i && call->format == FORMAT_TEXT)
+        OWNED(json) json_t *job = client_job(&call->caller, ids.items[i], parts, err);
+        if (i && text)
             printf("\n");
-        if (!job || !(call->format == FORMAT_TEXT ? print_job(call, ids.items[i], job, err)
-                                                  : add_record(call, records, ids.items[i], job, err)))
+        if (!job || (text && !print_job(job, whole, err)) || (!text && !records_add(records, job, err)))
             return false;
     }
     return records_finish(records, err);

@@ -10,7 +10,7 @@ static bool run(struct invocation *call, struct error *err)
                                                    "failure_rate", "p50_ms", "p95_ms", "calls", "input_tokens",
                                                    "output_tokens", NULL});
     return job_filter_read(call, &filter, &labels, err) && invocation_store(call, err) &&
-           store_stats(call->store, &filter, records_add_row, records, err) && records_finish(records, err);
+           client_stats(&call->caller, filter, records_add_row, records, err) && records_finish(records, err);
 }
 
 const struct command command_stats = {

@@ -8,7 +8,7 @@ static bool report(struct invocation *call, struct records *records, int64_t id,
 {
     OWNED(job_state) struct job_state job = {0};
     bool plain = call->format == FORMAT_TEXT;
-    if ((explain || !plain) && !store_job_state(call->store, id, &job, err))
+    if ((explain || !plain) && !client_job_state(&call->caller, id, &job, err))
         return false;
     if (explain && (job.status == STATUS_HELD || job.status == STATUS_REJECTED || job.status == STATUS_SKIPPED))
         notice("job %" PRId64 " (%s) is %s: %s", id, job.name, status_name(job.status), job.reason);

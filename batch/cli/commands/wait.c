@@ -1,7 +1,6 @@
 #include "batch/cli/changes.h"
 #include "batch/cli/follow.h"
 #include "batch/cli/summary.h"
-#include "batch/worker/delivery.h"
 #include "jobs/base/clock.h"
 
 static bool run(struct invocation *call, struct error *err)
@@ -13,9 +12,9 @@ static bool run(struct invocation *call, struct error *err)
         return false;
     struct waiting waiting = {.ids = &ids, .deadline_ms = timeout_ms < 0 ? 0 : clock_steady_ms() + timeout_ms};
     if (!follow_jobs(&follower, NULL, &waiting, err) || !summary_print(call, &ids, follower.quiet, err) ||
-        !delivery_complete(call->store, &ids, NULL, err))
+        !client_deliver(&call->caller, &ids, err))
         return false;
-    if (!follower.quiet && !changes_notice(call->store, &ids, NULL, err))
+    if (!follower.quiet && !changes_notice(&call->caller, &ids, NULL, err))
         return false;
     if (waiting.ended < ids.count)
         notice("gave up waiting; the jobs go on");

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "batch/client/kept.h"
-#include "batch/client/output.h"
 #include "batch/mcp/excerpt.h"
 #include "batch/mcp/json_schema.h"
 #include "batch/mcp/page.h"
@@ -93,7 +92,7 @@ bool tool_read_file(struct call *call, struct error *err)
         return false;
     if (job.status != STATUS_SUCCEEDED)
         return true;
-    if (!store_artifacts(call->engine->store, job.id, 0, &found, err))
+    if (!client_artifacts(&call->engine->caller, job.id, 0, &found, err))
         return false;
     if (found.count != 1 || !same_text(found.items->path, slash ? slash + 1 : path))
         return error_invalid(err, "\"%.200s\" is not a regular file; list_files shows what a folder holds", path);

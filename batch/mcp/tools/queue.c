@@ -2,13 +2,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "batch/client/output.h"
 #include "batch/mcp/excerpt.h"
 #include "batch/mcp/page.h"
 #include "batch/mcp/remedy.h"
 #include "batch/mcp/report.h"
 #include "batch/mcp/tools/tools.h"
-#include "batch/output/job_record.h"
 #include "batch/output/notice.h"
 #include "jobs/base/clock.h"
 
@@ -21,7 +19,7 @@ static bool add_summaries(struct call *call, const struct ids *ids, size_t *list
     json_t *jobs = json_array();
     answer_set(answer, "jobs", jobs);
     for (*listed = 0; *listed < ids->count && answer->text.size < OUTPUT_BYTES_MAX; ++*listed) {
-        OWNED(json) json_t *rows = job_records(call->engine->store, ids->items[*listed], ROW_SUMMARY, err);
+        OWNED(json) json_t *rows = client_records(&call->engine->caller, ids->items[*listed], ROW_SUMMARY, err);
         if (!rows)
             return false;
         if (json_array_extend(jobs, rows) == 0 && json_array_size(rows))
@@ -33,13 +31,13 @@ static bool add_summaries(struct call *call, const struct ids *ids, size_t *list
 /* A job that is held or was rejected will not run, which the model must not overlook among the others. */
 static bool fail_for_obstacle(struct call *call, const struct ids *ids, struct error *err)
 {
-    struct store *store = call->engine->store;
+    const struct caller *caller = &call->engine->caller;
     OWNED(ids) struct ids stuck = {0};
     const struct job_filter filter = {.statuses = 1U << STATUS_HELD | 1U << STATUS_REJECTED, .ids = ids};
-    if (!store_find_jobs(store, &filter, 1, &stuck, err))
+    if (!client_find(caller, filter, 1, &stuck, err))
         return false;
     OWNED(job_state) struct job_state job = {0};
-    return !stuck.count || (store_job_state(store, stuck.items[0], &job, err) && remedy_add(call, &job, NULL, err));
+    return !stuck.count || (client_job_state(caller, stuck.items[0], &job, err) && remedy_add(call, &job, NULL, err));
 }
 
 static bool submit(struct call *call, struct receipt *jobs, struct error *err)
@@ -142,16 +140,6 @@ static bool read_stream(struct call *call, const struct job_state *job, const ch
            page_of_bytes(call, buffer_text(stream), stream->size, err);
 }
 
-static const struct stored_artifact *artifact_at(const struct stored_artifacts *artifacts, const char *path)
-{
-    for (size_t i = 0; i < artifacts->count; i++)
-        if (same_text(artifacts->items[i].path, path))
-            return &artifacts->items[i];
-    /* As the job wrote it. */
-    const char *below = starts_with(path, "/workspace/out/") || starts_with(path, "out/") ? strstr(path, "out/") : NULL;
-    return below ? artifact_at(artifacts, below + strlen("out/")) : NULL;
-}
-
 bool tool_read_artifact(struct call *call, struct error *err)
 {
     const char *path = call_text(call, "path", NULL), *stream = call_text(call, "stream", NULL);
@@ -159,16 +147,18 @@ bool tool_read_artifact(struct call *call, struct error *err)
         return error_invalid(err, "give either path, for a file, or stream, for the job's output");
     int64_t id;
     OWNED(job_state) struct job_state job = {0};
-    if (!call_job_id(call, &id, err) || !store_job_state(call->engine->store, id, &job, err))
+    if (!call_job_id(call, &id, err) || !client_job_state(&call->engine->caller, id, &job, err))
         return false;
     answer_set(&call->answer, "job_id", json_integer(id));
     if (stream)
         return read_stream(call, &job, stream, err);
 
     OWNED(stored_artifacts) struct stored_artifacts artifacts = {0};
-    if (!store_artifacts(call->engine->store, id, 0, &artifacts, err))
+    if (!client_artifacts(&call->engine->caller, id, 0, &artifacts, err))
         return false;
     const struct stored_artifact *artifact = artifact_at(&artifacts, path);
+    if (!artifact && (starts_with(path, "/workspace/out/") || starts_with(path, "out/"))) /* as the job wrote it */
+        artifact = artifact_at(&artifacts, strstr(path, "out/") + strlen("out/"));
     return artifact
                ? page_of_artifact(call, artifact, err)
                : error_as(err, CODE_NOT_FOUND, "job %" PRId64 " (%s) has no artifact \"%.200s\"; get_job lists its %zu",
