@@ -14,6 +14,11 @@ PRAGMA journal_mode = WAL;
 -- name: use_one_file
 PRAGMA journal_mode = DELETE;
 
+-- name: shrink_wal
+-- The first commit after a complete checkpoint cuts the WAL to journal_size_limit. This one writes what is there: "SBAT".
+PRAGMA journal_size_limit = 0;
+PRAGMA application_id = 0x53424154;
+
 -- name: copy_settings
 -- Up to 64 MiB, a nameless database needs no disk.
 PRAGMA cache_size = -65536;

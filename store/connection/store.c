@@ -7,6 +7,7 @@
 
 #include "jobs/base/embedded.h"
 #include "jobs/base/files.h"
+#include "store/connection/checkpoint.h"
 #include "store/connection/loss.h"
 #include "store/connection/migrate.h"
 #include "store/connection/permissions.h"
@@ -79,6 +80,7 @@ static bool prepare_file(struct store *store, const char *const *migrations, siz
     if (!read_version(store, count, &version, err))
         return false;
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+    checkpoint_automatically(store->db);
 
     /* Readers who may not write cannot make -wal and -shm, so those stay. The WAL is emptied all the same. */
     sqlite3_file_control(store->db, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){1});

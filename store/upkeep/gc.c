@@ -5,14 +5,14 @@
 
 #include "jobs/base/clock.h"
 #include "store/blobs/blobs.h"
+#include "store/connection/checkpoint.h"
 #include "store/upkeep/upkeep.h"
 
 enum {
     JOBS_PER_BATCH = 500,
     BLOBS_PER_BATCH = 64,
-    FAILURES_MAX = 6,         /* in a row; by then a batch is down to one */
-    PAUSE_MS = 12,            /* longer than a waiting writer sleeps */
-    CHECKPOINT_WAIT_MS = 300, /* writers wait too while a checkpoint waits for readers */
+    FAILURES_MAX = 6, /* in a row; by then a batch is down to one */
+    PAUSE_MS = 12,    /* longer than a waiting writer sleeps */
 };
 
 static bool find_expired(struct store *store, const struct retention *retention, struct ids *out, struct error *err)
@@ -73,16 +73,6 @@ static void take_turns(int64_t *since_ms)
     *since_ms = clock_steady_ms();
 }
 
-/* The file shrinks only at a checkpoint. One that a reader holds up is left to a later writer. */
-static void checkpoint(struct store *store)
-{
-    pthread_mutex_lock(&store->mutex);
-    sqlite3_busy_timeout(store->db, CHECKPOINT_WAIT_MS);
-    sqlite3_wal_checkpoint_v2(store->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-    sqlite3_busy_handler(store->db, db_wait_for_lock, NULL);
-    pthread_mutex_unlock(&store->mutex);
-}
-
 /* The candidates were found without the write lock, so each batch checks its own again. A batch that meets a
  * full disk is tried again with an empty WAL, and smaller.  */
 static bool in_batches(struct store *store, const struct ids *ids, size_t size, remove_fn *remove, int64_t *count,
@@ -95,7 +85,7 @@ static bool in_batches(struct store *store, const struct ids *ids, size_t size, 
             done += size;
             failures = 0;
         } else if (err->kind == ERROR_TRANSIENT && ++failures <= FAILURES_MAX) {
-            checkpoint(store);
+            checkpoint_and_shrink(store);
             size = failures > 1 ? (size + 3) / 4 : size;
         } else {
             return false;
@@ -141,7 +131,7 @@ static bool write_with_room(struct store *store, enum statement statement, const
 {
     if (db_write(store, statement, args, err))
         return true;
-    checkpoint(store);
+    checkpoint_and_shrink(store);
     return err->kind == ERROR_TRANSIENT && db_write(store, statement, args, err);
 }
 
@@ -229,7 +219,7 @@ bool store_gc(struct store *store, const struct retention *retention, struct gc_
         !remove_state_versions(store, retention, err) || !reclaim(store, report, err) ||
         !db_read_integer(store, SQL_database_bytes, NULL, &after_bytes, err))
         return false;
-    checkpoint(store);
+    checkpoint_and_shrink(store);
     report->freed_bytes += max64(before_bytes - after_bytes, 0);
     return true;
 }
