@@ -1,5 +1,6 @@
 #include "jobs/schedule/cron.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +23,10 @@ enum field_id { MINUTE, HOUR, DAY, MONTH, WEEKDAY, FIELD_COUNT };
 struct cron {
     uint64_t values[FIELD_COUNT]; /* a bit each */
     bool starred[FIELD_COUNT];    /* cron looks only at a field's first character, so a star with a step counts */
+    /* Days that depend on the month's length or on its weekdays. */
+    uint32_t days_before_last; /* L is bit 0, and L-2 is bit 2 */
+    uint32_t nearest_workday;  /* 15W is bit 15, and LW is bit 0 */
+    uint8_t nth_weekday[7];    /* 2#1 is bit 1 of [2], and 2L is bit 0 of [2] */
     struct zone *zone;
     char *surprise;
 };
@@ -109,6 +114,77 @@ static bool parse_item(struct cron *cron, const struct field *field, char *text,
     return true;
 }
 
+/* True if the text ends with the capital letter, in either case. Then it removes the letter. */
+static bool take_suffix(char *text, char letter)
+{
+    size_t size = strlen(text);
+    if (!size || toupper((unsigned char)text[size - 1]) != letter)
+        return false;
+    text[size - 1] = '\0';
+    return true;
+}
+
+/* An item of the day of the month, which may also be L, L-2, 15W or LW. */
+static bool parse_day(struct cron *cron, char *text, struct error *err)
+{
+    int day = 0;
+    if (take_suffix(text, 'W')) {
+        if (strcasecmp(text, "L") != 0 && !parse_value(&fields[DAY], text, &day, err))
+            return error_wrap(err, "W follows one day, as in 15W or LW");
+        cron->nearest_workday |= 1U << day;
+        return true;
+    }
+    if (toupper((unsigned char)text[0]) != 'L')
+        return parse_item(cron, &fields[DAY], text, err);
+    if (text[1])
+        day = text[1] == '-' ? number_of(text + 2) : -1;
+    if (day < 0 || day > 30)
+        return error_invalid(err, "write L for the month's last day, or L-1 to L-30 for one before it, not \"%s\"",
+                             text);
+    cron->days_before_last |= 1U << day;
+    return true;
+}
+
+/* An item of the day of the week, which may also be 2#1, or 5L and its other spellings L5 and 5#L. */
+static bool parse_weekday(struct cron *cron, char *text, struct error *err)
+{
+    char *ordinal = text;
+    const char *name = strsep(&ordinal, "#");
+    int weekday, nth = 0;
+    if (ordinal && strcasecmp(ordinal, "L") != 0) {
+        nth = number_of(ordinal);
+        if (nth < 1 || nth > 5)
+            return error_invalid(err, "the number after # must be 1 to 5, or L for the last, not \"%s\"", ordinal);
+    } else if (!ordinal && toupper((unsigned char)text[0]) == 'L') {
+        name++;
+    } else if (!ordinal && !take_suffix(text, 'L')) {
+        return parse_item(cron, &fields[WEEKDAY], text, err);
+    }
+    if (!parse_value(&fields[WEEKDAY], name, &weekday, err))
+        return error_wrap(err, "# and L go with one day, as in tue#1 or friL");
+    cron->nth_weekday[weekday % 7] |= 1U << nth;
+    return true;
+}
+
+static bool parse_list(struct cron *cron, enum field_id field, char *text, struct error *err)
+{
+    if ((field == DAY || field == WEEKDAY) && same_text(text, "?"))
+        text[0] = '*';
+    cron->starred[field] = text[0] == '*';
+    for (char *item; (item = strsep(&text, ","));) {
+        bool parsed;
+        if (field == DAY)
+            parsed = parse_day(cron, item, err);
+        else if (field == WEEKDAY)
+            parsed = parse_weekday(cron, item, err);
+        else
+            parsed = parse_item(cron, &fields[field], item, err);
+        if (!parsed)
+            return false;
+    }
+    return true;
+}
+
 static void split_words(const char *text, struct strings *words)
 {
     OWNED_MEMORY char *copy = xstrdup(text);
@@ -144,12 +220,9 @@ static bool parse_fields(struct cron *cron, const char *expression, struct error
     const char *hour = words.items[HOUR];
     if (same_text(words.items[MINUTE], "*") && (strchr(hour, '/') || number_of(hour) >= 0))
         cron->surprise = xstrdup("it fires every minute of those hours; for once in each, write 0 in the first field");
-    for (size_t i = 0; i < FIELD_COUNT; i++) {
-        cron->starred[i] = words.items[i][0] == '*';
-        for (char *rest = words.items[i], *item; (item = strsep(&rest, ","));)
-            if (!parse_item(cron, &fields[i], item, err))
-                return false;
-    }
+    for (enum field_id field = 0; field < FIELD_COUNT; field++)
+        if (!parse_list(cron, field, words.items[field], err))
+            return false;
     cron->values[WEEKDAY] |= cron->values[WEEKDAY] >> 7; /* 7 is Sunday too */
     return true;
 }
@@ -202,10 +275,45 @@ static bool has(const struct cron *cron, enum field_id field, int value)
     return cron->values[field] >> value & 1;
 }
 
+static int days_in_month(const struct tm *date)
+{
+    static const int days[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+    const int year = date->tm_year + 1900;
+    const bool leap_year = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+    return days[date->tm_mon] + (date->tm_mon == 1 && leap_year);
+}
+
+/* The Monday to Friday that is nearest to `day`, within the month of `date`. */
+static int nearest_workday(const struct tm *date, int day)
+{
+    const int weekday = (date->tm_wday + day - date->tm_mday + 35) % 7;
+    if (weekday == 6)
+        return day > 1 ? day - 1 : day + 2;
+    if (weekday == 0)
+        return day < days_in_month(date) ? day + 1 : day - 2;
+    return day;
+}
+
+static bool matches_day(const struct cron *cron, const struct tm *date)
+{
+    const int last = days_in_month(date);
+    for (int day = 0; cron->nearest_workday && day <= last; day++)
+        if ((cron->nearest_workday >> day & 1) && nearest_workday(date, day ? day : last) == date->tm_mday)
+            return true;
+    return has(cron, DAY, date->tm_mday) || (cron->days_before_last >> (last - date->tm_mday) & 1);
+}
+
+static bool matches_weekday(const struct cron *cron, const struct tm *date)
+{
+    const unsigned wanted = cron->nth_weekday[date->tm_wday];
+    const bool is_last = date->tm_mday + 7 > days_in_month(date);
+    return has(cron, WEEKDAY, date->tm_wday) || (wanted >> (date->tm_mday + 6) / 7 & 1) || (is_last && (wanted & 1));
+}
+
 /* With both kinds of day restricted, either one is enough. */
 static bool fires_on(const struct cron *cron, const struct tm *date)
 {
-    bool day = has(cron, DAY, date->tm_mday), weekday = has(cron, WEEKDAY, date->tm_wday);
+    bool day = matches_day(cron, date), weekday = matches_weekday(cron, date);
     return has(cron, MONTH, date->tm_mon + 1) &&
            (cron->starred[DAY] || cron->starred[WEEKDAY] ? day && weekday : day || weekday);
 }

@@ -1,4 +1,5 @@
-/* When a schedule fires: five fields as crontab(5) reads them, in an IANA time zone.
+/* When a schedule fires: five fields as crontab(5) reads them, in an IANA time zone. The two fields for days also
+ * take L, W and #, as in L for the last day and 2#1 for the first Tuesday.
  *
  * When the clocks change, a fixed time fires once: right after the gap if it does not exist, and the first time
  * round if it is repeated. An expression whose minute or hour starts with `*` keeps its rhythm instead. */

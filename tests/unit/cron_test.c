@@ -63,6 +63,32 @@ static void either_kind_of_day_is_enough_unless_one_starts_with_a_star(void **st
     assert_firings("0 0 29 2 */7", NULL, "2088-03-01", "2128-02-29T00:00");
 }
 
+static void days_can_count_from_the_months_end_or_by_weekday(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        /* 1 January 2027 is a Friday, 31 January and 28 February are Sundays, and 1 and 15 May are Saturdays. */
+        {"0 4 L * *", "2027-01-31T04:00 2027-02-28T04:00 2027-03-31T04:00 2027-04-30T04:00"},
+        {"0 4 l 2 ?", "2027-02-28T04:00 2028-02-29T04:00"},
+        {"0 4 15,L-2 * *", "2027-01-15T04:00 2027-01-29T04:00 2027-02-15T04:00 2027-02-26T04:00"},
+        {"0 4 LW * *", "2027-01-29T04:00 2027-02-26T04:00 2027-03-31T04:00"},
+        {"0 4 1W,15W 5,8 *", "2027-05-03T04:00 2027-05-14T04:00 2027-08-02T04:00 2027-08-16T04:00"},
+        {"0 4 31W * *", "2027-01-29T04:00 2027-03-31T04:00 2027-05-31T04:00"},
+        {"0 4 * * 2#1", "2027-01-05T04:00 2027-02-02T04:00 2027-03-02T04:00"},
+        {"0 4 ? * fri#5", "2027-01-29T04:00 2027-04-30T04:00"},
+        {"0 4 * * 7#2,mon#1", "2027-01-04T04:00 2027-01-10T04:00 2027-02-01T04:00"},
+        {"0 4 * * 5L", "2027-01-29T04:00 2027-02-26T04:00 2027-03-26T04:00"},
+        {"0 4 * * friL", "2027-01-29T04:00 2027-02-26T04:00"},
+        {"0 4 * * L5", "2027-01-29T04:00 2027-02-26T04:00"},
+        {"0 4 * * 5#L", "2027-01-29T04:00 2027-02-26T04:00"},
+        {"0 4 L * 2#1", "2027-01-05T04:00 2027-01-31T04:00"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_firings(cases[i][0], NULL, "2027-01-01", cases[i][1]);
+    assert_firings("0 0 L 2 *", NULL, "2100-01-01", "2100-02-28T00:00");
+    assert_firings("0 0 L * *", "Europe/Amsterdam", "2027-01-01", "2027-01-30T23:00");
+}
+
 static void a_time_that_does_not_exist_runs_once_right_after_the_gap(void **state)
 {
     (void)state;
@@ -119,7 +145,16 @@ static void a_bad_expression_is_refused_with_its_cause(void **state)
         {"60 * * * *", NULL, "the minute must be 0 to 59, not \"60\""},
         {"0 24 * * *", NULL, "the hour must be"},
         {"0 0 0 * *", NULL, "the day of the month must be"},
-        {"0 0 L * *", NULL, "not \"L\""},
+        {"0 0 L-31 * *", NULL, "L-1 to L-30"},
+        {"0 0 L/2 * *", NULL, "write L for"},
+        {"0 0 1-5W * *", NULL, "W follows one day"},
+        {"0 0 W * *", NULL, "W follows one day"},
+        {"0 0 * * L", NULL, "as in tue#1 or friL"},
+        {"0 0 * * 1-5#2", NULL, "go with one day"},
+        {"0 0 * * 2#6", NULL, "must be 1 to 5"},
+        {"0 0 * * 2#", NULL, "must be 1 to 5"},
+        {"0 L * * *", NULL, "the hour must be"},
+        {"0 0 L-30 2 *", NULL, "never fires"},
         {"0 0 * * 8", NULL, "a name such as mon"},
         {"0 0 * * mo", NULL, "not \"mo\""},
         {"1,,2 * * * *", NULL, "not \"\""},
@@ -162,6 +197,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lists_ranges_steps_and_names_read_as_in_a_crontab),
         cmocka_unit_test(either_kind_of_day_is_enough_unless_one_starts_with_a_star),
+        cmocka_unit_test(days_can_count_from_the_months_end_or_by_weekday),
         cmocka_unit_test(a_time_that_does_not_exist_runs_once_right_after_the_gap),
         cmocka_unit_test(a_fixed_time_runs_once_in_a_repeated_hour),
         cmocka_unit_test(wildcards_keep_their_rhythm_when_the_clocks_change),
