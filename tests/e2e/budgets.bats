@@ -262,3 +262,16 @@ EOF
     assert_equal "$(sql "SELECT max(version) FROM states")" 3
     assert_equal "$(requests)" 6
 }
+
+@test "gc keeps the record that debug --replay is using" {
+    define "record: true"
+    calling <<<'print(chat()[0])'
+    as_tested run job.yaml
+    start "$SANDBATCH" debug --replay 1 -- sleep 600
+    eventually sql_is "SELECT status FROM results WHERE id = 2" running
+    sb gc --keep 0
+    assert_equal "$(sql "SELECT job_id FROM service_calls")" 1
+    stop "$PID"
+    sb gc --keep 0
+    assert_equal "$(sql "SELECT count(*) FROM service_calls")" 0
+}

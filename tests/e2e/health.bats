@@ -63,3 +63,16 @@ causes() { sb health --json | jq -r 'select(.cause != "disk_nearly_full") | .cau
     assert_equal "${#lines[@]} ${lines[0]} ${lines[2]}" "3 0 1"
     assert_contains "${lines[1]}" "is nearly full"
 }
+
+@test "a schedule that a wrong clock has put a month ahead is reported, and the next worker brings it back" {
+    echo '{command: date, schedule: {cron: "@yearly"}}' >yearly.yaml
+    echo '{command: date, schedule: {cron: "0 4 * * *"}}' >job.yaml
+    sb schedule add yearly.yaml
+    sb schedule add job.yaml
+    sql "UPDATE schedule SET next_ms = next_ms + 30 * 86400000 WHERE name = 'job'"
+    assert_equal "$(causes)" schedule_ahead
+    run -0 sb work --drain
+    assert_contains "$output" "the clock has gone back, so the schedule job fires next"
+    assert_lacks "$output" yearly
+    assert_equal "$(sql "SELECT next_at <= datetime('now', '+1 day') FROM schedules WHERE name = 'job'") $(causes)" "1 "
+}

@@ -45,7 +45,8 @@ END
 
     worker
     eventually sql_is "SELECT status, attempts FROM results" "running|2"
-    assert_equal "$(sql "SELECT status, reason_code FROM attempts WHERE attempt = 1")" "interrupted|worker_died"
+    assert_equal "$(sql "SELECT status, reason_code, stdout FROM attempts WHERE attempt = 1")" "interrupted|worker_died|up"
+    assert_equal "$(sb logs --attempt 1 1)" up
     sb cancel 1
     until_status 1 cancelled
 }

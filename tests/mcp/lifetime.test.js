@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import {spawn} from 'node:child_process';
 import {once} from 'node:events';
-import {readdirSync} from 'node:fs';
+import {existsSync, readFileSync, readdirSync, writeFileSync} from 'node:fs';
 import {it} from 'node:test';
 
 import {META, bare, eventually, sandbatch, sql} from './support.js';
@@ -63,4 +63,18 @@ it('a client that has stopped reading cannot keep it from ending', async () => {
     const child = spawn(SANDBATCH, ['mcp'], {stdio: ['pipe', 'pipe', 'inherit']});
     child.stdin.end(`${JSON.stringify({jsonrpc: '2.0', id: 1, method: 'tools/list', params: {_meta: META}})}\n`.repeat(50));
     assert.deepEqual(await once(child, 'exit'), [0, null]);
+});
+
+it('a slow hook does not hold up kept sandboxes', async t => {
+    const config = `${SANDBATCH_HOME}/config.yaml`, folder = process.cwd();
+    const before = existsSync(config) ? readFileSync(config, 'utf8') : '';
+    writeFileSync(config, `${before}\non_finish: touch ${folder}/called; until test -e ${folder}/go; do sleep 0.1; done\n`);
+    t.after(() => writeFileSync(config, before));
+    const server = bare(t);
+    await server.call('write_file', {sandbox: 'a', path: 'a', content: ''});
+    await eventually(() => existsSync('called'));
+    assert.equal((await server.call('close_sandbox', {sandbox: 'a'})).closed, true);
+    assert.equal((await server.call('run_command', {sandbox: 'b', command: 'echo on'})).stdout, 'on\n');
+    assert.equal(sql('SELECT sum(failures) FROM outbox'), '0'); // no hook has timed out meanwhile
+    writeFileSync('go', '');
 });

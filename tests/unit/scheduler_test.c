@@ -1,5 +1,5 @@
 /* Schedules with an injected clock. Nothing runs, so a job stays queued until a test cancels it. */
-#include "tests/unit/support/unit.h"
+#include "tests/unit/support/queue.h"
 
 #include <pthread.h>
 #include <sqlite3.h>
@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "batch/worker/scheduler.h"
-#include "store/queue/queue.h"
+#include "store/upkeep/upkeep.h"
 
 struct fixture {
     void *folder;
@@ -330,6 +330,63 @@ static void each_firing_happens_exactly_once_among_many_workers(void **state)
     assert_string_equal(ask(fixture, "SELECT count(*), count(DISTINCT scheduled_for) FROM results"), "20 20;");
 }
 
+static void a_schedule_fires_at_its_next_real_time_after_a_clock_that_was_ahead(void **state)
+{
+    struct fixture *fixture = *state;
+    struct error err;
+    add(fixture, "cron: '@hourly', overlap: queue, catch_up: none");
+    tick(fixture, "2027-01-01T01:00");
+    assert_ok(scheduler_follow_clock(fixture->store, at("2027-01-01T00:30"), &err), &err);
+    assert_int_equal(tick(fixture, "2027-01-01T01:00"), at("2027-01-01T02:00")); /* a small step repeats nothing */
+
+    assert_int_equal(tick(fixture, "2027-02-01T01:10"), at("2027-02-01T02:00"));
+    assert_ok(scheduler_follow_clock(fixture->store, at("2027-01-01T01:20"), &err), &err);
+    assert_int_equal(tick(fixture, "2027-01-01T02:00"), at("2027-01-01T03:00"));
+    assert_string_equal(ask(fixture, "SELECT scheduled_for FROM results WHERE status = 'queued'"),
+                        "2027-01-01 01:00:00.000;2027-01-01 02:00:00.000;");
+}
+
+static void succeed_all(const struct fixture *fixture)
+{
+    struct error err;
+    const struct claim_request request = {.owner = "worker", .idle = true};
+    for (;;) {
+        OWNED(claim) struct claim *claim = NULL;
+        assert_ok(store_claim(fixture->store, &request, &claim, &err), &err);
+        if (!claim)
+            return;
+        OWNED(outcome) struct outcome outcome = outcome_with(STATUS_SUCCEEDED);
+        assert_ok(store_finish(fixture->store, claim, &outcome, &err), &err);
+    }
+}
+
+static const char *left_by_gc(struct fixture *fixture)
+{
+    struct error err;
+    succeed_all(fixture);
+    assert_ok(store_gc(fixture->store, &(struct retention){.older_than_ms = -1}, &(struct gc_report){0}, &err), &err);
+    return ask(fixture, "SELECT id FROM results");
+}
+
+static void gc_keeps_the_set_up_that_a_schedule_last_used(void **state)
+{
+    struct fixture *fixture = *state;
+    struct error err;
+    add_within(fixture, (struct envelope){0}, "{command: date, setup: {run: make}, schedule: {cron: '@monthly'}}",
+               "2027-01-01");
+    tick(fixture, "2027-02-01");
+    assert_string_equal(left_by_gc(fixture), "1;");
+    tick(fixture, "2027-03-01");
+    assert_string_equal(ask(fixture, "SELECT job_id, setup_id FROM job_setups"), "3 1;");
+
+    write_manifest(fixture, "{command: date, setup: {run: make all}, schedule: {cron: '@monthly'}}");
+    succeed_all(fixture);
+    tick(fixture, "2027-04-01");
+    assert_string_equal(left_by_gc(fixture), "4;");
+    assert_ok(store_schedule_remove(fixture->store, 1, &err), &err);
+    assert_string_equal(left_by_gc(fixture), "");
+}
+
 #define FIXTURE_TEST(name) cmocka_unit_test_setup_teardown(name, fixture_setup, fixture_teardown)
 
 int main(void)
@@ -350,6 +407,8 @@ int main(void)
         FIXTURE_TEST(the_envelope_is_pinned_for_later_firings),
         FIXTURE_TEST(what_falls_in_a_pause_is_not_caught_up),
         FIXTURE_TEST(adding_a_file_again_loses_no_firing_that_is_due),
+        FIXTURE_TEST(a_schedule_fires_at_its_next_real_time_after_a_clock_that_was_ahead),
+        FIXTURE_TEST(gc_keeps_the_set_up_that_a_schedule_last_used),
         FIXTURE_TEST(each_firing_happens_exactly_once_among_many_workers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
