@@ -128,3 +128,28 @@ char *git_export(struct git *git, const char *excludes, struct error *err)
     OWNED_MEMORY char *heads = path_join(folder, "refs/heads");
     return written && make_folders(heads, 0700, err) ? TAKE(folder) : NULL;
 }
+
+bool git_export_has_content(const struct git *git, const char *folder, const char *file, bool *found, struct error *err)
+{
+    OWNED(buffer) struct buffer name = {0};
+    OWNED(buffer) struct buffer answer = {0};
+    if (!git_run(git, NULL, GIT_ARGUMENTS("hash-object", "--no-filters", "--", file), NULL, &name, err) ||
+        !git_run(git, NULL, GIT_ARGUMENTS("--git-dir", folder, "cat-file", "--batch-check"), &name, &answer, err))
+        return false;
+    *found |= strstr(buffer_text(&answer), " blob ") != NULL;
+    return true;
+}
+
+bool git_export_has_path(const struct git *git, const char *folder, const char *pathspec, bool *found,
+                         struct error *err)
+{
+    OWNED(buffer) struct buffer staged = {0};
+    OWNED(buffer) struct buffer commit = {0};
+    if (!git_run(git, NULL, GIT_ARGUMENTS("--git-dir", folder, "ls-files", "--", pathspec), NULL, &staged, err) ||
+        !git_run(git, NULL,
+                 GIT_ARGUMENTS("--git-dir", folder, "rev-list", "-1", "--all", "--full-history", "--", pathspec), NULL,
+                 &commit, err))
+        return false;
+    *found |= staged.size || commit.size;
+    return true;
+}

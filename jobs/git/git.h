@@ -47,3 +47,9 @@ void git_files_cleanup(struct git_files *files);
 /* After git_list_files: writes a new .git with HEAD, the index, the branches, the tags and their objects, and gives
  * its path, which lasts until the cleanup. `excludes` are lines for its info/exclude. The caller frees the result. */
 MUST_CHECK char *git_export(struct git *git, const char *excludes, struct error *err);
+/* After git_export, whose result is `folder`: sets `found` if its objects hold the bytes of that file of the host. */
+MUST_CHECK bool git_export_has_content(const struct git *git, const char *folder, const char *file, bool *found,
+                                       struct error *err);
+/* Likewise, if its index or any of its commits has a path that matches git's `pathspec`. */
+MUST_CHECK bool git_export_has_path(const struct git *git, const char *folder, const char *pathspec, bool *found,
+                                    struct error *err);

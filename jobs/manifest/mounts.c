@@ -75,7 +75,7 @@ static bool check_no_mount_below(const char *source, struct error *err)
 }
 
 static bool check_found(const char *home, const struct policy *policy, const char *source, const struct stat *about,
-                        struct error *err)
+                        bool at_submission, struct error *err)
 {
     if (holds(about, home))
         return error_as(err, CODE_NOT_PERMITTED,
@@ -88,7 +88,8 @@ static bool check_found(const char *home, const struct policy *policy, const cha
         return error_invalid(
             err, "a job runs as uid %d, which may not read %s; allow that with `chmod -R o+rX`, or leave out `mount`",
             SANDBOX_UID, source);
-    return check_no_mount_below(source, err);
+    OWNED(private_files) struct private_files *private = private_files_load(home);
+    return check_no_mount_below(source, err) && private_files_check_tree(private, source, at_submission, err);
 }
 
 bool mount_check_source(const char *home, const struct policy *policy, const char *source, struct stat *out,
@@ -102,7 +103,7 @@ bool mount_check_source(const char *home, const struct policy *policy, const cha
         return error_invalid(
             err, "%s is gone, or is now a link or a special file; put it back, or submit the job again", source);
     *out = found.status;
-    return check_found(home, policy, source, out, err);
+    return check_found(home, policy, source, out, false, err);
 }
 
 const char *mount_volume_claim(const struct policy *policy, const char *source, const char **below)
@@ -190,7 +191,7 @@ bool mount_add_input(const struct contents *contents, const json_t *input, const
         return false;
     if (!text_is_valid(source, strlen(source)))
         return error_invalid(err, "\"%s\" leads to a path that is not UTF-8; rename it", path);
-    if (!check_found(contents->paths->home, policy, source, &found.status, err) ||
+    if (!check_found(contents->paths->home, policy, source, &found.status, true, err) ||
         !packer_reserve(contents->packer, target, err))
         return false;
 

@@ -38,7 +38,7 @@ static bool add_root(struct path_access *paths, const char *path, const char *wh
 bool path_access_init(struct path_access *paths, const char *home, const char *folder, const struct strings *allowed,
                       struct error *err)
 {
-    *paths = (struct path_access){.home = home};
+    *paths = (struct path_access){.home = home, .private = private_files_load(home)};
     if (folder && !add_root(paths, folder, "cannot use the folder", err))
         return false;
     paths->folder = folder ? xstrdup(paths->roots.items[0]) : NULL;
@@ -50,6 +50,7 @@ bool path_access_init(struct path_access *paths, const char *home, const char *f
 
 void path_access_cleanup(struct path_access *paths)
 {
+    private_files_free(paths->private);
     free(paths->folder);
     strings_cleanup(&paths->roots);
 }
@@ -226,6 +227,9 @@ static enum access_result admit(const struct path_access *paths, const char *pat
                       path);
         return ACCESS_REFUSED;
     }
+    /* An upload holds only what its sender already has. */
+    if (paths->private && !paths->remote && !private_files_check(paths->private, path, real, &found->status, err))
+        return ACCESS_PRIVATE;
     if (is_credential(paths, &found->status)) {
         error_as(err, CODE_NOT_PERMITTED,
                  "\"%s\" holds a service's credential, which no job may read; use `services` instead", path);

@@ -7,12 +7,14 @@
 #include "jobs/base/buffer.h"
 #include "jobs/base/error.h"
 #include "jobs/base/json.h"
+#include "jobs/policy/private_files.h"
 
 struct path_access {
     const char *home;
     char *folder;                      /* the manifest's, with links resolved; NULL if it has none */
     struct strings roots;              /* that folder and the allowed paths */
-    const struct strings *credentials; /* files that no job may read, or NULL */
+    struct private_files *private;     /* what no job may read; NULL where the caller checks that */
+    const struct strings *credentials; /* more such files, of a stored policy; or NULL */
     const json_t *unlisted;            /* a set of file_identity: what folders and globs pass over. Or NULL. */
     bool remote;                       /* `folder`, if any, is an upload with no links, and nothing else is looked at */
 };

@@ -146,6 +146,28 @@ static bool add_exported(const struct contents *contents, const char *source, co
     return true;
 }
 
+/* A file that is left out of the work tree would still be in the objects, and so would its earlier versions. */
+static bool check_history(const struct private_files *private, const struct git *git, const char *exported,
+                          struct error *err)
+{
+    bool found = false;
+    if (!git_export_has_path(git, exported, ":(glob)**/" HOME_DATABASE_NAME, &found, err))
+        return false;
+    const char *what = HOME_DATABASE_NAME;
+    for (size_t i = 0; !found && i < private->credential_count; i++) {
+        what = private->credentials[i].path;
+        OWNED_MEMORY char *pathspec = xasprintf(":(literal)%s", what);
+        if (path_is_within(what, git->work_tree) && !git_export_has_path(git, exported, pathspec, &found, err))
+            return false;
+        if (private->credentials[i].content.size && !git_export_has_content(git, exported, what, &found, err))
+            return false;
+    }
+    return !found || error_as(err, CODE_NOT_PERMITTED,
+                              "its history holds %s, and no job may read a credential or a sandbatch home; leave out "
+                              "`history`, or remove that file from every commit",
+                              what);
+}
+
 static bool add_work_tree(const struct work_tree *tree, struct error *err)
 {
     struct packer *packer = tree->contents->packer;
@@ -162,7 +184,9 @@ static bool add_work_tree(const struct work_tree *tree, struct error *err)
         return true;
     OWNED_MEMORY char *exported = git_export(&git, *tree->target ? "" : WORKSPACE_EXCLUDES, err);
     OWNED_MEMORY char *path = join_parts(tree->target, ".git");
-    return exported && add_exported(tree->contents, exported, path, err);
+    if (!exported || !check_history(tree->contents->paths->private, &git, exported, err))
+        return false;
+    return add_exported(tree->contents, exported, path, err);
 }
 
 bool repository_add(const struct contents *contents, const char *path, const char *target, bool in_place, bool history,

@@ -233,14 +233,73 @@ static struct policy *policy_from_json(json_t *json)
     return policy;
 }
 
-struct policy *policy_load(const char *home, const char *name, struct error *err)
+/* The resolved policy, with the text of its headers still in it. */
+static json_t *resolve_named(const char *home, const char *name, struct error *err)
 {
     OWNED(strings) struct strings chain = {0};
     OWNED(strings) struct strings runtimes = {0};
     strings_extend(&runtimes, runtime_shape.choices);
     OWNED(json)
     json_t *json = json_pack("{s:o s:o}", "name", json_lossy_text(name), "runtimes", json_from_strings(&runtimes));
-    return resolve(home, name, NULL, &chain, json, err) ? policy_from_json(json) : NULL;
+    return resolve(home, name, NULL, &chain, json, err) ? TAKE(json) : NULL;
+}
+
+struct policy *policy_load(const char *home, const char *name, struct error *err)
+{
+    OWNED(json) json_t *json = resolve_named(home, name, err);
+    if (!json)
+        return NULL;
+    const char *service_name, *header_name;
+    json_t *service, *header;
+    json_object_foreach (json_object_get(json, "services"), service_name, service) {
+        json_t *headers = json_object_get(service, "headers");
+        json_object_foreach (headers, header_name, header)
+            if (json_is_string(header))
+                json_object_set_new(headers, header_name, json_pack("{sb}", "in_policy_file", true));
+    }
+    return policy_from_json(json);
+}
+
+static bool has_header_in_file(const json_t *service)
+{
+    const char *name;
+    json_t *header;
+    json_object_foreach (json_object_get(service, "headers"), name, header)
+        if (json_object_get(header, "in_policy_file"))
+            return true;
+    return false;
+}
+
+json_t *policy_with_headers(const char *home, const struct policy *policy, const struct strings *services,
+                            struct error *err)
+{
+    OWNED(json) json_t *json = json_deep_copy(policy->json);
+    OWNED(json) json_t *current = NULL;
+    const char *name;
+    json_t *service;
+    json_object_foreach (json_object_get(json, "services"), name, service) {
+        if ((services && !strings_contain(services, name)) || !has_header_in_file(service))
+            continue;
+        if (!current)
+            current = resolve_named(home, policy->name, err);
+        if (!current) {
+            error_prefix(err, "the headers of service %s are read from its policy", name);
+            err->kind = ERROR_INVALID;
+            return NULL;
+        }
+        /* Headers that are meant for another URL must not go to this one. */
+        const json_t *now = json_object_get(json_object_get(current, "services"), name);
+        if (!same_text(json_text_at(now, "url"), json_text_at(service, "url"))) {
+            error_invalid(err,
+                          "the headers of service %s are read from policy \"%s\", which no longer has it at the same "
+                          "url; put that back, or submit the job again",
+                          name, policy->name);
+            return NULL;
+        }
+        json_object_del(service, "headers");
+        json_object_set(service, "headers", json_object_get(now, "headers"));
+    }
+    return TAKE(json);
 }
 
 struct policy *policy_restore(const char *text, struct error *err)

@@ -1,5 +1,5 @@
 /* The operator's policy, resolved: `extends` is applied and its seccomp profile and rule files are read in, so that a
- * stored policy outlives them. It holds where a credential comes from, never the credential. */
+ * stored policy outlives them. It holds where each header's value comes from, never the value. */
 #pragma once
 
 #include "jobs/base/error.h"
@@ -42,6 +42,10 @@ extern const struct shape policy_shape;
 struct policy *policy_load(const char *home, const char *name, struct error *err);
 /* Reads back `text`. */
 struct policy *policy_restore(const char *text, struct error *err);
+/* A copy of `json` with the headers that the policy's file gives as text, as it has them now. Only for `services`, or
+ * for all if that is NULL. Never to be stored. An ERROR_INVALID if the file no longer has such a service. */
+json_t *policy_with_headers(const char *home, const struct policy *policy, const struct strings *services,
+                            struct error *err);
 /* Adds the names of all policies to `out`. */
 MUST_CHECK bool policy_names(const char *home, struct strings *out, struct error *err);
 bool policy_is_built_in(const char *name);

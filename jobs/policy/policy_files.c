@@ -78,11 +78,10 @@ static bool resolve_headers(json_t *headers, const struct node *node, const char
     json_object_foreach (headers, name, header) {
         if (json_is_object(header) && !json_text_at(header, "env") == !json_text_at(header, "file"))
             return node_error(node_at_key(node, name), err, "%s needs one of \"env\" and \"file\"", name);
-        /* A policy is stored with every job that it governs. */
         if (json_is_string(header) && (strcasestr(name, "authorization") || strcasestr(name, "api-key")))
             return node_error(node_at_key(node, name), err,
-                              "%s is a credential, and policies are stored with their "
-                              "jobs; write {env: NAME} or {file: PATH} instead",
+                              "%s is a credential, and policies are shown and backed up; write {env: NAME} or "
+                              "{file: PATH} instead",
                               name);
         make_absolute(header, "file", folder);
     }

@@ -122,8 +122,8 @@ void gateway_describe(const struct spec *spec, struct buffer *job_fields, struct
 /* The process. */
 
 /* The orders are described in gateway/rules.h. */
-static struct gateway_link *spawn(const struct config *config, json_t *orders, const struct policy *policy,
-                                  int calls_fd, struct event_sink events, struct error *err)
+static struct gateway_link *spawn(const struct config *config, json_t *orders, const json_t *policy, int calls_fd,
+                                  struct event_sink events, struct error *err)
 {
     OWNED_MEMORY char *program = program_helper("sandbatch-gateway", err);
     if (!program)
@@ -146,9 +146,10 @@ static struct gateway_link *spawn(const struct config *config, json_t *orders, c
 
     json_object_set_new(orders, "upstream_proxy", json_deep_copy(json_object_get(config->json, "upstream_proxy")));
     OWNED_MEMORY char *text = json_compact(orders);
+    OWNED_MEMORY char *policy_text = json_compact(policy);
     OWNED(buffer) struct buffer fields = {0};
     fields_add(&fields, "orders", "%s", text);
-    fields_add(&fields, "policy", "%s", policy->text);
+    fields_add(&fields, "policy", "%s", policy_text);
     channel_send(&link->channel, FRAME_FIELDS, 0, fields.data, fields.size);
     channel_send(&link->channel, FRAME_BOOT, 0, "", 0);
     return TAKE(link);
@@ -220,12 +221,16 @@ struct gateway_link *gateway_link_start(const struct config *config, const struc
                                         const struct policy *policy, int calls_fd, struct event_sink events,
                                         struct error *err)
 {
+    const struct strings *called = spec->replay_of ? &(struct strings){0} : &spec->services;
+    OWNED(json) json_t *whole_policy = policy_with_headers(config->home, policy, called, err);
+    if (!whole_policy)
+        return NULL;
     json_t *allow = spec->network == NETWORK_FULL ? json_pack("[s]", "*:*") : json_from_strings(&spec->network_allow);
     OWNED(json)
     json_t *orders = json_pack("{sososb}", "allow", allow, "ports", plan_ports(spec), "replay", spec->replay_of != 0);
     mark_budgets(json_object_get(orders, "ports"), spec, policy);
     OWNED(gateway_link)
-    struct gateway_link *link = spawn(config, orders, policy, calls_fd ? calls_fd : -1, events, err);
+    struct gateway_link *link = spawn(config, orders, whole_policy, calls_fd ? calls_fd : -1, events, err);
     struct frame ready;
     if (!link || !await_frame(link, -1, clock_steady_ms() + START_LIMIT_MS, &ready, err))
         return NULL;
@@ -261,7 +266,7 @@ bool gateway_fetch(const struct config *config, const struct policy *policy, con
                    int stop_fd, sink_fn *sink, void *sink_context, struct event_sink events, struct error *err)
 {
     OWNED(json) json_t *orders = json_pack("{soso}", "url", json_lossy_text(url), "sha256", json_lossy_text(sha256));
-    OWNED(gateway_link) struct gateway_link *link = spawn(config, orders, policy, -1, events, err);
+    OWNED(gateway_link) struct gateway_link *link = spawn(config, orders, policy->json, -1, events, err);
     if (!link)
         return false;
     /* The gateway keeps to the policy's time limit. */

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "jobs/base/files.h"
+#include "jobs/policy/private_files.h"
 
 enum { FOLDERS_MAX = 16 };
 
@@ -42,14 +43,7 @@ static bool is_barred(const char *path)
     return found;
 }
 
-static bool holds(const char *folder, const char *path)
-{
-    OWNED_MEMORY char *real = realpath(path, NULL);
-    return path_is_within(real, folder);
-}
-
-static bool check_folder(const char *folder, const struct config *config, const struct policy *policy,
-                         struct error *err)
+static bool check_folder(const char *folder, const struct config *config, struct error *err)
 {
     OWNED_MEMORY char *home = realpath(config->home, NULL);
     OWNED_MEMORY char *real = realpath(folder, NULL);
@@ -60,9 +54,10 @@ static bool check_folder(const char *folder, const struct config *config, const 
         return error_invalid(err, "that is a folder of the system, or a whole home; name the program's own folder");
     if (path_is_within(home, real) || path_is_within(real, home))
         return error_invalid(err, "it would show jobs the home folder %s", config->home);
-    for (size_t i = 0; i < policy->credential_files.count; i++)
-        if (holds(real, policy->credential_files.items[i]))
-            return error_invalid(err, "it would show jobs the credential in %s", policy->credential_files.items[i]);
+    OWNED(private_files) struct private_files *private = private_files_load(config->home);
+    for (size_t i = 0; i < private->credential_count; i++)
+        if (path_is_within(private->credentials[i].path, real))
+            return error_invalid(err, "it would show jobs the credential in %s", private->credentials[i].path);
     if (!S_ISDIR(info.st_mode) || (info.st_mode & 05) != 05)
         return error_invalid(err, "it must be a folder that every user may read, as after `chmod -R o+rX`");
     return true;
@@ -102,7 +97,7 @@ bool host_programs_add(const struct config *config, const struct policy *policy,
                              policy->name, FOLDERS_MAX);
     strings_sort(&folders); /* so that one comes before those in it, which it shows already */
     for (size_t i = 0; i < folders.count; i++) {
-        if (!check_folder(folders.items[i], config, policy, err))
+        if (!check_folder(folders.items[i], config, err))
             return error_wrap(err, "the policy \"%s\" has %s in host_image.folders", policy->name, folders.items[i]);
         if (!is_bound(image, folders.items[i]))
             strings_add(&image->binds, folders.items[i]);

@@ -81,6 +81,25 @@ EOF
     eventually sql_is "SELECT status FROM results" cancelled
 }
 
+@test "no header's text is stored with a job, and queued jobs and retries still send it" {
+    local headers="X-Auth-Token: first-value, PRIVATE-TOKEN: second-value, Cookie: third-value, X-Any: fourth-value"
+    policy tested "ca_file: $CERTIFICATE
+services: {llm: {url: 'https://$API/v1', record: true, headers: {$headers}}}"
+    echo "{command: 'curl -s \$SANDBATCH_SERVICE_LLM/hello', services: [llm]}" >job.yaml
+    sb submit --runtime "$TEST_RUNTIME" --image "$TEST_IMAGE" --policy tested job.yaml
+    sb work --drain
+    sb retry 1
+    sb work --drain
+    assert_equal "$(seen API | grep first-value | grep second-value | grep third-value | grep -c fourth-value)" 2
+    assert_equal "$(grep -rlaE '(first|second|third|fourth)-value' "$SANDBATCH_HOME")" "$SANDBATCH_HOME/policies/tested.yaml"
+    assert_contains "$(sb policy show tested)" "X-Any: fourth-value"
+
+    sed -i "s|$API|$OTHER|" "$SANDBATCH_HOME/policies/tested.yaml"
+    sb retry 1
+    sb work --drain
+    assert_contains "$(last reason)" "no longer has it at the same url"
+}
+
 @test "a service leads nowhere else" {
     served <<'EOF'
 ask() { curl -s -o /dev/null -w '%{http_code} ' "$@"; }

@@ -33,7 +33,10 @@ static bool show(struct invocation *call, struct error *err)
     OWNED(policy) struct policy *policy = policy_load(call->config->home, call->arguments.items[0], err);
     if (!policy || !seccomp_check(policy, err))
         return false;
-    OWNED(json) json_t *shown = schema_present(&policy_shape, policy->json);
+    OWNED(json) json_t *whole = policy_with_headers(call->config->home, policy, NULL, err);
+    if (!whole)
+        return false;
+    OWNED(json) json_t *shown = schema_present(&policy_shape, whole);
     if (call->format != FORMAT_TEXT)
         return records_print(call->format, shown, err);
     OWNED(buffer) struct buffer text = {0};

@@ -38,6 +38,17 @@ bool credential_read(const json_t *source, struct buffer *out, struct error *err
     return true;
 }
 
+/* Masking every header's text would damage replies: it may be "application/json" or a date. */
+static bool names_a_secret(const char *header_name)
+{
+    static const char *const words[] = {"auth", "cookie", "credential", "key",       "pass",
+                                        "jwt",  "secret", "session",    "signature", "token"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strcasestr(header_name, words[i]))
+            return true;
+    return false;
+}
+
 static bool add_header(struct service *service, const char *name, const json_t *source, struct error *err)
 {
     const char *prefix = json_is_string(source) ? json_string_value(source) : json_text_at(source, "prefix");
@@ -48,6 +59,8 @@ static bool add_header(struct service *service, const char *name, const json_t *
         return false;
     service->has_credential |= credential.size > 0;
     scrub_learn(&service->secrets, buffer_text(&credential));
+    if (json_is_string(source) && names_a_secret(name))
+        scrub_learn(&service->secrets, json_string_value(source));
     strings_add(&service->names, name);
     strings_addf(&service->values, "%s%s", prefix ? prefix : "", buffer_text(&credential));
     return true;

@@ -1,0 +1,38 @@
+/* The files of this host that no job may get, whichever policy it runs under:
+ * - each credential file that a policy or config.yaml names, by any of its names, and a copy of one;
+ * - sandbatch's database, and every folder that is a home or a backup of one. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "jobs/base/buffer.h"
+#include "jobs/base/error.h"
+
+/* The file by which a home is recognised. */
+#define HOME_DATABASE_NAME "sandbatch.db"
+
+struct credential_file {
+    char *path; /* with links resolved */
+    struct stat status;
+    struct buffer content; /* empty if it is unreadable, or so short that any file might equal it */
+};
+
+/* Not for several threads at once. */
+struct private_files {
+    struct credential_file *credentials;
+    size_t credential_count;
+    char *last_ordinary_folder; /* known to be in no home, which spares the check for its other files */
+};
+
+/* Reads the settings in `home`. A policy that is not valid still protects the files that it names. */
+struct private_files *private_files_load(const char *home);
+void private_files_free(struct private_files *files);
+DEFINE_OWNED(private_files, struct private_files, private_files_free)
+
+/* An ERROR_INVALID if that file or folder is private. `real` has no links in it, and `label` is for the message. */
+MUST_CHECK bool private_files_check(struct private_files *files, const char *label, const char *real,
+                                    const struct stat *status, struct error *err);
+/* For a folder that a job sees whole: the same for all that it holds. Finding a copy of a credential takes a stat of
+ * every file, so that is done only with `find_copies`. */
+MUST_CHECK bool private_files_check_tree(struct private_files *files, const char *real, bool find_copies,
+                                         struct error *err);
