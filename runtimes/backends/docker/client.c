@@ -22,7 +22,8 @@ static const struct {
     {"cgroups in hybrid mode not supported", ERROR_SYSTEM,
      "crun cannot use this machine's cgroups; install runc, and set `oci_runtime: runc` in the policy"},
     {"network enabled in root network namespace", ERROR_SYSTEM,
-     "on this kernel Docker's runsc runtime needs \"runtimeArgs\": [\"--network=none\"] in daemon.json"},
+     "Docker's runsc is too old for this kernel; upgrade runsc to release 20240807.0 or later, or give it "
+     "\"runtimeArgs\": [\"--network=none\"] in daemon.json"},
 };
 
 bool client_explain(const char *said, struct error *err)

@@ -89,7 +89,7 @@ static void add_bind(const char *source, const char *target, const char *below, 
 }
 
 /* Before Docker 25, what is mounted below a read-only bind stays writable, so each such mount gets its own. */
-static void add_binds(const struct mount *mount, struct strings *argv)
+static void add_binds(const struct profile *profile, const struct mount *mount, struct strings *argv)
 {
     add_bind(mount->source, mount->target, "", argv);
     FILE *table = setmntent("/proc/self/mounts", "re");
@@ -97,20 +97,30 @@ static void add_binds(const struct mount *mount, struct strings *argv)
     const size_t size = strlen(mount->source);
     for (struct mntent entry; table && getmntent_r(table, &entry, line, sizeof(line));)
         if (starts_with(entry.mnt_dir, mount->source) && entry.mnt_dir[size] == '/' && !hasmntopt(&entry, MNTOPT_RO) &&
-            file_exists(entry.mnt_dir))
+            file_exists(entry.mnt_dir) && !profile_mount_at(profile, entry.mnt_dir))
             add_bind(mount->source, mount->target, entry.mnt_dir + size, argv);
     if (table)
         endmntent(table);
 }
 
-static void translate_mount(const struct mount *mount, bool is_workspace, bool podman, struct strings *argv)
+static bool hides_a_folder(const struct image *image, const struct mount *mount)
 {
+    struct stat about;
+    return strings_contain(&image->hidden, mount->target) && stat(mount->target, &about) == 0 && S_ISDIR(about.st_mode);
+}
+
+static void translate_mount(const struct sandbox *box, const struct mount *mount, bool podman, struct strings *argv)
+{
+    const bool is_workspace = mount == box->profile->mounts;
     const bool jobs_own = is_workspace || same_text(mount->target, SETUP_FOLDER);
     OWNED_MEMORY char *owner = !jobs_own ? xstrdup("mode=1777")
                                : podman  ? xstrdup("mode=755,U") /* the container's user */
                                          : xasprintf("mode=755,uid=%d,gid=%d", SANDBOX_UID, SANDBOX_GID);
-    if (mount->source)
-        add_binds(mount, argv);
+    if (hides_a_folder(box->image, mount)) /* no bind, as a docker-guard would refuse its source */
+        strings_addf(argv, "--tmpfs=%s:ro,nosuid,nodev,noexec,size=4096%s", mount->target,
+                     podman ? ",notmpcopyup" : "");
+    else if (mount->source)
+        add_binds(box->profile, mount, argv);
     else if (same_text(mount->target, "/dev/shm") && !podman) /* whose own is read-only with the root */
         strings_addf(argv, "--shm-size=%" PRId64, mount->size_bytes);
     else
@@ -126,7 +136,7 @@ static void add_files(struct sandbox *box, const struct daemon *daemon, const st
         strings_add_all(argv, "--read-only-tmpfs=false", "--passwd=false");
     strings_addf(argv, "--mount=type=volume,readonly,source=%s,target=" GUEST_MOUNT, uploads->volume);
     for (size_t i = 0; i < box->profile->mount_count; i++) {
-        translate_mount(&box->profile->mounts[i], i == 0, daemon->podman, argv);
+        translate_mount(box, &box->profile->mounts[i], daemon->podman, argv);
         if (box->profile->mounts[i].is_input)
             mounted_prepare(box, daemon, &box->profile->mounts[i], argv);
     }

@@ -44,15 +44,6 @@ static bool is_runsc(const json_t *registered)
     return path && strstr(basename(path), "runsc");
 }
 
-/* On a new kernel, runsc before release 20240807.0 takes every network namespace for the host's, and refuses to start.
- */
-static void add_network_remedy(struct error *err)
-{
-    if (strstr(err->message, "root network namespace"))
-        error_prefix(err, "upgrade runsc to release 20240807.0 or later, or add \"runtimeArgs\": [\"--network=none\"] "
-                          "to that runtime in daemon.json, and reload Docker");
-}
-
 /* The limit on processes depends on the kernel, and a wrong guess kills gVisor, so a container is asked first. */
 static bool learn_kernel(struct sandbox *box, struct container *container, struct error *err)
 {
@@ -60,10 +51,8 @@ static bool learn_kernel(struct sandbox *box, struct container *container, struc
     OWNED(buffer) struct buffer seen = {0};
     container_arguments(box, &container->daemon, &container->uploads, &(struct machine){0}, &arguments);
     strings_add(&arguments, GUEST_KERNEL_ARGUMENT);
-    if (!client_run(NULL, CLIENT_PATIENCE_MS, &seen, (const char *const *)arguments.items, err)) {
-        add_network_remedy(err);
+    if (!client_run(NULL, CLIENT_PATIENCE_MS, &seen, (const char *const *)arguments.items, err))
         return error_wrap(err, "Docker's runtime \"%s\" cannot start a container", container->daemon.runtime);
-    }
     container_forget(box);
     return daemon_note_kernel(&container->daemon, buffer_text(&seen), err);
 }
@@ -131,7 +120,6 @@ static void explain_failed_start(const struct sandbox *box, struct evidence *evi
         return;
     struct error cause;
     client_explain(log, &cause);
-    add_network_remedy(&cause);
     evidence->fault = cause.kind == ERROR_TRANSIENT ? REASON_RUNTIME_UNREACHABLE : REASON_START_FAILED;
     bool pruned = client_missed(log) || strstr(log, GUEST_IN_CONTAINER);
     if (pruned) {
