@@ -24,6 +24,7 @@ struct call_recorder {
     struct service_call *calls; /* whole, and not yet stored */
     size_t count;
     struct service_call answer;
+    struct call_cache cache;
     bool refused; /* by the store, for good, with the reason in `refusal` */
     struct error refusal;
 };
@@ -71,6 +72,17 @@ static bool guard(struct call_recorder *recorder, struct service_call *call, str
     return true;
 }
 
+static void note_estimate(struct call_recorder *recorder, const struct service_call *call)
+{
+    OWNED_MEMORY char *source = xasprintf("service %s", buffer_text(&call->service));
+    OWNED_MEMORY char *detail =
+        xasprintf("the reply to %s %s states its tokens in no known format, so %lld were charged; name its fields "
+                  "under the service's `usage` in the policy",
+                  buffer_text(&call->method), buffer_text(&call->path), (long long)call->facts.charged_tokens);
+    keep_first(&recorder->findings, &(struct finding){source, (char[]){"estimated_usage"}, (char[]){"flagged"}, detail},
+               call->facts.sequence);
+}
+
 static bool take_arrivals(struct call_recorder *recorder, struct error *err)
 {
     struct frame frame;
@@ -86,6 +98,8 @@ static bool take_arrivals(struct call_recorder *recorder, struct error *err)
         for (size_t i = 0; i < COUNT_OF(texts); i++)
             if (!guard(recorder, call, texts[i], err))
                 return false;
+        if (call->facts.estimated)
+            note_estimate(recorder, call);
     }
     return status != FRAME_BROKEN || error_set(err, "the gateway and sandbatch must be of one version");
 }
@@ -109,8 +123,8 @@ static bool write_calls(struct slot *slot, void *context, bool may_shed, struct 
         buffer_cleanup(&call->request);
         buffer_cleanup(&call->response);
     }
-    recorder->refused =
-        !store_record_calls(slot->worker->store, slot->claim, recorder->calls, recorder->count, &recorder->answer, err);
+    recorder->refused = !store_record_calls(slot->worker->store, slot->claim, &recorder->cache, recorder->calls,
+                                            recorder->count, &recorder->answer, err);
     if (recorder->refused)
         recorder->refusal = *err;
     return !recorder->refused || err->kind != ERROR_TRANSIENT;
@@ -146,6 +160,7 @@ static void call_recorder_free(struct call_recorder *recorder)
 {
     forget_calls(recorder);
     service_call_cleanup(&recorder->arriving);
+    call_cache_cleanup(&recorder->cache);
     findings_cleanup(&recorder->findings);
     json_decref(recorder->guardrails);
     close(recorder->gateway_fd);

@@ -127,6 +127,7 @@ static const struct field service_fields[] = {
           "The calls that a job may make, such as GET /models*; default: all"),
     FIELD("budget", &budget_shape, "What one job may spend, over all its attempts"),
     FIELD("daily_budget", &budget_shape, "What all jobs together may spend in a UTC day"),
+    FIELD("usage", &usage_shape, "Where replies state their tokens, for an API whose format is not built in"),
     FIELD("rate", CHECKED_TEXT(rate_check), "How fast one job's calls go out, such as 5/s; faster ones wait"),
     FIELD("record", &shape_boolean, "Whether requests and responses are stored, for service_calls and retry --replay"),
     {0},

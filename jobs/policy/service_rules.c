@@ -6,7 +6,7 @@
 #include "jobs/base/clock.h"
 #include "jobs/base/units.h"
 
-enum { RATE_CALLS_MAX = 100000 };
+enum { RATE_CALLS_MAX = 100000, USAGE_PATH_NAMES_MAX = 4 };
 
 static const struct shape amount = {.kind = SHAPE_INTEGER, .most = INT64_C(1000000000000)};
 
@@ -27,6 +27,31 @@ struct budget budget_lower(struct budget a, struct budget b)
 {
     return (struct budget){min64(a.calls, b.calls), min64(a.tokens, b.tokens)};
 }
+
+static bool check_usage_path(const char *path, struct error *err)
+{
+    int names = 1;
+    for (const char *dot = path; (dot = strchr(dot, '.')); dot++)
+        names++;
+    bool has_empty_name = !*path || *path == '.' || ends_with(path, ".") || strstr(path, "..");
+    if (names > USAGE_PATH_NAMES_MAX || has_empty_name || strpbrk(path, "$[] "))
+        return error_invalid(err,
+                             "\"%.100s\" is not a path in a reply; write up to %d names joined by dots, such as "
+                             "stats.tokens_in, and none inside a list",
+                             path, USAGE_PATH_NAMES_MAX);
+    return true;
+}
+
+static const struct shape usage_paths = {.kind = SHAPE_LIST, .item = CHECKED_TEXT(check_usage_path)};
+
+static const struct field usage_fields[] = {
+    FIELD("input", &usage_paths, "The path of the input tokens, such as stats.tokens_in; several add up"),
+    FIELD("output", &usage_paths, "The path of the output tokens"),
+    FIELD("total", &usage_paths, "The path of both together"),
+    {0},
+};
+
+const struct shape usage_shape = {.kind = SHAPE_RECORD, .fields = usage_fields};
 
 static bool period_parse(const char *text, int64_t *period_ms, struct error *err)
 {

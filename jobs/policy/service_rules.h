@@ -17,6 +17,9 @@ struct budget budget_from_json(const json_t *json);
 /* The lower of each of the two limits. */
 struct budget budget_lower(struct budget a, struct budget b);
 
+/* A service's `usage`: where its replies state their tokens, in the keys of a format in the gateway's usage.json. */
+extern const struct shape usage_shape;
+
 /* At most `calls` in any stretch of `period_ms`. */
 struct rate {
     int64_t calls;

@@ -28,6 +28,7 @@ struct call_facts {
     int64_t input_tokens;   /* as the reply states them, or -1 */
     int64_t output_tokens;  /* likewise */
     int64_t charged_tokens; /* what budgets count: an estimate, until the reply has stated its usage */
+    bool estimated;         /* a whole, successful reply did not state its usage, so an estimate stands */
     bool recorded;          /* the service has `record: true` */
     bool request_truncated;
     bool response_truncated;

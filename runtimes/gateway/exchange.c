@@ -165,8 +165,8 @@ static bool send_head(struct transit *transit)
         if (passes_to_client(transit, response->names.items[i]))
             buffer_printf(head, "%s: %s\r\n", response->names.items[i], response->values.items[i]);
     scrub(transit->secrets, head->data, head->size);
-    if (exchange->service)
-        exchange->watcher.head(exchange->watcher.context, response, head);
+    if (exchange->service && !exchange->watcher.head(exchange->watcher.context, response, head))
+        return false;
     if (length)
         buffer_printf(head, "Content-Length: %s\r\n", length);
     if (transit->chunked)

@@ -10,8 +10,9 @@
 struct exchange_watcher {
     void *context;
     void (*request)(void *context, const char *data, size_t size);
-    /* `head` lacks the headers of its framing, and its empty line. */
-    void (*head)(void *context, const struct http_message *response, const struct buffer *head);
+    /* `head` lacks the headers of its framing, and its empty line. False drops the response before the client has
+     * seen any of it, and the exchange fails. */
+    bool (*head)(void *context, const struct http_message *response, const struct buffer *head);
     /* Appends what the client is to get to `out`. */
     void (*body)(void *context, const char *data, size_t size, bool at_end, struct buffer *out);
     bool changes_length;

@@ -12,6 +12,20 @@ enum { REFUSALS_MAX = 1000, EXCERPT_BEFORE_BYTES = 20, EXCERPT_BYTES = 60 };
 #define CALL_KEY(claim, call) \
     INT(job_id, (claim)->job_id), INT(attempt, (claim)->attempt), INT(sequence, (call)->facts.sequence)
 
+/* The attempt whose calls are being stored. */
+struct recording {
+    struct store *store;
+    const struct claim *claim;
+    struct call_cache *cache;
+};
+
+void call_cache_cleanup(struct call_cache *cache)
+{
+    json_decref(TAKE(cache->spent));
+    json_decref(TAKE(cache->answers));
+    json_decref(TAKE(cache->used));
+}
+
 /* Text where it is text, so that SQL's JSON functions read it; NULL unless it was recorded. */
 static struct arg body_arg(const char *name, const struct buffer *body, bool recorded)
 {
@@ -24,25 +38,48 @@ static const json_t *definition_of(const struct claim *claim, const struct servi
     return json_object_get(json_object_get(claim->policy->json, "services"), buffer_text(&call->service));
 }
 
-static bool charge_day(struct store *store, const struct claim *claim, const struct service_call *call, int64_t day,
-                       int64_t calls, int64_t tokens, struct error *err)
+static void add_spent(struct call_cache *cache, const char *service, int64_t calls, int64_t tokens)
 {
-    return db_run(store, SQL_call_charge_day,
+    const json_t *before = json_object_get(cache->spent, service);
+    calls += json_integer_at(before, "calls", 0);
+    tokens += json_integer_at(before, "tokens", 0);
+    json_object_set_new(cache->spent, service,
+                        json_pack("{sI sI}", "calls", (json_int_t)calls, "tokens", (json_int_t)tokens));
+}
+
+static bool load_spent(const struct recording *recording, struct error *err)
+{
+    recording->cache->spent = json_object();
+    OWNED(cursor)
+    struct cursor row =
+        db_query(recording->store, SQL_call_job_spend, ARGS(INT(job_id, recording->claim->job_id)), err);
+    while (cursor_next(&row))
+        add_spent(recording->cache, cursor_text(&row, "service"), cursor_int(&row, "calls"),
+                  cursor_int(&row, "tokens"));
+    return !row.failed;
+}
+
+/* Adds to what the job and the day have spent. */
+static bool charge(const struct recording *recording, const struct service_call *call, int64_t day, int64_t calls,
+                   int64_t tokens, struct error *err)
+{
+    add_spent(recording->cache, buffer_text(&call->service), calls, tokens);
+    return db_run(recording->store, SQL_call_charge_day,
                   ARGS(INT(day, day), TEXT(service, buffer_text(&call->service)),
-                       TEXT(url, json_text_at(definition_of(claim, call), "url")), INT(calls, calls),
+                       TEXT(url, json_text_at(definition_of(recording->claim, call), "url")), INT(calls, calls),
                        INT(tokens, tokens)),
                   err);
 }
 
 /* `answer` is NULL for a call that goes out. Any other is over at once, and costs nothing. */
-static bool insert(struct store *store, const struct claim *claim, const struct service_call *call,
+static bool insert(const struct recording *recording, const struct service_call *call,
                    const struct service_call *answer, struct error *err)
 {
     const struct call_facts *facts = &call->facts;
     bool replayed = facts->news == CALL_RECALLS;
-    int64_t day = store->now_ms / DAY_MS;
-    return db_run(store, SQL_call_insert,
-                  ARGS(CALL_KEY(claim, call), TEXT(service, buffer_text(&call->service)), INT(day, day),
+    int64_t day = recording->store->now_ms / DAY_MS;
+    return db_run(recording->store, SQL_call_insert,
+                  ARGS(CALL_KEY(recording->claim, call), TEXT(service, buffer_text(&call->service)), INT(day, day),
                        INT(refused, answer && answer->facts.news == CALL_REFUSED), INT(replayed, replayed),
                        INT_IF(answer && answer->facts.sequence, replays, answer ? answer->facts.sequence : 0),
                        INT_IF(answer && answer->facts.status, status, answer ? answer->facts.status : 0),
@@ -53,29 +90,32 @@ static bool insert(struct store *store, const struct claim *claim, const struct 
                        TEXT(problem, answer ? answer->problem.data : NULL), TEXT(digest, buffer_text(&call->digest)),
                        body_arg(":request", &call->request, replayed && facts->recorded)),
                   err) &&
-           (answer || charge_day(store, claim, call, day, 1, facts->charged_tokens, err));
+           (answer || charge(recording, call, day, 1, facts->charged_tokens, err));
 }
 
 /* Makes the answer CALL_WAITS or CALL_REFUSED if this budget says so. */
-static bool check_budget(struct store *store, const struct claim *claim, const struct service_call *call, bool daily,
+static bool check_budget(const struct recording *recording, const struct service_call *call, bool daily,
                          struct service_call *answer, struct error *err)
 {
-    const json_t *definition = definition_of(claim, call);
+    const json_t *definition = definition_of(recording->claim, call);
     const char *service = buffer_text(&call->service);
     struct budget budget = daily ? budget_from_json(json_object_get(definition, "daily_budget"))
-                                 : spec_budget(claim->spec, claim->policy, service);
+                                 : spec_budget(recording->claim->spec, recording->claim->policy, service);
     if (answer->facts.news == CALL_REFUSED || (budget.calls == NO_BUDGET && budget.tokens == NO_BUDGET))
         return true;
-    const struct arg *of_day =
-        ARGS(TEXT(service, service), INT(day, store->now_ms / DAY_MS), TEXT(url, json_text_at(definition, "url")));
-    const struct arg *of_job = ARGS(TEXT(service, service), INT(job_id, claim->job_id), INT(attempt, claim->attempt));
+    const struct arg *of_day = ARGS(TEXT(service, service), INT(day, recording->store->now_ms / DAY_MS),
+                                    TEXT(url, json_text_at(definition, "url")));
+    const struct arg *of_job =
+        ARGS(TEXT(service, service), INT(job_id, recording->claim->job_id), INT(attempt, recording->claim->attempt));
     OWNED(cursor)
     struct cursor spend =
-        db_query(store, daily ? SQL_call_day_spend : SQL_call_job_spend, daily ? of_day : of_job, err);
+        db_query(recording->store, daily ? SQL_call_day_spend : SQL_call_job_pending, daily ? of_day : of_job, err);
     if (!cursor_next(&spend))
         return false;
-    int64_t tokens = cursor_int(&spend, "tokens");
-    bool calls_spent = cursor_int(&spend, "calls") >= budget.calls;
+    const json_t *by_job = json_object_get(recording->cache->spent, service);
+    int64_t tokens = daily ? cursor_int(&spend, "tokens") : json_integer_at(by_job, "tokens", 0);
+    int64_t calls = daily ? cursor_int(&spend, "calls") : json_integer_at(by_job, "calls", 0);
+    bool calls_spent = calls >= budget.calls;
     if (calls_spent || max64(tokens - cursor_int(&spend, "pending"), 0) >= budget.tokens) {
         answer->facts.news = CALL_REFUSED;
         buffer_printf(&answer->problem, "%s of %" PRId64 " %s is used up%s",
@@ -87,32 +127,31 @@ static bool check_budget(struct store *store, const struct claim *claim, const s
     return true;
 }
 
-static bool admit(struct store *store, const struct claim *claim, const struct service_call *call,
-                  struct service_call *answer, struct error *err)
+static bool admit(const struct recording *recording, const struct service_call *call, struct service_call *answer,
+                  struct error *err)
 {
-    int64_t refusals = 0;
     answer->facts.news = CALL_GOES;
-    if (!check_budget(store, claim, call, false, answer, err) || !check_budget(store, claim, call, true, answer, err))
+    if (!check_budget(recording, call, false, answer, err) || !check_budget(recording, call, true, answer, err))
         return false;
     if (answer->facts.news == CALL_GOES)
-        return insert(store, claim, call, NULL, err);
+        return insert(recording, call, NULL, err);
     if (answer->facts.news == CALL_WAITS || !call->facts.recorded)
         return true;
-    return db_integer(store, SQL_call_refusals, ARGS(INT(job_id, claim->job_id), INT(attempt, claim->attempt)),
-                      &refusals, err) &&
-           (refusals >= REFUSALS_MAX || insert(store, claim, call, answer, err));
+    recording->cache->refusals++;
+    return recording->cache->refusals > REFUSALS_MAX || insert(recording, call, answer, err);
 }
 
-static bool end(struct store *store, const struct claim *claim, const struct service_call *call, struct error *err)
+static bool end(const struct recording *recording, const struct service_call *call, struct error *err)
 {
     const struct call_facts *facts = &call->facts;
-    OWNED(cursor) struct cursor row = db_query(store, SQL_call_charged, ARGS(CALL_KEY(claim, call)), err);
+    OWNED(cursor)
+    struct cursor row = db_query(recording->store, SQL_call_charged, ARGS(CALL_KEY(recording->claim, call)), err);
     if (!cursor_next(&row))
         return !row.failed;
     int64_t day = cursor_int(&row, "day"), more_tokens = facts->charged_tokens - cursor_int(&row, "charged_tokens");
-    return charge_day(store, claim, call, day, 0, more_tokens, err) &&
-           db_run(store, SQL_call_end,
-                  ARGS(CALL_KEY(claim, call), INT_IF(facts->status, status, facts->status),
+    return charge(recording, call, day, 0, more_tokens, err) &&
+           db_run(recording->store, SQL_call_end,
+                  ARGS(CALL_KEY(recording->claim, call), INT_IF(facts->status, status, facts->status),
                        INT(duration_ms, facts->duration_ms),
                        INT_IF(facts->input_tokens >= 0, input_tokens, facts->input_tokens),
                        INT_IF(facts->output_tokens >= 0, output_tokens, facts->output_tokens),
@@ -128,17 +167,92 @@ static bool end(struct store *store, const struct claim *claim, const struct ser
 
 /* Replay. */
 
-static bool find_answer(struct store *store, const struct claim *claim, const struct service_call *call,
-                        struct service_call *answer, struct error *err)
+/* The lists in which a call looks for its answer, in this order. A budget's refusal answers any method and path. */
+enum { SAME_REQUEST, SAME_REQUEST_REFUSED, SAME_PATH, ANY_REFUSED, REPLAY_LISTS };
+
+static void replay_keys(const char *service, const char *method, const char *path, const char *digest,
+                        struct strings *keys)
 {
-    int64_t rowid = 0, replay_of = claim->spec->replay_of;
-    if (!db_integer(store, SQL_replay_match,
-                    ARGS(INT(job_id, claim->job_id), INT(attempt, claim->attempt), INT(replay_of, replay_of),
-                         TEXT(service, buffer_text(&call->service)), TEXT(method, buffer_text(&call->method)),
-                         TEXT(path, buffer_text(&call->path)), TEXT(digest, buffer_text(&call->digest))),
-                    &rowid, err))
+    strings_addf(keys, "request %s %s %s %s", service, method, digest ? digest : "", path);
+    strings_addf(keys, "refused %s %s %s", service, method, digest ? digest : "");
+    strings_addf(keys, "path %s %s %s", service, method, path);
+    strings_addf(keys, "refused %s", service);
+}
+
+static void list_answer(json_t *answers, const char *key, int64_t sequence)
+{
+    if (!json_object_get(answers, key))
+        json_object_set_new_nocheck(answers, key, json_array());
+    json_array_append_new(json_object_get(answers, key), json_sprintf("%" PRId64, sequence));
+}
+
+static bool load_answers(const struct recording *recording, struct error *err)
+{
+    const struct claim *claim = recording->claim;
+    struct call_cache *cache = recording->cache;
+    cache->answers = json_object();
+    cache->used = json_object();
+    OWNED(cursor)
+    struct cursor row = db_query(
+        recording->store, SQL_replay_record,
+        ARGS(INT(job_id, claim->job_id), INT(attempt, claim->attempt), INT(replay_of, claim->spec->replay_of)), err);
+    while (cursor_next(&row)) {
+        OWNED(strings) struct strings keys = {0};
+        replay_keys(cursor_text(&row, "service"), cursor_text(&row, "method"), cursor_text(&row, "path"),
+                    cursor_text(&row, "digest"), &keys);
+        bool refused = cursor_int(&row, "refused");
+        list_answer(cache->answers, keys.items[refused ? SAME_REQUEST_REFUSED : SAME_REQUEST],
+                    cursor_int(&row, "sequence"));
+        list_answer(cache->answers, keys.items[refused ? ANY_REFUSED : SAME_PATH], cursor_int(&row, "sequence"));
+        if (cursor_int(&row, "used"))
+            json_object_set_new(cache->used, cursor_text(&row, "sequence"), json_true());
+    }
+    return !row.failed;
+}
+
+/* The earliest unused sequence in a list, or NULL. Used ones are dropped on the way, but for the list's last. */
+static const char *first_unused(const struct call_cache *cache, json_t *list)
+{
+    for (size_t size; (size = json_array_size(list)); json_array_remove(list, size - 1)) {
+        const char *sequence = json_string_value(json_array_get(list, size - 1));
+        if (!json_object_get(cache->used, sequence))
+            return sequence;
+        if (size == 1)
+            break;
+    }
+    return NULL;
+}
+
+/* The sequence of the recorded call that answers this one, or NULL. It marks that as used. */
+static const char *take_answer(struct call_cache *cache, const struct service_call *call)
+{
+    OWNED(strings) struct strings keys = {0};
+    replay_keys(buffer_text(&call->service), buffer_text(&call->method), buffer_text(&call->path),
+                buffer_text(&call->digest), &keys);
+    for (int list = 0; list < REPLAY_LISTS; list++) {
+        const char *sequence = first_unused(cache, json_object_get(cache->answers, keys.items[list]));
+        if (sequence) {
+            json_object_set_new(cache->used, sequence, json_true());
+            return sequence;
+        }
+    }
+    /* A budget that has refused once refuses any number of calls. */
+    const json_t *refusals = json_object_get(cache->answers, keys.items[SAME_REQUEST_REFUSED]);
+    if (!refusals)
+        refusals = json_object_get(cache->answers, keys.items[ANY_REFUSED]);
+    return json_string_value(json_array_get(refusals, 0));
+}
+
+static bool find_answer(const struct recording *recording, const struct service_call *call, struct service_call *answer,
+                        struct error *err)
+{
+    if (!recording->cache->answers && !load_answers(recording, err))
         return false;
-    OWNED(cursor) struct cursor row = db_query(store, SQL_replay_answer, ARGS(INT(rowid, rowid)), err);
+    int64_t replay_of = recording->claim->spec->replay_of;
+    const char *sequence = take_answer(recording->cache, call);
+    OWNED(cursor)
+    struct cursor row =
+        db_query(recording->store, SQL_replay_answer, ARGS(INT(replay_of, replay_of), TEXT(sequence, sequence)), err);
     bool found = cursor_next(&row), refused = found && cursor_int(&row, "refused");
     answer->facts.sequence = found ? cursor_int(&row, "sequence") : 0;
     if (!found || !(refused || cursor_int(&row, "whole"))) {
@@ -157,35 +271,45 @@ static bool find_answer(struct store *store, const struct claim *claim, const st
     return true;
 }
 
-static bool record(struct store *store, const struct claim *claim, const struct service_call *call,
-                   struct service_call *answer, struct error *err)
+static bool record(const struct recording *recording, const struct service_call *call, struct service_call *answer,
+                   struct error *err)
 {
     switch (call->facts.news) {
     case CALL_BEGINS:
-        return insert(store, claim, call, NULL, err);
+        return insert(recording, call, NULL, err);
     case CALL_ASKS:
-        return admit(store, claim, call, answer, err);
+        return admit(recording, call, answer, err);
     case CALL_RECALLS:
-        return find_answer(store, claim, call, answer, err) && insert(store, claim, call, answer, err);
+        return find_answer(recording, call, answer, err) && insert(recording, call, answer, err);
     case CALL_ENDS:
-        return end(store, claim, call, err);
+        return end(recording, call, err);
     default:
         return error_set(err, "the gateway and sandbatch must be of one version");
     }
 }
 
-bool store_record_calls(struct store *store, const struct claim *claim, const struct service_call *calls, size_t count,
-                        struct service_call *answer, struct error *err)
+static bool record_all(const struct recording *recording, const struct service_call *calls, size_t count,
+                       struct service_call *answer, struct error *err)
 {
     OWNED(txn) struct txn txn = {0};
-    OWNED(service_call) struct service_call made = {0};
-    if (!txn_write(store, &txn, err))
+    if (!txn_write(recording->store, &txn, err))
+        return false;
+    if (!recording->cache->spent && !load_spent(recording, err))
         return false;
     for (size_t i = 0; i < count; i++)
-        if (!record(store, claim, &calls[i], &made, err))
+        if (!record(recording, &calls[i], answer, err))
             return false;
-    if (!txn_commit(&txn, err))
+    return txn_commit(&txn, err);
+}
+
+bool store_record_calls(struct store *store, const struct claim *claim, struct call_cache *cache,
+                        const struct service_call *calls, size_t count, struct service_call *answer, struct error *err)
+{
+    OWNED(service_call) struct service_call made = {0};
+    if (!record_all(&(struct recording){store, claim, cache}, calls, count, &made, err)) {
+        call_cache_cleanup(cache); /* it holds changes that were rolled back */
         return false;
+    }
     *answer = made;
     made = (struct service_call){0};
     return true;

@@ -21,10 +21,13 @@ INSERT INTO service_day (day, service, url, calls, tokens) VALUES (:day, :servic
 ON CONFLICT DO UPDATE SET calls = calls + excluded.calls, tokens = tokens + excluded.tokens;
 
 -- name: call_job_spend
--- pending is the part of tokens that is only an estimate for calls under way. That of a dead attempt's call stands.
-SELECT count(*) AS calls, sum(charged_tokens) AS tokens,
-    sum(iif(duration_ms IS NULL AND attempt = :attempt, charged_tokens, 0)) AS pending
-FROM service_call WHERE job_id = :job_id AND service = :service AND NOT refused;
+SELECT service, count(*) AS calls, sum(charged_tokens) AS tokens FROM service_call
+WHERE job_id = :job_id AND NOT refused AND NOT replayed GROUP BY service;
+
+-- name: call_job_pending
+-- The tokens that are only estimates for this attempt's calls under way. An estimate of an earlier attempt is final.
+SELECT sum(charged_tokens) AS pending FROM service_call INDEXED BY service_call_open
+WHERE duration_ms IS NULL AND service = :service AND job_id = :job_id AND attempt = :attempt;
 
 -- name: call_day_spend
 SELECT sum(calls) AS calls, sum(tokens) AS tokens, (
@@ -32,22 +35,17 @@ SELECT sum(calls) AS calls, sum(tokens) AS tokens, (
     WHERE duration_ms IS NULL AND day = :day AND service = :service AND attempt.status = 'running') AS pending
 FROM service_day WHERE day = :day AND service = :service AND url = :url;
 
--- name: call_refusals
-SELECT count(*) FROM service_call WHERE job_id = :job_id AND attempt = :attempt AND refused;
-
--- name: replay_match
--- The very same request if there is one, else the next to the same place. A budget's refusal holds for any number.
-SELECT rowid FROM (
-    SELECT rowid, sequence, refused, method, path, method = :method AND digest IS :digest AS same, sequence IN (
-        SELECT replays FROM service_call WHERE job_id = :job_id AND attempt = :attempt AND replays IS NOT NULL) AS used
-    FROM service_call
-    WHERE job_id = :replay_of AND attempt = (SELECT attempts FROM job WHERE id = :replay_of) AND service = :service)
-WHERE refused OR (NOT used AND method = :method AND path = :path)
-ORDER BY used, same DESC, refused, sequence LIMIT 1;
+-- name: replay_record
+-- The calls that a replay can be answered from, and whether this attempt has used each.
+SELECT sequence, service, method, path, digest, refused, sequence IN (
+    SELECT replays FROM service_call WHERE job_id = :job_id AND attempt = :attempt AND replays IS NOT NULL) AS used
+FROM service_call WHERE job_id = :replay_of AND attempt = (SELECT attempts FROM job WHERE id = :replay_of)
+ORDER BY sequence DESC;
 
 -- name: replay_answer
 SELECT sequence, refused, status, recorded AND NOT response_truncated AS whole, problem, head, response
-FROM service_call WHERE rowid = :rowid;
+FROM service_call
+WHERE job_id = :replay_of AND attempt = (SELECT attempts FROM job WHERE id = :replay_of) AND sequence = :sequence;
 
 -- name: replay_has_record
 SELECT count(*) FROM job WHERE id = :id;

@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
-"""Throughput through the gateway under gVisor, beside the same curl on the host; and what access adds to a job."""
+"""Throughput through the gateway under gVisor, beside the same curl on the host; what access adds to a job; and how
+the CPU time of counted and of replayed calls grows with their number."""
 import json
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -12,6 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 SANDBATCH = os.environ.get("SANDBATCH", str(ROOT / "build/bin/sandbatch"))
 TARGET_MB_PER_S = 50
+TARGET_GROWTH = 12
 MEBIBYTES = 128
 ROUNDS = 3
 DOWN = f"-w '%{{speed_download}}\\n' '{{url}}/blocks?count={MEBIBYTES}'"
@@ -59,6 +62,28 @@ def overhead(home: Path, place: str) -> None:
     print(f"a job that does nothing: {without:.0f} ms with network: none, {with_access:.0f} ms with access")
 
 
+def cpu_seconds(home: Path, *arguments: str, manifest: object = None) -> tuple[float, str]:
+    """Of sandbatch and the processes that it waits for."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    output = subprocess.run([SANDBATCH, "--home", str(home), *arguments], input=json.dumps(manifest),
+                            capture_output=True, text=True, check=True).stdout
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, output
+
+
+def scaling(home: Path) -> bool:
+    live, replayed = [], []
+    for calls in 400, 4000:
+        manifest = {"command": f'curl -fsS "$SANDBATCH_SERVICE_COUNTED/hello?[1-{calls}]"', "services": ["counted"],
+                    "limits": {"timeout": "10m"}}
+        seconds, result = cpu_seconds(home, "run", "--json", "--policy", "bench", "-", manifest=manifest)
+        live.append(seconds)
+        replayed.append(cpu_seconds(home, "retry", "--replay", "--diff", str(json.loads(result)["id"]))[0])
+    for way, (few, many) in ("live", live), ("replayed", replayed):
+        print(f"4,000 calls, {way}: {many:.1f} s of CPU, {many / few:.1f} times that of 400")
+    return max(live[1] / live[0], replayed[1] / replayed[0]) <= TARGET_GROWTH
+
+
 def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
@@ -69,16 +94,19 @@ def main() -> int:
             place = (home / "web.at").read_text().strip()
             (home / "key").write_text("a-credential-to-scrub")
             service = {"url": f"http://{place}", "headers": {"Authorization": {"file": str(home / "key")}}}
+            services = {"api": service, "counted": {**service, "budget": {"calls": 10000}, "record": True}}
             (home / "policies").mkdir()
             (home / "policies/bench.yaml").write_text(json.dumps(
-                {"extends": "standard", "network": {"private": ["127.0.0.2"]}, "services": {"api": service}}))
+                {"extends": "standard", "network": {"private": ["127.0.0.2"]}, "services": services}))
             fast_enough = throughput(home, place)
             overhead(home, place)
+            linear = scaling(home)
         finally:
             server.terminate()
             server.wait()
     print(f"target: {TARGET_MB_PER_S} MB/s each way: {'met' if fast_enough else 'MISSED'}")
-    return 0 if fast_enough else 1
+    print(f"target: ten times the calls take at most {TARGET_GROWTH} times the CPU: {'met' if linear else 'MISSED'}")
+    return 0 if fast_enough and linear else 1
 
 
 sys.exit(main())

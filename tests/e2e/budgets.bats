@@ -179,6 +179,39 @@ EOF
         "10|20|30 ||387 12||412 ||0"
 }
 
+@test "each maker's usage is charged, counting and reading again are free, and an unknown format is a finding" {
+    define "budget: {tokens: 600000}, usage: {input: stats.in, output: [stats.out, stats.thought]}"
+    calling <<'END'
+def scripted(reply, path="/scripted", **request):
+    call(path, {"reply": reply, **request})
+scripted({"usage": {"prompt_tokens": 20, "completion_tokens": 10, "total_tokens": 5030}})
+scripted({"usageMetadata": {"promptTokenCount": 250000, "candidatesTokenCount": 10, "thoughtsTokenCount": 8000}},
+         "/models/gemini/scripted")
+scripted({"prompt_eval_count": 4, "eval_count": 3}, model="llama")
+scripted({"usage": {"input_tokens": 23000, "output_tokens": 1000, "iterations": [
+    {"input_tokens": 180000, "output_tokens": 3500}, {"input_tokens": 23000, "output_tokens": 1000}]}})
+scripted({"input_tokens": 9}, "/messages/count_tokens")
+call("/responses/scripted")
+scripted({"stats": {"in": 1, "out": 2, "thought": 3}})
+scripted({}, max_tokens=100)
+END
+    as_tested run job.yaml
+    assert_equal "$(sql "SELECT charged_tokens || coalesce(':' || model, '') FROM service_calls WHERE status = 200" | xargs)" \
+        "5030 258010:gemini 7:llama 207500 0 0 6 132"
+    assert_contains "$(sql "SELECT source, kind, detail FROM findings")" \
+        "service llm|estimated_usage|first in call 8: the reply to POST /scripted states its tokens in no known format"
+}
+
+@test "an API that refuses stream_options streams under a budget, and other refusals reach the job" {
+    define "budget: {tokens: 100000}"
+    calling <<<'print(*(chat(model=model, stream=True)[0] for model in ("invalid", "strict", "strict")))'
+    run --separate-stderr as_tested run job.yaml
+    assert_equal "$output" "422 200 200"
+    assert_equal "$(sql "SELECT status, charged_tokens FROM service_calls" | xargs)" "422|0 200|30 200|30"
+    # Once the API has taken a request only without the option, it is not offered again.
+    assert_equal "$(requests)" 5
+}
+
 # bats test_tags=slow
 @test "a call waits for its rate, and for a busy store without suspending the time limit" {
     define "rate: 2/700ms, budget: {calls: 100}"
@@ -238,6 +271,10 @@ differs at byte 44: it was \`ges\": [{\"content\": \"at night\"}]}\`, and is now
         "1048|64|1 0|8388608|1"
     run sb retry --replay 6
     assert_contains "$output" "too large to record whole"
+
+    calling <<<'print(call("/digest", "x" * 2000000))'
+    as_tested run job.yaml
+    assert_contains "$(sb retry --replay --diff 7)" "job 8 made the calls that job 7 made"
 }
 
 # bats test_tags=slow

@@ -183,9 +183,20 @@ class Handler(http.server.SimpleHTTPRequestHandler):
         about = {"model": f"{asked.get('model')}-1"}
         usage = {"prompt_tokens": 10, "completion_tokens": 20, "total_tokens": 30}
         events = [{**about, "choices": [{"delta": {"content": part}}]} for part in (text[:9], text[9:])]
+        if asked.get("model") == "invalid" or asked.get("model") == "strict" and "stream_options" in asked:
+            return self.answer(b'{"detail": "not permitted"}', 422)
+        if asked.get("model") == "strict":  # as Mistral's API, which states the usage unasked
+            events[-1]["usage"] = usage
         if asked.get("stream_options", {}).get("include_usage"):
             events = [{**event, "usage": None} for event in events] + [{**about, "choices": [], "usage": usage}]
         self.reply(asked, {**about, "choices": [{"message": {"content": text}}], "usage": usage}, events + ["[DONE]"])
+
+    def at_scripted(self):
+        """Answers with the request's `reply`, or for a GET with a stored response."""
+        asked = json.loads(b"".join(self.pieces()) or '{"reply": {"usage": {"input_tokens": 11, "output_tokens": 21}}}')
+        self.answer(json.dumps(asked["reply"]).encode(), Content_Type="application/json")
+
+    at_count_tokens = at_scripted
 
     def at_responses(self):
         asked = json.loads(b"".join(self.pieces()))

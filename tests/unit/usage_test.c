@@ -42,7 +42,7 @@ static void usage_is_read_or_estimated_wherever_a_reply_is_split(void **state)
         for (size_t piece = 1; piece <= strlen(rows[i].reply); piece++) {
             OWNED(usage) struct usage usage;
             OWNED(buffer) struct buffer out = {0};
-            usage_start(&usage);
+            usage_start(&usage, "POST", "/", NULL);
             usage_read_request(&usage, rows[i].request, strlen(rows[i].request));
             read_in_pieces(&usage, rows[i].reply, piece, &out);
             assert_string_equal(buffer_text(&out), rows[i].reply);
@@ -74,23 +74,162 @@ static void a_stream_is_asked_for_its_usage_and_the_job_does_not_notice(void **s
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         OWNED(usage) struct usage usage;
         OWNED(buffer) struct buffer body = {0};
+        OWNED(buffer) struct buffer sent = {0};
         OWNED(buffer) struct buffer out = {0};
-        usage_start(&usage);
+        usage_start(&usage, "POST", "/", NULL);
         buffer_add(&body, rows[i].request);
         usage_read_request(&usage, body.data, body.size);
-        assert_int_equal(usage_ask(&usage, rows[i].path, &body), rows[i].sent != NULL);
-        assert_string_equal(body.data, rows[i].sent ? rows[i].sent : rows[i].request);
+        assert_int_equal(usage_ask(&usage, rows[i].path, &body, &sent), rows[i].sent != NULL);
+        assert_string_equal(buffer_text(&sent), rows[i].sent ? rows[i].sent : "");
         read_in_pieces(&usage, CHUNK USAGE_CHUNK "\r\ndata: [DONE]", i + 1, &out);
         assert_string_equal(out.data, rows[i].sent ? CHUNK "\r\ndata: [DONE]" : CHUNK USAGE_CHUNK "\r\ndata: [DONE]");
         assert_int_equal(usage_estimate(&usage), 12);
     }
 }
 
+/* JSON is written with ' for ". The caller frees the result. */
+static char *requoted(const char *text)
+{
+    char *json = xstrdup(text);
+    for (char *quote = json; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    return json;
+}
+
+static void each_makers_format_is_read(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *method, *path, *reply;
+        int64_t input, output, cached_input, cache_write;
+    } rows[] = {
+        {"POST", "/v1/chat/completions", "{'usage':{'prompt_tokens':20,'completion_tokens':10,'total_tokens':5030}}",
+         20, 5010, 0, 0},
+        {"POST", "/v1/chat/completions",
+         "{'usage':{'prompt_tokens':20,'completion_tokens':10,'total_tokens':30,'prompt_tokens_details':{'cached_"
+         "tokens':8,'cache_write_tokens':2},'completion_tokens_details':{'reasoning_tokens':6}}}",
+         20, 10, 8, 2},
+        {"POST", "/v1/embeddings", "{'data':[{'embedding':[1]}],'usage':{'total_tokens':9}}", 9, 0, 0, 0},
+        {"POST", "/v1/responses",
+         "data: "
+         "{'response':{'usage':{'input_tokens':11,'output_tokens':21,'total_tokens':32,'input_tokens_details':{'cached_"
+         "tokens':4}}}}\n\n",
+         11, 21, 4, 0},
+        {"POST", "/v1/messages",
+         "{'usage':{'input_tokens':23000,'output_tokens':1000,'iterations':[{'type':'compaction','input_tokens':180000,"
+         "'output_tokens':3500,'cache_creation':{'a':0}},{'type':'message','input_tokens':20000,'cache_read_input_"
+         "tokens':2000,'cache_creation_input_tokens':1000,'output_tokens':1000}]}}",
+         203000, 4500, 2000, 1000},
+        {"POST", "/v1/messages",
+         "data: {'message':{'usage':{'input_tokens':5,'iterations':null}}}\n\ndata: "
+         "{'usage':{'output_tokens':2,'iterations':[{'input_tokens':50,'output_tokens':9},{'input_tokens':5,'output_"
+         "tokens':2}]}}\n\n",
+         55, 11, 0, 0},
+        {"POST", "/v1beta/models/g:generateContent",
+         "{'usageMetadata':{'promptTokenCount':250000,'cachedContentTokenCount':9,'candidatesTokenCount':10,'"
+         "thoughtsTokenCount':8000,'totalTokenCount':258010}}",
+         250000, 8010, 9, 0},
+        {"POST", "/v1beta/models/g:streamGenerateContent",
+         "[{'usageMetadata':{'promptTokenCount':4,'totalTokenCount':4}},\n{'usageMetadata':{'promptTokenCount':4,'"
+         "toolUsePromptTokenCount':2,'candidatesTokenCount':3,'totalTokenCount':9}}]",
+         6, 3, 0, 0},
+        {"POST", "/v1beta/interactions",
+         "data: "
+         "{'interaction':{'usage':{'total_input_tokens':4,'total_output_tokens':3,'total_thought_tokens':5,'total_"
+         "tokens':12}}}\n\n",
+         4, 8, 0, 0},
+        {"POST", "/api/chat", "{'done':false}\n{'done':true,'prompt_eval_count':4,'eval_count':3}\n", 4, 3, 0, 0},
+        {"POST", "/api/embed", "{'embeddings':[[1]],'prompt_eval_count':4}", 4, 0, 0, 0},
+        {"POST", "/model/m/converse",
+         "{'usage':{'inputTokens':4,'outputTokens':3,'cacheReadInputTokens':20,'cacheWriteInputTokens':10,'totalTokens'"
+         ":37}}",
+         34, 3, 20, 10},
+        {"POST", "/v2/chat",
+         "data: "
+         "{'delta':{'usage':{'billed_units':{'input_tokens':4,'output_tokens':3},'tokens':{'input_tokens':70,'output_"
+         "tokens':3}}}}\n\n",
+         70, 3, 0, 0},
+        {"POST", "/v2/embed", "{'meta':{'billed_units':{'input_tokens':4}}}", 4, 0, 0, 0},
+        /* The policy's own format. */
+        {"POST", "/generate", "{'stats':{'in':4,'out':3,'thought':2}}", 4, 5, 0, 0},
+        /* Free, and paths that only look it. */
+        {"POST", "/v1/messages/count_tokens", "{'input_tokens':9}", -1, -1, 0, 0},
+        {"POST", "/v1beta/models/g:countTokens", "{'totalTokens':9}", -1, -1, 0, 0},
+        {"GET", "/v1/responses/r_1", "{'usage':{'input_tokens':11,'output_tokens':21}}", -1, -1, 0, 0},
+        {"POST", "/v1/messages;/messages/count_tokens", "{'usage':{'input_tokens':11,'output_tokens':21}}", 11, 21, 0,
+         0},
+    };
+    OWNED(json) json_t *own = json_pack("{s[s] s[ss]}", "input", "stats.in", "output", "stats.out", "stats.thought");
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        OWNED_MEMORY char *reply = requoted(rows[i].reply);
+        OWNED(usage) struct usage usage;
+        OWNED(buffer) struct buffer out = {0};
+        usage_start(&usage, rows[i].method, rows[i].path, own);
+        usage_read_request(&usage, "{}", 2);
+        read_in_pieces(&usage, reply, 7, &out);
+        if (usage.input_tokens != rows[i].input || usage.output_tokens != rows[i].output)
+            fail_msg("row %zu: %lld and %lld", i, (long long)usage.input_tokens, (long long)usage.output_tokens);
+        assert_int_equal(usage.stated[TOKENS_CACHED_INPUT], rows[i].cached_input);
+        assert_int_equal(usage.stated[TOKENS_CACHE_WRITE], rows[i].cache_write);
+        assert_int_equal(usage_estimate(&usage), max64(rows[i].input + rows[i].output, 0));
+    }
+}
+
+static void each_makers_output_limit_bounds_the_estimate(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *path, *request, *model;
+        int64_t output;
+    } rows[] = {
+        {"/v1beta/models/gemini-2.5:generateContent", "{'generationConfig':{'maxOutputTokens':50,'candidateCount':2}}",
+         "gemini-2.5", 100},
+        {"/api/chat", "{'model':'llama','options':{'num_predict':7}}", "llama", 7},
+        {"/model/nova-v1:0/converse", "{'inferenceConfig':{'maxTokens':9}}", "nova-v1:0", 9},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        OWNED_MEMORY char *request = requoted(rows[i].request);
+        OWNED(usage) struct usage usage;
+        OWNED(buffer) struct buffer out = {0};
+        usage_start(&usage, "POST", rows[i].path, NULL);
+        usage_read_request(&usage, request, strlen(request));
+        assert_string_equal(usage.model, rows[i].model);
+        assert_int_equal(usage_estimate(&usage), (int64_t)strlen(request) + rows[i].output);
+
+        /* A stream of Gemini's that breaks off has stated only its output so far. */
+        const char *chunk = "data: {\"usageMetadata\":{\"promptTokenCount\":4,\"candidatesTokenCount\":1}}\n\n";
+        usage_read_reply(&usage, chunk, strlen(chunk), false, &out);
+        assert_int_equal(usage_estimate(&usage), 4 + rows[i].output);
+    }
+}
+
+static void bedrocks_binary_stream_is_read(void **state)
+{
+    (void)state;
+    static const char *const payloads[] = {"{\"delta\":{\"text\":\"a\"}}",
+                                           "{\"usage\":{\"inputTokens\":4,\"outputTokens\":3}}"};
+    OWNED(buffer) struct buffer stream = {0};
+    for (size_t i = 0; i < COUNT_OF(payloads); i++) {
+        /* The checksums and the two bytes of headers would mislead a reader of text. */
+        const char prelude[] = {0, 0, 0, (char)(18 + strlen(payloads[i])), 0, 0, 0, 2, '{', '"', '{', '['};
+        buffer_append(&stream, prelude, sizeof(prelude));
+        buffer_printf(&stream, "{\"%s{{{{", payloads[i]);
+    }
+    OWNED(usage) struct usage usage;
+    OWNED(buffer) struct buffer out = {0};
+    usage_start(&usage, "POST", "/model/m/converse-stream", NULL);
+    usage.framing = REPLY_AWS_EVENTS;
+    for (size_t at = 0; at < stream.size; at++)
+        usage_read_reply(&usage, stream.data + at, 1, at + 1 == stream.size, &out);
+    assert_memory_equal(out.data, stream.data, stream.size);
+    assert_int_equal(usage_estimate(&usage), 7);
+}
+
 static void a_huge_reply_takes_little_memory(void **state)
 {
     (void)state;
     OWNED(usage) struct usage usage;
-    usage_start(&usage);
+    usage_start(&usage, "POST", "/", NULL);
     outline_feed(&usage.reply, "{\"data\":[", 9);
     for (int i = 0; i < 100000; i++)
         outline_feed(&usage.reply, "{\"e\":[0.25]},", 13);
@@ -130,6 +269,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(usage_is_read_or_estimated_wherever_a_reply_is_split),
         cmocka_unit_test(a_stream_is_asked_for_its_usage_and_the_job_does_not_notice),
+        cmocka_unit_test(each_makers_format_is_read),
+        cmocka_unit_test(each_makers_output_limit_bounds_the_estimate),
+        cmocka_unit_test(bedrocks_binary_stream_is_read),
         cmocka_unit_test(a_huge_reply_takes_little_memory),
         cmocka_unit_test(rates_and_patterns_are_read_as_typed),
     };

@@ -19,7 +19,8 @@ struct call {
     const struct rules *rules;
     const struct port *port;
     struct exchange *exchange;
-    char *path; /* as the job gave it, without its query */
+    char *path;     /* as the job gave it, without its query */
+    char *api_path; /* the same at the API */
     struct service_call record;
     struct usage usage;
     struct sha256_ctx digest;
@@ -27,6 +28,8 @@ struct call {
     bool request_read;  /* whole, before the exchange */
     bool reply_is_json, reply_is_stream, reply_begun;
     bool over_budget;
+    struct buffer original_body; /* the job's, while the API may still refuse the one that also asks for usage */
+    bool must_resend;            /* it has refused that */
 };
 
 static void call_cleanup(struct call *call)
@@ -35,6 +38,8 @@ static void call_cleanup(struct call *call)
         buffer_cleanup(&call->exchange->client->message.body);
     call_ledger_take_room(call->calls, ROOM_REQUESTS, -call->held_bytes);
     memory_cleanup(&call->path);
+    memory_cleanup(&call->api_path);
+    buffer_cleanup(&call->original_body);
     service_call_cleanup(&call->record);
     usage_cleanup(&call->usage);
 }
@@ -69,16 +74,25 @@ static void on_request(void *context, const char *data, size_t size)
         read_request(call, data, size);
 }
 
-static void on_head(void *context, const struct http_message *response, const struct buffer *head)
+static bool on_head(void *context, const struct http_message *response, const struct buffer *head)
 {
     struct call *call = context;
     struct service_call *record = &call->record;
     const char *type = http_header(response, "Content-Type");
+    bool is_bad_request =
+        response->status == HTTP_STATUS_BAD_REQUEST || response->status == HTTP_STATUS_UNPROCESSABLE_ENTITY;
+    if (is_bad_request && call->original_body.size) {
+        call->must_resend = true;
+        return false;
+    }
     record->facts.status = response->status;
-    call->reply_is_stream = type && strcasestr(type, "event-stream");
+    if (type && strcasestr(type, "amazon.eventstream"))
+        call->usage.framing = REPLY_AWS_EVENTS;
+    call->reply_is_stream = call->usage.framing == REPLY_AWS_EVENTS || (type && strcasestr(type, "event-stream"));
     call->reply_is_json = call->reply_is_stream || (type && strcasestr(type, "json")) || call->usage.asked_for_usage;
     transcribe(call, &record->head, RECORDED_RESPONSE_MAX_BYTES, &record->facts.response_truncated, head->data,
                head->size);
+    return true;
 }
 
 static void on_body(void *context, const char *data, size_t size, bool at_end, struct buffer *out)
@@ -182,6 +196,21 @@ static bool read_whole_request(struct call *call, bool to_send, struct error *er
     }
 }
 
+/* Replaces the body of a request for a stream with one that asks for the usage too. */
+static void ask_for_usage(struct call *call)
+{
+    struct http_message *request = &call->exchange->client->message;
+    enum usage_option option = *call_ledger_usage_option(call->calls, call->port);
+    struct buffer asking = {0};
+    if (option == USAGE_OPTION_REFUSED || !usage_ask(&call->usage, call->api_path, &request->body, &asking))
+        return;
+    call->original_body = request->body;
+    if (option == USAGE_OPTION_TAKEN)
+        buffer_cleanup(&call->original_body);
+    request->body = asking;
+    call->exchange->watcher.changes_length = true;
+}
+
 static bool begin(struct call *call, struct error *err)
 {
     const struct port *port = call->port;
@@ -192,9 +221,8 @@ static bool begin(struct call *call, struct error *err)
     if (whole && !read_whole_request(call, true, err))
         return false;
     if (port->has_token_budget && request->body.size) {
-        OWNED_MEMORY char *path = xstrndup(exchange->url.rest, strcspn(exchange->url.rest, "?#"));
         call->record.facts.charged_tokens = usage_estimate(&call->usage);
-        exchange->watcher.changes_length = usage_ask(&call->usage, path, &request->body);
+        ask_for_usage(call);
         request->length_bytes = (int64_t)request->body.size;
     }
     describe_request(call);
@@ -206,16 +234,39 @@ static bool begin(struct call *call, struct error *err)
     return begun;
 }
 
+/* Some APIs, such as Mistral's, refuse a request with a key that they do not know. They get the job's own. */
+static bool run_exchange(struct call *call, struct error *err)
+{
+    struct exchange *exchange = call->exchange;
+    struct http_message *request = &exchange->client->message;
+    bool tries_option = call->original_body.size > 0;
+    bool done = exchange_run(exchange, err);
+    if (call->must_resend) {
+        buffer_cleanup(&request->body);
+        request->body = call->original_body;
+        request->length_bytes = (int64_t)request->body.size;
+        call->original_body = (struct buffer){0};
+        call->usage.asked_for_usage = exchange->watcher.changes_length = false;
+        done = exchange_run(exchange, err);
+    }
+    if (tries_option && exchange->answered && call->record.facts.status < 300)
+        *call_ledger_usage_option(call->calls, call->port) =
+            call->must_resend ? USAGE_OPTION_REFUSED : USAGE_OPTION_TAKEN;
+    return done;
+}
+
 static bool send_on(struct call *call, struct error *err)
 {
     struct service_call *record = &call->record;
     int64_t began_ms = clock_steady_ms();
-    bool done = exchange_run(call->exchange, err);
+    bool done = run_exchange(call, err);
     describe_request(call);
     record->facts.duration_ms = clock_steady_ms() - began_ms;
     record->facts.input_tokens = call->usage.input_tokens;
     record->facts.output_tokens = call->usage.output_tokens;
     record->facts.charged_tokens = tokens_to_charge(call);
+    record->facts.estimated =
+        done && record->facts.charged_tokens > max64(call->usage.input_tokens, 0) + max64(call->usage.output_tokens, 0);
     if (!done)
         set_text(call, &record->problem, err->message);
     if (!done && !call->exchange->answered)
@@ -287,7 +338,6 @@ bool call_serve(struct call_ledger *calls, const struct rules *rules, const stru
     const struct http_message *request = &exchange->client->message;
     const char *target = buffer_text(&request->target);
     OWNED(call) struct call call = {calls, rules, port, exchange, .path = xstrndup(target, strcspn(target, "?#"))};
-    usage_start(&call.usage);
     sha256_init(&call.digest);
     sha256_update(&call.digest, strlen(target) + 1, (const uint8_t *)target);
     call.record.facts.recorded = service->record;
@@ -299,6 +349,8 @@ bool call_serve(struct call_ledger *calls, const struct rules *rules, const stru
     OWNED_MEMORY char *path = service_path(service, target, &err);
     OWNED_MEMORY char *label = xasprintf("%s service %s %.*s", request->method, service->name,
                                          path ? (int)min64((int64_t)strcspn(path, "?"), 200) : 0, path ? path : "");
+    call.api_path = path ? xstrndup(path, strcspn(path, "?#")) : xstrdup("");
+    usage_start(&call.usage, request->method, call.api_path, service->usage);
     exchange->url = (struct url){service->url.tls, service->url.endpoint, path};
     exchange->service = service;
     exchange->label = label;

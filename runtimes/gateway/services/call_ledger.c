@@ -18,6 +18,7 @@ struct turnstile {
     pthread_mutex_t lock;
     int64_t *free_ms; /* a ring: for each of the last rate.calls calls, the steady time at which it stops counting */
     int64_t passed;
+    _Atomic enum usage_option usage_option;
 };
 
 struct call_ledger {
@@ -143,6 +144,11 @@ bool call_ledger_recall(struct call_ledger *ledger, struct service_call *call, s
     call->facts.sequence = ++ledger->sequence;
     call->facts.started_ms = clock_now_ms();
     return ask(ledger, call, CALL_RECALLS, answer, err);
+}
+
+_Atomic enum usage_option *call_ledger_usage_option(struct call_ledger *ledger, const struct port *port)
+{
+    return &ledger->turnstiles[port - ledger->rules->ports].usage_option;
 }
 
 bool call_ledger_take_room(struct call_ledger *ledger, enum call_room room, int64_t size_bytes)

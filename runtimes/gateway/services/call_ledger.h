@@ -22,6 +22,10 @@ bool call_ledger_is_open(const struct call_ledger *ledger);
 MUST_CHECK bool call_ledger_recall(struct call_ledger *ledger, struct service_call *call, struct service_call *answer,
                                    struct error *err);
 
+/* Whether the port's API takes the option that makes a stream state its usage, as far as its replies have shown. */
+enum usage_option { USAGE_OPTION_UNTRIED, USAGE_OPTION_TAKEN, USAGE_OPTION_REFUSED };
+_Atomic enum usage_option *call_ledger_usage_option(struct call_ledger *ledger, const struct port *port);
+
 /* What all calls share: the memory for requests that are read whole, and the size of the attempt's transcript. */
 enum call_room { ROOM_REQUESTS, ROOM_TRANSCRIPT };
 

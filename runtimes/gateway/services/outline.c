@@ -1,6 +1,6 @@
 #include "runtimes/gateway/services/outline.h"
 
-enum { LEVELS = 3, STRING_MAX_BYTES = 256, OUTLINE_MAX_BYTES = 256 * 1024 };
+enum { LEVELS = 4, STRING_MAX_BYTES = 256, OUTLINE_MAX_BYTES = 256 * 1024 };
 
 static void keep(struct outline *outline, char c)
 {
@@ -14,6 +14,8 @@ static void end_string(struct outline *outline)
     outline->in_string = false;
     if (outline->in_value && (is_long || outline->depth > 1))
         outline->text_bytes += outline->string_bytes;
+    outline->after_kept_name = outline->depth > 1 && outline->kept_list && !outline->in_value &&
+                               same_text(outline->text.data + outline->string_start, outline->kept_list);
     if (is_long || outline->unsafe)
         buffer_resize(&outline->text, outline->string_start);
     else if (outline->depth == 1 && !outline->in_value &&
@@ -55,7 +57,8 @@ static void take_outside_string(struct outline *outline, char c)
     }
     keep(outline, c);
     outline->depth += opens - closes;
-    if (opens && !outline->skipped_depth && (c == '[' || outline->depth > LEVELS))
+    bool skips_list = c == '[' && !(outline->after_kept_name && outline->last == ':');
+    if (opens && !outline->skipped_depth && (skips_list || outline->depth > LEVELS))
         outline->skipped_depth = outline->depth;
     if (c == '"') {
         outline->in_string = true;

@@ -1,7 +1,7 @@
 /* Boils the JSON objects in a stream down to outlines that jansson can load in little memory, however large they are.
  * It checks nothing, and skips what is between objects, so it reads one JSON body and server-sent events alike.
  *
- * An outline has three levels of objects. Deeper ones become {}, a list becomes [] or [0], and a long string "". */
+ * An outline has four levels of objects. Deeper ones become {}, a list becomes [] or [0], and a long string "". */
 #pragma once
 
 #include "jobs/base/json.h"
@@ -10,7 +10,8 @@
 struct outline {
     void (*take)(void *context, const json_t *object); /* every number in it is a real */
     void *context;
-    const char *watched; /* optional: the name of a member at the top level */
+    const char *watched;   /* optional: the name of a member at the top level */
+    const char *kept_list; /* optional: the name of members below the top level whose lists are not left out */
 
     int64_t bytes;         /* all that was fed */
     int64_t text_bytes;    /* of the string values that are long, or below the top level */
@@ -21,6 +22,7 @@ struct outline {
     struct buffer text;
     int64_t depth;
     int64_t skipped_depth; /* of the list or object that is being left out, or 0 */
+    bool after_kept_name;  /* the last string was `kept_list` */
     int64_t string_bytes;
     size_t string_start; /* in `text` */
     char last;           /* the last character outside strings that was no space */

@@ -75,6 +75,7 @@ static bool fill(struct service *service, const json_t *definition, struct error
     if (!url_parse(url, &service->url, err) || (rate && !rate_parse(rate, &service->rate, err)))
         return false;
     service->allow = json_object_get(definition, "allow");
+    service->usage = json_object_get(definition, "usage");
     service->record = json_is_true(json_object_get(definition, "record"));
     const char *name;
     json_t *source;

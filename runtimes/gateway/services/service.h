@@ -14,6 +14,7 @@ struct service {
     bool has_credential;
     const json_t *allow; /* patterns for its calls, or NULL for all */
     struct rate rate;    /* of 0 calls when there is none */
+    const json_t *usage; /* where its replies state their tokens, or NULL */
     bool record;
     const char *links_from; /* for a package index, as in links.h; else NULL */
     char *links_to;

@@ -1,15 +1,17 @@
 #include "runtimes/gateway/services/usage.h"
 
+#include <arpa/inet.h>
 #include <fnmatch.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "jobs/base/embedded.h"
+#include "jobs/policy/service_rules.h"
 
 EMBEDDED(usage_json)
 
-enum { COUNT_MAX = 1000 * 1000 * 1000, COPIES_MAX = 128, LINE_MAX_BYTES = 64 * 1024 };
+enum { COUNT_MAX = 1000 * 1000 * 1000, COPIES_MAX = 128, LINE_MAX_BYTES = 64 * 1024, AWS_EVENT_MAX_BYTES = 1 << 20 };
 
 static json_t *table;
 
@@ -20,6 +22,8 @@ static void load_table(void)
 
 static const json_t *at_path(const json_t *object, const char *path)
 {
+    if (!*path)
+        return object;
     size_t size = strcspn(path, ".");
     OWNED_MEMORY char *name = xstrndup(path, size);
     const json_t *member = json_object_get(object, name);
@@ -73,33 +77,94 @@ static void take_request(void *context, const json_t *object)
     take_model(usage, object);
 }
 
+static void add_counts(const json_t *format, const json_t *object, int64_t *counts)
+{
+    static const char *const keys[TOKEN_KINDS] = {"input", "output", "total", "cached_input", "cache_write"};
+    for (int kind = 0; kind < TOKEN_KINDS; kind++)
+        counts[kind] += sum_at(object, json_object_get(format, keys[kind]));
+}
+
+static void take_counts(struct usage *usage, const json_t *format, const json_t *object)
+{
+    int64_t own[TOKEN_KINDS] = {0}, of_steps[TOKEN_KINDS] = {0};
+    add_counts(format, object, own);
+    const char *steps_path = json_text_at(format, "steps");
+    const json_t *steps = steps_path ? at_path(object, steps_path) : NULL;
+    for (size_t i = 0; i < json_array_size(steps); i++)
+        add_counts(format, json_array_get(steps, i), of_steps);
+    for (int kind = 0; kind < TOKEN_KINDS; kind++)
+        usage->stated[kind] = max64(usage->stated[kind], max64(own[kind], of_steps[kind]));
+
+    /* Some servers fill in zeros where they do not count. */
+    if (!own[TOKENS_INPUT] && !own[TOKENS_OUTPUT] && !own[TOKENS_TOTAL])
+        return;
+    usage->states_output |= json_object_get(format, "output") || json_object_get(format, "total");
+    usage->states_only_so_far |= json_is_true(json_object_get(format, "so_far"));
+}
+
+/* Some makers count reasoning only in the total, and some embedding APIs state nothing but the total. */
+static void settle_counts(struct usage *usage)
+{
+    int64_t input = usage->stated[TOKENS_INPUT], output = usage->stated[TOKENS_OUTPUT];
+    int64_t total = usage->stated[TOKENS_TOTAL];
+    if (!input && total > output)
+        input = total - output;
+    if (input)
+        usage->input_tokens = input;
+    if (usage->states_output)
+        usage->output_tokens = max64(output, total - input);
+}
+
 static void take_reply(void *context, const json_t *object)
 {
     struct usage *usage = context;
-    const json_t *rows = json_object_get(table, "replies"), *list = json_object_get(object, stream_word("empty_list"));
     usage->events++;
     take_model(usage, object);
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        const json_t *row = json_array_get(rows, i), *stated = at_path(object, json_text_at(row, "usage"));
-        const json_t *output_paths = json_object_get(row, "output");
-        int64_t input = sum_at(stated, json_object_get(row, "input")), output = sum_at(stated, output_paths);
-        /* Some servers fill in zeros where they do not count. */
-        if (input)
-            usage->input_tokens = max64(usage->input_tokens, input);
-        if (output_paths && input + output)
-            usage->output_tokens = max64(usage->output_tokens, output);
-        usage->only_usage |= json_is_object(stated) && json_is_array(list) && !json_array_size(list);
+    if (usage->is_free)
+        return;
+    const json_t *formats = json_object_get(table, "replies");
+    for (size_t i = 0; i < json_array_size(formats); i++) {
+        const json_t *format = json_array_get(formats, i), *places = json_object_get(format, "at");
+        for (size_t j = 0; j < json_array_size(places); j++) {
+            const json_t *stated = at_path(object, json_string_value(json_array_get(places, j)));
+            if (json_is_object(stated))
+                take_counts(usage, format, stated);
+        }
     }
+    if (usage->own_format)
+        take_counts(usage, usage->own_format, object);
+    settle_counts(usage);
+    const json_t *list = json_object_get(object, stream_word("empty_list"));
+    usage->only_usage |=
+        json_is_object(json_object_get(object, "usage")) && json_is_array(list) && !json_array_size(list);
 }
 
-void usage_start(struct usage *usage)
+static char *model_in_path(const char *path)
+{
+    const char *before;
+    json_t *ends;
+    json_object_foreach (json_object_get(table, "model_in_path"), before, ends) {
+        const char *at = before[0] == '/' ? strstr(path, before) : NULL;
+        if (at)
+            return xstrndup(at + strlen(before), strcspn(at + strlen(before), json_string_value(ends)));
+    }
+    return NULL;
+}
+
+void usage_start(struct usage *usage, const char *method, const char *path, const json_t *own_format)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_table);
-    *usage = (struct usage){.input_tokens = -1,
+    /* A server may ignore what follows one of these, and so run a model for a path that ends like a free one. */
+    bool is_plain = !strpbrk(path, ";\\") && !strcasestr(path, "%3f") && !strstr(path, "%23") && !strstr(path, "%00");
+    const json_t *free_calls = json_object_get(json_object_get(table, "free"), "calls");
+    *usage = (struct usage){.model = model_in_path(path),
+                            .input_tokens = -1,
                             .output_tokens = -1,
+                            .is_free = is_plain && call_patterns_match(free_calls, method, path),
+                            .own_format = own_format,
                             .request = {take_request, usage, stream_word("options")},
-                            .reply = {take_reply, usage}};
+                            .reply = {take_reply, usage, .kept_list = "iterations"}};
 }
 
 void usage_cleanup(struct usage *usage)
@@ -108,7 +173,7 @@ void usage_cleanup(struct usage *usage)
     outline_cleanup(&usage->request);
     outline_cleanup(&usage->reply);
     json_decref(usage->asked);
-    buffer_cleanup(&usage->line);
+    buffer_cleanup(&usage->unfinished);
 }
 
 void usage_read_request(struct usage *usage, const char *data, size_t size)
@@ -116,7 +181,7 @@ void usage_read_request(struct usage *usage, const char *data, size_t size)
     outline_feed(&usage->request, data, size);
 }
 
-bool usage_ask(struct usage *usage, const char *path, struct buffer *body)
+bool usage_ask(struct usage *usage, const char *path, const struct buffer *body, struct buffer *out)
 {
     const struct outline *request = &usage->request;
     const json_t *own = json_object_get(usage->asked, stream_word("options"));
@@ -131,35 +196,55 @@ bool usage_ask(struct usage *usage, const char *path, struct buffer *body)
     /* Every other byte stays as it is. */
     size_t start = (size_t)(own ? request->watched_start : request->end);
     size_t end = (size_t)(own ? request->watched_end : request->end);
-    OWNED(buffer) struct buffer rest = {0};
-    buffer_append(&rest, body->data + end, body->size - end);
-    buffer_resize(body, start);
-    buffer_printf(body, "%s\"%s\":%s", own ? "" : ",", stream_word("options"), text);
-    buffer_append(body, rest.data, rest.size);
-    return usage->asked_for_usage = true;
+    buffer_append(out, body->data, start);
+    buffer_printf(out, "%s\"%s\":%s", own ? "" : ",", stream_word("options"), text);
+    buffer_append(out, body->data + end, body->size - end);
+    usage->asked_for_usage = true;
+    return true;
 }
 
 static void end_line(struct usage *usage, struct buffer *out)
 {
     usage->only_usage = false;
-    outline_feed(&usage->reply, buffer_text(&usage->line), usage->line.size);
-    if (!usage->only_usage || !starts_with(buffer_text(&usage->line), "data:"))
-        buffer_append(out, usage->line.data, usage->line.size);
-    buffer_resize(&usage->line, 0);
+    outline_feed(&usage->reply, buffer_text(&usage->unfinished), usage->unfinished.size);
+    if (!usage->only_usage || !starts_with(buffer_text(&usage->unfinished), "data:"))
+        buffer_append(out, usage->unfinished.data, usage->unfinished.size);
+    buffer_resize(&usage->unfinished, 0);
+}
+
+/* An event is its size, the size of its headers, a checksum, the headers, the JSON, and another checksum. */
+static void read_aws_events(struct usage *usage, const char *data, size_t size)
+{
+    struct buffer *waiting = &usage->unfinished;
+    uint32_t prelude[3];
+    if (waiting->size <= AWS_EVENT_MAX_BYTES)
+        buffer_append(waiting, data, size);
+    while (waiting->size >= sizeof(prelude)) {
+        memcpy(prelude, waiting->data, sizeof(prelude));
+        size_t event_bytes = ntohl(prelude[0]), json_start = sizeof(prelude) + ntohl(prelude[1]);
+        if (event_bytes > waiting->size || json_start + sizeof(uint32_t) > event_bytes)
+            return;
+        outline_feed(&usage->reply, waiting->data + json_start, event_bytes - json_start - sizeof(uint32_t));
+        buffer_consume(waiting, event_bytes);
+    }
 }
 
 void usage_read_reply(struct usage *usage, const char *data, size_t size, bool at_end, struct buffer *out)
 {
+    usage->reply_ended = at_end;
     if (!usage->asked_for_usage) {
-        outline_feed(&usage->reply, data, size);
+        if (usage->framing == REPLY_AWS_EVENTS)
+            read_aws_events(usage, data, size);
+        else
+            outline_feed(&usage->reply, data, size);
         buffer_append(out, data, size);
         return;
     }
     for (size_t piece; size; data += piece, size -= piece) {
         const char *end = memchr(data, '\n', size);
         piece = end ? (size_t)(end - data) + 1 : size;
-        buffer_append(&usage->line, data, piece);
-        if (end || usage->line.size > LINE_MAX_BYTES)
+        buffer_append(&usage->unfinished, data, piece);
+        if (end || usage->unfinished.size > LINE_MAX_BYTES)
             end_line(usage, out);
     }
     if (at_end)
@@ -168,6 +253,8 @@ void usage_read_reply(struct usage *usage, const char *data, size_t size, bool a
 
 int64_t usage_estimate(const struct usage *usage)
 {
+    if (usage->is_free)
+        return 0;
     const json_t *requests = json_object_get(table, "requests");
     int64_t limit = most_at(usage->asked, json_object_get(requests, "output_limit"));
     int64_t copies = min64(max64(most_at(usage->asked, json_object_get(requests, "output_copies")), 1), COPIES_MAX);
@@ -175,5 +262,6 @@ int64_t usage_estimate(const struct usage *usage)
     /* A token is at least a byte. What has arrived counts too, as a server may ignore the limit. */
     int64_t input = usage->input_tokens >= 0 ? usage->input_tokens : usage->request.bytes;
     int64_t output = max64(asked, usage->reply.text_bytes + usage->events);
-    return input + (usage->output_tokens >= 0 ? usage->output_tokens : output);
+    bool is_final = usage->output_tokens >= 0 && (usage->reply_ended || !usage->states_only_so_far);
+    return input + (is_final ? usage->output_tokens : max64(output, usage->output_tokens));
 }
