@@ -250,7 +250,6 @@ bool manifest_pack(struct manifest *manifest, const struct request *request, con
     packing.contents = (struct contents){&packing.common,          &own_paths,  language.file, json_object(),
                                          &manifest->spec->command, json_array()};
     packer_start(&packing.common, tar, manifest->policy, NULL);
-    packing.common.types_tables = request->types_tables;
     if (!scan_command(&packing.common, manifest->spec, err) || !pack_common(&packing, request, err))
         return false;
     if (packing.common.rejection)

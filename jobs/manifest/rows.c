@@ -8,7 +8,7 @@
 #include "jobs/manifest/submission.h"
 #include "jobs/sanitise/decode.h"
 #include "jobs/sanitise/detect.h"
-#include "jobs/table/table.h"
+#include "jobs/table/cells.h"
 
 enum {
     FILE_BYTES_MAX = 64 << 20,

@@ -64,7 +64,6 @@ struct request {
     size_t attachment_count;
     enum step_kind step;
     const char *step_path;
-    bool types_tables;          /* its text inputs are tables, to be packed as table_write_typed writes them */
     int64_t compile_timeout_ms; /* these three as in struct spec */
     struct strings fetch;
     bool session;

@@ -3,13 +3,11 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "jobs/base/text.h"
 #include "jobs/guardrails/guardrails.h"
 #include "jobs/packing/packed_before.h"
-#include "jobs/table/typed.h"
 
 enum { PATH_BYTES_MAX = 1024 };
 
@@ -136,21 +134,6 @@ static void reject(struct packer *packer, const char *reason)
         packer->rejection = xstrdup(reason);
 }
 
-/* A column's type depends on its last row too, so the text is read twice: from a file, as it may be large. */
-static bool restage_as_table(struct packer *packer, const char *path, struct error *err)
-{
-    size_t size = (size_t)tar_staged_bytes(packer->tar);
-    OWNED_FD int fd = tar_detach_staged(packer->tar, err);
-    if (fd < 0 || !size)
-        return fd >= 0;
-    char *text = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
-    if (text == MAP_FAILED)
-        return error_errno(err, "cannot read the table back");
-    bool written = table_write_typed(path, text, size, stage, packer, &packer->findings, err);
-    munmap(text, size);
-    return written;
-}
-
 static bool stage_content(struct packer *packer, const struct content *content, struct error *err)
 {
     const json_t *settings = packer->policy->guardrails;
@@ -177,8 +160,6 @@ static bool stage_content(struct packer *packer, const struct content *content, 
     if (sanitiser && sanitiser_passes_binary(sanitiser)) {
         OWNED_MEMORY char *reason = guardrails_refuse_unscanned(settings, source, &packer->findings);
         reject(packer, reason);
-    } else if (packer->types_tables && !packer->rejection && starts_with(content->path, "in/")) {
-        return restage_as_table(packer, content->path, err);
     }
     return true;
 }
@@ -196,8 +177,7 @@ bool packer_scan(struct packer *packer, const char *source, const char *text, st
 static bool look_up(struct packer *packer, const struct content *content, struct packed_before *note, struct error *err)
 {
     struct stat file;
-    if (!content->home || packer->rejection || packer->types_tables || fstat(content->fd, &file) != 0 ||
-        file.st_size <= BLOB_INLINE_MAX)
+    if (!content->home || packer->rejection || fstat(content->fd, &file) != 0 || file.st_size <= BLOB_INLINE_MAX)
         return true;
     const struct input_format *format = &content->format;
     OWNED_MEMORY char *recipe =

@@ -27,7 +27,6 @@ struct packer {
     struct sha256_ctx sha256;
     json_t *paths;            /* those that this part has taken: true for a folder */
     struct findings findings; /* this part's */
-    bool types_tables;        /* text below in/ is packed as table_write_typed writes it */
     char *rejection;          /* why a guardrail blocked this part, or NULL */
 };
 

@@ -155,13 +155,6 @@ bool tar_stage(void *context, const void *data, size_t size, struct error *err)
     return tar->staged.size < STAGE_BYTES || overflow_stage(tar, err);
 }
 
-int tar_detach_staged(struct tar *tar, struct error *err)
-{
-    int fd = overflow_stage(tar, err) ? TAKE_FD(tar->overflow_fd) : -1;
-    tar_drop_staged(tar);
-    return fd;
-}
-
 int64_t tar_staged_bytes(const struct tar *tar)
 {
     return tar->overflow_bytes + (int64_t)tar->staged.size;

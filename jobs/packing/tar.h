@@ -21,8 +21,6 @@ int64_t tar_staged_bytes(const struct tar *tar);
 /* Both leave the stage empty. */
 MUST_CHECK bool tar_add_staged(struct tar *tar, const char *path, bool executable, struct error *err);
 void tar_drop_staged(struct tar *tar);
-/* Empties the stage into a file, for content that is to be rewritten. The caller closes it; -1 on failure. */
-int tar_detach_staged(struct tar *tar, struct error *err);
 
 /* Adds a file whose content the store has, with no copy, and takes its descriptor. It is not even read if the caller
  * knows what the hash of the pack will be after it. */

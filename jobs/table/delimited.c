@@ -1,9 +1,10 @@
-/* CSV and TSV: which records are rows, and which fields are columns. */
+/* Decides which records of a CSV or TSV file are rows, and which fields are columns. A first pass, the survey, checks
+ * every record and notes the odd ones. A second pass gives the rows to the caller. */
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#include "jobs/table/numbers.h"
+#include "jobs/table/cells.h"
 #include "jobs/table/readers.h"
 #include "jobs/table/split.h"
 
@@ -40,7 +41,7 @@ struct pass {
     size_t row_count;
     bool used[TABLE_COLUMNS_MAX];
     struct odd_rows odd[ODDITY_COUNT];
-    struct odd_rows unlabelled; /* with an empty first cell; `line` is 0 unless the first of them has a number */
+    struct odd_rows unlabelled; /* the first row whose first cell is empty; `line` is 0 unless it has a number */
     size_t last_line;
 };
 
@@ -164,8 +165,9 @@ static bool survey_row(struct pass *pass, const struct record *record, struct er
                                  record->line, record->count, pass->table->header_line, pass->header.count);
         pass->used[i] |= *record->fields[i] != 0;
     }
-    if (!*record->fields[0] && !pass->unlabelled.count++ && has_number(record))
-        pass->unlabelled = (struct odd_rows){1, record->line, cell_excerpt(first_filled(record))};
+    if (!*record->fields[0] && !pass->unlabelled.count)
+        pass->unlabelled =
+            (struct odd_rows){1, has_number(record) ? record->line : 0, cell_excerpt(first_filled(record))};
     pass->last_line = record->line;
     pass->row_count++;
     return true;
@@ -174,7 +176,7 @@ static bool survey_row(struct pass *pass, const struct record *record, struct er
 static bool give_row(const struct pass *pass, const struct record *record, struct error *err)
 {
     const char *cells[TABLE_COLUMNS_MAX];
-    const char *const *fields = pass->padded || pass->table->trims ? record->fields : record->typed;
+    const char *const *fields = pass->padded ? record->fields : record->typed;
     for (size_t i = 0; i < pass->table->columns.count; i++)
         cells[i] = pass->table->places[i] < record->count ? fields[pass->table->places[i]] : "";
     return pass->visit(pass->context, cells, record->line, err);
@@ -207,13 +209,14 @@ static bool take_record(void *context, const struct record *record, struct error
     if (record->line <= pass->table->header_line || blank || is_rule(pass, record))
         return true;
     enum oddity oddity = oddity_of(pass, record);
-    if (oddity && !pass->odd[oddity].count++) {
-        pass->odd[oddity].line = record->line;
-        pass->odd[oddity].cell = cell_excerpt(first_filled(record));
-    }
+    if (oddity && !pass->odd[oddity].count)
+        pass->odd[oddity] = (struct odd_rows){0, record->line, cell_excerpt(first_filled(record))};
+    pass->odd[oddity].count++;
     if (oddity == ODD_COMMENT || oddity == ODD_HEADER)
         return true;
-    return pass->visit ? give_row(pass, record, err) : survey_row(pass, record, err);
+    if (pass->visit)
+        return give_row(pass, record, err);
+    return survey_row(pass, record, err);
 }
 
 static void note_oddities(struct table *table, const struct pass *pass)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "jobs/sanitise/json_scan.h"
+#include "jobs/table/cells.h"
 #include "jobs/table/readers.h"
 
 struct cursor {

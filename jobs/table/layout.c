@@ -2,14 +2,14 @@
 #include <string.h>
 #include <strings.h>
 
-#include "jobs/table/numbers.h"
+#include "jobs/table/cells.h"
 #include "jobs/table/readers.h"
 #include "jobs/table/split.h"
 
 enum { SAMPLE_ROWS = 100, SAMPLE_COLUMNS = 64 };
 
 /* What a row is like. The sets have a bit for each of its first columns. */
-struct outline {
+struct sample_row {
     size_t line;
     size_t count;
     size_t filled;
@@ -22,7 +22,7 @@ struct outline {
 };
 
 struct sample {
-    struct outline rows[SAMPLE_ROWS];
+    struct sample_row rows[SAMPLE_ROWS];
     size_t count;
     size_t width; /* the commonest number of fields above one */
     size_t votes; /* the rows that have it */
@@ -33,20 +33,20 @@ static bool is_year(const char *cell)
     return strlen(cell) == 4 && strspn(cell, "0123456789") == 4 && (starts_with(cell, "19") || starts_with(cell, "20"));
 }
 
-static bool add_outline(void *context, const struct record *record, struct error *err)
+static bool add_sample_row(void *context, const struct record *record, struct error *err)
 {
     (void)err;
     struct sample *sample = context;
     if (!record->filled)
         return true;
-    struct outline *row = &sample->rows[sample->count++];
+    struct sample_row *row = &sample->rows[sample->count++];
     const char *first = record->fields[0];
-    *row = (struct outline){.line = record->line,
-                            .count = record->count,
-                            .filled = record->filled,
-                            .after_gap = record->after_gap,
-                            .is_comment = starts_with(first, "# "),
-                            .is_title = record->filled == 1 && (record->count > 1 || strpbrk(first, " #"))};
+    *row = (struct sample_row){.line = record->line,
+                               .count = record->count,
+                               .filled = record->filled,
+                               .after_gap = record->after_gap,
+                               .is_comment = starts_with(first, "# "),
+                               .is_title = record->filled == 1 && (record->count > 1 || strpbrk(first, " #"))};
     for (size_t i = 0; i < record->count && i < SAMPLE_COLUMNS; i++) {
         const char *cell = record->fields[i];
         bool number = cell_is_number(cell), value = (number && !is_year(cell)) || cell_is_missing(cell);
@@ -64,13 +64,12 @@ static void take_sample(const struct table *table, char separator, struct sample
     struct error ignored;
     trial.separator = separator;
     *sample = (struct sample){.width = 1};
-    if (!split_records(&trial, add_outline, sample, &ignored) && sample->count < SAMPLE_ROWS && separator == '\t') {
+    if (!split_records(&trial, add_sample_row, sample, &ignored) && sample->count < SAMPLE_ROWS && separator == '\t') {
         trial.quotes_are_text = true;
         sample->count = 0;
-        bool whole = split_records(&trial, add_outline, sample, &ignored);
-        (void)whole;
+        (void)!split_records(&trial, add_sample_row, sample, &ignored);
     }
-    for (const struct outline *row = sample->rows; row < sample->rows + sample->count; row++) {
+    for (const struct sample_row *row = sample->rows; row < sample->rows + sample->count; row++) {
         size_t votes = 0;
         for (size_t i = 0; row->count > 1 && i < sample->count; i++)
             votes += sample->rows[i].count == row->count;
@@ -95,7 +94,7 @@ static uint64_t numeric_below(const struct sample *sample, size_t index)
 }
 
 /* pandas leaves its index without a name. */
-static bool lacks_only_first(const struct outline *row, size_t most_filled)
+static bool lacks_only_first(const struct sample_row *row, size_t most_filled)
 {
     return row->filled + 1 == most_filled && !((row->words | row->numbers | row->values) & 1);
 }
@@ -107,7 +106,7 @@ static size_t find_header(const struct sample *sample)
     for (size_t i = 0; i < sample->count; i++)
         if (sample->rows[i].count == sample->width && sample->rows[i].filled > most_filled)
             most_filled = sample->rows[i].filled;
-    const struct outline *row = sample->rows;
+    const struct sample_row *row = sample->rows;
     while (index < sample->count &&
            (row->is_comment || (row->filled < most_filled && !lacks_only_first(row, most_filled) &&
                                 !(index && row->after_gap && 2 * row->filled > most_filled))))
@@ -180,11 +179,11 @@ void layout_guess(struct table *table)
         table->separator = choose_separator(table);
     struct sample sample;
     take_sample(table, table->separator, &sample);
-    size_t index =
-        sample.rows[0].count > 1 || 2 * sample.votes >= sample.count - find_header(&sample) || sample.rows[0].is_comment
-            ? find_header(&sample)
-            : 0;
-    const struct outline *header = &sample.rows[index];
+    size_t index = find_header(&sample);
+    bool is_one_column = sample.rows[0].count <= 1 && 2 * sample.votes < sample.count - index;
+    if (is_one_column && !sample.rows[0].is_comment)
+        index = 0;
+    const struct sample_row *header = &sample.rows[index];
     table->header_line = header->line;
     if (index)
         strings_addf(&table->notes, "the header is on line %zu; what is above it was left out", header->line);

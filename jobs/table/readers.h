@@ -12,8 +12,3 @@ MUST_CHECK bool json_rows_each(const struct table *table, table_row_fn *visit, v
 
 /* Sets the separator and the header's line, from the start of the text. */
 void layout_guess(struct table *table);
-
-/* Takes the first line off the text. */
-void table_skip_line(struct table *table);
-/* Makes up a name where `name` is empty or taken. `place` counts from 1. */
-void table_add_column(struct table *table, const char *name, size_t place);

@@ -27,6 +27,14 @@ struct line line_at(const char *start, const char *end)
     return (struct line){(size_t)(at - start), at + (at < end) + (end - at > 1 && at[0] == '\r' && at[1] == '\n')};
 }
 
+void table_skip_line(struct table *table)
+{
+    const char *next = line_at(table->text, table->text + table->size).next;
+    table->size -= (size_t)(next - table->text);
+    table->text = next;
+    table->first_line++;
+}
+
 static void take_field(void *data, size_t size, void *context)
 {
     struct splitter *splitter = context;
@@ -57,8 +65,8 @@ static int is_space(unsigned char c)
     return c == ' ';
 }
 
-/* Strictly, or text after a closing quote would swallow the rows below. A quote within a bare field, as in 5" nail, is
- * let through. */
+/* libcsv runs in strict mode, since otherwise text after a closing quote would swallow the rows below. Only a quote
+ * within a bare field, as in 5" nail, is let through. */
 static bool feed(struct splitter *splitter, const char *data, size_t size)
 {
     struct csv_parser *parser = &splitter->parser;
@@ -88,7 +96,7 @@ static bool feed_line(struct splitter *splitter, const char *at, size_t size, ch
     }
 }
 
-static bool hand_over(struct splitter *splitter, record_fn *visit, void *context, struct error *err)
+static bool visit_record(struct splitter *splitter, record_fn *visit, void *context, struct error *err)
 {
     if (splitter->too_wide)
         return error_invalid(err, "line %zu has more than the limit of %d columns", splitter->record.line,
@@ -140,7 +148,7 @@ bool split_records(const struct table *table, record_fn *visit, void *context, s
         record->size = (size_t)(at + line.size - start);
         if (!splitter.ended && !splitter.parser.quoted)
             *record = (struct record){.after_gap = true};
-        if (splitter.ended && !hand_over(&splitter, visit, context, err))
+        if (splitter.ended && !visit_record(&splitter, visit, context, err))
             return false;
         at = line.next;
     }

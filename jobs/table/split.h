@@ -3,13 +3,15 @@
 
 #include "jobs/table/table.h"
 
-/* Ends with LF, CRLF, CR or the text. */
+/* A line ends with LF, CRLF, CR or the end of the text. */
 struct line {
     size_t size; /* without its end */
     const char *next;
 };
 
 struct line line_at(const char *start, const char *end);
+/* Takes the first line off the table's text. */
+void table_skip_line(struct table *table);
 
 /* Fields have no blanks around them, unless those were inside quotes. Their line ends are LF. */
 struct record {
@@ -20,7 +22,7 @@ struct record {
     size_t count;
     size_t filled; /* fields that are not empty */
     size_t line;
-    bool quoted;    /* some field was */
+    bool quoted;    /* at least one field has quotes */
     bool after_gap; /* an empty line comes before it */
 };
 

@@ -1,5 +1,7 @@
 /* Tables as people save them: CSV and TSV from any spreadsheet, JSON and JSON Lines. What had to be guessed is said in
- * a note, and what cannot be guessed is an ERROR_INVALID that names the line. Cells stay text, as typed. */
+ * a note, and what cannot be guessed is an ERROR_INVALID that names the line. Cells stay text, as typed.
+ *
+ * batch/mcp/python/table_file.py follows the same rules for SQL. Both are tested with tests/fixtures/tables.json. */
 #pragma once
 
 #include "jobs/base/error.h"
@@ -13,9 +15,8 @@ struct table {
     size_t row_count;
     struct strings notes;
     char separator; /* 0 for JSON */
-    bool trims;     /* the caller sets it to get cells without the blanks around them, even below an unpadded header */
 
-    /* The readers' own. */
+    /* Private to the readers. */
     const char *text; /* borrowed */
     size_t size;
     size_t first_line;      /* the number of the line that `text` starts on */
@@ -33,10 +34,3 @@ void table_cleanup(struct table *table);
 /* Gets a cell for each column, borrowed. One that the row lacks, or that is null in JSON, is empty. */
 typedef bool table_row_fn(void *context, const char *const *cells, size_t line, struct error *err);
 MUST_CHECK bool table_each_row(const struct table *table, table_row_fn *visit, void *context, struct error *err);
-
-/* A cell's start, fit to be quoted in a message. */
-struct cell_excerpt {
-    char text[48];
-};
-
-struct cell_excerpt cell_excerpt(const char *cell);

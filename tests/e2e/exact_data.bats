@@ -65,3 +65,7 @@ YAML
     assert_contains "$stderr" "changed out/result.json (non_finite_number)"
     assert_contains "$stderr" "NaN or Infinity, first on line 1, was read as null"
 }
+
+@test "run_sqlite_query reads a table as a matrix does, and types its columns" {
+    python3 -B "$ROOT/tests/e2e/sql_tables.py"
+}

@@ -1,13 +1,11 @@
-/* The first byte picks the file's name. A table that opens gives as many rows as it counted, and can be typed. The
- * rest is also read as a picture's header. */
+/* The first byte picks the file's name. A table that opens gives as many rows as it counted. The rest
+ * is also read as a picture's header. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "batch/mcp/picture.h"
 #include "jobs/base/text.h"
-#include "jobs/sanitise/json_scan.h"
 #include "jobs/table/table.h"
-#include "jobs/table/typed.h"
 
 static bool count_row(void *context, const char *const *cells, size_t line, struct error *err)
 {
@@ -29,12 +27,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
 
     size_t rows = 0;
-    OWNED(buffer) struct buffer typed = {0};
-    OWNED(findings) struct findings findings = {0};
-    struct json_scan scan = {.lines = true};
-    if (!table_each_row(&table, count_row, &rows, &err) || rows != table.row_count ||
-        !table_write_typed(name, text, size, sink_to_buffer, &typed, &findings, &err) ||
-        !json_scan_feed(&scan, typed.data, typed.size, &err) || scan.line_feeds != (int64_t)rows + 1)
+    if (!table_each_row(&table, count_row, &rows, &err) || rows != table.row_count)
         abort();
     return 0;
 }

@@ -8,12 +8,15 @@ import math
 import re
 import sqlite3
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
+
+from column_types import type_columns, typed_rows
+from table_file import TableError, open_table
 
 ROOM_BYTES = 7500  # the server shows a result of up to 8000
 CELL_CHARACTERS = 1000
-READERS: dict[str, Callable[[str], object]] = {"INTEGER": int, "REAL": float, "TEXT": str}
+WARNINGS_MAX = 25
 
 
 def quoted(name: str) -> str:
@@ -40,31 +43,37 @@ def data_files() -> list[Path]:
     return sorted(files)
 
 
-def load_table(db: sqlite3.Connection, path: Path) -> None:
-    """The server has rewritten each text file as JSON Lines: the columns' types, then the rows."""
-    with path.open(encoding="utf-8") as file:
-        lines = map(json.loads, file)
-        types: dict[str, str] = next(lines, {})
-        if not types:
-            sys.exit(f"{path.name} is empty; a CSV file starts with a line of column names")
-        readers = [READERS[kind] for kind in types.values()]
-        columns = ", ".join(f"{quoted(name)} {kind}" for name, kind in types.items())
-        db.execute("BEGIN")
-        db.execute(f"CREATE TABLE {quoted(path.stem)} ({columns})")
-        db.executemany(f"INSERT INTO {quoted(path.stem)} VALUES ({', '.join('?' * len(types))})",
-                       ([cell and read(cell) for read, cell in zip(readers, row)] for row in lines))
-        db.execute("COMMIT")
+def load_table(db: sqlite3.Connection, path: Path) -> list[str]:
+    """Gives a warning for each thing that had to be guessed."""
+    if not first_bytes(path):
+        sys.exit(f"{path.name} is empty; a CSV file starts with a line of column names")
+    table = open_table(path)
+    columns = type_columns(table, path.suffix.lower() == ".tsv")
+    definitions = ", ".join(f"{quoted(column.name)} {column.type}" for column in columns)
+    db.execute("BEGIN")
+    db.execute(f"CREATE TABLE {quoted(path.stem)} ({definitions})")
+    db.executemany(f"INSERT INTO {quoted(path.stem)} VALUES ({', '.join('?' * len(columns))})",
+                   typed_rows(table, columns))
+    db.execute("COMMIT")
+    return [f"{path}: warning: {note}" for note in table.notes]
 
 
 def load(db: sqlite3.Connection, files: list[Path], main: Path | None) -> None:
+    warnings = []
     for path in files:
         try:
             if not is_database(path):
-                load_table(db, path)
+                warnings += load_table(db, path)
             elif path != main:
                 db.execute(f"ATTACH ? AS {quoted(path.stem)}", [str(path)])
-        except (ValueError, KeyError, AttributeError):
+        except TableError as problem:
+            sys.exit(f"{path}: {problem}")
+        except UnicodeError:
             sys.exit(f"{path.name} is neither a SQLite database nor text; save a spreadsheet as CSV")
+    for warning in warnings[:WARNINGS_MAX]:
+        print(warning, file=sys.stderr)
+    if len(warnings) > WARNINGS_MAX:
+        print(f"{len(warnings) - WARNINGS_MAX} more warnings are not shown.", file=sys.stderr)
 
 
 def note_sums_of_text(db: sqlite3.Connection, tables: list[str], script: str) -> None:

@@ -6,6 +6,9 @@
 #include "jobs/base/embedded.h"
 
 EMBEDDED(sqlite_query_py)
+EMBEDDED(table_file_py)
+EMBEDDED(column_types_py)
+EMBEDDED(spreadsheet_numbers_py)
 EMBEDDED(render_graphviz_py)
 
 /* A host path goes through the manifest, which holds it to --allow-path. An attachment's `file` would be trusted. */
@@ -52,8 +55,7 @@ bool script_submit(struct call *call, json_t *manifest, const char *script, cons
         all[i] = attachments[i];
     all[count] = (struct attachment){.role = ATTACH_STDIN, .data = text, .size = strlen(text), .type = "json"};
     json_object_set_new(manifest, "script", json_string(script));
-    const struct request made = {
-        .attachments = all, .attachment_count = count + 1, .types_tables = script == embedded_sqlite_query_py};
+    const struct request made = {.attachments = all, .attachment_count = count + 1};
     return submit_fresh(call, manifest, made, id, err);
 }
 
@@ -105,6 +107,14 @@ bool tool_run_sqlite_query(struct call *call, struct error *err)
     OWNED(json)
     json_t *request = json_pack("{ss sI}", "query", call_text(call, "query", ""), "max_rows",
                                 (json_int_t)call_integer(call, "max_rows", 100));
+    const char *const modules[][2] = {{"table_file.py", embedded_table_file_py},
+                                      {"column_types.py", embedded_column_types_py},
+                                      {"spreadsheet_numbers.py", embedded_spreadsheet_numbers_py}};
+    for (size_t i = 0; i < COUNT_OF(modules); i++) {
+        OWNED(json) json_t *source = json_string(modules[i][1]);
+        if (!parcel_add(&parcel, ATTACH_CODE, modules[i][0], source, false, err))
+            return false;
+    }
     int64_t id;
     return add_files(call, manifest, &parcel, err) &&
            parcel_add(&parcel, ATTACH_INPUT, "data.csv", json_object_get(call->arguments, "csv"), false, err) &&
