@@ -403,9 +403,6 @@ static void describe_session(const struct run *run)
     if (spec->step && (run->box->idle ? fields_number(&run->report, "resident_lost", 0) : spec->session))
         findings_add(&run->out->findings, "session", "session_lost", "warned",
                      "the Python session has ended and its variables are gone; define them again in a new one");
-    if (fields_number(&run->report, "for_session", 0) && !fields_number(&run->report, "adopted", 0))
-        findings_add(&run->out->findings, "session", "session_unused", "warned",
-                     "no Python session could be had, so this step's variables do not last");
 }
 
 void attempt_run(const struct attempt *attempt, struct sandbox *box, struct outcome *out)

@@ -50,6 +50,8 @@ static void add_environment(struct buffer *fields, const struct attempt *attempt
     environment_merge(&env, &attempt->spec->env);
     if (profile_mount_at(box->profile, SETUP_FOLDER))
         setup_extend_paths(&env);
+    if (environment_get(&env, "PYTHONPATH"))
+        sandbox_extend_python_path(&env);
     environment_merge(&env, &gateway);
     for (size_t i = 0; i < attempt->spec->env.count; i++) /* the guest unsets these among the sandbox's own */
         if (!strchr(attempt->spec->env.items[i], '='))

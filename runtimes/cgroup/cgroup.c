@@ -19,15 +19,21 @@ static const char *folder_of(const struct cgroup *cgroup, enum controller contro
     return cgroup->folders[cgroup->version == 2 ? 0 : controller];
 }
 
-/* The number after `key` at the start of a line, or with a NULL key the file's only number. */
-static int64_t read_number(const char *folder, const char *file, const char *key)
+/* The number after `key` at the start of a line, or with a NULL key the text's only number. */
+static int64_t find_number(const char *text, const char *key)
 {
-    OWNED_MEMORY char *text = cgroup_read(folder, file);
-    char *rest = text;
+    OWNED_MEMORY char *copy = xstrdup(text);
+    char *rest = copy;
     for (char *line; (line = strsep(&rest, "\n"));)
         if (*line && (!key || same_text(strsep(&line, " "), key)) && line)
             return strtoll(line, NULL, 10);
     return UNMEASURED;
+}
+
+static int64_t read_number(const char *folder, const char *file, const char *key)
+{
+    OWNED_MEMORY char *text = cgroup_read(folder, file);
+    return find_number(text, key);
 }
 
 bool cgroup_host_has_swap(void)
@@ -96,13 +102,11 @@ bool cgroup_limit_cpu(const struct cgroup *cgroup, int64_t cpu_millis, struct er
 }
 
 /* True when the limit is reached, and the kernel has next to no file cache left to give up. */
-static bool is_exhausted(const char *memory, bool v2, int64_t used_bytes)
+static bool is_exhausted(const char *memory, bool v2, int64_t used_bytes, int64_t cache_bytes)
 {
     const int64_t limit_bytes = read_number(memory, v2 ? "memory.max" : "memory.limit_in_bytes", NULL);
     const int64_t little_bytes = min64(limit_bytes / 16, 16 * MIB);
-    return limit_bytes > 0 && used_bytes > limit_bytes - little_bytes &&
-           read_number(memory, "memory.stat", "active_file") + read_number(memory, "memory.stat", "inactive_file") <
-               little_bytes;
+    return limit_bytes > 0 && used_bytes > limit_bytes - little_bytes && cache_bytes < little_bytes;
 }
 
 void cgroup_observe(const struct cgroup *cgroup, struct evidence *evidence)
@@ -112,8 +116,12 @@ void cgroup_observe(const struct cgroup *cgroup, struct evidence *evidence)
     evidence->oom_kills = read_number(memory, v2 ? "memory.events" : "memory.oom_control", "oom_kill");
     evidence->peak_memory_bytes = read_number(memory, v2 ? "memory.peak" : "memory.max_usage_in_bytes", NULL);
     evidence->memory_bytes = read_number(memory, v2 ? "memory.current" : "memory.usage_in_bytes", NULL);
-    if (is_exhausted(memory, v2, evidence->memory_bytes))
-        evidence->faults_at_limit = read_number(memory, "memory.stat", "pgmajfault");
+    OWNED_MEMORY char *counts = cgroup_read(memory, "memory.stat");
+    const int64_t cache_bytes = find_number(counts, "active_file") + find_number(counts, "inactive_file");
+    if (evidence->memory_bytes != UNMEASURED)
+        evidence->held_bytes = max64(evidence->memory_bytes - cache_bytes, 0);
+    if (is_exhausted(memory, v2, evidence->memory_bytes, cache_bytes))
+        evidence->faults_at_limit = find_number(counts, "pgmajfault");
     if (!cpu)
         return;
     int64_t used = v2 ? read_number(cpu, "cpu.stat", "usage_usec") : read_number(cpu, "cpuacct.usage", NULL);

@@ -51,7 +51,9 @@ struct guest {
     struct buffer boot;   /* the fields of that frame */
     struct child waiting; /* the interpreter that waits for a job */
     struct resident resident;
-    struct buffer inheritance; /* what every job inherits, as it was before the first */
+    char *session_python;         /* which installation of Python the session runs */
+    struct buffer clean_state;    /* what reset_describe said before the first job */
+    int64_t accepted_connections; /* by the listeners for the gateway, in all jobs so far */
     struct folders writable;
     bool in_pod;
     bool began_as_root; /* gVisor goes on counting it among root's processes, so it takes none of RLIMIT_NPROC */
@@ -81,6 +83,8 @@ struct launch {
 
 /* Starts a command under the limits and the filter. Returns 0, or the errno of what kept it from starting. */
 int launch(const struct guest *guest, const struct launch *plan, struct child *out);
+/* Looks a command up in the environment's PATH. The caller frees the path; NULL if there is none. */
+char *find_program(const char *name, const struct strings *env);
 /* Makes both ends of a child's descriptors. The caller cleans up both, whatever happens. */
 bool child_connect(struct child *ours, struct child *theirs, bool with_control);
 void child_cleanup(struct child *child);
@@ -92,13 +96,17 @@ bool kill_everything_but(pid_t spared);
 
 /* interpreter.c: starts Python, with its imports done. If that cannot be, `problem` says why and jobs start cold. */
 void interpreter_prepare(struct guest *guest, struct buffer *problem);
-/* Whether a session can run the command. */
-bool interpreter_suits_session(const struct strings *argv);
-/* Makes the session, or a new one, the waiting interpreter, if it can. */
-void interpreter_resume_session(struct guest *guest, const struct launch *plan);
+/* Starts a session with the plan's Python and environment, as the resident. After false, `problem` may say why. */
+bool interpreter_start_session(struct guest *guest, const struct launch *plan, struct buffer *problem);
 /* Gives the job to the waiting interpreter, or else ends that interpreter. True if *out now runs the job; *spent_ms
  * is then the CPU time that it had used before. */
 bool interpreter_adopt(struct guest *guest, const struct launch *plan, struct child *out, int64_t *spent_ms);
+
+/* session.c: whether the command gives Python code to run, as a script, with -c or on stdin. */
+bool session_is_meant(const struct strings *argv);
+/* Like interpreter_adopt, for the session, which it starts if there is none. After false, `refusal` says why. */
+bool session_adopt(struct guest *guest, const struct launch *plan, struct child *out, int64_t *spent_ms,
+                   struct buffer *refusal);
 
 /* resident.c: makes the waiting interpreter the resident. */
 void resident_settle(struct guest *guest, bool forks);
@@ -125,8 +133,7 @@ bool state_send(struct guest *guest, const char *folder, struct error *err);
 /* job.c: runs one job, from its pack to its artifacts. */
 bool job_run(struct guest *guest, const struct buffer *job, struct error *err);
 
-/* erase.c: adds the limits and scheduling of the guest and the resident, which a job can change and the next inherits.
- */
-void describe_inheritance(const struct guest *guest, struct buffer *out);
-/* Removes what a job has left. False if some of it would stay, so that the sandbox must not be used again. */
-bool erase_job(const struct guest *guest, struct error *err);
+/* reset.c: describes all that a job could change for the next one, other than files. */
+void reset_describe(const struct guest *guest, struct buffer *out);
+/* Empties the writable folders. False if the sandbox is still not as it was at first, and must not be used again. */
+bool reset_after_job(const struct guest *guest, struct error *err);

@@ -18,6 +18,7 @@
 EMBEDDED(waiting_py)
 EMBEDDED(resident_py)
 EMBEDDED(session_py)
+EMBEDDED(live_stdout_py)
 
 /* Gone before the job's first line runs. waiting.py says how it is used. */
 #define FOLDER "/tmp/.sandbatch-python"
@@ -116,31 +117,24 @@ void interpreter_prepare(struct guest *guest, struct buffer *problem)
     }
 }
 
-bool interpreter_suits_session(const struct strings *argv)
+bool interpreter_start_session(struct guest *guest, const struct launch *plan, struct buffer *problem)
 {
-    struct stat about;
-    if (argv->count < 2 || !(same_text(argv->items[0], PYTHON) || same_text(argv->items[0], "python")))
-        return false;
-    if (argv->items[1][0] == '-')
-        return argv->count > 2 && same_text(argv->items[1], "-c");
-    return !starts_with(argv->items[1], "/dev/") && stat(argv->items[1], &about) == 0 && S_ISREG(about.st_mode);
-}
-
-void interpreter_resume_session(struct guest *guest, const struct launch *plan)
-{
+    static const char *const files[][2] = {{FOLDER "/main", embedded_session_py},
+                                           {FOLDER "/waiting.py", embedded_waiting_py},
+                                           {FOLDER "/resident.py", embedded_resident_py},
+                                           {FOLDER "/live_stdout.py", embedded_live_stdout_py}};
     struct error err;
-    OWNED(buffer) struct buffer problem = {0};
-    if (!guest->resident.pid) {
-        if (write_program(FOLDER "/main", embedded_session_py, &err) &&
-            write_program(FOLDER "/waiting.py", embedded_waiting_py, &err) &&
-            write_program(FOLDER "/resident.py", embedded_resident_py, &err) &&
-            start(guest, plan->argv->items[0], plan->env, &problem))
-            resident_settle(guest, false);
-        else
-            dismiss(guest);
-        remove_tree(FOLDER, &err);
+    for (size_t i = 0; i < COUNT_OF(files) && !problem->size; i++)
+        if (!write_program(files[i][0], files[i][1], &err))
+            buffer_add(problem, err.message);
+    if (problem->size || !start(guest, plan->argv->items[0], plan->env, problem)) {
+        add_last_line(&guest->waiting, problem);
+        dismiss(guest);
+        return false;
     }
-    resident_call(guest);
+    resident_settle(guest, false);
+    remove_tree(FOLDER, &err);
+    return true;
 }
 
 static int64_t process_cpu_ms(pid_t pid)

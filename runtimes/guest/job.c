@@ -17,6 +17,9 @@
 #include "runtimes/guest/pty.h"
 
 enum { OUTPUT_CHUNK_BYTES = 64 * 1024, BACKLOG_BYTES = 256 * 1024 };
+/* Waking for each line of a program that flushes them all would cost more than its writes do. So after a small read the
+ * guest lets output gather for a moment. */
+enum { SMALL_READ_BYTES = 4096, GATHER_MS = 2 };
 
 struct running {
     struct guest *guest;
@@ -27,12 +30,13 @@ struct running {
     int wait_status;
     struct resident_report by_resident;
     bool stopped;
+    struct buffer refusal; /* why a session's step was not run */
     int64_t process_peak_bytes;
     int64_t deadline_ms; /* steady. The host keeps one too, but the host may be suspended. */
 };
 
-/* Queues what a pipe holds now. False when it held nothing. */
-static bool relay_output(struct guest *guest, int *fd, enum frame_type type)
+/* Queues what a pipe holds now, and says how many bytes that was. */
+static size_t relay_output(struct guest *guest, int *fd, enum frame_type type)
 {
     char chunk[OUTPUT_CHUNK_BYTES];
     ssize_t got = *fd < 0 ? 0 : read(*fd, chunk, sizeof(chunk));
@@ -40,7 +44,7 @@ static bool relay_output(struct guest *guest, int *fd, enum frame_type type)
         channel_send(&guest->channel, type, 0, chunk, (size_t)got);
     else if (got == 0 || errno != EAGAIN)
         fd_cleanup(fd);
-    return got > 0;
+    return got > 0 ? (size_t)got : 0;
 }
 
 static void reap(struct running *run)
@@ -86,11 +90,13 @@ static bool supervise(struct running *run, struct error *err)
     struct channel *channel = &guest->channel;
     enum { HOST_IN, HOST_OUT, CHILDREN, RESIDENT, JOB_OUT, JOB_ERR, TERMINAL, PORTS };
     struct pollfd watched[PORTS + PORTS_POLL_MAX];
+    int64_t gather_until_ms = 0;
     while (take_frames(run) && channel_write(channel)) {
         const int left_ms = clock_poll_timeout(run->deadline_ms);
         if (run->ended || run->stopped || !left_ms)
             return true;
-        bool room = channel->outgoing.size < BACKLOG_BYTES;
+        const int gather_ms = clock_poll_timeout(gather_until_ms);
+        const bool room = !gather_ms && channel->outgoing.size < BACKLOG_BYTES;
         watched[HOST_IN] = (struct pollfd){channel->in_fd, POLLIN, 0};
         watched[HOST_OUT] = (struct pollfd){channel->outgoing.size ? channel->out_fd : -1, POLLOUT, 0};
         watched[CHILDREN] = (struct pollfd){guest->reaping_fd, POLLIN, 0};
@@ -100,13 +106,16 @@ static bool supervise(struct running *run, struct error *err)
         pty_flush(run->pty);
         watched[TERMINAL] = (struct pollfd){run->pty->typed.size ? run->pty->master_fd : -1, POLLOUT, 0};
         size_t port_count = ports_poll_set(&run->ports, watched + PORTS);
-        if (poll(watched, PORTS + port_count, left_ms) < 0 && errno != EINTR)
+        if (poll(watched, PORTS + port_count, gather_ms ? gather_ms : left_ms) < 0 && errno != EINTR)
             return error_errno(err, "cannot poll");
 
+        size_t read_bytes = 0;
         if (watched[JOB_OUT].revents)
-            relay_output(guest, &run->child.out_fd, FRAME_STDOUT);
+            read_bytes += relay_output(guest, &run->child.out_fd, FRAME_STDOUT);
         if (watched[JOB_ERR].revents)
-            relay_output(guest, &run->child.err_fd, FRAME_STDERR);
+            read_bytes += relay_output(guest, &run->child.err_fd, FRAME_STDERR);
+        if (read_bytes && read_bytes < SMALL_READ_BYTES)
+            gather_until_ms = clock_steady_ms() + GATHER_MS;
         ports_serve(&run->ports, watched + PORTS, port_count);
         if (watched[RESIDENT].revents)
             hear_resident(run);
@@ -157,21 +166,6 @@ static int start_on_terminal(struct running *run, struct launch *plan)
     return failure;
 }
 
-/* The host adds a shell command's words where the shell would do nothing but run them. */
-static bool start_in_interpreter(struct running *run, const struct buffer *job, struct launch plan, int64_t *spent_ms,
-                                 struct buffer *report)
-{
-    struct guest *guest = run->guest;
-    OWNED(strings) struct strings words = {0};
-    fields_list(job, "word", &words);
-    plan.argv = words.count ? &words : plan.argv;
-    if (fields_text(job, "session") && interpreter_suits_session(plan.argv)) {
-        fields_add(report, "for_session", "1");
-        interpreter_resume_session(guest, &plan);
-    }
-    return interpreter_adopt(guest, &plan, &run->child, spent_ms);
-}
-
 static int start_command(struct running *run, const struct buffer *job, int64_t *cpu_before_ms, struct buffer *report)
 {
     OWNED(strings) struct strings argv = {0};
@@ -189,7 +183,19 @@ static int start_command(struct running *run, const struct buffer *job, int64_t 
     struct launch plan = {&argv, &env, in_fd, in_path, .cpu_limit_s = fields_number(job, "cpu_limit_s", 0)};
     if (run->pty->master_fd >= 0)
         return start_on_terminal(run, &plan);
-    if (start_in_interpreter(run, job, plan, cpu_before_ms, report)) {
+
+    /* The host adds a shell command's words where the shell would do nothing but run them. */
+    OWNED(strings) struct strings words = {0};
+    fields_list(job, "word", &words);
+    struct launch python = plan;
+    python.argv = words.count ? &words : &argv;
+    bool adopted;
+    if (fields_text(job, "session") && session_is_meant(python.argv)) {
+        adopted = session_adopt(run->guest, &python, &run->child, cpu_before_ms, &run->refusal);
+    } else {
+        adopted = interpreter_adopt(run->guest, &python, &run->child, cpu_before_ms);
+    }
+    if (adopted) {
         fields_add(report, "adopted", "1");
         *cpu_before_ms += children_cpu_ms();
         return 0;
@@ -197,7 +203,17 @@ static int start_command(struct running *run, const struct buffer *job, int64_t 
     if (in_path)
         unlink(in_path);
     *cpu_before_ms = children_cpu_ms();
-    return launch(run->guest, &plan, &run->child);
+    return run->refusal.size ? 0 : launch(run->guest, &plan, &run->child);
+}
+
+static void end_as_refused(struct running *run)
+{
+    enum { CANNOT_EXECUTE = 126 };
+    OWNED_MEMORY char *line = xasprintf("sandbatch: this step was not run: %s\n", run->refusal.data);
+    channel_send(&run->guest->channel, FRAME_STDERR, 0, line, strlen(line));
+    buffer_cleanup(&run->refusal);
+    run->ended = true;
+    run->wait_status = W_EXITCODE(CANNOT_EXECUTE, 0);
 }
 
 static bool run_command(struct guest *guest, const struct buffer *job, struct buffer *report, struct error *err)
@@ -212,6 +228,8 @@ static bool run_command(struct guest *guest, const struct buffer *job, struct bu
         return false;
     int64_t cpu_before_ms = 0, oom_kills_before = pod_oom_kills(guest);
     int failure = start_command(&run, job, &cpu_before_ms, report);
+    if (run.refusal.size)
+        end_as_refused(&run);
     bool supervised = failure || supervise(&run, err);
     const int64_t ended_ms = clock_steady_ms();
     fields_add(report, "run_ms", "%" PRId64, ended_ms - started_ms);
@@ -222,6 +240,7 @@ static bool run_command(struct guest *guest, const struct buffer *job, struct bu
         fields_add(report, "resident_lost", "1");
     guest->resident.lost = false;
     ports_close(&run.ports);
+    guest->accepted_connections += run.ports.accepted_connections;
     while (relay_output(guest, &run.child.out_fd, FRAME_STDOUT) || relay_output(guest, &run.child.err_fd, FRAME_STDERR))
         continue;
     child_cleanup(&run.child);

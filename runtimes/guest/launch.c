@@ -61,7 +61,7 @@ static int start_process(const struct start *start, pid_t *out)
     return failure;
 }
 
-static char *find_program(const char *name, const struct strings *env)
+char *find_program(const char *name, const struct strings *env)
 {
     if (strchr(name, '/'))
         return xstrdup(name);

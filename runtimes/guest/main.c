@@ -4,12 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "runtimes/guest/cpus.h"
+#include "runtimes/guest/defaults.h"
 #include "runtimes/guest/guest.h"
 #include "runtimes/guest/pod.h"
 
@@ -26,6 +28,14 @@ void learn_writable(struct guest *guest, const struct buffer *fields)
     }
 }
 
+/* runsc passes on the soft limit of whoever started the worker, often 1024. A container starts with the hard one. */
+static void raise_open_file_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
 static bool take_over(struct guest *guest, struct error *err)
 {
     /* The guest kills every process that it can signal, which is safe only in a sandbox of its own. */
@@ -39,6 +49,7 @@ static bool take_over(struct guest *guest, struct error *err)
     sigprocmask(SIG_SETMASK, &all, NULL);
     guest->reaping_fd = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
     umask(022);
+    raise_open_file_limit();
     if (guest->reaping_fd < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
         !fd_set_nonblocking(STDIN_FILENO) || !fd_set_nonblocking(STDOUT_FILENO))
         return error_errno(err, "cannot set up the guest");
@@ -49,6 +60,7 @@ static bool prepare_workspace(struct error *err)
 {
     if (chdir(WORKSPACE) < 0)
         return error_errno(err, "cannot enter " WORKSPACE);
+    defaults_write();
     return make_folders("in", 0755, err) && make_folders("out", 0755, err) && make_folders(".home", 0755, err);
 }
 
@@ -91,13 +103,13 @@ static bool set_up(struct guest *guest, struct error *err)
     if (fields_number(&guest->boot, "python", 0))
         interpreter_prepare(guest, &problem);
     if (fields_text(&guest->boot, "shared"))
-        describe_inheritance(guest, &guest->inheritance);
+        reset_describe(guest, &guest->clean_state);
     return say_ready(guest, &problem, err);
 }
 
 static bool reset(struct guest *guest, struct error *err)
 {
-    if (!erase_job(guest, err) || !prepare_workspace(err) || !say_ready(guest, NULL, err))
+    if (!reset_after_job(guest, err) || !prepare_workspace(err) || !say_ready(guest, NULL, err))
         return false;
     resident_call(guest); /* it forks while the host records the last job */
     return true;

@@ -131,6 +131,7 @@ static void accept_one(struct ports *ports, const struct listener *listener)
         return;
     }
     OWNED_FD int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    ports->accepted_connections += fd >= 0;
     const char *name = fd >= 0 && listener->kind == LISTENER_NAMED ? name_reached(ports, fd) : NULL;
     if (fd < 0 || (listener->kind == LISTENER_NAMED && !name))
         return;

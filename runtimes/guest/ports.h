@@ -22,6 +22,7 @@ struct ports {
     struct strings named_ports; /* the ports that a name may get */
     struct strings names;       /* in the order of their addresses */
     int refused_lookups;
+    int64_t accepted_connections;
 };
 
 /* Listens on each `listen` field of a job, and writes the helper for Node to the path in its `node_helper` field.

@@ -15,6 +15,7 @@ import time
 import traceback
 import types
 
+import live_stdout
 from resident import Line, connect
 from waiting import WORKSPACE, answer, receive, take_stdin
 
@@ -35,7 +36,7 @@ class Session:
         self.own_main = sys.modules["__main__"]
         self.main = sys.modules["__main__"] = types.ModuleType("__main__")
         vars(self.main).update(__builtins__=builtins, __loader__=importlib.machinery.BuiltinImporter)
-        del sys.modules["resident"], sys.modules["waiting"]
+        del sys.modules["live_stdout"], sys.modules["resident"], sys.modules["waiting"]
         self.folder = os.path.dirname(__file__)
         # gVisor hangs up on a group with a stopped member whenever a process of it is reaped, as a step's leftovers
         # are. SIG_IGN would pass to every program that a step starts.
@@ -47,6 +48,8 @@ class Session:
         for fd, name, errors in (1, "stdout", self.errors), (2, "stderr", "backslashreplace"):
             if not is_open(getattr(sys, name)):
                 stream = io.TextIOWrapper(io.FileIO(fd, "w", closefd=False), self.encoding, errors, write_through=True)
+                if fd == 1:
+                    live_stdout.install(stream)
                 vars(sys).update({name: stream, f"__{name}__": stream})
 
     def end_step(self) -> None:
@@ -87,6 +90,9 @@ class Session:
     def compile_step(self, argv: "list[str]") -> types.CodeType:
         if argv[1] == "-c":
             sys.argv, source = ["-c"] + argv[3:], argv[2]
+            self.adopt_search_path("")
+        elif argv[1] == "-":
+            sys.argv, source = argv[1:], importlib.util.decode_source(sys.stdin.buffer.read())
             self.adopt_search_path("")
         else:
             sys.argv, path = argv[1:], os.path.join(WORKSPACE, argv[1])

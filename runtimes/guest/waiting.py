@@ -27,8 +27,7 @@ FOLDER = os.path.dirname(__file__)
 MAIN = FOLDER + "/main"
 WORKSPACE = os.getcwd()
 CONTROL_FD = 3
-STANDARD_STREAMS = [layer for text in (sys.stdin, sys.stdout, sys.stderr)
-                    for layer in (text, text.buffer, getattr(text.buffer, "raw", None))]
+STANDARD_STREAMS: "List[object]" = []
 FILE_TYPES = [getattr(sys.modules["_io"], name) for name in
               ("FileIO", "BufferedReader", "BufferedWriter", "BufferedRandom", "TextIOWrapper", "BytesIO", "StringIO")]
 GENERATOR = type(name for name in "")
@@ -114,7 +113,7 @@ def decline() -> "NoReturn":
 
 
 def step_aside() -> None:
-    """Takes this file out of the search path, and lets the image's own sitecustomize run."""
+    """Takes this file out of the search path, and lets the next sitecustomize run."""
     sys.path.remove(FOLDER)
     for name in os.listdir(FOLDER):
         os.unlink(FOLDER + "/" + name)
@@ -129,6 +128,8 @@ def step_aside() -> None:
         __import__("sitecustomize")
     except ModuleNotFoundError:
         sys.modules["sitecustomize"] = this  # the import that is under way expects to find it
+    for text in sys.stdin, sys.stdout, sys.stderr:
+        STANDARD_STREAMS.extend([text, text.buffer, getattr(text.buffer, "raw", None)])
 
     # site looks for usercustomize next. That is done now, and not once for each job.
     site = vars(sys.modules["site"])

@@ -99,6 +99,8 @@ struct sandbox {
     enum start_mode mode;
     int64_t started_ms;   /* steady */
     bool idle;            /* the guest waits for a job; false while one runs, and for good once anything went wrong */
+    int64_t clean_bytes;  /* the memory that it held before its first job; or UNMEASURED */
+    int64_t idle_bytes;   /* the same after its last reset */
     char *python_problem; /* why no interpreter waits in it although the profile asks for one, or NULL */
     struct sandbox *next; /* for whoever keeps a list */
 };
@@ -108,6 +110,7 @@ struct evidence {
     int64_t oom_kills;
     int64_t cpu_ms;
     int64_t memory_bytes; /* in use now */
+    int64_t held_bytes;   /* the same, less the file cache that the kernel can take back */
     int64_t peak_memory_bytes;
     int64_t faults_at_limit; /* major page faults so far; measured only while no memory is left, even for a cache */
     /* Not REASON_NONE: the runtime, and not the job, ended the sandbox or kept it from starting. */

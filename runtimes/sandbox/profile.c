@@ -5,6 +5,7 @@
 
 #include "jobs/base/clock.h"
 #include "jobs/base/units.h"
+#include "runtimes/guest/defaults.h"
 
 /* A sandbox must outlive its job's time-out by what starting, unpacking and collecting artifacts can take. */
 #define LIFETIME_MARGIN_MS (15 * MINUTE_MS)
@@ -18,7 +19,7 @@ static void add_writable_mounts(struct profile *profile, int64_t pack_bytes)
     *next++ = (struct mount){"/workspace", .size_bytes = size_bytes + pack_bytes, .executable = executable,
                              .on_disk = on_disk};
     *next++ = (struct mount){"/tmp", .size_bytes = size_bytes, .executable = executable, .on_disk = on_disk};
-    *next++ = (struct mount){"/dev/shm", .size_bytes = size_bytes}; /* for Python's multiprocessing */
+    *next++ = (struct mount){"/dev/shm", .size_bytes = size_bytes + DEFAULTS_BYTES}; /* for Python's multiprocessing */
     if (executable)
         *next++ = (struct mount){"/var/tmp", .size_bytes = size_bytes, .executable = true, .on_disk = on_disk};
     profile->mount_count = (size_t)(next - profile->mounts);

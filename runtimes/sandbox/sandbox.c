@@ -9,6 +9,7 @@
 #include "jobs/base/clock.h"
 #include "jobs/base/environment.h"
 #include "jobs/base/units.h"
+#include "runtimes/guest/defaults.h"
 #include "runtimes/images/setup_root.h"
 #include "runtimes/sandbox/profile.h"
 #include "runtimes/seccomp/seccomp.h"
@@ -18,14 +19,22 @@
 /* A sandbox's folder is RUNTIME@NAME. */
 #define FOLDER_SEPARATOR '@'
 
+void sandbox_extend_python_path(struct strings *env)
+{
+    const char *rest = environment_get(env, "PYTHONPATH");
+    OWNED_MEMORY char *assignment =
+        rest && *rest ? xasprintf("PYTHONPATH=" DEFAULTS_FOLDER ":%s", rest) : xstrdup("PYTHONPATH=" DEFAULTS_FOLDER);
+    environment_set(env, assignment);
+}
+
 static void build_environment(struct sandbox *box)
 {
     static const char *const thread_counts[] = {"OMP_NUM_THREADS",     "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS",
                                                 "NUMEXPR_NUM_THREADS", "RAYON_NUM_THREADS",    "POLARS_MAX_THREADS",
                                                 "GOMAXPROCS",          "PYTHON_CPU_COUNT"};
-    /* Unbuffered, so that what a script printed before it was killed is kept. */
-    strings_add_all(&box->env, ("PATH=" IMAGE_DEFAULT_PATH), "LANG=C.UTF-8", "PYTHONUNBUFFERED=1",
-                    "PYTHONDONTWRITEBYTECODE=1");
+    /* guest/live_stdout.py explains "auto". */
+    strings_add_all(&box->env, ("PATH=" IMAGE_DEFAULT_PATH), "LANG=C.UTF-8", "PYTHONUNBUFFERED=auto",
+                    "PYTHONDONTWRITEBYTECODE=1", ("GIT_CONFIG_SYSTEM=" DEFAULTS_GIT_CONFIG));
     if (box->image)
         environment_merge(&box->env, &box->image->env);
     environment_merge(&box->env, &box->runtime_env);
@@ -39,6 +48,7 @@ static void build_environment(struct sandbox *box)
     environment_merge(&box->env, &ours);
     if (profile_mount_at(box->profile, SETUP_FOLDER))
         setup_environment(&box->env);
+    sandbox_extend_python_path(&box->env);
 }
 
 static bool queue_boot(struct sandbox *box, struct error *err)
@@ -181,6 +191,7 @@ struct sandbox *sandbox_start(const struct sandbox_order *order, struct outcome 
         box->stop_fd = -1; /* both were only borrowed for the start */
         box->snapshot = NULL;
         box->idle = true;
+        box->clean_bytes = sandbox_observe(box, false).held_bytes;
         return box;
     }
     sandbox_destroy(box, &err); /* no job ran in it, so if it cannot be reached it may wait for a later sweep */
@@ -201,9 +212,26 @@ bool sandbox_answers(struct sandbox *box)
     return ask(box, FRAME_PING);
 }
 
+/* gVisor keeps memory that it needed for a job, as for many files, and the next job would have that much less.
+ * It takes a moment to give back the memory of the job's own processes. */
+static bool has_its_memory_back(struct sandbox *box)
+{
+    enum { TRIES = 10, PAUSE_MS = 5 };
+    const int64_t allowed_bytes = box->clean_bytes + max64(box->profile->memory_bytes / 16, 12 * MIB);
+    for (int try = 0; try < TRIES; try++) {
+        box->idle_bytes = sandbox_observe(box, false).held_bytes;
+        if (box->clean_bytes == UNMEASURED || box->idle_bytes <= allowed_bytes)
+            return true;
+        clock_sleep_ms(PAUSE_MS);
+    }
+    return false;
+}
+
 bool sandbox_reset(struct sandbox *box)
 {
-    return ask(box, FRAME_RESET);
+    if (!ask(box, FRAME_RESET))
+        return false;
+    return has_its_memory_back(box);
 }
 
 struct evidence sandbox_observe(struct sandbox *box, bool suspect)
@@ -212,6 +240,7 @@ struct evidence sandbox_observe(struct sandbox *box, bool suspect)
         .oom_kills = UNMEASURED,
         .cpu_ms = UNMEASURED,
         .memory_bytes = UNMEASURED,
+        .held_bytes = UNMEASURED,
         .peak_memory_bytes = UNMEASURED,
         .faults_at_limit = UNMEASURED,
     };

@@ -74,6 +74,33 @@ box_is() { [ "$(sb sandbox ls --all --json | jq -r .state)" = "$1" ]; }
     assert_equal "$(sql "SELECT job_id, kind FROM findings" | xargs)" "8|session_lost 9|session_lost"
 }
 
+@test "a Python step runs in the session however it is spelled, or is refused with the cause" {
+    open_box --session
+    step() { run --separate-stderr sb sandbox exec -i "$BOX" -- "$@" <<<'n += 1'; }
+    step python3 -c 'import sys; n = 0; open("python-path", "w").write(sys.executable)'
+    step python3 -u -c 'n += 1'
+    step "$(sb sandbox get "$BOX" python-path)" -Buc 'n += 1'
+    step python3 -
+    step python3 -O -c 'n += 1'
+    assert_status 126
+    assert_contains "$stderr" "cannot take the option -O"
+    step env python3 -O -c 'print("n" in dir())'
+    assert_equal "$status $output" "0 False"
+
+    # A timer of the kernel's kills it between two steps.
+    step python3 -c 'import ctypes; libc, timer = ctypes.CDLL(None), ctypes.c_void_p(); print(n)
+libc.timer_create(1, (ctypes.c_int * 16)(0, 0, 9, 0), ctypes.byref(timer))
+libc.timer_settime(timer, 0, (ctypes.c_long * 4)(0, 0, 1, 0), None)'
+    assert_equal "$status $output" "0 3"
+    sleep 1.2
+    step python3 -c 'n = 5'
+    assert_status 126
+    assert_contains "$stderr" "session has ended since the last step"
+    step python3 -c 'n = 6'
+    step python3 -c 'print(n)'
+    assert_equal "$status $output" "0 6"
+}
+
 @test "a closed sandbox is gone, and refuses further steps" {
     open_box
     box_is open

@@ -89,3 +89,35 @@ END
     assert_equal "$(endings) $(last stdout)" "cold|0 reused|0 1"
     assert_contains "$(sql "SELECT detail FROM events WHERE kind = 'preload_unused' AND job_id = 2")" "it printed"
 }
+
+@test "a port or an abstract name that one shared job used is free for the next" {
+    policy tested $'extends: strict\nip_sockets: true'
+    job -j 1 <<'END'
+script: |
+  import os, socket
+  kind = os.environ["MATRIX_KIND"]
+  family, address = (socket.AF_INET, ("127.0.0.1", 8000)) if kind == "tcp" else (socket.AF_UNIX, "\0name")
+  with socket.socket(family) as server, socket.socket(family) as client:
+      server.bind(address), server.listen(), client.connect(address)
+      if kind == "unread":
+          socket.send_fds(client, [b"x"], [server.fileno()])
+      else:
+          server.accept()[0].close(), client.recv(1)
+matrix: {kind: [tcp, unread, unix], n: [1, 2]}
+isolation: shared
+END
+    assert_equal "$(sql 'SELECT status, stderr, count(*) FROM results GROUP BY 1, 2')" "succeeded||6"
+    assert_equal "$(last start_mode)" reused
+}
+
+@test "a shared job has the memory that it would have in a fresh sandbox" {
+    job -j 1 <<'END'
+script: |
+  import os
+  exec(os.environ["MATRIX_DEED"])
+matrix: {deed: ["for n in range(40000): os.mknod(str(n))", "data = b'x' * (190 << 20)"]}
+isolation: shared
+limits: {memory: 256M}
+END
+    assert_equal "$(sql 'SELECT status FROM results' | xargs)" "succeeded succeeded"
+}
