@@ -20,6 +20,8 @@
 /* How long a shared sandbox waits for the next job of its submission. A token's, whose group is negative, waits as
  * long as a warm one. */
 #define GROUP_IDLE_MS (5 * SECOND_MS)
+/* For this long such a sandbox is only between two jobs, and does not count toward the memory budget. */
+#define BETWEEN_JOBS_MS (SECOND_MS / 2)
 #define RETRY_AFTER_MS (30 * SECOND_MS)
 /* A waiting sandbox is replaced at this age, so that its preloaded modules are never older. It must be less than the
  * hour that profile_generalise allows for waiting. */
@@ -198,25 +200,50 @@ static int64_t retire(struct pool *pool, int64_t now_ms)
     return next_ms;
 }
 
+static void say_no_room(const struct pool *pool, struct stock *stock)
+{
+    if (!stock->said_no_room)
+        say(pool, "cannot keep a sandbox warm", "there is no room for it; raise --warm-memory");
+    stock->said_no_room = true;
+}
+
 /* How many sandboxes of a stock fit in the memory that is left. The first is started alone, to measure it. */
 static int64_t share_of(const struct pool *pool, struct stock *stock, int64_t room_bytes)
 {
     int64_t share = stock->measured ? room_bytes / stock->memory_bytes : room_bytes >= SMALLEST_MEMORY_BYTES;
-    if (share <= 0 && !stock->said_no_room) {
-        say(pool, "cannot keep a sandbox warm", "there is no room for it; raise --warm-memory");
-        stock->said_no_room = true;
-    }
+    if (share <= 0)
+        say_no_room(pool, stock);
     return min64(pool->settings.warm, max64(share, 0));
 }
 
+/* Discards the idle shared sandboxes that do not fit. Returns the memory that the others use. */
+static int64_t keep_shared_within(struct pool *pool, struct stock *stock, int64_t room_bytes)
+{
+    for (;;) {
+        int64_t used_bytes = 0;
+        for (const struct sandbox *box = stock->ready; box; box = box->next)
+            used_bytes += box->idle_bytes > 0 ? box->idle_bytes : ASSUMED_MEMORY_BYTES;
+        if (used_bytes <= room_bytes || !stock->ready)
+            return used_bytes;
+        say_no_room(pool, stock);
+        discard_oldest(pool, stock);
+    }
+}
+
 /* Shares the memory budget among the stocks, the most recently used first, and starts the sandboxes that they lack.
- * Returns when a start that failed may be tried again. */
+ * Returns when it must be called again. */
 static int64_t restock(struct pool *pool, int64_t now_ms)
 {
     int64_t next_ms = NEVER_MS, room_bytes = pool->settings.budget_bytes;
     for (struct stock *stock = pool->stocks; stock; stock = stock->next) {
-        if (stock->profile->group)
+        if (stock->profile->group) {
+            const int64_t counted_from_ms = stock->used_ms + (stock->profile->group > 0 ? BETWEEN_JOBS_MS : 0);
+            if (now_ms >= counted_from_ms)
+                room_bytes -= keep_shared_within(pool, stock, room_bytes);
+            else
+                next_ms = min64(next_ms, counted_from_ms);
             continue;
+        }
         int64_t share = share_of(pool, stock, room_bytes);
         room_bytes -= share * stock->memory_bytes;
         while (stock->ready_count > share)

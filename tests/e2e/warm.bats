@@ -3,6 +3,7 @@
 
 load helpers
 load images
+load serve
 load start_modes
 
 # warm_up [KEYS]: a worker with one sandbox ready for jobs that have those keys.
@@ -76,6 +77,18 @@ sandboxes() { find "$SANDBATCH_HOME/run/owners" -mindepth 2 -maxdepth 2 -name '*
     assert_equal "$(last start_mode)" cold
     eventually waiting_sandboxes 0
     assert_equal "$(grep -c 'raise --warm-memory' worker.log)" 1
+}
+
+@test "the idle sandboxes of shared tokens stay within the memory budget too" {
+    serve --warm-memory 2M
+    local name secret
+    for name in one two three; do
+        secret=$(token "$name" submit --isolation shared)
+        post "$secret" '/v1/jobs?wait=60s' '{"script": "print(1)", "preload": ["decimal"]}'
+    done
+    assert_equal "$(sql 'SELECT DISTINCT status, isolation FROM results')" "succeeded|shared"
+    EVENTUALLY_SECONDS=10 eventually waiting_sandboxes 0
+    assert_contains "$(<"$SERVE_LOG")" "raise --warm-memory"
 }
 
 @test "a small budget is used by a sandbox that fits it" {
