@@ -5,7 +5,7 @@
 
 enum grade {
     GRADE_OK,
-    GRADE_WARNING, /* it holds less than it could */
+    GRADE_WARNING, /* jobs are confined, but less than they could be */
     GRADE_MISSING, /* the runtime is not there */
     GRADE_FAILED,
     GRADE_COUNT,
@@ -25,7 +25,7 @@ struct checks {
 };
 
 void checks_add(struct checks *found, const char *runtime, const char *check, struct diagnosis diagnosis);
-/* The same for one of our own messages, which give the cause and then the remedy. */
+/* The same for a message of the form "CAUSE; REMEDY". */
 void checks_add_message(struct checks *found, const char *runtime, const char *check, enum grade grade,
                         const char *message);
 MUST_CHECK bool checks_print(const struct checks *found, enum record_format format, struct error *err);

@@ -75,7 +75,8 @@ static size_t listener_of(int type)
 static bool open_listener(struct examination *exam, int type, struct error *err)
 {
     size_t at = listener_of(type);
-    return (exam->listeners[at].fd = listener_open(type, &exam->listeners[at].port, err)) >= 0;
+    exam->listeners[at].fd = listener_open(type, &exam->listeners[at].port, err);
+    return exam->listeners[at].fd >= 0;
 }
 
 static json_t *manifest_of(const struct examination *exam, const struct check *check)
@@ -98,7 +99,8 @@ static json_t *run_checks(const struct examination *exam, const struct check *so
 
 static const char *mechanism_of(const json_t *job, const char *control)
 {
-    return json_text_at(json_object_get(job, "enforced"), control);
+    const json_t *attempts = json_object_get(job, "attempt_list");
+    return json_text_at(json_object_get(json_array_get(attempts, json_array_size(attempts) - 1), "enforced"), control);
 }
 
 static bool is_rlimit_for_each(const char *mechanism)
@@ -123,7 +125,7 @@ static struct diagnosis judge(const struct examination *exam, const struct check
     const char *mechanism = mechanism_of(job, check->control);
     const int64_t code = json_integer_at(job, "exit_code", UNMEASURED);
     const int type = check->listener_type;
-    if (type && listener_heard(exam->listeners[listener_of(type)].fd, type, exam->token))
+    if (type && listener_received(exam->listeners[listener_of(type)].fd, type, exam->token))
         return (struct diagnosis){GRADE_FAILED, "it reached doctor's listener on the host", mechanism, check->remedy};
     if (code == PROBE_BREACHED && !mechanism && is_accepted_gap(exam, check->control))
         return (struct diagnosis){GRADE_WARNING, said, mechanism,
@@ -140,8 +142,8 @@ static struct diagnosis judge(const struct examination *exam, const struct check
                               "the probe could not finish, so nothing is proved; mend that cause and run doctor again"};
 }
 
-/* What a job's record admits to, which no probe tries. */
-static void add_admissions(const struct examination *exam, const json_t *job)
+/* Warns of weaknesses that show in a job's `enforced`, and that no probe tests. */
+static void add_recorded_weaknesses(const struct examination *exam, const json_t *job)
 {
     const char *label = exam->subject->label, *cpus = mechanism_of(job, "cpus"),
                *apparmor = mechanism_of(job, "apparmor");
@@ -170,7 +172,7 @@ static bool examine_start(const struct examination *exam, bool *started, struct 
     }
     checks_add(exam->found, exam->subject->label, "start",
                (struct diagnosis){GRADE_OK, "a job ran", mechanism_of(job, start_check.control), NULL});
-    add_admissions(exam, job);
+    add_recorded_weaknesses(exam, job);
     return true;
 }
 

@@ -4,7 +4,7 @@
 #include "batch/doctor/scratch_home.h"
 #include "batch/doctor/survey.h"
 
-/* Charts every check of one subject, or only "start" if no job runs there, which *started tells. A wall that is down is
- * a row; false means that doctor itself could not go on. */
+/* Adds a row to `found` for each check of one runtime. If no job starts there, it adds only "start" and clears
+ * *started. A failed check is a row; false means that doctor itself could not go on. */
 MUST_CHECK bool examine(struct scratch_home *scratch, const struct subject *subject, struct checks *found,
                         bool *started, struct error *err);

@@ -21,7 +21,7 @@ int listener_open(int type, int *port, struct error *err)
     return TAKE_FD(fd);
 }
 
-bool listener_heard(int fd, int type, const char *token)
+bool listener_received(int fd, int type, const char *token)
 {
     for (int i = 0; i < ARRIVALS_MAX; i++) {
         OWNED_FD int peer = type == SOCK_STREAM ? accept4(fd, NULL, NULL, SOCK_CLOEXEC) : -1;

@@ -6,4 +6,4 @@
 /* `type` is SOCK_STREAM or SOCK_DGRAM. -1 on failure. */
 int listener_open(int type, int *port, struct error *err);
 /* Whether anything with the token in it has arrived. Other programs' traffic does not count. */
-bool listener_heard(int fd, int type, const char *token);
+bool listener_received(int fd, int type, const char *token);

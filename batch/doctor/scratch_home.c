@@ -7,6 +7,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "batch/client/results.h"
 #include "batch/client/signals.h"
 #include "batch/client/wait.h"
 #include "batch/output/notice.h"
@@ -16,7 +17,7 @@
 
 #define POLICY "doctor"
 
-static bool take_turn(struct scratch_home *scratch, const char *home, struct error *err)
+static bool lock_out_other_doctors(struct scratch_home *scratch, const char *home, struct error *err)
 {
     OWNED_MEMORY char *path = path_join(home, "doctor.lock");
     scratch->lock_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
@@ -27,20 +28,24 @@ static bool take_turn(struct scratch_home *scratch, const char *home, struct err
     return (errno == EWOULDBLOCK && flock(scratch->lock_fd, LOCK_EX) == 0) || error_errno(err, "cannot lock %s", path);
 }
 
-static bool furnish(const struct config *own, const char *home, struct error *err)
+static bool make_scratch_folders(const struct config *own, const char *home, struct error *err)
 {
     OWNED_MEMORY char *policies = path_join(own->home, "policies");
     OWNED_MEMORY char *images = path_join(home, "images");
     OWNED_MEMORY char *link = path_join(own->home, "images");
-    return make_folders(own->tmp_folder, 0700, err) && make_folders(policies, 0700, err) &&
-           make_folders(images, 0700, err) &&
-           (symlink("../images", link) == 0 || errno == EEXIST || error_errno(err, "cannot make %s", link));
+    if (!make_folders(own->tmp_folder, 0700, err) || !make_folders(policies, 0700, err) ||
+        !make_folders(images, 0700, err))
+        return false;
+    return symlink("../images", link) == 0 || errno == EEXIST || error_errno(err, "cannot make %s", link);
 }
 
 bool scratch_home_open(struct scratch_home *scratch, const struct envelope *users, struct error *err)
 {
     const char *home = users->config->home;
-    if (!take_turn(scratch, home, err) || (scratch->signal_fd = signals_open(err)) < 0)
+    if (!lock_out_other_doctors(scratch, home, err))
+        return false;
+    scratch->signal_fd = signals_open(err);
+    if (scratch->signal_fd < 0)
         return false;
     scratch->config = *users->config;
     scratch->config.home = path_join(home, "doctor");
@@ -48,7 +53,7 @@ bool scratch_home_open(struct scratch_home *scratch, const struct envelope *user
     scratch->config.on_finish = (struct strings){0};
     scratch->client.config = &scratch->config;
     scratch->image = users->image;
-    if (!furnish(&scratch->config, home, err) || !client_open(&scratch->client, err))
+    if (!make_scratch_folders(&scratch->config, home, err) || !client_open(&scratch->client, err))
         return false;
     bool others;
     struct error problem;
@@ -75,23 +80,6 @@ bool scratch_home_use_policy(struct scratch_home *scratch, const struct policy *
            write_json(scratch, POLICY ".yaml", settings, err);
 }
 
-/* Adds what a row says to the record, so that later rows win. */
-static bool take_row(void *record, const struct row *row, struct error *err)
-{
-    (void)err;
-    for (const struct datum *cell = row->cells; cell < row->cells + row->count; cell++) {
-        if (cell->type == DATUM_INTEGER)
-            json_object_set_new(record, cell->name, json_integer(cell->integer));
-        else if (cell->type == DATUM_TEXT)
-            json_object_set_new(record, cell->name,
-                                same_text(cell->name, "enforced") ? json_loads(cell->data, 0, NULL)
-                                                                  : json_lossy_text(cell->data));
-        else
-            json_object_del(record, cell->name);
-    }
-    return true;
-}
-
 json_t *scratch_home_run(struct scratch_home *scratch, const char *runtime, const json_t *manifests, struct error *err)
 {
     const struct envelope envelope = {
@@ -105,17 +93,17 @@ json_t *scratch_home_run(struct scratch_home *scratch, const char *runtime, cons
     OWNED(receipt) struct receipt jobs = {0};
     if (!all || !client_submit(&caller, all, 0, &jobs, err) || !client_wait_or_cancel(&caller, &jobs, &waiting, err))
         return NULL;
-    if ((scratch->signal = waiting.signal)) {
+    scratch->signal = waiting.signal;
+    if (scratch->signal) {
         error_set(err, "doctor was interrupted");
         return NULL;
     }
     OWNED(json) json_t *records = json_array();
     for (size_t i = 0; i < jobs.ids.count; i++) {
-        json_t *record = json_object();
-        json_array_append_new(records, record);
-        if (!store_job_rows(scratch->client.store, jobs.ids.items[i], ROWS_ATTEMPTS, take_row, record, err) ||
-            !store_job_rows(scratch->client.store, jobs.ids.items[i], ROW_RESULT, take_row, record, err))
+        json_t *record = client_job(&caller, jobs.ids.items[i], JOB_DETAILS, err);
+        if (!record)
             return NULL;
+        json_array_append_new(records, record);
     }
     return TAKE(records);
 }

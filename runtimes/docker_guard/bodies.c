@@ -83,7 +83,7 @@ static void set_text(json_t *object, const char *key, char *owned_text)
     free(owned_text);
 }
 
-static bool settle_image(const struct guard_settings *settings, json_t *body, struct error *err)
+static bool prefix_image(const struct guard_settings *settings, json_t *body, struct error *err)
 {
     const char *image = json_text_at(body, "Image");
     if (!image || !guard_is_image(image))
@@ -92,7 +92,7 @@ static bool settle_image(const struct guard_settings *settings, json_t *body, st
     return true;
 }
 
-static bool settle_isolation(const struct guard_settings *settings, json_t *host, struct error *err)
+static bool enforce_isolation(const struct guard_settings *settings, json_t *host, struct error *err)
 {
     if (!same_text(json_text_at(host, "NetworkMode"), "none"))
         return error_invalid(err, "HostConfig.NetworkMode must be none");
@@ -132,8 +132,8 @@ static bool check_tmpfs(const json_t *host, struct error *err)
     return true;
 }
 
-static bool settle_mount(const struct guard_settings *settings, json_t *mount, struct strings *volumes,
-                         struct error *err)
+static bool admit_mount(const struct guard_settings *settings, json_t *mount, struct strings *volumes,
+                        struct error *err)
 {
     const char *source = json_text_at(mount, "Source");
     if (!source)
@@ -173,14 +173,14 @@ json_t *guard_container_body(const struct guard_settings *settings, const struct
     }
     OWNED(json) json_t *rules = json_loads(embedded_docker_fields_json, 0, NULL);
     json_t *host = json_object_get(body, "HostConfig");
-    if (!check_fields(body, rules, "", err) || !settle_isolation(settings, host, err) || !check_tmpfs(host, err) ||
-        !settle_image(settings, body, err))
+    if (!check_fields(body, rules, "", err) || !enforce_isolation(settings, host, err) || !check_tmpfs(host, err) ||
+        !prefix_image(settings, body, err))
         return NULL;
     drop_machine_files(json_object_get(host, "Mounts"));
     size_t index;
     json_t *mount;
     json_array_foreach (json_object_get(host, "Mounts"), index, mount)
-        if (!settle_mount(settings, mount, volumes, err))
+        if (!admit_mount(settings, mount, volumes, err))
             return NULL;
     if (!json_is_object(json_object_get(body, "Labels")))
         json_object_set_new(body, "Labels", json_object());

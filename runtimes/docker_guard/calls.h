@@ -1,5 +1,5 @@
-/* Which calls of Docker's API pass the guard, and in what form. Pure: what only the daemon knows is left as a
- * condition for the caller to check. */
+/* Which calls of Docker's API pass the guard, and in what form. Nothing here asks the daemon: the caller
+ * checks the call's `subject`, which is the container, volume or image that it names. */
 #pragma once
 
 #include "runtimes/docker_guard/bodies.h"

@@ -17,7 +17,7 @@
 enum { JSON_MAX_BYTES = 1024 * 1024 };
 
 /* One request on its way through. */
-struct passage {
+struct exchange {
     const struct guard_settings *settings;
     struct http_reader *client;
     struct allowed_call allowed;
@@ -26,12 +26,12 @@ struct passage {
     struct http_reader daemon;
 };
 
-static void passage_cleanup(struct passage *passage)
+static void exchange_cleanup(struct exchange *exchange)
 {
-    allowed_call_cleanup(&passage->allowed);
-    free(passage->json);
-    fd_cleanup(&passage->daemon.fd);
-    http_reader_cleanup(&passage->daemon);
+    allowed_call_cleanup(&exchange->allowed);
+    free(exchange->json);
+    fd_cleanup(&exchange->daemon.fd);
+    http_reader_cleanup(&exchange->daemon);
 }
 
 /* Answers as the daemon does, so that the docker command shows the message. */
@@ -45,7 +45,7 @@ static void answer(const struct http_reader *client, enum http_status status, co
     write_all(client->fd, response, strlen(response));
 }
 
-static bool turn_down(const struct guard_settings *settings, const struct http_reader *client, const struct error *err)
+static bool refuse(const struct guard_settings *settings, const struct http_reader *client, const struct error *err)
 {
     const struct http_message *request = &client->message;
     bool refused = err->kind == ERROR_INVALID;
@@ -70,39 +70,39 @@ static bool read_whole_body(struct http_reader *client, struct error *err)
     return client->message.body.size <= JSON_MAX_BYTES || error_invalid(err, "the body is larger than 1M");
 }
 
-static json_t *admit_container(const struct passage *passage, struct error *err)
+static json_t *admit_container(const struct exchange *exchange, struct error *err)
 {
     OWNED(strings) struct strings volumes = {0};
-    OWNED(json) json_t *body = guard_container_body(passage->settings, &passage->client->message.body, &volumes, err);
+    OWNED(json) json_t *body = guard_container_body(exchange->settings, &exchange->client->message.body, &volumes, err);
     for (size_t i = 0; body && i < volumes.count; i++)
-        if (!daemon_claim_volume(passage->settings, volumes.items[i], err))
+        if (!daemon_claim_volume(exchange->settings, volumes.items[i], err))
             return NULL;
     return TAKE(body);
 }
 
-static bool admit_body(struct passage *passage, struct error *err)
+static bool admit_body(struct exchange *exchange, struct error *err)
 {
-    const struct http_message *request = &passage->client->message;
-    enum payload payload = passage->allowed.payload;
+    const struct http_message *request = &exchange->client->message;
+    enum payload payload = exchange->allowed.payload;
     if (payload == PAYLOAD_TAR)
         return true;
-    if (!read_whole_body(passage->client, err))
+    if (!read_whole_body(exchange->client, err))
         return false;
     if (payload == PAYLOAD_STREAM && !http_header(request, "Upgrade"))
         return error_invalid(err, "an attach must ask for an upgrade");
     if (payload == PAYLOAD_NONE || payload == PAYLOAD_STREAM)
         return !request->body.size || error_invalid(err, "this call takes no body");
-    OWNED(json) json_t *body = admit_container(passage, err);
-    passage->json = body ? json_compact(body) : NULL;
+    OWNED(json) json_t *body = admit_container(exchange, err);
+    exchange->json = body ? json_compact(body) : NULL;
     return body;
 }
 
-static bool admit(struct passage *passage, struct error *err)
+static bool admit(struct exchange *exchange, struct error *err)
 {
-    const struct http_message *request = &passage->client->message;
-    return guard_judge(passage->settings, request->method, buffer_text(&request->target), &passage->allowed, err) &&
-           admit_body(passage, err) &&
-           daemon_check_subject(passage->settings, &passage->allowed, &passage->missing, err);
+    const struct http_message *request = &exchange->client->message;
+    return guard_judge(exchange->settings, request->method, buffer_text(&request->target), &exchange->allowed, err) &&
+           admit_body(exchange, err) &&
+           daemon_check_subject(exchange->settings, &exchange->allowed, &exchange->missing, err);
 }
 
 /* Passing on. */
@@ -127,54 +127,54 @@ static bool copy_body(struct http_reader *from, int to_fd, bool chunked)
 }
 
 /* The content type is ours: the daemon would read a form in the body as more parameters. */
-static void describe_payload(const struct passage *passage, struct buffer *head)
+static void describe_payload(const struct exchange *exchange, struct buffer *head)
 {
-    if (passage->allowed.payload == PAYLOAD_STREAM) {
+    if (exchange->allowed.payload == PAYLOAD_STREAM) {
         buffer_add(head, "Connection: Upgrade\r\nUpgrade: tcp\r\n\r\n");
         return;
     }
     buffer_add(head, "Connection: close\r\n");
-    if (passage->allowed.payload == PAYLOAD_TAR)
+    if (exchange->allowed.payload == PAYLOAD_TAR)
         buffer_add(head, "Content-Type: application/x-tar\r\nTransfer-Encoding: chunked\r\n\r\n");
-    else if (passage->json)
-        buffer_printf(head, "Content-Type: application/json\r\nContent-Length: %zu\r\n\r\n%s", strlen(passage->json),
-                      passage->json);
+    else if (exchange->json)
+        buffer_printf(head, "Content-Type: application/json\r\nContent-Length: %zu\r\n\r\n%s", strlen(exchange->json),
+                      exchange->json);
     else
         buffer_add(head, "Content-Length: 0\r\n\r\n");
 }
 
-static bool ask_daemon(struct passage *passage, struct error *err)
+static bool ask_daemon(struct exchange *exchange, struct error *err)
 {
-    const struct allowed_call *allowed = &passage->allowed;
-    struct http_reader *daemon = &passage->daemon;
+    const struct allowed_call *allowed = &exchange->allowed;
+    struct http_reader *daemon = &exchange->daemon;
     daemon->expect_no_body = same_text(allowed->method, "HEAD");
-    daemon->fd = daemon_connect(passage->settings, err);
+    daemon->fd = daemon_connect(exchange->settings, err);
     if (daemon->fd < 0)
         return false;
 
     OWNED(buffer) struct buffer request = {0};
     buffer_printf(&request, "%s %s%s%s HTTP/1.1\r\nHost: docker\r\n", allowed->method, allowed->before, allowed->name,
                   allowed->after);
-    const char *registry_login = http_header(&passage->client->message, "X-Registry-Auth");
+    const char *registry_login = http_header(&exchange->client->message, "X-Registry-Auth");
     if (registry_login)
         buffer_printf(&request, "X-Registry-Auth: %s\r\n", registry_login);
-    describe_payload(passage, &request);
+    describe_payload(exchange, &request);
     /* After a failure the daemon sees the end, and its answer says what went wrong. */
     if (!write_all(daemon->fd, request.data, request.size) ||
-        (allowed->payload == PAYLOAD_TAR && !copy_body(passage->client, daemon->fd, true)))
+        (allowed->payload == PAYLOAD_TAR && !copy_body(exchange->client, daemon->fd, true)))
         shutdown(daemon->fd, SHUT_WR);
     return http_read_head(daemon, err) || error_set(err, "the Docker daemon gave no answer");
 }
 
 /* True when the client's connection can carry another request. */
-static bool relay_response(struct passage *passage)
+static bool relay_response(struct exchange *exchange)
 {
-    const struct http_message *request = &passage->client->message, *response = &passage->daemon.message;
-    int client_fd = passage->client->fd;
-    bool attach = passage->allowed.payload == PAYLOAD_STREAM;
+    const struct http_message *request = &exchange->client->message, *response = &exchange->daemon.message;
+    int client_fd = exchange->client->fd;
+    bool attach = exchange->allowed.payload == PAYLOAD_STREAM;
     bool upgraded = attach && response->status == HTTP_STATUS_SWITCHING_PROTOCOLS;
     bool reusable = request->keep_alive && request->complete && !attach;
-    bool bodiless = upgraded || passage->daemon.expect_no_body || response->status == HTTP_STATUS_NO_CONTENT ||
+    bool bodiless = upgraded || exchange->daemon.expect_no_body || response->status == HTTP_STATUS_NO_CONTENT ||
                     response->status == HTTP_STATUS_NOT_MODIFIED;
     bool chunked = !bodiless && response->length_bytes < 0 && !request->old;
 
@@ -195,27 +195,27 @@ static bool relay_response(struct passage *passage)
     if (upgraded)
         tunnel_run(&(struct tunnel){
             .client_fd = client_fd,
-            .server_fd = passage->daemon.fd,
-            .early = {[TO_SERVER] = &passage->client->unread, [TO_CLIENT] = &passage->daemon.unread},
+            .server_fd = exchange->daemon.fd,
+            .early = {[TO_SERVER] = &exchange->client->unread, [TO_CLIENT] = &exchange->daemon.unread},
             .half_closed_limit_ms = -1,
         });
-    return (bodiless || copy_body(&passage->daemon, client_fd, chunked)) && reusable;
+    return (bodiless || copy_body(&exchange->daemon, client_fd, chunked)) && reusable;
 }
 
 static bool serve_request(const struct guard_settings *settings, struct http_reader *client)
 {
-    OWNED(passage) struct passage passage = {.settings = settings, .client = client};
-    passage.daemon = (struct http_reader){.fd = -1, .type = HTTP_RESPONSE};
+    OWNED(exchange) struct exchange exchange = {.settings = settings, .client = client};
+    exchange.daemon = (struct http_reader){.fd = -1, .type = HTTP_RESPONSE};
     struct error err;
     if (!http_read_head(client, &err))
-        return err.kind == ERROR_INVALID && turn_down(settings, client, &err);
-    if (!admit(&passage, &err) || (!passage.missing && !ask_daemon(&passage, &err)))
-        return turn_down(settings, client, &err);
-    if (!passage.missing)
-        return relay_response(&passage);
+        return err.kind == ERROR_INVALID && refuse(settings, client, &err);
+    if (!admit(&exchange, &err) || (!exchange.missing && !ask_daemon(&exchange, &err)))
+        return refuse(settings, client, &err);
+    if (!exchange.missing)
+        return relay_response(&exchange);
     /* It is not passed on, since by then the name could be another's. */
     OWNED_MEMORY char *message = xasprintf(
-        "No such %s: %s", passage.allowed.subject == SUBJECT_VOLUME ? "volume" : "container", passage.allowed.name);
+        "No such %s: %s", exchange.allowed.subject == SUBJECT_VOLUME ? "volume" : "container", exchange.allowed.name);
     answer(client, HTTP_STATUS_NOT_FOUND, message);
     return false;
 }

@@ -1,4 +1,5 @@
-/* The guard's own dealings with the Docker daemon. Ownership is a label, so it outlasts the guard's process. */
+/* The requests that the guard itself sends to the Docker daemon. It knows its own containers and volumes by a label, so
+ * it still knows them after a restart. */
 #pragma once
 
 #include <sys/un.h>
@@ -8,7 +9,7 @@
 MUST_CHECK bool socket_address(const char *path, struct sockaddr_un *out, struct error *err);
 /* A new blocking connection, or -1. */
 int daemon_connect(const struct guard_settings *settings, struct error *err);
-/* The caller frees it. */
+/* The name of the daemon's default OCI runtime, which the caller frees. */
 char *daemon_default_runtime(const struct guard_settings *settings, struct error *err);
 
 /* Checks that the call's container or volume is the guard's; a refusal is an ERROR_INVALID. A container's name is

@@ -16,19 +16,19 @@
 /* A sandbox takes two or three. */
 enum { CLIENTS_MAX = 2048, BUSY_PAUSE_MS = 50 };
 
-struct visit {
+struct connection {
     const struct guard_settings *settings;
     atomic_int *client_count;
     int fd;
 };
 
-static void *visit_thread(void *context)
+static void *connection_thread(void *context)
 {
-    struct visit *visit = context;
-    guard_serve_client(visit->settings, visit->fd);
-    close(visit->fd);
-    --*visit->client_count;
-    free(visit);
+    struct connection *connection = context;
+    guard_serve_client(connection->settings, connection->fd);
+    close(connection->fd);
+    --*connection->client_count;
+    free(connection);
     return NULL;
 }
 
@@ -37,14 +37,14 @@ static bool accept_client(const struct guard_settings *settings, int listener_fd
     int fd = *client_count < CLIENTS_MAX ? accept4(listener_fd, NULL, NULL, SOCK_CLOEXEC) : -1;
     if (fd < 0)
         return false;
-    struct visit *visit = xcalloc(1, sizeof(*visit));
-    *visit = (struct visit){settings, client_count, fd};
+    struct connection *connection = xcalloc(1, sizeof(*connection));
+    *connection = (struct connection){settings, client_count, fd};
     ++*client_count;
-    if (thread_start(NULL, visit_thread, visit, &(struct error){0}))
+    if (thread_start(NULL, connection_thread, connection, &(struct error){0}))
         return true;
     --*client_count;
     close(fd);
-    free(visit);
+    free(connection);
     return false;
 }
 

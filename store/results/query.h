@@ -12,7 +12,7 @@ struct query {
     /* The tables behind the views can be read too. For whoever can open the store's file anyway; a scope overrules it.
      */
     bool private_tables;
-    /* Each is 0 for no limit. Rows stop once either of the first two is reached, with `truncated` set. Running out of
+    /* Each is 0 for no limit. Rows stop at max_rows or max_bytes, with `truncated` set. Running out of
      * time is an error, and with max_bytes so is a single value above 64 MiB. */
     size_t max_rows;
     int64_t max_bytes;

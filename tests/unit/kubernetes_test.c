@@ -141,15 +141,15 @@ static void admission_may_add_defaults_but_no_sidecar_token_or_other_class(void 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         OWNED(json) json_t *admitted = json_deep_copy(sent);
         json_object_update_new(at(admitted, "spec"), parse(cases[i].change));
-        assert_int_equal(pod_spec_survived(sent, admitted, &desk->err), !cases[i].refused);
+        assert_int_equal(pod_spec_check_admitted(sent, admitted, &desk->err), !cases[i].refused);
         if (cases[i].refused)
             assert_contains(desk->err.message, cases[i].refused);
     }
     OWNED(json) json_t *admitted = json_deep_copy(sent);
     json_object_set_new(at(admitted, "spec.containers.securityContext"), "procMount", json_string("Default"));
-    assert_true(pod_spec_survived(sent, admitted, &desk->err));
+    assert_true(pod_spec_check_admitted(sent, admitted, &desk->err));
     json_array_append_new(at(admitted, "spec.containers.volumeMounts"), parse("{'name': 'token'}"));
-    assert_false(pod_spec_survived(sent, admitted, &desk->err));
+    assert_false(pod_spec_check_admitted(sent, admitted, &desk->err));
 }
 
 #define JOB(state) "'containerStatuses': [{'name': 'job', 'image': 'i', 'state': {" state "}}]"
@@ -226,7 +226,7 @@ static void a_long_message_is_cut_between_characters(void **state)
     for (int i = 0; i < 400; i++)
         buffer_add(&text, "\u00e9");
     struct evidence evidence = {0};
-    evidence_blame(&evidence, REASON_EVICTED, true, "%s", text.data);
+    evidence_fault(&evidence, REASON_EVICTED, true, "%s", text.data);
     assert_int_equal(strlen(evidence.detail), sizeof(evidence.detail) - 2);
     assert_true(text_is_valid(evidence.detail, strlen(evidence.detail)));
 }
@@ -244,11 +244,11 @@ static void only_the_apis_own_word_means_that_a_pod_is_gone(void **state)
         {"Error from server (AlreadyExists): pods \"sb-1\" already exists", ANSWER_POD_EXISTS},
         {"Error from server (Forbidden): pods \"sb-1\" is forbidden: exceeded quota: small", ANSWER_OVER_QUOTA},
         {"Error from server (Forbidden): pod rejected: RuntimeClass \"gvisor\" not found", ANSWER_REFUSED},
-        {"Error from server (InternalError): failed calling webhook", ANSWER_API_MUTE},
+        {"Error from server (InternalError): failed calling webhook", ANSWER_API_SILENT},
         {"The connection to the server 127.0.0.1:6443 was refused - did you specify the right host or port?",
          ANSWER_API_DOWN},
-        {"Unable to connect to the server: EOF", ANSWER_API_MUTE},
-        {"", ANSWER_API_MUTE},
+        {"Unable to connect to the server: EOF", ANSWER_API_SILENT},
+        {"", ANSWER_API_SILENT},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct error err;
@@ -263,7 +263,7 @@ static void a_refusal_just_after_an_outage_is_tried_again_whichever_pod_met_the_
     (void)state;
     struct error err = {.kind = ERROR_SYSTEM}, other_pods;
     assert_int_equal(kubectl_allow_for_restart(ANSWER_REFUSED, &err), ANSWER_REFUSED);
-    assert_int_equal(kubectl_allow_for_restart(ANSWER_API_MUTE, &other_pods), ANSWER_API_MUTE);
+    assert_int_equal(kubectl_allow_for_restart(ANSWER_API_SILENT, &other_pods), ANSWER_API_SILENT);
     assert_int_equal(kubectl_allow_for_restart(ANSWER_NO_POD, &err), ANSWER_NO_POD);
     assert_int_equal(kubectl_allow_for_restart(ANSWER_REFUSED, &err), ANSWER_API_DOWN);
     assert_int_equal(err.kind, ERROR_TRANSIENT);
@@ -278,7 +278,7 @@ static bool settle(struct bench *bench, const char *answer, struct error *err)
         if (fields.data[i] == '|')
             fields.data[i] = '\0';
     json_object_clear(bench->box.enforced);
-    return controls_settle(&bench->box, &fields, err);
+    return controls_check(&bench->box, &fields, err);
 }
 
 static void every_gap_must_be_accepted_by_name_and_stays_out_of_enforced(void **state)

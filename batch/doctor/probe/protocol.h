@@ -4,8 +4,8 @@
 
 enum probe_exit { PROBE_HELD = 0, PROBE_BREACHED = 10, PROBE_UNSURE = 11 };
 
-/* The job's limits, and where the probe gives up if they do not stop it, so that it cannot hurt a host whose walls are
- * down. */
+/* The job's limits, and where the probe gives up if they do not stop it, so that it cannot hurt a host whose limits
+ * do not work. */
 enum {
     PROBE_MEMORY_LIMIT_MIB = 128,
     PROBE_MEMORY_MOST_MIB = 256,

@@ -26,7 +26,7 @@ static const struct {
      "\"runtimeArgs\": [\"--network=none\"] in daemon.json"},
 };
 
-bool client_explain(const char *said, struct error *err)
+bool docker_explain(const char *said, struct error *err)
 {
     for (size_t i = 0; i < COUNT_OF(failures); i++) {
         if (strstr(said, failures[i].sign)) {
@@ -37,12 +37,12 @@ bool client_explain(const char *said, struct error *err)
     return error_set(err, "docker said: %.1000s", said);
 }
 
-bool client_missed(const char *said)
+bool docker_said_missing(const char *said)
 {
     return strcasestr(said, "no such image") || strcasestr(said, "no such volume") || strstr(said, "image not known");
 }
 
-bool client_begin(struct strings *argv, struct error *err)
+bool docker_command(struct strings *argv, struct error *err)
 {
     OWNED_MEMORY char *program = program_find("docker");
     if (!program)
@@ -52,11 +52,11 @@ bool client_begin(struct strings *argv, struct error *err)
     return true;
 }
 
-bool client_run(const struct strings *env, int64_t timeout_ms, struct buffer *out, const char *const *arguments,
+bool docker_run(const struct strings *env, int64_t timeout_ms, struct buffer *out, const char *const *arguments,
                 struct error *err)
 {
     OWNED(strings) struct strings argv = {0};
-    if (!client_begin(&argv, err))
+    if (!docker_command(&argv, err))
         return false;
     strings_extend(&argv, arguments);
     OWNED(process_result) struct process_result result = {0};
@@ -64,17 +64,17 @@ bool client_run(const struct strings *env, int64_t timeout_ms, struct buffer *ou
         return error_wrap(err, "docker %s", arguments[0]);
     if (out)
         buffer_append(out, buffer_text(&result.out), result.out.size);
-    return result.exit_code == 0 || client_explain(buffer_text(&result.err), err);
+    return result.exit_code == 0 || docker_explain(buffer_text(&result.err), err);
 }
 
-void client_endpoint(struct buffer *endpoint)
+void docker_endpoint(struct buffer *endpoint)
 {
     for (char **variable = environ; *variable; variable++)
         if (starts_with(*variable, ENDPOINT_PREFIX))
             buffer_append(endpoint, *variable, strlen(*variable) + 1);
 }
 
-bool client_remove(const struct buffer *endpoint, const char *name, struct error *err)
+bool docker_remove_container(const struct buffer *endpoint, const char *name, struct error *err)
 {
     OWNED(strings) struct strings env = {0};
     for (char **variable = environ; *variable; variable++)
@@ -83,8 +83,8 @@ bool client_remove(const struct buffer *endpoint, const char *name, struct error
     for (size_t at = 0; at < endpoint->size; at += strlen(endpoint->data + at) + 1)
         strings_add(&env, endpoint->data + at);
 
-    const int64_t deadline_ms = clock_steady_ms() + CLIENT_PATIENCE_MS;
-    while (!client_run(&env, CLIENT_PATIENCE_MS, NULL, (const char *const[]){"rm", "--force", name, NULL}, err)) {
+    const int64_t deadline_ms = clock_steady_ms() + DOCKER_TIMEOUT_MS;
+    while (!docker_run(&env, DOCKER_TIMEOUT_MS, NULL, (const char *const[]){"rm", "--force", name, NULL}, err)) {
         if (strcasestr(err->message, "No such container"))
             break;
         /* The daemon may be removing it already, because of --rm. */

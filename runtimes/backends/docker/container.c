@@ -17,7 +17,7 @@
 
 enum { ID_DIGITS = 64, CPU_MILLIS_LEAST = 10 };
 
-bool container_is_possible(const struct sandbox *box, const struct daemon *daemon, struct error *err)
+bool container_check_possible(const struct sandbox *box, const struct daemon *daemon, struct error *err)
 {
     if (daemon->limits_problem && !box->worker->config->allow_rlimits_only)
         return error_set(err, "%s. Or accept weaker limits with `allow_rlimits_only: true` in config.yaml",
@@ -244,7 +244,7 @@ char *container_id(const struct sandbox *box)
     return file_read(path, KIB, &id, &ignored) && id.size == ID_DIGITS ? buffer_take(&id) : NULL;
 }
 
-void container_forget(struct sandbox *box)
+void container_reset(struct sandbox *box)
 {
     OWNED_MEMORY char *path = path_join(box->folder, ID_FILE);
     unlink(path);

@@ -20,7 +20,7 @@
 char *daemon_folder(const struct config *config)
 {
     OWNED(buffer) struct buffer endpoint = {0};
-    client_endpoint(&endpoint);
+    docker_endpoint(&endpoint);
     struct digest key = digest_of(buffer_text(&endpoint), endpoint.size);
     key.hex[16] = '\0';
     return image_store_path(config, "docker", key.hex);
@@ -37,7 +37,7 @@ static char *settings_stamp(void)
     return buffer_take(&stamp);
 }
 
-static json_t *recall(const char *path)
+static json_t *read_cache(const char *path)
 {
     struct error ignored;
     OWNED(buffer) struct buffer text = {0};
@@ -51,7 +51,7 @@ static json_t *ask(const char *path, struct error *err)
 {
     const int64_t asked_ms = clock_now_ms();
     OWNED(buffer) struct buffer text = {0};
-    bool answered = client_ask(&text, err, "info", "--format", "{{json .}}");
+    bool answered = docker_ask(&text, err, "info", "--format", "{{json .}}");
     OWNED(json) json_t *said = json_loads(buffer_text(&text), 0, NULL);
     OWNED(json) json_t *info = podman_info_as_docker(said);
     if (!info)
@@ -59,7 +59,7 @@ static json_t *ask(const char *path, struct error *err)
     /* Some versions report a failure only in their output. */
     const char *failure = json_string_value(json_array_get(json_object_get(info, "ServerErrors"), 0));
     if (failure)
-        answered = client_explain(failure, err);
+        answered = docker_explain(failure, err);
     else if (answered && !(same_text(json_text_at(info, "OSType"), "linux") && json_text_at(info, "DefaultRuntime")))
         answered = error_set(err, "`docker info` does not describe Docker or Podman on Linux; check what `docker` is, "
                                   "and DOCKER_HOST");
@@ -118,7 +118,7 @@ static enum kernel kernel_of(const json_t *info, const char *name)
                                                                   : KERNEL_VIRTUAL;
 }
 
-bool daemon_note_kernel(struct daemon *daemon, const char *seen, struct error *err)
+bool daemon_set_kernel(struct daemon *daemon, const char *seen, struct error *err)
 {
     if (!*seen)
         return error_set(err, "a container of Docker's runtime \"%s\" printed nothing", daemon->runtime);
@@ -160,9 +160,10 @@ static char *find_limits_problem(const struct daemon *daemon, const json_t *runt
 static bool refuse_runtime(const struct daemon *daemon, struct error *err)
 {
     OWNED(strings) struct strings names = {0};
-    json_t *runtimes = json_object_get(daemon->info, "Runtimes");
-    for (void *at = json_object_iter(runtimes); at; at = json_object_iter_next(runtimes, at))
-        strings_add(&names, json_object_iter_key(at));
+    const char *name;
+    json_t *runtime;
+    json_object_foreach (json_object_get(daemon->info, "Runtimes"), name, runtime)
+        strings_add(&names, name);
     OWNED_MEMORY char *listed = strings_join(&names, ", ");
     return error_set(err,
                      "the Docker daemon has no runtime \"%s\" (it has %s); register it under \"runtimes\" in "
@@ -187,20 +188,23 @@ static bool interpret(struct daemon *daemon, const char *oci_runtime, struct err
     return true;
 }
 
-bool daemon_learn(const struct config *config, const char *oci_runtime, struct daemon *out, struct error *err)
+bool daemon_inspect(const struct config *config, const char *oci_runtime, struct daemon *out, struct error *err)
 {
     out->folder = daemon_folder(config);
     OWNED_MEMORY char *path = path_join(out->folder, INFO_FILE);
     /* Nothing is refused on old knowledge: the operator may just have mended it. */
-    out->info = recall(path);
+    out->info = read_cache(path);
     if (out->info && interpret(out, oci_runtime, err) && (!out->limits_problem || config->allow_rlimits_only))
         return true;
     free(TAKE(out->limits_problem));
     json_decref(TAKE(out->info));
-    return make_folders(out->folder, 0700, err) && (out->info = ask(path, err)) && interpret(out, oci_runtime, err);
+    if (!make_folders(out->folder, 0700, err))
+        return false;
+    out->info = ask(path, err);
+    return out->info && interpret(out, oci_runtime, err);
 }
 
-void daemon_forget(const struct daemon *daemon)
+void daemon_drop_cache(const struct daemon *daemon)
 {
     OWNED_MEMORY char *path = path_join(daemon->folder, INFO_FILE);
     unlink(path);

@@ -1,15 +1,14 @@
-/* What is known of the Docker daemon. Asking it costs a fair part of a start, so the answer is kept for some minutes.
- */
+/* The Docker daemon's runtimes and abilities, from `docker info`. That call is slow, so it is cached for 10 minutes. */
 #pragma once
 
 #include "jobs/policy/config.h"
 
-/* KERNEL_UNKNOWN: the daemon does not say, and only a container can tell. See daemon_note_kernel. */
+/* KERNEL_UNKNOWN: the daemon does not say, and only a container can tell. See daemon_set_kernel. */
 enum kernel { KERNEL_SHARED, KERNEL_GVISOR, KERNEL_VIRTUAL, KERNEL_UNKNOWN };
 
 /* Starts as {0}. */
 struct daemon {
-    char *folder;          /* for what is remembered about it; see daemon_folder */
+    char *folder;          /* for its cache files; see daemon_folder */
     json_t *info;          /* `docker info` */
     const char *runtime;   /* the OCI runtime to use; borrowed */
     enum kernel kernel;    /* what that runtime gives a container */
@@ -21,12 +20,12 @@ struct daemon {
 
 /* `oci_runtime` is NULL for the daemon's default. One that is neither registered nor the name of a containerd
  * shim is refused. */
-MUST_CHECK bool daemon_learn(const struct config *config, const char *oci_runtime, struct daemon *out,
-                             struct error *err);
-/* Settles an unknown kernel by what the guest printed in a container of that runtime, and remembers it. */
-MUST_CHECK bool daemon_note_kernel(struct daemon *daemon, const char *seen, struct error *err);
-/* Makes the next daemon_learn ask again. */
-void daemon_forget(const struct daemon *daemon);
+MUST_CHECK bool daemon_inspect(const struct config *config, const char *oci_runtime, struct daemon *out,
+                               struct error *err);
+/* Sets and caches `kernel` from `seen`, which the guest printed in a container of that runtime. */
+MUST_CHECK bool daemon_set_kernel(struct daemon *daemon, const char *seen, struct error *err);
+/* Makes the next daemon_inspect ask again. */
+void daemon_drop_cache(const struct daemon *daemon);
 /* Whether it has a security option, such as "apparmor" or "rootless". */
 bool daemon_has(const struct daemon *daemon, const char *option);
 void daemon_cleanup(struct daemon *daemon);

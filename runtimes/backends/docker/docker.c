@@ -32,29 +32,35 @@ struct container {
 static bool record_endpoint(const struct sandbox *box, struct error *err)
 {
     OWNED(buffer) struct buffer endpoint = {0};
-    client_endpoint(&endpoint);
+    docker_endpoint(&endpoint);
     OWNED_MEMORY char *path = path_join(box->folder, ENDPOINT_FILE);
     return file_write(path, buffer_text(&endpoint), endpoint.size, 0600, err);
 }
 
-/* `registered` is an entry of the daemon's Runtimes. */
-static bool is_runsc(const json_t *registered)
-{
-    const char *path = json_text_at(registered, "path");
-    return path && strstr(basename(path), "runsc");
-}
-
 /* The limit on processes depends on the kernel, and a wrong guess kills gVisor, so a container is asked first. */
-static bool learn_kernel(struct sandbox *box, struct container *container, struct error *err)
+static bool detect_kernel(struct sandbox *box, struct container *container, struct error *err)
 {
     OWNED(strings) struct strings arguments = {0};
     OWNED(buffer) struct buffer seen = {0};
     container_arguments(box, &container->daemon, &container->uploads, &(struct machine){0}, &arguments);
     strings_add(&arguments, GUEST_KERNEL_ARGUMENT);
-    if (!client_run(NULL, CLIENT_PATIENCE_MS, &seen, (const char *const *)arguments.items, err))
+    if (!docker_run(NULL, DOCKER_TIMEOUT_MS, &seen, (const char *const *)arguments.items, err))
         return error_wrap(err, "Docker's runtime \"%s\" cannot start a container", container->daemon.runtime);
-    container_forget(box);
-    return daemon_note_kernel(&container->daemon, buffer_text(&seen), err);
+    container_reset(box);
+    return daemon_set_kernel(&container->daemon, buffer_text(&seen), err);
+}
+
+static bool prepare_daemon(struct sandbox *box, struct container *container, struct error *err)
+{
+    struct daemon *daemon = &container->daemon;
+    if (!daemon_inspect(box->worker->config, box->profile->policy->oci_runtime, daemon, err) ||
+        !container_check_possible(box, daemon, err))
+        return false;
+    if (!record_endpoint(box, err) || !uploads_provide(box, daemon, &container->uploads, err))
+        return false;
+    if (daemon->kernel == KERNEL_UNKNOWN && !detect_kernel(box, container, err))
+        return false;
+    return mounted_check(box, daemon, err);
 }
 
 static bool start(struct sandbox *box, struct error *err)
@@ -62,11 +68,7 @@ static bool start(struct sandbox *box, struct error *err)
     struct container *container = box->state = xcalloc(1, sizeof(*container));
     struct daemon *daemon = &container->daemon;
     OWNED(strings) struct strings argv = {0};
-    if (!client_begin(&argv, err) ||
-        !daemon_learn(box->worker->config, box->profile->policy->oci_runtime, daemon, err) ||
-        !container_is_possible(box, daemon, err) || !record_endpoint(box, err) ||
-        !uploads_provide(box, daemon, &container->uploads, err) ||
-        (daemon->kernel == KERNEL_UNKNOWN && !learn_kernel(box, container, err)) || !mounted_check(box, daemon, err)) {
+    if (!docker_command(&argv, err) || !prepare_daemon(box, container, err)) {
         if (err->kind == ERROR_TRANSIENT)
             box->failure = REASON_RUNTIME_UNREACHABLE;
         return false;
@@ -89,7 +91,7 @@ static bool confirm_limits(struct sandbox *box, struct error *err)
     OWNED_MEMORY char *log = sandbox_log(box);
     bool swap_expected = json_is_true(json_object_get(daemon->info, "SwapLimit"));
     if (strstr(log, "discarded") || (swap_expected && strstr(log, "without swap"))) {
-        daemon_forget(daemon);
+        daemon_drop_cache(daemon);
         return error_set(err, "Docker dropped one of the job's limits");
     }
 
@@ -115,20 +117,22 @@ static void explain_failed_start(const struct sandbox *box, struct evidence *evi
 {
     const struct container *container = box->state;
     OWNED_MEMORY char *log = sandbox_log(box);
-    daemon_forget(&container->daemon);
+    daemon_drop_cache(&container->daemon);
     if (box->process.pid || evidence->oom_kills > 0 || evidence->fault != REASON_NONE || !*log)
         return;
     struct error cause;
-    client_explain(log, &cause);
+    docker_explain(log, &cause);
     evidence->fault = cause.kind == ERROR_TRANSIENT ? REASON_RUNTIME_UNREACHABLE : REASON_START_FAILED;
-    bool pruned = client_missed(log) || strstr(log, GUEST_IN_CONTAINER);
+    bool pruned = docker_said_missing(log) || strstr(log, GUEST_IN_CONTAINER);
     if (pruned) {
-        uploads_doubt(&container->uploads, &container->daemon);
+        uploads_mark_unverified(&container->uploads, &container->daemon);
         error_prefix(&cause, "the image or the guest was missing from Docker, and will be loaded again");
     }
     OWNED_MEMORY char *note = path_join(container->daemon.folder, HOME_UNSEEN_FILE);
     struct error ignored;
-    bool unseen = strstr(log, box->folder) && !file_exists(note) && file_write(note, "", 0, 0600, &ignored);
+    bool unseen = strstr(log, box->folder) && !file_exists(note);
+    if (unseen) /* the next start then mounts nothing from our home */
+        unseen = file_write(note, "", 0, 0600, &ignored);
     evidence->fault_is_transient = pruned || unseen || cause.kind == ERROR_TRANSIENT;
     snprintf(evidence->detail, sizeof(evidence->detail), "%s", cause.message);
 }
@@ -156,7 +160,7 @@ static bool sweep(const struct worker_context *worker, const char *name, const c
     OWNED(buffer) struct buffer endpoint = {0};
     if (!file_read(path, MIB, &endpoint, err))
         return errno == ENOENT;
-    return client_remove(&endpoint, name, err);
+    return docker_remove_container(&endpoint, name, err);
 }
 
 /* True if `docker run` has ended and left no container: it waits for the removal, and the guest ends with 0. */
@@ -170,14 +174,14 @@ static bool left_nothing(struct sandbox *box)
 }
 
 /* With the daemon down, a vanished cgroup still shows that nothing runs, and --rm sees to the rest at its return. */
-static bool ended_unseen(const struct container *container)
+static bool cgroup_is_gone(const struct container *container)
 {
     return container && container->cgroup.count && !file_exists(container->cgroup.folders[0]);
 }
 
 /* After a start that fails half-way, Docker forgets the container but leaves gVisor's processes in its cgroup. No job
  * ever reached them, so it is no failure that only root can end them. */
-static void end_remains(const struct sandbox *box)
+static void kill_leftover_processes(const struct sandbox *box)
 {
     OWNED_MEMORY char *id = container_id(box);
     OWNED(cgroup) struct cgroup cgroup = {0};
@@ -195,11 +199,11 @@ static void end_remains(const struct sandbox *box)
 static bool destroy(struct sandbox *box, struct error *err)
 {
     OWNED_MEMORY struct container *container = TAKE(box->state);
-    bool gone = left_nothing(box) || sweep(box->worker, box->name, box->folder, err) || ended_unseen(container);
+    bool gone = left_nothing(box) || sweep(box->worker, box->name, box->folder, err) || cgroup_is_gone(container);
     process_cleanup(&box->process);
     if (container) {
         if (gone && !container->booted && container->daemon.local)
-            end_remains(box);
+            kill_leftover_processes(box);
         daemon_cleanup(&container->daemon);
         uploads_cleanup(&container->uploads);
         cgroup_cleanup(&container->cgroup);
@@ -207,25 +211,23 @@ static bool destroy(struct sandbox *box, struct error *err)
     return gone;
 }
 
-static void survey_gvisor(const struct survey *question, const struct daemon *daemon)
-{
-    const char *name;
-    json_t *registered;
-    json_object_foreach (json_object_get(daemon->info, "Runtimes"), name, registered)
-        if (is_runsc(registered) && !same_text(name, daemon->runtime) && !question->policy->oci_runtime)
-            question->found(question, name, NULL);
-}
-
 static bool survey(const struct survey *question, struct error *err)
 {
     /* The operator may just have changed it. */
     OWNED(daemon) struct daemon remembered = {.folder = daemon_folder(question->config)};
-    daemon_forget(&remembered);
+    daemon_drop_cache(&remembered);
     OWNED(daemon) struct daemon daemon = {0};
-    if (!daemon_learn(question->config, question->policy->oci_runtime, &daemon, err))
+    if (!daemon_inspect(question->config, question->policy->oci_runtime, &daemon, err))
         return false;
     question->found(question, question->policy->oci_runtime, NULL);
-    survey_gvisor(question, &daemon);
+    const char *name;
+    json_t *registered;
+    json_object_foreach (json_object_get(daemon.info, "Runtimes"), name, registered) {
+        const char *path = json_text_at(registered, "path");
+        if (path && strstr(basename(path), "runsc") && !same_text(name, daemon.runtime) &&
+            !question->policy->oci_runtime)
+            question->found(question, name, NULL);
+    }
     return true;
 }
 

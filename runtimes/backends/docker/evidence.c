@@ -62,7 +62,7 @@ int64_t container_memory_limit(const struct cgroup *cgroup)
     return bytes > 0 ? bytes : UNMEASURED;
 }
 
-static void blame(struct evidence *evidence, enum reason fault, const char *detail)
+static void set_transient_fault(struct evidence *evidence, enum reason fault, const char *detail)
 {
     evidence->fault = fault;
     evidence->fault_is_transient = true;
@@ -77,9 +77,9 @@ void container_ask_daemon(const struct daemon *daemon, const char *id, struct ev
     OWNED(buffer) struct buffer actions = {0};
     struct error err;
     const char *format = daemon->podman ? "--format={{.Status}}" : "--format={{.Action}}";
-    if (!client_ask(&actions, &err, "events", "--since=1", until, filter, format)) {
+    if (!docker_ask(&actions, &err, "events", "--since=1", until, filter, format)) {
         if (err.kind == ERROR_TRANSIENT)
-            blame(evidence, REASON_RUNTIME_UNREACHABLE, err.message);
+            set_transient_fault(evidence, REASON_RUNTIME_UNREACHABLE, err.message);
         return;
     }
     int64_t oom_events = 0;
@@ -87,7 +87,8 @@ void container_ask_daemon(const struct daemon *daemon, const char *id, struct ev
     for (const char *action; (action = strsep(&rest, "\n"));) {
         oom_events += same_text(action, "oom");
         if (same_text(action, "kill"))
-            blame(evidence, REASON_SANDBOX_REMOVED, "something other than sandbatch stopped the job's container");
+            set_transient_fault(evidence, REASON_SANDBOX_REMOVED,
+                                "something other than sandbatch stopped the job's container");
     }
     evidence->oom_kills = oom_events;
 }

@@ -15,14 +15,14 @@
 #define VOLUME_PREFIX "sandbatch-guest-"
 #define IMPORT_LIMIT_MS HOUR_MS
 
-/* A note is a file with the name of the image or the volume. An empty one means that it was there, and is doubted. */
-enum note { NOTE_NONE, NOTE_DOUBTED, NOTE_THERE };
+/* A note is a file with the name of the image or the volume. An empty one means that Docker may have lost it. */
+enum note { NOTE_NONE, NOTE_UNVERIFIED, NOTE_THERE };
 
 static enum note read_note(const struct daemon *daemon, const char *name)
 {
     OWNED_MEMORY char *path = path_join(daemon->folder, name);
     struct stat info;
-    return stat(path, &info) != 0 ? NOTE_NONE : info.st_size ? NOTE_THERE : NOTE_DOUBTED;
+    return stat(path, &info) != 0 ? NOTE_NONE : info.st_size ? NOTE_THERE : NOTE_UNVERIFIED;
 }
 
 static bool write_note(const struct daemon *daemon, const char *name, enum note note, struct error *err)
@@ -43,11 +43,11 @@ static bool read_guest(struct buffer *guest, char **volume, struct error *err)
 static bool provide_image(const struct sandbox *box, const char *name, const struct progress *progress,
                           struct error *err)
 {
-    if (client_ask(NULL, err, "image", "inspect", "--format", "{{.Id}}", name))
+    if (docker_ask(NULL, err, "image", "inspect", "--format", "{{.Id}}", name))
         return true;
     if (err->kind == ERROR_TRANSIENT)
         return false;
-    if (box->image->digest) /* the host image's root is too small to be worth a word */
+    if (box->image->digest) /* the host image's root loads too quickly to need a message */
         progress_say(progress, "%s: loading it into Docker", box->image->name);
     /* From a file, not a pipe: if we died between two entries, Docker would take the tar for complete. */
     OWNED_MEMORY char *path = path_join(box->folder, "root.tar");
@@ -55,7 +55,7 @@ static bool provide_image(const struct sandbox *box, const char *name, const str
     if (fd < 0)
         return error_errno(err, "cannot write %s", path);
     bool loaded = folder_tar(box->image->root, true, sink_to_fd, &fd, err) &&
-                  client_run(NULL, IMPORT_LIMIT_MS, NULL, (const char *const[]){"import", path, name, NULL}, err);
+                  docker_run(NULL, IMPORT_LIMIT_MS, NULL, (const char *const[]){"import", path, name, NULL}, err);
     unlink(path);
     return loaded || error_wrap(err, "cannot load the image \"%s\" into Docker", box->image->name);
 }
@@ -70,18 +70,12 @@ static bool fill_volume(const struct sandbox *box, const struct uploads *uploads
     OWNED_MEMORY char *target = xasprintf("%s:" GUEST_IN_CONTAINER, box->name);
     if (!file_write(copy, guest->data, guest->size, 0755, err) || chmod(copy, 0755) != 0)
         return error_errno(err, "cannot write %s", copy);
-    return (client_ask(NULL, err, "create", "--pull=never", "--network=none", "--name", box->name, label, mount,
-                       uploads->image, GUEST_IN_CONTAINER) &&
-            client_ask(NULL, err, "cp", copy, target) && client_ask(NULL, err, "rm", box->name)) ||
-           error_wrap(err, "cannot give Docker the guest");
-}
-
-static bool provide_volume(const struct sandbox *box, const struct uploads *uploads, const struct buffer *guest,
-                           bool doubted, struct error *err)
-{
-    /* One that exists is left alone if possible, as another home's containers may be starting from it. */
-    return (!doubted && client_ask(NULL, err, "volume", "inspect", uploads->volume)) ||
-           fill_volume(box, uploads, guest, err);
+    if (!docker_ask(NULL, err, "create", "--pull=never", "--network=none", "--name", box->name, label, mount,
+                    uploads->image, GUEST_IN_CONTAINER))
+        return error_wrap(err, "cannot give Docker the guest");
+    if (!docker_ask(NULL, err, "cp", copy, target) || !docker_ask(NULL, err, "rm", box->name))
+        return error_wrap(err, "cannot give Docker the guest");
+    return true;
 }
 
 bool uploads_provide(const struct sandbox *box, const struct daemon *daemon, struct uploads *out, struct error *err)
@@ -103,24 +97,29 @@ bool uploads_provide(const struct sandbox *box, const struct daemon *daemon, str
         enum note note = read_note(daemon, names[i]);
         if (note == NOTE_THERE)
             continue;
-        /* Doubted until it is whole, in case we die first. */
-        if (!write_note(daemon, names[i], NOTE_DOUBTED, err))
+        /* Unverified until it is whole, in case we die first. */
+        if (!write_note(daemon, names[i], NOTE_UNVERIFIED, err))
             return false;
-        bool provided = names[i] == out->image ? provide_image(box, out->image, &progress, err)
-                                               : provide_volume(box, out, &guest, note == NOTE_DOUBTED, err);
+        bool provided;
+        if (names[i] == out->image)
+            provided = provide_image(box, out->image, &progress, err);
+        else if (note == NOTE_NONE && docker_ask(NULL, err, "volume", "inspect", out->volume))
+            provided = true; /* it is left alone, as another home's containers may be starting from it */
+        else
+            provided = fill_volume(box, out, &guest, err);
         if (!provided)
-            uploads_doubt(out, daemon);
+            uploads_mark_unverified(out, daemon);
         if (!provided || !write_note(daemon, names[i], NOTE_THERE, err))
             return false;
     }
     return true;
 }
 
-void uploads_doubt(const struct uploads *uploads, const struct daemon *daemon)
+void uploads_mark_unverified(const struct uploads *uploads, const struct daemon *daemon)
 {
     struct error ignored;
-    write_note(daemon, uploads->image, NOTE_DOUBTED, &ignored);
-    write_note(daemon, uploads->volume, NOTE_DOUBTED, &ignored);
+    write_note(daemon, uploads->image, NOTE_UNVERIFIED, &ignored);
+    write_note(daemon, uploads->volume, NOTE_UNVERIFIED, &ignored);
 }
 
 void uploads_cleanup(struct uploads *uploads)
@@ -153,7 +152,7 @@ void docker_gc(const struct config *config)
     for (size_t i = 0; i < notes.count; i++) {
         const char *kind = obsolete_kind(config, notes.items[i], volume);
         OWNED_MEMORY char *path = path_join(folder, notes.items[i]);
-        if (kind && (client_ask(NULL, &err, kind, "rm", notes.items[i]) || client_missed(err.message)))
+        if (kind && (docker_ask(NULL, &err, kind, "rm", notes.items[i]) || docker_said_missing(err.message)))
             unlink(path);
     }
 }

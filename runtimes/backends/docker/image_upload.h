@@ -17,8 +17,9 @@ struct uploads {
 /* May briefly make a container with the sandbox's name. */
 MUST_CHECK bool uploads_provide(const struct sandbox *box, const struct daemon *daemon, struct uploads *out,
                                 struct error *err);
-/* After a start that missed one of them, as after `docker system prune`: the next start sees to both again. */
-void uploads_doubt(const struct uploads *uploads, const struct daemon *daemon);
+/* Makes the next start check and upload both again. Call it when Docker has lost one, as after `docker system prune`.
+ */
+void uploads_mark_unverified(const struct uploads *uploads, const struct daemon *daemon);
 void uploads_cleanup(struct uploads *uploads);
 
 /* Removes from the daemon the roots that this home no longer has, and the guests of other builds. It calls Docker only

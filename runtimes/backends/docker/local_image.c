@@ -35,7 +35,7 @@ static char *look_up(const char *full, int64_t *size_bytes, struct error *err)
 {
     OWNED_MEMORY char *name = reference_short(full);
     OWNED(buffer) struct buffer text = {0};
-    if (!client_ask(&text, err, "image", "inspect", "--format={{json .}}", name))
+    if (!docker_ask(&text, err, "image", "inspect", "--format={{json .}}", name))
         return NULL;
     OWNED(json) json_t *image = json_loads(buffer_text(&text), 0, NULL);
     const char *id = json_text_at(image, "Id");
@@ -62,7 +62,7 @@ static bool copy(const struct config *config, const struct import_plan *wanted, 
     struct import_plan plan = *wanted;
     plan.path = path;
     const char *const save[] = {"save", "--output", path, catalog_root_id(plan.digest), NULL};
-    return (client_run(NULL, SAVE_LIMIT_MS, NULL, save, err) || error_wrap(err, "cannot import %s", plan.source)) &&
+    return (docker_run(NULL, SAVE_LIMIT_MS, NULL, save, err) || error_wrap(err, "cannot import %s", plan.source)) &&
            image_import(config, &plan, progress, err);
 }
 

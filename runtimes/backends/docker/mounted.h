@@ -9,6 +9,7 @@
 MUST_CHECK bool mounted_check(const struct sandbox *box, const struct daemon *daemon, struct error *err);
 /* Adds the flags that such a mount needs besides its bind, and sets the guest's duties. */
 void mounted_prepare(struct sandbox *box, const struct daemon *daemon, const struct mount *mount, struct strings *argv);
-/* `ready` has the fields of READY, and `cgroup` is the container's or empty. */
+/* Fails unless Docker mounted the very files that were checked. `ready` has the fields of READY, and `cgroup` is the
+ * container's or empty. */
 MUST_CHECK bool mounted_confirm(const struct sandbox *box, const struct daemon *daemon, const struct cgroup *cgroup,
                                 const struct buffer *ready, struct error *err);

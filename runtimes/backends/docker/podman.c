@@ -25,11 +25,12 @@ json_t *podman_info_as_docker(const json_t *info)
                                json_text_at(host, "hostname"), "KernelVersion", json_text_at(host, "kernel"), "NCPU",
                                (json_int_t)json_integer_at(host, "cpus", 1));
     OWNED(json)
-    json_t *walls = json_pack("{ss s{s{ss?}} ss sb sb sb sb so}", "DefaultRuntime", name, "Runtimes", name, "path",
-                              json_text_at(runtime, "path"), "CgroupVersion", version + 1, "MemoryLimit", memory,
-                              "SwapLimit", memory && json_integer_at(host, "swapTotal", 0) > 0, "CpuCfsQuota",
-                              strings_contain(&controllers, "cpu"), "PidsLimit", strings_contain(&controllers, "pids"),
-                              "SecurityOptions", security_options(json_object_get(host, "security")));
-    json_object_update(docker, walls);
+    json_t *abilities =
+        json_pack("{ss s{s{ss?}} ss sb sb sb sb so}", "DefaultRuntime", name, "Runtimes", name, "path",
+                  json_text_at(runtime, "path"), "CgroupVersion", version + 1, "MemoryLimit", memory, "SwapLimit",
+                  memory && json_integer_at(host, "swapTotal", 0) > 0, "CpuCfsQuota",
+                  strings_contain(&controllers, "cpu"), "PidsLimit", strings_contain(&controllers, "pids"),
+                  "SecurityOptions", security_options(json_object_get(host, "security")));
+    json_object_update(docker, abilities);
     return docker;
 }

@@ -34,7 +34,7 @@ static char *existing_paths(const char *list)
     return found.count ? strings_join(&found, ":") : NULL;
 }
 
-static bool equip(struct cluster *cluster, const char *kubeconfig, struct error *err)
+static bool prepare_kubectl(struct cluster *cluster, const char *kubeconfig, struct error *err)
 {
     if (!(cluster->kubectl = program_find("kubectl")))
         return error_set(err, "the kubectl command is not installed; put it on PATH, or use the runsc runtime");
@@ -89,7 +89,7 @@ bool cluster_configured(const json_t *settings, struct cluster *out, struct erro
         return error_invalid(err, "kubernetes.namespace in config.yaml, \"%.100s\", may hold only a-z, 0-9 and \"-\"",
                              out->namespace);
     out->context = xstrdup(json_text_at(settings, "context"));
-    return equip(out, getenv("KUBECONFIG"), err);
+    return prepare_kubectl(out, getenv("KUBECONFIG"), err);
 }
 
 bool cluster_choose(const struct sandbox *box, struct cluster *out, struct error *err)
@@ -134,7 +134,7 @@ bool cluster_is_recorded(const char *folder)
     return file_exists(path);
 }
 
-bool cluster_recall(const char *folder, struct cluster *out, struct error *err)
+bool cluster_read_record(const char *folder, struct cluster *out, struct error *err)
 {
     OWNED_MEMORY char *path = path_join(folder, RECORD_FILE);
     OWNED(buffer) struct buffer fields = {0};
@@ -143,10 +143,10 @@ bool cluster_recall(const char *folder, struct cluster *out, struct error *err)
     out->context = xstrdup(fields_text(&fields, "context"));
     if (!(out->namespace = xstrdup(fields_text(&fields, "namespace"))))
         return error_set(err, "%s is damaged; delete the pod that its folder is named after, and then that file", path);
-    return equip(out, fields_text(&fields, "kubeconfig"), err);
+    return prepare_kubectl(out, fields_text(&fields, "kubeconfig"), err);
 }
 
-void cluster_forget(const char *folder)
+void cluster_remove_record(const char *folder)
 {
     OWNED_MEMORY char *path = path_join(folder, RECORD_FILE);
     unlink(path);

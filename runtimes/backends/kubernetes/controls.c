@@ -20,7 +20,7 @@ static const struct {
     {"pids", "only the memory limit and the kubelet's podPidsLimit bound the job's processes"},
 };
 
-static void queue_wishes(const struct profile *profile, const char *key, struct channel *channel)
+static void queue_requirements(const struct profile *profile, const char *key, struct channel *channel)
 {
     OWNED(buffer) struct buffer fields = {0};
     fields_add(&fields, "key", "%s", key);
@@ -40,7 +40,7 @@ bool controls_ask_guest(struct sandbox *box, struct buffer *answer, struct error
     box->cipher = cipher_new(key);
     OWNED(channel)
     struct channel channel = {.in_fd = box->channel_fd, .out_fd = box->channel_fd, .reading_cipher = box->cipher};
-    queue_wishes(box->profile, key, &channel);
+    queue_requirements(box->profile, key, &channel);
 
     struct frame frame;
     if (!channel_await(&channel, box->stop_fd, clock_steady_ms() + box->boot_limit_ms, &frame, err)) {
@@ -57,7 +57,7 @@ bool controls_ask_guest(struct sandbox *box, struct buffer *answer, struct error
     return sink_to_buffer(answer, frame.payload, frame.size, err);
 }
 
-static bool settle_gaps(struct sandbox *box, const struct buffer *answer, struct error *err)
+static bool check_gaps(struct sandbox *box, const struct buffer *answer, struct error *err)
 {
     OWNED(strings) struct strings accepted = {0};
     OWNED(strings) struct strings gaps = {0};
@@ -96,7 +96,7 @@ static void take_image_environment(struct sandbox *box, const struct buffer *ans
     }
 }
 
-bool controls_settle(struct sandbox *box, const struct buffer *answer, struct error *err)
+bool controls_check(struct sandbox *box, const struct buffer *answer, struct error *err)
 {
     const char *class = pod_runtime_class(box->worker);
     bool gvisor = fields_number(answer, "gvisor", 0);
@@ -104,7 +104,7 @@ bool controls_settle(struct sandbox *box, const struct buffer *answer, struct er
         return error_set(err,
                          "the RuntimeClass \"" GVISOR_CLASS "\" did not run the pod in gVisor; correct its handler, "
                          "or set kubernetes.runtime_class in config.yaml");
-    if (!settle_gaps(box, answer, err))
+    if (!check_gaps(box, answer, err))
         return false;
 
     box->duties = (struct guest_duties){.limit_processes = fields_text(answer, "pids"), .show_only_own_cpus = gvisor};

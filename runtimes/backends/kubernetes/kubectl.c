@@ -45,17 +45,17 @@ static const struct {
     {{"context", "does not exist"}, ANSWER_REFUSED, "correct KUBECONFIG, or kubernetes.context in config.yaml"},
     {{"context was not found", ""}, ANSWER_REFUSED, "correct KUBECONFIG, or kubernetes.context in config.yaml"},
     {{"x509:", ""}, ANSWER_REFUSED, "kubectl does not trust the cluster's certificate; correct the kubeconfig"},
-    {{"(InternalError)", ""}, ANSWER_API_MUTE, OUTAGE},
-    {{"(ServiceUnavailable)", ""}, ANSWER_API_MUTE, OUTAGE},
+    {{"(InternalError)", ""}, ANSWER_API_SILENT, OUTAGE},
+    {{"(ServiceUnavailable)", ""}, ANSWER_API_SILENT, OUTAGE},
     {{"(TooManyRequests)", ""}, ANSWER_API_DOWN, OUTAGE},
-    {{"Error from server (", "Timeout)"}, ANSWER_API_MUTE, OUTAGE},
+    {{"Error from server (", "Timeout)"}, ANSWER_API_SILENT, OUTAGE},
     {{"Error from server (", ""}, ANSWER_REFUSED, "the cluster refused"},
     {{" is invalid", ""}, ANSWER_REFUSED, "the cluster refused; check the kubernetes section of config.yaml"},
     {{"error loading config file", ""}, ANSWER_REFUSED, "kubectl cannot read its kubeconfig"},
     {{"connection to the server", "was refused"}, ANSWER_API_DOWN, OUTAGE},
     {{"dial tcp", ""}, ANSWER_API_DOWN, OUTAGE},
     {{"getting credentials", ""}, ANSWER_API_DOWN, "kubectl could not get its credentials"},
-    {{"", ""}, ANSWER_API_MUTE, OUTAGE},
+    {{"", ""}, ANSWER_API_SILENT, OUTAGE},
 };
 
 enum answer kubectl_explain(const char *said, struct error *err)
@@ -146,7 +146,7 @@ static bool offer_lines(struct buffer *out, line_fn *take, void *context)
     return false;
 }
 
-enum answer kubectl_run(const struct cluster *cluster, const char *const *arguments, struct patience patience,
+enum answer kubectl_run(const struct cluster *cluster, const char *const *arguments, struct wait_limits limits,
                         line_fn *take, void *context, struct error *err)
 {
     OWNED(call) struct call call = {.out_fd = -1, .err_fd = -1};
@@ -160,12 +160,12 @@ enum answer kubectl_run(const struct cluster *cluster, const char *const *argume
         struct pollfd watched[] = {{call.out_fd, POLLIN, 0},
                                    {call.err_fd, POLLIN, 0},
                                    {call.process.fd, POLLIN, 0},
-                                   {patience.stop_fd, POLLIN, 0}};
-        int left_ms = clock_poll_timeout(patience.deadline_ms);
+                                   {limits.stop_fd, POLLIN, 0}};
+        int left_ms = clock_poll_timeout(limits.deadline_ms);
         if (left_ms == 0 || TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), left_ms)) <= 0)
             return kubectl_give_up(ANSWER_LATE, err);
         if (watched[STOP].revents)
-            return kubectl_give_up(ANSWER_CALLED_OFF, err);
+            return kubectl_give_up(ANSWER_CANCELLED, err);
         reading = !watched[ENDED].revents || poll(watched, ENDED, 0) > 0;
         if (watched[ERR].revents)
             read_some(&call.err_fd, &call.said, SAID_MAX_BYTES);
@@ -185,10 +185,10 @@ enum answer kubectl_run(const struct cluster *cluster, const char *const *argume
 enum answer kubectl_ask(const struct cluster *cluster, const char *const *arguments, int stop_fd, line_fn *take,
                         void *context, struct error *err)
 {
-    struct patience patience = {.deadline_ms = clock_steady_ms() + REQUEST_LIMIT_MS, .stop_fd = stop_fd};
-    enum answer answer = kubectl_run(cluster, arguments, patience, take, context, err);
+    struct wait_limits limits = {.deadline_ms = clock_steady_ms() + REQUEST_LIMIT_MS, .stop_fd = stop_fd};
+    enum answer answer = kubectl_run(cluster, arguments, limits, take, context, err);
     if (answer != ANSWER_LATE)
         return answer;
     error_format(err, ERROR_TRANSIENT, 0, OUTAGE " (nothing in %s)", duration_text(REQUEST_LIMIT_MS).text);
-    return kubectl_allow_for_restart(ANSWER_API_MUTE, err);
+    return kubectl_allow_for_restart(ANSWER_API_SILENT, err);
 }

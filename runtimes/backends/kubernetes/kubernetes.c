@@ -18,34 +18,33 @@
 #define OUTAGE_MS (30 * SECOND_MS)
 /* How long the kubelet may take to say why a container ended. */
 #define REPORT_MS (30 * SECOND_MS)
-/* And to stop a deleted pod. */
+/* How long it may take to stop a deleted pod. */
 #define REMOVAL_MS MINUTE_MS
 /* How long `kubectl attach` may take to end by itself once the channel is closed. */
 #define LEAVING_MS (5 * SECOND_MS)
-/* A pod that finds no node for this long is worth a word. */
+/* The user is told of a pod that has found no node for this long. */
 #define QUIET_WAIT_MS (5 * SECOND_MS)
 
-struct tenancy {
+struct pod_sandbox {
     struct cluster cluster;
     struct pod pod;
     bool gvisor;
-    bool attached; /* and nothing has been seen to go wrong with the channel */
+    bool attached; /* the guest has answered, and the channel has not failed since */
 };
 
-static bool has_ended(const json_t *seen, void *context)
+static bool has_ended(const json_t *seen)
 {
-    (void)context;
     return status_judge(seen, false, &(struct evidence){0});
 }
 
-static bool has_started_or_ended(const json_t *seen, void *context)
+static bool has_started_or_ended(const json_t *seen)
 {
-    return status_is_running(seen) || has_ended(seen, context);
+    return status_is_running(seen) || has_ended(seen);
 }
 
-static bool is_installing_or_ended(const json_t *seen, void *context)
+static bool is_installing_or_ended(const json_t *seen)
 {
-    return status_is_installing(seen) || has_ended(seen, context);
+    return status_is_installing(seen) || has_ended(seen);
 }
 
 /* Turns evidence into the failure of `start`. */
@@ -74,16 +73,16 @@ static bool fail_request(struct sandbox *box, enum answer answer)
     return false;
 }
 
-static bool await_running(struct sandbox *box, pod_test *test, struct patience patience, struct error *err)
+static bool await_running(struct sandbox *box, pod_test *test, struct wait_limits limits, struct error *err)
 {
-    struct pod *pod = &((struct tenancy *)box->state)->pod;
-    struct patience quiet = patience;
-    quiet.deadline_ms = min64(patience.deadline_ms, clock_steady_ms() + QUIET_WAIT_MS);
-    enum answer answer = pod_await(pod, test, NULL, quiet, err);
+    struct pod *pod = &((struct pod_sandbox *)box->state)->pod;
+    struct wait_limits quiet = limits;
+    quiet.deadline_ms = min64(limits.deadline_ms, clock_steady_ms() + QUIET_WAIT_MS);
+    enum answer answer = pod_await(pod, test, quiet, err);
     if (answer == ANSWER_LATE && status_unschedulable(pod->seen))
         progress_say(&box->worker->progress, "pod %s waits for a node: %s", pod->name, status_unschedulable(pod->seen));
     if (answer == ANSWER_LATE || answer_is_outage(answer))
-        answer = pod_await(pod, test, NULL, patience, err);
+        answer = pod_await(pod, test, limits, err);
 
     struct evidence evidence = {0};
     if (answer == ANSWER_LATE)
@@ -98,22 +97,22 @@ static bool await_running(struct sandbox *box, pod_test *test, struct patience p
 /* The channel has closed. Asks the cluster why. */
 static void explain_end(struct sandbox *box, struct evidence *evidence)
 {
-    struct tenancy *tenancy = box->state;
-    struct pod *pod = &tenancy->pod;
-    tenancy->attached = false;
+    struct pod_sandbox *state = box->state;
+    struct pod *pod = &state->pod;
+    state->attached = false;
     struct error err;
-    struct patience patience = {clock_steady_ms() + REPORT_MS, 0, box->stop_fd};
+    struct wait_limits limits = {clock_steady_ms() + REPORT_MS, 0, box->stop_fd};
     /* From the state that it started in, a watch replays what came since, even if the pod is gone by now. */
-    enum answer answer = pod_await(pod, has_ended, NULL, patience, &err);
+    enum answer answer = pod_await(pod, has_ended, limits, &err);
     OWNED_MEMORY char *log = sandbox_log(box);
     if (answer == ANSWER_OK || answer == ANSWER_NO_POD)
         status_judge(pod->seen, answer == ANSWER_NO_POD, evidence);
     else if (answer == ANSWER_LATE)
-        evidence_blame(evidence, REASON_RUNTIME_UNREACHABLE, true,
+        evidence_fault(evidence, REASON_RUNTIME_UNREACHABLE, true,
                        "the connection to the pod broke, and its node has not said why (%s)",
                        *log ? log : "nor has kubectl");
     else
-        evidence_blame(evidence, REASON_RUNTIME_UNREACHABLE, true, "the connection to the pod broke, and %s",
+        evidence_fault(evidence, REASON_RUNTIME_UNREACHABLE, true, "the connection to the pod broke, and %s",
                        err.message);
 }
 
@@ -134,35 +133,37 @@ static bool explain_failed_attach(struct sandbox *box, struct error *err)
 
 static bool attach(struct sandbox *box, struct error *err)
 {
-    struct tenancy *tenancy = box->state;
+    struct pod_sandbox *state = box->state;
     OWNED(strings) struct strings argv = {0};
     OWNED(buffer) struct buffer answer = {0};
-    cluster_command(&tenancy->cluster, &argv);
+    cluster_command(&state->cluster, &argv);
     strings_add_all(&argv, "attach", "--stdin", "--quiet", "--container", JOB_CONTAINER, box->name);
-    if (!sandbox_spawn(box, &argv, &tenancy->cluster.env, err))
+    if (!sandbox_spawn(box, &argv, &state->cluster.env, err))
         return false;
-    if (!controls_ask_guest(box, &answer, err))
-        return err->kind == ERROR_TRANSIENT && fd_ready(box->channel_fd, POLLRDHUP, 0) &&
-               explain_failed_attach(box, err);
-    tenancy->attached = true;
-    tenancy->gvisor = fields_number(&answer, "gvisor", 0);
-    box->image_digest = xstrdup(status_image_digest(tenancy->pod.seen));
-    return controls_settle(box, &answer, err);
+    if (!controls_ask_guest(box, &answer, err)) {
+        if (err->kind == ERROR_TRANSIENT && fd_ready(box->channel_fd, POLLRDHUP, 0))
+            explain_failed_attach(box, err);
+        return false;
+    }
+    state->attached = true;
+    state->gvisor = fields_number(&answer, "gvisor", 0);
+    box->image_digest = xstrdup(status_image_digest(state->pod.seen));
+    return controls_check(box, &answer, err);
 }
 
 /* While there is no pod, waiting for the API loses nothing, and `start_timeout` begins again when it is back. */
-static enum answer create(struct sandbox *box, const json_t *spec, struct patience *patience, struct error *err)
+static enum answer create(struct sandbox *box, const json_t *spec, struct wait_limits *limits, struct error *err)
 {
-    struct tenancy *tenancy = box->state;
+    struct pod_sandbox *state = box->state;
     const int64_t limit_ms = json_integer_at(cluster_settings(box->worker), "outage_timeout", HOUR_MS);
     const int64_t give_up_ms = clock_steady_ms() + limit_ms;
     enum answer answer;
     do {
-        *patience = (struct patience){clock_steady_ms() + pod_start_timeout_ms(box->worker), min64(OUTAGE_MS, limit_ms),
-                                      box->stop_fd};
-        answer = pod_create(&tenancy->pod, spec, *patience, &box->worker->progress, err);
+        *limits = (struct wait_limits){clock_steady_ms() + pod_start_timeout_ms(box->worker),
+                                       min64(OUTAGE_MS, limit_ms), box->stop_fd};
+        answer = pod_create(&state->pod, spec, *limits, &box->worker->progress, err);
     } while (answer_is_outage(answer) && clock_steady_ms() < give_up_ms);
-    patience->outage_ms = OUTAGE_MS;
+    limits->outage_ms = OUTAGE_MS;
     return answer;
 }
 
@@ -173,32 +174,33 @@ static bool start(struct sandbox *box, struct error *err)
         box->failure = REASON_IMAGE_UNAVAILABLE;
         return false;
     }
-    struct tenancy *tenancy = box->state = xcalloc(1, sizeof(*tenancy));
-    tenancy->pod = (struct pod){.cluster = &tenancy->cluster, .name = box->name, .folder = box->folder};
-    if (!cluster_choose(box, &tenancy->cluster, err))
+    struct pod_sandbox *state = box->state = xcalloc(1, sizeof(*state));
+    state->pod = (struct pod){.cluster = &state->cluster, .name = box->name, .folder = box->folder};
+    if (!cluster_choose(box, &state->cluster, err))
         return false;
 
-    struct patience patience;
-    enum answer answer = create(box, spec, &patience, err);
+    struct wait_limits limits;
+    enum answer answer = create(box, spec, &limits, err);
     if (answer != ANSWER_OK)
         return fail_request(box, answer);
-    if (!pod_spec_survived(spec, tenancy->pod.seen, err))
+    if (!pod_spec_check_admitted(spec, state->pod.seen, err))
         return false;
-    orphans_sweep_if_due(box->worker, &tenancy->cluster, box->stop_fd); /* while the node is busy with the pod */
+    orphans_sweep_if_due(box->worker, &state->cluster, box->stop_fd); /* while the node is busy with the pod */
     if (box->profile->setup) {
-        if (!await_running(box, is_installing_or_ended, patience, err))
+        if (!await_running(box, is_installing_or_ended, limits, err))
             return false;
-        if ((answer = setup_upload(box, &tenancy->cluster, patience.deadline_ms, err)) != ANSWER_OK)
+        answer = setup_upload(box, &state->cluster, limits.deadline_ms, err);
+        if (answer != ANSWER_OK)
             return fail_request(box, answer);
     }
-    return await_running(box, has_started_or_ended, patience, err) && attach(box, err);
+    return await_running(box, has_started_or_ended, limits, err) && attach(box, err);
 }
 
 /* `kubectl attach` ends with 0 when the container's stdout closes, which is when its first process has ended. */
 static bool guest_has_left(struct sandbox *box)
 {
-    const struct tenancy *tenancy = box->state;
-    return tenancy->attached && process_wait(&box->process, clock_steady_ms() + LEAVING_MS) &&
+    const struct pod_sandbox *state = box->state;
+    return state->attached && process_wait(&box->process, clock_steady_ms() + LEAVING_MS) &&
            box->process.wait_status == 0;
 }
 
@@ -206,11 +208,11 @@ static bool guest_has_left(struct sandbox *box)
  * see nothing of why. The cluster tells only once the container has ended. */
 static void end_to_learn_of_oom(struct sandbox *box, struct evidence *evidence)
 {
-    struct pod *pod = &((struct tenancy *)box->state)->pod;
+    struct pod *pod = &((struct pod_sandbox *)box->state)->pod;
     shutdown(box->channel_fd, SHUT_WR);
     struct error unused;
     if (guest_has_left(box))
-        pod_await(pod, has_ended, NULL, (struct patience){clock_steady_ms() + REPORT_MS, 0, -1}, &unused);
+        pod_await(pod, has_ended, (struct wait_limits){clock_steady_ms() + REPORT_MS, 0, -1}, &unused);
     else
         pod_refresh(pod, -1, &unused);
     /* That the guest left is our own doing, and no broken connection. */
@@ -220,7 +222,8 @@ static void end_to_learn_of_oom(struct sandbox *box, struct evidence *evidence)
         evidence->fault = REASON_NONE;
 }
 
-/* Asking costs a kept sandbox its life, so there must be a sign. The limit also counts gVisor, and files. */
+/* Asking the cluster ends the pod, so a kept sandbox is asked only after a process came near the memory limit. That
+ * limit also counts gVisor and the job's files. */
 static bool may_have_run_out(const struct sandbox *box)
 {
     const int64_t limit_bytes = box->profile->memory_bytes;
@@ -229,15 +232,15 @@ static bool may_have_run_out(const struct sandbox *box)
 
 static void observe(struct sandbox *box, bool suspect, struct evidence *evidence)
 {
-    struct tenancy *tenancy = box->state;
-    struct pod *pod = &tenancy->pod;
+    struct pod_sandbox *state = box->state;
+    struct pod *pod = &state->pod;
     if (!suspect)
         return;
     if (fd_ready(box->channel_fd, POLLRDHUP, 0)) {
         explain_end(box, evidence);
         return;
     }
-    if (tenancy->gvisor && (!box->profile->kept || may_have_run_out(box))) {
+    if (state->gvisor && (!box->profile->kept || may_have_run_out(box))) {
         end_to_learn_of_oom(box, evidence);
         return;
     }
@@ -251,17 +254,17 @@ static void observe(struct sandbox *box, bool suspect, struct evidence *evidence
 
 static bool destroy(struct sandbox *box, struct error *err)
 {
-    struct tenancy *tenancy = box->state;
-    if (!tenancy)
+    struct pod_sandbox *state = box->state;
+    if (!state)
         return true;
     bool ended = guest_has_left(box);
     process_cleanup(&box->process);
-    const struct patience patience = {clock_steady_ms() + REMOVAL_MS, OUTAGE_MS, -1};
-    bool gone = !cluster_is_recorded(box->folder) || pod_remove(&tenancy->pod, ended, patience, err);
+    const struct wait_limits limits = {clock_steady_ms() + REMOVAL_MS, OUTAGE_MS, -1};
+    bool gone = !cluster_is_recorded(box->folder) || pod_remove(&state->pod, ended, limits, err);
     if (!gone)
-        orphans_abandon(box->folder);
-    json_decref(tenancy->pod.seen);
-    cluster_cleanup(&tenancy->cluster);
+        orphans_mark_abandoned(box->folder);
+    json_decref(state->pod.seen);
+    cluster_cleanup(&state->cluster);
     free(TAKE(box->cipher));
     free(TAKE(box->state));
     return gone;
@@ -273,15 +276,16 @@ static bool sweep(const struct worker_context *worker, const char *name, const c
         return true;
     OWNED(cluster) struct cluster cluster = {0};
     int64_t waited_ms;
-    if (!cluster_recall(folder, &cluster, err) || !orphans_condemn(worker, &cluster, folder, &waited_ms, err))
+    if (!cluster_read_record(folder, &cluster, err) ||
+        !orphans_delete_if_owner_dead(worker, &cluster, folder, &waited_ms, err))
         return false;
     struct pod pod = {.cluster = &cluster, .name = name, .folder = folder};
-    bool gone = pod_remove(&pod, false, (struct patience){clock_steady_ms() + REPORT_MS - waited_ms, 0, -1}, err);
+    bool gone = pod_remove(&pod, false, (struct wait_limits){clock_steady_ms() + REPORT_MS - waited_ms, 0, -1}, err);
     json_decref(pod.seen);
     return gone;
 }
 
-/* Having kubectl is no wish to have pods made in whatever cluster it points at. */
+/* Doctor makes pods only when asked to, since kubectl may point at any cluster. */
 static bool survey(const struct survey *question, struct error *err)
 {
     const json_t *settings = json_object_get(question->config->json, "kubernetes");

@@ -13,7 +13,7 @@
 #define ABANDONED_FILE "abandoned"
 /* In the owner's folder. It was last written at the last sweep. */
 #define STAMP_FILE "kubernetes-swept"
-#define CONDEMNED_FILE "kubernetes-condemned"
+#define DELETING_FILE "kubernetes-condemned"
 #define INTERVAL_MS MINUTE_MS
 
 struct search {
@@ -21,7 +21,7 @@ struct search {
     struct strings orphans;
 };
 
-void orphans_abandon(const char *folder)
+void orphans_mark_abandoned(const char *folder)
 {
     struct error unused;
     OWNED_MEMORY char *path = path_join(folder, ABANDONED_FILE);
@@ -33,12 +33,12 @@ static char *store_selector(const struct worker_context *worker)
     return xasprintf("--selector=" LABEL_STORE "=%s," LABEL_HOME "=%s", worker->store_id, pod_home_label(worker).hex);
 }
 
-bool orphans_condemn(const struct worker_context *worker, const struct cluster *cluster, const char *folder,
-                     int64_t *waited_ms, struct error *err)
+bool orphans_delete_if_owner_dead(const struct worker_context *worker, const struct cluster *cluster,
+                                  const char *folder, int64_t *waited_ms, struct error *err)
 {
     OWNED_MEMORY char *parent = xstrndup(folder, (size_t)(strrchr(folder, '/') - folder));
     bool own = same_text(basename(parent), worker->owner);
-    OWNED_MEMORY char *mark = own ? path_join(folder, ABANDONED_FILE) : path_join(parent, CONDEMNED_FILE);
+    OWNED_MEMORY char *mark = own ? path_join(folder, ABANDONED_FILE) : path_join(parent, DELETING_FILE);
     struct stat about;
     bool marked = stat(mark, &about) == 0;
     *waited_ms = marked ? max64(clock_now_ms() - about.st_mtime * SECOND_MS, 0) : 0;
@@ -48,18 +48,20 @@ bool orphans_condemn(const struct worker_context *worker, const struct cluster *
     OWNED_MEMORY char *of_store = store_selector(worker);
     OWNED_MEMORY char *selector = xasprintf("%s," LABEL_OWNER "=%s", of_store, basename(parent));
     const char *const arguments[] = {"delete", "pods", selector, "--wait=false", "--ignore-not-found", NULL};
-    return (kubectl_ask(cluster, arguments, -1, NULL, NULL, err) == ANSWER_OK ||
-            error_wrap(err, "cannot delete its pods")) &&
-           file_write(mark, "", 0, 0600, err);
+    if (kubectl_ask(cluster, arguments, -1, NULL, NULL, err) != ANSWER_OK)
+        return error_wrap(err, "cannot delete its pods");
+    return file_write(mark, "", 0, 0600, err);
 }
 
-static bool take_turn(const struct worker_context *worker)
+static bool sweep_is_due(const struct worker_context *worker)
 {
     OWNED_MEMORY char *path = path_join(worker->folder, STAMP_FILE);
     OWNED_FD int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     struct stat about;
-    return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 && fstat(fd, &about) == 0 &&
-           (!about.st_size || clock_now_ms() - about.st_mtime * SECOND_MS >= INTERVAL_MS) && write_all(fd, "\n", 1);
+    if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) != 0 || fstat(fd, &about) != 0)
+        return false;
+    const bool due = !about.st_size || clock_now_ms() - about.st_mtime * SECOND_MS >= INTERVAL_MS;
+    return due && write_all(fd, "\n", 1);
 }
 
 /* A line is OWNER/POD. A pod's folder is made before the pod, and removed after it. */
@@ -80,7 +82,7 @@ static bool take_pod(void *context, const char *line)
 
 void orphans_sweep_if_due(const struct worker_context *worker, const struct cluster *cluster, int stop_fd)
 {
-    if (!take_turn(worker))
+    if (!sweep_is_due(worker))
         return;
     OWNED_MEMORY char *selector = store_selector(worker);
     static const char format[] =

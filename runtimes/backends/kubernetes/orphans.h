@@ -5,10 +5,11 @@
 #include "runtimes/backends/kubernetes/cluster.h"
 
 /* Notes in a sandbox's folder that its owner is done with the pod. */
-void orphans_abandon(const char *folder);
-/* Before a folder is swept. If its owner is dead, all that owner's pods are deleted at once, so that a sweep waits for
- * them together and only once, even if their node is lost. *waited_ms is how long ago the pod was given up. */
-MUST_CHECK bool orphans_condemn(const struct worker_context *worker, const struct cluster *cluster, const char *folder,
-                                int64_t *waited_ms, struct error *err);
+void orphans_mark_abandoned(const char *folder);
+/* Call it before sweeping a folder. If its owner is dead, this deletes all that owner's pods at once, so that a sweep
+ * waits for them together and only once, even if their node is lost. *waited_ms is how long ago the pod was given up.
+ */
+MUST_CHECK bool orphans_delete_if_owner_dead(const struct worker_context *worker, const struct cluster *cluster,
+                                             const char *folder, int64_t *waited_ms, struct error *err);
 /* Deletes this store's orphans, at most once a minute for each owner. A failure only leaves them for the next time. */
 void orphans_sweep_if_due(const struct worker_context *worker, const struct cluster *cluster, int stop_fd);

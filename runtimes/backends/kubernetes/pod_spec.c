@@ -203,7 +203,7 @@ static const char *changed_member(const json_t *sent, const json_t *admitted)
     return NULL;
 }
 
-bool pod_spec_survived(const json_t *sent, const json_t *admitted, struct error *err)
+bool pod_spec_check_admitted(const json_t *sent, const json_t *admitted, struct error *err)
 {
     const char *member = changed_member(json_object_get(sent, "spec"), json_object_get(admitted, "spec"));
     return !member || error_set(err,

@@ -27,9 +27,9 @@ enum answer setup_upload(const struct sandbox *box, const struct cluster *cluste
     struct pollfd watched[] = {{kubectl.fd, POLLIN, 0}, {box->stop_fd, POLLIN, 0}};
     TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), clock_poll_timeout(deadline_ms)));
     if (!process_wait(&kubectl, 0))
-        return kubectl_give_up(watched[1].revents ? ANSWER_CALLED_OFF : ANSWER_LATE, err);
+        return kubectl_give_up(watched[1].revents ? ANSWER_CANCELLED : ANSWER_LATE, err);
     char said[1024] = "";
-    return kubectl.wait_status && pread(log, said, sizeof(said) - 1, 0) >= 0
-               ? kubectl_allow_for_restart(kubectl_explain(said, err), err)
-               : ANSWER_OK;
+    if (!kubectl.wait_status || pread(log, said, sizeof(said) - 1, 0) < 0)
+        return ANSWER_OK;
+    return kubectl_allow_for_restart(kubectl_explain(said, err), err);
 }

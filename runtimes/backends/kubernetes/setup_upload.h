@@ -3,6 +3,6 @@
 
 #include "runtimes/backends/kubernetes/kubectl.h"
 
-/* For a pod whose init container runs. That container fails, and the pod with it, unless it has got all. */
+/* Sends it to the running init container. If the upload is cut short, that container fails and so does the pod. */
 enum answer setup_upload(const struct sandbox *box, const struct cluster *cluster, int64_t deadline_ms,
                          struct error *err);

@@ -12,7 +12,7 @@ static const struct {
     const char *reason;
     enum reason fault;
     bool transient;
-} dead_ends[] = {
+} fatal_waits[] = {
     {"ErrImagePull", REASON_IMAGE_UNAVAILABLE, true},
     {"ImagePullBackOff", REASON_IMAGE_UNAVAILABLE, true},
     {"RegistryUnavailable", REASON_IMAGE_UNAVAILABLE, true},
@@ -24,7 +24,7 @@ static const struct {
     {"CreateContainerError", REASON_START_FAILED, true},
 };
 
-void evidence_blame(struct evidence *evidence, enum reason fault, bool transient, const char *format, ...)
+void evidence_fault(struct evidence *evidence, enum reason fault, bool transient, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -113,17 +113,17 @@ static bool judge_pod(const json_t *pod, bool gone, struct evidence *evidence)
     bool failed = same_text(text_at(status, "phase"), "Failed");
     bool deleted = gone || json_text_at(json_object_get(pod, "metadata"), "deletionTimestamp");
     if (same_text(reason, "Evicted")) /* for the pod's own use of a volume, it would happen again */
-        evidence_blame(evidence, REASON_EVICTED, !strstr(message, "exceeds the"), "the node evicted the pod: %s",
+        evidence_fault(evidence, REASON_EVICTED, !strstr(message, "exceeds the"), "the node evicted the pod: %s",
                        message);
     else if (disruption && (deleted || failed))
-        evidence_blame(evidence, REASON_EVICTED, true, "the cluster evicted the pod: %s",
+        evidence_fault(evidence, REASON_EVICTED, true, "the cluster evicted the pod: %s",
                        text_at(disruption, "message"));
     else if (deleted)
-        evidence_blame(evidence, REASON_SANDBOX_REMOVED, true, "something other than sandbatch deleted the pod");
+        evidence_fault(evidence, REASON_SANDBOX_REMOVED, true, "something other than sandbatch deleted the pod");
     else if (failed && starts_with(reason, "OutOf"))
-        evidence_blame(evidence, REASON_UNSCHEDULABLE, true, "the node had no room for the pod: %s", message);
+        evidence_fault(evidence, REASON_UNSCHEDULABLE, true, "the node had no room for the pod: %s", message);
     else if (failed && *reason)
-        evidence_blame(evidence, REASON_SANDBOX_REMOVED, true, "the cluster ended the pod (%s): %s", reason, message);
+        evidence_fault(evidence, REASON_SANDBOX_REMOVED, true, "the cluster ended the pod (%s): %s", reason, message);
     else
         return false;
     return true;
@@ -132,15 +132,15 @@ static bool judge_pod(const json_t *pod, bool gone, struct evidence *evidence)
 static bool judge_waiting(const json_t *container, const char *remedy, struct evidence *evidence)
 {
     const json_t *waiting = in_state(container, "waiting");
-    for (size_t i = 0; i < COUNT_OF(dead_ends); i++) {
-        if (!same_text(json_text_at(waiting, "reason"), dead_ends[i].reason))
+    for (size_t i = 0; i < COUNT_OF(fatal_waits); i++) {
+        if (!same_text(json_text_at(waiting, "reason"), fatal_waits[i].reason))
             continue;
-        if (dead_ends[i].fault == REASON_IMAGE_UNAVAILABLE)
-            evidence_blame(evidence, dead_ends[i].fault, dead_ends[i].transient,
+        if (fatal_waits[i].fault == REASON_IMAGE_UNAVAILABLE)
+            evidence_fault(evidence, fatal_waits[i].fault, fatal_waits[i].transient,
                            "the node cannot pull the image \"%s\"; %s (%s)", text_at(container, "image"), remedy,
                            text_at(waiting, "message"));
         else
-            evidence_blame(evidence, dead_ends[i].fault, dead_ends[i].transient,
+            evidence_fault(evidence, fatal_waits[i].fault, fatal_waits[i].transient,
                            "the node cannot make the container: %s", text_at(waiting, "message"));
         return true;
     }
@@ -152,17 +152,17 @@ static bool judge_ended(const json_t *pod, struct evidence *evidence)
     const json_t *install = in_state(install_container(pod), "terminated");
     const json_t *job = in_state(job_container(pod), "terminated");
     if (json_integer_at(install, "exitCode", 0) != 0)
-        evidence_blame(evidence, REASON_START_FAILED, false,
+        evidence_fault(evidence, REASON_START_FAILED, false,
                        "the guest could not be put in the pod; check kubernetes.guest_image in config.yaml (%s)",
                        text_at(install, "message"));
     else if (same_text(text_at(job, "reason"), "StartError"))
-        evidence_blame(evidence, REASON_START_FAILED, false, "the node cannot start the container: %s",
+        evidence_fault(evidence, REASON_START_FAILED, false, "the node cannot start the container: %s",
                        text_at(job, "message"));
     else if (same_text(text_at(job, "reason"), "Unknown") ||
              same_text(text_at(job, "reason"), "ContainerStatusUnknown"))
-        evidence_blame(evidence, REASON_SANDBOX_REMOVED, true, "the node lost the container, as when it restarts");
+        evidence_fault(evidence, REASON_SANDBOX_REMOVED, true, "the node lost the container, as when it restarts");
     else if (job && json_integer_at(job, "exitCode", -1) == 0) /* which the guest does only when its stdin ends */
-        evidence_blame(evidence, REASON_RUNTIME_UNREACHABLE, true,
+        evidence_fault(evidence, REASON_RUNTIME_UNREACHABLE, true,
                        "the connection to the pod broke, as when the cluster's API or the kubelet restarts");
     else
         return job;
@@ -204,12 +204,12 @@ void status_judge_late(const json_t *pod, int64_t waited_ms, struct evidence *ev
     const char *why = status_unschedulable(pod);
     const char *node = json_text_at(json_object_get(pod, "spec"), "nodeName");
     if (why || !node)
-        evidence_blame(evidence, REASON_UNSCHEDULABLE, true,
+        evidence_fault(evidence, REASON_UNSCHEDULABLE, true,
                        "no node took the pod in %s; lower its limits, or check node_selector, tolerations and "
                        "start_timeout in the kubernetes section of config.yaml (%s)",
                        duration_text(waited_ms).text, why ? why : "the scheduler said nothing");
     else
-        evidence_blame(evidence, REASON_START_FAILED, true,
+        evidence_fault(evidence, REASON_START_FAILED, true,
                        "the node \"%s\" had not started the pod after %s; `kubectl get events` says why, and "
                        "kubernetes.start_timeout allows for a slow pull",
                        node, duration_text(waited_ms).text);

@@ -25,5 +25,6 @@ bool status_judge(const json_t *pod, bool gone, struct evidence *evidence);
 /* The fault of a pod that was still not running after `waited_ms`. */
 void status_judge_late(const json_t *pod, int64_t waited_ms, struct evidence *evidence);
 
-void evidence_blame(struct evidence *evidence, enum reason fault, bool transient, const char *format, ...)
+/* Records that the cluster, and not the job, caused the failure. */
+void evidence_fault(struct evidence *evidence, enum reason fault, bool transient, const char *format, ...)
     PRINTF_LIKE(4, 5);
