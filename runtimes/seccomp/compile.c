@@ -1,8 +1,7 @@
-/* The program has three parts, each of which answers or falls through to the next:
- *   1. the guard: what the job's policy denies whatever the profile says;
- *   2. a binary search over runs of call numbers, for native calls whose answer does not depend on an argument;
- *   3. libseccomp's program for the rest: argument rules and other architectures.
- * libseccomp alone would do, but it spends longer on a few hundred plain rules than a cold start can spare. */
+/* libseccomp compiles the filters. One program is several of them in a row, and each answers or falls through:
+ *   1. guards, which deny what the job's policy forbids whatever the profile says;
+ *   2. ENOSYS for calls that are newer than the profile, which libseccomp could say only with a rule for each number;
+ *   3. the profile. */
 #include "runtimes/seccomp/seccomp.h"
 
 #include <errno.h>
@@ -23,46 +22,16 @@ EMBEDDED(allow_list_json)
 DEFINE_OWNED(filter, void, seccomp_release)
 
 enum {
-    SEARCHED_CALLS = 1024,
+    CALL_NUMBERS = 1024,        /* those above are x32's or private to ARM */
     MEMFD_NEVER_EXECUTABLE = 8, /* MFD_NOEXEC_SEAL, which older headers lack */
 };
-
-/* Not an action: the answer is the next part's. */
-#define FALL_THROUGH UINT32_MAX
 
 /* libseccomp probes the kernel on first use, and keeps the answers in globals without a lock. */
 static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
 
-struct run {
-    uint32_t first_call;
-    uint32_t action;
-};
-
 static size_t length_of(const struct buffer *code)
 {
     return code->size / sizeof(struct sock_filter);
-}
-
-static void emit(struct buffer *code, struct sock_filter instruction)
-{
-    buffer_append(code, &instruction, sizeof(instruction));
-}
-
-/* Appends a part, with each return of `action` turned into a jump to whatever follows it. */
-static void append_falling_through(struct buffer *program, const struct buffer *part, uint32_t action)
-{
-    for (size_t i = 0; i < length_of(part); i++) {
-        struct sock_filter instruction;
-        memcpy(&instruction, part->data + i * sizeof(instruction), sizeof(instruction));
-        if (instruction.code == (BPF_RET | BPF_K) && instruction.k == action)
-            instruction = (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA, (uint32_t)(length_of(part) - i - 1));
-        emit(program, instruction);
-    }
-}
-
-static bool is_searched(const struct seccomp_rule *rule)
-{
-    return rule->call >= 0 && rule->call < SEARCHED_CALLS;
 }
 
 static bool refuse_rule(const struct seccomp_rule *rule, int status, struct error *err)
@@ -72,17 +41,21 @@ static bool refuse_rule(const struct seccomp_rule *rule, int status, struct erro
                          status == -EEXIST ? "it contradicts an earlier one" : strerror(-status));
 }
 
-static bool export_locked(const struct seccomp_profile *profile, bool plain_rules_too, int fd, struct error *err)
+static bool export_locked(const struct seccomp_profile *profile, int fd, struct error *err)
 {
     OWNED(filter) void *filter = seccomp_init(profile->default_action);
     if (!filter)
         return error_set(err, "libseccomp cannot start a filter with the profile's default action");
+    /* A binary tree of calls, in place of a list. Before 2.5.4, libseccomp could build a wrong one. */
+    const struct scmp_version *version = seccomp_version();
+    if (profile->rule_count > 32 && version->major * 10000 + version->minor * 100 + version->micro >= 20504)
+        seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2);
     for (size_t i = 0; i < profile->other_architecture_count; i++)
         if (seccomp_arch_add(filter, profile->other_architectures[i]) != 0)
             return error_set(err, "libseccomp cannot add one of the profile's architectures");
     for (size_t i = 0; i < profile->rule_count; i++) {
         const struct seccomp_rule *rule = &profile->rules[i];
-        if (!plain_rules_too && !rule->condition_count && rule->call < SEARCHED_CALLS)
+        if (rule->call < 0 && !profile->other_architecture_count)
             continue;
         int status = seccomp_rule_add_array(filter, rule->action, rule->call, rule->condition_count, rule->conditions);
         if (status != 0)
@@ -92,106 +65,53 @@ static bool export_locked(const struct seccomp_profile *profile, bool plain_rule
     return status == 0 || error_set(err, "libseccomp cannot write the filter: %s", strerror(-status));
 }
 
-static bool export(const struct seccomp_profile *profile, bool plain_rules_too, struct buffer *code, struct error *err)
+static bool export(const struct seccomp_profile *profile, struct buffer *code, struct error *err)
 {
     OWNED_FD int fd = memfd_create("seccomp", MFD_CLOEXEC);
     if (fd < 0)
         return error_errno(err, "cannot make a file for the filter");
     pthread_mutex_lock(&library_lock);
-    bool exported = export_locked(profile, plain_rules_too, fd, err);
+    bool exported = export_locked(profile, fd, err);
     pthread_mutex_unlock(&library_lock);
     if (exported && lseek(fd, 0, SEEK_SET) != 0)
         return error_errno(err, "cannot read the filter back");
     return exported && fd_stream(fd, sink_to_buffer, code, err);
 }
 
-static bool append_guard(const struct seccomp_profile *profile, bool ip_sockets, bool executable_files,
+/* Appends a filter of these rules alone. Where it would allow a call, it jumps to whatever follows it. */
+static bool append_guard(const struct seccomp_profile *profile, struct seccomp_rule *rules, size_t count,
                          struct buffer *program, struct error *err)
 {
-    struct seccomp_rule rules[4];
-    struct seccomp_profile guard = *profile;
-    guard.default_action = SCMP_ACT_ALLOW;
-    guard.rules = rules;
-    guard.rule_count = 0;
-    if (!ip_sockets) {
-        const struct scmp_arg_cmp not_unix = {.arg = 0, .op = SCMP_CMP_NE, .datum_a = AF_UNIX};
-        rules[guard.rule_count++] = (struct seccomp_rule){SCMP_SYS(socket), SCMP_ACT_ERRNO(EPERM), 1, {not_unix}};
-        rules[guard.rule_count++] = (struct seccomp_rule){SCMP_SYS(socketpair), SCMP_ACT_ERRNO(EPERM), 1, {not_unix}};
-        /* A ring makes sockets without the call. */
-        rules[guard.rule_count++] =
-            (struct seccomp_rule){.call = SCMP_SYS(io_uring_setup), .action = SCMP_ACT_ERRNO(EPERM)};
-    }
-    if (!executable_files) {
-        /* Such a file is on no mount that could be noexec. After ENOSYS, libraries use /dev/shm. */
-        const struct scmp_arg_cmp unsealed = {.arg = 1, .op = SCMP_CMP_MASKED_EQ, .datum_a = MEMFD_NEVER_EXECUTABLE};
-        rules[guard.rule_count++] =
-            (struct seccomp_rule){SCMP_SYS(memfd_create), SCMP_ACT_ERRNO(ENOSYS), 1, {unsealed}};
-    }
+    const struct seccomp_profile guard = {SCMP_ACT_ALLOW, rules, count, profile->other_architectures,
+                                          profile->other_architecture_count};
     OWNED(buffer) struct buffer code = {0};
-    if (guard.rule_count && !export(&guard, true, &code, err))
+    if (!export(&guard, &code, err))
         return false;
-    append_falling_through(program, &code, SCMP_ACT_ALLOW);
+    struct sock_filter *instructions = (void *)code.data;
+    for (size_t i = 0; i < length_of(&code); i++)
+        if (instructions[i].code == (BPF_RET | BPF_K) && instructions[i].k == SCMP_ACT_ALLOW)
+            instructions[i] = (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA, (uint32_t)(length_of(&code) - i - 1));
+    buffer_append(program, code.data, code.size);
     return true;
 }
 
-/* Each native call's action, or FALL_THROUGH where its arguments decide. */
-static void tabulate(const struct seccomp_profile *profile, uint32_t actions[SEARCHED_CALLS])
+/* Calls newer than the profile look absent rather than forbidden, as under runc, so that libc tries older ones. */
+static void append_newer_calls(const struct seccomp_profile *profile, struct buffer *program)
 {
     int newest = 0;
-    for (size_t call = 0; call < SEARCHED_CALLS; call++)
-        actions[call] = profile->default_action;
-    for (size_t i = 0; i < profile->rule_count; i++) {
-        const struct seccomp_rule *rule = &profile->rules[i];
-        if (!is_searched(rule))
-            continue;
-        newest = rule->call > newest ? rule->call : newest;
-        if (actions[rule->call] == profile->default_action || actions[rule->call] == FALL_THROUGH)
-            actions[rule->call] = rule->condition_count ? FALL_THROUGH : rule->action;
-    }
-    /* Calls newer than the profile look absent rather than forbidden, as under runc, so that libc tries older ones. */
+    for (size_t i = 0; i < profile->rule_count; i++)
+        if (profile->rules[i].call > newest && profile->rules[i].call < CALL_NUMBERS)
+            newest = profile->rules[i].call;
+    const struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, seccomp_arch_native(), 0, 4),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, (uint32_t)newest, 0, 2),
+        BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, CALL_NUMBERS, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SCMP_ACT_ERRNO(ENOSYS)),
+    };
     if (profile->default_action != SCMP_ACT_ALLOW)
-        for (int call = newest + 1; call < SEARCHED_CALLS; call++)
-            actions[call] = SCMP_ACT_ERRNO(ENOSYS);
-}
-
-static void emit_search(struct buffer *code, const struct run *runs, size_t count)
-{
-    if (count == 1) {
-        emit(code, (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, runs->action));
-        return;
-    }
-    size_t half = count / 2;
-    OWNED(buffer) struct buffer lower = {0};
-    emit_search(&lower, runs, half);
-    if (length_of(&lower) <= UINT8_MAX) {
-        emit(code, (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, runs[half].first_call,
-                                                (uint8_t)length_of(&lower), 0));
-    } else { /* too far for a conditional jump */
-        emit(code, (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, runs[half].first_call, 0, 1));
-        emit(code, (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA, (uint32_t)length_of(&lower)));
-    }
-    buffer_append(code, lower.data, lower.size);
-    emit_search(code, runs + half, count - half);
-}
-
-static void append_search(const struct seccomp_profile *profile, struct buffer *program)
-{
-    uint32_t actions[SEARCHED_CALLS + 1];
-    tabulate(profile, actions);
-    actions[SEARCHED_CALLS] = FALL_THROUGH;
-    struct run runs[SEARCHED_CALLS + 1];
-    size_t count = 0;
-    for (uint32_t call = 0; call <= SEARCHED_CALLS; call++)
-        if (call == 0 || actions[call] != actions[call - 1])
-            runs[count++] = (struct run){call, actions[call]};
-
-    OWNED(buffer) struct buffer code = {0};
-    emit(&code, (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)));
-    emit(&code, (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, seccomp_arch_native(), 1, 0));
-    emit(&code, (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, FALL_THROUGH));
-    emit(&code, (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)));
-    emit_search(&code, runs, count);
-    append_falling_through(program, &code, FALL_THROUGH);
+        buffer_append(program, code, sizeof(code));
 }
 
 static bool read_profile(const struct policy *policy, struct seccomp_profile *profile, struct error *err)
@@ -203,10 +123,23 @@ static bool read_profile(const struct policy *policy, struct seccomp_profile *pr
 static bool compile(const struct seccomp_profile *profile, bool ip_sockets, bool executable_files, struct buffer *code,
                     struct error *err)
 {
-    if (!append_guard(profile, ip_sockets, executable_files, code, err))
+    const struct scmp_arg_cmp not_unix = {.arg = 0, .op = SCMP_CMP_NE, .datum_a = AF_UNIX};
+    const struct scmp_arg_cmp unsealed = {.arg = 1, .op = SCMP_CMP_MASKED_EQ, .datum_a = MEMFD_NEVER_EXECUTABLE};
+    struct seccomp_rule rules[4];
+    size_t count = 0;
+    if (!ip_sockets) {
+        rules[count++] = (struct seccomp_rule){SCMP_SYS(socket), SCMP_ACT_ERRNO(EPERM), 1, {not_unix}};
+        rules[count++] = (struct seccomp_rule){SCMP_SYS(socketpair), SCMP_ACT_ERRNO(EPERM), 1, {not_unix}};
+        /* A ring makes sockets without the call. */
+        rules[count++] = (struct seccomp_rule){.call = SCMP_SYS(io_uring_setup), .action = SCMP_ACT_ERRNO(EPERM)};
+    }
+    /* Such a file is on no mount that could be noexec. After ENOSYS, libraries use /dev/shm. */
+    if (!executable_files)
+        rules[count++] = (struct seccomp_rule){SCMP_SYS(memfd_create), SCMP_ACT_ERRNO(ENOSYS), 1, {unsealed}};
+    if (count && !append_guard(profile, rules, count, code, err))
         return false;
-    append_search(profile, code);
-    if (!export(profile, profile->other_architecture_count > 0, code, err))
+    append_newer_calls(profile, code);
+    if (!export(profile, code, err))
         return false;
     if (length_of(code) > BPF_MAXINSNS)
         return error_invalid(err, "it needs %zu instructions and the kernel takes %d; drop rules or architectures",
@@ -216,37 +149,36 @@ static bool compile(const struct seccomp_profile *profile, bool ip_sockets, bool
 
 bool seccomp_compile(const struct policy *policy, bool ip_sockets, struct buffer *program, struct error *err)
 {
+    /* The built-in list's programs are compiled once in a process, by `ip_sockets` and `executable_workspace`. */
+    static struct buffer built_in[2][2];
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     OWNED(seccomp_profile) struct seccomp_profile profile = {0};
-    OWNED(buffer) struct buffer code = {0};
-    if (!read_profile(policy, &profile, err) ||
-        !compile(&profile, ip_sockets, policy->executable_workspace, &code, err))
-        return error_wrap(err, "the seccomp profile of policy \"%s\"", policy->name);
-    buffer_append(program, code.data, code.size);
-    return true;
+    OWNED(buffer) struct buffer own = {0};
+    struct buffer *code = policy->seccomp ? &own : &built_in[ip_sockets][policy->executable_workspace];
+    pthread_mutex_lock(&lock);
+    bool compiled = code->size;
+    if (!compiled)
+        compiled = read_profile(policy, &profile, err) &&
+                   compile(&profile, ip_sockets, policy->executable_workspace, code, err);
+    if (compiled)
+        buffer_append(program, code->data, code->size);
+    else
+        buffer_cleanup(code);
+    pthread_mutex_unlock(&lock);
+    return compiled || error_wrap(err, "the seccomp profile of policy \"%s\"", policy->name);
 }
 
 bool seccomp_forbid_unix_sockets(const struct policy *policy, struct buffer *program, struct error *err)
 {
     OWNED(seccomp_profile) struct seccomp_profile profile = {0};
-    if (!read_profile(policy, &profile, err))
-        return false;
-    /* One end of a pair of datagram sockets can send to any path. For Unix sockets, SOCK_RAW is one more name for them.
-     */
+    /* One end of a pair of datagram sockets can send to any path. SOCK_RAW gives such sockets too. */
     struct seccomp_rule rules[] = {
         {SCMP_SYS(socket), SCMP_ACT_ERRNO(EPERM), 1, {{0, SCMP_CMP_MASKED_EQ, UINT32_MAX, AF_UNIX}}},
         {SCMP_SYS(socketpair), SCMP_ACT_ERRNO(EPERM), 1, {{1, SCMP_CMP_MASKED_EQ, 0xf, SOCK_DGRAM}}},
         {SCMP_SYS(socketpair), SCMP_ACT_ERRNO(EPERM), 1, {{1, SCMP_CMP_MASKED_EQ, 0xf, SOCK_RAW}}},
         {.call = SCMP_SYS(io_uring_setup), .action = SCMP_ACT_ERRNO(EPERM)},
     };
-    struct seccomp_profile guard = profile;
-    guard.default_action = SCMP_ACT_ALLOW;
-    guard.rules = rules;
-    guard.rule_count = COUNT_OF(rules);
-    OWNED(buffer) struct buffer code = {0};
-    if (!export(&guard, true, &code, err))
-        return false;
-    append_falling_through(program, &code, SCMP_ACT_ALLOW);
-    return true;
+    return read_profile(policy, &profile, err) && append_guard(&profile, rules, COUNT_OF(rules), program, err);
 }
 
 bool seccomp_install(const char *profile_json, struct error *err)
@@ -257,19 +189,22 @@ bool seccomp_install(const char *profile_json, struct error *err)
     if (!seccomp_profile_read(json, &profile, err) || !compile(&profile, true, true, &code, err))
         return false;
     struct sock_fprog program = {(unsigned short)length_of(&code), (void *)code.data};
-    return (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0) ||
-           error_errno(err, "the kernel takes no seccomp filter");
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0)
+        return error_errno(err, "the kernel takes no seccomp filter");
+    return true;
 }
 
 /* Whether the call passes with at least some arguments. */
-static bool may_allow(const struct seccomp_profile *profile, const uint32_t actions[SEARCHED_CALLS], int call)
+static bool may_allow(const struct seccomp_profile *profile, int call)
 {
-    if (actions[call] != FALL_THROUGH)
-        return actions[call] == SCMP_ACT_ALLOW;
-    for (size_t i = 0; i < profile->rule_count; i++)
-        if (profile->rules[i].call == call && profile->rules[i].action == SCMP_ACT_ALLOW)
-            return true;
-    return profile->default_action == SCMP_ACT_ALLOW;
+    bool allowed = profile->default_action == SCMP_ACT_ALLOW;
+    for (size_t i = 0; i < profile->rule_count; i++) {
+        const struct seccomp_rule *rule = &profile->rules[i];
+        if (rule->call == call && !rule->condition_count)
+            return rule->action == SCMP_ACT_ALLOW;
+        allowed |= rule->call == call && rule->action == SCMP_ACT_ALLOW;
+    }
+    return allowed;
 }
 
 /* What a dynamically linked program needs to be loaded, to print and to end. Where there are two, either will do. */
@@ -291,14 +226,12 @@ static const char *const needs[][2] = {
 
 static void find_lacking(const struct seccomp_profile *profile, struct strings *lacking)
 {
-    uint32_t actions[SEARCHED_CALLS];
-    tabulate(profile, actions);
     for (size_t i = 0; i < COUNT_OF(needs); i++) {
         bool exists = false, allowed = false;
         for (size_t j = 0; j < COUNT_OF(needs[i]) && needs[i][j]; j++) {
-            struct seccomp_rule need = {.call = seccomp_syscall_resolve_name(needs[i][j])};
-            exists |= is_searched(&need);
-            allowed |= is_searched(&need) && may_allow(profile, actions, need.call);
+            const int call = seccomp_syscall_resolve_name(needs[i][j]);
+            exists |= call >= 0;
+            allowed |= call >= 0 && may_allow(profile, call);
         }
         if (exists && !allowed)
             strings_add(lacking, needs[i][0]);
