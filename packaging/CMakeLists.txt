@@ -47,7 +47,8 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # A script is Python unless it says otherwise, and the default image is the host's own programs.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "runsc, python3, tzdata, ca-certificates")
+# libarchive is loaded on demand, so dpkg-shlibdeps does not see it.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libarchive13t64 | libarchive13 (>= 3.4), runsc, python3, tzdata, ca-certificates")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "erofs-utils, git, python3-pip, skopeo, sqlite3")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "apparmor, dbus-user-session, docker.io, kubernetes-client, mmdebstrap, nodejs, npm")
 foreach(file IN ITEMS conffiles postinst prerm)

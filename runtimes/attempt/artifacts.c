@@ -26,6 +26,8 @@ struct reception {
     int64_t wire_room_bytes;
     size_t left_out;
     bool ended;
+    const void *first_piece; /* read before libarchive asks for it */
+    la_ssize_t first_size;
 };
 
 /* A name as it may be stored and printed, with guardrails applied: a name is output too. NULL if it is blocked. */
@@ -71,6 +73,10 @@ static la_ssize_t next_piece(struct archive *tar, void *context, const void **da
 {
     (void)tar;
     struct reception *in = context;
+    if (in->first_piece) {
+        *data = TAKE(in->first_piece);
+        return in->first_size;
+    }
     for (struct frame frame; !in->ended;) {
         if (!relay_next(in->relay, &frame))
             return ARCHIVE_FATAL;
@@ -190,6 +196,25 @@ static bool read_result(struct outcome *outcome, struct error *err)
     return true;
 }
 
+static bool take_entries(struct reception *in, struct error *err)
+{
+    OWNED(read_archive) struct archive *tar = archive_read_new();
+    archive_read_support_format_tar(tar);
+    int status = archive_read_open(tar, in, NULL, next_piece, NULL);
+    struct archive_entry *entry;
+    for (int count = 0; status >= ARCHIVE_WARN && count <= ARTIFACT_FILES_MAX && in->relay->end == RELAY_OPEN;
+         count++) {
+        status = archive_read_next_header(tar, &entry);
+        if ((status != ARCHIVE_OK && status != ARCHIVE_WARN) || count == ARTIFACT_FILES_MAX)
+            break;
+        if (!take_entry(in, tar, entry, err))
+            return false;
+    }
+    if (status != ARCHIVE_EOF)
+        relay_end(in->relay, RELAY_GARBAGE);
+    return true;
+}
+
 bool artifacts_receive(struct relay *relay, struct harvest *harvest, struct outcome *outcome, struct error *err)
 {
     OWNED(json) json_t *taken = json_object();
@@ -202,20 +227,18 @@ bool artifacts_receive(struct relay *relay, struct harvest *harvest, struct outc
         .wire_room_bytes =
             harvest->limit_bytes + harvest->limit_bytes / 64 + (ARTIFACT_FILES_MAX + 1) * HEADER_ALLOWANCE_BYTES,
     };
-    OWNED(read_archive) struct archive *tar = archive_read_new();
-    archive_read_support_format_tar(tar);
-    int status = archive_read_open(tar, &in, NULL, next_piece, NULL);
-    struct archive_entry *entry;
-    for (int count = 0; status >= ARCHIVE_WARN && count <= ARTIFACT_FILES_MAX && relay->end == RELAY_OPEN; count++) {
-        status = archive_read_next_header(tar, &entry);
-        if ((status != ARCHIVE_OK && status != ARCHIVE_WARN) || count == ARTIFACT_FILES_MAX)
-            break;
-        if (!take_entry(&in, tar, entry, err))
-            return false;
-    }
-    if (status != ARCHIVE_EOF)
+    /* Most jobs leave no files, and need not wait for libarchive to load. */
+    static const char empty_tar[1024];
+    const void *piece = NULL;
+    in.first_size = next_piece(NULL, &in, &piece);
+    in.first_piece = piece;
+    const bool is_empty =
+        piece && in.first_size == sizeof(empty_tar) && memcmp(piece, empty_tar, sizeof(empty_tar)) == 0;
+    if (in.first_size < 0)
         relay_end(relay, RELAY_GARBAGE);
-    for (const void *padding; next_piece(tar, &in, &padding) > 0;)
+    else if (!is_empty && !take_entries(&in, err))
+        return false;
+    while (next_piece(NULL, &in, &piece) > 0)
         continue;
     return read_result(outcome, err);
 }

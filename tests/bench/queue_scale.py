@@ -48,7 +48,7 @@ def build_timer(folder: Path) -> Path:
     libraries = subprocess.check_output(["pkg-config", "--libs", *packages], text=True).split()
     seconds("cc", "-O2", "-D_GNU_SOURCE", "-I", ROOT, "-I", build / "runtimes/generated",
             ROOT / "tests/bench/queue_scale.c", build / "store/libstore.a", build / "jobs/libjobs.a", *libraries,
-            "-lcsv", "-lm", "-pthread", "-o", folder / "timer")
+            "-lcsv", "-ldl", "-lm", "-pthread", "-o", folder / "timer")
     return folder / "timer"
 
 

@@ -304,3 +304,10 @@ refused() {
     run -2 sb image import it wrapped.tar
     assert_contains "$output" 'its folder "rootfs" is'
 }
+
+@test "the system's libarchive reads every archive, and is loaded only then" {
+    loads() { LD_DEBUG=files "$SANDBATCH" "$@" 2>&1 | grep -c 'file=libarchive.*dynamically loaded' || true; }
+    assert_lacks "$(nm "$SANDBATCH")" archive_read_next_header
+    tiny_tar root.tar
+    assert_equal "$(loads image import tiny root.tar) $(loads exec -- true) $(loads exec -- touch out/file)" "1 0 1"
+}
