@@ -5,10 +5,7 @@
 
 #include "runtimes/sandbox/owner.h"
 
-/* A 1.0.0 worker locks the whole file. It does not count, since it may not run what we submit. */
-enum { LOCKED_BYTES = 2 };
-
-static int open_mark(const char *home, int flags)
+static int open_lock_file(const char *home, int flags)
 {
     OWNED_MEMORY char *path = xasprintf("%s/run/serving", home);
     return open(path, O_RDONLY | O_CLOEXEC | flags, 0600);
@@ -16,8 +13,8 @@ static int open_mark(const char *home, int flags)
 
 int presence_announce(const char *home, struct error *err)
 {
-    OWNED_FD int fd = open_mark(home, O_CREAT);
-    if (fd < 0 || fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK, .l_len = LOCKED_BYTES}) < 0) {
+    OWNED_FD int fd = open_lock_file(home, O_CREAT);
+    if (fd < 0 || fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK}) < 0) {
         error_errno(err, "cannot lock %s/run/serving", home);
         return -1;
     }
@@ -27,9 +24,9 @@ int presence_announce(const char *home, struct error *err)
 bool presence_found(const char *home)
 {
     /* Unlike flock, this asks about a lock without taking it, so two who ask cannot mistake each other for a worker. */
-    OWNED_FD int fd = open_mark(home, 0);
+    OWNED_FD int fd = open_lock_file(home, 0);
     struct flock lock = {.l_type = F_WRLCK};
-    return fd >= 0 && fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK && lock.l_len == LOCKED_BYTES;
+    return fd >= 0 && fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
 char *presence_live_path(const char *home, const char *owner, int64_t job_id, int64_t attempt, enum live_file file)

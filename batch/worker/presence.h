@@ -1,11 +1,13 @@
-/* How other processes find a worker and its output. */
+/* The files in HOME/run by which other processes learn that `work` or `serve` is running, and read a running job's
+ * output. */
 #pragma once
 
 #include "runtimes/attempt/attempt.h"
 
-/* Says that a worker takes any job, until the descriptor is closed or the process ends. -1 on failure. */
+/* Marks this process as a worker that takes any job, until the descriptor is closed. Gives -1 on failure. */
 int presence_announce(const char *home, struct error *err);
+/* Whether any such worker is running. */
 bool presence_found(const char *home);
 
-/* Where a running attempt has that file. The caller frees the path. */
+/* The file that holds a running attempt's stdout, stderr or memory use. The caller frees the path. */
 char *presence_live_path(const char *home, const char *owner, int64_t job_id, int64_t attempt, enum live_file file);

@@ -92,8 +92,9 @@ bool schedule_from_manifest(const char *path, const char *name, const struct env
         return refuse_stream(path, err);
     OWNED(schedule) struct schedule schedule = {.scope = xstrdup(envelope->scope)};
     OWNED(loaded_manifest) struct loaded_manifest loaded = {0};
-    if (!(schedule.manifest = path_absolute(path, err)) || !(schedule.envelope = envelope_text(envelope, err)) ||
-        !read_manifest(&schedule, envelope->config, &loaded, err))
+    schedule.manifest = path_absolute(path, err);
+    schedule.envelope = envelope_text(envelope, err);
+    if (!schedule.manifest || !schedule.envelope || !read_manifest(&schedule, envelope->config, &loaded, err))
         return false;
 
     OWNED(findings) struct findings findings = {0};
@@ -159,30 +160,31 @@ static char *describe_missed(const struct cron *cron, int64_t first_ms, int64_t 
                      time_iso(cron_latest_ms(cron, first_ms, until_ms)).text, why);
 }
 
-static bool fire_problem(struct store *store, struct firing firing, const struct error *problem, struct error *err)
+/* Records the firing as an `error` row, with the message that `err` holds. */
+static bool record_invalid(struct store *store, struct firing firing, struct error *err)
 {
-    /* `problem` may be `err`. */
-    OWNED_MEMORY char *message = xstrdup(problem->message);
+    OWNED_MEMORY char *message = xstrdup(err->message);
     firing.submission = NULL;
     firing.problem = message;
     return store_schedule_fire(store, &firing, err);
 }
 
-/* The firing is due by the stored times. Those in the manifest count from then on. */
+/* The stored cron expression has made this firing due. If the manifest now has another, that sets the next one. */
 static bool fire_manifest(struct store *store, const struct config *config, const struct cron *stored,
                           struct firing firing, struct error *err)
 {
     OWNED(loaded_manifest) struct loaded_manifest loaded = {0};
     if (!read_manifest(firing.schedule, config, &loaded, err))
-        return err->kind != ERROR_TRANSIENT && fire_problem(store, firing, err, err);
+        return err->kind != ERROR_TRANSIENT && record_invalid(store, firing, err);
 
     bool same_times =
         same_text(loaded.timetable->cron, firing.timetable.cron) &&
         same_text(loaded.timetable->timezone ? loaded.timetable->timezone : "UTC", firing.timetable.timezone);
     OWNED_MEMORY char *backlog = NULL;
     if (!same_times || loaded.timetable->catch_up != CATCH_UP_ALL) {
-        if ((backlog = describe_missed(stored, firing.next_ms, firing.now_ms,
-                                       "no worker was there in time, and the schedule has changed since"))) {
+        backlog = describe_missed(stored, firing.next_ms, firing.now_ms,
+                                  "no worker was there in time, and the schedule has changed since");
+        if (backlog) {
             firing.missed = backlog;
             firing.missed_ms = firing.next_ms;
         }
@@ -191,8 +193,9 @@ static bool fire_manifest(struct store *store, const struct config *config, cons
     firing.timetable = *loaded.timetable;
     firing.submission = loaded.submission;
     firing.images = (struct image_lookup){setup_image_id, config};
-    return store_schedule_fire(store, &firing, err) ||
-           (err->kind == ERROR_INVALID && fire_problem(store, firing, err, err));
+    if (store_schedule_fire(store, &firing, err))
+        return true;
+    return err->kind == ERROR_INVALID && record_invalid(store, firing, err);
 }
 
 static bool fire(struct store *store, const struct config *config, const struct schedule *schedule, int64_t now_ms,
@@ -207,7 +210,7 @@ static bool fire(struct store *store, const struct config *config, const struct 
     };
     OWNED(cron) struct cron *cron = cron_parse(schedule->cron, schedule->timezone, err);
     if (!cron)
-        return fire_problem(store, firing, err, err);
+        return record_invalid(store, firing, err);
 
     if (schedule->catch_up != CATCH_UP_ALL)
         firing.at_ms = cron_latest_ms(cron, schedule->next_ms, now_ms);
@@ -217,7 +220,9 @@ static bool fire(struct store *store, const struct config *config, const struct 
                                                 "no worker was there in time; `catch_up: all` would make up for that");
     firing.missed = missed;
     firing.missed_ms = schedule->next_ms;
-    return dropped ? store_schedule_fire(store, &firing, err) : fire_manifest(store, config, cron, firing, err);
+    if (dropped)
+        return store_schedule_fire(store, &firing, err);
+    return fire_manifest(store, config, cron, firing, err);
 }
 
 bool scheduler_fire_due(struct store *store, const struct config *config, int64_t now_ms, struct error *err)

@@ -3,7 +3,7 @@
 
 #include "store/queue/schedules.h"
 
-/* What is later than this is overdue. It leaves room for `work --drain` from a minutely crontab line. */
+/* A firing that is later than this is overdue. It leaves room for `work --drain` from a minutely crontab line. */
 #define OVERDUE_MS (2 * MINUTE_MS)
 
 bool schedule_is_overdue(const struct schedule *schedule, int64_t now_ms);

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -203,6 +204,18 @@ bool make_folders(const char *path, mode_t mode, struct error *err)
 static bool is_dot_entry(const struct dirent *entry)
 {
     return same_text(entry->d_name, ".") || same_text(entry->d_name, "..");
+}
+
+int folder_lock(const char *path, int operation)
+{
+    OWNED_FD int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd >= 0 && TEMP_FAILURE_RETRY(flock(fd, operation)) == 0 ? TAKE_FD(fd) : -1;
+}
+
+bool folder_is_locked(const char *path)
+{
+    OWNED_FD int fd = folder_lock(path, LOCK_SH | LOCK_NB); /* shared, so that two who ask do not see each other */
+    return fd < 0 && errno == EWOULDBLOCK;
 }
 
 bool folder_list(const char *path, struct strings *out, struct error *err)

@@ -48,6 +48,10 @@ bool path_is_within(const char *path, const char *folder);
 
 /* mkdir -p. */
 MUST_CHECK bool make_folders(const char *path, mode_t mode, struct error *err);
+/* Opens a folder and calls flock() on it. Gives a descriptor that holds the lock until it is closed, or -1. */
+int folder_lock(const char *path, int operation);
+/* Whether some process holds an exclusive lock on the folder. */
+bool folder_is_locked(const char *path);
 /* Adds the names in a folder to `out`, sorted. A missing folder is an empty one. */
 bool folder_list(const char *path, struct strings *out, struct error *err);
 /* rm -rf, to any depth and whatever the modes. Follows no link. A missing path is no error. */

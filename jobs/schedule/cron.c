@@ -342,7 +342,7 @@ static int64_t first_in_period(const struct cron *cron, const struct zone_period
     int64_t local_from_s = from_s + period->offset_s;
     bool fixed_time = !cron->starred[MINUTE] && !cron->starred[HOUR];
     if (fixed_time && period->since_s >= from_s - DAY_S) {
-        /* The wall clock had come this far when it was changed. What it skips is owed, what it repeats is done. */
+        /* The wall clock had come this far when it was changed. A skipped time fires now; a repeated one has fired. */
         int64_t reached_s = period->since_s + zone_period_at(cron->zone, period->since_s - 1).offset_s;
         if (from_s == period->since_s && first_match(cron, reached_s, local_from_s) != NO_TIME)
             return from_s;
@@ -382,15 +382,10 @@ int64_t cron_latest_ms(const struct cron *cron, int64_t first_ms, int64_t until_
     return latest_ms;
 }
 
-int64_t cron_offset_ms(const struct cron *cron, int64_t at_ms)
-{
-    return zone_period_at(cron->zone, at_ms / SECOND_MS).offset_s * SECOND_MS;
-}
-
 struct time_text cron_local_time(const struct cron *cron, int64_t at_ms)
 {
     struct time_text out;
-    int64_t offset_ms = cron ? cron_offset_ms(cron, at_ms) : 0;
+    int64_t offset_ms = cron ? zone_period_at(cron->zone, at_ms / SECOND_MS).offset_s * SECOND_MS : 0;
     int minutes = (int)(llabs(offset_ms) / MINUTE_MS);
     char zone[16] = "Z";
     if (offset_ms != 0)

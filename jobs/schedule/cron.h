@@ -2,7 +2,7 @@
  * take L, W and #, as in L for the last day and 2#1 for the first Tuesday.
  *
  * When the clocks change, a fixed time fires once: right after the gap if it does not exist, and the first time
- * round if it is repeated. An expression whose minute or hour starts with `*` keeps its rhythm instead. */
+ * round if it is repeated. An expression whose minute or hour starts with `*` goes by the wall clock instead. */
 #pragma once
 
 #include "jobs/base/clock.h"
@@ -13,7 +13,7 @@ struct cron;
 
 /* `zone_name` is NULL for UTC. A bad expression or zone, or one that never fires, is an ERROR_INVALID. */
 struct cron *cron_parse(const char *expression, const char *zone_name, struct error *err);
-/* NULL, or how the expression fires where that is not what it seems to say. Borrowed. */
+/* A warning for an expression that is often misread, such as a step of 45 minutes; else NULL. Borrowed. */
 const char *cron_surprise(const struct cron *cron);
 /* The zone of an expression that starts with CRON_TZ=ZONE or TZ=ZONE, which the caller frees; else NULL. Moves
  * *expression past it. */
@@ -22,8 +22,6 @@ char *cron_take_zone(const char **expression);
 int64_t cron_next_ms(const struct cron *cron, int64_t after_ms);
 /* The last firing from `first_ms`, which must itself be one, up to and including `until_ms`. */
 int64_t cron_latest_ms(const struct cron *cron, int64_t first_ms, int64_t until_ms);
-/* How far the zone's clocks are ahead of UTC at that time. */
-int64_t cron_offset_ms(const struct cron *cron, int64_t at_ms);
 /* 2027-03-28T03:00:00+02:00 in its zone, or with Z where there is no offset. NULL stands for UTC. */
 struct time_text cron_local_time(const struct cron *cron, int64_t at_ms);
 void cron_free(struct cron *cron);

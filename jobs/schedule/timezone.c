@@ -187,8 +187,8 @@ static char *zone_path(const char *folder, const char *name)
         *space = '_';
     const char *rest = name + strlen(part);
     OWNED(strings) struct strings names = {0};
-    struct error ignored;
-    for (size_t i = 0; (i || folder_list(folder, &names, &ignored)) && i < names.count; i++) {
+    folder_list(folder, &names, &(struct error){0});
+    for (size_t i = 0; i < names.count; i++) {
         OWNED_MEMORY char *found = strcasecmp(names.items[i], part) == 0 ? path_join(folder, names.items[i]) : NULL;
         if (found)
             return *rest ? zone_path(found, rest + 1) : TAKE(found);

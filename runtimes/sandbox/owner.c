@@ -1,7 +1,6 @@
 #include "runtimes/sandbox/owner.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -20,18 +19,10 @@ bool owner_list(const char *home, struct strings *out, struct error *err)
     return folder_list(parent, out, err);
 }
 
-/* -1 with EWOULDBLOCK while another process holds it. */
-static int lock_folder(const char *folder)
-{
-    OWNED_FD int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 ? TAKE_FD(fd) : -1;
-}
-
 bool owner_is_alive(const char *home, const char *name)
 {
     OWNED_MEMORY char *folder = owner_folder(home, name);
-    OWNED_FD int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) != 0; /* shared, so that two who ask do not see each other */
+    return folder_is_locked(folder);
 }
 
 struct owner *owner_register(const struct config *config, const char *store_id, struct progress progress,
@@ -44,13 +35,13 @@ struct owner *owner_register(const struct config *config, const char *store_id, 
         OWNED_MEMORY char *folder = owner_folder(config->home, name);
         if (!make_folders(folder, 0700, err))
             return NULL;
-        OWNED_FD int fd = lock_folder(folder);
+        OWNED_FD int fd = folder_lock(folder, LOCK_EX | LOCK_NB);
         if (fd < 0 && errno != EWOULDBLOCK && errno != ENOENT) {
             error_errno(err, "cannot lock %s", folder);
             return NULL;
         }
         if (fd < 0 || !file_exists(folder))
-            continue; /* a sweeper took it for a dead owner's before we had the lock */
+            continue; /* another process removed it as a dead owner's before we had the lock */
 
         struct owner *owner = xcalloc(1, sizeof(*owner));
         snprintf(owner->name, sizeof(owner->name), "%s", name);
@@ -69,7 +60,7 @@ static bool sweep_folder(const struct worker_context *worker, const char *folder
     bool swept = true;
     for (size_t i = 0; i < names.count; i++) {
         OWNED_MEMORY char *path = path_join(folder, names.items[i]);
-        swept = sandbox_sweep(worker, path, err) && swept;
+        swept &= sandbox_sweep(worker, path, err);
     }
     return swept;
 }
@@ -88,7 +79,7 @@ bool owner_sweep_if_dead(const struct worker_context *worker, const char *name, 
                          struct error *err)
 {
     OWNED_MEMORY char *folder = owner_folder(worker->config->home, name);
-    *lock_fd = lock_folder(folder);
+    *lock_fd = folder_lock(folder, LOCK_EX | LOCK_NB);
     *gone = *lock_fd < 0 && errno == ENOENT;
     if (*lock_fd < 0)
         return *gone || errno == EWOULDBLOCK || error_errno(err, "cannot lock %s", folder);

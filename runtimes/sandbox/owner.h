@@ -1,6 +1,6 @@
-/* Who is alive. A process that runs sandboxes is an owner: it has a folder below HOME/run/owners and holds a lock
- * on it, which the kernel drops however the process ends. Each sandbox has a folder in there from before it starts,
- * so whoever gets the lock next knows what to sweep. */
+/* Tells live workers from dead ones. A worker, here called an owner, has a folder below HOME/run/owners and holds a
+ * lock on it, which the kernel drops however the process ends. Each sandbox has a folder in there from before it
+ * starts, so the process that gets the lock next knows which sandboxes to remove. */
 #pragma once
 
 #include "runtimes/sandbox/backend.h"
@@ -15,13 +15,13 @@ struct owner {
 /* `config` and `store_id` must outlive the owner. */
 struct owner *owner_register(const struct config *config, const char *store_id, struct progress progress,
                              struct error *err);
-/* Sweeps what is left and removes the folder. What cannot be swept stays for the next owner. */
+/* Removes the remaining sandboxes and the folder. If one cannot be removed, the folder stays for another worker. */
 void owner_retire(struct owner *owner);
 DEFINE_OWNED(owner, struct owner, owner_retire)
 
 /* Where an owner's folder is, whether or not it exists. The caller frees it. */
 char *owner_folder(const char *home, const char *name);
-/* Adds the name of everyone who has a folder. */
+/* Adds the name of each owner that has a folder, alive or dead. */
 bool owner_list(const char *home, struct strings *out, struct error *err);
 bool owner_is_alive(const char *home, const char *name);
 /* Removes a dead owner's sandboxes. *gone is true once nothing of it can be running. The caller then removes the

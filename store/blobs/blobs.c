@@ -30,11 +30,11 @@ bool path_sync(const char *path, struct error *err)
     return (fd >= 0 && fsync(fd) == 0) || write_failed(path, err);
 }
 
-#define MENDING "submit the same files again, which mends it, or restore the store from a backup"
+#define REMEDY "submit the same files again, which mends it, or restore the store from a backup"
 
 bool blob_damaged(const struct blob *blob, struct error *err)
 {
-    return error_as(err, CODE_DAMAGED, "the stored content %s%s is damaged: it does not match its SHA-256; " MENDING,
+    return error_as(err, CODE_DAMAGED, "the stored content %s%s is damaged: it does not match its SHA-256; " REMEDY,
                     blob->size_bytes > BLOB_INLINE_MAX && !digest_is_of_pieces(&blob->sha256) ? BLOB_FOLDER "/" : "",
                     blob->sha256.hex);
 }
@@ -46,7 +46,7 @@ bool blob_check_file(const struct blob *blob, struct error *err)
         return false;
     if (matches)
         return true;
-    /* Without its mark, the file is compared and mended when the content is next submitted. */
+    /* This takes off BLOB_SOUND_TIME, so the next submission of this content compares the file and repairs it. */
     if (blob->path)
         utimensat(AT_FDCWD, blob->path, NULL, 0);
     else
@@ -85,12 +85,10 @@ int blobs_lock(struct store *store, int operation, struct error *err)
 {
     if (!make_folders(store->blob_folder, 0700, err))
         return -1;
-    OWNED_FD int fd = open(store->blob_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0 || TEMP_FAILURE_RETRY(flock(fd, operation)) != 0) {
+    int fd = folder_lock(store->blob_folder, operation);
+    if (fd < 0)
         error_errno(err, "cannot lock %s", store->blob_folder);
-        return -1;
-    }
-    return TAKE_FD(fd);
+    return fd;
 }
 
 bool blob_open_file(const char *folder, struct blob *blob, struct error *err)
@@ -99,7 +97,7 @@ bool blob_open_file(const char *folder, struct blob *blob, struct error *err)
     blob->offset = 0;
     blob->fd = open(path, O_RDONLY | O_CLOEXEC);
     if (blob->fd < 0 && errno == ENOENT)
-        return error_as(err, CODE_DAMAGED, "the store is damaged: %s is missing; " MENDING, path);
+        return error_as(err, CODE_DAMAGED, "the store is damaged: %s is missing; " REMEDY, path);
     struct stat file;
     if (blob->fd < 0 || fstat(blob->fd, &file) != 0)
         error_errno(err, "cannot open %s", path);
@@ -122,7 +120,7 @@ static bool write_chunk(void *context, const void *data, size_t size, struct err
     return write_all(file->fd, data, size) || write_failed(file->folder, err);
 }
 
-static void mark_sound(int fd)
+static void mark_intact(int fd)
 {
     futimens(fd, (const struct timespec[]){{.tv_nsec = UTIME_OMIT}, {.tv_sec = BLOB_SOUND_TIME}});
 }
@@ -131,7 +129,7 @@ static bool fill(struct new_file *file, const struct blob *blob, struct error *e
 {
     if (!blob_stream(blob, write_chunk, file, err))
         return false;
-    mark_sound(file->fd);
+    mark_intact(file->fd);
     return fsync(file->fd) == 0 || write_failed(file->folder, err);
 }
 
@@ -168,8 +166,8 @@ bool blob_write_file(const char *home, const struct blob *blob, struct error *er
     return path_sync(folder, err) && path_sync(home, err);
 }
 
-/* Comparing takes long, so in a transaction only the size counts. */
-static bool keep_file(const struct store *store, const struct blob *blob, bool compare, struct error *err)
+/* Writes the blob's file unless it is there. Comparing is slow, so a caller in a transaction checks only the size. */
+static bool ensure_file(const struct store *store, const struct blob *blob, bool compare, struct error *err)
 {
     OWNED_MEMORY char *path = path_join(store->blob_folder, blob->sha256.hex);
     OWNED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -179,7 +177,7 @@ static bool keep_file(const struct store *store, const struct blob *blob, bool c
     if (fits && (!compare || is_source))
         return true;
     if (fits && blob_stream(blob, sink_compare_fd, &fd, err)) {
-        mark_sound(fd);
+        mark_intact(fd);
         return true;
     }
     if (fd >= 0)
@@ -199,7 +197,7 @@ bool blob_stage(struct staging *staging, const struct blob *blob, struct error *
         if (!blob_stage(staging, &blob->pieces[i], err))
             return false;
     }
-    return blob->piece_count || keep_file(staging->store, blob, true, err);
+    return blob->piece_count || ensure_file(staging->store, blob, true, err);
 }
 
 bool pack_stage(struct staging *staging, const struct pack *pack, struct error *err)
@@ -267,24 +265,23 @@ static bool insert_streamed(struct store *store, int64_t id, const struct blob *
 /* `id` is that of a damaged row to replace, or 0. */
 static bool insert(struct store *store, int64_t id, const struct blob *blob, struct error *err)
 {
-    bool is_file = blob->size_bytes > BLOB_INLINE_MAX;
-    if (blob->piece_count)
-        return db_run(store, SQL_blob_insert,
-                      ARGS(INT_IF(id, id, id), TEXT(sha256, blob->sha256.hex), INT(size, blob->size_bytes)), err);
-    if (!is_file && blob->size_bytes > BLOB_BOUND_MAX)
+    const bool is_inline = !blob->piece_count && blob->size_bytes <= BLOB_INLINE_MAX;
+    if (is_inline && blob->size_bytes > BLOB_BOUND_MAX)
         return insert_streamed(store, id, blob, err);
-    /* Whoever wrote the file may not have synced its name yet. */
     OWNED(buffer) struct buffer content = {0};
-    if (is_file ? !path_sync(store->blob_folder, err) : !blob_stream(blob, sink_to_buffer, &content, err))
+    if (is_inline && !blob_stream(blob, sink_to_buffer, &content, err))
+        return false;
+    /* The process that wrote the file may not have synced its name yet. */
+    if (!is_inline && !blob->piece_count && !path_sync(store->blob_folder, err))
         return false;
     return db_run(store, SQL_blob_insert,
                   ARGS(INT_IF(id, id, id), TEXT(sha256, blob->sha256.hex), INT(size, blob->size_bytes),
-                       BYTES(content, is_file ? NULL : buffer_text(&content), content.size)),
+                       BYTES(content, is_inline ? buffer_text(&content) : NULL, content.size)),
                   err);
 }
 
-/* Sets *id if the digest has a row, and *sound if that holds what it should. */
-static bool find_row(struct store *store, const struct blob *blob, int64_t *id, bool *sound, struct error *err)
+/* Sets *id if the digest has a row, and *intact if that holds what it should. */
+static bool find_row(struct store *store, const struct blob *blob, int64_t *id, bool *intact, struct error *err)
 {
     OWNED(cursor) struct cursor row = db_query(store, SQL_blob_find, ARGS(TEXT(sha256, blob->sha256.hex)), err);
     if (!cursor_next(&row))
@@ -292,8 +289,8 @@ static bool find_row(struct store *store, const struct blob *blob, int64_t *id, 
     *id = cursor_int(&row, "id");
     if (cursor_int(&row, "size") != blob->size_bytes)
         return true;
-    *sound = blob->piece_count || blob->size_bytes > BLOB_INLINE_MAX || blob_check_inline(store->db, *id, blob, err);
-    return *sound || err->code == CODE_DAMAGED;
+    *intact = blob->piece_count || blob->size_bytes > BLOB_INLINE_MAX || blob_check_inline(store->db, *id, blob, err);
+    return *intact || err->code == CODE_DAMAGED;
 }
 
 static bool put_pieces(struct store *store, const struct blob *blob, int64_t id, struct error *err)
@@ -310,17 +307,21 @@ static bool put_pieces(struct store *store, const struct blob *blob, int64_t id,
 bool blob_put(struct store *store, const struct blob *blob, int64_t *id, struct error *err)
 {
     enum { REMEMBERED_MAX = 10000 };
-    if ((*id = json_integer_at(store->sound, blob->sha256.hex, 0)))
+    *id = json_integer_at(store->checked_blobs, blob->sha256.hex, 0);
+    if (*id)
         return true;
-    bool sound = false;
-    if ((!blob->piece_count && blob->size_bytes > BLOB_INLINE_MAX && !keep_file(store, blob, false, err)) ||
-        !find_row(store, blob, id, &sound, err) || (!sound && !insert(store, *id, blob, err)))
+    const bool is_file = !blob->piece_count && blob->size_bytes > BLOB_INLINE_MAX;
+    bool intact = false;
+    if ((is_file && !ensure_file(store, blob, false, err)) || !find_row(store, blob, id, &intact, err))
         return false;
-    if (!sound)
+    if (!intact) {
+        if (!insert(store, *id, blob, err))
+            return false;
         *id = sqlite3_last_insert_rowid(store->db);
-    if (json_object_size(store->sound) >= REMEMBERED_MAX)
-        json_object_clear(store->sound);
-    json_object_set_new_nocheck(store->sound, blob->sha256.hex, json_integer(*id));
+    }
+    if (json_object_size(store->checked_blobs) >= REMEMBERED_MAX)
+        json_object_clear(store->checked_blobs);
+    json_object_set_new_nocheck(store->checked_blobs, blob->sha256.hex, json_integer(*id));
     return put_pieces(store, blob, *id, err);
 }
 

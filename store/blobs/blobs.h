@@ -9,7 +9,7 @@
 #include "store/connection/db.h"
 
 /* Writes the files of large blobs before the transaction, so that other writers need not wait for the copies. A file
- * that is there is compared with the content, and mended. Starts as {store}. */
+ * that is there is compared with the content, and repaired. Starts as {store}. */
 struct staging {
     struct store *store;
     json_t *done; /* the set of digests */
@@ -26,7 +26,7 @@ int64_t blob_room_bytes(const struct store *store, const struct blob *blob);
 /* Fails for a large write that would fill the disk. Trying it would leave no room for anything else. */
 MUST_CHECK bool room_check(const struct store *store, int64_t size_bytes, struct error *err);
 
-/* These need a write transaction. A damaged copy in the database is mended. */
+/* These need a write transaction. A damaged copy in the database is repaired. */
 MUST_CHECK bool blob_put(struct store *store, const struct blob *blob, int64_t *id, struct error *err);
 MUST_CHECK bool pack_put(struct store *store, int64_t job_id, const struct pack *pack, struct error *err);
 
@@ -41,7 +41,7 @@ MUST_CHECK bool blob_read_inline(sqlite3 *db, int64_t id, const struct blob *blo
 /* Each fails unless the content matches its digest. */
 MUST_CHECK bool blob_check_inline(sqlite3 *db, int64_t id, const struct blob *blob, struct error *err);
 MUST_CHECK bool blob_check_file(const struct blob *blob, struct error *err);
-/* Says that it does not, and returns false. */
+/* Sets the error for content that does not match its digest, and returns false. */
 bool blob_damaged(const struct blob *blob, struct error *err);
 /* fsync, for a file or a folder. */
 MUST_CHECK bool path_sync(const char *path, struct error *err);

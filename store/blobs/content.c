@@ -23,10 +23,7 @@ void stash_cleanup(struct stash *stash)
 static bool fetch(struct store *store, int64_t id, struct stash *stash, sink_fn *sink, void *context, struct blob *out,
                   struct error *err)
 {
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
-    OWNED(cursor) struct cursor row = db_query(store, SQL_blob_get, ARGS(INT(id, id)), err);
+    OWNED(cursor) struct cursor row = db_read(store, SQL_blob_get, ARGS(INT(id, id)), err);
     if (!cursor_next(&row))
         return !row.failed &&
                error_as(err, CODE_DAMAGED,
@@ -64,7 +61,9 @@ static bool open_pieces(struct store *store, int64_t id, struct stash *stash, st
     int64_t size_bytes = 0;
     for (size_t i = 0; i < ids.count; i++) {
         size_t fd_count = stash->fd_count;
-        if (!(ids.items[i] != id ? open_blob(store, ids.items[i], stash, &pieces[i], err) : blob_damaged(joined, err)))
+        if (ids.items[i] == id)
+            return blob_damaged(joined, err);
+        if (!open_blob(store, ids.items[i], stash, &pieces[i], err))
             return false;
         if (stash->fd_count > fd_count)
             keep_path_only(store, stash, &pieces[i]);
@@ -109,7 +108,7 @@ bool store_open_blob(struct store *store, int64_t id, struct stash *stash, struc
     return open_blob(store, id, stash, out, err) && check_if_large(out, err);
 }
 
-/* One pass shows that the parts are sound, and that they are all there and the right ones. */
+/* One pass shows that the parts are intact, and that they are all there and the right ones. */
 static bool check_pack(const struct pack *pack, struct error *err)
 {
     struct sha256_ctx sha256;
@@ -165,11 +164,8 @@ void stored_artifacts_cleanup(struct stored_artifacts *list)
 
 bool store_artifacts(struct store *store, int64_t id, int64_t attempt, struct stored_artifacts *out, struct error *err)
 {
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
     OWNED(cursor)
-    struct cursor row = db_query(store, SQL_artifacts_of_attempt, ARGS(INT(id, id), INT(attempt, attempt)), err);
+    struct cursor row = db_read(store, SQL_artifacts_of_attempt, ARGS(INT(id, id), INT(attempt, attempt)), err);
     while (cursor_next(&row))
         *APPEND(out->items, out->count) =
             (struct stored_artifact){xstrdup(cursor_text(&row, "path")), cursor_int(&row, "size"),
@@ -192,11 +188,12 @@ bool store_stream_artifact(struct store *store, const struct stored_artifact *ar
     struct blob blob;
     if (!fetch(store, artifact->blob_id, &stash, sink_to_buffer, &small, &blob, err))
         return error_wrap(err, "reading %s", artifact->path);
-    bool sound = blob.fd >= 0
-                     ? blob_check_file(&blob, err)
-                     : same_text(digest_of(small.data, small.size).hex, blob.sha256.hex) || blob_damaged(&blob, err);
-    if (!sound)
-        return error_wrap(err, "reading %s", artifact->path);
-    return blob.fd >= 0 ? blob_stream(&blob, sink, context, err)
-                        : !small.size || sink(context, small.data, small.size, err);
+    if (blob.fd >= 0) {
+        if (!blob_check_file(&blob, err))
+            return error_wrap(err, "reading %s", artifact->path);
+        return blob_stream(&blob, sink, context, err);
+    }
+    if (!same_text(digest_of(small.data, small.size).hex, blob.sha256.hex))
+        return blob_damaged(&blob, err) || error_wrap(err, "reading %s", artifact->path);
+    return !small.size || sink(context, small.data, small.size, err);
 }

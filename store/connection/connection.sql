@@ -12,6 +12,7 @@ PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
 
 -- name: use_one_file
+-- For a backup. With no WAL, anyone who can read its one file can read the store, on any medium.
 PRAGMA journal_mode = DELETE;
 
 -- name: shrink_wal

@@ -2,7 +2,6 @@
 
 #include <assert.h>
 #include <errno.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +10,6 @@
 
 #include "jobs/base/clock.h"
 #include "jobs/base/text.h"
-#include "store/connection/read_only.h"
 
 #define X(name, file) extern const char embedded_##file[]; /* NOLINT(readability-redundant-declaration) */
 STATEMENTS(X)
@@ -27,7 +25,7 @@ static const struct {
 };
 
 /* Most locks are held for one fsync, so the first pauses are short. */
-int db_wait_for_lock(void *unused, int tries)
+static int wait_for_lock(void *unused, int tries)
 {
     (void)unused;
     usleep((useconds_t)(100 * min64(tries + INT64_C(1), 100)));
@@ -43,7 +41,7 @@ sqlite3 *db_connect(const char *path, int flags, struct error *err)
                      path, cause ? strerror(cause) : sqlite3_errmsg(db));
         return NULL;
     }
-    sqlite3_busy_handler(db, db_wait_for_lock, NULL);
+    sqlite3_busy_handler(db, wait_for_lock, NULL);
     return TAKE(db);
 }
 
@@ -57,10 +55,24 @@ static bool disk_is_full(sqlite3 *db, const char *path)
     return cause == ENOSPC || cause == EDQUOT || (statvfs(path, &disk) == 0 && disk.f_blocks && !disk.f_bavail);
 }
 
+struct digest db_file_stamp(const char *path)
+{
+    OWNED(buffer) struct buffer stamp = {0};
+    file_append_stamp(&stamp, path);
+    return digest_of(stamp.data, stamp.size);
+}
+
+/* True if this connection reads without locks, and a writer has changed the file since it was opened. */
+static bool changed_under_reader(sqlite3 *db)
+{
+    const char *path = sqlite3_db_filename(db, "main"), *stamp = sqlite3_uri_parameter(path, "stamp");
+    return stamp && !same_text(stamp, db_file_stamp(path).hex);
+}
+
 bool db_fail(sqlite3 *db, struct error *err)
 {
     const char *path = sqlite3_db_filename(db, "main");
-    if (read_only_outdated(db))
+    if (changed_under_reader(db))
         return error_transient(err, "%s changed while it was read; try again", path);
     if (disk_is_full(db, path))
         return error_as(err, CODE_DISK_FULL,
@@ -90,10 +102,12 @@ bool db_fail(sqlite3 *db, struct error *err)
 bool db_exec(sqlite3 *db, const char *sql, struct error *err)
 {
     /* SQLite skips the busy handler where waiting could deadlock, as when two connections turn on WAL at once. */
-    int code;
-    for (int tries = 0; (code = sqlite3_exec(db, sql, NULL, NULL, NULL)) == SQLITE_BUSY; tries += tries < 100)
-        db_wait_for_lock(NULL, tries);
-    return code == SQLITE_OK || db_fail(db, err);
+    for (int tries = 0;; tries += tries < 100) {
+        int code = sqlite3_exec(db, sql, NULL, NULL, NULL);
+        if (code != SQLITE_BUSY)
+            return code == SQLITE_OK || db_fail(db, err);
+        wait_for_lock(NULL, tries);
+    }
 }
 
 char *db_text(enum statement statement)
@@ -117,7 +131,7 @@ bool db_copy(sqlite3 *source, sqlite3 *copy, struct error *err)
     int code = sqlite3_backup_step(backup, -1); /* one step is one read transaction */
     if (sqlite3_backup_finish(backup) != SQLITE_OK)
         return db_fail(copy, err);
-    if (read_only_outdated(source))
+    if (changed_under_reader(source))
         return db_fail(source, err);
     return code == SQLITE_DONE ||
            error_set(err, "cannot copy %s: %s", sqlite3_db_filename(source, "main"), sqlite3_errstr(code));
@@ -130,7 +144,7 @@ static bool txn_begin(struct store *store, struct txn *txn, enum statement begin
     if (store->depth++ > 0)
         return true;
     store->bells = 0;
-    json_object_clear(store->sound);
+    json_object_clear(store->checked_blobs);
     bool ok = db_run(store, begin, NULL, err);
     store->now_ms = clock_now_ms();
     return ok;
@@ -233,13 +247,23 @@ struct cursor db_query(struct store *store, enum statement statement, const stru
     return db_bind(*prepared, args, err);
 }
 
+struct cursor db_read(struct store *store, enum statement statement, const struct arg *args, struct error *err)
+{
+    struct txn txn = {0};
+    struct cursor cursor = {.failed = true};
+    if (txn_read(store, &txn, err))
+        cursor = db_query(store, statement, args, err);
+    cursor.txn = txn;
+    return cursor;
+}
+
 bool cursor_next(struct cursor *cursor)
 {
     if (cursor->failed)
         return false;
     sqlite3 *db = sqlite3_db_handle(cursor->statement);
     int code = sqlite3_step(cursor->statement);
-    if ((code != SQLITE_ROW && code != SQLITE_DONE) || read_only_outdated(db))
+    if ((code != SQLITE_ROW && code != SQLITE_DONE) || changed_under_reader(db))
         cursor->failed = !db_fail(db, cursor->err);
     return code == SQLITE_ROW && !cursor->failed;
 }
@@ -300,6 +324,7 @@ void cursor_cleanup(struct cursor *cursor)
         sqlite3_reset(statement);
         sqlite3_clear_bindings(statement);
     }
+    txn_cleanup(&cursor->txn);
 }
 
 bool db_run(struct store *store, enum statement statement, const struct arg *args, struct error *err)
@@ -350,21 +375,8 @@ bool db_read_ids(struct store *store, enum statement statement, const struct arg
 bool db_read_strings(struct store *store, enum statement statement, const struct arg *args, struct strings *out,
                      struct error *err)
 {
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
-    OWNED(cursor) struct cursor cursor = db_query(store, statement, args, err);
+    OWNED(cursor) struct cursor cursor = db_read(store, statement, args, err);
     while (cursor_next(&cursor))
         strings_add(out, (const char *)sqlite3_column_text(cursor.statement, 0));
     return !cursor.failed;
-}
-
-char *ids_json(const int64_t *items, size_t count)
-{
-    struct buffer text = {0};
-    buffer_add(&text, "[");
-    for (size_t i = 0; i < count; i++)
-        buffer_printf(&text, "%s%" PRId64, i ? "," : "", items[i]);
-    buffer_add(&text, "]");
-    return buffer_take(&text);
 }

@@ -20,7 +20,7 @@
 #include "store/statements.h"
 
 #define DATABASE_FILE "sandbatch.db"
-/* How much of a temporary file that is read from the store goes to memory when it finds no room. */
+/* Content that is read from the store goes to a temporary file. On a full disk, up to this much goes to memory. */
 #define SPOOL_MEMORY_MAX (INT64_C(256) << 20)
 
 enum statement {
@@ -33,8 +33,8 @@ enum statement {
 struct store {
     char *home;
     char *path;
-    char *uri;    /* by which a handle that only reads has opened it; else NULL */
-    bool is_copy; /* such a handle has migrated a copy of the database, and reads that */
+    char *uri;    /* NULL unless the handle is read-only */
+    bool is_copy; /* it reads a migrated temporary copy of an older database */
     char *tmp_folder;
     char *blob_folder;
     char id[13];
@@ -43,11 +43,11 @@ struct store {
     pthread_mutex_t mutex; /* recursive; guards all below */
     sqlite3 *db;
     sqlite3_stmt *prepared[STATEMENT_COUNT];
-    int depth;        /* of nested transactions */
-    int64_t now_ms;   /* when the outermost transaction began */
-    unsigned bells;   /* a bit for each kind that the commit is to ring */
-    json_t *sound;    /* digest -> id, for the blobs that it has checked or written */
-    struct ids focus; /* sorted */
+    int depth;             /* how many transactions are nested */
+    int64_t now_ms;        /* when the outermost transaction began */
+    unsigned bells;        /* a bit for each kind that the commit is to ring */
+    json_t *checked_blobs; /* digest -> id, for the blobs that this transaction has checked or written */
+    struct ids focus;      /* the jobs given to store_focus, sorted */
 };
 
 DEFINE_OWNED(connection, sqlite3, sqlite3_close)
@@ -55,8 +55,8 @@ DEFINE_OWNED(prepared, sqlite3_stmt, sqlite3_finalize)
 
 /* Opens a connection that waits for locks for as long as it takes. */
 sqlite3 *db_connect(const char *path, int flags, struct error *err);
-/* The busy handler of such a connection. */
-int db_wait_for_lock(void *unused, int tries);
+/* A digest that changes whenever the file does. A URI has it as `stamp`, to read without locks. */
+struct digest db_file_stamp(const char *path);
 /* Explains the connection's last failure, and returns false. */
 bool db_fail(sqlite3 *db, struct error *err);
 /* Runs SQL that takes no arguments. It may be run again from the start when it meets a lock. */
@@ -109,10 +109,13 @@ struct cursor {
     sqlite3_stmt *statement;
     bool failed;
     struct error *err;
+    struct txn txn; /* only from db_read */
 };
 
 /* `args` may be NULL. A failure here or in cursor_next sets `err` and `failed`, and ends the rows. */
 struct cursor db_query(struct store *store, enum statement statement, const struct arg *args, struct error *err);
+/* The same in a read transaction of its own, which ends with the cursor. */
+struct cursor db_read(struct store *store, enum statement statement, const struct arg *args, struct error *err);
 /* The same for a statement that the caller has prepared. */
 struct cursor db_bind(sqlite3_stmt *statement, const struct arg *args, struct error *err);
 bool cursor_next(struct cursor *cursor);
@@ -144,6 +147,3 @@ MUST_CHECK bool db_read_ids(struct store *store, enum statement statement, const
 /* As db_read_ids, for a column of text that has no NULL. */
 MUST_CHECK bool db_read_strings(struct store *store, enum statement statement, const struct arg *args,
                                 struct strings *out, struct error *err);
-
-/* "[1,2,3]", for json_each(). The caller frees it. */
-char *ids_json(const int64_t *items, size_t count);

@@ -1,7 +1,5 @@
 #include "store/connection/loss.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -57,15 +55,15 @@ static bool check_start(const char *home, struct error *err)
 bool loss_check(const char *home, int *lock_fd, struct error *err)
 {
     /* SQLite notices whole pages that are missing, but reads the rest of a cut one as zeros. A checkpoint that met a
-     * full disk leaves one too, and the page in the WAL. */
+     * full disk also leaves a cut page, but then the WAL still has the whole page. */
     bool wal_was_empty = size_of(home, DATABASE_FILE "-wal") <= 0;
     int64_t size = size_of(home, DATABASE_FILE);
     if (size >= PAGE_BYTES)
         return size % PAGE_BYTES == 0 || !wal_was_empty || size_of(home, DATABASE_FILE "-wal") > 0 ||
                refuse(home, "is cut short", err);
 
-    *lock_fd = open(home, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (*lock_fd < 0 || TEMP_FAILURE_RETRY(flock(*lock_fd, LOCK_EX)) != 0)
+    *lock_fd = folder_lock(home, LOCK_EX);
+    if (*lock_fd < 0)
         return error_errno(err, "cannot lock %s", home);
     return check_start(home, err);
 }

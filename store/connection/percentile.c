@@ -20,19 +20,13 @@ static void add_value(sqlite3_context *context, int count, sqlite3_value **argum
     }
 }
 
-static int compare_values(const void *a, const void *b)
-{
-    int64_t first = *(const int64_t *)a, second = *(const int64_t *)b;
-    return (first > second) - (first < second);
-}
-
 /* SQLite also calls this for a statement that ends early. */
 static void give_rank(sqlite3_context *context)
 {
     struct sample *sample = sqlite3_aggregate_context(context, 0);
     if (!sample || !sample->count)
         return;
-    qsort(sample->values, sample->count, sizeof(*sample->values), compare_values);
+    qsort(sample->values, sample->count, sizeof(*sample->values), compare_int64);
     sqlite3_result_int64(context, sample->values[(sample->count * sample->percent + 99) / 100 - 1]);
     free(sample->values);
 }

@@ -91,7 +91,7 @@ static void follow_database(const char *home, const char *name, const struct sta
         chmod(path, mode);
 }
 
-void permissions_mend(const char *home)
+void permissions_follow_database(const char *home)
 {
     struct stat database;
     if (!stat_in(home, DATABASE_FILE, &database))

@@ -1,5 +1,6 @@
 /* Private to store/: who may read and write the store's files. The operator lets a group read the home folder and the
- * database, and every other file that a reader needs follows those two. Nobody gains who cannot read the database. */
+ * database, and every other file that a reader needs follows those two. No file is opened up to anyone
+ * who cannot read the database. */
 #pragma once
 
 #include <sys/types.h>
@@ -14,11 +15,11 @@ gid_t readers_of(const char *home);
 void readers_admit(gid_t readers, const char *path);
 /* Lets the readers of `home` read its blob folder and the files there. Quick when they can already. */
 void readers_admit_to_blobs(const char *home);
-/* For a new database: a set-group-ID home folder says that its group was let in before there was one. */
+/* Lets the group of a set-group-ID home folder read a new database. */
 void readers_inherit(const char *home);
 
 /* Gives -wal and -shm the database's mode and group. SQLite copies the mode only when it makes them, so they stay
  * read-only when the database no longer is. */
-void permissions_mend(const char *home);
+void permissions_follow_database(const char *home);
 /* Names the first of the folder, the database, -wal and -shm that we may not write. */
 MUST_CHECK bool permissions_allow_writing(const char *home, struct error *err);

@@ -11,22 +11,9 @@
 
 enum { HEADER_FORMAT_AT = 18, HEADER_FORMAT_WAL = 2 };
 
-static struct digest stamp_of(const char *path)
+static bool check_readable(const char *path, struct error *err)
 {
-    OWNED(buffer) struct buffer stamp = {0};
-    file_append_stamp(&stamp, path);
-    return digest_of(stamp.data, stamp.size);
-}
-
-bool read_only_outdated(sqlite3 *db)
-{
-    const char *path = sqlite3_db_filename(db, "main"), *stamp = sqlite3_uri_parameter(path, "stamp");
-    return stamp && !same_text(stamp, stamp_of(path).hex);
-}
-
-static bool check_readable(const char *path, bool may_be_missing, struct error *err)
-{
-    if (faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) == 0 || (may_be_missing && errno == ENOENT))
+    if (faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) == 0)
         return true;
     return error_set(err, "cannot read %s: %s%s", path, strerror(errno),
                      errno == EACCES ? "; its owner can let your group in, as docs/store.md says under Readers" : "");
@@ -43,18 +30,17 @@ char *read_only_uri(const char *path, struct error *err)
 {
     OWNED_MEMORY char *wal = xasprintf("%s-wal", path);
     OWNED_MEMORY char *shm = xasprintf("%s-shm", path);
-    struct digest stamp = stamp_of(path);
+    struct digest stamp = db_file_stamp(path);
     struct stat log;
     bool has_wal = stat(wal, &log) == 0, shared = has_wal && (log.st_size || file_exists(shm));
-    if (!check_readable(path, false, err) ||
-        (shared && !(check_readable(wal, false, err) && check_readable(shm, false, err))))
+    if (!check_readable(path, err) || (shared && !(check_readable(wal, err) && check_readable(shm, err))))
         return NULL;
 
     struct buffer uri = {0};
     buffer_add(&uri, "file:");
     for (const char *at = path; *at; at++)
         buffer_printf(&uri, strchr("%?#", *at) ? "%%%02X" : "%c", *at);
-    /* With no WAL there is no writer, and no way to lock one out: what is read counts while the file stays as it is. */
+    /* With no WAL there is no writer, but no way to lock one out either. db.c fails a read once the stamp differs. */
     if (shared)
         buffer_add(&uri, "?readonly_shm=1");
     else if (is_in_wal_mode(path))
@@ -65,7 +51,9 @@ char *read_only_uri(const char *path, struct error *err)
 sqlite3 *read_only_copy(sqlite3 *source, struct error *err)
 {
     OWNED(connection) sqlite3 *copy = db_connect("", SQLITE_OPEN_READWRITE, err);
-    return copy && db_exec_named(copy, SQL_copy_settings, err) && db_copy(source, copy, err) ? TAKE(copy) : NULL;
+    if (!copy || !db_exec_named(copy, SQL_copy_settings, err) || !db_copy(source, copy, err))
+        return NULL;
+    return TAKE(copy);
 }
 
 sqlite3 *read_only_connect(struct store *store, struct error *err)

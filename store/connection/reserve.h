@@ -1,5 +1,5 @@
-/* Deleting rows takes disk space too, so a little is set aside when the store is made. Spend it when gc meets a full
- * disk, or a result would otherwise be lost, and put it back afterwards. Neither fails. */
+/* Deleting rows takes disk space too, so a file of up to 4 MiB is set aside when the store is made. Remove it when gc
+ * meets a full disk, or when a result would otherwise be lost, and make it again afterwards. Neither call fails. */
 #pragma once
 
 #include <stdint.h>

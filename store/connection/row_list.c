@@ -136,10 +136,7 @@ void row_list_cleanup(struct row_list *list)
 bool row_list_read(struct row_list *list, struct store *store, enum statement statement, const struct arg *args,
                    struct error *err)
 {
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
-    OWNED(cursor) struct cursor cursor = db_query(store, statement, args, err);
+    OWNED(cursor) struct cursor cursor = db_read(store, statement, args, err);
     return row_list_fill(list, &cursor, SIZE_MAX, INT64_MAX, err);
 }
 

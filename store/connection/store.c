@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "jobs/base/clock.h"
 #include "jobs/base/embedded.h"
 #include "jobs/base/files.h"
 #include "store/connection/checkpoint.h"
@@ -15,6 +16,7 @@
 #include "store/connection/reserve.h"
 
 enum { APPLICATION_ID = 0x53424154 }; /* "SBAT" */
+#define OLDER_WORKER_WAIT_MS (3 * SECOND_MS)
 
 MIGRATIONS(EMBEDDED)
 
@@ -42,24 +44,54 @@ static bool read_version(struct store *store, size_t newest, int64_t *version, s
     return true;
 }
 
-static bool migrate(struct store *store, const char *const *migrations, size_t count, struct error *err)
+/* Every worker locks a folder in run/owners. One of this version would have migrated the store before it did that, so
+ * while the store is older, a live one is older too. Gives its name, which starts with its process id, or NULL. */
+static char *find_live_worker(const char *home)
 {
-    OWNED(txn) struct txn txn = {0};
-    int64_t version;
-    /* Another process may have done it while we waited for the lock. */
-    if (!txn_write(store, &txn, err) || !read_version(store, count, &version, err))
+    OWNED_MEMORY char *owners = path_join(home, "run/owners");
+    OWNED(strings) struct strings names = {0};
+    folder_list(owners, &names, &(struct error){0});
+    for (size_t i = 0; i < names.count; i++) {
+        OWNED_MEMORY char *folder = path_join(owners, names.items[i]);
+        if (folder_is_locked(folder))
+            return xstrdup(names.items[i]);
+    }
+    return NULL;
+}
+
+static bool apply_migrations(struct store *store, const char *const *migrations, size_t done, size_t count,
+                             struct error *err)
+{
+    if (done == 0 && !loss_check_blobs(store->home, err))
         return false;
-    if (version == (int64_t)count)
-        return true;
-    if (version == 0 && !loss_check_blobs(store->home, err))
-        return false;
-    for (size_t next = (size_t)version; next < count; next++) {
+    for (size_t next = done; next < count; next++) {
         if (!db_exec(store->db, migrations[next], err))
             return error_wrap(err, "bringing the store to schema version %zu", next + 1);
     }
     OWNED_MEMORY char *stamp =
         xasprintf("PRAGMA application_id = %d; PRAGMA user_version = %zu", APPLICATION_ID, count);
-    return db_exec(store->db, stamp, err) && txn_commit(&txn, err);
+    return db_exec(store->db, stamp, err);
+}
+
+/* An older worker would misread the migrated store. While it waits for one to end, this holds no lock. */
+static bool migrate(struct store *store, const char *const *migrations, size_t count, struct error *err)
+{
+    for (const int64_t deadline_ms = clock_steady_ms() + OLDER_WORKER_WAIT_MS;; clock_sleep_ms(100)) {
+        OWNED(txn) struct txn txn = {0};
+        int64_t version;
+        if (!txn_write(store, &txn, err) || !read_version(store, count, &version, err))
+            return false;
+        if (version == (int64_t)count)
+            return true; /* another process has migrated it meanwhile */
+        OWNED_MEMORY char *worker = store->is_copy ? NULL : find_live_worker(store->home);
+        if (!worker)
+            return apply_migrations(store, migrations, (size_t)version, count, err) && txn_commit(&txn, err);
+        if (clock_steady_ms() > deadline_ms)
+            return error_set(err,
+                             "the store in %s has to be upgraded, but a worker of an older sandbatch is using it "
+                             "(process %ld); stop that worker, and try again. Nothing was changed",
+                             store->home, strtol(worker, NULL, 10));
+    }
 }
 
 static bool read_identity(struct store *store, struct error *err)
@@ -104,7 +136,7 @@ static struct store *store_new(const char *home)
     store->home = xstrdup(home);
     store->path = path_join(home, DATABASE_FILE);
     store->blob_folder = path_join(home, BLOB_FOLDER);
-    store->sound = json_object();
+    store->checked_blobs = json_object();
     store->mutex = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     return store;
 }
@@ -114,14 +146,15 @@ struct store *store_open_with(const char *home, const char *const *migrations, s
     OWNED(store) struct store *store = store_new(home);
     OWNED_FD int creation_lock = -1;
     store->tmp_folder = path_join(home, "tmp");
-    permissions_mend(home);
+    permissions_follow_database(home);
     if (!permissions_allow_writing(home, err) || !make_folders(store->tmp_folder, 0700, err) ||
-        !loss_check(home, &creation_lock, err) ||
-        !(store->db = db_connect(store->path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err)) ||
-        !prepare_file(store, migrations, count, err))
+        !loss_check(home, &creation_lock, err))
+        return NULL;
+    store->db = db_connect(store->path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err);
+    if (!store->db || !prepare_file(store, migrations, count, err))
         return NULL;
     mkdir(store->blob_folder, 0700); /* if it fails, the first large blob says so */
-    permissions_mend(home);
+    permissions_follow_database(home);
     readers_admit_to_blobs(home);
     return TAKE(store);
 }
@@ -162,11 +195,15 @@ static struct store *open_without_writing(const char *home, struct error *err)
     int64_t version;
     const char *tmp_folder = getenv("TMPDIR");
     store->tmp_folder = xstrdup(tmp_folder && *tmp_folder ? tmp_folder : "/tmp");
-    bool opened =
-        (store->uri = read_only_uri(store->path, err)) && loss_check(home, &creation_lock, err) &&
-        (store->db = read_only_connect(store, err)) && read_version(store, COUNT_OF(all_migrations), &version, err) &&
-        (version == COUNT_OF(all_migrations) || switch_to_migrated_copy(store, err)) && read_identity(store, err);
-    return opened ? TAKE(store) : NULL;
+    store->uri = read_only_uri(store->path, err);
+    if (!store->uri || !loss_check(home, &creation_lock, err))
+        return NULL;
+    store->db = read_only_connect(store, err);
+    if (!store->db || !read_version(store, COUNT_OF(all_migrations), &version, err))
+        return NULL;
+    if (version < (int64_t)COUNT_OF(all_migrations) && !switch_to_migrated_copy(store, err))
+        return NULL;
+    return read_identity(store, err) ? TAKE(store) : NULL;
 }
 
 struct store *store_open_to_read(const char *home, struct error *err)
@@ -191,7 +228,7 @@ void store_close(struct store *store)
     if (!store)
         return;
     disconnect(store);
-    json_decref(store->sound);
+    json_decref(store->checked_blobs);
     free(store->uri);
     pthread_mutex_destroy(&store->mutex);
     ids_cleanup(&store->focus);
@@ -200,39 +237,4 @@ void store_close(struct store *store)
     free(store->tmp_folder);
     free(store->blob_folder);
     free(store);
-}
-
-void ids_add(struct ids *ids, int64_t id)
-{
-    *APPEND(ids->items, ids->count) = id;
-}
-
-static int compare_ids(const void *a, const void *b)
-{
-    int64_t first = *(const int64_t *)a, second = *(const int64_t *)b;
-    return (first > second) - (first < second);
-}
-
-void ids_sort(struct ids *ids)
-{
-    if (!ids->count)
-        return;
-    qsort(ids->items, ids->count, sizeof(*ids->items), compare_ids);
-    size_t kept = 1;
-    for (size_t i = 1; i < ids->count; i++) {
-        if (ids->items[i] != ids->items[kept - 1])
-            ids->items[kept++] = ids->items[i];
-    }
-    ids->count = kept;
-}
-
-bool ids_contain(const struct ids *sorted, int64_t id)
-{
-    return sorted->count && bsearch(&id, sorted->items, sorted->count, sizeof(id), compare_ids);
-}
-
-void ids_cleanup(struct ids *ids)
-{
-    free(ids->items);
-    *ids = (struct ids){0};
 }

@@ -3,12 +3,13 @@
  * A full disk is an ERROR_TRANSIENT. */
 #pragma once
 
-#include "jobs/base/error.h"
+#include "store/connection/ids.h"
 
 struct store;
 
 bool store_exists(const char *home);
-/* Creates or migrates the store in `home`. One from a newer version is refused untouched. */
+/* Creates or migrates the store in `home`. It refuses one from a newer version, and does not migrate while a worker
+ * of an older version is running. */
 struct store *store_open(const char *home, struct error *err);
 /* The same for a command that changes nothing. It also works for a user who may only read, and on a full disk: then
  * nothing in `home` is written, and a store of an older version is read through a migrated copy. */
@@ -17,18 +18,6 @@ struct store *store_open_to_read(const char *home, struct error *err);
 const char *store_id(const struct store *store);
 void store_close(struct store *store);
 DEFINE_OWNED(store, struct store, store_close)
-
-/* Job ids. Starts as {0}. */
-struct ids {
-    int64_t *items;
-    size_t count;
-};
-
-void ids_add(struct ids *ids, int64_t id);
-/* Also drops repeats. */
-void ids_sort(struct ids *ids);
-bool ids_contain(const struct ids *sorted, int64_t id);
-void ids_cleanup(struct ids *ids);
 
 /* An ERROR_INVALID unless the job exists. */
 MUST_CHECK bool store_check_id(struct store *store, int64_t id, struct error *err);

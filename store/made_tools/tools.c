@@ -18,11 +18,8 @@ void made_tools_cleanup(struct made_tools *tools)
 
 bool store_tools(struct store *store, const char *scope, const char *name, struct made_tools *out, struct error *err)
 {
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
     OWNED(cursor)
-    struct cursor row = db_query(store, SQL_tools_in_scope, ARGS(TEXT(scope, scope), TEXT(name, name)), err);
+    struct cursor row = db_read(store, SQL_tools_in_scope, ARGS(TEXT(scope, scope), TEXT(name, name)), err);
     while (cursor_next(&row)) {
         json_t *schema = json_loads(cursor_text(&row, "input_schema"), JSON_ALLOW_NUL, NULL);
         if (!schema)

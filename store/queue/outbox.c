@@ -55,11 +55,8 @@ bool outbox_job_ended(struct store *store, int64_t job_id, struct error *err)
 static bool read_next(struct store *store, enum outbox_kind kind, struct outbox_entry *out, int64_t *due_ms,
                       struct error *err)
 {
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
     const struct arg *args = ARGS(TEXT(kind, kinds[kind].name), INT(outbox_enabled, store->outbox_enabled));
-    OWNED(cursor) struct cursor row = db_query(store, SQL_outbox_next, args, err);
+    OWNED(cursor) struct cursor row = db_read(store, SQL_outbox_next, args, err);
     *due_ms = NEVER_MS;
     if (!cursor_next(&row))
         return !row.failed;
@@ -133,10 +130,7 @@ bool store_outbox_failed(struct store *store, const struct outbox_entry *entry, 
 
 bool store_deliveries(struct store *store, int64_t job_id, struct deliveries *out, struct error *err)
 {
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
-    OWNED(cursor) struct cursor row = db_query(store, SQL_deliveries_of_job, ARGS(INT(job_id, job_id)), err);
+    OWNED(cursor) struct cursor row = db_read(store, SQL_deliveries_of_job, ARGS(INT(job_id, job_id)), err);
     while (cursor_next(&row))
         *APPEND(out->items, out->count) = (struct delivery){.folder = xstrdup(cursor_text(&row, "folder")),
                                                             .pending = cursor_int(&row, "pending"),
@@ -156,10 +150,7 @@ void deliveries_cleanup(struct deliveries *list)
 
 bool store_delivery_mount(struct store *store, const char *folder, struct delivery_mount *out, struct error *err)
 {
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
-    OWNED(cursor) struct cursor row = db_query(store, SQL_delivery_mount_get, ARGS(TEXT(folder, folder)), err);
+    OWNED(cursor) struct cursor row = db_read(store, SQL_delivery_mount_get, ARGS(TEXT(folder, folder)), err);
     if (cursor_next(&row))
         *out = (struct delivery_mount){xstrdup(cursor_text(&row, "mount_point")), cursor_int(&row, "device"),
                                        cursor_int(&row, "inode"), cursor_int(&row, "seen_ms")};

@@ -85,10 +85,7 @@ bool store_owners(struct store *store, struct strings *out, struct error *err)
 
 static bool list_needed(struct store *store, int64_t id, const char *name, struct needed_jobs *out, struct error *err)
 {
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
-    OWNED(cursor) struct cursor row = db_query(store, SQL_needed_by_name, ARGS(INT(id, id), TEXT(name, name)), err);
+    OWNED(cursor) struct cursor row = db_read(store, SQL_needed_by_name, ARGS(INT(id, id), TEXT(name, name)), err);
     while (cursor_next(&row))
         *APPEND(out->items, out->count) = (struct needed_job){
             .id = cursor_int(&row, "id"),

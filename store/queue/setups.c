@@ -37,10 +37,7 @@ bool store_setup_of(struct store *store, int64_t job_id, int64_t *id, struct err
 bool store_setup_tar(struct store *store, int64_t id, struct stored_artifact *tar, struct digest *sha256,
                      struct error *err)
 {
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
-    OWNED(cursor) struct cursor row = db_query(store, SQL_setup_tar, ARGS(INT(id, id)), err);
+    OWNED(cursor) struct cursor row = db_read(store, SQL_setup_tar, ARGS(INT(id, id)), err);
     if (!cursor_next(&row))
         return !row.failed && error_invalid(err, "none of its files are stored");
     *tar = (struct stored_artifact){.size_bytes = cursor_int(&row, "size"), .blob_id = cursor_int(&row, "blob_id")};

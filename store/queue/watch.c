@@ -15,10 +15,7 @@ bool store_check_id(struct store *store, int64_t id, struct error *err)
 
 bool store_job_state(struct store *store, int64_t id, struct job_state *out, struct error *err)
 {
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
-    OWNED(cursor) struct cursor row = db_query(store, SQL_job_state, ARGS(INT(id, id)), err);
+    OWNED(cursor) struct cursor row = db_read(store, SQL_job_state, ARGS(INT(id, id)), err);
     if (!cursor_next(&row))
         return !row.failed && no_such_job(id, err);
     enum status status;
@@ -61,11 +58,8 @@ bool store_jobs_without_status(struct store *store, const struct ids *ids, enum 
 bool store_attempt_output(struct store *store, int64_t id, int64_t attempt, struct buffer *out, struct buffer *errors,
                           bool *ended, struct error *err)
 {
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
     OWNED(cursor)
-    struct cursor row = db_query(store, SQL_attempt_output, ARGS(INT(id, id), INT(attempt, attempt)), err);
+    struct cursor row = db_read(store, SQL_attempt_output, ARGS(INT(id, id), INT(attempt, attempt)), err);
     if (!cursor_next(&row))
         return !row.failed && error_invalid(err, "job %" PRId64 " has no attempt %" PRId64, id, attempt);
     *ended = cursor_int(&row, "finished_ms") != 0;

@@ -152,10 +152,7 @@ bool store_job_spec(struct store *store, int64_t id, struct spec **spec, struct 
 {
     *spec = NULL;
     *policy = NULL;
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
-    OWNED(cursor) struct cursor row = db_query(store, SQL_job_spec, ARGS(INT(id, id)), err);
+    OWNED(cursor) struct cursor row = db_read(store, SQL_job_spec, ARGS(INT(id, id)), err);
     if (!cursor_next(&row))
         return !row.failed;
     OWNED(spec) struct spec *restored = spec_restore(cursor_text(&row, "spec"), err);

@@ -51,10 +51,7 @@ bool store_token_find(struct store *store, const char *secret, struct token *out
 {
     /* How long the look-up takes may tell something of a stored digest, which is of no use. */
     const struct digest sha256 = digest_of(secret, strlen(secret));
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
-    OWNED(cursor) struct cursor row = db_query(store, SQL_token_find, ARGS(TEXT(sha256, sha256.hex)), err);
+    OWNED(cursor) struct cursor row = db_read(store, SQL_token_find, ARGS(TEXT(sha256, sha256.hex)), err);
     if (!cursor_next(&row))
         return !row.failed && refuse_unknown(err);
     enum role role = 0;

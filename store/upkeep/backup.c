@@ -1,4 +1,4 @@
-/* store_backup. */
+/* A backup copies the database in one read transaction, and then checks and copies each blob that the copy names. */
 #include <stdio.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -37,16 +37,19 @@ static bool copy_blobs(struct store *store, sqlite3 *copy, const char *folder, s
     return !row.failed;
 }
 
-/* With no WAL, the copy can be read by whoever can read its one file, on any medium. */
 static bool copy_store(struct store *store, const char *path, const char *folder, struct error *err)
 {
     OWNED_FD int lock = blobs_lock(store, LOCK_SH, err);
     if (lock < 0 || !file_write(path, "", 0, 0600, err))
         return false;
     OWNED(connection) sqlite3 *source = read_only_connect(store, err);
-    OWNED(connection) sqlite3 *copy = source ? db_connect(path, SQLITE_OPEN_READWRITE, err) : NULL;
-    return copy && db_copy(source, copy, err) && db_exec_named(copy, SQL_new_identity, err) &&
-           db_exec_named(copy, SQL_use_one_file, err) && copy_blobs(store, copy, folder, err);
+    if (!source)
+        return false;
+    OWNED(connection) sqlite3 *copy = db_connect(path, SQLITE_OPEN_READWRITE, err);
+    if (!copy || !db_copy(source, copy, err) || !db_exec_named(copy, SQL_new_identity, err) ||
+        !db_exec_named(copy, SQL_use_one_file, err))
+        return false;
+    return copy_blobs(store, copy, folder, err);
 }
 
 bool store_backup(struct store *store, const char *folder, struct error *err)

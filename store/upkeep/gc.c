@@ -1,4 +1,5 @@
-/* store_gc. */
+/* gc removes expired jobs, then the content that no job uses any more, and then gives the free pages back to the disk.
+ * It finds its candidates without the write lock, and removes them in short transactions, so that workers go on. */
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -64,8 +65,7 @@ static bool remove_blobs(struct store *store, const char *candidates, int64_t *c
 
 typedef bool remove_fn(struct store *store, const char *candidates, int64_t *count, struct error *err);
 
-/* Lets other writers in after each stretch of work. */
-static void take_turns(int64_t *since_ms)
+static void let_writers_in(int64_t *since_ms)
 {
     if (clock_steady_ms() - *since_ms < 8 * PAUSE_MS)
         return;
@@ -90,7 +90,7 @@ static bool in_batches(struct store *store, const struct ids *ids, size_t size, 
         } else {
             return false;
         }
-        take_turns(&since_ms);
+        let_writers_in(&since_ms);
     }
     return true;
 }
@@ -122,12 +122,13 @@ static bool sweep_files(struct store *store, int64_t *freed_bytes, struct error 
     for (size_t i = 0; i < names.count; i++) {
         if (!sweep_file(store, names.items[i], freed_bytes, err))
             return false;
-        take_turns(&since_ms);
+        let_writers_in(&since_ms);
     }
     return true;
 }
 
-static bool write_with_room(struct store *store, enum statement statement, const struct arg *args, struct error *err)
+/* Tries once more after a full disk, with an empty WAL. */
+static bool write_with_retry(struct store *store, enum statement statement, const struct arg *args, struct error *err)
 {
     if (db_write(store, statement, args, err))
         return true;
@@ -143,9 +144,9 @@ static bool vacuum(struct store *store, struct error *err)
             return false;
         if (!pages || pages == before)
             return true;
-        if (!write_with_room(store, SQL_vacuum_some, NULL, err))
+        if (!write_with_retry(store, SQL_vacuum_some, NULL, err))
             return false;
-        take_turns(&since_ms);
+        let_writers_in(&since_ms);
     }
 }
 
@@ -153,7 +154,7 @@ static bool remove_state_versions(struct store *store, const struct retention *r
 {
     const struct arg *args =
         ARGS(INT_IF(retention->older_than_ms >= 0, before_ms, clock_now_ms() - retention->older_than_ms));
-    return write_with_room(store, SQL_gc_state_versions, args, err);
+    return write_with_retry(store, SQL_gc_state_versions, args, err);
 }
 
 static bool remove_orphans(struct store *store, int64_t *count, struct error *err)
@@ -170,13 +171,15 @@ static bool remove_orphans(struct store *store, int64_t *count, struct error *er
 
 static bool reclaim(struct store *store, struct gc_report *report, struct error *err)
 {
-    return remove_orphans(store, &report->blobs, err) && sweep_files(store, &report->freed_bytes, err) &&
-           (!report->jobs || (write_with_room(store, SQL_gc_policies, NULL, err) &&
-                              write_with_room(store, SQL_gc_sandboxes, NULL, err))) &&
-           vacuum(store, err);
+    if (!remove_orphans(store, &report->blobs, err) || !sweep_files(store, &report->freed_bytes, err))
+        return false;
+    if (report->jobs &&
+        (!write_with_retry(store, SQL_gc_policies, NULL, err) || !write_with_retry(store, SQL_gc_sandboxes, NULL, err)))
+        return false;
+    return vacuum(store, err);
 }
 
-/* Adds to `gone` those candidates that could go once it has. */
+/* Adds to `gone` the candidates that nothing would use once the jobs in `gone` were removed. */
 static bool add_unused(struct store *store, const struct ids *candidates, struct ids *gone, struct error *err)
 {
     OWNED_MEMORY char *list = ids_json(candidates->items, candidates->count);
@@ -210,13 +213,15 @@ bool store_gc(struct store *store, const struct retention *retention, struct gc_
     /* A submission that met a full disk may have left files, and deleting rows needs room. */
     if (!sweep_files(store, &report->freed_bytes, err))
         return false;
-    OWNED(ids) struct ids setups = {0}; /* of any age, once their jobs are gone */
     int64_t before_bytes = 0, after_bytes = 0;
     if (!db_read_integer(store, SQL_database_bytes, NULL, &before_bytes, err) ||
-        !in_batches(store, &expired, JOBS_PER_BATCH, remove_jobs, &report->jobs, err) ||
-        !db_read_ids(store, SQL_gc_setup_jobs, NULL, &setups, err) ||
-        !in_batches(store, &setups, JOBS_PER_BATCH, remove_jobs, &report->jobs, err) ||
-        !remove_state_versions(store, retention, err) || !reclaim(store, report, err) ||
+        !in_batches(store, &expired, JOBS_PER_BATCH, remove_jobs, &report->jobs, err))
+        return false;
+    OWNED(ids) struct ids setups = {0}; /* These go at any age, once the jobs that used them are gone. */
+    if (!db_read_ids(store, SQL_gc_setup_jobs, NULL, &setups, err) ||
+        !in_batches(store, &setups, JOBS_PER_BATCH, remove_jobs, &report->jobs, err))
+        return false;
+    if (!remove_state_versions(store, retention, err) || !reclaim(store, report, err) ||
         !db_read_integer(store, SQL_database_bytes, NULL, &after_bytes, err))
         return false;
     checkpoint_and_shrink(store);

@@ -22,6 +22,25 @@ load helpers
     done
 }
 
+@test "a store is not migrated beside a worker of an older release, and is once that has ended" {
+    gunzip <"$ROOT/tests/fixtures/store-1.0.0.db.gz" >"$SANDBATCH_HOME/sandbatch.db"
+    local owners=$SANDBATCH_HOME/run/owners
+    mkdir -p "$owners/4242-0123abcd" "$owners/17-dead0000"
+    start flock --no-fork "$owners/4242-0123abcd" sh -c 'touch locked; exec sleep 600' # as every release's worker does
+    local older=$PID
+    eventually test -e locked
+    run -3 sb ls
+    assert_contains "$output" "(process 4242); stop that worker"
+    assert_equal "$(sql 'PRAGMA user_version')" 1
+
+    start "$SANDBATCH" ls
+    local waiting=$PID
+    stop "$older"
+    wait "$waiting"
+    test "$(sql 'PRAGMA user_version')" -gt 3
+    rmdir "$owners"/*
+}
+
 @test "the public contract has lost nothing, and gained only what is listed" {
     "$ROOT/tests/e2e/contract.py" "$SANDBATCH" >now.txt
     diff "$ROOT/tests/fixtures/contract.txt" now.txt ||
