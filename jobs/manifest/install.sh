@@ -94,7 +94,7 @@ keep_project_files() {
         cp -p "$file" "$kept/$file"
     done
     for link in "$1"/node_modules/* "$1"/node_modules/@*/*; do
-        [ -L "$link" ] && [ -d "$link/node_modules" ] || continue
+        if [ ! -L "$link" ] || [ ! -d "$link/node_modules" ]; then continue; fi
         folder=$(cd -P "$link" && pwd)
         mkdir -p "$kept${folder#/workspace}"
         ln -sfn "$SANDBATCH_SETUP${link#"$1"}/node_modules" "$kept${folder#/workspace}/node_modules"
@@ -137,7 +137,7 @@ json_object() { tr -cd 'A-Za-z0-9@/._+! \n-' | sed -n 's/^\([^ ]*\) \([^ ]*\)$/"
 link_usr() {
     for file in usr/bin/* usr/lib/*.so* usr/lib/*-linux-*/*.so*; do
         case $file in usr/bin/*) folder=bin ;; *) folder=lib ;; esac
-        [ -e "$file" ] && [ ! -e "$folder/${file##*/}" ] || continue
+        if [ ! -e "$file" ] || [ -e "$folder/${file##*/}" ]; then continue; fi
         mkdir -p "$folder"
         ln -sf "$SANDBATCH_SETUP/$file" "$folder/"
     done

@@ -15,29 +15,22 @@
 #define MATRIX_BYTES_MAX GIB
 #define MATRIX_ROWS_MAX 10000000
 
-/* Where ${{ matrix.NAME }} may stand. `add` packs the key's value, or each of its items. */
-static const struct templated_key {
+/* The keys whose value, or each of whose items, is packed. */
+static const struct packed_key {
     const char *name;
     contents_fn *add;
-} templated_keys[] = {
+} packed_keys[] = {
     {"script", contents_add_script},
     {"code", contents_add_code},
     {"inputs", contents_add_input},
     {"stdin", contents_add_stdin},
-    {"name", NULL},
-    {"image", NULL},
-    {"command", NULL},
-    {"env", NULL},
-    {"labels", NULL},
-    {"state", NULL},
-    {"needs", NULL},
 };
 
-static const struct templated_key *templated_key(const char *name)
+static const struct packed_key *packed_key(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(templated_keys); i++)
-        if (same_text(templated_keys[i].name, name))
-            return &templated_keys[i];
+    for (size_t i = 0; i < COUNT_OF(packed_keys); i++)
+        if (same_text(packed_keys[i].name, name))
+            return &packed_keys[i];
     return NULL;
 }
 
@@ -61,17 +54,12 @@ static bool scan_settings(struct manifest *manifest, struct error *err)
     json_t *value;
     json_object_foreach (manifest->settings, name, value) {
         const struct node *node = node_at_key(manifest->node, name);
-        const struct templated_key *key = templated_key(name);
+        const struct packed_key *key = packed_key(name);
         struct dependence found = {0};
         if (!same_text(name, "matrix") && !matrix_scan(matrix, value, node, &found, err))
             return false;
-        if (found.axes && !key)
-            return node_error(node, err,
-                              "${{ }} cannot be used in \"%s\"; it works in name, image, command, script, "
-                              "code, inputs, stdin, state, env, labels and needs",
-                              name);
         manifest->spec_varies = manifest->spec_varies || found.axes;
-        if (key && key->add) {
+        if (key) {
             manifest->pack_axes |= found.axes;
             packed_bytes += found.axes ? found.most_bytes : 0;
         } else if ((spec_bytes += found.most_bytes) > SPEC_BYTES_MAX) {
@@ -83,7 +71,7 @@ static bool scan_settings(struct manifest *manifest, struct error *err)
     for (size_t i = 0; i < matrix->axis_count; i++)
         spec_bytes += (int64_t)matrix->axes[i].most_bytes;
     if (spec_bytes > SPEC_BYTES_MAX || packed_bytes > 4 * DOCUMENT_BYTES_MAX ||
-        (spec_bytes + packed_bytes) * (int64_t)matrix->count > MATRIX_BYTES_MAX)
+        (spec_bytes + packed_bytes) * (int64_t)matrix->whole_count > MATRIX_BYTES_MAX)
         return node_error(node_at_key(manifest->node, "matrix"), err,
                           "the matrix makes more text than the limit of 1M "
                           "a job and 1G in all; move large text into a file, and read $MATRIX_NAME in the job");
@@ -98,6 +86,8 @@ static bool check_filled(const struct manifest *manifest, const char *key, const
     json_t *value = json_object_get(manifest->settings, key);
     const struct node *node = node_at_key(manifest->node, key);
     struct dependence found = {0};
+    if (!text)
+        return true;
     if (!matrix_scan(matrix, value, node, &found, err))
         return false;
     for (size_t i = 0, next = 0; i < (found.axes ? matrix->count : 1); i++) {
@@ -121,14 +111,17 @@ bool manifest_resolve(struct manifest *manifest, const struct envelope *envelope
     if (!manifest->spec)
         return false;
     slips_find(manifest, paths);
-    return matrix_read(&manifest->matrix, json_object_get(manifest->settings, "matrix"),
-                       node_at_key(manifest->node, "matrix"),
-                       &(struct matrix_source){paths, manifest->policy, &manifest->findings}, err) &&
-           scan_settings(manifest, err) &&
-           check_filled(manifest, "name", manifest->spec->name, job_name_check, &manifest->names, err) &&
-           (!manifest->spec->state ||
-            check_filled(manifest, "state", manifest->spec->state, job_name_check, NULL, err)) &&
-           check_filled(manifest, "image", manifest->spec->image, image_name_check, NULL, err);
+    const struct matrix_source source = {paths, manifest->policy, &manifest->findings};
+    const bool is_part = manifest->matrix.count;
+    if (!is_part && !matrix_read(&manifest->matrix, json_object_get(manifest->settings, "matrix"),
+                                 node_at_key(manifest->node, "matrix"), &source, err))
+        return false;
+    const struct spec *spec = manifest->spec;
+    return scan_settings(manifest, err) &&
+           check_filled(manifest, "name", spec->name, job_name_check, &manifest->names, err) &&
+           check_filled(manifest, "state", spec->state, job_name_check, NULL, err) &&
+           check_filled(manifest, "key", spec->key, job_name_check, NULL, err) &&
+           check_filled(manifest, "image", spec->image, image_name_check, NULL, err);
 }
 
 /* One thing that the manifest lists, and that depends on the matrix. */
@@ -173,7 +166,7 @@ static bool scan_command(struct packer *packer, struct spec *spec, struct error 
 static bool pack_common(struct packing *packing, const struct request *request, struct error *err)
 {
     const struct manifest *manifest = packing->manifest;
-    for (const struct templated_key *key = templated_keys; key->add; key++) {
+    for (const struct packed_key *key = packed_keys; key < packed_keys + COUNT_OF(packed_keys); key++) {
         json_t *value = json_object_get(manifest->settings, key->name);
         size_t count = json_is_array(value) ? json_array_size(value) : value != NULL;
         for (size_t i = 0; i < count; i++) {
@@ -229,11 +222,11 @@ static bool check_repeated_rows(const struct manifest *manifest, struct error *e
 {
     size_t rows =
         json_array_size(manifest->spec->inputs) + json_array_size(manifest->spec->code) + manifest->findings.count;
-    return rows * manifest->matrix.count <= MATRIX_ROWS_MAX ||
+    return rows * manifest->matrix.whole_count <= MATRIX_ROWS_MAX ||
            node_error(node_at_key(manifest->node, "matrix"), err,
                       "%zu jobs with %zu listed files and findings each are more than the limit of ten million in all; "
                       "put the files in an archive",
-                      manifest->matrix.count, rows);
+                      manifest->matrix.whole_count, rows);
 }
 
 bool manifest_pack(struct manifest *manifest, const struct request *request, const struct path_access *paths,
@@ -290,6 +283,8 @@ static void fill_spec(const struct manifest *manifest, size_t combination, struc
     const struct matrix *matrix = &manifest->matrix;
     fill_text(matrix, combination, &spec->name);
     fill_text(matrix, combination, &spec->image);
+    if (spec->key)
+        fill_text(matrix, combination, &spec->key);
     if (spec->state)
         fill_text(matrix, combination, &spec->state);
     for (size_t i = 0; i < spec->command.count; i++)

@@ -30,7 +30,8 @@ struct manifest {
     struct setup *setup; /* or NULL; see setup.h */
 };
 
-/* Both are given a manifest with only its first three members set, and do their part in this order. */
+/* Call these in this order, on a manifest with `node`, `settings` and `policy` set. A part of a matrix, as
+ * matrix_parts.h makes them, also has its `matrix` set. */
 MUST_CHECK bool manifest_resolve(struct manifest *manifest, const struct envelope *envelope,
                                  const struct request *request, const struct path_access *paths, struct error *err);
 MUST_CHECK bool manifest_pack(struct manifest *manifest, const struct request *request, const struct path_access *paths,

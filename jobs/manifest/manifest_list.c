@@ -18,7 +18,8 @@ struct record {
 struct manifest *manifest_list_add(struct manifest_list *list, size_t first_job)
 {
     struct manifest *manifest = xcalloc(1, sizeof(*manifest));
-    *APPEND(list->items, list->count) = (struct listed_manifest){manifest, .first_job = (uint32_t)first_job};
+    const struct listed_manifest item = {manifest, .first_job = (uint32_t)first_job, .document = (uint32_t)list->count};
+    *APPEND(list->items, list->count) = item;
     return manifest;
 }
 
@@ -110,6 +111,7 @@ bool manifest_list_set_aside(struct manifest_list *list, size_t document, const 
                                      .offset = list->file_bytes,
                                      .size = (uint32_t)record.size,
                                      .first_job = item->first_job,
+                                     .document = item->document,
                                      .has_needs = job.spec->needs.count > 0,
                                      .has_findings = job.findings.count > 0};
     list->file_bytes += item->size;

@@ -10,6 +10,7 @@ struct listed_manifest {
     int64_t offset;
     uint32_t size;
     uint32_t first_job; /* its index in the submission */
+    uint32_t document;  /* the first item that came from the same document: a matrix's parts are several */
     bool has_needs;     /* these two are known once it is set aside */
     bool has_findings;
 };

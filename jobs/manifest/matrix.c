@@ -131,6 +131,7 @@ bool matrix_read(struct matrix *matrix, json_t *settings, const struct node *nod
         if (!add_axis(matrix, name, given, node_at_key(node, name), source, owners, err))
             return false;
     }
+    matrix->whole_count = matrix->count;
     return true;
 }
 

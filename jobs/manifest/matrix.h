@@ -26,6 +26,7 @@ struct matrix {
     struct axis *axes;
     size_t axis_count;
     size_t count;
+    size_t whole_count; /* `count`, or that of the matrix which this is a part of */
 };
 
 /* What a matrix may read, and where its warnings go. */

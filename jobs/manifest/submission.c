@@ -10,6 +10,7 @@
 #include "jobs/base/text.h"
 #include "jobs/manifest/listing.h"
 #include "jobs/manifest/manifest_list.h"
+#include "jobs/manifest/matrix_parts.h"
 #include "jobs/manifest/needs.h"
 #include "jobs/manifest/resolve.h"
 #include "jobs/manifest/setup.h"
@@ -29,6 +30,7 @@ struct submission {
     struct manifest_list manifests;
     json_t *needed; /* a set of names */
     size_t job_count;
+    uint32_t *order; /* for each job, its place among the manifests' jobs; they differ where a matrix has parts */
 };
 
 void job_cleanup(struct job *job)
@@ -75,17 +77,108 @@ static bool too_many_jobs(const struct node *node, struct error *err)
     return node_error(node, err, "a submission holds at most 100,000 jobs; split it");
 }
 
-static bool add_manifest(struct submission *submission, const struct node *node, const struct request *request,
-                         const struct path_access *paths, struct error *err)
+/* Takes `part`, which is a part of the document's matrix, or else {0}. */
+static bool add_manifest(struct submission *submission, const struct node *node, struct matrix part,
+                         const struct request *request, const struct path_access *paths, struct error *err)
 {
     struct manifest *manifest = manifest_list_add(&submission->manifests, submission->job_count);
     manifest->node = node;
-    if (!(manifest->settings = schema_read(&manifest_shape, node, "a job", err)) ||
-        !(manifest->policy = load_policy(submission, manifest, err)) ||
-        !manifest_resolve(manifest, submission->envelope, request, paths, err))
+    manifest->matrix = part;
+    manifest->settings = schema_read(&manifest_shape, node, "a job", err);
+    if (!manifest->settings)
         return false;
-    submission->job_count += manifest->matrix.count;
-    return submission->job_count <= SUBMISSION_JOBS_MAX || too_many_jobs(node, err);
+    manifest->policy = load_policy(submission, manifest, err);
+    if (!manifest->policy || !manifest_resolve(manifest, submission->envelope, request, paths, err))
+        return false;
+    if (submission->job_count + manifest->matrix.count > SUBMISSION_JOBS_MAX)
+        return too_many_jobs(node, err);
+    for (size_t i = 0; i < manifest->matrix.count; i++) {
+        const uint32_t place = (uint32_t)submission->job_count;
+        *APPEND(submission->order, submission->job_count) = place;
+    }
+    return true;
+}
+
+static bool read_matrix(struct matrix *out, const struct node *document, const struct matrix_source *source,
+                        struct error *err)
+{
+    const struct node *node = node_at_key(document, "matrix");
+    OWNED(json) json_t *given = schema_read(schema_field(&manifest_shape, "matrix")->shape, node, "matrix", err);
+    return given && matrix_read(out, given, node, source, err);
+}
+
+/* The policy whose guardrails a matrix's rows pass first: the document's, or the default where the matrix names it. */
+static const struct policy *load_first_policy(struct submission *submission, const struct node *document,
+                                              struct error *err)
+{
+    const struct node *name = node_at_key(document, "policy");
+    const bool is_fixed = name->kind == NODE_SCALAR && !node_is_null(name) && !strstr(name->text, "${{");
+    OWNED(json) json_t *settings = json_pack("{ss*}", "policy", is_fixed ? name->text : NULL);
+    return load_policy(submission, &(struct manifest){.node = document, .settings = settings}, err);
+}
+
+/* Where the matrix names the policy, its rows must be the same after each policy's guardrails. */
+static bool check_rows(const struct matrix *whole, const struct node *document, const struct matrix_source *source,
+                       struct error *err)
+{
+    OWNED(matrix) struct matrix again = {0};
+    if (!read_matrix(&again, document, source, err))
+        return false;
+    for (size_t i = 0; i < whole->axis_count; i++) {
+        OWNED(json) json_t *before = json_from_strings(&whole->axes[i].values);
+        OWNED(json) json_t *after = json_from_strings(&again.axes[i].values);
+        if (!json_equal(before, after))
+            return node_error(node_at_key(document, "policy"), err,
+                              "the guardrails of policy \"%s\" redact other cells of matrix.%s than the default "
+                              "policy's; give it a document of its own",
+                              source->policy->name, whole->axes[i].name);
+    }
+    return true;
+}
+
+/* Adds a manifest for each part of the document's matrix, and keeps the jobs in the order of the whole. */
+static bool add_parts(struct submission *submission, const struct node *document, struct documents *file,
+                      const struct request *request, const struct path_access *paths, struct error *err)
+{
+    OWNED(matrix_parts) struct matrix_parts parts = {0};
+    OWNED(findings) struct findings findings = {0};
+    const struct matrix_source source = {paths, load_first_policy(submission, document, err), &findings};
+    if (!source.policy || !read_matrix(&parts.whole, document, &source, err) ||
+        !matrix_parts_find(&parts, document, err))
+        return false;
+    struct manifest_list *list = &submission->manifests;
+    const size_t first = list->count, first_job = submission->job_count;
+    OWNED(strings) struct strings checked = {0};
+    strings_add(&checked, source.policy->name);
+    for (size_t i = 0; i < parts.count; i++) {
+        struct matrix part;
+        matrix_part_make(&parts, i, &part);
+        if (!add_manifest(submission, matrix_part_document(&part, document, file), part, request, paths, err))
+            return false;
+        struct manifest *manifest = list->items[first + i].manifest;
+        list->items[first + i].document = (uint32_t)first;
+        findings_extend(&manifest->findings, &findings);
+        if (strings_contain(&checked, manifest->policy->name))
+            continue;
+        strings_add(&checked, manifest->policy->name);
+        if (!check_rows(&parts.whole, document, &(struct matrix_source){paths, manifest->policy, &manifest->findings},
+                        err))
+            return false;
+    }
+    for (size_t i = 0; i < parts.count; i++) {
+        const struct listed_manifest *item = &list->items[first + i];
+        for (size_t k = 0; k < item->manifest->matrix.count; k++)
+            submission->order[first_job + matrix_part_place(&parts, i, k)] = item->first_job + (uint32_t)k;
+    }
+    return true;
+}
+
+static bool add_document(struct submission *submission, const struct node *document, struct documents *file,
+                         const struct request *request, const struct path_access *paths, struct error *err)
+{
+    if (matrix_has_parts(document))
+        return add_parts(submission, document, file, request, paths, err);
+    return add_manifest(submission, document, (struct matrix){0}, request, paths, err);
 }
 
 /* A crontab's CRON_TZ=ZONE becomes `timezone`. */
@@ -190,10 +283,12 @@ static bool add_batch(void *context, struct documents *batch, bool last, struct 
     submission->files = array_grow(submission->files, submission->file_count, sizeof(void *));
     submission->files[submission->file_count++] = batch;
     const size_t first = list->count;
-    for (size_t i = 0; i < batch->count; i++)
-        if (!add_manifest(submission, batch->roots[i], reading->request, &reading->paths, err) ||
-            !note_schedule(reading, list->items[first + i].manifest, err))
+    for (size_t i = 0; i < batch->count; i++) {
+        const size_t place = list->count;
+        if (!add_document(submission, batch->roots[i], batch, reading->request, &reading->paths, err) ||
+            !note_schedule(reading, list->items[place].manifest, err))
             return false;
+    }
     if (last && !settle_schedule(reading, err))
         return false;
     for (size_t i = first; i < list->count; i++)
@@ -302,6 +397,7 @@ size_t submission_count(const struct submission *submission)
 struct job submission_job(const struct submission *submission, size_t index)
 {
     const struct manifest_list *list = &submission->manifests;
+    index = submission->order[index];
     size_t low = 0, high = list->count;
     while (high - low > 1) {
         size_t middle = low + (high - low) / 2;
@@ -309,7 +405,17 @@ struct job submission_job(const struct submission *submission, size_t index)
     }
     struct job job = manifest_list_job(list, low, index - list->items[low].first_job);
     job.document = low;
+    job.matrix = list->items[low].document;
     return job;
+}
+
+/* The parts of a matrix mostly have the findings of the first, in the same order. */
+static void add_other_findings(struct findings *out, const struct findings *own, const struct findings *first)
+{
+    for (size_t i = 0; i < own->count; i++)
+        if (i >= first->count || !same_text(own->items[i].source, first->items[i].source) ||
+            !same_text(own->items[i].detail, first->items[i].detail))
+            findings_extend(out, &(struct findings){&own->items[i], 1});
 }
 
 void submission_findings(const struct submission *submission, struct findings *out)
@@ -318,7 +424,10 @@ void submission_findings(const struct submission *submission, struct findings *o
     for (size_t i = 0; i < list->count; i++) {
         const struct manifest *manifest = list->items[i].manifest;
         OWNED(job) struct job job = list->items[i].has_findings ? manifest_list_job(list, i, 0) : (struct job){0};
-        findings_extend(out, manifest ? &manifest->findings : &job.findings);
+        if (manifest && list->items[i].document != i)
+            add_other_findings(out, &manifest->findings, &list->items[list->items[i].document].manifest->findings);
+        else
+            findings_extend(out, manifest ? &manifest->findings : &job.findings);
         for (size_t k = 0; manifest && k < manifest->variant_count; k++)
             findings_extend(out, &manifest->variants[k].findings);
     }
@@ -380,6 +489,7 @@ void submission_free(struct submission *submission)
     for (size_t i = 0; i < submission->file_count; i++)
         documents_free(submission->files[i]);
     json_decref(submission->needed);
+    free(submission->order);
     free(submission->policies);
     free(submission->files);
     tar_free(submission->tar);

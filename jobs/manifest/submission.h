@@ -30,7 +30,8 @@ struct job {
     struct pack pack;
     struct findings findings;
     const struct timetable *timetable; /* the submission's, if this job's document has its file's schedule */
-    size_t document;                   /* which manifest document it came from: a matrix's jobs have the same */
+    size_t document;                   /* its manifest; a matrix has one for each set of settings */
+    size_t matrix;                     /* the same for all the jobs of one matrix */
     char *rejection;                   /* NULL, or why a guardrail blocked it: it is recorded as rejected */
 };
 

@@ -50,12 +50,12 @@ bool keys_match(struct keys *keys, const struct job *job, const char *content_sh
     if (!keys->uses)
         keys->uses = json_object();
     json_t *use = json_object_get(keys->uses, key);
-    if (json_integer_at(use, "document", -1) != (int64_t)job->document) {
+    if (json_integer_at(use, "document", -1) != (int64_t)job->matrix) {
         int64_t known = 0;
         if (!check_count(key, use, err) ||
             !db_integer(keys->store, SQL_key_count, ARGS(TEXT(scope, keys->scope), TEXT(key, key)), &known, err))
             return false;
-        use = json_pack("{sIsIsi}", "document", (json_int_t)job->document, "known", (json_int_t)known, "seen", 0);
+        use = json_pack("{sIsIsi}", "document", (json_int_t)job->matrix, "known", (json_int_t)known, "seen", 0);
         json_object_set_new_nocheck(keys->uses, key, use);
     }
     *index = json_integer_at(use, "seen", 0);

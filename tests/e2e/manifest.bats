@@ -170,6 +170,7 @@ for kind, page, files in [("manifest", "manifest.md", "tests/fuzz/seeds/manifest
         for document in yaml.safe_load_all(sample):
             validator.validate(json.loads(json.dumps(document)))
     assert not validator.is_valid({"limts": {}}) and not validator.is_valid({"limits": {"memory": "lots"}})
+    assert validator.is_valid({"limits": {"memory": "${{ matrix.m }}", "pids": "${{ matrix.p }}"}}) == (kind == "manifest")
     undocumented = [key for key in schema["properties"] if f"`{key}" not in text]
     assert not undocumented, (page, undocumented)
 PYTHON
@@ -193,4 +194,17 @@ PYTHON
 
     sb query --csv=excel "SELECT 'Café 😀' a, 'x;=1+1;' b, '=1' c" >excel.csv
     printf '\xef\xbb\xbfa\tb\tc\r\n"Café 😀"\t"x;=1+1;"\t'"'"'=1\r\n' | iconv -f UTF-8 -t UTF-16LE | cmp - excel.csv
+}
+
+@test "a matrix names the language and the limits" {
+    cat >job.yaml <<'END'
+language: ${{ matrix.case.lang }}
+script: ${{ matrix.case.code }}
+limits:
+  timeout: ${{ matrix.case.time }}
+matrix:
+  case: [{lang: python, code: print(1), time: 1m}, {lang: sh, code: sleep 60, time: 200ms}, {lang: sh, code: echo 3, time: 1m}]
+END
+    run sb run job.yaml
+    assert_equal "$(sql 'SELECT status, stdout FROM results ORDER BY id' | xargs)" "succeeded|1 timeout| succeeded|3"
 }

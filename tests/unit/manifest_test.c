@@ -279,6 +279,35 @@ static void a_matrix_gives_a_job_for_each_combination(void **state)
     assert_string_equal(json_text_at(spec->params, "py"), "3.10");
 }
 
+static void a_matrix_fills_in_settings_and_keeps_its_order(void **state)
+{
+    struct desk *desk = *state;
+    desk_write(desk, "cases.csv", "lang,time,text\nsh,5,a\npython,,b\nsh,5,c\nnode,1m,d\n");
+    desk_accept(desk, "command: first\n---\nscript: ${{ matrix.case.text }}\nlanguage: ${{ matrix.case.lang }}\n"
+                      "limits: {timeout: '${{ matrix.case.time }}', memory: '${{ matrix.size }}M'}\n"
+                      "retries: ${{ matrix.n }}\npriority: -${{ matrix.n }}\nkey: k-${{ matrix.case.text }}\n"
+                      "inputs: [{text: '1', as: x, type: '${{ matrix.type }}'}]\n"
+                      "matrix: {n: [1, 2], case: {rows: cases.csv}, free: [x, y], size: [128, 256], type: [json]}\n"
+                      "---\ncommand: last");
+    assert_int_equal(submission_count(desk->submission), 34);
+    const int64_t default_ms = desk_job(desk, 0)->spec->limits.timeout_ms;
+    for (size_t i = 0; i < 32; i++) {
+        const struct job *job = desk_job(desk, 1 + i);
+        const size_t row = i / 4 % 4;
+        const char *text = (const char *[]){"a", "b", "c", "d"}[row];
+        const char *file = (const char *[]){"__script__.sh", "__script__.py", "__script__.sh", "__script__.js"}[row];
+        assert_string_equal(json_text_at(desk_unpack(desk, &job->pack), file), text);
+        assert_string_equal(job->spec->key + strlen("k-"), text);
+        assert_string_equal(json_text_at(job->spec->params, "free"), i / 2 % 2 ? "y" : "x");
+        assert_int_equal(job->spec->limits.timeout_ms, ((int64_t[]){5000, default_ms, 5000, 60000})[row]);
+        assert_int_equal(job->spec->limits.memory_bytes, (i % 2 ? 256 : 128) * MIB);
+        assert_int_equal(job->spec->retries.max, 1 + i / 16);
+        assert_int_equal(job->spec->priority, -job->spec->retries.max);
+        assert_int_equal(job->matrix, 1);
+    }
+    assert_strings(&desk_job(desk, 33)->spec->command, "sh|-c|last");
+}
+
 static void a_matrix_over_files_shares_what_is_common(void **state)
 {
     struct desk *desk = *state;
@@ -307,7 +336,14 @@ static void a_bad_matrix_is_refused(void **state)
         {"command: x ${{ matrix.regoin }}\nmatrix: {region: [a]}",
          "job.yaml:1:10: the matrix has no \"regoin\"; did you"},
         {"command: x ${{ matrix.a + 1 }}\nmatrix: {a: [a]}", "write ${{ matrix.a }}"},
-        {"command: x\nkey: ${{ matrix.a }}\nmatrix: {a: [a]}", "job.yaml:2:6: ${{ }} cannot be used in \"key\""},
+        {"command: x\nschedule: ${{ matrix.a }}\nmatrix: {a: [a]}",
+         "job.yaml:2:11: ${{ }} cannot be used in \"schedule\""},
+        {"command: x\nlimits:\n  timeout: ${{ matrix.a }}\nmatrix: {a: [1s, soon]}",
+         "job.yaml:3:12: timeout: \"soon\" is not a duration"},
+        {"command: x\nlimits:\n  memory: ${{ matrix.a }}\nmatrix: {a: [1G, 1T]}", "that policy \"strict\" allows"},
+        {"command: x\npolicy: ${{ matrix.a }}\nmatrix: {a: [strict, open]}", "may not choose policy \"open\""},
+        {"script: x\nlanguage: ${{ matrix.lagn }}\nmatrix: {lang: [sh]}", "job.yaml:2:11: the matrix has no \"lagn\""},
+        {"command: x\npriority: ${{ matrix.a }}\nmatrix: {a: {range: [0, 1000]}}", "1,000 different settings"},
         {"command: x\nmatrix: {a: []}", "job.yaml:2:13: matrix.a: the list is empty"},
         {"command: x\nmatrix: {a: {glob: '*.none'}}", "job.yaml:2:20: \"*.none\" matches nothing"},
         {"command: x\nmatrix: {a: {range: [5, 1]}}", "range takes the first and the last"},
@@ -367,6 +403,7 @@ int main(void)
         DESK_TEST(a_schedule_is_the_files),
         DESK_TEST(a_matrix_gives_a_job_for_each_combination),
         DESK_TEST(a_matrix_over_files_shares_what_is_common),
+        DESK_TEST(a_matrix_fills_in_settings_and_keeps_its_order),
         DESK_TEST(a_bad_matrix_is_refused),
         DESK_TEST(needs_must_exist_and_form_no_cycle),
         DESK_TEST(needs_link_at_most_two_million_pairs_of_jobs),

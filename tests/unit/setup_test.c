@@ -185,6 +185,14 @@ static void it_is_built_once_for_each_scope_recipe_and_image(void **state)
     assert_sql(queue, "SELECT jobs FROM setups ORDER BY id", "50 1 1 1 2 1");
 }
 
+static void a_matrix_may_name_the_set_up_and_share_a_key(void **state)
+{
+    struct queue *queue = *state;
+    for (int i = 0; i < 2; i++)
+        queue_submit(queue, JOB "key: k\nsetup: {run: 'make ${{ matrix.v }}'}\nmatrix: {n: [1, 2], v: [a, b]}");
+    assert_sql(queue, USES, "2|1 4|3 5|1 6|3");
+}
+
 static void a_failed_build_ends_its_jobs_and_is_tried_again(void **state)
 {
     struct queue *queue = *state;
@@ -268,6 +276,7 @@ int main(void)
         DESK_TEST(only_the_build_has_the_hosts_that_the_policy_gives),
         DESK_TEST(a_bad_recipe_is_refused_with_its_remedy),
         QUEUE_TEST(it_is_built_once_for_each_scope_recipe_and_image),
+        QUEUE_TEST(a_matrix_may_name_the_set_up_and_share_a_key),
         QUEUE_TEST(a_failed_build_ends_its_jobs_and_is_tried_again),
         QUEUE_TEST(two_failed_builds_of_one_recipe_are_retried_as_one),
         QUEUE_TEST(a_dry_run_counts_the_set_ups_that_gc_removes),
