@@ -1,19 +1,13 @@
 #include "batch/mcp/excerpt.h"
 
-size_t character_start(const char *data, size_t size, size_t at)
-{
-    for (size_t back = 0; at < size && back <= 3 && back <= at; back++)
-        if ((data[at - back] & 0xc0) != 0x80)
-            return at - back;
-    return at;
-}
+#include "jobs/base/text.h"
 
 struct cut excerpt_cut(const char *data, size_t size, size_t room)
 {
     if (size <= room)
         return (struct cut){0};
-    size_t head_end = character_start(data, size, room / 2);
-    size_t tail_start = character_start(data, size, size - (room - room / 2));
+    size_t head_end = utf8_start(data, room / 2);
+    size_t tail_start = room ? utf8_start(data, size - (room - room / 2)) : size;
     return (struct cut){head_end, tail_start > head_end ? tail_start - head_end : 0};
 }
 

@@ -15,5 +15,3 @@ struct cut {
 struct cut excerpt_cut(const char *data, size_t size, size_t room);
 /* Valid text: the head, a line that says what is cut and `how` to read it, and the tail. */
 json_t *excerpt_make(const char *data, size_t size, size_t room, const char *how);
-/* The nearest offset at or before `at` where a character starts. */
-size_t character_start(const char *data, size_t size, size_t at);

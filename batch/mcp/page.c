@@ -21,13 +21,10 @@ static void add_page(struct call *call, const char *data, size_t available, int6
     struct answer *answer = &call->answer;
     const char *encoding = call_text(call, "encoding", NULL);
     size_t wanted = (size_t)min64(call_integer(call, "length", OUTPUT_BYTES_MAX), (int64_t)available);
-    size_t size = character_start(data, available, wanted);
-    while (!size && wanted && wanted < available && wanted < LOOK_AHEAD_BYTES) /* a page is at least one character */
-        size = character_start(data, available, ++wanted);
-    size = size ? size : wanted;
-    size_t torn = 0; /* an offset may point into a character */
-    while (offset && torn < 3 && torn < size && (data[torn] & 0xc0) == 0x80)
-        torn++;
+    size_t size = wanted < available ? utf8_start(data, wanted) : wanted;
+    if (!size && wanted) /* a page is at least one character */
+        size = 1 + utf8_continuation_size(data + 1, available - 1);
+    size_t torn = offset ? utf8_continuation_size(data, size) : 0; /* an offset may point into a character */
     bool base64 = encoding ? same_text(encoding, "base64") : !text_is_valid(data + torn, size - torn);
     if (base64)
         size = (size_t)min64(min64(call_integer(call, "length", OUTPUT_BYTES_MAX), OUTPUT_BYTES_MAX / 4 * 3),

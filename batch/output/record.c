@@ -9,6 +9,7 @@
 #include <utf8proc.h>
 
 #include "jobs/base/clock.h"
+#include "jobs/base/json_lexer.h"
 
 /* A special value is an object with one of these keys, which are not UTF-8, so that no parsed JSON has them. */
 #define TAG_TIME "\xff-time"
@@ -35,15 +36,10 @@ json_t *record_raw_json(const char *text)
         return json_lossy_text(text);
 
     OWNED(buffer) struct buffer compact = {0};
-    bool quoted = false;
-    for (const char *at = text; *at; at++) {
-        if (*at == '\\')
-            buffer_append(&compact, at++, 1);
-        else if (*at == '"')
-            quoted = !quoted;
-        if (quoted || !strchr(" \t\r\n", *at))
+    struct json_lexer lexer = {0};
+    for (const char *at = text; *at; at++)
+        if (json_lex(&lexer, *at) != JSON_BYTE_SPACE)
             buffer_append(&compact, at, 1);
-    }
     return tagged(TAG_JSON, json_stringn_nocheck(compact.data, compact.size));
 }
 

@@ -63,9 +63,7 @@ static char *folder_name(const char *name)
     if (part.size <= NAME_MAX)
         return buffer_take(&part);
     OWNED_MEMORY char *whole = buffer_take(&part);
-    int kept = 200;
-    while ((whole[kept] & 0xc0) == 0x80) /* inside a character */
-        kept--;
+    int kept = (int)utf8_start(whole, 200);
     return xasprintf("%.*s-%.16s", kept, whole, digest_of(name, strlen(name)).hex);
 }
 

@@ -18,22 +18,27 @@ static size_t next_character(const uint8_t *at, size_t size, int32_t *code_point
     return 1;
 }
 
-static size_t valid_prefix(const uint8_t *data, size_t size)
+size_t utf8_valid_size(const char *data, size_t size)
 {
-    size_t done = 0;
-    while (done < size) {
+    size_t at = 0;
+    while (at < size) {
+        uint64_t word = UINT64_MAX;
+        if (size - at >= sizeof(word))
+            memcpy(&word, data + at, sizeof(word));
         int32_t code_point;
-        size_t used = next_character(data + done, size - done, &code_point);
-        if (code_point <= 0)
+        utf8proc_ssize_t used = sizeof(word);
+        if (word & UINT64_C(0x8080808080808080))
+            used = utf8proc_iterate((const uint8_t *)data + at, (utf8proc_ssize_t)(size - at), &code_point);
+        if (used <= 0)
             break;
-        done += used;
+        at += (size_t)used;
     }
-    return done;
+    return at;
 }
 
 bool text_is_valid(const void *data, size_t size)
 {
-    return valid_prefix(data, size) == size;
+    return !size || (!memchr(data, 0, size) && utf8_valid_size(data, size) == size);
 }
 
 size_t utf8_start(const char *text, size_t at)
@@ -44,12 +49,22 @@ size_t utf8_start(const char *text, size_t at)
     return at;
 }
 
+size_t utf8_continuation_size(const char *text, size_t size)
+{
+    size_t count = 0;
+    while (count < size && count < 3 && utf8_is_continuation(text[count]))
+        count++;
+    return count;
+}
+
 void text_append_valid(struct buffer *out, const void *data, size_t size)
 {
-    const uint8_t *bytes = data;
+    const char *bytes = data;
     buffer_reserve(out, size);
-    for (size_t done = 0; done < size; done++) {
-        size_t good = valid_prefix(bytes + done, size - done);
+    for (size_t done = 0, valid_end = 0; done < size; done++) {
+        if (valid_end <= done)
+            valid_end = done + utf8_valid_size(bytes + done, size - done);
+        size_t good = strnlen(bytes + done, valid_end - done);
         buffer_append(out, bytes + done, good);
         done += good;
         if (done < size)

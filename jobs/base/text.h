@@ -1,10 +1,13 @@
-/* Untrusted bytes as text. */
+/* Checks, cuts and prints untrusted bytes as UTF-8 text. */
 #pragma once
 
 #include "jobs/base/buffer.h"
 
 /* True for well-formed UTF-8 with no NUL. */
 bool text_is_valid(const void *data, size_t size);
+/* The size of the well-formed UTF-8 at the start of the data. NUL counts as well-formed. */
+size_t utf8_valid_size(const char *data, size_t size);
+
 /* True for a byte that is inside a UTF-8 character, after its first. */
 static inline bool utf8_is_continuation(char byte)
 {
@@ -13,6 +16,8 @@ static inline bool utf8_is_continuation(char byte)
 
 /* The start of the character that `text[at]` is in, which is at most 3 bytes before it. Cutting there splits none. */
 size_t utf8_start(const char *text, size_t at);
+/* How many of the first `size` bytes continue a character that began before `text`: at most 3. */
+size_t utf8_continuation_size(const char *text, size_t size);
 /* Appends the bytes as valid UTF-8, with U+FFFD for each NUL and bad byte. */
 void text_append_valid(struct buffer *out, const void *data, size_t size);
 /* Appends the bytes so that they cannot drive a terminal: control characters, bidi controls and bad bytes

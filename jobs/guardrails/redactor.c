@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "jobs/base/text.h"
+
 #define MAX_HELD_WORD_BYTES 4096
 
 enum role { ROLE_PUNCTUATION, ROLE_STRING, ROLE_WORD, ROLE_OTHER };
@@ -69,16 +71,11 @@ static void step_over(struct syntax *syntax, const char *data, size_t size)
         step(syntax, *at);
 }
 
-static bool continues_character(char c)
-{
-    return ((uint8_t)c & 0xc0) == 0x80;
-}
-
 /* The rest of a number or of a UTF-8 character goes with its hidden start. */
 static bool follows_into_marker(const struct redactor *redactor, char c)
 {
     return redactor->marker == MARKER_QUOTED ? continues_word(&redactor->syntax, c)
-                                             : redactor->marker == MARKER_PLAIN && continues_character(c);
+                                             : redactor->marker == MARKER_PLAIN && utf8_is_continuation(c);
 }
 
 void redactor_keep(struct redactor *redactor, const char *data, size_t size)
@@ -137,8 +134,10 @@ void redactor_hide(struct redactor *redactor, const char *data, size_t size, con
         return;
     }
     /* A character whose first byte is out already has to be completed. */
-    for (int kept = 0; kept < 3 && size > 0 && continues_character(*data); kept++, data++, size--)
-        redactor_keep(redactor, data, 1);
+    size_t rest = utf8_continuation_size(data, size);
+    redactor_keep(redactor, data, rest);
+    data += rest;
+    size -= rest;
     if (may_be_json(redactor->syntax, data, size)) {
         hide_in_json(redactor, data, size, rule_name);
     } else {

@@ -88,22 +88,13 @@ static bool keep_bytes(void *context, const void *data, size_t size, struct erro
 static bool decode(const struct buffer *bytes, const char *encoding, struct buffer *out, struct error *err)
 {
     const char *data = buffer_text(bytes);
-    struct detected_encoding found = encoding_detect(data, bytes->size);
-    if (!found.name && looks_binary(data, (size_t)min64((int64_t)bytes->size, 4096), false))
-        return error_invalid(err, "it has NUL bytes or is not text; save a workbook as CSV");
-    const char *name = found.bom_size || !encoding ? found.name : encoding;
-    OWNED(decoder) struct decoder decoder = {0};
-    if (name && !decoder_open(&decoder, name, err))
-        return false;
-    if (decoder_feed(&decoder, data + found.bom_size, bytes->size - found.bom_size, out) &&
-        decoder_finish(&decoder, out))
-        return true;
-    size_t line = 1;
-    for (size_t i = 0; i < out->size; i++)
-        line += out->data[i] == '\n';
-    return error_invalid(
-        err, "line %zu is not valid %s; save it as UTF-8, or name its encoding, as in `encoding: windows-1252`", line,
-        name ? name : "UTF-8");
+    if (!encoding && !byte_order_mark(data, bytes->size).size &&
+        looks_binary(data, (size_t)min64((int64_t)bytes->size, 4096), false))
+        return error_invalid(err,
+                             "it has NUL bytes or is not text; save a workbook as CSV, or name the encoding, as in "
+                             "`encoding: UTF-16LE`");
+    return decode_text(data, bytes->size, encoding, out, err) ||
+           error_invalid(err, "%s, or name its encoding, as in `encoding: windows-1252`", err->message);
 }
 
 /* The rows are data, so the guardrails see them as they see an input. Values are stored with each job, so a blocked
@@ -142,11 +133,13 @@ bool rows_from_file(struct axis *axis, const json_t *given, const struct matrix_
     struct path_access paths = *source->paths;
     paths.credentials = &source->policy->credential_files;
     OWNED(found_path) struct found_path found = {.fd = -1};
-    OWNED_FD int fd =
-        path_access_find(&paths, path, &found, err) == ACCESS_OK ? found_path_open(&found, path, err) : -1;
+    if (path_access_find(&paths, path, &found, err) != ACCESS_OK)
+        return false;
+    OWNED_FD int fd = found_path_open(&found, path, err);
+    if (fd < 0)
+        return false;
     axis->column_index = json_object();
-    return fd >= 0 &&
-           (read_table(axis, fd, path, json_text_at(given, "encoding"), source, err) || error_wrap(err, "%s", path));
+    return read_table(axis, fd, path, json_text_at(given, "encoding"), source, err) || error_wrap(err, "%s", path);
 }
 
 bool rows_from_list(struct axis *axis, const json_t *list, struct error *err)

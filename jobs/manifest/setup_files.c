@@ -6,6 +6,8 @@
 #include "jobs/base/files.h"
 #include "jobs/base/units.h"
 #include "jobs/manifest/listing.h"
+#include "jobs/sanitise/declaration.h"
+#include "jobs/sanitise/decode.h"
 
 enum { FILES_READ_MAX = 1000 };
 #define FILE_BYTES_MAX (4 * MIB)
@@ -28,17 +30,13 @@ bool setup_file_read(struct setup_files *files, const char *path, struct buffer 
     if (!S_ISREG(found.status.st_mode) || found.status.st_size > FILE_BYTES_MAX)
         return error_invalid(err, "%s must be a file of at most %s", path, size_text(FILE_BYTES_MAX).text);
     OWNED_FD int fd = found_path_open(&found, path, err);
-    if (fd < 0 || !fd_stream(fd, sink_to_buffer, out, err))
+    OWNED(buffer) struct buffer bytes = {0};
+    if (fd < 0 || !fd_stream(fd, sink_to_buffer, &bytes, err))
         return false;
-    /* Without a BOM, and with the ASCII of UTF-16, as PowerShell saves `pip freeze`. */
-    const char *text = buffer_text(out);
-    size_t size = 0;
-    for (size_t i = strspn(text, "\xef\xbb\xbf\xfe\xff"); i < out->size; i++)
-        if (text[i])
-            out->data[size++] = text[i];
-    if (out->size)
-        buffer_resize(out, size);
-    return true;
+    OWNED_MEMORY char *declared = declared_encoding(&bytes);
+    if (!decode_text(buffer_text(&bytes), bytes.size, declared, out, err))
+        return error_wrap(err, "%s", path);
+    return !memchr(buffer_text(out), 0, out->size) || error_invalid(err, "%s has NUL bytes; save it as UTF-8", path);
 }
 
 void setup_file_take(struct setup_files *files, const char *path)

@@ -82,7 +82,7 @@ static const struct field input_fields[] = {
     FIELD("from", &shape_word, "The name or id of a job whose artifacts are the input"),
     FIELD("as", &shape_word, "Its path below in/; default: its base name"),
     FIELD("type", &input_type, "How it is sanitised; default: detected"),
-    FIELD("encoding", &encoding, "Its encoding, such as windows-1252; default: UTF-8, or UTF-16 if detected"),
+    FIELD("encoding", &encoding, "Its encoding, such as windows-1252; default: what the file states, or else UTF-8"),
     FIELD("mount", &shape_boolean, "Show the path read-only and as it is, with no copy; the operator must allow it"),
     FIELD("sha256", &shape_word, "The SHA-256, in hex, that a url's content must have"),
     {0},

@@ -222,11 +222,11 @@ void slips_check_script(int fd, const char *path, const struct strings *command,
     char head[16 * 1024] = "";
     OWNED_MEMORY char *name = base_name(path);
     ssize_t size = pread(fd, head, sizeof(head) - 1, 0);
-    struct detected_encoding found = encoding_detect(head, (size_t)max64(size, 0));
+    struct byte_order_mark mark = byte_order_mark(head, (size_t)max64(size, 0));
     bool crlf = strstr(head, "\r\n") || (strchr(head, '\r') && !strchr(head, '\n'));
-    if (!crlf && !found.bom_size)
+    if (!crlf && !mark.size)
         return;
-    char *first = head + found.bom_size;
+    char *first = head + mark.size;
     first[strcspn(first, "\r\n")] = 0;
     bool named = ANY_OF(ends_with, name, ".sh", ".bash", ".mk") || ANY_OF(same_text, name, "Makefile", "makefile");
     bool marked = starts_with(first, "#!") && (ends_with(first, "sh") || holds(first, "sh "));
@@ -239,5 +239,5 @@ void slips_check_script(int fd, const char *path, const struct strings *command,
     else if (!starts_with(path, "in/"))
         findings_add(findings, path, "encoding", "warned",
                      "it starts with a %s byte order mark, which a shell cannot read; save it as UTF-8 without one",
-                     found.name);
+                     mark.encoding);
 }

@@ -7,7 +7,7 @@
 #include "jobs/base/files.h"
 #include "jobs/base/text.h"
 #include "jobs/guardrails/guardrails.h"
-#include "jobs/yaml/source.h"
+#include "jobs/sanitise/decode.h"
 
 enum { FILE_BYTES_MAX = 1 << 20 };
 
@@ -19,9 +19,11 @@ static char *absolute(const char *folder, const char *name)
 static bool read_text(const char *path, const struct node *node, struct buffer *out, struct error *err)
 {
     OWNED(buffer) struct buffer raw = {0};
-    if (!file_read(path, FILE_BYTES_MAX, &raw, err) || !source_to_utf8(buffer_text(&raw), raw.size, out, err))
+    if (!file_read(path, FILE_BYTES_MAX, &raw, err))
         return node_error(node, err, "%s", err->message);
-    return text_is_valid(out->data, out->size) || node_error(node, err, "%s is not text; save it as UTF-8", path);
+    if (!decode_text(buffer_text(&raw), raw.size, NULL, out, err) || !text_is_valid(out->data, out->size))
+        return node_error(node, err, "%s is not text; save it as UTF-8", path);
+    return true;
 }
 
 static bool resolve_seccomp(json_t *settings, const struct node *node, const char *folder, struct error *err)

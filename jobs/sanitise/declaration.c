@@ -3,6 +3,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "jobs/sanitise/decode.h"
+
 enum { HEAD_BYTES = 4096, NAME_BYTES_MAX = 40 };
 
 #define BLANKS " \t\r\n"
@@ -52,7 +54,14 @@ static struct span find(const struct buffer *text, size_t offset)
 char *declared_encoding(const struct buffer *text)
 {
     struct span found = find(text, 0);
-    return found.size ? xstrndup(text->data + found.at, found.size) : NULL;
+    OWNED_MEMORY char *name = xstrndup(buffer_text(text) + found.at, found.size);
+    /* UTF-8 needs no conversion, and a name that could be read as ASCII cannot be right about UTF-16. */
+    bool is_unicode =
+        strncasecmp(name, "UTF", 3) == 0 || strncasecmp(name, "UCS", 3) == 0 || strcasestr(name, "unicode");
+    struct error ignored;
+    if (is_unicode || !encoding_check(name, &ignored))
+        return NULL;
+    return TAKE(name);
 }
 
 void declare_utf8(struct buffer *text)

@@ -4,7 +4,8 @@
 
 #include "jobs/base/buffer.h"
 
-/* The first such name near the start of the text, which the caller frees; else NULL. */
+/* The first such name near the start of the text, which the caller frees. NULL if there is none, if iconv does not know
+ * it, or if it is a form of Unicode. */
 char *declared_encoding(const struct buffer *text);
-/* Makes each of them UTF-8. */
+/* Rewrites each declaration to say UTF-8. */
 void declare_utf8(struct buffer *text);

@@ -1,4 +1,5 @@
-/* Bytes in some encoding to whole, valid UTF-8 characters, a chunk at a time. */
+/* Turns bytes into valid UTF-8, with iconv. The encoding is the one that a byte order mark or the caller states, and
+ * otherwise UTF-8. Nothing is guessed. */
 #pragma once
 
 #include <iconv.h>
@@ -6,24 +7,21 @@
 #include "jobs/base/buffer.h"
 #include "jobs/base/error.h"
 
-struct detected_encoding {
-    const char *name; /* NULL when the start does not tell */
-    size_t bom_size;
+struct byte_order_mark {
+    const char *encoding; /* NULL when there is none */
+    size_t size;
 };
 
-/* Knows the byte order marks, and UTF-16 without one by its zero bytes. */
-struct detected_encoding encoding_detect(const void *start, size_t size);
+struct byte_order_mark byte_order_mark(const void *start, size_t size);
 /* An ERROR_INVALID unless this host can read the encoding. */
 MUST_CHECK bool encoding_check(const char *name, struct error *err);
+/* Appends a whole file to `out`, without its byte order mark. `encoding` may be NULL. An ERROR_INVALID names the line.
+ */
+MUST_CHECK bool decode_text(const char *data, size_t size, const char *encoding, struct buffer *out, struct error *err);
 
-/* People say Latin-1 or ISO 8859 for what Windows saved, which has letters and signs where those have control
- * characters. This is that code page, or NULL for an encoding of another family. */
-const char *encoding_on_windows(const char *name);
-
-/* Starts as {0}, which reads UTF-8. Latin-1 is read as browsers read it, with the signs of windows-1252. */
+/* Decodes a stream, a chunk at a time. Starts as {0}, which reads UTF-8. */
 struct decoder {
     bool converts;
-    bool is_latin1;
     iconv_t converter;
     struct buffer waiting; /* a character that the last chunk cut short */
 };

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "jobs/sanitise/decode.h"
+#include "jobs/base/text.h"
 
 const char *const input_type_names[] = {"detect", "text", "json", "jsonl", "binary", "patch", NULL};
 
@@ -53,8 +53,6 @@ bool looks_binary(const void *start, size_t size, bool whole)
     size_t controls = 0;
     for (size_t i = 0; i < size; i++)
         controls += bytes[i] < '\a' || (bytes[i] > '\r' && bytes[i] < 0x1a);
-    OWNED(decoder) struct decoder utf8 = {0};
-    OWNED(buffer) struct buffer text = {0};
-    return controls * 100 > size &&
-           !(decoder_feed(&utf8, start, size, &text) && (!whole || decoder_finish(&utf8, &text)));
+    size_t cut_short = whole ? 0 : 3; /* a sample may end inside a character */
+    return controls * 100 > size && utf8_valid_size(start, size) + cut_short < size;
 }

@@ -5,25 +5,10 @@
 #include <string.h>
 #include <utf8proc.h>
 
-/* Each state is named for what comes next. */
-enum state {
-    VALUE,
-    VALUE_OR_CLOSE,
-    KEY,
-    KEY_OR_CLOSE,
-    COLON,
-    AFTER_VALUE,
-    LITERAL,
-    STRING,
-    FIRST_DIGIT,
-    AFTER_ZERO,
-    MORE_DIGITS,
-    FIRST_FRACTION,
-    MORE_FRACTION,
-    EXPONENT_SIGN,
-    FIRST_EXPONENT,
-    MORE_EXPONENT,
-};
+#include "jobs/base/text.h"
+
+#define DIGITS "0123456789"
+#define NO_VALUE "expected a value (JSON has no comments, single quotes or trailing commas)"
 
 enum { ESCAPE_SIZE = 6 };
 
@@ -63,7 +48,7 @@ static void take_unit(struct json_scan *scan, int32_t code_point, size_t size)
         cleaner_count(scan->cleaner, REMOVED_SURROGATE, 1);
     if (scan->cleaner)
         cleaner_put(scan->cleaner, lone ? 0xfffd : code_point, lone ? "\\ufffd" : scan->unit, size);
-    if (scan->keys && scan->in_key) {
+    if (scan->keys && scan->expected == EXPECT_COLON) {
         uint8_t bytes[4];
         buffer_append(&scan->keys->key, bytes, (size_t)utf8proc_encode_char(lone ? 0xfffd : code_point, bytes));
     }
@@ -109,86 +94,83 @@ static bool settle_utf8(struct json_scan *scan, struct error *err)
     return true;
 }
 
-static bool string_byte(struct json_scan *scan, char byte, struct error *err)
+static bool string_byte(struct json_scan *scan, enum json_byte kind, char byte, struct error *err)
 {
-    if (scan->unit_size == ESCAPE_SIZE && byte != '\\') /* a first half that nothing completes */
+    if (scan->unit_size == ESCAPE_SIZE && byte != '\\') /* the first half of a pair, which nothing completes */
         take_unit(scan, escape_value(scan->unit), ESCAPE_SIZE);
     if ((uint8_t)byte < ' ')
         return refuse(scan, "a string holds a raw line break or control character", err);
-    if (!scan->unit_size && byte == '"') {
-        scan->state = scan->in_key ? COLON : AFTER_VALUE;
-        if (scan->keys && scan->in_key)
-            json_keys_add(scan->keys, scan->depth, scan->line_feeds + 1);
-        if (scan->cleaner) {
-            cleaner_break(scan->cleaner);
-            buffer_append(&scan->cleaner->out, &byte, 1);
-        }
+    if (kind == JSON_BYTE_STRING) {
+        scan->unit[scan->unit_size++] = byte;
+        if (scan->unit[0] == '\\')
+            return settle_escape(scan, err);
+        return settle_utf8(scan, err);
+    }
+    if (scan->unit_size)
+        return refuse(scan, "the string ends inside a character or an escape", err);
+    if (scan->keys && scan->expected == EXPECT_COLON)
+        json_keys_add(scan->keys, (int)scan->lexer.depth, scan->line_feeds + 1);
+    if (scan->cleaner)
+        cleaner_break(scan->cleaner);
+    return true;
+}
+
+static bool is_number(const char *word)
+{
+    word += *word == '-';
+    size_t digits = strspn(word, DIGITS);
+    if (!digits || (*word == '0' && digits > 1))
+        return false;
+    word += digits;
+    if (*word == '.' && isdigit((uint8_t)word[1]))
+        word += 1 + strspn(word + 1, DIGITS);
+    if (*word != 'e' && *word != 'E')
+        return !*word;
+    word += 1 + (word[1] == '+' || word[1] == '-');
+    return *word && !word[strspn(word, DIGITS)];
+}
+
+/* The size of the NaN, Infinity or -Infinity that `word` starts with, or 0. */
+static size_t non_finite_size(const char *word)
+{
+    if (starts_with(word, "NaN"))
+        return strlen("NaN");
+    size_t sign = *word == '-';
+    return starts_with(word + sign, "Infinity") ? sign + strlen("Infinity") : 0;
+}
+
+static void add_to_word(struct json_scan *scan, char byte)
+{
+    size_t size = scan->word_size;
+    bool third_digit = size >= 2 && isdigit((uint8_t)byte) && strspn(scan->word + size - 2, DIGITS) == 2;
+    if (third_digit || size + 1 == sizeof(scan->word)) /* no valid word fills it */
+        return;
+    scan->word[scan->word_size++] = (char)(byte ? byte : '?');
+    scan->word[scan->word_size] = 0;
+}
+
+static bool end_word(struct json_scan *scan, struct error *err)
+{
+    const char *word = scan->word;
+    size_t size = scan->word_size;
+    scan->word_size = 0;
+    if (!size || is_number(word) || same_text(word, "true") || same_text(word, "false") || same_text(word, "null"))
         return true;
+    if (!scan->allows_non_finite || non_finite_size(word) != size) {
+        scan->column = scan->word_column;
+        return refuse(scan, strchr("-" DIGITS, *word) ? "the number is malformed" : NO_VALUE, err);
     }
-    scan->unit[scan->unit_size++] = byte;
-    return scan->unit[0] == '\\' ? settle_escape(scan, err) : settle_utf8(scan, err);
-}
-
-/* The state after a byte of a number; AFTER_VALUE when the number ended before it, and VALUE when it broke off. */
-static enum state number_step(enum state state, char byte)
-{
-    bool digit = byte >= '0' && byte <= '9', exponent = byte == 'e' || byte == 'E';
-    switch (state) {
-    case FIRST_DIGIT:
-        return byte == '0' ? AFTER_ZERO : digit ? MORE_DIGITS : VALUE;
-    case AFTER_ZERO:
-    case MORE_DIGITS:
-        if (digit)
-            return state == MORE_DIGITS ? MORE_DIGITS : VALUE;
-        return byte == '.' ? FIRST_FRACTION : exponent ? EXPONENT_SIGN : AFTER_VALUE;
-    case FIRST_FRACTION:
-        return digit ? MORE_FRACTION : VALUE;
-    case MORE_FRACTION:
-        return digit ? MORE_FRACTION : exponent ? EXPONENT_SIGN : AFTER_VALUE;
-    case EXPONENT_SIGN:
-        return byte == '+' || byte == '-' ? FIRST_EXPONENT : digit ? MORE_EXPONENT : VALUE;
-    default:
-        return digit ? MORE_EXPONENT : state == MORE_EXPONENT ? AFTER_VALUE : VALUE;
-    }
-}
-
-static void start_non_finite(struct json_scan *scan, char byte)
-{
-    scan->literal = byte == 'N' ? "aN" : "nfinity";
-    scan->state = LITERAL;
-    scan->in_non_finite = true;
     if (!scan->non_finite_line)
         scan->non_finite_line = scan->line_feeds + 1;
+    return true;
 }
 
-static bool start_value(struct json_scan *scan, char byte, struct error *err)
+static bool end_line(struct json_scan *scan, struct error *err)
 {
-    scan->in_key = false;
-    if (byte == '{' || byte == '[') {
-        if (scan->depth == JSON_LEVELS_MAX)
-            return refuse(scan, "nested deeper than the limit of 1000 levels", err);
-        scan->in_object[++scan->depth] = byte == '{';
-        scan->state = byte == '{' ? KEY_OR_CLOSE : VALUE_OR_CLOSE;
-    } else if (byte == 't' || byte == 'f' || byte == 'n') {
-        scan->literal = byte == 't' ? "rue" : byte == 'f' ? "alse" : "ull";
-        scan->state = LITERAL;
-    } else if (scan->allows_non_finite && (byte == 'N' || byte == 'I')) {
-        start_non_finite(scan, byte);
-    } else {
-        scan->state = byte == '"' ? STRING : byte == '-' ? FIRST_DIGIT : (int)number_step(FIRST_DIGIT, byte);
-    }
-    return scan->state != VALUE ||
-           refuse(scan, "expected a value (JSON has no comments, single quotes or trailing commas)", err);
-}
-
-static bool space_byte(struct json_scan *scan, char byte, struct error *err)
-{
-    if (byte != '\n')
-        return true;
-    if (scan->lines && scan->depth)
+    if (scan->lines && scan->lexer.depth)
         return refuse(scan, "the line ends inside a value", err);
     if (scan->lines)
-        scan->state = VALUE;
+        scan->expected = EXPECT_VALUE;
     scan->line_feeds++;
     scan->column = -1;
     if (scan->cleaner)
@@ -196,63 +178,72 @@ static bool space_byte(struct json_scan *scan, char byte, struct error *err)
     return true;
 }
 
-static bool token_byte(struct json_scan *scan, char byte, struct error *err)
+static bool start_value(struct json_scan *scan, enum json_byte kind, char byte, struct error *err)
 {
-    enum state state = scan->state;
-    bool in_object = scan->in_object[scan->depth];
-    bool may_close = state == AFTER_VALUE || state == VALUE_OR_CLOSE || state == KEY_OR_CLOSE;
-    if (byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n')
-        return space_byte(scan, byte, err);
-    if (may_close && scan->depth && byte == (in_object ? '}' : ']')) {
-        if (scan->keys && !json_keys_close(scan->keys, scan->depth, err))
-            return false;
-        scan->depth--;
-        scan->state = AFTER_VALUE;
+    scan->expected = EXPECT_COMMA_OR_CLOSE;
+    if (kind == JSON_BYTE_WORD) {
+        scan->word_column = scan->column;
+        add_to_word(scan, byte);
         return true;
     }
-    switch (state) {
-    case KEY:
-    case KEY_OR_CLOSE:
-        scan->in_key = true;
-        scan->state = STRING;
-        return byte == '"' || refuse(scan, "expected a key in double quotes", err);
-    case COLON:
-        scan->state = VALUE;
-        return byte == ':' || refuse(scan, "expected a colon", err);
-    case AFTER_VALUE:
-        if (!scan->depth)
+    if (kind != JSON_BYTE_OPEN)
+        return kind == JSON_BYTE_STRING_START || refuse(scan, NO_VALUE, err);
+    if (scan->lexer.depth > JSON_LEVELS_MAX)
+        return refuse(scan, "nested deeper than the limit of 1000 levels", err);
+    scan->in_object[scan->lexer.depth] = byte == '{';
+    scan->expected = byte == '{' ? EXPECT_KEY_OR_CLOSE : EXPECT_VALUE_OR_CLOSE;
+    return true;
+}
+
+/* The first byte of a token. `depth` is the depth before it. */
+static bool start_token(struct json_scan *scan, enum json_byte kind, char byte, int64_t depth, struct error *err)
+{
+    enum json_expected expected = scan->expected;
+    bool in_object = scan->in_object[depth];
+    bool may_close =
+        expected == EXPECT_COMMA_OR_CLOSE || expected == EXPECT_VALUE_OR_CLOSE || expected == EXPECT_KEY_OR_CLOSE;
+    if (may_close && depth && byte == (in_object ? '}' : ']')) {
+        scan->expected = EXPECT_COMMA_OR_CLOSE;
+        return !scan->keys || json_keys_close(scan->keys, (int)depth, err);
+    }
+    switch (expected) {
+    case EXPECT_KEY:
+    case EXPECT_KEY_OR_CLOSE:
+        scan->expected = EXPECT_COLON;
+        return kind == JSON_BYTE_STRING_START || refuse(scan, "expected a key in double quotes", err);
+    case EXPECT_COLON:
+        scan->expected = EXPECT_VALUE;
+        return kind == JSON_BYTE_COLON || refuse(scan, "expected a colon", err);
+    case EXPECT_COMMA_OR_CLOSE:
+        if (!depth)
             return refuse(scan,
                           scan->lines ? "more follows the value on its line"
                                       : "more follows the value (one value a line is `type: jsonl`)",
                           err);
-        scan->state = in_object ? KEY : VALUE;
-        return byte == ',' || refuse(scan, in_object ? "expected a comma or }" : "expected a comma or ]", err);
+        scan->expected = in_object ? EXPECT_KEY : EXPECT_VALUE;
+        return kind == JSON_BYTE_COMMA ||
+               refuse(scan, in_object ? "expected a comma or }" : "expected a comma or ]", err);
     default:
-        return start_value(scan, byte, err);
+        return start_value(scan, kind, byte, err);
     }
 }
 
-static bool structure_byte(struct json_scan *scan, char byte, struct error *err)
+static bool take_byte(struct json_scan *scan, enum json_byte kind, char byte, int64_t depth, struct error *err)
 {
-    if (scan->state == LITERAL) {
-        if (!scan->literal || byte != *scan->literal++)
-            return refuse(scan, "expected true, false or null", err);
-        scan->state = *scan->literal ? LITERAL : AFTER_VALUE;
+    if (kind == JSON_BYTE_STRING || kind == JSON_BYTE_STRING_END)
+        return string_byte(scan, kind, byte, err);
+    if (kind == JSON_BYTE_WORD && scan->word_size) {
+        add_to_word(scan, byte);
         return true;
     }
-    if (scan->state == FIRST_DIGIT && byte == 'I' && scan->allows_non_finite) {
-        start_non_finite(scan, byte);
-        return true;
-    }
-    if (scan->state >= FIRST_DIGIT) {
-        scan->state = (int)number_step(scan->state, byte);
-        if (scan->state != AFTER_VALUE)
-            return scan->state != VALUE || refuse(scan, "the number is malformed", err);
-    }
-    return token_byte(scan, byte, err);
+    if (!end_word(scan, err))
+        return false;
+    if (kind == JSON_BYTE_SPACE)
+        return byte != '\n' || end_line(scan, err);
+    return start_token(scan, kind, byte, depth, err);
 }
 
-/* Passes on the ordinary ASCII of a string in one piece, and gives its size. */
+/* Passes on the ordinary ASCII of a string in one piece, and gives its size. The lexer need not see it. */
 static size_t string_run(struct json_scan *scan, const char *text, size_t size)
 {
     size_t run = 0;
@@ -260,7 +251,7 @@ static size_t string_run(struct json_scan *scan, const char *text, size_t size)
         run++;
     if (scan->cleaner)
         cleaner_put_text(scan->cleaner, text, run);
-    if (scan->keys && scan->in_key)
+    if (scan->keys && scan->expected == EXPECT_COLON)
         buffer_append(&scan->keys->key, text, run);
     scan->column += (int64_t)run;
     return run;
@@ -269,30 +260,29 @@ static size_t string_run(struct json_scan *scan, const char *text, size_t size)
 bool json_scan_feed(void *context, const void *data, size_t size, struct error *err)
 {
     struct json_scan *scan = context;
-    for (const char *at = data, *end = at + size; at < end;) {
-        const char *start = at;
-        for (; at < end && scan->state != STRING; at++, scan->column++)
-            if (!structure_byte(scan, *at, err))
-                return false;
-        if (scan->cleaner && at > start)
-            buffer_append(&scan->cleaner->out, start, (size_t)(at - start));
-        if (!scan->unit_size)
+    for (const char *at = data, *end = at + size; at < end; at++) {
+        if (scan->lexer.in_string && !scan->unit_size)
             at += string_run(scan, at, (size_t)(end - at));
         if (at == end)
             break;
-        if (!string_byte(scan, *at, err))
+        int64_t depth = scan->lexer.depth;
+        enum json_byte kind = json_lex(&scan->lexer, *at);
+        if (!take_byte(scan, kind, *at, depth, err))
             return false;
-        scan->column += (*at++ & 0xc0) != 0x80;
+        if (scan->cleaner && kind != JSON_BYTE_STRING)
+            buffer_append(&scan->cleaner->out, at, 1);
+        scan->column += !utf8_is_continuation(*at);
     }
     return true;
 }
 
 bool json_scan_finish(struct json_scan *scan, struct error *err)
 {
-    enum state state = scan->state >= FIRST_DIGIT ? number_step(scan->state, ' ') : (enum state)scan->state;
-    if (!scan->depth && scan->state == VALUE)
-        return scan->lines || refuse(scan, "there is no value", err);
-    return (!scan->depth && state == AFTER_VALUE) || refuse(scan, "the text ends inside a value", err);
+    if (scan->lexer.depth || scan->lexer.in_string)
+        return refuse(scan, "the text ends inside a value", err);
+    if (scan->expected == EXPECT_VALUE && !scan->lines)
+        return refuse(scan, "there is no value", err);
+    return end_word(scan, err);
 }
 
 bool json_is_valid(const void *data, size_t size)
@@ -306,23 +296,20 @@ bool json_null_non_finite(const char *text, size_t size, struct buffer *out, int
 {
     struct json_scan scan = {.allows_non_finite = true};
     struct error ignored;
-    size_t copied = 0, fed = 0;
-    /* Each spelling ends with N or y, so the text is fed up to each of those. */
-    for (size_t end = 1; end <= size; end++) {
-        if (end < size && text[end - 1] != 'N' && text[end - 1] != 'y')
+    if (!json_scan_feed(&scan, text, size, &ignored) || !json_scan_finish(&scan, &ignored))
+        return false;
+    *line = scan.non_finite_line;
+    struct json_lexer lexer = {0};
+    size_t copied = 0;
+    for (size_t at = 0; *line && at < size; at++) {
+        enum json_byte kind = json_lex(&lexer, text[at]);
+        size_t word_size = kind == JSON_BYTE_WORD && at >= copied ? non_finite_size(text + at) : 0;
+        if (!word_size)
             continue;
-        if (!json_scan_feed(&scan, text + fed, end - fed, &ignored))
-            return false;
-        fed = end;
-        if (!scan.in_non_finite || scan.state == LITERAL)
-            continue;
-        size_t start = end - strlen(text[end - 1] == 'N' ? "NaN" : "Infinity");
-        buffer_append(out, text + copied, start - (start && text[start - 1] == '-') - copied);
+        buffer_append(out, text + copied, at - copied);
         buffer_add(out, "null");
-        copied = end;
-        scan.in_non_finite = false;
+        copied = at + word_size;
     }
     buffer_append(out, text + copied, size - copied);
-    *line = scan.non_finite_line;
-    return json_scan_finish(&scan, &ignored);
+    return true;
 }

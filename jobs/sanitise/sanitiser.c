@@ -13,16 +13,15 @@
 enum { SAMPLE_BYTES = 64 * 1024 };
 
 struct sanitiser {
-    struct input_format format; /* settled once `started` */
+    struct input_format format; /* final once `started` is set */
     sink_fn *sink;
     void *context;
     struct buffer sample;
     bool started;
     bool guessed; /* only the sample says that this is text */
     bool had_bom;
-    char *declared;  /* the encoding that the file names, if that is the one being read */
-    bool redeclares; /* the next text is the first, and is no longer in the encoding that it may name */
-    bool seems_utf8; /* although another encoding was named */
+    char *declared;  /* the encoding that the file declares, if nothing overrules it */
+    bool redeclares; /* a declaration in the first chunk is still to be rewritten to say UTF-8 */
     bool patch_not_utf8;
     struct decoder decoder;
     struct buffer decoded;
@@ -66,24 +65,8 @@ static bool bad_json(const struct sanitiser *sanitiser, struct error *err)
     return error_invalid(err, "%s; correct it, or say `type: text` to pass it as text", err->message);
 }
 
-/* They would be removed, and no ISO 8859 text has them. */
-static bool check_controls(const struct sanitiser *sanitiser, struct error *err)
-{
-    const char *encoding = sanitiser->format.encoding;
-    const char *page = encoding && !sanitiser->decoder.is_latin1 ? encoding_on_windows(encoding) : NULL;
-    const uint8_t *text = (const uint8_t *)sanitiser->decoded.data;
-    for (size_t i = 0; page && i + 1 < sanitiser->decoded.size; i++)
-        if (text[i] == 0xc2 && text[i + 1] < 0xa0)
-            return error_invalid(err,
-                                 "the byte 0x%02x is no letter or sign in %s, but is one in %s; say `encoding: %s`",
-                                 text[i + 1], encoding, page, page);
-    return true;
-}
-
 static bool clean_decoded(struct sanitiser *sanitiser, struct error *err)
 {
-    if (!check_controls(sanitiser, err))
-        return false;
     if (sanitiser->redeclares)
         declare_utf8(&sanitiser->decoded);
     sanitiser->redeclares = false;
@@ -140,25 +123,28 @@ static bool pass(struct sanitiser *sanitiser, const char *data, size_t size, str
     return true;
 }
 
-/* Samples such as -257 in audio start like UTF-16; what follows them does not read as text. */
-static bool reads_as_text(const struct buffer *sample, struct detected_encoding found)
+/* Samples such as -257 in audio start like a byte order mark, but what follows them is not text. */
+static bool is_marked_as_text(const struct buffer *sample)
 {
+    struct byte_order_mark mark = byte_order_mark(sample->data, sample->size);
     OWNED(decoder) struct decoder decoder = {0};
     OWNED(buffer) struct buffer text = {0};
     struct error ignored;
-    return same_text(found.name, "UTF-8") ||
-           (decoder_open(&decoder, found.name, &ignored) && decoder_feed(&decoder, sample->data, sample->size, &text) &&
-            !memchr(buffer_text(&text), 0, text.size));
+    if (same_text(mark.encoding, "UTF-8"))
+        return true;
+    if (!mark.encoding || !decoder_open(&decoder, mark.encoding, &ignored))
+        return false;
+    return decoder_feed(&decoder, sample->data, sample->size, &text) && !memchr(buffer_text(&text), 0, text.size);
 }
 
-static enum input_type settle_type(struct sanitiser *sanitiser, struct detected_encoding found)
+static enum input_type settle_type(struct sanitiser *sanitiser)
 {
     const struct input_format *format = &sanitiser->format;
     if (format->type)
         return format->type;
     if (format->hint && !((format->hint == INPUT_BINARY || format->hint == INPUT_PATCH) && format->encoding))
         return format->hint;
-    if (format->encoding || (found.name && reads_as_text(&sanitiser->sample, found)))
+    if (format->encoding || is_marked_as_text(&sanitiser->sample))
         return INPUT_TEXT;
     if (looks_like_patch(buffer_text(&sanitiser->sample)))
         return INPUT_PATCH;
@@ -167,51 +153,42 @@ static enum input_type settle_type(struct sanitiser *sanitiser, struct detected_
     return looks_binary(sample->data, sample->size, sample->size < SAMPLE_BYTES) ? INPUT_BINARY : INPUT_TEXT;
 }
 
-/* A sample of ASCII tells nothing about what follows it. */
-static bool is_surely_utf8(const struct buffer *sample, bool or_ascii)
+/* UTF-16 without a byte order mark can be valid UTF-8 by accident. Removing its many NULs would garble it. */
+static bool has_scattered_nuls(const struct buffer *sample)
 {
-    OWNED(decoder) struct decoder decoder = {0};
-    OWNED(buffer) struct buffer text = {0};
-    bool whole = sample->size < SAMPLE_BYTES, sure = or_ascii && whole;
-    for (size_t i = 0; i < sample->size; i++)
-        sure |= (sample->data[i] & 0x80) != 0;
-    return sure && decoder_feed(&decoder, sample->data, sample->size, &text) &&
-           (!whole || decoder_finish(&decoder, &text));
+    size_t count = 0;
+    for (size_t i = 1; i < sample->size; i++)
+        count += !sample->data[i] && sample->data[i - 1];
+    return count > 1 && count * 32 > sample->size;
 }
 
-/* A name that could be read as ASCII cannot be right about UTF-16. */
-static const char *follow_declaration(struct sanitiser *sanitiser)
-{
-    struct error ignored;
-    const char *name = sanitiser->declared = declared_encoding(&sanitiser->sample);
-    bool usable = name && strncasecmp(name, "UTF", 3) != 0 && strncasecmp(name, "UCS", 3) != 0 &&
-                  !strcasestr(name, "unicode") && encoding_check(name, &ignored);
-    return usable && !is_surely_utf8(&sanitiser->sample, true) ? name : NULL;
-}
-
+/* Settles the type and the encoding from the sample, and passes the sample on. */
 static bool start(struct sanitiser *sanitiser, struct error *err)
 {
     struct input_format *format = &sanitiser->format;
     const struct buffer *sample = &sanitiser->sample;
-    struct detected_encoding found = encoding_detect(sample->data, sample->size);
     sanitiser->started = true;
-    format->type = settle_type(sanitiser, found);
+    format->type = settle_type(sanitiser);
     if (format->type == INPUT_BINARY || format->type == INPUT_PATCH)
         return pass(sanitiser, buffer_text(sample), sample->size, err);
 
-    sanitiser->had_bom = found.bom_size > 0;
-    if (sanitiser->had_bom || !format->encoding)
-        format->encoding = same_text(found.name, "UTF-8") ? NULL : found.name;
-    if (!format->encoding && !sanitiser->had_bom)
-        format->encoding = follow_declaration(sanitiser);
+    struct byte_order_mark mark = byte_order_mark(sample->data, sample->size);
+    sanitiser->had_bom = mark.size > 0;
+    if (sanitiser->had_bom)
+        format->encoding = same_text(mark.encoding, "UTF-8") ? NULL : mark.encoding;
+    else if (!format->encoding)
+        format->encoding = sanitiser->declared = declared_encoding(sample);
+    if (!format->encoding && has_scattered_nuls(sample))
+        return error_invalid(err, "it has NUL bytes between its letters; name its encoding, as in `encoding: "
+                                  "UTF-16LE`, or say `type: binary` if this is not text");
+    if (format->encoding && !decoder_open(&sanitiser->decoder, format->encoding, err))
+        return false;
     sanitiser->redeclares = format->encoding || sanitiser->had_bom;
-    sanitiser->seems_utf8 = format->encoding && !found.name && is_surely_utf8(sample, false);
     sanitiser->json = (struct json_scan){.lines = format->type == INPUT_JSONL,
                                          .allows_non_finite = true,
                                          .cleaner = &sanitiser->cleaner,
                                          .keys = &sanitiser->keys};
-    return (!format->encoding || decoder_open(&sanitiser->decoder, format->encoding, err)) &&
-           pass(sanitiser, buffer_text(sample) + found.bom_size, sample->size - found.bom_size, err);
+    return pass(sanitiser, buffer_text(sample) + mark.size, sample->size - mark.size, err);
 }
 
 bool sanitiser_write(void *context, const void *data, size_t size, struct error *err)
@@ -249,9 +226,6 @@ static void report(const struct sanitiser *sanitiser, const char *source, struct
         findings_add(findings, source, "encoding", "converted", "from %s to UTF-8", encoding);
     else if (sanitiser->had_bom)
         findings_add(findings, source, "bom", "removed", "a UTF-8 byte order mark");
-    if (converted && sanitiser->seems_utf8)
-        findings_add(findings, source, "encoding", "warned",
-                     "it looks like UTF-8 already, which reading it as %s garbles; remove `encoding`", encoding);
     if (sanitiser->patch_not_utf8)
         findings_add(findings, source, "encoding", "flagged", "it has a NUL, or bytes that are not UTF-8");
     if (sanitiser->json.non_finite_line)

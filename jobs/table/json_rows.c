@@ -10,6 +10,7 @@ struct cursor {
     const char *at;
     const char *end;
     size_t line;
+    size_t non_finite_line; /* where take_text first met NaN or Infinity, or 0 */
 };
 
 /* Steps over what stands between values, and gives the next character, or 0 at the end. */
@@ -22,21 +23,12 @@ static char peek(struct cursor *cursor)
 
 static void skip_value(struct cursor *cursor)
 {
-    size_t depth = 0;
+    struct json_lexer lexer = {0};
+    peek(cursor);
     do {
-        char first = peek(cursor);
-        cursor->at++;
-        if (first == '"') {
-            while (*cursor->at != '"')
-                cursor->at += *cursor->at == '\\' ? 2 : 1;
-            cursor->at++;
-        } else if (strchr("[]{}", first)) {
-            depth = strchr("[{", first) ? depth + 1 : depth - 1;
-        } else {
-            while (cursor->at < cursor->end && !strchr(" \t\r\n,]}", *cursor->at))
-                cursor->at++;
-        }
-    } while (depth);
+        cursor->line += *cursor->at == '\n';
+        json_lex(&lexer, *cursor->at++);
+    } while (cursor->at < cursor->end && (lexer.depth || lexer.in_string || !strchr(" \t\r\n,:]}", *cursor->at)));
 }
 
 /* A string's text, nothing for null, NaN and Infinity, and any other value as it stands. */
@@ -46,10 +38,14 @@ static json_t *take_text(struct cursor *cursor, struct error *err)
     const char *start = cursor->at;
     skip_value(cursor);
     size_t size = (size_t)(cursor->at - start);
-    bool is_null = strchr("nNI", first) || (first == '-' && start[1] == 'I');
-    json_t *text = size > TABLE_ROW_BYTES_MAX ? NULL
-                   : first == '"'             ? json_loadb(start, size, JSON_DECODE_ANY, NULL)
-                                              : json_stringn_nocheck(start, is_null ? 0 : size);
+    bool non_finite = first == 'N' || start[first == '-'] == 'I', is_null = non_finite || first == 'n';
+    if (non_finite && !cursor->non_finite_line)
+        cursor->non_finite_line = cursor->line;
+    json_t *text = NULL;
+    if (size <= TABLE_ROW_BYTES_MAX && first == '"')
+        text = json_loadb(start, size, JSON_DECODE_ANY, NULL);
+    else if (size <= TABLE_ROW_BYTES_MAX)
+        text = json_stringn_nocheck(start, is_null ? 0 : size);
     if (!text)
         error_invalid(err, "a value on line %zu has a NUL or half a surrogate pair, or is longer than the limit of %dM",
                       cursor->line, TABLE_ROW_BYTES_MAX >> 20);
@@ -65,7 +61,9 @@ static json_t *take_row(struct cursor *cursor, struct error *err)
     OWNED(json) json_t *row = json_object();
     while (peek(cursor) != '}' && json_object_size(row) <= TABLE_COLUMNS_MAX) {
         OWNED(json) json_t *key = take_text(cursor, err);
-        OWNED(json) json_t *value = key ? take_text(cursor, err) : NULL;
+        if (!key)
+            return NULL;
+        OWNED(json) json_t *value = take_text(cursor, err);
         if (!value)
             return NULL;
         if (json_object_get(row, json_string_value(key))) {
@@ -81,7 +79,7 @@ static json_t *take_row(struct cursor *cursor, struct error *err)
 
 static struct cursor first_row(const struct table *table)
 {
-    struct cursor cursor = {table->text, table->text + table->size, table->first_line};
+    struct cursor cursor = {table->text, table->text + table->size, table->first_line, 0};
     cursor.at += peek(&cursor) == '[';
     return cursor;
 }
@@ -91,29 +89,28 @@ static bool has_row(struct cursor *cursor)
     return peek(cursor) && *cursor->at != ']';
 }
 
-static bool is_valid(struct table *table, bool lines, struct error *err)
+static bool is_valid(const struct table *table, bool lines, struct error *err)
 {
     struct json_scan scan = {.lines = lines, .allows_non_finite = true, .line_feeds = (int64_t)table->first_line - 1};
-    if (!json_scan_feed(&scan, table->text, table->size, err) || !json_scan_finish(&scan, err))
-        return false;
-    table->non_finite_line = (size_t)scan.non_finite_line;
-    return true;
+    return json_scan_feed(&scan, table->text, table->size, err) && json_scan_finish(&scan, err);
 }
 
 /* {"cases": [{...}, ...]} stands for its list. */
 static void enter_wrapper(struct table *table)
 {
-    struct cursor cursor = {table->text, table->text + table->size, table->first_line}, list = {0};
+    struct cursor cursor = {table->text, table->text + table->size, table->first_line, 0}, list = {0};
     size_t lists = 0;
     if (peek(&cursor) != '{')
         return;
     for (cursor.at++; peek(&cursor) != '}';) {
         skip_value(&cursor);
         bool is_list = peek(&cursor) == '[';
-        struct cursor start = cursor, inside = {cursor.at + 1, cursor.end, 0};
+        struct cursor start = cursor, inside = {cursor.at + 1, cursor.end, 0, 0};
         skip_value(&cursor);
-        if (is_list && peek(&inside) == '{' && !lists++)
-            list = (struct cursor){start.at, cursor.at, start.line};
+        if (!is_list || peek(&inside) != '{')
+            continue;
+        list = (struct cursor){start.at, cursor.at, start.line, 0};
+        lists++;
     }
     if (lists != 1)
         return;
@@ -143,8 +140,6 @@ bool json_rows_open(struct table *table, bool lines, struct error *err)
     if (!is_valid(table, lines, err) && !is_valid(table, !lines, &other))
         return false;
     bool is_whole = is_valid(table, false, &other);
-    if (table->non_finite_line)
-        strings_addf(&table->notes, "NaN or Infinity, first on line %zu, was read as null", table->non_finite_line);
     if (is_whole && !lines)
         enter_wrapper(table);
     table->keys = json_object();
@@ -154,6 +149,8 @@ bool json_rows_open(struct table *table, bool lines, struct error *err)
         if (!row || !add_columns(table, row, err))
             return false;
     }
+    if (cursor.non_finite_line)
+        strings_addf(&table->notes, "NaN or Infinity, first on line %zu, was read as null", cursor.non_finite_line);
     if (!is_whole && peek(&cursor))
         return error_invalid(err, "line %zu: a row is an object, as in {\"name\": \"value\"}", cursor.line);
     return table->columns.count || error_invalid(err, "it has no rows; write [{\"name\": \"value\"}, ...]");

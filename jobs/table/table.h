@@ -19,12 +19,11 @@ struct table {
     /* Private to the readers. */
     const char *text; /* borrowed */
     size_t size;
-    size_t first_line;      /* the number of the line that `text` starts on */
-    size_t header_line;     /* delimited text: */
-    bool quotes_are_text;   /* ... as in a TSV file that a program wrote */
-    size_t *places;         /* ... for each column, its field */
-    size_t non_finite_line; /* JSON: where the first NaN or Infinity is, or 0 */
-    json_t *keys;           /* JSON: key -> column */
+    size_t first_line;    /* the number of the line that `text` starts on */
+    size_t header_line;   /* delimited text: */
+    bool quotes_are_text; /* ... as in a TSV file that a program wrote */
+    size_t *places;       /* ... for each column, its field */
+    json_t *keys;         /* JSON: key -> column */
 };
 
 /* Reads and checks all of `text`, which is UTF-8 and must outlive the table. `name` is its file's. */

@@ -8,6 +8,7 @@
 
 #include "jobs/base/files.h"
 #include "jobs/base/json.h"
+#include "jobs/base/text.h"
 #include "jobs/yaml/source.h"
 
 enum { EXPANDED_BYTES_MAX = 4 * DOCUMENT_BYTES_MAX, BATCH_ROOTS = 256 };
@@ -63,7 +64,7 @@ static yaml_mark_t mark_at_offset(const struct buffer *source, size_t offset)
     for (size_t i = 0; i < offset && i < source->size; i++) {
         if (source->data[i] == '\n')
             mark = (yaml_mark_t){.line = mark.line + 1};
-        else if ((source->data[i] & 0xc0) != 0x80)
+        else if (!utf8_is_continuation(source->data[i]))
             mark.column++;
     }
     return mark;
@@ -270,8 +271,7 @@ static const char *text_after(struct reader *reader, yaml_mark_t mark)
 {
     const char *text = buffer_text(&reader->source);
     for (; reader->cursor_characters < mark.index && text[reader->cursor_bytes]; reader->cursor_characters++)
-        while ((text[++reader->cursor_bytes] & 0xc0) == 0x80)
-            continue;
+        reader->cursor_bytes += 1 + utf8_continuation_size(text + reader->cursor_bytes + 1, 3);
     return text + reader->cursor_bytes + strspn(text + reader->cursor_bytes, " \t");
 }
 

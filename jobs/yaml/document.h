@@ -37,7 +37,7 @@ struct documents {
     size_t node_count;
 };
 
-/* Reads UTF-8, UTF-16 or UTF-32, within the limits above. */
+/* Reads UTF-8, or UTF-16 or UTF-32 with a byte order mark, within the limits above. */
 struct documents *documents_parse(const char *label, const char *text, size_t size, struct error *err);
 /* Takes the batch, also when it fails. */
 typedef bool documents_fn(void *context, struct documents *batch, bool last, struct error *err);

@@ -6,20 +6,6 @@
 #include "jobs/sanitise/decode.h"
 #include "jobs/sanitise/json_scan.h"
 
-bool source_to_utf8(const char *text, size_t size, struct buffer *out, struct error *err)
-{
-    struct detected_encoding found = encoding_detect(text, size);
-    OWNED(decoder) struct decoder decoder = {0};
-    if (!found.name || same_text(found.name, "UTF-8")) {
-        buffer_append(out, text + found.bom_size, size - found.bom_size);
-        return true;
-    }
-    if (decoder_open(&decoder, found.name, err) &&
-        decoder_feed(&decoder, text + found.bom_size, size - found.bom_size, out) && decoder_finish(&decoder, out))
-        return true;
-    return error_invalid(err, "the file starts as %s but is not; save it as UTF-8", found.name);
-}
-
 /* To libyaml these are line breaks, or not printable. */
 static bool needs_escape(int32_t code_point)
 {
@@ -47,8 +33,10 @@ static void respell_json(const char *text, size_t size, struct buffer *out)
 bool source_prepare(const char *text, size_t size, struct buffer *out, struct error *err)
 {
     OWNED(buffer) struct buffer utf8 = {0};
-    const bool as_it_is = !encoding_detect(text, size).name; /* which saves a copy of a large file */
-    if (!as_it_is && !source_to_utf8(text, size, &utf8, err))
+    if (memchr(text, 0, size < 4 ? size : 4) && !byte_order_mark(text, size).size)
+        return error_invalid(err, "the file starts with NUL bytes, so its encoding is not UTF-8; save it as UTF-8");
+    const bool as_it_is = !byte_order_mark(text, size).size; /* libyaml checks it, which saves a copy of a large file */
+    if (!as_it_is && !decode_text(text, size, NULL, &utf8, err))
         return false;
     const char *at = as_it_is ? text : buffer_text(&utf8), *end = at + (as_it_is ? size : utf8.size);
     while (at < end) {

@@ -74,8 +74,13 @@ static void any_way_of_saving_gives_the_same_job(void **state)
         iconv_t converter = iconv_open(encodings[i / 2], "UTF-8");
         assert_int_equal(iconv(converter, &in, &left, &out, &room), 0);
         iconv_close(converter);
-        assert_ok(submission_add_text(desk_start(desk), "j", NULL, saved, sizeof(saved) - room, &desk->err),
-                  &desk->err);
+        bool added = submission_add_text(desk_start(desk), "j", NULL, saved, sizeof(saved) - room, &desk->err);
+        if (i % 2 && i > 1) { /* neither UTF-8 nor marked */
+            assert_false(added);
+            assert_contains(desk->err.message, "its encoding is not UTF-8");
+            continue;
+        }
+        assert_ok(added, &desk->err);
         assert_string_equal(desk_job(desk, 0)->spec->name, "caf\u00e9");
         assert_string_equal(desk->job.pack.sha256.hex, clean.hex);
     }

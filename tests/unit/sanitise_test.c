@@ -99,7 +99,8 @@ static void other_encodings_become_utf8_or_are_refused_with_the_line(void **stat
     (void)state;
     struct input_format windows = {.encoding = "windows-1252"};
     assert_cleaned(detected, BYTES("\xff\xfe\xe9\0\r\0\n\0\x3d\xd8\x00\xde"), "\u00e9\r\n\U0001f600", "f:encoding");
-    assert_cleaned(detected, BYTES("\0t\0e\0x\0t\0\n"), "text\n", "f:encoding");
+    assert_refused(text, BYTES("\0t\0e\0x\0t\0\n"), "`encoding: UTF-16LE`");
+    assert_cleaned((struct input_format){.encoding = "UTF-16BE"}, BYTES("\0t\0e\0x\0t\0\n"), "text\n", "f:encoding");
     assert_cleaned(windows, BYTES("caf\xe9 \x80"), "caf\u00e9 \u20ac", "f:encoding");
     assert_cleaned(windows, BYTES("\ufeffcaf\u00e9"), "caf\u00e9", "f:bom");
     assert_cleaned((struct input_format){.encoding = "windows-1255"}, BYTES("\xf9"), "\u05e9", "f:encoding");
@@ -223,11 +224,30 @@ static void json_must_parse(void **state)
     for (size_t i = 0; i < COUNT_OF(bad); i++)
         if (json_is_valid(bad[i], strlen(bad[i])))
             fail_msg("accepted: %s", bad[i]);
-    assert_refused(json, BYTES("{\n  \"\u00e9\": nope\n}"), "not valid JSON at line 2, column 9");
+    assert_refused(json, BYTES("{\n  \"\u00e9\": nope\n}"), "not valid JSON at line 2, column 8");
     assert_refused(json, BYTES("{}\n{}"), "`type: jsonl`");
     assert_refused(jsonl, BYTES("{}\n{\n}"), "not valid JSON Lines at line 2");
     OWNED_MEMORY char *deep = memset(xcalloc(5000, 1), '[', 5000);
     assert_refused(json, deep, 5000, "1000 levels");
+}
+
+static void what_parses_is_what_jansson_loads(void **state)
+{
+    (void)state;
+    static const char *const pieces[] = {"[",     "]",      "{",    "}",       ",",   ":",      " ",    "\"",
+                                         "\"k\"", "\"k\":", "\\",   "\\u00e9", "0",   "1",      "-",    "+",
+                                         ".",     "e",      "true", "null",    "NaN", "\u00e9", "\xc3", "\n"};
+    uint64_t seed = 5;
+    for (int round = 0; round < 100000; round++) {
+        OWNED(buffer) struct buffer input = {0};
+        for (uint32_t left = 1 + seeded_below(&seed, 6); left; left--)
+            buffer_add(&input, pieces[seeded_below(&seed, COUNT_OF(pieces))]);
+        json_error_t problem;
+        OWNED(json) json_t *value = json_loads(input.data, JSON_DECODE_ANY, &problem);
+        bool overflows = !value && json_error_code(&problem) == json_error_numeric_overflow;
+        if (!overflows && json_is_valid(input.data, input.size) != (value != NULL))
+            fail_msg("jansson disagrees about: %s", input.data);
+    }
 }
 
 static void random_text(uint64_t *seed, struct buffer *out)
@@ -316,21 +336,18 @@ static void a_file_that_names_its_encoding_still_parses_to_the_same_text(void **
     for (const char *at = "<?xml encoding=\"UTF-16\"?><a>\xe9</a>"; *at; at++)
         buffer_append(&wide, (const char[]){*at, 0}, 2);
     assert_cleaned(detected, wide.data, wide.size, "<?xml encoding=\"UTF-8\"?><a>\u00e9</a>", "f:encoding");
-    assert_cleaned(detected, BYTES("<?xml encoding='latin1'?><a/>"), "<?xml encoding='latin1'?><a/>", "");
+    assert_cleaned(detected, BYTES("<?xml encoding='UTF-16'?><a/>"), "<?xml encoding='UTF-16'?><a/>", "");
     assert_refused(detected, BYTES("see <meta charset=latin1> \xe9"), "not valid UTF-8");
 }
 
-static void what_windows_saved_loses_no_sign_under_an_iso_name(void **state)
+static void latin1_means_windows_1252(void **state)
 {
     (void)state;
-    static const char *const names[] = {"latin1", "Latin-1", "ISO-8859-1", "iso8859_1", "L1"};
+    static const char *const names[] = {"latin1", "Latin-1", "ISO-8859-1"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
-        assert_cleaned((struct input_format){.encoding = names[i]}, BYTES("\x93\x80\x81\xe9\x94"),
-                       "\u201c\u20ac\u00e9\u201d", "f:encoding f:control_character");
-    assert_refused((struct input_format){.encoding = "latin2"}, BYTES("\x9a"), "`encoding: windows-1250`");
-    assert_refused((struct input_format){.encoding = "ISO-8859-15"}, BYTES("\x80"), "`encoding: windows-1252`");
-    assert_cleaned((struct input_format){.encoding = "latin1"}, BYTES("\u00e9"), "\u00c3\u00a9",
-                   "f:encoding f:encoding");
+        assert_cleaned((struct input_format){.encoding = names[i]}, BYTES("\x93\x80\xe9\x94"),
+                       "\u201c\u20ac\u00e9\u201d", "f:encoding");
+    assert_cleaned((struct input_format){.encoding = "latin2"}, BYTES("a\x9a"), "a", "f:encoding f:control_character");
 }
 
 int main(void)
@@ -343,8 +360,9 @@ int main(void)
         cmocka_unit_test(a_nul_neither_hides_text_nor_harms_binary_data),
         cmocka_unit_test(json_is_cleaned_as_decoded_and_otherwise_kept_byte_for_byte),
         cmocka_unit_test(a_file_that_names_its_encoding_still_parses_to_the_same_text),
-        cmocka_unit_test(what_windows_saved_loses_no_sign_under_an_iso_name),
+        cmocka_unit_test(latin1_means_windows_1252),
         cmocka_unit_test(json_must_parse),
+        cmocka_unit_test(what_parses_is_what_jansson_loads),
         cmocka_unit_test(keys_that_cleaning_would_make_equal_are_refused),
         cmocka_unit_test(nan_stays_in_an_input_and_is_null_in_a_result),
         cmocka_unit_test(a_patch_passes_exactly_and_its_invisible_text_is_flagged),

@@ -11,14 +11,13 @@ static void keep(struct outline *outline, char c)
 static void end_string(struct outline *outline)
 {
     bool is_long = outline->string_bytes > STRING_MAX_BYTES;
-    outline->in_string = false;
-    if (outline->in_value && (is_long || outline->depth > 1))
+    if (outline->in_value && (is_long || outline->lexer.depth > 1))
         outline->text_bytes += outline->string_bytes;
-    outline->after_kept_name = outline->depth > 1 && outline->kept_list && !outline->in_value &&
+    outline->after_kept_name = outline->lexer.depth > 1 && outline->kept_list && !outline->in_value &&
                                same_text(outline->text.data + outline->string_start, outline->kept_list);
     if (is_long || outline->unsafe)
         buffer_resize(&outline->text, outline->string_start);
-    else if (outline->depth == 1 && !outline->in_value &&
+    else if (outline->lexer.depth == 1 && !outline->in_value &&
              same_text(outline->text.data + outline->string_start, outline->watched))
         outline->watched_start = outline->bytes - outline->string_bytes - 1;
     keep(outline, '"');
@@ -26,13 +25,13 @@ static void end_string(struct outline *outline)
 
 static void take_in_string(struct outline *outline, char c)
 {
-    if (c == '"' && !outline->escaped) {
+    outline->unsafe |= outline->lexer.escaped && c == 'u'; /* jansson refuses some of these, such as half a pair */
+    if (json_lex(&outline->lexer, c) == JSON_BYTE_STRING_END) {
         end_string(outline);
         return;
     }
-    outline->unsafe |= outline->escaped && c == 'u'; /* jansson refuses some of these, such as half a pair */
-    outline->escaped = !outline->escaped && c == '\\';
-    if (++outline->string_bytes <= STRING_MAX_BYTES)
+    outline->string_bytes++;
+    if (outline->string_bytes <= STRING_MAX_BYTES)
         keep(outline, c);
 }
 
@@ -47,37 +46,37 @@ static void end_object(struct outline *outline)
 
 static void take_outside_string(struct outline *outline, char c)
 {
-    bool opens = c == '{' || c == '[', closes = c == '}' || c == ']';
-    if (outline->depth == 1 && (closes || c == ',') && outline->watched_end < outline->watched_start)
+    int64_t depth_before = outline->lexer.depth;
+    enum json_byte kind = json_lex(&outline->lexer, c);
+    bool opens = kind == JSON_BYTE_OPEN, closes = kind == JSON_BYTE_CLOSE;
+    if (depth_before == 1 && (closes || kind == JSON_BYTE_COMMA) && outline->watched_end < outline->watched_start)
         outline->watched_end = outline->bytes;
-    if (closes && outline->depth == outline->skipped_depth) {
+    if (closes && depth_before == outline->skipped_depth) {
         outline->skipped_depth = 0;
         if (c == ']' && outline->last != '[')
             keep(outline, '0');
     }
     keep(outline, c);
-    outline->depth += opens - closes;
     bool skips_list = c == '[' && !(outline->after_kept_name && outline->last == ':');
-    if (opens && !outline->skipped_depth && (skips_list || outline->depth > LEVELS))
-        outline->skipped_depth = outline->depth;
-    if (c == '"') {
-        outline->in_string = true;
+    if (opens && !outline->skipped_depth && (skips_list || outline->lexer.depth > LEVELS))
+        outline->skipped_depth = outline->lexer.depth;
+    if (kind == JSON_BYTE_STRING_START) {
         outline->in_value = outline->last == ':';
         outline->unsafe = false;
         outline->string_bytes = 0;
         outline->string_start = outline->text.size;
     }
     outline->last = c;
-    if (!outline->depth)
+    if (!outline->lexer.depth)
         end_object(outline);
 }
 
 void outline_feed(struct outline *outline, const char *data, size_t size)
 {
     for (const char *c = data; c < data + size; c++, outline->bytes++) {
-        if (outline->in_string)
+        if (outline->lexer.in_string)
             take_in_string(outline, *c);
-        else if (outline->depth ? (unsigned char)*c > ' ' : *c == '{')
+        else if (outline->lexer.depth ? (unsigned char)*c > ' ' : *c == '{')
             take_outside_string(outline, *c);
     }
 }

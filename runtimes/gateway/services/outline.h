@@ -5,6 +5,7 @@
 #pragma once
 
 #include "jobs/base/json.h"
+#include "jobs/base/json_lexer.h"
 
 /* Starts as {0}, with the first members set. */
 struct outline {
@@ -20,13 +21,13 @@ struct outline {
     int64_t watched_end;
 
     struct buffer text;
-    int64_t depth;
+    struct json_lexer lexer;
     int64_t skipped_depth; /* of the list or object that is being left out, or 0 */
     bool after_kept_name;  /* the last string was `kept_list` */
     int64_t string_bytes;
     size_t string_start; /* in `text` */
     char last;           /* the last character outside strings that was no space */
-    bool in_string, in_value, escaped, unsafe;
+    bool in_value, unsafe;
 };
 
 void outline_feed(struct outline *outline, const char *data, size_t size);

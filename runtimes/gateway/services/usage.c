@@ -185,7 +185,7 @@ bool usage_ask(struct usage *usage, const char *path, const struct buffer *body,
 {
     const struct outline *request = &usage->request;
     const json_t *own = json_object_get(usage->asked, stream_word("options"));
-    if (fnmatch(stream_word("path"), path, 0) != 0 || request->depth || request->watched_end > request->end ||
+    if (fnmatch(stream_word("path"), path, 0) != 0 || request->lexer.depth || request->watched_end > request->end ||
         !json_is_true(json_object_get(usage->asked, stream_word("when"))) ||
         json_is_true(json_object_get(own, stream_word("option"))))
         return false;
