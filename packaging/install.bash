@@ -17,24 +17,34 @@ as_root() {
     fi
 }
 
+apt_update() {
+    [ -z "${APT_UPDATED-}" ] && command -v apt-get >/dev/null || return 0
+    as_root apt-get -qq update </dev/null || say "apt-get update failed; trying the package lists that are there"
+    APT_UPDATED=1
+}
+
 apt_install() {
     command -v apt-get >/dev/null || die "this installs with apt-get; elsewhere, install these by hand: $*"
-    if [ -z "${APT_UPDATED-}" ]; then
-        as_root apt-get -qq update || say "apt-get update failed; trying the package lists that are there"
-        APT_UPDATED=1
-    fi
+    apt_update
     # CI's machine is thrown away, so there dpkg need not wait for the disk.
     as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 install -y \
         ${CI:+-o DPkg::Options::=--force-unsafe-io} --no-install-recommends "$@" >/dev/null
 }
 
-# install_listed FILE...: each line is PACKAGE, or "PACKAGE unless PROGRAM".
+is_installed() { [[ $(dpkg-query -Wf '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
+
+# install_listed FILE...: each line is PACKAGE, "PACKAGE unless PROGRAM" or "PACKAGE or OTHER".
 install_listed() {
-    local package program missing=()
-    while read -r package _ program; do
+    local package word other missing=()
+    while read -r package word other; do
         [[ -z $package || $package == \#* ]] && continue
-        [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] && continue
-        [ -n "$program" ] && PATH=$PATH:/usr/sbin command -v "$program" >/dev/null && continue
+        is_installed "$package" && continue
+        [ "$word" = unless ] && PATH=$PATH:/usr/sbin command -v "$other" >/dev/null && continue
+        if [ "$word" = or ]; then
+            is_installed "$other" && continue
+            apt_update
+            apt-cache show "$package" 2>/dev/null | grep '^Package:' >/dev/null || package=$other
+        fi
         missing+=("$package")
     done < <(sort -u "$@")
     ((${#missing[@]})) || return 0
@@ -53,10 +63,10 @@ apt_mirror() {
     apt-get indextargets --no-release-info --format '$(REPO_URI)' "Release: $(os_release VERSION_CODENAME)" | sed -n 1p
 }
 
-# download_runsc SUITE FOLDER: fetches a Debian suite's runsc package from the mirror that this machine already uses.
+# download_package NAME SUITE FOLDER: fetches a Debian suite's package as NAME.deb, from the mirror that this machine uses.
 # It reads a package list of its own, so the machine's apt sources stay as they are.
-download_runsc() {
-    local suite=$1 folder=$2 mirror options
+download_package() {
+    local name=$1 suite=$2 folder=$3 mirror options
     mirror=$(apt_mirror)
     [ "$(os_release ID)" = debian ] && [ -n "$mirror" ] || return 1
     mkdir -p "$folder/lists/partial"
@@ -64,8 +74,8 @@ download_runsc() {
     options=(-qq -o "Dir::Etc::SourceList=$folder/sources.list" -o Dir::Etc::SourceParts=/nonexistent
         -o "Dir::State::Lists=$folder/lists" -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=
         -o "APT::Sandbox::User=$(id -un)" -o Acquire::Languages=none)
-    apt-get "${options[@]}" update && (cd "$folder" && apt-get "${options[@]}" download "runsc/$suite") &&
-        mv "$folder"/runsc_*.deb "$folder/runsc.deb" && rm -r "$folder/lists"
+    apt-get "${options[@]}" update && (cd "$folder" && apt-get "${options[@]}" download "$name/$suite") &&
+        mv "$folder/$name"_*.deb "$folder/$name.deb" && rm -r "$folder/lists"
 }
 
 # Keeps a runsc that is already there. Debian 12's own is from 2022, and much slower than the one in its backports.
@@ -75,7 +85,7 @@ install_runsc() {
     local folder package=runsc
     folder=$(mktemp -d)
     chmod 755 "$folder"
-    if [ "$(os_release VERSION_CODENAME)" = bookworm ] && download_runsc bookworm-backports "$folder"; then
+    if [ "$(os_release VERSION_CODENAME)" = bookworm ] && download_package runsc bookworm-backports "$folder"; then
         package=$folder/runsc.deb
     fi
     apt_install "$package" || { gvisor_instructions >&2 && die "cannot install runsc; get gVisor's own, and run this again"; }

@@ -112,7 +112,7 @@ install() {
 debian_runsc() {
     local folder=$TEST_CACHE/runsc-$1
     if [ ! -x "$folder/usr/bin/runsc" ]; then
-        download_runsc "$1" "$folder" >&2 && dpkg --extract "$folder/runsc.deb" "$folder" || return 1
+        download_package runsc "$1" "$folder" >&2 && dpkg --extract "$folder/runsc.deb" "$folder" || return 1
     fi
     echo "$folder/usr/bin/runsc"
 }

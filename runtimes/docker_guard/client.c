@@ -35,14 +35,11 @@ static void exchange_cleanup(struct exchange *exchange)
 }
 
 /* Answers as the daemon does, so that the docker command shows the message. */
-static void answer(const struct http_reader *client, enum http_status status, const char *message)
+static void answer(const struct http_reader *client, int status, const char *message)
 {
     OWNED(json) json_t *object = json_pack("{so}", "message", json_lossy_text(message));
     OWNED_MEMORY char *body = json_compact(object);
-    OWNED_MEMORY char *response = xasprintf(
-        "HTTP/1.1 %d %s\r\nContent-Type: application/json\r\nContent-Length: %zu\r\nConnection: close\r\n\r\n%s",
-        status, http_status_str(status), strlen(body), same_text(client->message.method, "HEAD") ? "" : body);
-    write_all(client->fd, response, strlen(response));
+    http_answer(client->fd, status, message, "application/json", body);
 }
 
 static bool refuse(const struct guard_settings *settings, const struct http_reader *client, const struct error *err)
@@ -179,7 +176,7 @@ static bool relay_response(struct exchange *exchange)
     bool chunked = !bodiless && response->length_bytes < 0 && !request->old;
 
     OWNED(buffer) struct buffer head = {0};
-    buffer_printf(&head, "HTTP/1.1 %d %s\r\n", response->status, http_status_str(response->status));
+    buffer_printf(&head, "HTTP/1.1 %d \r\n", response->status);
     for (size_t i = 0; i < response->names.count; i++)
         if (!http_is_hop_header(response->names.items[i]))
             buffer_printf(&head, "%s: %s\r\n", response->names.items[i], response->values.items[i]);

@@ -1,7 +1,7 @@
 #include "runtimes/gateway/dial.h"
 
 #include <errno.h>
-#include <http_parser.h>
+#include <llhttp.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <poll.h>

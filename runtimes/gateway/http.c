@@ -10,7 +10,7 @@
 #include "jobs/base/clock.h"
 #include "jobs/base/files.h"
 
-enum { READ_BYTES = 64 * 1024, HEADERS_MAX = 256, LINGER_MS = 2 * SECOND_MS };
+enum { READ_BYTES = 64 * 1024, HEAD_MAX_BYTES = 80 * 1024, HEADERS_MAX = 256, LINGER_MS = 2 * SECOND_MS };
 /* What the parser's callbacks return. */
 enum { PARSE_ON = 0, PARSE_NO_BODY = 1, PARSE_FAIL = -1 };
 
@@ -30,90 +30,97 @@ bool http_is_value(const char *text)
     return true;
 }
 
-static bool end_header(struct http_reader *reader)
+/* Where a piece that the parser reports is in `unread`. */
+static const char *original(const struct http_reader *reader, const char *data)
 {
-    struct http_message *message = &reader->message;
-    const char *name = buffer_text(&reader->name), *value = buffer_text(&reader->value);
-    if (!http_is_token(name) || !http_is_value(value) || strlen(value) != reader->value.size ||
-        message->names.count == HEADERS_MAX)
-        return false;
-    /* The parser undoes no other coding. */
-    if (strcasecmp(name, "Transfer-Encoding") == 0 && strcasecmp(value, "chunked") != 0)
-        return false;
-    strings_add(&message->names, name);
-    strings_add(&message->values, value);
-    buffer_cleanup(&reader->name);
-    buffer_cleanup(&reader->value);
-    reader->in_value = false;
-    return true;
+    return reader->unread.data + (data - reader->parsed);
 }
 
-static int on_target(http_parser *parser, const char *data, size_t size)
+/* llhttp sets no limit on a head. Names and values that come after the head are trailers, which are dropped. */
+static int add_to_head(struct http_reader *reader, struct buffer *part, const char *data, size_t size)
+{
+    reader->head_bytes += size;
+    if (reader->head_bytes > HEAD_MAX_BYTES || memchr(data, '\0', size))
+        return PARSE_FAIL;
+    if (!reader->message.has_head)
+        buffer_append(part, original(reader, data), size);
+    return PARSE_ON;
+}
+
+static int on_target(llhttp_t *parser, const char *data, size_t size)
 {
     struct http_reader *reader = parser->data;
     for (size_t i = 0; i < size; i++)
         if (iscntrl((unsigned char)data[i]))
             return PARSE_FAIL;
-    buffer_append(&reader->message.target, data, size);
-    return PARSE_ON;
+    return add_to_head(reader, &reader->message.target, data, size);
 }
 
-/* Names and values that come after the head are trailers, which are dropped. */
-static int on_name(http_parser *parser, const char *data, size_t size)
+static int on_name(llhttp_t *parser, const char *data, size_t size)
 {
     struct http_reader *reader = parser->data;
-    if (reader->in_value && !end_header(reader))
-        return PARSE_FAIL;
-    if (!reader->message.has_head)
-        buffer_append(&reader->name, data, size);
-    return PARSE_ON;
+    return add_to_head(reader, &reader->name, data, size);
 }
 
-static int on_value(http_parser *parser, const char *data, size_t size)
+static int on_value(llhttp_t *parser, const char *data, size_t size)
 {
     struct http_reader *reader = parser->data;
-    reader->in_value = !reader->message.has_head;
-    if (reader->in_value)
-        buffer_append(&reader->value, data, size);
-    return PARSE_ON;
+    return add_to_head(reader, &reader->value, data, size);
 }
 
-static int on_head(http_parser *parser)
+static int on_header_end(llhttp_t *parser)
 {
     struct http_reader *reader = parser->data;
     struct http_message *message = &reader->message;
-    bool has_length = parser->flags & F_CONTENTLENGTH;
-    if ((reader->name.size && !end_header(reader)) || (has_length && parser->content_length > INT64_MAX))
+    if (message->has_head)
+        return PARSE_ON;
+    const char *name = buffer_text(&reader->name), *value = buffer_text(&reader->value);
+    bool is_unknown_coding = strcasecmp(name, "Transfer-Encoding") == 0 && strcasecmp(value, "chunked") != 0;
+    if (!http_is_token(name) || !http_is_value(value) || is_unknown_coding || message->names.count == HEADERS_MAX)
         return PARSE_FAIL;
-    message->method = http_method_str(parser->method);
+    strings_add(&message->names, name);
+    strings_add(&message->values, value);
+    buffer_cleanup(&reader->name);
+    buffer_cleanup(&reader->value);
+    return PARSE_ON;
+}
+
+static int on_head(llhttp_t *parser)
+{
+    struct http_reader *reader = parser->data;
+    struct http_message *message = &reader->message;
+    bool has_length = parser->flags & F_CONTENT_LENGTH;
+    if (has_length && parser->content_length > INT64_MAX)
+        return PARSE_FAIL;
+    message->method = llhttp_method_name(parser->method);
     message->status = parser->status_code;
     message->length_bytes = has_length ? (int64_t)parser->content_length : -1;
     message->chunked = parser->flags & F_CHUNKED;
     message->old = parser->http_major == 0 || (parser->http_major == 1 && parser->http_minor == 0);
-    message->keep_alive = !message->old && http_should_keep_alive(parser);
+    message->keep_alive = !message->old && llhttp_should_keep_alive(parser);
     message->has_head = true;
     return reader->expect_no_body ? PARSE_NO_BODY : PARSE_ON;
 }
 
-static int on_body(http_parser *parser, const char *data, size_t size)
+static int on_body(llhttp_t *parser, const char *data, size_t size)
 {
     struct http_reader *reader = parser->data;
-    buffer_append(&reader->message.body, data, size);
+    buffer_append(&reader->message.body, original(reader, data), size);
     return PARSE_ON;
 }
 
-static int on_complete(http_parser *parser)
+static int on_complete(llhttp_t *parser)
 {
     struct http_reader *reader = parser->data;
     reader->message.complete = true;
-    http_parser_pause(parser, 1);
-    return PARSE_ON;
+    return HPE_PAUSED;
 }
 
-static const http_parser_settings callbacks = {
+static const llhttp_settings_t callbacks = {
     .on_url = on_target,
     .on_header_field = on_name,
     .on_header_value = on_value,
+    .on_header_value_complete = on_header_end,
     .on_headers_complete = on_head,
     .on_body = on_body,
     .on_message_complete = on_complete,
@@ -128,16 +135,24 @@ bool http_read_more(struct http_reader *reader, struct error *err)
             return error_errno(err, "reading an HTTP message");
         buffer_resize(unread, (size_t)got);
     }
-    /* No bytes tell the parser of the end, which completes a response without a length. */
-    bool ended = !unread->size;
-    size_t parsed = http_parser_execute(&reader->parser, &callbacks, unread->data, unread->size);
-    buffer_consume(unread, ended ? 0 : parsed); /* at an untimely end it returns 1 */
-    if (reader->message.complete)
-        return true;
-    if (ended)
-        return error_set(err, "the connection closed before the HTTP message ended");
-    if (HTTP_PARSER_ERRNO(&reader->parser) != HPE_OK)
-        return error_invalid(err, "this is not valid HTTP (%s)", http_errno_name(HTTP_PARSER_ERRNO(&reader->parser)));
+    if (!unread->size) {
+        llhttp_finish(&reader->parser); /* completes a response that has no length */
+        return reader->message.complete || error_set(err, "the connection closed before the HTTP message ended");
+    }
+    /* curl sends a query such as ?q=é as it is typed, which llhttp 9 refuses. So it parses a head in ASCII. */
+    OWNED(buffer) struct buffer ascii = {0};
+    buffer_append(&ascii, unread->data, reader->message.has_head ? 0 : unread->size);
+    for (size_t i = 0; i < ascii.size; i++)
+        if (ascii.data[i] & 0x80)
+            ascii.data[i] = '~';
+    reader->parsed = ascii.size ? ascii.data : unread->data;
+    llhttp_errno_t result = llhttp_execute(&reader->parser, reader->parsed, unread->size);
+    if (reader->head_bytes > HEAD_MAX_BYTES)
+        return error_invalid(err, "its target and headers are larger than the limit of 80K");
+    if (result != HPE_OK && result != HPE_PAUSED)
+        return error_invalid(err, "this is not valid HTTP (%s)", llhttp_errno_name(result));
+    const char *end = result == HPE_PAUSED ? llhttp_get_error_pos(&reader->parser) : reader->parsed + unread->size;
+    buffer_consume(unread, (size_t)(end - reader->parsed));
     return true;
 }
 
@@ -150,13 +165,13 @@ static void forget_message(struct http_reader *reader)
     buffer_cleanup(&reader->name);
     buffer_cleanup(&reader->value);
     reader->message = (struct http_message){0};
-    reader->in_value = false;
+    reader->head_bytes = 0;
 }
 
 bool http_read_head(struct http_reader *reader, struct error *err)
 {
     forget_message(reader);
-    http_parser_init(&reader->parser, reader->type);
+    llhttp_init(&reader->parser, reader->type, &callbacks);
     reader->parser.data = reader;
     while (!reader->message.has_head)
         if (!http_read_more(reader, err))

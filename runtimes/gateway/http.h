@@ -2,7 +2,7 @@
  * the next hop cannot see other boundaries than we did. */
 #pragma once
 
-#include <http_parser.h>
+#include <llhttp.h>
 
 #include "jobs/base/buffer.h"
 #include "jobs/base/error.h"
@@ -26,13 +26,14 @@ struct http_message {
 /* Starts as {.fd = ..., .type = HTTP_REQUEST or HTTP_RESPONSE}, and borrows the socket. */
 struct http_reader {
     int fd;
-    enum http_parser_type type;
+    llhttp_type_t type;
     bool expect_no_body; /* the next response answers a HEAD */
     struct http_message message;
     struct buffer unread; /* what follows the message */
-    http_parser parser;
+    llhttp_t parser;
+    const char *parsed;        /* what the parser is reading: `unread`, or a copy of it */
     struct buffer name, value; /* the header being read */
-    bool in_value;
+    size_t head_bytes;         /* of its target, names and values so far */
 };
 
 /* Reads the next message's head. Bad syntax is an ERROR_INVALID; anything else means that the peer has gone. */

@@ -41,11 +41,18 @@ provide_oldest() {
         cmake=3.19 sqlite=3.37 libcurl=7.80 kernel-headers_linux-64=5.14
 }
 
+# Debian 11 has no llhttp. Debian 12's package holds C files, which any release can build.
+provide_llhttp() {
+    [ ! -e "$root/llhttp/node-llhttp.deb" ] || return 0
+    download_package node-llhttp bookworm "$root/llhttp" || die "cannot download Debian 12's node-llhttp"
+}
+
 # In the root, with its own mounts.
 prepare() {
     set -euo pipefail
     . packaging/install.bash
     mount -t tmpfs tmpfs /run
+    [ ! -e /llhttp ] || is_installed node-llhttp || apt_install /llhttp/node-llhttp.deb
     install_listed packaging/build-packages.txt <(printf '%s\n' ninja-build "${packages[@]}")
     [[ ${packages[*]} != *docker.io* ]] || install_docker_command
     export PKG_CONFIG_PATH=$OLDEST/lib/pkgconfig SANDBATCH=/build/bin/sandbatch
@@ -58,7 +65,7 @@ mkdir -p "${root%/*}"
 exec 9>"$root.lock"
 flock 9
 provide_root >&2
-[ "$suite" != bullseye ] || provide_oldest >&2
+[ "$suite" != bullseye ] || { provide_oldest && provide_llhttp; } >&2
 # Unstable's own runsc, as Go 1.26 built it, panics in an assertion about goroutines.
 [ "$suite" != sid ] || install "$(command -v "${SANDBATCH_RUNSC:-runsc}")" "$root/usr/local/bin/runsc"
 # File times say nothing of what differs between two trees.

@@ -5,6 +5,7 @@
 #include <netdb.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,6 +15,7 @@
 #include "runtimes/gateway/confine.h"
 #include "runtimes/gateway/connection.h"
 #include "runtimes/gateway/gateway.h"
+#include "runtimes/gateway/http.h"
 #include "runtimes/gateway/services/scrub.h"
 #include "tests/unit/support/unit.h"
 
@@ -224,6 +226,56 @@ static void the_proxy_says_what_it_refuses(void **state)
     }
 }
 
+/* Reads the first message of `text`, and says what it held and what was left, or what was wrong. */
+static char *parse(llhttp_type_t type, const char *text)
+{
+    struct error err;
+    OWNED_FD int fd = memfd_create("message", MFD_CLOEXEC);
+    assert_true(write_all(fd, text, strlen(text)));
+    lseek(fd, 0, SEEK_SET);
+    OWNED(http_reader) struct http_reader reader = {.fd = fd, .type = type};
+    bool read = http_read_head(&reader, &err);
+    while (read && !reader.message.complete)
+        read = http_read_more(&reader, &err);
+    if (!read)
+        return xstrdup(err.kind == ERROR_INVALID ? "invalid" : "cut");
+    assert_non_null(strstr(text, buffer_text(&reader.message.target)));
+    OWNED_MEMORY char *values = strings_join(&reader.message.values, ",");
+    return xasprintf("%s|%s|%s", values, buffer_text(&reader.message.body), buffer_text(&reader.unread));
+}
+
+static void a_message_ends_where_http_says(void **state)
+{
+    (void)state;
+    OWNED_MEMORY char *large = xasprintf("GET / HTTP/1.1\r\nA: %090000d\r\n\r\n", 0);
+    const struct {
+        llhttp_type_t type;
+        const char *text, *parsed;
+    } rows[] = {
+        {HTTP_REQUEST, "GET /a HTTP/1.1\r\nEmpty:\r\nB: c\r\n\r\nnext", ",c||next"},
+        {HTTP_REQUEST, "GET /?q=\xc3\xa9 HTTP/1.1\r\nB: \xc3\xa9\r\nContent-Length: 1\r\n\r\n\xff", "\xc3\xa9,1|\xff|"},
+        {HTTP_REQUEST, "GET / HTTP/1.1\r\n\xc3\xa9: b\r\n\r\n", "invalid"},
+        {HTTP_REQUEST, "PUT / HTTP/1.1\r\nContent-Length: 2\r\n\r\nabnext", "2|ab|next"},
+        {HTTP_REQUEST, "PUT / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\nT: t\r\n\r\nnext",
+         "chunked|a|next"},
+        {HTTP_REQUEST, "CONNECT a.test:1 HTTP/1.1\r\n\r\nearly", "||early"},
+        {HTTP_REQUEST, "PUT / HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: h2c\r\nContent-Length: 1\r\n\r\nab",
+         "Upgrade,h2c,1|a|b"},
+        {HTTP_REQUEST, "PUT / HTTP/1.1\r\nContent-Length: 2\r\n\r\na", "cut"},
+        {HTTP_REQUEST, "PUT / HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nab", "invalid"},
+        {HTTP_REQUEST, "PUT / HTTP/1.1\r\nTransfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n", "invalid"},
+        {HTTP_REQUEST, large, "invalid"},
+        {HTTP_RESPONSE, "HTTP/1.1 200 OK\r\n\r\nto the end", "|to the end|"},
+        {HTTP_RESPONSE, "HTTP/1.1 101 UPGRADED\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n\r\nearly",
+         "Upgrade,tcp||early"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        OWNED_MEMORY char *parsed = parse(rows[i].type, rows[i].text);
+        if (!same_text(parsed, rows[i].parsed))
+            fail_msg("row %zu got %s", i, parsed);
+    }
+}
+
 static void a_time_out_is_told_from_a_closed_port(void **state)
 {
     (void)state;
@@ -390,6 +442,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(an_unusable_credential_is_named_and_not_quoted, scratch_setup,
                                         scratch_teardown),
         cmocka_unit_test(the_proxy_says_what_it_refuses),
+        cmocka_unit_test(a_message_ends_where_http_says),
         cmocka_unit_test(a_confined_gateway_resolves_names_but_cannot_write_run_signal_or_listen),
         cmocka_unit_test(a_time_out_is_told_from_a_closed_port),
         cmocka_unit_test(a_flood_of_events_is_counted_and_hides_no_refusal),
