@@ -1,9 +1,9 @@
-/* Second opinions on what a pattern matched: checksums, mostly. */
+/* Tests that a match must pass after its pattern, such as the Luhn checksum of a card number. */
 #pragma once
 
 #include <stddef.h>
 
-/* How many of the bytes, from the first, pass: all, none, or fewer when the pattern took in a following word. */
+/* Gives how many of the match's first bytes pass. That is fewer than all when the pattern took in the next word. */
 typedef size_t check_fn(const char *text, size_t size);
 
 /* Ends with NULL. */

@@ -1,4 +1,5 @@
-/* Joins the parts: bytes enter the window, the scanner finds matches there, and the redactor writes what is settled. */
+/* Runs the guardrails over one stream. Bytes enter the window (window.h), and the scanner (scanner.h) finds matches
+ * there. Once no further match can start in a stretch, the redactor (redactor.h) writes that stretch out. */
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -38,7 +39,7 @@ struct guard_filter {
     struct window window;
     struct scanner scanner;
     struct redactor redactor;
-    struct place written; /* what the redactor has been given */
+    struct stream_offset written; /* what the redactor has been given */
     char *blocked;
 };
 
@@ -58,8 +59,11 @@ static struct rule_file *rule_file_shared(const char *name, const char *text, st
     for (size_t i = 0; i < known_count && !file; i++)
         if (same_text(known[i].text, text))
             file = known[i].file;
-    if (!file && (file = rule_file_parse(name, text, false, err)))
-        *APPEND(known, known_count) = (struct known){xstrdup(text), file};
+    if (!file) {
+        file = rule_file_parse(name, text, false, err);
+        if (file)
+            *APPEND(known, known_count) = (struct known){xstrdup(text), file};
+    }
     pthread_mutex_unlock(&lock);
     return file;
 }
@@ -113,16 +117,16 @@ struct guard_filter *guard_filter_new(const json_t *settings, const char *source
     return filter;
 }
 
-static bool watch_file(struct guard_filter *filter, const char *name, const char *text, bool built_in,
-                       struct error *err)
+static bool add_rule_file(struct guard_filter *filter, const char *name, const char *text, bool built_in,
+                          struct error *err)
 {
     struct rule_file *file = rule_file_shared(name ? name : "rules", text ? text : "", err);
     if (!file)
         return false;
-    scanner_watch(&filter->scanner, file, filter->actions, !built_in);
+    scanner_add_rules(&filter->scanner, file, filter->actions, !built_in);
     for (size_t i = 0; i < file->rule_count; i++)
         if (filter->actions[file->rules[i].category] == ACTION_REDACT && !(built_in && file->rules[i].pattern.anchored))
-            filter->redactor.holds_words = true;
+            filter->redactor.holds_back_numbers = true;
     return true;
 }
 
@@ -130,12 +134,12 @@ static bool load_rules(struct guard_filter *filter, struct error *err)
 {
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
         if (filter->actions[category] != ACTION_OFF &&
-            !watch_file(filter, category_names[category], built_in_rules[category], true, err))
+            !add_rule_file(filter, category_names[category], built_in_rules[category], true, err))
             return false;
     const json_t *files = filter->scanner.file_count > 0 ? json_object_get(filter->settings, "rules") : NULL;
     for (size_t i = 0; i < json_array_size(files); i++) {
         const json_t *file = json_array_get(files, i);
-        if (!watch_file(filter, json_text_at(file, "name"), json_text_at(file, "text"), false, err))
+        if (!add_rule_file(filter, json_text_at(file, "name"), json_text_at(file, "text"), false, err))
             return false;
     }
     filter->loaded = true;
@@ -147,7 +151,7 @@ static void write_until(struct guard_filter *filter, size_t offset, const struct
 {
     if (!filter->rewrites || offset <= filter->written.text)
         return;
-    struct place from = filter->written;
+    struct stream_offset from = filter->written;
     filter->written = window_seek(&filter->window, from, offset);
     const char *raw = window_raw(&filter->window, from);
     if (rule)
@@ -157,14 +161,14 @@ static void write_until(struct guard_filter *filter, size_t offset, const struct
 }
 
 /* A rule that was to redact or block, and cannot see the rest, must not let it through. */
-static void block_if_blind(struct guard_filter *filter)
+static void block_if_a_rule_gave_up(struct guard_filter *filter)
 {
     for (size_t i = 0; i < filter->scanner.file_count; i++)
-        for (const struct watch *watch = filter->scanner.files[i].watches; watch->rule; watch++)
-            if (watch->gave_up && watch->action >= ACTION_REDACT && !filter->blocked)
+        for (const struct rule_progress *progress = filter->scanner.files[i].rules; progress->rule; progress++)
+            if (progress->gave_up && progress->action >= ACTION_REDACT && !filter->blocked)
                 filter->blocked = xasprintf("%s could not be scanned: the guardrail rule %s, or another in its file, "
                                             "backtracks too much on it; simplify the pattern",
-                                            filter->source, watch->rule->name);
+                                            filter->source, progress->rule->name);
 }
 
 static void act_on_matches(struct guard_filter *filter)
@@ -172,11 +176,11 @@ static void act_on_matches(struct guard_filter *filter)
     size_t settled = scanner_settled(&filter->scanner, &filter->window, ACTION_REDACT), done = 0;
     for (; done < filter->scanner.match_count && !filter->blocked; done++) {
         const struct match *match = &filter->scanner.matches[done];
-        const struct rule *rule = match->watch->rule;
+        const struct rule *rule = match->progress->rule;
         if (match->start >= settled)
             break;
         write_until(filter, match->start, NULL);
-        if (match->watch->action == ACTION_REDACT)
+        if (match->progress->action == ACTION_REDACT)
             write_until(filter, match->end, rule);
         else
             filter->blocked = xasprintf(
@@ -202,7 +206,7 @@ static bool filter_slice(struct guard_filter *filter, const char *data, size_t s
     window_add(&filter->window, data, size, last);
     if (!scanner_scan(&filter->scanner, &filter->window, last, err))
         return false;
-    block_if_blind(filter);
+    block_if_a_rule_gave_up(filter);
     act_on_matches(filter);
     forget_what_is_done(filter);
     return redactor_flush(&filter->redactor, last || filter->blocked, filter->sink, filter->context, err);
@@ -222,17 +226,18 @@ bool guard_filter_write(void *context, const void *data, size_t size, struct err
     return filter->rewrites || !filter->sink || filter->sink(filter->context, data, size, err);
 }
 
-static void report(const struct guard_filter *filter, const struct watch *watch, struct findings *findings)
+static void report(const struct guard_filter *filter, const struct rule_progress *progress, struct findings *findings)
 {
-    const struct rule *rule = watch->rule;
-    const char *kind = category_names[rule->category], *action = action_names[watch->action].finding;
-    if (watch->matches == 1)
-        findings_add(findings, filter->source, kind, action, "%s: 1 match, on line %zu", rule->name, watch->first_line);
-    else if (watch->matches > 1)
+    const struct rule *rule = progress->rule;
+    const char *kind = category_names[rule->category], *action = action_names[progress->action].finding;
+    if (progress->matches == 1)
+        findings_add(findings, filter->source, kind, action, "%s: 1 match, on line %zu", rule->name,
+                     progress->first_line);
+    else if (progress->matches > 1)
         findings_add(findings, filter->source, kind, action, "%s: %zu matches, the first on line %zu", rule->name,
-                     watch->matches, watch->first_line);
-    if (watch->gave_up)
-        findings_add(findings, filter->source, kind, watch->action == ACTION_FLAG ? "flagged" : "blocked",
+                     progress->matches, progress->first_line);
+    if (progress->gave_up)
+        findings_add(findings, filter->source, kind, progress->action == ACTION_FLAG ? "flagged" : "blocked",
                      "%s: too much backtracking, so the rest was not scanned", rule->name);
 }
 
@@ -241,8 +246,8 @@ bool guard_filter_finish(struct guard_filter *filter, struct findings *findings,
     if (!filter_slice(filter, "", 0, true, err))
         return false;
     for (size_t i = 0; i < filter->scanner.file_count; i++)
-        for (const struct watch *watch = filter->scanner.files[i].watches; watch->rule; watch++)
-            report(filter, watch, findings);
+        for (const struct rule_progress *progress = filter->scanner.files[i].rules; progress->rule; progress++)
+            report(filter, progress, findings);
     return true;
 }
 

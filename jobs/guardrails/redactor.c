@@ -15,12 +15,12 @@ static bool is_word_byte(char c)
     return (c >= '0' && c <= '9') || letters[(uint8_t)c];
 }
 
-static bool continues_word(const struct syntax *syntax, char c)
+static bool continues_word(const struct json_position *syntax, char c)
 {
     return syntax->state == SYNTAX_WORD && is_word_byte(c) && (c != '-' || (syntax->previous | 0x20) == 'e');
 }
 
-static enum role step_outside_strings(struct syntax *syntax, char c)
+static enum role step_outside_strings(struct json_position *syntax, char c)
 {
     /* A bracket starts afresh, for log lines that end in JSON. */
     if (c == '{' || c == '[') {
@@ -47,7 +47,7 @@ static enum role step_outside_strings(struct syntax *syntax, char c)
 }
 
 /* Moves past one byte, and says what it was. */
-static inline enum role step(struct syntax *syntax, char c)
+static inline enum role step(struct json_position *syntax, char c)
 {
     bool in_string = syntax->state == SYNTAX_STRING || syntax->state == SYNTAX_ESCAPE;
     if (c == '\n') {
@@ -64,7 +64,7 @@ static inline enum role step(struct syntax *syntax, char c)
     return ROLE_STRING;
 }
 
-static void step_over(struct syntax *syntax, const char *data, size_t size)
+static void step_over(struct json_position *syntax, const char *data, size_t size)
 {
     const char *line_feed = memrchr(data, '\n', size);
     for (const char *at = line_feed ? line_feed : data; at < data + size; at++)
@@ -101,7 +101,7 @@ static void add_marker(struct redactor *redactor, bool quoted, const char *rule_
     redactor->marker = quoted ? MARKER_QUOTED : MARKER_PLAIN;
 }
 
-static bool may_be_json(struct syntax syntax, const char *data, size_t size)
+static bool may_be_json(struct json_position syntax, const char *data, size_t size)
 {
     for (size_t i = 0; i < size; i++)
         if (step(&syntax, data[i]) == ROLE_OTHER)
@@ -120,7 +120,7 @@ static void hide_in_json(struct redactor *redactor, const char *data, size_t siz
             continue;
         }
         size_t written = role == ROLE_WORD && redactor->marker == MARKER_NONE ? redactor->syntax.word_size - 1 : 0;
-        if (written > 0 && written <= redactor->out.size && redactor->holds_words)
+        if (written > 0 && written <= redactor->out.size && redactor->holds_back_numbers)
             buffer_resize(&redactor->out, redactor->out.size - written);
         add_marker(redactor, role == ROLE_WORD, rule_name);
     }
@@ -148,9 +148,9 @@ void redactor_hide(struct redactor *redactor, const char *data, size_t size, con
 
 bool redactor_flush(struct redactor *redactor, bool last, sink_fn *sink, void *context, struct error *err)
 {
-    const struct syntax *syntax = &redactor->syntax;
+    const struct json_position *syntax = &redactor->syntax;
     size_t size = redactor->out.size;
-    if (!last && redactor->holds_words && !redactor->binary && redactor->marker == MARKER_NONE &&
+    if (!last && redactor->holds_back_numbers && !redactor->binary && redactor->marker == MARKER_NONE &&
         syntax->state == SYNTAX_WORD && syntax->word_size <= MAX_HELD_WORD_BYTES && syntax->word_size <= size)
         size -= syntax->word_size;
     if (size == 0)

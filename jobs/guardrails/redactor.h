@@ -6,7 +6,7 @@
 #include "jobs/base/files.h"
 
 /* Where in a line of JSON the next byte falls. */
-struct syntax {
+struct json_position {
     enum { SYNTAX_BETWEEN, SYNTAX_WORD, SYNTAX_AFTER_VALUE, SYNTAX_STRING, SYNTAX_ESCAPE, SYNTAX_NOT_JSON } state;
     size_t word_size; /* of the number, true, false or null so far */
     char previous;
@@ -14,9 +14,9 @@ struct syntax {
 
 /* Starts as {0}. */
 struct redactor {
-    bool holds_words; /* some rule may match inside a number, which must then be replaced whole */
+    bool holds_back_numbers; /* some rule may match inside a number, which must then be replaced whole */
     struct buffer out;
-    struct syntax syntax;
+    struct json_position syntax;
     bool binary;
     enum { MARKER_NONE, MARKER_PLAIN, MARKER_QUOTED } marker; /* what the output ends with */
 };

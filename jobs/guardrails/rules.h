@@ -1,4 +1,4 @@
-/* Rule files, parsed. They are read-only but for their patterns, which are compiled when first needed. */
+/* Parses guardrail rule files. A parsed file never changes, except that each pattern is compiled when first needed. */
 #pragma once
 
 #define PCRE2_CODE_UNIT_WIDTH 8

@@ -27,18 +27,18 @@ struct pass {
     bool failed;
 };
 
-void scanner_watch(struct scanner *scanner, struct rule_file *file, const enum action *actions, bool timed)
+void scanner_add_rules(struct scanner *scanner, struct rule_file *file, const enum action *actions, bool timed)
 {
-    struct watch *watches = xcalloc(file->rule_count + 1, sizeof(*watches));
+    struct rule_progress *rules = xcalloc(file->rule_count + 1, sizeof(*rules));
     for (size_t i = 0; i < file->rule_count; i++)
-        watches[i] = (struct watch){
-            .rule = &file->rules[i], .action = actions[file->rules[i].category], .rank = scanner->watch_count++};
-    *APPEND(scanner->files, scanner->file_count) = (struct watched_file){file, timed, 0, watches};
+        rules[i] = (struct rule_progress){
+            .rule = &file->rules[i], .action = actions[file->rules[i].category], .rank = scanner->rule_count++};
+    *APPEND(scanner->files, scanner->file_count) = (struct rule_set){file, timed, 0, rules};
 }
 
-static bool is_active(const struct watch *watch)
+static bool is_active(const struct rule_progress *progress)
 {
-    return watch->action != ACTION_OFF && !watch->gave_up;
+    return progress->action != ACTION_OFF && !progress->gave_up;
 }
 
 static void prepare_matching(struct scanner *scanner)
@@ -51,12 +51,12 @@ static void prepare_matching(struct scanner *scanner)
     pcre2_set_heap_limit(scanner->limits, HEAP_LIMIT_KIB);
 }
 
-static const pcre2_code *code_for(struct pass *pass, struct watch *watch, struct pattern *pattern)
+static const pcre2_code *code_for(struct pass *pass, struct rule_progress *progress, struct pattern *pattern)
 {
     enum engine engine = pass->base + pass->size < JIT_AFTER_BYTES ? ENGINE_INTERPRETER : ENGINE_JIT;
     const pcre2_code *code = pattern_code(pattern, engine, pass->err);
     if (!code)
-        pass->failed = watch->gave_up = true;
+        pass->failed = progress->gave_up = true;
     return code;
 }
 
@@ -74,8 +74,8 @@ static int run_pattern(struct pass *pass, const pcre2_code *code, size_t from, u
     return result;
 }
 
-/* Takes the match that PCRE2 just found, if its check passes, and moves the watch on. */
-static void take_match(struct pass *pass, struct watch *watch, const pcre2_code *code)
+/* Takes the match that PCRE2 just found, if its check passes, and moves the rule's progress on. */
+static void take_match(struct pass *pass, struct rule_progress *progress, const pcre2_code *code)
 {
     const size_t *whole = pcre2_get_ovector_pointer(pass->scanner->match_data), *part = whole;
     int group = pcre2_substring_number_from_name(code, (PCRE2_SPTR) "secret");
@@ -83,101 +83,105 @@ static void take_match(struct pass *pass, struct watch *watch, const pcre2_code 
         part = &whole[2 * group];
 
     size_t size = part[1] - part[0];
-    if (watch->rule->check)
-        size = watch->rule->check(pass->text + part[0], size);
+    if (progress->rule->check)
+        size = progress->rule->check(pass->text + part[0], size);
     if (size == 0) {
         /* Another match may begin inside this one, but trying each would read a long one over and over. */
-        watch->next = pass->base + (whole[1] - whole[0] > MAX_LOOKBEHIND_BYTES ? whole[1] : whole[0] + 1);
+        progress->next = pass->base + (whole[1] - whole[0] > MAX_LOOKBEHIND_BYTES ? whole[1] : whole[0] + 1);
         return;
     }
     size_t start = pass->base + part[0];
-    watch->next = part == whole ? start + size : pass->base + whole[1];
-    if (watch->matches++ == 0)
-        watch->first_line = window_line(pass->window, start);
-    if (watch->action >= ACTION_REDACT)
-        *APPEND(pass->scanner->matches, pass->scanner->match_count) = (struct match){start, start + size, watch};
+    progress->next = part == whole ? start + size : pass->base + whole[1];
+    progress->matches++;
+    if (progress->matches == 1)
+        progress->first_line = window_line(pass->window, start);
+    if (progress->action >= ACTION_REDACT)
+        *APPEND(pass->scanner->matches, pass->scanner->match_count) = (struct match){start, start + size, progress};
 }
 
-/* Runs the rule once: at a position if it has starts, else from there on. Always moves the watch on, or stops it. */
-static void try_rule(struct pass *pass, struct watch *watch, size_t from)
+/* Runs the rule once: at a position if it has starts, else from there on. Always moves the rule's progress on, or stops
+ * it. */
+static void try_rule(struct pass *pass, struct rule_progress *progress, size_t from)
 {
-    const pcre2_code *code = code_for(pass, watch, &watch->rule->pattern);
+    const pcre2_code *code = code_for(pass, progress, &progress->rule->pattern);
     if (!code)
         return;
     int result = run_pattern(pass, code, from, pass->last ? 0 : PCRE2_PARTIAL_HARD);
-    bool one_position = watch->rule->pattern.anchored;
+    bool one_position = progress->rule->pattern.anchored;
     if (result == PCRE2_ERROR_PARTIAL) {
         from = pcre2_get_ovector_pointer(pass->scanner->match_data)[0];
         if (pass->size - from <= MAX_MATCH_BYTES) {
-            watch->next = pass->base + from;
-            watch->waiting = true;
+            progress->next = pass->base + from;
+            progress->waiting = true;
             return;
         }
         result = run_pattern(pass, code, from, PCRE2_ANCHORED);
         one_position = true;
     }
     if (result >= 0)
-        take_match(pass, watch, code);
+        take_match(pass, progress, code);
     else if (result == PCRE2_ERROR_NOMATCH)
-        watch->next = pass->base + (one_position ? from + 1 : pass->size);
+        progress->next = pass->base + (one_position ? from + 1 : pass->size);
     else
-        watch->gave_up = true;
+        progress->gave_up = true;
 }
 
-static void try_start(struct pass *pass, struct watched_file *watched, const struct start *start, size_t at)
+static void try_start(struct pass *pass, struct rule_set *rule_set, const struct start *start, size_t at)
 {
-    struct watch *watch = &watched->watches[start->rule];
+    struct rule_progress *progress = &rule_set->rules[start->rule];
     size_t left = pass->size - at;
-    if (watch->waiting || pass->base + at < watch->next || !is_active(watch) ||
+    if (progress->waiting || pass->base + at < progress->next || !is_active(progress) ||
         strncasecmp(pass->text + at, start->text, left < start->size ? left : start->size) != 0)
         return;
     if (left >= start->size) {
-        try_rule(pass, watch, at);
+        try_rule(pass, progress, at);
     } else if (!pass->last) {
-        watch->next = pass->base + at;
-        watch->waiting = true;
+        progress->next = pass->base + at;
+        progress->waiting = true;
     }
 }
 
 /* One walk through the text serves all of a file's rules that have starts. */
-static void scan_for_starts(struct pass *pass, struct watched_file *watched)
+static void scan_for_starts(struct pass *pass, struct rule_set *rule_set)
 {
-    const struct rule_file *file = watched->file;
+    const struct rule_file *file = rule_set->file;
     const char *text = pass->text;
     size_t size = pass->size, at = size;
-    for (struct watch *watch = watched->watches; watch->rule; watch++)
-        if (watch->rule->pattern.anchored && is_active(watch) && watch->next - pass->base < at)
-            at = watch->next - pass->base;
+    for (struct rule_progress *progress = rule_set->rules; progress->rule; progress++)
+        if (progress->rule->pattern.anchored && is_active(progress) && progress->next - pass->base < at)
+            at = progress->next - pass->base;
 
     for (; at + START_KEY_BYTES <= size; at++)
         for (size_t i = file->start_by_key[start_key(text + at)]; i > 0; i = file->starts[i - 1].next)
-            try_start(pass, watched, &file->starts[i - 1], at);
+            try_start(pass, rule_set, &file->starts[i - 1], at);
     for (; at < size; at++)
         for (size_t i = 0; i < file->start_count; i++)
-            try_start(pass, watched, &file->starts[i], at);
+            try_start(pass, rule_set, &file->starts[i], at);
 
-    for (struct watch *watch = watched->watches; watch->rule; watch++)
-        if (watch->rule->pattern.anchored && !watch->waiting)
-            watch->next = pass->base + size;
+    for (struct rule_progress *progress = rule_set->rules; progress->rule; progress++)
+        if (progress->rule->pattern.anchored && !progress->waiting)
+            progress->next = pass->base + size;
 }
 
 /* PCRE2 searches several times faster when it need not report partial matches, which a hint does not. */
-static size_t skip_to_hint(struct pass *pass, struct watch *watch, size_t from)
+static size_t skip_to_hint(struct pass *pass, struct rule_progress *progress, size_t from)
 {
-    if (!watch->rule->hint.text || pass->size - from <= HINT_REACH_BYTES)
+    if (!progress->rule->hint.text || pass->size - from <= HINT_REACH_BYTES)
         return from;
-    const pcre2_code *code = code_for(pass, watch, &watch->rule->hint);
-    int result = code ? run_pattern(pass, code, from, 0) : PCRE2_ERROR_INTERNAL;
+    const pcre2_code *code = code_for(pass, progress, &progress->rule->hint);
+    if (!code)
+        return from;
+    int result = run_pattern(pass, code, from, 0);
     size_t at = result >= 0                     ? pcre2_get_ovector_pointer(pass->scanner->match_data)[0]
                 : result == PCRE2_ERROR_NOMATCH ? pass->size
                                                 : from;
     return at - from > HINT_REACH_BYTES ? at - HINT_REACH_BYTES : from;
 }
 
-static void search(struct pass *pass, struct watch *watch)
+static void search(struct pass *pass, struct rule_progress *progress)
 {
-    while (is_active(watch) && !watch->waiting && watch->next < pass->base + pass->size)
-        try_rule(pass, watch, skip_to_hint(pass, watch, watch->next - pass->base));
+    while (is_active(progress) && !progress->waiting && progress->next < pass->base + pass->size)
+        try_rule(pass, progress, skip_to_hint(pass, progress, progress->next - pass->base));
 }
 
 static int64_t thread_time_ns(void)
@@ -187,23 +191,23 @@ static int64_t thread_time_ns(void)
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
-static void scan_file(struct pass *pass, struct watched_file *watched)
+static void scan_file(struct pass *pass, struct rule_set *rule_set)
 {
-    int64_t began_ns = watched->timed ? thread_time_ns() : 0;
-    for (struct watch *watch = watched->watches; watch->rule; watch++) {
-        watch->waiting = false;
-        if (!watch->rule->pattern.anchored)
-            search(pass, watch);
+    int64_t began_ns = rule_set->timed ? thread_time_ns() : 0;
+    for (struct rule_progress *progress = rule_set->rules; progress->rule; progress++) {
+        progress->waiting = false;
+        if (!progress->rule->pattern.anchored)
+            search(pass, progress);
     }
-    scan_for_starts(pass, watched);
-    if (!watched->timed)
+    scan_for_starts(pass, rule_set);
+    if (!rule_set->timed)
         return;
 
     /* A pass has a fixed cost too, which output that drips byte by byte must not be blamed for. */
-    watched->spent_ns += max64(0, thread_time_ns() - began_ns - ALLOWANCE_NS_PER_PASS);
-    if (watched->spent_ns > ALLOWANCE_NS + (int64_t)pass->window->end.raw * ALLOWANCE_NS_PER_BYTE)
-        for (struct watch *watch = watched->watches; watch->rule; watch++)
-            watch->gave_up = watch->action != ACTION_OFF;
+    rule_set->spent_ns += max64(0, thread_time_ns() - began_ns - ALLOWANCE_NS_PER_PASS);
+    if (rule_set->spent_ns > ALLOWANCE_NS + (int64_t)pass->window->end.raw * ALLOWANCE_NS_PER_BYTE)
+        for (struct rule_progress *progress = rule_set->rules; progress->rule; progress++)
+            progress->gave_up = progress->action != ACTION_OFF;
 }
 
 /* Of two matches at one offset the longer comes first and gives its name; then the rule that is listed first. */
@@ -214,7 +218,7 @@ static int compare_matches(const void *left, const void *right)
         return a->start < b->start ? -1 : 1;
     if (a->end != b->end)
         return a->end > b->end ? -1 : 1;
-    return (a->watch->rank > b->watch->rank) - (a->watch->rank < b->watch->rank);
+    return (a->progress->rank > b->progress->rank) - (a->progress->rank < b->progress->rank);
 }
 
 bool scanner_scan(struct scanner *scanner, const struct window *window, bool last, struct error *err)
@@ -232,9 +236,9 @@ size_t scanner_settled(const struct scanner *scanner, const struct window *windo
 {
     size_t settled = window->end.text;
     for (size_t i = 0; i < scanner->file_count; i++)
-        for (const struct watch *watch = scanner->files[i].watches; watch->rule; watch++)
-            if (is_active(watch) && watch->action >= least && watch->next < settled)
-                settled = watch->next;
+        for (const struct rule_progress *progress = scanner->files[i].rules; progress->rule; progress++)
+            if (is_active(progress) && progress->action >= least && progress->next < settled)
+                settled = progress->next;
     return settled;
 }
 
@@ -249,7 +253,7 @@ void scanner_drop_matches(struct scanner *scanner, size_t count)
 void scanner_cleanup(struct scanner *scanner)
 {
     for (size_t i = 0; i < scanner->file_count; i++)
-        free(scanner->files[i].watches);
+        free(scanner->files[i].rules);
     free(scanner->files);
     free(scanner->matches);
     pcre2_match_data_free(scanner->match_data);

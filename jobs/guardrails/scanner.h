@@ -8,34 +8,34 @@
 enum action { ACTION_OFF, ACTION_FLAG, ACTION_REDACT, ACTION_BLOCK };
 
 /* One rule's progress through one stream. */
-struct watch {
+struct rule_progress {
     struct rule *rule;
     enum action action;
     size_t rank;  /* among all the scanner's rules */
     size_t next;  /* everything before this is decided */
-    bool waiting; /* at `next`, for more text */
-    bool gave_up; /* on a pattern that backtracks too much; it sees nothing of the rest */
+    bool waiting; /* a match may start at `next`, and needs more text */
+    bool gave_up; /* its pattern backtracked too much, so it scans no more */
     size_t matches;
     size_t first_line;
 };
 
 struct match {
     size_t start, end;
-    const struct watch *watch;
+    const struct rule_progress *progress;
 };
 
-struct watched_file {
+struct rule_set {
     struct rule_file *file;
-    bool timed;            /* nobody has vouched for its patterns */
-    int64_t spent_ns;      /* CPU time */
-    struct watch *watches; /* one for each rule, then one without a rule */
+    bool timed;                  /* an operator's file, whose patterns may be slow, has a time limit */
+    int64_t spent_ns;            /* CPU time */
+    struct rule_progress *rules; /* one for each rule, then one without a rule */
 };
 
 /* Starts as {0}. */
 struct scanner {
-    struct watched_file *files;
+    struct rule_set *files;
     size_t file_count;
-    size_t watch_count;
+    size_t rule_count;
     /* Matches to redact or block, in order. Whoever acts on them takes them with scanner_drop_matches. */
     struct match *matches;
     size_t match_count;
@@ -44,7 +44,7 @@ struct scanner {
 };
 
 /* The file must outlive the scanner. `actions` has one for each category. */
-void scanner_watch(struct scanner *scanner, struct rule_file *file, const enum action *actions, bool timed);
+void scanner_add_rules(struct scanner *scanner, struct rule_file *file, const enum action *actions, bool timed);
 /* Looks at what is new in the window. With `last`, no rule waits. */
 MUST_CHECK bool scanner_scan(struct scanner *scanner, const struct window *window, bool last, struct error *err);
 /* The offset before which no rule with at least this action will find another match. */

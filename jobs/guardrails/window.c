@@ -26,27 +26,30 @@ static int32_t read_unit(const char *raw, size_t size)
 
 /* Decodes the escape at `raw` into at most 4 bytes, and gives its size in both forms. A backslash that starts none
  * stands for itself. The sizes are 0 if more bytes must come first. */
-static struct place decode_escape(const char *raw, size_t size, bool last, char *out)
+static struct stream_offset decode_escape(const char *raw, size_t size, bool last, char *out)
 {
     static const char simple[256] = {
         ['"'] = '"', ['\\'] = '\\', ['/'] = '/', ['b'] = '\b', ['f'] = '\f', ['n'] = '\n', ['r'] = '\r', ['t'] = '\t',
     };
-    if (size > 1 && (*out = simple[(uint8_t)raw[1]]))
-        return (struct place){2, 1};
+    if (size > 1 && simple[(uint8_t)raw[1]]) {
+        *out = simple[(uint8_t)raw[1]];
+        return (struct stream_offset){2, 1};
+    }
 
     int32_t code_point = read_unit(raw, size), low = NO_ESCAPE;
     if (code_point >= 0xd800 && code_point < 0xdc00)
         low = read_unit(raw + UNIT_BYTES, size - UNIT_BYTES);
     if (!last && (code_point == INCOMPLETE || low == INCOMPLETE))
-        return (struct place){0, 0};
+        return (struct stream_offset){0, 0};
     if (code_point < 0) {
         *out = '\\';
-        return (struct place){1, 1};
+        return (struct stream_offset){1, 1};
     }
     bool pair = low >= 0xdc00 && low < 0xe000;
     if (pair)
         code_point = 0x10000 + ((code_point - 0xd800) << 10) + (low - 0xdc00);
-    return (struct place){pair ? 2 * UNIT_BYTES : UNIT_BYTES, (size_t)utf8proc_encode_char(code_point, (uint8_t *)out)};
+    return (struct stream_offset){pair ? 2 * UNIT_BYTES : UNIT_BYTES,
+                                  (size_t)utf8proc_encode_char(code_point, (uint8_t *)out)};
 }
 
 /* How many bytes come before the next backslash. */
@@ -56,7 +59,7 @@ static size_t plain_run(const char *raw, size_t size)
     return backslash ? (size_t)(backslash - raw) : size;
 }
 
-const char *window_raw(const struct window *window, struct place place)
+const char *window_raw(const struct window *window, struct stream_offset place)
 {
     return buffer_text(&window->raw) + (place.raw - window->first.raw);
 }
@@ -68,10 +71,12 @@ void window_add(struct window *window, const void *data, size_t size, bool last)
     char *text = buffer_reserve(&window->text, (size_t)(raw_end - raw));
     while (raw < raw_end) {
         size_t left = (size_t)(raw_end - raw), run = plain_run(raw, left);
-        struct place step = {run, run};
+        struct stream_offset step = {run, run};
         if (run > 0)
             memcpy(text, raw, run);
-        else if ((step = decode_escape(raw, left, last, text)).raw == 0)
+        else
+            step = decode_escape(raw, left, last, text);
+        if (step.raw == 0)
             break;
         raw += step.raw;
         text += step.text;
@@ -81,7 +86,7 @@ void window_add(struct window *window, const void *data, size_t size, bool last)
     buffer_resize(&window->text, window->end.text - window->first.text);
 }
 
-struct place window_seek(const struct window *window, struct place from, size_t text_offset)
+struct stream_offset window_seek(const struct window *window, struct stream_offset from, size_t text_offset)
 {
     if (text_offset >= window->end.text)
         return window->end;
@@ -89,15 +94,15 @@ struct place window_seek(const struct window *window, struct place from, size_t 
         const char *raw = window_raw(window, from);
         size_t run = plain_run(raw, text_offset - from.text);
         char decoded[4];
-        struct place step =
-            run > 0 ? (struct place){run, run} : decode_escape(raw, window->end.raw - from.raw, true, decoded);
+        struct stream_offset step =
+            run > 0 ? (struct stream_offset){run, run} : decode_escape(raw, window->end.raw - from.raw, true, decoded);
         from.raw += step.raw;
         from.text += step.text;
     }
     return from;
 }
 
-static size_t lines_before(const struct window *window, struct place place)
+static size_t lines_before(const struct window *window, struct stream_offset place)
 {
     size_t lines = window->lines_before;
     const char *at = buffer_text(&window->raw), *end = window_raw(window, place);
@@ -113,7 +118,7 @@ size_t window_line(const struct window *window, size_t text_offset)
 
 void window_forget(struct window *window, size_t text_offset)
 {
-    struct place first = window_seek(window, window->first, text_offset);
+    struct stream_offset first = window_seek(window, window->first, text_offset);
     window->lines_before = lines_before(window, first);
     buffer_consume(&window->raw, first.raw - window->first.raw);
     buffer_consume(&window->text, first.text - window->first.text);

@@ -1,4 +1,5 @@
-/* Adds a job's `url` and `from` inputs to its pack, once their raw content is at hand. */
+/* Adds a job's `url` and `from` inputs to its pack, once the worker has fetched their raw content. They are sanitised
+ * and scanned like local inputs. A `from` under `code` is scanned, and packed byte for byte. */
 #pragma once
 
 #include "jobs/manifest/spec.h"
@@ -10,8 +11,8 @@ struct gathered_file {
     const char *path; /* for `from`, its path below that input's folder; NULL for a url */
     struct blob blob; /* as it came, with its digest */
     bool executable;
-    bool unfinished;  /* its job did not succeed, so it may be cut short: it is left out if it will not do */
-    bool lists_needs; /* it is no input, but the file at $SANDBATCH_NEEDS */
+    bool unfinished;  /* its job did not succeed, so it may be cut short; it is left out if it is invalid */
+    bool lists_needs; /* this is the file at $SANDBATCH_NEEDS, and not an input */
 };
 
 struct gathering {
@@ -22,7 +23,7 @@ struct gathering {
     struct tar *tar;   /* holds the new part */
 };
 
-/* Checks each `sha256`, sanitises, scans and packs. An ERROR_INVALID means that the content will not do, and names
+/* Checks each `sha256`, sanitises, scans and packs. An ERROR_INVALID means that the content is invalid, and names
  * the input. `out` starts as {0}, borrows the parts of `pack`, and is to be cleaned up after a failure too. */
 MUST_CHECK bool gathering_run(const char *tmp_folder, const struct spec *spec, const struct policy *policy,
                               const struct pack *pack, const struct gathered_file *files, size_t count,

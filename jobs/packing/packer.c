@@ -7,14 +7,14 @@
 
 #include "jobs/base/text.h"
 #include "jobs/guardrails/guardrails.h"
-#include "jobs/packing/packed_before.h"
+#include "jobs/packing/pack_cache.h"
 
 enum { PATH_BYTES_MAX = 1024 };
 
-/* One file on its way to the stage. */
-struct passage {
+/* What one file passes through before it is staged: the sanitiser, and then the guardrails. */
+struct file_filters {
     struct packer *packer;
-    struct sanitiser *sanitiser; /* NULL for code */
+    struct sanitiser *sanitiser;
     struct guard_filter *guard;
 };
 
@@ -113,19 +113,21 @@ static bool refuse_binary(const struct packer *packer, struct error *err)
 
 static bool after_sanitising(void *context, const void *data, size_t size, struct error *err)
 {
-    struct passage *passage = context;
-    if (!sanitiser_passes_binary(passage->sanitiser))
-        return guard_filter_write(passage->guard, data, size, err);
-    if (!passage->packer->policy->binary_inputs)
-        return refuse_binary(passage->packer, err);
-    return stage(passage->packer, data, size, err);
+    struct file_filters *file_filters = context;
+    if (!sanitiser_passes_binary(file_filters->sanitiser))
+        return guard_filter_write(file_filters->guard, data, size, err);
+    if (!file_filters->packer->policy->binary_inputs)
+        return refuse_binary(file_filters->packer, err);
+    return stage(file_filters->packer, data, size, err);
 }
 
 static bool stream_content(const struct content *content, sink_fn *sink, void *context, struct error *err)
 {
     if (content->data)
         return sink(context, content->data, content->size, err);
-    return content->blob ? blob_stream(content->blob, sink, context, err) : fd_stream(content->fd, sink, context, err);
+    if (content->blob)
+        return blob_stream(content->blob, sink, context, err);
+    return fd_stream(content->fd, sink, context, err);
 }
 
 static void reject(struct packer *packer, const char *reason)
@@ -134,33 +136,40 @@ static void reject(struct packer *packer, const char *reason)
         packer->rejection = xstrdup(reason);
 }
 
-static bool stage_content(struct packer *packer, const struct content *content, struct error *err)
+static bool stage_input(struct packer *packer, const struct content *content, const char *source,
+                        struct guard_filter *guard, struct error *err)
 {
-    const json_t *settings = packer->policy->guardrails;
-    const char *source = same_text(content->path, PACK_STDIN_PATH) ? "stdin" : content->path;
-    struct passage passage = {.packer = packer};
-    OWNED(guard_filter)
-    struct guard_filter *guard = passage.guard =
-        guard_filter_new(settings, source, content->is_code ? GUARDED_CODE : GUARDED_DATA, stage, packer);
-    OWNED(sanitiser)
-    struct sanitiser *sanitiser = passage.sanitiser =
-        content->is_code ? NULL : sanitiser_new(content->format, after_sanitising, &passage);
-
-    bool read = sanitiser ? stream_content(content, sanitiser_write, sanitiser, err) &&
-                                sanitiser_finish(sanitiser, source, &packer->findings, err)
-                          : stream_content(content, guard_filter_write, guard, err);
-    if (!read || !guard_filter_finish(guard, &packer->findings, err))
+    struct file_filters filters = {.packer = packer, .guard = guard};
+    OWNED(sanitiser) struct sanitiser *sanitiser = sanitiser_new(content->format, after_sanitising, &filters);
+    filters.sanitiser = sanitiser;
+    if (!stream_content(content, sanitiser_write, sanitiser, err) ||
+        !sanitiser_finish(sanitiser, source, &packer->findings, err))
         return false;
-    if (sanitiser && sanitiser_flagged_patch(sanitiser) && !packer->policy->binary_inputs)
+    if (sanitiser_flagged_patch(sanitiser) && !packer->policy->binary_inputs)
         return error_as(err, CODE_NOT_PERMITTED,
                         "the patch has invisible text or is not UTF-8, and policy \"%s\" has `binary_inputs: refuse`; "
                         "`type: text` cleans it",
                         packer->policy->name);
-    reject(packer, guard_filter_blocked(guard));
-    if (sanitiser && sanitiser_passes_binary(sanitiser)) {
-        OWNED_MEMORY char *reason = guardrails_refuse_unscanned(settings, source, &packer->findings);
+    if (sanitiser_passes_binary(sanitiser)) {
+        OWNED_MEMORY char *reason = guardrails_refuse_unscanned(packer->policy->guardrails, source, &packer->findings);
         reject(packer, reason);
     }
+    return true;
+}
+
+static bool stage_content(struct packer *packer, const struct content *content, struct error *err)
+{
+    const char *source = same_text(content->path, PACK_STDIN_PATH) ? "stdin" : content->path;
+    OWNED(guard_filter)
+    struct guard_filter *guard = guard_filter_new(packer->policy->guardrails, source,
+                                                  content->is_code ? GUARDED_CODE : GUARDED_DATA, stage, packer);
+    if (content->is_code && !stream_content(content, guard_filter_write, guard, err))
+        return false;
+    if (!content->is_code && !stage_input(packer, content, source, guard, err))
+        return false;
+    if (!guard_filter_finish(guard, &packer->findings, err))
+        return false;
+    reject(packer, guard_filter_blocked(guard));
     return true;
 }
 
@@ -174,18 +183,19 @@ bool packer_scan(struct packer *packer, const char *source, const char *text, st
     return true;
 }
 
-static bool look_up(struct packer *packer, const struct content *content, struct packed_before *note, struct error *err)
+static bool look_up_in_cache(struct packer *packer, const struct content *content, struct cached_file *cached,
+                             struct error *err)
 {
     struct stat file;
     if (!content->home || packer->rejection || fstat(content->fd, &file) != 0 || file.st_size <= BLOB_INLINE_MAX)
         return true;
     const struct input_format *format = &content->format;
-    OWNED_MEMORY char *recipe =
+    OWNED_MEMORY char *packing =
         xasprintf("%s\n%d %d %d %d %s\n%s", content->path, content->is_code, content->executable, format->type,
                   format->hint, format->encoding ? format->encoding : "", packer->policy->text);
     if (!tar_flush(packer->tar, err))
         return false;
-    packed_before_find(note, content->home, content->fd, recipe, &packer->sha256);
+    pack_cache_find(cached, content->home, content->fd, packing, &packer->sha256);
     return true;
 }
 
@@ -195,19 +205,19 @@ static void count_file(struct packer *packer, int64_t size_bytes)
     packer->pack.footprint_bytes += size_in_whole_pages(size_bytes);
 }
 
-static bool add_as_before(struct packer *packer, const struct content *content, struct packed_before *note,
-                          struct error *err)
+static bool add_from_cache(struct packer *packer, const struct content *content, struct cached_file *cached,
+                           struct error *err)
 {
-    if (!packer_has_room(packer, 0, note->content.size_bytes, err))
+    if (!packer_has_room(packer, 0, cached->content.size_bytes, err))
         return false;
-    count_file(packer, note->content.size_bytes);
-    findings_extend(&packer->findings, &note->findings);
-    note->found = false;
-    return tar_add_stored(packer->tar, content->path, content->executable, note->content,
-                          note->knows_pack ? &note->pack_after : NULL, err);
+    count_file(packer, cached->content.size_bytes);
+    findings_extend(&packer->findings, &cached->findings);
+    cached->found = false;
+    return tar_add_stored(packer->tar, content->path, content->executable, cached->content,
+                          cached->has_pack_hash ? &cached->pack_after : NULL, err);
 }
 
-static bool add_afresh(struct packer *packer, const struct content *content, struct error *err)
+static bool add_by_reading(struct packer *packer, const struct content *content, struct error *err)
 {
     if (!stage_content(packer, content, err))
         return false;
@@ -220,18 +230,24 @@ static bool add_afresh(struct packer *packer, const struct content *content, str
 
 bool packer_add(struct packer *packer, const struct content *content, struct error *err)
 {
-    OWNED(packed_before) struct packed_before note = {0};
+    OWNED(cached_file) struct cached_file cached = {0};
     size_t first_finding = packer->findings.count;
-    if (!packer_has_room(packer, 1, 0, err) || !packer_reserve(packer, content->path, err) ||
-        !look_up(packer, content, &note, err) ||
-        !(note.found ? add_as_before(packer, content, &note, err) : add_afresh(packer, content, err)))
+    if (!packer_has_room(packer, 1, 0, err) || !packer_reserve(packer, content->path, err))
         return false;
-    if (!note.home || packer->rejection)
+    if (!look_up_in_cache(packer, content, &cached, err))
+        return false;
+    if (cached.found) {
+        if (!add_from_cache(packer, content, &cached, err))
+            return false;
+    } else if (!add_by_reading(packer, content, err)) {
+        return false;
+    }
+    if (!cached.home || packer->rejection)
         return true;
     if (!tar_flush(packer->tar, err))
         return false;
     struct blob piece = tar_last_piece(packer->tar);
-    packed_before_save(&note, &piece, &packer->findings, first_finding, &packer->sha256);
+    pack_cache_save(&cached, &piece, &packer->findings, first_finding, &packer->sha256);
     return true;
 }
 

@@ -16,7 +16,7 @@ struct content {
     size_t size;
     const struct blob *blob;
     int fd;
-    const char *home; /* for a file that is read from its start: where to remember what it became; or NULL */
+    const char *home; /* has the cache of packed files; NULL unless `fd` is read from its start */
 };
 
 struct packer {

@@ -59,14 +59,14 @@ static int64_t type_of(const struct rewrite *rewrite, const char *name)
 
 static bool is_well_formed(const struct rewrite *rewrite, struct archive_entry *entry, const char *name)
 {
-    const char *slash = strrchr(name, '/'), *twin = archive_entry_hardlink(entry);
+    const char *slash = strrchr(name, '/'), *linked = archive_entry_hardlink(entry);
     const char *target = archive_entry_symlink(entry);
     OWNED_MEMORY char *folder = slash ? xstrndup(name, (size_t)(slash - name)) : NULL;
     if (!path_is_plain(name) || strlen(slash ? slash + 1 : name) > NAME_MAX || type_of(rewrite, name) ||
         (folder && type_of(rewrite, folder) != AE_IFDIR))
         return false;
-    if (twin)
-        return type_of(rewrite, twin) == AE_IFREG || type_of(rewrite, twin) == AE_IFLNK;
+    if (linked)
+        return type_of(rewrite, linked) == AE_IFREG || type_of(rewrite, linked) == AE_IFLNK;
     if (archive_entry_filetype(entry) == AE_IFLNK)
         return target && *target && strlen(target) < PATH_MAX;
     return archive_entry_filetype(entry) == AE_IFDIR ||
@@ -79,7 +79,8 @@ static bool count_member(struct state_intake *intake, const char *name, int64_t 
     intake->over_limit = true;
     if (strlen(name) > STATE_PATH_BYTES_MAX)
         return error_invalid(err, "a path in it is longer than the limit of %d bytes", STATE_PATH_BYTES_MAX);
-    if (++content->file_count > STATE_FILES_MAX)
+    content->file_count++;
+    if (content->file_count > STATE_FILES_MAX)
         return error_invalid(err, "it has more than the limit of 100,000 files and folders");
     if (size_bytes > intake->limit_bytes - content->size_bytes)
         return error_invalid(err, "it is larger than the limit of %s", size_text(intake->limit_bytes).text);
@@ -92,17 +93,17 @@ static bool count_member(struct state_intake *intake, const char *name, int64_t 
 /* Nothing of the old header is kept but what is named here. */
 static struct archive_entry *plain_header(struct archive_entry *entry, const char *name, int64_t size_bytes)
 {
-    const char *twin = archive_entry_hardlink(entry);
+    const char *linked = archive_entry_hardlink(entry);
     OWNED_MEMORY char *path = path_join(STATE_FOLDER, name);
-    OWNED_MEMORY char *twin_path = twin ? path_join(STATE_FOLDER, twin) : NULL;
+    OWNED_MEMORY char *link_path = linked ? path_join(STATE_FOLDER, linked) : NULL;
     struct archive_entry *header = archive_entry_new();
     archive_entry_copy_pathname(header, path);
-    archive_entry_set_mode(header, (twin ? AE_IFREG : archive_entry_filetype(entry)) |
+    archive_entry_set_mode(header, (linked ? AE_IFREG : archive_entry_filetype(entry)) |
                                        (archive_entry_perm(entry) & ACCESSPERMS));
     archive_entry_set_mtime(header, min64(max64(archive_entry_mtime(entry), 0), UINT32_MAX), 0);
     archive_entry_set_size(header, size_bytes);
-    if (twin)
-        archive_entry_copy_hardlink(header, twin_path);
+    if (linked)
+        archive_entry_copy_hardlink(header, link_path);
     else if (archive_entry_filetype(entry) == AE_IFLNK)
         archive_entry_copy_symlink(header, archive_entry_symlink(entry));
     return header;
@@ -137,10 +138,13 @@ static bool take_member(struct rewrite *rewrite, struct archive *tar, struct arc
     json_object_set_new_nocheck(rewrite->types, name, json_integer(archive_entry_filetype(header)));
     const char *target = archive_entry_symlink(header);
     OWNED_MEMORY char *names = xasprintf("\n%s\n%s\n", name, target ? target : ""); /* they are output too */
-    return guard_filter_write(rewrite->guard, names, strlen(names), err) &&
-           written(rewrite, archive_write_header(rewrite->writer, header) >= ARCHIVE_WARN, err) &&
-           (!has_content || copy_content(rewrite, tar, size_bytes, err)) &&
-           written(rewrite, archive_write_finish_entry(rewrite->writer) == ARCHIVE_OK, err);
+    if (!guard_filter_write(rewrite->guard, names, strlen(names), err))
+        return false;
+    if (!written(rewrite, archive_write_header(rewrite->writer, header) >= ARCHIVE_WARN, err))
+        return false;
+    if (has_content && !copy_content(rewrite, tar, size_bytes, err))
+        return false;
+    return written(rewrite, archive_write_finish_entry(rewrite->writer) == ARCHIVE_OK, err);
 }
 
 /* Redacting would corrupt a database or a repository, so what would be redacted is blocked. */
@@ -232,6 +236,7 @@ bool state_take_path(struct state_intake *intake, const char *path, const char *
         return error_invalid(err, "%s is larger than the limit of %s", path, size_text(intake->limit_bytes).text);
     struct blob tar = spool_cut(copy);
     OWNED(tar_reader) struct tar_reader reader = {0};
-    return (tar_reader_open(&reader, &tar) || error_set(err, "its tar cannot be read")) &&
-           (state_take(intake, reader.tar, err) || error_wrap(err, "%s", path));
+    if (!tar_reader_open(&reader, &tar))
+        return error_set(err, "its tar cannot be read");
+    return state_take(intake, reader.tar, err) || error_wrap(err, "%s", path);
 }

@@ -24,7 +24,7 @@ struct tar {
     struct error *err;   /* for the write callback, during a call into libarchive */
     bool spool_failed;
     int64_t dropped_bytes; /* how many of the next bytes stand for content that is stored already */
-    struct blob apart;
+    struct blob last_piece;
     struct buffer staged; /* the end of the staged content */
     int overflow_fd;      /* its start, when it is large */
     int64_t overflow_bytes;
@@ -67,7 +67,9 @@ static la_ssize_t take_output(struct archive *archive, void *context, const void
     size_t dropped = (size_t)min64(tar->dropped_bytes, (int64_t)size);
     tar->dropped_bytes -= (int64_t)dropped;
     buffer_append(&tar->batch, (const char *)data + dropped, size - dropped);
-    return tar->batch.size < BATCH_BYTES || tar_flush(tar, tar->err) ? (la_ssize_t)size : -1;
+    if (tar->batch.size >= BATCH_BYTES && !tar_flush(tar, tar->err))
+        return -1;
+    return (la_ssize_t)size;
 }
 
 static bool check(struct tar *tar, bool succeeded, struct error *err)
@@ -135,7 +137,9 @@ bool tar_add_link(struct tar *tar, const char *path, const char *target, struct 
 
 static bool overflow_stage(struct tar *tar, struct error *err)
 {
-    if (tar->overflow_fd < 0 && (tar->overflow_fd = file_anonymous(tar->tmp_folder, err)) < 0)
+    if (tar->overflow_fd < 0)
+        tar->overflow_fd = file_anonymous(tar->tmp_folder, err);
+    if (tar->overflow_fd < 0)
         return false;
     if (!write_all(tar->overflow_fd, tar->staged.data, tar->staged.size)) {
         if (errno == ENOSPC || errno == EDQUOT)
@@ -164,26 +168,36 @@ static bool break_piece(struct tar *tar, struct error *err)
 {
     if (!tar_flush(tar, err))
         return false;
-    tar->apart = spool_break(tar->spool);
+    tar->last_piece = spool_break(tar->spool);
     return true;
+}
+
+/* A large file's content is a piece of its own, without its header and its padding. */
+static bool write_staged(struct tar *tar, struct error *err)
+{
+    struct blob overflow = {.fd = tar->overflow_fd, .size_bytes = tar->overflow_bytes};
+    bool own_piece = spool_sets_apart(tar->spool, tar_staged_bytes(tar));
+    if (own_piece && !break_piece(tar, err))
+        return false;
+    if (!blob_stream(&overflow, write_data, tar, err) || !write_data(tar, tar->staged.data, tar->staged.size, err))
+        return false;
+    if (own_piece && !break_piece(tar, err))
+        return false;
+    return finish_member(tar, err);
 }
 
 bool tar_add_staged(struct tar *tar, const char *path, bool executable, struct error *err)
 {
-    struct blob overflow = {.fd = tar->overflow_fd, .size_bytes = tar->overflow_bytes};
-    bool apart = spool_sets_apart(tar->spool, tar_staged_bytes(tar));
-    tar->apart = (struct blob){0};
+    tar->last_piece = (struct blob){0};
     bool added = write_header(tar, path, AE_IFREG | (executable ? 0755 : 0644), tar_staged_bytes(tar), NULL, err) &&
-                 (!apart || break_piece(tar, err)) && blob_stream(&overflow, write_data, tar, err) &&
-                 write_data(tar, tar->staged.data, tar->staged.size, err) && (!apart || break_piece(tar, err)) &&
-                 finish_member(tar, err);
+                 write_staged(tar, err);
     tar_drop_staged(tar);
     return added;
 }
 
 struct blob tar_last_piece(const struct tar *tar)
 {
-    return tar->apart;
+    return tar->last_piece;
 }
 
 bool tar_add_stored(struct tar *tar, const char *path, bool executable, struct blob content,
@@ -191,10 +205,14 @@ bool tar_add_stored(struct tar *tar, const char *path, bool executable, struct b
 {
     bool begun = write_header(tar, path, AE_IFREG | (executable ? 0755 : 0644), content.size_bytes, NULL, err) &&
                  tar_flush(tar, err);
-    spool_add_piece(tar->spool, tar->apart = content);
+    tar->last_piece = content;
+    spool_add_piece(tar->spool, content);
     tar->dropped_bytes = content.size_bytes; /* libarchive fills the member with zeros */
-    if (!begun || (!whole_after && !blob_stream(&content, sink_to_sha256, tar->whole, err)) ||
-        !finish_member(tar, err) || !tar_flush(tar, err))
+    if (!begun)
+        return false;
+    if (!whole_after && !blob_stream(&content, sink_to_sha256, tar->whole, err))
+        return false;
+    if (!finish_member(tar, err) || !tar_flush(tar, err))
         return false;
     if (whole_after)
         *tar->whole = *whole_after;

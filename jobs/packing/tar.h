@@ -1,4 +1,5 @@
-/* Writes the parts of packs, one after another, to one spool. The same members always give the same bytes. */
+/* Writes the parts of packs, one after another, to one spool (a temporary file). Owners and times are fixed, so the
+ * same members always give the same bytes. */
 #pragma once
 
 #include "jobs/base/blob.h"

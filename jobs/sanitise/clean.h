@@ -1,4 +1,5 @@
-/* Takes terminal escapes and invisible text out of a stream of characters, and leaves what honest text needs.
+/* Takes terminal escapes and invisible text out of a stream of characters, and keeps the invisible characters that
+ * emoji and some scripts need.
  *
  * Whether a character stays depends only on its neighbours that stay, so cleaning twice equals cleaning once. */
 #pragma once
@@ -15,6 +16,7 @@ enum removal {
     REMOVAL_COUNT,
 };
 
+/* How many characters of one kind were removed. */
 struct tally {
     int64_t count;
     int64_t first_line;
@@ -24,14 +26,14 @@ enum escape_state { ESCAPE_NONE, ESCAPE_START, ESCAPE_FINAL, ESCAPE_CSI, ESCAPE_
 
 /* Starts as {0}. */
 struct cleaner {
-    struct buffer out;  /* what stays, for the owner to drain */
+    struct buffer out;  /* the cleaned text, which the caller takes */
     int64_t line_feeds; /* in the source so far */
     struct tally removed[REMOVAL_COUNT];
     enum escape_state escape;
     int32_t previous;   /* the last character that stayed, or 0 */
     int32_t base;       /* the last visible one */
-    int joiners;        /* that stayed since then */
-    struct buffer held; /* a joiner, or a flag's tags, whose fate the next characters decide */
+    int joiners;        /* how many joiners have stayed since `base` */
+    struct buffer held; /* a joiner or a flag's tags; the next characters decide whether they stay */
     int held_count;
     enum removal held_kind;
 };
@@ -42,5 +44,6 @@ void cleaner_put(struct cleaner *cleaner, int32_t code_point, const char *spelli
 void cleaner_put_text(struct cleaner *cleaner, const char *text, size_t size);
 /* Ends a text or a JSON string: nothing carries over into the next. */
 void cleaner_break(struct cleaner *cleaner);
+/* Counts removals, on the current line. */
 void cleaner_count(struct cleaner *cleaner, enum removal kind, int count);
 void cleaner_cleanup(struct cleaner *cleaner);

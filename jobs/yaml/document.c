@@ -33,8 +33,8 @@ struct reader {
     struct anchor *anchors;
     size_t anchor_count;
     struct extent total;      /* with the deepest level of the value being read */
-    size_t cursor_characters; /* libyaml counts those, */
-    size_t cursor_bytes;      /* and this is the same place in `source` */
+    size_t cursor_characters; /* text_after's place in `source`, as libyaml counts */
+    size_t cursor_bytes;      /* the same place, in bytes */
     documents_fn *take;       /* NULL to read the file whole */
     void *context;
 };
@@ -149,7 +149,8 @@ static bool next_event(struct reader *reader, yaml_event_t *event, struct error 
 }
 
 /* Counts a value that sits below `depth` others against the limits. */
-static bool admit(struct reader *reader, const struct node *place, int depth, struct extent extent, struct error *err)
+static bool check_limits(struct reader *reader, const struct node *place, int depth, struct extent extent,
+                         struct error *err)
 {
     reader->total.nodes += extent.nodes;
     reader->total.bytes += extent.bytes;
@@ -176,7 +177,7 @@ static bool read_alias(struct reader *reader, const yaml_event_t *event, int dep
                           "put quotes around it if it is text",
                           name, name);
     *out = reader->anchors[index].node;
-    return admit(reader, &place, depth, reader->anchors[index].extent, err);
+    return check_limits(reader, &place, depth, reader->anchors[index].extent, err);
 }
 
 static void add_item(struct node *parent, const struct node *item)
@@ -201,7 +202,7 @@ static bool merge_map(struct node *map, const struct node *from, json_t *seen, s
 }
 
 /* Refuses a key given twice, and replaces << with what it merges. */
-static bool settle_map(struct node *map, struct error *err)
+static bool finish_map(struct node *map, struct error *err)
 {
     OWNED(json) json_t *seen = json_object();
     const struct node *merged = NULL;
@@ -242,7 +243,7 @@ static bool read_items(struct reader *reader, struct node *parent, bool in_brace
     OWNED(event) yaml_event_t event = {0};
     while (next_event(reader, &event, err)) {
         if (event.type == YAML_SEQUENCE_END_EVENT || event.type == YAML_MAPPING_END_EVENT)
-            return parent->kind == NODE_LIST || settle_map(parent, err);
+            return parent->kind == NODE_LIST || finish_map(parent, err);
         const struct node *item = NULL;
         if (!read_node(reader, &event, depth + 1, &item, err))
             return false;
@@ -308,8 +309,9 @@ static bool read_node(struct reader *reader, const yaml_event_t *event, int dept
     const char *anchor = (const char *)event->data.scalar.anchor, *tag = (const char *)event->data.scalar.tag;
     bool nests = node->kind != NODE_SCALAR;
     bool in_braces = node->kind == NODE_MAP && event->data.mapping_start.style == YAML_FLOW_MAPPING_STYLE;
-    if (!check_tag(node, tag, err) || !admit(reader, node, depth, (struct extent){1, node->size, nests}, err) ||
-        (nests && !read_items(reader, node, in_braces, depth, err)))
+    if (!check_tag(node, tag, err) || !check_limits(reader, node, depth, (struct extent){1, node->size, nests}, err))
+        return false;
+    if (nests && !read_items(reader, node, in_braces, depth, err))
         return false;
 
     if (anchor) {
@@ -373,10 +375,14 @@ static bool read_documents(struct reader *reader, struct error *err)
         if (event.type != YAML_DOCUMENT_START_EVENT)
             continue;
         json_object_clear(reader->anchor_index);
-        if (!next_event(reader, &event, err) ||
-            !(reader->take && event.type == YAML_SEQUENCE_START_EVENT ? read_list_of_roots(reader, &event, err)
-                                                                      : read_root(reader, &event, 0, err)))
+        if (!next_event(reader, &event, err))
             return false;
+        if (reader->take && event.type == YAML_SEQUENCE_START_EVENT) {
+            if (!read_list_of_roots(reader, &event, err))
+                return false;
+        } else if (!read_root(reader, &event, 0, err)) {
+            return false;
+        }
     }
     return false;
 }
@@ -420,7 +426,9 @@ static bool start_reader(struct reader *reader, const char *text, size_t size, s
 struct documents *documents_parse(const char *label, const char *text, size_t size, struct error *err)
 {
     OWNED(reader) struct reader reader = {.file = documents_new(label), .anchor_index = json_object()};
-    return start_reader(&reader, text, size, err) && read_documents(&reader, err) ? TAKE(reader.file) : NULL;
+    if (!start_reader(&reader, text, size, err) || !read_documents(&reader, err))
+        return NULL;
+    return TAKE(reader.file);
 }
 
 bool documents_parse_batches(const char *label, const char *text, size_t size, documents_fn *take, void *context,
@@ -429,8 +437,9 @@ bool documents_parse_batches(const char *label, const char *text, size_t size, d
     OWNED(reader)
     struct reader reader = {
         .file = documents_new(label), .anchor_index = json_object(), .take = take, .context = context};
-    return start_reader(&reader, text, size, err) && read_documents(&reader, err) &&
-           take(context, TAKE(reader.file), true, err);
+    if (!start_reader(&reader, text, size, err) || !read_documents(&reader, err))
+        return false;
+    return take(context, TAKE(reader.file), true, err);
 }
 
 bool documents_read_text(const char *label, int fd, struct buffer *out, struct error *err)

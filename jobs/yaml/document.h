@@ -21,7 +21,7 @@ struct node {
     enum node_kind kind;
     bool plain;       /* a scalar with no quotes or tag */
     bool lacks_colon; /* a key that stands alone inside { }, as b does in {A: a,b} */
-    bool before_hash; /* a plain scalar that #text follows, with no space after the # */
+    bool before_hash; /* a plain scalar followed by #text, as in `color: #fff` */
     char *text;       /* a scalar's, which may hold NUL */
     size_t size;
     const struct node **items; /* a list's items; a map's keys and values in turn */
@@ -39,10 +39,10 @@ struct documents {
 
 /* Reads UTF-8, or UTF-16 or UTF-32 with a byte order mark, within the limits above. */
 struct documents *documents_parse(const char *label, const char *text, size_t size, struct error *err);
-/* Takes the batch, also when it fails. */
+/* The callback owns the batch, even when it fails. */
 typedef bool documents_fn(void *context, struct documents *batch, bool last, struct error *err);
-/* The same for a file that may be long, a few hundred roots at a time. A document that is a list, which is how JSON
- * holds several, gives a root for each item. */
+/* Like documents_parse, for a file that may be long: a few hundred roots at a time. A document that is a list, which is
+ * how JSON holds several, gives a root for each item. */
 MUST_CHECK bool documents_parse_batches(const char *label, const char *text, size_t size, documents_fn *take,
                                         void *context, struct error *err);
 /* Appends what `fd` holds, or enough of it to show that it is too large. */

@@ -71,14 +71,21 @@ char *schema_number_text(const struct shape *shape, int64_t number)
     return xasprintf("%" PRId64, number);
 }
 
+static bool parse_number(enum shape_kind kind, const char *text, int64_t *out, struct error *err)
+{
+    if (kind == SHAPE_SIZE)
+        return size_parse(text, out, err);
+    if (kind == SHAPE_DURATION)
+        return duration_parse(text, out, err);
+    if (kind == SHAPE_CPUS)
+        return cpus_parse(text, out, err);
+    return integer_parse(text, INT64_MIN, INT64_MAX, out, err);
+}
+
 static bool read_number(const struct shape *shape, const char *text, json_t **out, struct error *err)
 {
     int64_t number = 0;
-    bool parsed = shape->kind == SHAPE_SIZE       ? size_parse(text, &number, err)
-                  : shape->kind == SHAPE_DURATION ? duration_parse(text, &number, err)
-                  : shape->kind == SHAPE_CPUS     ? cpus_parse(text, &number, err)
-                                                  : integer_parse(text, INT64_MIN, INT64_MAX, &number, err);
-    if (!parsed || (shape->check && !shape->check(text, err)))
+    if (!parse_number(shape->kind, text, &number, err) || (shape->check && !shape->check(text, err)))
         return false;
     bool small = number < shape->least;
     if (small || (shape->most && number > shape->most)) {
@@ -301,5 +308,7 @@ static bool read_value(const struct shape *shape, const struct node *node, const
 json_t *schema_read(const struct shape *shape, const struct node *node, const char *what, struct error *err)
 {
     json_t *value = NULL;
-    return read_value(shape, node, what, &value, err) ? value : NULL;
+    if (!read_value(shape, node, what, &value, err))
+        return NULL;
+    return value;
 }

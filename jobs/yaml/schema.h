@@ -18,7 +18,7 @@ enum shape_kind {
     SHAPE_EITHER,   /* `forms`, by the kind of node */
 };
 
-/* False, with an ERROR_INVALID, for text that will not do. */
+/* False, with an ERROR_INVALID, for text that is not allowed. */
 typedef bool text_check_fn(const char *text, struct error *err);
 
 struct shape {
@@ -34,7 +34,7 @@ struct shape {
     const struct shape *item;
     const struct field *fields;   /* ends with a NULL name */
     const char *shorthand;        /* the field of a record that a lone scalar stands for */
-    const struct shape *forms[3]; /* by enum node_kind; NULL where that kind will not do */
+    const struct shape *forms[3]; /* by enum node_kind; NULL for a kind that is not allowed */
 };
 
 struct field {
@@ -59,7 +59,7 @@ struct field {
         (name), (shape), (help), true     \
     }
 
-/* Any text; text that is not empty; and the rest as named. */
+/* shape_text may be empty, and shape_word may not. shape_words is a list of words. */
 extern const struct shape shape_text, shape_word, shape_words, shape_boolean, shape_size, shape_duration, shape_count;
 /* A program and its arguments, or one string for sh -c. */
 extern const struct shape shape_command;

@@ -1,4 +1,4 @@
-#include "jobs/packing/packed_before.h"
+#include "jobs/packing/pack_cache.h"
 
 #include <fcntl.h>
 #include <nettle/base16.h>
@@ -9,10 +9,10 @@
 #include "jobs/base/clock.h"
 #include "jobs/base/json.h"
 
-#define NOTE_FOLDER "cache/packed"
+#define ENTRY_FOLDER "cache/packed"
 
 enum {
-    NOTE_BYTES_MAX = 1 << 20,
+    ENTRY_BYTES_MAX = 1 << 20,
     DIGEST_DIGITS = 64,
     /* A change within one tick of the last would not show in a file's times. */
     TICK_MS = 20,
@@ -35,7 +35,7 @@ static struct digest stamp_of(const struct stat *file)
 }
 
 /* True once any further change to the file will show. */
-static bool let_settle(const struct stat *file)
+static bool wait_until_changes_show(const struct stat *file)
 {
     int64_t changed_ms = file->st_ctim.tv_sec * SECOND_MS + file->st_ctim.tv_nsec / 1000000;
     int64_t wait_ms = changed_ms + (file->st_ctim.tv_nsec ? TICK_MS : COARSE_TICK_MS) - clock_now_ms();
@@ -44,27 +44,27 @@ static bool let_settle(const struct stat *file)
     return wait_ms <= TICK_MS;
 }
 
-static char *note_path(const char *home, const struct digest *key)
+static char *entry_path(const char *home, const struct digest *key)
 {
-    return xasprintf("%s/" NOTE_FOLDER "/%.3s", home, key->hex);
+    return xasprintf("%s/" ENTRY_FOLDER "/%.3s", home, key->hex);
 }
 
-/* A note is a digest of its key and its JSON, and then the JSON. So a torn or damaged one is no note. */
-static json_t *read_note(const char *home, const struct digest *key)
+/* An entry is a digest of its key and its JSON, and then the JSON. So a torn or damaged one is ignored. */
+static json_t *read_entry(const char *home, const struct digest *key)
 {
-    OWNED_MEMORY char *path = note_path(home, key);
+    OWNED_MEMORY char *path = entry_path(home, key);
     OWNED(buffer) struct buffer text = {0};
     struct error ignored;
-    if (!file_read(path, NOTE_BYTES_MAX, &text, &ignored) || text.size <= DIGEST_DIGITS ||
+    if (!file_read(path, ENTRY_BYTES_MAX, &text, &ignored) || text.size <= DIGEST_DIGITS ||
         !starts_with(text.data, digest_of_both(key->hex, text.data + DIGEST_DIGITS).hex))
         return NULL;
     return json_loads(text.data + DIGEST_DIGITS, 0, NULL);
 }
 
-static void write_note(const char *home, const struct digest *key, const char *json)
+static void write_entry(const char *home, const struct digest *key, const char *json)
 {
-    OWNED_MEMORY char *path = note_path(home, key);
-    OWNED_MEMORY char *folder = path_join(home, NOTE_FOLDER);
+    OWNED_MEMORY char *path = entry_path(home, key);
+    OWNED_MEMORY char *folder = path_join(home, ENTRY_FOLDER);
     OWNED_MEMORY char *text = xasprintf("%s%s", digest_of_both(key->hex, json).hex, json);
     struct error ignored;
     (void)!(make_folders(folder, 0700, &ignored) && file_write(path, text, strlen(text), 0600, &ignored));
@@ -81,18 +81,18 @@ static bool read_pack_hash(const json_t *json, struct sha256_ctx *out)
 }
 
 /* A pack's digest must never be made from stored bytes that were not checked: it would vouch for their damage. */
-static bool open_content(struct packed_before *note, const json_t *json)
+static bool open_content(struct cached_file *cached, const json_t *json)
 {
-    struct blob *content = &note->content;
+    struct blob *content = &cached->content;
     content->size_bytes = json_integer_at(json, "size", -1);
     snprintf(content->sha256.hex, sizeof(content->sha256.hex), "%s", json_text_at(json, "sha256"));
-    OWNED_MEMORY char *path = xasprintf("%s/" BLOB_FOLDER "/%s", note->home, content->sha256.hex);
+    OWNED_MEMORY char *path = xasprintf("%s/" BLOB_FOLDER "/%s", cached->home, content->sha256.hex);
     OWNED_FD int fd = content->fd = open(path, O_RDONLY | O_CLOEXEC);
     struct stat file;
     struct error ignored;
     bool sound = fd >= 0 && fd < DESCRIPTOR_MAX && fstat(fd, &file) == 0 && file.st_size == content->size_bytes &&
                  file.st_mtime == BLOB_SOUND_TIME;
-    if (!sound || (!note->knows_pack && !(blob_verify(content, &sound, &ignored) && sound)))
+    if (!sound || (!cached->has_pack_hash && !(blob_verify(content, &sound, &ignored) && sound)))
         return false;
     content->fd = TAKE_FD(fd);
     return true;
@@ -107,36 +107,36 @@ static void read_findings(const json_t *rows, struct findings *out)
     }
 }
 
-void packed_before_find(struct packed_before *note, const char *home, int fd, const char *recipe,
-                        const struct sha256_ctx *pack_before)
+void pack_cache_find(struct cached_file *cached, const char *home, int fd, const char *packing,
+                     const struct sha256_ctx *pack_before)
 {
     struct stat file;
-    if (fstat(fd, &file) != 0 || !S_ISREG(file.st_mode) || !let_settle(&file))
+    if (fstat(fd, &file) != 0 || !S_ISREG(file.st_mode) || !wait_until_changes_show(&file))
         return;
-    *note = (struct packed_before){.home = home, .fd = fd, .stamp = stamp_of(&file)};
+    *cached = (struct cached_file){.home = home, .fd = fd, .stamp = stamp_of(&file)};
     /* Another build of the program may sanitise or scan otherwise. */
-    OWNED(buffer) struct buffer circumstances = {0};
-    file_append_stamp(&circumstances, "/proc/self/exe");
-    buffer_add(&circumstances, recipe);
-    note->file_key = digest_of_both(note->stamp.hex, circumstances.data);
-    note->place_key = digest_of_both(note->file_key.hex, digest_finish(pack_before).hex);
+    OWNED(buffer) struct buffer settings = {0};
+    file_append_stamp(&settings, "/proc/self/exe");
+    buffer_add(&settings, packing);
+    cached->file_key = digest_of_both(cached->stamp.hex, settings.data);
+    cached->place_key = digest_of_both(cached->file_key.hex, digest_finish(pack_before).hex);
 
-    OWNED(json) json_t *json = read_note(home, &note->place_key);
-    note->knows_pack = json && read_pack_hash(json, &note->pack_after);
+    OWNED(json) json_t *json = read_entry(home, &cached->place_key);
+    cached->has_pack_hash = json && read_pack_hash(json, &cached->pack_after);
     if (!json)
-        json = read_note(home, &note->file_key);
-    note->found = json && open_content(note, json);
-    note->knows_pack &= note->found;
-    if (note->found)
-        read_findings(json_object_get(json, "findings"), &note->findings);
+        json = read_entry(home, &cached->file_key);
+    cached->found = json && open_content(cached, json);
+    cached->has_pack_hash &= cached->found;
+    if (cached->found)
+        read_findings(json_object_get(json, "findings"), &cached->findings);
 }
 
-void packed_before_save(const struct packed_before *note, const struct blob *content, const struct findings *findings,
-                        size_t first_finding, const struct sha256_ctx *pack_after)
+void pack_cache_save(const struct cached_file *cached, const struct blob *content, const struct findings *findings,
+                     size_t first_finding, const struct sha256_ctx *pack_after)
 {
     struct stat file;
-    if (!note->home || note->knows_pack || content->size_bytes <= BLOB_INLINE_MAX || fstat(note->fd, &file) != 0 ||
-        !same_text(stamp_of(&file).hex, note->stamp.hex))
+    if (!cached->home || cached->has_pack_hash || content->size_bytes <= BLOB_INLINE_MAX ||
+        fstat(cached->fd, &file) != 0 || !same_text(stamp_of(&file).hex, cached->stamp.hex))
         return;
     json_t *rows = json_array();
     for (size_t i = first_finding; i < findings->count; i++) {
@@ -149,13 +149,13 @@ void packed_before_save(const struct packed_before *note, const struct blob *con
     json_t *json = json_pack("{sssIsoss}", "sha256", content->sha256.hex, "size", (json_int_t)content->size_bytes,
                              "findings", rows, "pack_after", hex);
     OWNED_MEMORY char *text = json_compact(json);
-    write_note(note->home, &note->file_key, text);
-    write_note(note->home, &note->place_key, text);
+    write_entry(cached->home, &cached->file_key, text);
+    write_entry(cached->home, &cached->place_key, text);
 }
 
-void packed_before_cleanup(struct packed_before *note)
+void cached_file_cleanup(struct cached_file *cached)
 {
-    if (note->found)
-        fd_cleanup(&note->content.fd);
-    findings_cleanup(&note->findings);
+    if (cached->found)
+        fd_cleanup(&cached->content.fd);
+    findings_cleanup(&cached->findings);
 }
