@@ -64,12 +64,16 @@ static bool dispatch(char *const *words, struct invocation *call, struct error *
         call->exit_code = asked ? EXIT_ALL_SUCCEEDED : EXIT_USAGE;
         return true;
     }
-    if (!call->command->homeless && !(call->config = (call->command->only_reads ? config_load_to_read : config_load)(
-                                          flag_text(call, "home"), err))) {
+    if (call->command->only_reads)
+        call->config = config_load_to_read(flag_text(call, "home"), err);
+    else if (!call->command->homeless)
+        call->config = config_load(flag_text(call, "home"), err);
+    if (!call->config && !call->command->homeless) {
         call->exit_code = call->command->usage_exit_code;
         return false;
     }
-    call->envelope.config = call->config;
+    call->envelope.config = call->client.config = call->config;
+    call->caller = (struct caller){.client = &call->client, .envelope = &call->envelope};
     return call->command->run(call, err);
 }
 

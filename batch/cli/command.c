@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "batch/worker/delivery.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/units.h"
 
@@ -112,13 +111,6 @@ void invocation_cleanup(struct invocation *call)
     free(call->values);
 }
 
-struct store *invocation_store(struct invocation *call, struct error *err)
-{
-    call->client.config = call->config;
-    call->caller = (struct caller){.client = &call->client, .envelope = &call->envelope};
-    return call->store = client_open(&call->client, err) ? call->client.store : NULL;
-}
-
 static bool parse_id(const char *word, int64_t *id, struct error *err)
 {
     return integer_parse(word, 1, INT64_MAX, id, err) ||
@@ -127,7 +119,7 @@ static bool parse_id(const char *word, int64_t *id, struct error *err)
 
 bool invocation_id(struct invocation *call, const char *word, int64_t *id, struct error *err)
 {
-    return parse_id(word, id, err) && invocation_store(call, err) &&
+    return parse_id(word, id, err) && client_open(&call->client, err) &&
            client_check_ids(&call->caller, &(struct ids){id, 1}, err);
 }
 
@@ -136,7 +128,7 @@ bool invocation_ids(struct invocation *call, struct ids *out, struct error *err)
     for (size_t i = 0; i < call->arguments.count; i++)
         if (!parse_id(call->arguments.items[i], APPEND(out->items, out->count), err))
             return false;
-    return invocation_store(call, err) && client_check_ids(&call->caller, out, err);
+    return client_open(&call->client, err) && client_check_ids(&call->caller, out, err);
 }
 
 bool invocation_review(struct invocation *call, bool approved, struct error *err)
@@ -152,9 +144,7 @@ bool invocation_delivery(struct invocation *call, struct error *err)
 {
     if (!flag_given(call, "deliver"))
         return true;
-    if (!invocation_store(call, err))
-        return false;
-    call->caller.deliver = delivery_prepare(call->store, flag_text(call, "deliver"), err);
+    call->caller.deliver = client_prepare_delivery(&call->client, flag_text(call, "deliver"), err);
     return call->caller.deliver != NULL;
 }
 

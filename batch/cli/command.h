@@ -42,10 +42,9 @@ struct invocation {
     int exit_code; /* for a command to set; used when it returns true, and after a failure if not 0 */
     struct flag_value *values;
     size_t value_count;
-    bool from_url; /* the flags are a URL's arguments */
-    struct client client;
-    struct caller caller; /* the operator; these two after invocation_store */
-    struct store *store;
+    bool from_url;        /* the flags are a URL's arguments */
+    struct client client; /* a command opens it with client_open when it first needs it */
+    struct caller caller; /* the operator */
 };
 
 struct command {
@@ -87,8 +86,6 @@ MUST_CHECK bool flag_duration(const struct invocation *call, const char *name, i
 MUST_CHECK bool flag_time(const struct invocation *call, const char *name, int64_t *epoch_ms, struct error *err);
 
 void invocation_cleanup(struct invocation *call);
-/* Opens the store on first use. The invocation owns it. */
-struct store *invocation_store(struct invocation *call, struct error *err);
 /* Reads one word as the id of a job that exists. */
 MUST_CHECK bool invocation_id(struct invocation *call, const char *word, int64_t *id, struct error *err);
 /* Opens the client, and reads the arguments as ids of jobs that exist. */

@@ -39,7 +39,7 @@ static bool keep(struct invocation *call, const struct adhoc *job, int64_t idle_
     OWNED_FD int signal_fd = signals_open(err);
     OWNED(worker) struct worker *worker = NULL;
     OWNED(receipt) struct receipt step = {0};
-    if (signal_fd >= 0 && invocation_store(call, err))
+    if (signal_fd >= 0 && client_open(&call->client, err))
         worker = kept_open(&call->caller, job->manifest, files, idle_ms, &reply.id, &step, err);
     reply.job_id = worker ? step.ids.items[0] : 0;
     reply.opened = worker && detach(err);

@@ -55,6 +55,10 @@ MUST_CHECK bool client_work(struct client *client, const struct ids *ids, struct
 MUST_CHECK bool client_check_worker(struct client *client, bool *working, struct error *err);
 /* Ends the worker, if there is one, and waits until its sandboxes are gone. */
 MUST_CHECK bool client_stop(struct client *client, enum worker_stop stop, struct error *err);
+/* Releases what dead workers held. With `remove_fifos`, also removes the FIFOs of dead processes. */
+MUST_CHECK bool client_recover(struct client *client, bool remove_fifos, struct error *err);
+/* Makes the folder of --deliver, and gives its absolute path, which the caller frees. Opens the client. */
+MUST_CHECK char *client_prepare_delivery(struct client *client, const char *path, struct error *err);
 /* Interrupts the worker, and closes the store. */
 void client_cleanup(struct client *client);
 
@@ -63,10 +67,10 @@ struct caller {
     struct client *client;           /* open */
     const struct envelope *envelope; /* its scope, what is pinned, and the paths that it may read */
     const char *who;                 /* for the record; NULL for this process's user */
-    const char *deliver;             /* the folder that its jobs' artifacts go to, from delivery_prepare; or NULL */
-    bool pins_state;                 /* its retries start from the state that the original saw, and keep nothing */
-    bool confined;                   /* to it, nothing exists outside its scope */
-    const struct token *token;       /* its role, its quotas and the name on its jobs; NULL for the operator */
+    const char *deliver;       /* the folder that its jobs' artifacts go to, from client_prepare_delivery; or NULL */
+    bool pins_state;           /* its retries start from the state that the original saw, and keep nothing */
+    bool confined;             /* to it, nothing exists outside its scope */
+    const struct token *token; /* its role, its quotas and the name on its jobs; NULL for the operator */
 };
 
 enum right {

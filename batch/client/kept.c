@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "batch/client/wait.h"
+#include "batch/output/record.h"
 #include "store/queue/sandboxes.h"
 
 struct worker *kept_open(const struct caller *caller, const json_t *manifest, struct request files, int64_t idle_ms,
@@ -54,6 +55,30 @@ static bool find(const struct caller *caller, int64_t id, struct kept_sandbox *o
 {
     return store_sandbox_get(caller->client->store, id, out, err) &&
            (!caller->confined || same_text(out->scope, caller->envelope->scope) || no_such_sandbox(id, err));
+}
+
+json_t *kept_record(const struct caller *caller, int64_t id, struct error *err)
+{
+    OWNED(kept_sandbox) struct kept_sandbox kept = {0};
+    if (!find(caller, id, &kept, err))
+        return NULL;
+    return json_pack("{sI ss ss ss ss ss so so so sI so}", "id", (json_int_t)kept.id, "name", kept.spec->name, "state",
+                     kept_state_name(kept.state), "runtime", kept.spec->runtime, "image", kept.spec->image, "policy",
+                     kept.spec->policy, "scope", json_lossy_text(kept.scope), "opened_at", record_time(kept.opened_ms),
+                     "used_at", record_time(kept.used_ms), "idle_ms", (json_int_t)kept.idle_ms, "reason",
+                     json_lossy_text(kept.reason));
+}
+
+json_t *kept_list(const struct caller *caller, const char *scope, bool closed_too, struct error *err)
+{
+    OWNED(ids) struct ids ids = {0};
+    OWNED(json) json_t *list = json_array();
+    if (!store_sandbox_list(caller->client->store, scope, closed_too, &ids, err))
+        return NULL;
+    for (size_t i = 0; i < ids.count; i++)
+        if (json_array_append_new(list, kept_record(caller, ids.items[i], err)) != 0)
+            return NULL;
+    return TAKE(list);
 }
 
 bool kept_submit(const struct caller *caller, int64_t id, const json_t *changes, struct request step,

@@ -11,6 +11,9 @@ struct worker *kept_open(const struct caller *caller, const json_t *manifest, st
  * the policy too, is as it was when the sandbox was opened. */
 MUST_CHECK bool kept_submit(const struct caller *caller, int64_t id, const json_t *changes, struct request step,
                             struct receipt *out, struct error *err);
+/* A sandbox as `sandbox ls --json` prints it, and an array of those, oldest first. A NULL scope means any. */
+json_t *kept_record(const struct caller *caller, int64_t id, struct error *err);
+json_t *kept_list(const struct caller *caller, const char *scope, bool closed_too, struct error *err);
 /* Returns once the sandbox is gone. */
 MUST_CHECK bool kept_close(const struct caller *caller, int64_t id, const char *why, struct error *err);
 /* A path in the sandbox as a step's attachment needs it: without "/workspace/" or "./" in front. Borrowed; NULL gives

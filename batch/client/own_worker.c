@@ -3,7 +3,9 @@
 
 #include "batch/client/client.h"
 #include "batch/output/notice.h"
+#include "batch/worker/recovery.h"
 #include "jobs/base/thread.h"
+#include "store/connection/bell.h"
 #include "store/queue/queue.h"
 
 bool worker_has_ended(const struct worker *worker)
@@ -49,4 +51,15 @@ bool client_work(struct client *client, const struct ids *ids, struct error *err
         return false;
     client->worker = TAKE(worker);
     return true;
+}
+
+bool client_recover(struct client *client, bool remove_fifos, struct error *err)
+{
+    bool others;
+    const bool recovered = recover(client->config, client->store, NULL, &others, err);
+    if (remove_fifos) { /* a FIFO that turns out to have no reader is removed */
+        bell_ring(client->config->home, BELL_WORK);
+        bell_ring(client->config->home, BELL_RESULT);
+    }
+    return recovered;
 }

@@ -5,7 +5,6 @@
 #include "batch/client/signals.h"
 #include "batch/client/waiters.h"
 #include "batch/worker/presence.h"
-#include "batch/worker/recovery.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/process.h"
 #include "jobs/base/thread.h"
@@ -56,8 +55,7 @@ static bool recover_if_due(struct client *client, struct error *err)
     int64_t due_ms = *next_ms;
     if (clock_steady_ms() < due_ms || !atomic_compare_exchange_strong(next_ms, &due_ms, NEVER_MS))
         return true;
-    bool others;
-    const bool recovered = !due_ms || recover(client->config, client->store, NULL, &others, err);
+    const bool recovered = !due_ms || client_recover(client, false, err);
     *next_ms = clock_steady_ms() + (recovered ? CHECK_EVERY_MS : RECOVER_AFTER_FAILURE_MS);
     return recovered;
 }

@@ -44,7 +44,7 @@ bool query_helper_run(struct invocation *call, struct error *err)
 {
     if (!same_text(flag_text(call, "helper"), "query"))
         return error_invalid(err, "--helper is for the server's own use");
-    return invocation_store(call, err) && query_process_serve(&call->caller, answer_query, err);
+    return client_open(&call->client, err) && query_process_serve(&call->caller, answer_query, err);
 }
 
 /* No SQL starts with a brace, so the body's type need not be right. */

@@ -5,11 +5,11 @@
 #include "batch/http/jobs.h"
 #include "batch/http/limits.h"
 #include "batch/http/mcp.h"
-#include "batch/http/metrics.h"
 #include "batch/http/page.h"
 #include "batch/http/query.h"
 #include "batch/http/run_code.h"
 #include "batch/mcp/lines.h"
+#include "batch/report/metrics.h"
 #include "jobs/base/embedded.h"
 
 EMBEDDED(openapi_json)
@@ -25,6 +25,13 @@ static bool get_openapi(struct http_call *call, struct error *err)
 {
     (void)err;
     return http_reply_text(call, 200, "application/json", embedded_openapi_json);
+}
+
+static bool get_metrics(struct http_call *call, struct error *err)
+{
+    OWNED(buffer) struct buffer text = {0};
+    return metrics_write(call->caller.client, &text, err) &&
+           http_reply_text(call, 200, "text/plain; version=0.0.4; charset=utf-8", buffer_text(&text));
 }
 
 /* clang-format off */
@@ -48,7 +55,7 @@ const struct route routes[] = {
     {"POST", "/v1/jobs/{id}/approve", FOR_REVIEW, http_approve, 4 * KIB, QUERY(VALUE("wait"), VALUE("reason"))},
     {"POST", "/v1/jobs/{id}/reject", FOR_REVIEW, http_reject, 4 * KIB, QUERY(VALUE("reason"))},
     {"POST", "/v1/query", FOR_SEE_ALL, http_query, 64 * KIB, QUERY(VALUE("timeout"), VALUE("scope"))},
-    {"GET", "/metrics", FOR_SEE_ALL, http_metrics, 0, NULL},
+    {"GET", "/metrics", FOR_SEE_ALL, get_metrics, 0, NULL},
 
     {"GET", "/", FOR_ANY_TOKEN, page_document, 0, NULL},
     {"GET", "/page/overview", FOR_ANY_TOKEN, page_overview, 0, NULL},

@@ -19,13 +19,7 @@ void engine_init(struct engine *engine, const struct mcp_settings *settings)
     if (settings->host) {
         engine->caller = *settings->host;
         engine->caller.envelope = &settings->envelope;
-        engine->store = settings->host->client->store;
     }
-}
-
-bool engine_open(struct engine *engine, struct error *err)
-{
-    return engine->store || (client_open(&engine->for_calls, err) && (engine->store = engine->for_calls.store));
 }
 
 bool engine_adopt(struct engine *engine, json_t *manifest, struct error *err)

@@ -22,8 +22,7 @@ struct engine {
     struct server_name name;
     struct client for_calls;
     struct client for_queue; /* so that submitted jobs never keep a call waiting */
-    struct caller caller;
-    struct store *store; /* the calls', once it is open */
+    struct caller caller;    /* its client is `for_calls`, or the host's */
 
     struct sweeper sweeper;
     atomic_bool has_adopted;
@@ -36,8 +35,6 @@ struct engine {
 };
 
 void engine_init(struct engine *engine, const struct mcp_settings *settings);
-/* Opens the store, unless it is open. For the server's own thread. */
-MUST_CHECK bool engine_open(struct engine *engine, struct error *err);
 /* Cancels the calls' jobs, leaves submitted ones queued, and waits until every sandbox is gone. */
 void engine_cleanup(struct engine *engine);
 

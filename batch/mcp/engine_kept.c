@@ -5,7 +5,6 @@
 #include "batch/mcp/engine.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/thread.h"
-#include "store/queue/sandboxes.h"
 
 enum { KEPT_IN_SCOPE_MAX = 16 };
 #define IDLE_MS HOUR_MS
@@ -64,14 +63,16 @@ static json_t *opening_network(const struct policy *policy)
 
 static bool forget_if_lost(struct engine *engine, struct named_sandbox *sandbox, struct error *err)
 {
-    OWNED(kept_sandbox) struct kept_sandbox stored = {0};
+
     if (!sandbox || !sandbox->name)
         return true;
-    if (!store_sandbox_get(engine->store, sandbox->id, &stored, err) && err->kind != ERROR_INVALID)
+    OWNED(json) json_t *stored = kept_record(&engine->caller, sandbox->id, err);
+    const char *reason = json_text_at(stored, "reason");
+    if (!stored && err->kind != ERROR_INVALID)
         return false;
-    if (stored.id && stored.state == KEPT_OPEN && !worker_has_ended(sandbox->worker))
+    if (same_text(json_text_at(stored, "state"), "open") && !worker_has_ended(sandbox->worker))
         return true;
-    json_object_set_new(engine->lost, sandbox->name, json_lossy_text(stored.reason ? stored.reason : "it was closed"));
+    json_object_set_new(engine->lost, sandbox->name, json_lossy_text(reason ? reason : "it was closed"));
     forget(engine, sandbox);
     return true;
 }
@@ -94,10 +95,12 @@ static struct named_sandbox *free_place(struct engine *engine, struct error *err
 /* A host's clients can start as many servers as they like, and no worker counts what a kept sandbox takes. */
 static bool check_room_in_scope(struct engine *engine, struct error *err)
 {
-    OWNED(ids) struct ids open = {0};
-    if (engine->settings->host && !store_sandbox_list(engine->store, engine->caller.envelope->scope, false, &open, err))
+    if (!engine->settings->host)
+        return true;
+    OWNED(json) json_t *open = kept_list(&engine->caller, engine->caller.envelope->scope, false, err);
+    if (!open)
         return false;
-    return open.count < KEPT_IN_SCOPE_MAX ||
+    return json_array_size(open) < KEPT_IN_SCOPE_MAX ||
            error_as(err, CODE_NOT_PERMITTED,
                     "%d sandboxes are kept in this scope, which is the limit; close_sandbox one, or use a fresh one",
                     KEPT_IN_SCOPE_MAX);

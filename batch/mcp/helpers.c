@@ -9,11 +9,9 @@
 #include "batch/client/query_process.h"
 #include "batch/mcp/excerpt.h"
 #include "batch/output/records.h"
-#include "batch/worker/recovery.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/thread.h"
 #include "runtimes/sandbox/owner.h"
-#include "store/connection/bell.h"
 
 #define SWEEP_PATIENCE_MS MINUTE_MS
 #define QUERY_TIME_MS (5 * SECOND_MS)
@@ -86,14 +84,12 @@ static bool sweep(const struct caller *caller, const char *server, struct error 
 {
     const struct config *config = caller->client->config;
     const int64_t deadline_ms = clock_steady_ms() + SWEEP_PATIENCE_MS;
-    bool swept, others;
+    bool swept;
     for (;; clock_sleep_ms(100)) { /* a dying process may drop its locks after its end of the pipe */
-        swept = calls_cancel(caller, server, err) && recover(config, caller->client->store, "", &others, err);
+        swept = calls_cancel(caller, server, err) && client_recover(caller->client, true, err);
         if (!has_owners(config->home, server) || clock_steady_ms() > deadline_ms)
             break;
     }
-    bell_ring(config->home, BELL_WORK); /* which removes the dead server's bells */
-    bell_ring(config->home, BELL_RESULT);
     return swept;
 }
 

@@ -15,15 +15,10 @@ struct mcp_server {
     struct calls calls;
 };
 
-/* A client that only looks must not create a store. */
 static json_t *list_tools(void *context, struct error *err)
 {
     struct mcp_server *server = context;
-    const struct envelope *envelope = &server->settings->envelope;
-    if (store_exists(envelope->config->home) && !engine_open(&server->engine, err))
-        return NULL;
-    return toolbox_list(server->toolbox, server->settings->only_reads ? NULL : server->engine.store, envelope->scope,
-                        err);
+    return toolbox_list(server->toolbox, server->settings->only_reads ? NULL : &server->engine.caller, err);
 }
 
 static void *call_thread(void *argument)
@@ -97,7 +92,7 @@ static void call_tool(void *context, struct exchange *exchange, const char *name
 {
     struct mcp_server *server = context;
     struct error err;
-    if (!engine_open(&server->engine, &err) || !start_call(server, exchange, name, arguments, &err))
+    if (!client_open(server->engine.caller.client, &err) || !start_call(server, exchange, name, arguments, &err))
         exchange_refuse(exchange, RPC_INTERNAL_ERROR, "%s", err.message);
 }
 

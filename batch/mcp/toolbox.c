@@ -117,10 +117,10 @@ json_t *toolbox_load(const struct mcp_settings *settings)
                      tools, "job_output", json_object_get(parts, "job_output"));
 }
 
-json_t *toolbox_list(const json_t *toolbox, struct store *store, const char *scope, struct error *err)
+json_t *toolbox_list(const json_t *toolbox, const struct caller *caller, struct error *err)
 {
     OWNED(made_tools) struct made_tools made = {0};
-    if (store && !store_tools(store, scope, NULL, &made, err))
+    if (caller && !client_tools(caller, NULL, &made, err))
         return NULL;
     json_t *list = json_array(), *tool;
     const char *name;
@@ -186,7 +186,7 @@ void toolbox_serve(struct call *call)
     OWNED(made_tools) struct made_tools made = {0};
     struct error err;
     if (!toolbox_reserves(call->name) && !call->settings->only_reads &&
-        !store_tools(call->engine->store, call->settings->envelope.scope, call->name, &made, &err)) {
+        !client_tools(&call->engine->caller, call->name, &made, &err)) {
         exchange_refuse(call->exchange, RPC_INTERNAL_ERROR, "%s", err.message);
         return;
     }

@@ -6,8 +6,8 @@
 /* {"instructions": ..., "tools": {name: definition}, "job_output": schema}: tools.json, less what these settings do
  * not offer. */
 json_t *toolbox_load(const struct mcp_settings *settings);
-/* The built-in definitions, then those that were made in this scope. `store` is NULL if there is none yet. */
-json_t *toolbox_list(const json_t *toolbox, struct store *store, const char *scope, struct error *err);
+/* The built-in definitions, then those that were made in the caller's scope, unless `caller` is NULL. */
+json_t *toolbox_list(const json_t *toolbox, const struct caller *caller, struct error *err);
 /* True for a built-in tool's name, offered or not. */
 bool toolbox_reserves(const char *name);
 /* Whether the call must keep its place among others: see call_await_turn. */

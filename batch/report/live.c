@@ -96,6 +96,12 @@ static bool complete_activity(const struct client *client, json_t *now, struct e
     return true;
 }
 
+json_t *report_read(const struct caller *caller, struct job_filter filter, struct error *err)
+{
+    filter.scope = caller_scope(caller, filter.scope);
+    return store_report(caller->client->store, &filter, err);
+}
+
 json_t *live_overview(const struct caller *caller, struct error *err)
 {
     struct store *store = caller->client->store;

@@ -1,9 +1,11 @@
-/* What the live page asks for: the store's report, with what only the workers' files can tell. Every string is inert,
- * and the caller owns the result. */
+/* The data of the pages: the store's report, and for the live page what only the workers' files can tell. Every string
+ * is inert, and the caller owns the result. */
 #pragma once
 
 #include "batch/client/client.h"
 
+/* As store_report: all the data of `sandbatch report`. */
+json_t *report_read(const struct caller *caller, struct job_filter filter, struct error *err);
 /* The report's outline for the newest jobs that the caller may see, with store_activity as `now`. */
 json_t *live_overview(const struct caller *caller, struct error *err);
 /* As store_search. */

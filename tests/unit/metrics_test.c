@@ -1,7 +1,7 @@
 /* What the store counts as jobs come and go, and how /metrics prints it. */
 #include "tests/unit/support/queue.h"
 
-#include "batch/http/metrics.h"
+#include "batch/report/metrics.h"
 #include "store/results/results.h"
 #include "store/upkeep/upkeep.h"
 
@@ -12,7 +12,7 @@ static struct error err;
 static void check_metrics(struct queue *queue, const char *const *samples)
 {
     OWNED(buffer) struct buffer text = {0};
-    assert_ok(metrics_write(queue->store, &text, &err), &err);
+    assert_ok(metrics_write(&(struct client){.store = queue->store}, &text, &err), &err);
     for (; *samples; samples++) {
         OWNED_MEMORY char *line = xasprintf("\nsandbatch_%s\n", *samples);
         assert_contains(text.data, line);

@@ -78,7 +78,7 @@ static bool run(struct invocation *call, struct error *err)
     int64_t id;
     OWNED(stored_job) struct stored_job job = {0};
     OWNED(strings) struct strings command = {0};
-    if (!invocation_id(call, call->arguments.items[0], &id, err) || !store_read_job(call->store, id, &job, err) ||
+    if (!invocation_id(call, call->arguments.items[0], &id, err) || !debug_read_job(&call->caller, id, &job, err) ||
         !read_command(call, on_terminal, &command, err))
         return false;
     if (same_text(command.items[command.count - 1], SHELL_LINE))

@@ -13,7 +13,7 @@ static bool run(struct invocation *call, struct error *err)
                               .attachments = job.attachments,
                               .attachment_count = job.attachment_count};
     OWNED(submission) struct submission *submission = request_prepare(&call->envelope, job.manifest, request, err);
-    if (!submission || !invocation_store(call, err))
+    if (!submission || !client_open(&call->client, err))
         return false;
 
     OWNED_FD int signal_fd = signals_open(err);

@@ -2,13 +2,9 @@
 #include <stdio.h>
 
 #include "batch/cli/command.h"
-#include "batch/worker/setups.h"
+#include "batch/client/operator.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/units.h"
-#include "runtimes/images/catalog.h"
-#include "runtimes/sandbox/snapshot.h"
-#include "store/connection/reserve.h"
-#include "store/upkeep/upkeep.h"
 
 #define DEFAULT_AGE_MS (30 * DAY_MS)
 
@@ -46,44 +42,13 @@ static bool print_report(const struct invocation *call, const struct gc_report *
     return true;
 }
 
-static bool collect_runtimes(const struct config *config, int64_t *freed_bytes, struct error *err)
-{
-    snapshot_prune(config);
-    if (!image_gc(config, freed_bytes, err))
-        return false;
-    for (const struct backend *const *backend = backends; *backend; backend++)
-        if ((*backend)->collect_garbage)
-            (*backend)->collect_garbage(config);
-    return true;
-}
-
-static bool collect(struct invocation *call, const struct retention *retention, struct gc_report *report,
-                    struct error *err)
-{
-    if (invocation_store(call, err) && store_gc(call->store, retention, report, err))
-        return true;
-    if (err->kind != ERROR_TRANSIENT || retention->dry_run)
-        return false;
-    int64_t jobs = report->jobs;
-    store_reserve_spend(call->config->home);
-    bool ok = invocation_store(call, err) && store_gc(call->store, retention, report, err);
-    report->jobs += jobs;
-    return ok;
-}
-
 static bool run(struct invocation *call, struct error *err)
 {
     struct retention retention;
     struct gc_report report = {0};
-    if (!read_retention(call, &retention, err))
+    if (!read_retention(call, &retention, err) || !client_gc(&call->client, &retention, &report, err))
         return false;
-    bool collected = collect(call, &retention, &report, err);
-    if (call->store)
-        store_reserve_make(call->config->home);
-    return collected &&
-           (retention.dry_run || (setups_prune(call->config, call->store, err) &&
-                                  collect_runtimes(call->config, &report.freed_bytes, err))) &&
-           print_report(call, &report, retention.dry_run, err);
+    return print_report(call, &report, retention.dry_run, err);
 }
 
 const struct command command_gc = {

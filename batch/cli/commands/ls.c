@@ -23,7 +23,7 @@ static bool run(struct invocation *call, struct error *err)
     OWNED(ids) struct ids ids = {0};
     int64_t limit = flag_given(call, "all") ? 0 : DEFAULT_LIMIT;
     if (!job_filter_read(call, &filter, &labels, err) || !flag_integer(call, "limit", 1, INT32_MAX, &limit, err) ||
-        !invocation_store(call, err) || !client_find(&call->caller, filter, limit ? limit + 1 : 0, &ids, err))
+        !client_open(&call->client, err) || !client_find(&call->caller, filter, limit ? limit + 1 : 0, &ids, err))
         return false;
 
     bool more = limit && ids.count > (size_t)limit;

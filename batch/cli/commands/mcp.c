@@ -19,7 +19,7 @@ static const char *first_folder(const struct strings *paths)
 static bool run(struct invocation *call, struct error *err)
 {
     if (flag_given(call, "helper"))
-        return invocation_store(call, err) && helper_run(&call->caller, flag_text(call, "helper"), err);
+        return client_open(&call->client, err) && helper_run(&call->caller, flag_text(call, "helper"), err);
 
     OWNED(strings) struct strings preload = {0};
     flag_list(call, "preload", &preload);

@@ -13,7 +13,7 @@ static bool run(struct invocation *call, struct error *err)
     }
     OWNED(records) struct records *records = records_new(call->format);
     OWNED(query_result) struct query_result result = {0};
-    if (!flag_duration(call, "timeout", &query.timeout_ms, err) || !invocation_store(call, err) ||
+    if (!flag_duration(call, "timeout", &query.timeout_ms, err) || !client_open(&call->client, err) ||
         !client_query(&call->caller, &query, records_add_row, records, &result, err))
         return false;
     records_columns(records, (const char *const *)result.columns.items);

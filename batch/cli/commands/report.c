@@ -1,7 +1,6 @@
-#include "store/results/report.h"
-
 #include "batch/cli/job_filter.h"
 #include "batch/report/document.h"
+#include "batch/report/live.h"
 
 /* The filter as it was typed, for the page's heading. */
 static json_t *describe_filter(const struct invocation *call)
@@ -24,9 +23,9 @@ static bool run(struct invocation *call, struct error *err)
         return error_invalid(err, "say where the page goes: -o FILE.html, or -o - for stdout");
     struct job_filter filter = {0};
     OWNED(strings) struct strings labels = {0};
-    if (!job_filter_read(call, &filter, &labels, err) || !invocation_store(call, err))
+    if (!job_filter_read(call, &filter, &labels, err) || !client_open(&call->client, err))
         return false;
-    OWNED(json) json_t *report = store_report(call->store, &filter, err);
+    OWNED(json) json_t *report = report_read(&call->caller, filter, err);
     if (!report)
         return false;
     if (!json_integer_at(report, "jobs", 0))

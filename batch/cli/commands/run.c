@@ -23,7 +23,7 @@ static bool run(struct invocation *call, struct error *err)
     if (!flag_integer(call, "jobs", 1, 10000, &call->client.options.slots, err))
         return false;
     OWNED(submission) struct submission *submission = invocation_submission(call, err);
-    if (!submission || !invocation_store(call, err) || !invocation_delivery(call, err))
+    if (!submission || !client_open(&call->client, err) || !invocation_delivery(call, err))
         return false;
 
     /* From before the jobs exist, so that no moment's Ctrl-C leaves them queued. */

@@ -10,15 +10,13 @@
 #include "batch/cli/summary.h"
 #include "batch/client/kept.h"
 #include "batch/client/signals.h"
-#include "batch/worker/recovery.h"
 #include "jobs/base/clock.h"
-#include "store/queue/sandboxes.h"
 
 static bool read_id(struct invocation *call, const char *word, int64_t *id, struct error *err)
 {
     return (integer_parse(word, 1, INT64_MAX, id, err) ||
             error_wrap(err, "a sandbox's id is a number from `sandbox ls`")) &&
-           invocation_store(call, err);
+           client_open(&call->client, err);
 }
 
 /* Waits for a step that only moves files. Sets the exit code, and says why, unless it succeeded. */
@@ -36,39 +34,20 @@ static bool await_quiet_step(struct invocation *call, int64_t job_id, struct err
     return true;
 }
 
-static json_t *describe(const struct kept_sandbox *kept)
-{
-    return json_pack("{sI ss ss ss ss ss so so so sI so}", "id", (json_int_t)kept->id, "name", kept->spec->name,
-                     "state", kept_state_name(kept->state), "runtime", kept->spec->runtime, "image", kept->spec->image,
-                     "policy", kept->spec->policy, "scope", json_lossy_text(kept->scope), "opened_at",
-                     record_time(kept->opened_ms), "used_at", record_time(kept->used_ms), "idle_ms",
-                     (json_int_t)kept->idle_ms, "reason", json_lossy_text(kept->reason));
-}
-
-static bool print_sandboxes(struct invocation *call, const struct ids *ids, struct error *err)
-{
-    OWNED(records) struct records *records = records_new(call->format);
-    for (size_t i = 0; i < ids->count; i++) {
-        OWNED(kept_sandbox) struct kept_sandbox kept = {0};
-        if (!store_sandbox_get(call->store, ids->items[i], &kept, err) ||
-            !records_add_new(records, describe(&kept), err))
-            return false;
-    }
-    return records_finish(records, err);
-}
-
 static bool open_sandbox(struct invocation *call, struct error *err)
 {
     int64_t idle_ms = 15 * MINUTE_MS, id, job_id;
     OWNED(adhoc) struct adhoc job = {0};
     if (!flag_duration(call, "idle", &idle_ms, err) || !adhoc_read(call, NULL, &job, err) ||
-        !keeper_process_start(call, &job, idle_ms, &id, &job_id, err) || !invocation_store(call, err) ||
+        !keeper_process_start(call, &job, idle_ms, &id, &job_id, err) || !client_open(&call->client, err) ||
         !await_quiet_step(call, job_id, err))
         return false;
     if (call->exit_code)
         return kept_close(&call->caller, id, "it could not be opened", err);
-    if (call->format != FORMAT_TEXT)
-        return print_sandboxes(call, &(struct ids){&id, 1}, err);
+    if (call->format != FORMAT_TEXT) {
+        OWNED(json) json_t *record = kept_record(&call->caller, id, err);
+        return record && records_print(call->format, record, err);
+    }
     printf("%lld\n", (long long)id);
     return true;
 }
@@ -147,14 +126,12 @@ static bool get(struct invocation *call, struct error *err)
 
 static bool list(struct invocation *call, struct error *err)
 {
-    bool others;
-    OWNED(ids) struct ids ids = {0};
-    if (!invocation_store(call, err))
+    if (!client_open(&call->client, err))
         return false;
-    if (!recover(call->config, call->store, NULL, &others, err)) /* or one whose keeper has died would look open */
+    if (!client_recover(&call->client, false, err)) /* or one whose keeper has died would look open */
         notice("%s", err->message);
-    return store_sandbox_list(call->store, flag_text(call, "scope"), flag_given(call, "all"), &ids, err) &&
-           print_sandboxes(call, &ids, err);
+    OWNED(json) json_t *list = kept_list(&call->caller, flag_text(call, "scope"), flag_given(call, "all"), err);
+    return list && records_print(call->format, list, err);
 }
 
 static bool close_sandboxes(struct invocation *call, struct error *err)

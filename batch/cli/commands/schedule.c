@@ -51,7 +51,7 @@ static bool run_add(struct invocation *call, struct error *err)
             HOOK_BYTES_MAX);
     OWNED(schedule) struct schedule wanted = {0};
     if (!schedule_from_manifest(call->arguments.items[0], name, &call->envelope, clock_now_ms(), &wanted, err) ||
-        !invocation_store(call, err) || !invocation_delivery(call, err))
+        !client_open(&call->client, err) || !invocation_delivery(call, err))
         return false;
     wanted.deliver = xstrdup(call->caller.deliver);
     wanted.on_finish = xstrdup(hook);
@@ -78,7 +78,7 @@ static bool run_add(struct invocation *call, struct error *err)
 static bool run_ls(struct invocation *call, struct error *err)
 {
     OWNED(schedules) struct schedules all = {0};
-    if (!invocation_store(call, err) || !client_schedules(&call->caller, NULL, &all, err))
+    if (!client_open(&call->client, err) || !client_schedules(&call->caller, NULL, &all, err))
         return false;
     OWNED(records) struct records *records = records_new(call->format);
     bool marked = call->format != FORMAT_TEXT; /* a table has the column only when it says something */
@@ -94,17 +94,20 @@ static bool run_ls(struct invocation *call, struct error *err)
 
 static bool run_rm(struct invocation *call, struct error *err)
 {
-    return invocation_store(call, err) && client_schedule_change(&call->caller, &call->arguments, SCHEDULE_REMOVE, err);
+    return client_open(&call->client, err) &&
+           client_schedule_change(&call->caller, &call->arguments, SCHEDULE_REMOVE, err);
 }
 
 static bool run_pause(struct invocation *call, struct error *err)
 {
-    return invocation_store(call, err) && client_schedule_change(&call->caller, &call->arguments, SCHEDULE_PAUSE, err);
+    return client_open(&call->client, err) &&
+           client_schedule_change(&call->caller, &call->arguments, SCHEDULE_PAUSE, err);
 }
 
 static bool run_resume(struct invocation *call, struct error *err)
 {
-    return invocation_store(call, err) && client_schedule_change(&call->caller, &call->arguments, SCHEDULE_RESUME, err);
+    return client_open(&call->client, err) &&
+           client_schedule_change(&call->caller, &call->arguments, SCHEDULE_RESUME, err);
 }
 
 /* A word that is no file is a schedule's name, unless none has it and it looks like a path. */
@@ -113,7 +116,7 @@ static bool find_schedule(struct invocation *call, struct schedules *out, struct
     const char *word = call->arguments.items[0];
     struct stat file;
     if (!same_text(word, "-") && (stat(word, &file) != 0 || S_ISDIR(file.st_mode))) {
-        if (invocation_store(call, err) && client_schedules(&call->caller, word, out, err))
+        if (client_open(&call->client, err) && client_schedules(&call->caller, word, out, err))
             return true;
         if (!strpbrk(word, "./"))
             return false;

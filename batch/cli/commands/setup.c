@@ -1,8 +1,7 @@
 #include "batch/cli/follow.h"
 #include "batch/cli/summary.h"
+#include "batch/client/operator.h"
 #include "batch/client/signals.h"
-#include "batch/worker/setups.h"
-#include "store/queue/setups.h"
 
 static bool list(struct invocation *call, struct error *err)
 {
@@ -10,28 +9,26 @@ static bool list(struct invocation *call, struct error *err)
     if (call->format == FORMAT_TEXT)
         records_columns(records, (const char *const[]){"id", "status", "jobs", "size", "image", "policy", "built_at",
                                                        "packages", NULL});
-    return invocation_store(call, err) &&
-           store_setups(call->store, flag_text(call, "scope"), records_add_row, records, err) &&
+    return client_setups(&call->client, flag_text(call, "scope"), records_add_row, records, err) &&
            records_finish(records, err);
 }
 
 static bool remove_setups(struct invocation *call, struct error *err)
 {
     OWNED(ids) struct ids ids = {0};
-    return invocation_ids(call, &ids, err) && store_setups_remove(call->store, &ids, err) &&
-           setups_prune(call->config, call->store, err);
+    return invocation_ids(call, &ids, err) && client_setups_remove(&call->client, &ids, err);
 }
 
 static bool refresh(struct invocation *call, struct error *err)
 {
     OWNED(ids) struct ids ids = {0};
-    if (!invocation_ids(call, &ids, err) || !store_check_setups(call->store, &ids, err))
+    if (!invocation_ids(call, &ids, err))
         return false;
     ids_sort(&ids);
     OWNED_FD int signal_fd = signals_open(err);
     OWNED(receipt) struct receipt builds = {0};
     struct waiting waiting = {.execute = true, .stop_fd = signal_fd};
-    if (signal_fd < 0 || !client_retry(&call->caller, &ids, false, &builds, err) ||
+    if (signal_fd < 0 || !client_setups_refresh(&call->caller, &ids, &builds, err) ||
         !follow_jobs(&(struct follower){.caller = &call->caller}, &builds, &waiting, err))
         return false;
     call->exit_code = waiting_exit_code(&waiting, ids.count);

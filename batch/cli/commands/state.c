@@ -27,7 +27,7 @@ static bool run_ls(struct invocation *call, struct error *err)
     struct state_name which = {flag_text(call, "scope"), call->arguments.count ? call->arguments.items[0] : NULL};
     OWNED(records) struct records *records = records_new(call->format);
     records_columns(records, columns);
-    return invocation_store(call, err) && client_state_list(&call->caller, which, records_add_row, records, err) &&
+    return client_open(&call->client, err) && client_state_list(&call->caller, which, records_add_row, records, err) &&
            records_finish(records, err);
 }
 
@@ -95,7 +95,7 @@ static bool run_get(struct invocation *call, struct error *err)
     int64_t version = 0;
     OWNED(stash) struct stash stash = {0};
     struct state_content content;
-    return flag_integer(call, "version", 1, INT64_MAX, &version, err) && invocation_store(call, err) &&
+    return flag_integer(call, "version", 1, INT64_MAX, &version, err) && client_open(&call->client, err) &&
            client_state_open(&call->caller, named(call), version, &stash, &content, err) &&
            (folder ? write_folder(&content, folder, err) : print_file(&content, path, err));
 }
@@ -120,7 +120,7 @@ static bool run_put(struct invocation *call, struct error *err)
     struct state_intake intake = {.spool = spool, .limit_bytes = PUT_MAX_BYTES};
     int64_t version;
     return state_take_path(&intake, call->arguments.items[1], call->config->tmp_folder, err) &&
-           invocation_store(call, err) && client_state_put(&call->caller, state, &intake.content, &version, err) &&
+           client_open(&call->client, err) && client_state_put(&call->caller, state, &intake.content, &version, err) &&
            print_version(call, version, err);
 }
 
@@ -129,7 +129,7 @@ static bool run_rollback(struct invocation *call, struct error *err)
     int64_t from = 0, version;
     if (call->arguments.items[1] && !integer_parse(call->arguments.items[1], 1, INT64_MAX, &from, err))
         return error_wrap(err, "the version");
-    if (!invocation_store(call, err) || !client_state_rollback(&call->caller, named(call), &from, &version, err))
+    if (!client_open(&call->client, err) || !client_state_rollback(&call->caller, named(call), &from, &version, err))
         return false;
     notice("the latest version is now a copy of version %" PRId64, from);
     return print_version(call, version, err);
@@ -137,7 +137,7 @@ static bool run_rollback(struct invocation *call, struct error *err)
 
 static bool run_rm(struct invocation *call, struct error *err)
 {
-    return invocation_store(call, err) && client_state_remove(&call->caller, named(call), err);
+    return client_open(&call->client, err) && client_state_remove(&call->caller, named(call), err);
 }
 
 /* clang-format off */

@@ -9,7 +9,7 @@ static bool run(struct invocation *call, struct error *err)
     records_columns(records, (const char *const[]){"name", "jobs", "succeeded", "failed", "dropped", "unfinished",
                                                    "failure_rate", "p50_ms", "p95_ms", "calls", "input_tokens",
                                                    "output_tokens", NULL});
-    return job_filter_read(call, &filter, &labels, err) && invocation_store(call, err) &&
+    return job_filter_read(call, &filter, &labels, err) && client_open(&call->client, err) &&
            client_stats(&call->caller, filter, records_add_row, records, err) && records_finish(records, err);
 }
 

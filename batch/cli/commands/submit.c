@@ -25,7 +25,7 @@ static bool run(struct invocation *call, struct error *err)
     enum { EXPLAINED_MAX = 20 };
     OWNED(submission) struct submission *submission = invocation_submission(call, err);
     OWNED(receipt) struct receipt jobs = {0};
-    if (!submission || !invocation_store(call, err) || !invocation_delivery(call, err) ||
+    if (!submission || !client_open(&call->client, err) || !invocation_delivery(call, err) ||
         !client_submit(&call->caller, submission, 0, &jobs, err))
         return false;
     OWNED(records) struct records *records = records_new(call->format);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "batch/cli/command.h"
+#include "batch/client/operator.h"
 #include "jobs/manifest/resolve.h"
 
 enum { NAME_BYTES_MAX = 64 };
@@ -53,9 +54,9 @@ static bool read_token(const struct invocation *call, struct token *token, struc
 static bool add(struct invocation *call, struct error *err)
 {
     struct token token;
-    if (!read_token(call, &token, err) || !invocation_store(call, err))
+    if (!read_token(call, &token, err))
         return false;
-    OWNED_MEMORY char *secret = store_token_add(call->store, &token, err);
+    OWNED_MEMORY char *secret = client_token_add(&call->client, &token, err);
     if (!secret)
         return false;
     if (call->format != FORMAT_TEXT) {
@@ -74,14 +75,13 @@ static bool list(struct invocation *call, struct error *err)
     OWNED(records) struct records *records = records_new(call->format);
     records_columns(records, (const char *const[]){"name", "role", "scope", "policy", "isolation", "queued",
                                                    "max_queued", "running", "max_running", "created_at", NULL});
-    return invocation_store(call, err) && store_tokens(call->store, records_add_row, records, err) &&
-           records_finish(records, err);
+    return client_tokens(&call->client, records_add_row, records, err) && records_finish(records, err);
 }
 
 static bool remove_token(struct invocation *call, struct error *err)
 {
     int64_t unfinished;
-    if (!invocation_store(call, err) || !store_token_remove(call->store, call->arguments.items[0], &unfinished, err))
+    if (!client_token_remove(&call->client, call->arguments.items[0], &unfinished, err))
         return false;
     if (unfinished)
         notice("%" PRId64 " of its jobs have yet to end, and go on; `sandbatch cancel` stops them", unfinished);

@@ -6,7 +6,7 @@
 static bool run(struct invocation *call, struct error *err)
 {
     struct worker_options options;
-    if (!worker_flags_read(call, &options, err) || !invocation_store(call, err))
+    if (!worker_flags_read(call, &options, err) || !client_open(&call->client, err))
         return false;
     OWNED_FD int signal_fd = signals_open(err);
     if (signal_fd < 0)

@@ -13,7 +13,7 @@
 EMBEDDED(call_tool_py)
 EMBEDDED(check_tool_py)
 
-enum { TOOLS_MAX = 32, CODE_BYTES_MAX = 64 * 1024, SCHEMA_BYTES_MAX = 8 * 1024 };
+enum { CODE_BYTES_MAX = 64 * 1024, SCHEMA_BYTES_MAX = 8 * 1024 };
 
 static bool check_name(const char *name, struct error *err)
 {
@@ -88,7 +88,7 @@ bool tool_create_tool(struct call *call, struct error *err)
         return false;
     if (!sound)
         return true;
-    if (!store_tool_put(call->engine->store, call->settings->envelope.scope, &tool, replace, TOOLS_MAX, err))
+    if (!client_tool_put(&call->engine->caller, &tool, replace, err))
         return false;
     protocol_tools_changed(call->protocol);
     answer_set(&call->answer, "name", json_string(tool.name));
@@ -101,7 +101,7 @@ bool tool_delete_tool(struct call *call, struct error *err)
     const char *name = call_text(call, "name", "");
     if (toolbox_reserves(name))
         return error_invalid(err, "%s is a built-in tool, which cannot be deleted", name);
-    if (!store_tool_delete(call->engine->store, call->settings->envelope.scope, name, err))
+    if (!client_tool_delete(&call->engine->caller, name, err))
         return false;
     protocol_tools_changed(call->protocol);
     answer_set(&call->answer, "name", json_string(name));

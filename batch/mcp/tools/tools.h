@@ -1,8 +1,8 @@
 /* The built-in tools. ../tools.json describes each, and ../toolbox.c names them. */
 #pragma once
 
+#include "batch/client/made_tools.h"
 #include "batch/mcp/call.h"
-#include "store/made_tools/tools.h"
 
 /* one_shot.c */
 tool_fn tool_execute_python, tool_run_sqlite_query, tool_render_graphviz;

@@ -1,4 +1,4 @@
-#include "batch/http/metrics.h"
+#include "batch/report/metrics.h"
 
 #include <inttypes.h>
 
@@ -72,14 +72,7 @@ static bool add_sample(void *context, const struct row *row, struct error *err)
     return true;
 }
 
-bool metrics_write(struct store *store, struct buffer *out, struct error *err)
+bool metrics_write(const struct client *client, struct buffer *out, struct error *err)
 {
-    return store_metrics(store, OVERDUE_MS, add_sample, &(struct exposition){.out = out}, err);
-}
-
-bool http_metrics(struct http_call *call, struct error *err)
-{
-    OWNED(buffer) struct buffer text = {0};
-    return metrics_write(call->caller.client->store, &text, err) &&
-           http_reply_text(call, 200, "text/plain; version=0.0.4; charset=utf-8", buffer_text(&text));
+    return store_metrics(client->store, OVERDUE_MS, add_sample, &(struct exposition){.out = out}, err);
 }
