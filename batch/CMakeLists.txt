@@ -1,14 +1,15 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
-list(FILTER sources EXCLUDE REGEX "/batch/(doctor/probe|http/serve)/")
+list(FILTER sources EXCLUDE REGEX "/batch/(doctor/probe|serve/program)/")
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS *.py *.html *.css *.js *.json *.yaml)
 
-# cli/commands/NAME.c defines command_NAME, so the folder is the list of commands.
-file(GLOB command_files CONFIGURE_DEPENDS cli/commands/*.c)
+# A front door's commands/NAME.c defines command_NAME, so those folders are the list of commands.
+file(GLOB commands CONFIGURE_DEPENDS */commands/*.c)
+list(TRANSFORM commands REPLACE "^.*/(.+)[.]c$" "\\1")
+list(SORT commands)
 set(declarations "")
 set(addresses "")
-foreach(file IN LISTS command_files)
-    get_filename_component(name ${file} NAME_WE)
+foreach(name IN LISTS commands)
     string(APPEND declarations "extern const struct command command_${name};\n")
     string(APPEND addresses "    &command_${name},\n")
 endforeach()

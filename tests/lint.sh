@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Runs the linters on all code, and the type checker on the Python that ships. The compiler's own checks are in the
-# build. clang-tidy reads build-test/compile_commands.json, so build first.
+# build. `calls` and `tidy` read build-test/, so build first.
 #
-#   lint.sh [includes | quick | tidy [FILE...]]    default: all
+#   lint.sh [includes | calls | quick | tidy [FILE...]]    default: all
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -25,9 +25,40 @@ circles() {
         sed -E 's|^([^/]+/[^/:]+)[^:]*:|\1 |' | tsort >/dev/null
 }
 
+# The front doors only parse and print. serve/ joins http/ and mcp/ into one server; no other room includes a door.
+front_doors() {
+    local door
+    if grep -rnE '\bstore_\w+\(|\bstruct store\b|(\.|->)store\b|^#include "store/' --include='*.[ch]' \
+        batch/{cli,http,mcp,serve,command}; then
+        echo "lint: the line above uses the store from a front door; call batch/client/ instead" >&2
+        return 1
+    fi
+    for door in 'cli cli' 'http (http|serve)' 'mcp (mcp|serve)' 'serve serve'; do
+        if grep -rn "^#include \"batch/${door% *}/" batch/*/ | grep -vE "^batch/${door#* }/"; then
+            echo "lint: the line above includes a front door from outside; move what is shared below both" >&2
+            return 1
+        fi
+    done
+}
+
 includes() {
     layering
     circles
+    front_doors
+}
+
+# No source files may call each other in a circle. Each symbol that an object file needs is paired with the file that
+# defines it, and tsort names the files of any circle.
+calls() {
+    grep -oP ' -o \K(jobs|store|runtimes|batch)/\S+\.o' build-test/compile_commands.json |
+        (cd build-test && xargs nm --print-file-name --portability --extern-only) |
+        sed -E 's|CMakeFiles/[^/]+/||; s|\.o:||' |
+        awk '$3 == "U" { users[$2] = users[$2] " " $1 }
+             $3 ~ /[TDRB]/ && $2 != "main" { definers[$2] = definers[$2] " " $1 }
+             END { for (name in users) {
+                       split(users[name], from); split(definers[name], to)
+                       for (i in from) for (j in to) print from[i], to[j] } }' |
+        sort -u | tsort >/dev/null
 }
 
 quick() {
@@ -52,7 +83,8 @@ tidy() {
 
 case ${1-} in
 includes) includes ;;
+calls) calls ;;
 quick) quick ;;
 tidy) tidy "${@:2}" ;;
-*) quick && tidy ;;
+*) quick && calls && tidy ;;
 esac

@@ -1,7 +1,7 @@
 /* A job described by flags instead of a manifest, for `exec` and `sandbox`. */
 #pragma once
 
-#include "batch/cli/command.h"
+#include "batch/command/command.h"
 
 /* Rows for a command's table of flags: what a sandbox is made of, and what one command in it can vary. */
 // clang-format off

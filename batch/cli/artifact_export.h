@@ -1,7 +1,7 @@
 /* Hands a job's artifacts to the user. Nothing is written outside the folder, or through a link in it. */
 #pragma once
 
-#include "batch/cli/command.h"
+#include "batch/command/command.h"
 
 /* With a `folder`, writes there the artifact or the folder of artifacts called `wanted`, or all for NULL. Without
  * one, writes `wanted` to stdout, or the only artifact for NULL. Attempt 0 is the latest. */

@@ -1,7 +1,7 @@
 /* Reads a command line against the tables of command.h. */
 #pragma once
 
-#include "batch/cli/command.h"
+#include "batch/command/command.h"
 
 /* The program itself, as the command whose subcommands are all the others. */
 extern const struct command program_command;

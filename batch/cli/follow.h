@@ -1,8 +1,8 @@
 /* What a command shows while it waits: one job's output, the progress of several, and why a job does not start. */
 #pragma once
 
-#include "batch/cli/command.h"
 #include "batch/client/wait.h"
+#include "batch/command/command.h"
 
 /* Starts with only the first three set. */
 struct follower {

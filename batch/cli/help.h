@@ -1,7 +1,7 @@
 /* --help, written from the tables of command.h. */
 #pragma once
 
-#include "batch/cli/command.h"
+#include "batch/command/command.h"
 
 /* The heading of a group of commands; NULL past the last group. */
 const char *help_group_title(enum command_group group);

@@ -1,7 +1,7 @@
 /* Writes a pack as one tar. */
 #pragma once
 
-#include "batch/cli/command.h"
+#include "batch/command/command.h"
 
 /* To stdout if `path` is NULL or "-". */
 MUST_CHECK bool pack_export(const struct pack *pack, const char *path, struct error *err);

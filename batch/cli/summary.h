@@ -1,7 +1,7 @@
 /* Tells the user how jobs ended, for the commands that wait for them. */
 #pragma once
 
-#include "batch/cli/command.h"
+#include "batch/command/command.h"
 
 /* One line on stderr. */
 void summary_notice(const struct job_state *job);

@@ -1,4 +1,6 @@
-#include "batch/http/job_bytes.h"
+/* The routes that stream a job's output and artifacts. A browser never shows them as a page: logs are plain text, an
+ * artifact is a download, and http_reply_finish forbids sniffing and scripts. */
+#include "batch/http/routes.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

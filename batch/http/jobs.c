@@ -1,10 +1,11 @@
-#include "batch/http/jobs.h"
+/* The routes that submit, list, show, cancel, retry and review jobs. */
+#include "batch/http/routes.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "batch/cli/job_filter.h"
+#include "batch/command/job_filter.h"
 #include "batch/http/limits.h"
 #include "batch/http/upload.h"
 #include "jobs/yaml/document.h"

@@ -1,4 +1,5 @@
-#include "batch/http/page.h"
+/* The live page at /, and the routes that its script calls. Those are private to the page, and may change with it. */
+#include "batch/http/routes.h"
 
 #include <string.h>
 

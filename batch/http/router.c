@@ -33,7 +33,7 @@ static bool path_matches(const char *pattern, struct http_call *call)
 /* With none, `methods` gets those that the path has. */
 static const struct route *find_route(struct http_call *call, struct strings *methods)
 {
-    for (const struct route *route = routes; route->method; route++) {
+    for (const struct route *route = call->server->routes; route->method; route++) {
         if (!path_matches(route->path, call))
             continue;
         if (same_text(route->method, call->method))
@@ -70,9 +70,9 @@ static bool identify(struct http_call *call, struct error *err)
 {
     struct http_server *server = call->server;
     call->secret = secret_in(http_call_header(call, "authorization"));
-    if (!(call->bearer = http_identify(call, err)))
+    if (!(call->token_caller = http_identify(call, err)))
         return false;
-    call->caller = call->bearer->caller;
+    call->caller = call->token_caller->caller;
     call->caller.client = same_text(call->method, "GET") ? &server->reader : &server->client;
     return true;
 }

@@ -1,4 +1,4 @@
-/* The table of routes. openapi.json describes the same ones, and a test compares the two. */
+/* What a route is, and this folder's handlers. The table of routes is batch/serve/routes.c. */
 #pragma once
 
 #include "batch/http/call.h"
@@ -15,4 +15,9 @@ struct route {
     const struct flag *arguments; /* of its query; or NULL */
 };
 
-extern const struct route routes[];
+/* jobs.c */
+http_handler_fn http_submit, http_list, http_show, http_cancel, http_retry, http_approve, http_reject;
+/* job_bytes.c */
+http_handler_fn http_logs, http_artifact;
+/* page.c */
+http_handler_fn page_document, page_overview, page_search, page_job, page_review;

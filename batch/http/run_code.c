@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "batch/http/limits.h"
-#include "batch/mcp/lines.h"
+#include "batch/input/lines.h"
 #include "batch/output/notice.h"
 #include "batch/output/record.h"
 #include "jobs/base/clock.h"

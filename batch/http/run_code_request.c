@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "batch/client/kept.h"
-#include "batch/client/parcel.h"
 #include "batch/http/run_code.h"
-#include "batch/mcp/json_schema.h"
+#include "batch/input/attachments.h"
+#include "batch/input/json_schema.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/embedded.h"
 
@@ -88,18 +88,18 @@ static const char *stdin_type(const json_t *text)
     return "text";
 }
 
-static bool add_files(const json_t *request, struct parcel *parcel, struct error *err)
+static bool add_files(const json_t *request, struct attachments *attached, struct error *err)
 {
     const json_t *input = json_object_get(request, "stdin");
     if (json_string_length(input)) {
-        if (!parcel_add(parcel, ATTACH_STDIN, NULL, input, false, err))
+        if (!attachments_add(attached, ATTACH_STDIN, NULL, input, false, err))
             return false;
-        parcel->items[0].type = stdin_type(input);
+        attached->items[0].type = stdin_type(input);
     }
     const char *path;
     json_t *content;
     json_object_foreach (json_object_get(request, "files"), path, content) {
-        if (!parcel_add(parcel, ATTACH_CODE, path, content, true, err))
+        if (!attachments_add(attached, ATTACH_CODE, path, content, true, err))
             return error_wrap(err, "files");
     }
     return true;
@@ -124,9 +124,9 @@ struct submission *run_code_prepare(const struct envelope *envelope, json_t *req
     pthread_once(&once, read_schema);
     drop_nulls(request);
     drop_nulls(json_object_get(request, "files"));
-    OWNED(parcel) struct parcel parcel = {0};
+    OWNED(attachments) struct attachments attached = {0};
     OWNED(strings) struct strings fetch = {0};
-    if (!json_schema_check(schema, request, "", err) || !add_files(request, &parcel, err) ||
+    if (!json_schema_check(schema, request, "", err) || !add_files(request, &attached, err) ||
         !list_fetched(json_object_get(request, "fetch_files"), &fetch, err))
         return NULL;
     if (has_nul(json_object_get(request, "code")) || has_nul(json_object_get(request, "language"))) {
@@ -134,8 +134,8 @@ struct submission *run_code_prepare(const struct envelope *envelope, json_t *req
         return NULL;
     }
     OWNED(json) json_t *manifest = manifest_of(request, fetch.count > 0);
-    const struct request made = {.attachments = parcel.items,
-                                 .attachment_count = parcel.count,
+    const struct request made = {.attachments = attached.items,
+                                 .attachment_count = attached.count,
                                  .compile_timeout_ms = timeout_ms(request, "compile_timeout"),
                                  .fetch = fetch};
     return request_prepare(envelope, manifest, made, err);

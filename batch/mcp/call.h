@@ -1,7 +1,7 @@
 /* One call of a tool, on a thread of its own. */
 #pragma once
 
-#include "batch/client/parcel.h"
+#include "batch/input/attachments.h"
 #include "batch/mcp/answer.h"
 #include "batch/mcp/engine.h"
 #include "batch/mcp/protocol.h"

@@ -2,7 +2,7 @@
  * jobs or descriptors. Safe from several threads. */
 #pragma once
 
-#include "batch/mcp/lines.h"
+#include "batch/input/lines.h"
 #include "jobs/base/error.h"
 
 #define STATELESS_VERSION "2026-07-28"

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "batch/mcp/json_schema.h"
+#include "batch/input/json_schema.h"
 #include "batch/mcp/tools/tools.h"
 #include "jobs/base/embedded.h"
 

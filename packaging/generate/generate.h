@@ -1,7 +1,7 @@
 /* Writes man pages and completions from the program's own tables of commands, while it is built. */
 #pragma once
 
-#include "batch/cli/command.h"
+#include "batch/command/command.h"
 
 /* Each appends its text for one command. `path` is how the command is called: "sandbatch schedule add". */
 typedef void writer_fn(struct buffer *out, const struct command *command, const char *path);

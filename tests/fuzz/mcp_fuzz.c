@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "batch/input/json_schema.h"
 #include "batch/mcp/excerpt.h"
-#include "batch/mcp/json_schema.h"
 #include "batch/mcp/toolbox.h"
 #include "batch/output/record.h"
 

@@ -8,8 +8,8 @@
 
 #include "batch/http/limits.h"
 #include "batch/http/listener.h"
-#include "batch/http/routes.h"
 #include "batch/http/upload.h"
+#include "batch/serve/serve.h"
 #include "jobs/base/embedded.h"
 
 EMBEDDED(openapi_json)

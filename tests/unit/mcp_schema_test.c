@@ -1,4 +1,4 @@
-#include "batch/mcp/json_schema.h"
+#include "batch/input/json_schema.h"
 #include "batch/mcp/picture.h"
 #include "batch/mcp/toolbox.h"
 #include "tests/unit/support/unit.h"

@@ -1,4 +1,4 @@
-#include "batch/cli/command.h"
+#include "batch/command/command.h"
 
 static bool run(struct invocation *call, struct error *err)
 {

@@ -1,5 +1,5 @@
-#include "batch/cli/command.h"
 #include "batch/client/operator.h"
+#include "batch/command/command.h"
 
 static bool run(struct invocation *call, struct error *err)
 {

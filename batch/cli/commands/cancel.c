@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "batch/cli/job_filter.h"
+#include "batch/command/job_filter.h"
 
 static bool choose(struct invocation *call, struct ids *ids, struct error *err)
 {

@@ -1,4 +1,4 @@
-#include "batch/cli/command.h"
+#include "batch/command/command.h"
 #include "jobs/yaml/writer.h"
 #include "runtimes/seccomp/seccomp.h"
 

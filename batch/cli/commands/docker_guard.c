@@ -2,7 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "batch/cli/command.h"
+#include "batch/command/command.h"
 #include "jobs/base/files.h"
 #include "jobs/base/process.h"
 

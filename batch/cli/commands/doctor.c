@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "batch/cli/command.h"
+#include "batch/command/command.h"
 #include "batch/doctor/examine.h"
 #include "runtimes/images/host.h"
 #include "runtimes/images/image_store.h"

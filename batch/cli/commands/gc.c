@@ -1,8 +1,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "batch/cli/command.h"
 #include "batch/client/operator.h"
+#include "batch/command/command.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/units.h"
 

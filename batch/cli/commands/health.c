@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "batch/cli/command.h"
 #include "batch/client/operator.h"
+#include "batch/command/command.h"
 #include "jobs/base/text.h"
 
 static bool print_problems(enum record_format format, const json_t *problems, struct error *err)

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "batch/cli/command.h"
+#include "batch/command/command.h"
 #include "jobs/base/units.h"
 #include "runtimes/images/catalog.h"
 #include "runtimes/images/import.h"

@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "batch/cli/job_filter.h"
+#include "batch/command/job_filter.h"
 #include "batch/output/records.h"
 
 enum { DEFAULT_LIMIT = 50 };

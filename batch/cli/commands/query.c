@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "batch/cli/command.h"
+#include "batch/command/command.h"
 
 static bool run(struct invocation *call, struct error *err)
 {

@@ -1,4 +1,4 @@
-#include "batch/cli/job_filter.h"
+#include "batch/command/job_filter.h"
 #include "batch/report/document.h"
 #include "batch/report/live.h"
 

@@ -3,8 +3,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "batch/cli/command.h"
 #include "batch/client/schedules.h"
+#include "batch/command/command.h"
 #include "jobs/base/files.h"
 #include "jobs/base/text.h"
 

@@ -1,4 +1,4 @@
-#include "batch/cli/command.h"
+#include "batch/command/command.h"
 #include "jobs/manifest/shape.h"
 
 /* In a manifest, ${{ matrix.NAME }} may stand for a number, a size or a choice too. */

@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "batch/cli/command.h"
+#include "batch/command/command.h"
 #include "batch/output/records.h"
 #include "batch/output/review.h"
 #include "jobs/base/text.h"

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "batch/cli/command.h"
 #include "batch/client/states.h"
+#include "batch/command/command.h"
 #include "jobs/base/exact_tar.h"
 #include "jobs/base/units.h"
 #include "jobs/manifest/shape.h"

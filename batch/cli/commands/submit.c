@@ -1,7 +1,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "batch/cli/command.h"
+#include "batch/command/command.h"
 
 /* A job may be refused or held from the start, and an id alone would not tell. */
 static bool report(struct invocation *call, struct records *records, int64_t id, bool explain, struct error *err)

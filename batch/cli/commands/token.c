@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "batch/cli/command.h"
 #include "batch/client/operator.h"
+#include "batch/command/command.h"
 #include "jobs/manifest/resolve.h"
 
 enum { NAME_BYTES_MAX = 64 };

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "batch/client/kept.h"
+#include "batch/input/json_schema.h"
 #include "batch/mcp/excerpt.h"
-#include "batch/mcp/json_schema.h"
 #include "batch/mcp/page.h"
 #include "batch/mcp/report.h"
 #include "batch/mcp/tools/tools.h"

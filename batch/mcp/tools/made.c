@@ -2,7 +2,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "batch/mcp/json_schema.h"
+#include "batch/input/json_schema.h"
 #include "batch/mcp/report.h"
 #include "batch/mcp/toolbox.h"
 #include "batch/mcp/tools/tools.h"

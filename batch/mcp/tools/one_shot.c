@@ -12,7 +12,7 @@ EMBEDDED(spreadsheet_numbers_py)
 EMBEDDED(render_graphviz_py)
 
 /* A host path goes through the manifest, which holds it to --allow-path. An attachment's `file` would be trusted. */
-static bool add_files(const struct call *call, json_t *manifest, struct parcel *parcel, struct error *err)
+static bool add_files(const struct call *call, json_t *manifest, struct attachments *attached, struct error *err)
 {
     json_t *inputs = json_array(), *file;
     size_t index;
@@ -30,10 +30,10 @@ static bool add_files(const struct call *call, json_t *manifest, struct parcel *
                 inputs, json_pack("{ss ss* ss* ss*}", "path", path, "as", name, "type", type, "encoding", encoding));
             continue;
         }
-        if (!parcel_add(parcel, ATTACH_INPUT, name, text ? text : base64, !text, err))
+        if (!attachments_add(attached, ATTACH_INPUT, name, text ? text : base64, !text, err))
             return false;
-        parcel->items[parcel->count - 1].type = type;
-        parcel->items[parcel->count - 1].encoding = encoding;
+        attached->items[attached->count - 1].type = type;
+        attached->items[attached->count - 1].encoding = encoding;
     }
     return true;
 }
@@ -73,11 +73,11 @@ bool tool_execute_python(struct call *call, struct error *err)
     const bool session = json_is_true(json_object_get(call->arguments, "session"));
     const bool kept = session || call_text(call, "sandbox", NULL);
     OWNED(json) json_t *manifest = call_manifest(call);
-    OWNED(parcel) struct parcel parcel = {0};
+    OWNED(attachments) struct attachments attached = {0};
     json_object_set(manifest, "script", json_object_get(call->arguments, "code"));
     json_object_set_new(manifest, "language", json_string("python")); /* whatever its first line says */
-    if (!add_files(call, manifest, &parcel, err) ||
-        !parcel_add(&parcel, ATTACH_STDIN, NULL, json_object_get(call->arguments, "stdin"), false, err))
+    if (!add_files(call, manifest, &attached, err) ||
+        !attachments_add(&attached, ATTACH_STDIN, NULL, json_object_get(call->arguments, "stdin"), false, err))
         return false;
     json_t *packages = json_object_get(call->arguments, "packages");
     if (json_array_size(packages) && kept)
@@ -88,8 +88,8 @@ bool tool_execute_python(struct call *call, struct error *err)
         return error_invalid(
             err, "memory_mb and a file's path are for a fresh sandbox; leave them out, or sandbox and session");
 
-    struct request request = {.attachments = parcel.items,
-                              .attachment_count = parcel.count,
+    struct request request = {.attachments = attached.items,
+                              .attachment_count = attached.count,
                               .step = kept ? STEP_COMMAND : STEP_NONE,
                               .session = session};
     int64_t id;
@@ -103,7 +103,7 @@ bool tool_execute_python(struct call *call, struct error *err)
 bool tool_run_sqlite_query(struct call *call, struct error *err)
 {
     OWNED(json) json_t *manifest = call_manifest(call);
-    OWNED(parcel) struct parcel parcel = {0};
+    OWNED(attachments) struct attachments attached = {0};
     OWNED(json)
     json_t *request = json_pack("{ss sI}", "query", call_text(call, "query", ""), "max_rows",
                                 (json_int_t)call_integer(call, "max_rows", 100));
@@ -116,9 +116,9 @@ bool tool_run_sqlite_query(struct call *call, struct error *err)
             return false;
     }
     int64_t id;
-    return add_files(call, manifest, &parcel, err) &&
-           parcel_add(&parcel, ATTACH_INPUT, "data.csv", json_object_get(call->arguments, "csv"), false, err) &&
-           script_submit(call, manifest, embedded_sqlite_query_py, request, parcel.items, parcel.count, &id, err) &&
+    return add_files(call, manifest, &attached, err) &&
+           attachments_add(&attached, ATTACH_INPUT, "data.csv", json_object_get(call->arguments, "csv"), false, err) &&
+           script_submit(call, manifest, embedded_sqlite_query_py, request, attached.items, attached.count, &id, err) &&
            report_when_done(call, id, err);
 }
 

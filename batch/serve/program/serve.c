@@ -1,18 +1,18 @@
 /* `sandbatch serve`, from its flags to its drain. */
-#include "batch/cli/serve.h"
+#include "batch/serve/serve.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "batch/cli/worker_flags.h"
 #include "batch/client/signals.h"
+#include "batch/command/worker_flags.h"
 #include "batch/http/limits.h"
 #include "batch/http/listener.h"
-#include "batch/http/mcp_sessions.h"
 #include "batch/http/query.h"
-#include "batch/http/serve/daemon.h"
+#include "batch/serve/mcp_sessions.h"
+#include "batch/serve/program/daemon.h"
 #include "jobs/manifest/shape.h"
 #include "jobs/policy/runtime.h"
 
@@ -154,6 +154,7 @@ bool serve_run(struct invocation *call, struct error *err)
     OWNED(settings) struct settings settings = {0};
     OWNED(http_server)
     struct http_server server = {
+        .routes = routes,
         .config = call->config,
         .envelope = &call->envelope,
         .client.config = call->config,

@@ -1,7 +1,7 @@
 /* The flags that choose jobs, as ls, stats, report and retry take them. */
 #pragma once
 
-#include "batch/cli/command.h"
+#include "batch/command/command.h"
 
 /* Entries for a command's table of flags. */
 /* clang-format off */

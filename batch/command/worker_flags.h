@@ -1,7 +1,7 @@
 /* What `work` and `serve` share: the flags of a lasting worker, and what a signal does to it. */
 #pragma once
 
-#include "batch/cli/command.h"
+#include "batch/command/command.h"
 
 /* Entries for a command's table of flags. */
 /* clang-format off */

@@ -1,7 +1,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "batch/cli/command.h"
+#include "batch/command/command.h"
 #include "batch/mcp/helpers.h"
 #include "batch/mcp/stdio.h"
 

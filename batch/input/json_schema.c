@@ -1,4 +1,4 @@
-#include "batch/mcp/json_schema.h"
+#include "batch/input/json_schema.h"
 
 #include <math.h>
 #include <string.h>

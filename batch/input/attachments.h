@@ -8,12 +8,12 @@ MUST_CHECK bool content_decode(const json_t *string, bool base64, const char *wh
                                struct error *err);
 
 /* Attachments that own their content. Starts as {0}. */
-struct parcel {
+struct attachments {
     struct attachment *items;
     size_t count;
 };
 
-void parcel_cleanup(struct parcel *parcel);
+void attachments_cleanup(struct attachments *attached);
 /* Does nothing if `content` is NULL. `path` is borrowed. */
-MUST_CHECK bool parcel_add(struct parcel *parcel, enum attachment_role role, const char *path, const json_t *content,
-                           bool base64, struct error *err);
+MUST_CHECK bool attachments_add(struct attachments *attached, enum attachment_role role, const char *path,
+                                const json_t *content, bool base64, struct error *err);

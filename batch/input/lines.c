@@ -1,4 +1,4 @@
-#include "batch/mcp/lines.h"
+#include "batch/input/lines.h"
 
 #include <string.h>
 

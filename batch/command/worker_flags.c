@@ -1,4 +1,4 @@
-#include "batch/cli/worker_flags.h"
+#include "batch/command/worker_flags.h"
 
 #include "jobs/base/units.h"
 

@@ -1,4 +1,4 @@
-#include "batch/client/parcel.h"
+#include "batch/input/attachments.h"
 
 #include <nettle/base64.h>
 #include <stdlib.h>
@@ -19,15 +19,15 @@ bool content_decode(const json_t *string, bool base64, const char *what, struct 
     return true;
 }
 
-void parcel_cleanup(struct parcel *parcel)
+void attachments_cleanup(struct attachments *attached)
 {
-    for (size_t i = 0; i < parcel->count; i++)
-        free((void *)parcel->items[i].data);
-    free(parcel->items);
+    for (size_t i = 0; i < attached->count; i++)
+        free((void *)attached->items[i].data);
+    free(attached->items);
 }
 
-bool parcel_add(struct parcel *parcel, enum attachment_role role, const char *path, const json_t *content, bool base64,
-                struct error *err)
+bool attachments_add(struct attachments *attached, enum attachment_role role, const char *path, const json_t *content,
+                     bool base64, struct error *err)
 {
     OWNED(buffer) struct buffer bytes = {0};
     if (!content)
@@ -35,7 +35,7 @@ bool parcel_add(struct parcel *parcel, enum attachment_role role, const char *pa
     if (!content_decode(content, base64, path ? path : "stdin", &bytes, err))
         return false;
     size_t size = bytes.size;
-    *APPEND(parcel->items, parcel->count) =
+    *APPEND(attached->items, attached->count) =
         (struct attachment){.role = role, .path = path, .data = buffer_take(&bytes), .size = size};
     return true;
 }

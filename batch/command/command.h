@@ -1,5 +1,5 @@
-/* A command is one file in commands/, which defines `const struct command command_NAME`. The build lists the
- * files, and these tables drive dispatch, parsing, --help, the man pages and the completions. */
+/* A command is one file in a front door's commands/, which defines `const struct command command_NAME`. The build lists
+ * the files, and these tables drive dispatch, parsing, --help, the man pages and the completions. */
 #pragma once
 
 #include "batch/client/results.h"

@@ -1,8 +1,8 @@
-#include "batch/cli/serve.h"
+#include "batch/serve/serve.h"
 
 #include <unistd.h>
 
-#include "batch/cli/worker_flags.h"
+#include "batch/command/worker_flags.h"
 #include "jobs/base/process.h"
 
 __attribute__((weak)) bool serve_run(struct invocation *call, struct error *err)

@@ -1,15 +1,10 @@
-#include "batch/http/routes.h"
-
-#include "batch/cli/job_filter.h"
-#include "batch/http/job_bytes.h"
-#include "batch/http/jobs.h"
+#include "batch/command/job_filter.h"
 #include "batch/http/limits.h"
-#include "batch/http/mcp.h"
-#include "batch/http/page.h"
 #include "batch/http/query.h"
 #include "batch/http/run_code.h"
-#include "batch/mcp/lines.h"
+#include "batch/input/lines.h"
 #include "batch/report/metrics.h"
+#include "batch/serve/serve.h"
 #include "jobs/base/embedded.h"
 
 EMBEDDED(openapi_json)

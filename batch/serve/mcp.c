@@ -1,13 +1,15 @@
-#include "batch/http/mcp.h"
+/* /mcp: the Model Context Protocol over Streamable HTTP. A reply is one JSON message, or a stream of events if there
+ * are notifications too. There is no GET, because the server sends nothing unasked. */
+#include "batch/serve/serve.h"
 
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 
-#include "batch/client/parcel.h"
-#include "batch/http/mcp_sessions.h"
+#include "batch/input/attachments.h"
 #include "batch/output/record.h"
+#include "batch/serve/mcp_sessions.h"
 #include "jobs/base/thread.h"
 
 #define SIGN_OF_LIFE_MS (15 * SECOND_MS)
