@@ -41,11 +41,6 @@ static const struct built_in *built_in_named(const char *name)
     return NULL;
 }
 
-bool toolbox_reserves(const char *name)
-{
-    return built_in_named(name) != NULL;
-}
-
 bool toolbox_wants_order(const char *name, const json_t *arguments)
 {
     const struct built_in *tool = built_in_named(name);
@@ -108,13 +103,16 @@ json_t *toolbox_load(const struct mcp_settings *settings)
         json_object_del(tools, "create_tool");
         json_object_del(tools, "delete_tool");
     }
+    json_t *built_in = json_array();
     for (const struct built_in *own = built_ins; own < built_ins + COUNT_OF(built_ins); own++) {
+        json_array_append_new(built_in, json_string(own->name));
         if ((own->kind == TOOL_USES_KEPT_SANDBOX && settings->keeps_no_sandboxes) ||
             (settings->only_reads && own->kind != TOOL_READS))
             json_object_del(tools, own->name);
     }
-    return json_pack("{so sO sO}", "instructions", instructions(json_text_at(file, "instructions"), settings), "tools",
-                     tools, "job_output", json_object_get(parts, "job_output"));
+    return json_pack("{so so sO sO}", "built_in", built_in, "instructions",
+                     instructions(json_text_at(file, "instructions"), settings), "tools", tools, "job_output",
+                     json_object_get(parts, "job_output"));
 }
 
 json_t *toolbox_list(const json_t *toolbox, const struct caller *caller, struct error *err)
@@ -127,7 +125,7 @@ json_t *toolbox_list(const json_t *toolbox, const struct caller *caller, struct 
     json_object_foreach (json_object_get(toolbox, "tools"), name, tool)
         json_array_append(list, tool);
     for (const struct made_tool *own = made.items; own < made.items + made.count; own++)
-        if (!toolbox_reserves(own->name)) /* a later version may build in a name that was free */
+        if (!built_in_named(own->name)) /* a later version may build in a name that was free */
             json_array_append_new(list, json_pack("{ss ss sO sO}", "name", own->name, "description", own->description,
                                                   "inputSchema", own->input_schema, "outputSchema",
                                                   json_object_get(toolbox, "job_output")));
@@ -185,14 +183,14 @@ void toolbox_serve(struct call *call)
     OWNED(json) json_t *given = without_nulls(call->arguments);
     OWNED(made_tools) struct made_tools made = {0};
     struct error err;
-    if (!toolbox_reserves(call->name) && !call->settings->only_reads &&
+    if (!built_in_named(call->name) && !call->settings->only_reads &&
         !client_tools(&call->engine->caller, call->name, &made, &err)) {
         exchange_refuse(call->exchange, RPC_INTERNAL_ERROR, "%s", err.message);
         return;
     }
     if (!definition && !made.count) {
         exchange_refuse(call->exchange, RPC_INVALID_PARAMS, "Unknown tool: %.100s%s", call->name,
-                        toolbox_reserves(call->name) ? " (the operator's flags and policy do not offer it)" : "");
+                        built_in_named(call->name) ? " (the operator's flags and policy do not offer it)" : "");
         return;
     }
 

@@ -67,7 +67,9 @@ static void every_built_in_tool_has_code_and_sound_schemas(void **state)
     const char *name;
     json_object_foreach (tools, name, tool) {
         struct error err;
-        assert_true(toolbox_reserves(name));
+        OWNED_MEMORY char *built_in = json_compact(json_object_get(toolbox, "built_in"));
+        OWNED_MEMORY char *quoted = xasprintf("\"%s\"", name);
+        assert_non_null(strstr(built_in, quoted));
         assert_ok(json_schema_vet(json_object_get(tool, "inputSchema"), name, &err), &err);
         assert_ok(json_schema_vet(json_object_get(tool, "outputSchema"), name, &err), &err);
     }

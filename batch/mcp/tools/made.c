@@ -1,10 +1,10 @@
 /* Tools that a model writes. The host stores their code and checks their arguments, and never runs any of it. */
 #include <ctype.h>
 #include <string.h>
+#include <strings.h>
 
 #include "batch/input/json_schema.h"
 #include "batch/mcp/report.h"
-#include "batch/mcp/toolbox.h"
 #include "batch/mcp/tools/tools.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/embedded.h"
@@ -15,12 +15,21 @@ EMBEDDED(check_tool_py)
 
 enum { CODE_BYTES_MAX = 64 * 1024, SCHEMA_BYTES_MAX = 8 * 1024 };
 
-static bool check_name(const char *name, struct error *err)
+static bool is_built_in(const struct call *call, const char *name)
+{
+    const json_t *names = json_object_get(call->toolbox, "built_in");
+    for (size_t i = 0; i < json_array_size(names); i++)
+        if (strcasecmp(json_string_value(json_array_get(names, i)), name) == 0)
+            return true;
+    return false;
+}
+
+static bool check_name(const struct call *call, const char *name, struct error *err)
 {
     static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
     if (!isalpha((unsigned char)*name) || name[strspn(name, allowed)])
         return error_invalid(err, "name: must start with a letter, and have only letters, digits, _ and -");
-    return !toolbox_reserves(name) || error_invalid(err, "name: %s is a built-in tool; choose another name", name);
+    return !is_built_in(call, name) || error_invalid(err, "name: %s is a built-in tool; choose another name", name);
 }
 
 /* Whoever reviews the tool must see all that a later model will read. */
@@ -33,7 +42,7 @@ static bool check_visible(const char *text, const char *what, struct error *err)
            error_invalid(err, "%s: may not hold control or invisible characters", what);
 }
 
-static bool check_tool(const struct made_tool *tool, struct error *err)
+static bool check_tool(const struct call *call, const struct made_tool *tool, struct error *err)
 {
     OWNED_MEMORY char *schema = json_compact(tool->input_schema);
     if (strlen(tool->code) > CODE_BYTES_MAX)
@@ -42,7 +51,7 @@ static bool check_tool(const struct made_tool *tool, struct error *err)
         return error_invalid(err, "input_schema: is longer than the limit of %s", size_text(SCHEMA_BYTES_MAX).text);
     if (!same_text(json_text_at(tool->input_schema, "type"), "object"))
         return error_invalid(err, "input_schema: needs \"type\": \"object\" at its top");
-    return check_name(tool->name, err) && check_visible(tool->description, "description", err) &&
+    return check_name(call, tool->name, err) && check_visible(tool->description, "description", err) &&
            check_visible(schema, "input_schema", err) && json_schema_vet(tool->input_schema, "input_schema", err) &&
            json_schema_suits_clients(tool->input_schema, "input_schema", err);
 }
@@ -84,7 +93,7 @@ bool tool_create_tool(struct call *call, struct error *err)
         .input_schema = json_object_get(call->arguments, "input_schema"),
     };
     bool sound, replace = json_is_true(json_object_get(call->arguments, "replace"));
-    if (!check_tool(&tool, err) || !try_out(call, &tool, &sound, err))
+    if (!check_tool(call, &tool, err) || !try_out(call, &tool, &sound, err))
         return false;
     if (!sound)
         return true;
@@ -99,7 +108,7 @@ bool tool_create_tool(struct call *call, struct error *err)
 bool tool_delete_tool(struct call *call, struct error *err)
 {
     const char *name = call_text(call, "name", "");
-    if (toolbox_reserves(name))
+    if (is_built_in(call, name))
         return error_invalid(err, "%s is a built-in tool, which cannot be deleted", name);
     if (!client_tool_delete(&call->engine->caller, name, err))
         return false;
