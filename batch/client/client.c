@@ -198,11 +198,6 @@ static bool local_find_failed(const struct caller *caller, struct job_filter fil
     return store_keep_retryable(store, out, left_out, err) && store_drop_replaced_setups(store, out, err);
 }
 
-char *client_prepare_delivery(struct client *client, const char *path, struct error *err)
-{
-    return client_open(client, err) ? delivery_prepare(client->store, path, err) : NULL;
-}
-
 static bool local_deliver(const struct caller *caller, const struct ids *ids, struct error *err)
 {
     return delivery_complete(caller->client->store, ids, caller->deliver, err);

@@ -57,8 +57,6 @@ MUST_CHECK bool client_check_worker(struct client *client, bool *working, struct
 MUST_CHECK bool client_stop(struct client *client, enum worker_stop stop, struct error *err);
 /* Releases what dead workers held. With `remove_fifos`, also removes the FIFOs of dead processes. */
 MUST_CHECK bool client_recover(struct client *client, bool remove_fifos, struct error *err);
-/* Makes the folder of --deliver, and gives its absolute path, which the caller frees. Opens the client. */
-MUST_CHECK char *client_prepare_delivery(struct client *client, const char *path, struct error *err);
 /* Interrupts the worker, and closes the store. */
 void client_cleanup(struct client *client);
 

@@ -39,11 +39,6 @@ static struct spec *step_spec(const struct debug_request *request)
     return spec;
 }
 
-bool debug_read_job(const struct caller *caller, int64_t id, struct stored_job *out, struct error *err)
-{
-    return store_read_job(caller->client->store, id, out, err);
-}
-
 struct worker *debug_open(const struct caller *caller, const struct debug_request *request, struct receipt *out,
                           struct error *err)
 {

@@ -13,7 +13,6 @@ struct debug_request {
     const char *term;          /* TERM, with a terminal */
 };
 
-MUST_CHECK bool debug_read_job(const struct caller *caller, int64_t id, struct stored_job *out, struct error *err);
 /* The sandbox is kept by the returned worker, and ends with it. Adds the step to `out`. */
 struct worker *debug_open(const struct caller *caller, const struct debug_request *request, struct receipt *out,
                           struct error *err);

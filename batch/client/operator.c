@@ -1,5 +1,6 @@
 #include "batch/client/operator.h"
 
+#include "batch/worker/delivery.h"
 #include "batch/worker/setups.h"
 #include "runtimes/images/catalog.h"
 #include "runtimes/sandbox/snapshot.h"
@@ -34,9 +35,23 @@ bool client_gc(struct client *client, const struct retention *retention, struct 
     return setups_prune(config, client->store, err) && collect_runtimes(config, &report->freed_bytes, err);
 }
 
+char *client_prepare_delivery(struct client *client, const char *path, struct error *err)
+{
+    if (!client_open(client, err))
+        return NULL;
+    return delivery_prepare(client->store, path, err);
+}
+
+bool client_read_job(struct client *client, int64_t id, struct stored_job *out, struct error *err)
+{
+    return store_read_job(client->store, id, out, err);
+}
+
 char *client_token_add(struct client *client, const struct token *token, struct error *err)
 {
-    return client_open(client, err) ? store_token_add(client->store, token, err) : NULL;
+    if (!client_open(client, err))
+        return NULL;
+    return store_token_add(client->store, token, err);
 }
 
 bool client_tokens(struct client *client, row_fn *take, void *context, struct error *err)

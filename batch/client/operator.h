@@ -3,6 +3,7 @@
 #pragma once
 
 #include "batch/client/client.h"
+#include "store/queue/stored_job.h"
 #include "store/upkeep/upkeep.h"
 
 /* Removes old jobs, and then the set-ups, images and snapshots that nothing uses. It works on a full disk too. */
@@ -12,6 +13,11 @@ MUST_CHECK bool client_gc(struct client *client, const struct retention *retenti
 MUST_CHECK bool client_backup(struct client *client, const char *folder, struct error *err);
 /* Appends {cause, message} to the array for each thing that is overdue or stuck. It never creates a store. */
 MUST_CHECK bool client_health(struct client *client, json_t *problems, struct error *err);
+
+/* Makes the folder of --deliver, and gives its absolute path, which the caller frees. */
+MUST_CHECK char *client_prepare_delivery(struct client *client, const char *path, struct error *err);
+/* A job as it was stored, for debug_open. */
+MUST_CHECK bool client_read_job(struct client *client, int64_t id, struct stored_job *out, struct error *err);
 
 /* store/tokens/tokens.h and store/queue/setups.h describe these. */
 MUST_CHECK char *client_token_add(struct client *client, const struct token *token, struct error *err);

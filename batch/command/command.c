@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "batch/client/operator.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/units.h"
 

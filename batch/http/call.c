@@ -34,18 +34,18 @@ void http_call_cleanup(struct http_call *call)
     json_decref(call->headers);
     free(call->query.values);
     free(call->secret);
-    token_caller_cleanup(&call->token_caller);
+    bearer_cleanup(&call->bearer);
     fd_cleanup(&call->stop_fd);
 }
 
-struct token_caller *http_identify(const struct http_call *call, struct error *err)
+struct bearer *http_identify(const struct http_call *call, struct error *err)
 {
-    struct token_caller *token_caller = token_caller_identify(&call->server->client, call->secret, err);
-    if (token_caller) {
-        token_caller->envelope.runtime = call->server->envelope->runtime;
-        token_caller->envelope.image = call->server->envelope->image;
+    struct bearer *bearer = bearer_identify(&call->server->client, call->secret, err);
+    if (bearer) {
+        bearer->envelope.runtime = call->server->envelope->runtime;
+        bearer->envelope.image = call->server->envelope->image;
     }
-    return token_caller;
+    return bearer;
 }
 
 const char *http_call_header(const struct http_call *call, const char *name)
@@ -86,7 +86,7 @@ int http_stop_fd(struct http_call *call)
 bool http_wait(struct http_call *call, struct waiting *waiting, struct error *err)
 {
     waiting->stop_fd = http_stop_fd(call);
-    OWNED(token_caller) struct token_caller *still = NULL;
+    OWNED(bearer) struct bearer *still = NULL;
     return client_wait(&call->caller, waiting, err) && (still = http_identify(call, err));
 }
 
@@ -163,7 +163,7 @@ bool http_reply_error(struct http_call *call, unsigned status, const struct erro
     if (err->kind == ERROR_TRANSIENT)
         http_reply_header(call, "Retry-After", RETRY_AFTER_SECONDS);
     json_t *record = error_record(err);
-    if (!call->token_caller || call->caller.confined)
+    if (!call->bearer || call->caller.confined)
         json_object_set_new(record, "message", discreet_message(err, call->server->config->home));
     return http_reply_json(call, status, record);
 }

@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "batch/client/token_caller.h"
+#include "batch/client/bearer.h"
 #include "batch/client/turns.h"
 #include "batch/client/wait.h"
 #include "batch/command/command.h"
@@ -49,9 +49,9 @@ struct http_call {
     const char *body; /* never NULL, and a NUL follows it */
     size_t body_size;
 
-    char *secret;                      /* the token as it was sent, or NULL */
-    struct token_caller *token_caller; /* NULL on a route that needs no token */
-    struct caller caller; /* the token's. Its client is the server's `reader` for a GET, and else `client`. */
+    char *secret;          /* the token as it was sent, or NULL */
+    struct bearer *bearer; /* NULL on a route that needs no token */
+    struct caller caller;  /* the token's. Its client is the server's `reader` for a GET, and else `client`. */
 
     struct http_reply reply;
     int socket_fd;
@@ -65,7 +65,7 @@ struct http_call http_call_make(struct http_server *server, const char *method, 
 void http_call_cleanup(struct http_call *call);
 
 /* Asks the store whom the call's secret stands for. The caller owns the result, which may outlast the call. */
-struct token_caller *http_identify(const struct http_call *call, struct error *err);
+struct bearer *http_identify(const struct http_call *call, struct error *err);
 /* `name` is in lower case. NULL if there is no such header. */
 const char *http_call_header(const struct http_call *call, const char *name);
 /* Whether Content-Type, less its parameters, is `type`. */

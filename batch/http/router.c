@@ -70,9 +70,9 @@ static bool identify(struct http_call *call, struct error *err)
 {
     struct http_server *server = call->server;
     call->secret = secret_in(http_call_header(call, "authorization"));
-    if (!(call->token_caller = http_identify(call, err)))
+    if (!(call->bearer = http_identify(call, err)))
         return false;
-    call->caller = call->token_caller->caller;
+    call->caller = call->bearer->caller;
     call->caller.client = same_text(call->method, "GET") ? &server->reader : &server->client;
     return true;
 }

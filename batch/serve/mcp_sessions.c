@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "batch/client/token_caller.h"
+#include "batch/client/bearer.h"
 #include "jobs/base/thread.h"
 
 /* All of a token's stateless clients share these. */
@@ -10,7 +10,7 @@ enum { STATELESS_CALLS_MAX = 1024 };
 
 struct mcp_session {
     char id[SESSION_ID_DIGITS + 1]; /* empty for the stateless one */
-    struct token_caller *token_caller;
+    struct bearer *bearer;
     struct mcp_settings settings;
     struct mcp_server *server;
 
@@ -35,7 +35,7 @@ void mcp_session_release(struct mcp_session *session)
     if (session->server)
         mcp_server_free(session->server);
     mcp_settings_cleanup(&session->settings);
-    token_caller_free(session->token_caller);
+    bearer_free(session->bearer);
     free(session);
 }
 
@@ -43,13 +43,13 @@ static struct mcp_session *open_with(struct http_call *call, size_t calls_max, s
 {
     OWNED(mcp_session) struct mcp_session *session = xcalloc(1, sizeof(*session));
     session->holders = 1;
-    if (!(session->token_caller = http_identify(call, err)))
+    if (!(session->bearer = http_identify(call, err)))
         return NULL;
     session->settings = (struct mcp_settings){
-        .envelope = session->token_caller->envelope,
-        .host = &session->token_caller->caller,
+        .envelope = session->bearer->envelope,
+        .host = &session->bearer->caller,
         .keeps_no_sandboxes = !call->server->has_worker,
-        .only_reads = session->token_caller->token.role == ROLE_READ,
+        .only_reads = session->bearer->token.role == ROLE_READ,
         .calls_max = calls_max,
         .wait_ms = MCP_WAIT_MS,
     };
@@ -80,7 +80,7 @@ static struct mcp_session *hold(struct mcp_session *session)
 static struct mcp_session *look_up(int64_t token_id, const char *id)
 {
     struct mcp_session *session = kept;
-    while (session && !(session->token_caller->token.id == token_id && same_text(session->id, id)))
+    while (session && !(session->bearer->token.id == token_id && same_text(session->id, id)))
         session = session->next;
     return session;
 }
@@ -171,7 +171,7 @@ static struct mcp_session *admit(struct mcp_session *session)
     struct mcp_session *oldest = NULL;
     size_t count = 0;
     for (struct mcp_session *other = kept; other; other = other->next) {
-        if (!*other->id || other->token_caller->token.id != session->token_caller->token.id)
+        if (!*other->id || other->bearer->token.id != session->bearer->token.id)
             continue;
         count++;
         if (!oldest || idle_since_ms(other) <= idle_since_ms(oldest))

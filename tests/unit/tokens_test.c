@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "batch/client/token_caller.h"
+#include "batch/client/bearer.h"
 
 #define JOB "command: [true]\n"
 #define JOBS(count) JOB "matrix: {n: {range: [1, " #count "]}}\n"
@@ -12,8 +12,8 @@
 struct rig {
     struct queue *queue;
     struct client client;
-    struct token_caller *holders[4];
-    size_t holder_count;
+    struct bearer *bearers[4];
+    size_t bearer_count;
     struct receipt receipt;
 };
 
@@ -39,8 +39,8 @@ static int setup(void **state)
 static int teardown(void **state)
 {
     OWNED_MEMORY struct rig *rig = *state;
-    for (size_t i = 0; i < rig->holder_count; i++)
-        token_caller_free(rig->holders[i]);
+    for (size_t i = 0; i < rig->bearer_count; i++)
+        bearer_free(rig->bearers[i]);
     client_cleanup(&rig->client);
     receipt_cleanup(&rig->receipt);
     *state = rig->queue;
@@ -55,9 +55,9 @@ static const struct caller *add(struct rig *rig, struct token token)
     }
     OWNED_MEMORY char *secret = store_token_add(rig->client.store, &token, &err);
     assert_ok(secret, &err);
-    struct token_caller *holder = rig->holders[rig->holder_count++] = token_caller_identify(&rig->client, secret, &err);
-    assert_ok(holder, &err);
-    return &holder->caller;
+    struct bearer *bearer = rig->bearers[rig->bearer_count++] = bearer_identify(&rig->client, secret, &err);
+    assert_ok(bearer, &err);
+    return &bearer->caller;
 }
 
 static bool try_submit(struct rig *rig, const struct caller *caller, const char *manifest)
@@ -87,10 +87,10 @@ static void only_the_secret_opens_and_only_until_it_is_removed(void **state)
     OWNED_MEMORY char *stored = xstrdup(queue_sql(rig->queue, "SELECT sha256 FROM token"));
     const char *const wrong[] = {NULL, "", "ada", stored, secret + 1};
     for (size_t i = 0; i < COUNT_OF(wrong); i++)
-        assert_refused(token_caller_identify(&rig->client, wrong[i], &err), "unauthenticated");
+        assert_refused(bearer_identify(&rig->client, wrong[i], &err), "unauthenticated");
 
-    OWNED(token_caller) struct token_caller *holder = token_caller_identify(&rig->client, secret, &err);
-    submit(rig, &holder->caller, JOB "policy: open\n");
+    OWNED(bearer) struct bearer *bearer = bearer_identify(&rig->client, secret, &err);
+    submit(rig, &bearer->caller, JOB "policy: open\n");
     assert_sql(rig->queue, "SELECT token, scope, policy FROM results", "ada|lab|strict");
 
     int64_t unfinished;
@@ -98,8 +98,8 @@ static void only_the_secret_opens_and_only_until_it_is_removed(void **state)
     assert_int_equal(unfinished, 1);
     assert_refused(store_token_remove(rig->queue->store, "ada", &unfinished, &err), "not_found");
     add(rig, ada);
-    assert_refused(token_caller_identify(&rig->client, secret, &err), "unauthenticated");
-    assert_refused(try_submit(rig, &holder->caller, JOB), "unauthenticated"); /* a request that was under way */
+    assert_refused(bearer_identify(&rig->client, secret, &err), "unauthenticated");
+    assert_refused(try_submit(rig, &bearer->caller, JOB), "unauthenticated"); /* a request that was under way */
     assert_int_equal(queue_run(rig->queue, STATUS_SUCCEEDED), 1);
 }
 

@@ -6,6 +6,7 @@
 
 #include "batch/cli/summary.h"
 #include "batch/client/debug.h"
+#include "batch/client/operator.h"
 #include "batch/client/signals.h"
 #include "jobs/base/text.h"
 #include "runtimes/attempt/terminal.h"
@@ -78,7 +79,7 @@ static bool run(struct invocation *call, struct error *err)
     int64_t id;
     OWNED(stored_job) struct stored_job job = {0};
     OWNED(strings) struct strings command = {0};
-    if (!invocation_id(call, call->arguments.items[0], &id, err) || !debug_read_job(&call->caller, id, &job, err) ||
+    if (!invocation_id(call, call->arguments.items[0], &id, err) || !client_read_job(&call->client, id, &job, err) ||
         !read_command(call, on_terminal, &command, err))
         return false;
     if (same_text(command.items[command.count - 1], SHELL_LINE))

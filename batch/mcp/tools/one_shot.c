@@ -112,7 +112,7 @@ bool tool_run_sqlite_query(struct call *call, struct error *err)
                                       {"spreadsheet_numbers.py", embedded_spreadsheet_numbers_py}};
     for (size_t i = 0; i < COUNT_OF(modules); i++) {
         OWNED(json) json_t *source = json_string(modules[i][1]);
-        if (!parcel_add(&parcel, ATTACH_CODE, modules[i][0], source, false, err))
+        if (!attachments_add(&attached, ATTACH_CODE, modules[i][0], source, false, err))
             return false;
     }
     int64_t id;

@@ -62,10 +62,10 @@ static void evict_if_full(struct daemon *daemon)
 }
 
 /* Counts the connection in the share of its request's token, if there is one. False if that share is used up. */
-static bool take_share(struct daemon *daemon, struct connection *connection, const struct token_caller *token_caller,
+static bool take_share(struct daemon *daemon, struct connection *connection, const struct bearer *bearer,
                        struct error *err)
 {
-    const char *token = token_caller ? token_caller->token.name : NULL;
+    const char *token = bearer ? bearer->token.name : NULL;
     LOCKED(&daemon->lock);
     if (token && same_text(connection->token, token))
         return true;
@@ -207,7 +207,7 @@ static void on_completed(void *context, struct MHD_Connection *mhd, void **own, 
     OWNED_MEMORY struct exchange *exchange = TAKE(*own);
     if (!exchange)
         return;
-    exchange->connection->deadline_ms = clock_steady_ms() + (exchange->call.token_caller ? KEEP_ALIVE_MS : HEADERS_MS);
+    exchange->connection->deadline_ms = clock_steady_ms() + (exchange->call.bearer ? KEEP_ALIVE_MS : HEADERS_MS);
     http_call_cleanup(&exchange->call);
     http_body_cleanup(&exchange->body);
     strings_cleanup(&exchange->arguments);
@@ -234,7 +234,7 @@ static enum MHD_Result on_headers(struct daemon *daemon, struct exchange *exchan
         MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size > HEADERS_BYTES_MAX;
     if (!too_long)
         exchange->route = router_admit(call, &exchange->arguments);
-    if (!take_share(daemon, exchange->connection, call->token_caller, &err)) {
+    if (!take_share(daemon, exchange->connection, call->bearer, &err)) {
         refuse(exchange, 503, &err);
         http_reply_header(call, "Connection", "close");
     } else if (too_long) {

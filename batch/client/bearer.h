@@ -4,7 +4,7 @@
 #include "batch/client/client.h"
 
 /* Its members point to one another, so it is never copied. A copy of `caller` is good for as long as it lives. */
-struct token_caller {
+struct bearer {
     struct caller caller;
     struct envelope envelope; /* the token's scope, policy and isolation, and no path of the host */
     struct token token;
@@ -13,6 +13,6 @@ struct token_caller {
 
 /* Asks the store each time, so that a removal acts at once. `client` is open. A secret that is NULL or unknown fails
  * with CODE_UNAUTHENTICATED. */
-struct token_caller *token_caller_identify(struct client *client, const char *secret, struct error *err);
-void token_caller_free(struct token_caller *token_caller);
-DEFINE_OWNED(token_caller, struct token_caller, token_caller_free)
+struct bearer *bearer_identify(struct client *client, const char *secret, struct error *err);
+void bearer_free(struct bearer *bearer);
+DEFINE_OWNED(bearer, struct bearer, bearer_free)
