@@ -19,7 +19,7 @@ enum {
 
 struct reception {
     struct relay *relay;
-    struct harvest *harvest;
+    struct collection *collection;
     struct outcome *outcome;
     json_t *taken; /* the set of files, and of the folders above them */
     int64_t room_bytes;
@@ -37,12 +37,12 @@ static char *guard_name(struct reception *in, const char *name)
     OWNED(buffer) struct buffer guarded = {0};
     OWNED(guard_filter)
     struct guard_filter *filter =
-        guard_filter_new(in->harvest->guardrails, "an artifact's name", GUARDED_DATA, sink_to_buffer, &guarded);
+        guard_filter_new(in->collection->guardrails, "an artifact's name", GUARDED_DATA, sink_to_buffer, &guarded);
     if (!guard_filter_write(filter, name, strlen(name), &unused) ||
         !guard_filter_finish(filter, &in->outcome->findings, &unused))
         return NULL;
-    if (guard_filter_blocked(filter) && !in->harvest->blocked)
-        in->harvest->blocked = xstrdup(guard_filter_blocked(filter));
+    if (guard_filter_blocked(filter) && !in->collection->blocked)
+        in->collection->blocked = xstrdup(guard_filter_blocked(filter));
     OWNED(buffer) struct buffer path = {0};
     text_append_inert(&path, guarded.data, guarded.size, false);
     return guard_filter_blocked(filter) ? NULL : xstrdup(buffer_text(&path));
@@ -63,7 +63,7 @@ static void leave_out(struct reception *in, const char *path, const char *why)
     size_t i = 0;
     while (i < COUNT_OF(causes) - 1 && !same_text(causes[i].why, why))
         i++;
-    in->harvest->over_limit |= causes[i].for_room;
+    in->collection->over_limit |= causes[i].for_room;
     OWNED_MEMORY char *source = xasprintf("out/%.*s", PATH_MAX_BYTES, path ? path : "");
     if (in->left_out++ < LEFT_OUT_FINDINGS_MAX)
         findings_add(&in->outcome->findings, source, causes[i].kind, "dropped", "%s", causes[i].detail);
@@ -128,11 +128,11 @@ static bool keep_file(struct reception *in, struct archive *tar, const char *pat
 {
     struct outcome *outcome = in->outcome;
     if (!outcome->spool)
-        outcome->spool = spool_new_or_in_memory(in->harvest->tmp_folder, in->harvest->memory_bytes);
+        outcome->spool = spool_new_or_in_memory(in->collection->tmp_folder, in->collection->memory_bytes);
     OWNED_MEMORY char *source = xasprintf("out/%s", path);
     OWNED(guard_filter)
     struct guard_filter *filter =
-        guard_filter_new(same_text(source, in->harvest->unscanned) ? NULL : in->harvest->guardrails, source,
+        guard_filter_new(same_text(source, in->collection->unscanned) ? NULL : in->collection->guardrails, source,
                          GUARDED_DATA, spool_write, outcome->spool);
     char chunk[64 * 1024];
     la_ssize_t got;
@@ -144,8 +144,8 @@ static bool keep_file(struct reception *in, struct archive *tar, const char *pat
 
     if (got != 0)
         relay_end(in->relay, RELAY_GARBAGE);
-    if (guard_filter_blocked(filter) && !in->harvest->blocked)
-        in->harvest->blocked = xstrdup(guard_filter_blocked(filter));
+    if (guard_filter_blocked(filter) && !in->collection->blocked)
+        in->collection->blocked = xstrdup(guard_filter_blocked(filter));
     if (got != 0 || guard_filter_blocked(filter))
         spool_discard(outcome->spool);
     else
@@ -215,17 +215,17 @@ static bool take_entries(struct reception *in, struct error *err)
     return true;
 }
 
-bool artifacts_receive(struct relay *relay, struct harvest *harvest, struct outcome *outcome, struct error *err)
+bool artifacts_receive(struct relay *relay, struct collection *collection, struct outcome *outcome, struct error *err)
 {
     OWNED(json) json_t *taken = json_object();
     struct reception in = {
         .relay = relay,
-        .harvest = harvest,
+        .collection = collection,
         .outcome = outcome,
         .taken = taken,
-        .room_bytes = harvest->limit_bytes,
+        .room_bytes = collection->limit_bytes,
         .wire_room_bytes =
-            harvest->limit_bytes + harvest->limit_bytes / 64 + (ARTIFACT_FILES_MAX + 1) * HEADER_ALLOWANCE_BYTES,
+            collection->limit_bytes + collection->limit_bytes / 64 + (ARTIFACT_FILES_MAX + 1) * HEADER_ALLOWANCE_BYTES,
     };
     /* Most jobs leave no files, and need not wait for libarchive to load. */
     static const char empty_tar[1024];

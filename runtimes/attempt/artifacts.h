@@ -6,7 +6,7 @@
 
 enum { ARTIFACT_FILES_MAX = 10000 };
 
-struct harvest {
+struct collection {
     int64_t limit_bytes;
     const json_t *guardrails; /* a policy's, or NULL */
     const char *tmp_folder;
@@ -19,5 +19,5 @@ struct harvest {
 
 /* Adds the artifacts, their findings and `result` to the outcome, and extends the relay's deadline as bytes arrive.
  * What the sandbox does wrong ends the relay and is no failure; false means that the host could not keep the files. */
-MUST_CHECK bool artifacts_receive(struct relay *relay, struct harvest *harvest, struct outcome *outcome,
+MUST_CHECK bool artifacts_receive(struct relay *relay, struct collection *collection, struct outcome *outcome,
                                   struct error *err);

@@ -40,7 +40,7 @@ struct run {
     struct outcome *out;
     struct relay relay;
     struct output_stream outputs[2]; /* stdout, stderr */
-    struct harvest harvest;
+    struct collection collection;
     char *state_excess;            /* the limit that its state passes */
     struct evidence before;        /* as the job arrived */
     int64_t first_faults_at_limit; /* as the sandbox last reached its memory limit; UNMEASURED while it is below */
@@ -49,7 +49,7 @@ struct run {
     struct buffer start;  /* the fields of STARTED */
     struct buffer report; /* the fields of EXITED */
     struct buffer fault;
-    struct transcript seen;
+    struct observed seen;
 };
 
 static void run_cleanup(struct run *run)
@@ -59,7 +59,7 @@ static void run_cleanup(struct run *run)
         capture_cleanup(&run->outputs[i].capture);
     }
     gateway_link_cleanup(&run->relay.gateway);
-    free(run->harvest.blocked);
+    free(run->collection.blocked);
     free(run->state_excess);
     buffer_cleanup(&run->start);
     buffer_cleanup(&run->report);
@@ -73,8 +73,8 @@ static void open_outputs(struct run *run)
         struct output_stream *output = &run->outputs[i];
         output->output = i ? &run->out->err : &run->out->out;
         output->capture = capture_new(i ? limits->stderr_bytes : limits->stdout_bytes, run->attempt->live_paths[i]);
-        output->filter = guard_filter_new(run->harvest.guardrails, i ? "stderr" : "stdout", GUARDED_DATA, capture_write,
-                                          &output->capture);
+        output->filter = guard_filter_new(run->collection.guardrails, i ? "stderr" : "stdout", GUARDED_DATA,
+                                          capture_write, &output->capture);
     }
 }
 
@@ -135,7 +135,7 @@ static bool send_job(struct run *run, const struct pack *pack, struct error *err
 static void take_unexpected(struct run *run, const struct frame *frame)
 {
     /* Once the job has run, these could be its words, which must not get past the guardrails into a reason. */
-    if (frame->type == FRAME_FAULT && !guardrails_enforce(run->harvest.guardrails))
+    if (frame->type == FRAME_FAULT && !guardrails_enforce(run->collection.guardrails))
         buffer_append(&run->fault, frame->payload, (size_t)min64((int64_t)frame->size, 500));
     relay_end(&run->relay, frame->type == FRAME_FAULT ? RELAY_CLOSED : RELAY_GARBAGE);
 }
@@ -238,14 +238,14 @@ static bool receive_state(struct run *run, struct error *err)
     const struct spec *spec = run->attempt->spec;
     return !spec->state || run->seen.compiling || run->relay.end != RELAY_OPEN ||
            fields_number(&run->report, "code", -1) != 0 ||
-           state_receive(&run->relay, &run->harvest, spec->limits.disk_bytes, run->out, &run->state_excess, err);
+           state_receive(&run->relay, &run->collection, spec->limits.disk_bytes, run->out, &run->state_excess, err);
 }
 
 static bool receive_artifacts(struct run *run, struct error *err)
 {
     run->relay.deadline_ms = clock_steady_ms() + COLLECT_GRACE_MS;
     return !run->seen.exited ||
-           (artifacts_receive(&run->relay, &run->harvest, run->out, err) && receive_state(run, err));
+           (artifacts_receive(&run->relay, &run->collection, run->out, err) && receive_state(run, err));
 }
 
 /* A guardrail that redacts may still hold a few bytes back, which then pass for the program's. */
@@ -262,7 +262,7 @@ static void note_compiler_output(const struct run *run)
 /* To the guest, compiling and running are two jobs in one workspace. */
 static bool compile_and_run(struct run *run, struct error *err)
 {
-    struct transcript *seen = &run->seen;
+    struct observed *seen = &run->seen;
     seen->compiling = true;
     if (!run_command(run, run->attempt->pack, err) || !receive_artifacts(run, err))
         return false;
@@ -270,7 +270,7 @@ static bool compile_and_run(struct run *run, struct error *err)
         fields_number(&run->report, "code", UNMEASURED) != 0)
         return true;
     note_compiler_output(run);
-    *seen = (struct transcript){0};
+    *seen = (struct observed){0};
     buffer_consume(&run->report, run->report.size);
     run->before.cpu_ms = sandbox_observe(run->box, false).cpu_ms;
     return run_command(run, &(struct pack){0}, err) && receive_artifacts(run, err);
@@ -311,13 +311,13 @@ static int small_number(const struct buffer *fields, const char *name, int fallb
 static const char *unpack_problem(const struct run *run)
 {
     const char *problem = fields_text(&run->start, "unpack_problem");
-    bool doubtful = run->box->mode == START_REUSED && guardrails_enforce(run->harvest.guardrails);
+    bool doubtful = run->box->mode == START_REUSED && guardrails_enforce(run->collection.guardrails);
     return problem && doubtful ? "the sandbox has no room for them, or something is in their way" : problem;
 }
 
-static void complete_transcript(struct run *run)
+static void complete_observed(struct run *run)
 {
-    struct transcript *seen = &run->seen;
+    struct observed *seen = &run->seen;
     const struct mount *full = profile_mount_at(run->box->profile, fields_text(&run->report, "full"));
     seen->exit_code = small_number(&run->report, "code", UNMEASURED);
     seen->signal = seen->exit_code == UNMEASURED ? small_number(&run->report, "signal", 0) : 0;
@@ -328,8 +328,8 @@ static void complete_transcript(struct run *run)
     seen->files_on_disk = same_text(json_text_at(run->box->enforced, "files"), "on disk");
     seen->end = run->relay.end;
     seen->fault = run->fault.data;
-    seen->over_artifact_limit = run->harvest.over_limit;
-    seen->blocked = seen->blocked ? seen->blocked : run->harvest.blocked;
+    seen->over_artifact_limit = run->collection.over_limit;
+    seen->blocked = seen->blocked ? seen->blocked : run->collection.blocked;
     seen->refused_host = run->relay.gateway ? run->relay.gateway->first_refused : NULL;
 }
 
@@ -355,7 +355,7 @@ static void judge(struct run *run)
 {
     const struct evidence *before = &run->before;
     struct outcome *out = run->out;
-    complete_transcript(run);
+    complete_observed(run);
     OWNED_MEMORY char *error_line = last_line(&out->err.kept);
     run->seen.last_error_line = error_line;
 
@@ -415,11 +415,11 @@ void attempt_run(const struct attempt *attempt, struct sandbox *box, struct outc
         .relay = {.channel = &box->channel, .terminal = attempt->terminal, .context = &run},
         .before = sandbox_observe(box, false),
         .first_faults_at_limit = UNMEASURED,
-        .harvest = {attempt->spec->limits.artifacts_bytes, json_object_get(attempt->policy->json, "guardrails"),
-                    box->worker->config->tmp_folder, attempt->spec->limits.memory_bytes},
+        .collection = {attempt->spec->limits.artifacts_bytes, json_object_get(attempt->policy->json, "guardrails"),
+                       box->worker->config->tmp_folder, attempt->spec->limits.memory_bytes},
     };
     /* Packages are full of sample keys and addresses, and a redacted tar is no tar. */
-    run.harvest.unscanned = attempt->spec->builds_setup ? "out/" SETUP_ARTIFACT : NULL;
+    run.collection.unscanned = attempt->spec->builds_setup ? "out/" SETUP_ARTIFACT : NULL;
     open_outputs(&run);
     struct error err;
     if (converse(&run, &err)) {

@@ -64,7 +64,7 @@ static bool holds(const char *when, const struct circumstances *job)
            (same_text(when, "built_in_seccomp") && job->built_in_seccomp);
 }
 
-struct sighting {
+struct found_sign {
     const json_t *entry;
     size_t line_end; /* of the line in which the match ends */
     const char *group;
@@ -72,7 +72,7 @@ struct sighting {
 };
 
 /* Replaces *latest with each match on a later line. */
-static void look_for(const struct sign *sign, const char *text, size_t size, struct sighting *latest)
+static void look_for(const struct sign *sign, const char *text, size_t size, struct found_sign *latest)
 {
     OWNED(match_data) pcre2_match_data *match = pcre2_match_data_create(2, NULL);
     const size_t *at = pcre2_get_ovector_pointer(match);
@@ -83,11 +83,11 @@ static void look_for(const struct sign *sign, const char *text, size_t size, str
         from = line_end ? (size_t)(line_end - text) : size;
         if (from > latest->line_end)
             *latest =
-                (struct sighting){sign->entry, from, groups > 1 ? text + at[2] : "", groups > 1 ? at[3] - at[2] : 0};
+                (struct found_sign){sign->entry, from, groups > 1 ? text + at[2] : "", groups > 1 ? at[3] - at[2] : 0};
     }
 }
 
-static void fill_in(const struct sighting *seen, const struct circumstances *job, struct buffer *out)
+static void fill_in(const struct found_sign *seen, const struct circumstances *job, struct buffer *out)
 {
     OWNED_MEMORY char *group = xstrndup(seen->group, seen->group_size);
     OWNED_MEMORY char *pids = xasprintf("%" PRId64, job->pids);
@@ -112,7 +112,7 @@ const char *hint_find(const struct buffer *output, const struct circumstances *j
         return NULL;
     pthread_once(&once, read_table);
     size_t size = (size_t)min64((int64_t)output->size, SEARCHED_BYTES);
-    struct sighting latest = {0};
+    struct found_sign latest = {0};
     for (const struct sign *sign = signs; sign < signs + sign_count; sign++)
         if (holds(json_text_at(sign->entry, "when"), job))
             look_for(sign, output->data + output->size - size, size, &latest);

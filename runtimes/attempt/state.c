@@ -36,14 +36,14 @@ static la_ssize_t next_piece(struct archive *tar, void *context, const void **da
     return (la_ssize_t)frame.size;
 }
 
-bool state_receive(struct relay *relay, struct harvest *harvest, int64_t limit_bytes, struct outcome *outcome,
+bool state_receive(struct relay *relay, struct collection *collection, int64_t limit_bytes, struct outcome *outcome,
                    char **excess, struct error *err)
 {
     if (!outcome->spool)
-        outcome->spool = spool_new_or_in_memory(harvest->tmp_folder, harvest->memory_bytes);
+        outcome->spool = spool_new_or_in_memory(collection->tmp_folder, collection->memory_bytes);
     struct state_intake intake = {.spool = outcome->spool,
                                   .limit_bytes = limit_bytes,
-                                  .guardrails = harvest->guardrails,
+                                  .guardrails = collection->guardrails,
                                   .findings = &outcome->findings};
     struct source source = {
         .relay = relay,
@@ -64,8 +64,8 @@ bool state_receive(struct relay *relay, struct harvest *harvest, int64_t limit_b
         continue;
     outcome->state = intake.content;
     outcome->has_state = !intake.blocked;
-    if (!harvest->blocked)
-        harvest->blocked = TAKE(intake.blocked);
+    if (!collection->blocked)
+        collection->blocked = TAKE(intake.blocked);
     free(intake.blocked);
     return true;
 }

@@ -3,7 +3,7 @@
 
 #include "runtimes/attempt/artifacts.h"
 
-/* Gives the outcome its state, or sets harvest->blocked, or sets *excess, which the caller frees, to the limit that it
- * passes. After that the rest is unread, and the sandbox unfit for another job. Otherwise as artifacts_receive. */
-MUST_CHECK bool state_receive(struct relay *relay, struct harvest *harvest, int64_t limit_bytes,
+/* Gives the outcome its state, or sets collection->blocked, or sets *excess, which the caller frees, to the limit that
+ * it passes. After that the rest is unread, and the sandbox unfit for another job. Otherwise as artifacts_receive. */
+MUST_CHECK bool state_receive(struct relay *relay, struct collection *collection, int64_t limit_bytes,
                               struct outcome *outcome, char **excess, struct error *err);

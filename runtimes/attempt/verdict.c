@@ -21,7 +21,7 @@ static void add_noexec_hint(struct buffer *text, const struct policy *policy)
         buffer_add(text, "; it may lack its execute bit, which `chmod +x` gives");
 }
 
-static void judge_unstartable(const struct transcript *seen, const struct spec *spec, const struct policy *policy,
+static void judge_unstartable(const struct observed *seen, const struct spec *spec, const struct policy *policy,
                               struct outcome *out)
 {
     const struct strings *argv = seen->compiling ? &spec->compile : &spec->command;
@@ -61,7 +61,7 @@ static void add_first_complaint(struct buffer *text, const struct buffer *errors
 }
 
 /* Adds each wall that there is evidence of, and gives the cause of the last. */
-static const char *add_evidence(struct buffer *text, const struct transcript *seen, const struct spec *spec,
+static const char *add_evidence(struct buffer *text, const struct observed *seen, const struct spec *spec,
                                 const struct policy *policy)
 {
     const char *cause = NULL;
@@ -109,7 +109,7 @@ static const char *add_hint(struct buffer *text, const struct outcome *out, cons
     return cause;
 }
 
-static void judge_failure(const struct transcript *seen, const struct spec *spec, const struct policy *policy,
+static void judge_failure(const struct observed *seen, const struct spec *spec, const struct policy *policy,
                           struct outcome *out)
 {
     OWNED(buffer) struct buffer text = {0};
@@ -144,7 +144,7 @@ static void judge_failure(const struct transcript *seen, const struct spec *spec
     out->cause = cause;
 }
 
-static void judge_broken(const struct transcript *seen, struct outcome *out)
+static void judge_broken(const struct observed *seen, struct outcome *out)
 {
     const char *what = seen->end == RELAY_CLOSED ? "ended"
                        : seen->end == RELAY_LATE ? "stopped answering"
@@ -164,7 +164,7 @@ static void judge_broken(const struct transcript *seen, struct outcome *out)
 }
 
 /* The verdicts that rest on what the host saw for itself. False if there is none. */
-static bool judge_from_outside(const struct transcript *seen, const struct evidence *evidence, const struct spec *spec,
+static bool judge_from_outside(const struct observed *seen, const struct evidence *evidence, const struct spec *spec,
                                struct outcome *out)
 {
     bool complete = seen->exited && seen->end == RELAY_OPEN;
@@ -190,7 +190,7 @@ static bool judge_from_outside(const struct transcript *seen, const struct evide
     return true;
 }
 
-void verdict_judge(const struct transcript *seen, const struct evidence *evidence, const struct spec *spec,
+void verdict_judge(const struct observed *seen, const struct evidence *evidence, const struct spec *spec,
                    const struct policy *policy, struct outcome *out)
 {
     out->started = seen->started;

@@ -6,7 +6,7 @@
 #include "runtimes/sandbox/backend.h"
 
 /* What the host saw of one job. Strings are borrowed, and NULL when there is nothing to say. */
-struct transcript {
+struct observed {
     bool compiling; /* all this is about the compiler, and the command has not run */
     bool started;
     bool timed_out;
@@ -28,5 +28,5 @@ struct transcript {
 };
 
 /* Sets the status, the reason, its cause, `transient`, the exit code and the signal. `out` has the output already. */
-void verdict_judge(const struct transcript *seen, const struct evidence *evidence, const struct spec *spec,
+void verdict_judge(const struct observed *seen, const struct evidence *evidence, const struct spec *spec,
                    const struct policy *policy, struct outcome *out);

@@ -8,7 +8,7 @@ enum { CGROUP_FOLDERS_MAX = 4 };
 
 struct cgroup {
     int version;
-    size_t count; /* of folders: one on v2, and one a controller on v1, where two may be the same */
+    size_t count; /* of folders: one on v2; on v1 one for each controller, and two may be the same */
     char *folders[CGROUP_FOLDERS_MAX];
     int join_fds[CGROUP_FOLDERS_MAX];
     bool limits_swap;        /* false where the kernel does not count swap */
@@ -22,7 +22,7 @@ MUST_CHECK bool cgroup_create(const char *name, const char *record, int64_t memo
 MUST_CHECK bool cgroup_limit_cpu(const struct cgroup *cgroup, int64_t cpu_millis, struct error *err);
 /* Reads memory kills, faults at the limit, CPU time, and memory now and at its peak (on v2, since Linux 5.19). */
 void cgroup_observe(const struct cgroup *cgroup, struct evidence *evidence);
-/* Frees the struct, and leaves the cgroup. */
+/* Frees the struct. The cgroup itself stays until cgroup_remove. */
 void cgroup_cleanup(struct cgroup *cgroup);
 
 bool cgroup_host_has_swap(void);

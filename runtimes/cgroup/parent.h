@@ -2,8 +2,7 @@
 #pragma once
 
 #include "runtimes/cgroup/cgroup.h"
-
-#define CGROUP_MOUNT "/sys/fs/cgroup"
+#include "runtimes/cgroup/control_files.h"
 
 /* On v1, the order of the folders. */
 enum controller { CONTROLLER_MEMORY, CONTROLLER_PIDS, CONTROLLER_CPU, CONTROLLER_CPUACCT };
@@ -15,17 +14,8 @@ struct cgroup_parent {
     char *cpu_problem; /* NULL, or why its children cannot limit CPU time, with the remedy */
 };
 
-/* What it finds holds for the life of the process; a failure does not, as its cause may pass. On v2 the search may move
- * this process to another cgroup. The error names the remedies. */
+/* A success is remembered for the life of the process. After a failure, whose message names the remedies, the next call
+ * searches again. On v2 the search may move this process to another cgroup. */
 const struct cgroup_parent *cgroup_parent(struct error *err);
-
-/* This process's cgroup below `top`, in the hierarchy that has `controller` ("" for v2). NULL if there is no such
- * hierarchy. The caller frees it. */
-char *cgroup_own_folder(const char *top, const char *controller);
-/* Writes a control file of a cgroup's folder. After a failure errno is the call's. */
-MUST_CHECK bool cgroup_write(const char *folder, const char *file, struct error *err, const char *format, ...)
-    PRINTF_LIKE(4, 5);
-/* A control file's text, or "" when it cannot be read. The caller frees it. */
-char *cgroup_read(const char *folder, const char *file);
-/* Adds the id of each process in a cgroup. */
-void cgroup_members(const char *folder, struct strings *out);
+/* unified.c: the search on cgroup v2. Do not call it again after a success. */
+MUST_CHECK bool cgroup_find_unified(struct cgroup_parent *out, struct error *err);

@@ -6,7 +6,8 @@
 #include <unistd.h>
 
 #include "jobs/base/clock.h"
-#include "runtimes/cgroup/parent.h"
+#include "jobs/base/process.h"
+#include "runtimes/cgroup/control_files.h"
 
 #define PATIENCE_MS (30 * SECOND_MS)
 

@@ -1,4 +1,4 @@
-/* What we ask of systemd about cgroups, through its own programs. None of it needs anything in the environment. */
+/* Asks systemd about cgroups, by running its own programs. No environment variable is needed. */
 #pragma once
 
 #include "jobs/base/error.h"
@@ -8,6 +8,6 @@ bool systemd_is_running(void);
 bool systemd_is_unit(const char *folder);
 /* Whether that unit has Delegate=yes. */
 bool systemd_delegates(const char *folder);
-/* Has this process moved into a new delegated scope: the system's for root, and else the user's own manager's. Gives
- * its folder, which the caller frees. */
+/* Moves this process into a new delegated scope, made by the system's manager for root and by the user's for anyone
+ * else. Returns the scope's folder, which the caller frees. */
 char *systemd_enter_scope(struct error *err);

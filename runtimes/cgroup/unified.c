@@ -1,5 +1,5 @@
-#include "runtimes/cgroup/unified.h"
-
+/* Finds a parent for sandboxes' cgroups on cgroup v2. It tries this process's own cgroup, then a new systemd scope,
+ * and as root the top of the hierarchy. What it changes in a cgroup that others use too is undone at exit. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtimes/cgroup/parent.h"
 #include "runtimes/cgroup/systemd.h"
 
 /* A cgroup that has processes cannot offer controllers to its children, so its processes move into this child. */
@@ -15,19 +16,14 @@
 
 enum { MOVING_ROUNDS_MAX = 100 };
 
-static bool lists(const char *folder, const char *file, const char *word)
-{
-    OWNED_MEMORY char *text = cgroup_read(folder, file);
-    char *rest = text;
-    for (const char *found; (found = strsep(&rest, " \n"));)
-        if (same_text(found, word))
-            return true;
-    return false;
-}
-
 static bool has_controller(const char *folder, const char *name)
 {
-    return lists(folder, "cgroup.controllers", name);
+    OWNED_MEMORY char *text = cgroup_read(folder, "cgroup.controllers");
+    char *rest = text;
+    for (const char *found; (found = strsep(&rest, " \n"));)
+        if (same_text(found, name))
+            return true;
+    return false;
 }
 
 static bool can_serve(const char *folder, struct error *err)
@@ -144,7 +140,10 @@ static char *use_own(struct error *err)
         error_set(err, "%s is not delegated", folder);
         return NULL;
     }
-    return (is_kernel_root(folder) ? offer_controllers(folder, err) : borrow(folder, err)) ? TAKE(folder) : NULL;
+    bool (*prepare)(const char *, struct error *) = is_kernel_root(folder) ? offer_controllers : borrow;
+    if (!prepare(folder, err))
+        return NULL;
+    return TAKE(folder);
 }
 
 /* systemd removes a scope, and all below it, when its last process ends. */

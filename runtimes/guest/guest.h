@@ -59,8 +59,9 @@ struct guest {
     bool began_as_root; /* gVisor goes on counting it among root's processes, so it takes none of RLIMIT_NPROC */
 };
 
-/* main.c: reads the fields that profile_describe_writable wrote, unless that is done already. */
+/* writable.c: reads the fields that profile_describe_writable wrote, unless that is done already. */
 void learn_writable(struct guest *guest, const struct buffer *fields);
+void note_full_mounts(const struct guest *guest, struct buffer *report);
 
 /* link.c: the channel, used one step at a time. Each fails once the host has gone. */
 bool link_send(struct guest *guest, enum frame_type type, const void *payload, size_t size, struct error *err);

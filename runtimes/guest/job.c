@@ -5,7 +5,6 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -135,16 +134,6 @@ static int64_t children_cpu_ms(void)
            (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1000;
 }
 
-static void note_full_mounts(const struct guest *guest, struct buffer *report)
-{
-    for (size_t i = 0; i < guest->writable.count; i++) {
-        const char *path = guest->writable.items[i].path;
-        struct statvfs about;
-        if (statvfs(path, &about) == 0 && about.f_blocks && about.f_bavail * about.f_bsize < 16 * 1024)
-            fields_add(report, "full", "%s", path);
-    }
-}
-
 /* Where the limit is a cgroup's, which a container can see. An rlimit keeps no count. */
 static void note_refused_processes(struct buffer *report)
 {
@@ -269,12 +258,12 @@ bool job_run(struct guest *guest, const struct buffer *job, struct error *err)
     OWNED(buffer) struct buffer start = {0};
     OWNED(buffer) struct buffer report = {0};
     OWNED(strings) struct strings baseline = {0};
-    const char *harvest = fields_text(job, "collect");
+    const char *collected = fields_text(job, "collect");
     const char *state_folder = fields_text(job, "state");
     if (!unpack(guest, state_folder, &problem, err))
         return false;
-    if (harvest && fields_number(job, "changes_only", 0))
-        collect_baseline(harvest, &baseline);
+    if (collected && fields_number(job, "changes_only", 0))
+        collect_baseline(collected, &baseline);
 
     /* Before the command can run, so that the host never takes a job that has run for one that has not. */
     if (problem.size)
@@ -284,7 +273,7 @@ bool job_run(struct guest *guest, const struct buffer *job, struct error *err)
     bool has_command = fields_text(job, "arg");
     if (problem.size)
         fields_add(&report, "run_ms", "0");
-    else if (!has_command && harvest && !file_exists(harvest))
+    else if (!has_command && collected && !file_exists(collected))
         fields_add(&report, "errno", "%d", ENOENT);
     else if (!has_command)
         fields_add(&report, "code", "0");
@@ -292,7 +281,7 @@ bool job_run(struct guest *guest, const struct buffer *job, struct error *err)
         return false;
 
     return link_send(guest, FRAME_EXITED, report.data, report.size, err) &&
-           collect(guest, harvest ? harvest : "", &baseline, job, err) &&
-           (!state_folder || !harvest || fields_number(&report, "code", -1) != 0 ||
+           collect(guest, collected ? collected : "", &baseline, job, err) &&
+           (!state_folder || !collected || fields_number(&report, "code", -1) != 0 ||
             state_send(guest, state_folder, err));
 }

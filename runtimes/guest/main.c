@@ -1,7 +1,6 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -14,19 +13,6 @@
 #include "runtimes/guest/defaults.h"
 #include "runtimes/guest/guest.h"
 #include "runtimes/guest/pod.h"
-
-void learn_writable(struct guest *guest, const struct buffer *fields)
-{
-    OWNED(strings) struct strings lines = {0};
-    fields_list(fields, "writable", &lines);
-    for (size_t i = guest->writable.count; i < lines.count; i++) {
-        char *rest = lines.items[i];
-        struct folder *folder = APPEND(guest->writable.items, guest->writable.count);
-        folder->size_bytes = strtoll(rest, &rest, 10);
-        folder->executable = strtol(rest, &rest, 10);
-        folder->path = xstrdup(rest + 1);
-    }
-}
 
 /* runsc passes on the soft limit of whoever started the worker, often 1024. A container starts with the hard one. */
 static void raise_open_file_limit(void)

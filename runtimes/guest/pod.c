@@ -121,12 +121,13 @@ static void hold_folders(const struct folders *writable, struct buffer *answer)
         fields_add(answer, "execve", "Landlock");
 }
 
-static bool hold_network(const struct pod_wishes *wishes, bool own_namespace, struct buffer *answer, struct error *err)
+static bool hold_network(const struct pod_request *request, bool own_namespace, struct buffer *answer,
+                         struct error *err)
 {
     bool bound = false;
     if (own_namespace)
         fields_add(answer, "network", "no interface but loopback, in the guest's own namespace");
-    else if (!wishes->ip_sockets)
+    else if (!request->ip_sockets)
         fields_add(answer, "network", "seccomp allows no IP socket");
     else if (!loopback_confine(&bound, err))
         return false;
@@ -135,17 +136,17 @@ static bool hold_network(const struct pod_wishes *wishes, bool own_namespace, st
     return true;
 }
 
-static bool hold(const struct pod_wishes *wishes, struct buffer *answer, struct error *err)
+static bool hold(const struct pod_request *request, struct buffer *answer, struct error *err)
 {
     struct own_namespaces own;
-    if (!namespaces_enter(wishes, &own, err))
+    if (!namespaces_enter(request, &own, err))
         return false;
     bool gvisor = kernel_is_gvisor();
     fields_add(answer, "gvisor", "%d", gvisor);
     if (gvisor || (own.user && kernel_counts_by_namespace()))
         fields_add(answer, "pids", "RLIMIT_NPROC");
-    hold_folders(wishes->writable, answer);
-    return hold_network(wishes, own.network, answer, err);
+    hold_folders(request->writable, answer);
+    return hold_network(request, own.network, answer, err);
 }
 
 bool pod_enter(struct guest *guest, struct error *err)
@@ -163,9 +164,9 @@ bool pod_enter(struct guest *guest, struct error *err)
     learn_writable(guest, &fields);
     OWNED(strings) struct strings inputs = {0};
     fields_list(&fields, "input", &inputs);
-    const struct pod_wishes wishes = {&guest->writable, fields_number(&fields, "ip_sockets", 1), inputs};
+    const struct pod_request request = {&guest->writable, fields_number(&fields, "ip_sockets", 1), inputs};
     OWNED(buffer) struct buffer answer = {0};
-    if (!hold(&wishes, &answer, err))
+    if (!hold(&request, &answer, err))
         return false;
     for (char **variable = environ; *variable; variable++)
         fields_add(&answer, "env", "%s", *variable);

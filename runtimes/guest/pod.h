@@ -22,7 +22,7 @@
  * stay the job's own to write in, so the guest puts it there. */
 #define POD_INPUT_FORMAT "/.inputs/%zu"
 
-struct pod_wishes {
+struct pod_request {
     const struct folders *writable;
     bool ip_sockets;
     struct strings inputs;
@@ -47,7 +47,7 @@ struct own_namespaces {
     bool network;
 };
 
-bool namespaces_enter(const struct pod_wishes *wishes, struct own_namespaces *out, struct error *err);
+bool namespaces_enter(const struct pod_request *request, struct own_namespaces *out, struct error *err);
 
 /* pod_landlock.c: keeps execve from the folders that are not executable. False where there is no Landlock. */
 bool landlock_forbid_execution(const struct folders *writable);

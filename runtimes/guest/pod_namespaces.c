@@ -75,30 +75,30 @@ static bool place_inputs(const struct strings *inputs, bool may_mount, struct er
 
 static bool raise_loopback(void)
 {
-    struct ifreq request = {.ifr_name = "lo"};
+    struct ifreq device = {.ifr_name = "lo"};
     OWNED_FD int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || ioctl(fd, SIOCGIFFLAGS, &request) < 0)
+    if (fd < 0 || ioctl(fd, SIOCGIFFLAGS, &device) < 0)
         return false;
-    if (request.ifr_flags & IFF_UP)
+    if (device.ifr_flags & IFF_UP)
         return true;
-    request.ifr_flags |= IFF_UP;
-    return ioctl(fd, SIOCSIFFLAGS, &request) == 0;
+    device.ifr_flags |= IFF_UP;
+    return ioctl(fd, SIOCSIFFLAGS, &device) == 0;
 }
 
-bool namespaces_enter(const struct pod_wishes *wishes, struct own_namespaces *out, struct error *err)
+bool namespaces_enter(const struct pod_request *request, struct own_namespaces *out, struct error *err)
 {
     *out = (struct own_namespaces){.user = user_namespace_works()};
     if (!out->user)
-        return place_inputs(&wishes->inputs, false, err);
+        return place_inputs(&request->inputs, false, err);
     if (!enter_user_namespace())
         return error_errno(err, "cannot enter a user namespace");
     bool may_mount = unshare(CLONE_NEWNS) == 0;
     if (may_mount)
-        mount_folders(wishes->writable);
-    if (!place_inputs(&wishes->inputs, may_mount, err))
+        mount_folders(request->writable);
+    if (!place_inputs(&request->inputs, may_mount, err))
         return false;
     out->network = unshare(CLONE_NEWNET) == 0;
-    if (out->network && wishes->ip_sockets && !raise_loopback())
+    if (out->network && request->ip_sockets && !raise_loopback())
         return error_errno(err, "cannot bring up the loopback interface");
     return (capabilities_drop_bounding_set() && capabilities_drop_held()) ||
            error_errno(err, "cannot drop the user namespace's capabilities");

@@ -35,7 +35,7 @@ NAMES_OF, BASES_OF = vars(type)["__dict__"].__get__, vars(type)["__mro__"].__get
 # Variables that the loader, libc or the interpreter has read by now.
 READ_AT_START = ("PYTHON", "_PYTHON", "LD_", "GLIBC_", "MALLOC_", "LC_", "LANG", "LOCPATH", "TZ", "HOME", "PATH",
                  "SETUPTOOLS_")
-# Variables that native libraries read when they load, out of sight of os.environ.
+# Variables that native libraries read when they load, without asking os.environ.
 READ_BY_LIBRARIES = ("OMP_", "GOMP_", "KMP_", "OPENBLAS_", "GOTO", "MKL_", "BLIS_", "NPY_", "NUMPY_", "OPENSSL_",
                      "ARROW_", "POLARS_", "RAYON_", "TORCH_", "TF_", "CUDA_", "HDF5_", "GDAL_", "PROJ_")
 

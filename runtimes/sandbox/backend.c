@@ -22,7 +22,7 @@ const struct backend *backend_find(const char *name, struct error *err)
     return NULL;
 }
 
-bool sandbox_spawn(struct sandbox *box, const struct strings *argv, const struct strings *env, struct error *err)
+bool sandbox_spawn(struct sandbox *box, struct process_plan plan, struct error *err)
 {
     /* A socket, because under gVisor a job can reopen the guest's pipes through /proc/1/fd. And none of our own
      * stdio, because gVisor writes to a regular file at an offset of its own. */
@@ -37,16 +37,8 @@ bool sandbox_spawn(struct sandbox *box, const struct strings *argv, const struct
     OWNED_FD int log = pair[0];
     OWNED_FD int their_log = pair[1];
 
-    struct process_plan plan = {
-        .argv = argv,
-        .env = env,
-        .fds = (int[]){theirs, theirs, their_log},
-        .fd_count = 3,
-        .join_fds = box->join_fds,
-        .join_count = box->join_count,
-        .prepare = box->prepare,
-        .context = box->prepare_context,
-    };
+    plan.fds = (int[]){theirs, theirs, their_log};
+    plan.fd_count = 3;
     if (!fd_set_nonblocking(ours))
         return error_errno(err, "cannot set up the sandbox's channel");
     if (!process_start(&plan, &box->process, err))

@@ -24,7 +24,7 @@ struct mount {
     const char *source; /* a file or folder of the host, shown read-only; NULL for an empty folder to write in */
     int64_t size_bytes; /* of a folder to write in */
     bool executable;
-    bool on_disk; /* a folder to write in that is too large for memory; a wish, which `enforced.files` answers */
+    bool on_disk; /* requested only: `enforced.files` records where the files really went */
     /* A job's own mount, whose path others may change. The pool checks it, and a back end mounts that file or fails. */
     bool is_input;
     struct stat checked;
@@ -74,10 +74,6 @@ struct sandbox {
     const char *snapshot; /* a folder that `checkpoint` filled, to restore from; or NULL */
 
     /* Set by `start`. */
-    const int *join_fds; /* optional, for sandbox_spawn: see struct process_plan */
-    size_t join_count;
-    bool (*prepare)(const void *context);
-    const void *prepare_context;
     struct process process; /* sandbox_spawn's child */
     int channel_fd;
     int log_fd;
@@ -164,8 +160,7 @@ extern const struct backend *const backends[];
 const struct backend *backend_find(const char *name, struct error *err);
 
 /* Starts the child whose stdin and stdout are the channel: one end of a socket pair. Its stderr is for sandbox_log. */
-MUST_CHECK bool sandbox_spawn(struct sandbox *box, const struct strings *argv, const struct strings *env,
-                              struct error *err);
+MUST_CHECK bool sandbox_spawn(struct sandbox *box, struct process_plan plan, struct error *err);
 /* The start of what that child wrote to stderr, on one line. The caller frees it. */
 char *sandbox_log(const struct sandbox *box);
 /* Records in `enforced` what holds a control. */

@@ -30,10 +30,10 @@
  */
 #define ASSUMED_MEMORY_BYTES (96 * MIB)
 #define SMALLEST_MEMORY_BYTES (16 * MIB)
-enum { STOCKS_MAX = 64 };
+enum { SUBPOOLS_MAX = 64 };
 
 /* The waiting sandboxes of one profile. */
-struct stock {
+struct subpool {
     struct digest key;
     struct profile *profile;
     struct sandbox *ready; /* oldest first */
@@ -44,7 +44,7 @@ struct stock {
     bool said_no_room;
     int64_t used_ms;
     int64_t fill_after_ms;
-    struct stock *next;
+    struct subpool *next;
 };
 
 struct pool {
@@ -56,8 +56,8 @@ struct pool {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     pthread_t manager;
-    struct stock *stocks;  /* most recently used first */
-    struct sandbox *spent; /* to be destroyed */
+    struct subpool *subpools; /* most recently used first */
+    struct sandbox *spent;    /* to be destroyed */
     int64_t spent_count;
     int64_t filling, destroying;
     int64_t quiet_until_ms;
@@ -66,8 +66,8 @@ struct pool {
 
 struct task {
     struct pool *pool;
-    struct stock *stock; /* to fill */
-    struct sandbox *box; /* to destroy */
+    struct subpool *subpool; /* to fill */
+    struct sandbox *box;     /* to destroy */
 };
 
 static void say(const struct pool *pool, const char *what, const char *detail)
@@ -95,9 +95,9 @@ static void push(struct sandbox **list, int64_t *count, struct sandbox *box)
     ++*count;
 }
 
-static void discard_oldest(struct pool *pool, struct stock *stock)
+static void discard_oldest(struct pool *pool, struct subpool *subpool)
 {
-    push(&pool->spent, &pool->spent_count, pop(&stock->ready, &stock->ready_count));
+    push(&pool->spent, &pool->spent_count, pop(&subpool->ready, &subpool->ready_count));
 }
 
 /* From a snapshot if that is wanted and works, and else cold. */
@@ -131,24 +131,24 @@ static void *fill(void *argument)
 {
     OWNED_MEMORY struct task *task = argument;
     struct pool *pool = task->pool;
-    struct stock *stock = task->stock;
+    struct subpool *subpool = task->subpool;
     OWNED(outcome) struct outcome failure = outcome_blank();
     struct sandbox *box =
-        start_best(&(struct sandbox_order){pool->worker, stock->profile, NULL, pool->closing_fd}, NULL, &failure);
+        start_best(&(struct sandbox_order){pool->worker, subpool->profile, NULL, pool->closing_fd}, NULL, &failure);
     int64_t memory_bytes = box ? sandbox_observe(box, false).peak_memory_bytes : UNMEASURED;
 
     LOCKED(&pool->lock);
     if (box) {
         box->mode = START_WARM;
-        stock->measured = true;
+        subpool->measured = true;
         mark_waiting(box);
-        push(&stock->ready, &stock->ready_count, box);
+        push(&subpool->ready, &subpool->ready_count, box);
     } else if (!pool->closing) {
         say(pool, "cannot keep a sandbox warm", failure.reason);
-        stock->fill_after_ms = clock_steady_ms() + RETRY_AFTER_MS;
+        subpool->fill_after_ms = clock_steady_ms() + RETRY_AFTER_MS;
     }
-    stock->memory_bytes = memory_bytes > 0 ? memory_bytes : stock->memory_bytes;
-    stock->starting--;
+    subpool->memory_bytes = memory_bytes > 0 ? memory_bytes : subpool->memory_bytes;
+    subpool->starting--;
     pool->filling--;
     pthread_cond_broadcast(&pool->changed);
     return NULL;
@@ -175,86 +175,86 @@ static bool begin_task(void *(*work)(void *), struct task task)
     return thread_start(NULL, work, copy, &unused) && TAKE(copy);
 }
 
-/* Discards sandboxes that are too old, and stocks that no job has used lately. Returns when that is next due. */
+/* Discards sandboxes that are too old, and subpools that no job has used lately. Returns when that is next due. */
 static int64_t retire(struct pool *pool, int64_t now_ms)
 {
     int64_t next_ms = NEVER_MS, rank = 0;
-    for (struct stock **link = &pool->stocks, *stock; (stock = *link);) {
-        int64_t expiry_ms = stock->used_ms + (stock->profile->group > 0 ? GROUP_IDLE_MS : pool->settings.idle_ms);
-        bool unused = pool->closing || now_ms >= expiry_ms || ++rank > STOCKS_MAX;
-        while (stock->ready && (unused || now_ms >= stock->ready->started_ms + AGE_MAX_MS))
-            discard_oldest(pool, stock);
-        if (unused && !stock->starting) {
-            *link = stock->next;
-            profile_free(stock->profile);
-            free(stock);
+    for (struct subpool **link = &pool->subpools, *subpool; (subpool = *link);) {
+        int64_t expiry_ms = subpool->used_ms + (subpool->profile->group > 0 ? GROUP_IDLE_MS : pool->settings.idle_ms);
+        bool unused = pool->closing || now_ms >= expiry_ms || ++rank > SUBPOOLS_MAX;
+        while (subpool->ready && (unused || now_ms >= subpool->ready->started_ms + AGE_MAX_MS))
+            discard_oldest(pool, subpool);
+        if (unused && !subpool->starting) {
+            *link = subpool->next;
+            profile_free(subpool->profile);
+            free(subpool);
             continue;
         }
         if (unused)
-            stock->fill_after_ms = NEVER_MS;
+            subpool->fill_after_ms = NEVER_MS;
         else
             next_ms =
-                min64(next_ms, stock->ready ? min64(expiry_ms, stock->ready->started_ms + AGE_MAX_MS) : expiry_ms);
-        link = &stock->next;
+                min64(next_ms, subpool->ready ? min64(expiry_ms, subpool->ready->started_ms + AGE_MAX_MS) : expiry_ms);
+        link = &subpool->next;
     }
     return next_ms;
 }
 
-static void say_no_room(const struct pool *pool, struct stock *stock)
+static void say_no_room(const struct pool *pool, struct subpool *subpool)
 {
-    if (!stock->said_no_room)
+    if (!subpool->said_no_room)
         say(pool, "cannot keep a sandbox warm", "there is no room for it; raise --warm-memory");
-    stock->said_no_room = true;
+    subpool->said_no_room = true;
 }
 
-/* How many sandboxes of a stock fit in the memory that is left. The first is started alone, to measure it. */
-static int64_t share_of(const struct pool *pool, struct stock *stock, int64_t room_bytes)
+/* How many sandboxes of a subpool fit in the memory that is left. The first is started alone, to measure it. */
+static int64_t share_of(const struct pool *pool, struct subpool *subpool, int64_t room_bytes)
 {
-    int64_t share = stock->measured ? room_bytes / stock->memory_bytes : room_bytes >= SMALLEST_MEMORY_BYTES;
+    int64_t share = subpool->measured ? room_bytes / subpool->memory_bytes : room_bytes >= SMALLEST_MEMORY_BYTES;
     if (share <= 0)
-        say_no_room(pool, stock);
+        say_no_room(pool, subpool);
     return min64(pool->settings.warm, max64(share, 0));
 }
 
 /* Discards the idle shared sandboxes that do not fit. Returns the memory that the others use. */
-static int64_t keep_shared_within(struct pool *pool, struct stock *stock, int64_t room_bytes)
+static int64_t keep_shared_within(struct pool *pool, struct subpool *subpool, int64_t room_bytes)
 {
     for (;;) {
         int64_t used_bytes = 0;
-        for (const struct sandbox *box = stock->ready; box; box = box->next)
+        for (const struct sandbox *box = subpool->ready; box; box = box->next)
             used_bytes += box->idle_bytes > 0 ? box->idle_bytes : ASSUMED_MEMORY_BYTES;
-        if (used_bytes <= room_bytes || !stock->ready)
+        if (used_bytes <= room_bytes || !subpool->ready)
             return used_bytes;
-        say_no_room(pool, stock);
-        discard_oldest(pool, stock);
+        say_no_room(pool, subpool);
+        discard_oldest(pool, subpool);
     }
 }
 
-/* Shares the memory budget among the stocks, the most recently used first, and starts the sandboxes that they lack.
+/* Shares the memory budget among the subpools, the most recently used first, and starts the sandboxes that they lack.
  * Returns when it must be called again. */
-static int64_t restock(struct pool *pool, int64_t now_ms)
+static int64_t refill(struct pool *pool, int64_t now_ms)
 {
     int64_t next_ms = NEVER_MS, room_bytes = pool->settings.budget_bytes;
-    for (struct stock *stock = pool->stocks; stock; stock = stock->next) {
-        if (stock->profile->group) {
-            const int64_t counted_from_ms = stock->used_ms + (stock->profile->group > 0 ? BETWEEN_JOBS_MS : 0);
+    for (struct subpool *subpool = pool->subpools; subpool; subpool = subpool->next) {
+        if (subpool->profile->group) {
+            const int64_t counted_from_ms = subpool->used_ms + (subpool->profile->group > 0 ? BETWEEN_JOBS_MS : 0);
             if (now_ms >= counted_from_ms)
-                room_bytes -= keep_shared_within(pool, stock, room_bytes);
+                room_bytes -= keep_shared_within(pool, subpool, room_bytes);
             else
                 next_ms = min64(next_ms, counted_from_ms);
             continue;
         }
-        int64_t share = share_of(pool, stock, room_bytes);
-        room_bytes -= share * stock->memory_bytes;
-        while (stock->ready_count > share)
-            discard_oldest(pool, stock);
-        if (now_ms < stock->fill_after_ms) {
-            next_ms = min64(next_ms, stock->fill_after_ms);
+        int64_t share = share_of(pool, subpool, room_bytes);
+        room_bytes -= share * subpool->memory_bytes;
+        while (subpool->ready_count > share)
+            discard_oldest(pool, subpool);
+        if (now_ms < subpool->fill_after_ms) {
+            next_ms = min64(next_ms, subpool->fill_after_ms);
             continue;
         }
-        while (stock->ready_count + stock->starting < share && pool->filling < pool->tasks_max &&
-               begin_task(fill, (struct task){pool, stock, NULL})) {
-            stock->starting++;
+        while (subpool->ready_count + subpool->starting < share && pool->filling < pool->tasks_max &&
+               begin_task(fill, (struct task){pool, subpool, NULL})) {
+            subpool->starting++;
             pool->filling++;
         }
     }
@@ -279,18 +279,18 @@ static void *manage(void *argument)
 {
     struct pool *pool = argument;
     LOCKED(&pool->lock);
-    while (!pool->closing || pool->stocks || pool->spent || pool->destroying) {
+    while (!pool->closing || pool->subpools || pool->spent || pool->destroying) {
         int64_t now_ms = clock_steady_ms(), next_ms = retire(pool, now_ms);
         bool quiet = now_ms < pool->quiet_until_ms && !pool->closing && pool->spent_count < pool->settings.warm;
         if (quiet) {
             next_ms = min64(next_ms, pool->quiet_until_ms);
         } else {
-            next_ms = min64(next_ms, restock(pool, now_ms));
+            next_ms = min64(next_ms, refill(pool, now_ms));
             destroy_spent(pool);
         }
         if (pool->spent)
             next_ms = min64(next_ms, now_ms + SECOND_MS);
-        if (!pool->closing || pool->stocks || pool->spent || pool->destroying)
+        if (!pool->closing || pool->subpools || pool->spent || pool->destroying)
             thread_wait(&pool->changed, &pool->lock, next_ms);
     }
     return NULL;
@@ -328,40 +328,40 @@ void pool_free(struct pool *pool)
     free(pool);
 }
 
-/* Finds or makes a profile's stock, and marks it as just used. NULL only if the profile cannot be copied. */
-static struct stock *use_stock(struct pool *pool, const struct profile *profile)
+/* Finds or makes a profile's subpool, and marks it as just used. NULL only if the profile cannot be copied. */
+static struct subpool *use_subpool(struct pool *pool, const struct profile *profile)
 {
     struct digest key = profile_key(profile);
-    struct stock **link = &pool->stocks;
+    struct subpool **link = &pool->subpools;
     while (*link && !same_text((*link)->key.hex, key.hex))
         link = &(*link)->next;
-    struct stock *stock = *link;
-    if (stock) {
-        *link = stock->next;
+    struct subpool *subpool = *link;
+    if (subpool) {
+        *link = subpool->next;
     } else {
         struct error unused;
         struct profile *copy = profile_copy(profile, &unused);
         if (!copy)
             return NULL;
         copy->waits |= !copy->group;
-        stock = xcalloc(1, sizeof(*stock));
-        *stock = (struct stock){.key = key, .profile = copy, .memory_bytes = ASSUMED_MEMORY_BYTES};
+        subpool = xcalloc(1, sizeof(*subpool));
+        *subpool = (struct subpool){.key = key, .profile = copy, .memory_bytes = ASSUMED_MEMORY_BYTES};
     }
-    stock->next = pool->stocks;
-    pool->stocks = stock;
-    stock->used_ms = clock_steady_ms();
-    if (stock->fill_after_ms == NEVER_MS)
-        stock->fill_after_ms = 0;
+    subpool->next = pool->subpools;
+    pool->subpools = subpool;
+    subpool->used_ms = clock_steady_ms();
+    if (subpool->fill_after_ms == NEVER_MS)
+        subpool->fill_after_ms = 0;
     pthread_cond_broadcast(&pool->changed);
-    return stock;
+    return subpool;
 }
 
 static struct sandbox *take_waiting(struct pool *pool, const struct profile *profile)
 {
     LOCKED(&pool->lock);
-    struct stock *stock = use_stock(pool, profile);
-    struct sandbox *box = stock ? pop(&stock->ready, &stock->ready_count) : NULL;
-    if (box && stock->ready)
+    struct subpool *subpool = use_subpool(pool, profile);
+    struct sandbox *box = subpool ? pop(&subpool->ready, &subpool->ready_count) : NULL;
+    if (box && subpool->ready)
         pool->quiet_until_ms = clock_steady_ms() + QUIET_MS;
     return box;
 }
@@ -443,9 +443,9 @@ void pool_return(struct pool *pool, struct sandbox *box)
     }
     box->mode = START_REUSED;
     LOCKED(&pool->lock);
-    struct stock *stock = use_stock(pool, box->profile);
-    if (stock)
-        push(&stock->ready, &stock->ready_count, box);
+    struct subpool *subpool = use_subpool(pool, box->profile);
+    if (subpool)
+        push(&subpool->ready, &subpool->ready_count, box);
     else
         push(&pool->spent, &pool->spent_count, box);
 }

@@ -10,7 +10,7 @@
 #define BROKE(how) .started = true, .exit_code = UNMEASURED, .end = (how)
 
 static const struct {
-    struct transcript seen;
+    struct observed seen;
     struct evidence evidence;
     const char *status, *code, *reason;
     int exit_code, signal;
@@ -93,7 +93,7 @@ static void a_sign_on_stdout_counts_when_stderr_has_none(void **state)
     OWNED(outcome) struct outcome out = outcome_blank();
     buffer_add(&out.out.kept, "E   ModuleNotFoundError: No module named 'absent'\n");
     buffer_add(&out.err.kept, "make: *** [Makefile:2: test] Error 2\n");
-    verdict_judge(&(struct transcript){EXITED(2)}, &(struct evidence){0}, &(struct spec){.image = image},
+    verdict_judge(&(struct observed){EXITED(2)}, &(struct evidence){0}, &(struct spec){.image = image},
                   &(struct policy){.name = "strict"}, &out);
     assert_contains(out.reason, "the module \"absent\"");
 }

@@ -78,7 +78,7 @@ static bool start(struct sandbox *box, struct error *err)
     if (daemon->local && daemon->kernel != KERNEL_VIRTUAL && !file_exists(note) && !machine_write(box, &machine, err))
         return false;
     container_arguments(box, daemon, &container->uploads, &machine, &argv);
-    return sandbox_spawn(box, &argv, NULL, err);
+    return sandbox_spawn(box, (struct process_plan){.argv = &argv}, err);
 }
 
 /* What we know of the daemon may be minutes old, so this start must show that the limits hold. */

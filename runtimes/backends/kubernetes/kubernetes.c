@@ -138,7 +138,7 @@ static bool attach(struct sandbox *box, struct error *err)
     OWNED(buffer) struct buffer answer = {0};
     cluster_command(&state->cluster, &argv);
     strings_add_all(&argv, "attach", "--stdin", "--quiet", "--container", JOB_CONTAINER, box->name);
-    if (!sandbox_spawn(box, &argv, &state->cluster.env, err))
+    if (!sandbox_spawn(box, (struct process_plan){.argv = &argv, .env = &state->cluster.env}, err))
         return false;
     if (!controls_ask_guest(box, &answer, err)) {
         if (err->kind == ERROR_TRANSIENT && fd_ready(box->channel_fd, POLLRDHUP, 0))

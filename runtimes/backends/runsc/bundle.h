@@ -9,6 +9,5 @@ MUST_CHECK bool bundle_write(const struct sandbox *box, const struct machine *ma
                              struct error *err);
 /* The same for a sandbox that only starts the guest from that copy of `root`. */
 MUST_CHECK bool bundle_write_trial(const char *folder, const char *root, const char *erofs, struct error *err);
-/* Once the sandbox runs: records where its files are. False if runsc took such a folder for a bind, which has no limit.
- */
+/* Records whether a running sandbox has its files on disk. False if runsc mounted them with no size limit. */
 MUST_CHECK bool bundle_confirm_disk(struct sandbox *box, struct error *err);

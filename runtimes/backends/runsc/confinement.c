@@ -51,8 +51,6 @@ static bool use_cgroup(struct cgroup *cgroup, struct sandbox *box, struct error 
     OWNED_MEMORY char *record = path_join(box->folder, CGROUP_RECORD);
     if (!cgroup_create(box->name, record, box->profile->memory_bytes, tasks, cgroup, err))
         return false;
-    box->join_fds = cgroup->join_fds;
-    box->join_count = cgroup->count;
     sandbox_enforces(box, "memory", "cgroup v%d", cgroup->version);
     return limit_swap(cgroup, box, err) && limit_cpu(cgroup, box, err);
 }

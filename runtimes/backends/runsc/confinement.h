@@ -1,5 +1,5 @@
-/* What holds a sandbox's limits and finds its processes at the end: a cgroup of its own or, where there is none and the
- * operator allows it, rlimits and a record of its processes. */
+/* Enforces a runsc sandbox's limits, and finds its processes at the end. Normally a cgroup does both. Where there is
+ * none and the operator allows it, rlimits and a record of the processes take its place. */
 #pragma once
 
 #include "runtimes/backends/runsc/scheduling.h"

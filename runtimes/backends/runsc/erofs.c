@@ -41,8 +41,7 @@ static bool is_enabled(const struct config *config)
     return !json_is_false(json_object_get(json_object_get(config->json, "runsc"), "erofs"));
 }
 
-/* Only a gofer can make the mount point for a set-up. A snapshot holds places in the file, which a new copy may move.
- */
+/* Only a gofer can make the mount point for a set-up. A snapshot holds file offsets, which a new copy may change. */
 static bool suits(const struct profile *profile)
 {
     for (size_t i = 0; i < profile->mount_count; i++)
@@ -168,9 +167,11 @@ static bool make(const struct copy *copy, const char *mkfs, struct error *err)
         !draft_begin(copy->config, &draft, err))
         return false;
     OWNED_MEMORY char *file = path_join(draft.folder, "erofs");
-    return run_mkfs(copy, mkfs, file, err) && try_out(copy, draft.folder, file, err) &&
-           (rename(file, copy->path) == 0 || error_errno(err, "cannot move %s", file)) &&
-           seal_make(copy->path, &copy->progress, err);
+    if (!run_mkfs(copy, mkfs, file, err) || !try_out(copy, draft.folder, file, err))
+        return false;
+    if (rename(file, copy->path) < 0)
+        return error_errno(err, "cannot move %s", file);
+    return seal_make(copy->path, &copy->progress, err);
 }
 
 /* For a copy that is missing, or that has been touched since it was last checked. */

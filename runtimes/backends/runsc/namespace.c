@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
-#include <string.h>
+#include <stdio.h>
 #include <sys/mount.h>
 #include <unistd.h>
 
@@ -12,7 +12,7 @@
 /* Made beforehand, as the child may not allocate. */
 struct plan {
     bool rootless;
-    const char *uid_map, *gid_map;
+    char uid_map[32], gid_map[32];
     const char *spare_proc;
     const char *meminfo;
     const struct profile *profile;
@@ -73,9 +73,11 @@ static bool enter(const void *context)
            mount(plan->meminfo, MACHINE_MEMORY_PATH, NULL, MS_BIND, NULL) == 0 && pin_inputs(plan);
 }
 
-static char *map_to_itself(unsigned id)
+static void map_own_ids(struct plan *plan)
 {
-    return xasprintf("%u %u 1\n", id, id);
+    plan->rootless = rootless_is_needed();
+    snprintf(plan->uid_map, sizeof(plan->uid_map), "%u %u 1\n", geteuid(), geteuid());
+    snprintf(plan->gid_map, sizeof(plan->gid_map), "%u %u 1\n", getegid(), getegid());
 }
 
 char *namespace_pin(const struct sandbox *box, size_t index)
@@ -83,11 +85,16 @@ char *namespace_pin(const struct sandbox *box, size_t index)
     return xasprintf("%s/input-%zu", box->folder, index);
 }
 
-bool namespace_spawn(struct sandbox *box, const struct machine *machine, const struct scheduling *scheduling,
+static bool make_mount_point(const char *path, bool is_folder, struct error *err)
+{
+    if (is_folder)
+        return make_folders(path, 0700, err);
+    return file_write(path, "", 0, 0600, err);
+}
+
+bool namespace_spawn(struct sandbox *box, const struct machine *machine, const struct confinement *confinement,
                      const struct strings *argv, const struct strings *env, struct error *err)
 {
-    OWNED_MEMORY char *uid_map = map_to_itself(geteuid());
-    OWNED_MEMORY char *gid_map = map_to_itself(getegid());
     OWNED_MEMORY char *spare_proc = path_join(box->folder, "proc");
     OWNED_MEMORY char *workspace = path_join(box->image->root, "workspace");
     OWNED(strings) struct strings pins = {0};
@@ -96,25 +103,28 @@ bool namespace_spawn(struct sandbox *box, const struct machine *machine, const s
         const struct mount *mount = &box->profile->mounts[i];
         OWNED_MEMORY char *place = namespace_pin(box, i);
         strings_add(&pins, place);
-        has_inputs |= mount->is_input;
-        if (mount->is_input &&
-            !(S_ISDIR(mount->checked.st_mode) ? make_folders(place, 0700, err) : file_write(place, "", 0, 0600, err)))
+        if (!mount->is_input)
+            continue;
+        has_inputs = true;
+        if (!make_mount_point(place, S_ISDIR(mount->checked.st_mode), err))
             return false;
     }
-    const struct plan plan = {
-        rootless_is_needed(),          uid_map,   gid_map, spare_proc, machine->memory, box->profile, pins,
-        has_inputs ? workspace : NULL, scheduling};
-    box->prepare = enter;
-    box->prepare_context = &plan;
-    bool spawned = make_folders(spare_proc, 0700, err) && sandbox_spawn(box, argv, env, err);
-    box->prepare = stay_outside;
-    spawned = spawned || (!has_inputs && sandbox_spawn(box, argv, env, err));
-    box->prepare = NULL;
-    box->prepare_context = NULL;
-    if (!spawned && has_inputs)
+    struct plan plan = {.spare_proc = spare_proc,
+                        machine->memory,
+                        box->profile,
+                        pins,
+                        has_inputs ? workspace : NULL,
+                        &confinement->scheduling};
+    map_own_ids(&plan);
+    struct process_plan runsc = {argv,  env,  .join_fds = confinement->cgroup.join_fds, confinement->cgroup.count,
+                                 enter, &plan};
+    if (make_folders(spare_proc, 0700, err) && sandbox_spawn(box, runsc, err))
+        return true;
+    if (has_inputs)
         return error_wrap(err,
                           "a mounted input was replaced, or this user may not make the mount namespace that it needs");
-    return spawned;
+    runsc.prepare = stay_outside;
+    return sandbox_spawn(box, runsc, err);
 }
 
 struct lone_bind {
@@ -131,9 +141,8 @@ static bool enter_with_bind(const void *context)
 bool namespace_start_with_bind(struct process_plan plan, const char *source, const char *target, struct process *out,
                                struct error *err)
 {
-    OWNED_MEMORY char *uid_map = map_to_itself(geteuid());
-    OWNED_MEMORY char *gid_map = map_to_itself(getegid());
-    const struct lone_bind bind = {{rootless_is_needed(), .uid_map = uid_map, .gid_map = gid_map}, source, target};
+    struct lone_bind bind = {.source = source, .target = target};
+    map_own_ids(&bind.ids);
     plan.prepare = enter_with_bind;
     plan.context = &bind;
     return process_start(&plan, out, err) || error_wrap(err, "in a mount namespace");

@@ -32,11 +32,6 @@ static void members_cleanup(struct members *list)
     free(list->items);
 }
 
-static void members_add(struct members *list, struct member member)
-{
-    *APPEND(list->items, list->count) = member;
-}
-
 static bool members_contain(const struct members *list, long pid)
 {
     for (size_t i = 0; i < list->count; i++)
@@ -65,7 +60,7 @@ static bool look_up(long pid, struct member *out)
     return false;
 }
 
-static bool still_is(const struct member *member)
+static bool still_exists(const struct member *member)
 {
     struct member now;
     return look_up(member->pid, &now) && now.started == member->started;
@@ -80,21 +75,21 @@ static bool add_descendants(struct members *tree, struct error *err)
     struct member found;
     for (size_t i = 0; i < names.count; i++)
         if (look_up(strtol(names.items[i], NULL, 10), &found))
-            members_add(&all, found);
+            *APPEND(all.items, all.count) = found;
     for (size_t at = 0; at < tree->count; at++) {
         const struct member parent = tree->items[at];
         /* Only one that outlasted the search had that id throughout it. */
-        if (!still_is(&parent))
+        if (!still_exists(&parent))
             continue;
         for (size_t i = 0; i < all.count; i++)
             if (all.items[i].parent == parent.pid && !members_contain(tree, all.items[i].pid))
-                members_add(tree, all.items[i]);
+                *APPEND(tree->items, tree->count) = all.items[i];
     }
     return true;
 }
 
 /* Ids mean nothing after a reboot, or in another PID namespace. */
-static char *this_era(void)
+static char *boot_and_namespace(void)
 {
     OWNED(buffer) struct buffer boot = {0};
     struct error unused;
@@ -110,26 +105,26 @@ bool process_tree_record(const char *record, pid_t head, struct error *err)
     struct member first;
     if (!look_up(head, &first))
         return error_set(err, "cannot find the sandbox's process in /proc");
-    members_add(&tree, first);
+    *APPEND(tree.items, tree.count) = first;
     if (!add_descendants(&tree, err))
         return false;
 
-    OWNED_MEMORY char *era = this_era();
+    OWNED_MEMORY char *boot = boot_and_namespace();
     OWNED(buffer) struct buffer lines = {0};
     for (size_t i = 0; i < tree.count; i++)
-        buffer_printf(&lines, "%ld %lld %s\n", tree.items[i].pid, tree.items[i].started, era);
+        buffer_printf(&lines, "%ld %lld %s\n", tree.items[i].pid, tree.items[i].started, boot);
     OWNED_FD int fd = open(record, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     return (fd >= 0 && write_all(fd, lines.data, lines.size)) || error_errno(err, "cannot write %s", record);
 }
 
 static void read_living(char *lines, struct members *out)
 {
-    OWNED_MEMORY char *era = this_era();
+    OWNED_MEMORY char *boot = boot_and_namespace();
     for (char *line; (line = strsep(&lines, "\n"));) {
         struct member member = {.pid = strtol(line, &line, 10)};
         member.started = strtoll(line, &line, 10);
-        if (*line && same_text(line + 1, era) && still_is(&member) && !members_contain(out, member.pid))
-            members_add(out, member);
+        if (*line && same_text(line + 1, boot) && still_exists(&member) && !members_contain(out, member.pid))
+            *APPEND(out->items, out->count) = member;
     }
 }
 
@@ -137,7 +132,7 @@ static bool kill_member(const struct member *member, int64_t deadline_ms, struct
 {
     /* Take hold of the process first and check it second, as its id may be someone else's by now. */
     OWNED_FD int process = (int)syscall(SYS_pidfd_open, member->pid, 0);
-    if (!still_is(member))
+    if (!still_exists(member))
         return true;
     if (process < 0 || syscall(SYS_pidfd_send_signal, process, SIGKILL, NULL, 0) < 0)
         return errno == ESRCH || error_errno(err, "cannot kill the sandbox's process %ld", member->pid);

@@ -1,5 +1,5 @@
 /* A process and its descendants, for a sandbox with no cgroup to find them by. Each is known by its id, its start time
- * and the boot, so that a record can never name a stranger. */
+ * and the boot, so a record can never name an unrelated process. */
 #pragma once
 
 #include <sys/types.h>

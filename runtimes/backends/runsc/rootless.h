@@ -1,9 +1,8 @@
-/* runsc without root's powers, where it makes a user namespace to have them in. */
+/* Running runsc as a user other than root. It then makes a user namespace of its own. */
 #pragma once
 
 #include <stdbool.h>
 
 bool rootless_is_needed(void);
-/* The cause and the remedy for a start that failed with this log and this root, where being rootless explains it; else
- * NULL. */
+/* The cause and remedy of a failed start, from its log and root folder. NULL unless being rootless explains it. */
 const char *rootless_diagnose(const char *log, const char *root);

@@ -70,7 +70,7 @@ static bool start(struct sandbox *box, struct error *err)
     sandbox_enforces(box, "disk", "tmpfs size");
     if (!box->profile->policy->executable_workspace)
         sandbox_enforces(box, "noexec", "mount flag");
-    return namespace_spawn(box, &machine, &confinement->scheduling, &argv, &env, err) &&
+    return namespace_spawn(box, &machine, confinement, &argv, &env, err) &&
            confinement_note_start(confinement, box, err);
 }
 

@@ -1,6 +1,6 @@
 /* How the host's scheduler treats a sandbox. gVisor's kernel and the job's process hand control to each other at every
- * system call and page fault, and for a small job that costs more than the work does. It changes only speed, so
- * whatever the host refuses is done without. */
+ * system call and page fault, and for a small job that costs more than the work does. These settings change only
+ * speed, so one that the host refuses is skipped. */
 #pragma once
 
 #include <sched.h>
@@ -10,7 +10,7 @@
 /* Starts as {0}. */
 struct scheduling {
     cpu_set_t own_cpu; /* empty unless the sandbox is pinned */
-    int claim_fd;      /* meanwhile: keeps every other sandbatch process from pinning one there */
+    int claim_fd;      /* while pinned: keeps other sandbatch processes from choosing that CPU */
 };
 
 /* A shared sandbox that may use at most one CPU gets one to itself, while there is one left. */

@@ -1,0 +1,27 @@
+#include <stdlib.h>
+#include <sys/statvfs.h>
+
+#include "runtimes/guest/guest.h"
+
+void learn_writable(struct guest *guest, const struct buffer *fields)
+{
+    OWNED(strings) struct strings lines = {0};
+    fields_list(fields, "writable", &lines);
+    for (size_t i = guest->writable.count; i < lines.count; i++) {
+        char *rest = lines.items[i];
+        struct folder *folder = APPEND(guest->writable.items, guest->writable.count);
+        folder->size_bytes = strtoll(rest, &rest, 10);
+        folder->executable = strtol(rest, &rest, 10);
+        folder->path = xstrdup(rest + 1);
+    }
+}
+
+void note_full_mounts(const struct guest *guest, struct buffer *report)
+{
+    for (size_t i = 0; i < guest->writable.count; i++) {
+        const char *path = guest->writable.items[i].path;
+        struct statvfs about;
+        if (statvfs(path, &about) == 0 && about.f_blocks && about.f_bavail * about.f_bsize < 16 * 1024)
+            fields_add(report, "full", "%s", path);
+    }
+}
