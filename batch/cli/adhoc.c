@@ -35,13 +35,6 @@ static bool add_network(json_t *manifest, const char *host, struct error *err)
     return true;
 }
 
-static bool is_one_of(const char *name, const char *const *names)
-{
-    while (*names && !same_text(*names, name))
-        names++;
-    return *names;
-}
-
 static bool check_text(const char *text, struct error *err)
 {
     return !text || text_is_valid(text, strlen(text)) ||
@@ -69,7 +62,7 @@ static bool apply(struct invocation *call, const struct flag_value *given, struc
         *APPEND(job->attachments, job->attachment_count) = (struct attachment){ATTACH_STDIN, .fd = STDIN_FILENO};
     else if (!check_text(given->text, err))
         return false;
-    else if (is_one_of(name, (const char *[]){"timeout", "memory", "cpus", "pids", "disk", NULL}))
+    else if (TEXT_IS_ONE_OF(name, "timeout", "memory", "cpus", "pids", "disk"))
         json_object_set_new(member(manifest, "limits", json_object), name, json_string(given->text));
     else if (same_text(name, "env") || same_text(name, "label"))
         return add_pair(member(manifest, same_text(name, "env") ? "env" : "labels", json_object), given, err);

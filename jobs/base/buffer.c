@@ -1,5 +1,6 @@
 #include "jobs/base/buffer.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -148,4 +149,19 @@ bool ends_with(const char *text, const char *suffix)
 bool same_text(const char *a, const char *b)
 {
     return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+bool text_among(const char *text, const char *const *words)
+{
+    while (*words && !same_text(*words, text))
+        words++;
+    return *words;
+}
+
+char *variable_name(const char *prefix, const char *name)
+{
+    char *variable = xasprintf("%s%s", prefix, name);
+    for (char *at = variable; *at; at++)
+        *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
+    return variable;
 }

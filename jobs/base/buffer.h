@@ -47,3 +47,8 @@ bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
 /* NULL equals only NULL. */
 bool same_text(const char *a, const char *b);
+/* `words` ends with NULL. */
+bool text_among(const char *text, const char *const *words);
+#define TEXT_IS_ONE_OF(text, ...) text_among((text), (const char *const[]){__VA_ARGS__, NULL})
+/* `prefix`, then `name` in capitals and with _ for each -. The caller frees it. */
+char *variable_name(const char *prefix, const char *name);

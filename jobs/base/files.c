@@ -169,6 +169,12 @@ char *path_absolute(const char *path, struct error *err)
     return path_join(folder, starts_with(path, "./") ? path + 2 : path);
 }
 
+bool path_leaves_folder(const char *path)
+{
+    OWNED_MEMORY char *bracketed = xasprintf("/%s/", path);
+    return *path == '/' || strstr(bracketed, "/../");
+}
+
 bool path_is_within(const char *path, const char *folder)
 {
     return path && folder && starts_with(path, folder) && (!path[strlen(folder)] || path[strlen(folder)] == '/');

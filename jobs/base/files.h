@@ -43,6 +43,8 @@ char *path_join(const char *folder, const char *name);
 MUST_CHECK char *path_absolute(const char *path, struct error *err);
 /* True for a non-empty relative path with no empty, "." or ".." part. */
 bool path_is_plain(const char *path);
+/* True for a path that is absolute, or has a ".." part. */
+bool path_leaves_folder(const char *path);
 /* True for the folder itself and all below it, by their spelling. False if either is NULL. */
 bool path_is_within(const char *path, const char *folder);
 

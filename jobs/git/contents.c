@@ -68,10 +68,12 @@ static bool borrow_history(const struct git *git, struct error *err)
     OWNED_MEMORY char *objects = path_join(git->common_folder, "objects");
     OWNED_MEMORY char *head_path = path_join(git->own_folder, "HEAD");
     OWNED_MEMORY char *head = git_read_small(git->own_folder, "HEAD");
-    return check_objects(git, objects, 0, err) && git_check_path(git, head_path, err) &&
-           git_write(git->scratch, "HEAD", head ? head : "", err) && git_borrow(git, git->common_folder, "refs", err) &&
-           git_borrow(git, git->common_folder, "packed-refs", err) &&
-           git_borrow(git, git->common_folder, "shallow", err);
+    if (!check_objects(git, objects, 0, err) || !git_check_path(git, head_path, err))
+        return false;
+    for (const char *const *name = (const char *const[]){"refs", "packed-refs", "shallow", NULL}; *name; name++)
+        if (!git_borrow(git, git->common_folder, *name, err))
+            return false;
+    return git_write(git->scratch, "HEAD", head ? head : "", err);
 }
 
 static bool copy_small(const struct git *git, const char *name, const char *more, const char *folder, struct error *err)
@@ -81,7 +83,7 @@ static bool copy_small(const struct git *git, const char *name, const char *more
     return !*whole || git_write(folder, name, whole, err);
 }
 
-/* A new one has nothing of the host in it, so the same work tree gives the same bytes. */
+/* A new index has no times or inodes of the host in it, so the same work tree gives the same bytes. */
 static bool write_index(const struct git *git, const char *index, struct error *err)
 {
     return git_run(git, index, GIT_ARGUMENTS("update-index", "-z", "--index-info"), &git->entries, NULL, err) &&
@@ -116,17 +118,20 @@ char *git_export(struct git *git, const char *excludes, struct error *err)
     OWNED_MEMORY char *format = git_plain_config(git);
     OWNED_MEMORY char *config = xasprintf("%s[user]\n\tname = sandbox\n\temail = sandbox@localhost\n", format);
     OWNED(buffer) struct buffer refs = {0};
-    bool written =
-        borrow_history(git, err) &&
-        git_run(git, NULL,
-                GIT_ARGUMENTS("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags"), NULL,
-                &refs, err) &&
-        git_write(folder, "config", config, err) && git_write(folder, "packed-refs", buffer_text(&refs), err) &&
-        copy_small(git, "HEAD", "", folder, err) && copy_small(git, "shallow", "", folder, err) &&
-        copy_small(git, "info/exclude", excludes, folder, err) && write_index(git, index, err) &&
-        write_objects(git, index, &refs, folder, err);
     OWNED_MEMORY char *heads = path_join(folder, "refs/heads");
-    return written && make_folders(heads, 0700, err) ? TAKE(folder) : NULL;
+    const char *const *list_refs =
+        GIT_ARGUMENTS("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags");
+    if (!borrow_history(git, err) || !git_run(git, NULL, list_refs, NULL, &refs, err))
+        return NULL;
+    if (!git_write(folder, "config", config, err) || !git_write(folder, "packed-refs", buffer_text(&refs), err))
+        return NULL;
+    if (!copy_small(git, "HEAD", "", folder, err) || !copy_small(git, "shallow", "", folder, err) ||
+        !copy_small(git, "info/exclude", excludes, folder, err))
+        return NULL;
+    if (!write_index(git, index, err) || !write_objects(git, index, &refs, folder, err) ||
+        !make_folders(heads, 0700, err))
+        return NULL;
+    return TAKE(folder);
 }
 
 bool git_export_has_content(const struct git *git, const char *folder, const char *file, bool *found, struct error *err)

@@ -1,5 +1,5 @@
 /* Asks git about a work tree that nobody trusts. git never sees that repository's configuration or hooks: it runs in
- * a scratch repository of ours, which borrows only the index, the refs and the objects, and it writes only there. */
+ * a scratch repository of ours, which links only to the index, the refs and the objects. It writes only there. */
 #pragma once
 
 #include "jobs/base/buffer.h"
@@ -9,8 +9,8 @@
 struct git {
     char *work_tree;
     char *own_folder;       /* its .git, wherever that is */
-    char *common_folder;    /* the same, but for a linked work tree */
-    struct strings roots;   /* where what is borrowed may lie */
+    char *common_folder;    /* the main repository's .git; differs only for a linked work tree */
+    struct strings roots;   /* folders that the repository's files may be in */
     struct buffer settings; /* those of the repository that say how files are read, as lines of [core] */
     char *excludes_file;
     bool ignores_modes; /* core.fileMode is off */

@@ -8,7 +8,7 @@ MUST_CHECK bool git_run(const struct git *git, const char *index, const char *co
                         const struct buffer *input, struct buffer *out, struct error *err);
 #define GIT_ARGUMENTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* Refuses a path that leads outside the roots, or that holds a link which does. A missing one will do. */
+/* Refuses a path that leads outside the roots, or that holds a link which does. A missing path is no error. */
 MUST_CHECK bool git_check_path(const struct git *git, const char *path, struct error *err);
 /* Checks an entry of the repository, and links to it from the scratch repository. */
 MUST_CHECK bool git_borrow(const struct git *git, const char *folder, const char *name, struct error *err);

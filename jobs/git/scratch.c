@@ -87,11 +87,9 @@ static char *resolve(const char *folder, const char *path)
 
 static bool is_permitted(const struct git *git, const char *real)
 {
-    for (size_t i = 0; i < git->roots.count; i++) {
-        const char *root = git->roots.items[i];
-        if (starts_with(real, root) && (ends_with(root, "/") || strchr("/", real[strlen(root)])))
+    for (size_t i = 0; i < git->roots.count; i++)
+        if (same_text(git->roots.items[i], "/") || path_is_within(real, git->roots.items[i]))
             return true;
-    }
     return false;
 }
 
@@ -102,7 +100,7 @@ static bool check_root(const struct git *git, const char *real, struct error *er
                     "its .git leads to %s, outside the manifest's folder; permit that with --allow-path", real);
 }
 
-/* Which files it left out would tell a repository's author what any file of the host holds. */
+/* core.excludesFile could name any file of the host, and the files that it then ignores would reveal its lines. */
 static bool check_excludes_file(struct git *git, struct error *err)
 {
     OWNED_MEMORY char *named = TAKE(git->excludes_file);
@@ -149,8 +147,11 @@ bool git_borrow(const struct git *git, const char *folder, const char *name, str
 {
     OWNED_MEMORY char *source = path_join(folder, name);
     OWNED_MEMORY char *link = path_join(git->scratch, name);
-    return !file_exists(source) || (git_check_path(git, source, err) && remove_tree(link, err) &&
-                                    (symlink(source, link) == 0 || error_errno(err, "cannot make %s", link)));
+    if (!file_exists(source))
+        return true;
+    if (!git_check_path(git, source, err) || !remove_tree(link, err))
+        return false;
+    return symlink(source, link) == 0 || error_errno(err, "cannot make %s", link);
 }
 
 static bool make_scratch(struct git *git, const char *tmp_folder, struct error *err)
@@ -211,8 +212,8 @@ static bool read_settings(struct git *git, char **named, struct error *err)
     return true;
 }
 
-/* `git worktree add` writes the way back into the main repository, where no manifest's author can. One may well
- * write below a plain folder's worktrees/, so the main repository must be one. */
+/* `git worktree add` records the work tree's path in the main repository, where a manifest's author cannot write. That
+ * author could fake a worktrees/ in a plain folder, so the main repository must have a HEAD and objects. */
 static bool is_linked_work_tree(const struct git *git)
 {
     OWNED_MEMORY char *back = git_read_small(git->own_folder, "gitdir");
@@ -254,18 +255,20 @@ bool git_open(struct git *git, const char *work_tree, const struct strings *root
     OWNED_MEMORY char *objects = xasprintf("%s/objects\n", git->common_folder);
     if (strchr(git->common_folder, '\n'))
         return error_invalid(err, "its path holds a line end; rename the folder");
-    return check_root(git, git->own_folder, err) && check_root(git, git->common_folder, err) &&
-           check_excludes_file(git, err) && git_write(git->scratch, "config", config, err) &&
-           git_write(git->scratch, "objects/info/alternates", objects, err) &&
-           git_borrow(git, git->common_folder, "info/exclude", err) && borrow_index(git, err);
+    if (!check_root(git, git->own_folder, err) || !check_root(git, git->common_folder, err) ||
+        !check_excludes_file(git, err))
+        return false;
+    if (!git_write(git->scratch, "config", config, err) ||
+        !git_write(git->scratch, "objects/info/alternates", objects, err))
+        return false;
+    return git_borrow(git, git->common_folder, "info/exclude", err) && borrow_index(git, err);
 }
 
 void git_cleanup(struct git *git)
 {
     struct error ignored;
     if (git->scratch) {
-        bool removed = remove_tree(git->scratch, &ignored);
-        (void)removed; /* else the next one sweeps it */
+        remove_tree(git->scratch, &ignored); /* what is left goes when the next scratch folder is made */
         fd_cleanup(&git->scratch_lock);
     }
     free(git->work_tree);

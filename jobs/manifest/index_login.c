@@ -1,6 +1,5 @@
 #include "jobs/manifest/index_login.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "jobs/manifest/install.h"
@@ -64,9 +63,7 @@ void index_services_use(json_t *services, struct buffer *script)
         OWNED_MEMORY char *url = xstrndup(index, strlen(index) - 1);
         buffer_add(script, "use_service");
         install_script_quote(script, url);
-        buffer_add(script, " \"$SANDBATCH_SERVICE_");
-        for (const char *at = name; *at; at++)
-            buffer_printf(script, "%c", *at == '-' ? '_' : toupper((unsigned char)*at));
-        buffer_add(script, "\" \"$@\"\n");
+        OWNED_MEMORY char *variable = variable_name("SANDBATCH_SERVICE_", name);
+        buffer_printf(script, " \"$%s\" \"$@\"\n", variable);
     }
 }

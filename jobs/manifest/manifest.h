@@ -5,7 +5,7 @@
 #include "jobs/manifest/submission.h"
 #include "jobs/packing/packer.h"
 
-/* What the jobs have whose files are the same. */
+/* The pack and findings of those jobs of a matrix that have the same files. */
 struct variant {
     struct pack pack;
     struct findings findings; /* besides the manifest's */

@@ -1,12 +1,12 @@
-/* The documents of one submission. One that is a single job can be set aside in a temporary file, so that a hundred
- * thousand take little memory. Failing to read that back aborts, as running out of memory does. */
+/* The manifests of one submission. A manifest of a single job can be moved to a temporary file ("set aside"), so that
+ * 100,000 take little memory. Failing to read that back aborts, as running out of memory does. */
 #pragma once
 
 #include "jobs/manifest/manifest.h"
 
 struct listed_manifest {
     struct manifest *manifest; /* NULL once it is set aside */
-    const struct setup *setup; /* of one that is */
+    const struct setup *setup; /* its set-up, once it is set aside */
     int64_t offset;
     uint32_t size;
     uint32_t first_job; /* its index in the submission */
@@ -27,12 +27,12 @@ struct manifest_list {
 
 /* Gives a zeroed manifest, which the list owns. */
 struct manifest *manifest_list_add(struct manifest_list *list, size_t first_job);
-/* For a packed manifest. One that is more than a single job stays as it is. */
+/* Moves a packed manifest to the file. One with a matrix, a `when` or many needs stays in memory. */
 MUST_CHECK bool manifest_list_set_aside(struct manifest_list *list, size_t document, const char *tmp_folder,
                                         struct error *err);
 
 struct job manifest_list_job(const struct manifest_list *list, size_t document, size_t combination);
 const struct setup *manifest_list_setup(const struct manifest_list *list, size_t document);
-/* Puts in front of the error where the document names this job, under `needs` or `from`. Returns false. */
+/* Prefixes the error with the file:line at which the document needs `name`. Returns false. */
 bool manifest_list_blame_need(const struct manifest_list *list, size_t document, const char *name, struct error *err);
 void manifest_list_cleanup(struct manifest_list *list);

@@ -66,9 +66,11 @@ static bool read_values(struct axis *axis, const json_t *given, const struct nod
                         const struct matrix_source *source, struct error *err)
 {
     json_to_strings(given, &axis->values);
+    const bool is_list_of_rows = axis->values.count != json_array_size(given);
+    if (is_list_of_rows && !rows_from_list(axis, given, err))
+        return node_error(node, err, "matrix.%s: %s", axis->name, err->message);
     if (json_is_array(given))
-        return axis->values.count == json_array_size(given) || rows_from_list(axis, given, err) ||
-               node_error(node, err, "matrix.%s: %s", axis->name, err->message);
+        return true;
     if (json_object_get(given, "rows") && json_object_size(given) == 1 + !!json_object_get(given, "encoding"))
         return rows_from_file(axis, given, source, err) || node_blame(node_at_key(node, "rows"), err);
     if (json_object_size(given) != 1 || json_object_get(given, "encoding"))
@@ -101,9 +103,7 @@ static bool add_axis(struct matrix *matrix, const char *name, const json_t *give
     if (matrix->axis_count == AXES_MAX)
         return node_error(node, err, "the matrix has more than the limit of %d axes", AXES_MAX);
     struct axis *axis = APPEND(matrix->axes, matrix->axis_count);
-    *axis = (struct axis){.name = xstrdup(name), .variable = xasprintf("MATRIX_%s", name), .stride = 1};
-    for (char *at = axis->variable; *at; at++)
-        *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
+    *axis = (struct axis){.name = xstrdup(name), .variable = variable_name("MATRIX_", name), .stride = 1};
     if (!read_values(axis, given, node, source, err))
         return false;
     measure(axis);

@@ -11,15 +11,6 @@ enum role {
     ROLE_SETTING,
 };
 
-static bool is_one_of(const char *key, const char *const *names)
-{
-    while (*names && !same_text(*names, key))
-        names++;
-    return *names;
-}
-
-#define IS_ONE_OF(key, ...) is_one_of((key), (const char *const[]){__VA_ARGS__, NULL})
-
 static enum role role_of_item(const struct node *node, size_t index, enum role role)
 {
     if (node->kind != NODE_MAP)
@@ -27,13 +18,13 @@ static enum role role_of_item(const struct node *node, size_t index, enum role r
     const char *key = node->items[index - index % 2]->text;
     if (index % 2 == 0 || starts_with(key, "x-"))
         return ROLE_TEXT;
-    if (role == ROLE_FILES && IS_ONE_OF(key, "type", "encoding", "mount", "history"))
+    if (role == ROLE_FILES && TEXT_IS_ONE_OF(key, "type", "encoding", "mount", "history"))
         return ROLE_SETTING;
     if (role != ROLE_DOCUMENT)
         return role;
-    if (IS_ONE_OF(key, "code", "inputs", "stdin"))
+    if (TEXT_IS_ONE_OF(key, "code", "inputs", "stdin"))
         return ROLE_FILES;
-    return IS_ONE_OF(key, "name", "image", "command", "script", "env", "labels", "state", "needs", "key", "matrix")
+    return TEXT_IS_ONE_OF(key, "name", "image", "command", "script", "env", "labels", "state", "needs", "key", "matrix")
                ? ROLE_TEXT
                : ROLE_SETTING;
 }

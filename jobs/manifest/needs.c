@@ -106,11 +106,14 @@ static bool search_from(const struct graph *graph, struct vertex *vertex, struct
         }
         const char *name = owner->needs.items[vertex->next_need++];
         struct vertex *needed = find(graph, name);
-        if (!needed && name[strspn(name, "0123456789")])
-            return unknown_need(graph, vertex, name, err) ||
-                   manifest_list_blame_need(graph->list, owner->document, name, err);
-        if (needed && needed->mark == ON_PATH)
-            return cycle(vertex, needed, err) || manifest_list_blame_need(graph->list, owner->document, name, err);
+        const bool is_unknown = !needed && name[strspn(name, "0123456789")];
+        const bool closes_cycle = needed && needed->mark == ON_PATH;
+        if (is_unknown)
+            unknown_need(graph, vertex, name, err);
+        if (closes_cycle)
+            cycle(vertex, needed, err);
+        if (is_unknown || closes_cycle)
+            return manifest_list_blame_need(graph->list, owner->document, name, err);
         if (needed && needed->mark == UNSEEN) {
             needed->mark = ON_PATH;
             needed->previous = vertex;
@@ -122,10 +125,9 @@ static bool search_from(const struct graph *graph, struct vertex *vertex, struct
 
 static bool too_many_pairs(const struct graph *graph, size_t document, const char *name, struct error *err)
 {
-    return error_invalid(err,
-                         "a submission's needs may link at most 2,000,000 pairs of jobs; put one job between the two "
-                         "groups, which needs the first and is needed by the second") ||
-           manifest_list_blame_need(graph->list, document, name, err);
+    error_invalid(err, "a submission's needs may link at most 2,000,000 pairs of jobs; put one job between the two "
+                       "groups, which needs the first and is needed by the second");
+    return manifest_list_blame_need(graph->list, document, name, err);
 }
 
 static bool check_pairs(const struct graph *graph, json_t *needed_names, struct error *err)

@@ -1,4 +1,4 @@
-/* What a manifest asks to reach, held against its policy. */
+/* Checks a manifest's `network` and `services` against its policy. */
 #pragma once
 
 #include "jobs/manifest/spec.h"

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "jobs/base/files.h"
 #include "jobs/manifest/listing.h"
 #include "jobs/manifest/npmrc.h"
 

@@ -70,8 +70,7 @@ static const char *below(const char *path, const char *root)
 /* By its spelling alone, so that no answer depends on what the host has. */
 static bool stays_in_upload(const struct path_access *paths, const char *path, struct error *err)
 {
-    OWNED_MEMORY char *enclosed = xasprintf("/%s/", path);
-    return (paths->folder && path[0] != '/' && !strstr(enclosed, "/../")) ||
+    return (paths->folder && !path_leaves_folder(path)) ||
            error_as(err, CODE_NOT_PERMITTED,
                     "\"%.500s\" would be a path on the server; send a tar with job.yaml and its files, and name them "
                     "without .. or a leading /, or give the content as `text`",

@@ -129,11 +129,8 @@ static bool scan_requirements(struct recipe *recipe, const char *path, struct er
 
 static bool is_requirements_file(const struct setup_files *files, const char *item)
 {
-    static const char *const other_formats[] = {"uv.lock",      "poetry.lock", "pdm.lock",
-                                                "Pipfile.lock", "pixi.lock",   "yarn.lock"};
-    for (size_t i = 0; i < COUNT_OF(other_formats); i++)
-        if (same_text(basename(item), other_formats[i]))
-            return false;
+    if (TEXT_IS_ONE_OF(basename(item), "uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "pixi.lock", "yarn.lock"))
+        return false;
     if (ends_with(item, ".txt") || ends_with(item, ".lock") || same_text(basename(item), "requirements.in"))
         return true;
     return (ends_with(item, ".in") || ends_with(item, ".pip")) && setup_file_exists(files, item, S_IFREG);

@@ -1,5 +1,5 @@
 /* Turns a manifest's `setup` into the ordinary job that builds it. That job has its own files, network and limits, and
- * nothing of the manifest's but its runtime and image. It leaves what it installed as the artifact SETUP_ARTIFACT. */
+ * shares only the manifest's runtime and image. It leaves what it installed as the artifact SETUP_ARTIFACT. */
 #pragma once
 
 #include "jobs/manifest/manifest.h"

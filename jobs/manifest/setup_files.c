@@ -73,12 +73,6 @@ void setup_files_cleanup(struct setup_files *files)
     free(files->first_remote);
 }
 
-bool path_leaves_folder(const char *path)
-{
-    OWNED_MEMORY char *bracketed = xasprintf("/%s/", path);
-    return *path == '/' || strstr(bracketed, "/../");
-}
-
 char *path_in_sandbox(const char *path)
 {
     OWNED_MEMORY char *place = path_leaves_folder(path) ? base_name(path) : xstrdup(path);

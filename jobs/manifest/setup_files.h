@@ -24,8 +24,6 @@ bool setup_package_is_local(const struct setup_files *files, const char *package
 void setup_note_remote(struct setup_files *files, const char *package);
 void setup_files_cleanup(struct setup_files *files);
 
-/* True for a path that is absolute or goes up. `code` puts such a file under its base name. */
-bool path_leaves_folder(const char *path);
 /* Where `code` puts a file in the sandbox. The caller frees the result. */
 char *path_in_sandbox(const char *path);
 /* The path of `name` in the folder of `file`. The caller frees the result. */

@@ -5,5 +5,5 @@
 
 extern const struct shape manifest_shape;
 
-/* These two hold for a value once ${{ }} is filled in, so the table cannot apply them. */
+/* These check a name after ${{ }} has been filled in, which is too late for the table. */
 text_check_fn job_name_check, image_name_check;

@@ -146,7 +146,7 @@ static void check_arguments(struct findings *out, const struct node *list)
                        item->column == before->column + before->size + 1;
         spaced |= !touches;
         split = touches && !split ? item : split;
-        if (same_text(item->text, "&&") || (i > 1 && *before->text != '-' && ANY_OF(same_text, item->text, "|", ">")))
+        if (same_text(item->text, "&&") || (i > 1 && *before->text != '-' && TEXT_IS_ONE_OF(item->text, "|", ">")))
             slip_add(out, item,
                      "no shell reads a list, so %s is passed as an argument; write the command as one string",
                      item->text);
@@ -200,7 +200,10 @@ void slips_find(struct manifest *manifest, const struct path_access *paths)
         check_script(out, node_at_key(node, "script"), json_text_at(settings, "language"));
     if (!json_object_get(settings, "command"))
         return;
-    (command->kind == NODE_LIST ? check_arguments : check_shell_line)(out, command);
+    if (command->kind == NODE_LIST)
+        check_arguments(out, command);
+    else
+        check_shell_line(out, command);
     check_words(manifest, command, paths);
 }
 
@@ -228,7 +231,7 @@ void slips_check_script(int fd, const char *path, const struct strings *command,
         return;
     char *first = head + mark.size;
     first[strcspn(first, "\r\n")] = 0;
-    bool named = ANY_OF(ends_with, name, ".sh", ".bash", ".mk") || ANY_OF(same_text, name, "Makefile", "makefile");
+    bool named = ANY_OF(ends_with, name, ".sh", ".bash", ".mk") || TEXT_IS_ONE_OF(name, "Makefile", "makefile");
     bool marked = starts_with(first, "#!") && (ends_with(first, "sh") || holds(first, "sh "));
     if ((starts_with(path, "in/") || !(named || marked)) && !is_run_by_shell(command, path))
         return;

@@ -1,6 +1,5 @@
 #include "runtimes/attempt/gateway_link.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -97,10 +96,8 @@ static void describe_names(const struct spec *spec, struct buffer *job_fields)
 
 static void describe_service(const char *name, const char *port, struct strings *env)
 {
-    OWNED_MEMORY char *upper = xstrdup(name);
-    for (char *c = upper; *c; c++)
-        *c = (char)(isalnum((unsigned char)*c) ? toupper((unsigned char)*c) : '_');
-    strings_addf(env, "SANDBATCH_SERVICE_%s=http://127.0.0.1:%s", upper, port);
+    OWNED_MEMORY char *variable = variable_name("SANDBATCH_SERVICE_", name);
+    strings_addf(env, "%s=http://127.0.0.1:%s", variable, port);
 }
 
 void gateway_describe(const struct spec *spec, struct buffer *job_fields, struct strings *env)

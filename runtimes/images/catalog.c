@@ -136,8 +136,7 @@ bool catalog_add(const struct config *config, const char *full, const char *dige
     if (folder_fd < 0 || record_fd < 0 || fsync(record_fd) != 0 || rename(unfinished, path) != 0 ||
         fsync(folder_fd) != 0)
         return error_errno(err, "cannot write %s", path);
-    int64_t freed_bytes = 0;
-    return remove_nameless(config, &freed_bytes, err);
+    return remove_nameless(config, &(int64_t){0}, err);
 }
 
 bool catalog_remove(const struct config *config, const char *name, struct error *err)
@@ -149,12 +148,11 @@ bool catalog_remove(const struct config *config, const char *name, struct error 
     if (lock < 0)
         return false;
     OWNED_MEMORY char *path = name_path(config, full);
+    if (!file_exists(path))
+        return error_as(err, CODE_NOT_FOUND, "there is no image \"%s\"; `sandbatch image ls` lists them", name);
     if (unlink(path) != 0)
-        return errno == ENOENT
-                   ? error_as(err, CODE_NOT_FOUND, "there is no image \"%s\"; `sandbatch image ls` lists them", name)
-                   : error_errno(err, "cannot remove %s", path);
-    int64_t freed_bytes = 0;
-    return remove_nameless(config, &freed_bytes, err);
+        return error_errno(err, "cannot remove %s", path);
+    return remove_nameless(config, &(int64_t){0}, err);
 }
 
 bool image_gc(const struct config *config, int64_t *freed_bytes, struct error *err)

@@ -17,7 +17,7 @@ MUST_CHECK bool catalog_remove(const struct config *config, const char *name, st
  * the size of those roots to *freed_bytes. */
 MUST_CHECK bool image_gc(const struct config *config, int64_t *freed_bytes, struct error *err);
 
-/* The id of the root with that digest, which is part of it. */
+/* A root's id: its digest without "sha256:". The result points into `digest`. */
 const char *catalog_root_id(const char *digest);
 /* What was recorded with a root: env and size_bytes. */
 json_t *catalog_root_facts(const struct config *config, const char *id, struct error *err);

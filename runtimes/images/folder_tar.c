@@ -4,7 +4,7 @@
 
 #include "jobs/base/exact_tar.h"
 #include "runtimes/images/image.h"
-#include "runtimes/images/image_store.h"
+#include "runtimes/images/rooted.h"
 
 static enum tar_choice choose(const void *as_root, const char *path, struct archive_entry *entry)
 {
@@ -15,7 +15,7 @@ static enum tar_choice choose(const void *as_root, const char *path, struct arch
     } else if (archive_entry_uid(entry) != 0 && archive_entry_uid(entry) == geteuid()) {
         archive_entry_set_uid(entry, SANDBOX_UID);
     }
-    return is_mount_point(archive_entry_pathname(entry)) ? TAR_ADD_EMPTY : TAR_ADD;
+    return text_among(archive_entry_pathname(entry), mount_points) ? TAR_ADD_EMPTY : TAR_ADD;
 }
 
 bool folder_tar(const char *folder, bool as_root, sink_fn *sink, void *context, struct error *err)

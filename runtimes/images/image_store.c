@@ -14,23 +14,12 @@
 
 enum { RACE_TRIES = 8 };
 
-/* Emptied as well, so that what an image holds there is out of reach with or without a mount on top. */
-static const char *const mount_points[] = {"proc", "dev", "sys", "tmp", "workspace", "home", "root"};
-
 /* Docker supplies these whatever an image holds, so runsc must find them too. */
 static const char *const network_files[][2] = {
     {"/etc/hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n"},
     {"/etc/hostname", "sandbox\n"},
     {"/etc/resolv.conf", ""},
 };
-
-bool is_mount_point(const char *name)
-{
-    for (size_t i = 0; i < COUNT_OF(mount_points); i++)
-        if (same_text(name, mount_points[i]))
-            return true;
-    return false;
-}
 
 char *image_store_path(const struct config *config, const char *part, const char *name)
 {
@@ -72,7 +61,9 @@ bool image_store_remove(const struct config *config, const char *id, bool *remov
     OWNED_MEMORY char *doomed = new_draft_path(config, err);
     if (!doomed)
         return false;
-    return rename(path, doomed) == 0 ? remove_tree(doomed, err) : error_errno(err, "cannot remove %s", path);
+    if (rename(path, doomed) != 0)
+        return error_errno(err, "cannot remove %s", path);
+    return remove_tree(doomed, err);
 }
 
 bool image_store_check_root(const struct config *config, const char *id, const struct progress *progress,
@@ -139,11 +130,6 @@ int image_store_lock(const struct config *config, const char *key, const struct 
     return make_folders(folder, 0700, err) ? progress_await_lock(progress, path, key, err) : -1;
 }
 
-static bool make_open_folder(const char *path, struct error *err)
-{
-    return (mkdir(path, 0755) == 0 && chmod(path, 0755) == 0) || error_errno(err, "cannot make the folder %s", path);
-}
-
 bool draft_begin(const struct config *config, struct draft *draft, struct error *err)
 {
     if (!image_store_sweep(config, err))
@@ -166,13 +152,14 @@ bool draft_begin(const struct config *config, struct draft *draft, struct error 
 static bool make_temporary_folder(const char *root, const char *inside, struct error *err)
 {
     OWNED_MEMORY char *path = rooted_path(root, inside, true, err);
-    return path && rooted_make_parents(path, err) && make_folders(path, 0755, err) &&
-           (chmod(path, 01777) == 0 || error_errno(err, "cannot change %s", path));
+    if (!path || !rooted_make_parents(path, err) || !make_folders(path, 0755, err))
+        return false;
+    return chmod(path, 01777) == 0 || error_errno(err, "cannot change %s", path);
 }
 
 static bool make_mount_points(const char *root, struct error *err)
 {
-    for (size_t i = 0; i < COUNT_OF(mount_points); i++) {
+    for (size_t i = 0; mount_points[i]; i++) {
         OWNED_MEMORY char *path = path_join(root, mount_points[i]);
         if (!remove_tree(path, err) || !make_open_folder(path, err))
             return false;

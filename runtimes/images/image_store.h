@@ -2,7 +2,7 @@
  *
  *     roots/ID/root/        the file system, which never changes once it is here
  *     roots/ID/image.json   its Env and size
- *     roots/ID/root.seal    its digest; a back end may keep sealed files of its own beside it
+ *     roots/ID/root.seal    its checksum: see seal.h. A back end may keep its own files beside it
  *     drafts/RANDOM/        a root that is being made or removed
  *
  * A root appears and disappears by one rename. Whoever uses a folder holds a flock on it, so what a dead process left
@@ -25,7 +25,7 @@ MUST_CHECK bool image_store_remove(const struct config *config, const char *id, 
  * CODE_DAMAGED. One without a seal, as release 1.0.0 stored them, gets one. */
 MUST_CHECK bool image_store_check_root(const struct config *config, const char *id, const struct progress *progress,
                                        struct error *err);
-/* The same for a root and the sealed files beside it, which only lose a broken seal. True if there is no such root. */
+/* The same, and checks the back ends' files beside it. A damaged one of those is made again. A missing root is fine. */
 MUST_CHECK bool image_store_check(const struct config *config, const char *id, struct error *err);
 /* Removes the drafts of dead processes. */
 MUST_CHECK bool image_store_sweep(const struct config *config, struct error *err);
@@ -33,10 +33,7 @@ MUST_CHECK bool image_store_sweep(const struct config *config, struct error *err
 /* Waits for the lock called `key`: see progress_await_lock. */
 int image_store_lock(const struct config *config, const char *key, const struct progress *progress, struct error *err);
 
-/* True for a top-level name, such as "proc", that is an empty folder in every root. */
-bool is_mount_point(const char *name);
-
-/* Starts as DRAFT_NONE. Cleaning up removes whatever was not published. */
+/* A root that is being made. Starts as DRAFT_NONE. Cleaning up removes whatever was not published. */
 struct draft {
     char *folder;
     char *root; /* an empty folder in it */
@@ -49,6 +46,6 @@ struct draft {
     }
 
 MUST_CHECK bool draft_begin(const struct config *config, struct draft *draft, struct error *err);
-/* Gives the root its mount points, stores it unless another process was first, and holds it. -1 on failure. */
+/* Makes the mount points and stores the root, unless another process was first. Returns as image_store_hold does. */
 int draft_publish(const struct config *config, struct draft *draft, const char *id, bool durably, struct error *err);
 void draft_cleanup(struct draft *draft);

@@ -43,8 +43,12 @@ static bool add_layer(struct stack *stack, const struct layout_layer *layer, str
         lseek(fd, 0, SEEK_SET);
     }
     struct tar_digests digests;
-    return stack_unpack(stack, fd, &digests, err) && check_digest(layer->stored_digest, digests.stored, err) &&
-           check_digest(layer->plain_digest, digests.plain, err) && stack_merge(stack, err);
+    if (!stack_unpack(stack, fd, &digests, err))
+        return false;
+    if (!check_digest(layer->stored_digest, digests.stored, err) ||
+        !check_digest(layer->plain_digest, digests.plain, err))
+        return false;
+    return stack_merge(stack, err);
 }
 
 static bool add_layout(struct stack *stack, const char *folder, const struct import_plan *plan, struct layout *layout,
@@ -70,12 +74,6 @@ static int stop_at_program(const char *path, const struct stat *status, int type
     return fd >= 0 && read_full(fd, magic, sizeof(magic)) == sizeof(magic) && memcmp(magic, "\177ELF", 4) == 0;
 }
 
-static bool has_entry(const char *folder, const char *name)
-{
-    OWNED_MEMORY char *path = path_join(folder, name);
-    return lstat(path, &(struct stat){0}) == 0;
-}
-
 /* A root has a compiled program somewhere, or at least an /etc: a job may bring a static program of its own. */
 static bool check_is_root(const char *folder, struct error *err)
 {
@@ -83,14 +81,14 @@ static bool check_is_root(const char *folder, struct error *err)
     if (!folder_list(folder, &names, err))
         return false;
     OWNED_MEMORY char *only = names.count == 1 ? path_join(folder, names.items[0]) : NULL;
-    if (only && is_real_folder(only) && has_entry(only, "usr") && has_entry(only, "bin"))
+    if (only && is_real_folder(only) && folder_has(only, "usr") && folder_has(only, "bin"))
         return error_invalid(err, "it is no root file system, but its folder \"%.100s\" is; import that",
                              names.items[0]);
-    const bool has_recipe = has_entry(folder, "Dockerfile") || has_entry(folder, "Containerfile");
-    if (has_recipe && !has_entry(folder, "usr") && !has_entry(folder, "bin/sh"))
+    const bool has_recipe = folder_has(folder, "Dockerfile") || folder_has(folder, "Containerfile");
+    if (has_recipe && !folder_has(folder, "usr") && !folder_has(folder, "bin/sh"))
         return error_invalid(err, "it is no root file system, but a Dockerfile's folder; run `docker build -t NAME` on "
                                   "it, and import docker-daemon:NAME");
-    if (!has_entry(folder, "etc") && nftw(folder, stop_at_program, 16, FTW_PHYS) == 0)
+    if (!folder_has(folder, "etc") && nftw(folder, stop_at_program, 16, FTW_PHYS) == 0)
         return error_invalid(err, "it is no root file system, as it holds no compiled program such as /bin/sh; to give "
                                   "jobs these files, list them under `code` or `inputs`");
     return true;
@@ -136,9 +134,7 @@ static bool write_bounded(void *context, const void *data, size_t size, struct e
 /* By way of a tar, so that it gets a digest and the same treatment. */
 static int open_folder_as_tar(const struct config *config, const char *folder, struct error *err)
 {
-    OWNED_MEMORY char *inside = path_join(folder, "");
-    OWNED_MEMORY char *home = path_join(config->home, "");
-    if (starts_with(home, inside)) {
+    if (same_text(folder, "/") || path_is_within(config->home, folder)) {
         error_invalid(err, "it holds the home folder %s, which jobs must not see", config->home);
         return -1;
     }

@@ -15,7 +15,7 @@ struct import_plan {
 
 MUST_CHECK bool image_import(const struct config *config, const struct import_plan *plan,
                              const struct progress *progress, struct error *err);
-/* Fetches an image with skopeo. Unless `refresh`, it does nothing if the image is here by the time its turn comes. A
+/* Fetches an image with skopeo. Unless `refresh`, it does nothing if the image is here already. A
  * failure that may pass, such as the network's, is an ERROR_TRANSIENT. */
 MUST_CHECK bool image_pull(const struct config *config, const char *name, bool refresh, const struct progress *progress,
                            struct error *err);

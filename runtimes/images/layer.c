@@ -125,8 +125,7 @@ static bool note_whiteout(struct stack *stack, const char *inside, struct error 
 static bool unpack_entry(struct stack *stack, struct tar_input *input, struct archive_entry *entry, const char *name,
                          struct error *err)
 {
-    OWNED_MEMORY char *bracketed = xasprintf("/%s/", name);
-    if (strstr(bracketed, "/../"))
+    if (path_leaves_folder(name + strspn(name, "/")))
         return error_invalid(err, "a path with \"..\" could lead outside the image");
     int64_t size = archive_entry_size(entry);
     if (size < 0 || size > stack->max_bytes - stack->size_bytes - ENTRY_COST_BYTES)

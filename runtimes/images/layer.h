@@ -18,21 +18,21 @@ struct folder_time {
 /* Set the first four members, and zero the rest. */
 struct stack {
     const char *root;
-    const char *upper; /* where a layer waits; on the same file system, and absent between layers */
+    const char *upper; /* where one layer is unpacked; on the same file system, and absent between layers */
     int64_t max_bytes;
     const struct progress *progress;
 
     int64_t size_bytes;     /* of all layers so far */
     bool ended_properly;    /* the last tar had its closing blocks, so it was not cut between two entries */
-    struct strings removed; /* the waiting layer's whiteouts */
-    struct strings opaque;  /* and the folders that it hides the content of */
+    struct strings removed; /* paths that the unpacked layer deletes */
+    struct strings opaque;  /* folders that it empties */
     struct folder_time *times;
     size_t time_count;
 };
 
 /* Unpacks the tar in `fd` into `upper`. Nothing is written outside it, whatever the tar holds. */
 MUST_CHECK bool stack_unpack(struct stack *stack, int fd, struct tar_digests *digests, struct error *err);
-/* Moves the waiting layer over the root. */
+/* Moves the unpacked layer over the root. */
 MUST_CHECK bool stack_merge(struct stack *stack, struct error *err);
 /* Gives folders their times, after the last layer. Font and module caches depend on them. */
 void stack_finish(const struct stack *stack);

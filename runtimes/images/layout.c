@@ -241,27 +241,21 @@ static bool read_docker_save(const char *folder, const json_t *entries, const ch
     return true;
 }
 
-static bool has(const char *folder, const char *name)
-{
-    OWNED_MEMORY char *path = path_join(folder, name);
-    struct stat info;
-    return lstat(path, &info) == 0;
-}
-
 bool layout_is_in(const char *folder)
 {
     /* A root may have a manifest.json of its own. */
-    return (has(folder, "oci-layout") || has(folder, "manifest.json")) && !has(folder, "bin") && !has(folder, "usr");
+    return (folder_has(folder, "oci-layout") || folder_has(folder, "manifest.json")) && !folder_has(folder, "bin") &&
+           !folder_has(folder, "usr");
 }
 
 bool layout_read(const char *folder, const char *wanted, struct layout *out, struct error *err)
 {
-    if (has(folder, "oci-layout")) {
+    if (folder_has(folder, "oci-layout")) {
         OWNED(json) json_t *index = read_document(folder, "index.json", NULL, err);
         if (!index)
             return false;
         /* Docker can leave the index empty for an image that has no tag. */
-        if (json_array_size(json_object_get(index, "manifests")) || !has(folder, "manifest.json"))
+        if (json_array_size(json_object_get(index, "manifests")) || !folder_has(folder, "manifest.json"))
             return read_index(&(struct source){folder, "blobs/sha256/"}, index, wanted, 0, out, err);
     }
     OWNED_MEMORY char *digest = NULL;

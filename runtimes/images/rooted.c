@@ -1,6 +1,5 @@
 #include "runtimes/images/rooted.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -59,6 +58,19 @@ bool is_real_folder(const char *host_path)
     return lstat(host_path, &info) == 0 && S_ISDIR(info.st_mode);
 }
 
+bool folder_has(const char *folder, const char *name)
+{
+    OWNED_MEMORY char *path = path_join(folder, name);
+    return lstat(path, &(struct stat){0}) == 0;
+}
+
+bool make_open_folder(const char *path, struct error *err)
+{
+    return (mkdir(path, 0755) == 0 && chmod(path, 0755) == 0) || error_errno(err, "cannot make the folder %s", path);
+}
+
+const char *const mount_points[] = {"proc", "dev", "sys", "tmp", "workspace", "home", "root", NULL};
+
 bool rooted_make_parents(const char *host_path, struct error *err)
 {
     const char *slash = strrchr(host_path, '/');
@@ -69,10 +81,9 @@ bool rooted_make_parents(const char *host_path, struct error *err)
         return true;
     if (!rooted_make_parents(parent, err))
         return false;
-    if (mkdir(parent, 0755) == 0 && chmod(parent, 0755) == 0)
-        return true;
-    return errno == EEXIST ? error_invalid(err, "a file stands where a folder above it should be")
-                           : error_errno(err, "cannot make the folder %s", parent);
+    if (lstat(parent, &(struct stat){0}) == 0)
+        return error_invalid(err, "a file stands where a folder above it should be");
+    return make_open_folder(parent, err);
 }
 
 bool rooted_write(const char *root, const char *path, const char *text, struct error *err)

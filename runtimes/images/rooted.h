@@ -1,5 +1,4 @@
-/* Paths below a folder that stands for "/", as a link in an image means them. Nobody else may be changing the folder.
- */
+/* Files in an unpacked image, whose links are followed as if its folder were "/". Nobody else may be changing it. */
 #pragma once
 
 #include "jobs/base/error.h"
@@ -13,3 +12,10 @@ MUST_CHECK bool rooted_make_parents(const char *host_path, struct error *err);
 MUST_CHECK bool rooted_write(const char *root, const char *path, const char *text, struct error *err);
 /* False for a link to a folder. */
 bool is_real_folder(const char *host_path);
+/* Whether the folder has anything of that name, a broken link too. */
+bool folder_has(const char *folder, const char *name);
+/* Makes one folder that all may read, whatever the umask. */
+MUST_CHECK bool make_open_folder(const char *path, struct error *err);
+
+/* The top-level folders, such as "proc", that are emptied in every root. Ends with NULL. */
+extern const char *const mount_points[];

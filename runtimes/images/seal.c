@@ -8,7 +8,6 @@
 
 #include "jobs/base/blob.h"
 #include "jobs/base/units.h"
-#include "runtimes/images/image_store.h"
 #include "runtimes/images/rooted.h"
 
 /* A seal is one line: the digest, a space and the stamp. */
@@ -36,7 +35,7 @@ static bool add_folder(struct reading *reading, const char *path, struct error *
         return false;
     for (size_t i = 0; i < names.count; i++) {
         OWNED_MEMORY char *child = path_join(path, names.items[i]);
-        if (!is_mount_point(child + reading->top_size + 1) && !add_path(reading, child, err))
+        if (!text_among(child + reading->top_size + 1, mount_points) && !add_path(reading, child, err))
             return false;
     }
     return true;
@@ -55,10 +54,14 @@ static bool add_path(struct reading *reading, const char *path, struct error *er
     if (S_ISLNK(about.st_mode)) {
         char target[PATH_MAX];
         ssize_t size = readlink(path, target, sizeof(target));
-        return size < 0 ? error_errno(err, "cannot read %s", path) : add_bytes(reading, target, (size_t)size, err);
+        if (size < 0)
+            return error_errno(err, "cannot read %s", path);
+        return add_bytes(reading, target, (size_t)size, err);
     }
     OWNED_FD int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    return fd < 0 ? error_errno(err, "cannot read %s", path) : fd_stream(fd, add_bytes, reading, err);
+    if (fd < 0)
+        return error_errno(err, "cannot read %s", path);
+    return fd_stream(fd, add_bytes, reading, err);
 }
 
 /* The stamp is taken first, so that a change during the reading shows next time. */
@@ -104,8 +107,9 @@ bool seal_check(const char *path, const struct progress *progress, enum seal_fin
     if (file_exists(path) && !compute(path, progress, &found, err))
         return false;
     *out = strncmp(recorded.data, buffer_text(&found), DIGEST_DIGITS) == 0 ? SEAL_INTACT : SEAL_BROKEN;
-    return *out == SEAL_BROKEN || is_real_folder(path) || same_text(recorded.data, found.data) ||
-           write_seal(path, &found, err);
+    if (*out == SEAL_BROKEN || is_real_folder(path) || same_text(recorded.data, found.data))
+        return true;
+    return write_seal(path, &found, err); /* the same content, with a new stamp */
 }
 
 bool seal_is_current(const char *path)

@@ -1,6 +1,6 @@
-/* The seal of a file or a folder in the image store is the file PATH.seal, with the digest of its content. A folder's
- * covers the names and bytes of its files and links. It leaves out folders and what is below a sandbox's mount points,
- * where runsc adds what it mounts over. */
+/* Checksums that detect damage in the image store. The checksum of a file or a folder, its "seal", is kept in
+ * PATH.seal. A folder's covers the names and bytes of its files and links, except below the mount points, where runsc
+ * writes. */
 #pragma once
 
 #include "jobs/base/progress.h"
@@ -9,10 +9,10 @@
 
 enum seal_finding { SEAL_MISSING, SEAL_BROKEN, SEAL_INTACT };
 
-/* Both read all of it. */
+/* Both read the whole file or folder. */
 MUST_CHECK bool seal_make(const char *path, const struct progress *progress, struct error *err);
 MUST_CHECK bool seal_check(const char *path, const struct progress *progress, enum seal_finding *out,
                            struct error *err);
-/* Reads none of it: whether a file has the identity, size and time of change with which it was last found intact. */
+/* A quick check: whether a file still has the inode, size and change time that it had when it was last read. */
 bool seal_is_current(const char *path);
 void seal_remove(const char *path);

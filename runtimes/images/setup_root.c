@@ -33,8 +33,11 @@ static int hold(const struct config *config, const char *id, const struct progre
                 bool (*write_tar)(void *context, int fd, struct error *err), void *context, struct error *err)
 {
     int held = image_store_hold(config, id);
-    OWNED_FD int turn = held < 0 ? image_store_lock(config, id, progress, err) : -1;
-    if (turn < 0 || (held = image_store_hold(config, id)) >= 0)
+    if (held >= 0)
+        return held;
+    OWNED_FD int lock = image_store_lock(config, id, progress, err);
+    held = image_store_hold(config, id); /* another process may have unpacked it meanwhile */
+    if (lock < 0 || held >= 0)
         return held;
     OWNED_FD int tar = file_anonymous(config->tmp_folder, err);
     OWNED(draft) struct draft draft = DRAFT_NONE;

@@ -7,12 +7,12 @@
 
 #define SETUP_ID_PREFIX "setup-"
 
-/* Unpacks it if need be, once for all who ask at a time; `write_tar` writes the tar to a descriptor. The image's `root`
- * is what a sandbox sees as SETUP_FOLDER, and its `binds` have the node_modules in that, if there is one. */
+/* Unpacks the set-up unless it is there already; `write_tar` writes its tar to a descriptor. A sandbox sees the
+ * result's `root` as SETUP_FOLDER. Its `binds` hold the set-up's node_modules folder, if it has one. */
 struct image *setup_root_open(const struct config *config, const char *sha256, const struct progress *progress,
                               bool (*write_tar)(void *context, int fd, struct error *err), void *context,
                               struct error *err);
-/* Removes those that are neither held nor among `kept`. */
+/* Removes the unpacked set-ups that are not in use, and whose digests are not in `kept`. */
 MUST_CHECK bool setup_roots_prune(const struct config *config, const struct strings *kept, struct error *err);
 
 /* Adds the variables with which programs find what a set-up holds. */
