@@ -7,7 +7,7 @@
 #include "jobs/manifest/npmrc.h"
 #include "jobs/manifest/repository.h"
 #include "jobs/manifest/shape.h"
-#include "jobs/manifest/slips.h"
+#include "jobs/manifest/warnings.h"
 #include "jobs/policy/network_rules.h"
 
 struct input_format input_format_of(const json_t *input, const char *path, const char *other_name)
@@ -43,7 +43,7 @@ static bool add_file(const struct contents *contents, const char *source, const 
         path_access_find(contents->paths, source, &found, err) == ACCESS_OK ? found_path_open(&found, source, err) : -1;
     if (fd < 0)
         return false;
-    slips_check_script(fd, path, contents->command, &contents->packer->findings);
+    manifest_warnings_check_script(fd, path, contents->command, &contents->packer->findings);
     struct content content = {.path = path,
                               .is_code = !input,
                               .executable = found.status.st_mode & S_IXUSR,

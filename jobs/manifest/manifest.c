@@ -7,7 +7,7 @@
 #include "jobs/manifest/mounts.h"
 #include "jobs/manifest/resolve.h"
 #include "jobs/manifest/shape.h"
-#include "jobs/manifest/slips.h"
+#include "jobs/manifest/warnings.h"
 #include "jobs/policy/languages.h"
 
 /* Text that is stored with every job, and that a matrix multiplies. */
@@ -110,7 +110,7 @@ bool manifest_resolve(struct manifest *manifest, const struct envelope *envelope
         spec_resolve(envelope, request, manifest->policy, manifest->settings, manifest->node, &manifest->findings, err);
     if (!manifest->spec)
         return false;
-    slips_find(manifest, paths);
+    manifest_warnings_find(manifest, paths);
     const struct matrix_source source = {paths, manifest->policy, &manifest->findings};
     const bool is_part = manifest->matrix.count;
     if (!is_part && !matrix_read(&manifest->matrix, json_object_get(manifest->settings, "matrix"),
@@ -246,7 +246,7 @@ bool manifest_pack(struct manifest *manifest, const struct request *request, con
     if (!scan_command(&packing.common, manifest->spec, err) || !pack_common(&packing, request, err))
         return false;
     if (packing.common.rejection)
-        slips_withdraw(&manifest->findings);
+        manifest_warnings_withdraw(&manifest->findings);
     findings_extend(&manifest->findings, &packing.common.findings);
     if (!check_repeated_rows(manifest, err))
         return false;

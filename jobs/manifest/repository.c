@@ -9,7 +9,7 @@
 #include "jobs/git/git.h"
 #include "jobs/manifest/listing.h"
 #include "jobs/manifest/npmrc.h"
-#include "jobs/manifest/slips.h"
+#include "jobs/manifest/warnings.h"
 
 enum { NESTING_MAX = 8, MODE_SUBMODULE = 0160000 };
 
@@ -62,7 +62,7 @@ static bool add_regular(const struct contents *contents, const struct found_path
     OWNED_FD int fd = found_path_open(found, path, err);
     if (fd < 0)
         return false;
-    slips_check_script(fd, path, contents->command, &packer->findings);
+    manifest_warnings_check_script(fd, path, contents->command, &packer->findings);
     const struct content content = {.path = path, .is_code = true, .executable = executable, .fd = fd};
     return packer_has_room(packer, 1, found->status.st_size, err) &&
            npmrc_pack_or_add(packer, &content, in_history, err);

@@ -15,7 +15,7 @@
 #include "jobs/manifest/resolve.h"
 #include "jobs/manifest/setup.h"
 #include "jobs/manifest/shape.h"
-#include "jobs/manifest/slips.h"
+#include "jobs/manifest/warnings.h"
 
 /* Documents past these are set aside as soon as they are packed. */
 enum { DOCUMENTS_HELD_MAX = 256 };
@@ -211,8 +211,8 @@ static bool read_timetable(struct manifest *manifest, struct error *err)
     OWNED(cron) struct cron *in_utc = cron_parse(out->cron, NULL, err);
     OWNED(cron) struct cron *in_zone = in_utc ? cron_parse(out->cron, out->timezone, err) : NULL;
     if (in_zone && cron_surprise(in_zone))
-        slip_add(&manifest->findings, node_at_key(node, "cron"), "cron \"%.100s\": %s", out->cron,
-                 cron_surprise(in_zone));
+        manifest_warn(&manifest->findings, node_at_key(node, "cron"), "cron \"%.100s\": %s", out->cron,
+                      cron_surprise(in_zone));
     return in_zone || node_blame(node_at_key(node, in_utc ? "timezone" : "cron"), err);
 }
 

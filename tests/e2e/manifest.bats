@@ -176,15 +176,15 @@ for kind, page, files in [("manifest", "manifest.md", "tests/fuzz/seeds/manifest
 PYTHON
 }
 
-@test "slips are warned of, a default variable can be unset, and Excel gets UTF-16" {
+@test "likely mistakes are warned of, a default variable can be unset, and Excel gets UTF-16" {
     printf 'python3 -c "import os; print(os.getenv(\\"PYTHONDONTWRITEBYTECODE\\"))" #\r\n' >run.sh
     printf '%s\n' 'command: sh run.sh' 'code: run.sh' 'env: {PYTHONDONTWRITEBYTECODE: null, COLS: a,b}' \
-        'schedule: CRON_TZ=Asia/Tokyo */90 * * * *' >slips.yaml
-    job <slips.yaml
+        'schedule: CRON_TZ=Asia/Tokyo */90 * * * *' >mistakes.yaml
+    job <mistakes.yaml
     assert_equal "$output" None
     assert_contains "$stderr" 'job.yaml:3:46: warning: "b" is a name with no value'
     assert_contains "$stderr" 'run.sh: warning: it has Windows line ends'
-    run --separate-stderr sb check --json slips.yaml
+    run --separate-stderr sb check --json mistakes.yaml
     assert_contains "$stderr" '/90 gives only the minute 0'
     assert_equal "$(jq -r '.schedule.next | map(.[13:]) | join(" ")' <<<"$output")" ":00:00+09:00 :00:00+09:00 :00:00+09:00"
 

@@ -4,10 +4,10 @@
 #include "jobs/manifest/manifest.h"
 
 /* For a manifest that has been resolved. */
-void slips_find(struct manifest *manifest, const struct path_access *paths);
+void manifest_warnings_find(struct manifest *manifest, const struct path_access *paths);
 /* Drops those warnings, which quote the manifest, when a guardrail has blocked what it holds. */
-void slips_withdraw(struct findings *findings);
+void manifest_warnings_withdraw(struct findings *findings);
 /* Warns of a shell script that was saved on Windows. `path` is where it is packed, and `command` the job's. */
-void slips_check_script(int fd, const char *path, const struct strings *command, struct findings *findings);
+void manifest_warnings_check_script(int fd, const char *path, const struct strings *command, struct findings *findings);
 /* The finding's source is where the node stood. */
-void slip_add(struct findings *findings, const struct node *node, const char *format, ...) PRINTF_LIKE(3, 4);
+void manifest_warn(struct findings *findings, const struct node *node, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -2,7 +2,7 @@
 #include "jobs/base/environment.h"
 #include "tests/unit/support/desk.h"
 
-static void a_slip_that_is_valid_gets_one_warning(void **state)
+static void a_likely_mistake_gets_one_warning(void **state)
 {
     static const char *const cases[][2] = {
         {"name: \u00e9\u00e9\r\ncommand: x\r\nenv: {COLS: a,b}",
@@ -115,7 +115,7 @@ static void a_time_zone_may_be_typed_in_any_usual_way(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        DESK_TEST(a_slip_that_is_valid_gets_one_warning),
+        DESK_TEST(a_likely_mistake_gets_one_warning),
         DESK_TEST(what_was_meant_gets_no_warning),
         DESK_TEST(a_warning_does_not_quote_what_a_guardrail_blocked),
         DESK_TEST(a_refusal_names_the_likely_meaning),

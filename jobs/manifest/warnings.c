@@ -1,4 +1,4 @@
-#include "jobs/manifest/slips.h"
+#include "jobs/manifest/warnings.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -7,9 +7,9 @@
 #include "jobs/manifest/listing.h"
 #include "jobs/sanitise/decode.h"
 
-enum { SLIPS_MAX = 20, WORDS_MAX = 50 };
+enum { WARNINGS_MAX = 20, WORDS_MAX = 50 };
 
-void slip_add(struct findings *findings, const struct node *node, const char *format, ...)
+void manifest_warn(struct findings *findings, const struct node *node, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -17,11 +17,11 @@ void slip_add(struct findings *findings, const struct node *node, const char *fo
     va_end(arguments);
     OWNED_MEMORY char *place =
         node->file->label ? xasprintf("%s:%u:%u", node->file->label, node->line, node->column) : xstrdup("manifest");
-    if (findings->count < SLIPS_MAX)
+    if (findings->count < WARNINGS_MAX)
         findings_add(findings, place, "manifest", "warned", "%s", detail);
 }
 
-void slips_withdraw(struct findings *findings)
+void manifest_warnings_withdraw(struct findings *findings)
 {
     OWNED(findings) struct findings all = *findings;
     *findings = (struct findings){0};
@@ -50,13 +50,15 @@ static void check_plain(struct findings *out, const struct node *node)
 {
     const char *text = node->text;
     if (ANY_OF(starts_with, text, CURLY_QUOTES))
-        slip_add(out, node, "the curly quotes in %.60s are part of the value; retype them as \" or '", text);
+        manifest_warn(out, node, "the curly quotes in %.60s are part of the value; retype them as \" or '", text);
     else if (ANY_OF(starts_with, text, UNSEEN) || ANY_OF(ends_with, text, UNSEEN))
-        slip_add(out, node,
-                 "\"%.60s\" starts or ends with a no-break or zero-width space, which is part of the value; retype it",
-                 text);
+        manifest_warn(
+            out, node,
+            "\"%.60s\" starts or ends with a no-break or zero-width space, which is part of the value; retype it",
+            text);
     else if (node->before_hash && !node->size)
-        slip_add(out, node, "the value is empty, as # starts a comment; put quotes around a value that starts with #");
+        manifest_warn(out, node,
+                      "the value is empty, as # starts a comment; put quotes around a value that starts with #");
 }
 
 static void check_tree(struct findings *out, const struct node *node)
@@ -64,12 +66,12 @@ static void check_tree(struct findings *out, const struct node *node)
     if (node->plain)
         check_plain(out, node);
     if (node->lacks_colon && strchr(node->text, ':'))
-        slip_add(out, node, "\"%.60s\" is a name with no value; write name: value, with a space after the colon",
-                 node->text);
+        manifest_warn(out, node, "\"%.60s\" is a name with no value; write name: value, with a space after the colon",
+                      node->text);
     else if (node->lacks_colon)
-        slip_add(out, node,
-                 "\"%.60s\" is a name with no value; inside { }, put quotes around a value that holds a comma",
-                 node->text);
+        manifest_warn(out, node,
+                      "\"%.60s\" is a name with no value; inside { }, put quotes around a value that holds a comma",
+                      node->text);
     for (size_t i = 0; i < node->count; i++) {
         if (node->kind == NODE_MAP && i % 2 == 0 && starts_with(node->items[i]->text, "x-"))
             i++;
@@ -88,23 +90,25 @@ static void check_values(struct findings *out, const struct node *node, const ch
                                                                : equals               ? equals + 1
                                                                                       : NULL;
         if (!text)
-            slip_add(out, value,
-                     "%s: \"%.60s\" has no =, so it is unset; write NAME=value, in quotes if it holds a comma", key,
-                     value->text);
+            manifest_warn(out, value,
+                          "%s: \"%.60s\" has no =, so it is unset; write NAME=value, in quotes if it holds a comma",
+                          key, value->text);
         else if (value->plain && node->kind == NODE_MAP && strlen(text) > 1 && ends_with(text, ","))
-            slip_add(out, value,
-                     "%s: the comma after \"%.60s\" is part of the value; remove it, or put the value in quotes", key,
-                     text);
+            manifest_warn(out, value,
+                          "%s: the comma after \"%.60s\" is part of the value; remove it, or put the value in quotes",
+                          key, text);
         else if (value->plain && text[0] == '$' &&
                  (isupper((unsigned char)text[1]) || (text[1] == '{' && text[2] != '{')))
-            slip_add(out, value,
-                     "%s: \"%.60s\" stays as typed, as variables are not expanded here; set it in the command, or put "
-                     "it in quotes",
-                     key, text);
+            manifest_warn(
+                out, value,
+                "%s: \"%.60s\" stays as typed, as variables are not expanded here; set it in the command, or put "
+                "it in quotes",
+                key, text);
         else if (node->kind != NODE_MAP && value->plain &&
                  (*text == '"' || *text == '\'' || ANY_OF(starts_with, text, CURLY_QUOTES)))
-            slip_add(out, value, "%s: the quotes in %.60s are part of the value; put them around the whole NAME=value",
-                     key, value->text);
+            manifest_warn(out, value,
+                          "%s: the quotes in %.60s are part of the value; put them around the whole NAME=value", key,
+                          value->text);
     }
 }
 
@@ -121,14 +125,16 @@ static void check_script(struct findings *out, const struct node *script, const 
         return;
     bool shell = same_text(language, "sh") || same_text(language, "bash");
     if (is_program_file(line) && !(shell && strchr(line, '/')))
-        slip_add(out, script,
-                 "script is the source code itself, not a file's name; to run that file, write `code: %.100s` and a "
-                 "`command` that starts it",
-                 line);
+        manifest_warn(
+            out, script,
+            "script is the source code itself, not a file's name; to run that file, write `code: %.100s` and a "
+            "`command` that starts it",
+            line);
     else if (!shell && !strpbrk(line, "=(") &&
              ANY_OF(starts_with, line, "python ", "python3 ", "node ", "sh ", "bash ", "echo ", "./"))
-        slip_add(out, script, "script is source code in %s, and this looks like a command; write `command` instead",
-                 language ? language : "python");
+        manifest_warn(out, script,
+                      "script is source code in %s, and this looks like a command; write `command` instead",
+                      language ? language : "python");
 }
 
 static void check_arguments(struct findings *out, const struct node *list)
@@ -136,10 +142,11 @@ static void check_arguments(struct findings *out, const struct node *list)
     bool spaced = false;
     const struct node *split = NULL;
     if (strpbrk(list->items[0]->text, " \n"))
-        slip_add(out, list,
-                 "a list starts with the program alone, so this looks for one named \"%.60s\"; make each word an item, "
-                 "or write the command as one string, without [ ]",
-                 list->items[0]->text);
+        manifest_warn(
+            out, list,
+            "a list starts with the program alone, so this looks for one named \"%.60s\"; make each word an item, "
+            "or write the command as one string, without [ ]",
+            list->items[0]->text);
     for (size_t i = 1; i < list->count; i++) {
         const struct node *item = list->items[i], *before = list->items[i - 1];
         bool touches = item->plain && before->plain && item->line == before->line &&
@@ -147,14 +154,14 @@ static void check_arguments(struct findings *out, const struct node *list)
         spaced |= !touches;
         split = touches && !split ? item : split;
         if (same_text(item->text, "&&") || (i > 1 && *before->text != '-' && TEXT_IS_ONE_OF(item->text, "|", ">")))
-            slip_add(out, item,
-                     "no shell reads a list, so %s is passed as an argument; write the command as one string",
-                     item->text);
+            manifest_warn(out, item,
+                          "no shell reads a list, so %s is passed as an argument; write the command as one string",
+                          item->text);
     }
     if (split && spaced)
-        slip_add(out, split,
-                 "the comma before \"%.60s\" starts a new argument; put quotes around one that holds a comma",
-                 split->text);
+        manifest_warn(out, split,
+                      "the comma before \"%.60s\" starts a new argument; put quotes around one that holds a comma",
+                      split->text);
 }
 
 static void check_shell_line(struct findings *out, const struct node *line)
@@ -162,9 +169,10 @@ static void check_shell_line(struct findings *out, const struct node *line)
     if (strpbrk(line->text, "\"'"))
         return;
     if (ANY_OF(holds, line->text, " “", " „", " ‘", "=“"))
-        slip_add(out, line, "to the shell, curly quotes are letters like any other; retype them as \" or '");
+        manifest_warn(out, line, "to the shell, curly quotes are letters like any other; retype them as \" or '");
     if (holds(line->text, "\u00a0"))
-        slip_add(out, line, "the command has a no-break space, which does not part words; retype it as a plain space");
+        manifest_warn(out, line,
+                      "the command has a no-break space, which does not part words; retype it as a plain space");
 }
 
 /* A file beside the manifest is not in the sandbox unless it is listed. */
@@ -177,17 +185,18 @@ static void check_words(struct manifest *manifest, const struct node *command, c
         struct error ignored;
         OWNED(found_path) struct found_path found = {.fd = -1};
         if (ANY_OF(starts_with, word, "–", "—") && isalpha((unsigned char)word[strlen("–")]))
-            slip_add(&manifest->findings, command, "\"%.60s\" starts with a long dash; retype it as - or --", word);
+            manifest_warn(&manifest->findings, command, "\"%.60s\" starts with a long dash; retype it as - or --",
+                          word);
         if (json_array_size(manifest->spec->code) || !paths->folder || manifest->spec->step || i > 4 ||
             !is_program_file(word) || starts_with(word, "in/") || *word == '/' ||
             path_access_find(paths, word, &found, &ignored) != ACCESS_OK)
             continue;
-        slip_add(&manifest->findings, command, "%.100s is not in the sandbox unless it is listed; add `code: %.100s`",
-                 word, word);
+        manifest_warn(&manifest->findings, command,
+                      "%.100s is not in the sandbox unless it is listed; add `code: %.100s`", word, word);
     }
 }
 
-void slips_find(struct manifest *manifest, const struct path_access *paths)
+void manifest_warnings_find(struct manifest *manifest, const struct path_access *paths)
 {
     struct findings *out = &manifest->findings;
     const json_t *settings = manifest->settings;
@@ -220,7 +229,7 @@ static bool is_run_by_shell(const struct strings *command, const char *path)
     return false;
 }
 
-void slips_check_script(int fd, const char *path, const struct strings *command, struct findings *findings)
+void manifest_warnings_check_script(int fd, const char *path, const struct strings *command, struct findings *findings)
 {
     char head[16 * 1024] = "";
     OWNED_MEMORY char *name = base_name(path);
