@@ -14,6 +14,7 @@
 #include "batch/worker/presence.h"
 #include "jobs/base/thread.h"
 #include "jobs/manifest/mounts.h"
+#include "jobs/manifest/resolve.h"
 #include "runtimes/images/setup_root.h"
 #include "store/connection/bell.h"
 #include "store/queue/outbox.h"
@@ -103,6 +104,8 @@ static bool check_within_envelope(const struct caller *caller, int64_t id, struc
         return refuse_retry(id, "its own copy of the policy", spec->policy, err);
     if (envelope->runtime && !same_text(envelope->runtime, spec->runtime))
         return refuse_retry(id, "the runtime", spec->runtime, err);
+    if (!runtime_check_permitted(envelope, then, spec->runtime, err))
+        return false;
     return !envelope->image || same_text(envelope->image, spec->image) ||
            refuse_retry(id, "the image", spec->image, err);
 }

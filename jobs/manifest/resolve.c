@@ -38,6 +38,19 @@ static const char *pinned(const char *key, const char *flag, const json_t *setti
     return flag ? flag : asked ? asked : fallback;
 }
 
+bool runtime_check_permitted(const struct envelope *envelope, const struct policy *policy, const char *runtime,
+                             struct error *err)
+{
+    const bool under_gvisor = same_text(runtime, "runsc") || (same_text(runtime, "docker") && policy->oci_runtime &&
+                                                              strstr(policy->oci_runtime, "runsc"));
+    if (!envelope->remote || envelope->runtime || under_gvisor || policy_operator_set(policy, "runtimes"))
+        return true;
+    return error_as(err, CODE_NOT_PERMITTED,
+                    "a token may not leave gVisor by itself; the operator can list %s under `runtimes` in the token's "
+                    "policy",
+                    runtime);
+}
+
 static bool resolve_sandbox(struct spec *spec, const struct envelope *envelope, const struct policy *policy,
                             const json_t *settings, const struct node *node, struct findings *findings,
                             struct error *err)
@@ -45,8 +58,10 @@ static bool resolve_sandbox(struct spec *spec, const struct envelope *envelope, 
     spec->policy = xstrdup(pinned("policy", envelope->policy, settings, policy->name, findings));
     spec->image = xstrdup(pinned("image", envelope->image, settings, "host", findings));
     spec->runtime = xstrdup(pinned("runtime", envelope->runtime, settings, policy->runtimes.items[0], findings));
+    spec->image_pinned = envelope->image && !same_text(envelope->image, "host");
     if (strings_contain(&policy->runtimes, spec->runtime))
-        return true;
+        return runtime_check_permitted(envelope, policy, spec->runtime, err) ||
+               node_blame(node_at_key(node, "runtime"), err);
     OWNED_MEMORY char *hint = schema_hint(spec->runtime, &policy->runtimes);
     if (!same_text(runtime_shape.choices[choice_index(runtime_shape.choices, spec->runtime)], spec->runtime))
         return error_invalid(err, "unknown runtime \"%.100s\"%s", spec->runtime, hint);

@@ -14,3 +14,7 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
                           struct error *err);
 /* A spec's `inputs`: a manifest's, and then each `from` in its `code`. */
 json_t *inputs_describe(const json_t *inputs, const json_t *code);
+
+/* Refuses a token a runtime without gVisor, unless the operator has pinned it or listed it in the policy. */
+MUST_CHECK bool runtime_check_permitted(const struct envelope *envelope, const struct policy *policy,
+                                        const char *runtime, struct error *err);

@@ -289,6 +289,7 @@ bool setup_prepare(struct manifest *manifest, const struct envelope *envelope, c
     manifest->spec->setup = json_incref(recipe.settings);
     setup->build.spec->setup = json_incref(recipe.settings);
     setup->build.spec->builds_setup = true;
+    setup->build.spec->image_pinned = manifest->spec->image_pinned;
     if (leaves_project_files(&recipe.project) && manifest->spec->command.count)
         copy_project_files_first(manifest->spec);
     return true;

@@ -21,6 +21,7 @@ static const struct member {
     MEMBER("name", name, TEXT),
     MEMBER("runtime", runtime, TEXT),
     MEMBER("image", image, TEXT),
+    MEMBER("image_pinned", image_pinned, FLAG),
     MEMBER("policy", policy, TEXT),
     MEMBER("command", command, STRINGS),
     MEMBER("compile", compile, STRINGS),

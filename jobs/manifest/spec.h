@@ -61,6 +61,8 @@ struct spec {
     struct chosen_limits chosen; /* for fitting memory again once inputs are gathered */
     bool has_stdin;              /* the pack holds PACK_STDIN_PATH */
     bool needs_gathering;        /* some inputs are `url` or `from` */
+    bool lists_artifacts;        /* it has the key `artifacts`, even if empty, and so no out/ */
+    bool image_pinned;           /* --image named it, and it is not the host image */
     bool needs_approval;
     bool builds_setup; /* it builds `setup`, and does not use it */
     bool shared;       /* isolation: shared */

@@ -112,6 +112,24 @@ static void inherit(json_t *resolved, json_t *own)
     }
 }
 
+/* These two keys allow more when the operator wrote them than when they are a built-in default. */
+static void note_operator_keys(json_t *resolved, const json_t *own)
+{
+    static const char *const keys[] = {"images", "runtimes"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        if (!json_object_get(own, keys[i]))
+            continue;
+        if (!json_object_get(resolved, "set_by_operator"))
+            json_object_set_new(resolved, "set_by_operator", json_object());
+        json_object_set_new(json_object_get(resolved, "set_by_operator"), keys[i], json_true());
+    }
+}
+
+bool policy_operator_set(const struct policy *policy, const char *key)
+{
+    return json_object_get(json_object_get(policy->json, "set_by_operator"), key) != NULL;
+}
+
 /* An attempt is one row, of at most 10^9 bytes in SQLite. Each stream is there raw, and as text up to thrice as long.
  */
 static bool check_output_max(const char *stream, int64_t bytes, const struct node *node, struct error *err)
@@ -185,6 +203,8 @@ static bool resolve(const char *home, const char *name, const struct node *asker
         if (!resolve(home, json_text_at(own, "extends"), node_at_key(node, "extends"), chain, resolved, err))
             return false;
     }
+    if (!policy_is_built_in(name))
+        note_operator_keys(resolved, own);
     inherit(resolved, own);
     if (json_is_true(json_object_get(resolved, "ca_file_only")) && !json_object_get(resolved, "ca_file"))
         return node_error(node_at_key(node, "ca_file_only"), err, "ca_file_only needs a ca_file to trust");

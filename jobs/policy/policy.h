@@ -51,6 +51,8 @@ MUST_CHECK bool policy_names(const char *home, struct strings *out, struct error
 bool policy_is_built_in(const char *name);
 /* Whether a manifest may name the policy by itself. `config` is config.yaml. */
 bool policy_is_allowed(const json_t *config, const char *name);
+/* Whether "images" or "runtimes" comes from a policy that the operator wrote, and not from a built-in one. */
+bool policy_operator_set(const struct policy *policy, const char *key);
 /* Whether a job with that access is held for approval. */
 bool policy_wants_approval(const struct policy *policy, bool network, bool services, bool fetch);
 void policy_free(struct policy *policy);

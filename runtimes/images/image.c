@@ -49,6 +49,7 @@ static bool hold_named(const struct config *config, struct image *image, const s
         image->lock_fd = image_store_hold(config, catalog_root_id(digest));
         if (image->lock_fd < 0)
             continue;
+        image->copied_for_a_job = ends_with(json_text_at(record, "source"), IMAGE_COPIED_FOR_A_JOB);
         image->digest = xstrdup(digest);
         image->id = xstrdup(catalog_root_id(digest));
         OWNED(json) json_t *facts = catalog_root_facts(config, image->id, err);
@@ -72,6 +73,17 @@ struct image *image_open(const struct config *config, const char *name, const st
     for (size_t i = 0; i < image->hidden.count; i++)
         strings_addf(&image->stand_ins, "%s%s", image->root, image->hidden.items[i]);
     return TAKE(image);
+}
+
+bool image_check_daemons_own(const char *name, const struct policy *policy, bool pinned, struct error *err)
+{
+    OWNED_MEMORY char *full = reference_full(name, err);
+    if (pinned || (full && policy_operator_set(policy, "images") && reference_may_be_pulled(full, policy, err)))
+        return true;
+    return error_as(err, CODE_NOT_PERMITTED,
+                    "the image \"%s\" is the Docker daemon's own, which a manifest may not choose by itself; pass "
+                    "--image %s, or list it under `images` in a policy of your own",
+                    name, name);
 }
 
 struct image *image_share(struct image *image)

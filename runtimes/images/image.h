@@ -7,6 +7,8 @@
 
 #define IMAGE_HOST "host"
 #define IMAGE_DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+/* Ends the `source` of an image that a job brought in from Docker, and that the operator did not import. */
+#define IMAGE_COPIED_FOR_A_JOB " (copied for a job)"
 /* An empty file in every root, over which a back end may bind the guest. */
 #define IMAGE_GUEST_PATH "/.sandbatch-guest"
 
@@ -22,6 +24,7 @@ struct image {
     /* Paths within those binds at which a job sees the root's own file or folder, and not the host's. */
     struct strings hidden;
     struct strings stand_ins; /* where the root has each of those */
+    bool copied_for_a_job;
     int lock_fd;
     _Atomic int sharers; /* besides the one who opened it */
 };
@@ -29,6 +32,9 @@ struct image {
 /* Finds an image by name, and pulls it first if it is missing and the policy's patterns allow that. */
 struct image *image_open(const struct config *config, const char *name, const struct policy *policy,
                          const struct progress *progress, struct error *err);
+/* Whether a job may have an image of the Docker daemon's. That needs the operator's word: --image, which is `pinned`,
+ * or a pattern that they wrote in the policy. */
+MUST_CHECK bool image_check_daemons_own(const char *name, const struct policy *policy, bool pinned, struct error *err);
 /* Gives the same image, or NULL for NULL, to one more user, who closes it too. Safe from several threads. */
 struct image *image_share(struct image *image);
 void image_close(struct image *image);

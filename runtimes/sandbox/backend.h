@@ -36,6 +36,7 @@ enum { MOUNTS_MAX = 64 };
 struct profile {
     const struct backend *backend;
     char *image;
+    bool image_pinned;          /* the operator named it */
     struct image *opened_image; /* set by the pool, if the back end has `local_images` */
     struct image *setup;        /* keeps the files of its set-up, which are among the mounts, in place; or NULL */
     struct policy *policy;
@@ -129,8 +130,8 @@ struct backend {
     const char *name;
     bool local_images; /* it runs images from the home folder */
     /* Optional. Called before a local image is opened, to bring in the runtime's own of that name. */
-    bool (*refresh_image)(const struct config *config, const char *name, const struct policy *policy,
-                          const struct progress *progress, struct error *err);
+    bool (*refresh_image)(const struct config *config, const struct profile *profile, const struct progress *progress,
+                          struct error *err);
     /* Optional, together. `image import NAME SOURCE`, for a source with that prefix, adds one that the runtime has. */
     const char *import_prefix;
     bool (*import_image)(const struct config *config, const char *name, const char *theirs,

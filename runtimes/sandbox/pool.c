@@ -380,10 +380,13 @@ static bool open_image(const struct pool *pool, struct profile *profile, int sto
     struct progress progress = pool->worker->progress;
     progress.stop_fd = stop_fd < 0 ? NULL : &stop_fd;
     if (profile->backend->refresh_image &&
-        !profile->backend->refresh_image(pool->worker->config, profile->image, profile->policy, &progress, err))
+        !profile->backend->refresh_image(pool->worker->config, profile, &progress, err))
         return false;
     const struct image *image = profile->opened_image =
         image_open(pool->worker->config, profile->image, profile->policy, &progress, err);
+    if (image && image->copied_for_a_job &&
+        !image_check_daemons_own(profile->image, profile->policy, profile->image_pinned, err))
+        return false;
     for (size_t i = 0; image && i < image->binds.count; i++) {
         const char *path = image->binds.items[i];
         if (!profile_add_mount(profile, (struct mount){.target = path, .source = path, .executable = true}, err))

@@ -40,6 +40,7 @@ bool profile_for_job(const struct spec *spec, const struct policy *policy, const
     *out = (struct profile){
         .backend = backend,
         .image = spec->image,
+        .image_pinned = spec->image_pinned,
         .policy = (struct policy *)policy,
         .memory_bytes = spec->limits.memory_bytes,
         .cpu_millis = spec->limits.cpu_millis,

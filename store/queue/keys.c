@@ -106,7 +106,7 @@ static json_t *settings_of(const struct spec *spec)
         if (!spec->params || !starts_with(variable, "MATRIX_"))
             put_part(parts, "env.", variable, strcspn(variable, "="), json_lossy_text(variable));
     }
-    static const char *const unwanted[] = {"limits", "labels", "params", "env", "needs_gathering"};
+    static const char *const unwanted[] = {"limits", "labels", "params", "env", "needs_gathering", "image_pinned"};
     for (size_t i = 0; i < COUNT_OF(unwanted); i++)
         json_object_del(parts, unwanted[i]);
     return parts;

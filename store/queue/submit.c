@@ -94,6 +94,15 @@ static struct digest content_digest(const char *spec_json, const struct pack *pa
     return digest_of(both, strlen(both));
 }
 
+/* It is the same job whether a flag or its manifest named the image. */
+static struct digest keyed_content_digest(const struct job *job)
+{
+    struct spec spec = *job->spec;
+    spec.image_pinned = false;
+    OWNED_MEMORY char *spec_json = spec_text(&spec);
+    return content_digest(spec_json, &job->pack);
+}
+
 /* Sets intake->setup_id to a set-up that is stored or on its way, or else to a new job that builds it. */
 static bool provide_setup(struct intake *intake, const struct job *job, struct error *err)
 {
@@ -162,7 +171,7 @@ static bool take_job(struct intake *intake, const struct job *job, struct error 
     struct digest content;
     int64_t id = 0;
     if (job->spec->key) {
-        content = content_digest(spec_json, &job->pack);
+        content = keyed_content_digest(job);
         row.key_digest = content.hex;
         if (!keys_match(&intake->keys, job, content.hex, &row.key_index, &id, err))
             return false;

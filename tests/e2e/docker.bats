@@ -111,17 +111,28 @@ daemon_says() { through "if [ \$1 = info ]; then \$real \"\$@\" | jq $(printf %q
         TEST_IMAGE=$name run --separate-stderr sb_exec -- cat /version
         assert_equal "$output|$(last image_digest)" "$version|sha256:$id"
     done
+    # A manifest cannot choose it by itself, even once it has been copied for another job.
+    local runtime
+    for runtime in runsc docker; do
+        run sb run --policy tested - <<<"{runtime: $runtime, image: $name, command: [cat, /version]}"
+        assert_contains "$output" "pass --image $name, or list it under \`images\`"
+    done
+    sb image rm "$name"
+    run sb run --policy tested - <<<"{runtime: docker, image: $name, command: [cat, /version]}"
+    assert_contains "$output" "pass --image $name"
+    policy tested "images: [mine-*]"
+    sb run --policy tested - <<<"{runtime: docker, image: $name, command: [cat, /version]}"
     sb image rm "$name"
     run sb image import other "docker-daemon:${id:0:12}"
     assert_contains "$output" 'Docker has no image'
     policy tested $'extends: strict\nimages: [python]'
-    TEST_IMAGE=$name run sb_exec -- cat /version
+    run sb run --policy tested - <<<"{image: $name, command: [cat, /version]}"
     assert_contains "$output" "sandbatch image import $name docker-daemon:$name"
     sb image import "$name" "docker-daemon:$name"
     docker image rm "$name"
     [ -n "${TEST_PODMAN-}" ] || TEST_RUNTIME=runsc
-    TEST_IMAGE=$name run --separate-stderr sb_exec -- cat /version
-    assert_equal "$output" two
+    sb run --policy tested --runtime "$TEST_RUNTIME" - <<<"{image: $name, command: [cat, /version]}"
+    assert_equal "$(last stdout)" two
 }
 
 @test "a usual start is one call of docker" {

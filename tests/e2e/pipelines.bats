@@ -176,6 +176,8 @@ EOF
     sb run - <<<"{$gathers, stdin: one}"
     run -2 queue <<<"{$gathers, stdin: two}"
     assert_contains "$output" "job 3 differs in stdin;"
+    # Nor is who named the image.
+    assert_equal "$(sb submit --image mine - <<<'{key: i, command: ls}')" "$(sb submit - <<<'{key: i, command: ls, image: mine}')"
 }
 
 @test "on_finish hears each final result once as JSON, also of jobs that never ran" {

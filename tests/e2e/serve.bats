@@ -220,6 +220,24 @@ load serve
     stop_server "$PID"
 }
 
+@test "a token leaves gVisor only where the operator's policy lists the runtime" {
+    local alice
+    alice=$(token alice submit --policy tested)
+    sb submit --scope alice --policy tested --runtime docker - <<<'command: "true"'
+    sb cancel 1
+    serve --no-worker
+    post "$alice" /v1/jobs/1/retry ''
+    assert_reply 403 'list docker under `runtimes`'
+    post "$(token bob submit)" /v1/jobs '{command: "true", runtime: docker}'
+    assert_reply 403 'list docker under `runtimes`'
+    post "$alice" /v1/jobs '{command: "true", runtime: kubernetes}'
+    assert_reply 403 'list kubernetes under `runtimes`'
+    policy tested 'runtimes: [runsc, docker]'
+    post "$alice" /v1/jobs '{command: "true", runtime: docker}'
+    assert_equal "$(reply '.jobs[].runtime')" docker
+    stop_server "$PID"
+}
+
 @test "the server's pins and a token's policy bind its jobs, and a retry is no way round them" {
     local alice admin id
     mkdir host

@@ -30,8 +30,8 @@ static bool has_name(const json_t *image, const char *full)
     return false;
 }
 
-/* The image's id as "sha256:HEX", which the caller frees. */
-static char *look_up(const char *full, int64_t *size_bytes, struct error *err)
+/* The image's id as "sha256:HEX", which the caller frees. *in_a_registry says whether it was pulled or pushed. */
+static char *look_up(const char *full, int64_t *size_bytes, bool *in_a_registry, struct error *err)
 {
     OWNED_MEMORY char *name = reference_short(full);
     OWNED(buffer) struct buffer text = {0};
@@ -41,6 +41,7 @@ static char *look_up(const char *full, int64_t *size_bytes, struct error *err)
     const char *id = json_text_at(image, "Id");
     OWNED_MEMORY char *digest = id ? xasprintf("%s%s", strchr(id, ':') ? "" : "sha256:", id) : NULL;
     *size_bytes = json_integer_at(image, "Size", 0);
+    *in_a_registry = json_array_size(json_object_get(image, "RepoDigests"));
     if (reference_is_digest(digest) && has_name(image, full))
         return TAKE(digest);
     error_as(err, CODE_NOT_FOUND, "Docker has no image \"%s\"; `docker images` lists those that it has", name);
@@ -76,32 +77,42 @@ bool local_image_import(const struct config *config, const char *name, const cha
                         const struct progress *progress, struct error *err)
 {
     int64_t size_bytes;
+    bool in_a_registry;
     OWNED_MEMORY char *full = reference_full(theirs, err);
-    OWNED_MEMORY char *id = full ? look_up(full, &size_bytes, err) : NULL;
+    OWNED_MEMORY char *id = full ? look_up(full, &size_bytes, &in_a_registry, err) : NULL;
     if (!id)
         return false;
     OWNED_MEMORY char *source = source_of(full);
     return copy(config, &(struct import_plan){.name = name, .source = source, .digest = id}, size_bytes, progress, err);
 }
 
-bool local_image_refresh(const struct config *config, const char *name, const struct policy *policy,
-                         const struct progress *progress, struct error *err)
+bool local_image_refresh(const struct config *config, const struct profile *profile, const struct progress *progress,
+                         struct error *err)
 {
-    struct error ignored;
+    const char *name = profile->image;
+    struct error refusal, ignored;
     OWNED_MEMORY char *full = same_text(name, IMAGE_HOST) ? NULL : reference_full(name, &ignored);
-    if (!full || !reference_may_be_pulled(full, policy, &ignored))
+    if (!full)
         return true;
-    OWNED_MEMORY char *source = source_of(full);
+    const bool allowed = image_check_daemons_own(name, profile->policy, profile->image_pinned, &refusal);
+    OWNED_MEMORY char *imported = source_of(full);
+    OWNED_MEMORY char *copied = xasprintf("%s" IMAGE_COPIED_FOR_A_JOB, imported);
     OWNED(json) json_t *known = NULL;
     if (!catalog_find(config, full, &known, err))
         return false;
-    if (known && !same_text(json_text_at(known, "source"), source))
+    const char *source = known ? json_text_at(known, "source") : copied;
+    if ((known && !allowed) || !(same_text(source, imported) || same_text(source, copied)))
         return true;
 
     int64_t size_bytes;
-    OWNED_MEMORY char *id = look_up(full, &size_bytes, err);
+    bool in_a_registry;
+    OWNED_MEMORY char *id = look_up(full, &size_bytes, &in_a_registry, err);
     if (!id) /* a daemon that is away may have it, and a registry's image of that name must not take its place */
         return known || err->kind != ERROR_TRANSIENT;
+    if (!allowed) { /* the registry's copy is pulled instead, if the policy allows that */
+        *err = refusal;
+        return in_a_registry;
+    }
     if (same_text(json_text_at(known, "digest"), id))
         return true;
     OWNED_FD int turn = image_store_lock(config, full, progress, err);

@@ -2,7 +2,7 @@
  * treatment as any other, and run on runsc too. */
 #pragma once
 
-#include "runtimes/images/image.h"
+#include "runtimes/sandbox/backend.h"
 
 /* As skopeo writes it: docker-daemon:NAME. */
 #define LOCAL_IMAGE_PREFIX "docker-daemon:"
@@ -10,7 +10,7 @@
 /* Adds the daemon's image `theirs` under `name`. Its digest is the daemon's id for it. */
 MUST_CHECK bool local_image_import(const struct config *config, const char *name, const char *theirs,
                                    const struct progress *progress, struct error *err);
-/* Before a job: imports the daemon's image of that name, if the policy's patterns allow it and the home has none, or
+/* Before a job: imports the daemon's image of the profile's name, if the operator allows that and the home has none, or
  * has the daemon's earlier build. It is no failure that the daemon has none either. */
-MUST_CHECK bool local_image_refresh(const struct config *config, const char *name, const struct policy *policy,
+MUST_CHECK bool local_image_refresh(const struct config *config, const struct profile *profile,
                                     const struct progress *progress, struct error *err);
