@@ -14,6 +14,7 @@ static const struct field fields[] = {
     FIELD("stdout", &shape_size, "How much of stdout is kept"),
     FIELD("stderr", &shape_size, "How much of stderr is kept"),
     FIELD("artifacts", &shape_size, "Total size of the files in out/"),
+    FIELD("stack", SHAPE(.kind = SHAPE_SIZE, .least = MIB), "The stack of each process; default: the runtime's, 8M"),
     {0},
 };
 
@@ -25,8 +26,8 @@ static const struct {
     {                                        \
 #name, offsetof(struct limits, name) \
     }
-    MEMBER(timeout_ms), MEMBER(memory_bytes), MEMBER(cpu_millis),   MEMBER(pids),
-    MEMBER(disk_bytes), MEMBER(stdout_bytes), MEMBER(stderr_bytes), MEMBER(artifacts_bytes),
+    MEMBER(timeout_ms),   MEMBER(memory_bytes), MEMBER(cpu_millis),      MEMBER(pids),        MEMBER(disk_bytes),
+    MEMBER(stdout_bytes), MEMBER(stderr_bytes), MEMBER(artifacts_bytes), MEMBER(stack_bytes),
 #undef MEMBER
 };
 
@@ -42,6 +43,17 @@ static int64_t value_of(const struct limits *limits, size_t index)
     return *(const int64_t *)((const char *)limits + members[index].offset);
 }
 
+static bool is_unset(const struct limits *limits, size_t index)
+{
+    return members[index].offset == offsetof(struct limits, stack_bytes) && !limits->stack_bytes;
+}
+
+/* Without a maximum of its own, a stack may be as large as memory. */
+static int64_t maximum_of(const struct limits *max, size_t index)
+{
+    return is_unset(max, index) ? max->memory_bytes : value_of(max, index);
+}
+
 void limits_apply(struct limits *limits, const json_t *given)
 {
     for (size_t i = 0; i < COUNT_OF(members); i++)
@@ -51,7 +63,7 @@ void limits_apply(struct limits *limits, const json_t *given)
 void limits_clamp(struct limits *limits, const struct limits *max)
 {
     for (size_t i = 0; i < COUNT_OF(members); i++)
-        *member(limits, i) = min64(value_of(limits, i), value_of(max, i));
+        *member(limits, i) = min64(value_of(limits, i), maximum_of(max, i));
 }
 
 bool limits_check(const json_t *given, const struct node *node, const struct limits *max, const char *policy,
@@ -59,10 +71,10 @@ bool limits_check(const json_t *given, const struct node *node, const struct lim
 {
     for (size_t i = 0; i < COUNT_OF(members); i++) {
         const char *name = fields[i].name;
-        if (json_integer_at(given, name, 0) <= value_of(max, i))
+        if (json_integer_at(given, name, 0) <= maximum_of(max, i))
             continue;
         OWNED_MEMORY char *asked = schema_number_text(fields[i].shape, json_integer_at(given, name, 0));
-        OWNED_MEMORY char *most = schema_number_text(fields[i].shape, value_of(max, i));
+        OWNED_MEMORY char *most = schema_number_text(fields[i].shape, maximum_of(max, i));
         return node_error_as(node_at_key(node, name), err, CODE_NOT_PERMITTED,
                              "%s: %s is more than the %s that policy \"%s\" allows; ask for "
                              "less, or use a policy with a higher max.%s",
@@ -108,7 +120,8 @@ json_t *limits_to_settings(const struct limits *limits)
 {
     json_t *json = json_object();
     for (size_t i = 0; i < COUNT_OF(members); i++)
-        json_object_set_new_nocheck(json, fields[i].name, json_integer(value_of(limits, i)));
+        if (!is_unset(limits, i))
+            json_object_set_new_nocheck(json, fields[i].name, json_integer(value_of(limits, i)));
     return json;
 }
 
@@ -116,7 +129,8 @@ json_t *limits_to_json(const struct limits *limits)
 {
     json_t *json = json_object();
     for (size_t i = 0; i < COUNT_OF(members); i++)
-        json_object_set_new_nocheck(json, members[i].name, json_integer(value_of(limits, i)));
+        if (!is_unset(limits, i))
+            json_object_set_new_nocheck(json, members[i].name, json_integer(value_of(limits, i)));
     return json;
 }
 

@@ -77,11 +77,21 @@ static bool say_ready(struct guest *guest, const struct buffer *python_problem, 
     return link_send(guest, FRAME_READY, fields.data, fields.size, err);
 }
 
+/* Every process inherits it, a waiting interpreter too. It is the soft limit, so a program may still raise its own. */
+static bool limit_stack(int64_t bytes, struct error *err)
+{
+    struct rlimit limit;
+    if (!bytes || getrlimit(RLIMIT_STACK, &limit) != 0)
+        return true;
+    limit.rlim_cur = (rlim_t)bytes;
+    return setrlimit(RLIMIT_STACK, &limit) == 0 || error_errno(err, "the runtime does not allow limits.stack");
+}
+
 static bool set_up(struct guest *guest, struct error *err)
 {
     if (!guest->filter.size)
         return error_set(err, "the host sent no seccomp filter");
-    if (!prepare_workspace(err))
+    if (!prepare_workspace(err) || !limit_stack(fields_number(&guest->boot, "stack_bytes", 0), err))
         return false;
     learn_writable(guest, &guest->boot);
     show_cpus(fields_number(&guest->boot, "visible_cpus", 0));

@@ -44,6 +44,7 @@ struct profile {
     int64_t cpu_millis;
     int64_t pids;
     int64_t disk_bytes;
+    int64_t stack_bytes;             /* 0 leaves the runtime's own */
     struct mount mounts[MOUNTS_MAX]; /* in the order of mounting; the first is the workspace */
     size_t mount_count;
     int64_t lifetime_ms; /* the longest that it can be needed, for a runtime with a deadline of its own */

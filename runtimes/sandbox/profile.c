@@ -46,6 +46,7 @@ bool profile_for_job(const struct spec *spec, const struct policy *policy, const
         .cpu_millis = spec->limits.cpu_millis,
         .pids = spec->limits.pids,
         .disk_bytes = spec->limits.disk_bytes,
+        .stack_bytes = spec->limits.stack_bytes,
         .lifetime_ms = spec->compile_timeout_ms + spec->limits.timeout_ms + LIFETIME_MARGIN_MS,
         .ip_sockets = policy->ip_sockets || spec_uses_gateway(spec),
         .waits = spec->shared && (spec->preload.count || runs_python(&spec->command)),
@@ -134,8 +135,8 @@ struct digest profile_key(const struct profile *profile)
                    mount->source ? mount->source : "");
         buffer_printf(&text, "%ju %ju\n", (uintmax_t)mount->checked.st_dev, (uintmax_t)mount->checked.st_ino);
     }
-    const int64_t numbers[] = {profile->memory_bytes, profile->cpu_millis, profile->pids,
-                               forks(profile),        profile->ip_sockets, profile->group};
+    const int64_t numbers[] = {profile->stack_bytes, profile->memory_bytes, profile->cpu_millis, profile->pids,
+                               forks(profile),       profile->ip_sockets,   profile->group};
     buffer_append(&text, numbers, sizeof(numbers));
     return digest_of(text.data, text.size);
 }

@@ -66,6 +66,8 @@ static bool queue_boot(struct sandbox *box, struct error *err)
         fields_add(&fields, "max_processes", "%" PRId64, profile_processes(profile));
     if (duties->limit_address_space)
         fields_add(&fields, "max_address_bytes", "%" PRId64, profile->memory_bytes);
+    if (profile->stack_bytes)
+        fields_add(&fields, "stack_bytes", "%" PRId64, profile->stack_bytes);
     if (duties->show_only_own_cpus)
         fields_add(&fields, "visible_cpus", "%" PRId64, profile_whole_cpus(profile));
     profile_describe_writable(profile, &fields);

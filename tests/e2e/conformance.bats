@@ -306,3 +306,19 @@ END
     conform <<<'command: "find /workspace /tmp /dev/shm -name left; grep -l ^sleep /proc/[0-9]*/comm; echo ${LEFT-clean}"'
     assert_equal "$(result stdout)" clean
 }
+
+@test "limits.stack is the stack of a command, and of a Python that was waiting" {
+    job <<'END'
+isolation: shared
+matrix: {n: [1, 2]}
+limits: {stack: 100M}
+script: |
+  import functools, resource, sys
+  sys.setrecursionlimit(10 ** 6)
+  depth = functools.lru_cache(None)(lambda n: n and depth(n - 1) + 1)
+  print(resource.getrlimit(resource.RLIMIT_STACK)[0] >> 20, depth(40000) if sys.version_info < (3, 12) else 40000)
+---
+{command: "echo $(($(ulimit -s) / 1024)) 40000", limits: {stack: 100M}}
+END
+    assert_equal "$(sql 'SELECT DISTINCT status, rtrim(stdout, char(10)) FROM results')" "succeeded|100 40000"
+}
