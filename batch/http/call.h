@@ -18,7 +18,8 @@ struct http_server {
     struct turns submission_turns;
     bool has_worker;
     atomic_bool draining;
-    int drained_fd; /* readable once the drain has left nothing to wait for */
+    atomic_int begun_replies; /* of /run_code, whose jobs are still queued: too late for a 504, so a drain runs them */
+    int drained_fd;           /* readable once the drain has left nothing to wait for */
 };
 
 struct http_call;

@@ -17,6 +17,9 @@ enum { TOKEN_CONNECTIONS_MAX = 2048, CONNECTIONS_MAX = TOKEN_CONNECTIONS_MAX + 2
 #define TRANSFER_SLACK_MS (30 * SECOND_MS)
 #define TRANSFER_BYTES_A_SECOND (16 * KIB)
 
+/* How long a drain lets the worker go on claiming, for the sake of `begun_replies`. */
+#define DRAIN_DELAY_MAX_MS MINUTE_MS
+
 #define WAIT_MAX_MS HOUR_MS
 enum { PAGE_JOBS_MAX = 1000, SUBMISSIONS_AT_ONCE = 4 };
 

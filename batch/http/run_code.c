@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "batch/http/limits.h"
 #include "batch/input/lines.h"
@@ -18,9 +19,16 @@ struct run {
     struct client *client;
     struct receipt job;
     json_t *fetch_files;
+    atomic_int *begun_replies; /* the server's count, while this run is in it; else NULL */
     bool ended;
     bool replied;
 };
+
+static void leave_count(struct run *run)
+{
+    if (run->begun_replies)
+        atomic_fetch_sub(TAKE(run->begun_replies), 1);
+}
 
 /* A client that has gone asks again, if it still wants the result. */
 static void run_free(void *context)
@@ -30,6 +38,7 @@ static void run_free(void *context)
     if (!run->ended &&
         !client_withdraw(&(struct caller){.client = run->client}, &run->job, "its request was given up", &err))
         notice("%s", err.message);
+    leave_count(run);
     receipt_cleanup(&run->job);
     json_decref(run->fetch_files);
     free(run);
@@ -44,30 +53,52 @@ static json_t *fault_of(const struct error *err)
     return run_code_fault(err->kind == ERROR_SYSTEM ? "the server failed; its log says why" : err->message);
 }
 
-/* NULL while the job goes on. */
-static json_t *await_reply(struct http_call *call, struct run *run)
+/* Waits until the next blank is due. Sets *reply if the job has ended, and else *job. */
+static bool await_reply(struct http_call *call, struct run *run, json_t **reply, struct job_state *job,
+                        struct error *err)
 {
     struct waiting waiting = {.ids = &run->job.ids, .deadline_ms = clock_steady_ms() + SIGN_OF_LIFE_MS};
-    struct error err;
-    if (!http_wait(call, &waiting, &err))
-        return fault_of(&err);
-    if (!(run->ended = waiting.ended > 0))
-        return waiting.stopped ? run_code_fault("the server is stopping; send the request again") : NULL;
-    json_t *reply = run_code_reply(&call->caller, run->job.ids.items[0], run->fetch_files, &err);
-    return reply ? reply : fault_of(&err);
+    if (!http_wait(call, &waiting, err))
+        return false;
+    run->ended = waiting.ended > 0;
+    if (run->ended) {
+        *reply = run_code_reply(&call->caller, run->job.ids.items[0], run->fetch_files, err);
+        return *reply != NULL;
+    }
+    if (waiting.stopped)
+        return error_transient(err, "the server is stopping; send the request again");
+    return client_job_state(&call->caller, run->job.ids.items[0], job, err);
 }
 
 static bool next_bytes(struct http_call *call, void *context, struct buffer *out, struct error *err)
 {
-    (void)err;
     struct run *run = context;
     if (run->replied)
         return true;
-    OWNED(json) json_t *reply = await_reply(call, run);
-    if ((run->replied = reply != NULL))
+    OWNED(json) json_t *reply = NULL;
+    OWNED(job_state) struct job_state job = {0};
+    if (!await_reply(call, run, &reply, &job, err))
+        reply = fault_of(err);
+    run->replied = reply != NULL;
+    if (reply || job.status == STATUS_RUNNING)
+        leave_count(run);
+    if (reply)
         record_append_json(out, reply);
     buffer_add(out, reply ? "\n" : " ");
     return true;
+}
+
+/* The first blank fixes the status at 200. So this is the last moment to have the client send the request again. */
+static bool begin_reply(struct http_call *call, struct run *run, const struct job_state *job, struct error *err)
+{
+    const bool running = job->status == STATUS_RUNNING;
+    if (job->attempt > running)
+        return error_transient(err, "the runtime failed, which may not last; send the request again");
+    if (running)
+        return true;
+    run->begun_replies = &call->server->begun_replies;
+    atomic_fetch_add(run->begun_replies, 1);
+    return !call->server->draining || error_transient(err, "the server is stopping; send the request again");
 }
 
 static bool submit(struct http_call *call, struct run *run, struct error *err)
@@ -95,9 +126,34 @@ bool run_code_answer(struct http_call *call, struct error *err)
         return err->kind == ERROR_INVALID && err->code == CODE_NONE && http_reply_error(call, 422, err);
     OWNED_MEMORY char *id = xasprintf("%" PRId64, run->job.ids.items[0]);
     http_reply_header(call, "Sandbatch-Job", id);
-    json_t *reply = await_reply(call, run);
+    json_t *reply = NULL;
+    OWNED(job_state) struct job_state job = {0};
+    if (!await_reply(call, run, &reply, &job, err))
+        return false;
     if (reply)
         return http_reply_json(call, 200, reply);
+    if (!begin_reply(call, run, &job, err))
+        return false;
     buffer_add(&call->reply.body, " ");
     return http_reply_stream(call, "application/json", next_bytes, TAKE(run), run_free);
+}
+
+/* verl scores every status but 504 as a wrong program. And with any other error it logs the URL, which holds the token
+ * when that came as Basic authentication. */
+void run_code_adapt_refusal(struct http_call *call)
+{
+    struct http_reply *reply = &call->reply;
+    if (reply->status < 400 || !same_text(call->path, "/run_code"))
+        return;
+    const char *authorization = http_call_header(call, "authorization");
+    const bool token_in_url = call->bearer && strncasecmp(authorization, "Basic ", strlen("Basic ")) == 0;
+    if (reply->status >= 500 || (token_in_url && reply->status == 429)) {
+        reply->status = 504;
+    } else if (token_in_url) {
+        OWNED(json) json_t *refusal = json_loads(buffer_text(&reply->body), 0, NULL);
+        OWNED(json) json_t *fault = run_code_fault(json_text_at(refusal, "message"));
+        reply->status = 200;
+        buffer_resize(&reply->body, 0);
+        record_append_json(&reply->body, fault);
+    }
 }

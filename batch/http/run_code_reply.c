@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "batch/client/kept.h"
 #include "batch/http/run_code.h"
 #include "jobs/base/clock.h"
+#include "jobs/base/text.h"
 #include "jobs/result/events.h"
 #include "jobs/result/outcome.h"
 
@@ -42,9 +42,13 @@ static bool has_reason(const struct job_state *job, enum reason reason)
     return same_text(job->reason_code, reason_name(reason));
 }
 
-/* A trainer punishes the program for all but a SandboxError, so a compiler that is missing must be one. */
-static bool is_programs_doing(const struct job_state *job)
+/* A trainer punishes the program for all but a SandboxError, so a compiler that is missing must be one. A command
+ * that the program itself could not run is the program's doing, and its shell has said so on stderr. */
+static bool is_programs_doing(const struct ending *ending, bool ran)
 {
+    const struct job_state *job = &ending->job;
+    if (has_reason(job, REASON_COMMAND_NOT_FOUND) || has_reason(job, REASON_NOT_EXECUTABLE))
+        return ran && ending->output.both[1].size;
     return job->status == STATUS_SUCCEEDED || job->status == STATUS_TIMEOUT || job->status == STATUS_OOM ||
            has_reason(job, REASON_EXIT_CODE) || has_reason(job, REASON_SIGNAL) ||
            has_reason(job, REASON_COMPILE_FAILED) || has_reason(job, REASON_SANDBOX_DIED);
@@ -91,6 +95,20 @@ static json_t *return_code(const struct job_state *job)
     return json_integer(job->signal ? -job->signal : job->exit_code);
 }
 
+/* Bytes that are not UTF-8 are replaced, but a NUL is kept. */
+static json_t *output_text(const char *data, size_t size)
+{
+    OWNED(buffer) struct buffer text = {0};
+    for (size_t at = 0; at < size; at++) {
+        const size_t length = strnlen(data + at, size - at);
+        text_append_valid(&text, data + at, length);
+        at += length;
+        if (at < size)
+            buffer_append(&text, "", 1);
+    }
+    return json_stringn_nocheck(buffer_text(&text), text.size);
+}
+
 /* Of the compiler or of the program. `last` is for the one with which the job ended. */
 static json_t *command_result(const struct ending *ending, bool compiler, bool last)
 {
@@ -102,7 +120,7 @@ static json_t *command_result(const struct ending *ending, bool compiler, bool l
     for (size_t i = 0; i < COUNT_OF(streams); i++) {
         const struct buffer *all = &ending->output.both[i];
         const size_t from = compiler ? 0 : ending->compiler_bytes[i], to = last ? all->size : ending->compiler_bytes[i];
-        json_object_set_new(result, streams[i], json_lossy_string(buffer_text(all) + from, to - from));
+        json_object_set_new(result, streams[i], output_text(buffer_text(all) + from, to - from));
     }
     return result;
 }
@@ -118,9 +136,12 @@ static bool add_files(const struct caller *caller, int64_t id, const json_t *nam
             return false;
         OWNED(json) json_t *content = record_bytes(buffer_text(&bytes), bytes.size);
         for (size_t i = 0; i < json_array_size(names); i++) {
-            const char *name = json_string_value(json_array_get(names, i));
-            if (same_text(kept_relative_path(name), file->path))
-                json_object_set(files, name, content);
+            const json_t *name = json_array_get(names, i);
+            OWNED_MEMORY char *path = run_code_fetched_path(name);
+            OWNED_MEMORY char *kept_as =
+                path ? xasprintf("%s%s", *path == '/' ? ABSOLUTE_ARTIFACTS_FOLDER : "", path) : NULL;
+            if (same_text(kept_as, file->path))
+                json_object_set(files, json_string_value(name), content);
         }
     }
     return true;
@@ -141,14 +162,21 @@ json_t *run_code_reply(const struct caller *caller, int64_t id, const json_t *fe
     OWNED(ending) struct ending ending = {0};
     if (!client_job_state(caller, id, &ending.job, err))
         return NULL;
-    if (!is_programs_doing(&ending.job))
-        return run_code_fault(ending.job.reason ? ending.job.reason : status_name(ending.job.status));
+    const char *reason = ending.job.reason ? ending.job.reason : status_name(ending.job.status);
+    if (ending.job.status == STATUS_ERROR || ending.job.status == STATUS_INTERRUPTED) {
+        error_transient(err, "%s", reason);
+        return NULL;
+    }
+    if (!ending.job.attempt)
+        return run_code_fault(reason);
     if (!(ending.row = client_job(caller, id, JOB_ROW_ONLY, err)) ||
         !client_output(caller, &ending.job, &ending.output, err))
         return NULL;
 
     const bool compiled = json_is_integer(json_object_get(ending.row, "compile_ms"));
     const bool ran = !compiled || ending.job.run_ms != UNMEASURED;
+    if (!is_programs_doing(&ending, ran))
+        return run_code_fault(reason);
     if (compiled && ran && !find_compiler_output(caller, &ending, err))
         return NULL;
     OWNED(json)

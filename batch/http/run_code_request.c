@@ -5,18 +5,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "batch/client/kept.h"
 #include "batch/http/run_code.h"
 #include "batch/input/attachments.h"
 #include "batch/input/json_schema.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/embedded.h"
+#include "jobs/manifest/resolve.h"
 
 EMBEDDED(openapi_json)
 
 #define DEFAULT_TIMEOUT_MS (10 * SECOND_MS)
-/* They go back in the reply, which is made in memory. */
-#define FETCHED_BYTES_MAX "16M"
+/* For stdout and for the fetched files. Both go back in the reply, which is made in memory. */
+#define REPLY_PART_BYTES_MAX (16 * MIB)
 
 static json_t *schema;
 
@@ -45,12 +45,18 @@ static bool has_nul(const json_t *string)
     return strlen(json_string_value(string)) != json_string_length(string);
 }
 
-/* A policy's own languages are in lower case, and SandboxFusion has R and D_ut. */
-static json_t *language_name(const char *theirs)
+/* The policy's own language of that name, or else the built-in one that runs a program as SandboxFusion does. Ours are
+ * in lower case, and SandboxFusion has R and D_ut. */
+static json_t *language_name(const char *theirs, const struct policy *policy)
 {
-    OWNED_MEMORY char *name = xstrdup(same_text(theirs, "nodejs") ? "node" : theirs);
+    static const char *const ours[][2] = {{"nodejs", "node"}, {"js", "node"}, {"cpp", "cpp17"}, {"rust", "rust2015"}};
+    OWNED_MEMORY char *name = xstrdup(theirs);
     for (char *at = name; *at; at++)
         *at = (char)tolower((unsigned char)*at);
+    const bool is_own = json_object_get(json_object_get(policy->json, "languages"), name);
+    for (size_t i = 0; i < COUNT_OF(ours) && !is_own; i++)
+        if (same_text(name, ours[i][0]))
+            return json_string(ours[i][1]);
     return json_lossy_text(name);
 }
 
@@ -60,22 +66,68 @@ static int64_t whole(double number)
     return (int64_t)fmax(fmin(ceil(number), 1e12), -1);
 }
 
-static int64_t timeout_ms(const json_t *request, const char *key)
+static json_t *timeout_of(const json_t *request, const char *key)
 {
     const json_t *seconds = json_object_get(request, key);
-    return seconds ? whole(json_number_value(seconds) * SECOND_MS) : DEFAULT_TIMEOUT_MS;
+    return json_sprintf("%" PRId64 "ms", seconds ? whole(json_number_value(seconds) * SECOND_MS) : DEFAULT_TIMEOUT_MS);
 }
 
-static json_t *manifest_of(const json_t *request, bool fetches)
+static void set_size(json_t *limits, const char *key, int64_t bytes)
+{
+    json_object_set_new(limits, key, json_sprintf("%" PRId64 "K", bytes / KIB));
+}
+
+/* In SandboxFusion all of the memory limit is the program's, and its stack may take all of that. So the sandbox's own
+ * needs come on top. A limit above the policy's maximum is passed on as it is, to be refused. */
+static json_t *limits_of(const json_t *request, const struct limits *max)
+{
+    json_t *limits = json_pack("{so}", "timeout", timeout_of(request, "run_timeout"));
+    set_size(limits, "stdout", min64(REPLY_PART_BYTES_MAX, max->stdout_bytes));
+    set_size(limits, "artifacts", min64(REPLY_PART_BYTES_MAX, max->artifacts_bytes));
+    const int64_t asked_bytes = whole(json_number_value(json_object_get(request, "memory_limit_MB"))) * MIB;
+    if (asked_bytes > 0) {
+        set_size(limits, "memory", max64(asked_bytes, min64(asked_bytes + MEMORY_LEAST_BYTES, max->memory_bytes)));
+        set_size(limits, "stack", max->stack_bytes ? min64(asked_bytes, max->stack_bytes) : asked_bytes);
+    }
+    return limits;
+}
+
+char *run_code_fetched_path(const json_t *name)
+{
+    OWNED_MEMORY char *whole_path =
+        xasprintf("%s/%s", *json_string_value(name) == '/' ? "" : "/workspace", json_string_value(name));
+    OWNED(buffer) struct buffer path = {0};
+    char *rest = NULL;
+    for (const char *part = strtok_r(whole_path, "/", &rest); part; part = strtok_r(NULL, "/", &rest)) {
+        if (same_text(part, ".."))
+            buffer_resize(&path, path.size ? (size_t)(strrchr(path.data, '/') - path.data) : 0);
+        else if (!same_text(part, "."))
+            buffer_printf(&path, "/%s", part);
+    }
+    if (!path.size || has_nul(name))
+        return NULL;
+    return xstrdup(path.data + (starts_with(path.data, "/workspace/") ? strlen("/workspace/") : 0));
+}
+
+static json_t *artifacts_of(const json_t *names)
+{
+    OWNED(strings) struct strings paths = {0};
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        OWNED_MEMORY char *path = run_code_fetched_path(json_array_get(names, i));
+        if (path && !strings_contain(&paths, path))
+            strings_add(&paths, path);
+    }
+    return json_from_strings(&paths);
+}
+
+static json_t *manifest_of(const json_t *request, const struct policy *policy)
 {
     json_t *code = json_object_get(request, "code");
-    const int64_t memory_mb = whole(json_number_value(json_object_get(request, "memory_limit_MB")));
-    return json_pack("{ss so so s{so so* ss*}}", "name", "run_code", "script",
+    return json_pack("{ss so so so so so}", "name", "run_code", "script",
                      json_string_length(code) ? json_incref(code) : json_string("\n"), "language",
-                     language_name(json_text_at(request, "language")), "limits", "timeout",
-                     json_sprintf("%" PRId64 "ms", timeout_ms(request, "run_timeout")), "memory",
-                     memory_mb > 0 ? json_sprintf("%" PRId64 "M", memory_mb) : NULL, "artifacts",
-                     fetches ? FETCHED_BYTES_MAX : NULL);
+                     language_name(json_text_at(request, "language"), policy), "compile_timeout",
+                     timeout_of(request, "compile_timeout"), "limits", limits_of(request, &policy->max), "artifacts",
+                     artifacts_of(json_object_get(request, "fetch_files")));
 }
 
 /* A judge compares exact bytes, so only what sanitising would leave alone goes as text, which guardrails scan. */
@@ -105,19 +157,6 @@ static bool add_files(const json_t *request, struct attachments *attached, struc
     return true;
 }
 
-static bool list_fetched(const json_t *names, struct strings *out, struct error *err)
-{
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        const char *path = kept_relative_path(json_string_value(json_array_get(names, i)));
-        if (has_nul(json_array_get(names, i)) || !path_is_plain(path))
-            return error_invalid(err, "fetch_files: \"%.200s\" must be a path below the working folder, with no ..",
-                                 path);
-        if (!strings_contain(out, path))
-            strings_add(out, path);
-    }
-    return true;
-}
-
 struct submission *run_code_prepare(const struct envelope *envelope, json_t *request, struct error *err)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -125,18 +164,17 @@ struct submission *run_code_prepare(const struct envelope *envelope, json_t *req
     drop_nulls(request);
     drop_nulls(json_object_get(request, "files"));
     OWNED(attachments) struct attachments attached = {0};
-    OWNED(strings) struct strings fetch = {0};
-    if (!json_schema_check(schema, request, "", err) || !add_files(request, &attached, err) ||
-        !list_fetched(json_object_get(request, "fetch_files"), &fetch, err))
+    if (!json_schema_check(schema, request, "", err) || !add_files(request, &attached, err))
         return NULL;
     if (has_nul(json_object_get(request, "code")) || has_nul(json_object_get(request, "language"))) {
         error_invalid(err, "code and language may not hold a NUL character");
         return NULL;
     }
-    OWNED(json) json_t *manifest = manifest_of(request, fetch.count > 0);
-    const struct request made = {.attachments = attached.items,
-                                 .attachment_count = attached.count,
-                                 .compile_timeout_ms = timeout_ms(request, "compile_timeout"),
-                                 .fetch = fetch};
+    const char *policy_name = policy_choose(envelope, NULL, NULL, err);
+    OWNED(policy) struct policy *policy = policy_name ? policy_load(envelope->config->home, policy_name, err) : NULL;
+    if (!policy)
+        return NULL;
+    OWNED(json) json_t *manifest = manifest_of(request, policy);
+    const struct request made = {.attachments = attached.items, .attachment_count = attached.count};
     return request_prepare(envelope, manifest, made, err);
 }

@@ -367,7 +367,8 @@ bool contents_add_attachment(const struct contents *contents, const struct attac
                         : json_pack("{s:s*, s:s*}", "type", attachment->type, "encoding", attachment->encoding);
     if (attachment->file)
         return add_named_file(contents, attachment, target, input, err);
-    if (!*target || same_text(target, "in") || same_text(target, "out"))
+    const bool may_be_in_or_out = contents->frees_in_and_out && attachment->role == ATTACH_CODE;
+    if (!*target || (!may_be_in_or_out && (same_text(target, "in") || same_text(target, "out"))))
         return error_invalid(err, "the content needs a file name");
 
     struct content content = {.path = target,

@@ -11,7 +11,8 @@ struct contents {
     const char *script_file;
     json_t *code_paths; /* a set: where `code` has put files from the same place in the manifest's folder */
     const struct strings *command;
-    json_t *mounts; /* an array that takes the inputs with `mount` */
+    json_t *mounts;        /* an array that takes the inputs with `mount` */
+    bool frees_in_and_out; /* the job lists its artifacts, so a file may be called `in` or `out` */
 };
 
 /* Packs one value, which has ${{ }} filled in. `node` is where it stood, for errors. */

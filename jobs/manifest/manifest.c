@@ -240,8 +240,13 @@ bool manifest_pack(struct manifest *manifest, const struct request *request, con
         !language_choose(manifest->policy, json_text_at(manifest->settings, "language"), script, &language, err))
         return false;
     OWNED(packing) struct packing packing = {.manifest = manifest};
-    packing.contents = (struct contents){&packing.common,          &own_paths,  language.file, json_object(),
-                                         &manifest->spec->command, json_array()};
+    packing.contents = (struct contents){&packing.common,
+                                         &own_paths,
+                                         language.file,
+                                         json_object(),
+                                         &manifest->spec->command,
+                                         json_array(),
+                                         manifest->spec->lists_artifacts};
     packer_start(&packing.common, tar, manifest->policy, NULL);
     if (!scan_command(&packing.common, manifest->spec, err) || !pack_common(&packing, request, err))
         return false;

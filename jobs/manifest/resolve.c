@@ -8,6 +8,7 @@
 
 /* Linux refuses to start a program with a longer argument or variable. */
 enum { ARGUMENT_BYTES_MAX = 128 * 1024 - 1 };
+enum { LISTED_ARTIFACTS_MAX = 256 };
 
 const char *policy_choose(const struct envelope *envelope, const json_t *settings, const struct node *node,
                           struct error *err)
@@ -230,10 +231,11 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
         .shared = isolation ? same_text(isolation, "shared") : envelope->shared && !request->step,
         .step = request->step,
         .step_path = xstrdup(request->step_path),
-        .compile_timeout_ms = request->compile_timeout_ms,
+        .compile_timeout_ms = json_integer_at(settings, "compile_timeout", 0),
+        .lists_artifacts = json_object_get(settings, "artifacts") != NULL,
         .session = request->session,
     };
-    strings_extend(&spec->fetch, (const char *const *)request->fetch.items);
+    json_to_strings(json_object_get(settings, "artifacts"), &spec->artifacts);
     json_to_strings(json_object_get(settings, "preload"), &spec->preload);
     describe_contents(spec, settings, request);
     resolve_needs(spec, settings);
@@ -244,6 +246,11 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
         return NULL;
     }
 
+    if (spec->artifacts.count > LISTED_ARTIFACTS_MAX) {
+        node_error(node_at_key(node, "artifacts"), err, "artifacts lists at most %d files; write more to out/",
+                   LISTED_ARTIFACTS_MAX);
+        return NULL;
+    }
     if (spec->state && spec->step) {
         node_error(node_at_key(node, "state"), err, "a kept sandbox keeps its own files, and takes no \"state\"");
         return NULL;

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "jobs/base/files.h"
 #include "jobs/manifest/recipe.h"
 #include "jobs/policy/languages.h"
 #include "jobs/policy/network_rules.h"
@@ -64,6 +65,12 @@ static bool check_port(const char *text, struct error *err)
     int64_t port;
     return (*text >= '1' && *text <= '9' && integer_parse(text, 1024, 65535, &port, err)) ||
            error_invalid(err, "\"%.100s\" is not a port from 1024 to 65535", text);
+}
+
+static bool check_artifact(const char *path, struct error *err)
+{
+    return (path_is_plain(path + (*path == '/')) && strlen(path) <= 1000) ||
+           error_invalid(err, "\"%.100s\" is not a file's path of up to 1000 bytes, with no . or .. in it", path);
 }
 
 static const struct shape content = {.kind = SHAPE_TEXT, .any_bytes = true};
@@ -177,12 +184,16 @@ static const struct field fields[] = {
     FIELD("command", &shape_command, "The program and its arguments; a string goes to sh -c"),
     FIELD("script", &script, "Source code to run, instead of a command"),
     FIELD("language", &language_name_shape, "The script's language; default: by its #! line, or else python"),
+    FIELD("compile_timeout", SHAPE(.kind = SHAPE_DURATION, .least = 1),
+          "Wall time that the script's compiler may take; default: limits.timeout"),
     FIELD("code", LIST_OF(&code),
           "Files, folders, globs and repositories that are packed into /workspace byte for byte"),
     FIELD("inputs", LIST_OF(SHAPE(.kind = SHAPE_RECORD, .fields = input_fields, .shorthand = "path")),
           "Data that is sanitised and packed into /workspace/in"),
     FIELD("stdin", SHAPE(.kind = SHAPE_RECORD, .fields = stdin_fields, .shorthand = "text"),
           "The command's standard input, sanitised like an input"),
+    FIELD("artifacts", LIST_OF(CHECKED_TEXT(check_artifact)),
+          "The files to keep, if they exist at the end; the job then has no out/"),
     FIELD("env", SHAPE(.kind = SHAPE_MAP, .assigns = true, .check = check_variable, .item = &shape_text),
           "Environment variables; null unsets a default one"),
     FIELD("setup", &setup_shape, "Packages to install once, in a job of their own; or auto"),

@@ -54,7 +54,7 @@ struct spec {
     struct strings preload;
     char *step_path;
     int64_t compile_timeout_ms; /* for the compiler, where limits.timeout will not do; or 0 */
-    struct strings fetch;       /* files below /workspace that are the artifacts, in place of out/ */
+    struct strings artifacts;   /* the files to keep in place of out/: below /workspace, or absolute */
 
     enum network_mode network;
     enum step_kind step;

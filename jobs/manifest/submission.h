@@ -65,8 +65,6 @@ struct request {
     size_t attachment_count;
     enum step_kind step;
     const char *step_path;
-    int64_t compile_timeout_ms; /* these three as in struct spec */
-    struct strings fetch;
     bool session;
 };
 

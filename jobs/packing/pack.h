@@ -8,6 +8,8 @@
 #include "jobs/base/blob.h"
 
 #define PACK_STDIN_PATH ".sandbatch-stdin"
+/* A file that `artifacts` lists as /tmp/a is kept as _root/tmp/a. */
+#define ABSOLUTE_ARTIFACTS_FOLDER "_root"
 
 enum { PACK_PARTS_MAX = 4, PACK_FILES_MAX = 100000 };
 

@@ -14,6 +14,35 @@ cpp:
   file: __script__.cpp
   compile: [c++, -std=gnu++20, -O2, -pthread, -o, __script__, __script__.cpp]
   run: [./__script__]
+cpp17: # as SandboxFusion compiles it, with no optimiser
+  file: __script__.cpp
+  # gVisor maps at most 128M of stack, and never grows it. So the program first maps the rest of limits.stack below that.
+  compile: |
+    exec c++ -std=c++17 -pthread -o __script__ __script__.cpp -x c++ - <<'END'
+    #include <stdio.h>
+    #include <string.h>
+    #include <sys/mman.h>
+    #include <sys/resource.h>
+    __attribute__((constructor(101))) static void extend_stack()
+    {
+        const unsigned long mapped = 128UL << 20;
+        unsigned long low, high, free_from = 0;
+        char line[512];
+        rlimit limit;
+        if (getrlimit(RLIMIT_STACK, &limit) || limit.rlim_cur <= mapped || limit.rlim_cur == RLIM_INFINITY)
+            return;
+        const unsigned long rest = (limit.rlim_cur - mapped) & ~0xffffUL;
+        FILE *maps = fopen("/proc/self/maps", "r");
+        while (maps && fgets(line, sizeof(line), maps) && sscanf(line, "%lx-%lx", &low, &high) == 2) {
+            if (strstr(line, "[stack]") && high - low == mapped && low - free_from >= rest)
+                mmap((void *)(low - rest), rest, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+            free_from = high;
+        }
+        if (maps)
+            fclose(maps);
+    }
+    END
+  run: [./__script__]
 go:
   file: script__.go # Go ignores a file whose name starts with _
   compile: [go, build, -o, __script__, script__.go]
@@ -21,6 +50,10 @@ go:
 rust:
   file: __script__.rs
   compile: [rustc, --edition, "2021", -O, -o, __script__, __script__.rs]
+  run: [./__script__]
+rust2015: # as SandboxFusion compiles it, so that an overflow panics
+  file: __script__.rs
+  compile: [rustc, -o, __script__, __script__.rs]
   run: [./__script__]
 java:
   file: __script__.java

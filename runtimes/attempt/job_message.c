@@ -83,10 +83,15 @@ void job_message_write(const struct attempt *attempt, const struct sandbox *box,
     fields_add(fields, "timeout_ms", "%" PRId64, timeout_ms);
     if (box->duties.limit_cpu_time)
         fields_add(fields, "cpu_limit_s", "%" PRId64, timeout_ms / 1000 * limits->cpu_millis / 1000 + 2);
-    if (spec->step != STEP_PUT && !compiling)
-        fields_add(fields, "collect", "%s", spec->step == STEP_GET ? spec->step_path : "out");
-    for (size_t i = 0; i < spec->fetch.count && !compiling; i++)
-        fields_add(fields, "fetch", "%s", spec->fetch.items[i]);
+    if (spec->step != STEP_PUT && !compiling) /* "" is no folder */
+        fields_add(fields, "collect", "%s",
+                   spec->step == STEP_GET  ? spec->step_path
+                   : spec->lists_artifacts ? ""
+                                           : "out");
+    if (spec->lists_artifacts && (compiling || !spec->compile.count))
+        fields_add(fields, "no_folders", "1");
+    for (size_t i = 0; i < spec->artifacts.count && !compiling; i++)
+        fields_add(fields, "fetch", "%s", spec->artifacts.items[i]);
     fields_add(fields, "changes_only", "%d", spec->step == STEP_COMMAND);
     fields_add(fields, "artifacts_bytes", "%" PRId64, limits->artifacts_bytes);
     fields_add(fields, "artifacts_files", "%d", ARTIFACT_FILES_MAX);

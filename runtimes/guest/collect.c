@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "jobs/base/exact_tar.h"
+#include "jobs/packing/pack.h"
 #include "runtimes/guest/guest.h"
 
 enum { NAME_MAX_BYTES = 1024 };
@@ -140,7 +141,9 @@ static bool send_root(struct collection *collection, const char *path, struct er
 static bool send_named(struct collection *collection, const struct strings *paths, struct error *err)
 {
     for (size_t i = 0; i < paths->count; i++) {
-        struct item item = {.path = paths->items[i], .name = paths->items[i]};
+        const char *path = paths->items[i];
+        OWNED_MEMORY char *name = xasprintf("%s%s", *path == '/' ? ABSOLUTE_ARTIFACTS_FOLDER : "", path);
+        struct item item = {.path = path, .name = name};
         if (stat(item.path, &item.about) == 0 && S_ISREG(item.about.st_mode) && !send_item(collection, &item, err))
             return false;
     }

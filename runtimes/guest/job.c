@@ -260,6 +260,10 @@ bool job_run(struct guest *guest, const struct buffer *job, struct error *err)
     OWNED(strings) struct strings baseline = {0};
     const char *collected = fields_text(job, "collect");
     const char *state_folder = fields_text(job, "state");
+    if (fields_text(job, "no_folders")) { /* the names are the program's to use */
+        rmdir("in");
+        rmdir("out");
+    }
     if (!unpack(guest, state_folder, &problem, err))
         return false;
     if (collected && fields_number(job, "changes_only", 0))

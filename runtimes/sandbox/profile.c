@@ -10,7 +10,15 @@
 /* A sandbox must outlive its job's time-out by what starting, unpacking and collecting artifacts can take. */
 #define LIFETIME_MARGIN_MS (15 * MINUTE_MS)
 
-static void add_writable_mounts(struct profile *profile, int64_t pack_bytes)
+static bool has_artifact_in_mnt(const struct spec *spec)
+{
+    for (size_t i = 0; i < spec->artifacts.count; i++)
+        if (starts_with(spec->artifacts.items[i], "/mnt/"))
+            return true;
+    return false;
+}
+
+static void add_writable_mounts(struct profile *profile, const struct spec *spec, int64_t pack_bytes)
 {
     const int64_t size_bytes = profile->disk_bytes;
     const bool executable = profile->policy->executable_workspace;
@@ -22,6 +30,8 @@ static void add_writable_mounts(struct profile *profile, int64_t pack_bytes)
     *next++ = (struct mount){"/dev/shm", .size_bytes = size_bytes + DEFAULTS_BYTES}; /* for Python's multiprocessing */
     if (executable)
         *next++ = (struct mount){"/var/tmp", .size_bytes = size_bytes, .executable = true, .on_disk = on_disk};
+    if (has_artifact_in_mnt(spec))
+        *next++ = (struct mount){"/mnt", .size_bytes = size_bytes, .executable = executable, .on_disk = on_disk};
     profile->mount_count = (size_t)(next - profile->mounts);
 }
 
@@ -52,7 +62,7 @@ bool profile_for_job(const struct spec *spec, const struct policy *policy, const
         .waits = spec->shared && (spec->preload.count || runs_python(&spec->command)),
         .preload = spec->preload,
     };
-    add_writable_mounts(out, pack->footprint_bytes);
+    add_writable_mounts(out, spec, pack->footprint_bytes);
     for (size_t i = 0; i < json_array_size(spec->mounts); i++) {
         const json_t *listed = json_array_get(spec->mounts, i);
         const struct mount mount = {json_text_at(listed, "target"), json_text_at(listed, "source"),

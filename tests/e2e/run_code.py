@@ -17,10 +17,11 @@ def base64_of(data):
     return base64.b64encode(data).decode()
 
 
-def post(body, token=os.environ["TOKEN"]):
-    """The token goes as HTTP libraries send the user:password of a URL."""
+def post(body, token=os.environ["TOKEN"], in_url=True):
+    """By default the token goes as HTTP libraries send the user:password of a URL."""
+    login = "Basic " + base64_of(f"verl:{token}".encode()) if in_url else f"Bearer {token}"
     request = urllib.request.Request(os.environ["URL"] + "/run_code", json.dumps(body).encode(),
-                                     {"Authorization": "Basic " + base64_of(f"verl:{token}".encode())})
+                                     {"Authorization": login})
     try:
         return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)
     except urllib.error.HTTPError as refusal:
@@ -61,6 +62,7 @@ class RunCode(unittest.TestCase):
         for code, fields, expected in [
             ("", {"memory_limit_MB": -1}, ("Success", None, ("Finished", 0))),
             ("process.exit(3)", {"language": "nodejs"}, ("Failed", None, ("Finished", 3))),
+            ("no-such-command", {"language": "bash"}, ("Failed", None, ("Finished", 127))),
             ("kill -SEGV $$", {"language": "bash"}, ("Failed", None, ("Finished", -11))),
             ("while True: pass", {"run_timeout": 0.3}, ("Failed", None, ("TimeLimitExceeded", None))),
             ("b'x' * 2 ** 29", {"memory_limit_MB": 64}, ("Failed", None, ("Finished", -9))),
@@ -87,12 +89,38 @@ class RunCode(unittest.TestCase):
             ({"memory_limit_MB": 10 ** 6}, 403, "memory"),
             ({"files": {"a": "not base64"}}, 422, "base64"),
             ({"files": {"../a": ""}}, 422, "../a"),
-            ({"fetch_files": ["/etc/passwd"]}, 422, "fetch_files"),
         ]:
-            with self.subTest(**fields), post({**USUAL, "code": "1", **fields}) as reply:
+            with self.subTest(**fields), post({**USUAL, "code": "1", **fields}, in_url=False) as reply:
                 self.assertEqual((reply.status, words in json.load(reply)["message"]), (status, True))
-        with post({**USUAL, "code": "1"}, sandbatch("token", "add", "reader", "--role", "read")) as reply:
+                hidden = run_code("1", **fields)  # an HTTP error would have verl log the URL, with the token
+                self.assertEqual((hidden["status"], words in hidden["message"]), ("SandboxError", True))
+        reader = sandbatch("token", "add", "reader", "--role", "read")
+        with post({**USUAL, "code": "1"}, reader, in_url=False) as reply:
             self.assertEqual(reply.status, 403)
+        self.assertEqual(run_code("1", reader)["status"], "SandboxError")
+
+    def test_the_working_folder_is_the_programs_own_and_any_file_can_be_fetched(self):
+        reply = run_code(
+            "for name in 'out', '/mnt/b', '/tmp/c': open(name, 'w').write(open('in').read() + name)\nprint('a\\0b')",
+            files={"in": base64_of(b">")}, fetch_files=["out", "/mnt/b", "../tmp/./c", "/", "/missing"])
+        self.assertEqual(reply["run_result"]["stdout"], "a\0b\n", reply)
+        self.assertEqual({name: base64.b64decode(data) for name, data in reply["files"].items()},
+                         {"out": b">out", "/mnt/b": b">/mnt/b", "../tmp/./c": b">/tmp/c"})
+
+    def test_all_of_the_memory_limit_is_the_programs_and_long_output_is_whole(self):
+        for megabytes, used in (31, 10), (64, 45):
+            reply = run_code(f"data = b'x' * ({used} << 20); print('y' * 1500000)", memory_limit_MB=megabytes)
+            self.assertEqual((reply["status"], len(reply["run_result"]["stdout"])), ("Success", 1500001))
+
+    def test_cpp_is_cpp17_and_its_stack_follows_the_memory_limit(self):
+        reply = run_code("""
+            #include <algorithm>
+            #include <cstdio>
+            using namespace std;
+            int ranges, linux;
+            int depth(int n) { volatile char frame[200] = {1}; return n ? depth(n - 1) + frame[0] : 0; }
+            int main() { ranges = depth(1000000); printf("%d", ranges); }""", language="cpp")
+        self.assertEqual((reply["status"], reply["run_result"]["stdout"]), ("Success", "1000000"), reply)
 
     def test_a_shared_token_reuses_a_sandbox(self):
         token = sandbatch("token", "add", "trainer", "--role", "submit", "--isolation", "shared")
@@ -105,8 +133,10 @@ class RunCode(unittest.TestCase):
         blocker = post({**USUAL, "code": "import time; time.sleep(60)"}, token)
         with post({**USUAL, "code": "true", "language": "sh", "run_timeout": 4}, token) as waiter:
             self.assertEqual(waiter.read(1), b" ")  # after 5 s, so that a client's read time-out starts anew
-            with post({**USUAL, "code": "1"}, token) as surplus:
+            with post({**USUAL, "code": "1"}, token, in_url=False) as surplus:
                 self.assertEqual((surplus.status, int(surplus.headers["Retry-After"]) > 0), (429, True))
+            with post({**USUAL, "code": "1"}, token) as surplus:
+                self.assertEqual(surplus.status, 504)
             blocker.close()
             self.assertEqual(outline(json.load(waiter)), ("Success", None, ("Finished", 0)))
         job = json.loads(sandbatch("show", "--json", blocker.headers["Sandbatch-Job"]))

@@ -1,4 +1,4 @@
-/* Any bytes as a request of /run_code: either a refusal, or one job that fetches only what is in its workspace. */
+/* Any bytes as a request of /run_code: either a refusal, or one job that fetches only by plain paths. */
 #include <stdlib.h>
 
 #include "batch/http/run_code.h"
@@ -17,8 +17,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (submission ? submission_count(submission) != 1 : err.kind != ERROR_INVALID)
         abort();
     OWNED(job) struct job job = submission ? submission_job(submission, 0) : (struct job){0};
-    for (size_t i = 0; job.spec && i < job.spec->fetch.count; i++)
-        if (!path_is_plain(job.spec->fetch.items[i]))
+    for (size_t i = 0; job.spec && i < job.spec->artifacts.count; i++)
+        if (!path_is_plain(job.spec->artifacts.items[i] + (*job.spec->artifacts.items[i] == '/')))
             abort();
     return 0;
 }

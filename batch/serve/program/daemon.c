@@ -8,6 +8,7 @@
 #include "batch/http/body.h"
 #include "batch/http/limits.h"
 #include "batch/http/router.h"
+#include "batch/http/run_code.h"
 #include "jobs/base/thread.h"
 
 /* Room beyond the limit for connections that were cut off, and whose threads have yet to end. */
@@ -152,6 +153,7 @@ static ssize_t on_stream(void *context, uint64_t position, char *out, size_t roo
 static enum MHD_Result send_reply(struct exchange *exchange, struct MHD_Connection *mhd)
 {
     struct http_reply *reply = &exchange->call.reply;
+    run_code_adapt_refusal(&exchange->call);
     http_reply_finish(&exchange->call);
     allow_for_reply(exchange, TRANSFER_SLACK_MS);
     struct MHD_Response *response =

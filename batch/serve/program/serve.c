@@ -102,18 +102,26 @@ static void announce(const struct settings *settings)
            text);
 }
 
-/* Returns once the worker has ended, or with none, at the first signal. */
+/* Returns once the worker has ended, or with none, once the drain begins. */
 static void serve_until_drained(struct http_server *server, struct daemon *daemon, struct worker *worker, int signal_fd)
 {
     struct pollfd watched[] = {{worker ? worker_ended_fd(worker) : -1, POLLIN, 0}, {signal_fd, POLLIN, 0}};
-    while (worker ? !watched[0].revents : !server->draining) {
+    int64_t stop_by_ms = NEVER_MS;
+    bool stopping = server->draining; /* the worker did not start */
+    while (worker ? !watched[0].revents : !stopping) {
         poll(watched, COUNT_OF(watched), SECOND_MS);
         daemon_cut_slow_clients(daemon);
-        if (!signals_take(signal_fd))
+        const bool signalled = signals_take(signal_fd), again = signalled && server->draining;
+        if (signalled && !again) {
+            server->draining = true;
+            stop_by_ms = clock_steady_ms() + DRAIN_DELAY_MAX_MS;
+        }
+        const bool due = server->draining && !stopping && (!server->begun_replies || clock_steady_ms() > stop_by_ms);
+        if (!due && !again)
             continue;
-        const bool first = !atomic_exchange(&server->draining, true);
+        stopping = true;
         if (worker)
-            worker_stop_on_signal(worker, first);
+            worker_stop_on_signal(worker, !again);
     }
     server->draining = true;
     eventfd_write(server->drained_fd, 1);
