@@ -60,7 +60,8 @@ static bool try_sandbox(struct slot *slot, const struct attempt *attempt, const 
 bool slot_profile(const struct slot *slot, const struct attempt *attempt, struct profile *out, struct outcome *outcome)
 {
     struct error err;
-    if (profile_for_job(attempt->spec, attempt->policy, attempt->pack, out, &err))
+    const struct backend *backend = backend_find(attempt->spec->runtime, &err);
+    if (backend && profile_for_job(backend, attempt->spec, attempt->policy, attempt->pack, out, &err))
         return setups_mount(slot, out, outcome);
     outcome_set(outcome, STATUS_ERROR, REASON_START_FAILED, "%s", err.message);
     return false;

@@ -335,6 +335,14 @@ struct job manifest_job(const struct manifest *manifest, size_t combination)
     return job;
 }
 
+void job_cleanup(struct job *job)
+{
+    spec_free(job->spec);
+    findings_cleanup(&job->findings);
+    free(job->rejection);
+    *job = (struct job){0};
+}
+
 void manifest_cleanup(struct manifest *manifest)
 {
     for (size_t i = 0; i < manifest->variant_count; i++) {

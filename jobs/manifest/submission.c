@@ -33,14 +33,6 @@ struct submission {
     uint32_t *order; /* for each job, its place among the manifests' jobs; they differ where a matrix has parts */
 };
 
-void job_cleanup(struct job *job)
-{
-    spec_free(job->spec);
-    findings_cleanup(&job->findings);
-    free(job->rejection);
-    *job = (struct job){0};
-}
-
 struct submission *submission_new(const struct envelope *envelope)
 {
     struct submission *submission = xcalloc(1, sizeof(*submission));

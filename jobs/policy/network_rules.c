@@ -24,6 +24,18 @@ static bool is_ipv4(const struct address *address)
     return memcmp(&mapped, address, sizeof(mapped)) == 0;
 }
 
+bool address_of_socket(const struct sockaddr *socket_address, struct address *out)
+{
+    const void *any = socket_address;
+    if (socket_address->sa_family == AF_INET)
+        *out = address_from_ipv4(&((const struct sockaddr_in *)any)->sin_addr);
+    else if (socket_address->sa_family == AF_INET6)
+        memcpy(out->bytes, &((const struct sockaddr_in6 *)any)->sin6_addr, sizeof(out->bytes));
+    else
+        return false;
+    return true;
+}
+
 bool address_parse(const char *text, struct address *out)
 {
     if (strchr(text, ':'))

@@ -2,6 +2,8 @@
  * Every failure is an ERROR_INVALID that shows a good form. */
 #pragma once
 
+#include <sys/socket.h>
+
 #include "jobs/base/buffer.h"
 #include "jobs/base/error.h"
 
@@ -19,6 +21,8 @@ struct address_text {
 /* IPv6 without brackets, or IPv4 in any form that resolvers take: 127.0.0.1, 127.1, 2130706433, 0x7f.1, 0177.0.0.1. */
 bool address_parse(const char *text, struct address *out);
 struct address address_from_ipv4(const void *four_bytes);
+/* False unless it is an IPv4 or IPv6 address. */
+bool address_of_socket(const struct sockaddr *socket_address, struct address *out);
 struct address_text address_text(const struct address *address);
 /* NULL for a public address, else "loopback", "private", "link-local" and so on. An IPv6 address that carries an
  * IPv4 one (NAT64, 6to4) has that one's class. */

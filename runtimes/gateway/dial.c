@@ -12,18 +12,6 @@
 
 enum { BUFFER_BYTES = 128 * 1024 };
 
-bool address_of_socket(const struct sockaddr *socket_address, struct address *out)
-{
-    const void *any = socket_address;
-    if (socket_address->sa_family == AF_INET)
-        *out = address_from_ipv4(&((const struct sockaddr_in *)any)->sin_addr);
-    else if (socket_address->sa_family == AF_INET6)
-        memcpy(out->bytes, &((const struct sockaddr_in6 *)any)->sin6_addr, sizeof(out->bytes));
-    else
-        return false;
-    return true;
-}
-
 static const char *address_bar(const struct dial *dial, const struct address *address)
 {
     if (dial->service)

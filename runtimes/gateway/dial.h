@@ -40,6 +40,3 @@ const char *dial_address(const struct dial *dial);
 /* Forgets the transfer, so that none of its callbacks is called again. */
 void dial_end(struct dial *dial);
 void dial_cleanup(struct dial *dial);
-
-/* False unless it is an IPv4 or IPv6 address. */
-bool address_of_socket(const struct sockaddr *socket_address, struct address *out);

@@ -41,12 +41,9 @@ static bool runs_python(const struct strings *command)
     return command->count && starts_with(command->items[by_shell ? 2 : 0], "python3");
 }
 
-bool profile_for_job(const struct spec *spec, const struct policy *policy, const struct pack *pack, struct profile *out,
-                     struct error *err)
+bool profile_for_job(const struct backend *backend, const struct spec *spec, const struct policy *policy,
+                     const struct pack *pack, struct profile *out, struct error *err)
 {
-    const struct backend *backend = backend_find(spec->runtime, err);
-    if (!backend)
-        return false;
     *out = (struct profile){
         .backend = backend,
         .image = spec->image,

@@ -6,8 +6,8 @@
 #include "runtimes/sandbox/backend.h"
 
 /* The profile of a sandbox for exactly this job, which must outlive it: it borrows the job's strings. */
-MUST_CHECK bool profile_for_job(const struct spec *spec, const struct policy *policy, const struct pack *pack,
-                                struct profile *out, struct error *err);
+MUST_CHECK bool profile_for_job(const struct backend *backend, const struct spec *spec, const struct policy *policy,
+                                const struct pack *pack, struct profile *out, struct error *err);
 /* Adds a mount, whose strings must outlive the profile. It fails only past MOUNTS_MAX. */
 MUST_CHECK bool profile_add_mount(struct profile *profile, struct mount mount, struct error *err);
 /* NULL if it has no mount with that target. */

@@ -20,11 +20,6 @@
 #define REFUSAL_LIFE_MS HOUR_MS
 #define LOCK_RETRY_MS 10
 
-bool snapshot_wanted(const struct profile *profile)
-{
-    return profile->policy->snapshots && profile->preload.count;
-}
-
 /* A snapshot holds the registers and the choices of one CPU. */
 static void add_cpu(struct buffer *key)
 {

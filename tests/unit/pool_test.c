@@ -36,7 +36,9 @@ static int setup(void **state)
     *state = rig;
     fake_begin();
     const struct job *job = desk_accept(desk, "command: [echo, hello]");
-    assert_ok(profile_for_job(job->spec, job->policy, &job->pack, &rig->profile, &desk->err), &desk->err);
+    assert_ok(profile_for_job(backend_find(job->spec->runtime, &desk->err), job->spec, job->policy, &job->pack,
+                              &rig->profile, &desk->err),
+              &desk->err);
     rig->owner = owner_register(desk->config, "test", (struct progress){.say = hear, .context = rig}, &desk->err);
     return rig->owner ? 0 : -1;
 }

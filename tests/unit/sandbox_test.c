@@ -89,7 +89,9 @@ static void a_pool_refills_with_the_image_that_its_key_names(void **state)
     import_image(desk, "first");
     const struct job *job = desk_accept(desk, "{command: x, image: mine}");
     struct profile profile;
-    assert_ok(profile_for_job(job->spec, job->policy, &job->pack, &profile, &desk->err), &desk->err);
+    assert_ok(profile_for_job(backend_find(job->spec->runtime, &desk->err), job->spec, job->policy, &job->pack,
+                              &profile, &desk->err),
+              &desk->err);
     profile.backend = &backend;
     const struct worker_context worker = {.config = desk->config, .store_id = "s", .folder = desk->work};
     OWNED(pool) struct pool *pool = pool_new(&worker, (struct pool_settings){2, GIB, HOUR_MS}, &desk->err);
