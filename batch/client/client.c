@@ -17,10 +17,10 @@
 #include "jobs/manifest/resolve.h"
 #include "runtimes/images/setup_root.h"
 #include "store/connection/bell.h"
+#include "store/queue/derive.h"
 #include "store/queue/outbox.h"
 #include "store/queue/queue.h"
 #include "store/queue/setups.h"
-#include "store/queue/state.h"
 #include "store/queue/submit.h"
 
 struct submission *request_prepare(const struct envelope *envelope, const json_t *manifest, struct request request,
@@ -120,8 +120,8 @@ static bool local_retry(const struct caller *caller, const struct ids *ids, bool
     for (size_t i = 0; caller->confined && i < ids->count; i++)
         if (!check_within_envelope(caller, ids->items[i], err))
             return false;
-    if (!(caller->pins_state && !replay ? store_retry_pinned(store, ids, &out->ids, err)
-                                        : store_retry_for(store, caller->token, ids, replay, &out->ids, err)))
+    const enum derivation how = replay ? DERIVE_REPLAY : caller->pins_state ? DERIVE_PINNED_RETRY : DERIVE_RETRY;
+    if (!store_retry(store, ids, how, caller->token, &out->ids, err))
         return false;
     tell_of_changed_mounts(store, ids);
     for (size_t i = first; i < out->ids.count; i++)

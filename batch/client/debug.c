@@ -5,6 +5,7 @@
 
 #include "jobs/base/clock.h"
 #include "jobs/base/environment.h"
+#include "store/queue/derive.h"
 #include "store/queue/service_calls.h"
 
 /* Of the job's spec it keeps what a command can see, and nothing that happens before or after one. */
@@ -54,7 +55,7 @@ struct worker *debug_open(const struct caller *caller, const struct debug_reques
     struct worker *worker =
         worker_keep(client->config, client->store, &(struct job){.spec = spec, .policy = job->policy}, job->scope,
                     HOUR_MS, request->terminal, &sandbox, err);
-    if (!worker || !store_submit_in_place(client->store, job, spec, sandbox, &id, err))
+    if (!worker || !store_debug(client->store, job->id, spec, sandbox, &id, err))
         return NULL;
     ids_add(&out->ids, id);
     ids_add(&out->created, id);

@@ -183,7 +183,7 @@ static bool free_capacity(const struct worker *worker, struct claim_request *req
     int64_t free_slots = worker->options.slots;
     for (const struct slot *slot = worker->slots; slot; slot = slot->next, free_slots--) {
         const struct spec *spec = slot->claim->spec;
-        if (!slot->claim->attempt || runtime_named(spec->runtime)->remote)
+        if (slot->claim->kind == CLAIM_GATHER || runtime_named(spec->runtime)->remote)
             continue;
         request->idle = false;
         request->memory_bytes -= spec->limits.memory_bytes;

@@ -19,7 +19,7 @@ struct slot {
     struct claim *claim;
     pthread_t thread;
     int stop_fd;           /* readable once the job is cancelled or interrupted */
-    atomic_bool cancelled; /* which of the two */
+    atomic_bool cancelled; /* true if it was cancelled, false if the worker was interrupted */
     atomic_bool done;
     struct slot *next;
 };
@@ -43,10 +43,10 @@ struct worker {
     atomic_bool failed;
     struct error failure; /* written by whoever set `failed` */
 
-    /* The keeper's: its one slot's while that runs, else the dispatcher's. */
+    /* The kept sandbox. Owned by the running slot. Between steps the dispatcher owns it. */
     struct sandbox *kept;
 
-    /* The dispatcher's own. */
+    /* Only the dispatcher uses these. */
     struct slot *slots;
     int serving_fd;
     struct scheduler *scheduler; /* for WORKER_SERVES */
@@ -54,21 +54,16 @@ struct worker {
 
 /* dispatch.c: the worker's main thread. */
 void *dispatch(void *argument);
-/* worker.c: makes the worker finish its running jobs and end with this error. */
+
+/* control.c: makes the worker finish its running jobs and end with this error. */
 void worker_fail(struct worker *worker, const struct error *err);
 /* After a fault of the store: `work` without --drain prints it and gives true. Any other worker fails. */
 bool worker_survives(struct worker *worker, const struct error *err);
+/* Whether it is meant to run until it is told to stop, and has not been told. */
 bool worker_lasts(const struct worker *worker);
 
 /* slot.c: a slot's thread. */
 void *slot_run(void *argument);
-/* The profile for the slot's job, with its set-up mounted. It starts as {0}. After false, `outcome` says how the job
- * ends. */
-MUST_CHECK bool slot_profile(const struct slot *slot, const struct attempt *attempt, struct profile *out,
-                             struct outcome *outcome);
-void slot_profile_cleanup(struct profile *profile);
-/* Destroys a sandbox in which a job may still be running, and changes the outcome if that cannot be made sure of. */
-void slot_destroy_sandbox(struct slot *slot, struct sandbox *box, struct outcome *outcome);
 
 /* keeper.c: runs a step in the kept sandbox, which the first step starts. */
 void keeper_run_step(struct slot *slot, const struct attempt *attempt, struct outcome *outcome);
@@ -76,5 +71,5 @@ void keeper_run_step(struct slot *slot, const struct attempt *attempt, struct ou
 MUST_CHECK bool keeper_check(struct worker *worker, int64_t *due_ms, struct error *err);
 MUST_CHECK bool keeper_close(struct worker *worker, struct error *err);
 
-/* gather.c: for a claim with no attempt. True if it has moved the job on; else `outcome` says how the job ends. */
+/* gather.c: for a CLAIM_GATHER. True if it has moved the job on; else `outcome` says how the job ends. */
 bool gather_inputs(struct slot *slot, const struct attempt *attempt, struct event_log *events, struct outcome *outcome);

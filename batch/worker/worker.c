@@ -1,3 +1,5 @@
+/* Makes, starts and frees a worker. dispatch.c is its main thread. */
+
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
@@ -7,6 +9,7 @@
 #include "batch/worker/presence.h"
 #include "batch/worker/scheduler.h"
 #include "jobs/base/thread.h"
+#include "store/queue/sandboxes.h"
 
 static void say(void *context, const char *line)
 {
@@ -19,14 +22,23 @@ static bool open_resources(struct worker *worker, struct error *err)
     const struct config *config = worker->config;
     if (worker->wake_fd < 0 || worker->interrupt_fd < 0 || worker->ended_fd < 0)
         return error_errno(err, "cannot start a worker");
-    if (!(worker->owner = owner_register(config, store_id(worker->store), (struct progress){.say = say}, err)))
+    worker->owner = owner_register(config, store_id(worker->store), (struct progress){.say = say}, err);
+    if (!worker->owner)
         return false;
     bell_ring(config->home, BELL_WORK); /* so that the others watch this one */
-    if (!(worker->bell = bell_listen(config->home, BELL_WORK, err)) ||
-        !(worker->pool = pool_new(&worker->owner->context, worker->options.pool, err)))
+    worker->bell = bell_listen(config->home, BELL_WORK, err);
+    if (!worker->bell)
         return false;
-    return worker->options.role != WORKER_SERVES || ((worker->scheduler = scheduler_new(config->home, err)) &&
-                                                     (worker->serving_fd = presence_announce(config->home, err)) >= 0);
+    worker->pool = pool_new(&worker->owner->context, worker->options.pool, err);
+    if (!worker->pool)
+        return false;
+    if (worker->options.role != WORKER_SERVES)
+        return true;
+    worker->scheduler = scheduler_new(config->home, err);
+    if (!worker->scheduler)
+        return false;
+    worker->serving_fd = presence_announce(config->home, err);
+    return worker->serving_fd >= 0;
 }
 
 struct worker *worker_new(const struct config *config, struct store *store, const struct worker_options *options,
@@ -41,7 +53,9 @@ struct worker *worker_new(const struct config *config, struct store *store, cons
     worker->interrupt_fd = eventfd(0, EFD_CLOEXEC);
     worker->ended_fd = eventfd(0, EFD_CLOEXEC);
     capacity_fill_in(&worker->options);
-    return open_resources(worker, err) ? TAKE(worker) : NULL;
+    if (!open_resources(worker, err))
+        return NULL;
+    return TAKE(worker);
 }
 
 bool worker_start(struct worker *worker, struct error *err)
@@ -50,41 +64,19 @@ bool worker_start(struct worker *worker, struct error *err)
     return worker->joinable;
 }
 
-void worker_wake(struct worker *worker)
+struct worker *worker_keep(const struct config *config, struct store *store, const struct job *first, const char *scope,
+                           int64_t idle_ms, struct terminal *terminal, int64_t *id, struct error *err)
 {
-    eventfd_write(worker->wake_fd, 1);
-}
-
-void worker_ask(struct worker *worker, enum worker_stop stop)
-{
-    enum worker_stop before = worker->stop;
-    while (before < stop && !atomic_compare_exchange_weak(&worker->stop, &before, stop))
-        continue;
-    if (stop == WORKER_INTERRUPT)
-        eventfd_write(worker->interrupt_fd, 1);
-    worker_wake(worker);
-}
-
-void worker_fail(struct worker *worker, const struct error *err)
-{
-    if (!atomic_exchange(&worker->failed, true))
-        worker->failure = *err;
-    worker_ask(worker, WORKER_FINISH);
-}
-
-bool worker_lasts(const struct worker *worker)
-{
-    return worker->options.role == WORKER_SERVES && !worker->options.drain && worker->stop == WORKER_GO_ON;
-}
-
-bool worker_survives(struct worker *worker, const struct error *err)
-{
-    if (worker_lasts(worker)) {
-        notice("%s", err->message);
-        return true;
-    }
-    worker_fail(worker, err);
-    return false;
+    OWNED(worker)
+    struct worker *worker = worker_new(
+        config, store, &(struct worker_options){.role = WORKER_KEEPS, .slots = 1, .terminal = terminal}, err);
+    if (!worker)
+        return NULL;
+    struct kept_request request = {worker->owner->name, scope, first->spec, first->policy, idle_ms};
+    if (!store_sandbox_open(store, &request, &worker->kept_id, err) || !worker_start(worker, err))
+        return NULL;
+    *id = worker->kept_id;
+    return TAKE(worker);
 }
 
 int worker_ended_fd(const struct worker *worker)

@@ -31,6 +31,7 @@ struct submission {
     json_t *needed; /* a set of names */
     size_t job_count;
     uint32_t *order; /* for each job, its place among the manifests' jobs; they differ where a matrix has parts */
+    struct buffer sources;
 };
 
 struct submission *submission_new(const struct envelope *envelope)
@@ -361,6 +362,9 @@ bool submission_add_file(struct submission *submission, const char *path, struct
         return error_invalid(err, "%s is a folder; name the manifests in it, as in %s/*.yaml", path, path);
     OWNED_MEMORY char *folder = folder_of(path, &status);
     OWNED_MEMORY char *stem = stem_of(path);
+    OWNED_MEMORY char *name = base_name(path);
+    if (folder)
+        buffer_printf(&submission->sources, "%s%s/%s", submission->sources.size ? "\n" : "", folder, name);
     return add_stream(submission, path, fd, &(struct request){.folder = folder, .default_name = stem}, err);
 }
 
@@ -379,6 +383,11 @@ bool submission_add_request(struct submission *submission, const struct request 
 bool submission_finish(struct submission *submission, struct error *err)
 {
     return needs_check(&submission->manifests, submission->needed, err);
+}
+
+const char *submission_sources(const struct submission *submission)
+{
+    return submission->sources.data;
 }
 
 size_t submission_count(const struct submission *submission)
@@ -482,6 +491,7 @@ void submission_free(struct submission *submission)
         documents_free(submission->files[i]);
     json_decref(submission->needed);
     free(submission->order);
+    buffer_cleanup(&submission->sources);
     free(submission->policies);
     free(submission->files);
     tar_free(submission->tar);

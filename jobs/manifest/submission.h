@@ -82,6 +82,8 @@ MUST_CHECK bool submission_add_request(struct submission *submission, const stru
 /* Checks what concerns the whole submission, such as cycles in `needs`. Call it after the last add. */
 MUST_CHECK bool submission_finish(struct submission *submission, struct error *err);
 
+/* The absolute paths of its manifest files, on a line each; NULL if none came from a file. Borrowed. */
+const char *submission_sources(const struct submission *submission);
 size_t submission_count(const struct submission *submission);
 /* Makes one job. Every file has been read by now, so this is quick and cannot fail. */
 struct job submission_job(const struct submission *submission, size_t index);

@@ -32,12 +32,59 @@ FROM origin_run JOIN job ON id = origin_id GROUP BY origin_run.run_id;
 UPDATE job SET run_id = (SELECT run_id FROM origin JOIN origin_run USING (origin_id) WHERE job_id = job.id);
 CREATE INDEX job_run ON job (run_id);
 
-DROP TABLE origin;
-DROP TABLE origin_run;
-
 CREATE TRIGGER last_job_takes_its_run AFTER DELETE ON job BEGIN
     DELETE FROM run WHERE id = old.run_id AND NOT EXISTS (SELECT 1 FROM job WHERE run_id = old.run_id);
 END;
+
+-- Kinds.
+
+-- Jobs with the same reuse_key may use one another's sandboxes. reuse_kind is an enum reuse_kind, from
+-- store/queue/reuse_group.h. The old group_id was the first job of a matrix, or minus the id of a token.
+ALTER TABLE job ADD COLUMN reuse_kind INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE job ADD COLUMN reuse_key TEXT;
+UPDATE job SET (reuse_kind, reuse_key) = (
+    SELECT iif(group_id < 0, 2, 1), iif(group_id < 0, 'token ' || -group_id, 'job ' || coalesce(group_id, id)) FROM job first
+    WHERE id = coalesce((SELECT origin_id FROM origin WHERE job_id = job.id), job.id))
+WHERE isolation = 'shared';
+ALTER TABLE job DROP COLUMN group_id;
+DROP TABLE origin;
+DROP TABLE origin_run;
+
+-- queue_state: where the job stands in the queue. store/queue/lifecycle.c has the table of states.
+ALTER TABLE job ADD COLUMN queue_state TEXT NOT NULL DEFAULT 'ended';
+UPDATE job SET queue_state = CASE
+    WHEN status IN ('held', 'running') THEN status
+    WHEN owner IS NOT NULL THEN 'gathering'
+    WHEN ready THEN 'ready'
+    WHEN due_ms IS NOT NULL THEN 'backoff'
+    WHEN reason_code = 'waiting_for_overlap' THEN 'overlap'
+    ELSE 'needs' END
+WHERE status IN ('queued', 'held', 'running');
+DROP INDEX job_line;
+ALTER TABLE job DROP COLUMN ready;
+CREATE INDEX job_line ON job (sandbox_id, token, rank) WHERE queue_state = 'ready';
+
+-- replay_of is now set for the step of `debug --replay` too.
+UPDATE job SET replay_of = json_extract(spec, '$.replay_of') WHERE sandbox_id AND queue_state <> 'ended' AND json_valid(spec);
+
+-- kind: 'job' for one that the manifest names, or 'setup' for the job's set-up, which has no name
+ALTER TABLE need ADD COLUMN kind TEXT NOT NULL DEFAULT 'job';
+UPDATE need SET kind = 'setup' WHERE name = '';
+
+DROP VIEW job_setups;
+DROP VIEW setups;
+CREATE VIEW setups AS
+SELECT r.id, iif(removed, 'removed', r.status) AS status, r.scope, r.runtime, r.image, r.image_digest, r.policy,
+    (SELECT json_extract(spec, '$.setup') FROM job WHERE id = r.id) AS recipe, s.key AS recipe_sha256,
+    iif(r.status = 'succeeded', result, NULL) AS packages, sha256, size,
+    iif(r.status = 'succeeded', finished_at, NULL) AS built_at,
+    (SELECT count(*) FROM need WHERE needed_id = r.id AND kind = 'setup') AS jobs
+FROM setup s JOIN results r ON r.id = s.job_id
+    LEFT JOIN artifact a ON r.status = 'succeeded' AND a.job_id = r.id AND attempt = r.attempts AND path = 'setup.tar'
+    LEFT JOIN blob ON blob.id = blob_id;
+
+CREATE VIEW job_setups AS
+SELECT job_id, id AS setup_id, sha256, packages FROM need JOIN setups ON id = needed_id WHERE kind = 'setup';
 
 -- Unattended work.
 

@@ -1,11 +1,13 @@
-/* Takes the next job in line. */
+/* Takes the next job for a worker. Each token's ready jobs form a line, ordered by rank, and so do the operator's. The
+ * lines take turns. A worker first looks without the write lock, so that idle workers do not hold up writers. */
 #include <stdlib.h>
 
 #include "jobs/base/clock.h"
 #include "jobs/base/thread.h"
-#include "store/queue/enqueue.h"
 #include "store/queue/queue.h"
 #include "store/queue/state.h"
+#include "store/queue/stored_job.h"
+#include "store/queue/transitions.h"
 
 /* Up to this many focused jobs are looked up one by one. More are found by walking the line. */
 enum { FOCUS_LOOKUP_MAX = 64 };
@@ -101,49 +103,55 @@ static bool end_back_offs(struct store *store, struct error *err)
     return true;
 }
 
-static bool mark_claimed(struct store *store, const struct claim *claim, int64_t queued_ms, struct error *err)
+static bool mark_claimed(struct store *store, const struct job_row *job, const struct claim *claim, struct error *err)
 {
-    int64_t id = claim->job_id;
-    if (!db_run(store, SQL_line_served, ARGS(INT(id, id)), err))
+    const struct move move = {claim->kind == CLAIM_GATHER ? QUEUE_GATHERING : QUEUE_RUNNING, .owner = claim->owner};
+    if (!db_run(store, SQL_line_served, ARGS(INT(id, job->id)), err) || !job_move(store, job, move, err))
         return false;
-    if (!claim->attempt)
-        return db_run(store, SQL_claim_to_gather, ARGS(INT(id, id), TEXT(owner, claim->owner)), err);
-    return db_run(store, SQL_claim_to_run, ARGS(INT(id, id), TEXT(owner, claim->owner), INT(attempt, claim->attempt)),
-                  err) &&
-           db_run(
-               store, SQL_attempt_start,
-               ARGS(INT(id, id), INT(attempt, claim->attempt), INT(now_ms, store->now_ms), INT(queued_ms, queued_ms)),
-               err) &&
-           (!claim->spec->state || db_run(store, SQL_state_see_latest, ARGS(INT(id, id)), err)) &&
-           job_note(store, id, claim->attempt, status_name(STATUS_RUNNING), NULL, err);
+    if (claim->kind == CLAIM_GATHER)
+        return true;
+    if (claim->spec->state && !db_run(store, SQL_state_see_latest, ARGS(INT(id, job->id)), err))
+        return false;
+    return db_run(store, SQL_attempt_start,
+                  ARGS(INT(id, job->id), INT(attempt, claim->attempt), INT(now_ms, store->now_ms)), err) &&
+           job_note(store, job->id, claim->attempt, status_name(STATUS_RUNNING), NULL, err);
+}
+
+static enum claim_kind claim_kind_for(const struct job_row *job)
+{
+    if (job->ungathered)
+        return CLAIM_GATHER;
+    return job->sandbox ? CLAIM_STEP : CLAIM_RUN;
 }
 
 /* A job whose stored form cannot be read is ended and leaves *out alone, so that it does not block the line. */
 static bool take(struct store *store, int64_t id, const char *owner, struct claim **out, struct error *err)
 {
-    OWNED(cursor) struct cursor row = db_query(store, SQL_claim_source, ARGS(INT(id, id)), err);
-    if (!cursor_next(&row))
+    OWNED(job_row) struct job_row job = {0};
+    OWNED(stored_job) struct stored_job stored = {0};
+    int64_t max_running = 0;
+    if (!job_row_read(store, id, &job, err) ||
+        !db_integer(store, SQL_max_running, ARGS(INT(id, id)), &max_running, err))
         return false;
-    OWNED(claim) struct claim *claim = xcalloc(1, sizeof(*claim));
-    claim->job_id = id;
-    claim->owner = xstrdup(owner);
-    claim->attempt = cursor_int(&row, "ungathered") ? 0 : cursor_int(&row, "attempts") + 1;
-    claim->group = cursor_int(&row, "group_id");
-    claim->has_quota = cursor_int(&row, "max_running") != 0;
-    claim->pack = cursor_pack(&row);
-    const char *policy = cursor_text(&row, "policy");
-    if (stored_text_check(cursor_text(&row, "spec"), cursor_text(&row, "spec_sha256"), "spec", err) &&
-        stored_text_check(policy, cursor_text(&row, "policy_sha256"), "policy", err))
-        claim->spec = spec_restore(cursor_text(&row, "spec"), err);
-    claim->policy = claim->spec ? policy_restore(policy ? policy : "", err) : NULL;
-    int64_t queued_ms = cursor_int(&row, "queued_ms");
-    cursor_cleanup(&row);
-
-    if (!claim->policy) {
+    if (!stored_job_read(store, id, &stored, err)) {
+        if (!stored.id) /* the query failed, which says nothing about the job */
+            return false;
         OWNED_MEMORY char *reason = xasprintf("the stored job cannot be read: %s", err->message);
         return job_end(store, id, (struct status_change){STATUS_ERROR, reason_name(REASON_INTERNAL), reason}, err);
     }
-    if (!mark_claimed(store, claim, queued_ms, err))
+    OWNED(claim) struct claim *claim = xcalloc(1, sizeof(*claim));
+    *claim = (struct claim){
+        .kind = claim_kind_for(&job),
+        .job_id = id,
+        .attempt = job.ungathered ? 0 : job.attempts + 1,
+        .reuse = stored.reuse,
+        .has_quota = max_running != 0,
+        .spec = TAKE(stored.spec),
+        .policy = TAKE(stored.policy),
+        .pack = stored.pack,
+        .owner = xstrdup(owner),
+    };
+    if (!mark_claimed(store, &job, claim, err))
         return false;
     *out = TAKE(claim);
     return true;
@@ -173,12 +181,16 @@ bool store_claim(struct store *store, const struct claim_request *request, struc
     OWNED(claim) struct claim *claim = NULL;
     if (!txn_write(store, &txn, err) || !end_back_offs(store, err))
         return false;
-    int64_t id;
-    do {
-        if (!first_in_line(store, request, &id, err) || (id && !take(store, id, request->owner, &claim, err)))
+    while (!claim) {
+        int64_t id;
+        if (!first_in_line(store, request, &id, err))
             return false;
-    } while (id && !claim);
-    if ((claim && !wake_others(store, err)) || !txn_commit(&txn, err))
+        if (!id)
+            return txn_commit(&txn, err);
+        if (!take(store, id, request->owner, &claim, err))
+            return false;
+    }
+    if (!wake_others(store, err) || !txn_commit(&txn, err))
         return false;
     *out = TAKE(claim);
     return true;
@@ -186,9 +198,11 @@ bool store_claim(struct store *store, const struct claim_request *request, struc
 
 bool store_open_pack(struct store *store, struct claim *claim, struct error *err)
 {
-    return store_job_pack(store, claim->job_id, &claim->stash, &claim->pack, err) &&
-           (!claim->spec->state || !claim->attempt ||
-            state_add_to_pack(store, claim->job_id, &claim->stash, &claim->pack, err));
+    if (!store_job_pack(store, claim->job_id, &claim->stash, &claim->pack, err))
+        return false;
+    if (claim->kind == CLAIM_GATHER || !claim->spec->state)
+        return true;
+    return state_add_to_pack(store, claim->job_id, &claim->stash, &claim->pack, err);
 }
 
 void claim_free(struct claim *claim)

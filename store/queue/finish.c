@@ -83,12 +83,7 @@ static bool queue_again(struct store *store, const struct job_row *job, struct s
 
     int64_t due_ms = store->now_ms + next.delay_ms;
     OWNED_MEMORY char *reason = xasprintf("trying again at %s, after: %s", time_iso(due_ms).text, ended.reason);
-    txn_ring(store, BELL_WORK);
-    return db_run(store, SQL_job_wait,
-                  ARGS(INT(id, job->id), TEXT(status, status_name(STATUS_QUEUED)),
-                       TEXT(reason_code, reason_name(REASON_WAITING_TO_RETRY)), TEXT(reason, reason), INT(ready, 0),
-                       INT(due_ms, due_ms)),
-                  err) &&
+    return job_move(store, job, (struct move){.to = QUEUE_BACKOFF, .reason = reason, .due_ms = due_ms}, err) &&
            job_note(store, job->id, 0, status_name(STATUS_QUEUED), reason, err);
 }
 
@@ -126,7 +121,7 @@ static bool record(struct store *store, const struct job_row *job, const struct 
     if (!ended.reason && ended.status != STATUS_SUCCEEDED)
         ended.reason = status_name(ended.status);
 
-    if (job->status == STATUS_RUNNING &&
+    if (job->state == QUEUE_RUNNING &&
         !(put_attempt(store, job, outcome, ended, err) && put_artifacts(store, job, outcome, err)))
         return false;
     if (keeps_state(outcome) && !state_commit(store, job->id, &outcome->state, err))
@@ -220,7 +215,7 @@ static bool interrupt(struct store *store, int64_t id, lost_output_fn *read_outp
     if (!job_row_read(store, id, &job, err))
         return false;
     OWNED(outcome) struct outcome outcome = outcome_blank();
-    outcome.started = job.status == STATUS_RUNNING;
+    outcome.started = job.state == QUEUE_RUNNING;
     if (outcome.started && read_output)
         read_output(store->home, job.owner, id, job.attempts, &outcome);
     outcome_set(&outcome, STATUS_INTERRUPTED, REASON_WORKER_DIED, "the worker died while %s",

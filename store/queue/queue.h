@@ -5,6 +5,7 @@
 #include "jobs/packing/pack.h"
 #include "jobs/result/outcome.h"
 #include "store/blobs/content.h"
+#include "store/queue/reuse_group.h"
 
 struct claim_request {
     const char *owner;
@@ -18,12 +19,19 @@ struct claim_request {
     int64_t cpu_millis;
 };
 
+enum claim_kind {
+    CLAIM_GATHER, /* fetch the job's `url` and `from` inputs. The job stays queued, and this is no attempt. */
+    CLAIM_RUN,    /* run an attempt in a sandbox from the pool */
+    CLAIM_STEP,   /* run an attempt in the worker's kept sandbox */
+};
+
 /* Owns its members. */
 struct claim {
+    enum claim_kind kind;
     int64_t job_id;
-    int64_t attempt; /* from 1; 0 when the claim is to gather `url` and `from` inputs, and the job stays queued */
-    int64_t group;   /* the same for the jobs of one matrix, or of one token that shares, and for no others */
-    bool has_quota;  /* its end may let another of its token's jobs start */
+    int64_t attempt; /* from 1; a CLAIM_GATHER has 0 */
+    struct reuse_group reuse;
+    bool has_quota; /* its token limits how many jobs run, so its end may let another start */
     struct spec *spec;
     struct policy *policy;
     struct pack pack; /* its parts are readable after store_open_pack */

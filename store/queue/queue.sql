@@ -11,11 +11,11 @@ UPDATE job_count SET turn = (SELECT max(turn) + 1 FROM job_count WHERE status = 
 WHERE status = 'queued' AND token = (SELECT token FROM job WHERE id = :id);
 
 -- name: any_ready
-SELECT id FROM job INDEXED BY job_line WHERE ready AND sandbox_id = 0 LIMIT 1;
+SELECT id FROM job INDEXED BY job_line WHERE queue_state = 'ready' AND sandbox_id = 0 LIMIT 1;
 
 -- name: line
 -- Here and below, a job whose state is held by a running one is not in line.
-SELECT id, memory_bytes, cpu_millis FROM job INDEXED BY job_line WHERE ready AND sandbox_id = :sandbox AND token = :token
+SELECT id, memory_bytes, cpu_millis FROM job INDEXED BY job_line WHERE queue_state = 'ready' AND sandbox_id = :sandbox AND token = :token
     AND (state IS NULL OR state_pinned OR (scope, state) NOT IN (
         SELECT scope, state FROM job INDEXED BY job_owner
         WHERE owner IS NOT NULL AND status = 'running' AND state IS NOT NULL AND NOT state_pinned))
@@ -23,7 +23,7 @@ ORDER BY rank, id;
 
 -- name: line_among
 SELECT job.id, memory_bytes, cpu_millis FROM json_each(:ids) chosen CROSS JOIN job ON job.id = chosen.value
-WHERE ready AND sandbox_id = :sandbox AND token = :token
+WHERE queue_state = 'ready' AND sandbox_id = :sandbox AND token = :token
     AND (state IS NULL OR state_pinned OR (scope, state) NOT IN (
         SELECT scope, state FROM job INDEXED BY job_owner
         WHERE owner IS NOT NULL AND status = 'running' AND state IS NOT NULL AND NOT state_pinned))
@@ -40,25 +40,15 @@ WITH RECURSIVE wanted (id) AS (
     SELECT value FROM json_each(:ids) UNION SELECT needed_id FROM wanted CROSS JOIN need ON job_id = wanted.id)
 SELECT id FROM wanted;
 
--- name: claim_source
-SELECT attempts, ungathered, coalesce(group_id, job.id) AS group_id, spec, policy.json AS policy,
-    spec_sha256, policy.sha256 AS policy_sha256, (SELECT max_running FROM token WHERE name = job.token) AS max_running,
-    pack_sha256, pack_footprint_bytes, pack_file_count,
-    coalesce((SELECT finished_ms FROM attempt WHERE job_id = job.id AND attempt = attempts), submitted_ms) AS queued_ms
-FROM job LEFT JOIN policy ON policy.id = policy_id WHERE job.id = :id;
-
--- name: claim_to_run
-UPDATE job SET status = 'running', reason_code = NULL, reason = NULL, ready = 0, owner = :owner,
-    attempts = :attempt
-WHERE id = :id;
-
--- name: claim_to_gather
-UPDATE job SET reason = 'a worker is gathering its url and from inputs', ready = 0, owner = :owner
-WHERE id = :id;
+-- name: max_running
+SELECT max_running FROM token WHERE name = (SELECT token FROM job WHERE id = :id);
 
 -- name: attempt_start
+-- An attempt has been queued since the one before it ended, or else since the job was submitted.
 INSERT INTO attempt (job_id, attempt, status, started_ms, queue_ms)
-VALUES (:id, :attempt, 'running', :now_ms, max(:now_ms - :queued_ms, 0));
+VALUES (:id, :attempt, 'running', :now_ms, max(0, :now_ms - coalesce(
+    (SELECT finished_ms FROM attempt WHERE job_id = :id AND attempt = :attempt - 1),
+    (SELECT submitted_ms FROM job WHERE id = :id))));
 
 -- name: attempt_end
 UPDATE attempt SET status = :status, reason_code = :reason_code, reason = :reason, exit_code = :exit_code,
@@ -91,7 +81,7 @@ WHERE job_id = :id AND need.name = :name ORDER BY needed_id;
 SELECT json_group_array(json_object('id', id, 'name', name, 'params', json(params), 'status', status,
     'reason_code', reason_code, 'exit_code', exit_code)) AS json
 FROM (SELECT id, name, params, status, reason_code, exit_code FROM results
-    WHERE id IN (SELECT needed_id FROM need WHERE job_id = :id AND name <> '') ORDER BY id);
+    WHERE id IN (SELECT needed_id FROM need WHERE job_id = :id AND kind = 'job') ORDER BY id);
 
 -- name: cancel_requests
 SELECT id FROM job WHERE owner = :owner AND cancel_code IS NOT NULL;

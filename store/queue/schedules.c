@@ -161,6 +161,7 @@ static struct submit_options options_for(const struct firing *firing)
                                    .deliver = firing->schedule->deliver,
                                    .on_finish = firing->schedule->on_finish,
                                    .schedule = firing->schedule->name,
+                                   .manifest = firing->schedule->manifest,
                                    .scheduled_for_ms = firing->at_ms};
 }
 

@@ -71,10 +71,3 @@ CROSS JOIN service_call old ON old.job_id = recorded.id AND old.attempt = record
 WHERE job.id = :id AND old.sequence NOT IN (
     SELECT replays FROM service_call WHERE job_id = job.id AND attempt = job.attempts AND replays IS NOT NULL)
 ORDER BY old.sequence LIMIT 1;
-
--- name: replay_mark
-UPDATE job SET replay_of = :replay_of WHERE id = :id;
-
--- name: replay_needs
-INSERT INTO need (job_id, name, needed_id)
-SELECT :id, need.name, needed_id FROM need CROSS JOIN job ON job.id = needed_id WHERE job_id = :parent_id;

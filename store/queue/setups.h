@@ -1,5 +1,5 @@
 /* Stored set-ups. Each is a job, known by that job's id, and its bytes are that job's artifact. A job that uses one
- * needs it, under an empty name that no manifest can give. */
+ * has a need of the kind 'setup' on it. */
 #pragma once
 
 #include "store/blobs/content.h"

@@ -18,20 +18,21 @@ INSERT INTO setup (job_id, key, image_id) VALUES (:id, :key, :image_id);
 INSERT INTO setup (job_id, key, image_id) SELECT :id, key, image_id FROM setup WHERE job_id = :parent_id;
 
 -- name: setup_use
-INSERT INTO need (job_id, name, needed_id) VALUES (:id, '', :setup_id);
+INSERT INTO need (job_id, kind, name, needed_id) VALUES (:id, 'setup', '', :setup_id);
 
 -- name: setup_replace
-UPDATE need SET needed_id = :setup_id WHERE job_id = :id AND name = '';
+UPDATE need SET needed_id = :setup_id WHERE job_id = :id AND kind = 'setup';
 
 -- name: setup_of_sandbox
 UPDATE sandbox SET setup_id = coalesce(setup_id, :setup_id) WHERE id = :id RETURNING setup_id;
 
 -- name: setup_of_job
-SELECT needed_id FROM need WHERE job_id = :id AND name = '';
+SELECT needed_id FROM need WHERE job_id = :id AND kind = 'setup';
 
 -- name: setup_failed
+-- One that is about to be cancelled counts too.
 SELECT job.id, setup.key, image_id FROM need CROSS JOIN job ON job.id = needed_id CROSS JOIN setup ON setup.job_id = needed_id
-WHERE need.job_id = :id AND need.name = '' AND finished_ms IS NOT NULL AND status <> 'succeeded';
+WHERE need.job_id = :id AND need.kind = 'setup' AND coalesce(finished_ms, cancel_code) IS NOT NULL AND status <> 'succeeded';
 
 -- name: setups_not_replaced
 SELECT value FROM json_each(:ids) WHERE NOT EXISTS (
@@ -39,14 +40,14 @@ SELECT value FROM json_each(:ids) WHERE NOT EXISTS (
     WHERE own.job_id = value AND coalesce(newer.image_id = own.image_id, 1));
 
 -- name: setup_removed
-SELECT needed_id FROM need CROSS JOIN setup ON setup.job_id = needed_id WHERE need.job_id = :id AND name = '' AND removed;
+SELECT needed_id FROM need CROSS JOIN setup ON setup.job_id = needed_id WHERE need.job_id = :id AND kind = 'setup' AND removed;
 
--- name: setup_last_words
-SELECT reason, trim(substr(coalesce(nullif(stderr, ''), stdout, ''), -700), char(9, 10, 13, 32)) AS words
-FROM need CROSS JOIN results ON results.id = needed_id WHERE job_id = :id AND need.name = '' AND needed_id = :needed_id;
+-- name: setup_failure_text
+SELECT reason, trim(substr(coalesce(nullif(stderr, ''), stdout, ''), -700), char(9, 10, 13, 32)) AS output
+FROM need CROSS JOIN results ON results.id = needed_id WHERE job_id = :id AND need.kind = 'setup' AND needed_id = :needed_id;
 
 -- name: setups_abandoned
-SELECT DISTINCT job.id FROM json_each(:ids) gone CROSS JOIN need ON job_id = gone.value AND need.name = ''
+SELECT DISTINCT job.id FROM json_each(:ids) gone CROSS JOIN need ON job_id = gone.value AND need.kind = 'setup'
     CROSS JOIN job ON job.id = needed_id
 WHERE job.finished_ms IS NULL AND job.id NOT IN (
     SELECT needed_id FROM job user INDEXED BY job_status CROSS JOIN need ON job_id = user.id

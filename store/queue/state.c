@@ -4,7 +4,6 @@
 
 #include "store/blobs/blobs.h"
 #include "store/connection/row_list.h"
-#include "store/queue/submit.h"
 
 #define NAMED(state) TEXT(scope, (state).scope), TEXT(name, (state).name)
 
@@ -165,23 +164,6 @@ bool state_pin(struct store *store, int64_t id, int64_t original_id, struct erro
         (seen && !describe_version(store, seen, &blob_id, &content, err)))
         return error_wrap(err, "cannot run job %" PRId64 " as it was", original_id);
     return db_run(store, SQL_state_pin, ARGS(INT(id, id), INT(original, original_id)), err);
-}
-
-bool store_retry_pinned(struct store *store, const struct ids *ids, struct ids *out, struct error *err)
-{
-    OWNED(txn) struct txn txn = {0};
-    OWNED(ids) struct ids copies = {0};
-    if (!txn_write(store, &txn, err) || !store_retry(store, ids, &copies, err))
-        return false;
-    for (size_t i = 0; i < ids->count; i++) {
-        if (!state_pin(store, copies.items[i], ids->items[i], err))
-            return false;
-    }
-    if (!txn_commit(&txn, err))
-        return false;
-    for (size_t i = 0; i < copies.count; i++)
-        ids_add(out, copies.items[i]);
-    return true;
 }
 
 bool state_commit(struct store *store, int64_t job_id, const struct state_content *content, struct error *err)

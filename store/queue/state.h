@@ -28,9 +28,6 @@ MUST_CHECK bool store_state_rollback(struct store *store, struct state_name stat
                                      struct error *err);
 MUST_CHECK bool store_state_remove(struct store *store, struct state_name state, struct error *err);
 
-/* store_retry, but each new job starts from the version that its original saw, and keeps nothing. */
-MUST_CHECK bool store_retry_pinned(struct store *store, const struct ids *ids, struct ids *out, struct error *err);
-
 /* The rest is private to store/, and the first two need a write transaction. */
 
 /* Has a new job start from the version that the original saw, and keep nothing. Fails if that version is gone. */

@@ -1,6 +1,9 @@
+/* Queues a submission in one transaction: each job with its pack, findings and set-up, and then the needs between
+ * them, since a job may name one that comes later. */
 #include "store/queue/submit.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,17 +23,17 @@ struct intake {
     const struct submission *submission;
     const struct submit_options *options;
     const char *scope;
+    int64_t run_id; /* 0 until the first new job */
     struct ids ids;
     json_t *named; /* name -> [id], for the names that are needed */
     struct keys keys;
     struct ids dependants;
-    json_t *needs;               /* for each dependant, what it needs as typed */
-    const struct policy *policy; /* the previous job's, and so on */
+    json_t *needs; /* for each dependant, the names that its manifest gave */
+
+    /* The jobs of a matrix repeat these, so the last ones that were looked up are remembered. */
+    const struct policy *policy;
     int64_t policy_id;
-    size_t document;
-    int64_t group_id;
-    int64_t singles_group_id; /* that of the shared jobs which have no matrix */
-    int64_t setup_id;         /* that of the last job with one, and what it was for */
+    int64_t setup_id;
     size_t setup_document;
     char *setup_image;
 };
@@ -45,46 +48,36 @@ static void intake_cleanup(struct intake *intake)
     free(intake->setup_image);
 }
 
+/* Sets intake->policy_id. */
 static bool put_policy(struct intake *intake, const struct policy *policy, struct error *err)
 {
     if (policy == intake->policy)
         return true;
-    struct digest sha256 = digest_of(policy->text, strlen(policy->text));
-    const struct arg *args = ARGS(TEXT(json, policy->text));
     intake->policy = policy;
     intake->policy_id = 0;
-    return db_integer(intake->store, SQL_policy_find, args, &intake->policy_id, err) &&
-           (intake->policy_id ||
-            (db_run(intake->store, SQL_policy_insert, ARGS(TEXT(json, policy->text), TEXT(sha256, sha256.hex)), err) &&
-             db_integer(intake->store, SQL_policy_find, args, &intake->policy_id, err)));
+    if (!db_integer(intake->store, SQL_policy_find, ARGS(TEXT(json, policy->text)), &intake->policy_id, err))
+        return false;
+    if (intake->policy_id)
+        return true;
+    struct digest sha256 = digest_of(policy->text, strlen(policy->text));
+    return db_integer(intake->store, SQL_policy_insert, ARGS(TEXT(json, policy->text), TEXT(sha256, sha256.hex)),
+                      &intake->policy_id, err);
 }
 
-static bool put_job(struct intake *intake, const struct job *job, struct new_job *row, int64_t *id, struct error *err)
+/* Fills in the row's policy and pack, and stores the job. What a guardrail has blocked is not kept. */
+static bool put_job(struct intake *intake, const struct job *job, struct new_job *row,
+                    const struct submit_options *options, int64_t *id, struct error *err)
 {
     struct store *store = intake->store;
     if (!put_policy(intake, job->policy, err))
         return false;
     row->policy_id = intake->policy_id;
-    const struct token *token = intake->options->token;
-    const bool shared_single = job->spec->shared && !job->spec->params;
-    row->group_id = token && token->shared && job->spec->shared ? -token->id
-                    : shared_single                             ? intake->singles_group_id
-                    : job->document == intake->document         ? intake->group_id
-                                                                : 0;
-    if (!enqueue(store, row, intake->options, id, err) || !findings_put(store, *id, 0, &job->findings, err))
+    row->pack = job->rejection ? NULL : &job->pack;
+    if (!job_create(store, row, options, id, err) || !findings_put(store, *id, 0, &job->findings, err))
         return false;
-    intake->document = job->document;
-    intake->group_id = row->group_id ? row->group_id : *id;
-    if (shared_single)
-        intake->singles_group_id = intake->group_id;
-
     if (job->rejection)
         return job_end(store, *id,
                        (struct status_change){STATUS_REJECTED, reason_name(REASON_GUARDRAIL), job->rejection}, err);
-    if (job->spec->needs.count) {
-        ids_add(&intake->dependants, *id);
-        json_array_append_new(intake->needs, json_from_strings(&job->spec->needs));
-    }
     return pack_put(store, *id, &job->pack, err);
 }
 
@@ -122,38 +115,68 @@ static bool provide_setup(struct intake *intake, const struct job *job, struct e
     if (!db_integer(intake->store, SQL_setup_find, ARGS(TEXT(key, key.hex), TEXT(image_id, image_id)),
                     &intake->setup_id, err))
         return false;
-    /* It is no step, no firing and no part of a matrix, as others will share it. */
-    struct intake apart = {
-        .store = intake->store,
-        .options = &(struct submit_options){.scope = intake->options->scope, .token = intake->options->token}};
-    struct new_job row = {.spec = build.spec, .spec_json = spec_json, .pack = build.rejection ? NULL : &build.pack};
+    if (intake->setup_id)
+        return true;
+    /* Later runs will share it, so it is not part of this run, its firing or its kept sandbox. */
+    const struct submit_options apart = {.scope = intake->options->scope, .token = intake->options->token};
+    struct new_job row = {.spec = build.spec, .spec_json = spec_json};
     build.spec->priority = job->spec->priority;
-    return intake->setup_id ||
-           (put_job(&apart, &build, &row, &intake->setup_id, err) &&
-            db_run(intake->store, SQL_setup_insert,
-                   ARGS(INT(id, intake->setup_id), TEXT(key, key.hex), TEXT(image_id, image_id)), err));
+    return put_job(intake, &build, &row, &apart, &intake->setup_id, err) &&
+           db_run(intake->store, SQL_setup_insert,
+                  ARGS(INT(id, intake->setup_id), TEXT(key, key.hex), TEXT(image_id, image_id)), err);
 }
 
-/* A kept sandbox's steps all have the set-up of its first. */
-static bool put_with_setup(struct intake *intake, const struct job *job, struct new_job *row, int64_t *id,
-                           struct error *err)
+/* Leaves *setup_id at 0 for a job that uses none. A kept sandbox's steps all have the set-up of its first. */
+static bool choose_setup(struct intake *intake, const struct job *job, int64_t *setup_id, struct error *err)
 {
-    const bool asks = job->spec->setup && !job->rejection;
-    const int64_t sandbox = intake->options->sandbox;
-    if (asks && !provide_setup(intake, job, err))
-        return false;
-    int64_t setup_id = asks ? intake->setup_id : 0;
-    if ((sandbox && !db_integer(intake->store, SQL_setup_of_sandbox,
-                                ARGS(INT(id, sandbox), INT_IF(setup_id, setup_id, setup_id)), &setup_id, err)) ||
-        !put_job(intake, job, row, id, err))
-        return false;
-    if (!setup_id || job->rejection)
+    if (job->rejection)
         return true;
-    if (!job->spec->needs.count) {
-        ids_add(&intake->dependants, *id);
-        json_array_append_new(intake->needs, json_array());
+    if (job->spec->setup) {
+        if (!provide_setup(intake, job, err))
+            return false;
+        *setup_id = intake->setup_id;
     }
-    return db_run(intake->store, SQL_setup_use, ARGS(INT(id, *id), INT(setup_id, setup_id)), err);
+    if (!intake->options->sandbox)
+        return true;
+    return db_integer(intake->store, SQL_setup_of_sandbox,
+                      ARGS(INT(id, intake->options->sandbox), INT_IF(*setup_id, setup_id, *setup_id)), setup_id, err);
+}
+
+static struct reuse_group reuse_group_of(const struct intake *intake, const struct job *job)
+{
+    if (!job->spec->shared)
+        return (struct reuse_group){REUSE_NONE, ""};
+    const struct token *token = intake->options->token;
+    struct reuse_group group = {token && token->shared ? REUSE_TOKEN : REUSE_SUBMISSION, ""};
+    if (group.kind == REUSE_TOKEN)
+        snprintf(group.key, sizeof(group.key), "token %" PRId64, token->id);
+    else if (job->spec->params)
+        snprintf(group.key, sizeof(group.key), "run %" PRId64 " matrix %zu", intake->run_id, job->document);
+    else
+        snprintf(group.key, sizeof(group.key), "run %" PRId64, intake->run_id);
+    return group;
+}
+
+static bool put_new_job(struct intake *intake, const struct job *job, struct new_job *row, int64_t *id,
+                        struct error *err)
+{
+    const char *manifest =
+        intake->options->manifest ? intake->options->manifest : submission_sources(intake->submission);
+    if (!intake->run_id && !run_create(intake->store, intake->options, manifest, &intake->run_id, err))
+        return false;
+    int64_t setup_id = 0;
+    if (!choose_setup(intake, job, &setup_id, err))
+        return false;
+    row->run_id = intake->run_id;
+    row->reuse = reuse_group_of(intake, job);
+    row->has_needs = !job->rejection && (setup_id || job->spec->needs.count);
+    if (!put_job(intake, job, row, intake->options, id, err))
+        return false;
+    if (row->has_needs) {
+        ids_add(&intake->dependants, *id);
+        json_array_append_new(intake->needs, json_from_strings(&job->spec->needs));
+    }
+    return !setup_id || db_run(intake->store, SQL_setup_use, ARGS(INT(id, *id), INT(setup_id, setup_id)), err);
 }
 
 static void remember_name(struct intake *intake, const char *name, int64_t id)
@@ -166,8 +189,7 @@ static void remember_name(struct intake *intake, const char *name, int64_t id)
 static bool take_job(struct intake *intake, const struct job *job, struct error *err)
 {
     OWNED_MEMORY char *spec_json = spec_text(job->spec);
-    /* What a guardrail has blocked is not kept. */
-    struct new_job row = {.spec = job->spec, .spec_json = spec_json, .pack = job->rejection ? NULL : &job->pack};
+    struct new_job row = {.spec = job->spec, .spec_json = spec_json};
     struct digest content;
     int64_t id = 0;
     if (job->spec->key) {
@@ -176,7 +198,7 @@ static bool take_job(struct intake *intake, const struct job *job, struct error 
         if (!keys_match(&intake->keys, job, content.hex, &row.key_index, &id, err))
             return false;
     }
-    if (!id && !put_with_setup(intake, job, &row, &id, err))
+    if (!id && !put_new_job(intake, job, &row, &id, err))
         return false;
     if (!outbox_add(intake->store, id, OUTBOX_DELIVERY, intake->options->deliver, err) ||
         !outbox_add(intake->store, id, OUTBOX_HOOK, intake->options->on_finish, err))
@@ -225,7 +247,7 @@ static bool link_needs(struct intake *intake, int64_t newest_before, struct erro
                 return false;
         }
     }
-    return enqueue_settle(intake->store, &intake->dependants, err);
+    return jobs_check_needs(intake->store, &intake->dependants, err);
 }
 
 bool submission_stage(struct store *store, const struct submission *submission, struct error *err)
@@ -259,8 +281,9 @@ bool store_submit(struct store *store, const struct submission *submission, cons
     OWNED(txn) struct txn txn = {0};
     int64_t newest_before = 0;
     if (!submission_stage(store, submission, err) || !txn_write(store, &txn, err) ||
-        !db_integer(store, SQL_newest_job, NULL, &newest_before, err) ||
-        (options->sandbox && !store_sandbox_use(store, options->sandbox, options->scope, err)))
+        !db_integer(store, SQL_newest_job, NULL, &newest_before, err))
+        return false;
+    if (options->sandbox && !store_sandbox_use(store, options->sandbox, options->scope, err))
         return false;
     intake.keys.newest_before = newest_before;
     for (size_t i = 0; i < submission_count(submission); i++) {

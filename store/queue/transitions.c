@@ -1,68 +1,11 @@
+/* Decides where a job goes next, and passes the news on. When a job ends, its dependants are released or skipped,
+ * which may end those in turn, and the next firing of its schedule may start. */
 #include "store/queue/transitions.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "store/queue/outbox.h"
-
-bool no_such_job(int64_t id, struct error *err)
-{
-    return error_as(err, CODE_NOT_FOUND, "there is no job %" PRId64 "; `sandbatch ls` lists the ids", id);
-}
-
-bool job_row_read(struct store *store, int64_t id, struct job_row *out, struct error *err)
-{
-    OWNED(cursor) struct cursor row = db_query(store, SQL_job_row, ARGS(INT(id, id)), err);
-    if (!cursor_next(&row))
-        return !row.failed && no_such_job(id, err);
-    *out = (struct job_row){
-        .id = id,
-        .name = xstrdup(cursor_text(&row, "name")),
-        .scope = xstrdup(cursor_text(&row, "scope")),
-        .reason_code = xstrdup(cursor_text(&row, "reason_code")),
-        .attempts = cursor_int(&row, "attempts"),
-        .owner = xstrdup(cursor_text(&row, "owner")),
-        .unmet = cursor_int(&row, "unmet"),
-        .run_when = xstrdup(cursor_text(&row, "run_when")),
-        .ungathered = cursor_int(&row, "ungathered"),
-        .unapproved = cursor_int(&row, "unapproved"),
-        .has_pack = cursor_int(&row, "has_pack"),
-        .uses_gateway = cursor_int(&row, "uses_gateway"),
-        .retries = {cursor_int(&row, "retries_max"), cursor_int(&row, "backoff_ms"),
-                    (unsigned)cursor_int(&row, "retries_on")},
-        .retried = cursor_int(&row, "retried"),
-        .free_attempts = cursor_int(&row, "rerun"),
-        .cancel_code = xstrdup(cursor_text(&row, "cancel_code")),
-        .cancel_reason = xstrdup(cursor_text(&row, "cancel_reason")),
-        .sandbox = cursor_int(&row, "sandbox_id"),
-        .schedule = xstrdup(cursor_text(&row, "schedule")),
-        .scheduled_ms = cursor_int(&row, "scheduled_ms"),
-    };
-    return status_parse(cursor_text(&row, "status"), &out->status) ||
-           error_set(err, "job %" PRId64 " has an unknown status", id);
-}
-
-void job_row_cleanup(struct job_row *job)
-{
-    free(job->name);
-    free(job->scope);
-    free(job->reason_code);
-    free(job->owner);
-    free(job->run_when);
-    free(job->cancel_code);
-    free(job->cancel_reason);
-    free(job->schedule);
-    *job = (struct job_row){0};
-}
-
-bool job_note(struct store *store, int64_t id, int64_t attempt, const char *kind, const char *detail, struct error *err)
-{
-    txn_ring(store, BELL_RESULT);
-    return db_run(
-        store, SQL_event_insert,
-        ARGS(INT(job_id, id), INT(attempt, attempt), INT(at_ms, store->now_ms), TEXT(kind, kind), TEXT(detail, detail)),
-        err);
-}
 
 bool findings_put(struct store *store, int64_t id, int64_t attempt, const struct findings *findings, struct error *err)
 {
@@ -84,30 +27,17 @@ static bool earliest_firing(struct store *store, const char *schedule, int64_t *
            db_integer(store, SQL_earliest_unfinished_firing, ARGS(TEXT(schedule, schedule)), earliest_ms, err);
 }
 
-bool job_next_wait(struct store *store, const struct job_row *job, struct status_change *wait, bool *ready,
-                   struct error *err)
+bool job_next_state(struct store *store, const struct job_row *job, enum queue_state *next, struct error *err)
 {
     int64_t earliest_ms = job->scheduled_ms;
     if (!earliest_firing(store, job->schedule, &earliest_ms, err))
         return false;
-    *ready = false;
-    /* A reviewer approves the inputs too, so those are gathered first. */
-    if (job->unapproved && !job->ungathered) {
-        *wait = (struct status_change){
-            STATUS_HELD, reason_name(REASON_AWAITING_APPROVAL),
-            "its policy asks for approval; review it with `sandbatch show`, then `approve` or `reject` it"};
-    } else if (job->unmet) {
-        *wait = (struct status_change){STATUS_QUEUED, reason_name(REASON_WAITING_FOR_NEEDS),
-                                       "waiting for the jobs that it needs"};
-    } else if (earliest_ms < job->scheduled_ms) {
-        *wait = (struct status_change){STATUS_QUEUED, reason_name(REASON_WAITING_FOR_OVERLAP),
-                                       "waiting for the schedule's earlier run to finish"};
-    } else {
-        *wait = (struct status_change){STATUS_QUEUED, reason_name(REASON_WAITING_FOR_WORKER),
-                                       "waiting for a worker (`sandbatch work`) with room for it"};
-        *ready = true;
-        txn_ring(store, BELL_WORK);
-    }
+    if (job->unapproved && !job->ungathered)
+        *next = QUEUE_HELD;
+    else if (job->unmet)
+        *next = QUEUE_NEEDS;
+    else
+        *next = earliest_ms < job->scheduled_ms ? QUEUE_OVERLAP : QUEUE_READY;
     return true;
 }
 
@@ -125,22 +55,20 @@ bool job_advance(struct store *store, int64_t id, struct error *err)
     OWNED(job_row) struct job_row job = {0};
     if (!job_row_read(store, id, &job, err))
         return false;
-    if (status_is_final(job.status))
+    if (job.state == QUEUE_ENDED)
         return true;
-    struct status_change wait;
-    bool ready;
-    if (!job_next_wait(store, &job, &wait, &ready, err))
+    enum queue_state next;
+    if (!job_next_state(store, &job, &next, err))
         return false;
+    const struct status_change shown = queue_state_status(next);
     OWNED(buffer) struct buffer reason = {0};
-    buffer_add(&reason, wait.reason);
-    if (same_text(wait.reason_code, reason_name(REASON_WAITING_FOR_NEEDS)) && !explain_needs(store, id, &reason, err))
+    buffer_add(&reason, shown.reason);
+    if (next == QUEUE_NEEDS && !explain_needs(store, id, &reason, err))
         return false;
     txn_ring(store, BELL_RESULT);
-    return db_run(store, SQL_job_wait,
-                  ARGS(INT(id, id), TEXT(status, status_name(wait.status)), TEXT(reason_code, wait.reason_code),
-                       TEXT(reason, reason.data), INT(ready, ready)),
-                  err) &&
-           (wait.status == job.status || job_note(store, id, 0, status_name(wait.status), reason.data, err));
+    if (!job_move(store, &job, (struct move){.to = next, .reason = reason.data}, err))
+        return false;
+    return shown.status == job.status || job_note(store, id, 0, status_name(shown.status), reason.data, err);
 }
 
 static bool release_next_firing(struct store *store, const struct job_row *ended, struct error *err)
@@ -163,18 +91,16 @@ static bool release_next_firing(struct store *store, const struct job_row *ended
 /* Ends one job, and leaves its dependants to the caller. */
 static bool end_alone(struct store *store, const struct job_row *job, struct status_change change, struct error *err)
 {
-    const char *status = status_name(change.status);
-    if (job->sandbox)
+    if (!job_move(store, job, (struct move){.to = QUEUE_ENDED, .ending = change}, err) ||
+        !job_note(store, job->id, job->owner ? job->attempts : 0, status_name(change.status), change.reason, err) ||
+        !outbox_job_ended(store, job->id, err))
+        return false;
+    if (job->sandbox) {
         txn_ring(store, BELL_WORK);
-    return db_run(store, SQL_job_end,
-                  ARGS(INT(id, job->id), TEXT(status, status), TEXT(reason_code, change.reason_code),
-                       TEXT(reason, change.reason), INT(now_ms, store->now_ms)),
-                  err) &&
-           job_note(store, job->id, job->owner ? job->attempts : 0, status, change.reason, err) &&
-           outbox_job_ended(store, job->id, err) &&
-           (!job->sandbox ||
-            db_run(store, SQL_sandbox_touch, ARGS(INT(id, job->sandbox), INT(now_ms, store->now_ms)), err)) &&
-           release_next_firing(store, job, err);
+        if (!db_run(store, SQL_sandbox_touch, ARGS(INT(id, job->sandbox), INT(now_ms, store->now_ms)), err))
+            return false;
+    }
+    return release_next_firing(store, job, err);
 }
 
 static struct status_change cancelled(const struct job_row *job)
@@ -187,11 +113,11 @@ static bool explain_failed_setup(struct store *store, int64_t id, const struct j
                                  struct error *err)
 {
     OWNED(cursor)
-    struct cursor row = db_query(store, SQL_setup_last_words, ARGS(INT(id, id), INT(needed_id, needed->id)), err);
+    struct cursor row = db_query(store, SQL_setup_failure_text, ARGS(INT(id, id), INT(needed_id, needed->id)), err);
     if (cursor_next(&row))
         *out = xasprintf("its set-up, job %" PRId64 ", ended with the status %s (%s)%s%s", needed->id,
                          status_name(needed->status), cursor_text(&row, "reason"),
-                         *cursor_text(&row, "words") ? ": " : "", cursor_text(&row, "words"));
+                         *cursor_text(&row, "output") ? ": " : "", cursor_text(&row, "output"));
     return !row.failed;
 }
 
@@ -223,13 +149,16 @@ static bool decide_by_needs(struct store *store, const struct job_row *job, cons
     return end_alone(store, job, job->cancel_code ? cancelled(job) : skipped, err);
 }
 
-static bool settle(struct store *store, const struct job_row *job, struct ids *ended, struct error *err)
+/* The same, by how all of its needs have ended so far. */
+static bool decide_by_all_needs(struct store *store, const struct job_row *job, struct ids *ended, struct error *err)
 {
-    int64_t failed = 0;
-    OWNED(job_row) struct job_row needed = {0};
-    return db_integer(store, SQL_failed_need, ARGS(INT(id, job->id)), &failed, err) &&
-           (!failed || job_row_read(store, failed, &needed, err)) &&
-           decide_by_needs(store, job, failed ? &needed : NULL, ended, err);
+    int64_t failed_id = 0;
+    OWNED(job_row) struct job_row failed = {0};
+    if (!db_integer(store, SQL_failed_need, ARGS(INT(id, job->id)), &failed_id, err))
+        return false;
+    if (failed_id && !job_row_read(store, failed_id, &failed, err))
+        return false;
+    return decide_by_needs(store, job, failed_id ? &failed : NULL, ended, err);
 }
 
 static bool tell_dependant(struct store *store, int64_t id, const struct job_row *needed, struct ids *ended,
@@ -239,7 +168,7 @@ static bool tell_dependant(struct store *store, int64_t id, const struct job_row
     if (!db_run(store, SQL_need_met, ARGS(INT(id, id)), err) || !job_row_read(store, id, &job, err))
         return false;
     if (job.run_when)
-        return job.unmet || settle(store, &job, ended, err);
+        return job.unmet || decide_by_all_needs(store, &job, ended, err);
     if (needed->status != STATUS_SUCCEEDED)
         return decide_by_needs(store, &job, needed, ended, err);
     return job.unmet || job_advance(store, id, err);
@@ -261,12 +190,24 @@ static bool tell_dependants(struct store *store, struct ids *ended, struct error
     return true;
 }
 
-bool job_settle_needs(struct store *store, int64_t id, struct error *err)
+bool jobs_check_needs(struct store *store, const struct ids *ids, struct error *err)
 {
-    OWNED(ids) struct ids ended = {0};
-    OWNED(job_row) struct job_row job = {0};
-    return job_row_read(store, id, &job, err) &&
-           (status_is_final(job.status) || (settle(store, &job, &ended, err) && tell_dependants(store, &ended, err)));
+    /* All are counted first, because skipping one counts down those that need it. */
+    for (size_t i = 0; i < ids->count; i++) {
+        if (!db_run(store, SQL_needs_count, ARGS(INT(id, ids->items[i])), err))
+            return false;
+    }
+    for (size_t i = 0; i < ids->count; i++) {
+        OWNED(ids) struct ids ended = {0};
+        OWNED(job_row) struct job_row job = {0};
+        if (!job_row_read(store, ids->items[i], &job, err))
+            return false;
+        if (job.state == QUEUE_ENDED)
+            continue;
+        if (!decide_by_all_needs(store, &job, &ended, err) || !tell_dependants(store, &ended, err))
+            return false;
+    }
+    return true;
 }
 
 bool job_end(struct store *store, int64_t id, struct status_change change, struct error *err)
@@ -274,7 +215,7 @@ bool job_end(struct store *store, int64_t id, struct status_change change, struc
     OWNED(job_row) struct job_row job = {0};
     if (!job_row_read(store, id, &job, err))
         return false;
-    if (status_is_final(job.status))
+    if (job.state == QUEUE_ENDED)
         return true;
     OWNED(ids) struct ids ended = {0};
     ids_add(&ended, id);
@@ -297,12 +238,15 @@ bool jobs_cancel(struct store *store, const struct ids *ids, enum reason code, c
     }
     for (size_t i = 0; i < ids->count; i++) {
         OWNED(job_row) struct job_row job = {0};
-        if (!job_row_read(store, ids->items[i], &job, err) || (!job.owner && !job_end_cancelled(store, &job, err)))
+        if (!job_row_read(store, ids->items[i], &job, err))
+            return false;
+        if (!job.owner && !job_end_cancelled(store, &job, err))
             return false;
     }
     txn_ring(store, BELL_WORK);
     OWNED(ids) struct ids builds = {0};
     OWNED_MEMORY char *list = ids_json(ids->items, ids->count);
-    return db_ids(store, SQL_setups_abandoned, ARGS(TEXT(ids, list)), &builds, err) &&
-           (!builds.count || jobs_cancel(store, &builds, REASON_CANCELLED, "no job needs this set-up any more", err));
+    if (!db_ids(store, SQL_setups_abandoned, ARGS(TEXT(ids, list)), &builds, err))
+        return false;
+    return !builds.count || jobs_cancel(store, &builds, REASON_CANCELLED, "no job needs this set-up any more", err);
 }

@@ -1,7 +1,8 @@
 -- name: symptoms
 -- Steps of kept sandboxes are left out: only their keeper runs them.
 SELECT 'ready' AS kind, '' AS subject, count(*) AS count, min(id) AS first_job_id, NULL AS failure
-FROM job INDEXED BY job_status WHERE status = 'queued' AND sandbox_id = 0 AND (ready OR due_ms <= :now_ms) GROUP BY 1
+FROM job INDEXED BY job_status
+WHERE status = 'queued' AND sandbox_id = 0 AND (queue_state = 'ready' OR due_ms <= :now_ms) GROUP BY 1
 UNION ALL
 SELECT 'claimed', owner, count(*), min(id), NULL
 FROM job INDEXED BY job_owner WHERE owner IS NOT NULL AND sandbox_id = 0 GROUP BY owner

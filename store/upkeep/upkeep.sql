@@ -13,17 +13,14 @@ WITH busy_key AS MATERIALIZED (
     WHERE status IN ('queued', 'held', 'running') AND key_index IS NOT NULL),
 replayed AS MATERIALIZED (
     SELECT replay_of FROM job INDEXED BY job_status
-    WHERE status IN ('queued', 'held', 'running') AND replay_of IS NOT NULL
-    UNION ALL -- the shell of `debug --replay` has this only in its spec
-    SELECT iif(json_valid(spec), coalesce(json_extract(spec, '$.replay_of'), 0), 0) FROM job INDEXED BY job_status
-    WHERE status IN ('queued', 'held', 'running') AND sandbox_id <> 0)
+    WHERE status IN ('queued', 'held', 'running') AND replay_of IS NOT NULL)
 SELECT job.id FROM json_each(:ids) chosen CROSS JOIN job ON job.id = chosen.value
 WHERE NOT EXISTS (
         SELECT 1 FROM need CROSS JOIN job dependant ON dependant.id = job_id
         WHERE needed_id = job.id AND dependant.finished_ms IS NULL)
     AND NOT EXISTS ( -- a set-up stays while it is used, or while an older one is that it would give way to
         SELECT 1 FROM setup own CROSS JOIN setup older ON older.key = own.key AND older.job_id <= own.job_id
-        CROSS JOIN need ON needed_id = older.job_id AND need.name = ''
+        CROSS JOIN need ON needed_id = older.job_id AND need.kind = 'setup'
         WHERE own.job_id = job.id AND need.job_id NOT IN (SELECT value FROM json_each(:gone)))
     AND NOT EXISTS ( -- the newest build of a schedule's set-up stays
         SELECT 1 FROM setup own CROSS JOIN schedule_setup USING (key)

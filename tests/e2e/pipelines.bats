@@ -156,6 +156,16 @@ EOF
     assert_equal "$(sql "SELECT page_count * page_size < 8 << 20 FROM pragma_page_count, pragma_page_size")" 1
 }
 
+@test "each submission is a run that names its manifests, and a known key makes none" {
+    echo '{command: "true", key: once, matrix: {n: [1, 2]}}' >a.yaml
+    echo '{command: "true"}' >b.yaml
+    sb submit --scope lab a.yaml b.yaml
+    sb submit --scope lab a.yaml
+    sb submit - <b.yaml
+    assert_equal "$(sql 'SELECT run_id FROM job ORDER BY id' | xargs)" "1 1 1 2"
+    assert_equal "$(sql 'SELECT id, scope, manifest FROM run' | xargs)" "1|lab|$PWD/a.yaml $PWD/b.yaml 2||"
+}
+
 @test "runs that share a key at the same moment share one execution" {
     echo "{command: head -c 8 /dev/urandom | od -x, key: once}" >job.yaml
     local n pids=()

@@ -154,3 +154,12 @@ limits: {memory: 128M}
 END
     assert_equal "$(sql 'SELECT status, start_mode FROM results' | xargs)" "succeeded|cold oom|reused succeeded|cold"
 }
+
+@test "the retries of a shared matrix share sandboxes, and stay in its run" {
+    sb submit - <<<'{command: exit 1, isolation: shared, matrix: {n: [1, 2, 3]}}'
+    sb work --drain -j 1
+    sb retry 1 2 3
+    sb work --drain -j 1
+    assert_equal "$(sql 'SELECT start_mode FROM results WHERE parent_id' | xargs)" "cold reused reused"
+    assert_equal "$(sql 'SELECT DISTINCT run_id FROM job')" 1
+}

@@ -13,6 +13,7 @@
 
 EMBEDDED(001_initial_sql)
 EMBEDDED(002_state_and_delivery_sql)
+EMBEDDED(003_tokens_and_counts_sql)
 
 static struct error err;
 static int stride = 1; /* odd, so that crashes and full disks still take turns */
@@ -131,6 +132,63 @@ static void what_is_counted_and_indexed_starts_from_the_jobs_of_either_older_for
     }
 }
 
+/* Leaves an empty store of format 3, closed. */
+static void make_format_3(struct queue *queue)
+{
+    const char *const older[] = {embedded_001_initial_sql, embedded_002_state_and_delivery_sql,
+                                 embedded_003_tokens_and_counts_sql};
+    store_close(TAKE(queue->store));
+    assert_ok(folder_empty(queue->home, &err), &err);
+    store_close(store_open_with(queue->home, older, COUNT_OF(older), &err));
+}
+
+static void older_jobs_get_the_runs_and_reuse_groups_that_can_be_told(void **state)
+{
+    struct queue *queue = *state;
+    make_format_3(queue);
+    queue_sql(
+        queue,
+        "INSERT INTO job (name, scope, status, id, submitted_ms, token, isolation, group_id, parent_id, replay_of, "
+        "schedule, scheduled_ms) SELECT 'job', '', 'failed', * FROM (VALUES"
+        "(1, 100, '', 'fresh', NULL, NULL, NULL, NULL, NULL),"  /* a set-up */
+        "(2, 100, '', 'shared', NULL, NULL, NULL, NULL, NULL)," /* a matrix of two */
+        "(3, 100, '', 'shared', 2, NULL, NULL, NULL, NULL),"
+        "(4, 100, 'ada', 'shared', -7, NULL, NULL, NULL, NULL)," /* a token's, at the same time */
+        "(5, 200, '', 'shared', NULL, 3, NULL, NULL, NULL),"     /* a retry, and one of that */
+        "(6, 300, '', 'shared', NULL, 5, NULL, NULL, NULL),"
+        "(7, 400, '', 'fresh', NULL, 2, 2, NULL, NULL)," /* a replay, and its retry */
+        "(8, 500, '', 'fresh', NULL, 7, 2, NULL, NULL),"
+        "(9, 600, '', 'fresh', NULL, NULL, NULL, 'nightly', 10)," /* two firings that caught up */
+        "(10, 600, '', 'fresh', NULL, NULL, NULL, 'nightly', 20),"
+        "(12, 700, '', 'fresh', NULL, 11, NULL, NULL, NULL));" /* gc has removed its original */
+        "INSERT INTO setup (job_id, key) VALUES (1, 'k');"
+        "INSERT INTO need VALUES (2, '', 1), (9, 'first', 2)");
+    assert_ok(queue->store = store_open(queue->home, &err), &err);
+    assert_sql(queue, "SELECT run_id FROM job ORDER BY id", "NULL 1 1 2 1 1 3 3 4 5 6");
+    assert_sql(queue, "SELECT token, submitted_ms, schedule, scheduled_ms FROM run ORDER BY id",
+               "|100|NULL|NULL ada|100|NULL|NULL |400|NULL|NULL |600|nightly|10 |600|nightly|20 |700|NULL|NULL");
+    assert_sql(queue, "SELECT id, reuse_kind, reuse_key FROM job WHERE reuse_kind ORDER BY id",
+               "2|1|job 2 3|1|job 2 4|2|token 7 5|1|job 2 6|1|job 2");
+    assert_sql(queue, "SELECT job_id, kind FROM need; SELECT job_id, setup_id FROM job_setups", "2|setup 9|job 2|1");
+    queue_submit(queue, "command: [true]\n");
+    assert_sql(queue, "SELECT run_id FROM job WHERE id = 13", "7");
+}
+
+static void older_jobs_keep_their_place_in_the_queue(void **state)
+{
+    struct queue *queue = *state;
+    make_format_3(queue);
+    queue_sql(queue, "INSERT INTO job (name, scope, submitted_ms, status, reason_code, ready, due_ms, owner) "
+                     "SELECT 'job', '', 1, * FROM (VALUES ('held', 'awaiting_approval', 0, NULL, NULL),"
+                     "('queued', 'waiting_for_needs', 0, NULL, NULL), ('queued', 'waiting_for_overlap', 0, NULL, NULL),"
+                     "('queued', 'waiting_to_retry', 0, 5, NULL), ('queued', 'waiting_for_worker', 1, NULL, NULL),"
+                     "('queued', 'waiting_for_worker', 0, NULL, 'dead'), ('running', NULL, 0, NULL, 'dead'),"
+                     "('failed', 'exit_code', 0, NULL, NULL))");
+    assert_ok(queue->store = store_open(queue->home, &err), &err);
+    assert_sql(queue, "SELECT queue_state FROM job ORDER BY id",
+               "held needs overlap backoff ready gathering running ended");
+}
+
 static void a_damaged_spec_or_policy_does_not_run(void **state)
 {
     struct queue *queue = *state;
@@ -149,6 +207,8 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         QUEUE_TEST(a_crash_or_a_full_disk_at_any_step_leaves_the_old_store_or_the_new),
         QUEUE_TEST(what_is_counted_and_indexed_starts_from_the_jobs_of_either_older_format),
+        QUEUE_TEST(older_jobs_get_the_runs_and_reuse_groups_that_can_be_told),
+        QUEUE_TEST(older_jobs_keep_their_place_in_the_queue),
         QUEUE_TEST(a_damaged_spec_or_policy_does_not_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -16,14 +16,12 @@ static void a_job_waits_for_every_job_of_a_matrix_that_it_needs(void **state)
     assert_sql(queue, "SELECT reason FROM results WHERE id = 1", "waiting for the jobs that it needs: part");
     OWNED(claim) struct claim *first = queue_claim(queue);
     OWNED(claim) struct claim *second = queue_claim(queue);
-    assert_int_equal(first->group, second->group);
     OWNED(outcome) struct outcome outcome = outcome_with(STATUS_SUCCEEDED);
     assert_ok(store_finish(queue->store, first, &outcome, &err), &err);
     assert_null(queue_claim(queue));
     assert_ok(store_finish(queue->store, second, &outcome, &err), &err);
     OWNED(claim) struct claim *sum = queue_claim(queue);
     assert_int_equal(sum->job_id, 1);
-    assert_int_not_equal(sum->group, first->group);
 }
 
 static void a_failure_skips_everything_that_depends_on_it(void **state)
@@ -121,7 +119,7 @@ static void gathering_comes_after_needs_and_before_approval(void **state)
     assert_sql(queue, "SELECT path, length(content) FROM artifacts ORDER BY path", "large|NULL medium|8388608");
 
     OWNED(claim) struct claim *claim = queue_claim(queue);
-    assert_int_equal(claim->attempt, 0);
+    assert_int_equal(claim->kind, CLAIM_GATHER);
     assert_null(queue_claim(queue));
     assert_sql(queue, STATUSES, "succeeded queued");
     OWNED(needed_jobs) struct needed_jobs needed = {0};
@@ -173,7 +171,7 @@ static void a_review_is_recorded_and_a_retry_asks_again(void **state)
     queue_run(queue, STATUS_SUCCEEDED);
 
     OWNED(ids) struct ids copies = {0};
-    assert_ok(store_retry(queue->store, &both, &copies, &err), &err);
+    assert_ok(store_retry(queue->store, &both, DERIVE_RETRY, NULL, &copies, &err), &err);
     assert_sql(queue, "SELECT status, parent_id FROM results", "succeeded|NULL rejected|NULL held|1 held|2");
 }
 
@@ -183,15 +181,15 @@ static void a_retried_pipeline_waits_for_the_retries(void **state)
     queue_submit(queue, CHAIN);
     OWNED(ids) struct ids ids = ids_range(3, 3);
     OWNED(ids) struct ids copies = {0};
-    assert_false(store_retry(queue->store, &ids, &copies, &err));
+    assert_false(store_retry(queue->store, &ids, DERIVE_RETRY, NULL, &copies, &err));
     assert_contains(err.message, "still queued");
     queue_run(queue, STATUS_FAILED);
-    assert_ok(store_retry(queue->store, &ids, &copies, &err), &err);
+    assert_ok(store_retry(queue->store, &ids, DERIVE_RETRY, NULL, &copies, &err), &err);
     ids.items[0] = queue_run(queue, STATUS_FAILED);
 
     assert_ok(store_add_skipped(queue->store, &ids, &err), &err);
     ids_sort(&ids);
-    assert_ok(store_retry(queue->store, &ids, &copies, &err), &err);
+    assert_ok(store_retry(queue->store, &ids, DERIVE_RETRY, NULL, &copies, &err), &err);
     for (int64_t id = 7; id >= 5; id--)
         assert_int_equal(queue_run(queue, STATUS_SUCCEEDED), id);
     assert_sql(queue, "SELECT name, parent_id FROM results WHERE id > 3", "a|3 c|1 b|2 a|4");

@@ -201,7 +201,7 @@ static void a_failed_build_ends_its_jobs_and_is_tried_again(void **state)
     assert_sql(queue, "SELECT status, reason_code FROM results WHERE id > 1",
                "skipped|setup_failed skipped|need_failed");
     OWNED(ids) struct ids again = {0};
-    assert_ok(store_retry(queue->store, &(struct ids){(int64_t[]){2}, 1}, &again, &err), &err);
+    assert_ok(store_retry(queue->store, &(struct ids){(int64_t[]){2}, 1}, DERIVE_RETRY, NULL, &again, &err), &err);
     queue_submit(queue, USER);
     assert_sql(queue, USES, "2|1 4|5 6|5");
     assert_int_equal(queue_run(queue, STATUS_FAILED), 5);
@@ -218,7 +218,7 @@ static void two_failed_builds_of_one_recipe_are_retried_as_one(void **state)
     OWNED(ids) struct ids failed = ids_range(1, 4);
     OWNED(ids) struct ids again = {0};
     assert_ok(store_drop_replaced_setups(queue->store, &failed, &err), &err);
-    assert_ok(store_retry(queue->store, &failed, &again, &err), &err);
+    assert_ok(store_retry(queue->store, &failed, DERIVE_RETRY, NULL, &again, &err), &err);
     assert_sql(queue, USES, "2|1 4|3 5|6 7|6");
     assert_sql(queue, "SELECT id FROM setups WHERE status = 'queued'", "6");
 }
@@ -244,7 +244,7 @@ static void removing_the_newest_does_not_bring_back_an_older_one(void **state)
     queue_submit(queue, USER);
     queue_run(queue, STATUS_SUCCEEDED);
     queue_run(queue, STATUS_SUCCEEDED);
-    assert_ok(store_retry(queue->store, &(struct ids){(int64_t[]){1}, 1}, &refreshed, &err), &err);
+    assert_ok(store_retry(queue->store, &(struct ids){(int64_t[]){1}, 1}, DERIVE_RETRY, NULL, &refreshed, &err), &err);
     assert_int_equal(queue_run(queue, STATUS_SUCCEEDED), 3);
     assert_ok(store_setups_remove(queue->store, &refreshed, &err), &err);
     queue_submit(queue, USER);

@@ -61,11 +61,12 @@ static char *contents(struct queue *queue)
 {
     assert_sql(queue, "PRAGMA integrity_check", "ok");
     return xstrdup(queue_sql(
-        queue, "SELECT id, status, reason_code, attempts, owner, ready, unmet, unapproved, retried, rerun, "
-               "cancel_code, key_index, pack_sha256 FROM job;"
-               "SELECT job_id, attempt, status, stdout FROM attempts; SELECT job_id, path, sha256 FROM artifacts;"
-               "SELECT job_id, kind FROM events; SELECT * FROM finding; SELECT * FROM part; SELECT * FROM need;"
-               "SELECT sha256, length(content) FROM blob; SELECT job_id FROM outbox"));
+        queue,
+        "SELECT id, status, reason_code, attempts, owner, queue_state, run_id, unmet, unapproved, retried, rerun, "
+        "cancel_code, key_index, pack_sha256 FROM job;"
+        "SELECT job_id, attempt, status, stdout FROM attempts; SELECT job_id, path, sha256 FROM artifacts;"
+        "SELECT job_id, kind FROM events; SELECT * FROM finding; SELECT * FROM part; SELECT * FROM need;"
+        "SELECT sha256, length(content) FROM blob; SELECT job_id FROM outbox"));
 }
 
 struct scene {
@@ -169,7 +170,7 @@ static bool retry(struct scene *scene)
 {
     OWNED(ids) struct ids ids = ids_range(1, 1);
     OWNED(ids) struct ids copies = {0};
-    return store_retry(scene->queue->store, &ids, &copies, &err);
+    return store_retry(scene->queue->store, &ids, DERIVE_RETRY, NULL, &copies, &err);
 }
 
 static void a_write_happens_whole_or_not_at_all(void **state)

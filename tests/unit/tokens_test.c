@@ -216,17 +216,18 @@ static void a_shared_token_reuses_its_own_sandboxes_and_no_others(void **state)
     submit(rig, add(rig, (struct token){.name = "bob", .scope = "lab", .shared = true}), JOB);
     submit(rig, plain, JOB "isolation: shared\n");
     submit(rig, plain, JOB "isolation: shared\n");
-    int64_t unfinished, groups[8];
+    int64_t unfinished;
+    struct reuse_group groups[8];
     assert_ok(store_token_remove(rig->queue->store, "ada", &unfinished, &err), &err);
     submit(rig, add(rig, sharing), JOB);
     assert_sql(rig->queue, "SELECT isolation FROM results", "shared shared fresh shared shared shared shared");
     for (int i = 0; i < 7; i++) {
         OWNED(claim) struct claim *claim = queue_claim(rig->queue);
-        groups[claim->job_id] = claim->group;
+        groups[claim->job_id] = claim->reuse;
     }
     for (int a = 1; a <= 7; a++)
         for (int b = a + 1; b <= 7; b++)
-            assert_int_equal(groups[a] == groups[b], a == 1 && b == 2);
+            assert_int_equal(same_text(groups[a].key, groups[b].key), a == 1 && b == 2);
 }
 
 int main(void)

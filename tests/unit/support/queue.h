@@ -3,6 +3,7 @@
 
 #include "tests/unit/support/unit.h"
 
+#include "store/queue/derive.h"
 #include "store/queue/queue.h"
 #include "store/queue/submit.h"
 

@@ -1,0 +1,12 @@
+/* What every slot does with its sandbox, whether that comes from the pool or is kept. */
+#pragma once
+
+#include "batch/worker/internal.h"
+
+/* The profile for the slot's job, with its set-up mounted. It starts as {0}. After false, `outcome` says how the job
+ * ends. */
+MUST_CHECK bool slot_profile(const struct slot *slot, const struct attempt *attempt, struct profile *out,
+                             struct outcome *outcome);
+void slot_profile_cleanup(struct profile *profile);
+/* Destroys a sandbox in which a job may still be running, and changes the outcome if that cannot be made sure of. */
+void slot_destroy_sandbox(struct slot *slot, struct sandbox *box, struct outcome *outcome);
