@@ -22,35 +22,6 @@ struct worker *kept_open(const struct caller *caller, const json_t *manifest, st
     return worker && client_submit(caller, submission, *id, out, err) ? TAKE(worker) : NULL;
 }
 
-static json_t *network_of(const struct spec *spec)
-{
-    if (spec->network != NETWORK_ALLOW)
-        return json_string(spec->network == NETWORK_FULL ? "full" : "none");
-    return json_pack("{so so*}", "allow", json_from_strings(&spec->network_allow), "forward",
-                     json_deep_copy(spec->network_forward));
-}
-
-/* The manifest that would give this spec again, less its command and files. */
-static json_t *manifest_of(const struct spec *spec)
-{
-    json_t *env = json_object();
-    for (size_t i = 0; i < spec->env.count; i++) {
-        const char *assignment = spec->env.items[i], *equals = strchr(assignment, '=');
-        json_put_at(env, assignment, strcspn(assignment, "="), equals ? json_string(equals + 1) : json_null());
-    }
-    json_t *limits = limits_to_settings(&spec->limits);
-    const char *name;
-    json_t *value;
-    json_object_foreach (limits, name, value) { /* from a setting's units to the words of a manifest */
-        const char *unit = same_text(name, "timeout") ? "ms" : same_text(name, "cpus") ? "m" : "";
-        json_object_set_new(limits, name, json_sprintf("%lld%s", json_integer_value(value), unit));
-    }
-    return json_pack("{ss so so so so so}", "name", spec->name, "env", env, "labels", json_deep_copy(spec->labels),
-                     "limits", limits, "network", network_of(spec), "services",
-                     spec->service_settings ? json_deep_copy(spec->service_settings)
-                                            : json_from_strings(&spec->services));
-}
-
 static bool find(const struct caller *caller, int64_t id, struct kept_sandbox *out, struct error *err)
 {
     return store_sandbox_get(caller->client->store, id, out, err) &&
@@ -88,10 +59,9 @@ bool kept_submit(const struct caller *caller, int64_t id, const json_t *changes,
     if (!find(caller, id, &kept, err))
         return false;
     step.session |= kept.spec->session && step.step == STEP_COMMAND;
-    OWNED(json) json_t *manifest = manifest_of(kept.spec);
-    OWNED(json) json_t *own = json_deep_copy(changes);
-    if (own)
-        json_object_update_recursive(manifest, own);
+    step.opened = kept.spec;
+    step.default_name = kept.spec->name;
+    OWNED(json) json_t *nothing = json_object();
     const struct envelope opened = {.config = caller->client->config,
                                     .policy = kept.spec->policy,
                                     .policy_text = kept.policy->text,
@@ -100,7 +70,7 @@ bool kept_submit(const struct caller *caller, int64_t id, const json_t *changes,
                                     .scope = kept.scope};
     struct caller within = *caller;
     within.envelope = &opened;
-    OWNED(submission) struct submission *submission = request_prepare(&opened, manifest, step, err);
+    OWNED(submission) struct submission *submission = request_prepare(&opened, changes ? changes : nothing, step, err);
     return submission && client_submit(&within, submission, id, out, err);
 }
 

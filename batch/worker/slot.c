@@ -38,7 +38,8 @@ static void run_in_pool(struct slot *slot, const struct attempt *attempt, struct
     if (reuse->kind != REUSE_NONE && !json_array_size(attempt->spec->mounts)) {
         struct digest key = digest_of(reuse->key, strlen(reuse->key));
         key.hex[15] = '\0';
-        profile.group = strtoll(key.hex, NULL, 16) * (reuse->kind == REUSE_TOKEN ? -1 : 1);
+        profile.group = strtoll(key.hex, NULL, 16);
+        profile.group_is_brief = reuse->kind == REUSE_SUBMISSION;
     }
     /* No other job could use a sandbox that waits for a set-up's build. */
     if (try_sandbox(slot, attempt, &profile, attempt->spec->builds_setup, outcome)) {

@@ -121,12 +121,21 @@ static bool resolve_services(struct spec *spec, json_t *services, const struct n
     return true;
 }
 
-bool access_resolve(struct spec *spec, const json_t *settings, const struct node *node, const struct policy *policy,
-                    bool fetches, struct error *err)
+bool access_resolve(struct spec *spec, const struct spec *opened, const json_t *settings, const struct node *node,
+                    const struct policy *policy, bool fetches, struct error *err)
 {
     if (!resolve_network(spec, json_object_get(settings, "network"), node_at_key(node, "network"), policy, err) ||
         !resolve_services(spec, json_object_get(settings, "services"), node_at_key(node, "services"), policy, err))
         return false;
+    if (opened && !json_object_get(settings, "network")) {
+        spec->network = opened->network;
+        strings_extend(&spec->network_allow, (const char *const *)opened->network_allow.items);
+        spec->network_forward = json_incref(opened->network_forward);
+    }
+    if (opened && !json_object_get(settings, "services")) {
+        strings_extend(&spec->services, (const char *const *)opened->services.items);
+        spec->service_settings = json_incref(opened->service_settings);
+    }
     spec->needs_approval = policy_wants_approval(policy, spec->network != NETWORK_NONE, spec->services.count, fetches);
     return true;
 }

@@ -138,10 +138,9 @@ static json_t *resolve_labels(json_t *given)
 static bool resolve_limits(struct spec *spec, const json_t *given, const struct node *node, const struct policy *policy,
                            struct error *err)
 {
-    spec->limits = policy->defaults;
     limits_apply(&spec->limits, given);
-    spec->chosen =
-        (struct chosen_limits){json_object_get(given, "memory") != NULL, json_object_get(given, "disk") != NULL};
+    spec->chosen.memory |= json_object_get(given, "memory") != NULL;
+    spec->chosen.disk |= json_object_get(given, "disk") != NULL;
     if (spec->compile_timeout_ms > policy->max.timeout_ms)
         return error_as(err, CODE_NOT_PERMITTED, "compile_timeout is above the %s that policy \"%s\" allows",
                         duration_text(policy->max.timeout_ms).text, policy->name);
@@ -212,6 +211,19 @@ static void describe_contents(struct spec *spec, const json_t *settings, const s
     }
 }
 
+/* Gives a step what its kept sandbox was opened with, but for the variables and labels that the step sets itself. */
+static void inherit(struct spec *spec, const struct spec *opened, const json_t *settings)
+{
+    for (size_t i = 0; i < opened->env.count; i++) {
+        const char *assignment = opened->env.items[i];
+        if (!json_object_getn(json_object_get(settings, "env"), assignment, strcspn(assignment, "=")))
+            strings_add(&spec->env, assignment);
+    }
+    json_object_update_missing(spec->labels, opened->labels);
+    spec->limits = opened->limits;
+    spec->chosen = (struct chosen_limits){.memory = true, .disk = true};
+}
+
 struct spec *spec_resolve(const struct envelope *envelope, const struct request *request, const struct policy *policy,
                           const json_t *settings, const struct node *node, struct findings *findings, struct error *err)
 {
@@ -229,6 +241,7 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
         .priority = json_integer_at(settings, "priority", 0),
         .retries = resolve_retries(json_object_get(settings, "retries")),
         .shared = isolation ? same_text(isolation, "shared") : envelope->shared && !request->step,
+        .limits = policy->defaults,
         .step = request->step,
         .step_path = xstrdup(request->step_path),
         .compile_timeout_ms = json_integer_at(settings, "compile_timeout", 0),
@@ -237,6 +250,8 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
     };
     json_to_strings(json_object_get(settings, "artifacts"), &spec->artifacts);
     json_to_strings(json_object_get(settings, "preload"), &spec->preload);
+    if (request->opened)
+        inherit(spec, request->opened, settings);
     describe_contents(spec, settings, request);
     resolve_needs(spec, settings);
     spec->needs_gathering = has_input(spec, "url") || has_input(spec, "from") || spec->when;
@@ -260,7 +275,6 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
         resolve_sandbox(spec, envelope, policy, settings, node, findings, err) &&
         resolve_env(spec, json_object_get(settings, "env"), node_at_key(node, "env"), err) &&
         resolve_limits(spec, json_object_get(settings, "limits"), node_at_key(node, "limits"), policy, err) &&
-
-        access_resolve(spec, settings, node, policy, has_input(spec, "url"), err);
+        access_resolve(spec, request->opened, settings, node, policy, has_input(spec, "url"), err);
     return resolved ? TAKE(spec) : NULL;
 }

@@ -65,6 +65,9 @@ struct request {
     size_t attachment_count;
     enum step_kind step;
     const char *step_path;
+    /* For a later step, the spec that its kept sandbox was opened with. The step takes its env, labels, limits,
+     * network and services from there, where its own manifest is silent. */
+    const struct spec *opened;
     bool session;
 };
 

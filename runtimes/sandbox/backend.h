@@ -51,8 +51,9 @@ struct profile {
     bool ip_sockets;
     bool waits; /* it starts before its job is known, so an interpreter waits in it */
     struct strings preload;
-    int64_t group; /* not 0: the jobs of this matrix reuse it */
-    bool kept;     /* it must outlast a step that fails */
+    int64_t group;       /* if not 0, jobs with the same value reuse it */
+    bool group_is_brief; /* those jobs come back to back, as a matrix's do, so it is not kept idle for long */
+    bool kept;           /* it must outlast a step that fails */
 };
 
 /* What the guest must hold itself because the runtime does not. */

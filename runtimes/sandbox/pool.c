@@ -180,7 +180,8 @@ static int64_t retire(struct pool *pool, int64_t now_ms)
 {
     int64_t next_ms = NEVER_MS, rank = 0;
     for (struct subpool **link = &pool->subpools, *subpool; (subpool = *link);) {
-        int64_t expiry_ms = subpool->used_ms + (subpool->profile->group > 0 ? GROUP_IDLE_MS : pool->settings.idle_ms);
+        int64_t expiry_ms =
+            subpool->used_ms + (subpool->profile->group_is_brief ? GROUP_IDLE_MS : pool->settings.idle_ms);
         bool unused = pool->closing || now_ms >= expiry_ms || ++rank > SUBPOOLS_MAX;
         while (subpool->ready && (unused || now_ms >= subpool->ready->started_ms + AGE_MAX_MS))
             discard_oldest(pool, subpool);
@@ -237,7 +238,7 @@ static int64_t refill(struct pool *pool, int64_t now_ms)
     int64_t next_ms = NEVER_MS, room_bytes = pool->settings.budget_bytes;
     for (struct subpool *subpool = pool->subpools; subpool; subpool = subpool->next) {
         if (subpool->profile->group) {
-            const int64_t counted_from_ms = subpool->used_ms + (subpool->profile->group > 0 ? BETWEEN_JOBS_MS : 0);
+            const int64_t counted_from_ms = subpool->used_ms + (subpool->profile->group_is_brief ? BETWEEN_JOBS_MS : 0);
             if (now_ms >= counted_from_ms)
                 room_bytes -= keep_shared_within(pool, subpool, room_bytes);
             else
@@ -431,7 +432,7 @@ struct sandbox *pool_take(struct pool *pool, const struct profile *profile, bool
     if (pooled || snapshot_wanted(profile))
         profile_generalise(&general);
     for (struct sandbox *box; pooled && (box = take_waiting(pool, &general));) {
-        if (profile->group > 0 || sandbox_answers(box)) /* the former has just answered a reset */
+        if (profile->group_is_brief || sandbox_answers(box)) /* the former has just answered a reset */
             return box;
         discard(pool, box);
     }

@@ -171,6 +171,7 @@ static void only_the_jobs_of_one_group_reuse_a_sandbox(void **state)
     struct profile ours = rig->profile, theirs = rig->profile;
     ours.group = 1;
     theirs.group = 2;
+    ours.group_is_brief = theirs.group_is_brief = true;
     assert_int_equal(use(rig, &ours), START_COLD);
     assert_int_equal(use(rig, &ours), START_REUSED);
     assert_int_equal(use(rig, &theirs), START_COLD);
@@ -201,6 +202,7 @@ static void *use_many(void *argument)
         struct profile profile = rig->profile;
         profile.pids += i % 2;
         profile.group = i % 3 == 0;
+        profile.group_is_brief = profile.group;
         rig->served += use(rig, &profile) >= 0;
     }
     return NULL;
