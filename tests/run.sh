@@ -53,7 +53,9 @@ unit() { lane "$1" build "units $2${3:+ $3}" env CMOCKA_MESSAGE_OUTPUT=TAP "buil
 long_lanes() {
     local file
     lane default build clang-tidy check env LINT_JOBS=1 tests/lint.sh tidy
+    lane default "build runsc" threads tests/threads/run.sh
     for file in mcp chaos; do e2e default "$file"; done
+    e2e default conformance forked env TEST_START_MODE=forked
     lane default "build runsc docker" "limits on Docker" \
         env TEST_RUNTIME=docker bats --tap --timing --filter '^limit:' tests/e2e/conformance.bats
     for file in warm docker doctor gateway budgets run pipelines setup store; do e2e default "$file"; done
@@ -65,8 +67,7 @@ repeated_lanes() {
     local file mode
     lane full build "clang-tidy in depth" check env LINT_JOBS=1 LINT_STEPS=225000 tests/lint.sh tidy
     lane full "" fuzz tests/fuzz/run.sh
-    lane full "build runsc" threads tests/threads/run.sh
-    for mode in warm snapshot reused forked; do e2e full conformance "$mode" env "TEST_START_MODE=$mode"; done
+    for mode in warm snapshot reused; do e2e full conformance "$mode" env "TEST_START_MODE=$mode"; done
     e2e full conformance "on Docker with runc" env TEST_RUNTIME=docker
     e2e full conformance "on Docker with runsc" env TEST_RUNTIME=docker "TEST_POLICY=oci_runtime: runsc"
     e2e full mounts "on Docker with runsc" env TEST_RUNTIME=docker "TEST_POLICY=oci_runtime: runsc"
