@@ -62,6 +62,14 @@
     it wanted a server that is not in its sandbox; it has no network, and its localhost is its own, so list other hosts
     under network.allow
 
+- cause: network
+  signs:
+    - certificate verify failed|unable to get local issuer certificate|self.signed certificate
+    - certificate signed by unknown authority|PKIX path building failed
+  hint: >-
+    it did not trust a server's certificate; the host image has your site's own authorities only if the policy has
+    `host_image: {local_certificates: true}`
+
 - cause: not_executable
   when: no_executable_files
   signs:

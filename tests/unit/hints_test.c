@@ -27,6 +27,7 @@ static void each_wall_is_known_by_what_programs_say_of_it(void **state)
         const char *output, *part;
         bool anywhere; /* also where the policy has no such wall */
     } cases[] = {
+        {"curl: (60) SSL certificate problem: unable to get local issuer certificate\n", "local_certificates", true},
         {"bash: fork: retry: Resource temporarily unavailable\n", "pids: it met its limit of 64 ", true},
         {"sh: 0: Cannot fork", "pids: ", true},
         {"java.lang.OutOfMemoryError: unable to create native thread: possibly\n\tat Main.main\n", "pids: ", true},
