@@ -163,6 +163,15 @@ it('a guardrail says what to leave out', async () => {
     });
 });
 
+it('an answer names each artifact that was redacted', async () => {
+    policy('redacting', 'guardrails: {pii: redact}\n');
+    const code = 'for n in range(8): open(f"out/{n}.txt", "w").write("@".join(["ann", "example.org"]))';
+    await withSession(['--policy', 'redacting'], async mcp => {
+        const {notes} = await mcp.ok('execute_python', {code});
+        assert.equal(notes.filter(note => /^out\/\d.txt .*redacted/.test(note)).length, 8);
+    });
+});
+
 it('a held job waits for the operator, and made tools are capped at 32', async () => {
     policy('reviewed', 'approval: required\n');
     await withSession(['--policy', 'reviewed', '--scope', 'reviewed', '--allow-tool-creation'], async mcp => {
