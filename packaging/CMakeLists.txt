@@ -28,7 +28,7 @@ install(FILES ${schemas} DESTINATION share/sandbatch/schemas)
 install(FILES systemd/sandbatch@.service systemd/sandbatch-serve@.service DESTINATION lib/systemd/system)
 install(DIRECTORY apparmor images kubernetes DESTINATION share/sandbatch USE_SOURCE_PERMISSIONS)
 install(DIRECTORY python/sandbatch DESTINATION share/sandbatch/python PATTERN __pycache__ EXCLUDE)
-install(FILES ../LICENSE DESTINATION share/doc/sandbatch)
+install(FILES ../CHANGELOG.md ../LICENSE DESTINATION share/doc/sandbatch)
 install(FILES ../README.md DESTINATION share/doc/sandbatch OPTIONAL)
 install(DIRECTORY ../docs ../examples DESTINATION share/doc/sandbatch USE_SOURCE_PERMISSIONS
     PATTERN quickstart.sh EXCLUDE PATTERN __pycache__ EXCLUDE)

@@ -12,6 +12,7 @@ setup_file() {
 @test "a moved prefix runs an installed example" {
     run -0 "$PREFIX/bin/sandbatch" run "$PREFIX/share/doc/sandbatch/examples/sales-report/job.yaml"
     assert_contains "$output" '3 regions, 866.00 in all'
+    [ -s "$PREFIX/share/doc/sandbatch/CHANGELOG.md" ]
 }
 
 @test "every command has a completion and a man page, which renders without a warning" {

@@ -29,7 +29,7 @@ def links(page):
 
 def problems(root):
     index, pages = root / "README.md", sorted(root.glob("docs/**/*.md"))
-    for page in [index, *pages]:
+    for page in [index, *root.glob("CHANGELOG.md"), *pages]:
         for link, target, anchor in links(page):
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 yield f"{page.relative_to(root)}: {link} leads nowhere"
