@@ -50,7 +50,7 @@ includes() {
 # No source files may call each other in a circle. Each symbol that an object file needs is paired with the file that
 # defines it, and tsort names the files of any circle.
 calls() {
-    grep -oP ' -o \K(jobs|store|runtimes|batch)/\S+\.o' build-test/compile_commands.json |
+    grep -oP ' -o \K(jobs|store|runtimes|batch)/\S+\.o' build-test/compile_commands.json | grep -v /llhttp/ |
         (cd build-test && xargs nm --print-file-name --portability --extern-only) |
         sed -E 's|CMakeFiles/[^/]+/||; s|\.o:||' |
         awk '$3 == "U" { users[$2] = users[$2] " " $1 }

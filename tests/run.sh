@@ -91,6 +91,7 @@ all_lanes() {
     for file in tests/e2e/*.bats; do e2e default "$(basename "$file" .bats)"; done
     for file in tests/unit/*_test.c; do unit quick "$(basename "$file" _test.c)"; done
     lane quick "" includes check tests/lint.sh includes
+    lane quick build calls check tests/lint.sh calls
     for file in tests/full/{cgroup_v2,kubernetes,distributions,*}.bats; do
         lane full "build runsc docker registry images full_packages slow" "full $(basename "$file" .bats)" \
             bats --tap --timing "$file"

@@ -16,7 +16,7 @@
 #include "jobs/manifest/mounts.h"
 #include "jobs/manifest/resolve.h"
 #include "runtimes/images/setup_root.h"
-#include "store/connection/bell.h"
+#include "store/connection/wakeup.h"
 #include "store/queue/derive.h"
 #include "store/queue/outbox.h"
 #include "store/queue/queue.h"
@@ -233,6 +233,6 @@ bool client_open(struct client *client, struct error *err)
 void client_cleanup(struct client *client)
 {
     worker_cleanup(&client->worker);
-    bell_cleanup(&client->waiters.fifo);
+    wakeup_cleanup(&client->waiters.fifo);
     store_cleanup(&client->store);
 }

@@ -18,7 +18,7 @@
 /* The threads that are in client_wait: see waiters.h. */
 struct waiters {
     pthread_mutex_t lock;
-    struct bell *fifo;
+    struct wakeup *fifo;
     struct waiter *first;
     struct waiter *listener;
     _Atomic int64_t recover_at_ms; /* when to look for dead workers next */

@@ -5,7 +5,7 @@
 #include "batch/output/notice.h"
 #include "batch/worker/recovery.h"
 #include "jobs/base/thread.h"
-#include "store/connection/bell.h"
+#include "store/connection/wakeup.h"
 #include "store/queue/queue.h"
 
 bool worker_has_ended(const struct worker *worker)
@@ -58,8 +58,8 @@ bool client_recover(struct client *client, bool remove_fifos, struct error *err)
     bool others;
     const bool recovered = recover(client->config, client->store, NULL, &others, err);
     if (remove_fifos) { /* a FIFO that turns out to have no reader is removed */
-        bell_ring(client->config->home, BELL_WORK);
-        bell_ring(client->config->home, BELL_RESULT);
+        wakeup_send(client->config->home, WAKE_WORK);
+        wakeup_send(client->config->home, WAKE_RESULT);
     }
     return recovered;
 }

@@ -5,14 +5,14 @@
 
 #include "jobs/base/clock.h"
 #include "jobs/base/thread.h"
-#include "store/connection/bell.h"
+#include "store/connection/wakeup.h"
 
 bool waiter_watch(struct waiter *waiter, struct client *client, int64_t id, enum status status, struct error *err)
 {
     struct waiters *all = &client->waiters;
     LOCKED(&all->lock);
     if (!all->fifo)
-        all->fifo = bell_listen(client->config->home, BELL_RESULT, err);
+        all->fifo = wakeup_listen(client->config->home, WAKE_RESULT, err);
     if (!all->fifo)
         return false;
     if (!waiter->client) {
@@ -84,10 +84,10 @@ bool waiter_sleep(struct waiter *waiter, int stop_fd, int64_t until_ms)
         if (listens)
             until_ms = min64(until_ms, clock_steady_ms() + CHECK_EVERY_MS);
         struct pollfd watched[] = {
-            {stop_fd, POLLIN, 0}, {waiter->fd, POLLIN, 0}, {listens ? bell_fd(all->fifo) : -1, POLLIN, 0}};
+            {stop_fd, POLLIN, 0}, {waiter->fd, POLLIN, 0}, {listens ? wakeup_fd(all->fifo) : -1, POLLIN, 0}};
         poll(watched, COUNT_OF(watched), clock_poll_timeout(until_ms));
         if (listens) {
-            bell_clear(all->fifo);
+            wakeup_clear(all->fifo);
             wake_changed(waiter->client, STATUS_RUNNING);
             wake_changed(waiter->client, STATUS_QUEUED);
             wake_changed(waiter->client, STATUS_HELD);

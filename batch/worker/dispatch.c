@@ -19,7 +19,7 @@
 
 /* Nothing announces a worker's death, so while there are other workers we look this often. */
 #define WATCH_OTHERS_MS (2 * SECOND_MS)
-/* In case a submitter was killed before it could ring the bell, or the wall clock has jumped. */
+/* In case a submitter was killed before it could wake the workers, or the wall clock has jumped. */
 #define LONGEST_SLEEP_MS MINUTE_MS
 #define AFTER_FAILURE_MS (10 * SECOND_MS)
 /* `work --drain` waits this long for a job's next attempt. If it waited longer, cron would pile workers up. */
@@ -248,7 +248,7 @@ static void stop_serving(struct dispatcher *state)
     if (worker->serving_fd < 0)
         return;
     fd_cleanup(&worker->serving_fd);
-    bell_ring(worker->config->home, BELL_RESULT); /* a `run` that left its jobs to us must now run them itself */
+    wakeup_send(worker->config->home, WAKE_RESULT); /* a `run` that left its jobs to us must now run them itself */
 }
 
 static bool step(struct dispatcher *state, struct error *err)
@@ -282,12 +282,12 @@ static bool has_ended(const struct dispatcher *state)
 static void sleep_until_needed(struct dispatcher *state)
 {
     struct worker *worker = state->worker;
-    struct pollfd watched[] = {{bell_fd(worker->bell), POLLIN, 0}, {worker->wake_fd, POLLIN, 0}};
+    struct pollfd watched[] = {{wakeup_fd(worker->wakeup), POLLIN, 0}, {worker->wake_fd, POLLIN, 0}};
     int ready = poll(watched, COUNT_OF(watched), clock_poll_timeout(state->wake_at_ms));
     state->store_changed = ready == 0 || watched[0].revents;
     if (watched[0].revents) {
-        bell_clear(worker->bell);
-        state->other_workers = true; /* each rings when it starts */
+        wakeup_clear(worker->wakeup);
+        state->other_workers = true; /* each wakes the others when it starts */
     }
     if (watched[1].revents)
         eventfd_read(worker->wake_fd, &(eventfd_t){0});

@@ -8,7 +8,7 @@
 #include "runtimes/attempt/attempt.h"
 #include "runtimes/sandbox/owner.h"
 #include "runtimes/sandbox/profile.h"
-#include "store/connection/bell.h"
+#include "store/connection/wakeup.h"
 #include "store/queue/queue.h"
 
 struct event_log;
@@ -32,7 +32,7 @@ struct worker {
     struct owner *owner;
     struct pool *pool;
     int64_t kept_id; /* for WORKER_KEEPS */
-    struct bell *bell;
+    struct wakeup *wakeup;
     int wake_fd;
     int interrupt_fd; /* readable from WORKER_INTERRUPT on */
     int ended_fd;

@@ -25,9 +25,9 @@ static bool open_resources(struct worker *worker, struct error *err)
     worker->owner = owner_register(config, store_id(worker->store), (struct progress){.say = say}, err);
     if (!worker->owner)
         return false;
-    bell_ring(config->home, BELL_WORK); /* so that the others watch this one */
-    worker->bell = bell_listen(config->home, BELL_WORK, err);
-    if (!worker->bell)
+    wakeup_send(config->home, WAKE_WORK); /* so that the others watch this one */
+    worker->wakeup = wakeup_listen(config->home, WAKE_WORK, err);
+    if (!worker->wakeup)
         return false;
     worker->pool = pool_new(&worker->owner->context, worker->options.pool, err);
     if (!worker->pool)
@@ -103,7 +103,7 @@ void worker_free(struct worker *worker)
     scheduler_free(worker->scheduler);
     pool_cleanup(&worker->pool);
     owner_cleanup(&worker->owner);
-    bell_cleanup(&worker->bell);
+    wakeup_cleanup(&worker->wakeup);
     fd_cleanup(&worker->serving_fd);
     fd_cleanup(&worker->wake_fd);
     fd_cleanup(&worker->interrupt_fd);

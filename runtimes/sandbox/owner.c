@@ -8,11 +8,6 @@
 
 #include "runtimes/sandbox/sandbox.h"
 
-char *owner_folder(const char *home, const char *name)
-{
-    return xasprintf("%s/run/owners/%s", home, name);
-}
-
 bool owner_list(const char *home, struct strings *out, struct error *err)
 {
     OWNED_MEMORY char *parent = owner_folder(home, "");

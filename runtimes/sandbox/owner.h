@@ -20,7 +20,11 @@ void owner_retire(struct owner *owner);
 DEFINE_OWNED(owner, struct owner, owner_retire)
 
 /* Where an owner's folder is, whether or not it exists. The caller frees it. */
-char *owner_folder(const char *home, const char *name);
+static inline char *owner_folder(const char *home, const char *name)
+{
+    return xasprintf("%s/run/owners/%s", home, name);
+}
+
 /* Adds the name of each owner that has a folder, alive or dead. */
 bool owner_list(const char *home, struct strings *out, struct error *err);
 bool owner_is_alive(const char *home, const char *name);

@@ -143,7 +143,7 @@ static bool txn_begin(struct store *store, struct txn *txn, enum statement begin
     txn->store = store;
     if (store->depth++ > 0)
         return true;
-    store->bells = 0;
+    store->wakeups = 0;
     json_object_clear(store->checked_blobs);
     bool ok = db_run(store, begin, NULL, err);
     store->now_ms = clock_now_ms();
@@ -166,12 +166,12 @@ bool txn_commit(struct txn *txn, struct error *err)
     bool outermost = store->depth == 1;
     if (outermost && !db_run(store, SQL_commit, NULL, err))
         return false;
-    unsigned bells = outermost ? store->bells : 0;
+    unsigned wakeups = outermost ? store->wakeups : 0;
     txn_cleanup(txn);
-    if (bells & (1U << BELL_RESULT))
-        bell_ring(store->home, BELL_RESULT);
-    if (bells & (1U << BELL_WORK))
-        bell_ring(store->home, BELL_WORK);
+    if (wakeups & (1U << WAKE_RESULT))
+        wakeup_send(store->home, WAKE_RESULT);
+    if (wakeups & (1U << WAKE_WORK))
+        wakeup_send(store->home, WAKE_WORK);
     return true;
 }
 
@@ -186,9 +186,9 @@ void txn_cleanup(struct txn *txn)
     pthread_mutex_unlock(&store->mutex);
 }
 
-void txn_ring(struct store *store, enum bell_kind kind)
+void txn_wake(struct store *store, enum wakeup_kind kind)
 {
-    store->bells |= 1U << kind;
+    store->wakeups |= 1U << kind;
 }
 
 static int bind_text(sqlite3_stmt *statement, int index, const char *text)

@@ -15,8 +15,8 @@
 #include "jobs/base/blob.h"
 #include "jobs/base/json.h"
 #include "jobs/packing/pack.h"
-#include "store/connection/bell.h"
 #include "store/connection/store.h"
+#include "store/connection/wakeup.h"
 #include "store/statements.h"
 
 #define DATABASE_FILE "sandbatch.db"
@@ -45,7 +45,7 @@ struct store {
     sqlite3_stmt *prepared[STATEMENT_COUNT];
     int depth;             /* how many transactions are nested */
     int64_t now_ms;        /* when the outermost transaction began */
-    unsigned bells;        /* a bit for each kind that the commit is to ring */
+    unsigned wakeups;      /* a bit for each kind that the commit is to send */
     json_t *checked_blobs; /* digest -> id, for the blobs that this transaction has checked or written */
     struct ids focus;      /* the jobs given to store_focus, sorted */
 };
@@ -77,8 +77,8 @@ MUST_CHECK bool txn_read(struct store *store, struct txn *txn, struct error *err
 MUST_CHECK bool txn_write(struct store *store, struct txn *txn, struct error *err);
 MUST_CHECK bool txn_commit(struct txn *txn, struct error *err);
 void txn_cleanup(struct txn *txn);
-/* Rings the bell once the transaction is durable. */
-void txn_ring(struct store *store, enum bell_kind kind);
+/* Sends that wake-up once the transaction is durable. */
+void txn_wake(struct store *store, enum wakeup_kind kind);
 
 /* A value for the parameter :name. One that is not given is NULL, and so is NULL text. Text is stored as valid UTF-8.
  * Text and bytes are borrowed until the statement ends. */

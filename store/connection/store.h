@@ -1,5 +1,5 @@
 /* The SQLite file and the blob folder beside it. A handle may be shared between threads. Every write is one
- * durable transaction, waits for other writers for as long as it takes, and rings the bells that it concerns.
+ * durable transaction, waits for other writers for as long as it takes, and wakes the processes that it concerns.
  * A full disk is an ERROR_TRANSIENT. */
 #pragma once
 

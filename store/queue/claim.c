@@ -164,7 +164,7 @@ static bool wake_others(struct store *store, struct error *err)
     if (!db_integer(store, SQL_any_ready, NULL, &next, err))
         return false;
     if (next)
-        txn_ring(store, BELL_WORK);
+        txn_wake(store, WAKE_WORK);
     return true;
 }
 

@@ -103,7 +103,7 @@ bool job_create(struct store *store, const struct new_job *job, const struct sub
         return false;
     *id = sqlite3_last_insert_rowid(store->db);
     if (state == QUEUE_READY)
-        txn_ring(store, BELL_WORK);
+        txn_wake(store, WAKE_WORK);
     return !job->pack || job_note(store, *id, 0, status_name(queue_state_status(state).status), NULL, err);
 }
 

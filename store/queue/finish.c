@@ -169,7 +169,7 @@ bool store_finish(struct store *store, const struct claim *claim, const struct o
     if (!txn_write(store, &txn, err))
         return false;
     if (claim->spec->state || claim->has_quota)
-        txn_ring(store, BELL_WORK); /* it is the next job's turn */
+        txn_wake(store, WAKE_WORK); /* it is the next job's turn */
     return read_claimed(store, claim, &job, &held, err) && (!held || record(store, &job, outcome, err)) &&
            txn_commit(&txn, err);
 }
@@ -234,7 +234,7 @@ bool store_release_owner(struct store *store, const char *owner, lost_output_fn 
         !db_run(store, SQL_outbox_release, args, err))
         return false;
     if (sqlite3_changes(store->db))
-        txn_ring(store, BELL_WORK);
+        txn_wake(store, WAKE_WORK);
     for (size_t i = 0; i < jobs.count; i++) {
         if (!interrupt(store, jobs.items[i], read_output, err))
             return false;

@@ -81,7 +81,7 @@ bool job_move(struct store *store, const struct job_row *job, struct move move, 
         return false;
     struct status_change shown = move.to == QUEUE_ENDED ? move.ending : queue_state_status(move.to);
     if (move.to == QUEUE_READY || move.to == QUEUE_BACKOFF)
-        txn_ring(store, BELL_WORK);
+        txn_wake(store, WAKE_WORK);
     return db_run(store, SQL_job_move,
                   ARGS(INT(id, job->id), TEXT(queue_state, states[move.to].name),
                        TEXT(status, status_name(shown.status)), TEXT(reason_code, shown.reason_code),
@@ -143,7 +143,7 @@ void job_row_cleanup(struct job_row *job)
 
 bool job_note(struct store *store, int64_t id, int64_t attempt, const char *kind, const char *detail, struct error *err)
 {
-    txn_ring(store, BELL_RESULT);
+    txn_wake(store, WAKE_RESULT);
     return db_run(
         store, SQL_event_insert,
         ARGS(INT(job_id, id), INT(attempt, attempt), INT(at_ms, store->now_ms), TEXT(kind, kind), TEXT(detail, detail)),

@@ -30,13 +30,13 @@ void store_outbox_enable(struct store *store)
     store->outbox_enabled = true;
 }
 
-/* Rings if the statement has changed an entry. */
+/* Wakes the workers if the statement has changed an entry. */
 static bool change(struct store *store, enum statement statement, const struct arg *args, struct error *err)
 {
     if (!db_run(store, statement, args, err))
         return false;
     if (sqlite3_changes(store->db))
-        txn_ring(store, BELL_WORK);
+        txn_wake(store, WAKE_WORK);
     return true;
 }
 
@@ -99,7 +99,7 @@ bool store_outbox_done(struct store *store, const struct outbox_entry *entry, st
     if (!txn_write(store, &txn, err) || !db_run(store, SQL_outbox_done, ARGS(KEY(entry)), err))
         return false;
     if (entry->kind == OUTBOX_DELIVERY && sqlite3_changes(store->db)) {
-        txn_ring(store, BELL_WORK); /* for the hooks that waited */
+        txn_wake(store, WAKE_WORK); /* for the hooks that waited */
         if (!db_run(store, SQL_outbox_resume_hooks, ARGS(INT(job_id, entry->job_id), INT(now_ms, store->now_ms)),
                     err) ||
             !job_note(store, entry->job_id, 0, "delivered", entry->target, err))
@@ -122,7 +122,7 @@ bool store_outbox_failed(struct store *store, const struct outbox_entry *entry, 
                                                      INT(longest_ms, kinds[entry->kind].longest_wait_ms)),
                                                 &failures, err))
         return false;
-    txn_ring(store, BELL_WORK);
+    txn_wake(store, WAKE_WORK);
     bool noted = failures.count && failures.items[0] <= FAILURES_NOTED_MAX;
     return (!noted || job_note(store, entry->job_id, 0, kinds[entry->kind].failure_event, why, err)) &&
            txn_commit(&txn, err);

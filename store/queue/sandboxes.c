@@ -34,7 +34,7 @@ bool store_sandbox_open(struct store *store, const struct kept_request *request,
                 err))
         return false;
     *id = sqlite3_last_insert_rowid(store->db);
-    txn_ring(store, BELL_WORK);
+    txn_wake(store, WAKE_WORK);
     return txn_commit(&txn, err);
 }
 
@@ -93,7 +93,7 @@ static bool end_steps(struct store *store, int64_t id, const char *why, struct e
 {
     OWNED(ids) struct ids steps = {0};
     OWNED_MEMORY char *reason = xasprintf("sandbox %" PRId64 " was closed: %s", id, why);
-    txn_ring(store, BELL_RESULT);
+    txn_wake(store, WAKE_RESULT);
     return db_ids(store, SQL_sandbox_steps, ARGS(INT(id, id)), &steps, err) &&
            jobs_cancel(store, &steps, REASON_SANDBOX_CLOSED, reason, err);
 }

@@ -97,7 +97,7 @@ static bool change(struct store *store, enum statement statement, const struct a
     OWNED(txn) struct txn txn = {0};
     if (!txn_write(store, &txn, err))
         return false;
-    txn_ring(store, BELL_WORK);
+    txn_wake(store, WAKE_WORK);
     return (changed ? db_ids(store, statement, args, changed, err) : db_run(store, statement, args, err)) &&
            txn_commit(&txn, err);
 }

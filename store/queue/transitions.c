@@ -65,7 +65,7 @@ bool job_advance(struct store *store, int64_t id, struct error *err)
     buffer_add(&reason, shown.reason);
     if (next == QUEUE_NEEDS && !explain_needs(store, id, &reason, err))
         return false;
-    txn_ring(store, BELL_RESULT);
+    txn_wake(store, WAKE_RESULT);
     if (!job_move(store, &job, (struct move){.to = next, .reason = reason.data}, err))
         return false;
     return shown.status == job.status || job_note(store, id, 0, status_name(shown.status), reason.data, err);
@@ -96,7 +96,7 @@ static bool end_alone(struct store *store, const struct job_row *job, struct sta
         !outbox_job_ended(store, job->id, err))
         return false;
     if (job->sandbox) {
-        txn_ring(store, BELL_WORK);
+        txn_wake(store, WAKE_WORK);
         if (!db_run(store, SQL_sandbox_touch, ARGS(INT(id, job->sandbox), INT(now_ms, store->now_ms)), err))
             return false;
     }
@@ -243,7 +243,7 @@ bool jobs_cancel(struct store *store, const struct ids *ids, enum reason code, c
         if (!job.owner && !job_end_cancelled(store, &job, err))
             return false;
     }
-    txn_ring(store, BELL_WORK);
+    txn_wake(store, WAKE_WORK);
     OWNED(ids) struct ids builds = {0};
     OWNED_MEMORY char *list = ids_json(ids->items, ids->count);
     if (!db_ids(store, SQL_setups_abandoned, ARGS(TEXT(ids, list)), &builds, err))

@@ -86,7 +86,7 @@ bool store_token_remove(struct store *store, const char *name, int64_t *unfinish
         return false;
     if (!id)
         return error_as(err, CODE_NOT_FOUND, "there is no token of that name; `sandbatch token ls` lists them");
-    txn_ring(store, BELL_WORK); /* its quota goes with it */
+    txn_wake(store, WAKE_WORK); /* its quota goes with it */
     return db_integer(store, SQL_token_unfinished, ARGS(TEXT(name, name)), unfinished, err) && txn_commit(&txn, err);
 }
 

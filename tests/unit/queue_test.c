@@ -7,7 +7,7 @@
 
 #include "jobs/base/clock.h"
 #include "jobs/base/units.h"
-#include "store/connection/bell.h"
+#include "store/connection/wakeup.h"
 #include "store/queue/next_attempt.h"
 #include "store/queue/outbox.h"
 #include "store/queue/sandboxes.h"
@@ -367,29 +367,29 @@ static void only_an_idle_sandbox_expires(void **state)
     assert_string_equal(sandbox.reason, "it was idle for 1h");
 }
 
-static bool has_rung(struct bell *bell)
+static bool was_woken(struct wakeup *wakeup)
 {
-    bool rung = poll(&(struct pollfd){.fd = bell_fd(bell), .events = POLLIN}, 1, 0) == 1;
-    bell_clear(bell);
-    return rung;
+    bool woken = poll(&(struct pollfd){.fd = wakeup_fd(wakeup), .events = POLLIN}, 1, 0) == 1;
+    wakeup_clear(wakeup);
+    return woken;
 }
 
-static void bells_ring_for_changes_and_not_for_looking(void **state)
+static void wakeups_come_for_changes_and_not_for_looking(void **state)
 {
     struct queue *queue = *state;
-    OWNED(bell) struct bell *work = bell_listen(queue->home, BELL_WORK, &err);
-    OWNED(bell) struct bell *result = bell_listen(queue->home, BELL_RESULT, &err);
+    OWNED(wakeup) struct wakeup *work = wakeup_listen(queue->home, WAKE_WORK, &err);
+    OWNED(wakeup) struct wakeup *result = wakeup_listen(queue->home, WAKE_RESULT, &err);
     OWNED_MEMORY char *dead = path_join(queue->home, "run/bells/work-dead");
     assert_int_equal(mkfifo(dead, 0600), 0);
     assert_null(queue_claim(queue));
-    assert_false(has_rung(work) || has_rung(result));
+    assert_false(was_woken(work) || was_woken(result));
 
     queue_submit(queue, JOB);
-    assert_true(has_rung(work) && has_rung(result));
+    assert_true(was_woken(work) && was_woken(result));
     assert_false(file_exists(dead));
     queue_run(queue, STATUS_SUCCEEDED);
-    assert_true(has_rung(result));
-    assert_false(has_rung(work) || has_rung(result));
+    assert_true(was_woken(result));
+    assert_false(was_woken(work) || was_woken(result));
 }
 
 int main(void)
@@ -412,7 +412,7 @@ int main(void)
         QUEUE_TEST(steps_run_in_order_and_end_with_their_sandbox),
         QUEUE_TEST(whoever_sees_a_step_end_sees_that_its_sandbox_was_lost),
         QUEUE_TEST(only_an_idle_sandbox_expires),
-        QUEUE_TEST(bells_ring_for_changes_and_not_for_looking),
+        QUEUE_TEST(wakeups_come_for_changes_and_not_for_looking),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
