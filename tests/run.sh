@@ -75,7 +75,7 @@ repeated_lanes() {
     for file in gateway warm reuse shared_traces small_machine mounts; do e2e full "$file" "on Docker" env TEST_RUNTIME=docker; done
     lane full "build runsc docker" "setup on Docker" \
         env TEST_RUNTIME=docker bats --tap --filter-tags '!needs-checkpoint' tests/e2e/setup.bats
-    for file in conformance run warm reuse shared_traces snapshots erofs scheduling recovery seccomp rootless small_machine mounts; do
+    for file in conformance run warm reuse shared_traces snapshots erofs scheduling recovery seccomp rootless small_machine mounts trace; do
         e2e full "$file" "on runsc 2022" on_old_runsc
     done
 }

@@ -60,6 +60,8 @@ static bool apply(struct invocation *call, const struct flag_value *given, struc
             (struct attachment){same_text(name, "code") ? ATTACH_CODE : ATTACH_INPUT, .file = given->text};
     else if (same_text(name, "interactive"))
         *APPEND(job->attachments, job->attachment_count) = (struct attachment){ATTACH_STDIN, .fd = STDIN_FILENO};
+    else if (same_text(name, "trace"))
+        json_object_set_new(manifest, name, json_true());
     else if (!check_text(given->text, err))
         return false;
     else if (TEXT_IS_ONE_OF(name, "timeout", "memory", "cpus", "pids", "disk"))

@@ -10,6 +10,7 @@
     {"cpus", 0, "N", "CPU limit, such as 0.5"}, \
     {"pids", 0, "N", "limit on processes and threads"}, \
     {"disk", 0, "SIZE", "what may be written in each writable folder"}, \
+    {"trace", 0, NULL, "record the programs that start, and the files and hosts that they open"}, \
     {"input", 0, "PATH", "sanitise a file or folder into in/; may be repeated"}, \
     {"code", 0, "PATH", "copy a file or folder into /workspace as it is; may be repeated"}, \
     {"pip", 0, "PACKAGE", "a Python package or requirements file to install once; may be repeated"}, \

@@ -152,8 +152,9 @@ bool http_show(struct http_call *call, struct error *err)
     int64_t wait_ms;
     if (!read_wait(call, &wait_ms, err) || !await(call, &(struct ids){&call->id, 1}, wait_ms, err))
         return false;
-    json_t *job =
-        client_job(&call->caller, call->id, JOB_DETAILS | (flag_given(&call->query, "review") ? JOB_FILES : 0), err);
+    const unsigned parts = JOB_DETAILS | (flag_given(&call->query, "review") ? JOB_FILES : 0) |
+                           (flag_given(&call->query, "trace") ? JOB_WHOLE_TRACE : 0);
+    json_t *job = client_job(&call->caller, call->id, parts, err);
     return job && http_reply_json(call, 200, job);
 }
 

@@ -1,6 +1,9 @@
 #include "batch/output/job_record.h"
 
 #include "batch/output/review.h"
+#include "store/results/trace_outline.h"
+
+enum { TRACE_ENTRIES_MAX = 1000 };
 
 const struct job_section job_sections[] = {
     {"needs", "Needs", ROWS_NEEDS, 1, NULL},
@@ -44,6 +47,10 @@ json_t *job_record(struct store *store, int64_t id, unsigned parts, struct error
     if (!job && store_check_id(store, id, err))
         error_set(err, "the job was submitted only just now; ask again");
     if (!job || ((parts & JOB_DETAILS) && !add_details(store, id, job, err)))
+        return NULL;
+    const size_t max_entries = parts & JOB_WHOLE_TRACE ? 0 : TRACE_ENTRIES_MAX;
+    if ((parts & JOB_DETAILS) &&
+        json_object_set_new(job, "trace", store_trace_outline(store, id, max_entries, err)) != 0)
         return NULL;
     const bool held = same_text(json_text_at(job, "status"), status_name(STATUS_HELD));
     if ((parts & JOB_FILES) || (held && (parts & JOB_DETAILS))) {

@@ -17,10 +17,11 @@ extern const struct job_section job_sections[];
 
 enum job_parts {
     JOB_ROW_ONLY = 0,
-    JOB_DETAILS = 1,     /* `spec` and the sections; for a held job, `files` too */
-    JOB_FILES = 2,       /* `files`, as review_files gives them */
-    JOB_WHOLE_FILES = 4, /* no file is cut short */
-    JOB_ACCESS = 8,      /* `access`, as review_access gives it, wherever there are `files` */
+    JOB_DETAILS = 1,      /* `spec`, the sections and `trace`; for a held job, `files` too */
+    JOB_FILES = 2,        /* `files`, as review_files gives them */
+    JOB_WHOLE_FILES = 4,  /* no file is cut short */
+    JOB_ACCESS = 8,       /* `access`, as review_access gives it, wherever there are `files` */
+    JOB_WHOLE_TRACE = 16, /* `trace` has all its entries, with all their text */
 };
 
 /* The job's row of `results` without the raw output, and those parts. An unknown id is an ERROR_INVALID. */

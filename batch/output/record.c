@@ -50,7 +50,7 @@ json_t *record_bytes(const void *data, size_t size)
 
 static json_t *text_value(const struct datum *cell)
 {
-    static const char *const json_columns[] = {"result",   "changes", "command",  "params", "labels",
+    static const char *const json_columns[] = {"result",   "changes", "command",  "argv",   "params", "labels",
                                                "enforced", "recipe",  "packages", "limits", "needs"};
     for (size_t i = 0; i < COUNT_OF(json_columns); i++) {
         if (same_text(cell->name, json_columns[i]) && strlen(cell->data) == cell->size)

@@ -13,6 +13,7 @@ EMBEDDED(report_css)
 EMBEDDED(live_css)
 EMBEDDED(elements_js)
 EMBEDDED(charts_js)
+EMBEDDED(trace_js)
 EMBEDDED(job_js)
 EMBEDDED(sections_js)
 EMBEDDED(report_js)
@@ -20,11 +21,12 @@ EMBEDDED(patch_js)
 EMBEDDED(activity_js)
 EMBEDDED(live_js)
 
-#define SHARED_SCRIPTS embedded_elements_js, embedded_charts_js, embedded_job_js, embedded_sections_js
+#define SHARED_SCRIPTS \
+    embedded_elements_js, embedded_charts_js, embedded_trace_js, embedded_job_js, embedded_sections_js
 
 /* The lists end with NULL. */
 static const struct document {
-    const char *title, *body, *connects_to, *styles[3], *scripts[8];
+    const char *title, *body, *connects_to, *styles[3], *scripts[12];
 } documents[] = {
     [DOCUMENT_REPORT] = {"sandbatch report",
                          embedded_report_html,

@@ -41,6 +41,7 @@ function jobBody(job) {
         facts(job),
         ["stderr", "stdout", "result"].map((key) => excerpt(job, key)),
         findings(job),
+        traceSection(job),
         listing("Gateway", job.gateway, [
             ["time", (row) => time(row.at_ms)],
             ["decision", (row) => html("span", {class: /refused|failed|limit/.test(row.kind) ? "status bad" : "status"},

@@ -41,7 +41,7 @@ const struct route routes[] = {
 
     {"POST", "/v1/jobs", FOR_RUN, http_submit, UPLOAD_BYTES_MAX, QUERY(VALUE("wait"))},
     {"GET", "/v1/jobs", FOR_ANY_TOKEN, http_list, 0, QUERY(JOB_FILTER_FLAGS, VALUE("limit"), VALUE("before"))},
-    {"GET", "/v1/jobs/{id}", FOR_ANY_TOKEN, http_show, 0, QUERY(VALUE("wait"), SWITCH("review"))},
+    {"GET", "/v1/jobs/{id}", FOR_ANY_TOKEN, http_show, 0, QUERY(VALUE("wait"), SWITCH("review"), SWITCH("trace"))},
     {"GET", "/v1/jobs/{id}/logs", FOR_ANY_TOKEN, http_logs, 0,
      QUERY(SWITCH("follow"), VALUE("stream"), VALUE("attempt"))},
     {"GET", "/v1/jobs/{id}/artifacts/{path}", FOR_ANY_TOKEN, http_artifact, 0, QUERY(VALUE("attempt"))},

@@ -147,6 +147,21 @@ static bool resolve_limits(struct spec *spec, const json_t *given, const struct 
     return limits_check(given, node, &policy->max, policy->name, err);
 }
 
+static bool resolve_trace(struct spec *spec, const json_t *settings, const struct node *node,
+                          const struct policy *policy, struct error *err)
+{
+    spec->trace |= policy->trace || json_is_true(json_object_get(settings, "trace"));
+    if (!spec->trace || runtime_named(spec->runtime)->traces)
+        return true;
+    if (policy->trace)
+        return error_as(err, CODE_NOT_PERMITTED,
+                        "policy \"%s\" requires a trace, and the runtime %s cannot trace; use the runtime runsc",
+                        policy->name, spec->runtime);
+    return node_error(node_at_key(node, "trace"), err,
+                      "the runtime %s cannot trace a job; use the runtime runsc, or leave out \"trace\"",
+                      spec->runtime);
+}
+
 static struct retries resolve_retries(const json_t *given)
 {
     unsigned every =
@@ -220,6 +235,7 @@ static void inherit(struct spec *spec, const struct spec *opened, const json_t *
             strings_add(&spec->env, assignment);
     }
     json_object_update_missing(spec->labels, opened->labels);
+    spec->trace = opened->trace;
     spec->limits = opened->limits;
     spec->chosen = (struct chosen_limits){.memory = true, .disk = true};
 }
@@ -273,6 +289,7 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
     bool resolved =
         resolve_command(spec, policy, settings, node, err) &&
         resolve_sandbox(spec, envelope, policy, settings, node, findings, err) &&
+        resolve_trace(spec, settings, node, policy, err) &&
         resolve_env(spec, json_object_get(settings, "env"), node_at_key(node, "env"), err) &&
         resolve_limits(spec, json_object_get(settings, "limits"), node_at_key(node, "limits"), policy, err) &&
         access_resolve(spec, request->opened, settings, node, policy, has_input(spec, "url"), err);

@@ -217,6 +217,7 @@ static const struct field fields[] = {
     FIELD("schedule", SHAPE(.kind = SHAPE_RECORD, .fields = schedule_fields, .shorthand = "cron"),
           "When the file's jobs run, once it is given to `schedule add`"),
     FIELD("preload", LIST_OF(CHECKED_TEXT(check_module)), "Python modules that a warm sandbox has already imported"),
+    FIELD("trace", &shape_boolean, "Record the programs that it starts, and the files and hosts that they open"),
     FIELD("isolation", ONE_OF("fresh", "shared"),
           "With shared, jobs that trust each other reuse a sandbox; default: fresh"),
     {0},

@@ -52,6 +52,7 @@ static const struct member {
     MEMBER("fetch", artifacts, STRINGS),
     MEMBER("lists_artifacts", lists_artifacts, FLAG),
     MEMBER("session", session, FLAG),
+    MEMBER("trace", trace, FLAG),
     MEMBER("memory_chosen", chosen.memory, FLAG),
     MEMBER("disk_chosen", chosen.disk, FLAG),
 #undef MEMBER

@@ -65,6 +65,7 @@ struct spec {
     bool image_pinned;           /* --image named it, and it is not the host image */
     bool needs_approval;
     bool builds_setup; /* it builds `setup`, and does not use it */
+    bool trace;        /* by its manifest or its policy */
     bool shared;       /* isolation: shared */
     bool session;      /* a step whose Python runs in the kept sandbox's lasting interpreter */
 };

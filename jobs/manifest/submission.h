@@ -66,7 +66,7 @@ struct request {
     enum step_kind step;
     const char *step_path;
     /* For a later step, the spec that its kept sandbox was opened with. The step takes its env, labels, limits,
-     * network and services from there, where its own manifest is silent. */
+     * network, services and trace from there, where its own manifest is silent. */
     const struct spec *opened;
     bool session;
 };

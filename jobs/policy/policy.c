@@ -238,6 +238,7 @@ static struct policy *policy_from_json(json_t *json)
         .seccomp = json_object_get(json, "seccomp"),
         .oci_runtime = json_text_at(json, "oci_runtime"),
         .snapshots = json_is_true(json_object_get(json, "snapshots")),
+        .trace = json_is_true(json_object_get(json, "trace")),
         .network_full = json_is_true(json_object_get(network, "full")),
         .binary_inputs = same_text(json_text_at(json, "binary_inputs"), "allow"),
         .guardrails = json_object_get(json, "guardrails"),

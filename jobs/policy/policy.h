@@ -25,6 +25,7 @@ struct policy {
     const char *oci_runtime; /* Docker's --runtime; NULL for the daemon's default */
     struct strings images;   /* patterns for what may be pulled */
     bool snapshots;
+    bool trace;                      /* required of every job */
     struct strings runtimes;         /* those that a job may use; the first is the default */
     struct strings network_allow;    /* the ceiling for a manifest's host patterns */
     struct strings fetch_allow;      /* hosts for url inputs */

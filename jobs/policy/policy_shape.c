@@ -167,6 +167,7 @@ static const struct field fields[] = {
     FIELD("languages", &languages_shape, "Languages for a script, beside or instead of the built-in ones"),
     FIELD("ip_sockets", &shape_boolean, "Whether a job with no network may open IP sockets, on loopback"),
     FIELD("snapshots", &shape_boolean, "Whether sandboxes with preloaded modules are restored from a checkpoint"),
+    FIELD("trace", &shape_boolean, "Whether every job is traced, whatever its manifest says"),
     FIELD("network", RECORD_OF(network_fields), "The ceiling for a manifest's network"),
     FIELD("fetch", RECORD_OF(fetch_fields), "The ceiling for url inputs"),
     FIELD("setup", RECORD_OF(setup_fields), "What the jobs that install a manifest's `setup` may use"),

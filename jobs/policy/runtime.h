@@ -8,6 +8,7 @@
 struct runtime {
     bool remote;        /* its jobs take none of this machine's memory and CPUs */
     bool files_on_disk; /* it can keep a job's files out of its memory */
+    bool traces;        /* it can run a job with `trace` */
 };
 
 #define X(name)                                 \

@@ -49,6 +49,7 @@ void outcome_cleanup(struct outcome *outcome)
     spool_free(outcome->spool);
     free(outcome->result);
     findings_cleanup(&outcome->findings);
+    trace_cleanup(&outcome->trace);
     json_decref(outcome->enforced);
     free(outcome->image_digest);
     *outcome = outcome_blank();

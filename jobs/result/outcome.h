@@ -6,6 +6,7 @@
 #include "jobs/result/findings.h"
 #include "jobs/result/state_content.h"
 #include "jobs/result/status.h"
+#include "jobs/result/trace.h"
 
 /* A number that was not measured; NULL in the store. */
 #define UNMEASURED (-1)
@@ -40,7 +41,8 @@ struct outcome {
     bool has_state;
     struct state_content state; /* in the spool too */
     struct findings findings;
-    json_t *enforced; /* control -> mechanism, or NULL */
+    struct trace trace; /* empty unless the job is traced */
+    json_t *enforced;   /* control -> mechanism, or NULL */
     char *image_digest;
     enum start_mode start_mode;
     int64_t startup_ms;

@@ -15,6 +15,7 @@
 #include "runtimes/attempt/verdict.h"
 #include "runtimes/images/host_programs.h"
 #include "runtimes/sandbox/profile.h"
+#include "runtimes/trace/tracer.h"
 
 /* How long the guest may take, beyond a millisecond for each KiB and each file that it has to move. */
 #define UNPACK_GRACE_MS MINUTE_MS
@@ -49,6 +50,7 @@ struct run {
     struct buffer start;  /* the fields of STARTED */
     struct buffer report; /* the fields of EXITED */
     struct buffer fault;
+    struct recording recording;
     struct observed seen;
 };
 
@@ -64,6 +66,7 @@ static void run_cleanup(struct run *run)
     buffer_cleanup(&run->start);
     buffer_cleanup(&run->report);
     buffer_cleanup(&run->fault);
+    recording_cleanup(&run->recording);
 }
 
 static void open_outputs(struct run *run)
@@ -117,11 +120,20 @@ static bool send_pack_piece(void *context, const void *data, size_t size, struct
     return !size || relay_send(context, FRAME_PACK, data, size) || error_set(err, "the sandbox did not take the pack");
 }
 
+static void expect_command(struct tracer *tracer, const struct buffer *job_fields)
+{
+    OWNED(strings) struct strings argv = {0};
+    fields_list(job_fields, fields_text(job_fields, "word") ? "word" : "arg", &argv);
+    tracer_expect_command(tracer, &argv);
+}
+
 /* Here and below, false means that the host failed. What the sandbox does wrong only ends the relay. */
 static bool send_job(struct run *run, const struct pack *pack, struct error *err)
 {
     OWNED(buffer) struct buffer fields = {0};
     job_message_write(run->attempt, run->box, run->seen.compiling, &fields);
+    if (run->box->tracer)
+        expect_command(run->box->tracer, &fields);
     run->relay.deadline_ms = clock_steady_ms() + UNPACK_GRACE_MS + pack->footprint_bytes / 1024 + pack->file_count;
     relay_send(&run->relay, FRAME_FIELDS, fields.data, fields.size);
     relay_send(&run->relay, FRAME_JOB, NULL, 0);
@@ -279,6 +291,8 @@ static bool compile_and_run(struct run *run, struct error *err)
 static bool converse(struct run *run, struct error *err)
 {
     const struct attempt *attempt = run->attempt;
+    if (attempt->spec->trace && (!run->box->tracer || !tracer_works(run->box->tracer)))
+        return error_set(err, "its sandbox is not traced; open a kept sandbox with --trace to trace its steps");
     if (spec_uses_gateway(attempt->spec) &&
         !(run->relay.gateway = gateway_link_start(run->box->worker->config, attempt->spec, attempt->policy,
                                                   attempt->calls_fd, attempt->events, err)))
@@ -291,6 +305,30 @@ static bool converse(struct run *run, struct error *err)
     return run->out->startup_ms == UNMEASURED || close_outputs(run, err);
 }
 
+static int small_number(const struct buffer *fields, const char *name, int fallback)
+{
+    int64_t number = fields_number(fields, name, fallback);
+    return number > 255 ? fallback : (int)number;
+}
+
+static void take_trace(struct run *run)
+{
+    const struct gateway_link *gateway = run->relay.gateway;
+    const struct job_ending ending = {gateway ? gateway->destinations : NULL,
+                                      small_number(&run->report, "code", UNMEASURED)};
+    tracer_take(run->box->tracer, &ending, &run->recording);
+    run->out->trace = run->recording.trace;
+    run->recording.trace = (struct trace){0};
+    findings_extend(&run->out->findings, &run->recording.findings);
+    if (gateway && gateway->destination_count > DESTINATIONS_MAX)
+        findings_add(&run->out->findings, "trace", "trace_limit", "warned",
+                     "connections after the first %d are listed by their address in the sandbox, not by their host",
+                     DESTINATIONS_MAX);
+    run->seen.walls = run->recording.walls;
+    if (!run->seen.blocked)
+        run->seen.blocked = run->recording.blocked;
+}
+
 static char *last_line(const struct buffer *text)
 {
     size_t end = text->size, start;
@@ -299,12 +337,6 @@ static char *last_line(const struct buffer *text)
     for (start = end; start && text->data[start - 1] != '\n' && end - start < 200;)
         start--;
     return end ? xstrndup(text->data + start, end - start) : NULL;
-}
-
-static int small_number(const struct buffer *fields, const char *name, int fallback)
-{
-    int64_t number = fields_number(fields, name, fallback);
-    return number > 255 ? fallback : (int)number;
 }
 
 /* It is said before the job has run. But in a reused sandbox it could be an earlier job's words, like a fault. */
@@ -422,7 +454,11 @@ void attempt_run(const struct attempt *attempt, struct sandbox *box, struct outc
     run.collection.unscanned = attempt->spec->builds_setup ? "out/" SETUP_ARTIFACT : NULL;
     open_outputs(&run);
     struct error err;
-    if (converse(&run, &err)) {
+    const bool conversed = converse(&run, &err);
+    gateway_link_finish(run.relay.gateway);
+    if (box->tracer)
+        take_trace(&run);
+    if (conversed) {
         judge(&run);
     } else {
         enum reason code = run.seen.started ? REASON_INTERNAL : REASON_START_FAILED;
@@ -430,8 +466,6 @@ void attempt_run(const struct attempt *attempt, struct sandbox *box, struct outc
         out->transient = err.kind == ERROR_TRANSIENT && !run.seen.exited; /* what has finished does not run again */
         out->started = run.seen.started;
     }
-    if (run.relay.gateway)
-        gateway_link_finish(run.relay.gateway);
     describe_sandbox(&run);
     describe_session(&run);
 }

@@ -8,8 +8,8 @@
 
 #include "jobs/base/clock.h"
 #include "runtimes/attempt/call_message.h"
+#include "runtimes/channel/trace_marks.h"
 
-#define NODE_HELPER_PATH "/tmp/.sandbatch-proxy.cjs"
 #define LOOPBACK_NAMES "localhost,127.0.0.1,::1"
 
 enum { FIRST_PORT = 3128, START_LIMIT_MS = 30 * SECOND_MS, FINISH_LIMIT_MS = 5 * SECOND_MS };
@@ -152,11 +152,26 @@ static struct gateway_link *spawn(const struct config *config, json_t *orders, c
     return TAKE(link);
 }
 
+static void record_destination(struct gateway_link *link, const struct buffer *fields)
+{
+    const char *stream = fields_text(fields, "stream"), *target = fields_text(fields, "destination");
+    if (!stream || !target || ++link->destination_count > DESTINATIONS_MAX)
+        return;
+    if (!link->destinations)
+        link->destinations = json_object();
+    if (!json_object_get(link->destinations, stream))
+        json_object_set_new(link->destinations, stream, json_array());
+    json_array_append_new(json_object_get(link->destinations, stream),
+                          json_pack("{so so sI}", "target", json_lossy_text(target), "error",
+                                    json_lossy_text(fields_text(fields, "error")), "at", (json_int_t)clock_now_ms()));
+}
+
 static void record_event(struct gateway_link *link, const struct frame *frame)
 {
     OWNED(buffer) struct buffer fields = {0};
     buffer_append(&fields, frame->payload, frame->size);
     const char *kind = fields_text(&fields, "kind"), *detail = fields_text(&fields, "detail");
+    record_destination(link, &fields);
     if (fields_text(&fields, "over_budget")) {
         free(link->first_refused);
         link->first_refused = xstrdup(fields_text(&fields, "over_budget"));
@@ -225,6 +240,7 @@ struct gateway_link *gateway_link_start(const struct config *config, const struc
     json_t *allow = spec->network == NETWORK_FULL ? json_pack("[s]", "*:*") : json_from_strings(&spec->network_allow);
     OWNED(json)
     json_t *orders = json_pack("{sososb}", "allow", allow, "ports", plan_ports(spec), "replay", spec->replay_of != 0);
+    json_object_set_new(orders, "trace", json_boolean(spec->trace));
     mark_budgets(json_object_get(orders, "ports"), spec, policy);
     OWNED(gateway_link)
     struct gateway_link *link = spawn(config, orders, whole_policy, calls_fd ? calls_fd : -1, events, err);
@@ -255,6 +271,7 @@ void gateway_link_free(struct gateway_link *link)
     process_cleanup(&link->process);
     close(link->channel.in_fd);
     channel_cleanup(&link->channel);
+    json_decref(link->destinations);
     free(link->first_refused);
     free(link);
 }

@@ -16,6 +16,8 @@
  * honest guest and the gateway both keep reading, so it never deadlocks. */
 enum { GATEWAY_BACKLOG_BYTES = 4 * 1024 * 1024 };
 
+enum { DESTINATIONS_MAX = 20000 };
+
 struct gateway_link {
     struct channel channel; /* non-blocking; poll it, read it, write it, and send it the guest's stream frames */
     struct process process;
@@ -23,6 +25,10 @@ struct gateway_link {
     /* For the reason of a job that then fails: the budget that refused a call, or else the first host:port that was
      * refused; or NULL. */
     char *first_refused;
+    /* For a traced job: a stream's number -> an array of {"target": "host:port", "error": ..., "at": ...}, one for each
+     * tunnel or request; or NULL. Only the first DESTINATIONS_MAX are kept, and all are counted. */
+    json_t *destinations;
+    int64_t destination_count;
 };
 
 /* For a job of which spec_uses_gateway is true. Returns once the gateway is ready, after about 15 ms. A credential

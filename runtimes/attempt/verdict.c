@@ -109,6 +109,61 @@ static const char *add_hint(struct buffer *text, const struct outcome *out, cons
     return cause;
 }
 
+static const char *const wall_causes[] = {[WALL_READ_ONLY] = "read_only",
+                                          [WALL_NETWORK] = "network",
+                                          [WALL_NOT_EXECUTABLE] = "not_executable",
+                                          [WALL_PIDS] = "pids"};
+
+/* The wall that the output hints at, if the trace has it. With no hint, the last in the trace. Else WALL_COUNT. */
+static enum wall choose_wall(const struct wall_met *walls, const char *hinted_cause)
+{
+    enum wall chosen = WALL_COUNT;
+    for (enum wall wall = 0; walls && wall < WALL_COUNT; wall++) {
+        const bool fits = walls[wall].order && (!hinted_cause || same_text(hinted_cause, wall_causes[wall]));
+        if (fits && (chosen == WALL_COUNT || walls[wall].order > walls[chosen].order))
+            chosen = wall;
+    }
+    return chosen;
+}
+
+static void add_wall(struct buffer *text, enum wall wall, const char *target, const struct spec *spec,
+                     const struct policy *policy)
+{
+    buffer_add(text, "; the trace shows that ");
+    if (wall == WALL_READ_ONLY) {
+        buffer_printf(text, "it tried to write %.200s, which is read-only; write in /workspace or /tmp", target);
+    } else if (wall == WALL_PIDS) {
+        buffer_printf(text, "it met its limit of %" PRId64 " processes and threads; raise limits.pids",
+                      spec->limits.pids);
+    } else if (wall == WALL_NOT_EXECUTABLE) {
+        buffer_printf(text, "%.200s could not be executed", target);
+        add_noexec_hint(text, policy);
+    } else if (spec->network == NETWORK_NONE) {
+        buffer_printf(text, "it tried to reach %.200s, and it has no network; list the hosts under network.allow",
+                      target);
+    } else {
+        buffer_printf(text,
+                      "it tried to reach %.200s directly, and only the proxy in HTTPS_PROXY leads out; use that, or "
+                      "network.forward",
+                      target);
+    }
+}
+
+/* What a trace has seen replaces what the output only suggests. */
+static const char *add_likely_cause(struct buffer *text, const struct observed *seen, const struct outcome *out,
+                                    const struct spec *spec, const struct policy *policy)
+{
+    OWNED(buffer) struct buffer hint = {0};
+    const char *hinted_cause = add_hint(&hint, out, spec, policy);
+    const enum wall wall = choose_wall(seen->walls, hinted_cause);
+    if (wall == WALL_COUNT) {
+        buffer_add(text, buffer_text(&hint));
+        return hinted_cause;
+    }
+    add_wall(text, wall, seen->walls[wall].target, spec, policy);
+    return wall_causes[wall];
+}
+
 static void judge_failure(const struct observed *seen, const struct spec *spec, const struct policy *policy,
                           struct outcome *out)
 {
@@ -134,7 +189,7 @@ static void judge_failure(const struct observed *seen, const struct spec *spec, 
         add_noexec_hint(&text, policy);
     const char *cause = add_evidence(&text, seen, spec, policy);
     if (!cause)
-        cause = denied ? "not_executable" : add_hint(&text, out, spec, policy);
+        cause = denied ? "not_executable" : add_likely_cause(&text, seen, out, spec, policy);
     enum reason code = not_found         ? REASON_COMMAND_NOT_FOUND
                        : denied          ? REASON_NOT_EXECUTABLE
                        : seen->compiling ? REASON_COMPILE_FAILED

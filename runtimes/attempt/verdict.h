@@ -4,6 +4,7 @@
 #include "jobs/manifest/spec.h"
 #include "runtimes/attempt/relay.h"
 #include "runtimes/sandbox/backend.h"
+#include "runtimes/trace/recorder.h"
 
 /* What the host saw of one job. Strings are borrowed, and NULL when there is nothing to say. */
 struct observed {
@@ -25,6 +26,7 @@ struct observed {
     const char *blocked; /* by a guardrail */
     const char *refused_host;
     const char *last_error_line;
+    const struct wall_met *walls; /* a traced job's, one for each enum wall */
 };
 
 /* Sets the status, the reason, its cause, `transient`, the exit code and the signal. `out` has the output already. */

@@ -18,6 +18,7 @@ static int open_tunnel(const struct connection *connection, struct dial *dial, c
 {
     struct endpoint_text place = endpoint_text(endpoint, 0);
     int server_fd = ledger_check_bytes(connection->ledger, err) ? dial_connect(dial, endpoint, err) : -1;
+    ledger_note_destination(connection->ledger, dial->stream, place.text, server_fd < 0 ? err : NULL);
     if (server_fd < 0)
         ledger_turn_down(connection->ledger, place.text, err);
     else
@@ -115,6 +116,8 @@ static bool serve_plain(const struct connection *connection, struct dial *dial, 
     exchange.label = label;
     if (ledger_check_bytes(connection->ledger, &err) && exchange_run(&exchange, &err))
         return exchange.reusable;
+    if (!exchange.connected)
+        ledger_note_destination(connection->ledger, dial->stream, place.text, &err);
     ledger_turn_down(connection->ledger, place.text, &err);
     if (!exchange.answered)
         answer_turned_down(connection, dial, &err);
@@ -144,7 +147,8 @@ static bool keeps_seat(const struct connection *connection, const struct http_re
 /* Serves the client for as long as it keeps its seat, and says whether it may come again. */
 static bool serve_seated(const struct connection *connection, struct http_reader *client, bool socks)
 {
-    OWNED(dial) struct dial dial = {.rules = connection->rules, .client_fd = connection->fd};
+    OWNED(dial)
+    struct dial dial = {.rules = connection->rules, .client_fd = connection->fd, .stream = connection->stream};
     if (is_forward(connection->port))
         serve_forward(connection, &dial);
     else if (socks)

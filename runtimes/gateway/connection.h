@@ -11,6 +11,7 @@ struct connection {
     const struct port *port;
     int fd; /* blocking; it stays the caller's */
     struct call_ledger *calls;
+    uint32_t stream;
 };
 
 void connection_serve(const struct connection *connection);

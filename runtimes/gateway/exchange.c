@@ -81,6 +81,8 @@ static int on_connected(void *context, char *address, char *local_address, int p
     if (!ledger_spend(exchange->ledger, TO_SERVER, transit->request_head_bytes + strlen(exchange->url.rest)))
         return CURL_PREREQFUNC_ABORT;
     ledger_note(exchange->ledger, EVENT_ALLOWED, "%s at %s", exchange->label, address);
+    ledger_note_destination(exchange->ledger, exchange->dial->stream, endpoint_text(&exchange->url.endpoint, 0).text,
+                            NULL);
     exchange->connected = true;
     return CURL_PREREQFUNC_OK;
 }

@@ -83,7 +83,7 @@ static void *connection_thread(void *context)
 }
 
 /* The stream's end of the pair, or -1. */
-static int start_connection(struct gateway *gateway, const struct port *port)
+static int start_connection(struct gateway *gateway, const struct port *port, uint32_t stream)
 {
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
@@ -91,9 +91,9 @@ static int start_connection(struct gateway *gateway, const struct port *port)
     OWNED_FD int near_fd = pair[0];
     int64_t count = ledger_enter(gateway->ledger);
     struct visit *visit = xcalloc(1, sizeof(*visit));
-    *visit = (struct visit){
-        {gateway->rules, gateway->ledger, port->purpose == PORT_NAMED ? &visit->port : port, pair[1], gateway->calls},
-        *port};
+    *visit = (struct visit){{gateway->rules, gateway->ledger, port->purpose == PORT_NAMED ? &visit->port : port,
+                             pair[1], gateway->calls, stream},
+                            *port};
     /* A thread can outlive its stream, so the bound on streams is none on threads. */
     if (count <= THREADS_MAX && fd_set_nonblocking(near_fd) &&
         thread_start(NULL, connection_thread, visit, &(struct error){0}))
@@ -120,7 +120,7 @@ static void take_stream_frame(struct gateway *gateway, const struct frame *frame
     if (!number)
         return;
     const struct port *port = is_name ? &named : name ? NULL : rules_port(gateway->rules, number);
-    int fd = port ? start_connection(gateway, port) : -1;
+    int fd = port ? start_connection(gateway, port, frame->stream) : -1;
     if (fd < 0)
         ledger_note(gateway->ledger, EVENT_REFUSED, "a connection to port %d: %s", number,
                     port ? "the gateway can serve no more at once" : "the gateway does not offer it");

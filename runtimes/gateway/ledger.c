@@ -21,6 +21,7 @@ static const char *const kind_names[] = {
 struct ledger {
     int64_t max_bytes;
     int64_t max_connections;
+    bool trace;
     int wake_fd;
     int seats_fd; /* a semaphore: the free seats */
     int queue_fd; /* another: those who wait for one */
@@ -38,6 +39,7 @@ struct ledger *ledger_new(const struct rules *rules, struct error *err)
     OWNED(ledger) struct ledger *ledger = xcalloc(1, sizeof(*ledger));
     ledger->max_bytes = rules->max_bytes;
     ledger->max_connections = rules->max_connections;
+    ledger->trace = rules->trace;
     ledger->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     ledger->seats_fd = eventfd((unsigned)rules->max_connections, EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE);
     ledger->queue_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE);
@@ -60,6 +62,14 @@ void ledger_free(struct ledger *ledger)
     free(ledger);
 }
 
+static void queue_fields(struct ledger *ledger, const struct buffer *fields)
+{
+    pthread_mutex_lock(&ledger->lock);
+    channel_send(&ledger->waiting, FRAME_GATEWAY_EVENT, 0, fields->data, fields->size);
+    pthread_mutex_unlock(&ledger->lock);
+    eventfd_write(ledger->wake_fd, 1);
+}
+
 static void queue(struct ledger *ledger, enum event_kind kind, const char *refused, const char *detail)
 {
     OWNED(buffer) struct buffer inert = {0};
@@ -69,11 +79,7 @@ static void queue(struct ledger *ledger, enum event_kind kind, const char *refus
     fields_add(&fields, "detail", "%s", buffer_text(&inert));
     if (refused)
         fields_add(&fields, kind == EVENT_LIMIT ? "over_budget" : "refused", "%s", refused);
-
-    pthread_mutex_lock(&ledger->lock);
-    channel_send(&ledger->waiting, FRAME_GATEWAY_EVENT, 0, fields.data, fields.size);
-    pthread_mutex_unlock(&ledger->lock);
-    eventfd_write(ledger->wake_fd, 1);
+    queue_fields(ledger, &fields);
 }
 
 static void note(struct ledger *ledger, enum event_kind kind, const char *refused, const char *detail)
@@ -103,6 +109,18 @@ bool ledger_turn_down(struct ledger *ledger, const char *place, struct error *er
     OWNED_MEMORY char *detail = xasprintf("%s: %s", place, err->message);
     note(ledger, refused ? EVENT_REFUSED : EVENT_FAILED, refused ? place : NULL, detail);
     return error_wrap(err, "sandbatch %s %s", refused ? "refused" : "could not reach", place);
+}
+
+void ledger_note_destination(struct ledger *ledger, uint32_t stream, const char *place, const struct error *failure)
+{
+    if (!ledger->trace)
+        return;
+    OWNED(buffer) struct buffer fields = {0};
+    fields_add(&fields, "stream", "%" PRIu32, stream);
+    fields_add(&fields, "destination", "%s", place);
+    if (failure)
+        fields_add(&fields, "error", "%s", kind_names[failure->kind == ERROR_INVALID ? EVENT_REFUSED : EVENT_FAILED]);
+    queue_fields(ledger, &fields);
 }
 
 void ledger_note_budget(struct ledger *ledger, const char *place, const char *why)

@@ -20,6 +20,8 @@ void ledger_note(struct ledger *ledger, enum event_kind kind, const char *format
 /* Notes why `place` was not reached: a refusal for an ERROR_INVALID, else a failure. Then puts "sandbatch refused
  * PLACE" or the like in front of the message, which is for the job. Returns false. */
 bool ledger_turn_down(struct ledger *ledger, const char *place, struct error *err);
+/* For a traced job: a stream has led to `place`, or has not for that reason. It is no event. */
+void ledger_note_destination(struct ledger *ledger, uint32_t stream, const char *place, const struct error *failure);
 /* Notes the first refusal by a budget, for the reason of a job that then fails. */
 void ledger_note_budget(struct ledger *ledger, const char *place, const char *why);
 /* Notes the totals, if there was any decision. */

@@ -81,6 +81,7 @@ static bool fill(struct rules *rules, struct error *err)
     rules->fetch_timeout_ms = json_integer_at(fetch, "timeout", DEFAULT_FETCH_TIMEOUT_MS);
     rules->fetch_max_bytes = json_integer_at(fetch, "max_size", DEFAULT_FETCH_MAX_BYTES);
     rules->connect_timeout_ms = CONNECT_TIMEOUT_MS;
+    rules->trace = json_is_true(json_object_get(rules->orders, "trace"));
     rules->replay = json_is_true(json_object_get(rules->orders, "replay"));
     rules->url = json_text_at(rules->orders, "url");
     rules->sha256 = json_text_at(rules->orders, "sha256");

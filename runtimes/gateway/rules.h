@@ -1,8 +1,9 @@
 /* What one gateway may do. Read-only once loaded, so its threads share it.
  *
  * The host gives the job's resolved policy, and orders in one of two forms:
- *   {"allow": [PATTERN...], "replay": BOOLEAN, "ports": {PORT: {"proxy": true} | {"forward": "host:port"} |
- *                                  {"service": NAME, "has_budget": BOOLEAN, "has_token_budget": BOOLEAN}}}
+ *   {"allow": [PATTERN...], "replay": BOOLEAN, "trace": BOOLEAN,
+ *    "ports": {PORT: {"proxy": true} | {"forward": "host:port"} |
+ *                    {"service": NAME, "has_budget": BOOLEAN, "has_token_budget": BOOLEAN}}}
  *   {"url": URL, "sha256": HEX or null}
  * Either may have "upstream_proxy", as in config.yaml. */
 #pragma once
@@ -34,6 +35,7 @@ struct rules {
     int64_t max_bytes;       /* both ways together */
     int64_t connect_timeout_ms;
     bool replay; /* services are answered from a record, and nobody is called */
+    bool trace;  /* the host is told where each stream leads */
 
     const char *url; /* NULL unless this gateway is to fetch it */
     const char *sha256;

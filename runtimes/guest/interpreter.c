@@ -14,6 +14,7 @@
 #include "jobs/base/embedded.h"
 #include "jobs/base/environment.h"
 #include "runtimes/guest/guest.h"
+#include "runtimes/guest/trace_marks.h"
 
 EMBEDDED(waiting_py)
 EMBEDDED(resident_py)
@@ -21,7 +22,7 @@ EMBEDDED(session_py)
 EMBEDDED(live_stdout_py)
 
 /* Gone before the job's first line runs. waiting.py says how it is used. */
-#define FOLDER "/tmp/.sandbatch-python"
+#define FOLDER INTERPRETER_FOLDER
 #define PYTHON "python3"
 
 enum { CLOG_CHECK_MS = 200, CLOGGED_BYTES = 16 * 1024 };
@@ -82,13 +83,16 @@ static bool write_program(const char *path, const char *text, struct error *err)
 }
 
 /* Starts FOLDER/main, and waits until it is ready. */
-static bool start(struct guest *guest, const char *python, const struct strings *env, struct buffer *problem)
+static bool start(struct guest *guest, const char *python, const struct strings *env, enum child_role role,
+                  struct buffer *problem)
 {
     OWNED(strings) struct strings argv = {0};
     strings_add_all(&argv, python, FOLDER "/main");
     OWNED_FD int in_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    trace_mark(MARK_CHILDREN, role, "");
     if (launch(guest, &(struct launch){&argv, env, in_fd, .with_control = true}, &guest->waiting) != 0)
         buffer_printf(problem, "the image has no %s", python);
+    trace_mark(MARK_CHILDREN, CHILD_OF_JOB, "");
     return !problem->size && ask(guest, &guest->boot);
 }
 
@@ -105,7 +109,7 @@ void interpreter_prepare(struct guest *guest, struct buffer *problem)
     if (!write_program(FOLDER "/sitecustomize.py", embedded_waiting_py, &err) ||
         (forks && !write_program(FOLDER "/resident.py", embedded_resident_py, &err)))
         buffer_add(problem, err.message);
-    const bool ready = !problem->size && start(guest, PYTHON, &env, problem);
+    const bool ready = !problem->size && start(guest, PYTHON, &env, CHILD_HELPER, problem);
     add_last_line(&guest->waiting, problem);
     if (!ready && !problem->size)
         buffer_add(problem, PYTHON " ended while it imported");
@@ -127,7 +131,7 @@ bool interpreter_start_session(struct guest *guest, const struct launch *plan, s
     for (size_t i = 0; i < COUNT_OF(files) && !problem->size; i++)
         if (!write_program(files[i][0], files[i][1], &err))
             buffer_add(problem, err.message);
-    if (problem->size || !start(guest, plan->argv->items[0], plan->env, problem)) {
+    if (problem->size || !start(guest, plan->argv->items[0], plan->env, CHILD_SESSION, problem)) {
         add_last_line(&guest->waiting, problem);
         dismiss(guest);
         return false;
@@ -154,6 +158,17 @@ static bool limit_cpu_time(const struct guest *guest, int64_t limit_s, int64_t s
     return !limit_s || prlimit(guest->waiting.pid, RLIMIT_CPU, &limit, NULL) == 0;
 }
 
+/* A session may have run an earlier step's code meanwhile, so its part of the trace is never withdrawn. */
+static bool hand_over(struct guest *guest, const struct buffer *request, bool is_session)
+{
+    const unsigned pid = (unsigned)guest->waiting.pid;
+    trace_mark(MARK_ADOPTED, pid, "");
+    const bool taken = ask(guest, request);
+    if (!taken && !is_session)
+        trace_mark(MARK_DECLINED, pid, "");
+    return taken;
+}
+
 bool interpreter_adopt(struct guest *guest, const struct launch *plan, struct child *out, int64_t *spent_ms)
 {
     if (guest->waiting.control_fd < 0)
@@ -170,7 +185,7 @@ bool interpreter_adopt(struct guest *guest, const struct launch *plan, struct ch
     const bool is_session = guest->waiting.pid == guest->resident.pid;
     *spent_ms = present ? process_cpu_ms(guest->waiting.pid) : 0;
     if (!present || plan->argv->count < 2 || !(is_session || same_text(plan->argv->items[0], PYTHON)) ||
-        !limit_cpu_time(guest, plan->cpu_limit_s, *spent_ms) || !ask(guest, &request)) {
+        !limit_cpu_time(guest, plan->cpu_limit_s, *spent_ms) || !hand_over(guest, &request, is_session)) {
         dismiss(guest);
         return false;
     }

@@ -14,6 +14,7 @@
 #include "runtimes/guest/pod.h"
 #include "runtimes/guest/ports.h"
 #include "runtimes/guest/pty.h"
+#include "runtimes/guest/trace_marks.h"
 
 enum { OUTPUT_CHUNK_BYTES = 64 * 1024, BACKLOG_BYTES = 256 * 1024 };
 /* Waking for each line of a program that flushes them all would cost more than its writes do. So after a small read the
@@ -225,6 +226,7 @@ static bool run_command(struct guest *guest, const struct buffer *job, struct bu
     fields_add(report, "timed_out", "%d", ended_ms >= run.deadline_ms);
 
     end_job_processes(guest, &run.by_resident);
+    trace_mark(MARK_ALIVE, 0, "");
     if (guest->resident.lost)
         fields_add(report, "resident_lost", "1");
     guest->resident.lost = false;

@@ -13,6 +13,7 @@
 #include "runtimes/guest/defaults.h"
 #include "runtimes/guest/guest.h"
 #include "runtimes/guest/pod.h"
+#include "runtimes/guest/trace_marks.h"
 
 /* runsc passes on the soft limit of whoever started the worker, often 1024. A container starts with the hard one. */
 static void raise_open_file_limit(void)
@@ -91,6 +92,8 @@ static bool set_up(struct guest *guest, struct error *err)
 {
     if (!guest->filter.size)
         return error_set(err, "the host sent no seccomp filter");
+    if (fields_text(&guest->boot, "trace"))
+        trace_marks_enable();
     if (!prepare_workspace(err) || !limit_stack(fields_number(&guest->boot, "stack_bytes", 0), err))
         return false;
     learn_writable(guest, &guest->boot);

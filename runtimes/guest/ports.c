@@ -1,5 +1,6 @@
 #include "runtimes/guest/ports.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -12,6 +13,7 @@
 #include "jobs/base/embedded.h"
 #include "jobs/base/files.h"
 #include "jobs/policy/network_rules.h"
+#include "runtimes/guest/trace_marks.h"
 
 EMBEDDED(node_proxy_cjs)
 
@@ -76,15 +78,15 @@ static void answer_lookup(struct ports *ports, int fd)
         ports->refused_lookups++;
         streams_open(&ports->streams, -1, 0, question.name);
     }
+    if (!address && question.wants_ipv4)
+        trace_mark(MARK_NO_NAME, 0, question.name);
     sendto(fd, message, dns_answer(message, &question, address), 0, (struct sockaddr *)&client, client_size);
 }
 
 /* The name whose address a connection was made to, or NULL. */
-static const char *name_reached(const struct ports *ports, int fd)
+static const char *name_reached(const struct ports *ports, struct in_addr address)
 {
-    struct sockaddr_in address = {0};
-    getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
-    uint32_t index = ntohl(address.sin_addr.s_addr) - FIRST_NAMED_ADDRESS;
+    uint32_t index = ntohl(address.s_addr) - FIRST_NAMED_ADDRESS;
     return index < ports->names.count ? ports->names.items[index] : NULL;
 }
 
@@ -131,13 +133,19 @@ static void accept_one(struct ports *ports, const struct listener *listener)
         return;
     }
     OWNED_FD int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    ports->accepted_connections += fd >= 0;
-    const char *name = fd >= 0 && listener->kind == LISTENER_NAMED ? name_reached(ports, fd) : NULL;
-    if (fd < 0 || (listener->kind == LISTENER_NAMED && !name))
+    if (fd < 0)
+        return;
+    ports->accepted_connections++;
+    struct sockaddr_in reached = {0};
+    getsockname(fd, (struct sockaddr *)&reached, &(socklen_t){sizeof(reached)});
+    const char *name = listener->kind == LISTENER_NAMED ? name_reached(ports, reached.sin_addr) : NULL;
+    if (listener->kind == LISTENER_NAMED && !name)
         return;
     int on = 1;
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
     streams_open(&ports->streams, TAKE_FD(fd), listener->port, name);
+    OWNED_MEMORY char *address = xasprintf("%s:%d", inet_ntoa(reached.sin_addr), listener->port);
+    trace_mark(MARK_STREAM, ports->streams.last_number, address);
 }
 
 void ports_serve(struct ports *ports, const struct pollfd *fds, size_t count)

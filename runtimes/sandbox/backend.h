@@ -49,6 +49,7 @@ struct profile {
     size_t mount_count;
     int64_t lifetime_ms; /* the longest that it can be needed, for a runtime with a deadline of its own */
     bool ip_sockets;
+    bool trace;
     bool waits; /* it starts before its job is known, so an interpreter waits in it */
     struct strings preload;
     int64_t group;       /* if not 0, jobs with the same value reuse it */
@@ -70,11 +71,12 @@ struct sandbox {
     /* Set before `start`. */
     const struct worker_context *worker;
     struct profile *profile;
-    struct image *image;  /* the profile's `opened_image` */
-    char name[32];        /* unique, and always of one length */
-    char *folder;         /* for the back end's files; `sweep` gets it after a crash */
-    int stop_fd;          /* readable when the start is no longer wanted; -1 for never */
-    const char *snapshot; /* a folder that `checkpoint` filled, to restore from; or NULL */
+    struct image *image;   /* the profile's `opened_image` */
+    char name[32];         /* unique, and always of one length */
+    char *folder;          /* for the back end's files; `sweep` gets it after a crash */
+    int stop_fd;           /* readable when the start is no longer wanted; -1 for never */
+    const char *snapshot;  /* a folder that `checkpoint` filled, to restore from; or NULL */
+    struct tracer *tracer; /* for a profile with `trace`. The sandbox is refused unless the back end connects it. */
 
     /* Set by `start`. */
     struct process process; /* sandbox_spawn's child */

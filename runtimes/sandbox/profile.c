@@ -56,6 +56,7 @@ bool profile_for_job(const struct backend *backend, const struct spec *spec, con
         .stack_bytes = spec->limits.stack_bytes,
         .lifetime_ms = spec->compile_timeout_ms + spec->limits.timeout_ms + LIFETIME_MARGIN_MS,
         .ip_sockets = policy->ip_sockets || spec_uses_gateway(spec),
+        .trace = spec->trace,
         .waits = spec->shared && (spec->preload.count || runs_python(&spec->command)),
         .preload = spec->preload,
     };
@@ -96,6 +97,14 @@ void profile_describe_writable(const struct profile *profile, struct buffer *fie
     for (const struct mount *mount = profile->mounts; mount < profile->mounts + profile->mount_count; mount++)
         if (!mount->source)
             fields_add(fields, "writable", "%" PRId64 " %d %s", mount->size_bytes, mount->executable, mount->target);
+}
+
+void profile_list_own_folders(const struct profile *profile, struct strings *out)
+{
+    strings_add_all(out, "/proc", "/sys", "/dev");
+    for (const struct mount *mount = profile->mounts; mount < profile->mounts + profile->mount_count; mount++)
+        if (!mount->source || mount->is_input)
+            strings_add(out, mount->target);
 }
 
 static bool forks(const struct profile *profile)
@@ -144,6 +153,7 @@ struct digest profile_key(const struct profile *profile)
     }
     const int64_t numbers[] = {profile->stack_bytes, profile->memory_bytes, profile->cpu_millis, profile->pids,
                                forks(profile),       profile->ip_sockets,   profile->group};
+    buffer_append(&text, &profile->trace, sizeof(profile->trace));
     buffer_append(&text, numbers, sizeof(numbers));
     return digest_of(text.data, text.size);
 }

@@ -13,6 +13,7 @@
 #include "runtimes/images/setup_root.h"
 #include "runtimes/sandbox/profile.h"
 #include "runtimes/seccomp/seccomp.h"
+#include "runtimes/trace/tracer.h"
 
 #define BOOT_LIMIT_MS (2 * MINUTE_MS)
 #define ANSWER_LIMIT_MS (10 * SECOND_MS)
@@ -75,6 +76,8 @@ static bool queue_boot(struct sandbox *box, struct error *err)
         if (profile->mounts[i].is_input)
             fields_add(&fields, "identify", "%s", profile->mounts[i].target);
     fields_add(&fields, "python", "%d", profile->waits);
+    if (profile->trace)
+        fields_add(&fields, "trace", "1");
     if (profile->group)
         fields_add(&fields, "shared", "1");
     for (size_t i = 0; i < profile->preload.count; i++)
@@ -117,6 +120,10 @@ static bool boot(struct sandbox *box, struct error *err)
         return false;
     if (fields_number(&ready, "version", 0) != CHANNEL_VERSION)
         return error_set(err, "its guest is from another version of sandbatch; install both from one build");
+    if (box->tracer && !tracer_works(box->tracer))
+        return error_set(err, "it sends no trace, and the job may not run without one; use a runsc from 2022 or later");
+    if (box->tracer)
+        sandbox_enforces(box, "trace", "gVisor's trace points, read by the host");
     box->python_problem = xstrdup(fields_text(&ready, "python_problem"));
     sandbox_enforces(box, "seccomp", "%s, installed by the guest",
                      box->profile->policy->seccomp ? "the policy's profile" : "allow-list");
@@ -173,6 +180,16 @@ static struct sandbox *sandbox_new(const struct sandbox_order *order, struct pro
     return box;
 }
 
+static bool start_tracer(struct sandbox *box, struct error *err)
+{
+    if (!box->profile->trace)
+        return true;
+    OWNED(strings) struct strings folders = {0};
+    profile_list_own_folders(box->profile, &folders);
+    box->tracer = tracer_start(&folders, box->profile->policy->guardrails, err);
+    return box->tracer;
+}
+
 struct sandbox *sandbox_start(const struct sandbox_order *order, struct outcome *failure)
 {
     struct error err;
@@ -183,7 +200,7 @@ struct sandbox *sandbox_start(const struct sandbox_order *order, struct outcome 
     }
 
     struct sandbox *box = sandbox_new(order, profile);
-    if (!make_folders(box->folder, 0700, &err) || !profile->backend->start(box, &err)) {
+    if (!make_folders(box->folder, 0700, &err) || !start_tracer(box, &err) || !profile->backend->start(box, &err)) {
         enum status status = box->failure == REASON_MEMORY_LIMIT ? STATUS_OOM : STATUS_ERROR;
         outcome_set(failure, status, box->failure, "%s", err.message);
         failure->transient = err.kind == ERROR_TRANSIENT;
@@ -257,6 +274,7 @@ bool sandbox_destroy(struct sandbox *box, struct error *err)
 
     process_cleanup(&box->process);
     fd_cleanup(&box->log_fd);
+    tracer_free(box->tracer);
     json_decref(box->enforced);
     strings_cleanup(&box->runtime_env);
     free(box->image_digest);

@@ -177,6 +177,10 @@ struct sandbox *snapshot_start(const struct sandbox_order *order, struct error *
         error_set(why, "the %s runtime has no snapshots", order->profile->backend->name);
         return NULL;
     }
+    if (order->profile->trace) {
+        error_set(why, "a traced sandbox is never restored, as its trace would not know the processes in it");
+        return NULL;
+    }
     OWNED_MEMORY char *folder = folder_for(order, why);
     if (!folder || !make_folders(folder, 0700, why))
         return NULL;

@@ -122,3 +122,28 @@ WHERE age = 1;
 CREATE TRIGGER schedule_releases_its_setups AFTER DELETE ON schedule BEGIN
     DELETE FROM schedule_setup WHERE schedule_id = old.id;
 END;
+
+-- Traces.
+
+-- What a traced attempt did, as jobs/result/trace.h has it. `sequence` is the order in which the rows were made.
+CREATE TABLE traced_process (
+    job_id INTEGER, attempt INTEGER, sequence INTEGER, pid INTEGER NOT NULL, parent_pid INTEGER,
+    started_ms INTEGER NOT NULL, duration_ms INTEGER, exit_code INTEGER, signal INTEGER, path TEXT, cwd TEXT, argv TEXT,
+    PRIMARY KEY (job_id, attempt, sequence)
+) WITHOUT ROWID;
+CREATE TABLE traced_access (
+    job_id INTEGER, attempt INTEGER, sequence INTEGER, pid INTEGER, first_ms INTEGER NOT NULL, kind TEXT NOT NULL,
+    error TEXT, count INTEGER NOT NULL, target TEXT NOT NULL,
+    PRIMARY KEY (job_id, attempt, sequence)
+) WITHOUT ROWID;
+CREATE TRIGGER job_takes_its_trace AFTER DELETE ON job BEGIN
+    DELETE FROM traced_process WHERE job_id = old.id;
+    DELETE FROM traced_access WHERE job_id = old.id;
+END;
+
+CREATE VIEW processes AS
+SELECT job_id, attempt, pid, parent_pid, path, argv, cwd,
+    strftime('%Y-%m-%d %H:%M:%f', started_ms / 1e3, 'unixepoch') AS started_at, duration_ms, exit_code, signal
+FROM traced_process;
+
+CREATE VIEW accesses AS SELECT job_id, attempt, pid, kind, target, error, count FROM traced_access;

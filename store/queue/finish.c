@@ -12,6 +12,7 @@
 #include "store/queue/queue.h"
 #include "store/queue/sandboxes.h"
 #include "store/queue/state.h"
+#include "store/queue/trace_rows.h"
 
 #define MEASURE(name, value) INT_IF((value) != UNMEASURED, name, value)
 
@@ -123,6 +124,8 @@ static bool record(struct store *store, const struct job_row *job, const struct 
 
     if (job->state == QUEUE_RUNNING &&
         !(put_attempt(store, job, outcome, ended, err) && put_artifacts(store, job, outcome, err)))
+        return false;
+    if (!trace_put(store, job->id, job->attempts, &outcome->trace, err))
         return false;
     if (keeps_state(outcome) && !state_commit(store, job->id, &outcome->state, err))
         return false;

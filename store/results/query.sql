@@ -19,6 +19,10 @@ CREATE TEMP VIEW job_setups AS SELECT * FROM main.job_setups
 CREATE TEMP VIEW states AS SELECT * FROM main.states WHERE scope IS query_scope() LIMIT -1 OFFSET 0;
 CREATE TEMP VIEW service_calls AS SELECT * FROM main.service_calls
     WHERE job_id IN (SELECT id FROM main.results WHERE scope IS query_scope()) LIMIT -1 OFFSET 0;
+CREATE TEMP VIEW processes AS SELECT * FROM main.processes
+    WHERE job_id IN (SELECT id FROM main.results WHERE scope IS query_scope()) LIMIT -1 OFFSET 0;
+CREATE TEMP VIEW accesses AS SELECT * FROM main.accesses
+    WHERE job_id IN (SELECT id FROM main.results WHERE scope IS query_scope()) LIMIT -1 OFFSET 0;
 CREATE TEMP VIEW schedules AS SELECT * FROM main.schedules WHERE scope IS query_scope() LIMIT -1 OFFSET 0;
 
 -- name: scoped_stand_ins

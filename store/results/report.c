@@ -5,9 +5,11 @@
 
 #include "jobs/base/clock.h"
 #include "store/results/inert_rows.h"
+#include "store/results/trace_outline.h"
 
 enum {
     PERIODS = 60,
+    TRACE_ENTRIES_MAX = 300,
     FAILURES_MAX = 200,
     OTHERS_MAX = 100,
     IMAGE_BYTES_MAX = 1 << 20,
@@ -80,7 +82,7 @@ static bool add_job(struct survey *survey, int64_t id, json_t *jobs, struct erro
               inert_rows_add(store, SQL_report_artifacts, args, artifacts, err);
     for (size_t i = 0; ok && i < json_array_size(artifacts); i++)
         ok = add_image(survey, json_array_get(artifacts, i), err);
-    return ok;
+    return ok && json_object_set_new(job, "trace", store_trace_outline(store, id, TRACE_ENTRIES_MAX, err)) == 0;
 }
 
 static bool add_sample(struct survey *survey, bool failed, struct error *err)

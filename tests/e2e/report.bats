@@ -91,3 +91,13 @@ YAML
     run -3 sb report -o nowhere/report.html
     assert_contains "$output" nowhere/report.html
 }
+
+# bats test_tags=slow
+@test "a traced job's programs and files are shown, as text" {
+    run -1 sb_exec --trace -- sh -c 'echo >"out/<marquee>"; /bin/false'
+    render
+    shows '<h3>Trace</h3>'
+    shows '<code>/workspace/out/&lt;marquee&gt;</code>'
+    shows '<code>/bin/false</code>'
+    shows '<span class="status bad">exit 1</span>'
+}

@@ -236,3 +236,11 @@ kill_worker_under_deaf_sandbox() {
     assert_equal "$(jq -r 'select(.result != "ok" and .check != "settings") | .check + "=" + .result' <<<"$output" | xargs)" \
         "cpus=warning memory=warning"
 }
+
+# bats test_tags=slow
+@test "a job is traced without root too" {
+    delegate_all
+    as_user exec --trace -- touch out/a
+    assert_equal "$(sql "SELECT argv, target FROM processes JOIN accesses USING (pid) WHERE kind = 'write'")" \
+        '["touch","out/a"]|/workspace/out/a'
+}

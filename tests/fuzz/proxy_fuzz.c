@@ -29,7 +29,7 @@ static void as_proxy_client(const uint8_t *data, size_t size)
     OWNED(ledger) struct ledger *ledger = ledger_new(&rules, &err);
     OWNED_FD int writer_fd = -1;
     OWNED_FD int fd = offer(data, size, &writer_fd);
-    connection_serve(&(struct connection){&rules, ledger, &(struct port){.purpose = PORT_PROXY}, fd, NULL});
+    connection_serve(&(struct connection){&rules, ledger, &(struct port){.purpose = PORT_PROXY}, fd, .calls = NULL});
 }
 
 static void check_target(const char *target)

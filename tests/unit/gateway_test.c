@@ -171,7 +171,7 @@ static void converse(const struct rules *rules, struct ledger *ledger, const cha
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, pair), 0);
     assert_true(write_all(pair[0], request, size));
     shutdown(pair[0], SHUT_WR);
-    connection_serve(&(struct connection){rules, ledger, rules_port(rules, 3128), pair[1], NULL});
+    connection_serve(&(struct connection){rules, ledger, rules_port(rules, 3128), pair[1], .calls = NULL});
     close(pair[1]);
     assert_ok(fd_stream(pair[0], sink_to_buffer, answer, &err), &err);
     close(pair[0]);

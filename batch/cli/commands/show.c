@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "batch/cli/trace_text.h"
 #include "batch/command/command.h"
 #include "batch/output/records.h"
 #include "batch/output/review.h"
@@ -74,6 +75,9 @@ static bool print_job(json_t *job, bool whole, struct error *err)
             return false;
     if (!review_print(json_object_get(job, "files"), json_object_get(job, "access"), err))
         return false;
+    if (json_is_object(json_object_get(job, "trace")))
+        printf("\nIt was traced: `sandbatch show %lld --trace` shows what it did.\n",
+               (long long)json_integer_at(job, "id", 0));
     return print_output(job, "stdout", whole, err) && print_output(job, "stderr", whole, err);
 }
 
@@ -84,15 +88,23 @@ static bool run(struct invocation *call, struct error *err)
         return false;
     OWNED(records) struct records *records = records_new(call->format);
     const bool text = call->format == FORMAT_TEXT, whole = flag_given(call, "all");
+    const bool trace = flag_given(call, "trace");
+    if (trace && !text && call->format != FORMAT_JSON)
+        return error_invalid(err,
+                             "--trace prints text or JSON; for other formats, query the views processes and accesses");
     unsigned parts = JOB_ROW_ONLY; /* all that CSV can hold */
     if (text || call->format == FORMAT_JSON)
         parts = JOB_DETAILS | (flag_given(call, "review") ? JOB_FILES : 0) | (whole ? JOB_WHOLE_FILES : 0) |
-                (text ? JOB_ACCESS : 0);
+                (text ? JOB_ACCESS : 0) | (trace ? JOB_WHOLE_TRACE : 0);
     for (size_t i = 0; i < ids.count; i++) {
         OWNED(json) json_t *job = client_job(&call->caller, ids.items[i], parts, err);
         if (i && text)
             printf("\n");
-        if (!job || (text && !print_job(job, whole, err)) || (!text && !records_add(records, job, err)))
+        if (!job)
+            return false;
+        if (text && trace)
+            trace_print(job, whole);
+        else if (text ? !print_job(job, whole, err) : !records_add(records, job, err))
             return false;
     }
     return records_finish(records, err);
@@ -111,6 +123,7 @@ const struct command command_show = {
     .flags =
         (const struct flag[]){
             {"review", 0, NULL, "show the access, code and inputs of a job that is not held too"},
+            {"trace", 0, NULL, "show a traced job's programs, files written, connections and refusals"},
             {"all", 'a', NULL, "cut no list, output or input short"},
             {0},
         },

@@ -7,4 +7,4 @@ static const struct field fields[] = {
 };
 
 const struct shape runtime_runsc_settings = {.kind = SHAPE_RECORD, .fields = fields};
-const struct runtime runtime_runsc = {.files_on_disk = true};
+const struct runtime runtime_runsc = {.files_on_disk = true, .traces = true};

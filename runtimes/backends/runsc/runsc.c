@@ -14,6 +14,7 @@
 #include "runtimes/backends/runsc/program.h"
 #include "runtimes/backends/runsc/rootless.h"
 #include "runtimes/sandbox/profile.h"
+#include "runtimes/trace/tracer.h"
 
 /* Whether its only mounts from the host are a set-up's, whose files never change. */
 static bool mounts_only_a_setup(const struct profile *profile)
@@ -33,6 +34,13 @@ static bool can_use_disk(const char *program)
     return answer == ABLE;
 }
 
+static bool add_trace_flag(const struct sandbox *box, struct strings *argv, struct error *err)
+{
+    OWNED_MEMORY char *path = path_join(box->folder, "trace.json");
+    strings_addf(argv, "--pod-init-config=%s", path);
+    return tracer_write_config(box->tracer, path, err);
+}
+
 static bool start(struct sandbox *box, struct error *err)
 {
     OWNED(strings) struct strings argv = {0};
@@ -46,6 +54,8 @@ static bool start(struct sandbox *box, struct error *err)
     if (!runsc_begin_command(box->worker->config, box->folder, &argv, err) || !machine_write(box, &machine, err) ||
         !bundle_write(box, &machine, erofs, box->profile->mounts[0].on_disk && can_use_disk(argv.items[0]), err) ||
         !confinement_prepare(confinement, box, err))
+        return false;
+    if (box->tracer && !add_trace_flag(box, &argv, err))
         return false;
     if (erofs)
         strings_add(&argv, RUNSC_WITHOUT_GOFER);

@@ -316,6 +316,9 @@ static void turn_down(struct call *call, struct error *err)
     OWNED_MEMORY char *place = xasprintf("service %s", call->port->service->name);
     if (call->over_budget)
         ledger_note_budget(exchange->ledger, place, err->message);
+    if (!exchange->connected)
+        ledger_note_destination(exchange->ledger, exchange->dial->stream,
+                                endpoint_text(&call->port->service->url.endpoint, 0).text, err);
     ledger_turn_down(exchange->ledger, place, err);
     if (exchange->answered)
         return;
