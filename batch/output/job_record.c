@@ -10,6 +10,8 @@ const struct job_section job_sections[] = {
     {"attempt_list", "Attempts", ROWS_ATTEMPTS, 2,
      (const char *const[]){"attempt", "status", "started_at", "run_ms", "reason", NULL}},
     {"artifacts", "Artifacts", ROWS_ARTIFACTS, 1, (const char *const[]){"path", "size", NULL}},
+    {"repos", "Repositories", ROWS_REPOS, 1, NULL},
+    {"changed_files", "Changed files", ROWS_CHANGED_FILES, 1, NULL},
     {"findings", "Findings", ROWS_FINDINGS, 1, NULL},
     {"events", "Events", ROWS_EVENTS, 1, NULL},
     {0},

@@ -60,20 +60,31 @@ static bool check_objects(const struct git *git, const char *folder, int level, 
     return true;
 }
 
+static bool borrow_refs(const struct git *git, struct error *err)
+{
+    OWNED_MEMORY char *head_path = path_join(git->own_folder, "HEAD");
+    OWNED_MEMORY char *head = git_read_small(git->own_folder, "HEAD");
+    return git_check_path(git, head_path, err) && git_write(git->scratch, "HEAD", head ? head : "", err) &&
+           git_borrow(git, git->common_folder, "refs", err) && git_borrow(git, git->common_folder, "packed-refs", err);
+}
+
+char *git_head(const struct git *git)
+{
+    struct error ignored;
+    if (git->reftable || !borrow_refs(git, &ignored))
+        return NULL;
+    OWNED_MEMORY char *commit = git_ask_line(git, GIT_ARGUMENTS("rev-parse", "-q", "--verify", "HEAD"), &ignored);
+    return commit && *commit ? TAKE(commit) : NULL;
+}
+
 static bool borrow_history(const struct git *git, struct error *err)
 {
     if (git->reftable)
         return error_invalid(
             err, "its refs are in a reftable; run `git refs migrate --ref-format=files`, or leave out `history`");
     OWNED_MEMORY char *objects = path_join(git->common_folder, "objects");
-    OWNED_MEMORY char *head_path = path_join(git->own_folder, "HEAD");
-    OWNED_MEMORY char *head = git_read_small(git->own_folder, "HEAD");
-    if (!check_objects(git, objects, 0, err) || !git_check_path(git, head_path, err))
-        return false;
-    for (const char *const *name = (const char *const[]){"refs", "packed-refs", "shallow", NULL}; *name; name++)
-        if (!git_borrow(git, git->common_folder, *name, err))
-            return false;
-    return git_write(git->scratch, "HEAD", head ? head : "", err);
+    return check_objects(git, objects, 0, err) && borrow_refs(git, err) &&
+           git_borrow(git, git->common_folder, "shallow", err);
 }
 
 static bool copy_small(const struct git *git, const char *name, const char *more, const char *folder, struct error *err)

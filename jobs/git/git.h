@@ -5,6 +5,8 @@
 #include "jobs/base/buffer.h"
 #include "jobs/base/error.h"
 
+enum { GIT_MODE_FILE = 0100644, GIT_MODE_PROGRAM = 0100755, GIT_MODE_LINK = 0120000, GIT_MODE_SUBMODULE = 0160000 };
+
 /* Starts as {0}. */
 struct git {
     char *work_tree;
@@ -13,7 +15,8 @@ struct git {
     struct strings roots;   /* folders that the repository's files may be in */
     struct buffer settings; /* those of the repository that say how files are read, as lines of [core] */
     char *excludes_file;
-    bool ignores_modes; /* core.fileMode is off */
+    bool ignores_modes;       /* core.fileMode is off */
+    bool reads_user_settings; /* for the files that the user's own configuration ignores */
     bool sha256;
     bool reftable;
     char *program;
@@ -27,7 +30,16 @@ struct git {
  * as its own. */
 MUST_CHECK bool git_open(struct git *git, const char *work_tree, const struct strings *roots, const char *tmp_folder,
                          struct error *err);
+/* A scratch repository that borrows nothing. */
+MUST_CHECK bool git_open_empty(struct git *git, bool sha256, const char *tmp_folder, struct error *err);
 void git_cleanup(struct git *git);
+
+/* Whether that id, which may be NULL, is from a repository that names its objects by SHA-256. */
+bool git_is_sha256(const char *object_id);
+/* True for a path that has .git as one of its parts. */
+bool git_path_is_internal(const char *path);
+/* The commit that the work tree is on, for the caller to free. NULL if it has none, or its refs cannot be read. */
+char *git_head(const struct git *git);
 
 struct git_file {
     char *path;

@@ -6,6 +6,14 @@
 /* Runs git in the scratch repository, on `index` unless that is NULL. `input` and `out` may be NULL too. */
 MUST_CHECK bool git_run(const struct git *git, const char *index, const char *const *arguments,
                         const struct buffer *input, struct buffer *out, struct error *err);
+/* The same for a command that says "no" or "none" with the exit code 1. */
+MUST_CHECK bool git_ask(const struct git *git, const char *const *arguments, const struct buffer *input,
+                        struct buffer *out, struct error *err);
+/* The first line of such a command's answer, which may be empty; NULL on failure. The caller frees it. */
+MUST_CHECK char *git_ask_line(const struct git *git, const char *const *arguments, struct error *err);
+/* Like git_run, for content of any size. `in_fd` is read from its start. Either descriptor may be -1. */
+MUST_CHECK bool git_run_on_files(const struct git *git, const char *index, const char *const *arguments, int in_fd,
+                                 int out_fd, struct error *err);
 #define GIT_ARGUMENTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* Refuses a path that leads outside the roots, or that holds a link which does. A missing path is no error. */

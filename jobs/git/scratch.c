@@ -7,51 +7,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "jobs/base/clock.h"
 #include "jobs/base/files.h"
 #include "jobs/base/process.h"
 #include "jobs/base/scratch_folder.h"
 #include "jobs/git/internal.h"
 
-#define GIT_TIMEOUT_MS (10 * MINUTE_MS)
-
 enum { SMALL_BYTES_MAX = 16 << 20, LEVELS_MAX = 64 };
-
-bool git_run(const struct git *git, const char *index, const char *const *arguments, const struct buffer *input,
-             struct buffer *out, struct error *err)
-{
-    /* The user's own configuration is read, for the files that it ignores. What it could start or reshape is off. */
-    static const char *const overrides[] = {"core.fsmonitor=",       "core.hooksPath=/dev/null",
-                                            "core.splitIndex=false", "core.untrackedCache=false",
-                                            "index.version=2",       "index.skipHash=false"};
-    OWNED(strings) struct strings argv = {0};
-    OWNED(strings) struct strings env = {0};
-    strings_add_all(&argv, git->program, "-C", git->work_tree);
-    for (size_t i = 0; i < COUNT_OF(overrides); i++)
-        strings_add_all(&argv, "-c", overrides[i]);
-    if (git->excludes_file) {
-        strings_add(&argv, "-c");
-        strings_addf(&argv, "core.excludesFile=%s", git->excludes_file);
-    }
-    strings_extend(&argv, arguments);
-    strings_addf(&env, "GIT_DIR=%s", git->scratch);
-    strings_addf(&env, "GIT_WORK_TREE=%s", git->work_tree);
-    strings_add_all(&env, "LC_ALL=C", "GIT_NO_REPLACE_OBJECTS=1");
-    if (index)
-        strings_addf(&env, "GIT_INDEX_FILE=%s", index);
-    for (const char *const *name = (const char *const[]){"HOME", "XDG_CONFIG_HOME", NULL}; *name; name++)
-        if (getenv(*name))
-            strings_addf(&env, "%s=%s", *name, getenv(*name));
-
-    OWNED(process_result) struct process_result result = {0};
-    if (!process_run(&argv, &env, input, GIT_TIMEOUT_MS, &result, err))
-        return false;
-    if (result.exit_code)
-        return error_invalid(err, "git %s failed: %.500s", arguments[0], buffer_text(&result.err));
-    if (out)
-        buffer_append(out, buffer_text(&result.out), result.out.size);
-    return true;
-}
 
 char *git_read_small(const char *folder, const char *name)
 {
@@ -156,6 +117,9 @@ bool git_borrow(const struct git *git, const char *folder, const char *name, str
 
 static bool make_scratch(struct git *git, const char *tmp_folder, struct error *err)
 {
+    git->program = program_find("git");
+    if (!git->program)
+        return error_set(err, "working with a repository needs git; install the git package");
     if (!(git->scratch = scratch_folder_make(tmp_folder, "git-", &git->scratch_lock, err)))
         return false;
     return git_write(git->scratch, "HEAD", "ref: refs/heads/main\n", err) &&
@@ -240,11 +204,9 @@ static bool borrow_index(const struct git *git, struct error *err)
 bool git_open(struct git *git, const char *work_tree, const struct strings *roots, const char *tmp_folder,
               struct error *err)
 {
-    *git = (struct git){.work_tree = xstrdup(work_tree), .program = program_find("git"), .scratch_lock = -1};
+    *git = (struct git){.work_tree = xstrdup(work_tree), .reads_user_settings = true, .scratch_lock = -1};
     strings_add(&git->roots, work_tree);
     strings_extend(&git->roots, (const char *const *)roots->items);
-    if (!git->program)
-        return error_set(err, "packing a repository needs git; install the git package");
     OWNED_MEMORY char *named = NULL;
     if (!find_folders(git, err) || !make_scratch(git, tmp_folder, err) || !read_settings(git, &named, err))
         return false;
@@ -262,6 +224,28 @@ bool git_open(struct git *git, const char *work_tree, const struct strings *root
         !git_write(git->scratch, "objects/info/alternates", objects, err))
         return false;
     return git_borrow(git, git->common_folder, "info/exclude", err) && borrow_index(git, err);
+}
+
+bool git_open_empty(struct git *git, bool sha256, const char *tmp_folder, struct error *err)
+{
+    *git = (struct git){.sha256 = sha256, .scratch_lock = -1};
+    buffer_add(&git->settings, "\tprotectNTFS = false\n"); /* which refuses names that are fine on Linux */
+    if (!make_scratch(git, tmp_folder, err))
+        return false;
+    git->work_tree = path_join(git->scratch, "empty");
+    OWNED_MEMORY char *config = git_plain_config(git);
+    return git_write(git->scratch, "config", config, err) && make_folders(git->work_tree, 0700, err);
+}
+
+bool git_is_sha256(const char *object_id)
+{
+    return object_id && strlen(object_id) == 64;
+}
+
+bool git_path_is_internal(const char *path)
+{
+    OWNED_MEMORY char *slashed = xasprintf("/%s/", path);
+    return strcasestr(slashed, "/.git/");
 }
 
 void git_cleanup(struct git *git)

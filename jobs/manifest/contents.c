@@ -166,8 +166,9 @@ json_t *gathered_code_describe(const json_t *value)
 static bool reserve_gathered_code(const struct contents *contents, const json_t *value, struct error *err)
 {
     OWNED_MEMORY char *target = gathered_code_target(value);
-    if (json_object_get(value, "history"))
-        return error_invalid(err, "`history` is only for a repo");
+    for (const char *const *key = (const char *const[]){"history", "patch", NULL}; *key; key++)
+        if (json_object_get(value, *key))
+            return error_invalid(err, "`%s` is only for a repo", *key);
     if (!*json_text_at(value, "from"))
         return error_invalid(err, "`from` is empty for some of the matrix's values");
     if (!target || path_is_reserved(target))
@@ -184,8 +185,7 @@ static bool add_repository(const struct contents *contents, const json_t *value,
     if (!target || path_is_reserved(target))
         return error_invalid(err,
                              "the repository cannot go there; give `as` a path below /workspace, outside in/ and out/");
-    return repository_add(contents, path, target, same_text(place, target),
-                          json_is_true(json_object_get(value, "history")), err);
+    return repository_add(contents, value, target, same_text(place, target), err);
 }
 
 bool contents_add_code(const struct contents *contents, const json_t *value, const struct node *node, struct error *err)

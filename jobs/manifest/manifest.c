@@ -143,6 +143,7 @@ static void packing_cleanup(struct packing *packing)
 {
     json_decref(packing->contents.code_paths);
     json_decref(packing->contents.mounts);
+    json_decref(packing->contents.repos);
     packer_cleanup(&packing->common);
     free(packing->varying);
 }
@@ -196,6 +197,7 @@ static bool pack_variant(struct packing *packing, size_t combination, struct err
     struct contents contents = packing->contents;
     contents.packer = &packer;
     OWNED(json) json_t *mounts = contents.mounts = json_copy(contents.mounts);
+    OWNED(json) json_t *repos = contents.repos = json_copy(contents.repos);
     for (size_t i = 0; i < packing->varying_count; i++) {
         const struct varying *item = &packing->varying[i];
         OWNED(json) json_t *filled = matrix_fill(&manifest->matrix, combination, item->value);
@@ -211,8 +213,8 @@ static bool pack_variant(struct packing *packing, size_t combination, struct err
     if (!limits_fit_memory(&limits, manifest->spec->chosen, packer.pack.footprint_bytes,
                            runtime_named(manifest->spec->runtime)->files_on_disk, &policy->max, policy->name, err))
         return node_blame(node_at_key(node_at_key(manifest->node, "limits"), "memory"), err);
-    *APPEND(manifest->variants, manifest->variant_count) =
-        (struct variant){packer.pack, packer.findings, TAKE(packer.rejection), limits.memory_bytes, TAKE(mounts)};
+    *APPEND(manifest->variants, manifest->variant_count) = (struct variant){
+        packer.pack, packer.findings, TAKE(packer.rejection), limits.memory_bytes, TAKE(mounts), TAKE(repos)};
     packer.findings = (struct findings){0};
     return true;
 }
@@ -246,7 +248,8 @@ bool manifest_pack(struct manifest *manifest, const struct request *request, con
                                          json_object(),
                                          &manifest->spec->command,
                                          json_array(),
-                                         manifest->spec->lists_artifacts};
+                                         manifest->spec->lists_artifacts,
+                                         .repos = json_array()};
     packer_start(&packing.common, tar, manifest->policy, NULL);
     if (!scan_command(&packing.common, manifest->spec, err) || !pack_common(&packing, request, err))
         return false;
@@ -328,6 +331,7 @@ struct job manifest_job(const struct manifest *manifest, size_t combination)
     findings_extend(&job.findings, &variant->findings);
     job.spec->limits.memory_bytes = variant->memory_bytes;
     job.spec->mounts = json_incref(variant->mounts);
+    job.spec->repos = json_incref(variant->repos);
     if (manifest->spec_varies)
         fill_spec(manifest, combination, job.spec);
 
@@ -349,6 +353,7 @@ void manifest_cleanup(struct manifest *manifest)
         findings_cleanup(&manifest->variants[i].findings);
         free(manifest->variants[i].rejection);
         json_decref(manifest->variants[i].mounts);
+        json_decref(manifest->variants[i].repos);
     }
     free(manifest->variants);
     findings_cleanup(&manifest->findings);

@@ -12,6 +12,7 @@ struct variant {
     char *rejection;
     int64_t memory_bytes;
     json_t *mounts;
+    json_t *repos;
 };
 
 struct manifest {

@@ -11,10 +11,15 @@
 #include "jobs/manifest/npmrc.h"
 #include "jobs/manifest/warnings.h"
 
-enum { NESTING_MAX = 8, MODE_SUBMODULE = 0160000 };
+enum { NESTING_MAX = 8 };
 
 /* What a job finds beside a repository that is /workspace itself. */
 #define WORKSPACE_EXCLUDES "/in/\n/out/\n/.home/\n/.sandbatch*\n/__script__.*\n"
+
+bool workspace_owns(const char *path)
+{
+    return path_is_reserved(path) || path_is_within(path, ".home") || starts_with(path, "__script__.");
+}
 
 struct work_tree {
     const struct contents *contents;
@@ -25,6 +30,7 @@ struct work_tree {
     bool in_place;
     bool history;
     int level;
+    json_t *record; /* the outermost one's, which takes its commit */
 };
 
 static bool add_work_tree(const struct work_tree *tree, struct error *err);
@@ -33,12 +39,6 @@ static void leave_out(const struct work_tree *tree, const char *name, const char
 {
     OWNED_MEMORY char *source = join_parts(same_text(tree->path, ".") ? "" : tree->path, name);
     findings_add(&tree->contents->packer->findings, source, kind, "left_out", "%s", why);
-}
-
-static bool has_part(const char *path, const char *part)
-{
-    OWNED_MEMORY char *slashed = xasprintf("/%s/", path);
-    return strcasestr(slashed, part);
 }
 
 /* Nothing can be packed below a reserved path, so only the job ever follows a link, inside its sandbox. */
@@ -90,7 +90,7 @@ static bool add_found(const struct work_tree *tree, const struct git *git, const
     const struct contents *contents = tree->contents;
     mode_t mode = found->status.st_mode;
     if (S_ISDIR(mode))
-        return (file->mode && file->mode != MODE_SUBMODULE) || add_inner(tree, git, found, file->path, path, err);
+        return (file->mode && file->mode != GIT_MODE_SUBMODULE) || add_inner(tree, git, found, file->path, path, err);
     if (tree->in_place && json_object_get(contents->code_paths, path) && packer_holds(contents->packer, path))
         return true;
     if (tree->in_place)
@@ -104,7 +104,7 @@ static bool add_found(const struct work_tree *tree, const struct git *git, const
 static bool add_file(const struct work_tree *tree, const struct git *git, const struct git_file *file,
                      struct error *err)
 {
-    if (!path_is_plain(file->path) || has_part(file->path, "/.git/"))
+    if (!path_is_plain(file->path) || git_path_is_internal(file->path))
         return error_invalid(err, "git itself would refuse this path, so the index is damaged; run `git reset`");
     OWNED_MEMORY char *path = join_parts(tree->target, file->path);
     OWNED(found_path) struct found_path found = {.fd = -1};
@@ -180,6 +180,9 @@ static bool add_work_tree(const struct work_tree *tree, struct error *err)
     for (size_t i = 0; i < files.count; i++)
         if (!add_file(tree, &git, &files.items[i], err))
             return error_wrap(err, "%s", files.items[i].path);
+    OWNED_MEMORY char *commit = tree->level ? NULL : git_head(&git);
+    if (commit)
+        json_object_set_new(tree->record, "commit", json_string(commit));
     if (!tree->history)
         return true;
     OWNED_MEMORY char *exported = git_export(&git, *tree->target ? "" : WORKSPACE_EXCLUDES, err);
@@ -189,9 +192,36 @@ static bool add_work_tree(const struct work_tree *tree, struct error *err)
     return add_exported(tree->contents, exported, path, err);
 }
 
-bool repository_add(const struct contents *contents, const char *path, const char *target, bool in_place, bool history,
+const json_t *repository_with_patch(const json_t *repos)
+{
+    for (size_t i = 0; i < json_array_size(repos); i++)
+        if (json_is_true(json_object_get(json_array_get(repos, i), "patch")))
+            return json_array_get(repos, i);
+    return NULL;
+}
+
+/* Adds its record to the job's, and gives that. */
+static json_t *add_record(const struct contents *contents, const json_t *value, const char *target, struct error *err)
+{
+    if (json_is_true(json_object_get(value, "patch")) && repository_with_patch(contents->repos)) {
+        error_invalid(err, "a job has one changes.patch, so only one repo can have `patch: true`");
+        return NULL;
+    }
+    json_t *record = json_deep_copy(value);
+    json_object_del(record, "as");
+    json_object_set_new(record, "path", json_lossy_text(target));
+    json_array_append_new(contents->repos, record);
+    return record;
+}
+
+bool repository_add(const struct contents *contents, const json_t *value, const char *target, bool in_place,
                     struct error *err)
 {
+    const char *path = json_text_at(value, "repo");
+    const bool history = json_is_true(json_object_get(value, "history"));
+    json_t *record = add_record(contents, value, target, err);
+    if (!record)
+        return false;
     if (contents->paths->remote) /* git would read a stranger's repository on the host */
         return error_as(err, CODE_NOT_PERMITTED,
                         "`repo` cannot be sent to a server; upload what `git archive` gives, and list it under `code`");
@@ -200,7 +230,7 @@ bool repository_add(const struct contents *contents, const char *path, const cha
     OWNED(found_path) struct found_path top = {.fd = -1};
     if (path_access_find(contents->paths, path, &top, err) != ACCESS_OK)
         return false;
-    const struct work_tree tree = {contents, &top, path, target, &contents->paths->roots, in_place, history, 0};
+    const struct work_tree tree = {contents, &top, path, target, &contents->paths->roots, in_place, history, 0, record};
     return ((!*target || packer_add_folder(contents->packer, target, err)) && add_work_tree(&tree, err)) ||
            error_wrap(err, "repo \"%s\"", path);
 }

@@ -1,8 +1,16 @@
-/* `code: [{repo: PATH}]`: a work tree, packed as git sees it. */
+/* `code: [{repo: PATH}]`: a work tree, packed as git sees it.
+ *
+ * A spec's `repos` has a record of each: the keys of its entry, with its folder below /workspace as "path" in place of
+ * "as", and the "commit" that it was on. */
 #pragma once
 
 #include "jobs/manifest/contents.h"
 
-/* Packs it at `target`, below /workspace. `in_place` says that this is where other `code` would put the same files. */
-MUST_CHECK bool repository_add(const struct contents *contents, const char *path, const char *target, bool in_place,
-                               bool history, struct error *err);
+/* Packs the entry `value` at `target`, below /workspace, and adds its record to `contents->repos`. `in_place` says that
+ * this is where other `code` would put the same files. */
+MUST_CHECK bool repository_add(const struct contents *contents, const json_t *value, const char *target, bool in_place,
+                               struct error *err);
+/* The record that has `patch: true`, or NULL. */
+const json_t *repository_with_patch(const json_t *repos);
+/* True for a path below /workspace that is sandbatch's, and not part of a repository that is /workspace itself. */
+bool workspace_owns(const char *path);

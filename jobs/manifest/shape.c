@@ -99,6 +99,7 @@ static const struct field repo_fields[] = {
     FIELD("repo", &shape_word, "A git work tree, packed as git sees it"),
     FIELD("from", &shape_word, "The name or id of a job whose artifacts are packed byte for byte"),
     FIELD("history", &shape_boolean, "With a .git that holds its branches and tags; default: false"),
+    FIELD("patch", &shape_boolean, "Give what the job changes in it as the artifact changes.patch; default: false"),
     FIELD("as", &shape_word, "Its folder below /workspace, or . for that itself; default: its own name"),
     {0},
 };

@@ -29,6 +29,7 @@ static const struct member {
     MEMBER("code", code, JSON),
     MEMBER("inputs", inputs, JSON),
     MEMBER("mounts", mounts, JSON),
+    MEMBER("repos", repos, JSON),
     MEMBER("stdin", has_stdin, FLAG),
     MEMBER("needs_gathering", needs_gathering, FLAG),
     MEMBER("labels", labels, JSON),

@@ -39,6 +39,7 @@ struct spec {
     json_t *code;         /* what the manifest listed, for people to read */
     json_t *inputs;       /* an object each: "path" below /workspace, and "file", "inline", "url" or "from" */
     json_t *mounts;       /* as mounts.h has them, or NULL */
+    json_t *repos;        /* as repository.h has them, or NULL */
     struct strings needs; /* names or ids as typed; jobs named by `from` are included */
     char *when;           /* NULL, or which ends of its needs let it run: succeeded, finished or failed */
     char *key;

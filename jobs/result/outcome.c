@@ -51,6 +51,7 @@ void outcome_cleanup(struct outcome *outcome)
     findings_cleanup(&outcome->findings);
     trace_cleanup(&outcome->trace);
     json_decref(outcome->enforced);
+    json_decref(outcome->changed_files);
     free(outcome->image_digest);
     *outcome = outcome_blank();
 }

@@ -36,8 +36,9 @@ struct outcome {
     struct output err;
     struct artifact *artifacts;
     size_t artifact_count;
-    struct spool *spool; /* holds the artifacts */
-    char *result;        /* out/result.json when it is valid JSON, else NULL */
+    struct spool *spool;   /* holds the artifacts */
+    char *result;          /* out/result.json when it is valid JSON, else NULL */
+    json_t *changed_files; /* of changes.patch, each with path, change, added_lines and removed_lines; or NULL */
     bool has_state;
     struct state_content state; /* in the spool too */
     struct findings findings;

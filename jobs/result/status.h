@@ -39,6 +39,7 @@ bool status_is_final(enum status status);
     X(NOT_EXECUTABLE, "not_executable", "the command may not be executed")                                 \
     X(COMPILE_FAILED, "compile_failed", "the script did not compile")                                      \
     X(ARTIFACT_LIMIT, "artifact_limit", "out/ held more than the limit allows")                            \
+    X(PATCH_FAILED, "patch_failed", "changes.patch could not be made")                                     \
     X(STATE_LIMIT, "state_limit", "the state folder held more than the limit allows")                      \
     X(SANDBOX_DIED, "sandbox_died", "the sandbox ended or broke its channel while the job ran")            \
     X(TIME_LIMIT, "time_limit", "the job ran past its time-out")                                           \

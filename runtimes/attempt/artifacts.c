@@ -218,6 +218,8 @@ static bool take_entries(struct reception *in, struct error *err)
 bool artifacts_receive(struct relay *relay, struct collection *collection, struct outcome *outcome, struct error *err)
 {
     OWNED(json) json_t *taken = json_object();
+    if (collection->reserved)
+        reserve(taken, collection->reserved);
     struct reception in = {
         .relay = relay,
         .collection = collection,

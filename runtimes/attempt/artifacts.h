@@ -13,6 +13,7 @@ struct collection {
     int64_t memory_bytes; /* how much may wait in memory while that folder's disk is full */
 
     const char *unscanned; /* "out/PATH" of a file that guardrails leave alone, or NULL */
+    const char *reserved;  /* the path of an artifact that the host makes, or NULL */
     bool over_limit;       /* set when a file was left out for want of room */
     char *blocked;         /* set, for the caller to free, when a guardrail dropped a file */
 };

@@ -7,9 +7,12 @@
 #include <string.h>
 
 #include "jobs/base/clock.h"
+#include "jobs/git/patch.h"
 #include "jobs/guardrails/guardrails.h"
+#include "jobs/manifest/repository.h"
 #include "runtimes/attempt/artifacts.h"
 #include "runtimes/attempt/capture.h"
+#include "runtimes/attempt/changes.h"
 #include "runtimes/attempt/job_message.h"
 #include "runtimes/attempt/state.h"
 #include "runtimes/attempt/verdict.h"
@@ -43,6 +46,7 @@ struct run {
     struct output_stream outputs[2]; /* stdout, stderr */
     struct collection collection;
     char *state_excess;            /* the limit that its state passes */
+    char *patch_problem;           /* why there is no changes.patch */
     struct evidence before;        /* as the job arrived */
     int64_t first_faults_at_limit; /* as the sandbox last reached its memory limit; UNMEASURED while it is below */
     bool out_of_memory;
@@ -63,6 +67,7 @@ static void run_cleanup(struct run *run)
     gateway_link_cleanup(&run->relay.gateway);
     free(run->collection.blocked);
     free(run->state_excess);
+    free(run->patch_problem);
     buffer_cleanup(&run->start);
     buffer_cleanup(&run->report);
     buffer_cleanup(&run->fault);
@@ -302,6 +307,8 @@ static bool converse(struct run *run, struct error *err)
     if (attempt->spec->compile.count ? !compile_and_run(run, err)
                                      : !run_command(run, attempt->pack, err) || !receive_artifacts(run, err))
         return false;
+    if (run->seen.started && !fields_text(&run->start, "unpack_problem"))
+        run->patch_problem = changes_receive(&run->relay, &run->collection, attempt->spec, attempt->pack, run->out);
     return run->out->startup_ms == UNMEASURED || close_outputs(run, err);
 }
 
@@ -401,6 +408,9 @@ static void judge(struct run *run)
         outcome_set(out, STATUS_FAILED, REASON_STATE_LIMIT,
                     "exited with code 0, but its state is not kept: %s; leave less there, or raise limits.disk",
                     run->state_excess);
+    if (run->patch_problem && out->status == STATUS_SUCCEEDED)
+        outcome_set(out, STATUS_FAILED, REASON_PATCH_FAILED, "exited with code 0, but has no " PATCH_ARTIFACT ": %s",
+                    run->patch_problem);
     run->box->idle = intact && !run->state_excess && out->status != STATUS_ERROR &&
                      (run->attempt->spec->step || out->status != STATUS_OOM);
     if (!run->seen.started)
@@ -452,6 +462,7 @@ void attempt_run(const struct attempt *attempt, struct sandbox *box, struct outc
     };
     /* Packages are full of sample keys and addresses, and a redacted tar is no tar. */
     run.collection.unscanned = attempt->spec->builds_setup ? "out/" SETUP_ARTIFACT : NULL;
+    run.collection.reserved = repository_with_patch(attempt->spec->repos) ? PATCH_ARTIFACT : NULL;
     open_outputs(&run);
     struct error err;
     const bool conversed = converse(&run, &err);

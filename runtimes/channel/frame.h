@@ -13,6 +13,9 @@ enum { CHANNEL_VERSION = 2 };
 /* For each path that BOOT names as `identify`, READY has an `identity`: its device, its inode and the path. */
 #define IDENTITY_FORMAT "%ju %ju %s"
 
+/* What tells that a file is unchanged: its mode as git has it, its size and its SHA-256. */
+#define FILE_STAMP_FORMAT "%o %" PRId64 " %s"
+
 enum { FRAME_HEADER_BYTES = 8, FRAME_PAYLOAD_MAX = 128 * 1024 };
 
 /* With this argument the guest has no channel. It prints its kernel's release, or that word under gVisor, and ends. */
@@ -32,6 +35,8 @@ enum frame_type {
     FRAME_PING,          /* answer with READY again, as after a restore */
     FRAME_TERMINAL_KEYS, /* what was typed, for a command on a terminal. What it shows comes as STDOUT. */
     FRAME_TERMINAL_SIZE, /* fields: its new size */
+    FRAME_LIST_FILES,    /* the fields so far name a folder: answer with the names of its files, as FILE_DATA */
+    FRAME_SEND_FILES,    /* the fields so far name files: answer with a FILE for each that lacks its stamp */
 
     /* Guest to host. */
     FRAME_READY = 32, /* fields: it waits for a job */
@@ -42,6 +47,9 @@ enum frame_type {
     FRAME_ARTIFACTS, /* a piece of the tar of out/; an empty one ends it, and the job */
     FRAME_LEFT_OUT,  /* fields: something in out/ that is not in that tar, and why */
     FRAME_FAULT,     /* text: why the guest cannot go on */
+    FRAME_FILE,      /* fields: which of the files that were asked for follows, as FILE_DATA */
+    FRAME_FILE_DATA,
+    FRAME_FILES_END, /* ends the answer to LIST_FILES or SEND_FILES */
 
     /* Connections through the gateway. The host passes these between the guest and the gateway unread. */
     FRAME_STREAM_OPEN = 64,

@@ -128,6 +128,10 @@ void collect_baseline(const char *path, struct strings *out);
 bool collect(struct guest *guest, const char *path, const struct strings *baseline, const struct buffer *job,
              struct error *err);
 
+/* changes.c: answer FRAME_LIST_FILES and FRAME_SEND_FILES. */
+bool changes_list(struct guest *guest, const struct buffer *request, struct error *err);
+bool changes_send(struct guest *guest, const struct buffer *request, struct error *err);
+
 /* state.c: sends the folder as a second tar. */
 bool state_send(struct guest *guest, const char *folder, struct error *err);
 

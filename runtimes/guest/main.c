@@ -130,6 +130,12 @@ static bool obey(struct guest *guest, const struct frame *frame, struct buffer *
         buffer_resize(fields, 0);
         return ran;
     }
+    case FRAME_LIST_FILES:
+    case FRAME_SEND_FILES: {
+        bool answered = (frame->type == FRAME_LIST_FILES ? changes_list : changes_send)(guest, fields, err);
+        buffer_resize(fields, 0);
+        return answered;
+    }
     case FRAME_RESET:
         return reset(guest, err);
     case FRAME_PING:

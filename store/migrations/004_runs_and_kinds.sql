@@ -86,6 +86,11 @@ FROM setup s JOIN results r ON r.id = s.job_id
 CREATE VIEW job_setups AS
 SELECT job_id, id AS setup_id, sha256, packages FROM need JOIN setups ON id = needed_id WHERE kind = 'setup';
 
+-- Patches.
+
+-- changed_files: JSON, an object for each file in the attempt's changes.patch; NULL if it has none
+ALTER TABLE attempt ADD COLUMN changed_files TEXT;
+
 -- Unattended work.
 
 -- No worker of an older release runs beside a migrated store, so nothing has to hold one off.

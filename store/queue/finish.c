@@ -39,6 +39,7 @@ static bool put_attempt(struct store *store, const struct job_row *job, const st
     OWNED_MEMORY char *stderr_text = repaired_text(errors);
     const struct digest sha256 = output_digest(&out->kept, &errors->kept);
     OWNED_MEMORY char *enforced = outcome->enforced ? json_compact(outcome->enforced) : NULL;
+    OWNED_MEMORY char *changed_files = outcome->changed_files ? json_compact(outcome->changed_files) : NULL;
     return db_run(
         store, SQL_attempt_end,
         ARGS(INT(id, job->id), INT(attempt, job->attempts), TEXT(status, status_name(change.status)),
@@ -52,7 +53,7 @@ static bool put_attempt(struct store *store, const struct job_row *job, const st
              INT_IF(was_seen(out), stdout_truncated, out->truncated),
              INT_IF(was_seen(errors), stderr_truncated, errors->truncated), TEXT(enforced, enforced),
              TEXT(result, outcome->result), TEXT(stdout_text, stdout_text), TEXT(stderr_text, stderr_text),
-             TEXT(output_sha256, sha256.hex),
+             TEXT(output_sha256, sha256.hex), TEXT(changed_files, changed_files),
              BYTES(stdout_raw, was_seen(out) ? buffer_text(&out->kept) : NULL, out->kept.size),
              BYTES(stderr_raw, was_seen(errors) ? buffer_text(&errors->kept) : NULL, errors->kept.size)),
         err);

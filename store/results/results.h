@@ -34,6 +34,8 @@ enum job_rows {
     ROWS_FINDINGS,
     ROWS_EVENTS,
     ROWS_NEEDS,
+    ROWS_REPOS,
+    ROWS_CHANGED_FILES, /* those in the latest attempt's changes.patch */
 };
 
 /* Gives no rows for an unknown id. */

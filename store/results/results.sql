@@ -30,6 +30,16 @@ SELECT at, attempt, kind, detail FROM events WHERE job_id = :id ORDER BY sequenc
 SELECT needed_id AS id, coalesce(job.name, need.name) AS name, status FROM need LEFT JOIN job ON job.id = needed_id
 WHERE job_id = :id ORDER BY needed_id;
 
+-- name: rows_repos
+SELECT json_extract(value, '$.repo') AS repo, json_extract(value, '$.ref') AS ref,
+    json_extract(value, '$.commit') AS "commit"
+FROM job, json_each(iif(json_valid(spec), spec, '{}'), '$.repos') WHERE job.id = :id;
+
+-- name: rows_changed_files
+SELECT json_extract(value, '$.path') AS path, json_extract(value, '$.change') AS change,
+    json_extract(value, '$.added_lines') AS added_lines, json_extract(value, '$.removed_lines') AS removed_lines
+FROM attempt, json_each(changed_files) WHERE job_id = :id AND attempt = (SELECT attempts FROM job WHERE id = :id);
+
 -- name: job_spec
 SELECT spec, policy.json AS policy FROM job JOIN policy ON policy.id = policy_id WHERE job.id = :id;
 

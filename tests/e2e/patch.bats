@@ -1,0 +1,90 @@
+#!/usr/bin/env bats
+# `patch: true`, which gives what a job changed in its repository.
+
+load helpers
+
+setup() {
+    common_setup
+    export GIT_{AUTHOR,COMMITTER}_NAME=test GIT_{AUTHOR,COMMITTER}_EMAIL=test@localhost HOME=$BATS_TEST_TMPDIR
+    git init -q -b main app
+    (
+        cd app && mkdir folder turns-link
+        echo one | tee same edited gone gains-x turns-folder folder/a turns-link/a caf$'\xc3\xa9' >kept.log
+        printf 'a\r\nb\r\n' >crlf && printf '\0\1\2' >binary && ln -s same link
+        printf '*.log\nbuild/\n' >.gitignore && echo '* text=auto ident' >.gitattributes
+        git add -f . 2>/dev/null && git commit -qm first
+    )
+}
+
+# describe FOLDER: each file's type, execute bit, name and content.
+describe() {
+    (cd "$1" && find . -name .git -prune -o -type l -printf 'link %p %l\n' -o -type f -perm -100 -printf 'x %p\n' | sort &&
+        find . -name .git -prune -o -type f -exec sha256sum {} + | sort)
+}
+
+@test "the patch is exact, leaves out what git ignores, and needs no .git" {
+    cat >edit.sh <<'END'
+rm -rf .git gone turns-folder turns-link link
+echo two >edited; echo two >>kept.log; echo two >>café; chmod +x gains-x
+printf 'a\r\nc\r\nno end' >crlf; printf '\0\3' >binary; printf '\351\033[1m\n' >latin; : >empty
+mkdir turns-folder; echo in >turns-folder/a; ln -s folder turns-link; ln -s /nowhere link
+for name in ':(top)odd' '*' 'a "b\' "$(printf 'new\nline\377')" ' git~1'; do echo odd >"$name"; done
+printf '*.tmp\n!wanted.log\n' >folder/.gitignore; echo yes >folder/wanted.log
+END
+    job <<'END'
+code: [{repo: app, as: ., history: true, patch: true}]
+inputs: [edit.sh]
+state: notes
+language: sh
+script: |
+  . in/edit.sh
+  mkdir -p build/deep; touch build/deep/a new.log folder/a.tmp in/new ~/new $SANDBATCH_STATE/new; mkfifo pipe
+  echo forged >out/changes.patch; echo >>in/edit.sh; chmod 0 edited folder
+END
+    assert_status 0
+    cp -a app expected && (cd expected && sh ../edit.sh)
+    cp -a app patched && rm -rf patched/.git && sb get 1 changes.patch >changes.patch
+    (cd patched && git -c core.protectNTFS=false apply --whitespace=nowarn ../changes.patch)
+    assert_equal "$(describe patched)" "$(describe expected)"
+    assert_equal "$(sb show --json 1 | jq -c '.changed_files[] | select(.path | test("^(binary|gone|edited|empty|same)$")) | [.[]]' | xargs)" \
+        "[binary,modified,null,null] [edited,modified,1,1] [empty,added,0,0] [gone,deleted,0,1]"
+    run sb show 1
+    assert_contains "$output" "Changed files"
+    assert_contains "$output" "$(git -C app rev-parse HEAD)"
+}
+
+@test "the patch is there after a commit and a failure, after a time-out, and when it is empty" {
+    job <<'END'
+code: [{repo: app, history: true, patch: true}]
+matrix: {end: ["echo two >edited; git commit -qm x edited; exit 3", "touch ../beside edited"]}
+command: cd app; eval "$MATRIX_END"
+END
+    job <<<'{code: [{repo: app, patch: true}], command: "echo two >app/edited; sleep 60", limits: {timeout: 2s}}'
+    assert_equal "$(sql "SELECT status, size > 0 FROM results JOIN artifacts ON job_id = id ORDER BY id" | xargs)" "failed|1 succeeded|0 timeout|1"
+    assert_equal "$(sb get 1 changes.patch)" "$(sb get 3 changes.patch)"
+    assert_contains "$(sb get 3 changes.patch)" "diff --git a/edited b/edited"
+}
+
+@test "a guardrail flags a patch or rejects its job, and never rewrites it" {
+    local manifest='{code: [{repo: app, patch: true}], command: "printf \"$START%s%s\\\\n\" AKIA QYLPMN5HHHFPZAM2 >app/new", env: {START: %s}}'
+    policy tested "guardrails: {secrets: redact}"
+    job <<<"${manifest/START: %s/START: key=}"
+    assert_status 0
+    assert_contains "$(sb get 1 changes.patch)" +key=AKIA"QYLPMN5HHHFPZAM2"
+    assert_equal "$(sql "SELECT source, action FROM findings WHERE kind = 'secrets'")" "out/changes.patch|flagged"
+
+    policy tested "guardrails: {secrets: block}"
+    for start in key= "'\\000 '"; do
+        job <<<"${manifest/START: %s/START: $start}"
+        assert_equal "$(last "status, (SELECT count(*) FROM artifacts WHERE job_id = id)")" "rejected|0"
+    done
+}
+
+@test "a patch that is too large fails its job, and only one repository can have one" {
+    job <<<'{code: [{repo: app, patch: true}], command: "head -c 3000000 /dev/zero >app/big; echo 1 >out/a", limits: {artifacts: 1M}}'
+    assert_equal "$(last "status, reason_code, (SELECT path FROM artifacts)")" "failed|patch_failed|a"
+    assert_contains "$(last reason)" limits.artifacts
+    job <<<'{code: [{repo: app, patch: true}, {repo: app, as: b, patch: true}], command: x}'
+    assert_status 2
+    assert_contains "$stderr" "only one repo"
+}
