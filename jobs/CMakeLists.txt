@@ -31,5 +31,5 @@ target_include_directories(jobs PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/libarchive)
 target_link_libraries(jobs PUBLIC host_flags ${ARCHIVE_STATIC} ${CMAKE_DL_LIBS} PkgConfig::JOBS_LIBS ${CSV_LIBRARY})
 target_link_options(jobs INTERFACE ${STATIC_LIBARCHIVE_OPTIONS})
 
-file(GLOB_RECURSE data CONFIGURE_DEPENDS *.sh *.yaml)
+file(GLOB_RECURSE data CONFIGURE_DEPENDS *.sh *.yaml guarded_paths.txt)
 embed(jobs ${data})

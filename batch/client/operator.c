@@ -2,6 +2,7 @@
 
 #include "batch/worker/delivery.h"
 #include "batch/worker/setups.h"
+#include "jobs/git/mirror.h"
 #include "runtimes/images/catalog.h"
 #include "runtimes/sandbox/snapshot.h"
 #include "store/connection/reserve.h"
@@ -10,6 +11,7 @@
 static bool collect_runtimes(const struct config *config, int64_t *freed_bytes, struct error *err)
 {
     snapshot_prune(config);
+    mirrors_prune(config->home);
     if (!image_gc(config, freed_bytes, err))
         return false;
     for (const struct backend *const *backend = backends; *backend; backend++)

@@ -48,6 +48,10 @@ function jobBody(job) {
                                        row.kind.replace("gateway_", ""))],
             ["detail", (row) => row.detail],
         ]),
+        listing("Changed files", job.changed_files, [
+            ["path", (file) => file.path], ["change", (file) => file.change],
+            ["lines", (file) => (file.added_lines === null ? "binary" : `+${file.added_lines} -${file.removed_lines}`), "number"],
+        ]),
         listing("Artifacts", job.artifacts, [
             ["path", (file) => [file.path, Boolean(file.image_left_out) && note("Left out: there is no room for this image.")]],
             ["size", (file) => bytes(file.size_bytes), "number"],

@@ -50,11 +50,43 @@ static bool fetch(const struct config *config, const struct attempt *attempt, si
                   struct error *err)
 {
     const json_t *source = json_array_get(attempt->spec->inputs, input);
-    if (!gateway_fetch(config, attempt->policy, json_text_at(source, "url"), json_text_at(source, "sha256"),
-                       attempt->stop_fd, spool_write, inputs->fetched, attempt->events, err))
+    const struct download download = {.url = json_text_at(source, "url"), .sha256 = json_text_at(source, "sha256")};
+    if (!gateway_fetch(config, attempt->policy, &download, attempt->stop_fd, spool_write, inputs->fetched,
+                       attempt->events, err))
         return error_wrap(err, "fetching %.200s", json_text_at(source, "path"));
     *APPEND(inputs->files, inputs->count) = (struct gathered_file){.input = input, .blob = spool_cut(inputs->fetched)};
     return true;
+}
+
+struct repository_fetch {
+    struct slot *slot;
+    const struct attempt *attempt;
+    bool failed;
+};
+
+static bool call_git_server(void *context, const char *url, const char *body, sink_fn *sink, void *sink_context,
+                            struct buffer *final_url, struct error *err)
+{
+    const struct repository_fetch *fetch = context;
+    const struct download download = {.url = url, .is_git = true, .body = body, .final_url = final_url};
+    return gateway_fetch(fetch->slot->worker->config, fetch->attempt->policy, &download, fetch->attempt->stop_fd, sink,
+                         sink_context, fetch->attempt->events, err);
+}
+
+/* The jobs of one submission share a fetch, and so a commit. Those under different policies do not, since one of those
+ * may have no login. */
+static bool fetch_repository(void *context, const char *url, const char *ref, struct mirror *out, struct error *err)
+{
+    struct repository_fetch *fetch = context;
+    const struct worker *worker = fetch->slot->worker;
+    int64_t submitted_ms = 0;
+    if (!store_submitted_ms(worker->store, fetch->slot->claim, &submitted_ms, err))
+        return false;
+    OWNED_MEMORY char *run = xasprintf("%lld %s", (long long)submitted_ms, fetch->attempt->policy->name);
+    const struct mirror_request request = {
+        worker->config->home, worker->config->tmp_folder, url, ref, run, call_git_server, fetch};
+    fetch->failed = !mirror_fetch(&request, out, err);
+    return !fetch->failed;
 }
 
 static bool list_needs(struct slot *slot, struct collected *inputs, struct error *err)
@@ -109,9 +141,13 @@ bool gather_inputs(struct slot *slot, const struct attempt *attempt, struct even
     }
     if (attempt->spec->when && !list_needs(slot, &inputs, &err))
         return give_up(outcome, REASON_INTERNAL, &err);
-    if (!gathering_run(tmp_folder, attempt->spec, attempt->policy, attempt->pack, inputs.files, inputs.count,
-                       &inputs.gathering, &err))
-        return give_up(outcome, err.kind == ERROR_INVALID ? REASON_INVALID_INPUT : REASON_INTERNAL, &err);
+    struct repository_fetch fetching = {slot, attempt, false};
+    const struct gathered_repos repos = {slot->worker->config->home, fetch_repository, &fetching};
+    if (!gathering_run(tmp_folder, attempt->spec, attempt->policy, attempt->pack, inputs.files, inputs.count, &repos,
+                       &inputs.gathering, &err)) {
+        const enum reason code = err.kind == ERROR_INVALID ? REASON_INVALID_INPUT : REASON_INTERNAL;
+        return give_up(outcome, fetching.failed ? REASON_FETCH_FAILED : code, &err);
+    }
     if (inputs.gathering.rejection) {
         findings_extend(&outcome->findings, &inputs.gathering.findings);
         outcome_set(outcome, STATUS_REJECTED, REASON_GUARDRAIL, "%s", inputs.gathering.rejection);

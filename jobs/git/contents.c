@@ -77,11 +77,12 @@ char *git_head(const struct git *git)
     return commit && *commit ? TAKE(commit) : NULL;
 }
 
-static bool borrow_history(const struct git *git, struct error *err)
+bool git_borrow_history(const struct git *git, struct error *err)
 {
     if (git->reftable)
         return error_invalid(
-            err, "its refs are in a reftable; run `git refs migrate --ref-format=files`, or leave out `history`");
+            err,
+            "its refs are in a reftable; run `git refs migrate --ref-format=files`, or leave out `history` and `ref`");
     OWNED_MEMORY char *objects = path_join(git->common_folder, "objects");
     return check_objects(git, objects, 0, err) && borrow_refs(git, err) &&
            git_borrow(git, git->common_folder, "shallow", err);
@@ -122,6 +123,21 @@ static bool write_objects(const struct git *git, const char *index, const struct
            error_wrap(err, "its history is damaged, or is a partial clone's; clone it whole, or leave out `history`");
 }
 
+/* Lines for packed-refs. After git_select they are its branch and the tags in its history, and HEAD is put on it. */
+static bool list_refs(const struct git *git, struct buffer *out, struct error *err)
+{
+    const char *format = "--format=%(objectname) %(refname)";
+    if (!git->commit)
+        return git_borrow_history(git, err) &&
+               git_run(git, NULL, GIT_ARGUMENTS("for-each-ref", format, "refs/heads", "refs/tags"), NULL, out, err);
+    if (git->branch)
+        buffer_printf(out, "%s %s\n", git->commit, git->branch);
+    OWNED_MEMORY char *head = git->branch ? xasprintf("ref: %s", git->branch) : xstrdup(git->commit);
+    return git_write(git->scratch, "HEAD", head, err) &&
+           git_run(git, NULL, GIT_ARGUMENTS("for-each-ref", format, "--merged", git->commit, "refs/tags"), NULL, out,
+                   err);
+}
+
 char *git_export(struct git *git, const char *excludes, struct error *err)
 {
     OWNED_MEMORY char *folder = path_join(git->scratch, "export");
@@ -130,9 +146,7 @@ char *git_export(struct git *git, const char *excludes, struct error *err)
     OWNED_MEMORY char *config = xasprintf("%s[user]\n\tname = sandbox\n\temail = sandbox@localhost\n", format);
     OWNED(buffer) struct buffer refs = {0};
     OWNED_MEMORY char *heads = path_join(folder, "refs/heads");
-    const char *const *list_refs =
-        GIT_ARGUMENTS("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags");
-    if (!borrow_history(git, err) || !git_run(git, NULL, list_refs, NULL, &refs, err))
+    if (!list_refs(git, &refs, err))
         return NULL;
     if (!git_write(folder, "config", config, err) || !git_write(folder, "packed-refs", buffer_text(&refs), err))
         return NULL;

@@ -17,8 +17,12 @@ struct git {
     char *excludes_file;
     bool ignores_modes;       /* core.fileMode is off */
     bool reads_user_settings; /* for the files that the user's own configuration ignores */
+    bool bare;                /* then `work_tree` is the repository itself */
     bool sha256;
     bool reftable;
+    char *commit;       /* from git_select, or NULL */
+    char *branch;       /* likewise, as refs/heads/NAME */
+    struct strings env; /* more variables for git */
     char *program;
     char *scratch;
     int scratch_lock;
@@ -26,8 +30,8 @@ struct git {
     struct buffer sparse;  /* the paths that a sparse checkout leaves out */
 };
 
-/* `work_tree` has no links in it. The repository must lie below it or one of `roots`, unless it names this work tree
- * as its own. */
+/* `work_tree` may be a bare repository, and has no links in it. The repository must lie below it or one of `roots`,
+ * unless it names this work tree as its own. */
 MUST_CHECK bool git_open(struct git *git, const char *work_tree, const struct strings *roots, const char *tmp_folder,
                          struct error *err);
 /* A scratch repository that borrows nothing. */

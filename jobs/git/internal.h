@@ -20,6 +20,10 @@ MUST_CHECK bool git_run_on_files(const struct git *git, const char *index, const
 MUST_CHECK bool git_check_path(const struct git *git, const char *path, struct error *err);
 /* Checks an entry of the repository, and links to it from the scratch repository. */
 MUST_CHECK bool git_borrow(const struct git *git, const char *folder, const char *name, struct error *err);
+/* Checks the objects, and borrows HEAD and the refs. */
+MUST_CHECK bool git_borrow_history(const struct git *git, struct error *err);
+/* Opens a scratch repository that borrows only the objects of the user's own repository, and has an empty work tree. */
+MUST_CHECK bool git_open_objects(struct git *git, const char *folder, const char *tmp_folder, struct error *err);
 /* A small regular file without its last line end, which the caller frees; else NULL. */
 char *git_read_small(const char *folder, const char *name);
 /* Makes its parents. */

@@ -41,6 +41,7 @@ static struct git_command make_command(const struct git *git, const char *index,
     strings_addf(env, "GIT_DIR=%s", git->scratch);
     strings_addf(env, "GIT_WORK_TREE=%s", git->work_tree);
     strings_add_all(env, "LC_ALL=C", "GIT_NO_REPLACE_OBJECTS=1", "GIT_ALLOW_PROTOCOL=");
+    strings_extend(env, (const char *const *)git->env.items);
     if (index)
         strings_addf(env, "GIT_INDEX_FILE=%s", index);
     if (!git->reads_user_settings) {

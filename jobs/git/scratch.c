@@ -132,11 +132,16 @@ static bool find_folders(struct git *git, struct error *err)
     OWNED_MEMORY char *pointer = git_read_small(git->work_tree, ".git");
     git->own_folder =
         resolve(git->work_tree, pointer && starts_with(pointer, "gitdir: ") ? pointer + strlen("gitdir: ") : ".git");
+    OWNED_MEMORY char *objects = path_join(git->work_tree, "objects");
+    git->bare = !pointer && !git->own_folder && file_exists(objects);
+    if (git->bare)
+        git->own_folder = xstrdup(git->work_tree);
     OWNED_MEMORY char *head = git->own_folder ? git_read_small(git->own_folder, "HEAD") : NULL;
     OWNED_MEMORY char *common = head ? git_read_small(git->own_folder, "commondir") : NULL;
     git->common_folder = head ? resolve(git->own_folder, common ? common : ".") : NULL;
-    return git->common_folder || error_invalid(err, "it is not the top of a git work tree; name the folder that holds "
-                                                    ".git, or list this one without `repo`");
+    return git->common_folder ||
+           error_invalid(err,
+                         "it is not the top of a git work tree, or a bare repository; name the folder that holds .git");
 }
 
 static bool is_off(const char *value)
@@ -201,6 +206,16 @@ static bool borrow_index(const struct git *git, struct error *err)
     return true;
 }
 
+static bool borrow_objects(const struct git *git, struct error *err)
+{
+    OWNED_MEMORY char *config = git_plain_config(git);
+    OWNED_MEMORY char *objects = xasprintf("%s/objects\n", git->common_folder);
+    if (strchr(git->common_folder, '\n'))
+        return error_invalid(err, "its path holds a line end; rename the folder");
+    return git_write(git->scratch, "config", config, err) &&
+           git_write(git->scratch, "objects/info/alternates", objects, err);
+}
+
 bool git_open(struct git *git, const char *work_tree, const struct strings *roots, const char *tmp_folder,
               struct error *err)
 {
@@ -212,18 +227,25 @@ bool git_open(struct git *git, const char *work_tree, const struct strings *root
         return false;
     if (same_text(named, work_tree) || is_linked_work_tree(git))
         strings_add(&git->roots, git->common_folder);
-
-    OWNED_MEMORY char *config = git_plain_config(git);
-    OWNED_MEMORY char *objects = xasprintf("%s/objects\n", git->common_folder);
-    if (strchr(git->common_folder, '\n'))
-        return error_invalid(err, "its path holds a line end; rename the folder");
     if (!check_root(git, git->own_folder, err) || !check_root(git, git->common_folder, err) ||
         !check_excludes_file(git, err))
         return false;
-    if (!git_write(git->scratch, "config", config, err) ||
-        !git_write(git->scratch, "objects/info/alternates", objects, err))
+    return borrow_objects(git, err) && git_borrow(git, git->common_folder, "info/exclude", err) &&
+           borrow_index(git, err);
+}
+
+bool git_open_objects(struct git *git, const char *folder, const char *tmp_folder, struct error *err)
+{
+    *git = (struct git){.work_tree = xstrdup(folder), .scratch_lock = -1};
+    OWNED_MEMORY char *named = NULL;
+    if (!find_folders(git, err) || !make_scratch(git, tmp_folder, err) || !read_settings(git, &named, err))
         return false;
-    return git_borrow(git, git->common_folder, "info/exclude", err) && borrow_index(git, err);
+    free(TAKE(git->excludes_file));
+    buffer_consume(&git->settings, git->settings.size);
+    buffer_add(&git->settings, "\tprotectHFS = true\n");
+    free(git->work_tree);
+    git->work_tree = path_join(git->scratch, "empty");
+    return make_folders(git->work_tree, 0700, err) && borrow_objects(git, err);
 }
 
 bool git_open_empty(struct git *git, bool sha256, const char *tmp_folder, struct error *err)
@@ -259,6 +281,9 @@ void git_cleanup(struct git *git)
     free(git->own_folder);
     free(git->common_folder);
     free(git->excludes_file);
+    free(git->commit);
+    free(git->branch);
+    strings_cleanup(&git->env);
     free(git->program);
     free(git->scratch);
     strings_cleanup(&git->roots);

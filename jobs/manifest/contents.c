@@ -166,7 +166,7 @@ json_t *gathered_code_describe(const json_t *value)
 static bool reserve_gathered_code(const struct contents *contents, const json_t *value, struct error *err)
 {
     OWNED_MEMORY char *target = gathered_code_target(value);
-    for (const char *const *key = (const char *const[]){"history", "patch", NULL}; *key; key++)
+    for (const char *const *key = (const char *const[]){"ref", "history", "patch", NULL}; *key; key++)
         if (json_object_get(value, *key))
             return error_invalid(err, "`%s` is only for a repo", *key);
     if (!*json_text_at(value, "from"))
@@ -177,11 +177,20 @@ static bool reserve_gathered_code(const struct contents *contents, const json_t 
     return !*target || packer_reserve(contents->packer, target, err);
 }
 
+/* As `git clone` names it. */
+static char *clone_name(const char *repo)
+{
+    OWNED_MEMORY char *name = base_name(repo);
+    return xstrndup(name, strlen(name) - (ends_with(name, ".git") ? strlen(".git") : 0));
+}
+
 static bool add_repository(const struct contents *contents, const json_t *value, struct error *err)
 {
     const char *path = json_text_at(value, "repo"), *as = json_text_at(value, "as");
     OWNED_MEMORY char *place = tidy_path(path);
-    OWNED_MEMORY char *target = as ? tidy_path(as) : place ? xstrdup(place) : base_name(path);
+    const bool is_cloned = repository_is_url(path) || ends_with(path, ".git") || ends_with(path, ".git/");
+    OWNED_MEMORY char *name = is_cloned ? clone_name(path) : place ? xstrdup(place) : base_name(path);
+    OWNED_MEMORY char *target = tidy_path(as ? as : name);
     if (!target || path_is_reserved(target))
         return error_invalid(err,
                              "the repository cannot go there; give `as` a path below /workspace, outside in/ and out/");

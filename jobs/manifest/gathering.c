@@ -6,6 +6,8 @@
 #include "jobs/base/environment.h"
 #include "jobs/manifest/contents.h"
 #include "jobs/manifest/listing.h"
+#include "jobs/manifest/repository.h"
+#include "jobs/manifest/repository_commit.h"
 #include "jobs/packing/tar_reader.h"
 
 #define NEEDS_PATH ".sandbatch-needs.json"
@@ -59,6 +61,24 @@ static bool gathers_into_workspace(const json_t *inputs)
     return false;
 }
 
+static bool add_repositories(struct packer *packer, json_t *repos, const struct gathered_repos *source,
+                             struct error *err)
+{
+    for (size_t i = 0; i < json_array_size(repos); i++) {
+        json_t *record = json_array_get(repos, i);
+        const char *url = json_text_at(record, "repo"), *folder = json_text_at(record, "path");
+        if (!repository_is_url(url))
+            continue;
+        OWNED(private_files) struct private_files *private = private_files_load(source->home);
+        OWNED(mirror) struct mirror mirror = {.lock_fd = -1};
+        if (!source->fetch(source->context, url, json_text_at(record, "ref"), &mirror, err) ||
+            (*folder && !packer_add_folder(packer, folder, err)) ||
+            !repository_add_commit(packer, &mirror.git, private, record, err))
+            return error_wrap(err, "repo %.300s", url);
+    }
+    return true;
+}
+
 /* Adds each member's path to a packer's `paths`. */
 static bool list_paths(const struct blob *part, json_t *paths, struct error *err)
 {
@@ -77,22 +97,24 @@ static bool list_paths(const struct blob *part, json_t *paths, struct error *err
 }
 
 bool gathering_run(const char *tmp_folder, const struct spec *spec, const struct policy *policy,
-                   const struct pack *pack, const struct gathered_file *files, size_t count, struct gathering *out,
-                   struct error *err)
+                   const struct pack *pack, const struct gathered_file *files, size_t count,
+                   const struct gathered_repos *source, struct gathering *out, struct error *err)
 {
     OWNED(packer) struct packer submitted = {.pack = *pack, .paths = json_object()};
+    const bool shares_workspace = gathers_into_workspace(spec->inputs) || gathers_into_workspace(spec->repos);
     sha256_init(&submitted.sha256);
     for (size_t i = 0; i < pack->part_count; i++)
         if (!blob_stream(&pack->parts[i], sink_to_sha256, &submitted.sha256, err))
             return false;
-    for (size_t i = 0; i < pack->part_count && gathers_into_workspace(spec->inputs); i++)
+    for (size_t i = 0; i < pack->part_count && shares_workspace; i++)
         if (!list_paths(&pack->parts[i], submitted.paths, err))
             return false;
 
     out->tar = tar_new(tmp_folder);
     OWNED(packer) struct packer packer;
     packer_start(&packer, out->tar, policy, &submitted);
-    if (!add_folders(&packer, spec->inputs, err))
+    OWNED(json) json_t *repos = json_deep_copy(spec->repos);
+    if (!add_repositories(&packer, repos, source, err) || !add_folders(&packer, spec->inputs, err))
         return false;
     for (size_t i = 0; i < count; i++)
         if (!add_file(&packer, json_array_get(spec->inputs, files[i].input), &files[i], err))
@@ -105,6 +127,8 @@ bool gathering_run(const char *tmp_folder, const struct spec *spec, const struct
     findings_extend(&out->findings, &packer.findings);
     out->spec = spec_copy(spec);
     out->spec->needs_gathering = false;
+    json_decref(out->spec->repos);
+    out->spec->repos = TAKE(repos);
     if (spec->when)
         environment_set(&out->spec->env, "SANDBATCH_NEEDS=/workspace/" NEEDS_PATH);
     return limits_fit_memory(&out->spec->limits, spec->chosen, out->pack.footprint_bytes,

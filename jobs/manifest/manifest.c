@@ -5,6 +5,7 @@
 
 #include "jobs/manifest/contents.h"
 #include "jobs/manifest/mounts.h"
+#include "jobs/manifest/repository.h"
 #include "jobs/manifest/resolve.h"
 #include "jobs/manifest/shape.h"
 #include "jobs/manifest/warnings.h"
@@ -318,6 +319,12 @@ static void fill_spec(const struct manifest *manifest, size_t combination, struc
         json_array_append(spec->inputs, json_array_get(template, i));
 }
 
+static void need_fetch(struct spec *spec, const struct policy *policy)
+{
+    spec->needs_gathering = true;
+    spec->needs_approval |= policy_wants_approval(policy, false, false, true);
+}
+
 struct job manifest_job(const struct manifest *manifest, size_t combination)
 {
     const struct matrix *matrix = &manifest->matrix;
@@ -332,6 +339,9 @@ struct job manifest_job(const struct manifest *manifest, size_t combination)
     job.spec->limits.memory_bytes = variant->memory_bytes;
     job.spec->mounts = json_incref(variant->mounts);
     job.spec->repos = json_incref(variant->repos);
+    for (size_t i = 0; i < json_array_size(variant->repos); i++) /* only now, as a matrix may fill in a URL */
+        if (repository_is_url(json_text_at(json_array_get(variant->repos, i), "repo")))
+            need_fetch(job.spec, manifest->policy);
     if (manifest->spec_varies)
         fill_spec(manifest, combination, job.spec);
 

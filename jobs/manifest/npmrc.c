@@ -30,15 +30,27 @@ static enum line_kind classify(const char *line)
     return starts_with(secret, "${") ? LINE_LOGIN_FROM_VARIABLE : LINE_LOGIN;
 }
 
+static bool check_text(const char *path, const struct buffer *text, struct error *err)
+{
+    return (text->size <= MIB && strlen(buffer_text(text)) == text->size) ||
+           error_invalid(err, "%s must be at most 1M of text; save it as UTF-8", path);
+}
+
 static bool read_text(int fd, const char *path, struct buffer *out, struct error *err)
 {
     const ssize_t size = read_full(fd, buffer_reserve(out, MIB + 1), MIB + 1);
     if (size < 0)
         return error_errno(err, "cannot read %s", path);
     buffer_resize(out, (size_t)size);
-    if (size > MIB || strlen(out->data) != out->size)
-        return error_invalid(err, "%s must be at most 1M of text; save it as UTF-8", path);
-    return true;
+    return check_text(path, out, err);
+}
+
+static bool read_content(const struct content *content, struct buffer *out, struct error *err)
+{
+    if (!content->blob)
+        return read_text(content->fd, content->path, out, err);
+    return blob_stream_range(content->blob, 0, MIB + 1, sink_to_buffer, out, err) &&
+           check_text(content->path, out, err);
 }
 
 bool npmrc_read(const struct path_access *paths, const char *folder, struct buffer *out, struct error *err)
@@ -72,9 +84,9 @@ bool npmrc_pack_or_add(struct packer *packer, const struct content *content, boo
         return packer_add(packer, content, err);
     OWNED(buffer) struct buffer text = {0};
     OWNED(buffer) struct buffer kept = {0};
-    if (!read_text(content->fd, content->path, &text, err))
+    if (!read_content(content, &text, err))
         return false;
-    for (const char *at = text.data; *at;) {
+    for (const char *at = buffer_text(&text); *at;) {
         size_t size = strcspn(at, "\r\n");
         size += strspn(at + size, "\r\n");
         OWNED_MEMORY char *line = xstrndup(at, size);

@@ -5,16 +5,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jobs/base/text.h"
-#include "jobs/git/git.h"
+#include "jobs/git/commit.h"
 #include "jobs/manifest/listing.h"
 #include "jobs/manifest/npmrc.h"
+#include "jobs/manifest/repository_commit.h"
 #include "jobs/manifest/warnings.h"
+#include "jobs/policy/network_rules.h"
 
 enum { NESTING_MAX = 8 };
-
-/* What a job finds beside a repository that is /workspace itself. */
-#define WORKSPACE_EXCLUDES "/in/\n/out/\n/.home/\n/.sandbatch*\n/__script__.*\n"
 
 bool workspace_owns(const char *path)
 {
@@ -35,24 +33,12 @@ struct work_tree {
 
 static bool add_work_tree(const struct work_tree *tree, struct error *err);
 
-static void leave_out(const struct work_tree *tree, const char *name, const char *kind, const char *why)
-{
-    OWNED_MEMORY char *source = join_parts(same_text(tree->path, ".") ? "" : tree->path, name);
-    findings_add(&tree->contents->packer->findings, source, kind, "left_out", "%s", why);
-}
-
-/* Nothing can be packed below a reserved path, so only the job ever follows a link, inside its sandbox. */
 static bool add_link(struct packer *packer, const struct found_path *found, const char *path, struct error *err)
 {
     char target[PATH_MAX] = "";
     if (readlinkat(found->fd, "", target, sizeof(target) - 1) < 0)
         return error_errno(err, "cannot read the link");
-    if (!text_is_valid(target, strlen(target)))
-        return error_invalid(err, "the link's target is not UTF-8; rename that file");
-    if (!packer_has_room(packer, 1, 0, err) || !packer_reserve(packer, path, err))
-        return false;
-    packer->pack.file_count++;
-    return tar_add_link(packer->tar, path, target, err);
+    return repository_add_link(packer, path, target, err);
 }
 
 static bool add_regular(const struct contents *contents, const struct found_path *found, const char *path,
@@ -111,61 +97,17 @@ static bool add_file(const struct work_tree *tree, const struct git *git, const 
     enum access_result result = path_access_find_below(tree->contents->paths, tree->top, file->path, &found, err);
     if (result == ACCESS_MISSING) /* deleted, or outside a sparse checkout */
         return true;
-    if (result == ACCESS_PRIVATE || (result == ACCESS_HIDDEN && !file->mode))
-        leave_out(tree, file->path, "hidden",
-                  "hidden files are packed only when git tracks them or --allow-path names them; sandbatch's own and "
-                  "credentials never");
-    else if (result == ACCESS_REFUSED)
-        return false;
-    else if (starts_with(path, "out/") || starts_with(path, ".sandbatch") || same_text(path, "out") ||
-             same_text(path, "in") || same_text(path, ".home"))
-        leave_out(tree, file->path, "reserved",
-                  "that place in /workspace is sandbatch's own; give the repository a folder with `as`");
-    else
-        return add_found(tree, git, file, &found, path, err);
-    return true;
-}
-
-/* A folder that git_export wrote. */
-static bool add_exported(const struct contents *contents, const char *source, const char *path, struct error *err)
-{
-    OWNED(found_path) struct found_path found = {.fd = open(source, O_PATH | O_CLOEXEC)};
-    if (found.fd < 0 || fstat(found.fd, &found.status) != 0)
-        return error_errno(err, "cannot read %s", source);
-    if (!S_ISDIR(found.status.st_mode))
-        return add_regular(contents, &found, path, false, false, err);
-    OWNED(strings) struct strings names = {0};
-    if (!folder_list(source, &names, err) || !packer_add_folder(contents->packer, path, err))
-        return false;
-    for (size_t i = 0; i < names.count; i++) {
-        OWNED_MEMORY char *inner_source = path_join(source, names.items[i]);
-        OWNED_MEMORY char *inner_path = path_join(path, names.items[i]);
-        if (!add_exported(contents, inner_source, inner_path, err))
-            return false;
+    struct packer *packer = tree->contents->packer;
+    OWNED_MEMORY char *source = join_parts(same_text(tree->path, ".") ? "" : tree->path, file->path);
+    if (result == ACCESS_PRIVATE || (result == ACCESS_HIDDEN && !file->mode)) {
+        findings_add(&packer->findings, source, "hidden", "left_out",
+                     "hidden files are packed only when git tracks them or --allow-path names them; sandbatch's own "
+                     "and credentials never");
+        return true;
     }
-    return true;
-}
-
-/* A file that is left out of the work tree would still be in the objects, and so would its earlier versions. */
-static bool check_history(const struct private_files *private, const struct git *git, const char *exported,
-                          struct error *err)
-{
-    bool found = false;
-    if (!git_export_has_path(git, exported, ":(glob)**/" HOME_DATABASE_NAME, &found, err))
+    if (result == ACCESS_REFUSED)
         return false;
-    const char *what = HOME_DATABASE_NAME;
-    for (size_t i = 0; !found && i < private->credential_count; i++) {
-        what = private->credentials[i].path;
-        OWNED_MEMORY char *pathspec = xasprintf(":(literal)%s", what);
-        if (path_is_within(what, git->work_tree) && !git_export_has_path(git, exported, pathspec, &found, err))
-            return false;
-        if (private->credentials[i].content.size && !git_export_has_content(git, exported, what, &found, err))
-            return false;
-    }
-    return !found || error_as(err, CODE_NOT_PERMITTED,
-                              "its history holds %s, and no job may read a credential or a sandbatch home; leave out "
-                              "`history`, or remove that file from every commit",
-                              what);
+    return !repository_may_use(packer, path, source) || add_found(tree, git, file, &found, path, err);
 }
 
 static bool add_work_tree(const struct work_tree *tree, struct error *err)
@@ -174,8 +116,13 @@ static bool add_work_tree(const struct work_tree *tree, struct error *err)
     OWNED_MEMORY char *real = found_path_real(tree->top, err);
     OWNED(git) struct git git = {0};
     OWNED(git_files) struct git_files files = {0};
-    if (!real || !git_open(&git, real, tree->roots, tar_tmp_folder(packer->tar), err) ||
-        !git_list_files(&git, &files, err))
+    if (!real || !git_open(&git, real, tree->roots, tar_tmp_folder(packer->tar), err))
+        return false;
+    const struct private_files *private = tree->contents->paths->private;
+    const char *ref = json_text_at(tree->record, "ref");
+    if (!tree->level && (ref || git.bare))
+        return git_select(&git, ref, err) && repository_add_commit(packer, &git, private, tree->record, err);
+    if (!git_list_files(&git, &files, err))
         return false;
     for (size_t i = 0; i < files.count; i++)
         if (!add_file(tree, &git, &files.items[i], err))
@@ -183,13 +130,7 @@ static bool add_work_tree(const struct work_tree *tree, struct error *err)
     OWNED_MEMORY char *commit = tree->level ? NULL : git_head(&git);
     if (commit)
         json_object_set_new(tree->record, "commit", json_string(commit));
-    if (!tree->history)
-        return true;
-    OWNED_MEMORY char *exported = git_export(&git, *tree->target ? "" : WORKSPACE_EXCLUDES, err);
-    OWNED_MEMORY char *path = join_parts(tree->target, ".git");
-    if (!exported || !check_history(tree->contents->paths->private, &git, exported, err))
-        return false;
-    return add_exported(tree->contents, exported, path, err);
+    return !tree->history || repository_add_history(packer, &git, private, tree->target, err);
 }
 
 const json_t *repository_with_patch(const json_t *repos)
@@ -214,6 +155,37 @@ static json_t *add_record(const struct contents *contents, const json_t *value, 
     return record;
 }
 
+bool repository_is_url(const char *repo)
+{
+    return repo && (strstr(repo, "://") || starts_with(repo, "git@"));
+}
+
+/* It is fetched later, by the worker that gathers the job's inputs. */
+static bool reserve_for_url(struct packer *packer, const char *text, const char *target, struct error *err)
+{
+    struct url url;
+    if (starts_with(text, "file://"))
+        return error_invalid(err, "a repository on this machine is named by its path, without file://");
+    if (strncasecmp(text, "http", strlen("http")) != 0)
+        return error_invalid(err, "a repository is fetched over https or http; use its https:// URL, and give the "
+                                  "policy a login for it under fetch.logins");
+    const char *authority = strstr(text, "://") + strlen("://");
+    if (authority[strcspn(authority, "@/")] == '@')
+        return error_invalid(err, "a URL cannot hold a user name or a password, which would be stored; give the "
+                                  "policy a login under fetch.logins");
+    if (!url_parse(text, &url, err))
+        return false;
+    if (strpbrk(url.rest, "?#"))
+        return error_invalid(err, "a repository's URL takes no query or fragment; name a branch with `ref`");
+    if (!host_patterns_match(&packer->policy->fetch_allow, &url.endpoint))
+        return error_as(
+            err, CODE_NOT_PERMITTED,
+            "policy \"%s\" does not allow fetching from %s; use --policy standard, or a policy that lists it "
+            "under fetch.allow",
+            packer->policy->name, endpoint_text(&url.endpoint, url.tls ? 443 : 80).text);
+    return !*target || packer_reserve(packer, target, err);
+}
+
 bool repository_add(const struct contents *contents, const json_t *value, const char *target, bool in_place,
                     struct error *err)
 {
@@ -222,11 +194,14 @@ bool repository_add(const struct contents *contents, const json_t *value, const 
     json_t *record = add_record(contents, value, target, err);
     if (!record)
         return false;
+    if (json_text_at(value, "ref") && !git_ref_check(json_text_at(value, "ref"), err))
+        return false;
+    if (repository_is_url(path))
+        return reserve_for_url(contents->packer, path, target, err);
     if (contents->paths->remote) /* git would read a stranger's repository on the host */
         return error_as(err, CODE_NOT_PERMITTED,
-                        "`repo` cannot be sent to a server; upload what `git archive` gives, and list it under `code`");
-    if (strstr(path, "://") || starts_with(path, "git@"))
-        return error_invalid(err, "repo takes a folder, not an address; clone \"%.200s\" first", path);
+                        "a server takes a `repo` only as a URL; give that, or upload what `git archive` gives and list "
+                        "it under `code`");
     OWNED(found_path) struct found_path top = {.fd = -1};
     if (path_access_find(contents->paths, path, &top, err) != ACCESS_OK)
         return false;

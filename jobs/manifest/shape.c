@@ -96,7 +96,8 @@ static const struct field input_fields[] = {
 };
 
 static const struct field repo_fields[] = {
-    FIELD("repo", &shape_word, "A git work tree, packed as git sees it"),
+    FIELD("repo", &shape_word, "A git work tree, packed as git sees it; a bare repository; or an https URL"),
+    FIELD("ref", &shape_word, "The branch, tag or commit to pack; default: the work tree, or else the default branch"),
     FIELD("from", &shape_word, "The name or id of a job whose artifacts are packed byte for byte"),
     FIELD("history", &shape_boolean, "With a .git that holds its branches and tags; default: false"),
     FIELD("patch", &shape_boolean, "Give what the job changes in it as the artifact changes.patch; default: false"),

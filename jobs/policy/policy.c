@@ -251,6 +251,11 @@ static struct policy *policy_from_json(json_t *json)
     json_to_strings(json_object_get(network, "allow"), &policy->network_allow);
     json_to_strings(fetch_allow ? fetch_allow : json_object_get(network, "allow"), &policy->fetch_allow);
     list_credential_files(json_object_get(json, "services"), &policy->credential_files);
+    const char *url;
+    json_t *login;
+    json_object_foreach (json_object_get(json_object_get(json, "fetch"), "logins"), url, login)
+        if (json_text_at(login, "file"))
+            strings_add(&policy->credential_files, json_text_at(login, "file"));
     return policy;
 }
 

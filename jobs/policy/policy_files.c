@@ -99,6 +99,9 @@ bool policy_files_resolve(json_t *settings, const struct node *node, const char 
         if (!resolve_headers(json_object_get(service, "headers"), place, folder, err))
             return false;
     }
+    json_t *logins = json_object_get(json_object_get(settings, "fetch"), "logins");
+    if (logins && !resolve_headers(logins, node_at_key(node_at_key(node, "fetch"), "logins"), folder, err))
+        return false;
     make_absolute(settings, "ca_file", folder);
     const char *ca_file = json_text_at(settings, "ca_file");
     if (ca_file && access(ca_file, R_OK) != 0) {

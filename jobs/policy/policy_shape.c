@@ -28,7 +28,7 @@ static bool check_service_url(const char *text, struct error *err)
 {
     struct url url;
     return url_parse(text, &url, err) &&
-           (!strpbrk(url.rest, "?#") || error_invalid(err, "a service's URL takes no query or fragment"));
+           (!strpbrk(url.rest, "?#") || error_invalid(err, "this URL takes no query or fragment"));
 }
 
 static bool check_header_name(const char *name, struct error *err)
@@ -84,10 +84,18 @@ static const struct field host_image_fields[] = {
     {0},
 };
 
+static const struct field login_fields[] = {
+    FIELD("env", &shape_word, "A variable in the worker's environment that holds USER:TOKEN"),
+    FIELD("file", &shape_word, "A file that holds USER:TOKEN"),
+    {0},
+};
+
 static const struct field fetch_fields[] = {
-    FIELD("allow", &hosts, "Hosts for url inputs; default: network.allow"),
-    FIELD("timeout", &shape_duration, "The time that one url input may take"),
-    FIELD("max_size", SHAPE(.kind = SHAPE_SIZE, .least = 1), "The largest url input"),
+    FIELD("allow", &hosts, "Hosts for url inputs and repositories; default: network.allow"),
+    FIELD("logins", SHAPE(.kind = SHAPE_MAP, .check = check_service_url, .item = RECORD_OF(login_fields)),
+          "For a URL such as https://git.example.org/team/, the login for the repositories below it"),
+    FIELD("timeout", &shape_duration, "The time that one url input or fetch of a repository may take"),
+    FIELD("max_size", SHAPE(.kind = SHAPE_SIZE, .least = 1), "The largest url input or fetch of a repository"),
     {0},
 };
 

@@ -111,7 +111,7 @@ static bool check_no_credential(const struct private_files *files, const char *l
     return true;
 }
 
-static bool is_database_name(const char *name)
+bool private_files_is_database(const char *name)
 {
     return same_text(name, HOME_DATABASE_NAME) || same_text(name, HOME_DATABASE_NAME "-wal") ||
            same_text(name, HOME_DATABASE_NAME ".partial");
@@ -157,7 +157,7 @@ bool private_files_check(struct private_files *files, const char *label, const c
 {
     if (real[0] != '/') /* a pipe or a socket */
         return true;
-    if (is_database_name(strrchr(real, '/') + 1) || is_in_home(files, real, S_ISDIR(status->st_mode)))
+    if (private_files_is_database(strrchr(real, '/') + 1) || is_in_home(files, real, S_ISDIR(status->st_mode)))
         return refuse_home(label, err);
     return check_no_credential(files, label, real, status, err);
 }
@@ -180,7 +180,7 @@ bool private_files_check_tree(struct private_files *files, const char *real, boo
         return error_errno(err, "cannot read %s", real);
     bool clean = true;
     for (const FTSENT *entry; clean && (entry = fts_read(walk));) {
-        if (is_database_name(entry->fts_name))
+        if (private_files_is_database(entry->fts_name))
             clean = refuse_home(entry->fts_path, err);
         else if (examines_files && entry->fts_info == FTS_F)
             clean = check_no_credential(files, entry->fts_path, entry->fts_path, entry->fts_statp, err);

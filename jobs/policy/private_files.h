@@ -29,6 +29,8 @@ struct private_files *private_files_load(const char *home);
 void private_files_free(struct private_files *files);
 DEFINE_OWNED(private_files, struct private_files, private_files_free)
 
+/* True for the name of the database, or of a file that goes with it. */
+bool private_files_is_database(const char *name);
 /* An ERROR_INVALID if that file or folder is private. `real` has no links in it, and `label` is for the message. */
 MUST_CHECK bool private_files_check(struct private_files *files, const char *label, const char *real,
                                     const struct stat *status, struct error *err);

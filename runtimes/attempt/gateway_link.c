@@ -276,16 +276,20 @@ void gateway_link_free(struct gateway_link *link)
     free(link);
 }
 
-bool gateway_fetch(const struct config *config, const struct policy *policy, const char *url, const char *sha256,
+bool gateway_fetch(const struct config *config, const struct policy *policy, const struct download *download,
                    int stop_fd, sink_fn *sink, void *sink_context, struct event_sink events, struct error *err)
 {
-    OWNED(json) json_t *orders = json_pack("{soso}", "url", json_lossy_text(url), "sha256", json_lossy_text(sha256));
+    OWNED(json)
+    json_t *orders = json_pack("{so so sb ss*}", "url", json_lossy_text(download->url), "sha256",
+                               json_lossy_text(download->sha256), "git", download->is_git, "body", download->body);
     OWNED(gateway_link) struct gateway_link *link = spawn(config, orders, policy->json, -1, events, err);
     if (!link)
         return false;
     /* The gateway keeps to the policy's time limit. */
     struct frame frame;
     while (await_frame(link, stop_fd, NEVER_MS, &frame, err)) {
+        if (frame.type == FRAME_STREAM_END && download->final_url)
+            buffer_append(download->final_url, frame.payload, frame.size);
         if (frame.type == FRAME_STREAM_END)
             return true;
         if (!sink(sink_context, frame.payload, frame.size, err))

@@ -49,9 +49,17 @@ DEFINE_OWNED(gateway_link, struct gateway_link, gateway_link_free)
  * out or extends those that the job sets). Adds nothing unless spec_uses_gateway. */
 void gateway_describe(const struct spec *spec, struct buffer *job_fields, struct strings *env);
 
-/* Fetches a url input within the policy. `sha256` may be NULL, and `stop_fd` -1; when that is readable the fetch is
+struct download {
+    const char *url;
+    const char *sha256;       /* or NULL */
+    bool is_git;              /* a request to a git server, which gets the policy's login for it */
+    const char *body;         /* for git-upload-pack, or NULL */
+    struct buffer *final_url; /* takes the URL that answered, after redirects; or NULL */
+};
+
+/* Fetches a URL within the policy. `stop_fd` may be -1; when that is readable the fetch is
  * given up. The sink gets the content only once it is whole and verified. A refusal, a 4xx status, a wrong digest or
  * too large a size is an ERROR_INVALID; ERROR_TRANSIENT means that it was stopped, or that several tries failed. */
-MUST_CHECK bool gateway_fetch(const struct config *config, const struct policy *policy, const char *url,
-                              const char *sha256, int stop_fd, sink_fn *sink, void *sink_context,
-                              struct event_sink events, struct error *err);
+MUST_CHECK bool gateway_fetch(const struct config *config, const struct policy *policy, const struct download *download,
+                              int stop_fd, sink_fn *sink, void *sink_context, struct event_sink events,
+                              struct error *err);

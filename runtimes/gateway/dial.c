@@ -16,6 +16,8 @@ static const char *address_bar(const struct dial *dial, const struct address *ad
 {
     if (dial->service)
         return service_may_be_at(dial->service, address) ? NULL : "public";
+    if (dial->exposes_login && !address_class(address))
+        return "public";
     return rules_address_bar(dial->rules, address);
 }
 
@@ -64,6 +66,8 @@ static bool refuse_address(const struct dial *dial, struct error *err)
 {
     if (dial->service)
         return error_invalid(err, "its address is public, so its url in the policy must start with https://");
+    if (dial->exposes_login && (!dial->bar || same_text(dial->bar, "public")))
+        return error_invalid(err, "its address is public, so its login is sent only to an https:// URL");
     /* The address itself is left out: a job could map the host's network by asking for names. */
     return error_invalid(err, "its address is %s, and is not in the policy's network.private", dial->bar);
 }
@@ -76,7 +80,7 @@ static bool check_for_proxy(struct dial *dial, const struct url *url, struct err
     if (dial->service && (url->tls || !dial->service->has_credential))
         return true;
     if (getaddrinfo(url->endpoint.host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found) != 0)
-        return !dial->service || refuse_address(dial, err);
+        return (!dial->service && !dial->exposes_login) || refuse_address(dial, err);
     for (const struct addrinfo *each = found; each && !dial->bar; each = each->ai_next)
         if (address_of_socket(each->ai_addr, &address))
             dial->bar = address_bar(dial, &address);
@@ -105,6 +109,7 @@ bool dial_aim(struct dial *dial, const struct url *url, const struct service *se
     if (!dial->multi || !dial->curl)
         return error_set(err, "libcurl could not start");
     dial->service = service;
+    dial->exposes_login = dial->sends_login && !url->tls;
     dial->tried = dial->paused = false;
     dial->failure = 0;
     dial->bar = NULL;

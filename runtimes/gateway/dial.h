@@ -14,15 +14,17 @@ enum { HALF_CLOSED_LIMIT_MS = 60 * 1000 };
 /* Starts as {.rules = ..., .client_fd = ...}. It keeps connections open from one transfer to the next. */
 struct dial {
     const struct rules *rules;
-    int client_fd;   /* a transfer is given up when this socket's peer goes */
-    uint32_t stream; /* the number of the client's stream, or 0 */
-    CURL *curl;      /* for the caller's own options, after dial_aim */
-    bool paused;     /* set by a read callback that pauses until the client has sent more */
-    int failure;     /* why the last transfer failed, as an errno such as ETIMEDOUT; or 0 */
+    int client_fd;    /* a transfer is given up when this socket's peer goes */
+    uint32_t stream;  /* the number of the client's stream, or 0 */
+    CURL *curl;       /* for the caller's own options, after dial_aim */
+    bool sends_login; /* set before dial_aim: without TLS, the address must then be a private one */
+    bool paused;      /* set by a read callback that pauses until the client has sent more */
+    int failure;      /* why the last transfer failed, as an errno such as ETIMEDOUT; or 0 */
 
     CURLM *multi;
     const struct service *service;
     bool proxied;
+    bool exposes_login;
     bool tried;      /* some address passed the check */
     const char *bar; /* the class of one that did not */
     char reason[CURL_ERROR_SIZE];

@@ -20,6 +20,8 @@ struct fetch {
     int64_t deadline_ms;
     int64_t retry_after_ms; /* what the server asked for */
     int file_fd;
+    struct buffer *final_url;
+    struct curl_slist *git_headers;
     int64_t size_bytes;
     struct sha256_ctx sha256;
     bool cut; /* by us, with the reason in `why` */
@@ -29,6 +31,7 @@ struct fetch {
 static void fetch_cleanup(struct fetch *fetch)
 {
     dial_cleanup(&fetch->dial);
+    curl_slist_free_all(fetch->git_headers);
 }
 
 static bool keep(struct fetch *fetch, const char *data, size_t size, struct error *err)
@@ -58,6 +61,24 @@ static bool start_afresh(struct fetch *fetch, struct error *err)
            error_errno(err, "emptying the download");
 }
 
+static void set_git_options(struct fetch *fetch)
+{
+    CURL *curl = fetch->dial.curl;
+    /* Some servers take only such a name for a git client's. */
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "git/2.0 (sandbatch " SANDBATCH_VERSION ")");
+    if (fetch->dial.sends_login)
+        curl_easy_setopt(curl, CURLOPT_USERPWD, fetch->rules->git_login.text.data);
+    if (!fetch->rules->body)
+        return;
+    if (!fetch->git_headers) {
+        fetch->git_headers = curl_slist_append(NULL, "Content-Type: application/x-git-upload-pack-request");
+        curl_slist_append(fetch->git_headers, "Accept: application/x-git-upload-pack-result");
+        curl_slist_append(fetch->git_headers, "Expect:");
+    }
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, fetch->git_headers);
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, fetch->rules->body);
+}
+
 static bool download(struct fetch *fetch, const struct url *url, struct error *err)
 {
     if (!start_afresh(fetch, err) || !dial_aim(&fetch->dial, url, NULL, err))
@@ -67,6 +88,8 @@ static bool download(struct fetch *fetch, const struct url *url, struct error *e
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)max64(fetch->deadline_ms - clock_steady_ms(), 1));
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, fetch);
+    if (fetch->rules->is_git)
+        set_git_options(fetch);
     if (dial_perform(&fetch->dial, err))
         return true;
     if (fetch->cut)
@@ -88,7 +111,12 @@ static bool judge_status(struct fetch *fetch, char **location, struct error *err
         return true;
     fetch->retry_after_ms = min64(max64(retry_after_seconds, 0), DAY_MS / SECOND_MS) * SECOND_MS;
     bool transient = status == 408 || status == 429 || status / 100 == 5;
-    error_format(err, transient ? ERROR_TRANSIENT : ERROR_INVALID, 0, "the server answered with status %ld", status);
+    const char *remedy = "";
+    if (fetch->rules->is_git && (status == 401 || status == 403 || status == 404))
+        remedy = fetch->dial.sends_login ? "; check the URL, and that the policy's login may read it"
+                                         : "; check the URL, or give the policy a login for it under fetch.logins";
+    error_format(err, transient ? ERROR_TRANSIENT : ERROR_INVALID, 0, "the server answered with status %ld%s", status,
+                 remedy);
     return false;
 }
 
@@ -104,6 +132,7 @@ static bool visit(struct fetch *fetch, const char *text, bool *tls, char **locat
         return ledger_turn_down(fetch->ledger, place.text, err);
     }
     *tls = url.tls;
+    fetch->dial.sends_login = git_login_covers(fetch->rules->git_login.prefix, text);
     if (!download(fetch, &url, err))
         return ledger_turn_down(fetch->ledger, place.text, err);
     ledger_note(fetch->ledger, EVENT_ALLOWED, "GET %s at %s", place.text, dial_address(&fetch->dial));
@@ -118,8 +147,10 @@ static bool follow(struct fetch *fetch, struct error *err)
         OWNED_MEMORY char *location = NULL;
         if (!visit(fetch, url, &tls, &location, err))
             return false;
-        if (!location)
+        if (!location) {
+            buffer_add(fetch->final_url, url);
             return true;
+        }
         free(url);
         url = TAKE(location);
     }
@@ -141,9 +172,10 @@ static bool follow_with_retries(struct fetch *fetch, struct error *err)
     return true;
 }
 
-bool fetch_run(const struct rules *rules, struct ledger *ledger, int host_fd, int file_fd, struct error *err)
+bool fetch_run(const struct rules *rules, struct ledger *ledger, int host_fd, int file_fd, struct buffer *final_url,
+               struct error *err)
 {
-    OWNED(fetch) struct fetch fetch = {.rules = rules, .ledger = ledger, .file_fd = file_fd};
+    OWNED(fetch) struct fetch fetch = {.rules = rules, .ledger = ledger, .file_fd = file_fd, .final_url = final_url};
     fetch.dial = (struct dial){.rules = rules, .client_fd = host_fd};
     fetch.deadline_ms = clock_steady_ms() + rules->fetch_timeout_ms;
     struct url checked;

@@ -52,14 +52,15 @@ static bool serve_url(struct gateway *gateway, struct error *err)
     OWNED_FD int file_fd = memfd_create("download", MFD_CLOEXEC);
     if (file_fd < 0)
         return error_errno(err, "making room for the download");
-    if (!fetch_run(gateway->rules, gateway->ledger, gateway->channel.in_fd, file_fd, err))
+    OWNED(buffer) struct buffer final_url = {0};
+    if (!fetch_run(gateway->rules, gateway->ledger, gateway->channel.in_fd, file_fd, &final_url, err))
         return false;
     ledger_send(gateway->ledger, &gateway->channel);
     if (lseek(file_fd, 0, SEEK_SET) < 0)
         return error_errno(err, "reading the download");
     if (!fd_stream(file_fd, send_content, &gateway->channel, err))
         return false;
-    channel_send(&gateway->channel, FRAME_STREAM_END, 0, "", 0);
+    channel_send(&gateway->channel, FRAME_STREAM_END, 0, final_url.data, final_url.size);
     return true;
 }
 

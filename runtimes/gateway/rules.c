@@ -85,6 +85,10 @@ static bool fill(struct rules *rules, struct error *err)
     rules->replay = json_is_true(json_object_get(rules->orders, "replay"));
     rules->url = json_text_at(rules->orders, "url");
     rules->sha256 = json_text_at(rules->orders, "sha256");
+    rules->is_git = json_is_true(json_object_get(rules->orders, "git"));
+    rules->body = json_text_at(rules->orders, "body");
+    if (rules->is_git && !git_login_load(json_object_get(fetch, "logins"), rules->url, &rules->git_login, err))
+        return false;
 
     const json_t *allower = !rules->url ? rules->orders : json_object_get(fetch, "allow") ? fetch : network;
     json_to_strings(json_object_get(allower, "allow"), &rules->allow);
@@ -120,6 +124,7 @@ void rules_free(struct rules *rules)
     strings_cleanup(&rules->private_ranges);
     strings_cleanup(&rules->own_addresses);
     buffer_cleanup(&rules->certificates);
+    buffer_cleanup(&rules->git_login.text);
     upstream_cleanup(&rules->upstream);
     json_decref(rules->orders);
     json_decref(rules->policy);

@@ -4,10 +4,11 @@
  *   {"allow": [PATTERN...], "replay": BOOLEAN, "trace": BOOLEAN,
  *    "ports": {PORT: {"proxy": true} | {"forward": "host:port"} |
  *                    {"service": NAME, "has_budget": BOOLEAN, "has_token_budget": BOOLEAN}}}
- *   {"url": URL, "sha256": HEX or null}
+ *   {"url": URL, "sha256": HEX or null, "git": BOOLEAN, "body": TEXT to post, if any}
  * Either may have "upstream_proxy", as in config.yaml. */
 #pragma once
 
+#include "runtimes/gateway/git_login.h"
 #include "runtimes/gateway/services/service.h"
 #include "runtimes/gateway/upstream.h"
 
@@ -39,6 +40,9 @@ struct rules {
 
     const char *url; /* NULL unless this gateway is to fetch it */
     const char *sha256;
+    bool is_git;
+    const char *body;
+    struct git_login git_login;
     int64_t fetch_timeout_ms;
     int64_t fetch_max_bytes;
 };

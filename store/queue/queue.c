@@ -135,6 +135,13 @@ char *store_describe_needs(struct store *store, const struct claim *claim, struc
     return cursor_next(&row) ? xstrdup(cursor_text(&row, "json")) : NULL;
 }
 
+bool store_submitted_ms(struct store *store, const struct claim *claim, int64_t *out, struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    return txn_read(store, &txn, err) &&
+           db_integer(store, SQL_job_submitted_ms, ARGS(INT(id, claim->job_id)), out, err);
+}
+
 void needed_jobs_cleanup(struct needed_jobs *list)
 {
     for (size_t i = 0; i < list->count; i++) {

@@ -78,6 +78,8 @@ struct needed_jobs {
 MUST_CHECK bool store_needed_jobs(struct store *store, const struct claim *claim, const char *name,
                                   struct needed_jobs *out, struct error *err);
 void needed_jobs_cleanup(struct needed_jobs *list);
+/* When the job was submitted, which is the same for all the jobs of one submission or firing. */
+MUST_CHECK bool store_submitted_ms(struct store *store, const struct claim *claim, int64_t *out, struct error *err);
 /* A JSON array that says how each job that the claimed one needs has ended. The caller frees it. */
 MUST_CHECK char *store_describe_needs(struct store *store, const struct claim *claim, struct error *err);
 /* Ends a claim to gather inputs. `pack` is the whole new pack, and `spec` is fitted to it. The job becomes held or

@@ -50,6 +50,9 @@ VALUES (:id, :attempt, 'running', :now_ms, max(0, :now_ms - coalesce(
     (SELECT finished_ms FROM attempt WHERE job_id = :id AND attempt = :attempt - 1),
     (SELECT submitted_ms FROM job WHERE id = :id))));
 
+-- name: job_submitted_ms
+SELECT submitted_ms FROM job WHERE id = :id;
+
 -- name: attempt_end
 UPDATE attempt SET status = :status, reason_code = :reason_code, reason = :reason, exit_code = :exit_code,
     signal = :signal, finished_ms = :now_ms, startup_ms = :startup_ms, run_ms = :run_ms, cpu_ms = :cpu_ms,

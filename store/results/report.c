@@ -78,6 +78,7 @@ static bool add_job(struct survey *survey, int64_t id, json_t *jobs, struct erro
     json_t *artifacts = array_member(job, "artifacts");
     bool ok = inert_rows_add(store, SQL_report_attempts, args, array_member(job, "attempts"), err) &&
               inert_rows_add(store, SQL_report_findings, args, array_member(job, "findings"), err) &&
+              inert_rows_add(store, SQL_report_changed_files, args, array_member(job, "changed_files"), err) &&
               inert_rows_add(store, SQL_report_gateway, args, array_member(job, "gateway"), err) &&
               inert_rows_add(store, SQL_report_artifacts, args, artifacts, err);
     for (size_t i = 0; ok && i < json_array_size(artifacts); i++)

@@ -75,5 +75,12 @@ SELECT substr(path, 1, 300) AS path, size AS size_bytes, blob_id, count(*) OVER 
 FROM artifact JOIN blob ON blob.id = blob_id
 WHERE job_id = :id AND attempt = (SELECT attempts FROM job WHERE id = :id) ORDER BY artifact.path LIMIT 20;
 
+-- name: report_changed_files
+SELECT substr(json_extract(value, '$.path'), 1, 300) AS path, json_extract(value, '$.change') AS change,
+    json_extract(value, '$.added_lines') AS added_lines, json_extract(value, '$.removed_lines') AS removed_lines,
+    count(*) OVER () AS total
+FROM attempt, json_each(changed_files)
+WHERE job_id = :id AND attempt = (SELECT attempts FROM job WHERE id = :id) LIMIT 50;
+
 -- name: report_content
 SELECT content FROM blob WHERE id = :id;

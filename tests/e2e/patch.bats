@@ -88,3 +88,61 @@ END
     assert_status 2
     assert_contains "$stderr" "only one repo"
 }
+
+@test "apply makes one commit on the job's base, and runs and touches nothing else" {
+    git init -q --bare -b main bare.git && git -C app push -q ../bare.git main
+    local base && base=$(git -C app rev-parse HEAD)
+    job <<'END'
+code: [{repo: bare.git, as: ., patch: true}]
+command: printf 'two \r\n$Id:x$\r\n' >edited; printf '\0\3' >binary; chmod +x gains-x; rm gone; ln -sf edited link
+END
+    git -C app commit -q --allow-empty -m later && echo dirty >app/same
+    for hook in reference-transaction post-index-change pre-commit post-commit pre-applypatch; do
+        printf '#!/bin/sh\ntouch %s/ran\n' "$BATS_TEST_TMPDIR" | install /dev/stdin app/.git/hooks/$hook
+    done
+    echo '* filter=planted' >app/.git/info/attributes
+    for key in core.fsmonitor filter.planted.{clean,smudge} gpg.program; do
+        git -C app config "$key" "touch $BATS_TEST_TMPDIR/ran #"
+    done
+    git -C app config commit.gpgSign true
+    local before && before=$(describe app && sha256sum app/.git/{index,HEAD,refs/heads/main})
+
+    run -0 sb apply 1 --repo app --branch agent/1
+    [ ! -e ../ran ]
+    assert_equal "$(describe app && sha256sum app/.git/{index,HEAD,refs/heads/main})" "$before"
+    assert_equal "$(git -C app rev-list --parents -1 agent/1)" "$output $base"
+    assert_equal "$(git -C app diff-tree -r --name-status "$base" agent/1 | xargs)" "M binary M edited M gains-x D gone M link"
+    assert_equal "$(git -C app cat-file blob agent/1:edited | od -c)" "$(printf 'two \r\n$Id:x$\r\n' | od -c)"
+    assert_equal "$(git -C app log -1 --format=%cs agent/1)" "$(last 'date(finished_at)')"
+    assert_equal "$(sb apply 1 --repo app --branch agent/1)" "$output"
+    assert_equal "$(sb apply 1 --repo bare.git --branch b --json | jq -r .commit)" "$output"
+    git -C bare.git fsck --strict
+
+    git -C app push -q ../bare.git main:later && git clone -q --depth 1 -b later "file://$PWD/bare.git" shallow
+    job <<<'{code: [{repo: bare.git, ref: later, patch: true}], command: echo >bare/new}'
+    sb apply 2 --repo shallow --branch b && git -C shallow fsck
+
+    git init -q unrelated
+    for case in "app main|already has a branch" "app a..b|not a name" "app agent|cannot" "unrelated b|git fetch" "nowhere b|no folder"; do
+        read -r folder branch <<<"${case%|*}"
+        run -2 sb apply 1 --repo "$folder" --branch "$branch"
+        assert_contains "$output" "${case#*|}"
+    done
+}
+
+@test "apply refuses paths that run code elsewhere unless they are named, and a job with no changes" {
+    job <<'END'
+code: [{repo: app, ref: main, as: ., patch: true}]
+matrix: {edit: ["mkdir -p .GitHub/workflows; touch .GitHub/workflows/a.yml folder/.gitmodules fine; ln -s folder .circleci", "true"]}
+command: eval "$MATRIX_EDIT"
+END
+    run -2 sb apply 1 --repo app --branch b
+    assert_contains "$output" "changes .GitHub/workflows/a.yml, .circleci, folder/.gitmodules, which"
+    run -2 sb apply 1 --repo app --branch b --allow .GitHub/ --allow .circleci --allow fold
+    assert_contains "$output" "changes folder/.gitmodules, which"
+    run -2 sb apply 2 --repo app --branch b
+    assert_contains "$output" "changed nothing"
+    assert_equal "$(git -C app branch --list b)" ""
+    sb apply 1 --repo app --branch b --allow .GitHub/ --allow .circleci --allow folder/.gitmodules -m Mine
+    assert_equal "$(git -C app log -1 --format=%s b)" Mine
+}

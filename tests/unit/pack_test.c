@@ -322,7 +322,8 @@ static void gathered_inputs_are_checked_sanitised_and_added(void **state)
     const struct job *job = desk_accept(desk, manifest);
 
     OWNED(gathering) struct gathering done = {0};
-    assert_ok(gathering_run(desk->root, job->spec, job->policy, &job->pack, files, 2, &done, &desk->err), &desk->err);
+    assert_ok(gathering_run(desk->root, job->spec, job->policy, &job->pack, files, 2, NULL, &done, &desk->err),
+              &desk->err);
     assert_packed(desk, &(struct job){.pack = done.pack}, "__script__.py in/a.json in/one/sub/b.txt");
     assert_string_equal(json_text_at(desk->files, "in/a.json"), "[\"a\"]");
     assert_non_null(json_object_get(desk->files, "in/2/"));
@@ -331,7 +332,7 @@ static void gathered_inputs_are_checked_sanitised_and_added(void **state)
 
     OWNED(gathering) struct gathering failed = {0};
     files[0].blob = files[1].blob;
-    assert_false(gathering_run(desk->root, job->spec, job->policy, &job->pack, files, 2, &failed, &desk->err));
+    assert_false(gathering_run(desk->root, job->spec, job->policy, &job->pack, files, 2, NULL, &failed, &desk->err));
     assert_contains(desk->err.message, "in/a.json: the content has sha256");
     desk_refuse(desk, "{script: x, inputs: [{from: 1, as: one}, {text: t, as: one/t}]}", "two things would be at");
 }

@@ -122,7 +122,7 @@ static void decode_fully(char *text)
     *end = '\0';
 }
 
-static bool climbs(const char *target)
+bool request_path_climbs(const char *target)
 {
     OWNED_MEMORY char *path = xstrndup(target, strcspn(target, "?"));
     decode_fully(path);
@@ -135,7 +135,7 @@ static bool climbs(const char *target)
 
 char *service_path(const struct service *service, const char *target, struct error *err)
 {
-    if (target[0] != '/' || target[1] == '/' || climbs(target)) {
+    if (target[0] != '/' || target[1] == '/' || request_path_climbs(target)) {
         error_invalid(err, "a service takes only a path below its own URL, with no \"..\" or leading \"//\"");
         return NULL;
     }

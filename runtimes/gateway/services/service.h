@@ -28,6 +28,8 @@ struct service *service_load(const char *name, const json_t *definition, struct 
 void service_free(struct service *service);
 DEFINE_OWNED(service, struct service, service_free)
 
+/* True if a server could find ".." in this path, which starts with a slash. */
+bool request_path_climbs(const char *target);
 /* The path at the API for a job's request target, which the caller frees. An ERROR_INVALID if a server could take it
  * for a path outside the service's own. */
 char *service_path(const struct service *service, const char *target, struct error *err);
