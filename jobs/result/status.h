@@ -55,7 +55,7 @@ bool status_is_final(enum status status);
     X(MISSED, "missed", "no worker was there for these firings, and catch_up passed them over")            \
     X(INVALID_MANIFEST, "invalid_manifest", "a schedule's manifest was no longer valid")                   \
     X(INVALID_INPUT, "invalid_input", "a url or from input could not be sanitised or packed")              \
-    X(FETCH_FAILED, "fetch_failed", "a url input could not be fetched")                                    \
+    X(FETCH_FAILED, "fetch_failed", "a url input or a repository could not be fetched")                    \
     X(IMAGE_UNAVAILABLE, "image_unavailable", "the image could not be found or pulled")                    \
     X(START_FAILED, "start_failed", "the sandbox could not be started")                                    \
     X(UNSCHEDULABLE, "unschedulable", "the cluster had no node for the pod")                               \
