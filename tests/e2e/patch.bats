@@ -43,8 +43,8 @@ script: |
 END
     assert_status 0
     cp -a app expected && (cd expected && sh ../edit.sh)
-    cp -a app patched && rm -rf patched/.git && sb get 1 changes.patch >changes.patch
-    (cd patched && git -c core.protectNTFS=false apply --whitespace=nowarn ../changes.patch)
+    cp -a app patched && rm -rf patched/.git && sb get 1 changes.patch >got.patch
+    (cd patched && git -c core.protectNTFS=false apply --whitespace=nowarn ../got.patch)
     assert_equal "$(describe patched)" "$(describe expected)"
     assert_equal "$(sb show --json 1 | jq -c '.changed_files[] | select(.path | test("^(binary|gone|edited|empty|same)$")) | [.[]]' | xargs)" \
         "[binary,modified,null,null] [edited,modified,1,1] [empty,added,0,0] [gone,deleted,0,1]"

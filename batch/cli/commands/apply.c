@@ -22,6 +22,8 @@ static const char *find_base(const json_t *job, int64_t id, struct error *err)
         error_as(err, CODE_NOT_PERMITTED, "job %" PRId64 " was rejected, so its patch is not applied", id);
     else if (!repository)
         error_as(err, CODE_NOT_FOUND, "job %" PRId64 " has no patch; it needs to run with `patch: true` on a repo", id);
+    else if (!commit && repository_is_url(json_text_at(repository, "repo")))
+        error_as(err, CODE_NOT_FOUND, "job %" PRId64 " never ran; `sandbatch show` says why", id);
     else if (!commit || !git_is_object_id(commit))
         error_invalid(err, "job %" PRId64 "'s work tree was on no commit; use `sandbatch get` and `git apply`", id);
     else
