@@ -71,11 +71,12 @@ repeated_lanes() {
     e2e full conformance "on Docker with runc" env TEST_RUNTIME=docker
     e2e full conformance "on Docker with runsc" env TEST_RUNTIME=docker "TEST_POLICY=oci_runtime: runsc"
     e2e full mounts "on Docker with runsc" env TEST_RUNTIME=docker "TEST_POLICY=oci_runtime: runsc"
+    e2e full root "on Docker with runsc" env TEST_RUNTIME=docker "TEST_POLICY=oci_runtime: runsc"
     e2e full conformance "through docker-guard" through_guard env TEST_RUNTIME=docker
-    for file in gateway warm reuse shared_traces small_machine mounts; do e2e full "$file" "on Docker" env TEST_RUNTIME=docker; done
+    for file in gateway warm reuse shared_traces small_machine mounts root; do e2e full "$file" "on Docker" env TEST_RUNTIME=docker; done
     lane full "build runsc docker" "setup on Docker" \
         env TEST_RUNTIME=docker bats --tap --filter-tags '!needs-checkpoint' tests/e2e/setup.bats
-    for file in conformance run warm reuse shared_traces snapshots erofs scheduling recovery seccomp rootless small_machine mounts trace; do
+    for file in conformance run warm reuse shared_traces snapshots erofs scheduling recovery seccomp rootless small_machine mounts trace root; do
         e2e full "$file" "on runsc 2022" on_old_runsc
     done
 }

@@ -75,7 +75,7 @@ static bool apply(struct invocation *call, const struct flag_value *given, struc
         add_package(call, name, given->text, job);
     else if (same_text(name, "network"))
         return add_network(manifest, given->text, err);
-    else if (same_text(name, "name"))
+    else if (text_among(name, (const char *[]){"name", "user", "workdir", NULL}))
         json_object_set_new(manifest, name, json_string(given->text));
     return true;
 }

@@ -11,6 +11,8 @@
     {"pids", 0, "N", "limit on processes and threads"}, \
     {"disk", 0, "SIZE", "what may be written in each writable folder"}, \
     {"trace", 0, NULL, "record the programs that start, and the files and hosts that they open"}, \
+    {"user", 'u', "NAME", "root, for uid 0 on a writable root that is thrown away"}, \
+    {"workdir", 'w', "PATH", "where the code lands and the command starts (default: /workspace)"}, \
     {"input", 0, "PATH", "sanitise a file or folder into in/; may be repeated"}, \
     {"code", 0, "PATH", "copy a file or folder into /workspace as it is; may be repeated"}, \
     {"pip", 0, "PACKAGE", "a Python package or requirements file to install once; may be repeated"}, \

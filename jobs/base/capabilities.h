@@ -1,4 +1,4 @@
-/* Gives up Linux capabilities. Both only make system calls, and leave errno after a failure. */
+/* Linux capabilities. The functions that give them up only make system calls, and leave errno after a failure. */
 #pragma once
 
 #include <errno.h>
@@ -7,6 +7,9 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+/* Whether this process is root with all of root's powers, which root in a container may not be. */
+bool privileges_are_complete(void);
 
 /* Those that a later exec could gain. It needs CAP_SETPCAP, so it comes first. */
 static inline bool capabilities_drop_bounding_set(void)

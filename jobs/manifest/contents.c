@@ -144,11 +144,6 @@ static bool add_code(const struct contents *contents, const char *pattern, struc
     return true;
 }
 
-bool path_is_reserved(const char *path)
-{
-    return path_is_within(path, "out") || path_is_within(path, "in") || starts_with(path, ".sandbatch");
-}
-
 /* The folder for a job's artifacts. NULL when it is not below /workspace. */
 static char *gathered_code_target(const json_t *value)
 {

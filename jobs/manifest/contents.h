@@ -28,8 +28,6 @@ MUST_CHECK bool contents_add_attachment(const struct contents *contents, const s
 json_t *input_describe(const json_t *input);
 /* The same for a `from` under `code`, which is gathered like an input. It has "code": true. */
 json_t *gathered_code_describe(const json_t *value);
-/* True for a path below /workspace where code cannot go: in/, out/ and sandbatch's own files. */
-bool path_is_reserved(const char *path);
 /* Like input_describe, for an attachment; for code, its path. */
 json_t *attachment_describe(const struct attachment *attachment);
 /* The format that an input asks for, with the hint of its packed name or else of `other_name`, which may be NULL. */

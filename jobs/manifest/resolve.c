@@ -70,6 +70,24 @@ static bool resolve_sandbox(struct spec *spec, const struct envelope *envelope, 
                          "policy \"%s\" does not list %s under `runtimes`%s", policy->name, spec->runtime, hint);
 }
 
+static bool resolve_user(struct spec *spec, const struct policy *policy, const json_t *settings,
+                         const struct node *node, struct error *err)
+{
+    const char *workdir = json_text_at(settings, "workdir");
+    spec->root |= same_text(json_text_at(settings, "user"), "root");
+    if (workdir && !spec->workdir)
+        spec->workdir = xstrndup(workdir, strlen(workdir) - (workdir[1] && ends_with(workdir, "/")));
+    if (spec->root && policy->root == ROOT_NOWHERE)
+        return node_error_as(node_at_key(node, "user"), err, CODE_NOT_PERMITTED,
+                             "policy \"%s\" does not permit `user: root`; use the policy \"standard\", or one with "
+                             "`root: true`",
+                             policy->name);
+    if (!spec->root && same_text(workdir, "/"))
+        return node_error(node_at_key(node, "workdir"), err,
+                          "only root can write in /; add `user: root`, or choose a folder such as /app");
+    return true;
+}
+
 static bool check_sizes(const struct strings *list, const char *what, const char *remedy, const struct node *node,
                         struct error *err)
 {
@@ -236,6 +254,8 @@ static void inherit(struct spec *spec, const struct spec *opened, const json_t *
     }
     json_object_update_missing(spec->labels, opened->labels);
     spec->trace = opened->trace;
+    spec->root = opened->root;
+    spec->workdir = xstrdup(opened->workdir);
     spec->limits = opened->limits;
     spec->chosen = (struct chosen_limits){.memory = true, .disk = true};
 }
@@ -289,7 +309,7 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
     bool resolved =
         resolve_command(spec, policy, settings, node, err) &&
         resolve_sandbox(spec, envelope, policy, settings, node, findings, err) &&
-        resolve_trace(spec, settings, node, policy, err) &&
+        resolve_trace(spec, settings, node, policy, err) && resolve_user(spec, policy, settings, node, err) &&
         resolve_env(spec, json_object_get(settings, "env"), node_at_key(node, "env"), err) &&
         resolve_limits(spec, json_object_get(settings, "limits"), node_at_key(node, "limits"), policy, err) &&
         access_resolve(spec, request->opened, settings, node, policy, has_input(spec, "url"), err);

@@ -178,11 +178,30 @@ static const struct shape network = {
     .forms = {[NODE_SCALAR] = ONE_OF("none", "full"), [NODE_MAP] = RECORD_OF(network_fields)},
 };
 
+static bool check_workdir(const char *text, struct error *err)
+{
+    enum { WORKDIR_BYTES_MAX = 1000 };
+    static const char *const taken[] = {"/proc", "/sys", "/dev", "/setup", "/workspace/in", "/workspace/out"};
+    if (strlen(text) > WORKDIR_BYTES_MAX)
+        return error_invalid(err, "it is longer than %d bytes", WORKDIR_BYTES_MAX);
+    OWNED_MEMORY char *path = xstrndup(text, strlen(text) - ends_with(text, "/"));
+    if (*text != '/' || (*path && !path_is_plain(path + 1)))
+        return error_invalid(err, "\"%.100s\" must be an absolute path with no . or .. in it, such as /app", text);
+    for (size_t i = 0; i < COUNT_OF(taken); i++)
+        if (path_is_within(path, taken[i]))
+            return error_invalid(err, "%s is the sandbox's own; choose another folder, such as /app", taken[i]);
+    return true;
+}
+
 static const struct field fields[] = {
     FIELD("name", &shape_word, "The job's name; default: the file's stem"),
     FIELD("runtime", &runtime_shape, "The kind of sandbox; default: runsc"),
     FIELD("image", &shape_word, "The root file system; default: host, which is the host's /usr"),
     FIELD("policy", &shape_word, "The operator's policy to run under; default: strict"),
+    FIELD("user", ONE_OF("sandbox", "root"),
+          "With root, uid 0 on a writable root that is thrown away; default: sandbox"),
+    FIELD("workdir", CHECKED_TEXT(check_workdir),
+          "Where the code lands and the command starts, over what the image has there; default: /workspace"),
     FIELD("command", &shape_command, "The program and its arguments; a string goes to sh -c"),
     FIELD("script", &script, "Source code to run, instead of a command"),
     FIELD("language", &language_name_shape, "The script's language; default: by its #! line, or else python"),

@@ -23,6 +23,7 @@ static const struct member {
     MEMBER("image", image, TEXT),
     MEMBER("image_pinned", image_pinned, FLAG),
     MEMBER("policy", policy, TEXT),
+    MEMBER("workdir", workdir, TEXT),
     MEMBER("command", command, STRINGS),
     MEMBER("compile", compile, STRINGS),
     MEMBER("env", env, STRINGS),
@@ -137,6 +138,8 @@ json_t *spec_to_json(const struct spec *spec)
     json_object_set_new_nocheck(json, "limits", limits_to_json(&spec->limits));
     json_object_set_new_nocheck(json, "network", json_string_nocheck(network_mode_names[spec->network]));
     json_object_set_new_nocheck(json, "isolation", json_string_nocheck(spec->shared ? "shared" : "fresh"));
+    if (spec->root)
+        json_object_set_new_nocheck(json, "user", json_string_nocheck("root"));
     if (spec->retries.max)
         json_object_set_new_nocheck(json, "retries", retries_to_json(&spec->retries));
     if (spec->step != STEP_NONE)
@@ -157,6 +160,7 @@ struct spec *spec_restore(const char *text, struct error *err)
     spec->network = choice_index(network_mode_names, json_text_at(json, "network"));
     spec->step = choice_index(step_names, json_text_at(json, "step"));
     spec->shared = same_text(json_text_at(json, "isolation"), "shared");
+    spec->root = same_text(json_text_at(json, "user"), "root");
     spec->labels = spec->labels ? spec->labels : json_object();
     if (spec->name && spec->runtime && spec->image && spec->policy && spec->limits.timeout_ms > 0)
         return TAKE(spec);

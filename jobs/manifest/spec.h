@@ -30,6 +30,7 @@ struct spec {
     char *runtime;
     char *image;
     char *policy;
+    char *workdir;          /* absolute; NULL for the image's own default, or else /workspace */
     struct strings command; /* argv, for `script` and string commands too */
     struct strings compile; /* argv that must succeed first; usually empty */
     struct strings env;     /* NAME=value, with MATRIX_* */
@@ -65,6 +66,7 @@ struct spec {
     bool lists_artifacts;        /* it has the key `artifacts`, even if empty, and so no out/ */
     bool image_pinned;           /* --image named it, and it is not the host image */
     bool needs_approval;
+    bool root;         /* user: root */
     bool builds_setup; /* it builds `setup`, and does not use it */
     bool trace;        /* by its manifest or its policy */
     bool shared;       /* isolation: shared */

@@ -11,6 +11,16 @@
 /* A file that `artifacts` lists as /tmp/a is kept as _root/tmp/a. */
 #define ABSOLUTE_ARTIFACTS_FOLDER "_root"
 
+/* What a pack has below this folder goes to that path from the root, as for `sandbox put`. */
+#define PACK_ABSOLUTE_FOLDER ".sandbatch-root"
+
+/* True for a path where code cannot go: in/, out/ and sandbatch's own files. They stay in /workspace whatever the
+ * workdir is. */
+static inline bool path_is_reserved(const char *path)
+{
+    return path_is_within(path, "out") || path_is_within(path, "in") || starts_with(path, ".sandbatch");
+}
+
 enum { PACK_PARTS_MAX = 4, PACK_FILES_MAX = 100000 };
 
 /* Borrows its parts. */

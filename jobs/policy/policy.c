@@ -224,6 +224,13 @@ static void list_credential_files(json_t *services, struct strings *out)
     }
 }
 
+static enum root_rule root_rule_of(const json_t *setting)
+{
+    if (json_is_string(setting))
+        return ROOT_ON_OWN_KERNEL;
+    return json_is_true(setting) ? ROOT_ANYWHERE : ROOT_NOWHERE;
+}
+
 static struct policy *policy_from_json(json_t *json)
 {
     const json_t *network = json_object_get(json, "network");
@@ -233,6 +240,7 @@ static struct policy *policy_from_json(json_t *json)
         .json = json_incref(json),
         .text = json_compact(json),
         .name = json_text_at(json, "name"),
+        .root = root_rule_of(json_object_get(json, "root")),
         .executable_workspace = json_is_true(json_object_get(json, "executable_workspace")),
         .ip_sockets = json_is_true(json_object_get(json, "ip_sockets")),
         .seccomp = json_object_get(json, "seccomp"),

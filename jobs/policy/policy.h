@@ -6,9 +6,10 @@
 #include "jobs/base/json.h"
 #include "jobs/policy/limits.h"
 #include "jobs/policy/runtime.h"
+#include "jobs/policy/user.h"
 
-/* Whom a job runs as. */
-enum { SANDBOX_UID = 1000, SANDBOX_GID = 1000 };
+/* Where a job may have `user: root`. */
+enum root_rule { ROOT_NOWHERE, ROOT_ON_OWN_KERNEL, ROOT_ANYWHERE };
 
 enum network_mode { NETWORK_NONE, NETWORK_ALLOW, NETWORK_FULL };
 
@@ -19,6 +20,7 @@ struct policy {
     const char *name;
     struct limits defaults;
     struct limits max;
+    enum root_rule root;
     bool executable_workspace;
     bool ip_sockets;         /* without network or services too, for loopback */
     const json_t *seccomp;   /* Docker's format; NULL for the built-in allow-list */

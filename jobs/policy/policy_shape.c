@@ -171,6 +171,8 @@ static const struct field fields[] = {
     FIELD("host_image", RECORD_OF(host_image_fields), "Programs outside /usr, for jobs on the host image"),
     FIELD("oci_runtime", CHECKED_TEXT(check_oci_runtime), "Docker's --runtime, such as runsc or kata"),
     FIELD("seccomp", &shape_word, "A seccomp profile in Docker's format, relative to this policy"),
+    FIELD("root", SHAPE(.kind = SHAPE_BOOLEAN, .choices = (const char *const[]){"own_kernel", NULL}),
+          "Whether a job may have `user: root`; own_kernel permits it only under gVisor or in a virtual machine"),
     FIELD("executable_workspace", &shape_boolean, "Whether compiled programs in /workspace can run"),
     FIELD("languages", &languages_shape, "Languages for a script, beside or instead of the built-in ones"),
     FIELD("ip_sockets", &shape_boolean, "Whether a job with no network may open IP sockets, on loopback"),

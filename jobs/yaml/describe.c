@@ -90,6 +90,8 @@ static json_t *describe(const struct shape *shape)
     case SHAPE_CHOICE:
         return describe_choice(shape);
     case SHAPE_BOOLEAN:
+        if (shape->choices)
+            return any_of(json_pack("{s:s}", "type", "boolean"), describe_choice(shape));
         return json_pack("{s:s}", "type", "boolean");
     case SHAPE_INTEGER:
         return json_pack("{s:s, s:I, s:I}", "type", "integer", "minimum", (json_int_t)shape->least, "maximum",

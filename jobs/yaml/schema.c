@@ -98,7 +98,7 @@ static bool read_number(const struct shape *shape, const char *text, json_t **ou
     return true;
 }
 
-static bool read_boolean(const char *text, json_t **out, struct error *err)
+static bool read_boolean(const char *text, const char *other_word, json_t **out, struct error *err)
 {
     static const char *const words[] = {"false", "true", "no", "yes", "off", "on"};
     for (size_t i = 0; i < COUNT_OF(words); i++) {
@@ -107,7 +107,12 @@ static bool read_boolean(const char *text, json_t **out, struct error *err)
             return true;
         }
     }
-    return error_invalid(err, "\"%.100s\" is neither true nor false", text);
+    if (!other_word)
+        return error_invalid(err, "\"%.100s\" is neither true nor false", text);
+    if (!same_text(text, other_word))
+        return error_invalid(err, "\"%.100s\" is not true, false or %s", text, other_word);
+    *out = json_string(text);
+    return true;
 }
 
 static bool check_choice(const struct shape *shape, const char *text, struct error *err)
@@ -125,7 +130,7 @@ static bool read_scalar(const struct shape *shape, const struct node *node, json
     if (!shape->any_bytes && strlen(node->text) != node->size)
         return error_invalid(err, "a NUL character is not allowed here");
     if (shape->kind == SHAPE_BOOLEAN)
-        return read_boolean(node->text, out, err);
+        return read_boolean(node->text, shape->choices ? shape->choices[0] : NULL, out, err);
     if (shape->kind != SHAPE_TEXT && shape->kind != SHAPE_CHOICE)
         return read_number(shape, node->text, out, err);
     if (shape->least && !node->size)

@@ -6,8 +6,8 @@
 
 enum shape_kind {
     SHAPE_TEXT,
-    SHAPE_CHOICE, /* one of `choices` */
-    SHAPE_BOOLEAN,
+    SHAPE_CHOICE,  /* one of `choices` */
+    SHAPE_BOOLEAN, /* or the one word in `choices`, if there is one */
     SHAPE_INTEGER,
     SHAPE_SIZE,     /* read as bytes */
     SHAPE_DURATION, /* read as milliseconds */

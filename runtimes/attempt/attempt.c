@@ -198,6 +198,7 @@ static int64_t measure_run_ms(const struct run *run, int64_t started_ms)
 
 static bool watch_command(struct run *run, struct error *err)
 {
+    enum { CLOCKS_APART_MS = 20 };
     const struct spec *spec = run->attempt->spec;
     struct relay *relay = &run->relay;
     const int64_t started_ms = clock_steady_ms(), timeout_ms = job_timeout_ms(spec, run->seen.compiling);
@@ -229,8 +230,10 @@ static bool watch_command(struct run *run, struct error *err)
     const int64_t spent_ms = measure_run_ms(run, started_ms);
     *(run->seen.compiling ? &run->out->compile_ms : &run->out->run_ms) = spent_ms;
     const bool ended_by_itself = fields_text(&run->report, "code") || fields_text(&run->report, "signal");
-    run->seen.timed_out =
-        spent_ms >= timeout_ms || fields_number(&run->report, "timed_out", 0) || (late && !ended_by_itself);
+    /* Root is the guest's own user, so there the host's clock must nearly agree with the guest's word. */
+    const bool plausible = !spec->root || spent_ms >= timeout_ms - timeout_ms / 100 - CLOCKS_APART_MS;
+    const bool by_guest = plausible && fields_number(&run->report, "timed_out", 0);
+    run->seen.timed_out = spent_ms >= timeout_ms || by_guest || (late && !ended_by_itself);
     return true;
 }
 
@@ -362,7 +365,8 @@ static void complete_observed(struct run *run)
     seen->signal = seen->exit_code == UNMEASURED ? small_number(&run->report, "signal", 0) : 0;
     seen->start_errno = small_number(&run->report, "errno", 0);
     seen->unpack_problem = unpack_problem(run);
-    seen->full_mount = full ? full->target : NULL;
+    if (full)
+        seen->full_mount = run->box->profile->root ? "the writable root" : full->target;
     seen->met_pids_limit = run->box->mode != START_REUSED && fields_number(&run->report, "refused_processes", 0);
     seen->files_on_disk = same_text(json_text_at(run->box->enforced, "files"), "on disk");
     seen->end = run->relay.end;

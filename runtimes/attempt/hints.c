@@ -19,7 +19,7 @@ enum { SEARCHED_BYTES = 32 * 1024 };
 
 static const struct field entry_fields[] = {
     REQUIRED_FIELD("cause", &shape_word, ""),
-    FIELD("when", ONE_OF("no_ip_sockets", "no_network", "no_executable_files", "built_in_seccomp"), ""),
+    FIELD("when", ONE_OF("no_ip_sockets", "no_network", "no_executable_files", "built_in_seccomp", "not_root"), ""),
     REQUIRED_FIELD("signs", &shape_words, ""),
     REQUIRED_FIELD("hint", &shape_word, ""),
     {0},
@@ -61,7 +61,8 @@ static bool holds(const char *when, const struct circumstances *job)
     return !when || (same_text(when, "no_ip_sockets") && job->no_ip_sockets) ||
            (same_text(when, "no_network") && job->no_network) ||
            (same_text(when, "no_executable_files") && job->no_executable_files) ||
-           (same_text(when, "built_in_seccomp") && job->built_in_seccomp);
+           (same_text(when, "built_in_seccomp") && job->built_in_seccomp) ||
+           (same_text(when, "not_root") && !job->root);
 }
 
 struct found_sign {

@@ -10,6 +10,7 @@ struct circumstances {
     bool no_network;
     bool no_executable_files;
     bool built_in_seccomp;
+    bool root;
     const char *policy;
     const char *image;
     int64_t pids;

@@ -82,8 +82,26 @@
     interpreter, or use the policy "standard" for a compiled program
 
 - cause: read_only
+  when: not_root
   signs: ['[Rr]ead-only file system']
-  hint: it wrote to a read-only place, such as the image or a mounted input; write in /workspace or /tmp
+  hint: >-
+    it wrote to a read-only place, such as the image or a mounted input; write in /workspace or /tmp, name the folder
+    as its `workdir`, or get a writable root with `user: root`
+
+- cause: read_only
+  signs: ['[Rr]ead-only file system']
+  hint: it wrote to a mounted input or a set-up, which are read-only for root too; copy the files first
+
+- cause: needs_root
+  when: not_root
+  signs:
+    - (?i)are you root\?|(?:must|needs? to) be (?:run as )?(?:root|superuser)|requires (?:root|superuser)|only root (?:can|may)
+    - sudo:.{0,60}(?:not found|no new privileges|must be owned|effective uid)
+    - (?:chown|chgrp|useradd|groupadd|setuid|setgid|setgroups)\b.{0,120}(?:[Oo]peration not permitted|Permission denied)
+    - (?m)(?:^|[ '"])/(?:etc|root|var|usr|opt|run|srv|app|home)\b\S*.{0,30}[Pp]ermission denied
+    - Permission denied.{0,8} '/(?:etc|root|var|usr|opt|run|srv|app|home)\b
+  hint: >-
+    it needed a file or a power that only root has; add `user: root`, with a policy that permits it, such as "standard"
 
 - cause: module
   signs:

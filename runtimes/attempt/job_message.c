@@ -18,7 +18,8 @@ static void add_each(struct buffer *fields, const char *name, const struct strin
 /* `sh -c "./run.sh x"` and `sh -c "python3 x.py"` need no shell. Without one, the guest can run a script from a
  * noexec mount through its interpreter, and can use a waiting Python. A line with quotes goes as words only to that
  * Python, and to the shell if it declines. */
-static void add_command(struct buffer *fields, const struct strings *command, const struct strings *env)
+static void add_command(struct buffer *fields, const struct strings *command, const struct strings *env,
+                        const char *workdir)
 {
     OWNED(strings) struct strings words = {0};
     const bool by_shell =
@@ -33,7 +34,7 @@ static void add_command(struct buffer *fields, const struct strings *command, co
     if (simple && !plain)
         add_each(fields, "word", &words);
     if (simple) /* as a shell does */
-        fields_add(fields, "env", "PWD=/workspace");
+        fields_add(fields, "env", "PWD=%s", workdir ? workdir : "/workspace");
 }
 
 static void add_environment(struct buffer *fields, const struct attempt *attempt, const struct sandbox *box,
@@ -70,12 +71,12 @@ void job_message_write(const struct attempt *attempt, const struct sandbox *box,
     const struct limits *limits = &spec->limits;
     const int64_t timeout_ms = job_timeout_ms(spec, compiling);
     if (spec->step != STEP_PUT && spec->step != STEP_GET)
-        add_command(fields, compiling ? &spec->compile : &spec->command, &spec->env);
+        add_command(fields, compiling ? &spec->compile : &spec->command, &spec->env, box->profile->workdir);
     add_environment(fields, attempt, box, compiling);
     if (attempt->terminal)
         terminal_describe(attempt->terminal, fields);
     else if (spec->has_stdin && !compiling)
-        fields_add(fields, "stdin", "%s", PACK_STDIN_PATH);
+        fields_add(fields, "stdin", "/workspace/" PACK_STDIN_PATH);
     if (spec->session && !compiling)
         fields_add(fields, "session", "1");
     if (spec->state)

@@ -10,9 +10,9 @@
 #include "runtimes/attempt/hints.h"
 #include "runtimes/attempt/job_message.h"
 
-static void add_noexec_hint(struct buffer *text, const struct policy *policy)
+static void add_noexec_hint(struct buffer *text, const struct spec *spec, const struct policy *policy)
 {
-    if (!policy->executable_workspace)
+    if (!policy->executable_workspace && !spec->root)
         buffer_printf(text,
                       "; under the policy \"%s\" nothing writable is executable: run a script through its interpreter, "
                       "or use the policy \"standard\" for a compiled program",
@@ -41,7 +41,7 @@ static void judge_unstartable(const struct observed *seen, const struct spec *sp
         buffer_printf(&text, "the command \"%s\" cannot be executed (%s)", command,
                       strerror_r(seen->start_errno, scratch, sizeof(scratch)));
         if (seen->start_errno == EACCES)
-            add_noexec_hint(&text, policy);
+            add_noexec_hint(&text, spec, policy);
         out->exit_code = 126;
         outcome_set(out, STATUS_FAILED, REASON_NOT_EXECUTABLE, "%s", text.data);
         out->cause = "not_executable";
@@ -92,9 +92,10 @@ static const char *add_hint(struct buffer *text, const struct outcome *out, cons
                             const struct policy *policy)
 {
     const struct circumstances job = {
-        .no_ip_sockets = !policy->ip_sockets && !spec_uses_gateway(spec),
+        .no_ip_sockets = !policy->ip_sockets && !spec->root && !spec_uses_gateway(spec),
         .no_network = spec->network == NETWORK_NONE,
-        .no_executable_files = !policy->executable_workspace,
+        .no_executable_files = !policy->executable_workspace && !spec->root,
+        .root = spec->root,
         .built_in_seccomp = !policy->seccomp,
         .policy = policy->name,
         .image = spec->image,
@@ -131,13 +132,14 @@ static void add_wall(struct buffer *text, enum wall wall, const char *target, co
 {
     buffer_add(text, "; the trace shows that ");
     if (wall == WALL_READ_ONLY) {
-        buffer_printf(text, "it tried to write %.200s, which is read-only; write in /workspace or /tmp", target);
+        buffer_printf(text, "it tried to write %.200s, which is read-only; write in /workspace or /tmp%s", target,
+                      spec->root ? "" : ", or get a writable root with `user: root`");
     } else if (wall == WALL_PIDS) {
         buffer_printf(text, "it met its limit of %" PRId64 " processes and threads; raise limits.pids",
                       spec->limits.pids);
     } else if (wall == WALL_NOT_EXECUTABLE) {
         buffer_printf(text, "%.200s could not be executed", target);
-        add_noexec_hint(text, policy);
+        add_noexec_hint(text, spec, policy);
     } else if (spec->network == NETWORK_NONE) {
         buffer_printf(text, "it tried to reach %.200s, and it has no network; list the hosts under network.allow",
                       target);
@@ -186,7 +188,7 @@ static void judge_failure(const struct observed *seen, const struct spec *spec, 
     else if (seen->compiling)
         add_first_complaint(&text, &out->err.kept);
     if (denied)
-        add_noexec_hint(&text, policy);
+        add_noexec_hint(&text, spec, policy);
     const char *cause = add_evidence(&text, seen, spec, policy);
     if (!cause)
         cause = denied ? "not_executable" : add_likely_cause(&text, seen, out, spec, policy);

@@ -141,8 +141,9 @@ static bool send_root(struct collection *collection, const char *path, struct er
 static bool send_named(struct collection *collection, const struct strings *paths, struct error *err)
 {
     for (size_t i = 0; i < paths->count; i++) {
-        const char *path = paths->items[i];
-        OWNED_MEMORY char *name = xasprintf("%s%s", *path == '/' ? ABSOLUTE_ARTIFACTS_FOLDER : "", path);
+        const char *named = paths->items[i];
+        OWNED_MEMORY char *name = xasprintf("%s%s", *named == '/' ? ABSOLUTE_ARTIFACTS_FOLDER : "", named);
+        OWNED_MEMORY char *path = place_of(named);
         struct item item = {.path = path, .name = name};
         if (stat(item.path, &item.about) == 0 && S_ISREG(item.about.st_mode) && !send_item(collection, &item, err))
             return false;

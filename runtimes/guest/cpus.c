@@ -1,16 +1,13 @@
 #include "runtimes/guest/cpus.h"
 
-#include <grp.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "jobs/base/capabilities.h"
 #include "jobs/base/files.h"
 
-#define SPARE_FOLDER "/home" /* empty in every root */
+#define SPARE_FOLDER "/home" /* every root has it */
 #define SPARE_FILE SPARE_FOLDER "/online"
 
 static bool show(const char *list, struct error *err)
@@ -23,18 +20,7 @@ static bool show(const char *list, struct error *err)
            error_errno(err, "cannot show the sandbox's CPUs");
 }
 
-static bool drop_root(uid_t uid, gid_t gid, struct error *err)
+bool cpus_mount_list(int argc, char **argv, struct error *err)
 {
-    return (capabilities_drop_bounding_set() && setgroups(0, NULL) == 0 && setresgid(gid, gid, gid) == 0 &&
-            setresuid(uid, uid, uid) == 0 && capabilities_drop_held()) ||
-           error_errno(err, "cannot give up the guest's privileges");
-}
-
-bool cpus_show_and_drop_root(int argc, char **argv, struct error *err)
-{
-    if (argc != 5 || !same_text(argv[1], GUEST_CPUS_ARGUMENT))
-        return true;
-    if (getpid() != 1)
-        return error_set(err, "the guest must be a sandbox's first process");
-    return show(argv[2], err) && drop_root((uid_t)strtoul(argv[3], NULL, 10), (gid_t)strtoul(argv[4], NULL, 10), err);
+    return argc != 3 || !same_text(argv[1], GUEST_CPUS_ARGUMENT) || show(argv[2], err);
 }

@@ -55,6 +55,9 @@ struct guest {
     struct buffer clean_state;    /* what reset_describe said before the first job */
     int64_t accepted_connections; /* by the listeners for the gateway, in all jobs so far */
     struct folders writable;
+    struct buffer identities; /* of the mounted inputs, as fields for READY */
+    bool root;                /* the job has `user: root` */
+    bool under_gvisor;        /* known only for root */
     bool in_pod;
     bool began_as_root; /* gVisor goes on counting it among root's processes, so it takes none of RLIMIT_NPROC */
 };
@@ -62,6 +65,10 @@ struct guest {
 /* writable.c: reads the fields that profile_describe_writable wrote, unless that is done already. */
 void learn_writable(struct guest *guest, const struct buffer *fields);
 void note_full_mounts(const struct guest *guest, struct buffer *report);
+
+/* Where a path of the pack, or one that the host asks for, is. Inputs, artifacts and sandbatch's own files are in the
+ * workspace, and all else is in the workdir, which is the guest's current folder. The caller frees the result. */
+char *place_of(const char *path);
 
 /* link.c: the channel, used one step at a time. Each fails once the host has gone. */
 bool link_send(struct guest *guest, enum frame_type type, const void *payload, size_t size, struct error *err);
@@ -94,6 +101,10 @@ void child_cleanup(struct child *child);
 void kill_everything(void);
 /* Spares one, and leaves it stopped. False if that could not be done. */
 bool kill_everything_but(pid_t spared);
+/* Under gVisor RLIMIT_NPROC holds for each user, and root can be any number of users. gVisor's own pids cgroup misses
+ * most forks. So this kills every process of a root job once they exceed the limit together. It shortens a poll's
+ * time-out to when it must be called again. */
+int watch_process_count(const struct guest *guest, int wait_ms, bool *exceeded);
 
 /* interpreter.c: starts Python, with its imports done. If that cannot be, `problem` says why and jobs start cold. */
 void interpreter_prepare(struct guest *guest, struct buffer *problem);
@@ -133,7 +144,7 @@ bool changes_list(struct guest *guest, const struct buffer *request, struct erro
 bool changes_send(struct guest *guest, const struct buffer *request, struct error *err);
 
 /* state.c: sends the folder as a second tar. */
-bool state_send(struct guest *guest, const char *folder, struct error *err);
+bool state_send(struct guest *guest, const char *name, struct error *err);
 
 /* job.c: runs one job, from its pack to its artifacts. */
 bool job_run(struct guest *guest, const struct buffer *job, struct error *err);

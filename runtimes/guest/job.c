@@ -30,6 +30,7 @@ struct running {
     int wait_status;
     struct resident_report by_resident;
     bool stopped;
+    bool too_many_processes;
     struct buffer refusal; /* why a session's step was not run */
     int64_t process_peak_bytes;
     int64_t deadline_ms; /* steady. The host keeps one too, but the host may be suspended. */
@@ -106,7 +107,8 @@ static bool supervise(struct running *run, struct error *err)
         pty_flush(run->pty);
         watched[TERMINAL] = (struct pollfd){run->pty->typed.size ? run->pty->master_fd : -1, POLLOUT, 0};
         size_t port_count = ports_poll_set(&run->ports, watched + PORTS);
-        if (poll(watched, PORTS + port_count, gather_ms ? gather_ms : left_ms) < 0 && errno != EINTR)
+        const int wait_ms = watch_process_count(guest, gather_ms ? gather_ms : left_ms, &run->too_many_processes);
+        if (poll(watched, PORTS + port_count, wait_ms) < 0 && errno != EINTR)
             return error_errno(err, "cannot poll");
 
         size_t read_bytes = 0;
@@ -245,6 +247,8 @@ static bool run_command(struct guest *guest, const struct buffer *job, struct bu
         fields_add(report, "signal", "%d", WTERMSIG(run.wait_status));
     else if (run.ended)
         fields_add(report, "code", "%d", WEXITSTATUS(run.wait_status));
+    if (run.too_many_processes)
+        fields_add(report, "refused_processes", "1");
     if (!run.ended || run.wait_status) {
         note_full_mounts(guest, report);
         note_refused_processes(report);
@@ -260,11 +264,11 @@ bool job_run(struct guest *guest, const struct buffer *job, struct error *err)
     OWNED(buffer) struct buffer start = {0};
     OWNED(buffer) struct buffer report = {0};
     OWNED(strings) struct strings baseline = {0};
-    const char *collected = fields_text(job, "collect");
+    OWNED_MEMORY char *collected = fields_text(job, "collect") ? place_of(fields_text(job, "collect")) : NULL;
     const char *state_folder = fields_text(job, "state");
     if (fields_text(job, "no_folders")) { /* the names are the program's to use */
-        rmdir("in");
-        rmdir("out");
+        rmdir(WORKSPACE "/in");
+        rmdir(WORKSPACE "/out");
     }
     if (!unpack(guest, state_folder, &problem, err))
         return false;

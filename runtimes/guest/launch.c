@@ -24,7 +24,7 @@ struct start {
         int resource;
         int64_t value; /* negative: leave it */
     } limits[4];
-    struct sock_fprog filter;
+    struct sock_fprog filter; /* empty where it is inherited from the guest */
 };
 
 /* Runs between vfork and exec. Under gVisor, fork would build an address space only to throw it away. */
@@ -40,7 +40,7 @@ __attribute__((noreturn)) static void become(const struct start *start, volatile
         ready = ready && (start->limits[i].value < 0 ||
                           setrlimit(start->limits[i].resource, &(struct rlimit){value, value}) == 0);
     }
-    if (ready && prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &start->filter) == 0)
+    if (ready && (!start->filter.len || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &start->filter) == 0))
         execve(start->path, start->argv, start->env);
     *failure = errno;
     _exit(127);
@@ -148,11 +148,13 @@ int launch(const struct guest *guest, const struct launch *plan, struct child *o
                 plan->on_terminal ? plan->in_fd : ends.err_fd, ends.control_fd},
         .on_terminal = plan->on_terminal,
         .limits = {{RLIMIT_CORE, 0},
-                   {RLIMIT_NPROC, processes - (processes > 0 && guest->began_as_root)},
+                   {RLIMIT_NPROC, processes - (processes > 0 && guest->began_as_root && !guest->root)},
                    {RLIMIT_AS, fields_number(&guest->boot, "max_address_bytes", -1)},
                    {RLIMIT_CPU, plan->cpu_limit_s ? plan->cpu_limit_s : -1}},
         .filter = {(unsigned short)(guest->filter.size / sizeof(struct sock_filter)), (void *)guest->filter.data},
     };
+    if (guest->root)
+        start.filter.len = 0;
     return start_command(&start, plan, &out->pid);
 }
 

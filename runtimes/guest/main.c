@@ -12,7 +12,9 @@
 #include "runtimes/guest/cpus.h"
 #include "runtimes/guest/defaults.h"
 #include "runtimes/guest/guest.h"
+#include "runtimes/guest/overlay.h"
 #include "runtimes/guest/pod.h"
+#include "runtimes/guest/privileges.h"
 #include "runtimes/guest/trace_marks.h"
 
 /* runsc passes on the soft limit of whoever started the worker, often 1024. A container starts with the hard one. */
@@ -26,8 +28,8 @@ static void raise_open_file_limit(void)
 static bool take_over(struct guest *guest, struct error *err)
 {
     /* The guest kills every process that it can signal, which is safe only in a sandbox of its own. */
-    if (getpid() != 1 || geteuid() == 0)
-        return error_set(err, "the guest must be a sandbox's first process, and not root");
+    if (getpid() != 1)
+        return error_set(err, "the guest must be a sandbox's first process");
 
     sigset_t all, children;
     sigfillset(&all);
@@ -37,18 +39,51 @@ static bool take_over(struct guest *guest, struct error *err)
     guest->reaping_fd = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
     umask(022);
     raise_open_file_limit();
-    if (guest->reaping_fd < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
-        !fd_set_nonblocking(STDIN_FILENO) || !fd_set_nonblocking(STDOUT_FILENO))
+    if (guest->reaping_fd < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
+        (getuid() != 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0) || !fd_set_nonblocking(STDIN_FILENO) ||
+        !fd_set_nonblocking(STDOUT_FILENO))
         return error_errno(err, "cannot set up the guest");
     return true;
 }
 
-static bool prepare_workspace(struct error *err)
+static bool prepare_workspace(const struct guest *guest, struct error *err)
 {
-    if (chdir(WORKSPACE) < 0)
-        return error_errno(err, "cannot enter " WORKSPACE);
+    const char *named = fields_text(&guest->boot, "workdir"), *workdir = named ? named : WORKSPACE;
+    if (!make_folders(workdir, 0755, err) || chdir(workdir) < 0)
+        return error_errno(err, "cannot enter the workdir %s", workdir);
     defaults_write();
-    return make_folders("in", 0755, err) && make_folders("out", 0755, err) && make_folders(".home", 0755, err);
+    return make_folders(WORKSPACE "/in", 0755, err) && make_folders(WORKSPACE "/out", 0755, err) &&
+           (guest->root || make_folders(WORKSPACE "/.home", 0755, err));
+}
+
+/* Before an overlay can come between. */
+static void identify_inputs(struct guest *guest)
+{
+    OWNED(strings) struct strings paths = {0};
+    fields_list(&guest->boot, "identify", &paths);
+    struct stat about;
+    for (size_t i = 0; i < paths.count && lstat(paths.items[i], &about) == 0; i++)
+        fields_add(&guest->identities, "identity", IDENTITY_FORMAT, (uintmax_t)about.st_dev, (uintmax_t)about.st_ino,
+                   paths.items[i]);
+}
+
+/* Ends as the job's user, on the job's root. */
+static bool become_job_user(struct guest *guest, struct error *err)
+{
+    const char *apparmor_profile = fields_text(&guest->boot, "apparmor");
+    const bool privileged = guest->began_as_root || fields_text(&guest->boot, "workdir");
+    bool escapable = false;
+    guest->root = fields_text(&guest->boot, "root");
+    guest->under_gvisor = guest->root && kernel_is_gvisor();
+    if (!overlay_enter(guest, &escapable, err) ||
+        (apparmor_profile && !privileges_enter_apparmor(apparmor_profile, err)))
+        return false;
+    if (guest->root && !privileges_keep_root(&guest->filter, !escapable, err))
+        return false;
+    if (!guest->root && privileged && !privileges_drop_all(err))
+        return false;
+    return prctl(PR_SET_DUMPABLE, 0) == 0 ||
+           error_errno(err, "cannot set up the guest"); /* a change of user resets it */
 }
 
 /* Programs size their pools by the CPUs that they see. Under gVisor the mask pins nothing on the host. */
@@ -67,12 +102,7 @@ static bool say_ready(struct guest *guest, const struct buffer *python_problem, 
 {
     OWNED(buffer) struct buffer fields = {0};
     fields_add(&fields, "version", "%d", CHANNEL_VERSION);
-    OWNED(strings) struct strings paths = {0};
-    fields_list(&guest->boot, "identify", &paths);
-    struct stat about;
-    for (size_t i = 0; i < paths.count && lstat(paths.items[i], &about) == 0; i++)
-        fields_add(&fields, "identity", IDENTITY_FORMAT, (uintmax_t)about.st_dev, (uintmax_t)about.st_ino,
-                   paths.items[i]);
+    buffer_append(&fields, guest->identities.data, guest->identities.size);
     if (python_problem && python_problem->size)
         fields_add(&fields, "python_problem", "%s", python_problem->data);
     return link_send(guest, FRAME_READY, fields.data, fields.size, err);
@@ -94,9 +124,11 @@ static bool set_up(struct guest *guest, struct error *err)
         return error_set(err, "the host sent no seccomp filter");
     if (fields_text(&guest->boot, "trace"))
         trace_marks_enable();
-    if (!prepare_workspace(err) || !limit_stack(fields_number(&guest->boot, "stack_bytes", 0), err))
-        return false;
     learn_writable(guest, &guest->boot);
+    identify_inputs(guest);
+    if (!become_job_user(guest, err) || !prepare_workspace(guest, err) ||
+        !limit_stack(fields_number(&guest->boot, "stack_bytes", 0), err))
+        return false;
     show_cpus(fields_number(&guest->boot, "visible_cpus", 0));
     OWNED(buffer) struct buffer problem = {0};
     if (fields_number(&guest->boot, "python", 0))
@@ -108,7 +140,7 @@ static bool set_up(struct guest *guest, struct error *err)
 
 static bool reset(struct guest *guest, struct error *err)
 {
-    if (!reset_after_job(guest, err) || !prepare_workspace(err) || !say_ready(guest, NULL, err))
+    if (!reset_after_job(guest, err) || !prepare_workspace(guest, err) || !say_ready(guest, NULL, err))
         return false;
     resident_call(guest); /* it forks while the host records the last job */
     return true;
@@ -167,8 +199,7 @@ int main(int argc, char **argv)
     struct error err;
     guest.in_pod = argc == 2 && same_text(argv[1], POD_RUN_ARGUMENT);
     guest.began_as_root = getuid() == 0;
-    if (cpus_show_and_drop_root(argc, argv, &err) && take_over(&guest, &err) &&
-        (!guest.in_pod || pod_enter(&guest, &err)))
+    if (take_over(&guest, &err) && cpus_mount_list(argc, argv, &err) && (!guest.in_pod || pod_enter(&guest, &err)))
         while (link_receive(&guest, &frame, &err) && obey(&guest, &frame, &fields, &err))
             continue;
     if (guest.channel.closed)

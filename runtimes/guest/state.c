@@ -18,8 +18,9 @@ static bool send_piece(void *guest, const void *data, size_t size, struct error 
     return !size || link_send(guest, FRAME_ARTIFACTS, data, size, err);
 }
 
-bool state_send(struct guest *guest, const char *folder, struct error *err)
+bool state_send(struct guest *guest, const char *name, struct error *err)
 {
+    OWNED_MEMORY char *folder = place_of(name);
     chmod(folder, 0700);
     return exact_tar_write(&(struct tar_source){folder, make_readable, NULL}, send_piece, guest, err)
                ? link_send(guest, FRAME_ARTIFACTS, NULL, 0, err)

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 #include <sys/wait.h>
 
 #include "jobs/base/clock.h"
@@ -54,4 +55,18 @@ bool kill_everything_but(pid_t spared)
         poll(NULL, 0, 1);
     }
     return false;
+}
+
+int watch_process_count(const struct guest *guest, int wait_ms, bool *exceeded)
+{
+    enum { EVERY_MS = 50 };
+    const int64_t limit = guest->root ? fields_number(&guest->boot, "max_processes", 0) : 0;
+    struct sysinfo about;
+    if (!limit || !guest->under_gvisor)
+        return wait_ms;
+    if (sysinfo(&about) == 0 && about.procs > limit) {
+        kill(-1, SIGKILL);
+        *exceeded = true;
+    }
+    return wait_ms < 0 || wait_ms > EVERY_MS ? EVERY_MS : wait_ms;
 }

@@ -62,7 +62,7 @@ static bool write_link(const char *path, const char *target, struct error *err)
 
 static bool add_member(struct archive *tar, struct archive_entry *entry, struct error *err)
 {
-    const char *path = archive_entry_pathname(entry);
+    OWNED_MEMORY char *path = place_of(archive_entry_pathname(entry));
     mode_t type = archive_entry_filetype(entry);
     return type == AE_IFDIR   ? make_folders(path, 0755, err)
            : type == AE_IFLNK ? write_link(path, archive_entry_symlink(entry), err)
@@ -71,8 +71,10 @@ static bool add_member(struct archive *tar, struct archive_entry *entry, struct 
 
 static bool extract(struct source *source, const char *state_folder, struct error *err)
 {
-    OWNED(extraction) struct extraction state = {.folder_fd = AT_FDCWD, .prefix = ""};
-    if (state_folder && !make_folders(state_folder, 0755, err))
+    OWNED_FD int workspace = state_folder ? open(WORKSPACE, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    OWNED(extraction) struct extraction state = {.folder_fd = workspace, .prefix = ""};
+    OWNED_MEMORY char *state_place = state_folder ? place_of(state_folder) : NULL;
+    if (state_place && !make_folders(state_place, 0755, err))
         return false;
     OWNED(read_archive) struct archive *tar = archive_read_new();
     archive_read_support_format_tar(tar);

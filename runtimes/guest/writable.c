@@ -1,6 +1,8 @@
 #include <stdlib.h>
+#include <string.h>
 #include <sys/statvfs.h>
 
+#include "jobs/packing/pack.h"
 #include "runtimes/guest/guest.h"
 
 void learn_writable(struct guest *guest, const struct buffer *fields)
@@ -24,4 +26,11 @@ void note_full_mounts(const struct guest *guest, struct buffer *report)
         if (statvfs(path, &about) == 0 && about.f_blocks && about.f_bavail * about.f_bsize < 16 * 1024)
             fields_add(report, "full", "%s", path);
     }
+}
+
+char *place_of(const char *path)
+{
+    if (path_is_within(path, PACK_ABSOLUTE_FOLDER))
+        return xstrdup(strchr(path, '/') ? strchr(path, '/') : "/");
+    return path_is_reserved(path) ? path_join(WORKSPACE, path) : xstrdup(path);
 }

@@ -9,13 +9,13 @@
 static enum tar_choice choose(const void *as_root, const char *path, struct archive_entry *entry)
 {
     (void)path;
-    if (*(const bool *)as_root) {
+    if (geteuid() != 0 && *(const bool *)as_root) {
         archive_entry_set_uid(entry, 0);
         archive_entry_set_gid(entry, 0);
-    } else if (archive_entry_uid(entry) != 0 && archive_entry_uid(entry) == geteuid()) {
+    } else if (geteuid() != 0 && archive_entry_uid(entry) == geteuid()) {
         archive_entry_set_uid(entry, SANDBOX_UID);
     }
-    return text_among(archive_entry_pathname(entry), mount_points) ? TAR_ADD_EMPTY : TAR_ADD;
+    return text_among(archive_entry_pathname(entry), kernel_folders) ? TAR_ADD_EMPTY : TAR_ADD;
 }
 
 bool folder_tar(const char *folder, bool as_root, sink_fn *sink, void *context, struct error *err)

@@ -20,10 +20,13 @@ static const struct {
     const char *path;
     const char *text;
 } own_files[] = {
-    {"/etc/passwd", "root:x:0:0:root:/root:/usr/sbin/nologin\n"
+    {"/etc/passwd", "root:x:0:0:root:/root:/bin/sh\n"
                     "sandbox:x:1000:1000:sandbox:/workspace:/bin/sh\n"
                     "nobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n"},
     {"/etc/group", "root:x:0:\nsandbox:x:1000:\nnogroup:x:65534:\n"},
+    /* So that su works for `user: root`. */
+    {"/etc/pam.d/other",
+     "auth required pam_rootok.so\naccount required pam_permit.so\nsession required pam_permit.so\n"},
     {"/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\nprotocols: files\nservices: files\n"},
 };
 

@@ -54,10 +54,24 @@ static bool hold_named(const struct config *config, struct image *image, const s
         image->id = xstrdup(catalog_root_id(digest));
         OWNED(json) json_t *facts = catalog_root_facts(config, image->id, err);
         json_to_strings(json_object_get(facts, "env"), &image->env);
+        image->workdir = xstrdup(json_text_at(facts, "workdir"));
+        image->lost_owners = !json_is_true(json_object_get(facts, IMAGE_KEEPS_OWNERS));
         return facts != NULL;
     }
     return error_set(err, "the files of the image \"%s\" are gone, or were found damaged; import or pull it again",
                      image->name);
+}
+
+static void list_homes(struct image *image)
+{
+    static const char *const homes[] = {"/home", "/root"};
+    for (size_t i = 0; i < COUNT_OF(homes); i++) {
+        OWNED_MEMORY char *path = xasprintf("%s%s", image->root, homes[i]);
+        OWNED(strings) struct strings names = {0};
+        struct error unused;
+        if (!folder_list(path, &names, &unused) || names.count)
+            strings_add(&image->homes, homes[i]);
+    }
 }
 
 struct image *image_open(const struct config *config, const char *name, const struct policy *policy,
@@ -70,6 +84,8 @@ struct image *image_open(const struct config *config, const char *name, const st
         return NULL;
     OWNED_MEMORY char *folder = image_store_path(config, "roots", image->id);
     image->root = path_join(folder, "root");
+    if (image->digest)
+        list_homes(image);
     for (size_t i = 0; i < image->hidden.count; i++)
         strings_addf(&image->stand_ins, "%s%s", image->root, image->hidden.items[i]);
     return TAKE(image);
@@ -102,6 +118,8 @@ void image_close(struct image *image)
     strings_cleanup(&image->hidden);
     strings_cleanup(&image->stand_ins);
     strings_cleanup(&image->env);
+    strings_cleanup(&image->homes);
+    free(image->workdir);
     free(image->root);
     free(image->id);
     free(image->digest);

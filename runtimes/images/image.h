@@ -25,6 +25,9 @@ struct image {
     struct strings hidden;
     struct strings stand_ins; /* where the root has each of those */
     bool copied_for_a_job;
+    char *workdir;        /* its jobs' default, or NULL */
+    struct strings homes; /* those of /home and /root that hold anything */
+    bool lost_owners;     /* release 1.1.0 or an earlier one imported it */
     int lock_fd;
     _Atomic int sharers; /* besides the one who opened it */
 };

@@ -161,6 +161,8 @@ static bool make_mount_points(const char *root, struct error *err)
 {
     for (size_t i = 0; mount_points[i]; i++) {
         OWNED_MEMORY char *path = path_join(root, mount_points[i]);
+        if (is_real_folder(path) && !text_among(mount_points[i], kernel_folders))
+            continue;
         if (!remove_tree(path, err) || !make_open_folder(path, err))
             return false;
     }

@@ -14,6 +14,8 @@
 #include "jobs/policy/config.h"
 
 #define IMAGE_FACTS_FILE "image.json"
+/* A fact that is true of every root whose layers were stacked with `keeps_owners`. */
+#define IMAGE_KEEPS_OWNERS "keeps_owners"
 
 /* HOME/images/PART/NAME, or the folder itself when `name` is NULL. The caller frees it. */
 char *image_store_path(const struct config *config, const char *part, const char *name);

@@ -112,7 +112,7 @@ static bool add_tar(struct stack *stack, int fd, const struct import_plan *plan,
     OWNED_MEMORY char *folder = xasprintf("%s-layout", stack->upper);
     if (rename(stack->upper, folder) != 0)
         return error_errno(err, "cannot move %s", stack->upper);
-    struct stack fresh = {stack->root, stack->upper, stack->max_bytes, .progress = stack->progress};
+    struct stack fresh = {stack->root, stack->upper, stack->max_bytes, stack->progress, .keeps_owners = true};
     stack_cleanup(stack);
     *stack = fresh;
     return add_layout(stack, folder, plan, layout, err) && remove_tree(folder, err);
@@ -169,9 +169,25 @@ static bool add_path(const struct config *config, struct stack *stack, const str
 static bool write_facts(const struct draft *draft, const struct layout *layout, int64_t size_bytes, struct error *err)
 {
     OWNED(json)
-    json_t *facts = json_pack("{so sI}", "env", json_from_strings(&layout->env), "size_bytes", (json_int_t)size_bytes);
+    json_t *facts = json_pack("{so sI sb}", "env", json_from_strings(&layout->env), "size_bytes",
+                              (json_int_t)size_bytes, IMAGE_KEEPS_OWNERS, true);
     OWNED_MEMORY char *path = path_join(draft->folder, IMAGE_FACTS_FILE);
     return json_write_file(path, facts, err);
+}
+
+/* The same image, as an earlier release unpacked it, would be kept in place of the new one. */
+static bool remove_if_older(const struct config *config, const char *id, struct error *err)
+{
+    struct error missing;
+    bool removed;
+    OWNED(json) json_t *facts = catalog_root_facts(config, id, &missing);
+    if (!facts || json_object_get(facts, IMAGE_KEEPS_OWNERS))
+        return true;
+    if (!image_store_remove(config, id, &removed, err))
+        return false;
+    return removed ||
+           error_set(err,
+                     "sandboxes are using the copy that an earlier version imported; stop their worker, and try again");
 }
 
 bool image_import(const struct config *config, const struct import_plan *plan, const struct progress *progress,
@@ -189,7 +205,7 @@ bool image_import(const struct config *config, const struct import_plan *plan, c
 
     const char *source = plan->source ? plan->source : same_text(plan->path, "-") ? "stdin" : plan->path;
     OWNED_MEMORY char *upper = path_join(draft.folder, "layer");
-    OWNED(stack) struct stack stack = {draft.root, upper, image_max_bytes(config), .progress = progress};
+    OWNED(stack) struct stack stack = {draft.root, upper, image_max_bytes(config), progress, .keeps_owners = true};
     OWNED(layout) struct layout layout = {0};
     if (!add_path(config, &stack, plan, &layout, err))
         return error_wrap(err, "cannot import %s", source);
@@ -199,7 +215,7 @@ bool image_import(const struct config *config, const struct import_plan *plan, c
         return error_invalid(err, "wrong digest: %s is %s, not %s", source, layout.digest, pinned + 1);
     const char *digest = plan->digest ? plan->digest : layout.digest;
     stack_finish(&stack);
-    if (!write_facts(&draft, &layout, stack.size_bytes, err))
+    if (!write_facts(&draft, &layout, stack.size_bytes, err) || !remove_if_older(config, catalog_root_id(digest), err))
         return false;
     OWNED_FD int held = draft_publish(config, &draft, catalog_root_id(digest), true, err);
     return held >= 0 && catalog_add(config, full, digest, source, err);

@@ -3,13 +3,16 @@
 #include <archive_entry.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "jobs/base/capabilities.h"
 #include "jobs/base/units.h"
+#include "runtimes/guest/owners.h"
 #include "runtimes/images/image.h"
 #include "runtimes/images/rooted.h"
 
@@ -30,6 +33,50 @@ static mode_t mode_of(struct archive_entry *entry)
     jobs &= 05;
     mode_t ours = archive_entry_filetype(entry) == AE_IFDIR ? 0700 : 0400;
     return (mode & 0755) | ours | jobs << 6 | jobs << 3 | jobs;
+}
+
+static bool set_owner_and_mode(struct stack *stack, struct archive_entry *entry, const char *path, struct error *err)
+{
+    const int64_t uid = archive_entry_uid(entry), gid = archive_entry_gid(entry);
+    const mode_t wanted = archive_entry_perm(entry);
+    const bool is_symlink = archive_entry_filetype(entry) == AE_IFLNK;
+    const bool owned = stack->can_chown && lchown(path, (uid_t)uid, (gid_t)gid) == 0;
+    mode_t mode = owned ? wanted : mode_of(entry);
+    if (stack->keeps_owners && !uid && !gid)
+        mode |= wanted;
+    const char *inside = path + strlen(stack->upper);
+    if (stack->keeps_owners && !owned && (uid || gid || (mode != wanted && !is_symlink)))
+        json_object_set_new_nocheck(stack->owners, inside,
+                                    json_sprintf("%" PRId64 " %" PRId64 " %o", uid, gid, wanted));
+    else
+        json_object_del(stack->owners, inside);
+    return is_symlink || chmod(path, mode) == 0 || error_errno(err, "cannot set its mode");
+}
+
+/* The root may be a copy of an image that has a list already. */
+static bool read_owners(struct stack *stack, struct error *err)
+{
+    OWNED_MEMORY char *path = xasprintf("%s" OWNERS_FILE, stack->root);
+    OWNED(buffer) struct buffer list = {0};
+    stack->owners = json_object();
+    stack->can_chown = privileges_are_complete();
+    if (!file_read(path, (size_t)GIB, &list, err))
+        return errno == ENOENT;
+    for (const char *at = list.data; at < list.data + list.size && strchr(at, '/'); at += strlen(at) + 1)
+        json_object_set_new_nocheck(stack->owners, strchr(at, '/'), json_stringn(at, strcspn(at, "/") - 1));
+    return true;
+}
+
+/* Whatever a layer had under that name goes. */
+static bool write_owners(const struct stack *stack, struct error *err)
+{
+    OWNED_MEMORY char *path = xasprintf("%s" OWNERS_FILE, stack->root);
+    OWNED(buffer) struct buffer list = {0};
+    const char *inside;
+    json_t *owner;
+    json_object_foreach (stack->owners, inside, owner)
+        buffer_printf(&list, "%s %s%c", json_string_value(owner), inside, 0);
+    return remove_tree(path, err) && (!list.size || file_write(path, list.data, list.size, 0600, err));
 }
 
 static struct timespec time_of(struct archive_entry *entry)
@@ -56,8 +103,7 @@ static bool write_file(struct tar_input *input, struct archive_entry *entry, con
         if (lseek(fd, offset, SEEK_SET) < 0 || !write_all(fd, data, size))
             return error_errno(err, "cannot write it");
     }
-    return (ftruncate(fd, archive_entry_size(entry)) == 0 && fchmod(fd, mode_of(entry)) == 0) ||
-           error_errno(err, "cannot write it");
+    return ftruncate(fd, archive_entry_size(entry)) == 0 || error_errno(err, "cannot write it");
 }
 
 static bool write_hard_link(const struct stack *stack, const char *target, const char *path, struct error *err)
@@ -67,8 +113,13 @@ static bool write_hard_link(const struct stack *stack, const char *target, const
         OWNED_MEMORY char *source = rooted_path(roots[i], target, false, err);
         if (!source)
             return false;
-        if (linkat(AT_FDCWD, source, AT_FDCWD, path, 0) == 0)
+        if (linkat(AT_FDCWD, source, AT_FDCWD, path, 0) == 0) {
+            json_t *owner = json_object_get(stack->owners, source + strlen(roots[i]));
+            const char *inside = path + strlen(stack->upper);
+            if (json_object_set_nocheck(stack->owners, inside, owner) != 0)
+                json_object_del(stack->owners, inside);
             return true;
+        }
         if (errno != ENOENT && errno != ENOTDIR && errno != EPERM)
             return error_errno(err, "cannot link it to %.200s", target);
     }
@@ -81,7 +132,7 @@ static bool write_folder(struct stack *stack, struct archive_entry *entry, const
         return error_errno(err, "cannot make it");
     *APPEND(stack->times, stack->time_count) =
         (struct folder_time){xstrdup(path + strlen(stack->upper)), time_of(entry)};
-    return chmod(path, mode_of(entry)) == 0 || error_errno(err, "cannot make it");
+    return set_owner_and_mode(stack, entry, path, err);
 }
 
 static bool write_entry(struct stack *stack, struct tar_input *input, struct archive_entry *entry, const char *path,
@@ -106,7 +157,7 @@ static bool write_entry(struct stack *stack, struct tar_input *input, struct arc
         return false;
     }
     set_time(path, time_of(entry));
-    return true;
+    return set_owner_and_mode(stack, entry, path, err);
 }
 
 static bool note_whiteout(struct stack *stack, const char *inside, struct error *err)
@@ -150,6 +201,8 @@ bool stack_unpack(struct stack *stack, int fd, struct tar_digests *digests, stru
     OWNED(tar_input)
     struct tar_input *input = tar_input_open(fd, min64(stack->max_bytes, INT64_MAX / 4) * 2 + MIB, err);
     if (!input || !make_folders(stack->upper, 0700, err))
+        return false;
+    if (stack->keeps_owners && !stack->owners && !read_owners(stack, err))
         return false;
     struct archive_entry *entry;
     for (int status; (status = archive_read_next_header(input->archive, &entry)) != ARCHIVE_EOF;) {
@@ -202,7 +255,7 @@ static bool move_over(const char *upper, const char *lower, struct error *err)
         OWNED_MEMORY char *to = path_join(lower, names.items[i]);
         struct stat info;
         if (lstat(from, &info) == 0 && S_ISDIR(info.st_mode) && is_real_folder(to)) {
-            if (chmod(to, info.st_mode & 0777) != 0)
+            if (lchown(to, info.st_uid, info.st_gid) != 0 || chmod(to, info.st_mode & 07777) != 0)
                 return error_errno(err, "cannot change %s", to);
             if (!move_over(from, to, err))
                 return false;
@@ -219,7 +272,7 @@ bool stack_merge(struct stack *stack, struct error *err)
         return false;
     strings_cleanup(&stack->opaque);
     strings_cleanup(&stack->removed);
-    return true;
+    return !stack->keeps_owners || write_owners(stack, err);
 }
 
 void stack_finish(const struct stack *stack)
@@ -236,6 +289,7 @@ void stack_cleanup(struct stack *stack)
     for (size_t i = 0; i < stack->time_count; i++)
         free(stack->times[i].path);
     free(stack->times);
+    json_decref(stack->owners);
     strings_cleanup(&stack->opaque);
     strings_cleanup(&stack->removed);
     *stack = (struct stack){0};

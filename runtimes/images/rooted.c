@@ -94,3 +94,4 @@ bool rooted_write(const char *root, const char *path, const char *text, struct e
         return error_wrap(err, "%s", path);
     return chmod(file, 0644) == 0 || error_errno(err, "cannot write %s", file);
 }
+const char *const kernel_folders[] = {"proc", "dev", "sys", NULL};

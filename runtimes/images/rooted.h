@@ -17,5 +17,6 @@ bool folder_has(const char *folder, const char *name);
 /* Makes one folder that all may read, whatever the umask. */
 MUST_CHECK bool make_open_folder(const char *path, struct error *err);
 
-/* The top-level folders, such as "proc", that are emptied in every root. Ends with NULL. */
-extern const char *const mount_points[];
+/* The top-level folders, such as "proc", that every root has, and those of them that are always empty. Both end with
+ * NULL. */
+extern const char *const mount_points[], *const kernel_folders[];

@@ -35,7 +35,13 @@ static bool add_folder(struct reading *reading, const char *path, struct error *
         return false;
     for (size_t i = 0; i < names.count; i++) {
         OWNED_MEMORY char *child = path_join(path, names.items[i]);
-        if (!text_among(child + reading->top_size + 1, mount_points) && !add_path(reading, child, err))
+        const char *inside = child + reading->top_size + 1;
+        /* A runtime may make mount points in the workspace. The others count only by what they hold. */
+        if (text_among(inside, kernel_folders) || same_text(inside, "workspace"))
+            continue;
+        bool (*add)(struct reading *, const char *, struct error *) =
+            text_among(inside, mount_points) ? add_folder : add_path;
+        if (!add(reading, child, err))
             return false;
     }
     return true;

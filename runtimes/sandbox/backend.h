@@ -24,6 +24,7 @@ struct mount {
     const char *source; /* a file or folder of the host, shown read-only; NULL for an empty folder to write in */
     int64_t size_bytes; /* of a folder to write in */
     bool executable;
+    bool empty;   /* not to write in: it only hides what the image has there */
     bool on_disk; /* requested only: `enforced.files` records where the files really went */
     /* A job's own mount, whose path others may change. The pool checks it, and a back end mounts that file or fails. */
     bool is_input;
@@ -40,6 +41,8 @@ struct profile {
     struct image *opened_image; /* set by the pool, if the back end has `local_images` */
     struct image *setup;        /* keeps the files of its set-up, which are among the mounts, in place; or NULL */
     struct policy *policy;
+    bool root;     /* uid 0, on a root whose changes are kept in the first mount */
+    char *workdir; /* or NULL for the workspace */
     int64_t memory_bytes;
     int64_t cpu_millis;
     int64_t pids;
@@ -84,12 +87,13 @@ struct sandbox {
     int log_fd;
     struct cipher *cipher; /* optional, and the back end's own: for what the guest sends */
     struct guest_duties duties;
-    json_t *enforced;           /* starts empty: each control that holds, and the mechanism that holds it */
-    struct strings runtime_env; /* added to the job's, below its own */
-    char *image_digest;         /* where the runtime, not `image`, knows it */
-    int64_t boot_limit_ms;      /* how long the guest may take to answer; it has a default */
-    enum reason failure;        /* when `start` fails for a more exact reason than start_failed */
-    void *state;                /* the back end's own */
+    json_t *enforced;             /* starts empty: each control that holds, and the mechanism that holds it */
+    struct strings runtime_env;   /* added to the job's, below its own */
+    char *image_digest;           /* where the runtime, not `image`, knows it */
+    const char *apparmor_profile; /* for the guest to enter, once it has made its mounts; or NULL */
+    int64_t boot_limit_ms;        /* how long the guest may take to answer; it has a default */
+    enum reason failure;          /* when `start` fails for a more exact reason than start_failed */
+    void *state;                  /* the back end's own */
 
     /* Set before `observe`: the most memory that one process of the last job had, by the guest's word. */
     int64_t process_peak_bytes;

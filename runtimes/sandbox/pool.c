@@ -374,6 +374,25 @@ static void discard(struct pool *pool, struct sandbox *box)
     pthread_cond_broadcast(&pool->changed);
 }
 
+/* What an image keeps in /home and /root is for root, and for a job that works there. */
+static bool adopt_image_settings(struct profile *profile, struct error *err)
+{
+    const struct image *image = profile->opened_image;
+    if (profile->root && image->lost_owners)
+        return error_invalid(
+            err,
+            "the image \"%s\" was imported by an earlier version, without its owners, /home and /root; "
+            "import or pull it again to use it with `user: root`",
+            image->name);
+    if (!profile->workdir)
+        profile->workdir = image->workdir;
+    for (size_t i = 0; i < image->homes.count && !profile->root; i++)
+        if (!path_is_within(profile->workdir, image->homes.items[i]) &&
+            !profile_add_mount(profile, (struct mount){image->homes.items[i], .empty = true}, err))
+            return false;
+    return true;
+}
+
 /* The image is opened once, here, and stays with every copy of the profile. So all sandboxes and snapshots under one
  * key have the same files, even if the image's name is given to another meanwhile. */
 static bool open_image(const struct pool *pool, struct profile *profile, int stop_fd, struct error *err)
@@ -397,7 +416,7 @@ static bool open_image(const struct pool *pool, struct profile *profile, int sto
         if (!profile_add_mount(profile, (struct mount){image->hidden.items[i], .source = image->stand_ins.items[i]},
                                err))
             return false;
-    return image;
+    return image && adopt_image_settings(profile, err);
 }
 
 static bool check_inputs(const struct pool *pool, struct profile *profile, struct error *err)
@@ -426,13 +445,17 @@ struct sandbox *pool_take(struct pool *pool, const struct profile *profile, bool
         return NULL;
     }
     struct sandbox_order order = {pool->worker, &general, NULL, stop_fd};
-    bool pooled = pool->settings.warm || profile->group;
+    if (profile_has_overlay(&general)) { /* what a job changed there cannot be undone for the next */
+        general.group = 0;
+        general.group_is_brief = false;
+    }
+    bool pooled = pool->settings.warm || general.group;
     if (cold_only)
         return sandbox_start(&order, failure);
     if (pooled || snapshot_wanted(profile))
         profile_generalise(&general);
     for (struct sandbox *box; pooled && (box = take_waiting(pool, &general));) {
-        if (profile->group_is_brief || sandbox_answers(box)) /* the former has just answered a reset */
+        if (general.group_is_brief || sandbox_answers(box)) /* the former has just answered a reset */
             return box;
         discard(pool, box);
     }

@@ -24,6 +24,12 @@ static void add_writable_mounts(struct profile *profile, const struct spec *spec
     const bool executable = profile->policy->executable_workspace;
     const bool on_disk = size_bytes > SMALL_DISK_BYTES || pack_bytes > profile->memory_bytes / 4;
     struct mount *next = profile->mounts;
+    if (profile->root) {
+        *next = (struct mount){"/workspace", .size_bytes = size_bytes + pack_bytes + DEFAULTS_BYTES, .executable = true,
+                               .on_disk = on_disk};
+        profile->mount_count = 1;
+        return;
+    }
     *next++ = (struct mount){"/workspace", .size_bytes = size_bytes + pack_bytes, .executable = executable,
                              .on_disk = on_disk};
     *next++ = (struct mount){"/tmp", .size_bytes = size_bytes, .executable = executable, .on_disk = on_disk};
@@ -49,14 +55,16 @@ bool profile_for_job(const struct backend *backend, const struct spec *spec, con
         .image = spec->image,
         .image_pinned = spec->image_pinned,
         .policy = (struct policy *)policy,
+        .root = spec->root,
+        .workdir = spec->workdir,
         .memory_bytes = spec->limits.memory_bytes,
         .cpu_millis = spec->limits.cpu_millis,
         .pids = spec->limits.pids,
         .disk_bytes = spec->limits.disk_bytes,
         .stack_bytes = spec->limits.stack_bytes,
         .lifetime_ms = spec->compile_timeout_ms + spec->limits.timeout_ms + LIFETIME_MARGIN_MS,
-        .ip_sockets = policy->ip_sockets || spec_uses_gateway(spec),
         .trace = spec->trace,
+        .ip_sockets = policy->ip_sockets || spec->root || spec_uses_gateway(spec),
         .waits = spec->shared && (spec->preload.count || runs_python(&spec->command)),
         .preload = spec->preload,
     };
@@ -95,7 +103,7 @@ bool profile_mount_is_setup(const struct profile *profile, const struct mount *m
 void profile_describe_writable(const struct profile *profile, struct buffer *fields)
 {
     for (const struct mount *mount = profile->mounts; mount < profile->mounts + profile->mount_count; mount++)
-        if (!mount->source)
+        if (!mount->source && !mount->empty)
             fields_add(fields, "writable", "%" PRId64 " %d %s", mount->size_bytes, mount->executable, mount->target);
 }
 
@@ -105,6 +113,26 @@ void profile_list_own_folders(const struct profile *profile, struct strings *out
     for (const struct mount *mount = profile->mounts; mount < profile->mounts + profile->mount_count; mount++)
         if (!mount->source || mount->is_input)
             strings_add(out, mount->target);
+}
+
+bool profile_has_overlay(const struct profile *profile)
+{
+    return profile->root || profile->workdir;
+}
+
+bool profile_is_executable(const struct profile *profile)
+{
+    return profile->mounts[0].executable;
+}
+
+bool profile_check_kernel(const struct profile *profile, bool own_kernel, const char *remedy, struct error *err)
+{
+    if (!profile->root || own_kernel || profile->policy->root == ROOT_ANYWHERE)
+        return true;
+    return error_as(err, CODE_NOT_PERMITTED,
+                    "policy \"%s\" permits `user: root` only where the sandbox has a kernel of its own, and this one "
+                    "would share the host's; %s, or use the policy \"open\"",
+                    profile->policy->name, remedy);
 }
 
 static bool forks(const struct profile *profile)
@@ -142,6 +170,7 @@ struct digest profile_key(const struct profile *profile)
     OWNED_MEMORY char *preload = strings_join(&profile->preload, ",");
     buffer_printf(&text, "%s\n%s\n%s\n%s\n%s\n", profile->backend->name, profile->image, image ? image->id : "",
                   profile->policy->text, preload);
+    fields_add(&text, "user", "%d %s", profile->root, profile->workdir ? profile->workdir : "");
     if (image && !image->digest) { /* the host image shows /usr, which changes when a package is installed */
         file_append_stamp(&text, "/var/lib/dpkg/status");
         file_append_stamp(&text, "/etc/ld.so.cache");
@@ -167,6 +196,7 @@ struct profile *profile_copy(const struct profile *profile, struct error *err)
     *copy = *profile;
     copy->policy = policy;
     copy->image = xstrdup(profile->image);
+    copy->workdir = xstrdup(profile->workdir);
     copy->opened_image = image_share(profile->opened_image);
     copy->setup = image_share(profile->setup);
     for (struct mount *mount = copy->mounts; mount < copy->mounts + copy->mount_count; mount++) {
@@ -183,6 +213,7 @@ void profile_free(struct profile *profile)
     if (!profile)
         return;
     free(profile->image);
+    free(profile->workdir);
     image_close(profile->opened_image);
     image_close(profile->setup);
     for (size_t i = 0; i < profile->mount_count; i++) {

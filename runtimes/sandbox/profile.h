@@ -16,6 +16,13 @@ const struct mount *profile_mount_at(const struct profile *profile, const char *
 void profile_describe_writable(const struct profile *profile, struct buffer *fields);
 /* Adds the folders that are neither the image's nor the set-up's. */
 void profile_list_own_folders(const struct profile *profile, struct strings *out);
+/* Whether its guest mounts an overlay, and must be started as root for that. See guest/overlay.h. */
+bool profile_has_overlay(const struct profile *profile);
+/* Whether a job can run the files that it writes. */
+bool profile_is_executable(const struct profile *profile);
+/* Refuses root on a kernel where the policy does not permit it. `remedy` says how to get a kernel of its own. */
+MUST_CHECK bool profile_check_kernel(const struct profile *profile, bool own_kernel, const char *remedy,
+                                     struct error *err);
 /* How many processes its user may have: the job's, the guest, and an interpreter that forks the jobs. */
 int64_t profile_processes(const struct profile *profile);
 /* Its share of the CPUs, rounded up. */

@@ -36,12 +36,16 @@ static void build_environment(struct sandbox *box)
     /* guest/live_stdout.py explains "auto". */
     strings_add_all(&box->env, ("PATH=" IMAGE_DEFAULT_PATH), "LANG=C.UTF-8", "PYTHONUNBUFFERED=auto",
                     "PYTHONDONTWRITEBYTECODE=1", ("GIT_CONFIG_SYSTEM=" DEFAULTS_GIT_CONFIG));
+    if (box->profile->root)
+        strings_add_all(&box->env, "HOME=/root", "USER=root");
     if (box->image)
         environment_merge(&box->env, &box->image->env);
     environment_merge(&box->env, &box->runtime_env);
 
     OWNED(strings) struct strings ours = {0};
-    strings_add_all(&ours, "HOME=/workspace/.home", "TMPDIR=/tmp", "USER=sandbox");
+    strings_add_all(&ours, "TMPDIR=/tmp", "SANDBATCH_IN=/workspace/in", "SANDBATCH_OUT=/workspace/out");
+    if (!box->profile->root)
+        strings_add_all(&ours, "HOME=/workspace/.home", "USER=sandbox");
     for (size_t i = 0; i < COUNT_OF(thread_counts); i++)
         strings_addf(&ours, "%s=%" PRId64, thread_counts[i], profile_whole_cpus(box->profile));
     /* Go looks at no limit by itself. The rest is for its stacks, the job's files and the sandbox. */
@@ -52,13 +56,39 @@ static void build_environment(struct sandbox *box)
     sandbox_extend_python_path(&box->env);
 }
 
+static void describe_overlay(const struct sandbox *box, struct buffer *fields)
+{
+    const struct profile *profile = box->profile;
+    if (profile->root)
+        fields_add(fields, "root", "1");
+    if (profile->workdir)
+        fields_add(fields, "workdir", "%s", profile->workdir);
+    if (box->apparmor_profile)
+        fields_add(fields, "apparmor", "%s", box->apparmor_profile);
+    for (size_t i = 0; box->image && i < box->image->binds.count; i++)
+        fields_add(fields, "host_folder", "%s", box->image->binds.items[i]);
+}
+
+/* What the guest sees to, on every runtime. */
+static void record_user(struct sandbox *box)
+{
+    const bool root = box->profile->root;
+    sandbox_enforces(box, "root", root ? "an overlay that is thrown away" : "read-only mount");
+    sandbox_enforces(box, "user", "uid %d", root ? 0 : SANDBOX_UID);
+    sandbox_enforces(box, "capabilities", root ? "Docker's defaults" : "none");
+    if (!root)
+        sandbox_enforces(box, "no_new_privileges", "prctl");
+}
+
 static bool queue_boot(struct sandbox *box, struct error *err)
 {
     const struct profile *profile = box->profile;
     OWNED(buffer) struct buffer filter = {0};
     if (box->duties.forbid_unix_sockets && !seccomp_forbid_unix_sockets(profile->policy, &filter, err))
         return false;
-    if (!seccomp_compile(profile->policy, profile->ip_sockets, &filter, err))
+    if (profile->root && !seccomp_compile_for_root(profile->policy, &filter, err))
+        return false;
+    if (!profile->root && !seccomp_compile(profile->policy, profile->ip_sockets, &filter, err))
         return false;
 
     OWNED(buffer) struct buffer fields = {0};
@@ -72,6 +102,8 @@ static bool queue_boot(struct sandbox *box, struct error *err)
     if (duties->show_only_own_cpus)
         fields_add(&fields, "visible_cpus", "%" PRId64, profile_whole_cpus(profile));
     profile_describe_writable(profile, &fields);
+    if (profile_has_overlay(profile))
+        describe_overlay(box, &fields);
     for (size_t i = 0; i < profile->mount_count; i++)
         if (profile->mounts[i].is_input)
             fields_add(&fields, "identify", "%s", profile->mounts[i].target);
@@ -128,7 +160,7 @@ static bool boot(struct sandbox *box, struct error *err)
     sandbox_enforces(box, "seccomp", "%s, installed by the guest",
                      box->profile->policy->seccomp ? "the policy's profile" : "allow-list");
     sandbox_enforces(box, "files", "in memory"); /* unless `booted` knows better */
-    sandbox_enforces(box, "no_new_privileges", "prctl");
+    record_user(box);
     sandbox_enforces(box, "timeout", "the host's clock");
     sandbox_enforces(box, "output", "counted by the host");
     sandbox_enforces(box, "artifacts", "counted by the host");

@@ -19,6 +19,7 @@
 #include "runtimes/seccomp/profile.h"
 
 EMBEDDED(allow_list_json)
+EMBEDDED(root_calls_json)
 DEFINE_OWNED(filter, void, seccomp_release)
 
 enum {
@@ -114,9 +115,13 @@ static void append_newer_calls(const struct seccomp_profile *profile, struct buf
         buffer_append(program, code, sizeof(code));
 }
 
-static bool read_profile(const struct policy *policy, struct seccomp_profile *profile, struct error *err)
+static bool read_profile(const struct policy *policy, bool root, struct seccomp_profile *profile, struct error *err)
 {
     OWNED(json) json_t *built_in = policy->seccomp ? NULL : json_loads(embedded_allow_list_json, 0, NULL);
+    if (built_in && root) {
+        OWNED(json) json_t *more = json_loads(embedded_root_calls_json, 0, NULL);
+        json_array_extend(json_object_get(built_in, "syscalls"), more);
+    }
     return seccomp_profile_read(policy->seccomp ? policy->seccomp : built_in, profile, err);
 }
 
@@ -147,25 +152,36 @@ static bool compile(const struct seccomp_profile *profile, bool ip_sockets, bool
     return true;
 }
 
-bool seccomp_compile(const struct policy *policy, bool ip_sockets, struct buffer *program, struct error *err)
+static bool compile_for(const struct policy *policy, bool ip_sockets, bool root, struct buffer *program,
+                        struct error *err)
 {
-    /* The built-in list's programs are compiled once in a process, by `ip_sockets` and `executable_workspace`. */
-    static struct buffer built_in[2][2];
+    /* The built-in list's programs are compiled once in a process, for each choice of these three. */
+    static struct buffer built_in[2][2][2];
+    const bool executable = root || policy->executable_workspace;
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     OWNED(seccomp_profile) struct seccomp_profile profile = {0};
     OWNED(buffer) struct buffer own = {0};
-    struct buffer *code = policy->seccomp ? &own : &built_in[ip_sockets][policy->executable_workspace];
+    struct buffer *code = policy->seccomp ? &own : &built_in[ip_sockets][executable][root];
     pthread_mutex_lock(&lock);
     bool compiled = code->size;
     if (!compiled)
-        compiled = read_profile(policy, &profile, err) &&
-                   compile(&profile, ip_sockets, policy->executable_workspace, code, err);
+        compiled = read_profile(policy, root, &profile, err) && compile(&profile, ip_sockets, executable, code, err);
     if (compiled)
         buffer_append(program, code->data, code->size);
     else
         buffer_cleanup(code);
     pthread_mutex_unlock(&lock);
     return compiled || error_wrap(err, "the seccomp profile of policy \"%s\"", policy->name);
+}
+
+bool seccomp_compile(const struct policy *policy, bool ip_sockets, struct buffer *program, struct error *err)
+{
+    return compile_for(policy, ip_sockets, false, program, err);
+}
+
+bool seccomp_compile_for_root(const struct policy *policy, struct buffer *program, struct error *err)
+{
+    return compile_for(policy, true, true, program, err);
 }
 
 bool seccomp_forbid_unix_sockets(const struct policy *policy, struct buffer *program, struct error *err)
@@ -178,7 +194,7 @@ bool seccomp_forbid_unix_sockets(const struct policy *policy, struct buffer *pro
         {SCMP_SYS(socketpair), SCMP_ACT_ERRNO(EPERM), 1, {{1, SCMP_CMP_MASKED_EQ, 0xf, SOCK_RAW}}},
         {.call = SCMP_SYS(io_uring_setup), .action = SCMP_ACT_ERRNO(EPERM)},
     };
-    return read_profile(policy, &profile, err) && append_guard(&profile, rules, COUNT_OF(rules), program, err);
+    return read_profile(policy, false, &profile, err) && append_guard(&profile, rules, COUNT_OF(rules), program, err);
 }
 
 bool seccomp_install(const char *profile_json, struct error *err)
@@ -244,7 +260,7 @@ bool seccomp_check(const struct policy *policy, struct error *err)
         return true;
     OWNED(seccomp_profile) struct seccomp_profile profile = {0};
     OWNED(buffer) struct buffer code = {0};
-    if (!read_profile(policy, &profile, err) || !compile(&profile, false, false, &code, err))
+    if (!read_profile(policy, false, &profile, err) || !compile(&profile, false, false, &code, err))
         return error_wrap(err, "the seccomp profile of policy \"%s\"", policy->name);
     OWNED(strings) struct strings lacking = {0};
     find_lacking(&profile, &lacking);

@@ -5,7 +5,7 @@
 #include "runtimes/attempt/hints.h"
 #include "tests/unit/support/unit.h"
 
-static const struct circumstances strict = {true, true, true, true, "strict", "host", 64};
+static const struct circumstances strict = {true, true, true, true, false, "strict", "host", 64};
 static const struct circumstances unwalled = {.policy = "own", .image = "host", .pids = 64};
 
 /* Gives "cause: hint", or "". Valid until the next call. */
@@ -44,6 +44,12 @@ static void each_wall_is_known_by_what_programs_say_of_it(void **state)
         {"sh: 1: ./a.out: Permission denied\n", "not_executable: ", false},
         {"fork/exec /tmp/go-build1/b001/exe/a: permission denied\n", "not_executable: ", false},
         {"touch: cannot touch '/etc/x': Read-only file system\n", "read_only: ", true},
+        {"mkdir: cannot create directory '/app': Read-only file system\n", "`user: root`", true},
+        {"E: Unable to acquire the dpkg frontend lock (/var/lib/dpkg/lock-frontend), are you root?\n",
+         "needs_root: ", true},
+        {"cat: /etc/shadow: Permission denied\n", "`user: root`", true},
+        {"PermissionError: [Errno 13] Permission denied: '/root/.cache'\n", "needs_root: ", true},
+        {"chown: changing ownership of 'a': Operation not permitted\n", "needs_root: ", true},
         {"Error: Cannot find module '@scope/left-pad'\n", "module: the module \"@scope/left-pad\"", true},
         {"Can't locate Foo/Bar.pm in @INC (you may need", "\"Foo/Bar.pm\"", true},
         {"/usr/bin/python3: No module named pytest\n", "\"pytest\"", true},
@@ -60,7 +66,7 @@ static void ordinary_failures_get_no_hint(void **state)
     static const char *const outputs[] = {
         "",
         "ZeroDivisionError: division by zero\n",
-        "cat: /etc/shadow: Permission denied\n",
+        "cat: notes.txt: Permission denied\n",
         "BlockingIOError: [Errno 11] Resource temporarily unavailable\n",
         "Error: Cannot find module '/workspace/typo.js'\n",
         "curl: (7) Failed to connect to localhost port 80 after 0 ms\n",

@@ -71,6 +71,7 @@ static bool destroy_nothing(struct sandbox *box, struct error *err)
 static void import_image(struct desk *desk, const char *content)
 {
     desk_write(desk, "root/bin/sh", content);
+    desk_write(desk, "root/etc/passwd", "");
     OWNED_MEMORY char *root = path_join(desk->work, "root");
     const struct import_plan plan = {.name = "mine", .path = root};
     assert_ok(image_import(desk->config, &plan, &(struct progress){0}, &desk->err), &desk->err);

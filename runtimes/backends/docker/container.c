@@ -116,7 +116,7 @@ static void translate_mount(const struct sandbox *box, const struct mount *mount
     OWNED_MEMORY char *owner = !jobs_own ? xstrdup("mode=1777")
                                : podman  ? xstrdup("mode=755,U") /* the container's user */
                                          : xasprintf("mode=755,uid=%d,gid=%d", SANDBOX_UID, SANDBOX_GID);
-    if (hides_a_folder(box->image, mount)) /* no bind, as a docker-guard would refuse its source */
+    if (mount->empty || hides_a_folder(box->image, mount)) /* no bind, as a docker-guard would refuse its source */
         strings_addf(argv, "--tmpfs=%s:ro,nosuid,nodev,noexec,size=4096%s", mount->target,
                      podman ? ",notmpcopyup" : "");
     else if (mount->source)
@@ -124,8 +124,8 @@ static void translate_mount(const struct sandbox *box, const struct mount *mount
     else if (same_text(mount->target, "/dev/shm") && !podman) /* whose own is read-only with the root */
         strings_addf(argv, "--shm-size=%" PRId64, mount->size_bytes);
     else
-        strings_addf(argv, "--tmpfs=%s:nosuid,nodev,%s,size=%" PRId64 ",%s", mount->target,
-                     mount->executable ? "exec" : "noexec", mount->size_bytes, owner);
+        strings_addf(argv, "--tmpfs=%s:nosuid,nodev,%s,size=%" PRId64 ",%s%s", mount->target,
+                     mount->executable ? "exec" : "noexec", mount->size_bytes, owner, podman ? ",notmpcopyup" : "");
 }
 
 static void add_files(struct sandbox *box, const struct daemon *daemon, const struct uploads *uploads,
@@ -140,9 +140,8 @@ static void add_files(struct sandbox *box, const struct daemon *daemon, const st
         if (box->profile->mounts[i].is_input)
             mounted_prepare(box, daemon, &box->profile->mounts[i], argv);
     }
-    sandbox_enforces(box, "root", "read-only mount");
     sandbox_enforces(box, "disk", "tmpfs size");
-    if (!box->profile->policy->executable_workspace)
+    if (!profile_is_executable(box->profile))
         sandbox_enforces(box, "noexec", "mount flag");
 }
 
@@ -170,26 +169,32 @@ static bool shows_a_home(const struct profile *profile)
 static void add_privileges(struct sandbox *box, const struct daemon *daemon, struct strings *argv)
 {
     strings_addf(argv, "--runtime=%s", daemon->runtime);
-    strings_addf(argv, "--user=%d:%d", SANDBOX_UID, SANDBOX_GID);
-    strings_add_all(argv, "--cap-drop=ALL", "--security-opt=no-new-privileges:true", "--ipc=private");
+    const bool overlay = profile_has_overlay(box->profile);
+    strings_addf(argv, "--user=%d:%d", overlay ? 0 : SANDBOX_UID, overlay ? 0 : SANDBOX_GID);
+    strings_add(argv, "--cap-drop=ALL");
+#define AS_FLAG(name) , "--cap-add=" #name
+    if (overlay) /* for the guest alone: see guest/overlay.h */
+        strings_add_all(argv, "--cap-add=SYS_ADMIN" ROOT_CAPABILITIES(AS_FLAG));
+    if (!box->profile->root)
+        strings_add(argv, "--security-opt=no-new-privileges:true");
+    strings_add(argv, "--ipc=private");
     if (daemon->kernel == KERNEL_GVISOR)
         sandbox_enforces(box, "kernel", "gVisor");
     else if (daemon->kernel == KERNEL_VIRTUAL)
         sandbox_enforces(box, "kernel", "a virtual machine (%s)", daemon->runtime);
     else
         sandbox_enforces(box, "kernel", "the host's, in namespaces (%s)", daemon->runtime);
-    sandbox_enforces(box, "user", "uid %d", SANDBOX_UID);
-    sandbox_enforces(box, "capabilities", "none");
 
     /* A kernel of its own never meets the host's AppArmor. */
     if (daemon->kernel != KERNEL_SHARED || !daemon_has(daemon, "apparmor"))
         return;
-    const char *profile = daemon->local && !shows_a_home(box->profile) && apparmor_profile_is_enforcing()
+    const char *profile = daemon->local && !overlay && !shows_a_home(box->profile) && apparmor_profile_is_enforcing()
                               ? APPARMOR_PROFILE
                           : daemon->podman ? NULL
                                            : "docker-default";
-    if (profile) /* the name of Podman's own has its version in it */
-        strings_addf(argv, "--security-opt=apparmor=%s", profile);
+    box->apparmor_profile = overlay ? profile : NULL; /* no profile lets the guest mount */
+    if (profile)                                      /* the name of Podman's own has its version in it */
+        strings_addf(argv, "--security-opt=apparmor=%s", overlay ? "unconfined" : profile);
     sandbox_enforces(box, "apparmor", "%s", profile ? profile : "containers-default");
 }
 

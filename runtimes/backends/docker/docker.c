@@ -11,6 +11,7 @@
 #include "runtimes/backends/docker/evidence.h"
 #include "runtimes/backends/docker/local_image.h"
 #include "runtimes/backends/docker/mounted.h"
+#include "runtimes/sandbox/profile.h"
 
 /* Written before a container can exist: it says which daemon to sweep, whatever the sweeper's environment. */
 #define ENDPOINT_FILE "endpoint"
@@ -60,7 +61,9 @@ static bool prepare_daemon(struct sandbox *box, struct container *container, str
         return false;
     if (daemon->kernel == KERNEL_UNKNOWN && !detect_kernel(box, container, err))
         return false;
-    return mounted_check(box, daemon, err);
+    return profile_check_kernel(box->profile, daemon->kernel != KERNEL_SHARED,
+                                "use the runtime runsc, set `oci_runtime: runsc` in the policy", err) &&
+           mounted_check(box, daemon, err);
 }
 
 static bool start(struct sandbox *box, struct error *err)

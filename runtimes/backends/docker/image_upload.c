@@ -12,6 +12,8 @@
 #include "runtimes/images/image_store.h"
 
 #define IMAGE_PREFIX "sandbatch-root:"
+/* Docker may still have the same image as an earlier release loaded it, without its owners. */
+#define OWNERS_SUFFIX ".2"
 #define VOLUME_PREFIX "sandbatch-guest-"
 #define IMPORT_LIMIT_MS HOUR_MS
 
@@ -83,7 +85,8 @@ bool uploads_provide(const struct sandbox *box, const struct daemon *daemon, str
     OWNED(buffer) struct buffer guest = {0};
     if (!read_guest(&guest, &out->volume, err))
         return false;
-    out->image = xasprintf(IMAGE_PREFIX "%s", box->image->id);
+    out->image = xasprintf(IMAGE_PREFIX "%s%s", box->image->id,
+                           box->image->digest && !box->image->lost_owners ? OWNERS_SUFFIX : "");
     struct progress progress = box->worker->progress;
     progress.stop_fd = box->stop_fd < 0 ? NULL : &box->stop_fd;
 
@@ -136,7 +139,9 @@ static const char *obsolete_kind(const struct config *config, const char *name, 
         return same_text(name, current_volume) ? NULL : "volume";
     if (!starts_with(name, IMAGE_PREFIX))
         return NULL;
-    OWNED_MEMORY char *root = image_store_path(config, "roots", name + strlen(IMAGE_PREFIX));
+    const char *tag = name + strlen(IMAGE_PREFIX);
+    OWNED_MEMORY char *id = xstrndup(tag, strcspn(tag, "."));
+    OWNED_MEMORY char *root = image_store_path(config, "roots", id);
     return file_exists(root) ? NULL : "image";
 }
 

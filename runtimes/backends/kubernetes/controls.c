@@ -65,7 +65,7 @@ static bool check_gaps(struct sandbox *box, const struct buffer *answer, struct 
     json_to_strings(json_object_get(cluster_settings(box->worker), "accept_gaps"), &accepted);
     for (size_t i = 0; i < COUNT_OF(controls); i++) {
         const char *name = controls[i].name, *mechanism = fields_text(answer, name);
-        if (same_text(name, "noexec") && box->profile->policy->executable_workspace)
+        if (same_text(name, "noexec") && profile_is_executable(box->profile))
             continue;
         if (mechanism) {
             sandbox_enforces(box, name, "%.100s", mechanism);
@@ -122,9 +122,6 @@ bool controls_check(struct sandbox *box, const struct buffer *answer, struct err
         sandbox_enforces(box, "execve", "%.100s", fields_text(answer, "execve"));
     sandbox_enforces(box, "memory", "the pod's limit");
     sandbox_enforces(box, "cpus", "the pod's limit");
-    sandbox_enforces(box, "root", "read-only mount");
-    sandbox_enforces(box, "user", "uid %d", SANDBOX_UID);
-    sandbox_enforces(box, "capabilities", "none");
     sandbox_enforces(box, "node_logs", "encrypted by the guest");
     return true;
 }

@@ -156,6 +156,10 @@ static bool mounts_are_possible(const struct profile *profile, struct error *err
 json_t *pod_spec(const struct sandbox *box, struct error *err)
 {
     OWNED_MEMORY char *image = permitted_image(box->profile, err);
+    if (image && profile_has_overlay(box->profile)) {
+        error_invalid(err, "`user: root` and `workdir` do not work in a pod yet; use the runtime runsc or docker");
+        return NULL;
+    }
     if (!image || !mounts_are_possible(box->profile, err))
         return NULL;
     const struct worker_context *worker = box->worker;

@@ -10,6 +10,7 @@
 #include "jobs/manifest/spec.h"
 #include "runtimes/backends/runsc/namespace.h"
 #include "runtimes/guest/cpus.h"
+#include "runtimes/sandbox/profile.h"
 
 static void add_mount(json_t *mounts, const char *destination, const char *type, const char *source,
                       const char *options)
@@ -52,6 +53,10 @@ static bool translate_mount(const struct sandbox *box, size_t index, bool use_di
         add_mount(mounts, mount->target, "bind", mount->is_input ? pin : mount->source, options.data);
         return true;
     }
+    if (mount->empty) {
+        add_mount(mounts, mount->target, "tmpfs", "tmpfs", "ro,nosuid,nodev,noexec,mode=755");
+        return true;
+    }
     buffer_printf(&options, ",size=%" PRId64, mount->size_bytes);
     const bool jobs_own = !index || same_text(mount->target, SETUP_FOLDER);
     buffer_printf(&options, jobs_own ? ",mode=755,uid=%d,gid=%d" : ",mode=1777", SANDBOX_UID, SANDBOX_GID);
@@ -81,19 +86,22 @@ bool bundle_confirm_disk(struct sandbox *box, struct error *err)
     return true;
 }
 
-/* With `cpus`, the text of MACHINE_CPUS_PATH, the guest has to mount that: see guest/cpus.h. These capabilities are
- * only gVisor's, but it would take them on the host too if it read folders itself. */
-static json_t *guest_process(const char *cpus)
+/* With `cpus`, the text of MACHINE_CPUS_PATH, the guest has to mount that: see guest/cpus.h. For that, or for an
+ * overlay, it starts as gVisor's root. */
+static json_t *guest_process(const char *cpus, bool overlay)
 {
-    OWNED(json)
-    json_t *held =
-        cpus ? json_pack("[ssss]", "CAP_SYS_ADMIN", "CAP_SETUID", "CAP_SETGID", "CAP_SETPCAP") : json_array();
-    json_t *args = cpus ? json_pack("[sssoo]", IMAGE_GUEST_PATH, GUEST_CPUS_ARGUMENT, cpus,
-                                    json_sprintf("%d", SANDBOX_UID), json_sprintf("%d", SANDBOX_GID))
-                        : json_pack("[s]", IMAGE_GUEST_PATH);
-    return json_pack("{s{si si} so s[] ss sb s{sO sO s[] sO s[]}}", "user", "uid", cpus ? 0 : SANDBOX_UID, "gid",
-                     cpus ? 0 : SANDBOX_GID, "args", args, "env", "cwd", "/", "noNewPrivileges", true, "capabilities",
-                     "bounding", held, "effective", held, "inheritable", "permitted", held, "ambient");
+#define AS_TEXT(name) , "CAP_" #name
+    OWNED(strings) struct strings names = {0};
+    if (overlay)
+        strings_add_all(&names, "CAP_SYS_ADMIN" ROOT_CAPABILITIES(AS_TEXT));
+    else if (cpus)
+        strings_add_all(&names, "CAP_SYS_ADMIN", "CAP_SETUID", "CAP_SETGID", "CAP_SETPCAP");
+    OWNED(json) json_t *held = json_from_strings(&names);
+    json_t *args =
+        cpus ? json_pack("[sss]", IMAGE_GUEST_PATH, GUEST_CPUS_ARGUMENT, cpus) : json_pack("[s]", IMAGE_GUEST_PATH);
+    return json_pack("{s{si si} so s[] ss sb s{sO sO s[] sO s[]}}", "user", "uid", names.count ? 0 : SANDBOX_UID, "gid",
+                     names.count ? 0 : SANDBOX_GID, "args", args, "env", "cwd", "/", "noNewPrivileges", !overlay,
+                     "capabilities", "bounding", held, "effective", held, "inheritable", "permitted", held, "ambient");
 }
 
 struct bundle {
@@ -102,6 +110,7 @@ struct bundle {
     const char *erofs; /* or NULL */
     const char *cpus;  /* for guest_process; only with `erofs` */
     json_t *mounts, *annotations;
+    bool overlay;
 };
 
 static bool write_config(const struct bundle *bundle, struct error *err)
@@ -114,10 +123,10 @@ static bool write_config(const struct bundle *bundle, struct error *err)
     json_t *namespaces = json_pack("[{ss} {ss} {ss} {ss} {ss}]", "type", "pid", "type", "network", "type", "ipc",
                                    "type", "uts", "type", "mount");
     OWNED(json)
-    json_t *config =
-        json_pack("{ss so s{ss sb} ss sO sO s{so}}", "ociVersion", "1.0.2", "process", guest_process(bundle->cpus),
-                  "root", "path", bundle->root, "readonly", true, "hostname", "sandbox", "mounts", bundle->mounts,
-                  "annotations", bundle->annotations, "linux", "namespaces", namespaces);
+    json_t *config = json_pack("{ss so s{ss sb} ss sO sO s{so}}", "ociVersion", "1.0.2", "process",
+                               guest_process(bundle->cpus, bundle->overlay), "root", "path", bundle->root, "readonly",
+                               true, "hostname", "sandbox", "mounts", bundle->mounts, "annotations",
+                               bundle->annotations, "linux", "namespaces", namespaces);
     if (!config)
         return error_set(err, "the path %s is not UTF-8, which runsc needs; choose another home folder", bundle->root);
     OWNED_MEMORY char *path = path_join(bundle->folder, "config.json");
@@ -143,12 +152,14 @@ bool bundle_write(const struct sandbox *box, const struct machine *machine, cons
     for (size_t i = 0; i < box->profile->mount_count; i++)
         if (!translate_mount(box, i, use_disk, mounts, annotations, err))
             return false;
-    return write_config(&(struct bundle){box->folder, box->image->root, erofs, cpus.data, mounts, annotations}, err);
+    return write_config(&(struct bundle){box->folder, box->image->root, erofs, cpus.data, mounts, annotations,
+                                         profile_has_overlay(box->profile)},
+                        err);
 }
 
 bool bundle_write_trial(const char *folder, const char *root, const char *erofs, struct error *err)
 {
     OWNED(json) json_t *mounts = json_array();
     OWNED(json) json_t *annotations = json_object();
-    return write_config(&(struct bundle){folder, root, erofs, "0\n", mounts, annotations}, err);
+    return write_config(&(struct bundle){folder, root, erofs, "0\n", mounts, annotations, false}, err);
 }

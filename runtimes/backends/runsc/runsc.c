@@ -72,13 +72,10 @@ static bool start(struct sandbox *box, struct error *err)
 
     sandbox_enforces(box, "kernel", "gVisor");
     sandbox_enforces(box, "network", "no interface but loopback");
-    sandbox_enforces(box, "root", "read-only mount");
     if (erofs)
         sandbox_enforces(box, "host_files", "none: an EROFS root, and no gofer");
-    sandbox_enforces(box, "user", "uid %d", SANDBOX_UID);
-    sandbox_enforces(box, "capabilities", "none");
     sandbox_enforces(box, "disk", "tmpfs size");
-    if (!box->profile->policy->executable_workspace)
+    if (!profile_is_executable(box->profile))
         sandbox_enforces(box, "noexec", "mount flag");
     return namespace_spawn(box, &machine, confinement, &argv, &env, err) &&
            confinement_note_start(confinement, box, err);

@@ -1,0 +1,193 @@
+#!/usr/bin/env bats
+# `user: root` and `workdir`, on the runtime that helpers.bash chooses.
+
+load helpers
+load images
+load start_modes
+
+setup() {
+    common_setup
+    policy tested $'extends: standard\nroot: true'
+}
+
+# Imports "owned": a shell, some tools, and files with several owners and modes.
+import_owned() {
+    local tool
+    tiny_root owned
+    for tool in stat id mkdir rm; do
+        cp "$(type -P $tool)" owned/bin/
+        ldd "$(type -P $tool)" | grep -o '/[^ ]*' | xargs cp --parents --target-directory owned
+    done
+    mkdir -p owned/{root,home/ada,app/src,etc,tmp,locked}
+    echo in-root >owned/root/note
+    echo in-home >owned/home/ada/note
+    echo in-tmp >owned/tmp/note
+    echo image | tee owned/app/{kept,replaced,src/kept} >owned/locked/note
+    echo private >owned/etc/private
+    ln -s app owned/link
+    chown -R 1234:99 owned/home/ada
+    chmod 700 owned/root owned/locked
+    chmod 600 owned/etc/private
+    chmod 4755 owned/bin/id
+    tar -C owned -cf owned.tar .
+    sb image import owned owned.tar 2>/dev/null
+    export TEST_IMAGE=owned
+}
+
+@test "root changes the whole root as in a container, and the host and the next job see none of it" {
+    local name=sandbatch-test-$RANDOM
+    job <<END
+user: root
+language: sh
+script: |
+  set -e
+  grep CapBnd /proc/self/status | grep -qE '00000000a80[04][02]5fb'
+  echo \$(id -u) \$HOME \$USER
+  echo x >/usr/bin/$name; echo x >/$name; echo x >>/etc/hosts; rm /usr/bin/yes
+  useradd --create-home ada
+  chown ada /$name
+  su ada -c 'echo y >/$name; id -un; ! touch /etc/no 2>/dev/null'
+  python3 -c 'import multiprocessing, socket; multiprocessing.Lock(); socket.create_server(("", 80))'
+  echo done >\$SANDBATCH_OUT/result.txt
+END
+    assert_status 0
+    assert_equal "$(last stdout)" $'0 /root root\nada'
+    assert_equal "$(sb get "$(last id)" result.txt)" 'done'
+    assert_equal "$(sb show --json "$(last id)" | jq -r '[.. | .enforced? | objects][0] | "\(.user)|\(.no_new_privileges)"')" "uid 0|null"
+    [ ! -e "/usr/bin/$name" ] && [ -e /usr/bin/yes ]
+    run sb_exec --user root -- sh -c "echo /usr/bin/ye[s] /sandbatch-test-* /usr/bin/sandbatch-test-*; grep -c ada /etc/passwd"
+    assert_equal "$output" $'/usr/bin/yes /sandbatch-test-* /usr/bin/sandbatch-test-*\n0'
+}
+
+@test "limit: all that root writes counts toward one disk limit, and its processes toward pids under any user" {
+    job <<'END'
+user: root
+limits: {disk: 10M}
+language: sh
+script: |
+  for folder in / /usr/lib /tmp /var/tmp /dev /dev/shm /workspace /root /etc; do
+    head -c 3M /dev/zero >$folder/big && echo written
+  done
+END
+    assert_equal "$(last 'status, cause, stdout')" $'failed|disk|written\nwritten\nwritten'
+    assert_contains "$(last reason)" "the writable root was full at limits.disk (10M)"
+    job <<'END'
+user: root
+limits: {pids: 8}
+script: |
+  import os, time
+  for count in range(40):
+      if os.fork() == 0:
+          os.setuid(2000 + count)
+          time.sleep(60)
+      time.sleep(0.02)
+  print("no limit")
+END
+    assert_equal "$(last 'status, cause, stdout')" "failed|pids|"
+}
+
+@test "root cannot mount, look into the guest, or read a file of the host's that an ordinary job cannot" {
+    mkdir -p data/closed tools/bin
+    echo open | tee data/open data/private data/closed/file >tools/private
+    chmod 600 data/private tools/private
+    chmod 700 data/closed
+    chmod o+x "$BATS_RUN_TMPDIR"
+    policy tested $'extends: standard\nroot: true\n'"mounts: [$PWD/data]"
+    job <<'END'
+user: root
+inputs: [{path: data, mount: true}]
+language: sh
+script: |
+  cd $SANDBATCH_IN/data && cat open
+  for try in 'cat private' 'cat closed/file' 'chmod 644 private' 'touch new' "umount $PWD" 'mount -t tmpfs x /mnt' \
+      'head -c 0 /proc/1/mem' 'date -s 2001-01-01' 'unshare -m true'; do
+    ! $try >/dev/null 2>&1 || echo "could $try"
+  done
+END
+    assert_equal "$(last 'status, stdout')" "succeeded|open"
+}
+
+# bats test_tags=needs-runsc-2024
+@test "an image keeps its owners, set-id bits, /root and /home for root, and an ordinary job gains nothing" {
+    import_owned
+    run --separate-stderr sb_exec --user root -- sh -c 'cat /root/note /home/ada/note /tmp/note /etc/private
+        stat -c "%u:%g %a" /home/ada/note /bin/id /root'
+    assert_equal "$(xargs <<<"$output")" "in-root in-home in-tmp private 1234:99 644 0:0 4755 0:0 700"
+    local flags
+    for flags in '' '--workdir /app'; do
+        # shellcheck disable=SC2086
+        run sb_exec $flags -- sh -c 'id -u; ls -A /root; ls -A /home; ls -A /tmp; cat /etc/private /locked/note; echo >/new'
+        assert_equal "$(grep -cE 'note$|ada|^private|^image' <<<"$output") ${lines[0]}" "0 1000"
+        assert_contains "$output" "Read-only file system"
+    done
+    assert_contains "$(last reason)" '`user: root`'
+    run sb_exec --workdir /locked -- ls
+    assert_contains "$(last reason)" 'only root may enter the workdir /locked in this image; add `user: root`'
+}
+
+@test "the code lands in the workdir over the image's files, and the inputs and artifacts stay where they are" {
+    import_owned
+    mkdir src
+    echo job | tee replaced src/new >data.txt
+    local user
+    for user in 'sandbox /link/' 'root /app'; do
+        job <<END
+user: ${user% *}
+workdir: ${user#* }
+code: [replaced, src]
+inputs: [data.txt]
+stdin: typed
+command: [sh, -ec, 'pwd; ls; cat kept replaced src/kept src/new \$SANDBATCH_IN/data.txt - >\$SANDBATCH_OUT/all; rm kept']
+END
+        assert_status 0
+        assert_equal "$(last stdout | xargs)" "/app kept replaced src"
+        assert_equal "$(sb get "$(last id)" all | xargs)" "image job image job job typed"
+    done
+}
+
+@test "a workdir that the image lacks is made, and holds the policy's walls" {
+    policy tested 'extends: strict'
+    local folder
+    for folder in '/a b/c:d,e' /usr/src/app /tmp/x /workspace/x; do
+        run sb_exec --workdir "$folder" --disk 2M -- sh -c 'pwd; cp /bin/true .; ./true; head -c 3M /dev/zero >big'
+        assert_equal "${lines[0]}" "$folder"
+        assert_contains "$output" "Permission denied"
+        assert_contains "$output" "No space left"
+    done
+}
+
+@test "a waiting sandbox serves root once, even for a shared matrix" {
+    start_worker --warm 1
+    local manifest='{user: root, workdir: /app, stdin: x, script: "import os; print(os.getcwd(), input()); os.mkdir(\"/once\")"'
+    job <<<"$manifest}"
+    eventually waiting_sandboxes 1
+    job <<<"$manifest}"
+    assert_equal "$(last 'status, start_mode, stdout') $(adopted)" "succeeded|warm|/app x 1"
+    job <<<"$manifest, isolation: shared, matrix: {n: [1, 2, 3]}}"
+    assert_status 0
+}
+
+@test "a policy decides who may be root, and a bad workdir is refused" {
+    echo '{user: root, command: id}' >job.yaml
+    run sb check job.yaml
+    assert_status 2
+    assert_contains "$output" 'job.yaml:1:8: policy "strict" does not permit `user: root`; use the policy "standard"'
+    sb check --policy standard job.yaml
+    policy typo 'root: maybe'
+    run sb check --policy typo job.yaml
+    assert_contains "$output" '"maybe" is not true, false or own_kernel'
+    local case
+    for case in 'app|must be an absolute path' '/a/../b|must be an absolute path' "/proc/1|is the sandbox's own" \
+        '/|add `user: root`'; do
+        run sb exec --workdir "${case%|*}" -- true
+        assert_contains "$output" "${case#*|}"
+    done
+}
+
+@test "on Docker with runc, only the policy open permits root" {
+    need_daemon
+    run sb exec --runtime docker --policy standard --user root -- id -u
+    assert_contains "$output" 'only where the sandbox has a kernel of its own'
+    run sb exec --runtime docker --policy open --user root -- sh -c 'cp /usr/bin/id /id && chmod u+s /id && su nobody -s /id -- -u'
+    assert_equal "$output" 0
+}
