@@ -94,8 +94,9 @@ static char *write_tree(const struct git *git, const struct apply_request *reque
 /* A setting of the repository or of the user. Reading one runs nothing. */
 static char *read_identity(struct git *git, const char *variable, const char *key, const char *fallback)
 {
-    if (getenv(variable) && *getenv(variable))
-        return xstrdup(getenv(variable));
+    const char *given = getenv(variable);
+    if (given && *given)
+        return xstrdup(given);
     git->reads_user_settings = true;
     OWNED_MEMORY char *value =
         git_ask_line(git, GIT_ARGUMENTS("--git-dir", git->own_folder, "config", "--get", key), &(struct error){0});

@@ -128,3 +128,28 @@ END
     done
     assert_equal "$(seen BARRED)" ""
 }
+
+@test "a commit's credentials are not packed, and a URL that a matrix fills in still needs approval" {
+    serve_git GIT 127.0.0.2
+    allow "http://$GIT/private"
+    cp "$SANDBATCH_HOME/policies/git.login" app/copy && echo '//a.test/:_authToken=secret' >app/.npmrc && commit three
+    job <<<"{command: 'cat app/.npmrc; ls app', code: [{repo: 'http://$GIT/private/app.git'}]}"
+    assert_equal "$(xargs <<<"$output")" "a empty large link tool"
+    assert_equal "$(sql "SELECT source FROM findings WHERE action IN ('left_out', 'redacted')" | xargs)" "app/.npmrc app/copy"
+
+    echo "approval: [fetch]" >>"$SANDBATCH_HOME/policies/tested.yaml"
+    echo "{command: x, code: [{repo: '\${{ matrix.url }}'}], matrix: {url: ['http://$GIT/private/app.git']}}" >job.yaml
+    sb submit --policy tested job.yaml && sb work --drain
+    assert_equal "$(last status) $(commit_of 2)" "held $(git -C app rev-parse HEAD)"
+}
+
+@test "a repository with SHA-256 ids goes from its URL to a branch" {
+    git init -q -b trunk --object-format=sha256 new && printf '\0' >new/binary
+    git -C new add . && git -C new commit -qm first && git clone -q --bare new served/private/new.git
+    serve_git GIT 127.0.0.2
+    allow "http://$GIT/private"
+    job <<<"{command: 'cd new; git branch; echo >>binary', code: [{repo: 'http://$GIT/private/new.git', history: true, patch: true}]}"
+    assert_equal "$output" "* trunk"
+    sb apply 1 --repo new --branch b
+    assert_equal "$(git -C new cat-file -s b:binary)" 2
+}

@@ -429,6 +429,24 @@ static void garbage_in_stream_frames_leaves_the_gateway_serving(void **state)
     assert_int_equal(exit_code_of(child), 0);
 }
 
+static void a_git_login_goes_only_below_its_url(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *url;
+        bool covered;
+    } rows[] = {
+        {"https://git.test/team/app.git/info/refs", true}, {"https://GIT.test:443/team/app/info/refs", true},
+        {"https://git.test/teams/app/info/refs", false},   {"http://git.test/team/app/info/refs", false},
+        {"https://git.test:8443/team/app", false},         {"https://git.test.other.test/team/app", false},
+        {"https://git.test/team/../other/app", false},     {"https://git.test/team/%2e%2e/other/app", false},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        assert_int_equal(git_login_covers("https://git.test/team", rows[i].url), rows[i].covered);
+        assert_int_equal(git_login_covers("https://git.test/team/", rows[i].url), rows[i].covered);
+    }
+}
+
 int main(void)
 {
     signal(SIGPIPE, SIG_IGN);
@@ -441,6 +459,7 @@ int main(void)
         cmocka_unit_test(a_request_stays_below_its_service),
         cmocka_unit_test_setup_teardown(an_unusable_credential_is_named_and_not_quoted, scratch_setup,
                                         scratch_teardown),
+        cmocka_unit_test(a_git_login_goes_only_below_its_url),
         cmocka_unit_test(the_proxy_says_what_it_refuses),
         cmocka_unit_test(a_message_ends_where_http_says),
         cmocka_unit_test(a_confined_gateway_resolves_names_but_cannot_write_run_signal_or_listen),

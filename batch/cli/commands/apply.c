@@ -65,7 +65,8 @@ static bool run(struct invocation *call, struct error *err)
     request.base = job ? find_base(job, id, err) : NULL;
     if (!request.base)
         return false;
-    request.tmp_folder = getenv("TMPDIR") && *getenv("TMPDIR") == '/' ? getenv("TMPDIR") : "/tmp";
+    const char *tmp_folder = getenv("TMPDIR"); /* not the home's, as the store may be elsewhere or read-only */
+    request.tmp_folder = tmp_folder && *tmp_folder == '/' ? tmp_folder : "/tmp";
     OWNED_FD int patch_fd = file_anonymous(request.tmp_folder, err);
     if (patch_fd < 0 || !read_patch(&call->caller, id, patch_fd, err))
         return false;
