@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "batch/client/kept.h"
-#include "batch/client/signals.h"
+#include "jobs/base/signals.h"
 
 enum { REPLY_FD = 3 };
 

@@ -5,7 +5,6 @@
 #include "batch/cli/changes.h"
 #include "batch/cli/follow.h"
 #include "jobs/base/units.h"
-#include "jobs/result/outcome.h"
 
 void summary_notice(const struct job_state *job)
 {

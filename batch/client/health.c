@@ -13,10 +13,7 @@
 
 PRINTF_LIKE(3, 4) static void complain(json_t *problems, const char *cause, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    OWNED_MEMORY char *message = xvasprintf(format, arguments);
-    va_end(arguments);
+    OWNED_MEMORY char *message = FORMAT_ARGUMENTS(format);
     json_array_append_new(problems, json_pack("{ss so}", "cause", cause, "message", json_lossy_text(message)));
 }
 

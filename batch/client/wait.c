@@ -2,12 +2,11 @@
 
 #include <string.h>
 
-#include "batch/client/signals.h"
 #include "batch/client/waiters.h"
 #include "batch/worker/presence.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/process.h"
-#include "jobs/base/thread.h"
+#include "jobs/base/signals.h"
 #include "store/queue/queue.h"
 #include "store/queue/sandboxes.h"
 

@@ -8,12 +8,12 @@
 #include <unistd.h>
 
 #include "batch/client/results.h"
-#include "batch/client/signals.h"
 #include "batch/client/wait.h"
 #include "batch/output/notice.h"
 #include "batch/worker/recovery.h"
 #include "jobs/base/files.h"
 #include "jobs/base/process.h"
+#include "jobs/base/signals.h"
 
 #define POLICY "doctor"
 

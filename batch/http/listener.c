@@ -1,25 +1,15 @@
 #include "batch/http/listener.h"
 
 #include <arpa/inet.h>
-#include <errno.h>
 #include <netinet/tcp.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "jobs/base/buffer.h"
 #include "jobs/base/units.h"
+#include "jobs/base/unix_socket.h"
 
 #define UNIX_PREFIX "unix:"
-
-static bool parse_path(const char *path, struct listen_address *out, struct error *err)
-{
-    *out = (struct listen_address){.path.sun_family = AF_UNIX, .size = sizeof(out->path), .local = true};
-    if (!*path || strlen(path) >= sizeof(out->path.sun_path))
-        return error_invalid(err, "a socket's path must have 1 to %zu bytes", sizeof(out->path.sun_path) - 1);
-    memcpy(out->path.sun_path, path, strlen(path));
-    return true;
-}
 
 static bool parse_host(char *host, uint16_t port, struct listen_address *out)
 {
@@ -38,8 +28,9 @@ static bool parse_host(char *host, uint16_t port, struct listen_address *out)
 
 bool listen_address_parse(const char *text, struct listen_address *out, struct error *err)
 {
+    *out = (struct listen_address){.size = sizeof(out->path), .local = true};
     if (starts_with(text, UNIX_PREFIX))
-        return parse_path(text + strlen(UNIX_PREFIX), out, err);
+        return socket_address(text + strlen(UNIX_PREFIX), &out->path, err);
     const char *colon = strrchr(text, ':');
     OWNED_MEMORY char *host = xstrndup(text, colon ? (size_t)(colon - text) : 0);
     int64_t port;
@@ -61,17 +52,6 @@ char *listen_address_text(const struct listen_address *address)
                      ntohs(address->v6.sin6_port));
 }
 
-static bool bind_path(int fd, const struct listen_address *address)
-{
-    struct stat status;
-    OWNED_FD int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (lstat(address->path.sun_path, &status) == 0 && S_ISSOCK(status.st_mode) &&
-        connect(probe, &address->any, address->size) < 0 && errno == ECONNREFUSED)
-        unlink(address->path.sun_path);
-    /* Nobody can connect before listen(), so the mode is set in time. */
-    return bind(fd, &address->any, address->size) == 0 && chmod(address->path.sun_path, 0660) == 0;
-}
-
 /* Connections inherit TCP_NODELAY. */
 static bool bind_port(int fd, struct listen_address *address)
 {
@@ -84,7 +64,8 @@ int listen_address_open(struct listen_address *address, struct error *err)
 {
     OWNED_MEMORY char *text = listen_address_text(address);
     OWNED_FD int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd >= 0 && (address->any.sa_family == AF_UNIX ? bind_path(fd, address) : bind_port(fd, address)) &&
+    if (fd >= 0 &&
+        (address->any.sa_family == AF_UNIX ? socket_bind_path(fd, &address->path, 0660) : bind_port(fd, address)) &&
         listen(fd, SOMAXCONN) == 0)
         return TAKE_FD(fd);
     error_errno(err, "cannot listen on %s", text);

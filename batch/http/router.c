@@ -1,6 +1,5 @@
 #include "batch/http/router.h"
 
-#include <nettle/base64.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -45,12 +44,9 @@ static const struct route *find_route(struct http_call *call, struct strings *me
 
 static char *basic_password(const char *encoded)
 {
-    size_t size = 0;
-    OWNED_MEMORY char *pair = xcalloc(1, BASE64_DECODE_LENGTH(strlen(encoded)) + 1);
-    struct base64_decode_ctx state;
-    base64_decode_init(&state);
-    const bool decoded = base64_decode_update(&state, &size, (uint8_t *)pair, strlen(encoded), encoded);
-    const char *colon = decoded ? strchr(pair, ':') : NULL;
+    OWNED(buffer) struct buffer pair = {0};
+    base64_decode(&pair, encoded, strlen(encoded));
+    const char *colon = strchr(buffer_text(&pair), ':');
     return colon ? xstrdup(colon + 1) : NULL;
 }
 

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "batch/http/limits.h"
 #include "batch/input/lines.h"
 #include "batch/output/notice.h"
 #include "batch/output/record.h"

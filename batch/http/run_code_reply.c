@@ -1,6 +1,5 @@
 /* Turns a job that has ended into the reply of /run_code. */
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "batch/http/run_code.h"

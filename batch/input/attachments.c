@@ -1,21 +1,18 @@
 #include "batch/input/attachments.h"
 
-#include <nettle/base64.h>
+#include "jobs/base/text.h"
+
 #include <stdlib.h>
 
 bool content_decode(const json_t *string, bool base64, const char *what, struct buffer *out, struct error *err)
 {
-    size_t length = json_string_length(string), size = 0;
+    size_t length = json_string_length(string);
     if (!base64) {
         buffer_append(out, json_string_value(string), length);
         return true;
     }
-    struct base64_decode_ctx state;
-    base64_decode_init(&state);
-    uint8_t *room = (uint8_t *)buffer_reserve(out, BASE64_DECODE_LENGTH(length));
-    if (!base64_decode_update(&state, &size, room, length, json_string_value(string)) || !base64_decode_final(&state))
+    if (!base64_decode(out, json_string_value(string), length))
         return error_invalid(err, "%s: is not base64 (with + and /, padded with =)", what);
-    buffer_resize(out, out->size + size);
     return true;
 }
 

@@ -1,7 +1,7 @@
 #include "batch/mcp/answer.h"
 
-#include "batch/mcp/picture.h"
 #include "batch/output/record.h"
+#include "jobs/result/picture.h"
 
 struct answer answer_blank(void)
 {
@@ -23,10 +23,7 @@ void answer_set(struct answer *answer, const char *key, json_t *value)
 
 void answer_say(struct answer *answer, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    OWNED_MEMORY char *line = xvasprintf(format, arguments);
-    va_end(arguments);
+    OWNED_MEMORY char *line = FORMAT_ARGUMENTS(format);
     buffer_printf(&answer->text, "%s%s", line, ends_with(line, "\n") ? "" : "\n");
 }
 
@@ -39,10 +36,7 @@ void answer_say_json(struct answer *answer, const char *label, const json_t *val
 
 void answer_note(struct answer *answer, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    OWNED_MEMORY char *note = xvasprintf(format, arguments);
-    va_end(arguments);
+    OWNED_MEMORY char *note = FORMAT_ARGUMENTS(format);
     if (!json_object_get(answer->data, "notes"))
         answer_set(answer, "notes", json_array());
     json_array_append_new(json_object_get(answer->data, "notes"), json_lossy_text(note));
@@ -50,10 +44,7 @@ void answer_note(struct answer *answer, const char *format, ...)
 
 void answer_fail(struct answer *answer, const char *code, const char *message, const char *remedy_format, ...)
 {
-    va_list arguments;
-    va_start(arguments, remedy_format);
-    OWNED_MEMORY char *remedy = xvasprintf(remedy_format, arguments);
-    va_end(arguments);
+    OWNED_MEMORY char *remedy = FORMAT_ARGUMENTS(remedy_format);
     answer_set(
         answer, "error",
         json_pack("{ss so so}", "code", code, "message", json_lossy_text(message), "remedy", json_lossy_text(remedy)));

@@ -1,14 +1,12 @@
 #include "batch/mcp/helpers.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "batch/client/query_process.h"
 #include "batch/mcp/excerpt.h"
-#include "batch/output/records.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/thread.h"
 #include "runtimes/sandbox/owner.h"

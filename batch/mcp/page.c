@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "batch/mcp/excerpt.h"
-#include "batch/mcp/picture.h"
 #include "batch/output/record.h"
 #include "jobs/base/text.h"
+#include "jobs/result/picture.h"
 
 /* Enough to see where the last character ends. */
 enum { LOOK_AHEAD_BYTES = 4 };

@@ -169,10 +169,7 @@ void exchange_answer(struct exchange *exchange, json_t *result)
 
 void exchange_refuse(struct exchange *exchange, enum rpc_code code, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    OWNED_MEMORY char *message = xvasprintf(format, arguments);
-    va_end(arguments);
+    OWNED_MEMORY char *message = FORMAT_ARGUMENTS(format);
     exchange_end(exchange, "error", json_pack("{si so}", "code", code, "message", json_lossy_text(message)));
 }
 

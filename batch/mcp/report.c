@@ -5,10 +5,10 @@
 #include <strings.h>
 
 #include "batch/mcp/excerpt.h"
-#include "batch/mcp/picture.h"
 #include "batch/mcp/remedy.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/text.h"
+#include "jobs/result/picture.h"
 
 enum { RESULT_BYTES_MAX = OUTPUT_BYTES_MAX * 4 / 5, LISTING_BYTES_MAX = 2000, FINDINGS_MAX = 5, WARNINGS_MAX = 25 };
 

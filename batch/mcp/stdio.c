@@ -6,9 +6,9 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "batch/client/signals.h"
 #include "batch/mcp/server.h"
 #include "batch/mcp/stdout_queue.h"
+#include "jobs/base/signals.h"
 
 /* With this much unread by the client, its further requests wait. */
 #define BACKLOG_BYTES_MAX (32 * MIB)

@@ -9,10 +9,7 @@
 
 void notice(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    OWNED_MEMORY char *text = xvasprintf(format, arguments);
-    va_end(arguments);
+    OWNED_MEMORY char *text = FORMAT_ARGUMENTS(format);
 
     OWNED(buffer) struct buffer line = {0};
     buffer_add(&line, "sandbatch: ");

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <nettle/base64.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +9,7 @@
 
 #include "jobs/base/clock.h"
 #include "jobs/base/json_lexer.h"
+#include "jobs/base/text.h"
 
 /* A special value is an object with one of these keys, which are not UTF-8, so that no parsed JSON has them. */
 #define TAG_TIME "\xff-time"
@@ -95,13 +95,6 @@ json_t *record_from_row(const struct row *row)
     return record;
 }
 
-static void append_base64(struct buffer *out, const json_t *bytes)
-{
-    size_t size = BASE64_ENCODE_RAW_LENGTH(json_string_length(bytes));
-    base64_encode_raw(buffer_reserve(out, size), json_string_length(bytes), (const uint8_t *)json_string_value(bytes));
-    buffer_resize(out, out->size + size);
-}
-
 static bool drives_terminal(utf8proc_int32_t code)
 {
     return (code >= 0x7f && code <= 0x9f) || code == 0x61c || code == 0x200e || code == 0x200f ||
@@ -179,7 +172,7 @@ void record_append_json(struct buffer *out, const json_t *value)
         append_escaped(out, json_string_value(inner));
     } else if ((inner = json_object_get(value, TAG_BYTES))) {
         buffer_add(out, "\"");
-        append_base64(out, inner);
+        base64_append(out, json_string_value(inner), json_string_length(inner));
         buffer_add(out, "\"");
     } else if (json_is_object(value)) {
         append_object(out, value);
@@ -204,7 +197,7 @@ void record_append_text(struct buffer *out, const json_t *value, bool base64)
     if (time)
         buffer_add(out, time_sql(json_integer_value(time)).text);
     else if (bytes && base64)
-        append_base64(out, bytes);
+        base64_append(out, json_string_value(bytes), json_string_length(bytes));
     else if (json_is_string(string))
         buffer_append(out, json_string_value(string), json_string_length(string));
     else if (value && !json_is_null(value))

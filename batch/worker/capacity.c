@@ -5,22 +5,13 @@
 #include <unistd.h>
 
 #include "jobs/base/clock.h"
+#include "jobs/base/files.h"
 #include "runtimes/cgroup/cgroup.h"
 
 static int64_t usable_cpus(void)
 {
     cpu_set_t cpus;
     return sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : sysconf(_SC_NPROCESSORS_ONLN);
-}
-
-/* Each attempt holds about ten descriptors, and the usual soft limit is 1024. */
-static void raise_descriptor_limit(int64_t slots)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur >= (rlim_t)(512 + 16 * slots))
-        return;
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 void capacity_fill_in(struct worker_options *options)
@@ -37,5 +28,5 @@ void capacity_fill_in(struct worker_options *options)
         options->pool.budget_bytes = options->memory_bytes / 4;
     if (!options->pool.idle_ms)
         options->pool.idle_ms = 10 * MINUTE_MS;
-    raise_descriptor_limit(options->slots + 16 * options->pool.warm);
+    raise_soft_limit(RLIMIT_NOFILE); /* each attempt holds about ten descriptors */
 }

@@ -2,7 +2,6 @@
 
 #include "batch/worker/slot_sandbox.h"
 #include "jobs/base/clock.h"
-#include "runtimes/sandbox/profile.h"
 #include "store/queue/sandboxes.h"
 
 /* The longest that a kept sandbox lives on a runtime with a deadline of its own. */

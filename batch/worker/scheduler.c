@@ -1,6 +1,5 @@
 #include "batch/worker/scheduler.h"
 
-#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "batch/output/notice.h"

@@ -10,7 +10,6 @@
 #include "batch/worker/recording.h"
 #include "batch/worker/slot_sandbox.h"
 #include "jobs/base/clock.h"
-#include "runtimes/sandbox/profile.h"
 
 /* Returns true if the job never started because a sandbox that had been waiting was no good. */
 static bool try_sandbox(struct slot *slot, const struct attempt *attempt, const struct profile *profile, bool cold_only,

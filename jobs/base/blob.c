@@ -163,10 +163,9 @@ static bool append(struct spool *spool, const void *data, size_t size, struct er
     bool over = spool->in_memory && spool->end + (int64_t)size > spool->memory_max_bytes;
     if (!over && write_all(spool->fd, data, size))
         return true;
-    if (over || errno == ENOSPC || errno == EDQUOT)
-        return error_as(err, CODE_DISK_FULL, "the disk that holds %s is full; free some space and try again",
-                        spool->folder);
-    return error_errno(err, "cannot write a temporary file in %s", spool->folder);
+    if (over)
+        errno = ENOSPC;
+    return write_failed(spool->folder, err);
 }
 
 bool spool_write(void *context, const void *data, size_t size, struct error *err)

@@ -37,10 +37,7 @@ void buffer_add(struct buffer *buffer, const char *text)
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    OWNED_MEMORY char *text = xvasprintf(format, arguments);
-    va_end(arguments);
+    OWNED_MEMORY char *text = FORMAT_ARGUMENTS(format);
     buffer_add(buffer, text);
 }
 
@@ -86,10 +83,7 @@ void strings_add(struct strings *list, const char *text)
 
 void strings_addf(struct strings *list, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    strings_adopt(list, xvasprintf(format, arguments));
-    va_end(arguments);
+    strings_adopt(list, FORMAT_ARGUMENTS(format));
 }
 
 void strings_extend(struct strings *list, const char *const *items)

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 static const struct {
@@ -17,10 +16,7 @@ static const struct {
 void error_format(struct error *err, enum error_kind kind, int errno_value, const char *format, ...)
 {
     int saved = errno;
-    va_list arguments;
-    va_start(arguments, format);
-    OWNED_MEMORY char *text = xvasprintf(format, arguments); /* the arguments may point into err */
-    va_end(arguments);
+    OWNED_MEMORY char *text = FORMAT_ARGUMENTS(format); /* the arguments may point into err */
 
     char scratch[128];
     int number = errno_value < 0 ? saved : errno_value;
@@ -34,10 +30,7 @@ void error_format(struct error *err, enum error_kind kind, int errno_value, cons
 
 void error_prefix(struct error *err, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    OWNED_MEMORY char *context = xvasprintf(format, arguments);
-    va_end(arguments);
+    OWNED_MEMORY char *context = FORMAT_ARGUMENTS(format);
     struct error before = *err;
     error_format(err, before.kind, 0, "%s: %s", context, before.message);
     err->code = before.code;

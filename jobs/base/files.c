@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -317,4 +318,18 @@ void random_hex(char *out, size_t digits)
     for (size_t i = 0; i < digits; i++)
         out[i] = "0123456789abcdef"[out[i] & 15];
     out[digits] = '\0';
+}
+
+void raise_soft_limit(int resource)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) == 0)
+        setrlimit(resource, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+bool write_failed(const char *folder, struct error *err)
+{
+    if (errno == ENOSPC || errno == EDQUOT)
+        return error_as(err, CODE_DISK_FULL, "the disk that holds %s is full; free some space and try again", folder);
+    return error_errno(err, "cannot write in %s", folder);
 }

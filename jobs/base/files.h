@@ -21,6 +21,10 @@ ssize_t read_full(int fd, void *data, size_t size);
 /* Reads `fd` to its end. */
 MUST_CHECK bool fd_stream(int fd, sink_fn *sink, void *context, struct error *err);
 bool fd_set_nonblocking(int fd);
+/* Sets `err` from errno, as CODE_DISK_FULL where that is the cause, and returns false. */
+bool write_failed(const char *folder, struct error *err);
+/* Raises a limit such as RLIMIT_NOFILE as far as this process may. */
+void raise_soft_limit(int resource);
 /* Whether poll() reports anything within that time. */
 bool fd_ready(int fd, short events, int timeout_ms);
 

@@ -51,6 +51,15 @@ char *xstrdup(const char *text);
 char *xstrndup(const char *text, size_t size) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((returns_nonnull));
 char *xvasprintf(const char *format, va_list arguments) PRINTF_LIKE(1, 0) __attribute__((returns_nonnull));
+/* In a printf-like function, the text that its format and arguments make. The caller frees it. */
+#define FORMAT_ARGUMENTS(format)                      \
+    ({                                                \
+        va_list arguments_;                           \
+        va_start(arguments_, format);                 \
+        char *text_ = xvasprintf(format, arguments_); \
+        va_end(arguments_);                           \
+        text_;                                        \
+    })
 void *array_grow(void *array, size_t count, size_t element_size) __attribute__((returns_nonnull));
 
 static inline int64_t min64(int64_t a, int64_t b)

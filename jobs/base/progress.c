@@ -16,10 +16,7 @@ void progress_say(const struct progress *progress, const char *format, ...)
 {
     if (!progress || !progress->say)
         return;
-    va_list arguments;
-    va_start(arguments, format);
-    OWNED_MEMORY char *line = xvasprintf(format, arguments);
-    va_end(arguments);
+    OWNED_MEMORY char *line = FORMAT_ARGUMENTS(format);
     progress->say(progress->context, line);
 }
 

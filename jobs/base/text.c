@@ -1,6 +1,7 @@
 #include "jobs/base/text.h"
 
 #include <ctype.h>
+#include <nettle/base64.h>
 #include <string.h>
 #include <utf8proc.h>
 
@@ -128,4 +129,21 @@ void suggestion_offer(struct suggestion *suggestion, const char *candidate)
         suggestion->best = candidate;
         suggestion->distance = distance;
     }
+}
+
+void base64_append(struct buffer *out, const void *data, size_t size)
+{
+    base64_encode_raw(buffer_reserve(out, BASE64_ENCODE_RAW_LENGTH(size)), size, data);
+    buffer_resize(out, out->size + BASE64_ENCODE_RAW_LENGTH(size));
+}
+
+bool base64_decode(struct buffer *out, const char *text, size_t size)
+{
+    struct base64_decode_ctx state;
+    base64_decode_init(&state);
+    size_t decoded = 0;
+    uint8_t *room = (uint8_t *)buffer_reserve(out, BASE64_DECODE_LENGTH(size));
+    bool valid = base64_decode_update(&state, &decoded, room, size, text) && base64_decode_final(&state);
+    buffer_resize(out, out->size + (valid ? decoded : 0));
+    return valid;
 }

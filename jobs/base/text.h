@@ -24,6 +24,10 @@ void text_append_valid(struct buffer *out, const void *data, size_t size);
  * are spelled out (\x1b, \u202e). Line feeds and tabs stay only when `multiline`. */
 void text_append_inert(struct buffer *out, const void *data, size_t size, bool multiline);
 
+void base64_append(struct buffer *out, const void *data, size_t size);
+/* Appends the decoded bytes. Blanks are skipped. False, with nothing appended, if the text is not base64. */
+bool base64_decode(struct buffer *out, const char *text, size_t size);
+
 /* Finds the candidate that a mistyped word most likely meant. Start as {.word = ...} and offer each one. */
 struct suggestion {
     const char *word;

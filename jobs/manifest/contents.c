@@ -6,7 +6,6 @@
 #include "jobs/manifest/mounts.h"
 #include "jobs/manifest/npmrc.h"
 #include "jobs/manifest/repository.h"
-#include "jobs/manifest/shape.h"
 #include "jobs/manifest/warnings.h"
 #include "jobs/policy/network_rules.h"
 

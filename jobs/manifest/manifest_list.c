@@ -106,7 +106,7 @@ bool manifest_list_set_aside(struct manifest_list *list, size_t document, const 
     if (list->fd < 0 && (list->fd = file_anonymous(tmp_folder, err)) < 0)
         return false;
     if (!write_all(list->fd, record.data, record.size))
-        return error_errno(err, "cannot write a temporary file in %s", tmp_folder);
+        return write_failed(tmp_folder, err);
     *item = (struct listed_manifest){.setup = keep_setup(list, manifest),
                                      .offset = list->file_bytes,
                                      .size = (uint32_t)record.size,

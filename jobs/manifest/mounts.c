@@ -1,7 +1,6 @@
 #include "jobs/manifest/mounts.h"
 
 #include <fts.h>
-#include <inttypes.h>
 #include <mntent.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,6 @@
 #include "jobs/manifest/recipe.h"
 
 #include <fnmatch.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "jobs/manifest/listing.h"

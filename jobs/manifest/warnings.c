@@ -11,10 +11,7 @@ enum { WARNINGS_MAX = 20, WORDS_MAX = 50 };
 
 void manifest_warn(struct findings *findings, const struct node *node, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    OWNED_MEMORY char *detail = xvasprintf(format, arguments);
-    va_end(arguments);
+    OWNED_MEMORY char *detail = FORMAT_ARGUMENTS(format);
     OWNED_MEMORY char *place =
         node->file->label ? xasprintf("%s:%u:%u", node->file->label, node->line, node->column) : xstrdup("manifest");
     if (findings->count < WARNINGS_MAX)

@@ -1,6 +1,5 @@
 #include "jobs/packing/tar.h"
 
-#include <errno.h>
 #include <locale.h>
 #include <stdlib.h>
 
@@ -141,12 +140,8 @@ static bool overflow_stage(struct tar *tar, struct error *err)
         tar->overflow_fd = file_anonymous(tar->tmp_folder, err);
     if (tar->overflow_fd < 0)
         return false;
-    if (!write_all(tar->overflow_fd, tar->staged.data, tar->staged.size)) {
-        if (errno == ENOSPC || errno == EDQUOT)
-            return error_as(err, CODE_DISK_FULL, "the disk that holds %s is full; free some space and try again",
-                            tar->tmp_folder);
-        return error_errno(err, "cannot write a temporary file in %s", tar->tmp_folder);
-    }
+    if (!write_all(tar->overflow_fd, tar->staged.data, tar->staged.size))
+        return write_failed(tar->tmp_folder, err);
     tar->overflow_bytes += (int64_t)tar->staged.size;
     buffer_resize(&tar->staged, 0);
     return true;

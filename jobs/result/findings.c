@@ -15,10 +15,7 @@ static char *valid_copy(const char *text)
 void findings_add(struct findings *list, const char *source, const char *kind, const char *action,
                   const char *detail_format, ...)
 {
-    va_list arguments;
-    va_start(arguments, detail_format);
-    OWNED_MEMORY char *detail = xvasprintf(detail_format, arguments);
-    va_end(arguments);
+    OWNED_MEMORY char *detail = FORMAT_ARGUMENTS(detail_format);
     *APPEND(list->items, list->count) =
         (struct finding){valid_copy(source), xstrdup(kind), xstrdup(action), valid_copy(detail)};
 }

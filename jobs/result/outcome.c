@@ -23,10 +23,7 @@ struct outcome outcome_blank(void)
 
 void outcome_set(struct outcome *outcome, enum status status, enum reason code, const char *reason_format, ...)
 {
-    va_list arguments;
-    va_start(arguments, reason_format);
-    OWNED_MEMORY char *text = xvasprintf(reason_format, arguments);
-    va_end(arguments);
+    OWNED_MEMORY char *text = FORMAT_ARGUMENTS(reason_format);
 
     /* A reason may quote a command name or a runtime's message. */
     struct buffer reason = {0};

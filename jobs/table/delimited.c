@@ -1,6 +1,5 @@
 /* Decides which records of a CSV or TSV file are rows, and which fields are columns. A first pass, the survey, checks
  * every record and notes the odd ones. A second pass gives the rows to the caller. */
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 

@@ -1,7 +1,6 @@
 #include "jobs/yaml/schema.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 

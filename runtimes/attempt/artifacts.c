@@ -1,6 +1,5 @@
 #include "runtimes/attempt/artifacts.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "jobs/base/exact_tar.h"

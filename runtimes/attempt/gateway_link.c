@@ -1,6 +1,5 @@
 #include "runtimes/attempt/gateway_link.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>

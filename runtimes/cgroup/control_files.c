@@ -7,10 +7,7 @@
 
 bool cgroup_write(const char *folder, const char *file, struct error *err, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    OWNED_MEMORY char *text = xvasprintf(format, arguments);
-    va_end(arguments);
+    OWNED_MEMORY char *text = FORMAT_ARGUMENTS(format);
     OWNED_MEMORY char *path = path_join(folder, file);
     OWNED_FD int fd = open(path, O_WRONLY | O_CLOEXEC);
     return (fd >= 0 && write_all(fd, text, strlen(text))) || error_errno(err, "cannot write %s to %s", text, path);

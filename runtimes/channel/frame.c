@@ -106,10 +106,7 @@ void channel_cleanup(struct channel *channel)
 
 void fields_add(struct buffer *fields, const char *name, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    OWNED_MEMORY char *value = xvasprintf(format, arguments);
-    va_end(arguments);
+    OWNED_MEMORY char *value = FORMAT_ARGUMENTS(format);
     buffer_printf(fields, "%s=%s", name, value);
     buffer_append(fields, "", 1);
 }

@@ -2,22 +2,12 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 
 #include "jobs/base/files.h"
+#include "jobs/base/unix_socket.h"
 #include "runtimes/gateway/http.h"
 
 enum { ANSWER_MAX_BYTES = 16 * 1024 * 1024 };
-
-bool socket_address(const char *path, struct sockaddr_un *out, struct error *err)
-{
-    *out = (struct sockaddr_un){.sun_family = AF_UNIX};
-    if (!*path || strlen(path) >= sizeof(out->sun_path))
-        return error_invalid(err, "a socket's path must have 1 to %zu bytes, unlike \"%s\"", sizeof(out->sun_path) - 1,
-                             path);
-    memcpy(out->sun_path, path, strlen(path));
-    return true;
-}
 
 int daemon_connect(const struct guard_settings *settings, struct error *err)
 {

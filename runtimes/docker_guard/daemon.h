@@ -2,11 +2,8 @@
  * it still knows them after a restart. */
 #pragma once
 
-#include <sys/un.h>
-
 #include "runtimes/docker_guard/calls.h"
 
-MUST_CHECK bool socket_address(const char *path, struct sockaddr_un *out, struct error *err);
 /* A new blocking connection, or -1. */
 int daemon_connect(const struct guard_settings *settings, struct error *err);
 /* The name of the daemon's default OCI runtime, which the caller frees. */

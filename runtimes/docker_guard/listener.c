@@ -4,14 +4,13 @@
 #include <poll.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "jobs/base/clock.h"
 #include "jobs/base/thread.h"
+#include "jobs/base/unix_socket.h"
 #include "runtimes/docker_guard/client.h"
-#include "runtimes/docker_guard/daemon.h"
 
 /* A sandbox takes two or three. */
 enum { CLIENTS_MAX = 2048, BUSY_PAUSE_MS = 50 };
@@ -48,24 +47,12 @@ static bool accept_client(const struct guard_settings *settings, int listener_fd
     return false;
 }
 
-static bool is_stale(const struct sockaddr_un *address)
-{
-    struct stat status;
-    OWNED_FD int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    return lstat(address->sun_path, &status) == 0 && S_ISSOCK(status.st_mode) &&
-           connect(probe, (const struct sockaddr *)address, sizeof(*address)) < 0 && errno == ECONNREFUSED;
-}
-
 static bool open_listener(int fd, const char *path, mode_t mode, struct error *err)
 {
     struct sockaddr_un address;
     if (!socket_address(path, &address, err))
         return false;
-    if (is_stale(&address))
-        unlink(path);
-    /* Nobody can connect before listen(), so the mode is set in time. */
-    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || chmod(path, mode) < 0 ||
-        listen(fd, SOMAXCONN) < 0)
+    if (fd < 0 || !socket_bind_path(fd, &address, mode) || listen(fd, SOMAXCONN) < 0)
         return error_errno(err, "cannot listen on %s", path);
     return true;
 }

@@ -5,9 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "jobs/base/files.h"
+#include "jobs/base/signals.h"
 #include "runtimes/channel/frame.h"
 #include "runtimes/docker_guard/daemon.h"
 #include "runtimes/docker_guard/listener.h"
@@ -15,17 +16,6 @@
 static void log_line(const char *line)
 {
     fprintf(stderr, "sandbatch: %s\n", line);
-}
-
-static int watch_signals(void)
-{
-    sigset_t stopping;
-    sigemptyset(&stopping);
-    sigaddset(&stopping, SIGINT);
-    sigaddset(&stopping, SIGTERM);
-    sigprocmask(SIG_BLOCK, &stopping, NULL);
-    signal(SIGPIPE, SIG_IGN);
-    return signalfd(-1, &stopping, SFD_CLOEXEC);
 }
 
 int main(int argc, char **argv)
@@ -44,13 +34,12 @@ int main(int argc, char **argv)
     }
     fields_list(&fields, "mount", &settings.mounts);
 
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    raise_soft_limit(RLIMIT_NOFILE);
+    signal(SIGPIPE, SIG_IGN);
     struct error err;
     settings.default_runtime = daemon_default_runtime(&settings, &err);
     if (settings.default_runtime &&
-        guard_listen(&settings, path, (mode_t)fields_number(&fields, "mode", 0600), watch_signals(), &err))
+        guard_listen(&settings, path, (mode_t)fields_number(&fields, "mode", 0600), signals_open(&err), &err))
         _exit(EXIT_SUCCESS); /* with threads still running */
     log_line(err.message);
     _exit(err.kind == ERROR_INVALID ? 2 : 3);

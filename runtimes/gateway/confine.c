@@ -8,18 +8,12 @@
 
 #include "jobs/base/capabilities.h"
 #include "jobs/base/embedded.h"
+#include "jobs/base/files.h"
 #include "runtimes/seccomp/seccomp.h"
 
 EMBEDDED(gateway_calls_json)
 
 enum { NOBODY = 65534 };
-
-static void raise_limit(int resource)
-{
-    struct rlimit limit;
-    if (getrlimit(resource, &limit) == 0)
-        setrlimit(resource, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
 
 /* A container may give root no right to change its ids (EPERM), or have no other user (EINVAL). */
 static bool changed_or_cannot(int result)
@@ -39,8 +33,8 @@ static bool leave_root(struct error *err)
 bool gateway_confine(struct error *err)
 {
     /* A connection takes several descriptors and a thread, and a limit on threads binds anyone but root. */
-    raise_limit(RLIMIT_NOFILE);
-    raise_limit(RLIMIT_NPROC);
+    raise_soft_limit(RLIMIT_NOFILE);
+    raise_soft_limit(RLIMIT_NPROC);
     if (!leave_root(err) || !(capabilities_drop_held() || error_errno(err, "the gateway cannot drop its capabilities")))
         return false;
     prctl(PR_SET_DUMPABLE, 0); /* again, as a change of user resets it */

@@ -96,10 +96,7 @@ static void note(struct ledger *ledger, enum event_kind kind, const char *refuse
 
 void ledger_note(struct ledger *ledger, enum event_kind kind, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    OWNED_MEMORY char *detail = xvasprintf(format, arguments);
-    va_end(arguments);
+    OWNED_MEMORY char *detail = FORMAT_ARGUMENTS(format);
     note(ledger, kind, NULL, detail);
 }
 

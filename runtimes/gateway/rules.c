@@ -7,7 +7,6 @@
 #include "jobs/base/clock.h"
 #include "jobs/base/files.h"
 #include "jobs/base/units.h"
-#include "runtimes/gateway/dial.h"
 
 #define CONNECT_TIMEOUT_MS (30 * SECOND_MS)
 #define CA_FILE_MAX_BYTES (8 * MIB)

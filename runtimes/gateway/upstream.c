@@ -1,9 +1,9 @@
 #include "runtimes/gateway/upstream.h"
 
-#include <nettle/base64.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "jobs/base/text.h"
 #include "runtimes/gateway/services/scrub.h"
 #include "runtimes/gateway/services/service.h"
 
@@ -19,9 +19,9 @@ static bool read_login(const json_t *source, struct upstream *out, struct error 
     out->password = xstrdup(colon + 1);
 
     /* A proxy's error page may quote the request's headers. */
-    OWNED_MEMORY char *encoded = xcalloc(BASE64_ENCODE_RAW_LENGTH(login.size) + 1, 1);
-    base64_encode_raw(encoded, login.size, (const uint8_t *)login.data);
-    scrub_learn(&out->secrets, encoded);
+    OWNED(buffer) struct buffer encoded = {0};
+    base64_append(&encoded, login.data, login.size);
+    scrub_learn(&out->secrets, encoded.data);
     return true;
 }
 

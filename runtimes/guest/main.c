@@ -1,4 +1,3 @@
-#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
@@ -17,14 +16,6 @@
 #include "runtimes/guest/privileges.h"
 #include "runtimes/guest/trace_marks.h"
 
-/* runsc passes on the soft limit of whoever started the worker, often 1024. A container starts with the hard one. */
-static void raise_open_file_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
 static bool take_over(struct guest *guest, struct error *err)
 {
     /* The guest kills every process that it can signal, which is safe only in a sandbox of its own. */
@@ -38,7 +29,7 @@ static bool take_over(struct guest *guest, struct error *err)
     sigprocmask(SIG_SETMASK, &all, NULL);
     guest->reaping_fd = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
     umask(022);
-    raise_open_file_limit();
+    raise_soft_limit(RLIMIT_NOFILE); /* as in a container; runsc passes on the worker's, often 1024 */
     if (guest->reaping_fd < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
         (getuid() != 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0) || !fd_set_nonblocking(STDIN_FILENO) ||
         !fd_set_nonblocking(STDOUT_FILENO))

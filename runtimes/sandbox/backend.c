@@ -1,6 +1,5 @@
 #include "runtimes/sandbox/backend.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -52,9 +51,6 @@ char *sandbox_log(const struct sandbox *box)
 
 void sandbox_enforces(struct sandbox *box, const char *control, const char *mechanism_format, ...)
 {
-    va_list arguments;
-    va_start(arguments, mechanism_format);
-    OWNED_MEMORY char *mechanism = xvasprintf(mechanism_format, arguments);
-    va_end(arguments);
+    OWNED_MEMORY char *mechanism = FORMAT_ARGUMENTS(mechanism_format);
     json_object_set_new(box->enforced, control, json_lossy_text(mechanism));
 }

@@ -1,7 +1,5 @@
 #include "runtimes/sandbox/pool.h"
 
-#include <inttypes.h>
-#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>

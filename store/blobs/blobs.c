@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,13 +15,6 @@
 #define BLOB_BOUND_MAX (64 * KIB)
 /* For the rows that go with a large write. */
 #define ROOM_MARGIN_BYTES (512 * KIB)
-
-bool write_failed(const char *folder, struct error *err)
-{
-    if (errno == ENOSPC || errno == EDQUOT)
-        return error_as(err, CODE_DISK_FULL, "the disk that holds %s is full; free some space and try again", folder);
-    return error_errno(err, "cannot write in %s", folder);
-}
 
 bool path_sync(const char *path, struct error *err)
 {

@@ -45,7 +45,5 @@ MUST_CHECK bool blob_check_file(const struct blob *blob, struct error *err);
 bool blob_damaged(const struct blob *blob, struct error *err);
 /* fsync, for a file or a folder. */
 MUST_CHECK bool path_sync(const char *path, struct error *err);
-/* error_errno for a failed write in `folder`, with a full disk as an ERROR_TRANSIENT. */
-bool write_failed(const char *folder, struct error *err);
 
 DEFINE_OWNED(blob_handle, sqlite3_blob, sqlite3_blob_close)

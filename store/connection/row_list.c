@@ -1,6 +1,5 @@
 #include "store/connection/row_list.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "jobs/base/blob.h"
@@ -11,29 +10,21 @@
 /* A row is kept as its size, then for each cell a struct datum, its data and a NUL. */
 static void append_cell(struct buffer *out, sqlite3_stmt *statement, int column)
 {
+    static const enum datum_type types[] = {[SQLITE_NULL] = DATUM_NULL,
+                                            [SQLITE_INTEGER] = DATUM_INTEGER,
+                                            [SQLITE_FLOAT] = DATUM_REAL,
+                                            [SQLITE_TEXT] = DATUM_TEXT,
+                                            [SQLITE_BLOB] = DATUM_BLOB};
     struct datum cell;
     memset(&cell, 0, sizeof(cell));
+    cell.type = types[sqlite3_column_type(statement, column)];
     const void *data = NULL;
-    switch (sqlite3_column_type(statement, column)) {
-    case SQLITE_INTEGER:
-        cell.type = DATUM_INTEGER;
+    if (cell.type == DATUM_INTEGER)
         cell.integer = sqlite3_column_int64(statement, column);
-        break;
-    case SQLITE_FLOAT:
-        cell.type = DATUM_REAL;
+    else if (cell.type == DATUM_REAL)
         cell.real = sqlite3_column_double(statement, column);
-        break;
-    case SQLITE_TEXT:
-        cell.type = DATUM_TEXT;
-        data = sqlite3_column_text(statement, column);
-        break;
-    case SQLITE_BLOB:
-        cell.type = DATUM_BLOB;
-        data = sqlite3_column_blob(statement, column);
-        break;
-    default:
-        break;
-    }
+    else
+        data = sqlite3_column_blob(statement, column); /* which also gives the bytes of text */
     cell.size = data ? (size_t)sqlite3_column_bytes(statement, column) : 0;
     buffer_append(out, &cell, sizeof(cell));
     buffer_append(out, data ? data : "", cell.size);

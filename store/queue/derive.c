@@ -1,7 +1,6 @@
 #include "store/queue/derive.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "store/queue/enqueue.h"
 #include "store/queue/sandboxes.h"

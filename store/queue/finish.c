@@ -1,6 +1,5 @@
 /* Ends a claim: with an outcome, with gathered inputs, or because its owner died. */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "jobs/base/clock.h"

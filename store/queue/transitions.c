@@ -3,7 +3,6 @@
 #include "store/queue/transitions.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "store/queue/outbox.h"
 

@@ -1,9 +1,10 @@
 #include "store/results/report.h"
 
-#include <nettle/base64.h>
 #include <string.h>
 
 #include "jobs/base/clock.h"
+#include "jobs/base/text.h"
+#include "jobs/result/picture.h"
 #include "store/results/inert_rows.h"
 #include "store/results/trace_outline.h"
 
@@ -24,25 +25,6 @@ struct survey {
     json_t *report;
 };
 
-/* By content alone. SVG is not among them, as it can hold script. */
-static const char *raster_type(const struct buffer *content)
-{
-    static const struct {
-        const char *type, *start, *at_byte_8;
-    } formats[] = {
-        {"image/png", "\x89PNG\r\n\x1a\n", ""},
-        {"image/jpeg", "\xff\xd8\xff", ""},
-        {"image/gif", "GIF87a", ""},
-        {"image/gif", "GIF89a", ""},
-        {"image/webp", "RIFF", "WEBP"},
-    };
-    for (size_t i = 0; i < COUNT_OF(formats) && content->size > 12; i++) {
-        if (starts_with(content->data, formats[i].start) && starts_with(content->data + 8, formats[i].at_byte_8))
-            return formats[i].type;
-    }
-    return NULL;
-}
-
 static bool add_image(struct survey *survey, json_t *artifact, struct error *err)
 {
     int64_t blob_id = json_integer_at(artifact, "blob_id", 0);
@@ -52,7 +34,7 @@ static bool add_image(struct survey *survey, json_t *artifact, struct error *err
         return !row.failed;
     OWNED(buffer) struct buffer content = {0};
     cursor_append(&row, "content", &content);
-    const char *type = raster_type(&content);
+    const char *type = picture_type(buffer_text(&content), content.size);
     if (!type)
         return true;
     if ((int64_t)content.size > min64(IMAGE_BYTES_MAX, survey->image_room_bytes)) {
@@ -60,11 +42,10 @@ static bool add_image(struct survey *survey, json_t *artifact, struct error *err
         return true;
     }
     survey->image_room_bytes -= (int64_t)content.size;
-    size_t size = BASE64_ENCODE_RAW_LENGTH(content.size);
-    OWNED_MEMORY char *encoded = xcalloc(size, 1);
-    base64_encode_raw(encoded, content.size, (const uint8_t *)content.data);
+    OWNED(buffer) struct buffer encoded = {0};
+    base64_append(&encoded, content.data, content.size);
     json_object_set_new(artifact, "image_type", json_string(type));
-    json_object_set_new(artifact, "image_base64", json_stringn(encoded, size));
+    json_object_set_new(artifact, "image_base64", json_string(encoded.data));
     return true;
 }
 

@@ -1,6 +1,5 @@
 #include "store/results/results.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "store/connection/percentile.h"

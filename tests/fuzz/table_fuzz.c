@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "batch/mcp/picture.h"
 #include "jobs/base/text.h"
+#include "jobs/result/picture.h"
 #include "jobs/table/table.h"
 
 static bool count_row(void *context, const char *const *cells, size_t line, struct error *err)

@@ -6,8 +6,8 @@
 
 #include "batch/client/kept.h"
 #include "batch/client/results.h"
-#include "batch/client/signals.h"
 #include "batch/client/wait.h"
+#include "jobs/base/signals.h"
 #include "tests/unit/support/fake_backend.h"
 #include "tests/unit/support/queue.h"
 

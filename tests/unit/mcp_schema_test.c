@@ -1,6 +1,6 @@
 #include "batch/input/json_schema.h"
-#include "batch/mcp/picture.h"
 #include "batch/mcp/toolbox.h"
+#include "jobs/result/picture.h"
 #include "tests/unit/support/unit.h"
 
 static void values_are_held_to_each_keyword(void **state)

@@ -7,7 +7,7 @@
 #include "batch/cli/summary.h"
 #include "batch/client/debug.h"
 #include "batch/client/operator.h"
-#include "batch/client/signals.h"
+#include "jobs/base/signals.h"
 #include "jobs/base/text.h"
 #include "runtimes/attempt/terminal.h"
 

@@ -1,6 +1,6 @@
 #include "batch/cli/adhoc.h"
 #include "batch/cli/summary.h"
-#include "batch/client/signals.h"
+#include "jobs/base/signals.h"
 
 static bool run(struct invocation *call, struct error *err)
 {

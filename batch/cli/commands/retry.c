@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "batch/cli/follow.h"
-#include "batch/client/signals.h"
 #include "batch/command/job_filter.h"
+#include "jobs/base/signals.h"
 #include "jobs/base/text.h"
 
 static bool choose(struct invocation *call, struct ids *ids, struct error *err)

@@ -1,7 +1,7 @@
 #include "batch/cli/changes.h"
 #include "batch/cli/follow.h"
 #include "batch/cli/summary.h"
-#include "batch/client/signals.h"
+#include "jobs/base/signals.h"
 
 static bool report_lone(struct invocation *call, int64_t id, struct follower *follower, struct error *err)
 {

@@ -9,8 +9,8 @@
 #include "batch/cli/keeper_process.h"
 #include "batch/cli/summary.h"
 #include "batch/client/kept.h"
-#include "batch/client/signals.h"
 #include "jobs/base/clock.h"
+#include "jobs/base/signals.h"
 
 static bool read_id(struct invocation *call, const char *word, int64_t *id, struct error *err)
 {

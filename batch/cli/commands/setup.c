@@ -1,7 +1,7 @@
 #include "batch/cli/follow.h"
 #include "batch/cli/summary.h"
 #include "batch/client/operator.h"
-#include "batch/client/signals.h"
+#include "jobs/base/signals.h"
 
 static bool list(struct invocation *call, struct error *err)
 {

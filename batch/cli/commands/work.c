@@ -1,7 +1,7 @@
 #include <poll.h>
 
-#include "batch/client/signals.h"
 #include "batch/command/worker_flags.h"
+#include "jobs/base/signals.h"
 
 static bool run(struct invocation *call, struct error *err)
 {

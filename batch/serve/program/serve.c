@@ -6,13 +6,14 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "batch/client/signals.h"
 #include "batch/command/worker_flags.h"
 #include "batch/http/limits.h"
 #include "batch/http/listener.h"
 #include "batch/http/query.h"
 #include "batch/serve/mcp_sessions.h"
 #include "batch/serve/program/daemon.h"
+#include "jobs/base/files.h"
+#include "jobs/base/signals.h"
 #include "jobs/manifest/shape.h"
 #include "jobs/policy/runtime.h"
 
@@ -80,16 +81,6 @@ static bool read_settings(const struct invocation *call, struct settings *settin
     return (!tls || (read_pem(call, "tls-cert", &settings->certificate, err) &&
                      read_pem(call, "tls-key", &settings->key, err))) &&
            refuse_idle_flags(call, err) && worker_flags_read(call, &settings->worker, err);
-}
-
-/* A connection that waits takes three, and the usual soft limit is 1,024. */
-static void allow_many_descriptors(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= 65536)
-        return;
-    limit.rlim_cur = limit.rlim_max < 65536 ? limit.rlim_max : 65536;
-    setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 static void announce(const struct settings *settings)
@@ -175,7 +166,7 @@ bool serve_run(struct invocation *call, struct error *err)
         return error_errno(err, "cannot start the server");
     if (!read_settings(call, &settings, err) || !client_open(&server.client, err) || !client_open(&server.reader, err))
         return false;
-    allow_many_descriptors();
+    raise_soft_limit(RLIMIT_NOFILE); /* a connection that waits takes three descriptors */
     OWNED_FD int signal_fd = signals_open(err);
     OWNED_FD int listen_fd = signal_fd < 0 ? -1 : listen_address_open(&settings.address, err);
     if (listen_fd < 0)

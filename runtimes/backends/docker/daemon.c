@@ -1,6 +1,5 @@
 #include "runtimes/backends/docker/daemon.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>

@@ -26,10 +26,7 @@ static const struct {
 
 void evidence_fault(struct evidence *evidence, enum reason fault, bool transient, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    OWNED_MEMORY char *text = xvasprintf(format, arguments);
-    va_end(arguments);
+    OWNED_MEMORY char *text = FORMAT_ARGUMENTS(format);
     OWNED(buffer) struct buffer shown = {0};
     text_append_inert(&shown, text, strlen(text), false);
     size_t size = (size_t)min64((int64_t)shown.size, sizeof(evidence->detail) - 1);

@@ -1,9 +1,7 @@
 /* gVisor, driven directly. Only flags that both Debian's builds and upstream have are used. */
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "jobs/base/clock.h"

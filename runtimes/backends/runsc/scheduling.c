@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include "jobs/base/files.h"
 #include "runtimes/sandbox/profile.h"
 
 /* A claim is a name in the abstract socket namespace, which needs no folder and ends with its process. Nobody listens

@@ -1,10 +1,10 @@
-/* Pictures that models can see, known by their first bytes. */
+/* Pictures for models and pages, known by their first bytes. SVG is not among them, as it can hold script. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Clients refuse the whole conversation for one that is wider or taller. */
+/* MCP clients refuse the whole conversation for one that is wider or taller. */
 enum { PICTURE_PIXELS_MAX = 8000 };
 
 /* The media type, or NULL for anything but PNG, JPEG, GIF and WebP. */

@@ -1,4 +1,4 @@
-#include "batch/client/signals.h"
+#include "jobs/base/signals.h"
 
 #include <signal.h>
 #include <sys/signalfd.h>

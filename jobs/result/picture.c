@@ -1,4 +1,4 @@
-#include "batch/mcp/picture.h"
+#include "jobs/result/picture.h"
 
 #include <string.h>
 
