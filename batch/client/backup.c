@@ -61,10 +61,9 @@ bool client_backup(struct client *client, const char *folder, struct error *err)
     if (copy_setting(home, folder, "config.yaml", 0, err) && copy_setting(home, folder, "policies", 0, err) &&
         store_backup(client->store, folder, err))
         return true;
-    struct error ignored;
     if (existed)
-        folder_empty(folder, &ignored);
+        folder_empty(folder, IGNORED_ERROR);
     else
-        remove_tree(folder, &ignored);
+        remove_tree(folder, IGNORED_ERROR);
     return error_wrap(err, "no backup was made");
 }

@@ -62,8 +62,7 @@ static void tell_of_changed_mounts(struct store *store, const struct ids *ids)
     for (size_t i = 0; i < ids->count; i++) {
         OWNED(spec) struct spec *spec = NULL;
         OWNED(policy) struct policy *policy = NULL;
-        struct error unused;
-        if (!store_job_spec(store, ids->items[i], &spec, &policy, &unused) || !spec || !spec->mounts ||
+        if (!store_job_spec(store, ids->items[i], &spec, &policy, IGNORED_ERROR) || !spec || !spec->mounts ||
             json_equal(spec->mounts, last))
             continue;
         json_decref(last);

@@ -113,9 +113,8 @@ void scratch_home_cleanup(struct scratch_home *scratch)
     client_cleanup(&scratch->client);
     OWNED_MEMORY char *home = scratch->config.home;
     OWNED_MEMORY char *owners = home ? path_join(home, "run/owners") : NULL;
-    struct error unused;
     if (home && (rmdir(owners) == 0 || errno == ENOENT))
-        remove_tree(home, &unused);
+        remove_tree(home, IGNORED_ERROR);
     free(scratch->config.tmp_folder);
     fd_cleanup(&scratch->signal_fd);
     fd_cleanup(&scratch->lock_fd);

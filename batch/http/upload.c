@@ -134,9 +134,8 @@ static bool unpack_all(int root_fd, const void *data, size_t size, struct error 
 /* `tar c project` puts all in one folder, and macOS adds hidden files beside it. */
 static char *manifest_folder(const char *root)
 {
-    struct error ignored;
     OWNED(strings) struct strings names = {0};
-    folder_list(root, &names, &ignored);
+    folder_list(root, &names, IGNORED_ERROR);
     const char *only = NULL;
     size_t visible = 0;
     for (size_t i = 0; i < names.count; i++)

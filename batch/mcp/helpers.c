@@ -68,9 +68,8 @@ void sweeper_cleanup(struct sweeper *sweeper)
 /* A server and its workers have names that start with the same pid. */
 static bool has_owners(const char *home, const char *server)
 {
-    struct error unused;
     OWNED(strings) struct strings names = {0};
-    owner_list(home, &names, &unused);
+    owner_list(home, &names, IGNORED_ERROR);
     for (size_t i = 0; i < names.count; i++)
         if (strncmp(names.items[i], server, strcspn(server, "-") + 1) == 0)
             return true;

@@ -114,8 +114,7 @@ static char *header_decoded(const char *value)
         return xstrdup(value);
     OWNED(json) json_t *inner = json_lossy_string(value + strlen(start), strlen(value) - strlen(start) - strlen(end));
     OWNED(buffer) struct buffer bytes = {0};
-    struct error unused;
-    return content_decode(inner, true, "", &bytes, &unused) && strlen(buffer_text(&bytes)) == bytes.size
+    return content_decode(inner, true, "", &bytes, IGNORED_ERROR) && strlen(buffer_text(&bytes)) == bytes.size
                ? buffer_take(&bytes)
                : NULL;
 }

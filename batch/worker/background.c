@@ -56,7 +56,7 @@ bool background_join(struct background *background, struct error *err)
 void background_wait(struct background *background)
 {
     if (background)
-        (void)!background_join(background, &(struct error){0});
+        (void)!background_join(background, IGNORED_ERROR);
 }
 
 void background_abandon(struct background *background, void (*release)(void *context))

@@ -143,9 +143,8 @@ static bool holds_artifacts(struct store *store, const struct stored_artifacts *
         OWNED_MEMORY char *path = path_join(id, artifacts->items[i].path);
         OWNED_FD int fd = openat(folder, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
         struct stat file;
-        struct error unused;
         if (fd < 0 || fstat(fd, &file) != 0 || file.st_size != artifacts->items[i].size_bytes ||
-            !store_stream_artifact(store, &artifacts->items[i], sink_compare_fd, &fd, &unused))
+            !store_stream_artifact(store, &artifacts->items[i], sink_compare_fd, &fd, IGNORED_ERROR))
             return false;
     }
     return true;

@@ -36,9 +36,8 @@ void record_await_room(struct slot *slot)
 static bool write_in_reserve(struct slot *slot, record_fn *write, void *context)
 {
     const char *home = slot->worker->config->home;
-    struct error unused;
     store_reserve_spend(home);
-    bool written = write(slot, context, true, &unused);
+    bool written = write(slot, context, true, IGNORED_ERROR);
     store_reserve_make(home);
     return written;
 }

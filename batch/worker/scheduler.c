@@ -118,8 +118,7 @@ bool schedule_is_overdue(const struct schedule *schedule, int64_t now_ms)
 /* NEVER_MS if the schedule's times cannot be worked out. */
 static int64_t first_firing_after(const struct schedule *schedule, int64_t after_ms)
 {
-    struct error unused;
-    OWNED(cron) struct cron *cron = cron_parse(schedule->cron, schedule->timezone, &unused);
+    OWNED(cron) struct cron *cron = cron_parse(schedule->cron, schedule->timezone, IGNORED_ERROR);
     return cron ? cron_next_ms(cron, after_ms) : NEVER_MS;
 }
 

@@ -96,10 +96,9 @@ bool worker_wait(struct worker *worker, struct error *err)
 
 void worker_free(struct worker *worker)
 {
-    struct error unused;
     if (worker->joinable)
         worker_ask(worker, WORKER_INTERRUPT);
-    worker_wait(worker, &unused);
+    worker_wait(worker, IGNORED_ERROR);
     scheduler_free(worker->scheduler);
     pool_cleanup(&worker->pool);
     owner_cleanup(&worker->owner);

@@ -145,9 +145,9 @@ bool spool_move_to_memory(struct spool *spool)
 {
     if (!spool || spool->in_memory || !spool->memory_max_bytes || spool->end > spool->memory_max_bytes)
         return false;
-    struct error ignored;
     OWNED_FD int fd = memfd_create("spool", MFD_CLOEXEC);
-    if (fd < 0 || !blob_stream(&(struct blob){.fd = spool->fd, .size_bytes = spool->end}, sink_to_fd, &fd, &ignored))
+    if (fd < 0 ||
+        !blob_stream(&(struct blob){.fd = spool->fd, .size_bytes = spool->end}, sink_to_fd, &fd, IGNORED_ERROR))
         return false;
     if (spool->fd < 0)
         spool->fd = TAKE_FD(fd);

@@ -19,8 +19,7 @@ static bool has_sys_admin(void)
 static bool has_nobody(void)
 {
     OWNED(buffer) struct buffer map = {0};
-    struct error unused;
-    if (!file_read("/proc/self/uid_map", 64 * KIB, &map, &unused))
+    if (!file_read("/proc/self/uid_map", 64 * KIB, &map, IGNORED_ERROR))
         return true;
     char *rest = map.data;
     for (char *line; (line = strsep(&rest, "\n"));) {

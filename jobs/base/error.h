@@ -47,6 +47,9 @@ struct error {
     char message[2048];
 };
 
+/* For a call whose failure needs no message. */
+#define IGNORED_ERROR (&(struct error){0})
+
 void error_format(struct error *err, enum error_kind kind, int errno_value, const char *format, ...) PRINTF_LIKE(4, 5);
 void error_prefix(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Sets the code, and the kind that goes with it. */

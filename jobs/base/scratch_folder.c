@@ -11,16 +11,15 @@
 /* A new one has yet to be locked, so it is left alone for a minute. */
 static void sweep(const char *tmp_folder, const char *prefix)
 {
-    struct error ignored;
     OWNED(strings) struct strings names = {0};
-    bool listed = folder_list(tmp_folder, &names, &ignored);
+    bool listed = folder_list(tmp_folder, &names, IGNORED_ERROR);
     for (size_t i = 0; listed && i < names.count; i++) {
         OWNED_MEMORY char *path = path_join(tmp_folder, names.items[i]);
         OWNED_FD int fd = starts_with(names.items[i], prefix) ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
         struct stat status;
         if (fd >= 0 && fstat(fd, &status) == 0 && status.st_mtime < time(NULL) - 60 &&
             flock(fd, LOCK_EX | LOCK_NB) == 0)
-            listed = remove_tree(path, &ignored);
+            listed = remove_tree(path, IGNORED_ERROR);
     }
 }
 

@@ -99,7 +99,7 @@ static char *read_identity(struct git *git, const char *variable, const char *ke
         return xstrdup(given);
     git->reads_user_settings = true;
     OWNED_MEMORY char *value =
-        git_ask_line(git, GIT_ARGUMENTS("--git-dir", git->own_folder, "config", "--get", key), &(struct error){0});
+        git_ask_line(git, GIT_ARGUMENTS("--git-dir", git->own_folder, "config", "--get", key), IGNORED_ERROR);
     git->reads_user_settings = false;
     return value && *value ? TAKE(value) : xstrdup(fallback);
 }

@@ -70,10 +70,9 @@ static bool borrow_refs(const struct git *git, struct error *err)
 
 char *git_head(const struct git *git)
 {
-    struct error ignored;
-    if (git->reftable || !borrow_refs(git, &ignored))
+    if (git->reftable || !borrow_refs(git, IGNORED_ERROR))
         return NULL;
-    OWNED_MEMORY char *commit = git_ask_line(git, GIT_ARGUMENTS("rev-parse", "-q", "--verify", "HEAD"), &ignored);
+    OWNED_MEMORY char *commit = git_ask_line(git, GIT_ARGUMENTS("rev-parse", "-q", "--verify", "HEAD"), IGNORED_ERROR);
     return commit && *commit ? TAKE(commit) : NULL;
 }
 

@@ -162,7 +162,7 @@ static bool take_pack(const struct fetching *fetching, int pack_fd, struct error
 /* The mirror may be what is damaged, so the next fetch starts from nothing. Returns false. */
 static bool discard_mirror(const struct fetching *fetching)
 {
-    folder_empty(fetching->folder, &(struct error){0});
+    folder_empty(fetching->folder, IGNORED_ERROR);
     return false;
 }
 
@@ -238,15 +238,14 @@ static bool is_unused(const char *path)
 /* The folder itself stays, as another process may be waiting for its lock. */
 static void prune_mirror(const char *folder)
 {
-    struct error ignored;
     OWNED_FD int lock_fd = folder_lock(folder, LOCK_EX | LOCK_NB);
     if (lock_fd < 0)
         return;
     if (is_unused(folder))
-        folder_empty(folder, &ignored);
+        folder_empty(folder, IGNORED_ERROR);
     OWNED_MEMORY char *runs = path_join(folder, RUNS_FOLDER);
     OWNED(strings) struct strings names = {0};
-    folder_list(runs, &names, &ignored);
+    folder_list(runs, &names, IGNORED_ERROR);
     for (size_t i = 0; i < names.count; i++) {
         OWNED_MEMORY char *path = path_join(runs, names.items[i]);
         if (is_unused(path))
@@ -258,7 +257,7 @@ void mirrors_prune(const char *home)
 {
     OWNED_MEMORY char *parent = path_join(home, MIRRORS_FOLDER);
     OWNED(strings) struct strings names = {0};
-    folder_list(parent, &names, &(struct error){0});
+    folder_list(parent, &names, IGNORED_ERROR);
     for (size_t i = 0; i < names.count; i++) {
         OWNED_MEMORY char *folder = path_join(parent, names.items[i]);
         prune_mirror(folder);

@@ -19,8 +19,7 @@ char *git_read_small(const char *folder, const char *name)
     OWNED_MEMORY char *path = path_join(folder, name);
     OWNED(buffer) struct buffer text = {0};
     struct stat status;
-    struct error ignored;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !file_read(path, SMALL_BYTES_MAX, &text, &ignored))
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !file_read(path, SMALL_BYTES_MAX, &text, IGNORED_ERROR))
         return NULL;
     while (text.size && strchr("\r\n", text.data[text.size - 1]))
         buffer_resize(&text, text.size - 1);
@@ -272,9 +271,8 @@ bool git_path_is_internal(const char *path)
 
 void git_cleanup(struct git *git)
 {
-    struct error ignored;
     if (git->scratch) {
-        remove_tree(git->scratch, &ignored); /* what is left goes when the next scratch folder is made */
+        remove_tree(git->scratch, IGNORED_ERROR); /* what is left goes when the next scratch folder is made */
         fd_cleanup(&git->scratch_lock);
     }
     free(git->work_tree);

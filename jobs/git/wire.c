@@ -36,7 +36,7 @@ static bool check_no_refusal(const struct line *line, struct error *err)
 
 static bool is_ref_name(const char *name)
 {
-    return git_ref_check(name, &(struct error){0}) &&
+    return git_ref_check(name, IGNORED_ERROR) &&
            (same_text(name, "HEAD") || (starts_with(name, "refs/") && path_is_plain(name) && !strstr(name, "/.")));
 }
 

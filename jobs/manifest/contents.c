@@ -205,8 +205,7 @@ bool contents_add_code(const struct contents *contents, const json_t *value, con
 static char *url_file_name(const char *text)
 {
     struct url url;
-    struct error ignored;
-    OWNED_MEMORY char *path = url_parse(text, &url, &ignored) ? xstrndup(url.rest, strcspn(url.rest, "?#")) : NULL;
+    OWNED_MEMORY char *path = url_parse(text, &url, IGNORED_ERROR) ? xstrndup(url.rest, strcspn(url.rest, "?#")) : NULL;
     return base_name(path ? path : "");
 }
 

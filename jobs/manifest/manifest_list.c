@@ -136,8 +136,7 @@ struct job manifest_list_job(const struct manifest_list *list, size_t document, 
         return manifest_job(list->items[document].manifest, combination);
     OWNED(json) json_t *rest = NULL;
     OWNED_MEMORY struct record *record = read_record(list, document, &rest);
-    struct error unused;
-    struct job job = {.spec = spec_restore(record->texts, &unused),
+    struct job job = {.spec = spec_restore(record->texts, IGNORED_ERROR),
                       .policy = record->policy,
                       .pack = record->pack,
                       .rejection = xstrdup(json_text_at(rest, "rejection"))};

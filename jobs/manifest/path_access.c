@@ -136,9 +136,8 @@ static char *missing_hint(const char *path, const char *folder, const char *name
     if (path[0] == '~' || strchr(path, '$'))
         return xstrdup("; ~ and variables are not expanded in a manifest");
     OWNED(strings) struct strings names = {0};
-    struct error ignored;
     struct suggestion suggestion = {.word = name};
-    folder_list(folder, &names, &ignored);
+    folder_list(folder, &names, IGNORED_ERROR);
     for (size_t i = 0; i < names.count; i++) {
         if (differs_in_accents_only(name, names.items[i]))
             return xstrdup("; a name there looks the same but stores its accents differently, so rename the file or "

@@ -98,7 +98,7 @@ static bool is_private(const struct git *git, const struct private_files *privat
             return true;
         OWNED(buffer) struct buffer content = {0};
         if (size && file->content.size_bytes == (int64_t)size &&
-            (!blob_stream(&file->content, sink_to_buffer, &content, &(struct error){0}) ||
+            (!blob_stream(&file->content, sink_to_buffer, &content, IGNORED_ERROR) ||
              memcmp(content.data, credential->content.data, size) == 0))
             return true;
     }

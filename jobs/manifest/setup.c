@@ -215,12 +215,11 @@ static void add_identity(json_t *set, const struct stat *status)
 /* Adds an input's file or folder, or the files that its glob matches. Packing has reported what is wrong with it. */
 static void add_input(json_t *set, const struct path_access *paths, const char *path, bool may_be_glob)
 {
-    struct error unused;
     OWNED(found_path) struct found_path found = {.fd = -1};
     OWNED(listing) struct listing listing = {0};
-    if (path_access_find(paths, path, &found, &unused) == ACCESS_OK)
+    if (path_access_find(paths, path, &found, IGNORED_ERROR) == ACCESS_OK)
         add_identity(set, &found.status);
-    else if (may_be_glob && listing_make(paths, path, &listing, &unused))
+    else if (may_be_glob && listing_make(paths, path, &listing, IGNORED_ERROR))
         for (size_t i = 0; i < listing.count; i++)
             add_input(set, paths, listing.items[i].path, false);
 }

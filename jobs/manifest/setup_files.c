@@ -14,9 +14,8 @@ enum { FILES_READ_MAX = 1000 };
 
 bool setup_file_exists(const struct setup_files *files, const char *path, mode_t type)
 {
-    struct error unused;
     OWNED(found_path) struct found_path found = {.fd = -1};
-    return path_access_find(files->paths, path, &found, &unused) == ACCESS_OK &&
+    return path_access_find(files->paths, path, &found, IGNORED_ERROR) == ACCESS_OK &&
            (found.status.st_mode & S_IFMT) == type;
 }
 

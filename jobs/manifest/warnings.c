@@ -179,14 +179,13 @@ static void check_words(struct manifest *manifest, const struct node *command, c
     char *rest = line;
     for (size_t i = 0; rest && i < WORDS_MAX; i++) {
         const char *word = strsep(&rest, " \n");
-        struct error ignored;
         OWNED(found_path) struct found_path found = {.fd = -1};
         if (ANY_OF(starts_with, word, "–", "—") && isalpha((unsigned char)word[strlen("–")]))
             manifest_warn(&manifest->findings, command, "\"%.60s\" starts with a long dash; retype it as - or --",
                           word);
         if (json_array_size(manifest->spec->code) || !paths->folder || manifest->spec->step || i > 4 ||
             !is_program_file(word) || starts_with(word, "in/") || *word == '/' ||
-            path_access_find(paths, word, &found, &ignored) != ACCESS_OK)
+            path_access_find(paths, word, &found, IGNORED_ERROR) != ACCESS_OK)
             continue;
         manifest_warn(&manifest->findings, command,
                       "%.100s is not in the sandbox unless it is listed; add `code: %.100s`", word, word);

@@ -54,8 +54,7 @@ static json_t *read_entry(const char *home, const struct digest *key)
 {
     OWNED_MEMORY char *path = entry_path(home, key);
     OWNED(buffer) struct buffer text = {0};
-    struct error ignored;
-    if (!file_read(path, ENTRY_BYTES_MAX, &text, &ignored) || text.size <= DIGEST_DIGITS ||
+    if (!file_read(path, ENTRY_BYTES_MAX, &text, IGNORED_ERROR) || text.size <= DIGEST_DIGITS ||
         !starts_with(text.data, digest_of_both(key->hex, text.data + DIGEST_DIGITS).hex))
         return NULL;
     return json_loads(text.data + DIGEST_DIGITS, 0, NULL);
@@ -66,8 +65,7 @@ static void write_entry(const char *home, const struct digest *key, const char *
     OWNED_MEMORY char *path = entry_path(home, key);
     OWNED_MEMORY char *folder = path_join(home, ENTRY_FOLDER);
     OWNED_MEMORY char *text = xasprintf("%s%s", digest_of_both(key->hex, json).hex, json);
-    struct error ignored;
-    (void)!(make_folders(folder, 0700, &ignored) && file_write(path, text, strlen(text), 0600, &ignored));
+    (void)!(make_folders(folder, 0700, IGNORED_ERROR) && file_write(path, text, strlen(text), 0600, IGNORED_ERROR));
 }
 
 static bool read_pack_hash(const json_t *json, struct sha256_ctx *out)
@@ -89,10 +87,9 @@ static bool open_content(struct cached_file *cached, const json_t *json)
     OWNED_MEMORY char *path = xasprintf("%s/" BLOB_FOLDER "/%s", cached->home, content->sha256.hex);
     OWNED_FD int fd = content->fd = open(path, O_RDONLY | O_CLOEXEC);
     struct stat file;
-    struct error ignored;
     bool sound = fd >= 0 && fd < DESCRIPTOR_MAX && fstat(fd, &file) == 0 && file.st_size == content->size_bytes &&
                  file.st_mtime == BLOB_SOUND_TIME;
-    if (!sound || (!cached->has_pack_hash && !(blob_verify(content, &sound, &ignored) && sound)))
+    if (!sound || (!cached->has_pack_hash && !(blob_verify(content, &sound, IGNORED_ERROR) && sound)))
         return false;
     content->fd = TAKE_FD(fd);
     return true;

@@ -18,9 +18,8 @@ static void add_credential(struct private_files *files, const char *folder, cons
         return;
     struct credential_file *file = APPEND(files->credentials, files->credential_count);
     *file = (struct credential_file){.path = TAKE(real), .status = status};
-    struct error ignored;
     if (status.st_size >= COPY_MIN_BYTES)
-        file_read(file->path, CREDENTIAL_MAX_BYTES, &file->content, &ignored);
+        file_read(file->path, CREDENTIAL_MAX_BYTES, &file->content, IGNORED_ERROR);
 }
 
 /* In settings, every `file` is a credential's, except that of a language. */
@@ -39,8 +38,7 @@ static void add_named_below(struct private_files *files, const char *folder, con
 static void add_named_in_text(struct private_files *files, const char *folder, const char *path)
 {
     OWNED(buffer) struct buffer text = {0};
-    struct error ignored;
-    file_read(path, DOCUMENT_BYTES_MAX, &text, &ignored);
+    file_read(path, DOCUMENT_BYTES_MAX, &text, IGNORED_ERROR);
     for (const char *at = buffer_text(&text); (at = strstr(at, "file:"));) {
         at += strlen("file:");
         at += strspn(at, " \t'\"");
@@ -52,8 +50,7 @@ static void add_named_in_text(struct private_files *files, const char *folder, c
 static void add_named_in(struct private_files *files, const char *folder, const char *name)
 {
     OWNED_MEMORY char *path = path_join(folder, name);
-    struct error ignored;
-    OWNED(documents) struct documents *settings = documents_read_settings(path, &ignored);
+    OWNED(documents) struct documents *settings = documents_read_settings(path, IGNORED_ERROR);
     if (!settings)
         add_named_in_text(files, folder, path);
     else if (settings->count)
@@ -65,8 +62,7 @@ struct private_files *private_files_load(const char *home)
     struct private_files *files = xcalloc(1, sizeof(*files));
     OWNED_MEMORY char *folder = path_join(home, "policies");
     OWNED(strings) struct strings names = {0};
-    struct error ignored;
-    folder_list(folder, &names, &ignored);
+    folder_list(folder, &names, IGNORED_ERROR);
     for (size_t i = 0; i < names.count; i++)
         if (ends_with(names.items[i], ".yaml"))
             add_named_in(files, folder, names.items[i]);
@@ -92,8 +88,7 @@ static bool has_content(const char *path, const struct stat *status, const struc
     if (!content->size || !S_ISREG(status->st_mode) || (size_t)status->st_size != content->size)
         return false;
     OWNED(buffer) struct buffer found = {0};
-    struct error ignored;
-    file_read(path, content->size, &found, &ignored);
+    file_read(path, content->size, &found, IGNORED_ERROR);
     return found.size == content->size && memcmp(found.data, content->data, found.size) == 0;
 }
 

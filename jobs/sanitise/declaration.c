@@ -58,8 +58,7 @@ char *declared_encoding(const struct buffer *text)
     /* UTF-8 needs no conversion, and a name that could be read as ASCII cannot be right about UTF-16. */
     bool is_unicode =
         strncasecmp(name, "UTF", 3) == 0 || strncasecmp(name, "UCS", 3) == 0 || strcasestr(name, "unicode");
-    struct error ignored;
-    if (is_unicode || !encoding_check(name, &ignored))
+    if (is_unicode || !encoding_check(name, IGNORED_ERROR))
         return NULL;
     return TAKE(name);
 }

@@ -288,15 +288,13 @@ bool json_scan_finish(struct json_scan *scan, struct error *err)
 bool json_is_valid(const void *data, size_t size)
 {
     struct json_scan scan = {0};
-    struct error ignored;
-    return size && json_scan_feed(&scan, data, size, &ignored) && json_scan_finish(&scan, &ignored);
+    return size && json_scan_feed(&scan, data, size, IGNORED_ERROR) && json_scan_finish(&scan, IGNORED_ERROR);
 }
 
 bool json_null_non_finite(const char *text, size_t size, struct buffer *out, int64_t *line)
 {
     struct json_scan scan = {.allows_non_finite = true};
-    struct error ignored;
-    if (!json_scan_feed(&scan, text, size, &ignored) || !json_scan_finish(&scan, &ignored))
+    if (!json_scan_feed(&scan, text, size, IGNORED_ERROR) || !json_scan_finish(&scan, IGNORED_ERROR))
         return false;
     *line = scan.non_finite_line;
     struct json_lexer lexer = {0};

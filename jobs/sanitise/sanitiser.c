@@ -129,10 +129,9 @@ static bool is_marked_as_text(const struct buffer *sample)
     struct byte_order_mark mark = byte_order_mark(sample->data, sample->size);
     OWNED(decoder) struct decoder decoder = {0};
     OWNED(buffer) struct buffer text = {0};
-    struct error ignored;
     if (same_text(mark.encoding, "UTF-8"))
         return true;
-    if (!mark.encoding || !decoder_open(&decoder, mark.encoding, &ignored))
+    if (!mark.encoding || !decoder_open(&decoder, mark.encoding, IGNORED_ERROR))
         return false;
     return decoder_feed(&decoder, sample->data, sample->size, &text) && !memchr(buffer_text(&text), 0, text.size);
 }

@@ -187,7 +187,7 @@ static char *zone_path(const char *folder, const char *name)
         *space = '_';
     const char *rest = name + strlen(part);
     OWNED(strings) struct strings names = {0};
-    folder_list(folder, &names, &(struct error){0});
+    folder_list(folder, &names, IGNORED_ERROR);
     for (size_t i = 0; i < names.count; i++) {
         OWNED_MEMORY char *found = strcasecmp(names.items[i], part) == 0 ? path_join(folder, names.items[i]) : NULL;
         if (found)

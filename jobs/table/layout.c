@@ -61,13 +61,13 @@ static bool add_sample_row(void *context, const struct record *record, struct er
 static void take_sample(const struct table *table, char separator, struct sample *sample)
 {
     struct table trial = *table;
-    struct error ignored;
     trial.separator = separator;
     *sample = (struct sample){.width = 1};
-    if (!split_records(&trial, add_sample_row, sample, &ignored) && sample->count < SAMPLE_ROWS && separator == '\t') {
+    if (!split_records(&trial, add_sample_row, sample, IGNORED_ERROR) && sample->count < SAMPLE_ROWS &&
+        separator == '\t') {
         trial.quotes_are_text = true;
         sample->count = 0;
-        (void)!split_records(&trial, add_sample_row, sample, &ignored);
+        (void)!split_records(&trial, add_sample_row, sample, IGNORED_ERROR);
     }
     for (const struct sample_row *row = sample->rows; row < sample->rows + sample->count; row++) {
         size_t votes = 0;

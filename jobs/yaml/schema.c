@@ -59,13 +59,13 @@ char *schema_hint(const char *word, const struct strings *known)
 
 char *schema_number_text(const struct shape *shape, int64_t number)
 {
-    struct error ignored;
     int64_t read_back;
     if (shape->kind == SHAPE_DURATION)
         return xstrdup(duration_text(number).text);
     if (shape->kind == SHAPE_CPUS)
         return xasprintf("%g", (double)number / 1000);
-    if (shape->kind == SHAPE_SIZE && size_parse(size_text(number).text, &read_back, &ignored) && read_back == number)
+    if (shape->kind == SHAPE_SIZE && size_parse(size_text(number).text, &read_back, IGNORED_ERROR) &&
+        read_back == number)
         return xstrdup(size_text(number).text);
     return xasprintf("%" PRId64, number);
 }

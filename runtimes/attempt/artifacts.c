@@ -32,13 +32,12 @@ struct reception {
 /* A name as it may be stored and printed, with guardrails applied: a name is output too. NULL if it is blocked. */
 static char *guard_name(struct reception *in, const char *name)
 {
-    struct error unused;
     OWNED(buffer) struct buffer guarded = {0};
     OWNED(guard_filter)
     struct guard_filter *filter =
         guard_filter_new(in->collection->guardrails, "an artifact's name", GUARDED_DATA, sink_to_buffer, &guarded);
-    if (!guard_filter_write(filter, name, strlen(name), &unused) ||
-        !guard_filter_finish(filter, &in->outcome->findings, &unused))
+    if (!guard_filter_write(filter, name, strlen(name), IGNORED_ERROR) ||
+        !guard_filter_finish(filter, &in->outcome->findings, IGNORED_ERROR))
         return NULL;
     if (guard_filter_blocked(filter) && !in->collection->blocked)
         in->collection->blocked = xstrdup(guard_filter_blocked(filter));

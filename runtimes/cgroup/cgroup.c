@@ -145,8 +145,7 @@ static bool is_member(const char *folder, const char *pid)
 
 static void kill_members(const char *folder)
 {
-    struct error unused;
-    if (cgroup_write(folder, "cgroup.kill", &unused, "1"))
+    if (cgroup_write(folder, "cgroup.kill", IGNORED_ERROR, "1"))
         return;
     OWNED(strings) struct strings members = {0};
     cgroup_members(folder, &members);

@@ -17,8 +17,7 @@ char *cgroup_read(const char *folder, const char *file)
 {
     OWNED_MEMORY char *path = path_join(folder, file);
     struct buffer text = {0};
-    struct error unused;
-    file_read(path, 16 * MIB, &text, &unused);
+    file_read(path, 16 * MIB, &text, IGNORED_ERROR);
     return buffer_take(&text);
 }
 

@@ -55,10 +55,10 @@ bool systemd_delegates(const char *folder)
         return mark == '1';
     /* Before version 251, systemd sets no such attribute, so it has to be asked. That is done only for a service. A
      * scope is taken as not delegated, which only means that this process moves to a scope of its own. */
-    struct error unused;
     OWNED(buffer) struct buffer answer = {0};
     const char *const question[] = {"show", "--property=Delegate", "--", basename(folder), NULL};
-    return ends_with(folder, ".service") && ask("systemctl", strstr(folder, "/user@"), question, &answer, &unused) &&
+    return ends_with(folder, ".service") &&
+           ask("systemctl", strstr(folder, "/user@"), question, &answer, IGNORED_ERROR) &&
            starts_with(buffer_text(&answer), "Delegate=yes");
 }
 

@@ -82,10 +82,9 @@ static void give_back(void)
     if (loan.pid != getpid() || flock(loan.lock_fd, LOCK_EX | LOCK_NB) < 0 || fstat(loan.lock_fd, &about) < 0 ||
         about.st_nlink != links_with_one_child)
         return;
-    struct error unused;
     OWNED_MEMORY char *leaf = path_join(loan.folder, LEAF);
-    if (cgroup_write(loan.folder, "cgroup.subtree_control", &unused, "-memory -pids -cpu") &&
-        move_members(leaf, loan.folder, &unused))
+    if (cgroup_write(loan.folder, "cgroup.subtree_control", IGNORED_ERROR, "-memory -pids -cpu") &&
+        move_members(leaf, loan.folder, IGNORED_ERROR))
         rmdir(leaf);
 }
 
@@ -155,8 +154,9 @@ static char *use_scope(struct error *err)
 
 static char *use_top(void)
 {
-    struct error unused;
-    return can_serve(CGROUP_MOUNT, &unused) && offer_controllers(CGROUP_MOUNT, &unused) ? xstrdup(CGROUP_MOUNT) : NULL;
+    return can_serve(CGROUP_MOUNT, IGNORED_ERROR) && offer_controllers(CGROUP_MOUNT, IGNORED_ERROR)
+               ? xstrdup(CGROUP_MOUNT)
+               : NULL;
 }
 
 static const char *remedy(void)

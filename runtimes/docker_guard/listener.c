@@ -39,7 +39,7 @@ static bool accept_client(const struct guard_settings *settings, int listener_fd
     struct connection *connection = xcalloc(1, sizeof(*connection));
     *connection = (struct connection){settings, client_count, fd};
     ++*client_count;
-    if (thread_start(NULL, connection_thread, connection, &(struct error){0}))
+    if (thread_start(NULL, connection_thread, connection, IGNORED_ERROR))
         return true;
     --*client_count;
     close(fd);

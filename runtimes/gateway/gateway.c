@@ -97,7 +97,7 @@ static int start_connection(struct gateway *gateway, const struct port *port, ui
                             *port};
     /* A thread can outlive its stream, so the bound on streams is none on threads. */
     if (count <= THREADS_MAX && fd_set_nonblocking(near_fd) &&
-        thread_start(NULL, connection_thread, visit, &(struct error){0}))
+        thread_start(NULL, connection_thread, visit, IGNORED_ERROR))
         return TAKE_FD(near_fd);
     free(visit);
     close(pair[1]);

@@ -7,8 +7,7 @@
 bool git_login_covers(const char *prefix, const char *url)
 {
     struct url own, asked;
-    struct error ignored;
-    if (!prefix || !url_parse(prefix, &own, &ignored) || !url_parse(url, &asked, &ignored))
+    if (!prefix || !url_parse(prefix, &own, IGNORED_ERROR) || !url_parse(url, &asked, IGNORED_ERROR))
         return false;
     const size_t size = strlen(own.rest) - ends_with(own.rest, "/");
     return own.tls == asked.tls && own.endpoint.port == asked.endpoint.port &&

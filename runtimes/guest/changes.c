@@ -119,7 +119,7 @@ static bool has_stamp(const struct source *source, const char *stamp)
     OWNED_MEMORY char *start = xasprintf(FILE_STAMP_FORMAT, source->mode, source->size_bytes, "");
     struct sha256_ctx sha256;
     sha256_init(&sha256);
-    if (!starts_with(stamp, start) || !source_stream(source, hash_piece, &sha256, &(struct error){0}))
+    if (!starts_with(stamp, start) || !source_stream(source, hash_piece, &sha256, IGNORED_ERROR))
         return false;
     uint8_t digest[SHA256_DIGEST_SIZE];
     char hex[2 * SHA256_DIGEST_SIZE + 1] = "";

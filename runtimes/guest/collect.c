@@ -57,8 +57,7 @@ static bool add_stamp(void *context, const struct item *item, struct error *err)
 
 void collect_baseline(const char *path, struct strings *out)
 {
-    struct error unused;
-    walk(path, NULL, add_stamp, out, &unused);
+    walk(path, NULL, add_stamp, out, IGNORED_ERROR);
     strings_sort(out);
 }
 

@@ -15,10 +15,9 @@ void defaults_write(void)
         {DEFAULTS_FOLDER "/live_stdout.py", embedded_live_stdout_py},
         {DEFAULTS_GIT_CONFIG, "[user]\nname = sandbox\nemail = sandbox@localhost\n[include]\npath = /etc/gitconfig\n"},
     };
-    struct error unused;
-    bool written = make_folders(DEFAULTS_FOLDER, 0755, &unused);
+    bool written = make_folders(DEFAULTS_FOLDER, 0755, IGNORED_ERROR);
     for (size_t i = 0; i < COUNT_OF(files) && written; i++)
-        written = file_write(files[i][0], files[i][1], strlen(files[i][1]), 0644, &unused);
+        written = file_write(files[i][0], files[i][1], strlen(files[i][1]), 0644, IGNORED_ERROR);
     if (!written)
-        remove_tree(DEFAULTS_FOLDER, &unused);
+        remove_tree(DEFAULTS_FOLDER, IGNORED_ERROR);
 }

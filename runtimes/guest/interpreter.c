@@ -28,10 +28,9 @@ enum { CLOG_CHECK_MS = 200, CLOGGED_BYTES = 16 * 1024 };
 
 static void dismiss(struct guest *guest)
 {
-    struct error unused;
     end_job_processes(guest, &(struct resident_report){0});
     child_cleanup(&guest->waiting);
-    remove_tree(FOLDER, &unused);
+    remove_tree(FOLDER, IGNORED_ERROR);
 }
 
 /* Nobody reads the interpreter's output until it has a job, so one that prints much would wait for ever. */

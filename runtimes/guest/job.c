@@ -140,10 +140,9 @@ static int64_t children_cpu_ms(void)
 /* Where the limit is a cgroup's, which a container can see. An rlimit keeps no count. */
 static void note_refused_processes(struct buffer *report)
 {
-    struct error unused;
     OWNED(buffer) struct buffer events = {0};
-    if ((file_read("/sys/fs/cgroup/pids.events", 4096, &events, &unused) ||
-         file_read("/sys/fs/cgroup/pids/pids.events", 4096, &events, &unused)) &&
+    if ((file_read("/sys/fs/cgroup/pids.events", 4096, &events, IGNORED_ERROR) ||
+         file_read("/sys/fs/cgroup/pids/pids.events", 4096, &events, IGNORED_ERROR)) &&
         starts_with(buffer_text(&events), "max "))
         fields_add(report, "refused_processes", "%d", !starts_with(events.data, "max 0"));
 }

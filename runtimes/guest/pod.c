@@ -180,9 +180,8 @@ int64_t pod_oom_kills(const struct guest *guest)
     static const char *const paths[] = {"/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"};
     static const char label[] = "\noom_kill ";
     for (size_t i = 0; guest->in_pod && i < COUNT_OF(paths); i++) {
-        struct error unused;
         OWNED(buffer) struct buffer text = {0};
-        const char *count = file_read(paths[i], 4096, &text, &unused) ? strstr(buffer_text(&text), label) : NULL;
+        const char *count = file_read(paths[i], 4096, &text, IGNORED_ERROR) ? strstr(buffer_text(&text), label) : NULL;
         if (count)
             return strtoll(count + strlen(label), NULL, 10);
     }

@@ -35,8 +35,7 @@ bool landlock_forbid_execution(const struct folders *writable)
     struct landlock_ruleset_attr handled = {.handled_access_fs = LANDLOCK_ACCESS_FS_EXECUTE | MOVE_BETWEEN_FOLDERS};
     OWNED_FD int ruleset = (int)syscall(__NR_landlock_create_ruleset, &handled, sizeof(handled), 0);
     OWNED(strings) struct strings names = {0};
-    struct error unused;
-    if (ruleset < 0 || !folder_list("/", &names, &unused) || !allow(ruleset, "/", MOVE_BETWEEN_FOLDERS))
+    if (ruleset < 0 || !folder_list("/", &names, IGNORED_ERROR) || !allow(ruleset, "/", MOVE_BETWEEN_FOLDERS))
         return false;
     /* Landlock can only allow, so everything else in the root is named. */
     for (size_t i = 0; i < names.count; i++) {

@@ -52,9 +52,8 @@ static void mount_folders(const struct folders *writable)
 static bool bind_input(const char *source, const char *target)
 {
     struct stat about;
-    struct error unused;
     if (stat(source, &about) < 0 ||
-        !(S_ISDIR(about.st_mode) ? mkdir(target, 0755) == 0 : file_write(target, "", 0, 0644, &unused)))
+        !(S_ISDIR(about.st_mode) ? mkdir(target, 0755) == 0 : file_write(target, "", 0, 0644, IGNORED_ERROR)))
         return false;
     return mount(source, target, NULL, MS_BIND | MS_REC, NULL) == 0 || (remove(target), false);
 }

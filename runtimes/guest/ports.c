@@ -72,8 +72,8 @@ static void answer_lookup(struct ports *ports, int fd)
     if (size < 0 || !dns_read_question(message, (size_t)size, &question))
         return;
     struct endpoint endpoint;
-    struct error unused;
-    uint32_t address = endpoint_make(question.name, DNS_PORT, &endpoint, &unused) ? address_for(ports, &endpoint) : 0;
+    uint32_t address =
+        endpoint_make(question.name, DNS_PORT, &endpoint, IGNORED_ERROR) ? address_for(ports, &endpoint) : 0;
     if (!address && question.wants_ipv4 && ports->refused_lookups < REFUSED_LOOKUPS_MAX) {
         ports->refused_lookups++;
         streams_open(&ports->streams, -1, 0, question.name);

@@ -57,9 +57,8 @@ static void describe_process(pid_t pid, struct buffer *out)
 static void describe_tcp_connections(const struct guest *guest, struct buffer *out)
 {
     enum { PASSIVE_OPENS_COLUMN = 6 };
-    struct error unused;
     OWNED(buffer) struct buffer text = {0};
-    file_read("/proc/net/snmp", PROC_FILE_MAX_BYTES, &text, &unused);
+    file_read("/proc/net/snmp", PROC_FILE_MAX_BYTES, &text, IGNORED_ERROR);
     char *heading = strstr(buffer_text(&text), "\nTcp: ");
     char *values = heading ? strstr(heading + 1, "\nTcp: ") : NULL;
     if (!values)
@@ -74,9 +73,8 @@ static void describe_tcp_connections(const struct guest *guest, struct buffer *o
 /* A socket outlives its job while its descriptor is in an unread message, and keeps its abstract name. */
 static void describe_abstract_sockets(struct buffer *out)
 {
-    struct error unused;
     OWNED(buffer) struct buffer text = {0};
-    file_read("/proc/net/unix", PROC_FILE_MAX_BYTES, &text, &unused);
+    file_read("/proc/net/unix", PROC_FILE_MAX_BYTES, &text, IGNORED_ERROR);
     buffer_printf(out, "%d\n", memchr(buffer_text(&text), '@', text.size) != NULL);
 }
 

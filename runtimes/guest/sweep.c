@@ -24,11 +24,10 @@ void kill_everything(void)
 /* A spared process reaps its own children, later. */
 static bool is_dead_child_of(pid_t parent, const char *pid)
 {
-    struct error unused;
     OWNED(buffer) struct buffer stat = {0};
     OWNED_MEMORY char *path = xasprintf("/proc/%s/stat", pid);
     OWNED_MEMORY char *expected = xasprintf(") Z %d ", parent);
-    const char *name_end = file_read(path, 4096, &stat, &unused) ? strrchr(buffer_text(&stat), ')') : NULL;
+    const char *name_end = file_read(path, 4096, &stat, IGNORED_ERROR) ? strrchr(buffer_text(&stat), ')') : NULL;
     return name_end && starts_with(name_end, expected);
 }
 
@@ -40,10 +39,9 @@ bool kill_everything_but(pid_t spared)
             if (ended == spared)
                 return false;
 
-        struct error unused;
         OWNED(strings) struct strings names = {0};
         bool seen_spared = false, seen_others = false;
-        folder_list("/proc", &names, &unused);
+        folder_list("/proc", &names, IGNORED_ERROR);
         for (size_t i = 0; i < names.count; i++) {
             const pid_t pid = (pid_t)strtol(names.items[i], NULL, 10);
             seen_spared |= pid == spared;

@@ -83,8 +83,7 @@ bool catalog_list(const struct config *config, json_t *records, struct error *er
 
 static int64_t root_size(const struct config *config, const char *id)
 {
-    struct error ignored;
-    OWNED(json) json_t *facts = catalog_root_facts(config, id, &ignored);
+    OWNED(json) json_t *facts = catalog_root_facts(config, id, IGNORED_ERROR);
     return json_integer_at(facts, "size_bytes", 0);
 }
 

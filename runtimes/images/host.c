@@ -35,8 +35,7 @@ static const struct {
 static char *current_id(const struct image *image, bool local_certificates)
 {
     OWNED(buffer) struct buffer facts = {0};
-    struct error ignored;
-    file_read("/proc/sys/kernel/random/boot_id", 64, &facts, &ignored);
+    file_read("/proc/sys/kernel/random/boot_id", 64, &facts, IGNORED_ERROR);
     for (size_t i = 0; i < COUNT_OF(own_files); i++)
         buffer_add(&facts, own_files[i].text);
     for (size_t i = 0; i < COUNT_OF(system_folders); i++)

@@ -71,10 +71,9 @@ void host_settings_list_hidden(const char *host, struct strings *paths)
         OWNED_MEMORY char *whole = xasprintf("%s%s", host, listed.items[i]);
         OWNED_MEMORY char *real = realpath(whole, NULL);
         OWNED(strings) struct strings names = {0};
-        struct error ignored;
         if (!real || !starts_with(real + strnlen(real, strlen(host)), "/usr/"))
             continue;
-        const bool is_empty_folder = folder_list(real, &names, &ignored) && !names.count;
+        const bool is_empty_folder = folder_list(real, &names, IGNORED_ERROR) && !names.count;
         if (!is_empty_folder) /* each costs every sandbox a mount */
             strings_add(paths, real + strlen(host));
     }
@@ -97,8 +96,7 @@ void host_settings_stamp(const char *host, struct buffer *stamp)
 static char *read_host(const struct copy *copy, const char *path, struct buffer *text)
 {
     OWNED_MEMORY char *whole = xasprintf("%s%s", copy->host, path);
-    struct error ignored;
-    if (!file_read(whole, FILE_MAX_BYTES, text, &ignored))
+    if (!file_read(whole, FILE_MAX_BYTES, text, IGNORED_ERROR))
         buffer_resize(text, 0);
     buffer_add(text, "");
     return text->data;
@@ -247,8 +245,7 @@ static bool copy_if_switch(const struct copy *copy, const char *path, mode_t typ
     if (!target || !ends_with(basename(path), basename(target)) || path_is_within(path, CERTIFICATES_FOLDER))
         return true;
     OWNED_MEMORY char *from_root = xasprintf("%.*s%s", *target == '/' ? 0 : (int)(basename(path) - path), path, target);
-    struct error ignored;
-    OWNED_MEMORY char *inside = rooted_path(copy->root, from_root, false, &ignored);
+    OWNED_MEMORY char *inside = rooted_path(copy->root, from_root, false, IGNORED_ERROR);
     bool shown = inside && (starts_with(inside + strlen(copy->root), "/usr/") || lstat(inside, &(struct stat){0}) == 0);
     return !shown || put_link(copy, path, target);
 }

@@ -68,8 +68,7 @@ static void list_homes(struct image *image)
     for (size_t i = 0; i < COUNT_OF(homes); i++) {
         OWNED_MEMORY char *path = xasprintf("%s%s", image->root, homes[i]);
         OWNED(strings) struct strings names = {0};
-        struct error unused;
-        if (!folder_list(path, &names, &unused) || names.count)
+        if (!folder_list(path, &names, IGNORED_ERROR) || names.count)
             strings_add(&image->homes, homes[i]);
     }
 }

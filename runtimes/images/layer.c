@@ -223,8 +223,7 @@ bool stack_unpack(struct stack *stack, int fd, struct tar_digests *digests, stru
 /* The host's path for one in the root, or NULL if it leads through a link: a layer's folder hides such a link. */
 static char *direct_path(const struct stack *stack, const char *inside)
 {
-    struct error ignored;
-    OWNED_MEMORY char *path = rooted_path(stack->root, inside, false, &ignored);
+    OWNED_MEMORY char *path = rooted_path(stack->root, inside, false, IGNORED_ERROR);
     struct stat info;
     return path && same_text(path + strlen(stack->root), inside) && lstat(path, &info) == 0 ? TAKE(path) : NULL;
 }

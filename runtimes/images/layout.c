@@ -144,12 +144,11 @@ static void add_names(const json_t *entry, struct strings *names)
 
 static bool is_named(const json_t *entry, const char *wanted)
 {
-    struct error ignored;
-    OWNED_MEMORY char *wanted_in_full = reference_full(wanted, &ignored);
+    OWNED_MEMORY char *wanted_in_full = reference_full(wanted, IGNORED_ERROR);
     OWNED(strings) struct strings names = {0};
     add_names(entry, &names);
     for (size_t i = 0; i < names.count; i++) {
-        OWNED_MEMORY char *full = reference_full(names.items[i], &ignored);
+        OWNED_MEMORY char *full = reference_full(names.items[i], IGNORED_ERROR);
         if (same_text(names.items[i], wanted) || (full && same_text(full, wanted_in_full)))
             return true;
     }

@@ -47,9 +47,8 @@ static bool explain_failure(int log_fd, struct error *err)
 
 static int64_t downloaded_bytes(const char *folder)
 {
-    struct error ignored;
     OWNED(strings) struct strings names = {0};
-    folder_list(folder, &names, &ignored);
+    folder_list(folder, &names, IGNORED_ERROR);
     int64_t total = 0;
     for (size_t i = 0; i < names.count; i++) {
         OWNED_MEMORY char *path = path_join(folder, names.items[i]);

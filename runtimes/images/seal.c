@@ -86,9 +86,8 @@ static bool compute(const char *path, const struct progress *progress, struct bu
 /* One that was cut short counts as missing. */
 static bool read_seal(const char *path, struct buffer *line)
 {
-    struct error unused;
     OWNED_MEMORY char *seal = xasprintf("%s" SEAL_SUFFIX, path);
-    return file_read(seal, KIB, line, &unused) && line->size > DIGEST_DIGITS + 1 && ends_with(line->data, "\n");
+    return file_read(seal, KIB, line, IGNORED_ERROR) && line->size > DIGEST_DIGITS + 1 && ends_with(line->data, "\n");
 }
 
 static bool write_seal(const char *path, const struct buffer *line, struct error *err)

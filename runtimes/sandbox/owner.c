@@ -62,9 +62,8 @@ static bool sweep_folder(const struct worker_context *worker, const char *folder
 
 void owner_retire(struct owner *owner)
 {
-    struct error unused;
-    if (sweep_folder(&owner->context, owner->folder, &unused))
-        remove_tree(owner->folder, &unused);
+    if (sweep_folder(&owner->context, owner->folder, IGNORED_ERROR))
+        remove_tree(owner->folder, IGNORED_ERROR);
     fd_cleanup(&owner->lock_fd);
     free(owner->folder);
     free(owner);

@@ -120,9 +120,8 @@ static struct sandbox *start_best(const struct sandbox_order *order, const struc
 /* Lets an operator, a test or a benchmark see from outside how full the pool is. */
 static void mark_waiting(const struct sandbox *box)
 {
-    struct error unused;
     OWNED_MEMORY char *path = path_join(box->folder, "waiting");
-    file_write(path, "", 0, 0600, &unused);
+    file_write(path, "", 0, 0600, IGNORED_ERROR);
 }
 
 static void *fill(void *argument)
@@ -167,10 +166,9 @@ static void *destroy(void *argument)
 
 static bool begin_task(void *(*work)(void *), struct task task)
 {
-    struct error unused;
     OWNED_MEMORY struct task *copy = xcalloc(1, sizeof(*copy));
     *copy = task;
-    return thread_start(NULL, work, copy, &unused) && TAKE(copy);
+    return thread_start(NULL, work, copy, IGNORED_ERROR) && TAKE(copy);
 }
 
 /* Discards sandboxes that are too old, and subpools that no job has used lately. Returns when that is next due. */
@@ -338,8 +336,7 @@ static struct subpool *use_subpool(struct pool *pool, const struct profile *prof
     if (subpool) {
         *link = subpool->next;
     } else {
-        struct error unused;
-        struct profile *copy = profile_copy(profile, &unused);
+        struct profile *copy = profile_copy(profile, IGNORED_ERROR);
         if (!copy)
             return NULL;
         copy->waits |= !copy->group;

@@ -251,10 +251,9 @@ struct sandbox *sandbox_start(const struct sandbox_order *order, struct outcome 
 
 static bool ask(struct sandbox *box, enum frame_type question)
 {
-    struct error unused;
     OWNED(buffer) struct buffer ready = {0};
     channel_send(&box->channel, question, 0, NULL, 0);
-    box->idle = box->idle && await_ready(box, ANSWER_LIMIT_MS, -1, &ready, &unused);
+    box->idle = box->idle && await_ready(box, ANSWER_LIMIT_MS, -1, &ready, IGNORED_ERROR);
     return box->idle;
 }
 

@@ -65,9 +65,8 @@ static bool younger_than(const char *path, int64_t age_ms)
 
 static bool read_note(const char *folder, const char *name, int64_t life_ms, struct buffer *text)
 {
-    struct error unused;
     OWNED_MEMORY char *path = path_join(folder, name);
-    return younger_than(path, life_ms) && file_read(path, 64 * KIB, text, &unused);
+    return younger_than(path, life_ms) && file_read(path, 64 * KIB, text, IGNORED_ERROR);
 }
 
 static bool write_note(const char *folder, const char *name, const char *text, struct error *err)
@@ -86,8 +85,7 @@ static bool take_checkpoint(const struct sandbox_order *order, const char *image
         return error_transient(err, "%s", failure.reason);
     bool taken = box->python_problem ? error_set(err, "the preloads cannot be imported: %s", box->python_problem)
                                      : order->profile->backend->checkpoint(box, image, err);
-    struct error unused;
-    sandbox_destroy(box, &unused);
+    sandbox_destroy(box, IGNORED_ERROR);
     return taken;
 }
 
@@ -113,10 +111,9 @@ static bool make(const struct sandbox_order *order, const char *folder, const ch
         make_durable(image, err) && stamp_files(image, &stamps, err) &&
         write_note(folder, SEAL, buffer_text(&stamps), err))
         return true;
-    struct error unused;
-    folder_empty(folder, &unused);
+    folder_empty(folder, IGNORED_ERROR);
     if (err->kind != ERROR_TRANSIENT)
-        write_note(folder, REFUSAL, err->message, &unused);
+        write_note(folder, REFUSAL, err->message, IGNORED_ERROR);
     return false;
 }
 
@@ -199,14 +196,13 @@ struct sandbox *snapshot_start(const struct sandbox_order *order, struct error *
 
 void snapshot_prune(const struct config *config)
 {
-    struct error unused;
     OWNED_MEMORY char *parent = path_join(config->home, "snapshots");
     OWNED(strings) struct strings names = {0};
-    folder_list(parent, &names, &unused);
+    folder_list(parent, &names, IGNORED_ERROR);
     for (size_t i = 0; i < names.count; i++) {
         OWNED_MEMORY char *folder = path_join(parent, names.items[i]);
         OWNED_FD int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         if (lock >= 0 && !younger_than(folder, SNAPSHOT_LIFE_MS) && flock(lock, LOCK_EX | LOCK_NB) == 0)
-            remove_tree(folder, &unused);
+            remove_tree(folder, IGNORED_ERROR);
     }
 }

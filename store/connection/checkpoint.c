@@ -11,8 +11,8 @@ enum {
 /* A second connection that holds the write lock until it is closed, or NULL. */
 static sqlite3 *exclude_writers(sqlite3 *db, bool wait)
 {
-    struct error unused;
-    OWNED(connection) sqlite3 *guard = db_connect(sqlite3_db_filename(db, "main"), SQLITE_OPEN_READWRITE, &unused);
+    OWNED(connection)
+    sqlite3 *guard = db_connect(sqlite3_db_filename(db, "main"), SQLITE_OPEN_READWRITE, IGNORED_ERROR);
     if (!guard)
         return NULL;
     if (!wait)

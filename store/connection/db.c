@@ -180,9 +180,8 @@ void txn_cleanup(struct txn *txn)
     struct store *store = TAKE(txn->store);
     if (!store)
         return;
-    struct error ignored;
     if (--store->depth == 0 && !sqlite3_get_autocommit(store->db))
-        (void)!db_run(store, SQL_rollback, NULL, &ignored); /* if it fails, the next BEGIN says so */
+        (void)!db_run(store, SQL_rollback, NULL, IGNORED_ERROR); /* if it fails, the next BEGIN says so */
     pthread_mutex_unlock(&store->mutex);
 }
 

@@ -57,9 +57,8 @@ void readers_admit_to_blobs(const char *home)
     OWNED_MEMORY char *folder = path_join(home, BLOB_FOLDER);
     OWNED(strings) struct strings names = {0};
     struct stat file;
-    struct error ignored;
     if (readers == NO_READERS || lstat(folder, &file) != 0 || !S_ISDIR(file.st_mode) || is_admitted(readers, &file) ||
-        !folder_list(folder, &names, &ignored))
+        !folder_list(folder, &names, IGNORED_ERROR))
         return;
     for (size_t i = 0; i < names.count; i++) {
         OWNED_MEMORY char *path = path_join(folder, names.items[i]);

@@ -50,7 +50,7 @@ static char *find_live_worker(const char *home)
 {
     OWNED_MEMORY char *owners = path_join(home, "run/owners");
     OWNED(strings) struct strings names = {0};
-    folder_list(owners, &names, &(struct error){0});
+    folder_list(owners, &names, IGNORED_ERROR);
     for (size_t i = 0; i < names.count; i++) {
         OWNED_MEMORY char *folder = path_join(owners, names.items[i]);
         if (folder_is_locked(folder))

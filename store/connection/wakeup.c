@@ -67,8 +67,7 @@ void wakeup_send(const char *home, enum wakeup_kind kind)
 {
     OWNED_MEMORY char *folder = path_join(home, WAKE_FOLDER);
     OWNED(strings) struct strings names = {0};
-    struct error ignored;
-    folder_list(folder, &names, &ignored);
+    folder_list(folder, &names, IGNORED_ERROR);
     for (size_t i = 0; i < names.count; i++) {
         if (!starts_with(names.items[i], prefixes[kind]))
             continue;

@@ -16,8 +16,7 @@ static json_t *findings_to_json(const struct findings *findings)
 static json_t *timetable_record(const struct timetable *timetable)
 {
     enum { FIRINGS_SHOWN = 3 };
-    struct error ignored;
-    OWNED(cron) struct cron *cron = cron_parse(timetable->cron, timetable->timezone, &ignored);
+    OWNED(cron) struct cron *cron = cron_parse(timetable->cron, timetable->timezone, IGNORED_ERROR);
     json_t *next = json_array();
     for (int64_t at_ms = clock_now_ms();
          cron && json_array_size(next) < FIRINGS_SHOWN && (at_ms = cron_next_ms(cron, at_ms)) != NEVER_MS;)

@@ -150,9 +150,8 @@ static bool apparmor_profile_is_enforcing(void)
 {
     glob_t found = {0};
     OWNED(buffer) struct buffer mode = {0};
-    struct error ignored;
     if (glob("/sys/kernel/security/apparmor/policy/profiles/" APPARMOR_PROFILE ".[0-9]*/mode", 0, NULL, &found) == 0)
-        file_read(found.gl_pathv[0], 64, &mode, &ignored);
+        file_read(found.gl_pathv[0], 64, &mode, IGNORED_ERROR);
     globfree(&found);
     return starts_with(buffer_text(&mode), "enforce");
 }
@@ -245,8 +244,7 @@ char *container_id(const struct sandbox *box)
 {
     OWNED_MEMORY char *path = path_join(box->folder, ID_FILE);
     OWNED(buffer) struct buffer id = {0};
-    struct error ignored;
-    return file_read(path, KIB, &id, &ignored) && id.size == ID_DIGITS ? buffer_take(&id) : NULL;
+    return file_read(path, KIB, &id, IGNORED_ERROR) && id.size == ID_DIGITS ? buffer_take(&id) : NULL;
 }
 
 void container_reset(struct sandbox *box)

@@ -38,9 +38,9 @@ static char *settings_stamp(void)
 
 static json_t *read_cache(const char *path)
 {
-    struct error ignored;
     OWNED(buffer) struct buffer text = {0};
-    OWNED(json) json_t *info = file_read(path, MIB, &text, &ignored) ? json_loads(buffer_text(&text), 0, NULL) : NULL;
+    OWNED(json)
+    json_t *info = file_read(path, MIB, &text, IGNORED_ERROR) ? json_loads(buffer_text(&text), 0, NULL) : NULL;
     OWNED_MEMORY char *stamp = settings_stamp();
     int64_t age_ms = clock_now_ms() - json_integer_at(info, "asked_ms", 0);
     return age_ms >= 0 && age_ms < INFO_KEPT_MS && same_text(json_text_at(info, "settings"), stamp) ? TAKE(info) : NULL;

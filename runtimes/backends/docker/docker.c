@@ -132,10 +132,9 @@ static void explain_failed_start(const struct sandbox *box, struct evidence *evi
         error_prefix(&cause, "the image or the guest was missing from Docker, and will be loaded again");
     }
     OWNED_MEMORY char *note = path_join(container->daemon.folder, HOME_UNSEEN_FILE);
-    struct error ignored;
     bool unseen = strstr(log, box->folder) && !file_exists(note);
     if (unseen) /* the next start then mounts nothing from our home */
-        unseen = file_write(note, "", 0, 0600, &ignored);
+        unseen = file_write(note, "", 0, 0600, IGNORED_ERROR);
     evidence->fault_is_transient = pruned || unseen || cause.kind == ERROR_TRANSIENT;
     snprintf(evidence->detail, sizeof(evidence->detail), "%s", cause.message);
 }
@@ -194,9 +193,8 @@ static void kill_leftover_processes(const struct sandbox *box)
     for (size_t i = 0; i < cgroup.count; i++)
         buffer_printf(&folders, "%s\n", cgroup.folders[i]);
     OWNED_MEMORY char *record = path_join(box->folder, "cgroups");
-    struct error ignored;
-    if (cgroup.count && file_write(record, folders.data, folders.size, 0600, &ignored))
-        cgroup_remove(record, &ignored);
+    if (cgroup.count && file_write(record, folders.data, folders.size, 0600, IGNORED_ERROR))
+        cgroup_remove(record, IGNORED_ERROR);
 }
 
 static bool destroy(struct sandbox *box, struct error *err)

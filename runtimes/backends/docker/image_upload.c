@@ -120,9 +120,8 @@ bool uploads_provide(const struct sandbox *box, const struct daemon *daemon, str
 
 void uploads_mark_unverified(const struct uploads *uploads, const struct daemon *daemon)
 {
-    struct error ignored;
-    write_note(daemon, uploads->image, NOTE_UNVERIFIED, &ignored);
-    write_note(daemon, uploads->volume, NOTE_UNVERIFIED, &ignored);
+    write_note(daemon, uploads->image, NOTE_UNVERIFIED, IGNORED_ERROR);
+    write_note(daemon, uploads->volume, NOTE_UNVERIFIED, IGNORED_ERROR);
 }
 
 void uploads_cleanup(struct uploads *uploads)

@@ -18,12 +18,11 @@ static bool has_name(const json_t *image, const char *full)
     OWNED(strings) struct strings names = {0};
     json_to_strings(json_object_get(image, "RepoTags"), &names);
     json_to_strings(json_object_get(image, "RepoDigests"), &names);
-    struct error ignored;
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
-        OWNED_MEMORY char *as_given = reference_full(name, &ignored);
+        OWNED_MEMORY char *as_given = reference_full(name, IGNORED_ERROR);
         OWNED_MEMORY char *as_built =
-            starts_with(name, BUILT_HERE) ? reference_full(name + strlen(BUILT_HERE), &ignored) : NULL;
+            starts_with(name, BUILT_HERE) ? reference_full(name + strlen(BUILT_HERE), IGNORED_ERROR) : NULL;
         if (same_text(as_given, full) || same_text(as_built, full))
             return true;
     }

@@ -210,11 +210,10 @@ static void end_to_learn_of_oom(struct sandbox *box, struct evidence *evidence)
 {
     struct pod *pod = &((struct pod_sandbox *)box->state)->pod;
     shutdown(box->channel_fd, SHUT_WR);
-    struct error unused;
     if (guest_has_left(box))
-        pod_await(pod, has_ended, (struct wait_limits){clock_steady_ms() + REPORT_MS, 0, -1}, &unused);
+        pod_await(pod, has_ended, (struct wait_limits){clock_steady_ms() + REPORT_MS, 0, -1}, IGNORED_ERROR);
     else
-        pod_refresh(pod, -1, &unused);
+        pod_refresh(pod, -1, IGNORED_ERROR);
     /* That the guest left is our own doing, and no broken connection. */
     if (status_saw_oom_kill(pod->seen))
         evidence->oom_kills = 1;
@@ -246,8 +245,7 @@ static void observe(struct sandbox *box, bool suspect, struct evidence *evidence
     }
     /* Most likely the command failed by itself, and an API that does not answer must not turn that into another
      * attempt. But a node that is lost, or that is ending the pod, leaves the channel open too. */
-    struct error unused;
-    enum answer answer = pod_refresh(pod, -1, &unused);
+    enum answer answer = pod_refresh(pod, -1, IGNORED_ERROR);
     if (answer == ANSWER_OK || answer == ANSWER_NO_POD)
         status_judge(pod->seen, answer == ANSWER_NO_POD, evidence);
 }

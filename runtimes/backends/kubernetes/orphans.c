@@ -23,9 +23,8 @@ struct search {
 
 void orphans_mark_abandoned(const char *folder)
 {
-    struct error unused;
     OWNED_MEMORY char *path = path_join(folder, ABANDONED_FILE);
-    file_write(path, "", 0, 0600, &unused);
+    file_write(path, "", 0, 0600, IGNORED_ERROR);
 }
 
 static char *store_selector(const struct worker_context *worker)
@@ -88,14 +87,13 @@ void orphans_sweep_if_due(const struct worker_context *worker, const struct clus
     static const char format[] =
         "--output=jsonpath={range .items[*]}{.metadata.labels." LABEL_OWNER "}/{.metadata.name}{\"\\n\"}{end}";
     struct search search = {.worker = worker};
-    struct error unused;
     kubectl_ask(cluster, (const char *const[]){"get", "pods", selector, format, NULL}, stop_fd, take_pod, &search,
-                &unused);
+                IGNORED_ERROR);
 
     OWNED(strings) struct strings deletion = {0};
     strings_add_all(&deletion, "delete", "pods", "--wait=false", "--ignore-not-found");
     strings_extend(&deletion, (const char *const *)search.orphans.items);
     if (search.orphans.count)
-        kubectl_ask(cluster, (const char *const *)deletion.items, stop_fd, NULL, NULL, &unused);
+        kubectl_ask(cluster, (const char *const *)deletion.items, stop_fd, NULL, NULL, IGNORED_ERROR);
     strings_cleanup(&search.orphans);
 }

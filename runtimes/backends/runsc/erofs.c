@@ -54,8 +54,7 @@ static bool suits(const struct profile *profile)
 /* erofs-WHERE-WHICH, for where the two programs are installed and which builds they are. NULL if one is missing. */
 static char *copy_path(const struct config *config, const char *id, const char *guest)
 {
-    struct error unused;
-    OWNED_MEMORY char *runsc = runsc_find(&unused);
+    OWNED_MEMORY char *runsc = runsc_find(IGNORED_ERROR);
     if (!runsc || !guest)
         return NULL;
     OWNED_MEMORY char *where = xasprintf("%s\n%s\n%d", guest, runsc, rootless_is_needed());
@@ -69,11 +68,10 @@ static char *copy_path(const struct config *config, const char *id, const char *
 
 static bool read_refusal(const char *path, struct buffer *why)
 {
-    struct error unused;
     struct stat about;
     OWNED_MEMORY char *note = xasprintf("%s" REFUSAL_SUFFIX, path);
     return stat(note, &about) == 0 && clock_now_ms() - about.st_mtime * SECOND_MS < REFUSAL_LIFE_MS &&
-           file_read(note, 4 * KIB, why, &unused);
+           file_read(note, 4 * KIB, why, IGNORED_ERROR);
 }
 
 /* Removes what this installation has made, before an upgrade too. A sandbox that runs keeps its file open. */
@@ -188,10 +186,9 @@ static bool mend(const struct copy *copy, struct error *err)
         return true;
     if (err->code == CODE_DAMAGED)
         return false;
-    struct error unused;
     OWNED_MEMORY char *note = xasprintf("%s" REFUSAL_SUFFIX, copy->path);
-    if (progress_continues(&copy->progress, &unused))
-        file_write(note, err->message, strlen(err->message), 0600, &unused);
+    if (progress_continues(&copy->progress, IGNORED_ERROR))
+        file_write(note, err->message, strlen(err->message), 0600, IGNORED_ERROR);
     return true;
 }
 
@@ -214,12 +211,12 @@ bool erofs_for(const struct sandbox *box, char **path, struct error *err)
 
 void erofs_survey(const struct survey *question)
 {
-    struct error unused;
     OWNED(json) json_t *images = json_array();
-    if (!is_enabled(question->config) || !catalog_list(question->config, images, &unused) || !json_array_size(images))
+    if (!is_enabled(question->config) || !catalog_list(question->config, images, IGNORED_ERROR) ||
+        !json_array_size(images))
         return;
     OWNED_MEMORY char *mkfs = program_find(MKFS);
-    OWNED_MEMORY char *guest = program_helper("sandbatch-guest", &unused);
+    OWNED_MEMORY char *guest = program_helper("sandbatch-guest", IGNORED_ERROR);
     if (!mkfs)
         question->found(question, NULL,
                         "imported images would start faster from an EROFS copy, and " MKFS " is missing; install "

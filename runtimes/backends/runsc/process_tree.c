@@ -44,9 +44,9 @@ static bool look_up(long pid, struct member *out)
 {
     OWNED_MEMORY char *path = xasprintf("/proc/%ld/stat", pid);
     OWNED(buffer) struct buffer text = {0};
-    struct error unused;
     /* The name may hold anything, brackets too. */
-    char *rest = pid > 0 && file_read(path, 4 * KIB, &text, &unused) && text.size ? strrchr(text.data, ')') : NULL;
+    char *rest =
+        pid > 0 && file_read(path, 4 * KIB, &text, IGNORED_ERROR) && text.size ? strrchr(text.data, ')') : NULL;
     *out = (struct member){.pid = pid};
     const char *field;
     for (int number = STAT_NAME; (field = strsep(&rest, " ")); number++) {
@@ -92,9 +92,8 @@ static bool add_descendants(struct members *tree, struct error *err)
 static char *boot_and_namespace(void)
 {
     OWNED(buffer) struct buffer boot = {0};
-    struct error unused;
     char space[64] = "";
-    file_read("/proc/sys/kernel/random/boot_id", 64, &boot, &unused);
+    file_read("/proc/sys/kernel/random/boot_id", 64, &boot, IGNORED_ERROR);
     bool named = readlink("/proc/self/ns/pid", space, sizeof(space) - 1) > 0;
     return xasprintf("%.36s/%s", buffer_text(&boot), named ? space : "");
 }

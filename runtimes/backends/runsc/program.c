@@ -45,9 +45,8 @@ bool runsc_lacks_compression_flag(const char *program)
 {
     OWNED(strings) struct strings argv = {0};
     OWNED(process_result) struct process_result help = {0};
-    struct error ignored;
     strings_add_all(&argv, program, "checkpoint", "-help");
-    if (!process_run(&argv, NULL, NULL, MINUTE_MS, &help, &ignored))
+    if (!process_run(&argv, NULL, NULL, MINUTE_MS, &help, IGNORED_ERROR))
         return false;
     buffer_add(&help.out, buffer_text(&help.err));
     return strstr(help.out.data, "-image-path") && !strstr(help.out.data, "-compression");
@@ -61,9 +60,8 @@ bool runsc_lacks_sidecars(const char *program)
         return false;
     OWNED(strings) struct strings argv = {0};
     OWNED(process_result) struct process_result flags = {0};
-    struct error ignored;
     strings_add_all(&argv, program, "flags");
-    if (!process_run(&argv, NULL, NULL, MINUTE_MS, &flags, &ignored))
+    if (!process_run(&argv, NULL, NULL, MINUTE_MS, &flags, IGNORED_ERROR))
         return false;
     return strstr(buffer_text(&flags.out), "-sidecar-") || strstr(buffer_text(&flags.err), "-sidecar-");
 }

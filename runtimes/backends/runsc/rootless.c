@@ -44,8 +44,7 @@ const char *rootless_diagnose(const char *log, const char *root)
         return NULL;
     for (size_t i = 0; i < COUNT_OF(restrictions); i++) {
         OWNED(buffer) struct buffer value = {0};
-        struct error unused;
-        if (file_read(restrictions[i].path, KIB, &value, &unused) && same_text(value.data, restrictions[i].value))
+        if (file_read(restrictions[i].path, KIB, &value, IGNORED_ERROR) && same_text(value.data, restrictions[i].value))
             return restrictions[i].problem;
     }
     if (!strstr(log, "not permitted") && !strstr(log, "permission denied") && !strstr(log, "no space left"))
