@@ -33,8 +33,7 @@ static bool answer_query(const struct caller *caller, const struct query *query,
     struct table table = {0};
     const bool answered = client_query(caller, query, add_row, &table, &result, err);
     OWNED_MEMORY char *rows = buffer_take(&table.rows);
-    OWNED(json) json_t *names = json_from_strings(&result.columns);
-    OWNED_MEMORY char *columns = json_compact(names);
+    OWNED_MEMORY char *columns = strings_json(&result.columns);
     buffer_printf(answer, "{\"columns\":%s,\"rows\":[%s],\"truncated\":%s}\n", columns, rows,
                   result.truncated || table.full ? "true" : "false");
     return answered;

@@ -99,7 +99,7 @@ static bool complete_activity(const struct client *client, json_t *now, struct e
 json_t *report_read(const struct caller *caller, struct job_filter filter, struct error *err)
 {
     filter.scope = caller_scope(caller, filter.scope);
-    return store_report(caller->client->store, &filter, err);
+    return store_report(caller->client->store, &filter, false, err);
 }
 
 json_t *live_overview(const struct caller *caller, struct error *err)
@@ -110,7 +110,7 @@ json_t *live_overview(const struct caller *caller, struct error *err)
     if (!now || !complete_activity(caller->client, now, err) ||
         !client_find(caller, (struct job_filter){0}, NEWEST_JOBS, &newest, err))
         return NULL;
-    json_t *overview = store_report_outline(store, &(struct job_filter){.ids = &newest}, err);
+    json_t *overview = store_report(store, &(struct job_filter){.ids = &newest}, true, err);
     json_object_set(overview, "now", now);
     json_object_set_new(overview, "jobs_max", json_integer(NEWEST_JOBS));
     return overview;

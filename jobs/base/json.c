@@ -76,3 +76,9 @@ bool json_write_file(const char *path, const json_t *value, struct error *err)
     OWNED_MEMORY char *text = json_compact(value);
     return file_write(path, text, strlen(text), 0600, err);
 }
+
+char *strings_json(const struct strings *list)
+{
+    OWNED(json) json_t *array = json_from_strings(list);
+    return json_compact(array);
+}

@@ -24,5 +24,6 @@ int64_t json_integer_at(const json_t *object, const char *key, int64_t fallback)
 void json_put_at(json_t *object, const char *key, size_t size, json_t *value);
 /* Compact text, which the caller frees. */
 char *json_compact(const json_t *value);
+char *strings_json(const struct strings *list);
 /* Writes that text with file_write, for only us to read. */
 bool json_write_file(const char *path, const json_t *value, struct error *err);

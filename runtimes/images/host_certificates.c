@@ -1,7 +1,6 @@
 #include "runtimes/images/host_certificates.h"
 
 #include <endian.h>
-#include <nettle/base64.h>
 #include <nettle/sha1.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +8,7 @@
 #include <unistd.h>
 
 #include "jobs/base/files.h"
+#include "jobs/base/text.h"
 #include "jobs/base/units.h"
 #include "runtimes/images/rooted.h"
 
@@ -39,11 +39,8 @@ static void add_number(struct buffer *out, uint64_t number, size_t size)
 static void add_java_entry(struct authorities *all, const char *pem)
 {
     const char *begin = strstr(pem, PEM_BEGIN), *body = begin ? begin + strlen(PEM_BEGIN) : "";
-    size_t length = strcspn(body, "-"), size = 0;
-    OWNED_MEMORY uint8_t *der = xcalloc(1, BASE64_DECODE_LENGTH(length) + 1);
-    struct base64_decode_ctx state;
-    base64_decode_init(&state);
-    if (!base64_decode_update(&state, &size, der, length, body) || !size)
+    OWNED(buffer) struct buffer der = {0};
+    if (!base64_decode(&der, body, strcspn(body, "-")) || !der.size)
         return;
     struct buffer *out = &all->java_entries;
     add_number(out, 2, 4);
@@ -52,8 +49,8 @@ static void add_java_entry(struct authorities *all, const char *pem)
     add_number(out, 0, 8);
     add_number(out, strlen("X.509"), 2);
     buffer_add(out, "X.509");
-    add_number(out, size, 4);
-    buffer_append(out, der, size);
+    add_number(out, der.size, 4);
+    buffer_append(out, der.data, der.size);
 }
 
 /* A JKS file ends with the SHA-1 of its password in UTF-16, a fixed phrase, and all that came before. */

@@ -54,8 +54,7 @@ static bool insert_row(struct store *store, const struct new_job *job, const str
     const struct spec *spec = job->spec;
     const struct pack *pack = job->pack ? job->pack : &(struct pack){0};
     struct limits local = spec_local_limits(spec);
-    OWNED(json) json_t *argv = json_from_strings(&spec->command);
-    OWNED_MEMORY char *command = json_compact(argv);
+    OWNED_MEMORY char *command = strings_json(&spec->command);
     OWNED_MEMORY char *labels = spec->labels ? json_compact(spec->labels) : xstrdup("{}");
     OWNED_MEMORY char *params = spec->params ? json_compact(spec->params) : NULL;
     struct digest spec_sha256 = digest_of(job->spec_json, strlen(job->spec_json));

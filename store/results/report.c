@@ -142,7 +142,7 @@ static void group_trends(json_t *report)
     json_object_set_new(report, "trends", by_name);
 }
 
-static json_t *gather(struct store *store, const struct job_filter *filter, bool only_lines, struct error *err)
+json_t *store_report(struct store *store, const struct job_filter *filter, bool only_lines, struct error *err)
 {
     OWNED(txn) struct txn txn = {0};
     OWNED(ids) struct ids ids = {0};
@@ -155,16 +155,6 @@ static json_t *gather(struct store *store, const struct job_filter *filter, bool
         return NULL;
     group_trends(report);
     return store_stats(store, filter, add_stats_row, report, err) ? TAKE(report) : NULL;
-}
-
-json_t *store_report(struct store *store, const struct job_filter *filter, struct error *err)
-{
-    return gather(store, filter, false, err);
-}
-
-json_t *store_report_outline(struct store *store, const struct job_filter *filter, struct error *err)
-{
-    return gather(store, filter, true, err);
 }
 
 json_t *store_report_job(struct store *store, int64_t id, struct error *err)

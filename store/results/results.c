@@ -34,12 +34,6 @@ static void add_piece(struct selection *selection, enum statement piece, struct 
     selection->args[selection->arg_count++] = arg;
 }
 
-static char *strings_json(const struct strings *list)
-{
-    OWNED(json) json_t *array = json_from_strings(list);
-    return json_compact(array);
-}
-
 static void add_statuses(struct selection *selection, unsigned statuses)
 {
     OWNED(strings) struct strings names = {0};
