@@ -26,7 +26,8 @@ enum { PATH_BYTES = 4096, ARGV_BYTES = 32 * 1024, SHORT_BYTES = 256 };
 /* One finding for each rule, however many rows it matches. */
 static void add_new_findings(struct findings *list, const struct findings *found)
 {
-    for (const struct finding *next = found->items; next < found->items + found->count; next++) {
+    for (size_t index = 0; index < found->count; index++) {
+        const struct finding *next = &found->items[index];
         const int rule_size = (int)strcspn(next->detail, ":");
         OWNED_MEMORY char *detail = xasprintf("%.*s: in an argument, a path or a host's name", rule_size, next->detail);
         bool known = false;
