@@ -23,6 +23,8 @@ enum child_role {
     CHILD_SESSION, /* the interpreter of a session. A step chooses it, so it is the job's from its start. */
 };
 
+/* Where the guest builds an overlay root. If it can only chroot() there, gVisor names an open folder from outside. */
+#define OVERLAY_ROOT "/workspace/.layers/root"
 /* Makes Node use the gateway's proxy. */
 #define NODE_HELPER_PATH "/tmp/.sandbatch-proxy.cjs"
 /* Where a waiting interpreter starts, and where it leaves the job's compiled script for itself. */

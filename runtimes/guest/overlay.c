@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "runtimes/channel/trace_marks.h"
 #include "runtimes/guest/owners.h"
 #include "runtimes/guest/privileges.h"
 
@@ -17,7 +18,7 @@
 #define SCRATCH WORKSPACE "/.layers"
 #define IMAGE SCRATCH "/image"       /* the image's root, with nothing mounted on it */
 #define SKELETON SCRATCH "/skeleton" /* the folders down to a workdir that the image lacks */
-#define NEW_ROOT SCRATCH "/root"
+#define NEW_ROOT OVERLAY_ROOT
 
 struct plan {
     bool root;

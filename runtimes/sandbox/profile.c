@@ -110,6 +110,8 @@ void profile_describe_writable(const struct profile *profile, struct buffer *fie
 void profile_list_own_folders(const struct profile *profile, struct strings *out)
 {
     strings_add_all(out, "/proc", "/sys", "/dev");
+    if (profile->workdir && !same_text(profile->workdir, "/"))
+        strings_add(out, profile->workdir);
     for (const struct mount *mount = profile->mounts; mount < profile->mounts + profile->mount_count; mount++)
         if (!mount->source || mount->is_input)
             strings_add(out, mount->target);

@@ -19,7 +19,7 @@
 #include "runtimes/trace/names.h"
 #include "runtimes/trace/points.h"
 
-enum { LIVE_MAX = 8192 };
+enum { LIVE_MAX = 8192, WRITTEN_BYTES = 4 * 1024 * 1024 };
 #define NAME_SERVER "127.0.0.1:53"
 
 struct live_process {
@@ -36,11 +36,13 @@ struct live_process {
 
 struct recorder {
     struct strings watched_folders;
+    json_t *written; /* as keys, the files outside those folders that a job has written: they are not the image's */
+    size_t written_bytes;
     json_t *guardrails;
     int guest_pid; /* 0 until its first mark */
     enum child_role child_role;
     int interpreter_pid; /* of the last helper or session that the guest started */
-    char *interpreter_path;
+    char *interpreter_path, *interpreter_cwd;
     struct live_process *live;
     size_t live_count;
     struct live_process stranger; /* stands in for a process that `live` has no room for */
@@ -145,7 +147,24 @@ static bool is_watched(const struct recorder *recorder, const char *path)
     for (size_t i = 0; i < recorder->watched_folders.count; i++)
         if (path_is_within(path, recorder->watched_folders.items[i]))
             return true;
-    return false;
+    return json_object_get(recorder->written, path);
+}
+
+static void watch_written_file(struct recorder *recorder, const char *path)
+{
+    enum { BYTES_OF_A_KEY = 64 };
+    if (is_watched(recorder, path) || recorder->written_bytes >= WRITTEN_BYTES)
+        return;
+    recorder->written_bytes += strlen(path) + BYTES_OF_A_KEY;
+    json_object_set_new_nocheck(recorder->written, path, json_true());
+}
+
+static char *file_of(const struct point *point)
+{
+    const char *folder = point->folder ? point->folder : point->cwd;
+    if (path_is_within(point->folder, OVERLAY_ROOT))
+        folder += strlen(OVERLAY_ROOT);
+    return name_of_file(folder, point->path);
 }
 
 /* The files with which the guest sets up Python, Node and git. A job that changes one is recorded. */
@@ -167,11 +186,13 @@ static void count_access(struct recorder *recorder, const struct live_process *p
 static void note_open(struct recorder *recorder, struct live_process *process, const struct point *point)
 {
     recorder->unreported_opens--;
-    OWNED_MEMORY char *path = name_of_file(point->folder ? point->folder : point->cwd, point->path);
+    OWNED_MEMORY char *path = file_of(point);
     if (is_our_file(process, path, point->writes))
         return;
     if (point->writes || point->error_number || is_watched(recorder, path))
         count_access(recorder, process, point->writes ? ACCESS_WRITE : ACCESS_READ, path, point->error_number);
+    if (point->writes && !point->error_number)
+        watch_written_file(recorder, path);
     /* gVisor looks at a folder's owner before it looks at its mount. */
     if (point->error_number == EROFS || (point->error_number == EACCES && point->writes && !is_watched(recorder, path)))
         meet_wall(recorder, process, WALL_READ_ONLY, path);
@@ -179,7 +200,7 @@ static void note_open(struct recorder *recorder, struct live_process *process, c
 
 static void note_exec_call(struct recorder *recorder, struct live_process *process, const struct point *point)
 {
-    OWNED_MEMORY char *path = name_of_file(point->folder ? point->folder : point->cwd, point->path);
+    OWNED_MEMORY char *path = file_of(point);
     if (!point->error_number) /* this describes the program only if its POINT_EXEC was lost */
         rows_describe_process(&recorder->rows, process->row, path, &point->argv, point->cwd);
     else if (process->program_pid) /* or it is the guest, which goes on to try a script's interpreter */
@@ -246,7 +267,8 @@ static void adopt(struct recorder *recorder, struct live_process *process)
     if (process->is_adopted && process->row != NO_ROW) /* a session that this step has started */
         return;
     begin_program(recorder, process);
-    rows_describe_process(&recorder->rows, process->row, recorder->interpreter_path, &recorder->command, "/workspace");
+    rows_describe_process(&recorder->rows, process->row, recorder->interpreter_path, &recorder->command,
+                          recorder->interpreter_cwd);
     process->is_helper = false;
     process->is_adopted = true;
     /* Whatever a preloaded module has left running is the job's too. */
@@ -271,7 +293,9 @@ static void decline(struct recorder *recorder, int pid)
 static void note_interpreter(struct recorder *recorder, struct live_process *process, const struct point *point)
 {
     free(recorder->interpreter_path);
+    free(recorder->interpreter_cwd);
     recorder->interpreter_path = xstrdup(point->path);
+    recorder->interpreter_cwd = xstrdup(point->cwd);
     if (process->is_helper)
         return;
     adopt(recorder, process);
@@ -415,6 +439,7 @@ struct recorder *recorder_new(const struct strings *watched_folders, const json_
 {
     struct recorder *recorder = xcalloc(1, sizeof(*recorder));
     strings_extend(&recorder->watched_folders, (const char *const *)watched_folders->items);
+    recorder->written = json_object();
     recorder->rows.guardrails = recorder->guardrails = json_deep_copy(guardrails);
     return recorder;
 }
@@ -440,8 +465,10 @@ void recorder_free(struct recorder *recorder)
     free(recorder->live);
     free(recorder->stranger.met.target);
     free(recorder->interpreter_path);
+    free(recorder->interpreter_cwd);
     strings_cleanup(&recorder->command);
     strings_cleanup(&recorder->watched_folders);
+    json_decref(recorder->written);
     json_decref(recorder->guardrails);
     free(recorder);
 }

@@ -69,6 +69,22 @@ EOF
     assert_equal "$(sql 'SELECT count(*) FROM processes UNION SELECT count(*) FROM accesses')" 0
 }
 
+@test "root is traced from outside too, with its workdir and the files that it wrote in the image" {
+    policy tested "extends: open"
+    traced "user: root" "workdir: /srv/app" <<'EOF'
+echo >/etc/made
+cat /etc/made /etc/passwd /root/.ssh/id_rsa
+python3 -c 'import os; os.open("in-folder", os.O_CREAT, dir_fd=os.open("/var", os.O_RDONLY))'
+id -u >/workspace/out/uid
+EOF
+    assert_equal "$(sql 'SELECT content FROM artifacts')|$(programs)|$(sql 'SELECT DISTINCT cwd FROM processes')" \
+        "0|sh cat python3 id|/srv/app"
+    assert_equal "$(written 1)" "/etc/made /var/in-folder /workspace/out/uid"
+    assert_equal "$(accesses "kind = 'read' AND target IN ('/etc/made', '/etc/passwd', '/root/.ssh/id_rsa', '/srv/app/script')")" \
+        "read|/etc/made||1 read|/root/.ssh/id_rsa|ENOENT|1 read|/srv/app/script||1"
+    assert_no_helpers
+}
+
 @test "a job is never run untraced" {
     run -125 sb exec --trace --runtime docker -- true
     assert_contains "$output" "the runtime docker cannot trace"
@@ -111,8 +127,8 @@ EOF
     assert_equal "$(sql 'SELECT start_mode FROM results' | xargs) $(adopted 3)" "cold reused reused 1"
     for id in 1 2 3; do
         assert_equal "$(written $id)" "/workspace/out/$id"
-        assert_equal "$(sql "SELECT argv, exit_code, path LIKE '%/python3%' FROM processes WHERE job_id = $id AND parent_pid IS NULL")" \
-            "[\"python3\",\"work.py\"]|$id|1"
+        assert_equal "$(sql "SELECT argv, exit_code, cwd, path LIKE '%/python3%' FROM processes WHERE job_id = $id AND parent_pid IS NULL")" \
+            "[\"python3\",\"work.py\"]|$id|/workspace|1"
         assert_contains "$(programs $id)" "env true"
     done
     assert_no_helpers
