@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "jobs/base/clock.h"
 
 #define OUTPUT_EVERY_MS 40
 #define PROGRESS_EVERY_MS 200
+#define PROGRESS_LINE_EVERY_MS (30 * SECOND_MS) /* where stderr is no terminal */
 
 void follow_end_line(struct follower *follower)
 {
@@ -84,20 +86,45 @@ static bool find_with(const struct follower *follower, const struct waiting *wai
     return client_find(follower->caller, (struct job_filter){.statuses = statuses, .ids = &rest}, 0, out, err);
 }
 
+static int terminal_columns(void)
+{
+    struct winsize size;
+    return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 200;
+}
+
+static bool count_progress(const struct follower *follower, const struct waiting *waiting, struct job_progress *out,
+                           struct error *err)
+{
+    OWNED(ids) struct ids unfinished = {0}, running = {0}, failed = {0};
+    if (!find_with(follower, waiting, UNFINISHED_STATUSES, &unfinished, err) ||
+        !find_with(follower, waiting, 1U << STATUS_RUNNING, &running, err) ||
+        !find_with(follower, waiting, ~(UNFINISHED_STATUSES | 1U << STATUS_SUCCEEDED), &failed, err))
+        return false;
+    out->total = waiting->ids->count;
+    out->done = out->total - unfinished.count;
+    out->running = running.count;
+    out->unsuccessful = waiting->ended - waiting->by_status[STATUS_SUCCEEDED] + failed.count;
+    out->elapsed_ms = clock_steady_ms() - follower->began_ms;
+    return true;
+}
+
 static bool show_progress(struct follower *follower, struct waiting *waiting, struct error *err)
 {
     const int64_t start_ms = clock_steady_ms();
+    const bool is_first = !follower->progress_at_ms;
     if (start_ms >= follower->progress_at_ms) {
-        const size_t count = waiting->ids->count;
-        OWNED(ids) struct ids unfinished = {0}, running = {0}, failed = {0};
-        if (!find_with(follower, waiting, UNFINISHED_STATUSES, &unfinished, err) ||
-            !find_with(follower, waiting, 1U << STATUS_RUNNING, &running, err) ||
-            !find_with(follower, waiting, ~(UNFINISHED_STATUSES | 1U << STATUS_SUCCEEDED), &failed, err))
+        if (!count_progress(follower, waiting, &follower->progress, err))
             return false;
-        fprintf(stderr, "\r\033[K%zu/%zu done, %zu running, %zu did not succeed, %llds\r", count - unfinished.count,
-                count, running.count, waiting->ended - waiting->by_status[STATUS_SUCCEEDED] + failed.count,
-                (long long)((start_ms - follower->began_ms) / SECOND_MS));
-        follower->progress_at_ms = start_ms + max64(PROGRESS_EVERY_MS, 20 * (clock_steady_ms() - start_ms));
+        if (is_first)
+            follower->progress.done_before = follower->progress.done;
+        const bool terminal = isatty(STDERR_FILENO);
+        OWNED_MEMORY char *text = progress_text(&follower->progress, terminal);
+        if (terminal)
+            fprintf(stderr, "\r\033[K%.*s\r", terminal_columns() - 1, text);
+        else if (!is_first)
+            notice("%s", text);
+        follower->progress_at_ms = start_ms + max64(terminal ? PROGRESS_EVERY_MS : PROGRESS_LINE_EVERY_MS,
+                                                    20 * (clock_steady_ms() - start_ms));
     }
     waiting->look_at_ms = min64(waiting->look_at_ms, follower->progress_at_ms);
     return true;
@@ -120,7 +147,7 @@ static bool watch(struct waiting *waiting, const struct job_state *job, struct e
         return false;
     if (!follower->wait_explained)
         explain_wait(follower, waiting, job);
-    return waiting->ids->count == 1 || !isatty(STDERR_FILENO) || show_progress(follower, waiting, err);
+    return waiting->ids->count == 1 || show_progress(follower, waiting, err);
 }
 
 bool follow_jobs(struct follower *follower, const struct receipt *receipt, struct waiting *waiting, struct error *err)
@@ -130,7 +157,7 @@ bool follow_jobs(struct follower *follower, const struct receipt *receipt, struc
     waiting->context = follower;
     bool waited = receipt ? client_wait_or_cancel(follower->caller, receipt, waiting, err)
                           : client_wait(follower->caller, waiting, err);
-    if (follower->progress_at_ms)
+    if (follower->progress_at_ms && isatty(STDERR_FILENO))
         fputs("\r\033[K", stderr);
     return waited;
 }

@@ -3,6 +3,7 @@
 
 #include "batch/client/wait.h"
 #include "batch/command/command.h"
+#include "batch/output/progress.h"
 
 /* Starts with only the first three set. */
 struct follower {
@@ -16,7 +17,8 @@ struct follower {
     bool wait_explained;
     bool setup_explained;
     int64_t began_ms;
-    int64_t progress_at_ms; /* 0 until it has been shown */
+    struct job_progress progress;
+    int64_t progress_at_ms; /* when to count next; 0 before the first time */
 };
 
 /* Waits as client_wait_or_cancel does or, with no receipt, as client_wait. */

@@ -8,7 +8,10 @@
 
 void summary_notice(const struct job_state *job)
 {
-    if (job->status == STATUS_SUCCEEDED)
+    if (job->cached_from)
+        notice("job %lld (%s) has the cached result of job %lld", (long long)job->id, job->name,
+               (long long)job->cached_from);
+    else if (job->status == STATUS_SUCCEEDED)
         notice("job %lld (%s) succeeded in %s", (long long)job->id, job->name,
                duration_text(max64(job->run_ms, 1)).text);
     else if (!status_is_final(job->status))
@@ -77,4 +80,49 @@ bool summary_follow_like_exec(struct invocation *call, const struct receipt *one
     }
     call->exit_code = exec_exit_code(&job, waiting.signal);
     return changes_notice(&call->caller, &one->ids, NULL, err);
+}
+
+static bool report_lone(struct invocation *call, int64_t id, struct follower *follower, struct error *err)
+{
+    OWNED(job_state) struct job_state job = {0};
+    if (!client_job_state(&call->caller, id, &job, err))
+        return false;
+    if (follower->quiet && job.status == STATUS_SUCCEEDED)
+        return true;
+    follower->shown.attempt = job.attempt;
+    if (follower->quiet && !follow_output(follower, &job, err))
+        return false;
+    follow_end_line(follower);
+    summary_notice(&job);
+    return true;
+}
+
+static bool notice_run(struct invocation *call, const struct receipt *jobs, struct error *err)
+{
+    OWNED(job_state) struct job_state job = {0};
+    if (call->format != FORMAT_TEXT || !call->exit_code || !jobs->created.count)
+        return true;
+    if (!client_job_state(&call->caller, jobs->created.items[0], &job, err))
+        return false;
+    notice("`sandbatch resume %lld` runs again what did not succeed", (long long)job.run_id);
+    return true;
+}
+
+bool summary_follow_like_run(struct invocation *call, const struct receipt *jobs, const struct findings *told,
+                             int signal_fd, struct error *err)
+{
+    bool lone = jobs->ids.count == 1 && call->format == FORMAT_TEXT, quiet = flag_given(call, "quiet");
+    struct follower follower = {.caller = &call->caller, .streams = lone && !quiet, .quiet = quiet};
+    struct waiting waiting = {.execute = true, .stop_fd = signal_fd};
+    if (!follow_jobs(&follower, jobs, &waiting, err))
+        return false;
+    if (follower.streams)
+        follow_end_line(&follower);
+    if ((!quiet && !changes_notice(&call->caller, &jobs->ids, told, err)) ||
+        !(lone ? report_lone(call, jobs->ids.items[0], &follower, err) : summary_print(call, &jobs->ids, quiet, err)))
+        return false;
+    if ((call->caller.deliver || !told) && !client_deliver(&call->caller, &jobs->ids, err))
+        return false;
+    call->exit_code = waiting_exit_code(&waiting, jobs->ids.count);
+    return lone || quiet || notice_run(call, jobs, err);
 }

@@ -20,3 +20,15 @@ enum exec_kind {
 /* Follows one submitted job as `exec` does: streams its output, cancels it on a signal, and takes its exit code. */
 MUST_CHECK bool summary_follow_like_exec(struct invocation *call, const struct receipt *one, enum exec_kind kind,
                                          int signal_fd, struct error *err);
+
+/* Waits for the jobs, runs them if no worker does, prints how they ended and sets the exit code, as `run` does. `told`
+ * has the findings that were printed at submission. It is NULL for stored jobs, which bring their own delivery. */
+MUST_CHECK bool summary_follow_like_run(struct invocation *call, const struct receipt *jobs,
+                                        const struct findings *told, int signal_fd, struct error *err);
+
+/* The flags of the commands that wait so. */
+/* clang-format off */
+#define RUN_WAIT_FLAGS \
+    {"jobs", 'j', "N", "jobs at once when no worker is running (default: the number of CPUs)"}, \
+    {"quiet", 'q', NULL, "print nothing unless a job does not succeed"}
+/* clang-format on */

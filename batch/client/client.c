@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "batch/client/results.h"
+#include "batch/client/retry_checks.h"
+#include "batch/client/runs.h"
 #include "batch/client/schedules.h"
 #include "batch/client/states.h"
 #include "batch/client/wait.h"
@@ -13,8 +15,6 @@
 #include "batch/worker/delivery.h"
 #include "batch/worker/presence.h"
 #include "jobs/base/thread.h"
-#include "jobs/manifest/mounts.h"
-#include "jobs/manifest/resolve.h"
 #include "runtimes/images/setup_root.h"
 #include "store/connection/wakeup.h"
 #include "store/queue/derive.h"
@@ -50,63 +50,12 @@ static bool local_submit(const struct caller *caller, const struct submission *s
                                            .token = caller->token,
                                            .sandbox = sandbox,
                                            .deliver = caller->deliver,
+                                           .on_finish = caller->on_finish,
+                                           .labels = caller->envelope->labels,
+                                           .no_cache = caller->envelope->no_cache,
                                            .created = &out->created,
                                            .images = {setup_image_id, caller->client->config}};
     return store_submit(caller->client->store, submission, &options, &out->ids, err);
-}
-
-/* A mount is the one part of a job that is not stored. Jobs of a matrix mostly share theirs, which are walked once. */
-static void tell_of_changed_mounts(struct store *store, const struct ids *ids)
-{
-    OWNED(json) json_t *last = NULL;
-    for (size_t i = 0; i < ids->count; i++) {
-        OWNED(spec) struct spec *spec = NULL;
-        OWNED(policy) struct policy *policy = NULL;
-        if (!store_job_spec(store, ids->items[i], &spec, &policy, IGNORED_ERROR) || !spec || !spec->mounts ||
-            json_equal(spec->mounts, last))
-            continue;
-        json_decref(last);
-        last = json_incref(spec->mounts);
-        OWNED(strings) struct strings changed = {0};
-        mounts_list_changed(spec, &changed);
-        for (size_t j = 0; j < changed.count; j++)
-            notice("job %lld: the mounted %s has changed since it was first submitted", (long long)ids->items[i],
-                   changed.items[j]);
-    }
-}
-
-static bool refuse_retry(int64_t id, const char *what, const char *name, struct error *err)
-{
-    return error_as(err, CODE_NOT_PERMITTED,
-                    "a retry of job %" PRId64 " would keep %s \"%.200s\", which is not what this token's jobs get now; "
-                    "submit its manifest again",
-                    id, what, name);
-}
-
-/* A retry keeps all that its job had, and the operator may have put that job in this scope, or tightened a pin since.
- */
-static bool check_within_envelope(const struct caller *caller, int64_t id, struct error *err)
-{
-    const struct envelope *envelope = caller->envelope;
-    OWNED(spec) struct spec *spec = NULL;
-    OWNED(policy) struct policy *then = NULL;
-    OWNED(policy) struct policy *now = NULL;
-    if (!store_job_spec(caller->client->store, id, &spec, &then, err) ||
-        (envelope->policy && !(now = policy_load(envelope->config->home, envelope->policy, err))))
-        return false;
-    if (!spec) /* the store says why it cannot be retried */
-        return true;
-    if (envelope->remote && json_array_size(spec->mounts))
-        return error_as(err, CODE_NOT_PERMITTED,
-                        "job %" PRId64 " mounts a path of the server, so only an admin token can retry it", id);
-    if (now && !json_equal(then->json, now->json))
-        return refuse_retry(id, "its own copy of the policy", spec->policy, err);
-    if (envelope->runtime && !same_text(envelope->runtime, spec->runtime))
-        return refuse_retry(id, "the runtime", spec->runtime, err);
-    if (!runtime_check_permitted(envelope, then, spec->runtime, err))
-        return false;
-    return !envelope->image || same_text(envelope->image, spec->image) ||
-           refuse_retry(id, "the image", spec->image, err);
 }
 
 static bool local_retry(const struct caller *caller, const struct ids *ids, bool replay, struct receipt *out,
@@ -116,15 +65,20 @@ static bool local_retry(const struct caller *caller, const struct ids *ids, bool
     struct store *store = caller->client->store;
     if (!caller_check_right(caller, RIGHT_RUN, err) || !client_check_ids(caller, ids, err))
         return false;
-    for (size_t i = 0; caller->confined && i < ids->count; i++)
-        if (!check_within_envelope(caller, ids->items[i], err))
+    for (size_t i = 0; i < ids->count; i++)
+        if (!retry_check_envelope(caller, ids->items[i], err))
             return false;
     const enum derivation how = replay ? DERIVE_REPLAY : caller->pins_state ? DERIVE_PINNED_RETRY : DERIVE_RETRY;
     if (!store_retry(store, ids, how, caller->token, &out->ids, err))
         return false;
-    tell_of_changed_mounts(store, ids);
+    retry_tell_of_changed_mounts(store, ids);
     for (size_t i = first; i < out->ids.count; i++)
         ids_add(&out->created, out->ids.items[i]);
+    OWNED(strings) struct strings advice = {0};
+    if (how == DERIVE_RETRY && !store_retry_advice(store, &out->created, &advice, err))
+        return error_wrap(err, "the jobs are queued");
+    for (size_t i = 0; i < advice.count; i++)
+        notice("%s", advice.items[i]);
     return true;
 }
 
@@ -221,6 +175,7 @@ bool client_open(struct client *client, struct error *err)
         return true;
     client->queue = &local_queue;
     client->results = &local_results;
+    client->runs = &local_runs;
     client->states = &local_states;
     client->schedules = &local_schedules;
     client->store = (client->config->only_reads ? store_open_to_read : store_open)(client->config->home, err);

@@ -1,7 +1,7 @@
 /* The layer behind every front door. A command, an MCP server and an HTTP route parse their input, call this layer,
  * and print. They differ only in their `struct caller`, and none of them touches the store.
  *
- * What a remote server could do as well is in four tables of operations: the queue's here, and those in results.h,
+ * What a remote server could do as well is in tables of operations: the queue's here, and those in results.h, runs.h,
  * states.h and schedules.h. client_open chooses the tables, and a macro such as client_submit calls through one. An
  * operation takes and gives only plain data. Every other function of this layer needs a local store, unless it says
  * otherwise. All are safe from several threads, except client_stop and client_cleanup. */
@@ -29,9 +29,10 @@ struct waiters {
 struct client {
     const struct config *config;
     struct worker_options options;
-    /* These five are set by client_open. */
+    /* These are set by client_open. */
     const struct queue_operations *queue;
     const struct result_operations *results;
+    const struct run_operations *runs;
     const struct state_operations *states;
     const struct schedule_operations *schedules;
     struct store *store; /* only for this layer and those below it */
@@ -66,6 +67,7 @@ struct caller {
     const struct envelope *envelope; /* its scope, what is pinned, and the paths that it may read */
     const char *who;                 /* for the record; NULL for this process's user */
     const char *deliver;       /* the folder that its jobs' artifacts go to, from client_prepare_delivery; or NULL */
+    const char *on_finish;     /* a shell command that hears of each of its jobs, or NULL */
     bool pins_state;           /* its retries start from the state that the original saw, and keep nothing */
     bool confined;             /* to it, nothing exists outside its scope */
     const struct token *token; /* its role, its quotas and the name on its jobs; NULL for the operator */

@@ -37,6 +37,11 @@ static void check_schedules(const struct schedules *schedules, json_t *problems)
             complain(problems, "schedule_overdue",
                      "the schedule \"%s\" is overdue: it was to fire at %.19sZ; see that `sandbatch work` runs",
                      schedule->name, time_iso(schedule->next_ms).text);
+        if (schedule->paused_by_run)
+            complain(problems, "schedule_paused",
+                     "the schedule \"%s\" was paused by `pause_after`, as its runs kept failing; see `sandbatch ls "
+                     "--run %" PRId64 "`, then `sandbatch schedule resume`",
+                     schedule->name, schedule->paused_by_run);
         if (schedule_is_ahead(schedule, clock_now_ms()))
             complain(problems, "schedule_ahead",
                      "the schedule \"%s\" waits until %.19sZ, because the clock has gone back; check the clock, and "

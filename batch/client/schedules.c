@@ -36,4 +36,11 @@ static bool local_change(const struct caller *caller, const struct strings *name
     return true;
 }
 
-const struct schedule_operations local_schedules = {local_add, local_list, local_change};
+static bool local_run(const struct caller *caller, const char *name, struct ids *out, struct error *err)
+{
+    OWNED(schedules) struct schedules named = {0};
+    return caller_check_right(caller, RIGHT_RUN, err) && local_list(caller, name, &named, err) &&
+           scheduler_run(caller->client->store, caller->client->config, &named.items[0], out, err);
+}
+
+const struct schedule_operations local_schedules = {local_add, local_list, local_change, local_run};

@@ -13,6 +13,8 @@ struct schedule_operations {
     MUST_CHECK bool (*list)(const struct caller *, const char *name, struct schedules *out, struct error *);
     /* An unknown name changes none of them. */
     MUST_CHECK bool (*change)(const struct caller *, const struct strings *names, enum schedule_change, struct error *);
+    /* Fires one now, as scheduler_run does, and appends its jobs. */
+    MUST_CHECK bool (*run)(const struct caller *, const char *name, struct ids *out, struct error *);
 };
 
 extern const struct schedule_operations local_schedules;
@@ -20,3 +22,4 @@ extern const struct schedule_operations local_schedules;
 #define client_schedule_add(...) CLIENT_CALL(schedules->add, __VA_ARGS__)
 #define client_schedules(...) CLIENT_CALL(schedules->list, __VA_ARGS__)
 #define client_schedule_change(...) CLIENT_CALL(schedules->change, __VA_ARGS__)
+#define client_schedule_run(...) CLIENT_CALL(schedules->run, __VA_ARGS__)

@@ -7,6 +7,7 @@
 #include "jobs/base/clock.h"
 #include "jobs/base/process.h"
 #include "jobs/base/signals.h"
+#include "store/queue/outbox.h"
 #include "store/queue/queue.h"
 #include "store/queue/sandboxes.h"
 
@@ -73,6 +74,18 @@ static bool ensure_progress(struct client *client, struct waiting *waiting, bool
     return recovered || !waiting->sandbox; /* for jobs, the next worker reports the failure */
 }
 
+/* Jobs that end as they are submitted, as cached ones do, start no worker. Their hooks still need one. */
+static bool ensure_hooks(struct client *client, const struct waiting *waiting, struct error *err)
+{
+    int64_t hook_ms, delivery_ms; /* a hook is not due before its job's delivery */
+    if (!store_outbox_next_ms(client->store, OUTBOX_HOOK, &hook_ms, err) ||
+        !store_outbox_next_ms(client->store, OUTBOX_DELIVERY, &delivery_ms, err))
+        return false;
+    if (min64(hook_ms, delivery_ms) > clock_now_ms() || presence_found(client->config->home))
+        return true;
+    return client_work(client, waiting->ids, err);
+}
+
 bool local_wait(const struct caller *caller, struct waiting *waiting, struct error *err)
 {
     struct client *client = caller->client;
@@ -83,6 +96,8 @@ bool local_wait(const struct caller *caller, struct waiting *waiting, struct err
         if (!find_pending(client->store, waiting, &pending, err))
             return false;
         int64_t until_ms = waiting->deadline_ms ? waiting->deadline_ms : NEVER_MS;
+        if (pending.nothing && waiting->execute && !waiter.client)
+            return ensure_hooks(client, waiting, err);
         if (pending.nothing || clock_steady_ms() >= until_ms)
             break;
         if (!waiter.client || waiter.id != pending.id || waiter.status != pending.status) {

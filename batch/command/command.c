@@ -1,10 +1,15 @@
 #include "batch/command/command.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "batch/client/operator.h"
 #include "jobs/base/clock.h"
+#include "jobs/base/text.h"
 #include "jobs/base/units.h"
+#include "jobs/manifest/shape.h"
+
+enum { HOOK_BYTES_MAX = 4096, LABEL_BYTES_MAX = 4096 };
 
 static const struct {
     unsigned set; /* 0 for every command */
@@ -16,6 +21,9 @@ static const struct {
     {FLAGS_ENVELOPE, {"scope", 0, "NAME", "put the jobs in a scope, which needs, from and key never leave"}},
     {FLAGS_ENVELOPE, {"allow-path", 0, "PATH", "let manifests read this file or folder too; may be repeated"}},
     {FLAGS_DELIVER, {"deliver", 0, "DIR", "write each finished job's artifacts to DIR/NAME/ID/"}},
+    {FLAGS_DELIVER, {"on-finish", 0, "CMD", "run this shell command with each finished job as JSON on stdin"}},
+    {FLAGS_RUN, {"label", 'l', "NAME=VALUE", "attach a label to the run and its jobs; may be repeated"}},
+    {FLAGS_RUN, {"no-cache", 0, NULL, "run the jobs that have `cache: true` too"}},
     {FLAGS_RECORDS, {"json", 0, NULL, "print JSON Lines"}},
     {FLAGS_RECORDS,
      {"csv", 0, NULL, "print CSV with formulas disarmed; --csv=excel is for Excel, and --csv=raw is exact"}},
@@ -107,6 +115,7 @@ void invocation_cleanup(struct invocation *call)
     client_cleanup(&call->client);
     config_cleanup(&call->config);
     strings_cleanup(&call->envelope.allow_paths);
+    json_decref(call->envelope.labels);
     strings_cleanup(&call->arguments);
     free((char *)call->caller.deliver);
     free(call->values);
@@ -116,6 +125,13 @@ static bool parse_id(const char *word, int64_t *id, struct error *err)
 {
     return integer_parse(word, 1, INT64_MAX, id, err) ||
            error_invalid(err, "\"%s\" is not a job's id; `sandbatch ls` lists the ids", word);
+}
+
+bool run_id_parse(const char *word, int64_t *id, struct error *err)
+{
+    *id = RUN_LAST;
+    return same_text(word, "last") || integer_parse(word, 1, INT64_MAX - 1, id, err) ||
+           error_invalid(err, "\"%.100s\" is neither a run's id nor `last`; `sandbatch runs` lists the ids", word);
 }
 
 bool invocation_id(struct invocation *call, const char *word, int64_t *id, struct error *err)
@@ -143,14 +159,42 @@ bool invocation_review(struct invocation *call, bool approved, struct error *err
 
 bool invocation_delivery(struct invocation *call, struct error *err)
 {
+    const char *hook = flag_text(call, "on-finish");
+    if (hook && (!*hook || strlen(hook) > HOOK_BYTES_MAX || !text_is_valid(hook, strlen(hook))))
+        return error_invalid(
+            err, "--on-finish takes a shell command of 1 to %d bytes of UTF-8; put a longer one in a script",
+            HOOK_BYTES_MAX);
+    call->caller.on_finish = hook;
     if (!flag_given(call, "deliver"))
         return true;
     call->caller.deliver = client_prepare_delivery(&call->client, flag_text(call, "deliver"), err);
     return call->caller.deliver != NULL;
 }
 
+bool invocation_run_flags(const struct invocation *call, struct envelope *envelope, struct error *err)
+{
+    envelope->no_cache = flag_given(call, "no-cache");
+    envelope->labels = json_object();
+    OWNED(strings) struct strings labels = {0};
+    flag_list(call, "label", &labels);
+    for (size_t i = 0; i < labels.count; i++) {
+        char *name = labels.items[i], *equals = strchr(name, '=');
+        if (!equals || strlen(name) > LABEL_BYTES_MAX || !text_is_valid(name, strlen(name))) {
+            error_invalid(err, "it takes NAME=VALUE, in at most %d bytes of UTF-8", LABEL_BYTES_MAX);
+            return flag_blame(call, "label", err);
+        }
+        *equals = '\0';
+        if (!job_name_check(name, err))
+            return flag_blame(call, "label", err);
+        json_object_set_new(envelope->labels, name, json_string(equals + 1));
+    }
+    return true;
+}
+
 struct submission *invocation_submission(struct invocation *call, struct error *err)
 {
+    if (!invocation_run_flags(call, &call->envelope, err))
+        return NULL;
     OWNED(submission) struct submission *submission = submission_new(&call->envelope);
     for (size_t i = 0; i < call->arguments.count; i++) {
         if (!submission_add_file(submission, call->arguments.items[i], err))

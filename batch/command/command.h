@@ -22,7 +22,8 @@ struct flag {
 enum flag_set {
     FLAGS_RECORDS = 1,  /* --json, --csv[=raw] */
     FLAGS_ENVELOPE = 2, /* --policy, --runtime, --image, --scope, --allow-path */
-    FLAGS_DELIVER = 4,  /* --deliver */
+    FLAGS_DELIVER = 4,  /* --deliver, --on-finish */
+    FLAGS_RUN = 64,     /* --label, --no-cache */
 };
 
 enum command_group { GROUP_RUN, GROUP_JOBS, GROUP_RESULTS, GROUP_PREPARE, GROUP_OPERATE };
@@ -90,10 +91,14 @@ void invocation_cleanup(struct invocation *call);
 MUST_CHECK bool invocation_id(struct invocation *call, const char *word, int64_t *id, struct error *err);
 /* Opens the client, and reads the arguments as ids of jobs that exist. */
 MUST_CHECK bool invocation_ids(struct invocation *call, struct ids *out, struct error *err);
+/* Reads a run's id, or `last` as RUN_LAST. */
+MUST_CHECK bool run_id_parse(const char *word, int64_t *id, struct error *err);
 /* Runs `approve` or `reject`. */
 MUST_CHECK bool invocation_review(struct invocation *call, bool approved, struct error *err);
-/* Makes the folder of --deliver, if that was given, and sets the caller's `deliver`. */
+/* Makes the folder of --deliver, if that was given, and sets the caller's `deliver` and `on_finish`. */
 MUST_CHECK bool invocation_delivery(struct invocation *call, struct error *err);
+/* Reads --label and --no-cache into an envelope. The caller frees its `labels`, after a failure too. */
+MUST_CHECK bool invocation_run_flags(const struct invocation *call, struct envelope *envelope, struct error *err);
 /* Reads the arguments as manifests, within the envelope. */
 struct submission *invocation_submission(struct invocation *call, struct error *err);
 /* Puts the flag's name in front of the error, as it was typed: --limit, or ?limit. Returns false. */

@@ -41,6 +41,9 @@ bool job_filter_read(const struct invocation *call, struct job_filter *filter, s
     filter->name = flag_text(call, "name");
     filter->scope = flag_text(call, "scope");
     filter->schedule = flag_text(call, "schedule");
+    filter->latest = flag_given(call, "latest");
+    if (flag_given(call, "run") && !run_id_parse(flag_text(call, "run"), &filter->run, err))
+        return flag_blame(call, "run", err);
     if (!flag_time(call, "since", &filter->since_ms, err) || !flag_time(call, "until", &filter->until_ms, err))
         return false;
     if (flag_given(call, "until"))

@@ -2,10 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "jobs/base/text.h"
 
 int subfolder_open(int parent, const char *name, struct error *err)
 {
@@ -55,4 +59,22 @@ bool artifact_save(struct store *store, const struct stored_artifact *artifact, 
     if (!ok)
         unlinkat(folder, partial, 0);
     return ok;
+}
+
+/* True for the three escapes that folder_name writes. Any other % can stay as it is. */
+static bool looks_escaped(const char *text)
+{
+    return strncasecmp(text, "%2F", 3) == 0 || strncasecmp(text, "%2E", 3) == 0 || starts_with(text, "%25");
+}
+
+char *folder_name(const char *name)
+{
+    struct buffer part = {0};
+    for (const char *at = name; *at; at++)
+        buffer_printf(&part, *at == '/' || (*at == '.' && at == name) || looks_escaped(at) ? "%%%02X" : "%c", *at);
+    if (part.size <= NAME_MAX)
+        return buffer_take(&part);
+    OWNED_MEMORY char *whole = buffer_take(&part);
+    int kept = (int)utf8_start(whole, 200);
+    return xasprintf("%.*s-%.16s", kept, whole, digest_of(name, strlen(name)).hex);
 }

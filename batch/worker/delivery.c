@@ -4,11 +4,9 @@
 #include <fcntl.h>
 #include <fts.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -46,25 +44,6 @@ char *delivery_prepare(struct store *store, const char *path, struct error *err)
     if (!make_writable_folder(folder, err) || !delivery_mount_remember(store, folder, err))
         return NULL;
     return TAKE(folder);
-}
-
-/* True for the three escapes that folder_name writes. Any other % can stay as it is. */
-static bool looks_escaped(const char *text)
-{
-    return strncasecmp(text, "%2F", 3) == 0 || strncasecmp(text, "%2E", 3) == 0 || starts_with(text, "%25");
-}
-
-/* A job's name may be any text. This makes it one part of a path, which is not hidden and which no other name gives. */
-static char *folder_name(const char *name)
-{
-    struct buffer part = {0};
-    for (const char *at = name; *at; at++)
-        buffer_printf(&part, *at == '/' || (*at == '.' && at == name) || looks_escaped(at) ? "%%%02X" : "%c", *at);
-    if (part.size <= NAME_MAX)
-        return buffer_take(&part);
-    OWNED_MEMORY char *whole = buffer_take(&part);
-    int kept = (int)utf8_start(whole, 200);
-    return xasprintf("%.*s-%.16s", kept, whole, digest_of(name, strlen(name)).hex);
 }
 
 static bool remove_partial(int folder, struct error *err)

@@ -66,6 +66,20 @@ static bool record_failure(struct store *store, const struct outbox_entry *entry
     return store_outbox_failed(store, entry, why, err);
 }
 
+/* Adds `last_of_run` to a job's record and, if it is true, the `run` and whether that has paused its schedule. */
+static bool describe_run(struct store *store, int64_t job_id, json_t *record, struct error *err)
+{
+    OWNED(json) json_t *runs = json_array();
+    if (!store_run_ended_by(store, job_id, record_add_to_array, runs, err))
+        return false;
+    json_t *run = json_array_get(runs, 0);
+    json_object_set_new(record, "last_of_run", json_boolean(run));
+    json_object_set_new(record, "schedule_paused", json_boolean(json_integer_at(run, "schedule_paused", 0)));
+    json_object_del(run, "schedule_paused");
+    json_object_set(record, "run", run ? run : json_null());
+    return true;
+}
+
 /* Here and in send_delivery, false means that the store failed. */
 static bool send_hook(struct sender *sender, struct error *err)
 {
@@ -74,7 +88,8 @@ static bool send_hook(struct sender *sender, struct error *err)
     struct error why;
     bool delivered;
     OWNED(json) json_t *record = job_record(store, entry->job_id, JOB_ROW_ONLY, &why);
-    if (!record || !delivery_describe(store, entry->job_id, record, &delivered, &why))
+    if (!record || !delivery_describe(store, entry->job_id, record, &delivered, &why) ||
+        !describe_run(store, entry->job_id, record, &why))
         return record_failure(store, entry, why.message, err);
     /* A hook that heard of a success now would find an older job's files at `latest`. An alert must not wait. */
     bool must_wait = !delivered && same_text(json_text_at(record, "status"), status_name(STATUS_SUCCEEDED));

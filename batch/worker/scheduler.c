@@ -104,6 +104,7 @@ bool schedule_from_manifest(const char *path, const char *name, const struct env
     schedule.timezone = xstrdup(loaded.timetable->timezone ? loaded.timetable->timezone : "UTC");
     schedule.overlap = loaded.timetable->overlap;
     schedule.catch_up = loaded.timetable->catch_up;
+    schedule.pause_after = loaded.timetable->pause_after;
     schedule.next_ms = cron_next_ms(loaded.cron, now_ms);
     *out = schedule;
     schedule = (struct schedule){0};
@@ -203,7 +204,7 @@ static bool fire(struct store *store, const struct config *config, const struct 
         .schedule = schedule,
         .now_ms = now_ms,
         .at_ms = schedule->next_ms,
-        .timetable = {schedule->cron, schedule->timezone, schedule->overlap, schedule->catch_up},
+        .timetable = {schedule->cron, schedule->timezone, schedule->overlap, schedule->catch_up, schedule->pause_after},
         .next_ms = now_ms + AFTER_BROKEN_MS,
     };
     OWNED(cron) struct cron *cron = cron_parse(schedule->cron, schedule->timezone, err);
@@ -235,6 +236,20 @@ bool scheduler_fire_due(struct store *store, const struct config *config, int64_
         all_fired = error_wrap(err, "firing the schedule %s", due.items[i].name);
     }
     return all_fired;
+}
+
+bool scheduler_run(struct store *store, const struct config *config, const struct schedule *schedule, struct ids *out,
+                   struct error *err)
+{
+    OWNED(loaded_manifest) struct loaded_manifest loaded = {0};
+    if (!read_manifest(schedule, config, &loaded, err))
+        return false;
+    const struct firing firing = {.schedule = schedule,
+                                  .at_ms = clock_now_ms(),
+                                  .submission = loaded.submission,
+                                  .images = {setup_image_id, config},
+                                  .timetable = *loaded.timetable};
+    return store_schedule_run(store, &firing, out, err);
 }
 
 struct scheduler {

@@ -19,6 +19,10 @@ MUST_CHECK bool scheduler_follow_clock(struct store *store, int64_t now_ms, stru
  * disk, the firing is still due. */
 MUST_CHECK bool scheduler_fire_due(struct store *store, const struct config *config, int64_t now_ms, struct error *err);
 
+/* Reads the schedule's manifest, and fires it now as store_schedule_run does. An invalid manifest is a failure. */
+MUST_CHECK bool scheduler_run(struct store *store, const struct config *config, const struct schedule *schedule,
+                              struct ids *out, struct error *err);
+
 /* Has a configuration and a connection to the store of its own, so that a firing may outlive its worker. */
 struct scheduler;
 

@@ -1,6 +1,7 @@
 # A job for each row of stations.csv reads its part of a dataset, the next merges what they found, and the last writes
 # a report. One station's file is broken on purpose. See docs/guides/data-fan-out.md.
 name: shard
+cache: true
 matrix: {station: {rows: stations.csv}}
 inputs: [{path: readings, mount: true}]
 script: |
@@ -11,6 +12,7 @@ script: |
   json.dump({"readings": len(celsius), "highest": max(celsius)}, open("out/result.json", "w"))
 ---
 name: summary
+cache: true
 inputs: [{from: shard}]
 when: finished
 script: |
@@ -24,6 +26,7 @@ script: |
           summary.writerow({"station": shard["params"]["station"]["name"], "status": shard["status"], **found})
 ---
 name: report
+cache: true
 inputs: [{from: summary}]
 script: |
   import csv

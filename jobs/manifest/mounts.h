@@ -1,5 +1,6 @@
 /* Inputs with `mount: true`: a host file or folder that a job sees read-only, with no copy. A spec lists each as
- * {"target": its path inside, "source": its path on the host with no link in it, "fingerprint": a digest}. */
+ * {"target": its path inside, "source": its path on the host with no link in it, "fingerprint": a digest}, with
+ * "partial": true if the folder has more entries than the fingerprint covers. */
 #pragma once
 
 #include "jobs/manifest/contents.h"

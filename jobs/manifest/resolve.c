@@ -209,14 +209,6 @@ static void resolve_needs(struct spec *spec, const json_t *settings)
         add_need(spec, seen, json_text_at(item, "from"));
 }
 
-static bool has_input(const struct spec *spec, const char *source)
-{
-    for (size_t i = 0; i < json_array_size(spec->inputs); i++)
-        if (json_object_get(json_array_get(spec->inputs, i), source))
-            return true;
-    return false;
-}
-
 json_t *inputs_describe(const json_t *inputs, const json_t *code)
 {
     json_t *described = json_array();
@@ -242,6 +234,23 @@ static void describe_contents(struct spec *spec, const json_t *settings, const s
             json_array_append_new(attachment->role == ATTACH_CODE ? spec->code : spec->inputs,
                                   attachment_describe(attachment));
     }
+}
+
+/* What a job reads from outside is not in the cache's key, and what it does there would be left undone. */
+static bool check_cache(const struct spec *spec, const struct node *node, struct error *err)
+{
+    const char *other = spec->state                     ? "state"
+                        : spec->network != NETWORK_NONE ? "network"
+                        : spec->services.count          ? "services"
+                                                        : NULL;
+    if (spec->cache && other)
+        return node_error(
+            node, err,
+            "\"cache\" and \"%s\" exclude each other, as the same inputs may then give another result; remove one",
+            other);
+    if (spec->cache && spec->step)
+        return node_error(node, err, "a kept sandbox keeps its own files, and takes no \"cache\"");
+    return true;
 }
 
 /* Gives a step what its kept sandbox was opened with, but for the variables and labels that the step sets itself. */
@@ -278,6 +287,7 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
         .retries = resolve_retries(json_object_get(settings, "retries")),
         .shared = isolation ? same_text(isolation, "shared") : envelope->shared && !request->step,
         .limits = policy->defaults,
+        .cache = json_is_true(json_object_get(settings, "cache")),
         .step = request->step,
         .step_path = xstrdup(request->step_path),
         .compile_timeout_ms = json_integer_at(settings, "compile_timeout", 0),
@@ -288,9 +298,10 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
     json_to_strings(json_object_get(settings, "preload"), &spec->preload);
     if (request->opened)
         inherit(spec, request->opened, settings);
+    json_object_update(spec->labels, envelope->labels);
     describe_contents(spec, settings, request);
     resolve_needs(spec, settings);
-    spec->needs_gathering = has_input(spec, "url") || has_input(spec, "from") || spec->when;
+    spec->needs_gathering = spec_gathers(spec);
     if (spec->when && !spec->needs.count) {
         node_error(node_at_key(node, "when"), err,
                    "`when` is about the jobs that this one needs; name them with `needs` or `from`");
@@ -312,6 +323,7 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
         resolve_trace(spec, settings, node, policy, err) && resolve_user(spec, policy, settings, node, err) &&
         resolve_env(spec, json_object_get(settings, "env"), node_at_key(node, "env"), err) &&
         resolve_limits(spec, json_object_get(settings, "limits"), node_at_key(node, "limits"), policy, err) &&
-        access_resolve(spec, request->opened, settings, node, policy, has_input(spec, "url"), err);
+        access_resolve(spec, request->opened, settings, node, policy, spec_fetches(spec), err) &&
+        check_cache(spec, node_at_key(node, "cache"), err);
     return resolved ? TAKE(spec) : NULL;
 }

@@ -150,6 +150,8 @@ static const struct field schedule_fields[] = {
     FIELD("timezone", &shape_word, "An IANA time zone; default: UTC"),
     FIELD("overlap", SHAPE(.kind = SHAPE_CHOICE, .choices = overlap_names), "When the last run has not finished"),
     FIELD("catch_up", SHAPE(.kind = SHAPE_CHOICE, .choices = catch_up_names), "Which missed firings still happen"),
+    FIELD("pause_after", SHAPE(.kind = SHAPE_INTEGER, .least = 1, .most = 1000),
+          "Pause the schedule after this many failed runs in a row"),
     {0},
 };
 
@@ -231,6 +233,7 @@ static const struct field fields[] = {
           "A job for each combination, which sees it as $MATRIX_NAME and ${{ matrix.name }}"),
     FIELD("state", &shape_word, "A name for $SANDBATCH_STATE, the folder that each successful run leaves to the next"),
     FIELD("key", CHECKED_TEXT(job_name_check), "Submitting the same key again gives the same job"),
+    FIELD("cache", &shape_boolean, "Take the result of an earlier success with the same code, inputs and settings"),
     FIELD("priority", SHAPE(.kind = SHAPE_INTEGER, .least = -1000000, .most = 1000000),
           "Higher goes first; default: 0"),
     FIELD("labels", SHAPE(.kind = SHAPE_MAP, .assigns = true, .check = job_name_check, .item = &shape_text),

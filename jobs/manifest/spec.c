@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "jobs/manifest/repository.h"
+
 const char *const network_mode_names[] = {"none", "allow", "full", NULL};
 static const char *const step_names[] = {"none", "command", "put", "get", NULL};
 
@@ -38,6 +40,7 @@ static const struct member {
     MEMBER("needs", needs, STRINGS),
     MEMBER("when", when, TEXT),
     MEMBER("key", key, TEXT),
+    MEMBER("cache", cache, FLAG),
     MEMBER("state", state, TEXT),
     MEMBER("priority", priority, NUMBER),
     MEMBER("network_allow", network_allow, STRINGS),
@@ -61,6 +64,27 @@ static const struct member {
 };
 
 #define AT(type, spec, member) (*(type *)((char *)(spec) + (member)->offset))
+
+static bool has_input(const struct spec *spec, const char *source)
+{
+    for (size_t i = 0; i < json_array_size(spec->inputs); i++)
+        if (json_object_get(json_array_get(spec->inputs, i), source))
+            return true;
+    return false;
+}
+
+bool spec_fetches(const struct spec *spec)
+{
+    for (size_t i = 0; i < json_array_size(spec->repos); i++)
+        if (repository_is_url(json_text_at(json_array_get(spec->repos, i), "repo")))
+            return true;
+    return has_input(spec, "url");
+}
+
+bool spec_gathers(const struct spec *spec)
+{
+    return spec->when || has_input(spec, "from") || spec_fetches(spec);
+}
 
 bool spec_uses_gateway(const struct spec *spec)
 {
@@ -145,6 +169,12 @@ json_t *spec_to_json(const struct spec *spec)
     if (spec->step != STEP_NONE)
         json_object_set_new_nocheck(json, "step", json_string_nocheck(step_names[spec->step]));
     return json;
+}
+
+char *spec_text(const struct spec *spec)
+{
+    OWNED(json) json_t *json = spec_to_json(spec);
+    return json_compact(json);
 }
 
 struct spec *spec_restore(const char *text, struct error *err)

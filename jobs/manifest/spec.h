@@ -69,6 +69,7 @@ struct spec {
     bool root;         /* user: root */
     bool builds_setup; /* it builds `setup`, and does not use it */
     bool trace;        /* by its manifest or its policy */
+    bool cache;        /* an earlier success of the same job may stand for it */
     bool shared;       /* isolation: shared */
     bool session;      /* a step whose Python runs in the kept sandbox's lasting interpreter */
 };
@@ -78,12 +79,18 @@ extern const char *const network_mode_names[];
 
 /* A bit for each status that an array names, as in struct retries. */
 unsigned status_bits(const json_t *names);
+/* True when the job has a url input, or a repository from a URL. */
+bool spec_fetches(const struct spec *spec);
+/* True when the job has `when`, `from` or such inputs, whether or not those have been gathered. */
+bool spec_gathers(const struct spec *spec);
 /* True when the job can reach anything through the gateway. */
 bool spec_uses_gateway(const struct spec *spec);
 /* The policy's budget for one job's calls to a service, as the manifest has lowered it. */
 struct budget spec_budget(const struct spec *spec, const struct policy *policy, const char *service);
 /* The stored form, which is also what `check` prints. */
 json_t *spec_to_json(const struct spec *spec);
+/* The same as text, which the caller frees. */
+char *spec_text(const struct spec *spec);
 /* Reads back the stored form. */
 struct spec *spec_restore(const char *text, struct error *err);
 /* The copy shares the JSON members, which nobody changes. */

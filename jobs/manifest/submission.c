@@ -200,6 +200,7 @@ static bool read_timetable(struct manifest *manifest, struct error *err)
         .timezone = json_text_at(schedule, "timezone"),
         .overlap = choice_index(overlap_names, json_text_at(schedule, "overlap")),
         .catch_up = choice_index(catch_up_names, json_text_at(schedule, "catch_up")),
+        .pause_after = json_integer_at(schedule, "pause_after", 0),
     };
     OWNED(cron) struct cron *in_utc = cron_parse(out->cron, NULL, err);
     OWNED(cron) struct cron *in_zone = in_utc ? cron_parse(out->cron, out->timezone, err) : NULL;
@@ -363,7 +364,7 @@ bool submission_add_file(struct submission *submission, const char *path, struct
     OWNED_MEMORY char *folder = folder_of(path, &status);
     OWNED_MEMORY char *stem = stem_of(path);
     OWNED_MEMORY char *name = base_name(path);
-    if (folder)
+    if (folder && !submission->envelope->remote)
         buffer_printf(&submission->sources, "%s%s/%s", submission->sources.size ? "\n" : "", folder, name);
     return add_stream(submission, path, fd, &(struct request){.folder = folder, .default_name = stem}, err);
 }

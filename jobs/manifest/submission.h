@@ -19,6 +19,8 @@ struct envelope {
     struct strings allow_paths;
     const char *policy_text; /* that policy as it once was, whatever became of its file; or NULL */
     json_t *package_indexes; /* overrule those of a policy's `setup`; or NULL */
+    json_t *labels;          /* --label: what every job gets on top of its own; or NULL */
+    bool no_cache;           /* --no-cache */
     bool shared;             /* a job that does not say has `isolation: shared` */
     bool remote;             /* it comes from another machine, so its folder is an upload that does not last */
 };

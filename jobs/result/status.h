@@ -45,7 +45,7 @@ bool status_is_final(enum status status);
     X(TIME_LIMIT, "time_limit", "the job ran past its time-out")                                           \
     X(MEMORY_LIMIT, "memory_limit", "the kernel killed the job at its memory limit")                       \
     X(CANCELLED, "cancelled", "someone cancelled the job")                                                 \
-    X(REPLACED, "replaced", "a newer firing of the schedule replaced the job")                             \
+    X(REPLACED, "replaced", "a newer firing, or a repair, replaced the job")                               \
     X(GUARDRAIL, "guardrail", "a guardrail blocked an input or an output")                                 \
     X(REVIEWER, "reviewer", "a reviewer rejected the job")                                                 \
     X(NEED_FAILED, "need_failed", "a job that it needs did not succeed")                                   \

@@ -42,4 +42,5 @@ struct timetable {
     const char *timezone; /* NULL for UTC */
     enum overlap overlap;
     enum catch_up catch_up;
+    int64_t pause_after; /* so many failed runs in a row, or 0 for never */
 };

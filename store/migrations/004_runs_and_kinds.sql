@@ -3,12 +3,26 @@
 -- A run is one submission, or one firing of a schedule. A retry stays in the run of its original. A job that builds a
 -- set-up has no run, because later runs share it.
 -- manifest:     the manifest's path, or several on a line each; NULL if there was no file, or the run predates this table
--- scope, token: as in job
+-- scope, token, sandbox_id: as in job
+-- labels:       those that --label gave to all its jobs
+-- deliver, on_finish: as it was submitted with, for the jobs that repair it
+-- queued to error: how many of its latest jobs have each status; not_needed is the part of skipped that is no failure
+-- last_job_id:  the one of those that ended last, at finished_ms
 CREATE TABLE run (
     id INTEGER PRIMARY KEY AUTOINCREMENT, scope TEXT NOT NULL, token TEXT NOT NULL, submitted_ms INTEGER NOT NULL,
-    schedule TEXT, scheduled_ms INTEGER, manifest TEXT
+    schedule TEXT, scheduled_ms INTEGER, manifest TEXT, name TEXT, sandbox_id INTEGER NOT NULL, labels TEXT DEFAULT '{}',
+    deliver TEXT, on_finish TEXT, started_ms INTEGER, finished_ms INTEGER, last_job_id INTEGER,
+    queued DEFAULT 0, held DEFAULT 0, running DEFAULT 0, succeeded DEFAULT 0, failed DEFAULT 0, timeout DEFAULT 0,
+    oom DEFAULT 0, cancelled DEFAULT 0, rejected DEFAULT 0, skipped DEFAULT 0, error DEFAULT 0, not_needed DEFAULT 0
 );
+CREATE INDEX run_schedule ON run (schedule) WHERE schedule IS NOT NULL;
+
+-- A job and its retries are one step of their run.
+-- step_id: the first job of that step; NULL in that job itself
+-- latest:  it is the newest job of its step, and so stands for it
 ALTER TABLE job ADD COLUMN run_id INTEGER;
+ALTER TABLE job ADD COLUMN step_id INTEGER;
+ALTER TABLE job ADD COLUMN latest INTEGER NOT NULL DEFAULT 1;
 
 -- Older stores did not record runs, but one submission gave all its jobs the same time. A job's origin is the job that
 -- it is a retry of, however indirectly, or else the job itself. A replay starts a run of its own.
@@ -26,15 +40,85 @@ SELECT id, dense_rank() OVER (ORDER BY first_id) FROM (
     SELECT id, min(id) OVER (PARTITION BY submitted_ms, scope, token, schedule, scheduled_ms, sandbox_id) AS first_id
     FROM origin JOIN job ON id = job_id WHERE job_id = origin_id);
 
-INSERT INTO run (id, scope, token, submitted_ms, schedule, scheduled_ms)
-SELECT origin_run.run_id, scope, token, submitted_ms, schedule, scheduled_ms
-FROM origin_run JOIN job ON id = origin_id GROUP BY origin_run.run_id;
-UPDATE job SET run_id = (SELECT run_id FROM origin JOIN origin_run USING (origin_id) WHERE job_id = job.id);
+INSERT INTO run (id, scope, token, submitted_ms, schedule, scheduled_ms, name, sandbox_id)
+SELECT origin_run.run_id, scope, token, submitted_ms, schedule, scheduled_ms, name, sandbox_id
+FROM (SELECT run_id, min(origin_id) AS origin_id FROM origin_run GROUP BY run_id) origin_run JOIN job ON id = origin_id;
+UPDATE job SET (run_id, step_id) = (
+    SELECT run_id, nullif(origin_id, job_id) FROM origin JOIN origin_run USING (origin_id) WHERE job_id = job.id);
 CREATE INDEX job_run ON job (run_id);
+CREATE INDEX job_step ON job (step_id) WHERE step_id IS NOT NULL;
+UPDATE job SET latest = 0 WHERE id IN (
+    SELECT step_id FROM job WHERE step_id IS NOT NULL
+    UNION ALL SELECT id FROM job old WHERE step_id IS NOT NULL AND id < (SELECT max(id) FROM job WHERE step_id = old.step_id));
 
+UPDATE run SET (queued, held, running, succeeded, failed, timeout, oom, cancelled, rejected, skipped, error, not_needed,
+    finished_ms, last_job_id) = (
+    SELECT sum(status = 'queued'), sum(status = 'held'), sum(status = 'running'), sum(status = 'succeeded'),
+        sum(status = 'failed'), sum(status = 'timeout'), sum(status = 'oom'), sum(status = 'cancelled'),
+        sum(status = 'rejected'), sum(status = 'skipped'), sum(status = 'error'), sum(reason_code IS 'not_needed'),
+        max(finished_ms), id
+    FROM job WHERE run_id = run.id AND latest),
+    started_ms = (SELECT min(started_ms) FROM job CROSS JOIN attempt ON job_id = id WHERE run_id = run.id),
+    deliver = coalesce(
+        (SELECT detail FROM job CROSS JOIN event ON job_id = id WHERE run_id = run.id AND kind = 'delivered'),
+        (SELECT target FROM job CROSS JOIN outbox ON job_id = id WHERE run_id = run.id AND kind = 'delivery')),
+    on_finish = (SELECT on_finish FROM schedule WHERE name = run.schedule);
+
+CREATE TRIGGER run_gains_a_job AFTER INSERT ON job BEGIN
+    UPDATE run SET queued = queued + (new.status = 'queued'), held = held + (new.status = 'held'), name = coalesce(name, new.name)
+    WHERE id = new.run_id;
+END;
+CREATE TRIGGER run_follows_its_job AFTER UPDATE OF status, latest ON job
+WHEN old.latest AND (new.status <> old.status OR NOT new.latest) BEGIN
+    UPDATE run SET
+        queued = queued - (old.status = 'queued') + (new.status = 'queued' AND new.latest),
+        held = held - (old.status = 'held') + (new.status = 'held' AND new.latest),
+        running = running - (old.status = 'running') + (new.status = 'running' AND new.latest),
+        succeeded = succeeded - (old.status = 'succeeded') + (new.status = 'succeeded' AND new.latest),
+        failed = failed - (old.status = 'failed') + (new.status = 'failed' AND new.latest),
+        timeout = timeout - (old.status = 'timeout') + (new.status = 'timeout' AND new.latest),
+        oom = oom - (old.status = 'oom') + (new.status = 'oom' AND new.latest),
+        cancelled = cancelled - (old.status = 'cancelled') + (new.status = 'cancelled' AND new.latest),
+        rejected = rejected - (old.status = 'rejected') + (new.status = 'rejected' AND new.latest),
+        skipped = skipped - (old.status = 'skipped') + (new.status = 'skipped' AND new.latest),
+        error = error - (old.status = 'error') + (new.status = 'error' AND new.latest),
+        not_needed = not_needed - (old.reason_code IS 'not_needed') + (new.reason_code IS 'not_needed' AND new.latest),
+        finished_ms = coalesce(new.finished_ms, finished_ms), last_job_id = new.id
+    WHERE id = new.run_id;
+END;
+CREATE TRIGGER run_starts AFTER INSERT ON attempt BEGIN
+    UPDATE run SET started_ms = new.started_ms WHERE id = (SELECT run_id FROM job WHERE id = new.job_id) AND started_ms IS NULL;
+END;
+-- The counts stay when gc removes some of a run's jobs, so that a failed run does not turn into a success.
 CREATE TRIGGER last_job_takes_its_run AFTER DELETE ON job BEGIN
     DELETE FROM run WHERE id = old.run_id AND NOT EXISTS (SELECT 1 FROM job WHERE run_id = old.run_id);
+    DELETE FROM gathering WHERE job_id = old.id;
+    DELETE FROM cache WHERE job_id = old.id;
 END;
+
+-- What a job was before its url and from inputs were gathered, so that a repair can gather them afresh.
+-- parts, findings: how many of the job's first ones it had then
+-- newest_need_id:  the newest job that it needed then. A retry that needs a newer one has older inputs than its needs.
+CREATE TABLE gathering (
+    job_id INTEGER PRIMARY KEY, newest_need_id INTEGER, parts INTEGER NOT NULL, findings INTEGER NOT NULL,
+    pack_sha256 TEXT, pack_footprint_bytes INTEGER, pack_file_count INTEGER, spec_sha256 TEXT, spec TEXT
+);
+
+-- The jobs with `cache: true`. store/queue/cache.c explains the digests.
+-- reads:   it may take an earlier job's result; otherwise it only offers its own
+-- fetches: it has url inputs, so its key is not known until those are gathered
+CREATE TABLE cache (
+    job_id INTEGER PRIMARY KEY, base TEXT NOT NULL, image_id TEXT, reads INTEGER NOT NULL, fetches INTEGER NOT NULL, key BLOB
+);
+CREATE INDEX cache_key ON cache (key);
+ALTER TABLE job ADD COLUMN cached_from INTEGER;
+
+-- pause_after:       it is paused once so many of its runs in a row have failed
+-- counts_after_run:  only later runs count towards that, as it was added or resumed then
+-- paused_by_run:     the failed run that paused it
+ALTER TABLE schedule ADD COLUMN pause_after INTEGER;
+ALTER TABLE schedule ADD COLUMN counts_after_run INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE schedule ADD COLUMN paused_by_run INTEGER;
 
 -- Kinds.
 
@@ -152,3 +236,50 @@ SELECT job_id, attempt, pid, parent_pid, path, argv, cwd,
 FROM traced_process;
 
 CREATE VIEW accesses AS SELECT job_id, attempt, pid, kind, target, error, count FROM traced_access;
+
+-- Views.
+
+DROP VIEW results;
+CREATE VIEW results AS
+SELECT j.id, j.name, j.status, j.reason, j.reason_code, exit_code, signal,
+    coalesce(stdout_text, CAST(stdout_raw AS TEXT)) AS stdout, coalesce(stderr_text, CAST(stderr_raw AS TEXT)) AS stderr,
+    stdout_raw, stderr_raw, stdout_bytes, stderr_bytes, stdout_truncated, stderr_truncated, result,
+    command, runtime, image, image_digest, policy, isolation, start_mode, attempts, params, labels, key,
+    nullif(scope, '') AS scope, parent_id, schedule,
+    strftime('%Y-%m-%d %H:%M:%f', scheduled_ms / 1e3, 'unixepoch') AS scheduled_for, pack_sha256,
+    strftime('%Y-%m-%d %H:%M:%f', submitted_ms / 1e3, 'unixepoch') AS submitted_at,
+    strftime('%Y-%m-%d %H:%M:%f', started_ms / 1e3, 'unixepoch') AS started_at,
+    strftime('%Y-%m-%d %H:%M:%f', j.finished_ms / 1e3, 'unixepoch') AS finished_at,
+    queue_ms, startup_ms, run_ms, cpu_ms, peak_memory_bytes, priority, nullif(sandbox_id, 0) AS sandbox, compile_ms, cause,
+    state, state_version, nullif(token, '') AS token,
+    run_id, latest, cached_from
+FROM job j LEFT JOIN attempt a ON a.job_id = j.id AND a.attempt = j.attempts;
+
+CREATE VIEW runs AS
+SELECT id, name, CASE
+        WHEN running OR (queued AND started_ms IS NOT NULL AND NOT held) THEN 'running'
+        WHEN held THEN 'held'
+        WHEN queued THEN 'queued'
+        WHEN failed + timeout + oom + rejected + error THEN 'failed'
+        WHEN cancelled THEN 'cancelled'
+        WHEN skipped = not_needed THEN 'succeeded'
+        WHEN succeeded THEN 'failed'
+        ELSE 'skipped' END AS status,
+    manifest, schedule, strftime('%Y-%m-%d %H:%M:%f', scheduled_ms / 1e3, 'unixepoch') AS scheduled_for,
+    nullif(token, '') AS token, nullif(scope, '') AS scope, labels,
+    strftime('%Y-%m-%d %H:%M:%f', submitted_ms / 1e3, 'unixepoch') AS submitted_at,
+    strftime('%Y-%m-%d %H:%M:%f', started_ms / 1e3, 'unixepoch') AS started_at,
+    iif(queued + held + running, NULL, strftime('%Y-%m-%d %H:%M:%f', finished_ms / 1e3, 'unixepoch')) AS finished_at,
+    queued + held + running + succeeded + failed + timeout + oom + cancelled + rejected + skipped + error AS jobs,
+    queued, held, running, succeeded, failed, timeout, oom, cancelled, rejected, skipped, error
+FROM run;
+
+CREATE VIEW needs AS SELECT job_id, needed_id, nullif(name, '') AS name, kind FROM need;
+
+DROP VIEW schedules;
+CREATE VIEW schedules AS
+SELECT name, manifest, cron, timezone, paused,
+    strftime('%Y-%m-%d %H:%M:%f', last_ms / 1e3, 'unixepoch') AS last_at,
+    strftime('%Y-%m-%d %H:%M:%f', next_ms / 1e3, 'unixepoch') AS next_at,
+    overlap, catch_up, nullif(scope, '') AS scope, envelope, deliver, on_finish, pause_after, paused_by_run
+FROM schedule;

@@ -3,10 +3,28 @@
 #include <inttypes.h>
 
 #include "store/queue/enqueue.h"
+#include "store/queue/outbox.h"
 #include "store/queue/sandboxes.h"
 #include "store/queue/service_calls.h"
 #include "store/queue/setups.h"
 #include "store/queue/state.h"
+
+/* The new job stands for its original's step from now on. Unless it is pinned, its run's delivery and hook are due for
+ * it. */
+static bool join_step(struct store *store, int64_t id, const struct stored_job *original, enum derivation how,
+                      struct error *err)
+{
+    if (!db_run(store, SQL_step_join, ARGS(INT(id, id), INT(parent_id, original->id)), err) ||
+        !db_run(store, SQL_step_hand_over, ARGS(INT(id, id)), err))
+        return false;
+    if (how == DERIVE_PINNED_RETRY)
+        return true;
+    OWNED(cursor) struct cursor run = db_query(store, SQL_run_targets, ARGS(INT(run_id, original->run_id)), err);
+    if (!cursor_next(&run))
+        return !run.failed;
+    return outbox_add(store, id, OUTBOX_DELIVERY, cursor_text(&run, "deliver"), err) &&
+           outbox_add(store, id, OUTBOX_HOOK, cursor_text(&run, "on_finish"), err);
+}
 
 /* Makes a job with `spec` from the original, in the run `run_id`. The caller adds what it needs. */
 static bool job_derive(struct store *store, const struct stored_job *original, enum derivation how,
@@ -27,14 +45,24 @@ static bool job_derive(struct store *store, const struct stored_job *original, e
     if (!job_create(store, &job, options, id, err))
         return false;
 
-    const struct arg *both = ARGS(INT(id, *id), INT(parent_id, original->id));
+    const bool keeps_inputs = !spec->needs_gathering && spec_gathers(spec);
+    const struct arg *both = ARGS(INT(id, *id), INT(parent_id, original->id), INT(ungathered, spec->needs_gathering));
     if (!db_run(store, SQL_copy_parts, both, err))
         return false;
-    if ((how != DERIVE_RETRY || spec->replay_of) && !state_pin(store, *id, original->id, err))
+    const bool pinned = (how != DERIVE_RETRY && how != DERIVE_REPAIR) || spec->replay_of;
+    if (pinned && !state_pin(store, *id, original->id, err))
         return false;
     if (how == DERIVE_DEBUG)
         return true;
-    return db_run(store, SQL_copy_findings, both, err) && db_run(store, SQL_setup_copy, both, err);
+    if (!db_run(store, SQL_copy_findings, both, err) ||
+        !db_run(store, SQL_setup_copy, ARGS(INT(id, *id), INT(parent_id, original->id)), err) ||
+        !db_run(store, SQL_copy_gathering, both, err))
+        return false;
+    if (spec->cache && !json_array_size(spec->mounts) &&
+        !db_run(store, SQL_cache_derive,
+                ARGS(INT(id, *id), INT(parent_id, original->id), INT(keeps_inputs, keeps_inputs)), err))
+        return false;
+    return how == DERIVE_REPLAY || join_step(store, *id, original, how, err);
 }
 
 bool store_debug(struct store *store, int64_t original_id, const struct spec *spec, int64_t sandbox, int64_t *id,
@@ -55,11 +83,9 @@ bool store_debug(struct store *store, int64_t original_id, const struct spec *sp
     return txn_commit(&txn, err);
 }
 
-static bool check_retryable(struct store *store, const struct job_row *job, struct error *err)
+bool job_check_derivable(struct store *store, const struct job_row *job, bool afresh, struct error *err)
 {
     int64_t lost = 0, removed = 0;
-    if (job->state != QUEUE_ENDED)
-        return error_invalid(err, "it is still %s; wait for it or cancel it first", status_name(job->status));
     if (job->sandbox)
         return error_invalid(err, "it was a step of a kept sandbox, whose files are not stored");
     if (!job->has_pack)
@@ -69,10 +95,17 @@ static bool check_retryable(struct store *store, const struct job_row *job, stru
         return false;
     if (removed)
         return error_invalid(err, "its set-up, job %" PRId64 ", was removed; submit its manifest again", removed);
-    if (!job->attempts && !db_integer(store, SQL_lost_need, ARGS(INT(id, job->id)), &lost, err))
+    if ((afresh || !job->attempts) && !db_integer(store, SQL_lost_need, ARGS(INT(id, job->id)), &lost, err))
         return false;
     return !lost ||
            error_invalid(err, "gc has removed job %" PRId64 ", which it needs; submit its manifest again", lost);
+}
+
+static bool check_retryable(struct store *store, const struct job_row *job, struct error *err)
+{
+    if (job->state != QUEUE_ENDED)
+        return error_invalid(err, "it is still %s; wait for it or cancel it first", status_name(job->status));
+    return job_check_derivable(store, job, false, err);
 }
 
 static bool make_replay(struct store *store, const struct job_row *parent, struct spec *spec, struct error *err)
@@ -84,10 +117,11 @@ static bool make_replay(struct store *store, const struct job_row *parent, struc
     return store_check_replayable(store, spec->replay_of, err);
 }
 
-/* One call of store_retry. */
+/* One call of jobs_derive. */
 struct retrying {
     struct store *store;
     const struct token *token;
+    const struct ids *afresh;
     json_t *replay_runs; /* scope -> the new run that holds the replays of that scope */
 };
 
@@ -110,7 +144,10 @@ static bool retry_one(struct retrying *retrying, int64_t original_id, enum deriv
     OWNED(stored_job) struct stored_job original = {0};
     if (!job_row_read(store, original_id, &row, err))
         return false;
-    if (!check_retryable(store, &row, err) || !stored_job_read(store, original_id, &original, err))
+    if ((how != DERIVE_REPAIR && !check_retryable(store, &row, err)) ||
+        !stored_job_read(store, original_id, &original, err))
+        return error_wrap(err, "cannot retry job %" PRId64, original_id);
+    if (ids_contain(retrying->afresh, original_id) && !stored_job_ungather(store, &original, err))
         return error_wrap(err, "cannot retry job %" PRId64, original_id);
     /* A replay stays one when it is retried, so that retrying it cannot start to spend. */
     if ((how == DERIVE_REPLAY || original.spec->replay_of) && !make_replay(store, &row, original.spec, err))
@@ -151,29 +188,43 @@ static bool renew_setup(struct retrying *retrying, int64_t id, struct error *err
     return db_run(store, SQL_setup_replace, ARGS(INT(id, id), INT(setup_id, setup_id)), err);
 }
 
+static bool copy_needs(struct store *store, int64_t id, int64_t parent_id, enum derivation how, int64_t first_new_id,
+                       struct error *err)
+{
+    if (how == DERIVE_REPLAY || how == DERIVE_REPAIR)
+        return db_run(store, how == DERIVE_REPLAY ? SQL_copy_needs : SQL_latest_needs,
+                      ARGS(INT(id, id), INT(parent_id, parent_id)), err);
+    return db_run(store, SQL_retry_needs, ARGS(INT(id, id), INT(parent_id, parent_id), INT(first_new_id, first_new_id)),
+                  err);
+}
+
+bool jobs_derive(struct store *store, const struct ids *ids, enum derivation how, const struct ids *afresh,
+                 const struct token *token, struct ids *copies, struct error *err)
+{
+    OWNED(json) json_t *replay_runs = json_object();
+    struct retrying retrying = {store, token, afresh, replay_runs};
+    int64_t newest_before = 0;
+    if (!db_integer(store, SQL_newest_job, NULL, &newest_before, err))
+        return false;
+    for (size_t i = 0; i < ids->count; i++) {
+        if (!retry_one(&retrying, ids->items[i], how, APPEND(copies->items, copies->count), err))
+            return false;
+    }
+    /* Only now, because a copy may need another copy. */
+    for (size_t i = 0; i < copies->count; i++) {
+        if (!copy_needs(store, copies->items[i], ids->items[i], how, copies->items[0], err) ||
+            !renew_setup(&retrying, copies->items[i], err))
+            return false;
+    }
+    return jobs_check_needs(store, copies, err) && token_admit_jobs(store, token, newest_before, err);
+}
+
 bool store_retry(struct store *store, const struct ids *ids, enum derivation how, const struct token *token,
                  struct ids *out, struct error *err)
 {
     OWNED(txn) struct txn txn = {0};
     OWNED(ids) struct ids copies = {0};
-    OWNED(json) json_t *replay_runs = json_object();
-    struct retrying retrying = {store, token, replay_runs};
-    int64_t newest_before = 0;
-    if (!txn_write(store, &txn, err) || !db_integer(store, SQL_newest_job, NULL, &newest_before, err))
-        return false;
-    for (size_t i = 0; i < ids->count; i++) {
-        if (!retry_one(&retrying, ids->items[i], how, APPEND(copies.items, copies.count), err))
-            return false;
-    }
-    /* Only now, because a copy may need another copy. */
-    for (size_t i = 0; i < copies.count; i++) {
-        const struct arg *args = ARGS(INT(id, copies.items[i]), INT(parent_id, ids->items[i]),
-                                      INT_IF(how != DERIVE_REPLAY, first_new_id, copies.items[0]));
-        if (!db_run(store, how == DERIVE_REPLAY ? SQL_copy_needs : SQL_retry_needs, args, err) ||
-            !renew_setup(&retrying, copies.items[i], err))
-            return false;
-    }
-    if (!jobs_check_needs(store, &copies, err) || !token_admit_jobs(store, token, newest_before, err) ||
+    if (!txn_write(store, &txn, err) || !jobs_derive(store, ids, how, &(struct ids){0}, token, &copies, err) ||
         !txn_commit(&txn, err))
         return false;
     for (size_t i = 0; i < copies.count; i++)

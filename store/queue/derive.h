@@ -10,15 +10,17 @@ enum derivation {
     DERIVE_RETRY,
     /* A retry that starts from the version of the state that the original saw, and keeps nothing. */
     DERIVE_PINNED_RETRY,
-    /* Pinned as well, and its service calls are answered from the original's record. It is in a new run, needs the very
+    /* A retry that needs the latest job of each step that its original needed. See repair.h. */
+    DERIVE_REPAIR,
+    /* Pinned, and its service calls are answered from the original's record. It is in a new run, needs the very
      * jobs that the original did, and does not stand for it. Any retry of a replay is a replay. */
     DERIVE_REPLAY,
     /* Another command in a kept sandbox, with the original's set-up and pinned state. It is in a new run. */
     DERIVE_DEBUG,
 };
 
-/* Derives a job from each finished one, in any way but DERIVE_DEBUG, and appends their ids in the same order. All or
- * nothing. The new jobs count against `token`, which may be NULL. */
+/* Derives a job from each finished one, in any way but DERIVE_REPAIR and DERIVE_DEBUG, and appends their ids in the
+ * same order. All or nothing. The new jobs count against `token`, which may be NULL. */
 MUST_CHECK bool store_retry(struct store *store, const struct ids *ids, enum derivation how, const struct token *token,
                             struct ids *out, struct error *err);
 /* DERIVE_DEBUG: queues `spec` as a step of the kept sandbox. */
@@ -30,3 +32,13 @@ MUST_CHECK bool store_add_skipped(struct store *store, struct ids *ids, struct e
 /* Takes out the jobs that store_retry would refuse, and those that were skipped because of them, and adds a line to
  * `reasons` for each. */
 MUST_CHECK bool store_keep_retryable(struct store *store, struct ids *ids, struct strings *reasons, struct error *err);
+
+/* For store/, inside a write transaction. */
+
+struct job_row;
+
+/* An ERROR_INVALID says why no job can be derived from this one, with its inputs gathered `afresh` or as they are. */
+MUST_CHECK bool job_check_derivable(struct store *store, const struct job_row *job, bool afresh, struct error *err);
+/* store_retry, into `copies`, which starts empty. The jobs among the sorted `afresh` gather their inputs again. */
+MUST_CHECK bool jobs_derive(struct store *store, const struct ids *ids, enum derivation how, const struct ids *afresh,
+                            const struct token *token, struct ids *copies, struct error *err);

@@ -1,9 +1,35 @@
 -- name: copy_parts
-INSERT INTO part (job_id, position, blob_id) SELECT :id, position, blob_id FROM part WHERE job_id = :parent_id;
+-- Here and below, :ungathered leaves out what gathering added.
+INSERT INTO part (job_id, position, blob_id) SELECT :id, position, blob_id FROM part WHERE job_id = :parent_id
+    AND NOT EXISTS (SELECT 1 FROM gathering WHERE :ungathered AND job_id = :parent_id AND position >= parts);
 
 -- name: copy_findings
 INSERT INTO finding SELECT :id, sequence, attempt, source, kind, action, detail FROM finding
-WHERE job_id = :parent_id AND attempt = 0;
+WHERE job_id = :parent_id AND attempt = 0
+    AND NOT EXISTS (SELECT 1 FROM gathering WHERE :ungathered AND job_id = :parent_id AND sequence > findings);
+
+-- name: copy_gathering
+INSERT INTO gathering
+SELECT :id, newest_need_id, parts, findings, pack_sha256, pack_footprint_bytes, pack_file_count, spec_sha256, spec
+FROM gathering WHERE job_id = :parent_id AND NOT :ungathered;
+
+-- name: step_join
+UPDATE job SET step_id = (SELECT coalesce(step_id, id) FROM job WHERE id = :parent_id) WHERE id = :id;
+
+-- name: step_hand_over
+UPDATE job SET latest = 0
+WHERE latest AND id <> :id
+    AND (id = (SELECT step_id FROM job WHERE id = :id) OR step_id = (SELECT step_id FROM job WHERE id = :id));
+
+-- name: run_targets
+SELECT deliver, on_finish FROM run WHERE id = :run_id;
+
+-- name: latest_needs
+-- As copy_needs, but each needed job is replaced by the one that now stands for its step.
+INSERT OR IGNORE INTO need (job_id, kind, name, needed_id)
+SELECT :id, kind, need.name,
+    coalesce((SELECT max(id) FROM job WHERE kind = 'job' AND step_id = coalesce(needed.step_id, needed.id)), needed_id)
+FROM need CROSS JOIN job needed ON needed.id = needed_id WHERE job_id = :parent_id;
 
 -- name: retry_needs
 -- The retry needs what its original did, with two changes. A needed job that did not succeed, or that is retried in this

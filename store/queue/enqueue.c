@@ -9,12 +9,6 @@
 #define PRIORITY_POINT_MS (10 * MINUTE_MS)
 #define PRIORITY_MAX INT64_C(1000000000)
 
-char *spec_text(const struct spec *spec)
-{
-    OWNED(json) json_t *json = spec_to_json(spec);
-    return json_compact(json);
-}
-
 struct limits spec_local_limits(const struct spec *spec)
 {
     return spec->needs_gathering || runtime_named(spec->runtime)->remote ? (struct limits){0} : spec->limits;
@@ -36,11 +30,14 @@ static const char *run_when_of(const struct spec *spec)
 bool run_create(struct store *store, const struct submit_options *options, const char *manifest, int64_t *id,
                 struct error *err)
 {
+    OWNED_MEMORY char *labels = options->labels ? json_compact(options->labels) : xstrdup("{}");
     if (!db_run(store, SQL_run_insert,
                 ARGS(TEXT(scope, options->scope ? options->scope : ""),
                      TEXT(token, options->token ? options->token->name : ""), INT(now_ms, store->now_ms),
                      TEXT(schedule, options->schedule),
-                     INT_IF(options->schedule, scheduled_ms, options->scheduled_for_ms), TEXT(manifest, manifest)),
+                     INT_IF(options->schedule, scheduled_ms, options->scheduled_for_ms), TEXT(manifest, manifest),
+                     INT(sandbox_id, options->sandbox), TEXT(labels, labels), TEXT(deliver, options->deliver),
+                     TEXT(on_finish, options->on_finish)),
                 err))
         return false;
     *id = sqlite3_last_insert_rowid(store->db);

@@ -33,7 +33,5 @@ MUST_CHECK bool enqueue_ended(struct store *store, const char *name, const struc
 
 /* Writes the large content to the blob folder. That is slow, so it comes before the transaction. */
 MUST_CHECK bool submission_stage(struct store *store, const struct submission *submission, struct error *err);
-/* The stored form, which the caller frees. */
-char *spec_text(const struct spec *spec);
 /* What the job takes of a worker's own machine. */
 struct limits spec_local_limits(const struct spec *spec);

@@ -1,6 +1,6 @@
 -- name: run_insert
-INSERT INTO run (scope, token, submitted_ms, schedule, scheduled_ms, manifest)
-VALUES (:scope, :token, :now_ms, :schedule, :scheduled_ms, :manifest);
+INSERT INTO run (scope, token, submitted_ms, schedule, scheduled_ms, manifest, sandbox_id, labels, deliver, on_finish)
+VALUES (:scope, :token, :now_ms, :schedule, :scheduled_ms, :manifest, :sandbox_id, :labels, :deliver, :on_finish);
 
 -- name: job_insert
 INSERT INTO job (name, scope, queue_state, status, reason_code, reason, submitted_ms, rank, ungathered, unapproved, run_when,

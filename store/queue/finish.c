@@ -185,7 +185,8 @@ static bool put_gathered(struct store *store, int64_t id, const struct spec *spe
     OWNED_MEMORY char *spec_json = spec_text(&gathered);
     struct digest spec_sha256 = digest_of(spec_json, strlen(spec_json));
     struct limits local = spec_local_limits(&gathered);
-    return db_run(store, SQL_parts_delete, ARGS(INT(job_id, id)), err) && pack_put(store, id, pack, err) &&
+    return db_run(store, SQL_gathering_record, ARGS(INT(id, id)), err) &&
+           db_run(store, SQL_parts_delete, ARGS(INT(job_id, id)), err) && pack_put(store, id, pack, err) &&
            db_run(store, SQL_job_gathered,
                   ARGS(INT(id, id), TEXT(spec, spec_json), TEXT(spec_sha256, spec_sha256.hex),
                        INT(memory_bytes, local.memory_bytes), INT(cpu_millis, local.cpu_millis),

@@ -7,7 +7,7 @@
 
 /* Every state of a job, what users see of it, and the states that may follow. The usual way is from top to bottom. A
  * job with url or from inputs is claimed twice: to gather them, and then to run. A job that waits can end at any time,
- * because it is cancelled, rejected or skipped. */
+ * because it is cancelled, rejected or skipped, or its result is in the cache. */
 static const struct {
     const char *name;
     enum status status;
@@ -113,6 +113,7 @@ bool job_row_read(struct store *store, int64_t id, struct job_row *out, struct e
         .ungathered = cursor_int(&row, "ungathered"),
         .unapproved = cursor_int(&row, "unapproved"),
         .has_pack = cursor_int(&row, "has_pack"),
+        .uses_cache = cursor_int(&row, "uses_cache"),
         .uses_gateway = cursor_int(&row, "uses_gateway"),
         .retries = {cursor_int(&row, "retries_max"), cursor_int(&row, "backoff_ms"),
                     (unsigned)cursor_int(&row, "retries_on")},

@@ -33,6 +33,7 @@ struct job_row {
     bool unapproved; /* its policy asks for approval, and nobody has given it */
     bool has_pack;
     bool uses_gateway;
+    bool uses_cache;
     struct retries retries;
     int64_t retried;       /* further attempts that were charged to `retries` */
     int64_t free_attempts; /* further attempts that were not, such as after a worker's death */

@@ -70,6 +70,12 @@ VALUES (:id, :attempt, :path, :blob_id, :executable);
 -- name: job_charge
 UPDATE job SET retried = retried + :charged, rerun = rerun + NOT :charged WHERE id = :id;
 
+-- name: gathering_record
+INSERT INTO gathering
+SELECT id, (SELECT max(needed_id) FROM need WHERE job_id = :id AND kind = 'job'), (SELECT count(*) FROM part WHERE job_id = :id),
+    (SELECT count(*) FROM finding WHERE job_id = :id), pack_sha256, pack_footprint_bytes, pack_file_count, spec_sha256, spec
+FROM job WHERE id = :id;
+
 -- name: job_gathered
 UPDATE job SET ungathered = 0, rerun = 0, spec = :spec, spec_sha256 = :spec_sha256,
     memory_bytes = :memory_bytes, cpu_millis = :cpu_millis,
@@ -78,13 +84,13 @@ WHERE id = :id;
 
 -- name: needed_by_name
 SELECT job.id, job.name, params, status FROM need CROSS JOIN job ON job.id = needed_id
-WHERE job_id = :id AND need.name = :name ORDER BY needed_id;
+WHERE job_id = :id AND need.name = :name ORDER BY coalesce(step_id, job.id);
 
 -- name: needs_described
 SELECT json_group_array(json_object('id', id, 'name', name, 'params', json(params), 'status', status,
     'reason_code', reason_code, 'exit_code', exit_code)) AS json
-FROM (SELECT id, name, params, status, reason_code, exit_code FROM results
-    WHERE id IN (SELECT needed_id FROM need WHERE job_id = :id AND kind = 'job') ORDER BY id);
+FROM (SELECT id, name, params, job.status, job.reason_code, exit_code FROM job LEFT JOIN attempt ON job_id = id AND attempt = attempts
+    WHERE id IN (SELECT needed_id FROM need WHERE job_id = :id AND kind = 'job') ORDER BY coalesce(step_id, id));
 
 -- name: cancel_requests
 SELECT id FROM job WHERE owner = :owner AND cancel_code IS NOT NULL;
@@ -99,7 +105,7 @@ UNION SELECT name FROM worker;
 SELECT id FROM job WHERE owner = :owner;
 
 -- name: job_state
-SELECT name, job.status, job.reason, job.reason_code, attempts, owner, exit_code, signal, run_ms, cause
+SELECT name, job.status, job.reason, job.reason_code, attempts, owner, exit_code, signal, run_ms, cause, run_id, cached_from
 FROM job LEFT JOIN attempt ON job_id = id AND attempt = attempts WHERE id = :id;
 
 -- name: attempt_output

@@ -17,6 +17,7 @@ void schedule_cleanup(struct schedule *schedule)
     free(schedule->on_finish);
     free(schedule->cron);
     free(schedule->timezone);
+    strings_cleanup(&schedule->recent_runs);
     *schedule = (struct schedule){0};
 }
 
@@ -43,10 +44,18 @@ static struct schedule schedule_from_row(const struct cursor *row)
         .timezone = xstrdup(cursor_text(row, "timezone")),
         .overlap = (enum overlap)choice_index(overlap_names, cursor_text(row, "overlap")),
         .catch_up = (enum catch_up)choice_index(catch_up_names, cursor_text(row, "catch_up")),
+        .pause_after = cursor_int(row, "pause_after"),
+        .paused_by_run = cursor_int(row, "paused_by_run"),
         .paused = cursor_int(row, "paused"),
         .last_ms = cursor_int_or(row, "last_ms", NEVER_MS),
         .next_ms = cursor_int_or(row, "next_ms", NEVER_MS),
     };
+}
+
+static bool read_recent_runs(struct store *store, struct schedule *schedule, struct error *err)
+{
+    return db_read_strings(store, SQL_schedule_recent_runs, ARGS(TEXT(name, schedule->name)), &schedule->recent_runs,
+                           err);
 }
 
 bool store_schedule_get(struct store *store, const char *name, struct schedule *out, struct error *err)
@@ -59,7 +68,7 @@ bool store_schedule_get(struct store *store, const char *name, struct schedule *
         return !row.failed &&
                error_as(err, CODE_NOT_FOUND, "there is no schedule \"%s\"; `sandbatch schedule ls` lists them", name);
     *out = schedule_from_row(&row);
-    return true;
+    return read_recent_runs(store, out, err);
 }
 
 static bool list(struct store *store, enum statement statement, const struct arg *args, struct schedules *out,
@@ -69,8 +78,11 @@ static bool list(struct store *store, enum statement statement, const struct arg
     if (!txn_read(store, &txn, err))
         return false;
     OWNED(cursor) struct cursor row = db_query(store, statement, args, err);
-    while (cursor_next(&row))
+    while (cursor_next(&row)) {
         *APPEND(out->items, out->count) = schedule_from_row(&row);
+        if (!read_recent_runs(store, &out->items[out->count - 1], err))
+            return false;
+    }
     return !row.failed;
 }
 
@@ -111,7 +123,8 @@ bool store_schedule_add(struct store *store, const struct schedule *schedule, st
                      TEXT(overlap, overlap_names[schedule->overlap]),
                      TEXT(catch_up, catch_up_names[schedule->catch_up]), TEXT(envelope, schedule->envelope),
                      TEXT(deliver, schedule->deliver), TEXT(on_finish, schedule->on_finish),
-                     INT(next_ms, schedule->next_ms)),
+                     INT(next_ms, schedule->next_ms),
+                     INT_IF(schedule->pause_after, pause_after, schedule->pause_after)),
                 &added, err))
         return false;
     OWNED(schedule) struct schedule other = {0};
@@ -150,7 +163,7 @@ static bool move_on(struct store *store, const struct firing *firing, struct ids
                   ARGS(INT(id, schedule->id), INT(due_ms, schedule->next_ms), TEXT(envelope, schedule->envelope),
                        TEXT(scope, schedule->scope), TEXT(cron, times->cron), TEXT(timezone, times->timezone),
                        TEXT(overlap, overlap_names[times->overlap]), TEXT(catch_up, catch_up_names[times->catch_up]),
-                       INT(next_ms, firing->next_ms),
+                       INT(next_ms, firing->next_ms), INT_IF(times->pause_after, pause_after, times->pause_after),
                        INT_IF(firing->submission || firing->problem, last_ms, firing->at_ms)),
                   moved, err);
 }
@@ -183,7 +196,7 @@ static bool remember_setups(struct store *store, int64_t id, const struct ids *j
            db_run(store, SQL_schedule_remember_setups, ARGS(INT(id, id), TEXT(ids, list)), err);
 }
 
-static bool queue_run(struct store *store, const struct firing *firing, struct error *err)
+static bool queue_run(struct store *store, const struct firing *firing, struct ids *ids, struct error *err)
 {
     enum overlap overlap = firing->timetable.overlap;
     OWNED(ids) struct ids earlier = {0};
@@ -195,16 +208,16 @@ static bool queue_run(struct store *store, const struct firing *firing, struct e
         OWNED_MEMORY char *reason =
             xasprintf("job %" PRId64 ", of an earlier run, had not finished; `overlap: queue` would wait for it",
                       earlier.items[0]);
-        return record_only(store, firing, STATUS_SKIPPED, REASON_OVERLAP, reason, err);
+        return record_only(store, firing, STATUS_SKIPPED, REASON_OVERLAP, reason, err) &&
+               db_ids(store, SQL_newest_job, NULL, ids, err);
     }
 
     struct submit_options options = options_for(firing);
     options.images = firing->images;
-    OWNED(ids) struct ids ids = {0};
     if (!jobs_cancel(store, &earlier, REASON_REPLACED, "the schedule fired again, and has `overlap: replace`", err) ||
-        !store_submit(store, firing->submission, &options, &ids, err))
+        !store_submit(store, firing->submission, &options, ids, err))
         return false;
-    return remember_setups(store, firing->schedule->id, &ids, err);
+    return remember_setups(store, firing->schedule->id, ids, err);
 }
 
 bool store_schedule_fire(struct store *store, const struct firing *firing, struct error *err)
@@ -222,5 +235,16 @@ bool store_schedule_fire(struct store *store, const struct firing *firing, struc
         return false;
     if (firing->problem && !record_only(store, firing, STATUS_ERROR, REASON_INVALID_MANIFEST, firing->problem, err))
         return false;
-    return (!firing->submission || queue_run(store, firing, err)) && txn_commit(&txn, err);
+    OWNED(ids) struct ids jobs = {0};
+    return (!firing->submission || queue_run(store, firing, &jobs, err)) && txn_commit(&txn, err);
+}
+
+bool store_schedule_run(struct store *store, const struct firing *firing, struct ids *out, struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    const int64_t pause_after = firing->timetable.pause_after;
+    return submission_stage(store, firing->submission, err) && txn_write(store, &txn, err) &&
+           db_run(store, SQL_schedule_set_pause_after,
+                  ARGS(INT(id, firing->schedule->id), INT_IF(pause_after, pause_after, pause_after)), err) &&
+           queue_run(store, firing, out, err) && txn_commit(&txn, err);
 }

@@ -18,9 +18,12 @@ struct schedule {
     char *timezone;
     enum overlap overlap;
     enum catch_up catch_up;
+    int64_t pause_after; /* so many failed runs in a row, or 0 for never */
     bool paused;
-    int64_t last_ms; /* the time of its last recorded firing, or NEVER_MS */
-    int64_t next_ms; /* NEVER_MS while paused */
+    int64_t paused_by_run;      /* the last of those runs, or 0 */
+    struct strings recent_runs; /* the statuses of its last five, newest first */
+    int64_t last_ms;            /* the time of its last recorded firing, or NEVER_MS */
+    int64_t next_ms;            /* NEVER_MS while paused */
 };
 
 void schedule_cleanup(struct schedule *schedule);
@@ -71,3 +74,7 @@ struct firing {
 /* Records the firing and moves the schedule on, in one transaction. If another worker came first, or the schedule
  * was paused or removed meanwhile, it succeeds and does nothing. */
 MUST_CHECK bool store_schedule_fire(struct store *store, const struct firing *firing, struct error *err);
+/* Fires the schedule out of turn, even if it is paused, and leaves its times alone. It takes the firing's submission,
+ * images, timetable and at_ms. Appends the jobs, or the one `skipped` row of an overlap. */
+MUST_CHECK bool store_schedule_run(struct store *store, const struct firing *firing, struct ids *out,
+                                   struct error *err);

@@ -1,11 +1,12 @@
 -- name: schedule_upsert
 -- Gives no row when the name belongs to another manifest.
-INSERT INTO schedule (name, scope, manifest, cron, timezone, overlap, catch_up, envelope, deliver, on_finish, next_ms)
+INSERT INTO schedule (name, scope, manifest, cron, timezone, overlap, catch_up, envelope, deliver, on_finish, next_ms,
+    pause_after, counts_after_run)
 VALUES (:name, coalesce(:scope, ''), :manifest, :cron, :timezone, :overlap, :catch_up, :envelope, :deliver,
-    :on_finish, :next_ms)
+    :on_finish, :next_ms, :pause_after, (SELECT coalesce(max(id), 0) FROM run))
 ON CONFLICT (name) DO UPDATE
 SET scope = excluded.scope, cron = :cron, timezone = :timezone, overlap = :overlap, catch_up = :catch_up,
-    envelope = :envelope, deliver = :deliver, on_finish = :on_finish,
+    envelope = :envelope, deliver = :deliver, on_finish = :on_finish, pause_after = :pause_after,
     next_ms = iif(paused OR (cron = :cron AND timezone = :timezone), next_ms, :next_ms)
 WHERE manifest = :manifest
 RETURNING id;
@@ -29,7 +30,23 @@ DELETE FROM schedule WHERE id = :id;
 UPDATE schedule SET paused = 1, next_ms = NULL WHERE id = :id;
 
 -- name: schedule_resume
-UPDATE schedule SET paused = 0, next_ms = :next_ms WHERE id = :id AND paused;
+UPDATE schedule SET paused = 0, next_ms = :next_ms, paused_by_run = NULL, counts_after_run = (SELECT coalesce(max(id), 0) FROM run)
+WHERE id = :id AND paused;
+
+-- name: schedule_pause_if_failing
+-- For a job that has just ended. Runs that were skipped or cancelled neither count nor break the row.
+UPDATE schedule SET paused = 1, next_ms = NULL, paused_by_run = ended.id
+FROM (SELECT runs.id, runs.schedule AS name FROM job CROSS JOIN runs ON runs.id = run_id
+    WHERE job.id = :job_id AND runs.status = 'failed') ended
+WHERE schedule.name = ended.name AND NOT paused AND pause_after <= (
+    SELECT count(*) FROM runs WHERE runs.schedule = ended.name AND status = 'failed' AND id > max(counts_after_run,
+        coalesce((SELECT id FROM runs WHERE runs.schedule = ended.name AND status = 'succeeded' ORDER BY id DESC LIMIT 1), 0)));
+
+-- name: schedule_recent_runs
+SELECT status FROM runs WHERE schedule = :name ORDER BY id DESC LIMIT 5;
+
+-- name: schedule_set_pause_after
+UPDATE schedule SET pause_after = :pause_after WHERE id = :id;
 
 -- name: schedule_rewind
 UPDATE schedule SET next_ms = :next_ms WHERE id = :id AND next_ms = :due_ms;
@@ -45,7 +62,7 @@ CROSS JOIN setup ON setup.job_id = needed_id;
 -- name: schedule_move_on
 -- Of all the workers that saw the same firing due, only the first gets a row.
 UPDATE schedule SET cron = :cron, timezone = coalesce(:timezone, 'UTC'), overlap = :overlap, catch_up = :catch_up,
-    next_ms = :next_ms, last_ms = coalesce(:last_ms, last_ms)
+    pause_after = :pause_after, next_ms = :next_ms, last_ms = coalesce(:last_ms, last_ms)
 WHERE id = :id AND next_ms = :due_ms AND envelope = :envelope AND scope = coalesce(:scope, '')
 RETURNING id;
 

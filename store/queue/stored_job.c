@@ -42,6 +42,19 @@ bool stored_job_read(struct store *store, int64_t id, struct stored_job *out, st
     return out->policy != NULL;
 }
 
+bool stored_job_ungather(struct store *store, struct stored_job *job, struct error *err)
+{
+    OWNED(cursor) struct cursor row = db_query(store, SQL_job_before_gathering, ARGS(INT(id, job->id)), err);
+    if (!cursor_next(&row))
+        return !row.failed;
+    if (!check_digest(cursor_text(&row, "spec"), cursor_text(&row, "spec_sha256"), "spec", err))
+        return false;
+    job->pack = cursor_pack(&row);
+    spec_free(job->spec);
+    job->spec = spec_restore(cursor_text(&row, "spec"), err);
+    return job->spec != NULL;
+}
+
 static const char *why_files_are_missing(const struct job_row *job, bool lacks_setup)
 {
     if (!job->has_pack)

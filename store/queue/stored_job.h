@@ -25,3 +25,5 @@ void stored_job_cleanup(struct stored_job *job);
 /* Private to store/: the same without asking about the files. It needs a transaction. A spec or a policy that does not
  * match its digest is a CODE_DAMAGED. */
 MUST_CHECK bool stored_job_read(struct store *store, int64_t id, struct stored_job *out, struct error *err);
+/* For store/: turns a job that has been read back into what it was before its url and from inputs were gathered. */
+MUST_CHECK bool stored_job_ungather(struct store *store, struct stored_job *job, struct error *err);

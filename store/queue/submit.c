@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "store/blobs/blobs.h"
+#include "store/queue/cache.h"
 #include "store/queue/enqueue.h"
 #include "store/queue/keys.h"
 #include "store/queue/outbox.h"
@@ -36,6 +37,7 @@ struct intake {
     int64_t setup_id;
     size_t setup_document;
     char *setup_image;
+    struct cache_memo cache;
 };
 
 static void intake_cleanup(struct intake *intake)
@@ -46,6 +48,7 @@ static void intake_cleanup(struct intake *intake)
     keys_cleanup(&intake->keys);
     json_decref(intake->needs);
     free(intake->setup_image);
+    cache_memo_cleanup(&intake->cache);
 }
 
 /* Sets intake->policy_id. */
@@ -169,8 +172,10 @@ static bool put_new_job(struct intake *intake, const struct job *job, struct new
         return false;
     row->run_id = intake->run_id;
     row->reuse = reuse_group_of(intake, job);
-    row->has_needs = !job->rejection && (setup_id || job->spec->needs.count);
+    row->has_needs = !job->rejection && (setup_id || job->spec->needs.count || job->spec->cache);
     if (!put_job(intake, job, row, intake->options, id, err))
+        return false;
+    if (row->has_needs && job->spec->cache && !cache_add(intake->store, *id, job, intake->options, &intake->cache, err))
         return false;
     if (row->has_needs) {
         ids_add(&intake->dependants, *id);

@@ -19,6 +19,8 @@ struct submit_options {
     struct ids *created;       /* or NULL; gets the ids that are new, and not those of a known `key` */
     const char *deliver;       /* the folder that the jobs' artifacts go to, or NULL */
     const char *on_finish;     /* a shell command that hears of each job, or NULL */
+    const json_t *labels;      /* the run's, or NULL */
+    bool no_cache;             /* jobs with `cache: true` run all the same */
     struct image_lookup images;
     /* For a firing. Its jobs wait until those of the schedule's earlier firings have finished. */
     const char *schedule;

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "store/queue/cache.h"
 #include "store/queue/outbox.h"
 
 bool findings_put(struct store *store, int64_t id, int64_t attempt, const struct findings *findings, struct error *err)
@@ -49,7 +50,16 @@ static bool explain_needs(struct store *store, int64_t id, struct buffer *reason
     return !row.failed;
 }
 
-bool job_advance(struct store *store, int64_t id, struct error *err)
+static bool end_alone(struct store *store, const struct job_row *job, struct status_change change, struct error *err);
+
+static bool end_cached(struct store *store, const struct job_row *job, int64_t source_id, struct error *err)
+{
+    OWNED_MEMORY char *reason = xasprintf("cached from job %" PRId64, source_id);
+    return end_alone(store, job, (struct status_change){STATUS_SUCCEEDED, reason_name(REASON_EXITED), reason}, err);
+}
+
+/* job_advance, but a job that the cache ends is added to `ended`, and its dependants are left to the caller. */
+static bool advance_alone(struct store *store, int64_t id, struct ids *ended, struct error *err)
 {
     OWNED(job_row) struct job_row job = {0};
     if (!job_row_read(store, id, &job, err))
@@ -59,6 +69,14 @@ bool job_advance(struct store *store, int64_t id, struct error *err)
     enum queue_state next;
     if (!job_next_state(store, &job, &next, err))
         return false;
+    int64_t source_id = 0;
+    if (next == QUEUE_READY && job.uses_cache && !job.attempts && !job.cancel_code &&
+        !cache_take(store, &job, &source_id, err))
+        return false;
+    if (source_id) {
+        ids_add(ended, id);
+        return end_cached(store, &job, source_id, err);
+    }
     const struct status_change shown = queue_state_status(next);
     OWNED(buffer) struct buffer reason = {0};
     buffer_add(&reason, shown.reason);
@@ -99,6 +117,8 @@ static bool end_alone(struct store *store, const struct job_row *job, struct sta
         if (!db_run(store, SQL_sandbox_touch, ARGS(INT(id, job->sandbox), INT(now_ms, store->now_ms)), err))
             return false;
     }
+    if (job->schedule && !db_run(store, SQL_schedule_pause_if_failing, ARGS(INT(job_id, job->id)), err))
+        return false;
     return release_next_firing(store, job, err);
 }
 
@@ -142,7 +162,7 @@ static bool decide_by_needs(struct store *store, const struct job_row *job, cons
         reason = xstrdup("it runs only when a job that it needs does not succeed, and none failed");
     }
     if (!reason)
-        return job_advance(store, job->id, err);
+        return advance_alone(store, job->id, ended, err);
     struct status_change skipped = {STATUS_SKIPPED, reason_name(code), reason};
     ids_add(ended, job->id);
     return end_alone(store, job, job->cancel_code ? cancelled(job) : skipped, err);
@@ -170,7 +190,7 @@ static bool tell_dependant(struct store *store, int64_t id, const struct job_row
         return job.unmet || decide_by_all_needs(store, &job, ended, err);
     if (needed->status != STATUS_SUCCEEDED)
         return decide_by_needs(store, &job, needed, ended, err);
-    return job.unmet || job_advance(store, id, err);
+    return job.unmet || advance_alone(store, id, ended, err);
 }
 
 /* A list and not recursion, since a chain of needs may be as long as a submission. */
@@ -187,6 +207,12 @@ static bool tell_dependants(struct store *store, struct ids *ended, struct error
                 return false;
     }
     return true;
+}
+
+bool job_advance(struct store *store, int64_t id, struct error *err)
+{
+    OWNED(ids) struct ids ended = {0};
+    return advance_alone(store, id, &ended, err) && tell_dependants(store, &ended, err);
 }
 
 bool jobs_check_needs(struct store *store, const struct ids *ids, struct error *err)

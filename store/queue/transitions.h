@@ -8,7 +8,7 @@
 /* The state in which an unclaimed job belongs now: held, needs, overlap or ready. */
 MUST_CHECK bool job_next_state(struct store *store, const struct job_row *job, enum queue_state *next,
                                struct error *err);
-/* Releases any claim, and moves an unfinished job on to what it now waits for. */
+/* Releases any claim, and moves an unfinished job on to what it now waits for, or ends it from the cache. */
 MUST_CHECK bool job_advance(struct store *store, int64_t id, struct error *err);
 /* Gives an unfinished job its final status, and releases or skips whatever waited for it. */
 MUST_CHECK bool job_end(struct store *store, int64_t id, struct status_change change, struct error *err);

@@ -32,6 +32,8 @@ bool store_job_state(struct store *store, int64_t id, struct job_state *out, str
         .owner = xstrdup(cursor_text(&row, "owner")),
         .exit_code = (int)cursor_int_or(&row, "exit_code", UNMEASURED),
         .signal = (int)cursor_int(&row, "signal"),
+        .run_id = cursor_int(&row, "run_id"),
+        .cached_from = cursor_int(&row, "cached_from"),
         .run_ms = cursor_int_or(&row, "run_ms", UNMEASURED),
     };
     return true;

@@ -10,14 +10,16 @@ struct job_state {
     int64_t id;
     char *name;
     enum status status;
-    char *reason;      /* or NULL */
-    char *reason_code; /* or NULL */
-    char *cause;       /* of the latest attempt's failure, or NULL */
-    int64_t attempt;   /* the latest, or 0 */
-    char *owner;       /* while it is claimed, else NULL */
-    int exit_code;     /* or UNMEASURED */
-    int signal;        /* or 0 */
-    int64_t run_ms;    /* or UNMEASURED */
+    char *reason;        /* or NULL */
+    char *reason_code;   /* or NULL */
+    char *cause;         /* of the latest attempt's failure, or NULL */
+    int64_t attempt;     /* the latest, or 0 */
+    char *owner;         /* while it is claimed, else NULL */
+    int exit_code;       /* or UNMEASURED */
+    int signal;          /* or 0 */
+    int64_t run_id;      /* 0 for a job that builds a set-up */
+    int64_t cached_from; /* or 0 */
+    int64_t run_ms;      /* or UNMEASURED */
 };
 
 /* An unknown id is an ERROR_INVALID. */

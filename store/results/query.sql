@@ -13,6 +13,9 @@ CREATE TEMP VIEW findings AS SELECT * FROM main.findings
     WHERE job_id IN (SELECT id FROM main.results WHERE scope IS query_scope()) LIMIT -1 OFFSET 0;
 CREATE TEMP VIEW events AS SELECT * FROM main.events
     WHERE job_id IN (SELECT id FROM main.results WHERE scope IS query_scope()) LIMIT -1 OFFSET 0;
+CREATE TEMP VIEW runs AS SELECT * FROM main.runs WHERE scope IS query_scope() LIMIT -1 OFFSET 0;
+CREATE TEMP VIEW needs AS SELECT * FROM main.needs
+    WHERE job_id IN (SELECT id FROM main.results WHERE scope IS query_scope()) LIMIT -1 OFFSET 0;
 CREATE TEMP VIEW setups AS SELECT * FROM main.setups WHERE scope IS query_scope() LIMIT -1 OFFSET 0;
 CREATE TEMP VIEW job_setups AS SELECT * FROM main.job_setups
     WHERE job_id IN (SELECT id FROM main.results WHERE scope IS query_scope()) LIMIT -1 OFFSET 0;

@@ -8,7 +8,7 @@
 /* A filter as SQL, with the values that it binds. Starts as {0}. */
 struct selection {
     struct buffer sql;
-    struct arg args[12];
+    struct arg args[16];
     size_t arg_count;
     struct strings texts; /* that the values borrow */
     sqlite3_stmt *statement;
@@ -48,8 +48,12 @@ static void add_statuses(struct selection *selection, unsigned statuses)
         add_piece(selection, SQL_filter_statuses, (struct arg)TEXT(statuses, list));
 }
 
-static void add_filter(struct selection *selection, const struct job_filter *filter, bool newest_first)
+static bool add_filter(struct store *store, struct selection *selection, const struct job_filter *filter,
+                       bool newest_first, struct error *err)
 {
+    int64_t run_id = filter->run;
+    if (run_id && !store_find_run(store, filter->scope, filter->schedule, &run_id, err))
+        return false;
     OWNED_MEMORY char *labels = filter->labels && filter->labels->count ? strings_json(filter->labels) : NULL;
     OWNED_MEMORY char *ids = filter->ids ? ids_json(filter->ids->items, filter->ids->count) : NULL;
     bool pattern = filter->name && strpbrk(filter->name, "*?[");
@@ -58,11 +62,13 @@ static void add_filter(struct selection *selection, const struct job_filter *fil
         enum statement piece;
         struct arg arg;
     } pieces[] = {
-        {true, labels && !ids ? SQL_filter_head_labelled : SQL_filter_head, {0}},
+        {run_id, SQL_filter_head_run, INT(run_id, run_id)},
+        {!run_id, labels && !ids ? SQL_filter_head_labelled : SQL_filter_head, {0}},
+        {filter->latest, SQL_filter_latest, {0}},
         {filter->name, pattern ? SQL_filter_name_pattern : SQL_filter_name, TEXT(name, filter->name)},
         {filter->scope, same_text(filter->scope, "") ? SQL_filter_no_scope : SQL_filter_scope,
          TEXT(scope, filter->scope)},
-        {filter->schedule, SQL_filter_schedule, TEXT(schedule, filter->schedule)},
+        {filter->schedule && !run_id, SQL_filter_schedule, TEXT(schedule, filter->schedule)},
         {filter->since_ms, newest_first ? SQL_filter_since_newest : SQL_filter_since, INT(since_ms, filter->since_ms)},
         {filter->until_ms, SQL_filter_until, INT(until_ms, filter->until_ms)},
         {filter->before_id, SQL_filter_before, INT(before_id, filter->before_id)},
@@ -75,6 +81,7 @@ static void add_filter(struct selection *selection, const struct job_filter *fil
             add_piece(selection, pieces[i].piece, pieces[i].arg);
     }
     add_statuses(selection, filter->statuses);
+    return true;
 }
 
 static struct cursor selection_run(struct store *store, struct selection *selection, struct error *err)
@@ -91,7 +98,8 @@ bool store_find_jobs(struct store *store, const struct job_filter *filter, int64
     if (!txn_read(store, &txn, err))
         return false;
     OWNED(selection) struct selection selection = {0};
-    add_filter(&selection, filter, true);
+    if (!add_filter(store, &selection, filter, true, err))
+        return false;
     add_piece(&selection, SQL_filter_newest, (struct arg)INT(limit, limit ? limit : -1));
     OWNED(cursor) struct cursor row = selection_run(store, &selection, err);
     while (cursor_next(&row))
@@ -107,7 +115,8 @@ static bool collect_stats(struct store *store, const struct job_filter *filter, 
         return false;
     OWNED(selection) struct selection selection = {0};
     buffer_add(&selection.sql, "WITH chosen AS (");
-    add_filter(&selection, filter, false);
+    if (!add_filter(store, &selection, filter, false, err))
+        return false;
     buffer_add(&selection.sql, ")");
     add_piece(&selection, SQL_stats, (struct arg){0});
     OWNED(cursor) struct cursor cursor = selection_run(store, &selection, err);

@@ -3,7 +3,7 @@
 
 #include "jobs/manifest/spec.h"
 #include "store/connection/rows.h"
-#include "store/connection/store.h"
+#include "store/results/runs.h"
 
 /* Starts as {0}, which is every job. Borrowed throughout. */
 struct job_filter {
@@ -15,7 +15,9 @@ struct job_filter {
     int64_t since_ms;  /* submitted then or later */
     int64_t until_ms;  /* submitted before */
     int64_t before_id; /* with a smaller id */
+    int64_t run;       /* a run's id, or RUN_LAST */
     const struct ids *ids;
+    bool latest;    /* stands for its step: no retry has replaced it */
     bool retryable; /* has a pack, is no step, and has not been retried */
 };
 

@@ -7,6 +7,7 @@ SELECT id, name, status, reason, reason_code, exit_code, signal, stdout, stderr,
     attempts, params, labels, key, scope, parent_id, schedule, scheduled_for, pack_sha256, submitted_at, started_at,
     finished_at, queue_ms, startup_ms, run_ms, cpu_ms, peak_memory_bytes, priority, sandbox, compile_ms, cause,
     state, state_version, token,
+    run_id, latest, cached_from,
     (SELECT json_group_array(json_object('source', source, 'kind', kind, 'action', action, 'detail', detail))
      FROM finding WHERE job_id = :id
         AND action IN ('removed', 'replaced', 'converted', 'redacted', 'left_out', 'dropped')) AS changes
@@ -47,12 +48,18 @@ SELECT spec, policy.json AS policy FROM job JOIN policy ON policy.id = policy_id
 -- results.c puts a filter's statement together from the pieces below, so that each filter can use its index.
 SELECT id, name, status, attempts FROM job WHERE 1
 
+-- name: filter_head_run
+SELECT id, name, status, attempts FROM job INDEXED BY job_run WHERE run_id = :run_id
+
 -- name: filter_head_labelled
 -- Walks the jobs that have the rarest of the labels.
 SELECT job_id AS id, name, status, attempts FROM label CROSS JOIN job ON job.id = job_id WHERE text = (
     SELECT value FROM (
         SELECT value, (SELECT count(*) FROM (SELECT 1 FROM label WHERE text = value LIMIT 1000)) AS jobs FROM json_each(:labels))
     ORDER BY jobs LIMIT 1)
+
+-- name: filter_latest
+AND latest
 
 -- name: filter_status
 AND status = :status
@@ -97,8 +104,7 @@ AND id < :before_id
 AND id IN (SELECT value FROM json_each(:ids))
 
 -- name: filter_retryable
-AND pack_sha256 IS NOT NULL AND sandbox_id = 0 AND replay_of IS NULL
-AND NOT EXISTS (SELECT 1 FROM job child WHERE child.parent_id = job.id AND child.replay_of IS NULL)
+AND pack_sha256 IS NOT NULL AND sandbox_id = 0 AND replay_of IS NULL AND latest
 
 -- name: filter_newest
 ORDER BY id DESC LIMIT :limit

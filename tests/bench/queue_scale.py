@@ -26,9 +26,11 @@ LEAST_JOBS_PER_S = 10000
 MOST_RATIO = 1.5
 COMMANDS = ("ls -n 50", "ls -n 50 --status succeeded", "ls -n 50 --name bench", "ls -n 50 --label run=old",
             "ls -n 50 --label kind --label run=old", "ls -n 50 --label absent", "ls -n 50 --scope old",
-            "stats --since 1h", "show 500")
+            "stats --since 1h", "show 500", "runs", "runs last", "ls -n 50 --run 121", "ls -n 50 --run last")
 # Every copy is a day old, and only the earliest have the label and the scope that are looked for.
-COPIED = {"submitted_ms": "submitted_ms - 86400000", "scope": "iif(i < 300, 'old', '')",
+# They are in runs of 100, after the timer's own 120 runs.
+COPIED = {"run_id": "121 + (i - 121) / 100", "submitted_ms": "submitted_ms - 86400000",
+          "scope": "iif(i < 300, 'old', '')",
           "labels": "json_object('kind', 'bench', 'run', iif(i < 300, 'old', 'later'))"}
 
 
@@ -65,6 +67,9 @@ def fill(home: Path, timer: Path, jobs: int) -> None:
         db.execute(f"WITH RECURSIVE n (i) AS (SELECT ? UNION ALL SELECT i + 1 FROM n WHERE i < ?), "
                    f"model AS MATERIALIZED (SELECT * FROM {table} WHERE {key} = 1) "
                    f"INSERT INTO {table} SELECT {values} FROM n CROSS JOIN model", (first, jobs))
+    db.execute("INSERT INTO run (id, scope, token, submitted_ms, name, sandbox_id, finished_ms, succeeded) "
+               "SELECT run_id, '', '', submitted_ms, name, 0, finished_ms, count(*) FROM job WHERE id >= ? "
+               "GROUP BY run_id", (first,))
     db.execute("COMMIT")
     db.execute("PRAGMA journal_mode = WAL")
     assert db.execute("SELECT count(*) FROM job WHERE status = 'succeeded'").fetchone()[0] == jobs
@@ -124,7 +129,7 @@ def scaling(homes: list[Path], timer: Path) -> bool:
     for name, (few, many) in samples.items():
         ratio = statistics.median(many) / statistics.median(few)
         print(f"{name:40}{statistics.median(few):10.2f}{statistics.median(many):11.2f}{ratio:8.2f}")
-        held &= ratio <= MOST_RATIO or not name.startswith(("claim", "ls", "stats", "show", "GET"))
+        held &= ratio <= MOST_RATIO or not name.startswith(("claim", "ls", "stats", "show", "runs", "GET"))
     return held
 
 

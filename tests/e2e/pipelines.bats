@@ -232,7 +232,7 @@ EOF
 @test "many jobs show progress on a terminal, and none in a pipe" {
     echo "{command: date, matrix: {n: [1, 2, 3]}}" >job.yaml
     TERM=xterm script -qec "$SANDBATCH run job.yaml" /dev/null >terminal </dev/null
-    grep -aP '\r\e\[K[0-2]/3 done' terminal
+    grep -aP '\r\e\[K\[#* +\] [0-2]/3 done' terminal
     sb run job.yaml >pipe 2>&1
     run -1 grep -aP '[\r\e]' pipe
 }

@@ -581,6 +581,10 @@ static void compare(struct world *world)
         world,
         "SELECT 'a wrong count' FROM job_count c WHERE stored <> (SELECT count(*) FROM job WHERE status = c.status) "
         "UNION ALL SELECT 'a run with no job' FROM run WHERE NOT EXISTS (SELECT 1 FROM job WHERE run_id = run.id) "
+        "UNION ALL SELECT 'a step with two latest jobs' FROM job GROUP BY coalesce(step_id, id) HAVING sum(latest) > 1 "
+        "UNION ALL SELECT 'a wrong count in a run' FROM run WHERE (queued, held, running) <> (SELECT total(status = "
+        "'queued'), "
+        "total(status = 'held'), total(status = 'running') FROM job WHERE run_id = run.id AND latest) "
         "UNION ALL SELECT 'a job whose run is gone' FROM job WHERE run_id NOT IN (SELECT id FROM run)");
     const char *fault = next_text(faults);
     if (fault)

@@ -17,8 +17,22 @@ static bool get_pack(struct invocation *call, struct error *err)
     return pack_export(&pack, output, err);
 }
 
+static bool get_run(struct invocation *call, struct error *err)
+{
+    const char *folder = flag_text(call, "output");
+    if (!folder || !*folder || call->arguments.count || flag_given(call, "pack") || flag_given(call, "attempt"))
+        return error_invalid(err, "--run takes -o DIR, and no ID, PATH, --attempt or --pack");
+    int64_t id;
+    return run_id_parse(flag_text(call, "run"), &id, err) && client_open(&call->client, err) &&
+           artifact_export_run(&call->caller, id, folder, err);
+}
+
 static bool run(struct invocation *call, struct error *err)
 {
+    if (flag_given(call, "run"))
+        return get_run(call, err);
+    if (!call->arguments.count)
+        return error_invalid(err, "say whose artifacts to get: a job's ID, or --run with -o DIR");
     if (flag_given(call, "pack"))
         return get_pack(call, err);
     int64_t id, attempt = 0;
@@ -34,11 +48,11 @@ const struct command command_get = {
     .summary = "write one artifact to stdout, or all of them into a folder",
     .description = "PATH is relative to the job's out/, and may be left out when there is only one artifact. With -o "
                    "it may also name a folder. Files in DIR are replaced, and no link in it is followed.",
-    .least_arguments = 1,
     .most_arguments = 2,
     .flags =
         (const struct flag[]){
             {"output", 'o', "DIR", "write the artifacts below this folder"},
+            {"run", 0, "ID", "instead of one job's, write a run's artifacts to DIR/NAME/ or DIR/NAME/AXIS=VALUE/"},
             {"attempt", 0, "N", "take this attempt's artifacts (default: the latest)"},
             {"pack", 0, NULL, "write the job's stored code and inputs instead, as a tar; -o then names a file"},
             {0},

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "batch/cli/follow.h"
+#include "batch/client/runs.h"
 #include "batch/command/job_filter.h"
 #include "jobs/base/signals.h"
 #include "jobs/base/text.h"
@@ -142,6 +143,25 @@ static bool print_id(struct invocation *call, struct records *records, int64_t p
     return records_add_new(records, json_pack("{sIsI}", "id", (json_int_t)id, "parent_id", (json_int_t)parent_id), err);
 }
 
+/* With --failed, `parents` gains the jobs that are downstream. */
+static bool queue_retries(struct invocation *call, struct ids *parents, struct receipt *jobs, struct error *err)
+{
+    if (!flag_given(call, "failed") || flag_given(call, "diff"))
+        return client_retry(&call->caller, parents, flag_given(call, "replay"), jobs, err);
+    OWNED(repaired) struct repaired repaired = {0};
+    if (!client_repair(&call->caller, parents, &repaired, err))
+        return false;
+    for (size_t i = 0; i < repaired.left_out.count; i++)
+        notice("%s", repaired.left_out.items[i]);
+    parents->count = 0;
+    for (size_t i = 0; i < repaired.copies.count; i++) {
+        ids_add(parents, repaired.originals.items[i]);
+        ids_add(&jobs->ids, repaired.copies.items[i]);
+        ids_add(&jobs->created, repaired.copies.items[i]);
+    }
+    return true;
+}
+
 static bool run(struct invocation *call, struct error *err)
 {
     bool diff = flag_given(call, "diff"), wait = diff || flag_given(call, "wait");
@@ -155,11 +175,12 @@ static bool run(struct invocation *call, struct error *err)
     }
     call->caller.pins_state = diff;
     OWNED_FD int signal_fd = wait ? signals_open(err) : -1;
-    if ((wait && signal_fd < 0) || !client_retry(&call->caller, &parents, flag_given(call, "replay"), &jobs, err))
+    if ((wait && signal_fd < 0) || !queue_retries(call, &parents, &jobs, err))
         return false;
     if (wait) {
         struct waiting waiting = {.execute = true, .stop_fd = signal_fd};
-        if (!follow_jobs(&(struct follower){.caller = &call->caller}, &jobs, &waiting, err))
+        if (!follow_jobs(&(struct follower){.caller = &call->caller}, &jobs, &waiting, err) ||
+            !client_deliver(&call->caller, &jobs.ids, err))
             return false;
         call->exit_code = waiting_exit_code(&waiting, jobs.ids.count);
     }
@@ -176,13 +197,14 @@ const struct command command_retry = {
     .group = GROUP_JOBS,
     .arguments = "[ID...]",
     .summary = "queue finished jobs again, from their stored packs",
-    .description = "Each becomes a new job whose parent_id is the old one, and its id is printed. The source files are "
-                   "not read again, and approval is asked again.\n\n"
-                   "--failed takes every failed, timeout, oom and error job that has not been retried yet, along with "
-                   "the jobs that were skipped because of them. Ids and filters narrow it. One that cannot be retried "
-                   "is named and left out.\n\n"
-                   "--replay needs services with `record: true`. With --diff it also says at which call the run first "
-                   "departs from the record.",
+    .description =
+        "Each becomes a new job whose parent_id is the old one, and its id is printed. The source files are "
+        "not read again, and approval is asked again.\n\n"
+        "--failed takes every failed, timeout, oom and error job that has not been retried yet, along with "
+        "the jobs downstream, which gather their inputs afresh. Ids and filters narrow it. One that cannot be retried "
+        "is named and left out.\n\n"
+        "--replay needs services with `record: true`. With --diff it also says at which call the run first "
+        "departs from the record.",
     .most_arguments = SIZE_MAX,
     .flag_sets = FLAGS_RECORDS,
     .flags =

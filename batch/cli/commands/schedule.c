@@ -2,23 +2,25 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "batch/cli/summary.h"
 #include "batch/client/schedules.h"
 #include "batch/command/command.h"
 #include "jobs/base/files.h"
-#include "jobs/base/text.h"
-
-enum { HOOK_BYTES_MAX = 4096 };
+#include "jobs/base/signals.h"
 
 static json_t *schedule_record(const struct schedule *schedule)
 {
-    return json_pack("{so so so so sb so so ss ss so so so so sb}", "name", json_lossy_text(schedule->name), "manifest",
-                     json_lossy_text(schedule->manifest), "cron", json_lossy_text(schedule->cron), "timezone",
-                     json_lossy_text(schedule->timezone), "paused", schedule->paused, "last_at",
+    OWNED_MEMORY char *recent = strings_join(&schedule->recent_runs, " ");
+    return json_pack("{so so so so sb so so ss ss so so so so sb ss so so}", "name", json_lossy_text(schedule->name),
+                     "manifest", json_lossy_text(schedule->manifest), "cron", json_lossy_text(schedule->cron),
+                     "timezone", json_lossy_text(schedule->timezone), "paused", schedule->paused, "last_at",
                      record_time(schedule->last_ms), "next_at", record_time(schedule->next_ms), "overlap",
                      overlap_names[schedule->overlap], "catch_up", catch_up_names[schedule->catch_up], "scope",
                      json_lossy_text(schedule->scope), "envelope", record_raw_json(schedule->envelope), "deliver",
                      json_lossy_text(schedule->deliver), "on_finish", json_lossy_text(schedule->on_finish), "overdue",
-                     schedule_is_overdue(schedule, clock_now_ms()));
+                     schedule_is_overdue(schedule, clock_now_ms()), "last_runs", recent, "pause_after",
+                     schedule->pause_after ? json_integer(schedule->pause_after) : json_null(), "paused_by_run",
+                     schedule->paused_by_run ? json_integer(schedule->paused_by_run) : json_null());
 }
 
 static bool same_file(const char *a, const char *b)
@@ -41,19 +43,15 @@ static bool mention_twins(const struct caller *caller, const struct schedule *ad
 
 static bool run_add(struct invocation *call, struct error *err)
 {
-    const char *name = flag_text(call, "name"), *hook = flag_text(call, "on-finish");
+    const char *name = flag_text(call, "name");
     if (name && !*name)
         return error_invalid(err, "--name must not be empty");
-    if (hook && (!*hook || strlen(hook) > HOOK_BYTES_MAX || !text_is_valid(hook, strlen(hook))))
-        return error_invalid(
-            err, "--on-finish takes a shell command of 1 to %d bytes of UTF-8; put a longer one in a script",
-            HOOK_BYTES_MAX);
     OWNED(schedule) struct schedule wanted = {0};
     if (!schedule_from_manifest(call->arguments.items[0], name, &call->envelope, clock_now_ms(), &wanted, err) ||
         !client_open(&call->client, err) || !invocation_delivery(call, err))
         return false;
     wanted.deliver = xstrdup(call->caller.deliver);
-    wanted.on_finish = xstrdup(hook);
+    wanted.on_finish = xstrdup(call->caller.on_finish);
     OWNED(schedules) struct schedules stored = {0};
     if (!client_schedule_add(&call->caller, &wanted, err) ||
         !client_schedules(&call->caller, wanted.name, &stored, err))
@@ -83,8 +81,9 @@ static bool run_ls(struct invocation *call, struct error *err)
     bool marked = call->format != FORMAT_TEXT; /* a table has the column only when it says something */
     for (size_t i = 0; i < all.count; i++)
         marked |= schedule_is_overdue(&all.items[i], clock_now_ms());
-    records_columns(records, (const char *const[]){"name", "cron", "timezone", "paused", "last_at", "next_at",
-                                                   "manifest", marked ? "overdue" : NULL, NULL});
+    records_columns(records,
+                    (const char *const[]){"name", "cron", "timezone", "paused", "last_at", "next_at", "manifest",
+                                          marked ? "overdue" : "last_runs", marked ? "last_runs" : NULL, NULL});
     for (size_t i = 0; i < all.count; i++)
         if (!records_add_new(records, schedule_record(&all.items[i]), err))
             return false;
@@ -107,6 +106,21 @@ static bool run_resume(struct invocation *call, struct error *err)
 {
     return client_open(&call->client, err) &&
            client_schedule_change(&call->caller, &call->arguments, SCHEDULE_RESUME, err);
+}
+
+static bool run_now(struct invocation *call, struct error *err)
+{
+    if (!flag_integer(call, "jobs", 1, 10000, &call->client.options.slots, err) || !client_open(&call->client, err))
+        return false;
+    OWNED_FD int signal_fd = signals_open(err);
+    OWNED(receipt) struct receipt jobs = {0};
+    if (signal_fd < 0 || !client_schedule_run(&call->caller, call->arguments.items[0], &jobs.ids, err))
+        return false;
+    if (flag_given(call, "no-wait"))
+        return summary_print(call, &jobs.ids, false, err);
+    for (size_t i = 0; i < jobs.ids.count; i++)
+        ids_add(&jobs.created, jobs.ids.items[i]);
+    return summary_follow_like_run(call, &jobs, NULL, signal_fd, err);
 }
 
 /* A word that is no file is a schedule's name, unless none has it and it looks like a path. */
@@ -162,10 +176,7 @@ static const struct command subcommand_add = {
     .least_arguments = 1,
     .most_arguments = 1,
     .flag_sets = FLAGS_ENVELOPE | FLAGS_DELIVER | FLAGS_RECORDS,
-    .flags = (const struct flag[]){{"name", 0, "NAME", "call the schedule this (default: the job's name)"},
-                                   {"on-finish", 0, "CMD",
-                                    "run this shell command with each of its finished jobs as JSON on stdin"},
-                                   {0}},
+    .flags = (const struct flag[]){{"name", 0, "NAME", "call the schedule this (default: the job's name)"}, {0}},
     .run = run_add,
 };
 
@@ -204,6 +215,19 @@ static const struct command subcommand_resume = {
     .run = run_resume,
 };
 
+static const struct command subcommand_run = {
+    .name = "run",
+    .arguments = "NAME",
+    .summary = "Fire a schedule now, with its delivery and hook",
+    .description = "It waits and exits as `run` does. The schedule's `overlap` applies, its times do not change, and "
+                   "it may be paused.",
+    .least_arguments = 1,
+    .most_arguments = 1,
+    .flag_sets = FLAGS_RECORDS,
+    .flags = (const struct flag[]){RUN_WAIT_FLAGS, {"no-wait", 0, NULL, "only queue the jobs, for a worker"}, {0}},
+    .run = run_now,
+};
+
 static const struct command subcommand_next = {
     .name = "next",
     .arguments = "FILE|NAME",
@@ -223,5 +247,5 @@ const struct command command_schedule = {
     .group = GROUP_RUN,
     .summary = "Run manifests at set times",
     .subcommands = (const struct command *const[]){&subcommand_add, &subcommand_ls, &subcommand_rm, &subcommand_pause,
-                                                   &subcommand_resume, &subcommand_next, NULL},
+                                                   &subcommand_resume, &subcommand_run, &subcommand_next, NULL},
 };

@@ -15,8 +15,8 @@ static bool report(struct invocation *call, struct records *records, int64_t id,
     if (plain)
         return printf("%" PRId64 "\n", id) > 0 || error_errno(err, "cannot write to stdout");
     return records_add_new(records,
-                           json_pack("{sIsoss}", "id", (json_int_t)id, "name", json_lossy_text(job.name), "status",
-                                     status_name(job.status)),
+                           json_pack("{sIsosssI}", "id", (json_int_t)id, "name", json_lossy_text(job.name), "status",
+                                     status_name(job.status), "run_id", (json_int_t)job.run_id),
                            err);
 }
 
@@ -45,7 +45,7 @@ const struct command command_submit = {
                    "`sandbatch work` runs what is queued.",
     .least_arguments = 1,
     .most_arguments = SIZE_MAX,
-    .flag_sets = FLAGS_ENVELOPE | FLAGS_DELIVER | FLAGS_RECORDS,
+    .flag_sets = FLAGS_ENVELOPE | FLAGS_DELIVER | FLAGS_RUN | FLAGS_RECORDS,
     .flags =
         (const struct flag[]){
             {"quiet", 'q', NULL, "print no warnings, and do not say which files were changed or left out"}, {0}},

@@ -1,0 +1,51 @@
+#include <inttypes.h>
+
+#include "batch/cli/summary.h"
+#include "batch/client/runs.h"
+#include "jobs/base/signals.h"
+
+static bool run(struct invocation *call, struct error *err)
+{
+    int64_t id;
+    if (!flag_integer(call, "jobs", 1, 10000, &call->client.options.slots, err) ||
+        !run_id_parse(call->arguments.items[0], &id, err) || !client_open(&call->client, err))
+        return false;
+    OWNED(json) json_t *found = client_run(&call->caller, id, err);
+    if (!found)
+        return false;
+    id = json_integer_at(found, "id", 0);
+
+    OWNED_FD int signal_fd = signals_open(err);
+    OWNED(repaired) struct repaired repaired = {0};
+    OWNED(receipt) struct receipt jobs = {0};
+    if (signal_fd < 0 || !client_resume(&call->caller, id, &repaired, err) ||
+        !client_run_jobs(&call->caller, id, &jobs.ids, err))
+        return false;
+    for (size_t i = 0; i < repaired.copies.count; i++)
+        ids_add(&jobs.created, repaired.copies.items[i]);
+    for (size_t i = 0; i < repaired.left_out.count; i++)
+        notice("%s", repaired.left_out.items[i]);
+    if (!flag_given(call, "quiet"))
+        notice("run %" PRId64 ": %zu of its %zu jobs run again", id, jobs.created.count, jobs.ids.count);
+
+    if (!summary_follow_like_run(call, &jobs, NULL, signal_fd, err))
+        return false;
+    if (repaired.left_out.count && call->exit_code == EXIT_ALL_SUCCEEDED)
+        call->exit_code = EXIT_JOB_FAILED; /* a success that rests on a replaced job is left */
+    return true;
+}
+
+const struct command command_resume = {
+    .name = "resume",
+    .group = GROUP_RUN,
+    .arguments = "RUN",
+    .summary = "run again what did not succeed in a run, and all that is downstream",
+    .description = "RUN is an id from `sandbatch runs`, or `last`. The new jobs have the stored code and files, gather "
+                   "their url and from inputs afresh, and are delivered as the run's were. It waits for the whole run, "
+                   "and exits as `run` does. It is safe to repeat, and to kill.",
+    .least_arguments = 1,
+    .most_arguments = 1,
+    .flag_sets = FLAGS_RECORDS,
+    .flags = (const struct flag[]){RUN_WAIT_FLAGS, {0}},
+    .run = run,
+};

@@ -1,0 +1,79 @@
+#include "store/queue/repair.h"
+
+#include <inttypes.h>
+
+#include "store/queue/derive.h"
+#include "store/queue/transitions.h"
+
+void repaired_cleanup(struct repaired *repaired)
+{
+    ids_cleanup(&repaired->originals);
+    ids_cleanup(&repaired->copies);
+    strings_cleanup(&repaired->left_out);
+}
+
+/* Sets *afresh if the job is to gather its inputs again. It must if it is `stale`: a job that it needs is replaced. */
+static bool check_job(struct store *store, const struct repair *repair, int64_t id, bool stale, bool *afresh,
+                      struct error *err)
+{
+    OWNED(job_row) struct job_row job = {0};
+    OWNED(stored_job) struct stored_job stored = {0};
+    if (!job_row_read(store, id, &job, err) || !job_check_derivable(store, &job, false, err) ||
+        !stored_job_read(store, id, &stored, err))
+        return false;
+    *afresh = false;
+    if (!spec_gathers(stored.spec) || !(stale || repair->run_id))
+        return true;
+    if (!stored_job_ungather(store, &stored, err))
+        return false;
+    if (!stored.spec->needs_gathering)
+        return !stale || error_invalid(err, "an older sandbatch gathered its inputs; submit its manifest again");
+    *afresh = job_check_derivable(store, &job, true, err);
+    return *afresh || (!stale && err->kind == ERROR_INVALID);
+}
+
+static bool plan(struct store *store, const struct repair *repair, struct repaired *out, struct ids *afresh_ids,
+                 struct error *err)
+{
+    OWNED(ids) struct ids broken = {0};
+    if (repair->run_id && !db_ids(store, SQL_run_broken_jobs, ARGS(INT(run_id, repair->run_id)), &broken, err))
+        return false;
+    const struct ids *first = repair->run_id ? &broken : repair->ids;
+    OWNED_MEMORY char *list = ids_json(first->items, first->count);
+    OWNED(cursor)
+    struct cursor row = db_query(store, SQL_with_downstream,
+                                 ARGS(TEXT(ids, list), INT_IF(repair->run_id, run_id, repair->run_id)), err);
+    while (cursor_next(&row)) {
+        const int64_t id = cursor_int(&row, "id");
+        bool afresh;
+        if (!check_job(store, repair, id, cursor_int(&row, "stale"), &afresh, err)) {
+            if (err->kind != ERROR_INVALID)
+                return false;
+            strings_addf(&out->left_out, "job %" PRId64 " cannot run again: %s", id, err->message);
+            continue;
+        }
+        if (!repair->permits(repair->context, id, err))
+            return false;
+        ids_add(&out->originals, id);
+        if (afresh)
+            ids_add(afresh_ids, id);
+    }
+    return !row.failed;
+}
+
+bool store_repair(struct store *store, const struct repair *repair, struct repaired *out, struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    OWNED(ids) struct ids afresh = {0};
+    return txn_write(store, &txn, err) && plan(store, repair, out, &afresh, err) &&
+           jobs_derive(store, &out->originals, DERIVE_REPAIR, &afresh, repair->token, &out->copies, err) &&
+           jobs_cancel(store, &out->originals, REASON_REPLACED,
+                       "a job that it needs runs again, and a new job takes its place", err) &&
+           txn_commit(&txn, err);
+}
+
+bool store_retry_advice(struct store *store, const struct ids *ids, struct strings *out, struct error *err)
+{
+    OWNED_MEMORY char *list = ids_json(ids->items, ids->count);
+    return db_read_strings(store, SQL_retry_advice, ARGS(TEXT(ids, list)), out, err);
+}
