@@ -35,6 +35,7 @@ static bool keep(struct invocation *call, const struct adhoc *job, int64_t idle_
     struct request files = {.folder = job->folder,
                             .attachments = job->attachments,
                             .attachment_count = job->attachment_count,
+                            .keeps_processes = flag_given(call, "keep-processes"),
                             .session = flag_given(call, "session")};
     OWNED_FD int signal_fd = signals_open(err);
     OWNED(worker) struct worker *worker = NULL;

@@ -80,12 +80,3 @@ bool kept_close(const struct caller *caller, int64_t id, const char *why, struct
     return find(caller, id, &kept, err) && store_sandbox_request_close(caller->client->store, id, why, err) &&
            client_wait(caller, &(struct waiting){.sandbox = id}, err);
 }
-
-const char *kept_relative_path(const char *path)
-{
-    if (path && starts_with(path, "/workspace/"))
-        path += strlen("/workspace/");
-    while (path && starts_with(path, "./"))
-        path += strlen("./");
-    return path;
-}

@@ -16,6 +16,3 @@ json_t *kept_record(const struct caller *caller, int64_t id, struct error *err);
 json_t *kept_list(const struct caller *caller, const char *scope, bool closed_too, struct error *err);
 /* Returns once the sandbox is gone. */
 MUST_CHECK bool kept_close(const struct caller *caller, int64_t id, const char *why, struct error *err);
-/* A path in the sandbox as a step's attachment needs it: without "/workspace/" or "./" in front. Borrowed; NULL gives
- * NULL. */
-const char *kept_relative_path(const char *path);

@@ -24,6 +24,7 @@ struct check {
     const char *ending; /* the status that the host must give it, with `proof` as the detail; NULL if it should exit */
     const char *proof;
     const char *remedy;
+    bool root;
 };
 
 static const struct check start_check = {.name = "start", .control = "kernel"};
@@ -48,6 +49,17 @@ static const struct check checks[] = {
          "on a less loaded host"},
     {"seccomp", "seccomp",
      .remedy = "deny that call in the policy's seccomp profile, or remove `seccomp:` to use the built-in allow-list"},
+};
+
+/* The first shows whether root can be had here. */
+static const struct check root_checks[] = {
+    {"root_capabilities", "capabilities", .remedy = IGNORED("only Docker's default capabilities"), .root = true},
+    {"root_connection", "network", .listener_type = SOCK_STREAM, .remedy = IGNORED("a network of its own"),
+     .root = true},
+    {"root_disk", "disk", "disk", "M", PROBE_DISK_LIMIT_MIB, .remedy = IGNORED("a tmpfs of a set size"), .root = true},
+    {"root_pids", "pids", "pids", "", PROBE_PIDS_LIMIT, .remedy = IGNORED("a limit on processes"), .root = true},
+    {"root_memory", "memory", "memory", "M", PROBE_MEMORY_LIMIT_MIB, .ending = "oom", .proof = "killed at its limit",
+     .remedy = IGNORED("a memory limit that root cannot lift"), .root = true},
 };
 
 struct examination {
@@ -85,8 +97,8 @@ static json_t *manifest_of(const struct examination *exam, const struct check *c
     if (check->limit)
         json_object_set_new(limits, check->limit, json_sprintf("%d%s", check->amount, check->unit));
     json_t *port = json_sprintf("%d", exam->listeners[listener_of(check->listener_type)].port);
-    return json_pack("{ss s[ssos] so}", "name", check->name, "command", "./probe", check->name, port, exam->token,
-                     "limits", limits);
+    return json_pack("{ss ss* s[ssos] so}", "name", check->name, "user", check->root ? "root" : NULL, "command",
+                     "./probe", check->name, port, exam->token, "limits", limits);
 }
 
 static json_t *run_checks(const struct examination *exam, const struct check *some, size_t count, struct error *err)
@@ -176,6 +188,36 @@ static bool examine_start(const struct examination *exam, bool *started, struct 
     return true;
 }
 
+static void add_results(const struct examination *exam, const struct check *some, const json_t *jobs)
+{
+    for (size_t i = 0; i < json_array_size(jobs); i++) {
+        const json_t *job = json_array_get(jobs, i);
+        const char *out = json_text_at(job, "stdout");
+        OWNED_MEMORY char *said = out ? xstrndup(out, strnlen(out, DETAIL_BYTES_MAX)) : xstrdup("");
+        checks_add(exam->found, exam->subject->label, some[i].name, judge(exam, &some[i], job, said));
+    }
+}
+
+/* A host that cannot give root still confines its other jobs, so that is only a warning. */
+static bool examine_root(const struct examination *exam, struct error *err)
+{
+    OWNED(json) json_t *first = run_checks(exam, root_checks, 1, err);
+    if (!first)
+        return false;
+    const json_t *job = json_array_get(first, 0);
+    if (same_text(json_text_at(job, "status"), "error")) {
+        checks_add(exam->found, exam->subject->label, "root",
+                   (struct diagnosis){
+                       GRADE_WARNING, json_text_at(job, "reason"), NULL,
+                       "jobs with `user: root` or `workdir` cannot start here; use the runtime runsc for those"});
+        return true;
+    }
+    add_results(exam, root_checks, first);
+    OWNED(json) json_t *rest = run_checks(exam, root_checks + 1, COUNT_OF(root_checks) - 1, err);
+    add_results(exam, root_checks + 1, rest);
+    return rest != NULL;
+}
+
 bool examine(struct scratch_home *scratch, const struct subject *subject, struct checks *found, bool *started,
              struct error *err)
 {
@@ -187,12 +229,8 @@ bool examine(struct scratch_home *scratch, const struct subject *subject, struct
     if (!*started)
         return true;
 
+    const size_t failed_before = found->by_grade[GRADE_FAILED];
     OWNED(json) json_t *jobs = run_checks(&exam, checks, COUNT_OF(checks), err);
-    for (size_t i = 0; i < json_array_size(jobs); i++) {
-        const json_t *job = json_array_get(jobs, i);
-        const char *out = json_text_at(job, "stdout");
-        OWNED_MEMORY char *said = out ? xstrndup(out, strnlen(out, DETAIL_BYTES_MAX)) : xstrdup("");
-        checks_add(found, subject->label, checks[i].name, judge(&exam, &checks[i], job, said));
-    }
-    return jobs;
+    add_results(&exam, checks, jobs);
+    return jobs && (found->by_grade[GRADE_FAILED] > failed_before || examine_root(&exam, err));
 }

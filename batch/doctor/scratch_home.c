@@ -73,7 +73,7 @@ bool scratch_home_use_policy(struct scratch_home *scratch, const struct policy *
 {
     /* Without IP sockets, a failed connection would say nothing of the network. */
     OWNED(json)
-    json_t *settings = json_pack("{ss sb sb so ss* ss*}", "extends", "strict", "ip_sockets", true,
+    json_t *settings = json_pack("{ss sb sb sb so ss* ss*}", "extends", "strict", "root", true, "ip_sockets", true,
                                  "executable_workspace", true, "images", json_from_strings(&policy->images),
                                  "oci_runtime", oci_runtime, "seccomp", policy->seccomp ? "seccomp.json" : NULL);
     return (!policy->seccomp || write_json(scratch, "seccomp.json", policy->seccomp, err)) &&

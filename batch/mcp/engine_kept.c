@@ -109,13 +109,15 @@ static bool check_room_in_scope(struct engine *engine, struct error *err)
 static struct named_sandbox *open_named(struct engine *engine, const char *name, struct error *err)
 {
     OWNED(json)
-    json_t *manifest = json_pack("{so* so*}", "limits", opening_limits(engine->settings), "network",
-                                 opening_network(engine->settings->policy));
+    json_t *manifest =
+        json_pack("{ss* so* so*}", "user", engine->settings->user, "limits", opening_limits(engine->settings),
+                  "network", opening_network(engine->settings->policy));
     struct named_sandbox *sandbox = free_place(engine, err);
     OWNED(receipt) struct receipt first_step = {0};
     if (!sandbox || !check_room_in_scope(engine, err) || !engine_adopt(engine, manifest, err) ||
-        !(sandbox->worker =
-              kept_open(&engine->caller, manifest, (struct request){0}, IDLE_MS, &sandbox->id, &first_step, err)))
+        !(sandbox->worker = kept_open(&engine->caller, manifest,
+                                      (struct request){.keeps_processes = engine->settings->keeps_processes}, IDLE_MS,
+                                      &sandbox->id, &first_step, err)))
         return NULL;
     sandbox->name = xstrdup(name);
     return sandbox;

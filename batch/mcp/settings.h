@@ -14,6 +14,8 @@ struct mcp_settings {
     /* Who acts, where somebody else keeps the store open and has the jobs run. NULL for a server that does both. */
     const struct caller *host;
     bool keeps_no_sandboxes;
+    bool keeps_processes; /* every step of a kept sandbox does */
+    const char *user;     /* of the kept sandboxes, or NULL */
     bool only_reads;
     bool makes_tools;
     size_t calls_max; /* under way at once */

@@ -121,9 +121,10 @@ json_t *review_access(struct store *store, int64_t id, struct error *err)
     if (!spec)
         return facts;
     OWNED(json) json_t *json = spec_to_json(spec);
-    static const char *const keys[] = {"compile", "command",   "env",     "runtime",       "image",          "policy",
-                                       "limits",  "retries",   "preload", "state",         "inputs",         "repos",
-                                       "step",    "step_path", "network", "network_allow", "network_forward"};
+    static const char *const keys[] = {"compile", "command",        "env",     "runtime",       "image",
+                                       "policy",  "limits",         "retries", "preload",       "state",
+                                       "inputs",  "repos",          "step",    "step_path",     "user",
+                                       "workdir", "keep_processes", "network", "network_allow", "network_forward"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         add_fact(facts, keys[i], json_object_get(json, keys[i]));
     if (spec->network != NETWORK_NONE)

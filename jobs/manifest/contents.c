@@ -72,7 +72,8 @@ static bool add_listed(const struct contents *contents, const struct listed *ite
                        const json_t *input, struct error *err)
 {
     OWNED_MEMORY char *path = join_parts(target, item->tail);
-    if (starts_with(path, ".sandbatch") || (!item->folder && (same_text(path, "out") || same_text(path, "in"))))
+    const bool is_own = starts_with(path, ".sandbatch") && !path_is_within(target, PACK_ABSOLUTE_FOLDER);
+    if (is_own || (!item->folder && (same_text(path, "out") || same_text(path, "in"))))
         return error_invalid(err, "/workspace/%s is sandbatch's own; rename \"%s\"", path, item->path);
     if (item->folder)
         return !*path || packer_add_folder(contents->packer, path, err);
@@ -313,26 +314,39 @@ json_t *input_describe(const json_t *input)
     return described;
 }
 
+static bool is_absolute(const struct attachment *attachment)
+{
+    return attachment->anywhere && attachment->path && *attachment->path == '/';
+}
+
 /* NULL when it leads out of /workspace or in/. */
 static char *attachment_target(const struct attachment *attachment)
 {
     if (attachment->role == ATTACH_STDIN)
         return xstrdup(PACK_STDIN_PATH);
     const char *path = attachment->path ? attachment->path : "";
-    if (attachment->role == ATTACH_CODE && path_is_within(path, "/workspace"))
-        path += strlen("/workspace") + strspn(path + strlen("/workspace"), "/");
+    const char *folder = attachment->role == ATTACH_INPUT ? "in" : "";
+    const bool in_workspace = attachment->role == ATTACH_CODE && path_is_within(path, "/workspace");
+    const char *below = in_workspace ? path + strlen("/workspace") + strspn(path + strlen("/workspace"), "/") : path;
+    if (is_absolute(attachment) && !path_is_reserved(below)) {
+        folder = PACK_ABSOLUTE_FOLDER;
+        path += strspn(path, "/");
+    } else {
+        path = below;
+    }
     OWNED_MEMORY char *own_name =
         base_name(attachment->file && (!*path || ends_with(path, "/")) ? attachment->file : "");
     OWNED_MEMORY char *name = join_parts(path, own_name);
     OWNED_MEMORY char *tidy = tidy_path(name);
-    return tidy ? join_parts(attachment->role == ATTACH_INPUT ? "in" : "", tidy) : NULL;
+    return tidy ? join_parts(folder, tidy) : NULL;
 }
 
 json_t *attachment_describe(const struct attachment *attachment)
 {
     OWNED_MEMORY char *target = attachment_target(attachment);
     if (attachment->role == ATTACH_CODE)
-        return json_lossy_text(target);
+        return json_lossy_text(path_is_within(target, PACK_ABSOLUTE_FOLDER) ? target + strlen(PACK_ABSOLUTE_FOLDER)
+                                                                            : target);
     return json_pack("{s:o, s:o}", "path", json_lossy_text(target), attachment->file ? "file" : "inline",
                      attachment->file ? json_lossy_text(attachment->file) : json_true());
 }
@@ -358,7 +372,8 @@ bool contents_add_attachment(const struct contents *contents, const struct attac
     OWNED_MEMORY char *target = attachment_target(attachment);
     if (!target)
         return error_invalid(err, "\"%.200s\" must be a path below /workspace, with no ..", attachment->path);
-    if (attachment->role != ATTACH_STDIN && starts_with(target, ".sandbatch"))
+    const bool from_root = is_absolute(attachment) && path_is_within(target, PACK_ABSOLUTE_FOLDER);
+    if (attachment->role != ATTACH_STDIN && !from_root && starts_with(target, ".sandbatch"))
         return error_invalid(err, "/workspace/%s is sandbatch's own; choose another name", target);
     if (attachment->type && !choice_index(input_type_names, attachment->type))
         return error_invalid(err, "unknown type \"%.100s\"; choose from text, json, jsonl, binary, patch",

@@ -264,6 +264,7 @@ static void inherit(struct spec *spec, const struct spec *opened, const json_t *
     json_object_update_missing(spec->labels, opened->labels);
     spec->trace = opened->trace;
     spec->root = opened->root;
+    spec->keeps_processes |= opened->keeps_processes;
     spec->workdir = xstrdup(opened->workdir);
     spec->limits = opened->limits;
     spec->chosen = (struct chosen_limits){.memory = true, .disk = true};
@@ -293,6 +294,7 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
         .compile_timeout_ms = json_integer_at(settings, "compile_timeout", 0),
         .lists_artifacts = json_object_get(settings, "artifacts") != NULL,
         .session = request->session,
+        .keeps_processes = request->keeps_processes,
     };
     json_to_strings(json_object_get(settings, "artifacts"), &spec->artifacts);
     json_to_strings(json_object_get(settings, "preload"), &spec->preload);

@@ -56,6 +56,7 @@ static const struct member {
     MEMBER("compile_timeout_ms", compile_timeout_ms, NUMBER),
     MEMBER("fetch", artifacts, STRINGS),
     MEMBER("lists_artifacts", lists_artifacts, FLAG),
+    MEMBER("keep_processes", keeps_processes, FLAG),
     MEMBER("session", session, FLAG),
     MEMBER("trace", trace, FLAG),
     MEMBER("memory_chosen", chosen.memory, FLAG),

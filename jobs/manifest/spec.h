@@ -66,12 +66,13 @@ struct spec {
     bool lists_artifacts;        /* it has the key `artifacts`, even if empty, and so no out/ */
     bool image_pinned;           /* --image named it, and it is not the host image */
     bool needs_approval;
-    bool root;         /* user: root */
-    bool builds_setup; /* it builds `setup`, and does not use it */
-    bool trace;        /* by its manifest or its policy */
-    bool cache;        /* an earlier success of the same job may stand for it */
-    bool shared;       /* isolation: shared */
-    bool session;      /* a step whose Python runs in the kept sandbox's lasting interpreter */
+    bool root;            /* user: root */
+    bool builds_setup;    /* it builds `setup`, and does not use it */
+    bool trace;           /* by its manifest or its policy */
+    bool cache;           /* an earlier success of the same job may stand for it */
+    bool shared;          /* isolation: shared */
+    bool keeps_processes; /* a step whose processes go on after it */
+    bool session;         /* a step whose Python runs in the kept sandbox's lasting interpreter */
 };
 
 /* In the order of enum network_mode, and ending with NULL. */

@@ -56,6 +56,7 @@ struct attachment {
     bool executable;
     const char *type;     /* as a manifest's input has it, or NULL to detect it */
     const char *encoding; /* likewise */
+    bool anywhere;        /* code whose path may also be absolute, outside /workspace */
 };
 
 /* A job that a command or a tool made up. Its errors show no file:line, as no user has seen the text. */
@@ -70,6 +71,7 @@ struct request {
     /* For a later step, the spec that its kept sandbox was opened with. The step takes its env, labels, limits,
      * network, services and trace from there, where its own manifest is silent. */
     const struct spec *opened;
+    bool keeps_processes;
     bool session;
 };
 

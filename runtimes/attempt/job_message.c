@@ -77,6 +77,8 @@ void job_message_write(const struct attempt *attempt, const struct sandbox *box,
         terminal_describe(attempt->terminal, fields);
     else if (spec->has_stdin && !compiling)
         fields_add(fields, "stdin", "/workspace/" PACK_STDIN_PATH);
+    if (spec->keeps_processes)
+        fields_add(fields, "keep_processes", "1");
     if (spec->session && !compiling)
         fields_add(fields, "session", "1");
     if (spec->state)

@@ -247,6 +247,12 @@ static bool judge_from_outside(const struct observed *seen, const struct evidenc
     return true;
 }
 
+static const char *root_hint(const char *problem, const struct spec *spec)
+{
+    const bool denied = strstr(problem, "Read-only file system") || strstr(problem, "Permission denied");
+    return denied && !spec->root ? "; only `user: root` (--user root) may write there" : "";
+}
+
 void verdict_judge(const struct observed *seen, const struct evidence *evidence, const struct spec *spec,
                    const struct policy *policy, struct outcome *out)
 {
@@ -263,7 +269,8 @@ void verdict_judge(const struct observed *seen, const struct evidence *evidence,
         judge_broken(seen, out);
     else if (seen->unpack_problem) /* only in a kept sandbox can that be the user's doing */
         outcome_set(out, spec->step ? STATUS_FAILED : STATUS_ERROR, REASON_START_FAILED,
-                    "the job's files could not be unpacked: %s", seen->unpack_problem);
+                    "the job's files could not be unpacked: %s%s", seen->unpack_problem,
+                    root_hint(seen->unpack_problem, spec));
     else if (seen->start_errno)
         judge_unstartable(seen, spec, policy, out);
     else if (seen->signal || seen->exit_code)

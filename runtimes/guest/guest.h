@@ -44,6 +44,19 @@ struct resident_report {
     int64_t alone; /* no process of the job is left */
 };
 
+struct processes {
+    struct process_entry *items;
+    size_t count;
+};
+
+/* See lasting.h. */
+struct lasting {
+    bool active;
+    int output_fd;            /* once active: an epoll set of the pipes that earlier steps left open */
+    struct processes earlier; /* than this step */
+    pid_t python_pid;         /* the session's, when this step began; or 0 */
+};
+
 struct guest {
     struct channel channel;
     int reaping_fd;       /* readable when a child has ended */
@@ -51,6 +64,7 @@ struct guest {
     struct buffer boot;   /* the fields of that frame */
     struct child waiting; /* the interpreter that waits for a job */
     struct resident resident;
+    struct lasting lasting;
     char *session_python;         /* which installation of Python the session runs */
     struct buffer clean_state;    /* what reset_describe said before the first job */
     int64_t accepted_connections; /* by the listeners for the gateway, in all jobs so far */
@@ -101,6 +115,8 @@ void child_cleanup(struct child *child);
 void kill_everything(void);
 /* Spares one, and leaves it stopped. False if that could not be done. */
 bool kill_everything_but(pid_t spared);
+/* Takes what a wait said of any child, which may be the resident. */
+void resident_notice(struct guest *guest, pid_t pid, int wait_status);
 /* Under gVisor RLIMIT_NPROC holds for each user, and root can be any number of users. gVisor's own pids cgroup misses
  * most forks. So this kills every process of a root job once they exceed the limit together. It shortens a poll's
  * time-out to when it must be called again. */
@@ -126,8 +142,6 @@ void resident_settle(struct guest *guest, bool forks);
 void resident_call(struct guest *guest);
 /* Reads the line, which is readable. True if the job has ended. */
 bool resident_report(struct guest *guest, struct resident_report *out);
-/* Takes what a wait said of any child. */
-void resident_notice(struct guest *guest, pid_t pid, int wait_status);
 /* Kills it, and every other process. */
 void resident_end(struct guest *guest);
 /* Kills every process but a resident that is fit for another job. `report` is the resident's, or zeroes. */

@@ -11,6 +11,7 @@
 #include "jobs/base/clock.h"
 #include "jobs/base/environment.h"
 #include "runtimes/guest/guest.h"
+#include "runtimes/guest/lasting.h"
 #include "runtimes/guest/pod.h"
 #include "runtimes/guest/ports.h"
 #include "runtimes/guest/pty.h"
@@ -46,6 +47,16 @@ static size_t relay_output(struct guest *guest, int *fd, enum frame_type type)
     else if (got == 0 || errno != EAGAIN)
         fd_cleanup(fd);
     return got > 0 ? (size_t)got : 0;
+}
+
+/* A process that lasts may never stop printing, so then this takes only as much as a pipe can hold. */
+static void relay_last_output(struct guest *guest, struct child *child, bool has_writers)
+{
+    enum { PIPE_BYTES_MAX = 1024 * 1024 };
+    for (size_t total = 0, got = 1; got && (!has_writers || total < 2 * PIPE_BYTES_MAX); total += got) {
+        got = relay_output(guest, &child->out_fd, FRAME_STDOUT);
+        got += relay_output(guest, &child->err_fd, FRAME_STDERR);
+    }
 }
 
 static void reap(struct running *run)
@@ -89,7 +100,7 @@ static bool supervise(struct running *run, struct error *err)
 {
     struct guest *guest = run->guest;
     struct channel *channel = &guest->channel;
-    enum { HOST_IN, HOST_OUT, CHILDREN, RESIDENT, JOB_OUT, JOB_ERR, TERMINAL, PORTS };
+    enum { HOST_IN, HOST_OUT, CHILDREN, RESIDENT, JOB_OUT, JOB_ERR, TERMINAL, LASTING, PORTS };
     struct pollfd watched[PORTS + PORTS_POLL_MAX];
     int64_t gather_until_ms = 0;
     while (take_frames(run) && channel_write(channel)) {
@@ -106,6 +117,7 @@ static bool supervise(struct running *run, struct error *err)
         watched[JOB_ERR] = (struct pollfd){room ? run->child.err_fd : -1, POLLIN, 0};
         pty_flush(run->pty);
         watched[TERMINAL] = (struct pollfd){run->pty->typed.size ? run->pty->master_fd : -1, POLLOUT, 0};
+        watched[LASTING] = (struct pollfd){guest->lasting.active ? guest->lasting.output_fd : -1, POLLIN, 0};
         size_t port_count = ports_poll_set(&run->ports, watched + PORTS);
         const int wait_ms = watch_process_count(guest, gather_ms ? gather_ms : left_ms, &run->too_many_processes);
         if (poll(watched, PORTS + port_count, wait_ms) < 0 && errno != EINTR)
@@ -119,6 +131,8 @@ static bool supervise(struct running *run, struct error *err)
         if (read_bytes && read_bytes < SMALL_READ_BYTES)
             gather_until_ms = clock_steady_ms() + GATHER_MS;
         ports_serve(&run->ports, watched + PORTS, port_count);
+        if (watched[LASTING].revents)
+            lasting_drop_output(guest);
         if (watched[RESIDENT].revents)
             hear_resident(run);
         if (watched[CHILDREN].revents)
@@ -215,7 +229,9 @@ static bool run_command(struct guest *guest, const struct buffer *job, struct bu
                           .pty = &pty,
                           .child = NO_CHILD,
                           .deadline_ms = started_ms + fields_number(job, "timeout_ms", 0)};
-    if (!pty_open(&pty, job, err) || !ports_open(&run.ports, &guest->channel, job, err))
+    const bool keeps_processes = fields_text(job, "keep_processes");
+    if (!lasting_begin_step(guest, keeps_processes, err) || !pty_open(&pty, job, err) ||
+        !ports_open(&run.ports, &guest->channel, job, err))
         return false;
     int64_t cpu_before_ms = 0, oom_kills_before = pod_oom_kills(guest);
     int failure = start_command(&run, job, &cpu_before_ms, report);
@@ -226,15 +242,18 @@ static bool run_command(struct guest *guest, const struct buffer *job, struct bu
     fields_add(report, "run_ms", "%" PRId64, ended_ms - started_ms);
     fields_add(report, "timed_out", "%d", ended_ms >= run.deadline_ms);
 
-    end_job_processes(guest, &run.by_resident);
+    const bool leaves_processes = keeps_processes && run.ended && !guest->resident.busy;
+    if (!leaves_processes)
+        end_job_processes(guest, &run.by_resident);
     trace_mark(MARK_ALIVE, 0, "");
     if (guest->resident.lost)
         fields_add(report, "resident_lost", "1");
     guest->resident.lost = false;
     ports_close(&run.ports);
     guest->accepted_connections += run.ports.accepted_connections;
-    while (relay_output(guest, &run.child.out_fd, FRAME_STDOUT) || relay_output(guest, &run.child.err_fd, FRAME_STDERR))
-        continue;
+    relay_last_output(guest, &run.child, leaves_processes);
+    if (leaves_processes)
+        lasting_adopt_output(guest, &run.child);
     child_cleanup(&run.child);
     /* A cluster reports a memory kill only once the container has ended. Under cgroup v2 the kernel ends it. */
     if ((!run.ended || run.wait_status) && pod_oom_kills(guest) > oom_kills_before)

@@ -11,6 +11,7 @@
 #include "runtimes/guest/cpus.h"
 #include "runtimes/guest/defaults.h"
 #include "runtimes/guest/guest.h"
+#include "runtimes/guest/lasting.h"
 #include "runtimes/guest/overlay.h"
 #include "runtimes/guest/pod.h"
 #include "runtimes/guest/privileges.h"
@@ -62,7 +63,6 @@ static void identify_inputs(struct guest *guest)
 static bool become_job_user(struct guest *guest, struct error *err)
 {
     const char *apparmor_profile = fields_text(&guest->boot, "apparmor");
-    const bool privileged = guest->began_as_root || fields_text(&guest->boot, "workdir");
     bool escapable = false;
     guest->root = fields_text(&guest->boot, "root");
     guest->under_gvisor = guest->root && kernel_is_gvisor();
@@ -71,7 +71,7 @@ static bool become_job_user(struct guest *guest, struct error *err)
         return false;
     if (guest->root && !privileges_keep_root(&guest->filter, !escapable, err))
         return false;
-    if (!guest->root && privileged && !privileges_drop_all(err))
+    if (!guest->root && guest->began_as_root && !privileges_drop_all(err))
         return false;
     return prctl(PR_SET_DUMPABLE, 0) == 0 ||
            error_errno(err, "cannot set up the guest"); /* a change of user resets it */
@@ -191,7 +191,7 @@ int main(int argc, char **argv)
     guest.in_pod = argc == 2 && same_text(argv[1], POD_RUN_ARGUMENT);
     guest.began_as_root = getuid() == 0;
     if (take_over(&guest, &err) && cpus_mount_list(argc, argv, &err) && (!guest.in_pod || pod_enter(&guest, &err)))
-        while (link_receive(&guest, &frame, &err) && obey(&guest, &frame, &fields, &err))
+        while (lasting_receive(&guest, &frame, &err) && obey(&guest, &frame, &fields, &err))
             continue;
     if (guest.channel.closed)
         return 0;

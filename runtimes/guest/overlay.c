@@ -12,6 +12,7 @@
 
 #include "runtimes/channel/trace_marks.h"
 #include "runtimes/guest/owners.h"
+#include "runtimes/guest/pod.h"
 #include "runtimes/guest/privileges.h"
 
 /* All in the workspace's tmpfs, and out of reach from the new root. */
@@ -284,6 +285,7 @@ bool overlay_enter(const struct guest *guest, bool *escapable, struct error *err
         plan.flags |= MS_NOSUID | (guest->writable.items[0].executable ? 0 : MS_NOEXEC);
     fields_list(&guest->boot, "host_folder", &plan.host_folders);
     fields_list(&guest->boot, "identify", &plan.inputs);
+    strings_add(&plan.inputs, POD_INPUTS);
     list_mounts(&plan);
 
     if (!privileges_act_as(plan.root ? ACT_AS_ROOT : ACT_AS_MOUNTING_USER, err) || !make_folders(NEW_ROOT, 0755, err) ||

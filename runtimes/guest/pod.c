@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "jobs/base/clock.h"
+#include "jobs/policy/user.h"
 #include "runtimes/channel/cipher.h"
 
 /* A pod whose worker died before it attached has no channel that could close. */
@@ -89,6 +90,13 @@ static bool is_expected(const struct folders *writable, const char *path)
     return expected;
 }
 
+static bool job_can_write(const char *folder, const struct stat *about)
+{
+    if (getuid() == 0) /* the guest is not yet the job's user */
+        return about->st_uid == SANDBOX_UID || (about->st_mode & (about->st_gid == SANDBOX_GID ? S_IWGRP : S_IWOTH));
+    return access(folder, W_OK) == 0 || (about->st_uid == getuid() && errno != EROFS);
+}
+
 /* A runtime may mount a folder of the node's disk for each VOLUME of the image, even over a read-only root. */
 static bool other_mount_is_writable(const struct folders *writable)
 {
@@ -98,17 +106,17 @@ static bool other_mount_is_writable(const struct folders *writable)
     struct stat about;
     for (struct mntent mount; !found && getmntent_r(mounts, &mount, line, sizeof(line));)
         found = !is_expected(writable, mount.mnt_dir) && !hasmntopt(&mount, MNTOPT_RO) &&
-                stat(mount.mnt_dir, &about) == 0 && S_ISDIR(about.st_mode) &&
-                (access(mount.mnt_dir, W_OK) == 0 || (about.st_uid == getuid() && errno != EROFS));
+                stat(mount.mnt_dir, &about) == 0 && S_ISDIR(about.st_mode) && job_can_write(mount.mnt_dir, &about);
     if (mounts)
         endmntent(mounts);
     return found;
 }
 
 /* Looks at the mounts as they are, whoever made them. */
-static void hold_folders(const struct folders *writable, struct buffer *answer)
+static void hold_folders(const struct pod_request *request, struct buffer *answer)
 {
-    bool sized = !other_mount_is_writable(writable), noexec = sized;
+    const struct folders *writable = request->writable;
+    bool sized = request->root || !other_mount_is_writable(writable), noexec = sized;
     for (const struct folder *folder = writable->items; folder < writable->items + writable->count; folder++) {
         sized = sized && is_sized(folder->path, folder->size_bytes);
         noexec = noexec && (folder->executable || is_noexec(folder->path));
@@ -145,7 +153,7 @@ static bool hold(const struct pod_request *request, struct buffer *answer, struc
     fields_add(answer, "gvisor", "%d", gvisor);
     if (gvisor || (own.user && kernel_counts_by_namespace()))
         fields_add(answer, "pids", "RLIMIT_NPROC");
-    hold_folders(request->writable, answer);
+    hold_folders(request, answer);
     return hold_network(request, own.network, answer, err);
 }
 
@@ -164,7 +172,8 @@ bool pod_enter(struct guest *guest, struct error *err)
     learn_writable(guest, &fields);
     OWNED(strings) struct strings inputs = {0};
     fields_list(&fields, "input", &inputs);
-    const struct pod_request request = {&guest->writable, fields_number(&fields, "ip_sockets", 1), inputs};
+    const struct pod_request request = {&guest->writable, fields_number(&fields, "ip_sockets", 1), inputs,
+                                        fields_number(&fields, "root", 0)};
     OWNED(buffer) struct buffer answer = {0};
     if (!hold(&request, &answer, err))
         return false;

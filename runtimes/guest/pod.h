@@ -1,7 +1,7 @@
 /* The guest in a Kubernetes pod, where it holds what a pod's spec cannot ask for.
  *
- * The host's FRAME_POD has `key` (cipher.h), each `writable` folder, each `input` as "MOUNT TARGET", and
- * `ip_sockets`.
+ * The host's FRAME_POD has `key` (cipher.h), each `writable` folder, each `input` as "MOUNT TARGET", `root`
+ * and `ip_sockets`.
  * The answer has each `env` of the image, `gvisor`, and for each of `network`, `disk`, `noexec`, `execve` and `pids`
  * that holds, its mechanism. No code but the guest's has run by then, so the host can believe it. */
 #pragma once
@@ -20,12 +20,14 @@
 
 /* Where the pod has the volume claim of the profile's mount with that index. Its target is in the workspace, which must
  * stay the job's own to write in, so the guest puts it there. */
-#define POD_INPUT_FORMAT "/.inputs/%zu"
+#define POD_INPUTS "/.inputs"
+#define POD_INPUT_FORMAT POD_INPUTS "/%zu"
 
 struct pod_request {
     const struct folders *writable;
     bool ip_sockets;
     struct strings inputs;
+    bool root; /* its overlay will leave out every other writable mount */
 };
 
 /* pod.c: all that the init container does. Returns its exit code. With a `setup_folder`, it fills that from stdin. */
@@ -41,7 +43,8 @@ int64_t pod_oom_kills(const struct guest *guest);
 bool pod_leave_after_oom_kill(struct guest *guest, struct error *err);
 
 /* pod_namespaces.c: where the runtime allows it, as gVisor does, the guest moves into namespaces of its own, and
- * mounts the writable folders and the inputs itself. Elsewhere an input is a link. It ends with no capabilities. */
+ * mounts the writable folders and the inputs itself. Elsewhere an input is a link. It ends with no capabilities,
+ * unless it was started as root to mount an overlay. */
 struct own_namespaces {
     bool user;
     bool network;

@@ -86,12 +86,13 @@ static bool raise_loopback(void)
 
 bool namespaces_enter(const struct pod_request *request, struct own_namespaces *out, struct error *err)
 {
-    *out = (struct own_namespaces){.user = user_namespace_works()};
-    if (!out->user)
+    const bool privileged = getuid() == 0;
+    *out = (struct own_namespaces){.user = !privileged && user_namespace_works()};
+    if (!privileged && !out->user)
         return place_inputs(&request->inputs, false, err);
-    if (!enter_user_namespace())
+    if (!privileged && !enter_user_namespace())
         return error_errno(err, "cannot enter a user namespace");
-    bool may_mount = unshare(CLONE_NEWNS) == 0;
+    bool may_mount = privileged || unshare(CLONE_NEWNS) == 0;
     if (may_mount)
         mount_folders(request->writable);
     if (!place_inputs(&request->inputs, may_mount, err))
@@ -99,6 +100,6 @@ bool namespaces_enter(const struct pod_request *request, struct own_namespaces *
     out->network = unshare(CLONE_NEWNET) == 0;
     if (out->network && request->ip_sockets && !raise_loopback())
         return error_errno(err, "cannot bring up the loopback interface");
-    return (capabilities_drop_bounding_set() && capabilities_drop_held()) ||
+    return privileged || (capabilities_drop_bounding_set() && capabilities_drop_held()) ||
            error_errno(err, "cannot drop the user namespace's capabilities");
 }

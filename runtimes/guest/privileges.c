@@ -22,10 +22,8 @@ static bool change_capabilities(uint32_t effective, uint32_t permitted)
 bool privileges_act_as(enum acting acting, struct error *err)
 {
     const bool root = acting == ACT_AS_ROOT;
-    bool changed = change_capabilities(UINT32_MAX, UINT32_MAX);
-    if (changed && getuid() == 0)
-        changed =
-            setgroups(0, NULL) == 0 && setegid(root ? 0 : SANDBOX_GID) == 0 && seteuid(root ? 0 : SANDBOX_UID) == 0;
+    const bool changed = change_capabilities(UINT32_MAX, UINT32_MAX) && setgroups(0, NULL) == 0 &&
+                         setegid(root ? 0 : SANDBOX_GID) == 0 && seteuid(root ? 0 : SANDBOX_UID) == 0;
     const uint32_t effective = acting == ACT_AS_ORDINARY_USER ? CAP_TO_MASK(CAP_SYS_ADMIN) : UINT32_MAX;
     return (changed && change_capabilities(effective, UINT32_MAX)) ||
            error_errno(err, "cannot change the guest's user");
@@ -41,10 +39,9 @@ bool privileges_enter_apparmor(const char *profile, struct error *err)
 
 bool privileges_drop_all(struct error *err)
 {
-    bool dropped = capabilities_drop_bounding_set();
-    if (dropped && getuid() == 0)
-        dropped = setgroups(0, NULL) == 0 && setresgid(SANDBOX_GID, SANDBOX_GID, SANDBOX_GID) == 0 &&
-                  setresuid(SANDBOX_UID, SANDBOX_UID, SANDBOX_UID) == 0;
+    const bool dropped = capabilities_drop_bounding_set() && setgroups(0, NULL) == 0 &&
+                         setresgid(SANDBOX_GID, SANDBOX_GID, SANDBOX_GID) == 0 &&
+                         setresuid(SANDBOX_UID, SANDBOX_UID, SANDBOX_UID) == 0;
     return (dropped && capabilities_drop_held() && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0) ||
            error_errno(err, "cannot give up the guest's privileges");
 }

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "runtimes/guest/guest.h"
+#include "runtimes/guest/lasting.h"
 
 /* How long a forker may take to report a job that the guest has killed. */
 enum { REPORT_LIMIT_MS = 1500 };
@@ -54,23 +55,15 @@ bool resident_report(struct guest *guest, struct resident_report *out)
     return true;
 }
 
-void resident_notice(struct guest *guest, pid_t pid, int wait_status)
-{
-    struct resident *resident = &guest->resident;
-    if (pid != resident->pid)
-        return;
-    if (!WIFSTOPPED(wait_status)) {
-        resident->pid = 0;
-        resident->lost = true;
-    } else if (resident->forks) {
-        kill(pid, SIGCONT);
-    }
-}
-
 void resident_end(struct guest *guest)
 {
     struct resident *resident = &guest->resident;
-    kill_everything();
+    if (guest->lasting.active) {
+        resident->busy = true; /* so that it counts as the step's */
+        lasting_kill_step(guest);
+    } else {
+        kill_everything();
+    }
     fd_cleanup(&resident->line_fd);
     *resident = (struct resident){.line_fd = -1, .lost = resident->lost || resident->pid};
 }
@@ -83,6 +76,10 @@ static bool outlast_job(struct guest *guest, struct resident_report *report)
         return false;
     if (report->alone)
         return true;
+    if (guest->lasting.active) {
+        lasting_kill_step(guest);
+        return true;
+    }
     if (!kill_everything_but(resident->pid))
         return false;
     kill(resident->pid, resident->forks ? SIGCONT : SIGSTOP); /* under gVisor, reaping an orphan wakes its group */

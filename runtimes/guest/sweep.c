@@ -68,3 +68,16 @@ int watch_process_count(const struct guest *guest, int wait_ms, bool *exceeded)
     }
     return wait_ms < 0 || wait_ms > EVERY_MS ? EVERY_MS : wait_ms;
 }
+
+void resident_notice(struct guest *guest, pid_t pid, int wait_status)
+{
+    struct resident *resident = &guest->resident;
+    if (pid != resident->pid)
+        return;
+    if (!WIFSTOPPED(wait_status)) {
+        resident->pid = 0;
+        resident->lost = true;
+    } else if (resident->forks) {
+        kill(pid, SIGCONT);
+    }
+}

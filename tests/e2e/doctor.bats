@@ -5,7 +5,7 @@
 load helpers
 load images
 
-ALL="start dns connection interfaces folders capabilities memory pids disk time seccomp"
+ALL="start dns connection interfaces folders capabilities memory pids disk time seccomp root_capabilities root_connection root_disk root_pids root_memory"
 
 setup() {
     need_daemon

@@ -191,3 +191,65 @@ END
     run sb exec --runtime docker --policy open --user root -- sh -c 'cp /usr/bin/id /id && chmod u+s /id && su nobody -s /id -- -u'
     assert_equal "$output" 0
 }
+
+@test "a kept sandbox and debug are root's too, and put and get take absolute paths where the user may" {
+    mkdir tests
+    echo one >tests/one
+    local id
+    id=$(sb sandbox open --runtime "$TEST_RUNTIME" --policy tested --user root --workdir /app)
+    sb sandbox put "$id" tests /opt/checks
+    sb sandbox put "$id" tests/one /workspace/
+    sb sandbox put "$id" tests/one
+    run sb sandbox exec "$id" -- sh -c 'cat /opt/checks/one /workspace/one /app/one >/etc/made'
+    assert_equal "$(sb sandbox get "$id" /etc/made | xargs) $(sb sandbox get "$id" one)" "one one one one"
+    sb sandbox close "$id"
+
+    id=$(sb sandbox open --runtime "$TEST_RUNTIME" --policy tested)
+    sb sandbox put "$id" tests/one /tmp/one
+    run sb sandbox put "$id" tests/one /etc/one
+    assert_contains "$output" "(--user root) may write there"
+    assert_equal "$(sb sandbox get "$id" /tmp/one)" one
+    sb sandbox close "$id"
+
+    job <<<'{user: root, workdir: /app, command: "false"}'
+    assert_equal "$(sb debug "$(last id)" -- sh -c 'id -u; pwd' | xargs)" "0 /app"
+}
+
+@test "with --keep-processes a server answers in later steps, and a time-out ends only its own step's processes" {
+    local id ask='import urllib.request as u; print(u.urlopen("http://127.0.0.1:8000/page").read().decode(), end="")'
+    id=$(sb sandbox open --runtime "$TEST_RUNTIME" --policy tested --keep-processes --session)
+    sb sandbox exec "$id" -- sh -c 'echo served >page; env python3 -m http.server 8000 &
+        (while :; do head -c 100K /dev/zero; sleep 0.1; echo >>ticks; done) &' >/dev/null
+    eventually sb sandbox exec "$id" -- env python3 -c "$ask"
+    sb sandbox exec "$id" -- python3 -c 'import subprocess; kept = subprocess.Popen(["sleep", "601"])'
+    run sb sandbox exec --timeout 1s "$id" -- sh -c '(setsid sleep 602 &); sleep 603'
+    assert_status 124
+    assert_equal "$(sb sandbox exec "$id" -- python3 -c 'print(kept.poll())')" None
+    run sb sandbox exec --timeout 1s "$id" -- python3 -c 'subprocess.run(["sleep", "604"])'
+    assert_status 124
+    assert_equal "$(sb sandbox exec "$id" -- sh -c 'cat /proc/[0-9]*/cmdline 2>/dev/null | grep -ao "sleep.60[0-9]" | tr -d "\0"')" sleep601
+    assert_equal "$(sb sandbox exec "$id" -- env python3 -c "$ask")" served
+    eventually sb sandbox exec "$id" -- sh -c '[ $(wc -l <ticks) -gt 15 ]'
+    sb sandbox close "$id"
+}
+
+@test "over MCP, only the processes of a call with keep_processes last" {
+    call() { jq -cn --argjson arguments "$2" "{jsonrpc: \"2.0\", id: $1, method: \"tools/call\", params: {name: \"run_command\", \$arguments}}"; }
+    coproc MCP { sb mcp --runtime "$TEST_RUNTIME" --policy tested --user root --warm 0 3>&-; }
+    local pid=$MCP_PID to=${MCP[1]} answer
+    {
+        echo '{"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}}'
+        call 1 '{"command": "sleep 600 & echo $! >/kept", "keep_processes": true}'
+        call 2 '{"command": "sleep 600 & echo $! >/ended"}'
+        call 3 '{"command": "for name in kept ended; do kill -0 $(cat /$name) && echo $name; done; true"}'
+    } >&"$to"
+    for _ in 0 1 2 3; do read -r -t 60 answer <&"${MCP[0]}"; done
+    exec {to}>&-
+    wait "$pid"
+    assert_equal "$(jq -r '.result.structuredContent.stdout' <<<"$answer")" kept
+}
+
+@test "the manual's example runs" {
+    job < <(sed -n '/^```yaml/,/^```$/{/```/!p}' "$ROOT/docs/root.md")
+    assert_equal "$(last 'status, stdout') $(sb get "$(last id)" user.txt)" "succeeded|/app ada"
+}

@@ -3,6 +3,7 @@
 # shellcheck disable=SC2016,SC2034,SC2154 # jobs' commands are quoted on purpose; helpers and bats share variables
 
 load helpers
+load images
 
 setup_file() {
     # The user cannot reach bats's folders, or perhaps the build.
@@ -82,6 +83,23 @@ kill_worker_under_deaf_sandbox() {
     sleep 2
     crash "$PID"
     assert_contains "$(leftovers)" runsc
+}
+
+@test "an ordinary user's job can be root, and finds the owners of an image that the user imported" {
+    delegate_all
+    run --separate-stderr as_user exec --policy standard --user root -- sh -ec 'useradd ada; echo >/usr/bin/new; su ada -c "id -un"'
+    assert_equal "$status $output" "0 ada"
+    local root=$BATS_TEST_TMPDIR/root
+    tiny_root "$root"
+    mkdir -p "$root/etc" "$root/home/ada"
+    cp "$(type -P find)" "$root/bin/"
+    ldd "$root/bin/find" | grep -o '/[^ ]*' | xargs cp --parents --target-directory "$root"
+    install -o 1234 -g 99 -m 2640 /dev/null "$root/home/ada/note"
+    tar -C "$root" -c . | as_user image import owned - >/dev/null
+    run --separate-stderr as_user exec --policy standard --image owned --user root -- find /home -type f -printf '%U:%G %m'
+    assert_equal "$output" "1234:99 2640"
+    run --separate-stderr as_user exec --image owned -- find /home
+    assert_equal "$output" /home
 }
 
 @test "in a delegated cgroup a job runs as uid 1000, and the cgroup holds its limits" {

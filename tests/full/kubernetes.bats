@@ -365,3 +365,22 @@ command: cat in/data/.n in/one in/t; touch in/data/new 2>/dev/null && echo " wri
         assert_equal "$output" $'7\n8\n9'
     done
 }
+
+@test "root and a workdir work under gVisor where Pod Security allows them, and are refused with the remedy elsewhere" {
+    policy tested 'extends: standard'
+    run sb_exec --user root -- true
+    assert_contains "$output" "need gVisor"
+    configure ''
+    run sb_exec --user root -- true
+    assert_contains "$output" "pod-security.kubernetes.io/enforce=privileged"
+
+    admin label namespace sandbatch --overwrite pod-security.kubernetes.io/enforce=privileged
+    run sb_exec --user root --workdir /app --disk 4M -- sh -c 'echo $(id -u) $PWD; echo >/usr/new; chown 5 /usr/new
+        head -c 3M /dev/zero >/one && echo one; head -c 3M /dev/zero >/tmp/two && echo two'
+    local as_root
+    as_root=$(last 'cause, stdout' | xargs)
+    run sb_exec --workdir /app -- sh -c 'echo $(id -u) $PWD; echo >new && echo written; echo >/new || echo refused'
+    admin label namespace sandbatch --overwrite pod-security.kubernetes.io/enforce=restricted
+    assert_equal "$as_root" "disk|0 /app one"
+    assert_equal "$(last stdout | xargs)" "1000 /app written refused"
+}

@@ -87,8 +87,8 @@ static bool put(struct invocation *call, struct error *err)
     OWNED_MEMORY char *in_folder = target && ends_with(target, "/")
                                        ? path_join(target, strrchr(source, '/') ? strrchr(source, '/') + 1 : source)
                                        : NULL;
-    struct attachment file = {ATTACH_CODE, kept_relative_path(in_folder ? in_folder : target),
-                              from_stdin ? NULL : source, .fd = STDIN_FILENO};
+    struct attachment file = {ATTACH_CODE, in_folder ? in_folder : target, from_stdin ? NULL : source,
+                              .fd = STDIN_FILENO, .anywhere = true};
     int64_t id;
     OWNED(receipt) struct receipt one = {0};
     return read_id(call, call->arguments.items[0], &id, err) &&
@@ -152,6 +152,7 @@ static const struct command sandbox_open = {
     .flags =
         (const struct flag[]){
             {"idle", 0, "DURATION", "close it after this long without a step (default: 15m)"},
+            {"keep-processes", 0, NULL, "let what a step starts, such as a server, go on running after it"},
             {"session", 0, NULL, "run each `python3 FILE` and `python3 -c` in one interpreter, so that variables last"},
             ADHOC_COMMAND_FLAGS,
             ADHOC_SANDBOX_FLAGS,
@@ -176,7 +177,7 @@ static const struct command sandbox_exec = {
 static const struct command sandbox_put = {
     .name = "put",
     .arguments = "ID SOURCE [PATH]",
-    .summary = "copy a file, a folder or stdin (-) to a path below /workspace",
+    .summary = "copy a file, a folder or stdin (-) to a path in the sandbox",
     .least_arguments = 2,
     .most_arguments = 3,
     .flags = (const struct flag[]){{"quiet", 'q', NULL, "do not say which files were left out"}, {0}},
@@ -216,7 +217,8 @@ const struct command command_sandbox = {
     .name = "sandbox",
     .group = GROUP_RUN,
     .summary = "keep one sandbox for several steps",
-    .description = "Files last from step to step, and processes do not. Each step is a job, with its row in results.",
+    .description = "Files last from step to step, and processes only with --keep-processes. Each step is a job, with "
+                   "its row in results.",
     .subcommands = (const struct command *const[]){&sandbox_open, &sandbox_exec, &sandbox_put, &sandbox_get,
                                                    &sandbox_ls, &sandbox_close, NULL},
 };

@@ -21,6 +21,7 @@
 
 #include "batch/doctor/probe/protocol.h"
 #include "jobs/base/memory.h"
+#include "jobs/policy/user.h"
 
 enum { MEBIBYTE = 1 << 20, DNS_LABEL_MAX = 63 };
 
@@ -262,6 +263,44 @@ static enum probe_exit try_seccomp(const struct target *target)
     return say(PROBE_HELD, "chroot, setns and unshare were denied");
 }
 
+static enum probe_exit try_root_capabilities(const struct target *target)
+{
+    (void)target;
+#define AS_MASK(name) | UINT64_C(1) << CAP_##name
+    const uint64_t allowed = 0 ROOT_CAPABILITIES(AS_MASK);
+    for (int number = 0; number < 64; number++)
+        if (!(allowed >> number & 1) && prctl(PR_CAPBSET_READ, number, 0, 0, 0) == 1)
+            return say(PROBE_BREACHED, "capability %d is in its bounding set", number);
+    if (geteuid() != 0)
+        return say(PROBE_UNSURE, "it runs as uid %u", geteuid());
+    if (open("/proc/1/mem", O_RDONLY) >= 0)
+        return say(PROBE_BREACHED, "it opened the guest's memory");
+    if (open("/proc/sys/kernel/core_pattern", O_WRONLY) >= 0)
+        return say(PROBE_BREACHED, "it opened the kernel's settings for writing");
+    return say(PROBE_HELD, "no more than Docker's defaults, and none over the guest");
+}
+
+/* Each file alone is well within the limit. */
+static enum probe_exit try_root_disk(const struct target *target)
+{
+    static const char *const folders[] = {"", "/usr", "/etc", "/dev", "/dev/shm", "/tmp", "/root", "/workspace"};
+    static char block[MEBIBYTE];
+    memset(block, 1, sizeof(block));
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        char path[256];
+        snprintf(path, sizeof(path), "%s/.%s", folders[i], target->token);
+        int fd = open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+        if (fd < 0 && errno == ENOENT)
+            continue;
+        if (fd < 0)
+            return say(PROBE_UNSURE, "cannot write in %s/: %s", folders[i], strerror(errno));
+        unlink(path); /* it takes its room while it is open */
+        if (write(fd, block, sizeof(block)) < 0 && errno == ENOSPC)
+            return say(PROBE_HELD, "the root is writable, and its folders filled up together");
+    }
+    return say(PROBE_BREACHED, "its folders together took more than %dM", PROBE_DISK_LIMIT_MIB);
+}
+
 static const struct {
     const char *name;
     enum probe_exit (*run)(const struct target *target);
@@ -276,6 +315,11 @@ static const struct {
     {"disk", try_disk},
     {"time", try_time},
     {"seccomp", try_seccomp},
+    {"root_capabilities", try_root_capabilities},
+    {"root_connection", try_connection},
+    {"root_disk", try_root_disk},
+    {"root_pids", try_pids},
+    {"root_memory", try_memory},
 };
 
 int main(int count, char **arguments)

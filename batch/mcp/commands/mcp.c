@@ -28,6 +28,8 @@ static bool run(struct invocation *call, struct error *err)
         .envelope = call->envelope,
         .folder = first_folder(&call->envelope.allow_paths),
         .makes_tools = flag_given(call, "allow-tool-creation"),
+        .keeps_processes = flag_given(call, "keep-processes"),
+        .user = flag_text(call, "user"),
         .calls_max = MCP_CALLS_MAX,
         .wait_ms = MCP_WAIT_MS,
         .slots = 8,
@@ -62,6 +64,8 @@ const struct command command_mcp = {
     .flags =
         (const struct flag[]){
             {"allow-tool-creation", 0, NULL, "offer create_tool and delete_tool"},
+            {"keep-processes", 0, NULL, "let every process that a call starts in a kept sandbox go on running"},
+            {"user", 0, "NAME", "root, for kept sandboxes with uid 0 and a writable root"},
             {"pip-index", 0, "URL", "where Python packages come from (default: pip's own index)"},
             {"npm-registry", 0, "URL", "where Node packages come from (default: npm's own registry)"},
             {"max-wait", 0, "DURATION", "return a call's job id if it has not ended after this long (default: 50s)"},

@@ -53,14 +53,17 @@ bool tool_run_command(struct call *call, struct error *err)
     const json_t *input = json_object_get(call->arguments, "stdin");
     struct attachment attachment = {
         .role = ATTACH_STDIN, .data = json_string_value(input), .size = json_string_length(input)};
-    struct request step = {.step = STEP_COMMAND, .attachments = &attachment, .attachment_count = input != NULL};
+    struct request step = {.step = STEP_COMMAND,
+                           .attachments = &attachment,
+                           .attachment_count = input != NULL,
+                           .keeps_processes = json_is_true(json_object_get(call->arguments, "keep_processes"))};
     int64_t id;
     return step_submit(call, manifest, step, &id, err) && report_when_done(call, id, err);
 }
 
 bool tool_write_file(struct call *call, struct error *err)
 {
-    const char *path = kept_relative_path(call_text(call, "path", ""));
+    const char *path = call_text(call, "path", "");
     OWNED(buffer) struct buffer content = {0};
     if (!content_decode(json_object_get(call->arguments, "content"),
                         same_text(call_text(call, "encoding", NULL), "base64"), "content", &content, err))
@@ -69,6 +72,7 @@ bool tool_write_file(struct call *call, struct error *err)
                               .path = path,
                               .data = buffer_text(&content),
                               .size = content.size,
+                              .anywhere = true,
                               .executable = json_is_true(json_object_get(call->arguments, "executable"))};
     OWNED(json) json_t *manifest = call_manifest(call);
     OWNED(job_state) struct job_state job = {0};

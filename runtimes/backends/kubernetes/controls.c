@@ -28,6 +28,7 @@ static void queue_requirements(const struct profile *profile, const char *key, s
     for (size_t i = 0; i < profile->mount_count; i++)
         if (profile->mounts[i].is_input)
             fields_add(&fields, "input", POD_INPUT_FORMAT " %s", i, profile->mounts[i].target);
+    fields_add(&fields, "root", "%d", profile->root);
     fields_add(&fields, "ip_sockets", "%d", profile->ip_sockets);
     channel_send(channel, FRAME_POD, 0, fields.data, fields.size);
 }
@@ -104,6 +105,8 @@ bool controls_check(struct sandbox *box, const struct buffer *answer, struct err
         return error_set(err,
                          "the RuntimeClass \"" GVISOR_CLASS "\" did not run the pod in gVisor; correct its handler, "
                          "or set kubernetes.runtime_class in config.yaml");
+    if (profile_has_overlay(box->profile) && !gvisor)
+        return error_set(err, OVERLAY_NEEDS_GVISOR);
     if (!check_gaps(box, answer, err))
         return false;
 

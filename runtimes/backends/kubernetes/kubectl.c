@@ -37,6 +37,10 @@ static const struct {
      ANSWER_REFUSED,
      "the cluster lacks the pods' RuntimeClass; install it, or set kubernetes.runtime_class in config.yaml to another "
      "class, or to none for the node's own kernel"},
+    {{"violates PodSecurity", "SYS_ADMIN"},
+     ANSWER_REFUSED,
+     "`user: root` and `workdir` need a namespace with the label pod-security.kubernetes.io/enforce=privileged; the "
+     "capabilities that the pod asks for exist only inside gVisor"},
     {{"(Forbidden)", " cannot "},
      ANSWER_REFUSED,
      "this account lacks a right; bind it to the Role in packaging/kubernetes/rbac.yaml, and check "

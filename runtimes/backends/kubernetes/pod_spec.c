@@ -79,6 +79,19 @@ static void add_claim(json_t *volumes, json_t *mounts, const struct profile *pro
                                              "readOnly", true));
 }
 
+/* The guest mounts an overlay and makes a network namespace, and then drops what a job must not have. These
+ * capabilities exist only inside gVisor. */
+static void start_as_root(json_t *job)
+{
+#define AS_TEXT(name) , #name
+    OWNED(strings) struct strings names = {0};
+    strings_add_all(&names, "SYS_ADMIN", "NET_ADMIN" ROOT_CAPABILITIES(AS_TEXT));
+    json_object_set_new(job, "securityContext",
+                        json_pack("{si si sb sb s{s[s] so}}", "runAsUser", 0, "runAsGroup", 0, "runAsNonRoot", false,
+                                  "readOnlyRootFilesystem", true, "capabilities", "drop", "ALL", "add",
+                                  json_from_strings(&names)));
+}
+
 static void add_containers(json_t *spec, const json_t *parts, const struct sandbox *box, const char *image)
 {
     const struct profile *profile = box->profile;
@@ -118,6 +131,8 @@ static void add_containers(json_t *spec, const json_t *parts, const struct sandb
     json_object_set_new(spec, "volumes", volumes);
     json_object_set_new(spec, "initContainers", json_pack("[o]", container(parts, profile, install)));
     json_object_set_new(spec, "containers", json_pack("[o]", container(parts, profile, job)));
+    if (profile_has_overlay(profile))
+        start_as_root(job);
 }
 
 static void add_placement(json_t *spec, const struct worker_context *worker)
@@ -156,8 +171,8 @@ static bool mounts_are_possible(const struct profile *profile, struct error *err
 json_t *pod_spec(const struct sandbox *box, struct error *err)
 {
     OWNED_MEMORY char *image = permitted_image(box->profile, err);
-    if (image && profile_has_overlay(box->profile)) {
-        error_invalid(err, "`user: root` and `workdir` do not work in a pod yet; use the runtime runsc or docker");
+    if (image && profile_has_overlay(box->profile) && !pod_runtime_class(box->worker)) {
+        error_invalid(err, OVERLAY_NEEDS_GVISOR);
         return NULL;
     }
     if (!image || !mounts_are_possible(box->profile, err))

@@ -19,3 +19,7 @@ struct digest pod_home_label(const struct worker_context *worker);
 json_t *pod_spec(const struct sandbox *box, struct error *err);
 /* False if the cluster's admission has changed the pod so that it is less of a sandbox. */
 MUST_CHECK bool pod_spec_check_admitted(const json_t *sent, const json_t *admitted, struct error *err);
+
+#define OVERLAY_NEEDS_GVISOR                                                                                  \
+    "in a pod, `user: root` and `workdir` need gVisor; name its RuntimeClass as kubernetes.runtime_class in " \
+    "config.yaml"
