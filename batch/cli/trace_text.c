@@ -53,6 +53,11 @@ void trace_print(const json_t *job, bool whole)
 {
     const json_t *trace = json_object_get(job, "trace"), *entries = json_object_get(trace, "entries");
     const long long id = json_integer_at(job, "id", 0), attempt = json_integer_at(trace, "attempt", 0);
+    const long long cached_from = json_integer_at(job, "cached_from", 0);
+    if (cached_from) {
+        printf("job %lld ran nothing: it has the result of job %lld, from the cache\n", id, cached_from);
+        return;
+    }
     if (!entries) {
         const bool traced = json_is_true(json_object_get(json_object_get(job, "spec"), "trace"));
         printf("job %lld %s\n", id,

@@ -1,6 +1,6 @@
 /* The recorder follows every live process of a sandbox. All that they do is the job's, with two exceptions: the guest,
- * and the helpers that it marks as its own, such as a waiting interpreter until it gets a job. No process of one job
- * outlives it, so whatever has been recorded when a job ends is that job's.
+ * and the helpers that it marks as its own, such as a waiting interpreter until it gets a job. Whatever has been
+ * recorded when a job ends is that job's, as its processes end with it unless a kept sandbox keeps them.
  *
  * A row stands for a program. A process that has only forked is a copy of its parent's program, and what it does is
  * put down to that program until it starts one of its own. */
@@ -379,7 +379,7 @@ static void report_gaps(struct recorder *recorder)
     if (recorder->unreported_opens > 0)
         findings_add(findings, "trace", "trace_gap", "warned",
                      "opens of files that are missing: %" PRId64
-                     "; a path or a working folder was not UTF-8, or the sandbox ended during the call",
+                     "; a path or a working folder was not UTF-8, or the job ended during the call",
                      recorder->unreported_opens);
     rows_report_limits(&recorder->rows);
 }

@@ -263,3 +263,16 @@ EOF
     assert_equal "$(programs)|$(written 1)" "sh|/workspace/out/a"
     assert_no_helpers
 }
+
+# bats test_tags=slow
+@test "what a process does after its step is recorded in a later one, and a cached job names the job that ran" {
+    box=$(sb sandbox open --policy tested --trace --keep-processes 3>&-)
+    sb sandbox exec "$box" -- sh -c 'mkfifo go done; (read -r word <go; touch late; echo >done) >/dev/null 2>&1 &'
+    sb sandbox exec "$box" -- sh -c 'echo now >go; read -r word <done'
+    sb sandbox close "$box"
+    assert_equal "$(programs 2)|$(programs 3)" "sh mkfifo|sh touch"
+    assert_contains "$(written 3)" /workspace/late
+
+    for _ in 1 2; do job <<<'{trace: true, cache: true, command: ["true"]}'; done
+    assert_equal "$(programs 4)|$(sb show 5 --trace)" "true|job 5 ran nothing: it has the result of job 4, from the cache"
+}
