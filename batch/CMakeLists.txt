@@ -18,6 +18,8 @@ configure_file(cli/all_commands.c.in all_commands.c @ONLY)
 add_library(batch STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/all_commands.c)
 embed(batch ${assets})
 target_link_libraries(batch PUBLIC jobs store runtimes)
+# Only its headers: client/remote_connection.c loads the library.
+target_include_directories(batch PRIVATE $<TARGET_PROPERTY:PkgConfig::CURL,INTERFACE_INCLUDE_DIRECTORIES>)
 
 add_executable(sandbatch main.c)
 target_link_libraries(sandbatch PRIVATE batch)

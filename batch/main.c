@@ -7,6 +7,7 @@
 
 #include "batch/cli/command_line.h"
 #include "batch/cli/help.h"
+#include "batch/cli/server_choice.h"
 #include "batch/output/error_output.h"
 
 /* Otherwise the next file opened would take the number, and receive our output. A missing stdout is opened for
@@ -64,11 +65,7 @@ static bool dispatch(char *const *words, struct invocation *call, struct error *
         call->exit_code = asked ? EXIT_ALL_SUCCEEDED : EXIT_USAGE;
         return true;
     }
-    if (call->command->only_reads)
-        call->config = config_load_to_read(flag_text(call, "home"), err);
-    else if (!call->command->homeless)
-        call->config = config_load(flag_text(call, "home"), err);
-    if (!call->config && !call->command->homeless) {
+    if (!invocation_choose_target(call, path.data, err)) {
         call->exit_code = call->command->usage_exit_code;
         return false;
     }

@@ -68,6 +68,7 @@ repeated_lanes() {
     lane full build "clang-tidy in depth" check env LINT_JOBS=1 LINT_STEPS=225000 tests/lint.sh tidy
     lane full "" fuzz tests/fuzz/run.sh
     for mode in warm snapshot reused; do e2e full conformance "$mode" env "TEST_START_MODE=$mode"; done
+    for file in repository patch manifest exact_data; do e2e full "$file" "through a server" env TEST_REMOTE=1; done
     e2e full conformance "on Docker with runc" env TEST_RUNTIME=docker
     e2e full conformance "on Docker with runsc" env TEST_RUNTIME=docker "TEST_POLICY=oci_runtime: runsc"
     e2e full mounts "on Docker with runsc" env TEST_RUNTIME=docker "TEST_POLICY=oci_runtime: runsc"

@@ -42,7 +42,8 @@ static bool save_all(const struct caller *caller, const struct stored_artifacts 
     if (top < 0)
         return false;
     for (size_t i = 0; i < list->count; i++) {
-        if (is_wanted(list->items[i].path, wanted) && !client_save_artifact(caller, &list->items[i], top, err))
+        if (is_wanted(list->items[i].path, wanted) &&
+            !artifact_save(client_artifact_reader(caller), &list->items[i], list->items[i].path, top, false, err))
             return error_wrap(err, "%s/%s", folder, list->items[i].path);
     }
     return true;
@@ -139,9 +140,7 @@ static bool save_below(const struct caller *caller, int64_t id, const char *belo
         return false;
     for (size_t i = 0; i < list.count; i++) {
         OWNED_MEMORY char *path = path_join(below, list.items[i].path);
-        struct stored_artifact moved = list.items[i];
-        moved.path = path;
-        if (!client_save_artifact(caller, &moved, top, err))
+        if (!artifact_save(client_artifact_reader(caller), &list.items[i], path, top, false, err))
             return error_wrap(err, "%s", path);
     }
     return true;

@@ -156,7 +156,7 @@ static void read_envelope(struct invocation *call)
 /* An empty value is most often an unset shell variable, and must not pass for the default. */
 static bool refuse_empty_values(const struct invocation *call, struct error *err)
 {
-    static const char *const names[] = {"home", "policy", "runtime", "image", "scope", "allow-path"};
+    static const char *const names[] = {"home", "server", "policy", "runtime", "image", "scope", "allow-path"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (same_text(flag_text(call, names[i]), ""))
             return error_invalid(err, "--%s is empty; give it a value or leave it out", names[i]);

@@ -21,25 +21,33 @@ void summary_notice(const struct job_state *job)
                job->reason ? job->reason : "");
 }
 
+struct summary {
+    struct records *records;
+    bool failures_only;
+    size_t printed;
+};
+
+static bool add_job(void *context, const struct row *row, struct error *err)
+{
+    struct summary *summary = context;
+    OWNED(json) json_t *record = record_from_row(row);
+    if (summary->failures_only && (same_text(json_text_at(record, "status"), status_name(STATUS_SUCCEEDED)) ||
+                                   same_text(json_text_at(record, "reason_code"), reason_name(REASON_NOT_NEEDED))))
+        return true;
+    summary->printed++;
+    return records_add(summary->records, record, err);
+}
+
 bool summary_print(struct invocation *call, const struct ids *ids, bool failures_only, struct error *err)
 {
     OWNED(records) struct records *records = records_new(call->format);
     if (call->format == FORMAT_TEXT)
         records_columns(records,
                         (const char *const[]){"id", "name", "status", "exit_code", "run_ms", "params", "reason", NULL});
-    size_t printed = 0;
-    for (size_t i = 0; i < ids->count; i++) {
-        OWNED(json) json_t *record = client_job(&call->caller, ids->items[i], JOB_ROW_ONLY, err);
-        if (!record)
-            return false;
-        if (failures_only && (same_text(json_text_at(record, "status"), status_name(STATUS_SUCCEEDED)) ||
-                              same_text(json_text_at(record, "reason_code"), reason_name(REASON_NOT_NEEDED))))
-            continue;
-        printed++;
-        if (!records_add(records, record, err))
-            return false;
-    }
-    return !printed || records_finish(records, err);
+    struct summary summary = {records, failures_only, 0};
+    if (!client_rows(&call->caller, ids, ROW_RESULT, add_job, &summary, err))
+        return false;
+    return !summary.printed || records_finish(records, err);
 }
 
 static int exec_exit_code(const struct job_state *job, int our_signal)

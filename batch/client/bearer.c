@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "jobs/manifest/shape.h"
+#include "store/queue/submit.h"
+
 struct bearer *bearer_identify(struct client *client, const char *secret, struct error *err)
 {
     if (!secret || !*secret) {
@@ -35,4 +38,43 @@ void bearer_free(struct bearer *bearer)
     token_cleanup(&bearer->token);
     free(bearer->who);
     free(bearer);
+}
+
+static bool apply_flag(const char *name, const char *given, const char **pinned, struct error *err)
+{
+    if (given && *pinned && !same_text(given, *pinned))
+        return error_as(err, CODE_NOT_PERMITTED, "--%s cannot change this token's %s, which is \"%s\"", name, name,
+                        *pinned);
+    if (given)
+        *pinned = given;
+    return true;
+}
+
+bool bearer_apply_flags(const struct bearer *bearer, const struct envelope *flags, struct envelope *out,
+                        struct error *err)
+{
+    if (flags->policy && !out->policy && !policy_is_allowed(out->config->json, flags->policy))
+        return error_as(
+            err, CODE_NOT_PERMITTED,
+            "--policy cannot permit \"%.100s\" on a server; its operator can list it under allowed_policies, "
+            "or give you a token with that policy",
+            flags->policy);
+    if (flags->scope && !job_name_check(flags->scope, err))
+        return error_wrap(err, "--scope");
+    if (flags->scope && !bearer->caller.confined)
+        out->scope = NULL;
+    return apply_flag("policy", flags->policy, &out->policy, err) &&
+           apply_flag("runtime", flags->runtime, &out->runtime, err) &&
+           apply_flag("image", flags->image, &out->image, err) && apply_flag("scope", flags->scope, &out->scope, err);
+}
+
+bool client_once(const struct caller *caller, const char *key, request_fn *act, void *context, struct buffer *answer,
+                 struct error *err)
+{
+    return store_once(caller->client->store, caller->token->id, key, act, context, answer, err);
+}
+
+bool client_stage(const struct caller *caller, const struct submission *submission, struct error *err)
+{
+    return submission_stage(caller->client->store, submission, err);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "batch/client/client.h"
+#include "store/tokens/requests.h"
 
 /* Its members point to one another, so it is never copied. A copy of `caller` is good for as long as it lives. */
 struct bearer {
@@ -16,3 +17,13 @@ struct bearer {
 struct bearer *bearer_identify(struct client *client, const char *secret, struct error *err);
 void bearer_free(struct bearer *bearer);
 DEFINE_OWNED(bearer, struct bearer, bearer_free)
+
+/* Adds a command line's --policy, --runtime, --image and --scope to a copy of the bearer's envelope. A flag can choose
+ * what a manifest could, and no more. */
+MUST_CHECK bool bearer_apply_flags(const struct bearer *bearer, const struct envelope *flags, struct envelope *out,
+                                   struct error *err);
+/* store_once, for a token's caller. */
+MUST_CHECK bool client_once(const struct caller *caller, const char *key, request_fn *act, void *context,
+                            struct buffer *answer, struct error *err);
+/* Writes a submission's large files ahead, so that client_once need not do so while it holds the store. */
+MUST_CHECK bool client_stage(const struct caller *caller, const struct submission *submission, struct error *err);

@@ -22,3 +22,9 @@ const char *caller_scope(const struct caller *caller, const char *wanted)
         return wanted;
     return caller->envelope->scope ? caller->envelope->scope : "";
 }
+
+bool caller_check_scope(const struct caller *caller, const char *scope, struct error *err)
+{
+    return !scope || !*scope || same_text(scope, caller_scope(caller, scope)) ||
+           error_as(err, CODE_NOT_PERMITTED, "a submit token sees only its own scope");
+}

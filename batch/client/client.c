@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "batch/client/remote.h"
 #include "batch/client/results.h"
 #include "batch/client/retry_checks.h"
 #include "batch/client/runs.h"
@@ -37,6 +38,8 @@ void receipt_cleanup(struct receipt *receipt)
 {
     ids_cleanup(&receipt->ids);
     ids_cleanup(&receipt->created);
+    findings_cleanup(&receipt->findings);
+    strings_cleanup(&receipt->advice);
 }
 
 static bool local_submit(const struct caller *caller, const struct submission *submission, int64_t sandbox,
@@ -44,8 +47,8 @@ static bool local_submit(const struct caller *caller, const struct submission *s
 {
     if (!caller_check_right(caller, RIGHT_RUN, err))
         return false;
-    if ((caller->confined || caller->token) && submission_timetable(submission, NULL))
-        return error_invalid(err, "only the operator can add a schedule; remove the key \"schedule\"");
+    if ((caller->confined || caller->token) && !caller->is_command_line && submission_timetable(submission, NULL))
+        return error_invalid(err, "this runs jobs once, and adds no schedule; remove the key \"schedule\"");
     const struct submit_options options = {.scope = caller->envelope->scope,
                                            .token = caller->token,
                                            .sandbox = sandbox,
@@ -55,6 +58,7 @@ static bool local_submit(const struct caller *caller, const struct submission *s
                                            .no_cache = caller->envelope->no_cache,
                                            .created = &out->created,
                                            .images = {setup_image_id, caller->client->config}};
+    submission_findings(submission, &out->findings);
     return store_submit(caller->client->store, submission, &options, &out->ids, err);
 }
 
@@ -74,12 +78,8 @@ static bool local_retry(const struct caller *caller, const struct ids *ids, bool
     retry_tell_of_changed_mounts(store, ids);
     for (size_t i = first; i < out->ids.count; i++)
         ids_add(&out->created, out->ids.items[i]);
-    OWNED(strings) struct strings advice = {0};
-    if (how == DERIVE_RETRY && !store_retry_advice(store, &out->created, &advice, err))
-        return error_wrap(err, "the jobs are queued");
-    for (size_t i = 0; i < advice.count; i++)
-        notice("%s", advice.items[i]);
-    return true;
+    return how != DERIVE_RETRY || store_retry_advice(store, &out->created, &out->advice, err) ||
+           error_wrap(err, "the jobs are queued");
 }
 
 static bool local_find(const struct caller *caller, struct job_filter filter, int64_t limit, struct ids *out,
@@ -171,6 +171,8 @@ static const struct queue_operations local_queue = {local_submit,    local_retry
 bool client_open(struct client *client, struct error *err)
 {
     LOCKED(&client->lock);
+    if (client->server.url)
+        return remote_open(client, err);
     if (client->store)
         return true;
     client->queue = &local_queue;
@@ -189,4 +191,6 @@ void client_cleanup(struct client *client)
     worker_cleanup(&client->worker);
     wakeup_cleanup(&client->waiters.fifo);
     store_cleanup(&client->store);
+    remote_disconnect(TAKE(client->remote));
+    json_decref(TAKE(client->last_ended));
 }

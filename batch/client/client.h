@@ -1,15 +1,16 @@
 /* The layer behind every front door. A command, an MCP server and an HTTP route parse their input, call this layer,
  * and print. They differ only in their `struct caller`, and none of them touches the store.
  *
- * What a remote server could do as well is in tables of operations: the queue's here, and those in results.h, runs.h,
- * states.h and schedules.h. client_open chooses the tables, and a macro such as client_submit calls through one. An
- * operation takes and gives only plain data. Every other function of this layer needs a local store, unless it says
- * otherwise. All are safe from several threads, except client_stop and client_cleanup. */
+ * What a remote server can do as well (remote.h) is in tables of operations: the queue's here, and those in results.h,
+ * runs.h, states.h and schedules.h. client_open chooses the tables, and a macro such as client_submit calls through
+ * one. An operation takes and gives only plain data. Every other function of this layer needs a local store, unless it
+ * says otherwise. All are safe from several threads, except client_stop and client_cleanup. */
 #pragma once
 
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "batch/client/remote_connection.h"
 #include "batch/worker/worker.h"
 #include "store/queue/watch.h"
 #include "store/results/results.h"
@@ -25,10 +26,11 @@ struct waiters {
 };
 
 /* A connection to the store, and a worker for the jobs that this process runs itself. Starts with only `config` and,
- * if the defaults will not do, `options` set. */
+ * if the defaults will not do, `options` set. With `server` set, it is a connection to that server instead. */
 struct client {
     const struct config *config;
     struct worker_options options;
+    struct remote_settings server;
     /* These are set by client_open. */
     const struct queue_operations *queue;
     const struct result_operations *results;
@@ -36,6 +38,8 @@ struct client {
     const struct state_operations *states;
     const struct schedule_operations *schedules;
     struct store *store; /* only for this layer and those below it */
+    struct remote_connection *remote;
+    json_t *last_ended; /* the state of the job that a remote wait saw end last */
     pthread_mutex_t lock;
     struct worker *worker;
     struct waiters waiters;
@@ -69,13 +73,14 @@ struct caller {
     const char *deliver;       /* the folder that its jobs' artifacts go to, from client_prepare_delivery; or NULL */
     const char *on_finish;     /* a shell command that hears of each of its jobs, or NULL */
     bool pins_state;           /* its retries start from the state that the original saw, and keep nothing */
+    bool is_command_line;      /* a remote one, which like a local one may run a scheduled manifest once */
     bool confined;             /* to it, nothing exists outside its scope */
     const struct token *token; /* its role, its quotas and the name on its jobs; NULL for the operator */
 };
 
 enum right {
     RIGHT_RUN,     /* to submit, retry and cancel */
-    RIGHT_SEE_ALL, /* to read across scopes, as SQL and metrics do */
+    RIGHT_SEE_ALL, /* to read across scopes, as metrics do */
     RIGHT_REVIEW,  /* to approve and reject */
 };
 
@@ -85,14 +90,19 @@ MUST_CHECK bool caller_check_right(const struct caller *caller, enum right right
 /* The scope that the caller is confined to ("" for jobs that have none), or else `wanted`. */
 const char *caller_scope(const struct caller *caller, const char *wanted);
 
+/* Refuses a scope that the caller has named and cannot see. NULL and "" name none. */
+MUST_CHECK bool caller_check_scope(const struct caller *caller, const char *scope, struct error *err);
+
 /* A job that a command or a tool made up. `request` may leave `manifest` NULL: it is taken from the JSON. */
 struct submission *request_prepare(const struct envelope *envelope, const json_t *manifest, struct request request,
                                    struct error *err);
 
 /* What a submission gave. Starts as {0}. */
 struct receipt {
-    struct ids ids;     /* one for each job, in order */
-    struct ids created; /* without those that a `key` stood for already */
+    struct ids ids;           /* one for each job, in order */
+    struct ids created;       /* without those that a `key` stood for already */
+    struct findings findings; /* what reading the manifests and packing their files changed or noticed */
+    struct strings advice;    /* what whoever retries should know */
 };
 
 void receipt_cleanup(struct receipt *receipt);

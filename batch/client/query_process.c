@@ -27,13 +27,13 @@ static bool take_refusal(struct process_result *result, struct error *err)
     return false;
 }
 
-bool query_process_ask(const char *command, const char *home, const struct query *query, struct buffer *answer,
-                       struct error *err)
+bool query_process_ask(const char *command, const char *helper, const char *home, const struct query *query,
+                       struct buffer *answer, struct error *err)
 {
     static struct turns turns = TURNS(QUERIES_AT_ONCE);
     TAKING_TURNS(&turns);
     OWNED(strings) struct strings argv = {0};
-    strings_add_all(&argv, "/proc/self/exe", command, "--helper=query");
+    strings_add_all(&argv, "/proc/self/exe", command, "--helper", helper);
     strings_addf(&argv, "--home=%s", home);
     OWNED(json)
     json_t *request = json_pack("{so so sI sI sI}", "sql", json_lossy_text(query->sql), "scope",

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "batch/output/artifact_files.h"
 #include "batch/worker/presence.h"
 #include "store/queue/service_calls.h"
 #include "store/queue/setups.h"
@@ -84,12 +83,6 @@ static bool local_read_artifact(const struct caller *caller, const struct stored
     return store_stream_artifact(caller->client->store, artifact, sink, context, err);
 }
 
-static bool local_save_artifact(const struct caller *caller, const struct stored_artifact *artifact, int folder,
-                                struct error *err)
-{
-    return artifact_save(caller->client->store, artifact, folder, false, err);
-}
-
 bool client_open_artifact(const struct caller *caller, const struct stored_artifact *artifact, struct stash *stash,
                           struct blob *out, struct error *err)
 {
@@ -118,9 +111,20 @@ static bool local_query(const struct caller *caller, const struct query *query, 
 }
 
 const struct result_operations local_results = {
-    local_job_state, local_setup_state, local_rows,      local_columns,       local_job,
-    local_output,    local_departure,   local_artifacts, local_read_artifact, local_save_artifact,
-    local_pack,      local_stats,       local_query};
+    local_job_state, local_setup_state, local_rows,          local_columns, local_job,   local_output,
+    local_departure, local_artifacts,   local_read_artifact, local_pack,    local_stats, local_query};
+
+static bool read_as_caller(void *from, const struct stored_artifact *artifact, sink_fn *sink, void *context,
+                           struct error *err)
+{
+    const struct caller *caller = from;
+    return client_read_artifact(caller, artifact, sink, context, err);
+}
+
+struct artifact_reader client_artifact_reader(const struct caller *caller)
+{
+    return (struct artifact_reader){read_as_caller, (void *)caller};
+}
 
 json_t *client_records(const struct caller *caller, int64_t id, enum job_rows which, struct error *err)
 {

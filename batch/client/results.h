@@ -2,6 +2,7 @@
 #pragma once
 
 #include "batch/client/client.h"
+#include "batch/output/artifact_files.h"
 #include "batch/output/job_record.h"
 #include "store/blobs/content.h"
 #include "store/results/query.h"
@@ -39,8 +40,6 @@ struct result_operations {
                                  struct error *);
     MUST_CHECK bool (*read_artifact)(const struct caller *, const struct stored_artifact *, sink_fn *, void *,
                                      struct error *);
-    /* Writes it at its path below an open folder. */
-    MUST_CHECK bool (*save_artifact)(const struct caller *, const struct stored_artifact *, int folder, struct error *);
     MUST_CHECK bool (*pack)(const struct caller *, int64_t id, struct stash *, struct pack *out, struct error *);
     MUST_CHECK bool (*stats)(const struct caller *, struct job_filter, row_fn *, void *, struct error *);
     MUST_CHECK bool (*query)(const struct caller *, const struct query *, row_fn *, void *, struct query_result *out,
@@ -57,13 +56,14 @@ extern const struct result_operations local_results;
 #define client_departure(...) CLIENT_CALL(results->departure, __VA_ARGS__)
 #define client_artifacts(...) CLIENT_CALL(results->artifacts, __VA_ARGS__)
 #define client_read_artifact(...) CLIENT_CALL(results->read_artifact, __VA_ARGS__)
-#define client_save_artifact(...) CLIENT_CALL(results->save_artifact, __VA_ARGS__)
 #define client_pack(...) CLIENT_CALL(results->pack, __VA_ARGS__)
 #define client_stats(...) CLIENT_CALL(results->stats, __VA_ARGS__)
 #define client_query(...) CLIENT_CALL(results->query, __VA_ARGS__)
 
 /* The functions below use only those operations, and so work with any implementation. */
 
+/* For artifact_save. It borrows the caller. */
+struct artifact_reader client_artifact_reader(const struct caller *caller);
 /* One job's rows, as an array of records. */
 json_t *client_records(const struct caller *caller, int64_t id, enum job_rows which, struct error *err);
 /* The output of `job->attempt`. */

@@ -20,18 +20,21 @@ static bool local_get(const struct caller *caller, struct state_name state, int6
 static bool local_put(const struct caller *caller, struct state_name state, const struct state_content *content,
                       int64_t *version, struct error *err)
 {
-    return store_state_put(caller->client->store, scoped(caller, state), content, version, err);
+    return caller_check_right(caller, RIGHT_RUN, err) &&
+           store_state_put(caller->client->store, scoped(caller, state), content, version, err);
 }
 
 static bool local_rollback(const struct caller *caller, struct state_name state, int64_t *from, int64_t *version,
                            struct error *err)
 {
-    return store_state_rollback(caller->client->store, scoped(caller, state), from, version, err);
+    return caller_check_right(caller, RIGHT_RUN, err) &&
+           store_state_rollback(caller->client->store, scoped(caller, state), from, version, err);
 }
 
 static bool local_remove(const struct caller *caller, struct state_name state, struct error *err)
 {
-    return store_state_remove(caller->client->store, scoped(caller, state), err);
+    return caller_check_right(caller, RIGHT_RUN, err) &&
+           store_state_remove(caller->client->store, scoped(caller, state), err);
 }
 
 const struct state_operations local_states = {local_list, local_get, local_put, local_rollback, local_remove};

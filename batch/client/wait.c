@@ -25,7 +25,7 @@ static bool find_pending(struct store *store, struct waiting *waiting, struct pe
 {
     *pending = (struct pending){.status = STATUS_RUNNING};
     waiting->look_at_ms = clock_steady_ms() + CHECK_EVERY_MS;
-    for (; waiting->ids && waiting->ended < waiting->ids->count; waiting->ended++) {
+    while (waiting->ids && waiting->ended < waiting->ids->count) {
         OWNED(job_state) struct job_state job = {0};
         if (!store_job_state(store, waiting->ids->items[waiting->ended], &job, err))
             return false;
@@ -35,8 +35,7 @@ static bool find_pending(struct store *store, struct waiting *waiting, struct pe
             *pending = (struct pending){.id = job.id, .status = job.status};
             return true;
         }
-        const bool not_needed = same_text(job.reason_code, reason_name(REASON_NOT_NEEDED));
-        waiting->by_status[not_needed ? STATUS_SUCCEEDED : job.status]++;
+        waiting_count_ended(waiting, &job);
         if (waiting->ids->count == 1) /* a server waits for one job at a time, and its focus would only grow */
             store_unfocus(store, job.id);
     }

@@ -23,6 +23,14 @@ struct waiting {
     int signal;                     /* the one that ended client_wait_or_cancel, or 0 */
 };
 
+/* For an implementation of client_wait: counts the next of `ids`, which has ended. */
+static inline void waiting_count_ended(struct waiting *waiting, const struct job_state *job)
+{
+    const bool not_needed = same_text(job->reason_code, reason_name(REASON_NOT_NEEDED));
+    waiting->by_status[not_needed ? STATUS_SUCCEEDED : job->status]++;
+    waiting->ended++;
+}
+
 /* client_wait on a local store. Returns when all has ended, at the deadline, or on `stop_fd`. Meanwhile no dead worker
  * keeps the jobs. */
 MUST_CHECK bool local_wait(const struct caller *caller, struct waiting *waiting, struct error *err);

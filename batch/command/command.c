@@ -27,18 +27,25 @@ static const struct {
     {FLAGS_RECORDS, {"json", 0, NULL, "print JSON Lines"}},
     {FLAGS_RECORDS,
      {"csv", 0, NULL, "print CSV with formulas disarmed; --csv=excel is for Excel, and --csv=raw is exact"}},
+    {FLAGS_SERVER, {"server", 0, "URL", "use this server instead of a home folder (default: $SANDBATCH_URL)"}},
+    {FLAGS_SERVER,
+     {"token-file", 0, "FILE", "read its token from here (default: $SANDBATCH_TOKEN, or $SANDBATCH_TOKEN_FILE)"}},
     {0, {"home", 0, "DIR", "the state folder (default: $SANDBATCH_HOME, else ~/.local/state/sandbatch)"}},
     {0, {"help", 'h', NULL, "show this help"}},
 };
 
 const struct flag *command_flag(const struct command *command, size_t index)
 {
+    /* Like --home, --server may come before the command's name. */
+    unsigned sets = command->flag_sets;
+    for (size_t i = 0; command->subcommands && command->subcommands[i]; i++)
+        sets |= command->subcommands[i]->flag_sets & FLAGS_SERVER;
     for (const struct flag *flag = command->flags; flag && flag->name; flag++) {
         if (index-- == 0)
             return flag;
     }
     for (size_t i = 0; i < COUNT_OF(shared_flags); i++) {
-        bool taken = !shared_flags[i].set || (command->flag_sets & shared_flags[i].set);
+        bool taken = !shared_flags[i].set || (sets & shared_flags[i].set);
         if (taken && index-- == 0)
             return &shared_flags[i].flag;
     }
@@ -119,6 +126,7 @@ void invocation_cleanup(struct invocation *call)
     strings_cleanup(&call->arguments);
     free((char *)call->caller.deliver);
     free(call->values);
+    buffer_cleanup(&call->token);
 }
 
 static bool parse_id(const char *word, int64_t *id, struct error *err)
@@ -200,14 +208,13 @@ struct submission *invocation_submission(struct invocation *call, struct error *
         if (!submission_add_file(submission, call->arguments.items[i], err))
             return NULL;
     }
-    if (!submission_finish(submission, err))
-        return NULL;
-    OWNED(findings) struct findings findings = {0};
-    submission_findings(submission, &findings);
-    /* `run --quiet` promises silence to cron; `check --quiet` prints what is wrong. */
-    if (!flag_given(call, "quiet") || same_text(call->command->name, "check"))
-        notice_warnings(&findings);
-    if (!flag_given(call, "quiet") && !same_text(call->command->name, "check"))
-        notice_changes(&findings);
-    return TAKE(submission);
+    return submission_finish(submission, err) ? TAKE(submission) : NULL;
+}
+
+void invocation_notice(const struct invocation *call, const struct findings *findings)
+{
+    if (flag_given(call, "quiet"))
+        return;
+    notice_warnings(findings);
+    notice_changes(findings);
 }

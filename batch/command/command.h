@@ -23,7 +23,8 @@ enum flag_set {
     FLAGS_RECORDS = 1,  /* --json, --csv[=raw] */
     FLAGS_ENVELOPE = 2, /* --policy, --runtime, --image, --scope, --allow-path */
     FLAGS_DELIVER = 4,  /* --deliver, --on-finish */
-    FLAGS_RUN = 64,     /* --label, --no-cache */
+    FLAGS_SERVER = 8,   /* --server, --token-file: the command works against a server too */
+    FLAGS_RUN = 16,     /* --label, --no-cache */
 };
 
 enum command_group { GROUP_RUN, GROUP_JOBS, GROUP_RESULTS, GROUP_PREPARE, GROUP_OPERATE };
@@ -43,6 +44,7 @@ struct invocation {
     int exit_code; /* for a command to set; used when it returns true, and after a failure if not 0 */
     struct flag_value *values;
     size_t value_count;
+    struct buffer token;  /* read from a token file */
     bool from_url;        /* the flags are a URL's arguments */
     struct client client; /* a command opens it with client_open when it first needs it */
     struct caller caller; /* the operator */
@@ -101,5 +103,7 @@ MUST_CHECK bool invocation_delivery(struct invocation *call, struct error *err);
 MUST_CHECK bool invocation_run_flags(const struct invocation *call, struct envelope *envelope, struct error *err);
 /* Reads the arguments as manifests, within the envelope. */
 struct submission *invocation_submission(struct invocation *call, struct error *err);
+/* Prints a submission's warnings, and which files it changed or left out, unless --quiet was given. */
+void invocation_notice(const struct invocation *call, const struct findings *findings);
 /* Puts the flag's name in front of the error, as it was typed: --limit, or ?limit. Returns false. */
 bool flag_blame(const struct invocation *call, const char *name, struct error *err);

@@ -5,11 +5,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "batch/http/blob_reply.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/units.h"
 
 #define OUTPUT_EVERY_MS 100
-#define CHUNK_BYTES (64 * KIB)
 
 struct log_stream {
     const struct caller *caller;
@@ -84,28 +84,6 @@ bool http_logs(struct http_call *call, struct error *err)
            http_reply_text(call, 200, type, "");
 }
 
-struct artifact_stream {
-    struct stash stash;
-    struct blob blob;
-    int64_t sent_bytes;
-};
-
-static void artifact_stream_free(void *context)
-{
-    stash_cleanup(&((struct artifact_stream *)context)->stash);
-    free(context);
-}
-
-static bool next_bytes(struct http_call *call, void *context, struct buffer *out, struct error *err)
-{
-    (void)call;
-    struct artifact_stream *stream = context;
-    const int64_t start = stream->sent_bytes;
-    stream->sent_bytes += CHUNK_BYTES;
-    return start >= stream->blob.size_bytes ||
-           blob_stream_range(&stream->blob, start, CHUNK_BYTES, sink_to_buffer, out, err);
-}
-
 bool http_artifact(struct http_call *call, struct error *err)
 {
     OWNED(job_state) struct job_state job = {0};
@@ -118,8 +96,7 @@ bool http_artifact(struct http_call *call, struct error *err)
         return error_as(err, CODE_NOT_FOUND,
                         "job %" PRId64 " (%s) has no artifact \"%.200s\"; /v1/jobs/%" PRId64 " lists those that it has",
                         job.id, status_name(job.status), call->rest, job.id);
-    struct artifact_stream *stream = xcalloc(1, sizeof(*stream));
-    http_reply_stream(call, "application/octet-stream", next_bytes, stream, artifact_stream_free);
+    struct blob_reply *reply = http_reply_blobs(call);
     http_reply_header(call, "Content-Disposition", "attachment");
-    return client_open_artifact(&call->caller, artifact, &stream->stash, &stream->blob, err);
+    return client_open_artifact(&call->caller, artifact, &reply->stash, reply->blobs.parts, err);
 }

@@ -31,3 +31,7 @@ enum { UPLOAD_MEMBERS_MAX = 10000 };
 #define QUERY_MAX_MS MINUTE_MS
 #define QUERY_RESULT_BYTES_MAX (8 * MIB)
 enum { QUERY_ROWS_MAX = 10000 };
+#define QUERY_SQL_BYTES_MAX (64 * KIB)
+/* For the command line's `query`. */
+#define CLI_QUERY_BYTES_MAX (16 * MIB)
+enum { CLI_QUERY_ROWS_MAX = 100000 };

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "batch/client/query_process.h"
+#include "batch/client/wire.h"
 #include "batch/http/limits.h"
 #include "jobs/base/text.h"
 
@@ -39,11 +40,29 @@ static bool answer_query(const struct caller *caller, const struct query *query,
     return answered;
 }
 
+/* For the remote command line, which prints what a local query would: so the rows keep their types, and none is cut. */
+static bool answer_with_rows(const struct caller *caller, const struct query *query, struct buffer *answer,
+                             struct error *err)
+{
+    OWNED(query_result) struct query_result result = {0};
+    OWNED(json) json_t *head = json_object();
+    if (!client_query(caller, query, wire_add_row, &(struct wire_table){head, 0}, &result, err))
+        return false;
+    if (result.truncated)
+        return error_invalid(err, "a server gives at most %d rows and %s for one query; use LIMIT and OFFSET",
+                             CLI_QUERY_ROWS_MAX, size_text(CLI_QUERY_BYTES_MAX).text);
+    message_set(head, "columns", message_texts(&result.columns));
+    message_append_head(answer, head);
+    return true;
+}
+
 bool query_helper_run(struct invocation *call, struct error *err)
 {
-    if (!same_text(flag_text(call, "helper"), "query"))
+    const bool rows = same_text(flag_text(call, "helper"), "rows");
+    if (!rows && !same_text(flag_text(call, "helper"), "query"))
         return error_invalid(err, "--helper is for the server's own use");
-    return client_open(&call->client, err) && query_process_serve(&call->caller, answer_query, err);
+    return client_open(&call->client, err) &&
+           query_process_serve(&call->caller, rows ? answer_with_rows : answer_query, err);
 }
 
 /* No SQL starts with a brace, so the body's type need not be right. */
@@ -70,12 +89,14 @@ bool http_query(struct http_call *call, struct error *err)
         return false;
     if (timeout_ms < 1 || timeout_ms > QUERY_MAX_MS)
         return error_invalid(err, "?timeout must be from 1ms to %s", duration_text(QUERY_MAX_MS).text);
+    if (!caller_check_scope(&call->caller, flag_text(&call->query, "scope"), err))
+        return flag_blame(&call->query, "scope", err);
     const struct query query = {.sql = json_text_at(request, "sql"),
-                                .scope = flag_text(&call->query, "scope"),
+                                .scope = caller_scope(&call->caller, flag_text(&call->query, "scope")),
                                 .max_rows = QUERY_ROWS_MAX,
                                 .max_bytes = QUERY_RESULT_BYTES_MAX,
                                 .timeout_ms = timeout_ms};
     OWNED(buffer) struct buffer answer = {0};
-    return query_process_ask("serve", call->server->config->home, &query, &answer, err) &&
+    return query_process_ask("serve", "query", call->server->config->home, &query, &answer, err) &&
            http_reply_bytes(call, 200, "application/json", answer.data, answer.size);
 }

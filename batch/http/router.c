@@ -62,14 +62,15 @@ static char *secret_in(const char *authorization)
     return strncasecmp(authorization, "Basic ", strlen("Basic ")) == 0 ? basic_password(value) : NULL;
 }
 
-static bool identify(struct http_call *call, struct error *err)
+static bool identify(struct http_call *call, const struct route *route, struct error *err)
 {
     struct http_server *server = call->server;
     call->secret = secret_in(http_call_header(call, "authorization"));
     if (!(call->bearer = http_identify(call, err)))
         return false;
     call->caller = call->bearer->caller;
-    call->caller.client = same_text(call->method, "GET") ? &server->reader : &server->client;
+    const bool reads = same_text(call->method, "GET") || (route && route->access == FOR_READING);
+    call->caller.client = reads ? &server->reader : &server->client;
     return true;
 }
 
@@ -91,8 +92,8 @@ static bool check_access(const struct http_call *call, enum route_access access,
     if (access >= FOR_RUN && !caller_check_right(&call->caller, rights[access], err))
         return false;
     return same_text(call->method, "GET") ||
-           (check_origin(call, err) &&
-            (!call->server->draining || error_transient(err, "the server is shutting down; try again soon")));
+           (check_origin(call, err) && (!call->server->draining || access == FOR_READING ||
+                                        error_transient(err, "the server is shutting down; try again soon")));
 }
 
 static bool take_argument(struct invocation *query, const struct flag *flag, const char *value, struct error *err)
@@ -144,7 +145,7 @@ const struct route *router_admit(struct http_call *call, const struct strings *a
     struct error err;
     OWNED(strings) struct strings methods = {0};
     const struct route *route = find_route(call, &methods);
-    const bool known = (route && route->access == FOR_ANYONE) || identify(call, &err);
+    const bool known = (route && route->access == FOR_ANYONE) || identify(call, route, &err);
     if (known && !route)
         refuse_unknown(call, &methods);
     else if (known && check_access(call, route->access, &err) && read_query(call, route, arguments, &err) &&

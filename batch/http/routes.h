@@ -3,8 +3,9 @@
 
 #include "batch/http/call.h"
 
-/* Who may call a route. The last three are the rights of client.h. */
-enum route_access { FOR_ANYONE, FOR_ANY_TOKEN, FOR_RUN, FOR_SEE_ALL, FOR_REVIEW };
+/* Who may call a route. FOR_READING is any token too, on a POST that changes nothing. The last three are the rights of
+ * client.h. */
+enum route_access { FOR_ANYONE, FOR_ANY_TOKEN, FOR_READING, FOR_RUN, FOR_SEE_ALL, FOR_REVIEW };
 
 struct route {
     const char *method; /* NULL ends the table */
@@ -19,5 +20,7 @@ struct route {
 http_handler_fn http_submit, http_list, http_show, http_cancel, http_retry, http_approve, http_reject;
 /* job_bytes.c */
 http_handler_fn http_logs, http_artifact;
+/* operations.c */
+http_handler_fn http_cli_read, http_cli_change;
 /* page.c */
 http_handler_fn page_document, page_overview, page_search, page_job, page_review;

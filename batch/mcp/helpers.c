@@ -148,7 +148,7 @@ json_t *query_apart(const struct envelope *envelope, const char *sql, int64_t ma
 {
     const struct query query = {sql, envelope->scope, (size_t)max_rows, 16 * MIB, .timeout_ms = QUERY_TIME_MS};
     OWNED(buffer) struct buffer answer = {0};
-    if (!query_process_ask("mcp", envelope->config->home, &query, &answer, err))
+    if (!query_process_ask("mcp", "query", envelope->config->home, &query, &answer, err))
         return NULL;
     json_t *table = json_loads(buffer_text(&answer), 0, NULL);
     if (!table)

@@ -36,12 +36,12 @@ static int open_parent(int top, char **path, struct error *err)
 }
 
 /* A rename replaces a link, hard or symbolic, and never writes through it. */
-bool artifact_save(struct store *store, const struct stored_artifact *artifact, int top, bool durable,
-                   struct error *err)
+bool artifact_save(struct artifact_reader reader, const struct stored_artifact *artifact, const char *at, int top,
+                   bool durable, struct error *err)
 {
-    if (!path_is_plain(artifact->path))
+    if (!path_is_plain(at))
         return error_set(err, "the stored path leads out of the folder");
-    OWNED_MEMORY char *path = xstrdup(artifact->path);
+    OWNED_MEMORY char *path = xstrdup(at);
     char *name = path;
     OWNED_FD int folder = open_parent(top, &name, err);
     if (folder < 0)
@@ -52,7 +52,7 @@ bool artifact_save(struct store *store, const struct stored_artifact *artifact, 
     OWNED_FD int fd = openat(folder, partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd < 0)
         return error_errno(err, "cannot create it");
-    bool ok = store_stream_artifact(store, artifact, sink_to_fd, &fd, err) &&
+    bool ok = reader.stream(reader.from, artifact, sink_to_fd, &fd, err) &&
               (((!durable || fsync(fd) == 0) && close(TAKE_FD(fd)) == 0 &&
                 renameat(folder, partial, folder, name) == 0 && (!durable || fsync(folder) == 0)) ||
                error_errno(err, "cannot write it"));

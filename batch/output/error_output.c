@@ -18,6 +18,27 @@ json_t *error_record(const struct error *err)
     return record;
 }
 
+bool error_from_record(const json_t *record, struct error *err)
+{
+    const char *code = json_text_at(record, "code"), *file = json_text_at(record, "file");
+    if (!code || !json_text_at(record, "message"))
+        return false;
+    const enum error_kind kind = same_text(code, "transient") ? ERROR_TRANSIENT : ERROR_SYSTEM;
+    error_format(err, same_text(code, "invalid") ? ERROR_INVALID : kind, 0, "%s", json_text_at(record, "message"));
+#define X(id, name, kind)      \
+    if (same_text(code, name)) \
+        error_classify(err, CODE_##id);
+    ERROR_CODES(X)
+#undef X
+    const unsigned line = (unsigned)json_integer_at(record, "line", 0),
+                   column = (unsigned)json_integer_at(record, "column", 0);
+    OWNED_MEMORY char *place = xasprintf("%s:%u:%u: ", file ? file : "", line, column);
+    const char *found = file ? strstr(err->message, place) : NULL;
+    if (found)
+        err->place = (struct error_place){line, column, (size_t)(found - err->message), strlen(file)};
+    return true;
+}
+
 void error_print(const struct error *err, bool as_json)
 {
     OWNED(buffer) struct buffer text = {0};

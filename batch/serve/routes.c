@@ -6,6 +6,7 @@
 #include "batch/report/metrics.h"
 #include "batch/serve/serve.h"
 #include "jobs/base/embedded.h"
+#include "jobs/manifest/sent_files.h"
 
 EMBEDDED(openapi_json)
 
@@ -49,8 +50,11 @@ const struct route routes[] = {
     {"POST", "/v1/jobs/{id}/retry", FOR_RUN, http_retry, 4 * KIB, QUERY(VALUE("wait"), SWITCH("replay"))},
     {"POST", "/v1/jobs/{id}/approve", FOR_REVIEW, http_approve, 4 * KIB, QUERY(VALUE("wait"), VALUE("reason"))},
     {"POST", "/v1/jobs/{id}/reject", FOR_REVIEW, http_reject, 4 * KIB, QUERY(VALUE("reason"))},
-    {"POST", "/v1/query", FOR_SEE_ALL, http_query, 64 * KIB, QUERY(VALUE("timeout"), VALUE("scope"))},
+    {"POST", "/v1/query", FOR_ANY_TOKEN, http_query, QUERY_SQL_BYTES_MAX, QUERY(VALUE("timeout"), VALUE("scope"))},
     {"GET", "/metrics", FOR_SEE_ALL, get_metrics, 0, NULL},
+
+    {"POST", "/v1/cli/read/{path}", FOR_READING, http_cli_read, 4 * MIB, NULL},
+    {"POST", "/v1/cli/change/{path}", FOR_RUN, http_cli_change, SENT_BYTES_MAX + SENT_HEAD_BYTES_MAX, NULL},
 
     {"GET", "/", FOR_ANY_TOKEN, page_document, 0, NULL},
     {"GET", "/page/overview", FOR_ANY_TOKEN, page_overview, 0, NULL},

@@ -39,9 +39,9 @@ char *delivery_prepare(struct store *store, const char *path, struct error *err)
         error_invalid(err, "--deliver must name a folder, with a path in UTF-8");
         return NULL;
     }
-    if (!delivery_mount_check(store, folder, err))
+    if (store && !delivery_mount_check(store, folder, err))
         return err->code == CODE_NOT_FOUND ? TAKE(folder) : NULL; /* The job runs, and its delivery waits. */
-    if (!make_writable_folder(folder, err) || !delivery_mount_remember(store, folder, err))
+    if (!make_writable_folder(folder, err) || (store && !delivery_mount_remember(store, folder, err)))
         return NULL;
     return TAKE(folder);
 }
@@ -86,14 +86,14 @@ static bool move_aside(int folder, const char *id, struct error *err)
     return true;
 }
 
-static bool write_copy(struct store *store, const struct stored_artifacts *artifacts, int folder, const char *id,
-                       struct error *err)
+static bool write_copy(const struct delivered_job *source, int folder, const char *id, struct error *err)
 {
+    const struct stored_artifacts *artifacts = source->artifacts;
     OWNED_FD int partial = subfolder_open(folder, PARTIAL, err);
     if (partial < 0)
         return false;
     for (size_t i = 0; i < artifacts->count; i++)
-        if (!artifact_save(store, &artifacts->items[i], partial, true, err))
+        if (!artifact_save(source->reader, &artifacts->items[i], artifacts->items[i].path, partial, true, err))
             return error_wrap(err, "%s", artifacts->items[i].path);
     if (faccessat(folder, id, F_OK, 0) == 0 && !move_aside(folder, id, err))
         return false;
@@ -114,8 +114,9 @@ static size_t count_files(int folder, const char *name)
     return count;
 }
 
-static bool holds_artifacts(struct store *store, const struct stored_artifacts *artifacts, int folder, const char *id)
+static bool holds_artifacts(const struct delivered_job *source, int folder, const char *id)
 {
+    const struct stored_artifacts *artifacts = source->artifacts;
     if (count_files(folder, id) != artifacts->count)
         return false;
     for (size_t i = 0; i < artifacts->count; i++) {
@@ -123,7 +124,7 @@ static bool holds_artifacts(struct store *store, const struct stored_artifacts *
         OWNED_FD int fd = openat(folder, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
         struct stat file;
         if (fd < 0 || fstat(fd, &file) != 0 || file.st_size != artifacts->items[i].size_bytes ||
-            !store_stream_artifact(store, &artifacts->items[i], sink_compare_fd, &fd, IGNORED_ERROR))
+            !source->reader.stream(source->reader.from, &artifacts->items[i], sink_compare_fd, &fd, IGNORED_ERROR))
             return false;
     }
     return true;
@@ -134,7 +135,7 @@ static bool find_delivery(struct store *store, int64_t job_id, const char *folde
                           struct error *err)
 {
     OWNED(deliveries) struct deliveries all = {0};
-    if (!store_deliveries(store, job_id, &all, err))
+    if (store && !store_deliveries(store, job_id, &all, err))
         return false;
     for (size_t i = 0; i < all.count; i++)
         if (same_text(all.items[i].folder, folder))
@@ -144,22 +145,19 @@ static bool find_delivery(struct store *store, int64_t job_id, const char *folde
 
 /* The job's folder may be there already: from before a crash, or from another store's job with this id. A restored
  * backup counts as another store, and gives out again the ids that came after it. */
-static bool place_copy(struct store *store, int64_t job_id, const char *top, int folder, const char *id,
+static bool place_copy(const struct delivered_job *source, const char *top, int folder, const char *id,
                        struct error *err)
 {
-    OWNED(stored_artifacts) struct stored_artifacts artifacts = {0};
     struct delivery delivery = {0};
-    if (!store_artifacts(store, job_id, 0, &artifacts, err))
-        return false;
     if (faccessat(folder, id, F_OK, 0) == 0) {
-        if (holds_artifacts(store, &artifacts, folder, id))
+        if (holds_artifacts(source, folder, id))
             return true;
-        if (!find_delivery(store, job_id, top, &delivery, err))
+        if (!find_delivery(source->store, source->job->id, top, &delivery, err))
             return false;
     }
     if (delivery.was_made) /* and somebody has changed the files since */
         return error_set(err, "%s is there already, and holds other files than this job's; move it away", id);
-    return write_copy(store, &artifacts, folder, id, err);
+    return write_copy(source, folder, id, err);
 }
 
 /* Deliveries come in any order, so the link stays if it leads to a later success that this store delivers here. */
@@ -181,39 +179,53 @@ static bool update_latest(struct store *store, const struct job_state *job, cons
 }
 
 /* `folder` is TOP/NAME. */
-static bool write_into(struct store *store, const struct job_state *job, const char *top, int folder, struct error *err)
+static bool write_into(const struct delivered_job *source, const char *top, int folder, struct error *err)
 {
+    const struct job_state *job = source->job;
     OWNED_MEMORY char *id = xasprintf("%" PRId64, job->id);
     if (TEMP_FAILURE_RETRY(flock(folder, LOCK_EX)) != 0)
         return error_errno(err, "cannot lock it");
     if (!remove_partial(folder, err))
         return false;
-    if (!place_copy(store, job->id, top, folder, id, err)) {
+    if (!place_copy(source, top, folder, id, err)) {
         struct error also;
         if (!remove_partial(folder, &also))
             error_prefix(err, PARTIAL " is left over");
         return false;
     }
-    if (job->status == STATUS_SUCCEEDED && !update_latest(store, job, top, folder, id, err))
+    if (job->status == STATUS_SUCCEEDED && !update_latest(source->store, job, top, folder, id, err))
         return false;
     return fsync(folder) == 0 || error_errno(err, "cannot write to it");
+}
+
+bool delivery_write_job(const struct delivered_job *source, const char *folder, struct error *err)
+{
+    OWNED_FD int top = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (top < 0)
+        return error_set(err, "%s: %s; mount it, or make the folder again", folder, strerror(errno));
+    if (source->store && !delivery_mount_check(source->store, folder, err))
+        return false;
+    OWNED_MEMORY char *name = folder_name(source->job->name);
+    OWNED_FD int named = subfolder_open(top, name, err);
+    if (named < 0 || !write_into(source, folder, named, err))
+        return error_wrap(err, "%s/%s", folder, name);
+    return true;
+}
+
+static bool read_from_store(void *store, const struct stored_artifact *artifact, sink_fn *sink, void *context,
+                            struct error *err)
+{
+    return store_stream_artifact(store, artifact, sink, context, err);
 }
 
 bool delivery_write(struct store *store, int64_t job_id, const char *folder, struct error *err)
 {
     OWNED(job_state) struct job_state job = {0};
-    if (!store_job_state(store, job_id, &job, err))
+    OWNED(stored_artifacts) struct stored_artifacts artifacts = {0};
+    if (!store_job_state(store, job_id, &job, err) || !store_artifacts(store, job_id, 0, &artifacts, err))
         return false;
-    OWNED_FD int top = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (top < 0)
-        return error_set(err, "%s: %s; mount it, or make the folder again", folder, strerror(errno));
-    if (!delivery_mount_check(store, folder, err))
-        return false;
-    OWNED_MEMORY char *name = folder_name(job.name);
-    OWNED_FD int named = subfolder_open(top, name, err);
-    if (named < 0 || !write_into(store, &job, folder, named, err))
-        return error_wrap(err, "%s/%s", folder, name);
-    return delivery_mount_remember(store, folder, err);
+    const struct delivered_job source = {&job, &artifacts, {read_from_store, store}, store};
+    return delivery_write_job(&source, folder, err) && delivery_mount_remember(store, folder, err);
 }
 
 static bool complete_job(struct store *store, int64_t job_id, const char *only, struct error *err)

@@ -7,3 +7,5 @@
 int signals_open(struct error *err);
 /* The next signal that has arrived, or 0. */
 int signals_take(int fd);
+/* Whether one has arrived, which is left to be taken. */
+bool signals_pending(void);

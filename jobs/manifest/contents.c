@@ -265,7 +265,8 @@ bool contents_add_input(const struct contents *contents, const json_t *value, co
     const char *file = json_text_at(value, "path");
     OWNED(listing) struct listing listing = {0};
     if (!check_source(value, "an input", "\"path\", \"text\", \"url\" and \"from\"", node, err) ||
-        (json_object_get(value, "url") && !check_url(contents->packer->policy, value, node, err)))
+        (json_object_get(value, "url") && !contents->packer->paths_only &&
+         !check_url(contents->packer->policy, value, node, err)))
         return false;
     const bool mount = json_is_true(json_object_get(value, "mount"));
     if (file && !mount && !listing_make(contents->paths, file, &listing, err))
@@ -354,14 +355,11 @@ json_t *attachment_describe(const struct attachment *attachment)
 static bool add_named_file(const struct contents *contents, const struct attachment *attachment, const char *target,
                            const json_t *input, struct error *err)
 {
-    OWNED(strings) struct strings allowed = {0};
-    strings_add(&allowed, attachment->file);
     OWNED(path_access) struct path_access paths = {0};
     OWNED(listing) struct listing listing = {0};
     struct contents named = {.packer = contents->packer, .paths = &paths, .command = contents->command};
-    if (!path_access_init(&paths, contents->paths->home, NULL, &allowed, err))
+    if (!path_access_init_named(&paths, contents->paths, attachment->file, err))
         return false;
-    paths.credentials = contents->paths->credentials;
     if (attachment->role == ATTACH_STDIN)
         return add_file(&named, attachment->file, target, input, err);
     return listing_make(&paths, attachment->file, &listing, err) && add_listing(&named, &listing, target, input, err);

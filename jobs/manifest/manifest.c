@@ -252,6 +252,7 @@ bool manifest_pack(struct manifest *manifest, const struct request *request, con
                                          manifest->spec->lists_artifacts,
                                          .repos = json_array()};
     packer_start(&packing.common, tar, manifest->policy, NULL);
+    packing.common.paths_only = paths->sent && paths->sent->recording;
     if (!scan_command(&packing.common, manifest->spec, err) || !pack_common(&packing, request, err))
         return false;
     if (packing.common.rejection)

@@ -173,7 +173,7 @@ bool mount_add_input(const struct contents *contents, const json_t *input, const
 {
     const struct policy *policy = contents->packer->policy;
     const char *path = json_text_at(input, "path");
-    if (contents->paths->remote)
+    if (contents->paths->remote || contents->paths->sent)
         return error_as(err, CODE_NOT_PERMITTED,
                         "only the operator can mount a path of the server; upload the files, and leave out `mount`");
     if (!path || has_wildcard(path))

@@ -48,6 +48,26 @@ bool path_access_init(struct path_access *paths, const char *home, const char *f
     return true;
 }
 
+bool path_access_is_sent(const struct path_access *paths)
+{
+    return paths->sent && !paths->sent->recording;
+}
+
+bool path_access_init_named(struct path_access *paths, const struct path_access *manifest_paths, const char *file,
+                            struct error *err)
+{
+    OWNED(strings) struct strings allowed = {0};
+    strings_add(&allowed, file);
+    if (path_access_is_sent(manifest_paths))
+        *paths = (struct path_access){.remote = true};
+    else if (!path_access_init(paths, manifest_paths->home, NULL, &allowed, err))
+        return false;
+    paths->credentials = manifest_paths->credentials;
+    paths->sent = manifest_paths->sent;
+    paths->entry = paths->sent ? sent_entry(paths->sent, manifest_paths->entry, "named", file) : NULL;
+    return true;
+}
+
 void path_access_cleanup(struct path_access *paths)
 {
     private_files_free(paths->private);
@@ -236,8 +256,8 @@ static enum access_result admit(const struct path_access *paths, const char *pat
     return result;
 }
 
-enum access_result path_access_find(const struct path_access *paths, const char *path, struct found_path *out,
-                                    struct error *err)
+static enum access_result find(const struct path_access *paths, const char *path, struct found_path *out,
+                               struct error *err)
 {
     if (paths->remote && !stays_in_upload(paths, path, err))
         return ACCESS_REFUSED;
@@ -247,12 +267,12 @@ enum access_result path_access_find(const struct path_access *paths, const char 
     enum access_result result =
         found.fd < 0 ? explain_failure(paths, path, full, err) : admit(paths, path, &found, false, err);
     if (result == ACCESS_OK)
-        *out = (struct found_path){TAKE_FD(found.fd), found.status};
+        *out = (struct found_path){.fd = TAKE_FD(found.fd), .status = found.status};
     return result;
 }
 
-enum access_result path_access_find_below(const struct path_access *paths, const struct found_path *folder,
-                                          const char *path, struct found_path *out, struct error *err)
+static enum access_result find_below(const struct path_access *paths, const struct found_path *folder, const char *path,
+                                     struct found_path *out, struct error *err)
 {
     OWNED_MEMORY char *copy = xstrdup(path);
     out->fd = -1;
@@ -268,24 +288,98 @@ enum access_result path_access_find_below(const struct path_access *paths, const
     return admit(paths, path, out, true, err);
 }
 
+static enum access_result replay(const struct path_access *paths, json_t *entry, const char *path,
+                                 struct found_path *out, struct error *err)
+{
+    const json_t *refusal = json_object_get(entry, "refusal");
+    const char *stopped = json_text_at(json_object_get(paths->entry, "failure"), "message");
+    *out = (struct found_path){-1, sent_status(entry), paths->sent, entry};
+    if (!entry) {
+        error_invalid(err, "\"%.500s\" was not sent%s%s", path, stopped ? ": " : "", stopped ? stopped : "");
+        return ACCESS_REFUSED;
+    }
+    if (!refusal)
+        return ACCESS_OK;
+    sent_error(refusal, err);
+    const int64_t result = json_integer_at(refusal, "result", ACCESS_REFUSED);
+    return result > ACCESS_OK && result < ACCESS_REFUSED ? (enum access_result)result : ACCESS_REFUSED;
+}
+
+/* Gives `result` back. `found` is NULL if nothing was. */
+static enum access_result record(struct sent_files *sent, json_t *entry, enum access_result result,
+                                 struct found_path *found, const struct error *err)
+{
+    if (result != ACCESS_OK)
+        message_set(
+            entry, "refusal",
+            json_pack("{si ss so}", "result", result, "code", error_name(err), "message", message_text(err->message)));
+    if (found) {
+        sent_record_status(sent, entry, &found->status);
+        found->sent = sent;
+        found->entry = entry;
+    }
+    return result;
+}
+
+enum access_result path_access_find(const struct path_access *paths, const char *path, struct found_path *out,
+                                    struct error *err)
+{
+    if (!paths->sent)
+        return find(paths, path, out, err);
+    json_t *entry = sent_entry(paths->sent, paths->entry, "paths", path);
+    if (!paths->sent->recording)
+        return replay(paths, entry, path, out, err);
+    const enum access_result result = find(paths, path, out, err);
+    return record(paths->sent, entry, result, result == ACCESS_OK ? out : NULL, err);
+}
+
+enum access_result path_access_find_below(const struct path_access *paths, const struct found_path *folder,
+                                          const char *path, struct found_path *out, struct error *err)
+{
+    if (!folder->sent)
+        return find_below(paths, folder, path, out, err);
+    json_t *entry = sent_entry(folder->sent, folder->entry, "paths", path);
+    if (!folder->sent->recording)
+        return replay(paths, entry, path, out, err);
+    const enum access_result result = find_below(paths, folder, path, out, err);
+    return record(folder->sent, entry, result, result == ACCESS_OK || result == ACCESS_HIDDEN ? out : NULL, err);
+}
+
+static bool was_sent(const struct found_path *found)
+{
+    return found->sent && !found->sent->recording;
+}
+
 int found_path_open(const struct found_path *found, const char *path, struct error *err)
 {
     if (!S_ISREG(found->status.st_mode)) {
         error_invalid(err, "\"%s\" is a folder, and a file is needed here", path);
         return -1;
     }
-    int fd = open(fd_path(found->fd).text, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (was_sent(found))
+        return sent_open(found->sent, found->entry, err);
+    OWNED_FD int fd = open(fd_path(found->fd).text, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (fd < 0)
         error_format(err, ERROR_INVALID, errno, "cannot read \"%s\"", path);
-    return fd;
+    else if (!found->sent || sent_record_file(found->sent, found->entry, path, fd, err))
+        return TAKE_FD(fd);
+    sent_record_failure(found->entry, err);
+    return -1;
 }
 
 bool found_path_list(const struct found_path *found, const char *path, struct strings *out, struct error *err)
 {
-    if (folder_list(fd_path(found->fd).text, out, err))
-        return true;
-    error_format(err, ERROR_INVALID, errno, "cannot list \"%s\"", path);
-    return false;
+    if (was_sent(found)) {
+        json_to_strings(json_object_get(found->entry, "names"), out);
+        return sent_member(found->entry, "names", err) != NULL;
+    }
+    if (!folder_list(fd_path(found->fd).text, out, err)) {
+        error_format(err, ERROR_INVALID, errno, "cannot list \"%s\"", path);
+        return sent_record_failure(found->entry, err);
+    }
+    if (found->sent)
+        message_set(found->entry, "names", message_texts(out));
+    return true;
 }
 
 void found_path_cleanup(struct found_path *found)

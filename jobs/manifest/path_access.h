@@ -7,6 +7,7 @@
 #include "jobs/base/buffer.h"
 #include "jobs/base/error.h"
 #include "jobs/base/json.h"
+#include "jobs/manifest/sent_files.h"
 #include "jobs/policy/private_files.h"
 
 struct path_access {
@@ -17,11 +18,18 @@ struct path_access {
     const struct strings *credentials; /* more such files, of a stored policy; or NULL */
     const json_t *unlisted;            /* a set of file_identity: what folders and globs pass over. Or NULL. */
     bool remote;                       /* `folder`, if any, is an upload with no links, and nothing else is looked at */
+    struct sent_files *sent;           /* records every answer, or gives the recorded ones; or NULL */
+    json_t *entry;                     /* where in it */
 };
 
 /* With no `folder`, relative paths start at the working directory, and only `allowed` can be read. */
 MUST_CHECK bool path_access_init(struct path_access *paths, const char *home, const char *folder,
                                  const struct strings *allowed, struct error *err);
+/* For a file that the user named on the command line, which permits it. */
+MUST_CHECK bool path_access_init_named(struct path_access *paths, const struct path_access *manifest_paths,
+                                       const char *file, struct error *err);
+/* Whether the answers are those that a command line sent. */
+bool path_access_is_sent(const struct path_access *paths);
 void path_access_cleanup(struct path_access *paths);
 
 /* Text that is the same under all of a file's names. The caller frees it. */
@@ -31,8 +39,10 @@ enum access_result { ACCESS_OK, ACCESS_MISSING, ACCESS_HIDDEN, ACCESS_PRIVATE, A
 
 /* A regular file or a folder. */
 struct found_path {
-    int fd; /* O_PATH */
+    int fd; /* O_PATH; -1 for one that was sent */
     struct stat status;
+    struct sent_files *sent; /* as in path_access */
+    json_t *entry;
 };
 
 /* Anything but ACCESS_OK sets an ERROR_INVALID. */

@@ -9,10 +9,13 @@
 #include "jobs/manifest/listing.h"
 #include "jobs/manifest/npmrc.h"
 #include "jobs/manifest/repository_commit.h"
+#include "jobs/manifest/sent_repository.h"
 #include "jobs/manifest/warnings.h"
 #include "jobs/policy/network_rules.h"
 
 enum { NESTING_MAX = 8 };
+
+DEFINE_OWNED(pack_tar, struct tar, tar_free)
 
 bool workspace_owns(const char *path)
 {
@@ -133,6 +136,29 @@ static bool add_work_tree(const struct work_tree *tree, struct error *err)
     return !tree->history || repository_add_history(packer, &git, private, tree->target, err);
 }
 
+/* Packs the repository by itself, with no guardrail, and records that tar. */
+static bool record_for_server(const struct work_tree *tree, struct error *err)
+{
+    json_t *entry = sent_repository_entry(tree->top, tree->record);
+    if (json_object_get(entry, "at"))
+        return true;
+    struct policy unguarded = *tree->contents->packer->policy;
+    unguarded.guardrails = NULL;
+    OWNED(pack_tar) struct tar *tar = tar_new(tar_tmp_folder(tree->contents->packer->tar));
+    OWNED(packer) struct packer packer;
+    packer_start(&packer, tar, &unguarded, NULL);
+    struct contents contents = *tree->contents;
+    contents.packer = &packer;
+    const struct found_path top = {.fd = tree->top->fd, .status = tree->top->status};
+    struct work_tree alone = *tree;
+    alone.contents = &contents;
+    alone.top = &top;
+    alone.in_place = false;
+    if (!add_work_tree(&alone, err) || !packer_finish(&packer, err))
+        return sent_record_failure(entry, err);
+    return sent_repository_record(tree->top->sent, entry, &packer, tree->record, err);
+}
+
 const json_t *repository_with_patch(const json_t *repos)
 {
     for (size_t i = 0; i < json_array_size(repos); i++)
@@ -177,7 +203,7 @@ static bool reserve_for_url(struct packer *packer, const char *text, const char 
         return false;
     if (strpbrk(url.rest, "?#"))
         return error_invalid(err, "a repository's URL takes no query or fragment; name a branch with `ref`");
-    if (!host_patterns_match(&packer->policy->fetch_allow, &url.endpoint))
+    if (!packer->paths_only && !host_patterns_match(&packer->policy->fetch_allow, &url.endpoint))
         return error_as(
             err, CODE_NOT_PERMITTED,
             "policy \"%s\" does not allow fetching from %s; use --policy standard, or a policy that lists it "
@@ -198,14 +224,16 @@ bool repository_add(const struct contents *contents, const json_t *value, const 
         return false;
     if (repository_is_url(path))
         return reserve_for_url(contents->packer, path, target, err);
-    if (contents->paths->remote) /* git would read a stranger's repository on the host */
+    if (contents->paths->remote && !contents->paths->sent) /* git would read a stranger's repository on the host */
         return error_as(err, CODE_NOT_PERMITTED,
-                        "a server takes a `repo` only as a URL; give that, or upload what `git archive` gives and list "
-                        "it under `code`");
+                        "a tar can name a `repo` only as a URL; give that, or use `sandbatch submit --server`");
     OWNED(found_path) struct found_path top = {.fd = -1};
     if (path_access_find(contents->paths, path, &top, err) != ACCESS_OK)
         return false;
     const struct work_tree tree = {contents, &top, path, target, &contents->paths->roots, in_place, history, 0, record};
-    return ((!*target || packer_add_folder(contents->packer, target, err)) && add_work_tree(&tree, err)) ||
-           error_wrap(err, "repo \"%s\"", path);
+    if (*target && !packer_add_folder(contents->packer, target, err))
+        return error_wrap(err, "repo \"%s\"", path);
+    if (path_access_is_sent(contents->paths))
+        return sent_repository_add(contents, &top, record, in_place, err) || error_wrap(err, "repo \"%s\"", path);
+    return (top.sent ? record_for_server : add_work_tree)(&tree, err) || error_wrap(err, "repo \"%s\"", path);
 }

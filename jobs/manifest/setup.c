@@ -245,9 +245,11 @@ static json_t *identify_inputs(const struct manifest *manifest, const struct req
     }
     for (size_t i = 0; i < request->attachment_count; i++) {
         const struct attachment *attachment = &request->attachments[i];
-        struct stat status;
-        if (attachment->role != ATTACH_CODE && attachment->file && stat(attachment->file, &status) == 0)
-            add_identity(set, &status);
+        OWNED(path_access) struct path_access named = {0};
+        struct error unused;
+        if (attachment->role != ATTACH_CODE && attachment->file &&
+            path_access_init_named(&named, paths, attachment->file, &unused))
+            add_input(set, &named, attachment->file, false);
     }
     return set;
 }

@@ -13,9 +13,11 @@
 #include "jobs/manifest/matrix_parts.h"
 #include "jobs/manifest/needs.h"
 #include "jobs/manifest/resolve.h"
+#include "jobs/manifest/sent_request.h"
 #include "jobs/manifest/setup.h"
 #include "jobs/manifest/shape.h"
 #include "jobs/manifest/warnings.h"
+#include "jobs/policy/languages.h"
 
 /* Documents past these are set aside as soon as they are packed. */
 enum { DOCUMENTS_HELD_MAX = 256 };
@@ -29,6 +31,8 @@ struct submission {
     size_t policy_count;
     struct manifest_list manifests;
     json_t *needed; /* a set of names */
+    struct sent_files sent;
+    json_t *recorded; /* with `for_server`, an entry for each manifest; else NULL */
     size_t job_count;
     uint32_t *order; /* for each job, its place among the manifests' jobs; they differ where a matrix has parts */
     struct buffer sources;
@@ -41,6 +45,12 @@ struct submission *submission_new(const struct envelope *envelope)
     submission->tar = tar_new(envelope->config->tmp_folder);
     submission->manifests.fd = -1;
     submission->needed = json_object();
+    submission->sent =
+        (struct sent_files){.recording = envelope->for_server, .tmp_folder = envelope->config->tmp_folder};
+    if (envelope->for_server) {
+        submission->sent.seen = json_object();
+        submission->recorded = json_array();
+    }
     return submission;
 }
 
@@ -48,7 +58,7 @@ static const struct policy *load_policy(struct submission *submission, const str
                                         struct error *err)
 {
     const struct envelope *envelope = submission->envelope;
-    const char *name = policy_choose(envelope, manifest->settings, manifest->node, err);
+    const char *name = envelope->for_server ? "open" : policy_choose(envelope, manifest->settings, manifest->node, err);
     if (!name)
         return NULL;
     for (size_t i = 0; i < submission->policy_count; i++)
@@ -61,6 +71,8 @@ static const struct policy *load_policy(struct submission *submission, const str
         node_blame(envelope->policy ? NULL : node_at_key(manifest->node, "policy"), err);
         return NULL;
     }
+    if (envelope->token_file)
+        strings_add(&policy->credential_files, envelope->token_file);
     submission->policies = array_grow(submission->policies, submission->policy_count, sizeof(void *));
     return submission->policies[submission->policy_count++] = policy;
 }
@@ -68,6 +80,20 @@ static const struct policy *load_policy(struct submission *submission, const str
 static bool too_many_jobs(const struct node *node, struct error *err)
 {
     return node_error(node, err, "a submission holds at most 100,000 jobs; split it");
+}
+
+/* Only the server has the policy that judges these keys, and none of them names a file. */
+static void leave_to_server(struct manifest *manifest)
+{
+    static const char *const keys[] = {"runtime", "trace", "limits", "network", "services"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        json_object_del(manifest->settings, keys[i]);
+    const char *script = json_text_at(manifest->settings, "script");
+    OWNED(language) struct language language = {0};
+    struct error unused;
+    if (script &&
+        !language_choose(manifest->policy, json_text_at(manifest->settings, "language"), script, &language, &unused))
+        json_object_set_new(manifest->settings, "language", json_string("sh"));
 }
 
 /* Takes `part`, which is a part of the document's matrix, or else {0}. */
@@ -81,6 +107,8 @@ static bool add_manifest(struct submission *submission, const struct node *node,
     if (!manifest->settings)
         return false;
     manifest->policy = load_policy(submission, manifest, err);
+    if (manifest->policy && submission->recorded)
+        leave_to_server(manifest);
     if (!manifest->policy || !manifest_resolve(manifest, submission->envelope, request, paths, err))
         return false;
     if (submission->job_count + manifest->matrix.count > SUBMISSION_JOBS_MAX)
@@ -309,6 +337,30 @@ static bool survey_batch(void *context, struct documents *taken, bool last, stru
     return reading->is_long || add_batch(reading, TAKE(batch), true, err);
 }
 
+static bool read_documents(struct reading *reading, const char *label, const char *text, size_t size, struct error *err)
+{
+    return documents_parse_batches(label, text, size, survey_batch, reading, err) &&
+           (!reading->is_long || documents_parse_batches(label, text, size, add_batch, reading, err));
+}
+
+/* A mistake in the manifest only ends the recording. The server comes to the same place, and reports it. */
+static bool record_documents(struct reading *reading, const char *label, const char *text, size_t size,
+                             struct error *err)
+{
+    struct submission *submission = reading->submission;
+    json_t *entry = sent_request_record(&submission->sent, label, text, size, reading->request, err);
+    if (!entry)
+        return false;
+    json_array_append_new(submission->recorded, entry);
+    reading->paths.sent = &submission->sent;
+    reading->paths.entry = entry;
+    if (!read_documents(reading, label, text, size, err))
+        sent_record_failure(entry, err);
+    return !submission->sent.too_large ||
+           error_as(err, CODE_TOO_LARGE, "a server takes at most %s of files at once; give large inputs as a `url`",
+                    size_text(SENT_BYTES_MAX).text);
+}
+
 static bool add_documents(struct submission *submission, const char *label, const char *text, size_t size,
                           const struct request *request, struct error *err)
 {
@@ -317,8 +369,41 @@ static bool add_documents(struct submission *submission, const char *label, cons
     if (!path_access_init(&reading.paths, envelope->config->home, request->folder, &envelope->allow_paths, err))
         return false;
     reading.paths.remote = envelope->remote;
-    return documents_parse_batches(label, text, size, survey_batch, &reading, err) &&
-           (!reading.is_long || documents_parse_batches(label, text, size, add_batch, &reading, err));
+    return (submission->recorded ? record_documents : read_documents)(&reading, label, text, size, err);
+}
+
+bool submission_add_sent(struct submission *submission, const struct message *message, struct error *err)
+{
+    const json_t *entries = json_object_get(message->head, "manifests");
+    submission->sent.message = *message;
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        json_t *entry = json_array_get(entries, i);
+        OWNED(sent_request) struct sent_request sent = {0};
+        if (!sent_request_read(&submission->sent, entry, &sent, err))
+            return false;
+        OWNED(reading)
+        struct reading reading = {
+            .submission = submission,
+            .request = &sent.request,
+            .paths = {.folder = xstrdup(sent.request.folder),
+                      .remote = true,
+                      .sent = &submission->sent,
+                      .entry = entry},
+        };
+        OWNED_MEMORY char *name = sent.label ? base_name(sent.label) : NULL;
+        if (name && json_text_at(entry, "folder"))
+            buffer_printf(&submission->sources, "%s%.2000s/%.255s", submission->sources.size ? "\n" : "",
+                          json_text_at(entry, "folder"), name);
+        if (!read_documents(&reading, sent.label, sent.text, sent.size, err))
+            return false;
+    }
+    return submission->job_count || error_invalid(err, "the request holds no manifest");
+}
+
+json_t *submission_to_send(const struct submission *submission, const struct buffer **data)
+{
+    *data = &submission->sent.data;
+    return json_incref(submission->recorded);
 }
 
 static bool add_stream(struct submission *submission, const char *label, int fd, const struct request *request,
@@ -383,7 +468,7 @@ bool submission_add_request(struct submission *submission, const struct request 
 
 bool submission_finish(struct submission *submission, struct error *err)
 {
-    return needs_check(&submission->manifests, submission->needed, err);
+    return submission->recorded || needs_check(&submission->manifests, submission->needed, err);
 }
 
 const char *submission_sources(const struct submission *submission)
@@ -491,6 +576,8 @@ void submission_free(struct submission *submission)
     for (size_t i = 0; i < submission->file_count; i++)
         documents_free(submission->files[i]);
     json_decref(submission->needed);
+    json_decref(submission->recorded);
+    sent_files_cleanup(&submission->sent);
     free(submission->order);
     buffer_cleanup(&submission->sources);
     free(submission->policies);

@@ -1,6 +1,7 @@
 /* Manifests turned into jobs that are ready to queue: parsed, checked, sanitised and packed. */
 #pragma once
 
+#include "jobs/base/message.h"
 #include "jobs/manifest/spec.h"
 #include "jobs/packing/pack.h"
 #include "jobs/policy/config.h"
@@ -23,6 +24,8 @@ struct envelope {
     bool no_cache;           /* --no-cache */
     bool shared;             /* a job that does not say has `isolation: shared` */
     bool remote;             /* it comes from another machine, so its folder is an upload that does not last */
+    bool for_server; /* the manifests are only recorded with their files, for a server to read: see sent_files.h */
+    const char *token_file; /* of that server, which no job may get; or NULL */
 };
 
 /* One job of a submission. */
@@ -86,6 +89,10 @@ MUST_CHECK bool submission_add_text(struct submission *submission, const char *l
                                     const char *text, size_t size, struct error *err);
 /* Adds a made-up job. Its text is taken literally: ${{ }} means nothing unless it has a matrix. */
 MUST_CHECK bool submission_add_request(struct submission *submission, const struct request *request, struct error *err);
+/* Adds the manifests that a command line has sent: `manifests` in the message's head. Nothing in it is trusted. */
+MUST_CHECK bool submission_add_sent(struct submission *submission, const struct message *message, struct error *err);
+/* With `for_server`: that member, which the caller owns, and the message's data. */
+json_t *submission_to_send(const struct submission *submission, const struct buffer **data);
 /* Checks what concerns the whole submission, such as cycles in `needs`. Call it after the last add. */
 MUST_CHECK bool submission_finish(struct submission *submission, struct error *err);
 

@@ -23,6 +23,7 @@ void packer_start(struct packer *packer, struct tar *tar, const struct policy *p
     *packer = (struct packer){.tar = tar, .policy = policy, .base = base, .paths = json_object()};
     sha256_init(&packer->sha256);
     if (base) {
+        packer->paths_only = base->paths_only;
         packer->pack = base->pack;
         packer->sha256 = base->sha256;
         packer->rejection = xstrdup(base->rejection);
@@ -234,6 +235,8 @@ bool packer_add(struct packer *packer, const struct content *content, struct err
     size_t first_finding = packer->findings.count;
     if (!packer_has_room(packer, 1, 0, err) || !packer_reserve(packer, content->path, err))
         return false;
+    if (packer->paths_only)
+        return true;
     if (!look_up_in_cache(packer, content, &cached, err))
         return false;
     if (cached.found) {

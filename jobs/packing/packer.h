@@ -28,6 +28,7 @@ struct packer {
     json_t *paths;            /* those that this part has taken: true for a folder */
     struct findings findings; /* this part's */
     char *rejection;          /* why a guardrail blocked this part, or NULL */
+    bool paths_only;          /* it takes each file's path, and reads no content */
 };
 
 /* The packer must stay where it is until it is finished, and `tar` serves one packer at a time. */

@@ -167,6 +167,17 @@ static bool finish_scan(struct rewrite *rewrite, struct error *err)
     return true;
 }
 
+/* A name outside that folder becomes empty, which is refused. */
+static void leave_state_folder(struct archive_entry *entry)
+{
+    const char *prefix = STATE_FOLDER "/";
+    OWNED_MEMORY char *name = xstrdup(archive_entry_pathname(entry));
+    OWNED_MEMORY char *linked = xstrdup(archive_entry_hardlink(entry));
+    archive_entry_copy_pathname(entry, name && starts_with(name, prefix) ? name + strlen(prefix) : "");
+    if (linked && starts_with(linked, prefix))
+        archive_entry_copy_hardlink(entry, linked + strlen(prefix));
+}
+
 static bool take_members(struct rewrite *rewrite, struct archive *tar, struct error *err)
 {
     for (;;) {
@@ -176,6 +187,8 @@ static bool take_members(struct rewrite *rewrite, struct archive *tar, struct er
             return true;
         if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
             return error_invalid(err, "its tar cannot be read");
+        if (rewrite->intake->in_state_folder)
+            leave_state_folder(entry);
         if (!take_member(rewrite, tar, entry, err))
             return false;
     }
@@ -201,6 +214,16 @@ bool state_take(struct state_intake *intake, struct archive *tar, struct error *
     }
     intake->content.tar = spool_cut(intake->spool);
     return true;
+}
+
+bool state_take_again(struct state_intake *intake, const void *data, size_t size, struct error *err)
+{
+    OWNED(read_archive) struct archive *tar = archive_read_new();
+    archive_read_support_format_tar(tar);
+    if (archive_read_open_memory(tar, data, size) != ARCHIVE_OK)
+        return error_invalid(err, "its tar cannot be read");
+    intake->in_state_folder = true;
+    return state_take(intake, tar, err);
 }
 
 struct host_files {

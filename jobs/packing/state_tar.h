@@ -15,6 +15,7 @@ struct state_intake {
     int64_t limit_bytes;
     const json_t *guardrails; /* a policy's, or NULL */
     struct findings *findings;
+    bool in_state_folder; /* set by state_take_again */
 
     struct state_content content;
     bool over_limit; /* set with the ERROR_INVALID that says so */
@@ -23,6 +24,8 @@ struct state_intake {
 
 /* A tar that is malformed, or passes a limit, is an ERROR_INVALID. */
 MUST_CHECK bool state_take(struct state_intake *intake, struct archive *tar, struct error *err);
+/* The same for a whole tar in memory whose members are below STATE_FOLDER already, as the command line sends it. */
+MUST_CHECK bool state_take_again(struct state_intake *intake, const void *data, size_t size, struct error *err);
 /* The same for a folder of the host, or for one file, which becomes all that the state holds. */
 MUST_CHECK bool state_take_path(struct state_intake *intake, const char *path, const char *tmp_folder,
                                 struct error *err);

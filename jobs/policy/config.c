@@ -106,8 +106,8 @@ static bool settle_home(struct config *config, const char *home, struct error *e
         return error_invalid(err, "there is no folder to keep jobs in; set SANDBATCH_HOME or pass --home");
     if (is_server_address(wanted))
         return error_invalid(err,
-                             "%s is a server's address, but it must be a folder of this machine; docs/serve.md says "
-                             "how to send jobs to a server, and a folder with such a name needs ./ in front",
+                             "%s is a server's address, but it must be a folder of this machine; give it as "
+                             "--server or SANDBATCH_URL, and a folder with such a name needs ./ in front",
                              home ? "--home" : "SANDBATCH_HOME");
     if (make_folders(wanted, 0700, err) && !(config->home = realpath(wanted, NULL)))
         error_errno(err, "cannot use %s", wanted);
@@ -148,6 +148,17 @@ struct config *config_load(const char *home, struct error *err)
 struct config *config_load_to_read(const char *home, struct error *err)
 {
     return load(home, true, err);
+}
+
+struct config *config_without_store(void)
+{
+    OWNED_MEMORY char *wanted = default_home();
+    char *home = wanted ? realpath(wanted, NULL) : NULL;
+    struct config *config = xcalloc(1, sizeof(*config));
+    *config = (struct config){.home = home ? home : xstrdup("/dev/null"),
+                              .tmp_folder = xstrdup(variable("TMPDIR") ? variable("TMPDIR") : "/tmp"),
+                              .json = json_object()};
+    return config;
 }
 
 void config_free(struct config *config)

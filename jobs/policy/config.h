@@ -23,5 +23,8 @@ MUST_CHECK bool retention_age_check(const char *text, struct error *err);
 struct config *config_load(const char *home, struct error *err);
 /* For a command that changes nothing: the folder need not be writable, nor config.yaml readable. */
 struct config *config_load_to_read(const char *home, struct error *err);
+/* For a command that talks to a server. It reads and makes nothing: `home` only says which files are private, and
+ * temporary files go to $TMPDIR. */
+struct config *config_without_store(void);
 void config_free(struct config *config);
 DEFINE_OWNED(config, struct config, config_free)

@@ -167,9 +167,12 @@ bool store_artifacts(struct store *store, int64_t id, int64_t attempt, struct st
     OWNED(cursor)
     struct cursor row = db_read(store, SQL_artifacts_of_attempt, ARGS(INT(id, id), INT(attempt, attempt)), err);
     while (cursor_next(&row))
-        *APPEND(out->items, out->count) =
-            (struct stored_artifact){xstrdup(cursor_text(&row, "path")), cursor_int(&row, "size"),
-                                     cursor_int(&row, "blob_id"), cursor_int(&row, "executable")};
+        *APPEND(out->items, out->count) = (struct stored_artifact){xstrdup(cursor_text(&row, "path")),
+                                                                   cursor_int(&row, "size"),
+                                                                   cursor_int(&row, "blob_id"),
+                                                                   cursor_int(&row, "executable"),
+                                                                   id,
+                                                                   attempt};
     return !row.failed;
 }
 

@@ -29,6 +29,8 @@ struct stored_artifact {
     int64_t size_bytes;
     int64_t blob_id;
     bool executable;
+    int64_t job_id; /* these two as store_artifacts was asked */
+    int64_t attempt;
 };
 
 /* Starts as {0}. */

@@ -175,6 +175,14 @@ SELECT job_id, id AS setup_id, sha256, packages FROM need JOIN setups ON id = ne
 -- changed_files: JSON, an object for each file in the attempt's changes.patch; NULL if it has none
 ALTER TABLE attempt ADD COLUMN changed_files TEXT;
 
+-- The remote command line.
+
+-- The answers to the last hour's changes, for a client that sends its request again. key is the client's, and random.
+CREATE TABLE request (
+    id INTEGER PRIMARY KEY, token_id INTEGER NOT NULL, key TEXT NOT NULL, answer BLOB NOT NULL, at_ms INTEGER NOT NULL,
+    UNIQUE (token_id, key)
+);
+
 -- Unattended work.
 
 -- No worker of an older release runs beside a migrated store, so nothing has to hold one off.

@@ -31,7 +31,5 @@ MUST_CHECK bool job_create(struct store *store, const struct new_job *job, const
 MUST_CHECK bool enqueue_ended(struct store *store, const char *name, const struct submit_options *options,
                               struct status_change change, int64_t *id, struct error *err);
 
-/* Writes the large content to the blob folder. That is slow, so it comes before the transaction. */
-MUST_CHECK bool submission_stage(struct store *store, const struct submission *submission, struct error *err);
 /* What the job takes of a worker's own machine. */
 struct limits spec_local_limits(const struct spec *spec);

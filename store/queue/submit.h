@@ -32,3 +32,5 @@ struct submit_options {
  * run. */
 MUST_CHECK bool store_submit(struct store *store, const struct submission *submission,
                              const struct submit_options *options, struct ids *out, struct error *err);
+/* Writes the large content to the blob folder. That is slow, so it comes before the transaction. */
+MUST_CHECK bool submission_stage(struct store *store, const struct submission *submission, struct error *err);

@@ -38,6 +38,7 @@ enum job_rows {
     ROWS_NEEDS,
     ROWS_REPOS,
     ROWS_CHANGED_FILES, /* those in the latest attempt's changes.patch */
+    JOB_ROWS_COUNT,
 };
 
 /* Gives no rows for an unknown id. */

@@ -2,6 +2,7 @@
 """What `sandbatch serve` costs, beside MCP and the command line. Needs root.
 
 latency   a warm Python one-liner through each door, taking turns, with the pools full
+remote    a warm Python one-liner through `run --server`, beside `run --home` on the same server's store
 crowd     500 callers at once, each with one job in a fresh sandbox, beside one `run` of as many jobs
 run_code  500 callers of /run_code with a token that shares sandboxes, beside one `run` of a shared matrix
 kills     the crowd again, while the server is killed at random and started again
@@ -114,6 +115,27 @@ def latency(folder, report, scale):
     report.at_most("/v1/jobs against MCP on stdio, time", figures["/v1/jobs"][0] / figures["MCP on stdio"][0], 1)
 
 
+def remote(folder, report, scale):
+    rounds = max(int(100 * scale), 2)
+    manifest, token_file = folder / "job.yaml", folder / "token"
+    manifest.write_text(json.dumps({"script": CODE}))
+    with Server(folder / "serve", "--warm", str(WARM)) as server:
+        token_file.write_text(server.token)
+        flags = {"local": ["--home", server.home, "--scope", "bench"],
+                 "remote": ["--server", f"http://127.0.0.1:{server.port}", "--token-file", token_file]}
+        times = {name: [] for name in flags}
+        run(SANDBATCH, "run", *flags["remote"], manifest)
+        for _ in range(rounds):
+            for name in random.sample(list(flags), len(flags)):
+                wait_for(lambda: pool_is_full(server.home, WARM), "a full pool")
+                expect(timed(times[name], lambda: run(SANDBATCH, "run", *flags[name], manifest)), "1\n")
+    expect(count_jobs(server.home, "id > 1 AND start_mode = 'warm'"), 2 * rounds)
+    figures = {name: p50_p95(values) for name, values in times.items()}
+    for name, (p50, p95) in figures.items():
+        print(f"{name:14} p50 {p50:5.1f} ms   p95 {p95:5.1f} ms")
+    report.at_most("remote against local, time", figures["remote"][0] / figures["local"][0], 1.5)
+
+
 def all_at_once(callers, call):
     """What each caller gave, and the seconds from when they were let go."""
     gate = threading.Barrier(callers + 1)
@@ -194,7 +216,7 @@ def kills(folder, report, scale):
 
 
 def main():
-    parts = {part.__name__: part for part in (latency, crowd, run_code, kills)}
+    parts = {part.__name__: part for part in (latency, remote, crowd, run_code, kills)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--scale", type=float, default=1, help="of the number of rounds and jobs")

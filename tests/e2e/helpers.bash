@@ -5,6 +5,7 @@
 #   TEST_IMAGE     the image that they use (default: host)
 #   TEST_POLICY    lines added to the policy that they use, such as "oci_runtime: runsc"
 #   TEST_CONFIG    a file to copy to each home as config.yaml
+#   TEST_REMOTE    if set, each test has a server, and `sb` uses it for every command that can
 
 bats_require_minimum_version 1.5.0
 
@@ -27,6 +28,7 @@ common_setup() {
     STARTED=()
     [ -z "${TEST_CONFIG-}" ] || cp "$TEST_CONFIG" "$SANDBATCH_HOME/config.yaml"
     policy tested "extends: strict"
+    [ -z "${TEST_REMOTE-}" ] || start_remote
 }
 
 common_teardown() {
@@ -40,7 +42,28 @@ common_teardown() {
 setup() { common_setup; }
 teardown() { common_teardown; }
 
-sb() { "$SANDBATCH" "$@"; }
+sb() {
+    if [ -n "${TEST_REMOTE-}" ] && "$SANDBATCH" "$1" --help | grep -q -- --server; then
+        SANDBATCH_URL=unix:$BATS_TEST_TMPDIR/socket SANDBATCH_TOKEN=$(token_for "$@") "$SANDBATCH" "$@"
+    else
+        "$SANDBATCH" "$@"
+    fi
+}
+
+start_remote() {
+    start "$SANDBATCH" serve --listen "unix:$BATS_TEST_TMPDIR/socket" 2>"$BATS_TEST_TMPDIR/remote.log"
+    eventually test -S "$BATS_TEST_TMPDIR/socket"
+}
+
+# token_for ARG...: prints a new admin token, with the policy that these arguments name.
+token_for() {
+    local flags=()
+    while (($#)) && [ "$1" != -- ]; do
+        [ "$1" != --policy ] || flags=(--policy "$2")
+        shift
+    done
+    "$SANDBATCH" token add "t$BASHPID-$RANDOM" --role admin "${flags[@]}"
+}
 
 # sql QUERY: asks the stock shell.
 sql() { sqlite3 -cmd '.timeout 20000' "$SANDBATCH_HOME/sandbatch.db" "$@"; }

@@ -92,7 +92,7 @@ load serve
     assert_equal "$(reply .)" '{"jobs":[],"next":null}'
     api "$bob" '/v1/jobs?scope=alice'
     assert_reply 403
-    for path in /v1/jobs/1/approve /v1/jobs/1/reject /v1/query; do
+    for path in /v1/jobs/1/approve /v1/jobs/1/reject; do
         post "$alice" "$path" ''
         assert_reply 403 not_permitted
     done

@@ -65,6 +65,32 @@ static void openapi_describes_exactly_the_routes(void **state)
     assert_int_equal(described.count, served.count);
 }
 
+/* Nothing is sent: a connection is made only at the first request. */
+static void a_token_goes_in_the_clear_only_over_loopback(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *url;
+        bool taken;
+    } cases[] = {
+        {"http://127.0.0.1:8080", true},      {"http://localhost/prefix/", true},
+        {"http://[::1]:8080", true},          {"unix:/run/a.sock", true},
+        {"https://batch.example", true},      {"http://batch.example", false},
+        {"http://192.0.2.1", false},          {"http://localhost.example", false},
+        {"http://127.0.0.1.example", false},  {"http://127.0.0.1@batch.example", false},
+        {"http://[::ffff:192.0.2.1]", false}, {"http://[64:ff9b::127.0.0.1]", false},
+        {"batch.example:8080", false},        {"ftp://localhost", false},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct error err;
+        struct remote_connection *connection =
+            remote_connect(&(struct remote_settings){cases[i].url, "token", NULL}, &err);
+        if ((connection != NULL) != cases[i].taken)
+            fail_msg("%s is %s", cases[i].url, connection ? "taken" : err.message);
+        remote_disconnect(connection);
+    }
+}
+
 static void only_loopback_and_unix_sockets_are_local(void **state)
 {
     (void)state;
@@ -171,6 +197,7 @@ static void an_upload_holds_only_files_and_folders_below_its_top(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_token_goes_in_the_clear_only_over_loopback),
         cmocka_unit_test(openapi_describes_exactly_the_routes),
         cmocka_unit_test(only_loopback_and_unix_sockets_are_local),
         cmocka_unit_test_setup_teardown(an_upload_holds_only_files_and_folders_below_its_top, scratch_setup,

@@ -103,7 +103,7 @@ const struct command command_apply = {
                    "those paths.",
     .least_arguments = 1,
     .most_arguments = 1,
-    .flag_sets = FLAGS_RECORDS,
+    .flag_sets = FLAGS_RECORDS | FLAGS_SERVER,
     .flags =
         (const struct flag[]){
             {"repo", 0, "DIR", "a work tree or a bare repository that has the job's commit"},

@@ -42,6 +42,7 @@ const struct command command_cancel = {
     .description = "A waiting job ends at once. A running one is stopped by its worker, and keeps its output so far; "
                    "`sandbatch wait` waits for that. Jobs that need a cancelled job are skipped.",
     .most_arguments = SIZE_MAX,
+    .flag_sets = FLAGS_SERVER,
     .flags = (const struct flag[]){WHY_FLAG, {"all", 0, NULL, "cancel every unfinished job"}, JOB_FILTER_FLAGS, {0}},
     .run = run,
 };

@@ -60,7 +60,12 @@ static bool run(struct invocation *call, struct error *err)
                                           "labels",      "params",     "needs",    "key",       "isolation",
                                           "pack_sha256", "pack_files", "findings", "rejection", NULL};
     OWNED(submission) struct submission *submission = invocation_submission(call, err);
-    if (!submission || !check_profiles(submission, err))
+    if (!submission)
+        return false;
+    OWNED(findings) struct findings findings = {0};
+    submission_findings(submission, &findings);
+    notice_warnings(&findings);
+    if (!check_profiles(submission, err))
         return false;
 
     OWNED(records) struct records *records = call->format == FORMAT_TEXT ? NULL : records_new(call->format);

@@ -34,7 +34,7 @@ const struct command command_exec = {
     .most_arguments = SIZE_MAX,
     .takes_command = true,
     .usage_exit_code = EXEC_EXIT_BROKEN,
-    .flag_sets = FLAGS_RECORDS | FLAGS_ENVELOPE,
+    .flag_sets = FLAGS_RECORDS | FLAGS_ENVELOPE | FLAGS_SERVER,
     .flags =
         (const struct flag[]){
             ADHOC_STDIN_FLAG,

@@ -49,6 +49,7 @@ const struct command command_get = {
     .description = "PATH is relative to the job's out/, and may be left out when there is only one artifact. With -o "
                    "it may also name a folder. Files in DIR are replaced, and no link in it is followed.",
     .most_arguments = 2,
+    .flag_sets = FLAGS_SERVER,
     .flags =
         (const struct flag[]){
             {"output", 'o', "DIR", "write the artifacts below this folder"},

@@ -36,6 +36,7 @@ const struct command command_logs = {
                    "escapes. `show` prints them made harmless.",
     .least_arguments = 1,
     .most_arguments = SIZE_MAX,
+    .flag_sets = FLAGS_SERVER,
     .flags =
         (const struct flag[]){
             {"follow", 'f', NULL, "keep printing until the job has ended"},

@@ -42,7 +42,7 @@ const struct command command_ls = {
     .group = GROUP_RESULTS,
     .summary = "list jobs, newest first",
     .description = "With --json or --csv, each record has every column of the results view but the raw output.",
-    .flag_sets = FLAGS_RECORDS,
+    .flag_sets = FLAGS_RECORDS | FLAGS_SERVER,
     .flags =
         (const struct flag[]){
             JOB_FILTER_FLAGS,

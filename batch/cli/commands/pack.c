@@ -5,6 +5,9 @@ static bool run(struct invocation *call, struct error *err)
     OWNED(submission) struct submission *submission = invocation_submission(call, err);
     if (!submission)
         return false;
+    OWNED(findings) struct findings findings = {0};
+    submission_findings(submission, &findings);
+    invocation_notice(call, &findings);
     int64_t count = (int64_t)submission_count(submission), number = 1;
     if (count > 1 && !flag_given(call, "job"))
         return error_invalid(err, "%s holds %d jobs; choose one with --job N, counting from 1 as `check` lists them",

@@ -30,7 +30,7 @@ const struct command command_query = {
         "from stdin. JSON and CSV show a BLOB as base64.",
     .least_arguments = 1,
     .most_arguments = 1,
-    .flag_sets = FLAGS_RECORDS,
+    .flag_sets = FLAGS_RECORDS | FLAGS_SERVER,
     .flags =
         (const struct flag[]){
             {"scope", 0, "NAME", "see only this scope's jobs, and only the views"},

@@ -14,6 +14,7 @@ const struct command command_reject = {
                    "held, none is rejected.",
     .least_arguments = 1,
     .most_arguments = SIZE_MAX,
+    .flag_sets = FLAGS_SERVER,
     .flags = (const struct flag[]){WHY_FLAG, {0}},
     .run = run,
 };

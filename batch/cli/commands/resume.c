@@ -45,7 +45,7 @@ const struct command command_resume = {
                    "and exits as `run` does. It is safe to repeat, and to kill.",
     .least_arguments = 1,
     .most_arguments = 1,
-    .flag_sets = FLAGS_RECORDS,
+    .flag_sets = FLAGS_RECORDS | FLAGS_SERVER,
     .flags = (const struct flag[]){RUN_WAIT_FLAGS, {0}},
     .run = run,
 };

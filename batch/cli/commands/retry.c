@@ -177,6 +177,8 @@ static bool run(struct invocation *call, struct error *err)
     OWNED_FD int signal_fd = wait ? signals_open(err) : -1;
     if ((wait && signal_fd < 0) || !queue_retries(call, &parents, &jobs, err))
         return false;
+    for (size_t i = 0; i < jobs.advice.count; i++)
+        notice("%s", jobs.advice.items[i]);
     if (wait) {
         struct waiting waiting = {.execute = true, .stop_fd = signal_fd};
         if (!follow_jobs(&(struct follower){.caller = &call->caller}, &jobs, &waiting, err) ||
@@ -206,7 +208,7 @@ const struct command command_retry = {
         "--replay needs services with `record: true`. With --diff it also says at which call the run first "
         "departs from the record.",
     .most_arguments = SIZE_MAX,
-    .flag_sets = FLAGS_RECORDS,
+    .flag_sets = FLAGS_RECORDS | FLAGS_SERVER,
     .flags =
         (const struct flag[]){
             {"failed", 0, NULL, "retry the jobs that failed"},

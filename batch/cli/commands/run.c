@@ -14,10 +14,9 @@ static bool run(struct invocation *call, struct error *err)
     OWNED(receipt) struct receipt jobs = {0};
     if (signal_fd < 0 || !client_submit(&call->caller, submission, 0, &jobs, err))
         return false;
-    OWNED(findings) struct findings told = {0};
-    submission_findings(submission, &told);
+    invocation_notice(call, &jobs.findings);
     submission_free(TAKE(submission));
-    return summary_follow_like_run(call, &jobs, &told, signal_fd, err);
+    return summary_follow_like_run(call, &jobs, &jobs.findings, signal_fd, err);
 }
 
 const struct command command_run = {
@@ -30,7 +29,7 @@ const struct command command_run = {
                    "for already.",
     .least_arguments = 1,
     .most_arguments = SIZE_MAX,
-    .flag_sets = FLAGS_RECORDS | FLAGS_ENVELOPE | FLAGS_DELIVER | FLAGS_RUN,
+    .flag_sets = FLAGS_RECORDS | FLAGS_ENVELOPE | FLAGS_DELIVER | FLAGS_RUN | FLAGS_SERVER,
     .flags = (const struct flag[]){RUN_WAIT_FLAGS, {0}},
     .run = run,
 };

@@ -28,7 +28,7 @@ const struct command command_runs = {
     .description = "Each submission and each firing of a schedule is a run. RUN is an id, or `last`. With --json or "
                    "--csv, each record has every column of the runs view.",
     .most_arguments = 1,
-    .flag_sets = FLAGS_RECORDS,
+    .flag_sets = FLAGS_RECORDS | FLAGS_SERVER,
     .flags =
         (const struct flag[]){
             RUN_FILTER_FLAGS,

@@ -119,7 +119,7 @@ const struct command command_show = {
                    "have, and its code and inputs as they were stored.",
     .least_arguments = 1,
     .most_arguments = SIZE_MAX,
-    .flag_sets = FLAGS_RECORDS,
+    .flag_sets = FLAGS_RECORDS | FLAGS_SERVER,
     .flags =
         (const struct flag[]){
             {"review", 0, NULL, "show the access, code and inputs of a job that is not held too"},

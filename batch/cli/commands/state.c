@@ -149,7 +149,7 @@ static const struct command subcommand_ls = {
     .arguments = "[NAME]",
     .summary = "List the states, or the versions of one",
     .most_arguments = 1,
-    .flag_sets = FLAGS_RECORDS,
+    .flag_sets = FLAGS_RECORDS | FLAGS_SERVER,
     .flags = (const struct flag[]){SCOPE_FLAG, {0}},
     .only_reads = true,
     .run = run_ls,
@@ -161,6 +161,7 @@ static const struct command subcommand_get = {
     .summary = "Write one file of a state to stdout, or all of it into a folder",
     .least_arguments = 1,
     .most_arguments = 2,
+    .flag_sets = FLAGS_SERVER,
     .flags = (const struct flag[]){{"output", 'o', "DIR", "write the state into this new or empty folder"},
                                    {"version", 0, "N", "take this version (default: the latest)"},
                                    SCOPE_FLAG,
@@ -176,7 +177,7 @@ static const struct command subcommand_put = {
     .description = "Prints the version. Nothing is sanitised or left out: hidden files and links are kept as they are.",
     .least_arguments = 2,
     .most_arguments = 2,
-    .flag_sets = FLAGS_RECORDS,
+    .flag_sets = FLAGS_RECORDS | FLAGS_SERVER,
     .flags = (const struct flag[]){SCOPE_FLAG, {0}},
     .run = run_put,
 };
@@ -189,7 +190,7 @@ static const struct command subcommand_rollback = {
                    "further back.",
     .least_arguments = 1,
     .most_arguments = 2,
-    .flag_sets = FLAGS_RECORDS,
+    .flag_sets = FLAGS_RECORDS | FLAGS_SERVER,
     .flags = (const struct flag[]){SCOPE_FLAG, {0}},
     .run = run_rollback,
 };
@@ -200,6 +201,7 @@ static const struct command subcommand_rm = {
     .summary = "Remove every version of a state, so that its next job starts empty",
     .least_arguments = 1,
     .most_arguments = 1,
+    .flag_sets = FLAGS_SERVER,
     .flags = (const struct flag[]){SCOPE_FLAG, {0}},
     .run = run_rm,
 };

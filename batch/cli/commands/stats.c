@@ -20,7 +20,7 @@ const struct command command_stats = {
     .description = "`failed` counts failed, timeout, oom and error, and `dropped` counts cancelled, rejected and "
                    "skipped. failure_rate is failed / (failed + succeeded). The percentiles are of run_ms. Calls and "
                    "tokens are those of services, over all attempts, without replays.",
-    .flag_sets = FLAGS_RECORDS,
+    .flag_sets = FLAGS_RECORDS | FLAGS_SERVER,
     .flags = (const struct flag[]){JOB_FILTER_FLAGS, {0}},
     .only_reads = true,
     .run = run,

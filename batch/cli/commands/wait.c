@@ -42,7 +42,7 @@ const struct command command_wait = {
     .description = "It runs no job itself, so a worker must. It does finish their deliveries. The exit code is 0 only "
                    "if all the jobs succeeded.",
     .most_arguments = SIZE_MAX,
-    .flag_sets = FLAGS_RECORDS,
+    .flag_sets = FLAGS_RECORDS | FLAGS_SERVER,
     .flags =
         (const struct flag[]){
             {"run", 0, "ID", "wait for the latest jobs of this run, or of the `last` one"},

@@ -197,7 +197,7 @@ class Client:
         return self._fetch(f"{_route(job)}/artifacts/{urllib.parse.quote(path)}")
 
     def query(self, sql: str) -> list[dict[str, Any]]:
-        """Runs one read-only statement, with a `read` or `admin` token."""
+        """Runs one read-only statement. A `submit` token sees only its scope."""
         answer = json.loads(self._fetch("/v1/query", json.dumps({"sql": sql}).encode()))
         if answer["truncated"]:
             raise Error("too_large", f"only {len(answer['rows'])} rows fit in a reply; use LIMIT and OFFSET")
