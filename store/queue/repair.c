@@ -1,7 +1,9 @@
 #include "store/queue/repair.h"
 
 #include <inttypes.h>
+#include <string.h>
 
+#include "store/blobs/content.h"
 #include "store/queue/derive.h"
 #include "store/queue/transitions.h"
 
@@ -10,6 +12,38 @@ void repaired_cleanup(struct repaired *repaired)
     ids_cleanup(&repaired->originals);
     ids_cleanup(&repaired->copies);
     strings_cleanup(&repaired->left_out);
+}
+
+/* Up to 1.1.0 the store kept no record of a job before gathering, but what was gathered is its pack's last part. Only
+ * code with `as: .` may have added no part. The sizes stay those of the whole pack, which errs on the safe side. */
+static bool record_older_gathering(struct store *store, const struct stored_job *job, struct error *err)
+{
+    OWNED(stash) struct stash stash = {0};
+    struct pack pack;
+    if (!store_job_pack(store, job->id, &stash, &pack, err))
+        return false;
+    bool has_own_part = job->spec->when != NULL;
+    for (size_t i = 0; i < json_array_size(job->spec->inputs); i++) {
+        const json_t *input = json_array_get(job->spec->inputs, i);
+        has_own_part |= json_object_get(input, "url") ||
+                        (json_object_get(input, "from") && !same_text(json_text_at(input, "path"), ""));
+    }
+    if (!has_own_part || !pack.part_count)
+        return error_invalid(err, "an older sandbatch gathered its code; submit its manifest again");
+
+    pack.part_count--;
+    struct sha256_ctx sha256;
+    sha256_init(&sha256);
+    if (!pack_stream(&pack, sink_to_sha256, &sha256, err))
+        return false;
+    struct spec spec = *job->spec;
+    spec.needs_gathering = true;
+    OWNED_MEMORY char *spec_json = spec_text(&spec);
+    const struct digest pack_sha256 = digest_finish(&sha256), spec_sha256 = digest_of(spec_json, strlen(spec_json));
+    return db_run(store, SQL_gathering_record_older,
+                  ARGS(INT(id, job->id), INT(parts, pack.part_count), TEXT(pack_sha256, pack_sha256.hex),
+                       TEXT(spec_sha256, spec_sha256.hex), TEXT(spec, spec_json)),
+                  err);
 }
 
 /* Sets *afresh if the job is to gather its inputs again. It must if it is `stale`: a job that it needs is replaced. */
@@ -26,9 +60,8 @@ static bool check_job(struct store *store, const struct repair *repair, int64_t 
         return true;
     if (!stored_job_ungather(store, &stored, err))
         return false;
-    if (!stored.spec->needs_gathering)
-        return !stale || error_invalid(err, "an older sandbatch gathered its inputs; submit its manifest again");
-    *afresh = job_check_derivable(store, &job, true, err);
+    const bool is_recorded = stored.spec->needs_gathering || record_older_gathering(store, &stored, err);
+    *afresh = is_recorded && job_check_derivable(store, &job, true, err);
     return *afresh || (!stale && err->kind == ERROR_INVALID);
 }
 

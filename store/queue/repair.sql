@@ -21,6 +21,12 @@ WITH RECURSIVE redo (id, step, stale) AS (
     WHERE kind = 'job' AND latest AND replay_of IS NULL AND (:run_id IS NULL OR run_id = :run_id))
 SELECT id, max(stale) AS stale FROM redo GROUP BY id ORDER BY id;
 
+-- name: gathering_record_older
+INSERT INTO gathering
+SELECT id, NULL, :parts, (SELECT count(*) FROM finding WHERE job_id = :id), :pack_sha256, pack_footprint_bytes, pack_file_count,
+    :spec_sha256, :spec
+FROM job WHERE id = :id;
+
 -- name: retry_advice
 SELECT printf('job %d keeps the inputs that job %d gathered, though a job that they came from has run again since; '
     || '`sandbatch resume %d` gathers them afresh', job.id, parent_id, run_id)

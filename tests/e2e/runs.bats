@@ -199,3 +199,14 @@ END
     sb cancel 2
     eventually grep -q "1/2 done, .*/min, .* left, 0 running, 1 did not succeed" progress
 }
+
+# bats test_tags=slow
+@test "a merge that was gathered before the store recorded that is resumed too" {
+    pipeline
+    run_pipeline
+    sql "DELETE FROM gathering"
+    echo 2 >data/b
+    sb resume 1
+    assert_equal "$(sb logs 6 | xargs)" "1 2"
+    assert_equal "$(sb get 6 --pack | tar -t | grep -c /value)" 2
+}

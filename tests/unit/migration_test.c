@@ -167,6 +167,8 @@ static void older_jobs_get_the_runs_and_reuse_groups_that_can_be_told(void **sta
     assert_sql(queue, "SELECT run_id FROM job ORDER BY id", "NULL 1 1 2 1 1 3 3 4 5 6");
     assert_sql(queue, "SELECT token, submitted_ms, schedule, scheduled_ms FROM run ORDER BY id",
                "|100|NULL|NULL ada|100|NULL|NULL |400|NULL|NULL |600|nightly|10 |600|nightly|20 |700|NULL|NULL");
+    assert_sql(queue, "SELECT id FROM results WHERE NOT latest ORDER BY id", "3 5 7");
+    assert_sql(queue, "SELECT status, jobs, failed FROM runs WHERE id = 1", "failed|2|2");
     assert_sql(queue, "SELECT id, reuse_kind, reuse_key FROM job WHERE reuse_kind ORDER BY id",
                "2|1|job 2 3|1|job 2 4|2|token 7 5|1|job 2 6|1|job 2");
     assert_sql(queue, "SELECT job_id, kind FROM need; SELECT job_id, setup_id FROM job_setups", "2|setup 9|job 2|1");
