@@ -46,6 +46,7 @@ struct http_call {
     /* The query's arguments, checked against the route's table: read them with flag_text, flag_integer and the like. */
     struct invocation query;
     int64_t id;       /* what {id} matched: a job that exists, and that the caller may see */
+    int64_t run_id;   /* the path's {run}, which may be RUN_LAST and has not been checked */
     const char *rest; /* what {path} matched */
     const char *body; /* never NULL, and a NUL follows it */
     size_t body_size;

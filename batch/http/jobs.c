@@ -1,11 +1,13 @@
-/* The routes that submit, list, show, cancel, retry and review jobs. */
+/* The routes that submit, list, show, cancel, retry and review jobs, and those of runs. */
 #include "batch/http/routes.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "batch/client/runs.h"
 #include "batch/command/job_filter.h"
+#include "batch/command/run_filter.h"
 #include "batch/http/limits.h"
 #include "batch/http/upload.h"
 #include "jobs/yaml/document.h"
@@ -106,7 +108,14 @@ static bool add_manifest(struct submission *submission, const struct http_call *
 static bool queue_body(struct http_call *call, struct receipt *out, struct error *err)
 {
     TAKING_TURNS(&call->server->submission_turns);
-    OWNED(submission) struct submission *submission = submission_new(call->caller.envelope);
+    struct envelope envelope = *call->caller.envelope;
+    const bool flags_are_valid = invocation_run_flags(&call->query, &envelope, err);
+    OWNED(json) json_t *labels = envelope.labels;
+    if (!flags_are_valid)
+        return false;
+    struct caller caller = call->caller;
+    caller.envelope = &envelope;
+    OWNED(submission) struct submission *submission = submission_new(&envelope);
     OWNED(upload) struct upload upload = {0};
     if (upload_is_tar(call->body, call->body_size)
             ? !upload_unpack(&upload, call->server->config->tmp_folder, call->body, call->body_size, err) ||
@@ -114,7 +123,7 @@ static bool queue_body(struct http_call *call, struct receipt *out, struct error
                                        upload.manifest.size, err)
             : !add_manifest(submission, call, err))
         return false;
-    return submission_finish(submission, err) && client_submit(&call->caller, submission, 0, out, err);
+    return submission_finish(submission, err) && client_submit(&caller, submission, 0, out, err);
 }
 
 bool http_submit(struct http_call *call, struct error *err)
@@ -127,6 +136,13 @@ bool http_submit(struct http_call *call, struct error *err)
     return err->code == CODE_NOT_FOUND && http_reply_error(call, 400, err);
 }
 
+static bool check_scope(const struct http_call *call, const char *scope, struct error *err)
+{
+    if (call->caller.confined && scope && !same_text(scope, call->caller.envelope->scope))
+        return error_as(err, CODE_NOT_PERMITTED, "a submit token sees only its own scope; leave out ?scope");
+    return true;
+}
+
 bool http_list(struct http_call *call, struct error *err)
 {
     struct job_filter filter = {0};
@@ -137,9 +153,7 @@ bool http_list(struct http_call *call, struct error *err)
         !flag_integer(&call->query, "limit", 1, PAGE_JOBS_MAX, &limit, err) ||
         !flag_integer(&call->query, "before", 1, INT64_MAX, &filter.before_id, err))
         return false;
-    if (call->caller.confined && filter.scope && !same_text(filter.scope, call->caller.envelope->scope))
-        return error_as(err, CODE_NOT_PERMITTED, "a submit token sees only its own scope; leave out ?scope");
-    if (!client_find(&call->caller, filter, limit + 1, &ids, err))
+    if (!check_scope(call, filter.scope, err) || !client_find(&call->caller, filter, limit + 1, &ids, err))
         return false;
     const bool more = ids.count > (size_t)limit;
     ids.count -= more;
@@ -205,4 +219,68 @@ bool http_approve(struct http_call *call, struct error *err)
 bool http_reject(struct http_call *call, struct error *err)
 {
     return act(call, REJECT, err);
+}
+
+bool http_runs(struct http_call *call, struct error *err)
+{
+    struct run_filter filter = {0};
+    OWNED(strings) struct strings labels = {0};
+    OWNED(json) json_t *runs = json_array();
+    int64_t limit = DEFAULT_LIMIT;
+    if (!run_filter_read(&call->query, &filter, &labels, err) ||
+        !flag_integer(&call->query, "limit", 1, PAGE_JOBS_MAX, &limit, err) ||
+        !flag_integer(&call->query, "before", 1, INT64_MAX, &filter.before_id, err) ||
+        !check_scope(call, filter.scope, err) ||
+        !client_runs(&call->caller, filter, limit + 1, record_add_to_array, runs, err))
+        return false;
+    const bool more = json_array_remove(runs, (size_t)limit) == 0;
+    json_t *next = more ? json_object_get(json_array_get(runs, (size_t)limit - 1), "id") : json_null();
+    return http_reply_json(call, 200, json_pack("{sO sO}", "runs", runs, "next", next));
+}
+
+/* Replaces `last` by the id, so that all of the request is about one run. */
+static bool find_run(struct http_call *call, struct error *err)
+{
+    OWNED(json) json_t *run = client_run(&call->caller, call->run_id, err);
+    call->run_id = json_integer_at(run, "id", 0);
+    return run != NULL;
+}
+
+/* `left_out` is NULL unless the run was resumed. */
+static bool reply_run(struct http_call *call, int64_t wait_ms, const struct strings *left_out, struct error *err)
+{
+    OWNED(ids) struct ids jobs = {0};
+    if (wait_ms && (!client_run_jobs(&call->caller, call->run_id, &jobs, err) || !await(call, &jobs, wait_ms, err)))
+        return false;
+    json_t *run = client_run(&call->caller, call->run_id, err);
+    if (run && left_out)
+        json_object_set_new(run, "left_out", json_from_strings(left_out));
+    return run && http_reply_json(call, 200, run);
+}
+
+bool http_run(struct http_call *call, struct error *err)
+{
+    int64_t wait_ms;
+    return read_wait(call, &wait_ms, err) && find_run(call, err) && reply_run(call, wait_ms, NULL, err);
+}
+
+bool http_run_resume(struct http_call *call, struct error *err)
+{
+    int64_t wait_ms;
+    OWNED(repaired) struct repaired repaired = {0};
+    return read_wait(call, &wait_ms, err) && find_run(call, err) &&
+           client_resume(&call->caller, call->run_id, &repaired, err) &&
+           reply_run(call, wait_ms, &repaired.left_out, err);
+}
+
+bool http_run_cancel(struct http_call *call, struct error *err)
+{
+    int64_t wait_ms;
+    OWNED(ids) struct ids jobs = {0};
+    if (!read_wait(call, &wait_ms, err) || !find_run(call, err))
+        return false;
+    const struct job_filter unfinished = {.run = call->run_id, .statuses = UNFINISHED_STATUSES};
+    return client_find(&call->caller, unfinished, 0, &jobs, err) &&
+           client_cancel(&call->caller, &jobs, flag_text(&call->query, "reason"), err) &&
+           reply_run(call, wait_ms, NULL, err);
 }

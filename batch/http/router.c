@@ -22,6 +22,12 @@ static bool path_matches(const char *pattern, struct http_call *call)
                 return false;
             pattern += strlen("{id}");
             path += digits;
+        } else if (starts_with(pattern, "{run}")) {
+            OWNED_MEMORY char *word = xstrndup(path, strcspn(path, "/"));
+            if (!run_id_parse(word, &call->run_id, IGNORED_ERROR))
+                return false;
+            pattern += strlen("{run}");
+            path += strlen(word);
         } else if (*pattern++ != *path++) {
             return false;
         }

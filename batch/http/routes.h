@@ -9,7 +9,7 @@ enum route_access { FOR_ANYONE, FOR_ANY_TOKEN, FOR_READING, FOR_RUN, FOR_SEE_ALL
 
 struct route {
     const char *method; /* NULL ends the table */
-    const char *path;   /* may hold {id}, and end with {path} */
+    const char *path;   /* may hold {id} or {run}, and end with {path} */
     enum route_access access;
     http_handler_fn *handler;
     int64_t body_bytes_max;
@@ -18,6 +18,7 @@ struct route {
 
 /* jobs.c */
 http_handler_fn http_submit, http_list, http_show, http_cancel, http_retry, http_approve, http_reject;
+http_handler_fn http_runs, http_run, http_run_resume, http_run_cancel;
 /* job_bytes.c */
 http_handler_fn http_logs, http_artifact;
 /* operations.c */

@@ -1,4 +1,5 @@
 #include "batch/command/job_filter.h"
+#include "batch/command/run_filter.h"
 #include "batch/http/limits.h"
 #include "batch/http/query.h"
 #include "batch/http/run_code.h"
@@ -40,7 +41,8 @@ const struct route routes[] = {
     {"GET", "/healthz", FOR_ANYONE, get_health, 0, NULL},
     {"GET", "/openapi.json", FOR_ANYONE, get_openapi, 0, NULL},
 
-    {"POST", "/v1/jobs", FOR_RUN, http_submit, UPLOAD_BYTES_MAX, QUERY(VALUE("wait"))},
+    {"POST", "/v1/jobs", FOR_RUN, http_submit, UPLOAD_BYTES_MAX,
+     QUERY(VALUE("wait"), VALUE("label"), SWITCH("no-cache"))},
     {"GET", "/v1/jobs", FOR_ANY_TOKEN, http_list, 0, QUERY(JOB_FILTER_FLAGS, VALUE("limit"), VALUE("before"))},
     {"GET", "/v1/jobs/{id}", FOR_ANY_TOKEN, http_show, 0, QUERY(VALUE("wait"), SWITCH("review"), SWITCH("trace"))},
     {"GET", "/v1/jobs/{id}/logs", FOR_ANY_TOKEN, http_logs, 0,
@@ -50,6 +52,10 @@ const struct route routes[] = {
     {"POST", "/v1/jobs/{id}/retry", FOR_RUN, http_retry, 4 * KIB, QUERY(VALUE("wait"), SWITCH("replay"))},
     {"POST", "/v1/jobs/{id}/approve", FOR_REVIEW, http_approve, 4 * KIB, QUERY(VALUE("wait"), VALUE("reason"))},
     {"POST", "/v1/jobs/{id}/reject", FOR_REVIEW, http_reject, 4 * KIB, QUERY(VALUE("reason"))},
+    {"GET", "/v1/runs", FOR_ANY_TOKEN, http_runs, 0, QUERY(RUN_FILTER_FLAGS, VALUE("limit"), VALUE("before"))},
+    {"GET", "/v1/runs/{run}", FOR_ANY_TOKEN, http_run, 0, QUERY(VALUE("wait"))},
+    {"POST", "/v1/runs/{run}/resume", FOR_RUN, http_run_resume, 4 * KIB, QUERY(VALUE("wait"))},
+    {"POST", "/v1/runs/{run}/cancel", FOR_RUN, http_run_cancel, 4 * KIB, QUERY(VALUE("wait"), VALUE("reason"))},
     {"POST", "/v1/query", FOR_ANY_TOKEN, http_query, QUERY_SQL_BYTES_MAX, QUERY(VALUE("timeout"), VALUE("scope"))},
     {"GET", "/metrics", FOR_SEE_ALL, get_metrics, 0, NULL},
 

@@ -3,6 +3,7 @@
 
 load helpers
 load queue
+load serve
 
 # Shard b fails until data/b is mended.
 pipeline() {
@@ -209,4 +210,33 @@ END
     sb resume 1
     assert_equal "$(sb logs 6 | xargs)" "1 2"
     assert_equal "$(sb get 6 --pack | tar -t | grep -c /value)" 2
+}
+
+@test "over HTTP a token lists, cancels and resumes its own runs, and sees no others" {
+    ada=$(token ada submit)
+    bob=$(token bob submit)
+    serve --no-worker
+    post "$ada" "/v1/jobs?label=night=7" '{command: "true", matrix: {n: [1, 2]}}'
+    post "$ada" /v1/jobs '{command: "true"}'
+    api "$ada" "/v1/runs?limit=1"
+    assert_equal "$(reply '[.runs[].id, .next]')" "[2,2]"
+    api "$ada" "/v1/runs?label=night"
+    assert_equal "$(reply '[.runs[].id, .runs[].token, .next]')" '[1,"ada",null]'
+    post "$ada" "/v1/runs/1/cancel?wait=30s" ""
+    assert_equal "$(reply .status)" cancelled
+
+    for path in /v1/runs/1 /v1/runs/last "/v1/jobs?run=1"; do
+        api "$bob" "$path"
+        assert_reply 404
+    done
+    post "$bob" /v1/runs/1/resume ""
+    assert_reply 404
+    post "$bob" /v1/query "SELECT (SELECT count(*) FROM runs) AS n"
+    assert_equal "$(reply '.rows[0].n')" 0
+
+    post "$ada" /v1/runs/1/resume ""
+    assert_equal "$(reply '[.status, .jobs, .left_out]')" '["queued",2,[]]'
+    api "$ada" "/v1/jobs?run=1&latest"
+    assert_equal "$(reply '[.jobs[].id]')" "[5,4]"
+    stop_server "$PID"
 }
