@@ -126,6 +126,10 @@ static void explain_failed_start(const struct sandbox *box, struct evidence *evi
     struct error cause;
     docker_explain(log, &cause);
     evidence->fault = cause.kind == ERROR_TRANSIENT ? REASON_RUNTIME_UNREACHABLE : REASON_START_FAILED;
+    if (profile_has_overlay(box->profile) && strstr(log, "docker-guard refused"))
+        error_format(&cause, cause.kind, 0,
+                     "docker-guard allows no container that starts as root, as `user: root` and `workdir` need; use "
+                     "the runtime runsc for this job");
     bool pruned = docker_said_missing(log) || strstr(log, GUEST_IN_CONTAINER);
     if (pruned) {
         uploads_mark_unverified(&container->uploads, &container->daemon);
