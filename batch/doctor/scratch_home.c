@@ -10,6 +10,7 @@
 #include "batch/client/results.h"
 #include "batch/client/wait.h"
 #include "batch/output/notice.h"
+#include "batch/output/record.h"
 #include "batch/worker/recovery.h"
 #include "jobs/base/files.h"
 #include "jobs/base/process.h"
@@ -100,10 +101,13 @@ json_t *scratch_home_run(struct scratch_home *scratch, const char *runtime, cons
     }
     OWNED(json) json_t *records = json_array();
     for (size_t i = 0; i < jobs.ids.count; i++) {
-        json_t *record = client_job(&caller, jobs.ids.items[i], JOB_DETAILS, err);
+        OWNED(json) json_t *record = client_job(&caller, jobs.ids.items[i], JOB_DETAILS, err);
         if (!record)
             return NULL;
-        json_array_append_new(records, record);
+        /* A record holds `enforced` as raw text. */
+        OWNED(buffer) struct buffer text = {0};
+        record_append_json(&text, record);
+        json_array_append_new(records, json_loads(text.data, JSON_ALLOW_NUL, NULL));
     }
     return TAKE(records);
 }

@@ -182,7 +182,7 @@ warning folders the policy needy names /work/gone: No such file or directory'
 }
 
 @test "Ctrl-C leaves nothing, and the next doctor sweeps up after a killed one" {
-    weak_runsc "echo \"\${*: -1}\" >$PWD/name; exec sleep 600"
+    weak_runsc "[ \$1 != flags ] || exit; echo \"\${*: -1}\" >$PWD/name; exec sleep 600"
     start "$SANDBATCH" doctor --runtime runsc
     eventually test -s name
     kill -INT "$PID"

@@ -145,6 +145,7 @@ END
     done
 }
 
+# bats test_tags=slow
 @test "a workdir that the image lacks is made, and holds the policy's walls" {
     policy tested 'extends: strict'
     local folder
@@ -156,6 +157,7 @@ END
     done
 }
 
+# bats test_tags=slow
 @test "a waiting sandbox serves root once, even for a shared matrix" {
     start_worker --warm 1
     local manifest='{user: root, workdir: /app, stdin: x, script: "import os; print(os.getcwd(), input()); os.mkdir(\"/once\")"'
@@ -184,6 +186,7 @@ END
     done
 }
 
+# bats test_tags=slow
 @test "on Docker with runc, only the policy open permits root" {
     need_daemon
     run sb exec --runtime docker --policy standard --user root -- id -u
@@ -233,6 +236,7 @@ END
     sb sandbox close "$id"
 }
 
+# bats test_tags=slow
 @test "over MCP, only the processes of a call with keep_processes last" {
     call() { jq -cn --argjson arguments "$2" "{jsonrpc: \"2.0\", id: $1, method: \"tools/call\", params: {name: \"run_command\", \$arguments}}"; }
     coproc MCP { sb mcp --runtime "$TEST_RUNTIME" --policy tested --user root --warm 0 3>&-; }
