@@ -11,7 +11,7 @@ void summary_notice(const struct job_state *job)
     if (job->cached_from)
         notice("job %lld (%s) has the cached result of job %lld", (long long)job->id, job->name,
                (long long)job->cached_from);
-    else if (job->status == STATUS_SUCCEEDED)
+    else if (job->status == STATUS_SUCCEEDED && !job->cause)
         notice("job %lld (%s) succeeded in %s", (long long)job->id, job->name,
                duration_text(max64(job->run_ms, 1)).text);
     else if (!status_is_final(job->status))

@@ -1,6 +1,7 @@
 #include "batch/report/metrics.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "batch/worker/scheduler.h"
 #include "store/results/metrics.h"
@@ -21,6 +22,7 @@ static const struct family {
     {"schedule_overdue_seconds", "gauge", "For each overdue schedule, the time since it was to fire."},
     {"schedules_overdue", "gauge", "Schedules that should have fired and have not."},
     {"service_calls_total", "counter", "Calls that went out to a service."},
+    {"service_cost_usd_total", "counter", "US dollars charged for the calls to a service that have ended."},
     {"service_tokens_total", "counter", "Tokens charged for the calls to a service that have ended."},
     {"starts_total", "counter", "Attempts that have ended, by how their sandbox started."},
     {"startup_seconds", "histogram", "Time from an attempt's claim to its command, by how its sandbox started."},
@@ -66,7 +68,7 @@ static bool add_sample(void *context, const struct row *row, struct error *err)
     add_labels(out, row->cells[2].data);
     const struct datum *value = &row->cells[3];
     if (value->type == DATUM_REAL)
-        buffer_printf(out, " %.3f\n", value->real);
+        buffer_printf(out, " %.*f\n", strstr(name, "_usd") ? 9 : 3, value->real);
     else
         buffer_printf(out, " %" PRId64 "\n", value->integer);
     return true;

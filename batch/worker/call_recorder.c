@@ -83,6 +83,16 @@ static void note_estimate(struct call_recorder *recorder, const struct service_c
                call->facts.sequence);
 }
 
+static void note_missing_price(struct call_recorder *recorder, const struct service_call *call)
+{
+    OWNED_MEMORY char *source = xasprintf("service %s", buffer_text(&call->service));
+    OWNED_MEMORY char *detail = xasprintf("the model \"%s\" has no price, so cost_usd leaves its calls out; add it to "
+                                          "the service's `prices` in the policy",
+                                          buffer_text(&call->model));
+    keep_first(&recorder->findings, &(struct finding){source, (char[]){"unpriced_model"}, (char[]){"flagged"}, detail},
+               call->facts.sequence);
+}
+
 static bool take_arrivals(struct call_recorder *recorder, struct error *err)
 {
     struct frame frame;
@@ -100,6 +110,8 @@ static bool take_arrivals(struct call_recorder *recorder, struct error *err)
                 return false;
         if (call->facts.estimated)
             note_estimate(recorder, call);
+        if (call->facts.lacks_price && call->facts.news == CALL_ENDS)
+            note_missing_price(recorder, call);
     }
     return status != FRAME_BROKEN || error_set(err, "the gateway and sandbatch must be of one version");
 }

@@ -77,16 +77,16 @@ static bool check_budget(const char *service, const json_t *budget, const struct
                          const struct policy *policy, struct error *err)
 {
     const json_t *definition = json_object_get(json_object_get(policy->json, "services"), service);
-    const char *unit;
-    json_t *amount;
-    json_object_foreach ((json_t *)budget, unit, amount) {
-        long long most = json_integer_at(json_object_get(definition, "budget"), unit, NO_BUDGET);
-        if (json_integer_value(amount) > most)
-            return node_error(
-                node_at_key(node, unit), err,
-                "policy \"%s\" gives service %s a budget of at most %lld %s; a manifest can only lower it",
-                policy->name, service, most, unit);
-    }
+    struct budget asked = budget_from_json(budget), most = budget_from_json(json_object_get(definition, "budget"));
+    for (enum budget_unit unit = 0; unit < BUDGET_UNITS; unit++)
+        if (asked.amounts[unit] != NO_BUDGET && asked.amounts[unit] > most.amounts[unit])
+            return node_error(node_at_key(node, budget_shape.fields[unit].name), err,
+                              "policy \"%s\" gives service %s a budget of at most %s; a manifest can only lower it",
+                              policy->name, service, budget_text(most, unit).text);
+    if (json_object_get(budget, "usd") && !json_object_get(definition, "prices"))
+        return node_error(node_at_key(node, "usd"), err,
+                          "a budget in usd needs `prices`, and policy \"%s\" gives service %s none", policy->name,
+                          service);
     return true;
 }
 

@@ -133,6 +133,8 @@ static const struct field service_fields[] = {
           "Headers that the gateway adds: text, {env: NAME} or {file: PATH}"),
     FIELD("allow", LIST_OF(CHECKED_TEXT(call_pattern_check)),
           "The calls that a job may make, such as GET /models*; default: all"),
+    FIELD("models", &models_shape, "The models that a job may ask for, such as gpt-*; default: all"),
+    FIELD("prices", &prices_shape, "US dollars for a million tokens, by a model's name or a pattern such as gpt-*"),
     FIELD("budget", &budget_shape, "What one job may spend, over all its attempts"),
     FIELD("daily_budget", &budget_shape, "What all jobs together may spend in a UTC day"),
     FIELD("usage", &usage_shape, "Where replies state their tokens, for an API whose format is not built in"),

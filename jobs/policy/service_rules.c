@@ -1,6 +1,8 @@
 #include "jobs/policy/service_rules.h"
 
 #include <fnmatch.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "jobs/base/clock.h"
@@ -13,6 +15,7 @@ static const struct shape amount = {.kind = SHAPE_INTEGER, .most = INT64_C(10000
 static const struct field budget_fields[] = {
     FIELD("calls", &amount, "The most calls"),
     FIELD("tokens", &amount, "The most tokens, input and output together"),
+    FIELD("usd", &usd_shape, "The most US dollars, by the service's prices"),
     {0},
 };
 
@@ -20,12 +23,33 @@ const struct shape budget_shape = {.kind = SHAPE_RECORD, .fields = budget_fields
 
 struct budget budget_from_json(const json_t *json)
 {
-    return (struct budget){json_integer_at(json, "calls", NO_BUDGET), json_integer_at(json, "tokens", NO_BUDGET)};
+    return (struct budget){{json_integer_at(json, "calls", NO_BUDGET), json_integer_at(json, "tokens", NO_BUDGET),
+                            usd_at(json, "usd", NO_BUDGET)}};
 }
 
 struct budget budget_lower(struct budget a, struct budget b)
 {
-    return (struct budget){min64(a.calls, b.calls), min64(a.tokens, b.tokens)};
+    for (enum budget_unit unit = 0; unit < BUDGET_UNITS; unit++)
+        a.amounts[unit] = min64(a.amounts[unit], b.amounts[unit]);
+    return a;
+}
+
+bool budget_is_set(struct budget budget)
+{
+    for (enum budget_unit unit = 0; unit < BUDGET_UNITS; unit++)
+        if (budget.amounts[unit] != NO_BUDGET)
+            return true;
+    return false;
+}
+
+struct unit_text budget_text(struct budget budget, enum budget_unit unit)
+{
+    struct unit_text out;
+    if (unit == BUDGET_NANOUSD)
+        snprintf(out.text, sizeof(out.text), "$%.40s", usd_text(budget.amounts[unit]).text);
+    else
+        snprintf(out.text, sizeof(out.text), "%" PRId64 " %.20s", budget.amounts[unit], budget_fields[unit].name);
+    return out;
 }
 
 static bool check_usage_path(const char *path, struct error *err)
@@ -48,6 +72,8 @@ static const struct field usage_fields[] = {
     FIELD("input", &usage_paths, "The path of the input tokens, such as stats.tokens_in; several add up"),
     FIELD("output", &usage_paths, "The path of the output tokens"),
     FIELD("total", &usage_paths, "The path of both together"),
+    FIELD("cached_input", &usage_paths, "The path of those input tokens that were read from the cache"),
+    FIELD("cache_write", &usage_paths, "The path of those that were written to it"),
     {0},
 };
 

@@ -13,7 +13,7 @@ enum call_news {
     CALL_ENDS,
     /* In answer. */
     CALL_GOES,     /* it is counted, durably */
-    CALL_WAITS,    /* the calls under way decide whether tokens are left: ask again */
+    CALL_WAITS,    /* the calls under way decide whether the budget in `problem` is used up: ask again */
     CALL_REFUSED,  /* by the budget that `problem` names */
     CALL_RECORDED, /* as it went then */
     CALL_UNKNOWN,  /* the record has no answer, and `problem` says why */
@@ -25,11 +25,16 @@ struct call_facts {
     int64_t sequence;   /* from 1 in each attempt */
     int64_t started_ms; /* since the epoch */
     int64_t duration_ms;
-    int64_t input_tokens;   /* as the reply states them, or -1 */
-    int64_t output_tokens;  /* likewise */
-    int64_t charged_tokens; /* what budgets count: an estimate, until the reply has stated its usage */
-    bool estimated;         /* a whole, successful reply did not state its usage, so an estimate stands */
-    bool recorded;          /* the service has `record: true` */
+    int64_t input_tokens;        /* as the reply states them, or -1 */
+    int64_t output_tokens;       /* likewise */
+    int64_t cached_input_tokens; /* these two are parts of input_tokens, and are stated if that is */
+    int64_t cache_write_tokens;
+    int64_t charged_tokens;  /* what budgets count: an estimate, until the reply has stated its usage */
+    int64_t charged_nanousd; /* what those cost, if is_priced; else 0 */
+    bool is_priced;
+    bool lacks_price; /* it used tokens, and the service has prices, but none for its model */
+    bool estimated;   /* a whole, successful reply did not state its usage, so an estimate stands */
+    bool recorded;    /* the service has `record: true` */
     bool request_truncated;
     bool response_truncated;
     bool redacted; /* a guardrail changed the recorded response */

@@ -374,6 +374,7 @@ static void complete_observed(struct run *run)
     seen->over_artifact_limit = run->collection.over_limit;
     seen->blocked = seen->blocked ? seen->blocked : run->collection.blocked;
     seen->refused_host = run->relay.gateway ? run->relay.gateway->first_refused : NULL;
+    seen->over_budget = run->relay.gateway ? run->relay.gateway->over_budget : NULL;
 }
 
 /* Apart from the verdict, which looks at no file. */

@@ -171,10 +171,8 @@ static void record_event(struct gateway_link *link, const struct frame *frame)
     buffer_append(&fields, frame->payload, frame->size);
     const char *kind = fields_text(&fields, "kind"), *detail = fields_text(&fields, "detail");
     record_destination(link, &fields);
-    if (fields_text(&fields, "over_budget")) {
-        free(link->first_refused);
-        link->first_refused = xstrdup(fields_text(&fields, "over_budget"));
-    }
+    if (!link->over_budget)
+        link->over_budget = xstrdup(fields_text(&fields, "over_budget"));
     if (!link->first_refused)
         link->first_refused = xstrdup(fields_text(&fields, "refused"));
     if (kind && detail && link->events.record)
@@ -223,8 +221,9 @@ static void mark_budgets(json_t *ports, const struct spec *spec, const struct po
         const json_t *definition = json_object_get(json_object_get(policy->json, "services"), service);
         struct budget budget = budget_lower(spec_budget(spec, policy, service),
                                             budget_from_json(json_object_get(definition, "daily_budget")));
-        json_object_set_new(purpose, "has_budget", json_boolean(min64(budget.calls, budget.tokens) != NO_BUDGET));
-        json_object_set_new(purpose, "has_token_budget", json_boolean(budget.tokens != NO_BUDGET));
+        json_object_set_new(purpose, "has_budget", json_boolean(budget_is_set(budget)));
+        json_object_set_new(purpose, "has_token_budget", json_boolean(budget.amounts[BUDGET_TOKENS] != NO_BUDGET));
+        json_object_set_new(purpose, "has_usd_budget", json_boolean(budget.amounts[BUDGET_NANOUSD] != NO_BUDGET));
     }
 }
 
@@ -272,6 +271,7 @@ void gateway_link_free(struct gateway_link *link)
     channel_cleanup(&link->channel);
     json_decref(link->destinations);
     free(link->first_refused);
+    free(link->over_budget);
     free(link);
 }
 

@@ -22,9 +22,9 @@ struct gateway_link {
     struct channel channel; /* non-blocking; poll it, read it, write it, and send it the guest's stream frames */
     struct process process;
     struct event_sink events;
-    /* For the reason of a job that then fails: the budget that refused a call, or else the first host:port that was
-     * refused; or NULL. */
-    char *first_refused;
+    /* For the job's reason; each may be NULL. */
+    char *first_refused; /* the first host:port or service that was refused */
+    char *over_budget;   /* the first budget that refused a call */
     /* For a traced job: a stream's number -> an array of {"target": "host:port", "error": ..., "at": ...}, one for each
      * tunnel or request; or NULL. Only the first DESTINATIONS_MAX are kept, and all are counted. */
     json_t *destinations;

@@ -80,7 +80,7 @@ static const char *add_evidence(struct buffer *text, const struct observed *seen
         buffer_printf(text, "; %s was full at limits.disk (%s)", seen->full_mount,
                       size_text(spec->limits.disk_bytes).text);
     }
-    if (seen->refused_host) {
+    if (seen->refused_host && !seen->over_budget) {
         cause = "gateway";
         buffer_printf(text, "; the gateway refused %s", seen->refused_host);
     }
@@ -190,7 +190,7 @@ static void judge_failure(const struct observed *seen, const struct spec *spec, 
     if (denied)
         add_noexec_hint(&text, spec, policy);
     const char *cause = add_evidence(&text, seen, spec, policy);
-    if (!cause)
+    if (!cause && !seen->over_budget)
         cause = denied ? "not_executable" : add_likely_cause(&text, seen, out, spec, policy);
     enum reason code = not_found         ? REASON_COMMAND_NOT_FOUND
                        : denied          ? REASON_NOT_EXECUTABLE
@@ -253,8 +253,8 @@ static const char *root_hint(const char *problem, const struct spec *spec)
     return denied && !spec->root ? "; only `user: root` (--user root) may write there" : "";
 }
 
-void verdict_judge(const struct observed *seen, const struct evidence *evidence, const struct spec *spec,
-                   const struct policy *policy, struct outcome *out)
+static void judge_status(const struct observed *seen, const struct evidence *evidence, const struct spec *spec,
+                         const struct policy *policy, struct outcome *out)
 {
     out->started = seen->started;
     if (judge_from_outside(seen, evidence, spec, out))
@@ -282,4 +282,15 @@ void verdict_judge(const struct observed *seen, const struct evidence *evidence,
             size_text(spec->limits.artifacts_bytes).text);
     else
         outcome_set(out, STATUS_SUCCEEDED, REASON_EXITED, "exited with code 0");
+}
+
+void verdict_judge(const struct observed *seen, const struct evidence *evidence, const struct spec *spec,
+                   const struct policy *policy, struct outcome *out)
+{
+    judge_status(seen, evidence, spec, policy, out);
+    /* Whatever the status: an agent that is refused may exit with 0, or try again until its time is up. */
+    if (seen->over_budget) {
+        outcome_set(out, out->status, out->reason_code, "%s; the gateway refused %s", out->reason, seen->over_budget);
+        out->cause = "budget";
+    }
 }

@@ -25,6 +25,7 @@ struct observed {
     bool over_artifact_limit;
     const char *blocked; /* by a guardrail */
     const char *refused_host;
+    const char *over_budget;
     const char *last_error_line;
     const struct wall_met *walls; /* a traced job's, one for each enum wall */
 };

@@ -178,7 +178,7 @@ static void wind_down(struct gateway *gateway)
 
 static bool serve_job(struct gateway *gateway)
 {
-    gateway->calls = call_ledger_new(gateway->rules, GATEWAY_CALLS_FD);
+    gateway->calls = call_ledger_new(gateway->rules, gateway->ledger, GATEWAY_CALLS_FD);
     channel_send(&gateway->channel, FRAME_READY, 0, "", 0);
     while (take_frames(gateway) && channel_write(&gateway->channel) && await_activity(gateway))
         continue;

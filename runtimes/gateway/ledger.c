@@ -15,7 +15,8 @@ enum { DETAIL_MAX_BYTES = 1000 };
 
 static const char *const kind_names[] = {
     [EVENT_ALLOWED] = "gateway_allowed", [EVENT_REFUSED] = "gateway_refused", [EVENT_FAILED] = "gateway_failed",
-    [EVENT_FETCHED] = "fetched",         [EVENT_LIMIT] = "gateway_limit",     [EVENT_SUMMARY] = "gateway_summary",
+    [EVENT_FETCHED] = "fetched",         [EVENT_LIMIT] = "gateway_limit",     [EVENT_WAITED] = "gateway_waited",
+    [EVENT_SUMMARY] = "gateway_summary",
 };
 
 struct ledger {

@@ -8,7 +8,7 @@
 /* Of each kind, so that a flood of one cannot hide another. Later ones are only counted. */
 enum { LEDGER_EVENTS_MAX = 1000 };
 
-enum event_kind { EVENT_ALLOWED, EVENT_REFUSED, EVENT_FAILED, EVENT_FETCHED, EVENT_LIMIT, EVENT_SUMMARY };
+enum event_kind { EVENT_ALLOWED, EVENT_REFUSED, EVENT_FAILED, EVENT_FETCHED, EVENT_LIMIT, EVENT_WAITED, EVENT_SUMMARY };
 
 struct ledger;
 
@@ -22,7 +22,7 @@ void ledger_note(struct ledger *ledger, enum event_kind kind, const char *format
 bool ledger_turn_down(struct ledger *ledger, const char *place, struct error *err);
 /* For a traced job: a stream has led to `place`, or has not for that reason. It is no event. */
 void ledger_note_destination(struct ledger *ledger, uint32_t stream, const char *place, const struct error *failure);
-/* Notes the first refusal by a budget, for the reason of a job that then fails. */
+/* Notes the first refusal by a budget, for the job's reason and cause. */
 void ledger_note_budget(struct ledger *ledger, const char *place, const char *why);
 /* Notes the totals, if there was any decision. */
 void ledger_sum_up(struct ledger *ledger);

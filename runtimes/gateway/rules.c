@@ -42,7 +42,9 @@ static bool add_port(struct rules *rules, const char *number, const json_t *purp
     if (rules->replay) /* which needs no credential */
         json_object_del(definition, "headers");
     port->has_budget = json_is_true(json_object_get(purpose, "has_budget"));
-    port->has_token_budget = json_is_true(json_object_get(purpose, "has_token_budget"));
+    port->has_usd_budget = json_is_true(json_object_get(purpose, "has_usd_budget"));
+    port->is_metered = port->has_usd_budget || json_is_true(json_object_get(purpose, "has_token_budget")) ||
+                       json_object_get(definition, "prices");
     port->service = service_load(service, definition, err);
     if (!port->service)
         return false;

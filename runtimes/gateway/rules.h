@@ -3,7 +3,7 @@
  * The host gives the job's resolved policy, and orders in one of two forms:
  *   {"allow": [PATTERN...], "replay": BOOLEAN, "trace": BOOLEAN,
  *    "ports": {PORT: {"proxy": true} | {"forward": "host:port"} |
- *                    {"service": NAME, "has_budget": BOOLEAN, "has_token_budget": BOOLEAN}}}
+ *                    {"service": NAME, "has_budget": BOOLEAN, "has_token_budget": BOOLEAN, "has_usd_budget": BOOLEAN}}}
  *   {"url": URL, "sha256": HEX or null, "git": BOOLEAN, "body": TEXT to post, if any}
  * Either may have "upstream_proxy", as in config.yaml. */
 #pragma once
@@ -18,7 +18,8 @@ struct port {
     struct endpoint forward;
     struct service *service;
     bool has_budget; /* of any kind, so the host is asked before each call */
-    bool has_token_budget;
+    bool has_usd_budget;
+    bool is_metered; /* for a budget or a price, each call's tokens must be known or estimated */
 };
 
 struct rules {

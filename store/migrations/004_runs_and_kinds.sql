@@ -245,6 +245,26 @@ FROM traced_process;
 
 CREATE VIEW accesses AS SELECT job_id, attempt, pid, kind, target, error, count FROM traced_access;
 
+-- Money.
+
+-- charged_nanousd, nanousd: in billionths of a US dollar; NULL where there was no price
+ALTER TABLE service_call ADD COLUMN cached_input_tokens INTEGER;
+ALTER TABLE service_call ADD COLUMN cache_write_tokens INTEGER;
+ALTER TABLE service_call ADD COLUMN charged_nanousd INTEGER;
+ALTER TABLE service_day ADD COLUMN nanousd INTEGER;
+-- The new columns lie behind the recorded bodies, which a job's totals would otherwise have to read through.
+CREATE INDEX service_call_spend ON service_call (job_id, refused, replayed, service, input_tokens, cached_input_tokens,
+    cache_write_tokens, output_tokens, charged_tokens, charged_nanousd);
+
+DROP VIEW service_calls;
+CREATE VIEW service_calls AS
+SELECT job_id, attempt, service, method, path, status,
+    strftime('%Y-%m-%d %H:%M:%f', started_ms / 1e3, 'unixepoch') AS started_at, duration_ms, model, input_tokens,
+    output_tokens, request, response, sequence, charged_tokens, problem,
+    request_truncated OR response_truncated AS truncated, replayed, cached_input_tokens, cache_write_tokens,
+    charged_nanousd / 1e9 AS cost_usd
+FROM service_call WHERE NOT refused;
+
 -- Views.
 
 DROP VIEW results;
@@ -260,7 +280,12 @@ SELECT j.id, j.name, j.status, j.reason, j.reason_code, exit_code, signal,
     strftime('%Y-%m-%d %H:%M:%f', j.finished_ms / 1e3, 'unixepoch') AS finished_at,
     queue_ms, startup_ms, run_ms, cpu_ms, peak_memory_bytes, priority, nullif(sandbox_id, 0) AS sandbox, compile_ms, cause,
     state, state_version, nullif(token, '') AS token,
-    run_id, latest, cached_from
+    run_id, latest, cached_from,
+    (SELECT sum(charged_nanousd) / 1e9 FROM service_call WHERE job_id = j.id) AS cost_usd,
+    (SELECT sum(input_tokens) FROM service_call WHERE job_id = j.id) AS input_tokens,
+    (SELECT sum(cached_input_tokens) FROM service_call WHERE job_id = j.id) AS cached_input_tokens,
+    (SELECT sum(cache_write_tokens) FROM service_call WHERE job_id = j.id) AS cache_write_tokens,
+    (SELECT sum(output_tokens) FROM service_call WHERE job_id = j.id) AS output_tokens
 FROM job j LEFT JOIN attempt a ON a.job_id = j.id AND a.attempt = j.attempts;
 
 CREATE VIEW runs AS

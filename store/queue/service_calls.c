@@ -38,13 +38,26 @@ static const json_t *definition_of(const struct claim *claim, const struct servi
     return json_object_get(json_object_get(claim->policy->json, "services"), buffer_text(&call->service));
 }
 
-static void add_spent(struct call_cache *cache, const char *service, int64_t calls, int64_t tokens)
+static struct budget spent_by_job(const struct call_cache *cache, const char *service)
 {
-    const json_t *before = json_object_get(cache->spent, service);
-    calls += json_integer_at(before, "calls", 0);
-    tokens += json_integer_at(before, "tokens", 0);
-    json_object_set_new(cache->spent, service,
-                        json_pack("{sI sI}", "calls", (json_int_t)calls, "tokens", (json_int_t)tokens));
+    struct budget spent;
+    for (enum budget_unit unit = 0; unit < BUDGET_UNITS; unit++)
+        spent.amounts[unit] = json_integer_value(json_array_get(json_object_get(cache->spent, service), unit));
+    return spent;
+}
+
+static void add_spent(struct call_cache *cache, const char *service, struct budget more)
+{
+    struct budget before = spent_by_job(cache, service);
+    json_t *amounts = json_array();
+    for (enum budget_unit unit = 0; unit < BUDGET_UNITS; unit++)
+        json_array_append_new(amounts, json_integer(before.amounts[unit] + more.amounts[unit]));
+    json_object_set_new(cache->spent, service, amounts);
+}
+
+static struct budget spent_in_row(const struct cursor *row)
+{
+    return (struct budget){{cursor_int(row, "calls"), cursor_int(row, "tokens"), cursor_int(row, "nanousd")}};
 }
 
 static bool load_spent(const struct recording *recording, struct error *err)
@@ -54,20 +67,20 @@ static bool load_spent(const struct recording *recording, struct error *err)
     struct cursor row =
         db_query(recording->store, SQL_call_job_spend, ARGS(INT(job_id, recording->claim->job_id)), err);
     while (cursor_next(&row))
-        add_spent(recording->cache, cursor_text(&row, "service"), cursor_int(&row, "calls"),
-                  cursor_int(&row, "tokens"));
+        add_spent(recording->cache, cursor_text(&row, "service"), spent_in_row(&row));
     return !row.failed;
 }
 
 /* Adds to what the job and the day have spent. */
-static bool charge(const struct recording *recording, const struct service_call *call, int64_t day, int64_t calls,
-                   int64_t tokens, struct error *err)
+static bool charge(const struct recording *recording, const struct service_call *call, int64_t day, struct budget more,
+                   struct error *err)
 {
-    add_spent(recording->cache, buffer_text(&call->service), calls, tokens);
+    add_spent(recording->cache, buffer_text(&call->service), more);
     return db_run(recording->store, SQL_call_charge_day,
                   ARGS(INT(day, day), TEXT(service, buffer_text(&call->service)),
-                       TEXT(url, json_text_at(definition_of(recording->claim, call), "url")), INT(calls, calls),
-                       INT(tokens, tokens)),
+                       TEXT(url, json_text_at(definition_of(recording->claim, call), "url")),
+                       INT(calls, more.amounts[BUDGET_CALLS]), INT(tokens, more.amounts[BUDGET_TOKENS]),
+                       INT_IF(call->facts.is_priced, nanousd, more.amounts[BUDGET_NANOUSD])),
                   err);
 }
 
@@ -85,12 +98,14 @@ static bool insert(const struct recording *recording, const struct service_call 
                        INT_IF(answer && answer->facts.status, status, answer ? answer->facts.status : 0),
                        INT(started_ms, facts->started_ms), INT_IF(answer, duration_ms, 0),
                        INT(charged_tokens, answer ? 0 : facts->charged_tokens),
+                       INT_IF(!answer && facts->is_priced, charged_nanousd, facts->charged_nanousd),
                        INT(request_truncated, facts->request_truncated), TEXT(method, buffer_text(&call->method)),
                        TEXT(path, buffer_text(&call->path)), TEXT(model, buffer_text(&call->model)),
                        TEXT(problem, answer ? answer->problem.data : NULL), TEXT(digest, buffer_text(&call->digest)),
                        body_arg(":request", &call->request, replayed && facts->recorded)),
                   err) &&
-           (answer || charge(recording, call, day, 1, facts->charged_tokens, err));
+           (answer ||
+            charge(recording, call, day, (struct budget){{1, facts->charged_tokens, facts->charged_nanousd}}, err));
 }
 
 /* Makes the answer CALL_WAITS or CALL_REFUSED if this budget says so. */
@@ -101,7 +116,7 @@ static bool check_budget(const struct recording *recording, const struct service
     const char *service = buffer_text(&call->service);
     struct budget budget = daily ? budget_from_json(json_object_get(definition, "daily_budget"))
                                  : spec_budget(recording->claim->spec, recording->claim->policy, service);
-    if (answer->facts.news == CALL_REFUSED || (budget.calls == NO_BUDGET && budget.tokens == NO_BUDGET))
+    if (answer->facts.news == CALL_REFUSED || !budget_is_set(budget))
         return true;
     const struct arg *of_day = ARGS(TEXT(service, service), INT(day, recording->store->now_ms / DAY_MS),
                                     TEXT(url, json_text_at(definition, "url")));
@@ -112,17 +127,18 @@ static bool check_budget(const struct recording *recording, const struct service
         db_query(recording->store, daily ? SQL_call_day_spend : SQL_call_job_pending, daily ? of_day : of_job, err);
     if (!cursor_next(&spend))
         return false;
-    const json_t *by_job = json_object_get(recording->cache->spent, service);
-    int64_t tokens = daily ? cursor_int(&spend, "tokens") : json_integer_at(by_job, "tokens", 0);
-    int64_t calls = daily ? cursor_int(&spend, "calls") : json_integer_at(by_job, "calls", 0);
-    bool calls_spent = calls >= budget.calls;
-    if (calls_spent || max64(tokens - cursor_int(&spend, "pending"), 0) >= budget.tokens) {
-        answer->facts.news = CALL_REFUSED;
-        buffer_printf(&answer->problem, "%s of %" PRId64 " %s is used up%s",
-                      daily ? "the daily_budget" : "the job's budget", calls_spent ? budget.calls : budget.tokens,
-                      calls_spent ? "calls" : "tokens", daily ? " until midnight UTC" : "");
-    } else if (tokens >= budget.tokens) {
-        answer->facts.news = CALL_WAITS;
+    struct budget spent = daily ? spent_in_row(&spend) : spent_by_job(recording->cache, service);
+    struct budget pending = {{0, cursor_int(&spend, "pending_tokens"), cursor_int(&spend, "pending_nanousd")}};
+    for (enum budget_unit unit = 0; unit < BUDGET_UNITS && answer->facts.news != CALL_REFUSED; unit++) {
+        if (spent.amounts[unit] < budget.amounts[unit])
+            continue;
+        bool used_up = max64(spent.amounts[unit] - pending.amounts[unit], 0) >= budget.amounts[unit];
+        answer->facts.news = used_up ? CALL_REFUSED : CALL_WAITS;
+        buffer_resize(&answer->problem, 0);
+        buffer_printf(&answer->problem, "%s of %s", daily ? "the daily_budget" : "the job's budget",
+                      budget_text(budget, unit).text);
+        if (used_up)
+            buffer_add(&answer->problem, daily ? " is used up until midnight UTC" : " is used up");
     }
     return true;
 }
@@ -148,13 +164,17 @@ static bool end(const struct recording *recording, const struct service_call *ca
     struct cursor row = db_query(recording->store, SQL_call_charged, ARGS(CALL_KEY(recording->claim, call)), err);
     if (!cursor_next(&row))
         return !row.failed;
-    int64_t day = cursor_int(&row, "day"), more_tokens = facts->charged_tokens - cursor_int(&row, "charged_tokens");
-    return charge(recording, call, day, 0, more_tokens, err) &&
+    struct budget more = {{0, facts->charged_tokens - cursor_int(&row, "charged_tokens"),
+                           facts->charged_nanousd - cursor_int(&row, "charged_nanousd")}};
+    return charge(recording, call, cursor_int(&row, "day"), more, err) &&
            db_run(recording->store, SQL_call_end,
                   ARGS(CALL_KEY(recording->claim, call), INT_IF(facts->status, status, facts->status),
                        INT(duration_ms, facts->duration_ms),
                        INT_IF(facts->input_tokens >= 0, input_tokens, facts->input_tokens),
                        INT_IF(facts->output_tokens >= 0, output_tokens, facts->output_tokens),
+                       INT_IF(facts->input_tokens >= 0, cached_input_tokens, facts->cached_input_tokens),
+                       INT_IF(facts->input_tokens >= 0, cache_write_tokens, facts->cache_write_tokens),
+                       INT_IF(facts->is_priced, charged_nanousd, facts->charged_nanousd),
                        INT(charged_tokens, facts->charged_tokens), INT(recorded, facts->recorded),
                        INT(request_truncated, facts->request_truncated),
                        INT(response_truncated, facts->response_truncated), INT(redacted, facts->redacted),

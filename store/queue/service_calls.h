@@ -7,7 +7,7 @@
 /* What one attempt has read from the store and keeps up to date itself, so that a call takes no longer for the calls
  * before it. Only that attempt writes these rows. Starts as {0}. */
 struct call_cache {
-    json_t *spent;   /* by service: {"calls": N, "tokens": N}, over all of the job's attempts */
+    json_t *spent;   /* by service: a list by enum budget_unit, over all of the job's attempts */
     json_t *answers; /* in a replay, by a key of replay_keys: the recorded calls' sequences, the earliest last */
     json_t *used;    /* the set of sequences that have been given as answers */
     int64_t refusals;

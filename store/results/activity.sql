@@ -18,12 +18,13 @@ SELECT name, cron, timezone, paused, nullif(last_ms, :never_ms) AS last_ms, null
 FROM schedule WHERE :scope IS NULL OR scope = :scope ORDER BY paused, schedule.next_ms LIMIT 100;
 
 -- name: activity_spend
-SELECT day, service, sum(calls) AS calls, sum(tokens) AS tokens FROM service_day
+SELECT day, service, sum(calls) AS calls, sum(tokens) AS tokens, sum(nanousd) / 1e9 AS cost_usd FROM service_day
 WHERE day > :now_ms / 86400000 - 7 GROUP BY day, service ORDER BY day DESC, service LIMIT 200;
 
 -- name: activity_scope_spend
 -- The days' totals know no scope, so this adds up the calls of its newest jobs.
-SELECT day, service, count(*) AS calls, sum(charged_tokens) AS tokens FROM service_call
+SELECT day, service, count(*) AS calls, sum(charged_tokens) AS tokens, sum(charged_nanousd) / 1e9 AS cost_usd
+FROM service_call
 WHERE job_id IN (SELECT id FROM job WHERE scope = :scope AND scope <> '' ORDER BY id DESC LIMIT 1000)
     AND day > :now_ms / 86400000 - 7 AND NOT refused AND NOT replayed
 GROUP BY day, service ORDER BY day DESC, service LIMIT 200;

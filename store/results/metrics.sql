@@ -9,12 +9,14 @@ timed AS MATERIALIZED (
     FROM latency WHERE phase <> 'startup' OR start_mode <> ''
     UNION ALL VALUES ('queue_seconds', '{}', -1, 0, 0), ('run_seconds', '{}', -1, 0, 0)),
 -- A call under way is charged an estimate that may yet shrink, which a counter must not.
+pending AS (
+    SELECT service, sum(charged_tokens) AS pending_tokens, sum(charged_nanousd) AS pending_nanousd
+    FROM service_call INDEXED BY service_call_open CROSS JOIN attempt USING (job_id, attempt)
+    WHERE duration_ms IS NULL AND attempt.status = 'running' GROUP BY service),
 spent AS (
-    SELECT service, sum(calls) AS calls, sum(tokens) - (
-        SELECT coalesce(sum(charged_tokens), 0)
-        FROM service_call c INDEXED BY service_call_open CROSS JOIN attempt USING (job_id, attempt)
-        WHERE duration_ms IS NULL AND c.service = d.service AND attempt.status = 'running') AS tokens
-    FROM service_day d GROUP BY service),
+    SELECT service, sum(calls) AS calls, sum(tokens) - coalesce(pending_tokens, 0) AS tokens,
+        (sum(nanousd) - coalesce(pending_nanousd, 0)) / 1e9 AS usd
+    FROM service_day LEFT JOIN pending USING (service) GROUP BY service),
 sample (family, suffix, labels, value, series, place) AS (
     SELECT 'jobs', '', json_object('status', status), stored, status, 0 FROM by_status
     UNION ALL SELECT 'jobs_finished_total', '', json_object('status', status), ever, status, 0 FROM by_status WHERE final
@@ -28,6 +30,7 @@ sample (family, suffix, labels, value, series, place) AS (
     UNION ALL SELECT 'schedule_overdue_seconds', '', json_object('schedule', name), (:now_ms - next_ms) / 1e3, name, 0
         FROM schedule WHERE NOT paused AND next_ms < :now_ms - :overdue_ms
     UNION ALL SELECT 'service_calls_total', '', json_object('service', service), calls, service, 0 FROM spent
+    UNION ALL SELECT 'service_cost_usd_total', '', json_object('service', service), usd, service, 0 FROM spent WHERE usd NOTNULL
     UNION ALL SELECT 'service_tokens_total', '', json_object('service', service), tokens, service, 0 FROM spent
     UNION ALL SELECT 'starts_total', '', labels, sum(attempts), labels, 0 FROM timed WHERE family = 'startup_seconds' GROUP BY labels
     UNION ALL SELECT family, '_bucket', json_set(labels, '$.le', printf('%g', bound.most_ms / 1e3)),

@@ -49,6 +49,7 @@ FROM job LEFT JOIN attempt ON job_id = id AND attempt = attempts WHERE id = :id;
 -- name: report_job
 SELECT id, name, status, reason_code, substr(reason, 1, 1000) AS reason, exit_code, signal, runtime, image, policy,
     start_mode, schedule, scope, submitted_at, queue_ms, run_ms, cpu_ms, peak_memory_bytes,
+    cause, cost_usd, input_tokens, cached_input_tokens, cache_write_tokens, output_tokens,
     substr(command, 1, 1000) AS command, length(command) - 1000 AS command_cut,
     substr(labels, 1, 1000) AS labels, length(labels) - 1000 AS labels_cut,
     substr(params, 1, 1000) AS params, length(params) - 1000 AS params_cut,

@@ -8,6 +8,7 @@ SELECT id, name, status, reason, reason_code, exit_code, signal, stdout, stderr,
     finished_at, queue_ms, startup_ms, run_ms, cpu_ms, peak_memory_bytes, priority, sandbox, compile_ms, cause,
     state, state_version, token,
     run_id, latest, cached_from,
+    cost_usd, input_tokens, cached_input_tokens, cache_write_tokens, output_tokens,
     (SELECT json_group_array(json_object('source', source, 'kind', kind, 'action', action, 'detail', detail))
      FROM finding WHERE job_id = :id
         AND action IN ('removed', 'replaced', 'converted', 'redacted', 'left_out', 'dropped')) AS changes
@@ -112,7 +113,9 @@ ORDER BY id DESC LIMIT :limit
 -- name: stats
 -- Follows "WITH chosen AS (filter)".
 , spent AS (
-    SELECT name, count(*) AS calls, sum(input_tokens) AS input_tokens, sum(output_tokens) AS output_tokens
+    SELECT name, count(*) AS calls, sum(input_tokens) AS input_tokens, sum(output_tokens) AS output_tokens,
+        sum(cached_input_tokens) AS cached_input_tokens, sum(cache_write_tokens) AS cache_write_tokens,
+        sum(charged_nanousd) / 1e9 AS cost_usd
     FROM chosen CROSS JOIN service_call ON id = job_id WHERE NOT refused AND NOT replayed GROUP BY name)
 , timed AS (
     SELECT name, chosen.status, run_ms, chosen.status IN ('failed', 'timeout', 'oom', 'error') AS bad
@@ -122,5 +125,5 @@ SELECT name, count(*) AS jobs, sum(status = 'succeeded') AS succeeded, sum(bad) 
     sum(status IN ('queued', 'held', 'running')) AS unfinished,
     round(1.0 * sum(bad) / nullif(sum(bad OR status = 'succeeded'), 0), 4) AS failure_rate,
     nearest_rank(run_ms, 50) AS p50_ms, nearest_rank(run_ms, 95) AS p95_ms,
-    coalesce(calls, 0) AS calls, input_tokens, output_tokens
+    coalesce(calls, 0) AS calls, input_tokens, output_tokens, cached_input_tokens, cache_write_tokens, cost_usd
 FROM timed LEFT JOIN spent USING (name) GROUP BY name ORDER BY name;

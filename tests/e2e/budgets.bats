@@ -202,6 +202,69 @@ END
         "service llm|estimated_usage|first in call 8: the reply to POST /scripted states its tokens in no known format"
 }
 
+@test "each call is priced by its kinds of token, and the job, its hook and stats have the sum" {
+    define "prices: {'claude*': {input: 3, cached_input: 0.3, cache_write: 3.75, output: 15}, gpt: {input: 1, output: 2},
+      'g*': {input: 100, output: 100}}"
+    calling "name: priced" <<'END'
+chat(path="/messages", model="claude", stream=True), chat(stream=True), chat(model="other"), call("/hello")
+END
+    echo "on_finish: 'cat >$PWD/hook.json'" >>"$SANDBATCH_HOME/config.yaml"
+    as_tested run job.yaml
+    # 2 x 3 + 6 x 0.3 + 4 x 3.75 + 22 x 15 millionths, and then 10 x 1 + 20 x 2.
+    local columns="input_tokens, cached_input_tokens, cache_write_tokens, output_tokens, cost_usd"
+    assert_equal "$(sql "SELECT $columns FROM service_calls ORDER BY sequence" | xargs)" \
+        "12|6|4|22|0.0003528 10|0|0|20|5.0e-05 10|0|0|20| ||||0.0"
+    assert_equal "$(last "$columns, cause")" "32|6|4|62|0.0004028|"
+    assert_contains "$(sql "SELECT kind, detail FROM findings")" 'unpriced_model|first in call 3: the model "other-1"'
+    assert_equal "$({ sb show --json 1 && sb stats --json && cat hook.json; } | jq -c '[.cost_usd, .cached_input_tokens]' | xargs)" \
+        "[0.0004028,6] [0.0004028,6] [0.0004028,6]"
+    assert_contains "$(sb report -o -)" '"cost_usd":0.0004028'
+}
+
+@test "a budget in dollars refuses an unpriced model, makes calls wait, and is the cause of a job that exits with 0" {
+    define "prices: {'gpt*': {input: 1000, output: 2000}}, budget: {usd: 0.5}, daily_budget: {usd: 0.2}"
+    SERVICES="{llm: {budget: {usd: 0.12}}}" calling <<'END'
+print(*chat(model="dear"))
+print(together(8, lambda _: chat()[0]).count(200))
+END
+    run -0 --separate-stderr as_tested run job.yaml
+    assert_contains "$output" "the model dear has no price"
+    # A call costs $0.05, so the third is the one that may overshoot.
+    local reason="exited with code 0; the gateway refused service llm: the job's budget of \$0.12 is used up"
+    assert_equal "$(last "status, cause, cost_usd, reason") $(requests)" "succeeded|budget|0.15|$reason 3"
+    assert_contains "$stderr" "$reason"
+
+    as_tested run job.yaml
+    assert_equal "$(last "cause, cost_usd")" "budget|0.05"
+    assert_contains "$(last reason)" 'the daily_budget of $0.2 is used up'
+    sed -i 's/0.12/0.6/' job.yaml
+    run as_tested run job.yaml
+    assert_contains "$output" 'a budget of at most $0.5; a manifest can only lower it'
+}
+
+@test "a call that waits for budget is an event" {
+    define "prices: {gpt: {input: 1, output: 1}}, budget: {usd: 0.001}"
+    calling <<<'together(2, lambda _: chat(path="/events")[0])'
+    start "$SANDBATCH" run --runtime "$TEST_RUNTIME" --image "$TEST_IMAGE" --policy tested job.yaml
+    eventually sql_is "SELECT detail FROM events WHERE kind = 'gateway_waited'" \
+        "service llm: call 2 waits, because the estimates for the calls under way fill the job's budget of \$0.001"
+    eventually has_seen API /v1/events
+    assert_equal "$(requests)" 1
+}
+
+@test "models restricts what a job may ask for, in the body or the path, and in a replay too" {
+    define "models: ['gpt*'], record: true"
+    calling <<'END'
+print(chat()[0], chat(model="dear")[0], chat(model="dear", modelVersion="gpt")[0], chat(Model="dear")[0],
+      chat(path="/models/dear:generateContent")[0], call("/scripted", {"reply": {}})[0], call("/hello")[0],
+      call("/messages/count_tokens", {"model": "dear", "reply": {}})[0])
+END
+    run --separate-stderr as_tested run job.yaml
+    assert_equal "$output $(requests)" "200 403 403 403 403 403 200 200 3"
+    assert_contains "$(events gateway_refused)" 'the model dear is not in its `models`'
+    assert_contains "$(sb retry --replay --diff 1)" "job 2 has the same outputs as job 1"
+}
+
 @test "an API that refuses stream_options streams under a budget, and other refusals reach the job" {
     define "budget: {tokens: 100000}"
     calling <<<'print(*(chat(model=model, stream=True)[0] for model in ("invalid", "strict", "strict")))'

@@ -29,11 +29,12 @@ scrape() {
 
     echo '{command: [true], schedule: "@daily"}' >late.yaml
     sb schedule add late.yaml
-    sql "UPDATE schedule SET next_ms = 1; INSERT INTO service_day VALUES (1, 'a\"b\\c' || char(10), '', 1, 7)"
+    sql "UPDATE schedule SET next_ms = 1; INSERT INTO service_day VALUES (1, 'a\"b\\c' || char(10), '', 1, 7, 352800)"
     serve --no-worker
     scrape 'sandbatch_starts_total{mode="reused"} 1'
     assert_contains "$output" 'sandbatch_schedule_overdue_seconds{schedule="late"} '
     assert_contains "$output" 'sandbatch_service_tokens_total{service="a\"b\\c\n"} 7'
+    assert_contains "$output" 'sandbatch_service_cost_usd_total{service="a\"b\\c\n"} 0.000352800'
     stop_server "$PID"
 }
 

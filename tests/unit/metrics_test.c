@@ -56,7 +56,8 @@ static void estimates_are_not_counted_and_names_stay_text(void **state)
     queue_submit(queue, "command: [true]\n");
     OWNED(claim) struct claim *claim = queue_claim(queue);
     queue_sql(queue,
-              "INSERT INTO service_day VALUES (1, 'a\"b\\c' || char(10), 'u', 2, 30), (1, 'llm', 'u', 1, 5), "
+              "INSERT INTO service_day (day, service, url, calls, tokens) VALUES"
+              "  (1, 'a\"b\\c' || char(10), 'u', 2, 30), (1, 'llm', 'u', 1, 5), "
               "(2, 'llm', 'u', 1, 4096);"
               "INSERT INTO service_call (job_id, attempt, sequence, service, day, refused, replayed, started_ms, "
               "charged_tokens, request_truncated, method, path) VALUES (1, 1, 1, 'llm', 2, 0, 0, 0, 4096, 0, '', '');"

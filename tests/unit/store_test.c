@@ -255,7 +255,8 @@ static void stats_give_nearest_rank_percentiles(void **state)
     queue_sql(queue, "UPDATE attempt SET run_ms = 210 - job_id * 10");
     OWNED(buffer) struct buffer answer = {0};
     assert_ok(store_stats(queue->store, &(struct job_filter){0}, add_cells, &answer, &err), &err);
-    assert_string_equal(answer.data, "a|21|15|5|0|1|0.25|100|190|0|NULL|NULL b|1|0|0|0|1|NULL|NULL|NULL|0|NULL|NULL");
+    assert_string_equal(answer.data, "a|21|15|5|0|1|0.25|100|190|0|NULL|NULL|NULL|NULL|NULL "
+                                     "b|1|0|0|0|1|NULL|NULL|NULL|0|NULL|NULL|NULL|NULL|NULL");
 }
 
 /* The rows, then "..." if there were more; or the error. */

@@ -1,5 +1,6 @@
 /* Where replies state their tokens, and a service's rules. */
 #include "jobs/policy/service_rules.h"
+#include "runtimes/gateway/services/asked_model.h"
 #include "runtimes/gateway/services/usage.h"
 #include "tests/unit/support/unit.h"
 
@@ -8,6 +9,11 @@
 #define MESSAGE_START                                                                                        \
     "event: message_start\ndata: {\"message\":{\"usage\":{\"input_tokens\":2,\"cache_read_input_tokens\":3," \
     "\"output_tokens\":1}}}\n\n"
+
+static int64_t estimate(const struct usage *usage)
+{
+    return usage_estimate(usage).input + usage_estimate(usage).output;
+}
 
 static void read_in_pieces(struct usage *usage, const char *reply, size_t piece, struct buffer *out)
 {
@@ -47,9 +53,9 @@ static void usage_is_read_or_estimated_wherever_a_reply_is_split(void **state)
             read_in_pieces(&usage, rows[i].reply, piece, &out);
             assert_string_equal(buffer_text(&out), rows[i].reply);
             if (usage.input_tokens != rows[i].input || usage.output_tokens != rows[i].output ||
-                usage_estimate(&usage) != rows[i].charged)
+                estimate(&usage) != rows[i].charged)
                 fail_msg("row %zu: %lld and %lld, charged %lld", i, (long long)usage.input_tokens,
-                         (long long)usage.output_tokens, (long long)usage_estimate(&usage));
+                         (long long)usage.output_tokens, (long long)estimate(&usage));
         }
     }
 }
@@ -83,7 +89,7 @@ static void a_stream_is_asked_for_its_usage_and_the_job_does_not_notice(void **s
         assert_string_equal(buffer_text(&sent), rows[i].sent ? rows[i].sent : "");
         read_in_pieces(&usage, CHUNK USAGE_CHUNK "\r\ndata: [DONE]", i + 1, &out);
         assert_string_equal(out.data, rows[i].sent ? CHUNK "\r\ndata: [DONE]" : CHUNK USAGE_CHUNK "\r\ndata: [DONE]");
-        assert_int_equal(usage_estimate(&usage), 12);
+        assert_int_equal(estimate(&usage), 12);
     }
 }
 
@@ -171,7 +177,7 @@ static void each_makers_format_is_read(void **state)
             fail_msg("row %zu: %lld and %lld", i, (long long)usage.input_tokens, (long long)usage.output_tokens);
         assert_int_equal(usage.stated[TOKENS_CACHED_INPUT], rows[i].cached_input);
         assert_int_equal(usage.stated[TOKENS_CACHE_WRITE], rows[i].cache_write);
-        assert_int_equal(usage_estimate(&usage), max64(rows[i].input + rows[i].output, 0));
+        assert_int_equal(estimate(&usage), max64(rows[i].input + rows[i].output, 0));
     }
 }
 
@@ -194,12 +200,12 @@ static void each_makers_output_limit_bounds_the_estimate(void **state)
         usage_start(&usage, "POST", rows[i].path, NULL);
         usage_read_request(&usage, request, strlen(request));
         assert_string_equal(usage.model, rows[i].model);
-        assert_int_equal(usage_estimate(&usage), (int64_t)strlen(request) + rows[i].output);
+        assert_int_equal(estimate(&usage), (int64_t)strlen(request) + rows[i].output);
 
         /* A stream of Gemini's that breaks off has stated only its output so far. */
         const char *chunk = "data: {\"usageMetadata\":{\"promptTokenCount\":4,\"candidatesTokenCount\":1}}\n\n";
         usage_read_reply(&usage, chunk, strlen(chunk), false, &out);
-        assert_int_equal(usage_estimate(&usage), 4 + rows[i].output);
+        assert_int_equal(estimate(&usage), 4 + rows[i].output);
     }
 }
 
@@ -222,7 +228,7 @@ static void bedrocks_binary_stream_is_read(void **state)
     for (size_t at = 0; at < stream.size; at++)
         usage_read_reply(&usage, stream.data + at, 1, at + 1 == stream.size, &out);
     assert_memory_equal(out.data, stream.data, stream.size);
-    assert_int_equal(usage_estimate(&usage), 7);
+    assert_int_equal(estimate(&usage), 7);
 }
 
 static void a_huge_reply_takes_little_memory(void **state)
@@ -264,6 +270,53 @@ static void rates_and_patterns_are_read_as_typed(void **state)
     assert_false(call_patterns_match(allow, "GET", "/chat/completions"));
 }
 
+static void amounts_are_exact_and_the_closest_price_applies(void **state)
+{
+    (void)state;
+    struct error err;
+    static const char *const bad[] = {"3,75", "-1", ".", "1e3", "3 USD", "0.0000000001", "1000000000", "1.2.3"};
+    for (size_t i = 0; i < COUNT_OF(bad); i++)
+        assert_false(usd_shape.check(bad[i], &err));
+    OWNED(json) json_t *amounts = json_pack("{ss ss ss}", "a", "$10", "b", ".01875", "c", "0");
+    assert_string_equal(usd_text(usd_at(amounts, "a", -1)).text, "10");
+    assert_string_equal(usd_text(usd_at(amounts, "b", -1)).text, "0.01875");
+    assert_string_equal(usd_text(usd_at(amounts, "c", -1)).text, "0");
+
+    OWNED(json) json_t *prices = json_pack("{si si si si}", "*", 1, "m-*", 2, "m-mini", 3, "m-large*", 4);
+    assert_int_equal(json_integer_value(price_find(prices, "", NULL)), 1);
+    assert_int_equal(json_integer_value(price_find(prices, "m-mini", "m-mini-2026")), 3);
+    assert_int_equal(json_integer_value(price_find(prices, "m-auto", "m-large-2026")), 4);
+
+    OWNED(json) json_t *price = json_pack("{ss ss ss}", "input", "2", "cache_write", "5", "output", "999999999");
+    assert_int_equal(price_apply(price, (struct token_counts){.input = 10, .cached_input = 4}), 20000);
+    assert_int_equal(price_apply(price, (struct token_counts){.input = 10, .estimated_input = 10}), 50000);
+    assert_int_equal(price_apply(price, (struct token_counts){.output = INT64_C(1) << 40}), INT64_C(1000000000000000));
+}
+
+static void a_request_names_one_model_however_a_server_reads_it(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *body, *name;
+        bool is_ambiguous;
+    } rows[] = {
+        {"{\"a\": \"model\", \"b\": {\"model\": \"x\"}, \"c\": [\"model\"], \"model\" : \"m\"}", "m", false},
+        {"{\"\\u006dodel\": \"a\\/b\"}", "a/b", false},
+        {"{\"model\": null, \"a\": \"m\"}", NULL, false},
+        {"{\"model\": \"m\", \"model\": \"models/m\"}", "m", false},
+        {"{\"model\": \"m\", \"MODEL\": \"x\"}", "m", true},
+        {"{\"model\": \"m\"}{\"model\": \"x\"}", "m", true},
+        {"{\"model\": \"m\\u0000\"}", NULL, true},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        OWNED(asked_model) struct asked_model asked = {0};
+        for (const char *c = rows[i].body; *c; c++)
+            asked_model_feed(&asked, c, 1);
+        assert_string_equal(asked.name ? asked.name : "none", rows[i].name ? rows[i].name : "none");
+        assert_int_equal(asked.is_ambiguous, rows[i].is_ambiguous);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -273,6 +326,8 @@ int main(void)
         cmocka_unit_test(each_makers_output_limit_bounds_the_estimate),
         cmocka_unit_test(bedrocks_binary_stream_is_read),
         cmocka_unit_test(a_huge_reply_takes_little_memory),
+        cmocka_unit_test(amounts_are_exact_and_the_closest_price_applies),
+        cmocka_unit_test(a_request_names_one_model_however_a_server_reads_it),
         cmocka_unit_test(rates_and_patterns_are_read_as_typed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

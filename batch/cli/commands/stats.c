@@ -6,9 +6,10 @@ static bool run(struct invocation *call, struct error *err)
     struct job_filter filter = {0};
     OWNED(strings) struct strings labels = {0};
     OWNED(records) struct records *records = records_new(call->format);
-    records_columns(records, (const char *const[]){"name", "jobs", "succeeded", "failed", "dropped", "unfinished",
-                                                   "failure_rate", "p50_ms", "p95_ms", "calls", "input_tokens",
-                                                   "output_tokens", NULL});
+    records_columns(records,
+                    (const char *const[]){"name", "jobs", "succeeded", "failed", "dropped", "unfinished",
+                                          "failure_rate", "p50_ms", "p95_ms", "calls", "input_tokens", "output_tokens",
+                                          "cached_input_tokens", "cache_write_tokens", "cost_usd", NULL});
     return job_filter_read(call, &filter, &labels, err) && client_open(&call->client, err) &&
            client_stats(&call->caller, filter, records_add_row, records, err) && records_finish(records, err);
 }
@@ -18,8 +19,8 @@ const struct command command_stats = {
     .group = GROUP_RESULTS,
     .summary = "count outcomes, run times and spend by job name",
     .description = "`failed` counts failed, timeout, oom and error, and `dropped` counts cancelled, rejected and "
-                   "skipped. failure_rate is failed / (failed + succeeded). The percentiles are of run_ms. Calls and "
-                   "tokens are those of services, over all attempts, without replays.",
+                   "skipped. failure_rate is failed / (failed + succeeded). The percentiles are of run_ms. Calls, "
+                   "tokens and cost are those of services, over all attempts, without replays.",
     .flag_sets = FLAGS_RECORDS | FLAGS_SERVER,
     .flags = (const struct flag[]){JOB_FILTER_FLAGS, {0}},
     .only_reads = true,

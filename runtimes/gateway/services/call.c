@@ -6,6 +6,7 @@
 #include "jobs/base/clock.h"
 #include "jobs/base/text.h"
 #include "jobs/base/units.h"
+#include "runtimes/gateway/services/asked_model.h"
 #include "runtimes/gateway/services/scrub.h"
 #include "runtimes/gateway/services/usage.h"
 
@@ -23,6 +24,7 @@ struct call {
     char *api_path; /* the same at the API */
     struct service_call record;
     struct usage usage;
+    struct asked_model asked; /* only for a service with prices or models */
     struct sha256_ctx digest;
     int64_t held_bytes; /* of ROOM_REQUESTS */
     bool request_read;  /* whole, before the exchange */
@@ -42,6 +44,7 @@ static void call_cleanup(struct call *call)
     buffer_cleanup(&call->original_body);
     service_call_cleanup(&call->record);
     usage_cleanup(&call->usage);
+    asked_model_cleanup(&call->asked);
 }
 
 /* Watching the exchange. */
@@ -62,6 +65,8 @@ static void read_request(struct call *call, const char *data, size_t size)
 {
     struct service_call *record = &call->record;
     usage_read_request(&call->usage, data, size);
+    if (call->port->service->prices || call->port->service->models)
+        asked_model_feed(&call->asked, data, size);
     if (record->facts.recorded)
         sha256_update(&call->digest, size, (const uint8_t *)data);
     transcribe(call, &record->request, RECORDED_REQUEST_MAX_BYTES, &record->facts.request_truncated, data, size);
@@ -143,15 +148,32 @@ static void describe_request(struct call *call)
         buffer_add(&record->digest, digest_finish(&call->digest).hex);
 }
 
-static int64_t tokens_to_charge(const struct call *call)
+static void charge(struct call *call, struct token_counts tokens, const char *answering_model)
+{
+    struct call_facts *facts = &call->record.facts;
+    const json_t *prices = call->port->service->prices;
+    const json_t *price = price_find(prices, call->asked.name ? call->asked.name : "", answering_model);
+    facts->charged_tokens = tokens.input + tokens.output;
+    facts->charged_nanousd = price_apply(price, tokens);
+    facts->is_priced = price || (prices && !facts->charged_tokens);
+    facts->lacks_price = prices && !facts->is_priced;
+}
+
+/* Replaces the estimate with what the call has used, as far as that is known. */
+static void settle(struct call *call, bool done)
 {
     const struct usage *usage = &call->usage;
-    bool stated = usage->input_tokens >= 0 || usage->output_tokens >= 0;
+    struct call_facts *facts = &call->record.facts;
+    struct token_counts stated = usage_stated(usage);
+    facts->input_tokens = usage->input_tokens;
+    facts->output_tokens = usage->output_tokens;
+    facts->cached_input_tokens = stated.cached_input;
+    facts->cache_write_tokens = stated.cache_write;
     bool may_have_cost =
-        call->exchange->connected && call->record.facts.status < 300 && (usage->request.bytes || call->reply_is_stream);
-    if (call->port->has_token_budget && (stated || may_have_cost))
-        return usage_estimate(usage);
-    return max64(usage->input_tokens, 0) + max64(usage->output_tokens, 0);
+        usage->input_tokens >= 0 || usage->output_tokens >= 0 ||
+        (call->exchange->connected && facts->status < 300 && (usage->request.bytes || call->reply_is_stream));
+    charge(call, call->port->is_metered && may_have_cost ? usage_estimate(usage) : stated, usage->answering_model);
+    facts->estimated = done && facts->charged_tokens > stated.input + stated.output;
 }
 
 /* The steps of a call. */
@@ -165,9 +187,33 @@ static bool check_allowed(const struct call *call, struct error *err)
     if (allow && !call_patterns_match(allow, request->method, call->path))
         return error_invalid(err, "%s %.200s is not in its `allow` in the policy", request->method,
                              buffer_text(&call->record.path));
-    if (call->port->has_token_budget && http_header(request, "Content-Encoding"))
-        return error_invalid(err, "under a budget of tokens, a request cannot be compressed");
+    if ((call->port->is_metered || call->port->service->models) && http_header(request, "Content-Encoding"))
+        return error_invalid(err, "a request cannot be compressed, because its model and its tokens must be read");
     return ledger_check_bytes(call->exchange->ledger, err);
+}
+
+/* Once the whole request has been read. */
+static bool check_model(struct call *call, struct error *err)
+{
+    const struct service *service = call->port->service;
+    const struct usage *usage = &call->usage;
+    if (usage->path_model && (usage->path_decides || !call->asked.name))
+        asked_model_add(&call->asked, usage->path_model);
+    if ((!service->models && !call->port->has_usd_budget) || usage->is_free || !usage->request.bytes)
+        return true;
+    if (call->asked.is_ambiguous)
+        return error_invalid(err, "the request names more than one model, or one that cannot be read");
+    const char *model = call->asked.name ? call->asked.name : "";
+    OWNED(buffer) struct buffer shown = {0};
+    set_text(call, &shown, model);
+    OWNED_MEMORY char *what =
+        *model ? xasprintf("the model %.200s", shown.data) : xstrdup("a call that names no model");
+    if (service->models && !models_match(service->models, model))
+        return error_invalid(err, "%s is not in its `models` in the policy", what);
+    if (call->port->has_usd_budget && !price_find(service->prices, model, NULL))
+        return error_invalid(err, "%s has no price, which a budget in usd needs; add it to `prices` in the policy",
+                             what);
+    return true;
 }
 
 /* Unless it is to be sent on, it is only looked at. */
@@ -184,7 +230,7 @@ static bool read_whole_request(struct call *call, bool to_send, struct error *er
         if (!to_send)
             buffer_resize(body, 0);
         else if (max64((int64_t)body->size, client->message.length_bytes) > WHOLE_REQUEST_MAX_BYTES)
-            return error_invalid(err, "under a budget, a request may hold at most %s",
+            return error_invalid(err, "with a budget, prices or models, a request may hold at most %s",
                                  size_text(WHOLE_REQUEST_MAX_BYTES).text);
         else if (!call_ledger_take_room(call->calls, ROOM_REQUESTS, fresh_bytes))
             return error_transient(err, "too many large requests are under way; try again");
@@ -217,11 +263,11 @@ static bool begin(struct call *call, struct error *err)
     struct exchange *exchange = call->exchange;
     struct http_message *request = &exchange->client->message;
     /* An estimate needs the whole request, and so does knowing a refused one again in a replay. */
-    bool whole = port->has_token_budget || (port->has_budget && port->service->record);
-    if (whole && !read_whole_request(call, true, err))
+    bool whole = port->is_metered || port->service->models || (port->has_budget && port->service->record);
+    if (whole && !(read_whole_request(call, true, err) && check_model(call, err)))
         return false;
-    if (port->has_token_budget && request->body.size) {
-        call->record.facts.charged_tokens = usage_estimate(&call->usage);
+    if (port->is_metered && request->body.size) {
+        charge(call, usage_estimate(&call->usage), NULL);
         ask_for_usage(call);
         request->length_bytes = (int64_t)request->body.size;
     }
@@ -262,11 +308,7 @@ static bool send_on(struct call *call, struct error *err)
     bool done = run_exchange(call, err);
     describe_request(call);
     record->facts.duration_ms = clock_steady_ms() - began_ms;
-    record->facts.input_tokens = call->usage.input_tokens;
-    record->facts.output_tokens = call->usage.output_tokens;
-    record->facts.charged_tokens = tokens_to_charge(call);
-    record->facts.estimated =
-        done && record->facts.charged_tokens > max64(call->usage.input_tokens, 0) + max64(call->usage.output_tokens, 0);
+    settle(call, done);
     if (!done)
         set_text(call, &record->problem, err->message);
     if (!done && !call->exchange->answered)
@@ -296,7 +338,7 @@ static bool send_recorded(struct exchange *exchange, struct service_call *answer
 static bool replay(struct call *call, struct error *err)
 {
     OWNED(service_call) struct service_call answer = {0};
-    if (!read_whole_request(call, false, err))
+    if (!read_whole_request(call, false, err) || !check_model(call, err))
         return false;
     describe_request(call);
     if (!call_ledger_recall(call->calls, &call->record, &answer, err))

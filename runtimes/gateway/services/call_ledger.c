@@ -23,6 +23,7 @@ struct turnstile {
 
 struct call_ledger {
     const struct rules *rules;
+    struct ledger *events;
     struct turnstile *turnstiles; /* one for each port */
     _Atomic int64_t sequence;
     _Atomic int64_t open_calls;
@@ -34,10 +35,11 @@ struct call_ledger {
     struct channel answers;
 };
 
-struct call_ledger *call_ledger_new(const struct rules *rules, int host_fd)
+struct call_ledger *call_ledger_new(const struct rules *rules, struct ledger *events, int host_fd)
 {
     struct call_ledger *ledger = xcalloc(1, sizeof(*ledger));
     ledger->rules = rules;
+    ledger->events = events;
     ledger->sending = ledger->answers = (struct channel){.in_fd = host_fd, .out_fd = host_fd};
     pthread_mutex_init(&ledger->sending_lock, NULL);
     pthread_mutex_init(&ledger->asking_lock, NULL);
@@ -93,6 +95,7 @@ static bool pause_until(int client_fd, int64_t since_ms, int64_t until_ms, struc
 static bool await_budget(struct call_ledger *ledger, int client_fd, int64_t since_ms, struct service_call *call,
                          struct error *err)
 {
+    bool has_waited = false;
     do {
         OWNED(service_call) struct service_call answer = {0};
         call->facts.started_ms = clock_now_ms();
@@ -100,6 +103,11 @@ static bool await_budget(struct call_ledger *ledger, int client_fd, int64_t sinc
             return false;
         if (answer.facts.news != CALL_WAITS)
             return answer.facts.news == CALL_GOES || error_invalid(err, "%s", buffer_text(&answer.problem));
+        if (!has_waited)
+            ledger_note(ledger->events, EVENT_WAITED,
+                        "service %s: call %lld waits, because the estimates for the calls under way fill %s",
+                        buffer_text(&call->service), (long long)call->facts.sequence, buffer_text(&answer.problem));
+        has_waited = true;
     } while (pause_until(client_fd, since_ms, clock_steady_ms() + ASK_AGAIN_MS, err));
     return false;
 }

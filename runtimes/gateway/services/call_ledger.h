@@ -3,12 +3,12 @@
 #pragma once
 
 #include "jobs/result/service_call.h"
-#include "runtimes/gateway/rules.h"
+#include "runtimes/gateway/ledger.h"
 
 struct call_ledger;
 
-/* Borrows the non-blocking socket of runtimes/attempt/call_message.h. */
-struct call_ledger *call_ledger_new(const struct rules *rules, int host_fd);
+/* Borrows `events`, and the non-blocking socket of runtimes/attempt/call_message.h. */
+struct call_ledger *call_ledger_new(const struct rules *rules, struct ledger *events, int host_fd);
 void call_ledger_free(struct call_ledger *ledger);
 
 /* Waits for the rate of the port's service, and then numbers and counts the call. A budget's refusal is an

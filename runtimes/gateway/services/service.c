@@ -76,6 +76,8 @@ static bool fill(struct service *service, const json_t *definition, struct error
         return false;
     service->allow = json_object_get(definition, "allow");
     service->usage = json_object_get(definition, "usage");
+    service->models = json_object_get(definition, "models");
+    service->prices = json_object_get(definition, "prices");
     service->record = json_is_true(json_object_get(definition, "record"));
     const char *name;
     json_t *source;

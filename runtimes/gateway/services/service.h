@@ -12,9 +12,11 @@ struct service {
     struct strings values;
     struct strings secrets; /* for scrub() */
     bool has_credential;
-    const json_t *allow; /* patterns for its calls, or NULL for all */
-    struct rate rate;    /* of 0 calls when there is none */
-    const json_t *usage; /* where its replies state their tokens, or NULL */
+    const json_t *allow;  /* patterns for its calls, or NULL for all */
+    struct rate rate;     /* of 0 calls when there is none */
+    const json_t *usage;  /* where its replies state their tokens, or NULL */
+    const json_t *models; /* patterns for those that it may run, or NULL for all */
+    const json_t *prices; /* or NULL */
     bool record;
     const char *links_from; /* for a package index, as in links.h; else NULL */
     char *links_to;

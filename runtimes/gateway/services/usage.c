@@ -57,14 +57,14 @@ static const char *stream_word(const char *key)
     return json_text_at(json_object_get(table, "streams"), key);
 }
 
-static void take_model(struct usage *usage, const json_t *object)
+static void take_model(char **name, const json_t *object)
 {
     const json_t *paths = json_object_get(table, "model");
     for (size_t i = 0; i < json_array_size(paths); i++) {
         const char *model = json_string_value(at_path(object, json_string_value(json_array_get(paths, i))));
         if (model && *model) {
-            free(usage->model);
-            usage->model = xstrdup(model);
+            free(*name);
+            *name = xstrdup(model);
         }
     }
 }
@@ -74,7 +74,7 @@ static void take_request(void *context, const json_t *object)
     struct usage *usage = context;
     json_decref(usage->asked);
     usage->asked = json_incref((json_t *)object);
-    take_model(usage, object);
+    take_model(&usage->model, object);
 }
 
 static void add_counts(const json_t *format, const json_t *object, int64_t *counts)
@@ -119,7 +119,8 @@ static void take_reply(void *context, const json_t *object)
 {
     struct usage *usage = context;
     usage->events++;
-    take_model(usage, object);
+    take_model(&usage->model, object);
+    take_model(&usage->answering_model, object);
     if (usage->is_free)
         return;
     const json_t *formats = json_object_get(table, "replies");
@@ -158,7 +159,10 @@ void usage_start(struct usage *usage, const char *method, const char *path, cons
     /* A server may ignore what follows one of these, and so run a model for a path that ends like a free one. */
     bool is_plain = !strpbrk(path, ";\\") && !strcasestr(path, "%3f") && !strstr(path, "%23") && !strstr(path, "%00");
     const json_t *free_calls = json_object_get(json_object_get(table, "free"), "calls");
+    const json_t *deciding_calls = json_object_get(json_object_get(table, "model_in_path"), "decides");
     *usage = (struct usage){.model = model_in_path(path),
+                            .path_model = model_in_path(path),
+                            .path_decides = call_patterns_match(deciding_calls, method, path),
                             .input_tokens = -1,
                             .output_tokens = -1,
                             .is_free = is_plain && call_patterns_match(free_calls, method, path),
@@ -170,6 +174,8 @@ void usage_start(struct usage *usage, const char *method, const char *path, cons
 void usage_cleanup(struct usage *usage)
 {
     free(usage->model);
+    free(usage->answering_model);
+    free(usage->path_model);
     outline_cleanup(&usage->request);
     outline_cleanup(&usage->reply);
     json_decref(usage->asked);
@@ -251,17 +257,28 @@ void usage_read_reply(struct usage *usage, const char *data, size_t size, bool a
         end_line(usage, out);
 }
 
-int64_t usage_estimate(const struct usage *usage)
+struct token_counts usage_stated(const struct usage *usage)
 {
+    struct token_counts tokens = {.input = max64(usage->input_tokens, 0), .output = max64(usage->output_tokens, 0)};
+    tokens.cached_input = min64(usage->stated[TOKENS_CACHED_INPUT], tokens.input);
+    tokens.cache_write = min64(usage->stated[TOKENS_CACHE_WRITE], tokens.input - tokens.cached_input);
+    return tokens;
+}
+
+struct token_counts usage_estimate(const struct usage *usage)
+{
+    struct token_counts tokens = usage_stated(usage);
     if (usage->is_free)
-        return 0;
+        return tokens;
     const json_t *requests = json_object_get(table, "requests");
     int64_t limit = most_at(usage->asked, json_object_get(requests, "output_limit"));
     int64_t copies = min64(max64(most_at(usage->asked, json_object_get(requests, "output_copies")), 1), COPIES_MAX);
     int64_t asked = copies * (limit ? limit : json_integer_at(requests, "output_assumed", 0));
     /* A token is at least a byte. What has arrived counts too, as a server may ignore the limit. */
-    int64_t input = usage->input_tokens >= 0 ? usage->input_tokens : usage->request.bytes;
-    int64_t output = max64(asked, usage->reply.text_bytes + usage->events);
+    if (usage->input_tokens < 0)
+        tokens.input = tokens.estimated_input = usage->request.bytes;
     bool is_final = usage->output_tokens >= 0 && (usage->reply_ended || !usage->states_only_so_far);
-    return input + (is_final ? usage->output_tokens : max64(output, usage->output_tokens));
+    if (!is_final)
+        tokens.output = max64(tokens.output, max64(asked, usage->reply.text_bytes + usage->events));
+    return tokens;
 }

@@ -1,6 +1,7 @@
 /* Reads the tokens of one call to a model's API, by the table in usage.json, and estimates those that it hides. */
 #pragma once
 
+#include "jobs/policy/prices.h"
 #include "runtimes/gateway/services/outline.h"
 
 /* TOKENS_CACHED_INPUT and TOKENS_CACHE_WRITE are parts of TOKENS_INPUT. */
@@ -18,6 +19,9 @@ struct usage {
     int64_t input_tokens;  /* as stated, or -1 */
     int64_t output_tokens; /* likewise */
     bool is_free;          /* the call runs no model, whatever its reply states */
+    char *answering_model; /* the reply's, or NULL */
+    char *path_model;      /* the one that the path names, or NULL */
+    bool path_decides;     /* the API runs that one, whatever the body says */
     enum reply_framing framing;
 
     int64_t stated[TOKEN_KINDS]; /* the largest of each so far */
@@ -44,5 +48,7 @@ bool usage_ask(struct usage *usage, const char *path, const struct buffer *body,
 /* Appends what the job is to get to `out`. `at_end` is set only when the reply is complete. */
 void usage_read_reply(struct usage *usage, const char *data, size_t size, bool at_end, struct buffer *out);
 
-/* Input and output together, with a generous estimate for whichever the reply has not stated so far. */
-int64_t usage_estimate(const struct usage *usage);
+/* What the reply has stated so far. */
+struct token_counts usage_stated(const struct usage *usage);
+/* The same, with a generous estimate for the input or the output if that is not stated. */
+struct token_counts usage_estimate(const struct usage *usage);
