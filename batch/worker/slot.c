@@ -76,6 +76,7 @@ static void run_claim(struct slot *slot)
         .pack = &claim->pack,
         .began_ms = clock_steady_ms(),
         .stop_fd = slot->stop_fd,
+        .interrupt_fd = worker->interrupt_fd,
         .terminal = worker->options.terminal,
         .events = event_log_sink(&events),
     };

@@ -162,7 +162,14 @@ static bool resolve_limits(struct spec *spec, const json_t *given, const struct 
     if (spec->compile_timeout_ms > policy->max.timeout_ms)
         return error_as(err, CODE_NOT_PERMITTED, "compile_timeout is above the %s that policy \"%s\" allows",
                         duration_text(policy->max.timeout_ms).text, policy->name);
-    return limits_check(given, node, &policy->max, policy->name, err);
+    if (!limits_check(given, node, &policy->max, policy->name, err))
+        return false;
+    /* Or a grace would be a way round max.timeout. */
+    if (spec->limits.timeout_ms + spec->limits.grace_ms > policy->max.timeout_ms + policy->defaults.grace_ms)
+        return node_error_as(node_at_key(node, "grace"), err, CODE_NOT_PERMITTED,
+                             "timeout and grace together are more than the %s that policy \"%s\" allows; lower one",
+                             duration_text(policy->max.timeout_ms + policy->defaults.grace_ms).text, policy->name);
+    return true;
 }
 
 static bool resolve_trace(struct spec *spec, const json_t *settings, const struct node *node,
@@ -274,6 +281,7 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
                           const json_t *settings, const struct node *node, struct findings *findings, struct error *err)
 {
     const char *name = json_text_at(settings, "name"), *isolation = json_text_at(settings, "isolation");
+    const json_t *state = json_object_get(settings, "state");
 
     OWNED(spec) struct spec *spec = xcalloc(1, sizeof(*spec));
     *spec = (struct spec){
@@ -282,7 +290,8 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
                                                 : "job"),
         .labels = resolve_labels(json_object_get(settings, "labels")),
         .when = xstrdup(json_text_at(settings, "when")),
-        .state = xstrdup(json_text_at(settings, "state")),
+        .state = xstrdup(json_text_at(state, "name")),
+        .state_always = same_text(json_text_at(state, "keep"), "always"),
         .key = xstrdup(json_text_at(settings, "key")),
         .priority = json_integer_at(settings, "priority", 0),
         .retries = resolve_retries(json_object_get(settings, "retries")),

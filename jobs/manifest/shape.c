@@ -195,6 +195,15 @@ static bool check_workdir(const char *text, struct error *err)
     return true;
 }
 
+static const struct field state_fields[] = {
+    REQUIRED_FIELD("name", &shape_word, "Jobs with the same name and scope share the folder"),
+    FIELD("keep", ONE_OF("success", "always"),
+          "Whether a run that fails or is stopped changes it too; default: success"),
+    {0},
+};
+
+static const struct shape state = {.kind = SHAPE_RECORD, .fields = state_fields, .shorthand = "name"};
+
 static const struct field fields[] = {
     FIELD("name", &shape_word, "The job's name; default: the file's stem"),
     FIELD("runtime", &runtime_shape, "The kind of sandbox; default: runsc"),
@@ -231,7 +240,7 @@ static const struct field fields[] = {
         "Runs once its needs have all succeeded (the default), have ended in any way, or only if one did not succeed"),
     FIELD("matrix", SHAPE(.kind = SHAPE_MAP, .check = check_axis, .item = &axis),
           "A job for each combination, which sees it as $MATRIX_NAME and ${{ matrix.name }}"),
-    FIELD("state", &shape_word, "A name for $SANDBATCH_STATE, the folder that each successful run leaves to the next"),
+    FIELD("state", &state, "A name for $SANDBATCH_STATE, the folder that each run leaves to the next"),
     FIELD("key", CHECKED_TEXT(job_name_check), "Submitting the same key again gives the same job"),
     FIELD("cache", &shape_boolean, "Take the result of an earlier success with the same code, inputs and settings"),
     FIELD("priority", SHAPE(.kind = SHAPE_INTEGER, .least = -1000000, .most = 1000000),

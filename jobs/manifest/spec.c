@@ -42,6 +42,7 @@ static const struct member {
     MEMBER("key", key, TEXT),
     MEMBER("cache", cache, FLAG),
     MEMBER("state", state, TEXT),
+    MEMBER("state_always", state_always, FLAG),
     MEMBER("priority", priority, NUMBER),
     MEMBER("network_allow", network_allow, STRINGS),
     MEMBER("network_forward", network_forward, JSON),

@@ -44,7 +44,8 @@ struct spec {
     struct strings needs; /* names or ids as typed; jobs named by `from` are included */
     char *when;           /* NULL, or which ends of its needs let it run: succeeded, finished or failed */
     char *key;
-    char *state; /* the name of the folder that it keeps from run to run */
+    char *state;       /* the name of the folder that it keeps from run to run */
+    bool state_always; /* a run that does not succeed changes the state too */
     int64_t priority;
     struct retries retries;
     struct strings network_allow;

@@ -14,6 +14,7 @@ static const struct field fields[] = {
     FIELD("stdout", &shape_size, "How much of stdout is kept"),
     FIELD("stderr", &shape_size, "How much of stderr is kept"),
     FIELD("artifacts", &shape_size, "Total size of the files in out/"),
+    FIELD("grace", SHAPE(.kind = SHAPE_DURATION), "At a time-out or a cancel, the time from SIGTERM to the kill"),
     FIELD("stack", SHAPE(.kind = SHAPE_SIZE, .least = MIB), "The stack of each process; default: the runtime's, 8M"),
     {0},
 };
@@ -26,8 +27,8 @@ static const struct {
     {                                        \
 #name, offsetof(struct limits, name) \
     }
-    MEMBER(timeout_ms),   MEMBER(memory_bytes), MEMBER(cpu_millis),      MEMBER(pids),        MEMBER(disk_bytes),
-    MEMBER(stdout_bytes), MEMBER(stderr_bytes), MEMBER(artifacts_bytes), MEMBER(stack_bytes),
+    MEMBER(timeout_ms),   MEMBER(memory_bytes), MEMBER(cpu_millis),      MEMBER(pids),     MEMBER(disk_bytes),
+    MEMBER(stdout_bytes), MEMBER(stderr_bytes), MEMBER(artifacts_bytes), MEMBER(grace_ms), MEMBER(stack_bytes),
 #undef MEMBER
 };
 
@@ -131,6 +132,8 @@ json_t *limits_to_json(const struct limits *limits)
     for (size_t i = 0; i < COUNT_OF(members); i++)
         if (!is_unset(limits, i))
             json_object_set_new_nocheck(json, members[i].name, json_integer(value_of(limits, i)));
+    if (!limits->grace_ms) /* so that a `key` still finds the job that an older release stored */
+        json_object_del(json, "grace_ms");
     return json;
 }
 

@@ -13,6 +13,7 @@ struct limits {
     int64_t stdout_bytes;
     int64_t stderr_bytes;
     int64_t artifacts_bytes;
+    int64_t grace_ms;    /* between SIGTERM and the kill; 0 for no SIGTERM */
     int64_t stack_bytes; /* 0 leaves the runtime's own */
 };
 

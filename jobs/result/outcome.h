@@ -40,6 +40,7 @@ struct outcome {
     char *result;          /* out/result.json when it is valid JSON, else NULL */
     json_t *changed_files; /* of changes.patch, each with path, change, added_lines and removed_lines; or NULL */
     bool has_state;
+    bool state_always;          /* it is kept whatever the job did, and not only after a success */
     struct state_content state; /* in the spool too */
     struct findings findings;
     struct trace trace; /* empty unless the job is traced */

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -196,6 +197,20 @@ static int64_t measure_run_ms(const struct run *run, int64_t started_ms)
     return max64(min64(claimed_ms, now_ms - run->sent_ms), seen_ms - run->relay.away_ms);
 }
 
+/* Has the guest send SIGTERM, unless its own clock has made it do so, and relays for as long as the job may take. */
+static bool allow_grace(struct run *run, struct error *err)
+{
+    struct relay *relay = &run->relay;
+    const int64_t grace_ms = run->attempt->spec->limits.grace_ms;
+    if (!grace_ms || run->seen.compiling || fd_ready(run->attempt->interrupt_fd, POLLIN, 0))
+        return true;
+    relay->end = RELAY_OPEN;
+    relay->stop_fd = run->attempt->interrupt_fd;
+    relay->deadline_ms = clock_steady_ms() + grace_ms;
+    relay_send(relay, FRAME_STOP, "grace", strlen("grace"));
+    return relay_until_exit(run, err);
+}
+
 static bool watch_command(struct run *run, struct error *err)
 {
     enum { CLOCKS_APART_MS = 20 };
@@ -214,15 +229,17 @@ static bool watch_command(struct run *run, struct error *err)
 
     const bool late = relay->end == RELAY_LATE;
     run->seen.stopped = relay->end == RELAY_STOPPED;
+    if ((late || run->seen.stopped) && !allow_grace(run, err))
+        return false;
     relay->deadline_is_firm = false;
     relay->stop_fd = -1; /* all that follows is short */
     relay->alarm = NULL;
-    if (late || run->seen.stopped || run->out_of_memory) {
-        const int64_t grace_ms = spec->step           ? KEPT_STOP_GRACE_MS
-                                 : run->out_of_memory ? OOM_STOP_GRACE_MS
-                                                      : STOP_GRACE_MS;
+    if (relay->end == RELAY_LATE || relay->end == RELAY_STOPPED || run->out_of_memory) {
+        const int64_t patience_ms = spec->step           ? KEPT_STOP_GRACE_MS
+                                    : run->out_of_memory ? OOM_STOP_GRACE_MS
+                                                         : STOP_GRACE_MS;
         relay->end = RELAY_OPEN;
-        relay->deadline_ms = clock_steady_ms() + grace_ms;
+        relay->deadline_ms = clock_steady_ms() + patience_ms;
         relay_send(relay, FRAME_STOP, NULL, 0);
         if (!relay_until_exit(run, err))
             return false;
@@ -257,7 +274,7 @@ static bool receive_state(struct run *run, struct error *err)
 {
     const struct spec *spec = run->attempt->spec;
     return !spec->state || run->seen.compiling || run->relay.end != RELAY_OPEN ||
-           fields_number(&run->report, "code", -1) != 0 ||
+           (!spec->state_always && fields_number(&run->report, "code", -1) != 0) ||
            state_receive(&run->relay, &run->collection, spec->limits.disk_bytes, run->out, &run->state_excess, err);
 }
 
@@ -395,6 +412,20 @@ static void say_where_the_host_has_it(const struct run *run)
     out->cause = cause;
 }
 
+static void judge_state(const struct run *run)
+{
+    struct outcome *out = run->out;
+    out->state_always = run->attempt->spec->state_always;
+    if (run->state_excess && out->status == STATUS_SUCCEEDED)
+        outcome_set(out, STATUS_FAILED, REASON_STATE_LIMIT,
+                    "exited with code 0, but its state is not kept: %s; leave less there, or raise limits.disk",
+                    run->state_excess);
+    else if (run->state_excess && out->state_always)
+        findings_add(&out->findings, "state", "state_limit", "dropped", "the state is not kept: %s", run->state_excess);
+    /* A time-out or a cancel hides from the status that a guardrail blocked something, or that files were missing. */
+    out->has_state &= !run->seen.blocked && !run->seen.unpack_problem;
+}
+
 static void judge(struct run *run)
 {
     const struct evidence *before = &run->before;
@@ -409,10 +440,7 @@ static void judge(struct run *run)
     evidence.oom_kills = max64(evidence.oom_kills - max64(before->oom_kills, 0), run->out_of_memory);
     verdict_judge(&run->seen, &evidence, run->attempt->spec, run->attempt->policy, out);
     say_where_the_host_has_it(run);
-    if (run->state_excess && out->status == STATUS_SUCCEEDED)
-        outcome_set(out, STATUS_FAILED, REASON_STATE_LIMIT,
-                    "exited with code 0, but its state is not kept: %s; leave less there, or raise limits.disk",
-                    run->state_excess);
+    judge_state(run);
     if (run->patch_problem && out->status == STATUS_SUCCEEDED)
         outcome_set(out, STATUS_FAILED, REASON_PATCH_FAILED, "exited with code 0, but has no " PATCH_ARTIFACT ": %s",
                     run->patch_problem);

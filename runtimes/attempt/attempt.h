@@ -19,6 +19,7 @@ struct attempt {
     const struct pack *pack;
     int64_t began_ms;                  /* steady: when the job was claimed */
     int stop_fd;                       /* once readable, the job is stopped and its outcome is `cancelled`; or -1 */
+    int interrupt_fd;                  /* once readable, the job gets no more of its limits.grace; or -1 */
     char *live_paths[LIVE_FILE_COUNT]; /* each may be NULL */
     struct event_sink events;
     struct terminal *terminal; /* or NULL. It shows all the output at once, before guardrails and limits. */

@@ -69,7 +69,7 @@ void job_message_write(const struct attempt *attempt, const struct sandbox *box,
 {
     const struct spec *spec = attempt->spec;
     const struct limits *limits = &spec->limits;
-    const int64_t timeout_ms = job_timeout_ms(spec, compiling);
+    const int64_t timeout_ms = job_timeout_ms(spec, compiling), grace_ms = compiling ? 0 : limits->grace_ms;
     if (spec->step != STEP_PUT && spec->step != STEP_GET)
         add_command(fields, compiling ? &spec->compile : &spec->command, &spec->env, box->profile->workdir);
     add_environment(fields, attempt, box, compiling);
@@ -83,9 +83,12 @@ void job_message_write(const struct attempt *attempt, const struct sandbox *box,
         fields_add(fields, "session", "1");
     if (spec->state)
         fields_add(fields, "state", "%s", STATE_FOLDER);
+    if (spec->state_always)
+        fields_add(fields, "state_always", "1");
     fields_add(fields, "timeout_ms", "%" PRId64, timeout_ms);
+    fields_add(fields, "grace_ms", "%" PRId64, grace_ms);
     if (box->duties.limit_cpu_time)
-        fields_add(fields, "cpu_limit_s", "%" PRId64, timeout_ms / 1000 * limits->cpu_millis / 1000 + 2);
+        fields_add(fields, "cpu_limit_s", "%" PRId64, (timeout_ms + grace_ms) / 1000 * limits->cpu_millis / 1000 + 2);
     if (spec->step != STEP_PUT && !compiling) /* "" is no folder */
         fields_add(fields, "collect", "%s",
                    spec->step == STEP_GET  ? spec->step_path

@@ -30,7 +30,7 @@ enum frame_type {
     FRAME_BOOT,          /* the fields so far describe the sandbox */
     FRAME_JOB,           /* the fields so far describe a job; its pack follows */
     FRAME_PACK,          /* a piece of the pack; an empty one ends it */
-    FRAME_STOP,          /* kill the job and report as usual */
+    FRAME_STOP,          /* kill the job and report as usual; with any payload, only after its grace */
     FRAME_RESET,         /* empty the writable folders for another job */
     FRAME_PING,          /* answer with READY again, as after a restore */
     FRAME_TERMINAL_KEYS, /* what was typed, for a command on a terminal. What it shows comes as STDOUT. */

@@ -113,6 +113,8 @@ void child_cleanup(struct child *child);
 
 /* sweep.c: kills and reaps every process but the guest. */
 void kill_everything(void);
+/* Whether a process is alive, other than the guest and `spared`. */
+bool any_process_but(pid_t spared);
 /* Spares one, and leaves it stopped. False if that could not be done. */
 bool kill_everything_but(pid_t spared);
 /* Takes what a wait said of any child, which may be the resident. */

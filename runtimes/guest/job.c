@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -21,6 +22,8 @@ enum { OUTPUT_CHUNK_BYTES = 64 * 1024, BACKLOG_BYTES = 256 * 1024 };
 /* Waking for each line of a program that flushes them all would cost more than its writes do. So after a small read the
  * guest lets output gather for a moment. */
 enum { SMALL_READ_BYTES = 4096, GATHER_MS = 2 };
+/* How often it looks whether the last process has ended, during the grace. Not all of them are its children. */
+enum { LOOK_AGAIN_MS = 50 };
 
 struct running {
     struct guest *guest;
@@ -35,6 +38,8 @@ struct running {
     struct buffer refusal; /* why a session's step was not run */
     int64_t process_peak_bytes;
     int64_t deadline_ms; /* steady. The host keeps one too, but the host may be suspended. */
+    int64_t grace_ms;
+    bool in_grace; /* SIGTERM has been sent, and deadline_ms is that of the kill */
 };
 
 /* Queues what a pipe holds now, and says how many bytes that was. */
@@ -82,6 +87,31 @@ static void hear_resident(struct running *run)
     run->wait_status = (int)run->by_resident.wait_status;
 }
 
+/* Every process gets the signal, because a shell passes none on. A forker has blocked it. A session that waits for its
+ * next step would die of it, so beside one only the command's own group gets it. */
+static void begin_grace(struct running *run)
+{
+    const struct resident *resident = &run->guest->resident;
+    if (run->in_grace || run->ended)
+        return;
+    run->in_grace = true;
+    run->deadline_ms = min64(run->deadline_ms, clock_steady_ms()) + run->grace_ms;
+    const bool session_waits = resident->pid && !resident->forks && !resident->busy;
+    if (run->guest->lasting.active)
+        lasting_signal_step(run->guest, SIGTERM);
+    else
+        kill(session_waits ? -run->child.pid : -1, SIGTERM);
+}
+
+/* During the grace the command's children may still be saving their work, though a shell above them has died. */
+static bool has_finished(const struct running *run)
+{
+    const struct guest *guest = run->guest;
+    if (!run->ended || !run->in_grace)
+        return run->ended;
+    return guest->lasting.active ? !lasting_signal_step(guest, 0) : !any_process_but(guest->resident.pid);
+}
+
 static bool take_frames(struct running *run)
 {
     struct frame frame;
@@ -90,7 +120,9 @@ static bool take_frames(struct running *run)
         if (frame_is_stream(frame.type))
             ports_receive(&run->ports, &frame);
         pty_receive(run->pty, &frame, run->child.pid);
-        run->stopped |= frame.type == FRAME_STOP;
+        if (frame.type == FRAME_STOP && frame.size)
+            begin_grace(run);
+        run->stopped |= frame.type == FRAME_STOP && !frame.size;
     }
     return status == FRAME_MISSING && !run->guest->channel.closed;
 }
@@ -104,9 +136,13 @@ static bool supervise(struct running *run, struct error *err)
     struct pollfd watched[PORTS + PORTS_POLL_MAX];
     int64_t gather_until_ms = 0;
     while (take_frames(run) && channel_write(channel)) {
-        const int left_ms = clock_poll_timeout(run->deadline_ms);
-        if (run->ended || run->stopped || !left_ms)
+        if (run->grace_ms && !clock_poll_timeout(run->deadline_ms))
+            begin_grace(run);
+        int left_ms = clock_poll_timeout(run->deadline_ms);
+        if (has_finished(run) || run->stopped || !left_ms)
             return true;
+        if (run->ended)
+            left_ms = (int)min64(left_ms, LOOK_AGAIN_MS);
         const int gather_ms = clock_poll_timeout(gather_until_ms);
         const bool room = !gather_ms && channel->outgoing.size < BACKLOG_BYTES;
         watched[HOST_IN] = (struct pollfd){channel->in_fd, POLLIN, 0};
@@ -179,6 +215,8 @@ static int start_command(struct running *run, const struct buffer *job, int64_t 
     fields_list(job, "arg", &argv);
     fields_list(job, "env", &own_env);
     fields_list(&run->guest->boot, "env", &env);
+    strings_addf(&own_env, "SANDBATCH_DEADLINE=%" PRId64,
+                 (clock_now_ms() + fields_number(job, "timeout_ms", 0)) / SECOND_MS);
     environment_merge(&env, &own_env);
 
     const char *in_path = fields_text(job, "stdin");
@@ -223,12 +261,13 @@ static void end_as_refused(struct running *run)
 
 static bool run_command(struct guest *guest, const struct buffer *job, struct buffer *report, struct error *err)
 {
-    const int64_t started_ms = clock_steady_ms();
+    const int64_t started_ms = clock_steady_ms(), deadline_ms = started_ms + fields_number(job, "timeout_ms", 0);
     OWNED(pty) struct pty pty = NO_PTY;
     struct running run = {.guest = guest,
                           .pty = &pty,
                           .child = NO_CHILD,
-                          .deadline_ms = started_ms + fields_number(job, "timeout_ms", 0)};
+                          .deadline_ms = deadline_ms,
+                          .grace_ms = fields_number(job, "grace_ms", 0)};
     const bool keeps_processes = fields_text(job, "keep_processes");
     if (!lasting_begin_step(guest, keeps_processes, err) || !pty_open(&pty, job, err) ||
         !ports_open(&run.ports, &guest->channel, job, err))
@@ -240,9 +279,9 @@ static bool run_command(struct guest *guest, const struct buffer *job, struct bu
     bool supervised = failure || supervise(&run, err);
     const int64_t ended_ms = clock_steady_ms();
     fields_add(report, "run_ms", "%" PRId64, ended_ms - started_ms);
-    fields_add(report, "timed_out", "%d", ended_ms >= run.deadline_ms);
+    fields_add(report, "timed_out", "%d", ended_ms >= deadline_ms);
 
-    const bool leaves_processes = keeps_processes && run.ended && !guest->resident.busy;
+    const bool leaves_processes = keeps_processes && run.ended && !run.in_grace && !guest->resident.busy;
     if (!leaves_processes)
         end_job_processes(guest, &run.by_resident);
     trace_mark(MARK_ALIVE, 0, "");
@@ -308,8 +347,8 @@ bool job_run(struct guest *guest, const struct buffer *job, struct error *err)
     else if (!run_command(guest, job, &report, err))
         return false;
 
+    const bool sends_state = fields_text(job, "state_always") || fields_number(&report, "code", -1) == 0;
     return link_send(guest, FRAME_EXITED, report.data, report.size, err) &&
            collect(guest, collected ? collected : "", &baseline, job, err) &&
-           (!state_folder || !collected || fields_number(&report, "code", -1) != 0 ||
-            state_send(guest, state_folder, err));
+           (!state_folder || !collected || !sends_state || state_send(guest, state_folder, err));
 }

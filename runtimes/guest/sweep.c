@@ -21,14 +21,20 @@ void kill_everything(void)
     } while (waitpid(-1, NULL, __WALL) > 0);
 }
 
-/* A spared process reaps its own children, later. */
-static bool is_dead_child_of(pid_t parent, const char *pid)
+/* `expected` is what follows the process's name in /proc: its state, and then its parent. */
+static bool has_state(const char *pid, const char *expected)
 {
     OWNED(buffer) struct buffer stat = {0};
     OWNED_MEMORY char *path = xasprintf("/proc/%s/stat", pid);
-    OWNED_MEMORY char *expected = xasprintf(") Z %d ", parent);
     const char *name_end = file_read(path, 4096, &stat, IGNORED_ERROR) ? strrchr(buffer_text(&stat), ')') : NULL;
     return name_end && starts_with(name_end, expected);
+}
+
+/* A spared process reaps its own children, later. */
+static bool is_dead_child_of(pid_t parent, const char *pid)
+{
+    OWNED_MEMORY char *expected = xasprintf(") Z %d ", parent);
+    return has_state(pid, expected);
 }
 
 bool kill_everything_but(pid_t spared)
@@ -80,4 +86,16 @@ void resident_notice(struct guest *guest, pid_t pid, int wait_status)
     } else if (resident->forks) {
         kill(pid, SIGCONT);
     }
+}
+
+bool any_process_but(pid_t spared)
+{
+    OWNED(strings) struct strings names = {0};
+    folder_list("/proc", &names, IGNORED_ERROR);
+    for (size_t i = 0; i < names.count; i++) {
+        const pid_t pid = (pid_t)strtol(names.items[i], NULL, 10);
+        if (pid > 1 && pid != spared && kill(pid, 0) == 0 && !has_state(names.items[i], ") Z "))
+            return true;
+    }
+    return false;
 }

@@ -62,7 +62,7 @@ bool profile_for_job(const struct backend *backend, const struct spec *spec, con
         .pids = spec->limits.pids,
         .disk_bytes = spec->limits.disk_bytes,
         .stack_bytes = spec->limits.stack_bytes,
-        .lifetime_ms = spec->compile_timeout_ms + spec->limits.timeout_ms + LIFETIME_MARGIN_MS,
+        .lifetime_ms = spec->compile_timeout_ms + spec->limits.timeout_ms + spec->limits.grace_ms + LIFETIME_MARGIN_MS,
         .trace = spec->trace,
         .ip_sockets = policy->ip_sockets || spec->root || spec_uses_gateway(spec),
         .waits = spec->shared && (spec->preload.count || runs_python(&spec->command)),
@@ -162,7 +162,8 @@ void profile_generalise(struct profile *profile)
         pack_room_bytes *= 2;
     workspace->size_bytes = profile->disk_bytes + pack_room_bytes;
     /* It may wait in a pool for up to an hour, and then get a job with the longest time-out. */
-    profile->lifetime_ms = HOUR_MS + profile->policy->max.timeout_ms + LIFETIME_MARGIN_MS;
+    profile->lifetime_ms =
+        HOUR_MS + profile->policy->max.timeout_ms + profile->policy->defaults.grace_ms + LIFETIME_MARGIN_MS;
 }
 
 struct digest profile_key(const struct profile *profile)

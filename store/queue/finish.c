@@ -104,7 +104,9 @@ static bool decide(struct store *store, const struct job_row *job, const struct 
 
 static bool keeps_state(const struct outcome *outcome)
 {
-    return outcome->has_state && outcome->status == STATUS_SUCCEEDED;
+    const enum status status = outcome->status;
+    const bool distrusted = status == STATUS_ERROR || status == STATUS_INTERRUPTED || status == STATUS_REJECTED;
+    return outcome->has_state && (status == STATUS_SUCCEEDED || (outcome->state_always && !distrusted));
 }
 
 /* In the step's own transaction, so that whoever sees the step end does not send the next to the same sandbox. */

@@ -58,6 +58,28 @@ END
     store_lacks "$(fake_token)"
 }
 
+@test "keep: always stores a state after a failure and a time-out, but not after a rejection or a lost worker" {
+    policy blocking $'extends: strict\nguardrails: {secrets: block}'
+    local state='state: {name: n, keep: always}' leak='printf "gh%s_%s\n" p a1B2c3D4e5a1B2c3D4e5a1B2c3D4e5a1B2c3D4e5'
+    queue <<END
+- {$state, command: '$COUNT; exit 1'}
+- {$state, command: '$COUNT; sleep 60', limits: {timeout: 2s}}
+- {$state, policy: blocking, command: '$COUNT; $leak'}
+- {$state, policy: blocking, command: '$COUNT; $leak; sleep 60', limits: {timeout: 2s}}
+- {$state, command: '$COUNT; truncate -s 65M large; exit 1'}
+- {$state, command: '$COUNT; [ \$SANDBATCH_ATTEMPT = 2 ] || sleep 60'}
+END
+    worker
+    until_printed 6 3
+    kill -TERM "$PID"
+    stop "$PID"
+    sb work --drain
+    assert_equal "$(sql "SELECT status, state_version FROM results" | xargs)" \
+        "failed|0 timeout|1 rejected|2 timeout|2 failed|2 succeeded|2"
+    assert_equal "$(attempts 6) $(sb state get n)" "interrupted succeeded 3"
+    assert_equal "$(sql "SELECT kind FROM findings WHERE job_id = 5")" state_limit
+}
+
 @test "a crash changes nothing, and a state cannot be changed under a running job" {
     queue <<<"{state: n, command: '$COUNT; [ \$SANDBATCH_ATTEMPT = 2 ] || sleep 60'}"
     worker
