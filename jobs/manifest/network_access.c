@@ -1,5 +1,6 @@
 #include "jobs/manifest/network_access.h"
 
+#include "jobs/manifest/gateway_ports.h"
 #include "jobs/policy/network_rules.h"
 
 /* Each takes a listener in the sandbox. */
@@ -137,5 +138,5 @@ bool access_resolve(struct spec *spec, const struct spec *opened, const json_t *
         spec->service_settings = json_incref(opened->service_settings);
     }
     spec->needs_approval = policy_wants_approval(policy, spec->network != NETWORK_NONE, spec->services.count, fetches);
-    return true;
+    return gateway_ports_fill(spec, node, err);
 }

@@ -6,41 +6,13 @@
 #include <unistd.h>
 
 #include "jobs/base/clock.h"
+#include "jobs/manifest/gateway_ports.h"
 #include "runtimes/attempt/call_message.h"
 #include "runtimes/channel/trace_marks.h"
 
 #define LOOPBACK_NAMES "localhost,127.0.0.1,::1"
 
-enum { FIRST_PORT = 3128, START_LIMIT_MS = 30 * SECOND_MS, FINISH_LIMIT_MS = 5 * SECOND_MS };
-
-/* Ports. */
-
-static void add_next_port(json_t *ports, int *next, json_t *purpose)
-{
-    for (;; ++*next) {
-        OWNED_MEMORY char *port = xasprintf("%d", *next);
-        if (!json_object_get(ports, port)) {
-            json_object_set_new(ports, port, purpose);
-            return;
-        }
-    }
-}
-
-/* What each loopback port is for: {"forward": "host:port"}, {"proxy": true} or {"service": name}. */
-static json_t *plan_ports(const struct spec *spec)
-{
-    json_t *ports = json_object();
-    const char *port;
-    json_t *target;
-    json_object_foreach (spec->network_forward, port, target)
-        json_object_set_new(ports, port, json_pack("{ss}", "forward", json_string_value(target)));
-    int next = FIRST_PORT;
-    if (spec->network != NETWORK_NONE)
-        add_next_port(ports, &next, json_pack("{sb}", "proxy", true));
-    for (size_t i = 0; i < spec->services.count; i++)
-        add_next_port(ports, &next, json_pack("{ss}", "service", spec->services.items[i]));
-    return ports;
-}
+enum { START_LIMIT_MS = 30 * SECOND_MS, FINISH_LIMIT_MS = 5 * SECOND_MS };
 
 /* The job's environment. */
 
@@ -103,7 +75,7 @@ void gateway_describe(const struct spec *spec, struct buffer *job_fields, struct
 {
     if (spec->network != NETWORK_NONE)
         describe_names(spec, job_fields);
-    OWNED(json) json_t *ports = plan_ports(spec);
+    OWNED(json) json_t *ports = gateway_ports_plan(spec);
     const char *port;
     json_t *purpose;
     json_object_foreach (ports, port, purpose) {
@@ -237,7 +209,8 @@ struct gateway_link *gateway_link_start(const struct config *config, const struc
         return NULL;
     json_t *allow = spec->network == NETWORK_FULL ? json_pack("[s]", "*:*") : json_from_strings(&spec->network_allow);
     OWNED(json)
-    json_t *orders = json_pack("{sososb}", "allow", allow, "ports", plan_ports(spec), "replay", spec->replay_of != 0);
+    json_t *orders =
+        json_pack("{sososb}", "allow", allow, "ports", gateway_ports_plan(spec), "replay", spec->replay_of != 0);
     json_object_set_new(orders, "trace", json_boolean(spec->trace));
     mark_budgets(json_object_get(orders, "ports"), spec, policy);
     OWNED(gateway_link)

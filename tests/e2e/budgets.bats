@@ -242,6 +242,15 @@ END
     assert_contains "$output" 'a budget of at most $0.5; a manifest can only lower it'
 }
 
+@test "env and command can name a service's URL, and a matrix's values stay as they are" {
+    define "record: true"
+    job <<<'{services: [llm], env: {BASE: "${{ services.llm }}/v1"}, matrix: {n: ["${{ services.llm }}"]},
+        command: "[ $BASE = ${{services.llm}}/v1 ] && [ $BASE = $SANDBATCH_SERVICE_LLM/v1 ] && echo $MATRIX_N"}'
+    assert_equal "$(last stdout)" '${{ services.llm }}'
+    job <<<'{env: {BASE: "${{ services.llm }}"}, command: [true]}'
+    assert_contains "$stderr" 'job.yaml:1:7: the job has no service "llm"; list it under `services`'
+}
+
 @test "a call that waits for budget is an event" {
     define "prices: {gpt: {input: 1, output: 1}}, budget: {usd: 0.001}"
     calling <<<'together(2, lambda _: chat(path="/events")[0])'
