@@ -14,7 +14,7 @@ import warnings
 
 import neighbour
 
-MAY_DIFFER = "SANDBATCH_JOB_ID", "HOSTNAME", "MATRIX_N"
+MAY_DIFFER = "SANDBATCH_JOB_ID", "SANDBATCH_DEADLINE", "HOSTNAME", "MATRIX_N"
 
 
 class Farewell:
