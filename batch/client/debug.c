@@ -6,7 +6,7 @@
 #include "jobs/base/clock.h"
 #include "jobs/base/environment.h"
 #include "store/queue/derive.h"
-#include "store/queue/service_calls.h"
+#include "store/queue/replay.h"
 
 /* Of the job's spec it keeps what a command can see, and nothing that happens before or after one. */
 static struct spec *step_spec(const struct debug_request *request)

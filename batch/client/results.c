@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "batch/worker/presence.h"
-#include "store/queue/service_calls.h"
+#include "store/queue/replay.h"
 #include "store/queue/setups.h"
 
 void outputs_cleanup(struct outputs *outputs)

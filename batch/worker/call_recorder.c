@@ -93,6 +93,18 @@ static void note_missing_price(struct call_recorder *recorder, const struct serv
                call->facts.sequence);
 }
 
+static void note_doubt(struct call_recorder *recorder)
+{
+    const struct call_facts *answer = &recorder->answer.facts;
+    OWNED_MEMORY char *detail =
+        xasprintf("the match is in doubt: it got the answer to recorded call %lld, and recorded call %lld is about as "
+                  "close; if a field differs every time, list it under the service's `replay_ignore` in the policy",
+                  (long long)answer->sequence, (long long)answer->rival_sequence);
+    keep_first(&recorder->findings,
+               &(struct finding){(char[]){"replay"}, (char[]){"doubtful_match"}, (char[]){"warned"}, detail},
+               recorder->calls[recorder->count - 1].facts.sequence);
+}
+
 static bool take_arrivals(struct call_recorder *recorder, struct error *err)
 {
     struct frame frame;
@@ -148,6 +160,8 @@ static bool store_arrivals(struct call_recorder *recorder, struct error *err)
         *err = recorder->refusal;
         return false;
     }
+    if (recorder->answer.facts.rival_sequence)
+        note_doubt(recorder);
     if (recorder->answer.facts.news >= CALL_GOES)
         call_message_send(&recorder->channel, &recorder->answer); /* a gateway that has gone needs no answer */
     forget_calls(recorder);
@@ -183,6 +197,15 @@ static void call_recorder_free(struct call_recorder *recorder)
 
 DEFINE_OWNED(call_recorder, struct call_recorder, call_recorder_free)
 
+/* By the policy as it is now, so that a field which --diff has named can be added to `replay_ignore`. */
+static struct replay *open_replay(const struct slot *slot)
+{
+    const struct claim *claim = slot->claim;
+    struct error unused;
+    OWNED(policy) struct policy *current = policy_load(slot->worker->config->home, claim->policy->name, &unused);
+    return replay_new(claim->spec->replay_of, json_object_get((current ? current : claim->policy)->json, "services"));
+}
+
 struct call_recorder *call_recorder_start(struct slot *slot, struct attempt *attempt, struct error *err)
 {
     int pair[2];
@@ -196,6 +219,8 @@ struct call_recorder *call_recorder_start(struct slot *slot, struct attempt *att
                                        .gateway_fd = pair[1],
                                        .channel = {.in_fd = pair[0], .out_fd = pair[0]},
                                        .guardrails = transcript_guardrails(attempt->policy)};
+    if (attempt->spec->replay_of)
+        recorder->cache.replay = open_replay(slot);
     if (!(recorder->thread = background_start(serve, recorder, -1, err)))
         return NULL;
     attempt->calls_fd = recorder->gateway_fd;

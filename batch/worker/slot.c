@@ -8,6 +8,7 @@
 #include "batch/worker/call_recorder.h"
 #include "batch/worker/presence.h"
 #include "batch/worker/recording.h"
+#include "batch/worker/replay_changes.h"
 #include "batch/worker/slot_sandbox.h"
 #include "jobs/base/clock.h"
 
@@ -102,6 +103,7 @@ static void run_claim(struct slot *slot)
         run_in_pool(slot, &attempt, &outcome);
     }
     call_recorder_finish(calls, &outcome.findings);
+    replay_note_changes(slot, &outcome);
     name_cause_of_stop(slot, &outcome);
     if (!moved_on)
         record_ending(slot, &events, &outcome);

@@ -6,6 +6,7 @@
 #include "jobs/policy/languages.h"
 #include "jobs/policy/network_rules.h"
 #include "jobs/policy/policy.h"
+#include "jobs/policy/replay_ignore.h"
 #include "jobs/policy/service_rules.h"
 
 static bool is_made_of(const char *text, const char *others)
@@ -140,6 +141,7 @@ static const struct field service_fields[] = {
     FIELD("usage", &usage_shape, "Where replies state their tokens, for an API whose format is not built in"),
     FIELD("rate", CHECKED_TEXT(rate_check), "How fast one job's calls go out, such as 5/s; faster ones wait"),
     FIELD("record", &shape_boolean, "Whether requests and responses are stored, for service_calls and retry --replay"),
+    FIELD("replay_ignore", &replay_ignore_shape, "What differs in its requests each time, and a replay passes over"),
     {0},
 };
 

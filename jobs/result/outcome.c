@@ -50,5 +50,6 @@ void outcome_cleanup(struct outcome *outcome)
     json_decref(outcome->enforced);
     json_decref(outcome->changed_files);
     free(outcome->image_digest);
+    free(outcome->image_stamps);
     *outcome = outcome_blank();
 }

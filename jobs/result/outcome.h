@@ -46,6 +46,7 @@ struct outcome {
     struct trace trace; /* empty unless the job is traced */
     json_t *enforced;   /* control -> mechanism, or NULL */
     char *image_digest;
+    char *image_stamps; /* JSON, by which a replay tells that the image has changed; or NULL */
     enum start_mode start_mode;
     int64_t startup_ms;
     int64_t compile_ms;

@@ -31,6 +31,7 @@ struct call_facts {
     int64_t cache_write_tokens;
     int64_t charged_tokens;  /* what budgets count: an estimate, until the reply has stated its usage */
     int64_t charged_nanousd; /* what those cost, if is_priced; else 0 */
+    int64_t rival_sequence;  /* in a replay's answer: a recorded call that matched about as well, or 0 */
     bool is_priced;
     bool lacks_price; /* it used tokens, and the service has prices, but none for its model */
     bool estimated;   /* a whole, successful reply did not state its usage, so an estimate stands */

@@ -115,7 +115,8 @@ const char *hint_find(const struct buffer *output, const struct circumstances *j
     size_t size = (size_t)min64((int64_t)output->size, SEARCHED_BYTES);
     struct found_sign latest = {0};
     for (const struct sign *sign = signs; sign < signs + sign_count; sign++)
-        if (holds(json_text_at(sign->entry, "when"), job))
+        if (holds(json_text_at(sign->entry, "when"), job) &&
+            (!job->only_cause || same_text(job->only_cause, json_text_at(sign->entry, "cause"))))
             look_for(sign, output->data + output->size - size, size, &latest);
     if (!latest.entry)
         return NULL;

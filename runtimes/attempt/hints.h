@@ -14,6 +14,7 @@ struct circumstances {
     const char *policy;
     const char *image;
     int64_t pids;
+    const char *only_cause; /* to pass over the other entries; or NULL */
 };
 
 /* Appends the hint, and gives its cause, which is static. NULL if the end of the output shows no known sign. */

@@ -16,6 +16,12 @@
     - std::system_error'\n +what\(\). +Resource temporarily unavailable
   hint: it met its limit of $pids processes and threads; raise limits.pids
 
+- cause: nested_sandbox
+  signs: ['bwrap: (?:No permissions to creat|Creating new namespace failed|setting up uid map|loopback: |Failed to make /)']
+  hint: >-
+    its commands did not run, because its own sandbox (bwrap) cannot start inside this one; turn that off, in Codex with
+    --dangerously-bypass-approvals-and-sandbox
+
 - cause: socket
   when: no_ip_sockets
   signs:

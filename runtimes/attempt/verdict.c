@@ -284,10 +284,33 @@ static void judge_status(const struct observed *seen, const struct evidence *evi
         outcome_set(out, STATUS_SUCCEEDED, REASON_EXITED, "exited with code 0");
 }
 
+static bool mentions_bwrap(const struct output *output)
+{
+    return memmem(buffer_text(&output->kept), output->kept.size, "bwrap: ", strlen("bwrap: ")) != NULL;
+}
+
+/* Codex exits with 0 though each of its commands has failed, so this one sign is looked for whatever the status. */
+static void note_nested_sandbox(struct outcome *out)
+{
+    const struct output *output = mentions_bwrap(&out->err) ? &out->err : &out->out;
+    const struct circumstances job = {.only_cause = "nested_sandbox", .policy = "", .image = ""};
+    OWNED(buffer) struct buffer hint = {0};
+    if (!mentions_bwrap(output) || !hint_find(&output->kept, &job, &hint))
+        return;
+    findings_add(&out->findings, output == &out->err ? "stderr" : "stdout", job.only_cause, "warned",
+                 "its output suggests that %s", hint.data);
+    if (out->status == STATUS_SUCCEEDED) {
+        outcome_set(out, out->status, out->reason_code, "%s; hint: its output suggests that %s", out->reason,
+                    hint.data);
+        out->cause = job.only_cause;
+    }
+}
+
 void verdict_judge(const struct observed *seen, const struct evidence *evidence, const struct spec *spec,
                    const struct policy *policy, struct outcome *out)
 {
     judge_status(seen, evidence, spec, policy, out);
+    note_nested_sandbox(out);
     /* Whatever the status: an agent that is refused may exit with 0, or try again until its time is up. */
     if (seen->over_budget) {
         outcome_set(out, out->status, out->reason_code, "%s; the gateway refused %s", out->reason, seen->over_budget);

@@ -265,6 +265,13 @@ SELECT job_id, attempt, service, method, path, status,
     charged_nanousd / 1e9 AS cost_usd
 FROM service_call WHERE NOT refused;
 
+-- Replay.
+
+-- departure:    how a replayed call differs from the recorded one that answered it; NULL if it does not
+-- image_stamps: for a job with a recorded service, as in runtimes/images/image_stamps.h
+ALTER TABLE service_call ADD COLUMN departure TEXT;
+ALTER TABLE attempt ADD COLUMN image_stamps TEXT;
+
 -- Views.
 
 DROP VIEW results;

@@ -4,8 +4,8 @@
 
 #include "store/queue/enqueue.h"
 #include "store/queue/outbox.h"
+#include "store/queue/replay.h"
 #include "store/queue/sandboxes.h"
-#include "store/queue/service_calls.h"
 #include "store/queue/setups.h"
 #include "store/queue/state.h"
 

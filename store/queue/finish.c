@@ -52,7 +52,8 @@ static bool put_attempt(struct store *store, const struct job_row *job, const st
              INT_IF(was_seen(out), stdout_truncated, out->truncated),
              INT_IF(was_seen(errors), stderr_truncated, errors->truncated), TEXT(enforced, enforced),
              TEXT(result, outcome->result), TEXT(stdout_text, stdout_text), TEXT(stderr_text, stderr_text),
-             TEXT(output_sha256, sha256.hex), TEXT(changed_files, changed_files),
+             TEXT(output_sha256, sha256.hex), TEXT(image_stamps, outcome->image_stamps),
+             TEXT(changed_files, changed_files),
              BYTES(stdout_raw, was_seen(out) ? buffer_text(&out->kept) : NULL, out->kept.size),
              BYTES(stderr_raw, was_seen(errors) ? buffer_text(&errors->kept) : NULL, errors->kept.size)),
         err);

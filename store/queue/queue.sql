@@ -60,7 +60,7 @@ UPDATE attempt SET status = :status, reason_code = :reason_code, reason = :reaso
     compile_ms = :compile_ms, cause = :cause, stdout_bytes = :stdout_bytes, stderr_bytes = :stderr_bytes,
     stdout_truncated = :stdout_truncated, stderr_truncated = :stderr_truncated, enforced = :enforced, result = :result,
     stdout_text = :stdout_text, stderr_text = :stderr_text, stdout_raw = :stdout_raw, stderr_raw = :stderr_raw,
-    output_sha256 = :output_sha256, changed_files = :changed_files
+    output_sha256 = :output_sha256, image_stamps = :image_stamps, changed_files = :changed_files
 WHERE job_id = :id AND attempt = :attempt;
 
 -- name: artifact_insert

@@ -1,13 +1,11 @@
 #include "store/queue/service_calls.h"
 
-#include <inttypes.h>
-
 #include "jobs/base/clock.h"
 #include "jobs/base/text.h"
 #include "store/connection/db.h"
 
 /* Refusals are kept only so that a replay can repeat them. */
-enum { REFUSALS_MAX = 1000, EXCERPT_BEFORE_BYTES = 20, EXCERPT_BYTES = 60 };
+enum { REFUSALS_MAX = 1000 };
 
 #define CALL_KEY(claim, call) \
     INT(job_id, (claim)->job_id), INT(attempt, (claim)->attempt), INT(sequence, (call)->facts.sequence)
@@ -17,13 +15,13 @@ struct recording {
     struct store *store;
     const struct claim *claim;
     struct call_cache *cache;
+    const char *departure; /* in a replay: how the call that asks differs from the record, or NULL */
 };
 
 void call_cache_cleanup(struct call_cache *cache)
 {
     json_decref(TAKE(cache->spent));
-    json_decref(TAKE(cache->answers));
-    json_decref(TAKE(cache->used));
+    replay_free(TAKE(cache->replay));
 }
 
 /* Text where it is text, so that SQL's JSON functions read it; NULL unless it was recorded. */
@@ -102,6 +100,7 @@ static bool insert(const struct recording *recording, const struct service_call 
                        INT(request_truncated, facts->request_truncated), TEXT(method, buffer_text(&call->method)),
                        TEXT(path, buffer_text(&call->path)), TEXT(model, buffer_text(&call->model)),
                        TEXT(problem, answer ? answer->problem.data : NULL), TEXT(digest, buffer_text(&call->digest)),
+                       TEXT(departure, recording->departure),
                        body_arg(":request", &call->request, replayed && facts->recorded)),
                   err) &&
            (answer ||
@@ -185,112 +184,6 @@ static bool end(const struct recording *recording, const struct service_call *ca
                   err);
 }
 
-/* Replay. */
-
-/* The lists in which a call looks for its answer, in this order. A budget's refusal answers any method and path. */
-enum { SAME_REQUEST, SAME_REQUEST_REFUSED, SAME_PATH, ANY_REFUSED, REPLAY_LISTS };
-
-static void replay_keys(const char *service, const char *method, const char *path, const char *digest,
-                        struct strings *keys)
-{
-    strings_addf(keys, "request %s %s %s %s", service, method, digest ? digest : "", path);
-    strings_addf(keys, "refused %s %s %s", service, method, digest ? digest : "");
-    strings_addf(keys, "path %s %s %s", service, method, path);
-    strings_addf(keys, "refused %s", service);
-}
-
-static void list_answer(json_t *answers, const char *key, int64_t sequence)
-{
-    if (!json_object_get(answers, key))
-        json_object_set_new_nocheck(answers, key, json_array());
-    json_array_append_new(json_object_get(answers, key), json_sprintf("%" PRId64, sequence));
-}
-
-static bool load_answers(const struct recording *recording, struct error *err)
-{
-    const struct claim *claim = recording->claim;
-    struct call_cache *cache = recording->cache;
-    cache->answers = json_object();
-    cache->used = json_object();
-    OWNED(cursor)
-    struct cursor row = db_query(
-        recording->store, SQL_replay_record,
-        ARGS(INT(job_id, claim->job_id), INT(attempt, claim->attempt), INT(replay_of, claim->spec->replay_of)), err);
-    while (cursor_next(&row)) {
-        OWNED(strings) struct strings keys = {0};
-        replay_keys(cursor_text(&row, "service"), cursor_text(&row, "method"), cursor_text(&row, "path"),
-                    cursor_text(&row, "digest"), &keys);
-        bool refused = cursor_int(&row, "refused");
-        list_answer(cache->answers, keys.items[refused ? SAME_REQUEST_REFUSED : SAME_REQUEST],
-                    cursor_int(&row, "sequence"));
-        list_answer(cache->answers, keys.items[refused ? ANY_REFUSED : SAME_PATH], cursor_int(&row, "sequence"));
-        if (cursor_int(&row, "used"))
-            json_object_set_new(cache->used, cursor_text(&row, "sequence"), json_true());
-    }
-    return !row.failed;
-}
-
-/* The earliest unused sequence in a list, or NULL. Used ones are dropped on the way, but for the list's last. */
-static const char *first_unused(const struct call_cache *cache, json_t *list)
-{
-    for (size_t size; (size = json_array_size(list)); json_array_remove(list, size - 1)) {
-        const char *sequence = json_string_value(json_array_get(list, size - 1));
-        if (!json_object_get(cache->used, sequence))
-            return sequence;
-        if (size == 1)
-            break;
-    }
-    return NULL;
-}
-
-/* The sequence of the recorded call that answers this one, or NULL. It marks that as used. */
-static const char *take_answer(struct call_cache *cache, const struct service_call *call)
-{
-    OWNED(strings) struct strings keys = {0};
-    replay_keys(buffer_text(&call->service), buffer_text(&call->method), buffer_text(&call->path),
-                buffer_text(&call->digest), &keys);
-    for (int list = 0; list < REPLAY_LISTS; list++) {
-        const char *sequence = first_unused(cache, json_object_get(cache->answers, keys.items[list]));
-        if (sequence) {
-            json_object_set_new(cache->used, sequence, json_true());
-            return sequence;
-        }
-    }
-    /* A budget that has refused once refuses any number of calls. */
-    const json_t *refusals = json_object_get(cache->answers, keys.items[SAME_REQUEST_REFUSED]);
-    if (!refusals)
-        refusals = json_object_get(cache->answers, keys.items[ANY_REFUSED]);
-    return json_string_value(json_array_get(refusals, 0));
-}
-
-static bool find_answer(const struct recording *recording, const struct service_call *call, struct service_call *answer,
-                        struct error *err)
-{
-    if (!recording->cache->answers && !load_answers(recording, err))
-        return false;
-    int64_t replay_of = recording->claim->spec->replay_of;
-    const char *sequence = take_answer(recording->cache, call);
-    OWNED(cursor)
-    struct cursor row =
-        db_query(recording->store, SQL_replay_answer, ARGS(INT(replay_of, replay_of), TEXT(sequence, sequence)), err);
-    bool found = cursor_next(&row), refused = found && cursor_int(&row, "refused");
-    answer->facts.sequence = found ? cursor_int(&row, "sequence") : 0;
-    if (!found || !(refused || cursor_int(&row, "whole"))) {
-        answer->facts.news = CALL_UNKNOWN;
-        buffer_printf(&answer->problem,
-                      "this is a replay, and the record of job %" PRId64 " has no answer left to %s %s", replay_of,
-                      buffer_text(&call->method), buffer_text(&call->path));
-        return !row.failed;
-    }
-    answer->facts.news = refused ? CALL_REFUSED : CALL_RECORDED;
-    answer->facts.status = (int)cursor_int(&row, "status");
-    if (cursor_text(&row, "problem"))
-        buffer_add(&answer->problem, cursor_text(&row, "problem"));
-    cursor_append(&row, "head", &answer->head);
-    cursor_append(&row, "response", &answer->response);
-    return true;
-}
-
 static bool record(const struct recording *recording, const struct service_call *call, struct service_call *answer,
                    struct error *err)
 {
@@ -300,7 +193,7 @@ static bool record(const struct recording *recording, const struct service_call 
     case CALL_ASKS:
         return admit(recording, call, answer, err);
     case CALL_RECALLS:
-        return find_answer(recording, call, answer, err) && insert(recording, call, answer, err);
+        return insert(recording, call, answer, err);
     case CALL_ENDS:
         return end(recording, call, err);
     default:
@@ -326,88 +219,19 @@ bool store_record_calls(struct store *store, const struct claim *claim, struct c
                         const struct service_call *calls, size_t count, struct service_call *answer, struct error *err)
 {
     OWNED(service_call) struct service_call made = {0};
-    if (!record_all(&(struct recording){store, claim, cache}, calls, count, &made, err)) {
-        call_cache_cleanup(cache); /* it holds changes that were rolled back */
+    OWNED(buffer) struct buffer departure = {0};
+    /* Comparing requests can take a while, so it is done before the store is locked. */
+    for (const struct service_call *call = calls; call < calls + count; call++)
+        if (call->facts.news == CALL_RECALLS && !replay_find_answer(store, cache->replay, call, &made, &departure, err))
+            return false;
+    const struct recording recording = {store, claim, cache, departure.size ? departure.data : NULL};
+    if (!record_all(&recording, calls, count, &made, err)) {
+        json_decref(TAKE(cache->spent)); /* it holds changes that were rolled back */
         return false;
     }
+    if (cache->replay)
+        replay_mark_used(cache->replay, made.facts.sequence);
     *answer = made;
     made = (struct service_call){0};
     return true;
-}
-
-bool store_check_replayable(struct store *store, int64_t id, struct error *err)
-{
-    OWNED(txn) struct txn txn = {0};
-    int64_t stored = 0;
-    if (!txn_read(store, &txn, err) || !db_integer(store, SQL_replay_has_record, ARGS(INT(id, id)), &stored, err))
-        return false;
-    if (!stored)
-        return error_invalid(err, "gc has removed job %" PRId64 " with its transcript; submit its manifest again", id);
-    OWNED(cursor) struct cursor row = db_query(store, SQL_replay_obstacle, ARGS(INT(id, id)), err);
-    if (!cursor_next(&row))
-        return !row.failed;
-    if (cursor_int(&row, "response_truncated"))
-        return error_invalid(err, "the answer to its call %" PRId64 ", of service %s, was too large to record whole",
-                             cursor_int(&row, "sequence"), cursor_text(&row, "service"));
-    return error_invalid(err,
-                         "its calls to service %s were not recorded; give the service `record: true` in the policy, "
-                         "and submit the job again",
-                         cursor_text(&row, "service"));
-}
-
-static void add_excerpt(struct buffer *out, const char *label, const struct buffer *text, size_t at)
-{
-    size_t start = at > EXCERPT_BEFORE_BYTES ? at - EXCERPT_BEFORE_BYTES : 0;
-    size_t size = (size_t)min64(EXCERPT_BYTES, (int64_t)(text->size - start));
-    buffer_printf(out, "%s `", label);
-    text_append_valid(out, buffer_text(text) + start, size);
-    buffer_add(out, "`");
-}
-
-static void describe_other_request(const struct cursor *row, struct buffer *out)
-{
-    OWNED(buffer) struct buffer old = {0};
-    OWNED(buffer) struct buffer new = {0};
-    cursor_append(row, "old_request", &old);
-    cursor_append(row, "request", &new);
-    size_t at = 0;
-    while (at < old.size && at < new.size &&old.data[at] == new.data[at])
-        at++;
-    if (!old.size || (at == old.size && at == new.size)) {
-        buffer_add(out, "the request differs in its query, or in a part that was not recorded");
-        return;
-    }
-    buffer_printf(out, "the request differs at byte %zu", at + 1);
-    add_excerpt(out, ": it was", &old, at);
-    add_excerpt(out, ", and is now", &new, at);
-}
-
-static void name_call(const struct cursor *row, const char *which, struct buffer *out)
-{
-    buffer_printf(out, "%s %" PRId64 " (%s %s %s): ", which, cursor_int(row, "sequence"), cursor_text(row, "service"),
-                  cursor_text(row, "method"), cursor_text(row, "path"));
-}
-
-bool store_replay_departure(struct store *store, int64_t id, struct buffer *out, struct error *err)
-{
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
-    OWNED(cursor) struct cursor made = db_query(store, SQL_replay_departure, ARGS(INT(id, id)), err);
-    if (cursor_next(&made)) {
-        name_call(&made, "call", out);
-        if (!cursor_int(&made, "old_sequence"))
-            buffer_add(out, "the record has no such call");
-        else if (!cursor_int(&made, "same"))
-            describe_other_request(&made, out);
-        else
-            buffer_add(out, "a guardrail has redacted the recorded answer");
-        return true;
-    }
-    OWNED(cursor) struct cursor left = db_query(store, SQL_replay_left_over, ARGS(INT(id, id)), err);
-    if (cursor_next(&left)) {
-        name_call(&left, "recorded call", out);
-        buffer_add(out, "the run did not make it");
-    }
-    return !made.failed && !left.failed;
 }

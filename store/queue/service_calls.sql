@@ -1,9 +1,9 @@
 -- name: call_insert
 INSERT INTO service_call (job_id, attempt, sequence, service, day, refused, replayed, replays, status, started_ms,
-    duration_ms, charged_tokens, charged_nanousd, request_truncated, method, path, model, problem, digest, request)
+    duration_ms, charged_tokens, charged_nanousd, request_truncated, method, path, model, problem, digest, departure, request)
 VALUES (:job_id, :attempt, :sequence, :service, :day, :refused, :replayed, :replays, :status, :started_ms,
     :duration_ms, :charged_tokens, :charged_nanousd, :request_truncated, :method, :path, nullif(:model, ''), :problem,
-    nullif(:digest, ''), :request);
+    nullif(:digest, ''), :departure, :request);
 
 -- name: call_charged
 SELECT day, charged_tokens, charged_nanousd FROM service_call
@@ -40,40 +40,3 @@ SELECT calls, tokens, nanousd, pending_tokens, pending_nanousd FROM (
     FROM service_call INDEXED BY service_call_open CROSS JOIN attempt USING (job_id, attempt)
     WHERE duration_ms IS NULL AND day = :day AND service = :service AND attempt.status = 'running')
 LEFT JOIN service_day ON day = :day AND service = :service AND url = :url;
-
--- name: replay_record
--- The calls that a replay can be answered from, and whether this attempt has used each.
-SELECT sequence, service, method, path, digest, refused, sequence IN (
-    SELECT replays FROM service_call WHERE job_id = :job_id AND attempt = :attempt AND replays IS NOT NULL) AS used
-FROM service_call WHERE job_id = :replay_of AND attempt = (SELECT attempts FROM job WHERE id = :replay_of)
-ORDER BY sequence DESC;
-
--- name: replay_answer
-SELECT sequence, refused, status, recorded AND NOT response_truncated AS whole, problem, head, response
-FROM service_call
-WHERE job_id = :replay_of AND attempt = (SELECT attempts FROM job WHERE id = :replay_of) AND sequence = :sequence;
-
--- name: replay_has_record
-SELECT count(*) FROM job WHERE id = :id;
-
--- name: replay_obstacle
-SELECT service, sequence, response_truncated FROM service_call
-WHERE job_id = :id AND attempt = (SELECT attempts FROM job WHERE id = :id) AND NOT refused
-    AND duration_ms IS NOT NULL AND (NOT recorded OR response_truncated)
-ORDER BY sequence LIMIT 1;
-
--- name: replay_departure
-SELECT new.sequence, new.service, new.method, new.path, new.request, old.sequence AS old_sequence,
-    old.request AS old_request, old.digest IS new.digest AS same, old.redacted
-FROM job CROSS JOIN service_call new ON new.job_id = job.id AND new.attempt = job.attempts
-LEFT JOIN service_call old ON old.job_id = job.replay_of AND old.sequence = new.replays
-    AND old.attempt = (SELECT attempts FROM job recorded WHERE recorded.id = job.replay_of)
-WHERE job.id = :id AND (old.digest IS NOT new.digest OR old.redacted) ORDER BY new.sequence LIMIT 1;
-
--- name: replay_left_over
-SELECT old.sequence, service, method, path
-FROM job CROSS JOIN job recorded ON recorded.id = job.replay_of
-CROSS JOIN service_call old ON old.job_id = recorded.id AND old.attempt = recorded.attempts
-WHERE job.id = :id AND old.sequence NOT IN (
-    SELECT replays FROM service_call WHERE job_id = job.id AND attempt = job.attempts AND replays IS NOT NULL)
-ORDER BY old.sequence LIMIT 1;

@@ -328,7 +328,7 @@ EOF
     run --separate-stderr sb retry --replay --diff 1
     assert_equal "$(last stdout)" "$first"$'\n1'
     assert_contains "$output" "job 2 first departs from the record at call 4 (llm POST /chat/completions): the request \
-differs at byte 44: it was \`ges\": [{\"content\": \"at night\"}]}\`, and is now \`ges\": [{\"content\": \"by day\"}]}\`"
+differs at \$.messages[0].content: it was \`at night\`, and is now \`by day\`"
     assert_equal "$(sb retry --replay --diff --json 1 | jq -r .departure)" \
         "recorded call 5 (llm POST /chat/completions): the run did not make it"
     run --separate-stderr sb retry --replay --diff 3
@@ -370,6 +370,44 @@ EOF
     assert_equal "$(sb debug --replay "$id" -- python3 script.py)" "$expected"
     assert_equal "$(sql "SELECT max(version) FROM states")" 3
     assert_equal "$(requests)" 6
+}
+
+@test "a replay answers from the closest request in any order, and passes over what differs every time" {
+    define "record: true"
+    calling <<'END'
+import uuid
+job = int(os.environ["SANDBATCH_JOB_ID"])
+for animal in ["cat", "dog", "eel"][::1 if job == 1 else -1]:
+    text = f"Today's date is day {job}. Describe the {animal} in {job} ms"
+    print(animal in chat(text, metadata={"user_id": str(uuid.uuid4())}, trace=[{"id": str(uuid.uuid4())}])[1])
+END
+    as_tested run job.yaml
+    run --separate-stderr sb retry --replay --diff --json 1
+    assert_equal "$(jq -c '[.differs, .warnings]' <<<"$output") $(last stdout | xargs)" "[false,[]] True True True"
+    assert_contains "$output" 'call 1 (llm POST /chat/completions): the request differs at $.messages[0].content: it was'
+
+    define "record: true, replay_ignore: {text: 'in \\d+ ms'}"
+    assert_contains "$(sb retry --replay --diff 1)" 'the request differs at $.trace[0].id: it was'
+    define "record: true, replay_ignore: {text: 'in \\d+ ms', fields: ['\$.trace[*].id']}"
+    assert_equal "$(sb retry --replay --diff 1)" $'job 4 has the same outputs as job 1\njob 4 made the calls that job 1 made'
+    define "replay_ignore: {text: '(open'}"
+    run as_tested run job.yaml
+    assert_contains "$output" '"(open" is not a regular expression'
+}
+
+@test "a replay says when a match is in doubt, and when a folder of the host has changed" {
+    local tools
+    tools=$(realpath "$BATS_TEST_TMPDIR")/tools
+    mkdir -p "$tools/bin" && echo old >"$tools/bin/tool"
+    define "record: true" "host_image: {folders: ['$tools']}"
+    calling <<<'[chat(text) for text in (["cat", "dog"] if os.environ["SANDBATCH_JOB_ID"] == "1" else ["eel"])]'
+    as_tested run job.yaml
+    run --separate-stderr sb retry --replay --diff 1
+    assert_contains "$stderr" "job 2: first in call 1: the match is in doubt: it got the answer to recorded call 1, and recorded call 2"
+    assert_lacks "$stderr" "$tools"
+    echo new >"$tools/bin/tool"
+    run --separate-stderr sb retry --replay --wait 1
+    [ "$TEST_IMAGE" != host ] || assert_contains "$stderr" "job 3: the host folder $tools has changed since job 1 ran"
 }
 
 @test "gc keeps the record that debug --replay is using" {

@@ -51,3 +51,10 @@ END
     run -1 --separate-stderr sb_exec -- false
     assert_equal "$stderr" ''
 }
+
+@test "a job whose own sandbox could not start has a finding, though it exits with 0" {
+    job <<<'command: "echo bwrap: No permissions to create a new namespace >&2; echo done"'
+    assert_equal "$(last "status, cause") $(sql "SELECT source, kind FROM findings")" \
+        "succeeded|nested_sandbox stderr|nested_sandbox"
+    assert_contains "$stderr" "--dangerously-bypass-approvals-and-sandbox"
+}

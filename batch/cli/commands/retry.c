@@ -105,6 +105,26 @@ static void print_departure(int64_t parent_id, int64_t id, const struct buffer *
         printf("job %" PRId64 " made the calls that job %" PRId64 " made\n", id, parent_id);
 }
 
+/* What a replay says of itself: that a match is in doubt, or that its image has changed. */
+static void list_warnings(const json_t *record, struct strings *out)
+{
+    size_t i;
+    json_t *finding;
+    json_array_foreach (json_object_get(record, "findings"), i, finding)
+        if (same_text(json_text_at(finding, "source"), "replay") && json_integer_at(finding, "attempt", 0))
+            strings_add(out, json_text_at(finding, "detail"));
+}
+
+static bool print_replay_warnings(const struct caller *caller, int64_t id, struct error *err)
+{
+    OWNED(json) json_t *record = client_job(caller, id, JOB_DETAILS, err);
+    OWNED(strings) struct strings warnings = {0};
+    list_warnings(record, &warnings);
+    for (size_t i = 0; i < warnings.count; i++)
+        notice("job %" PRId64 ": %s", id, warnings.items[i]);
+    return record != NULL;
+}
+
 static bool print_difference(struct invocation *call, struct records *records, int64_t parent_id, int64_t id,
                              struct error *err)
 {
@@ -118,12 +138,15 @@ static bool print_difference(struct invocation *call, struct records *records, i
     OWNED(buffer) struct buffer departure = {0};
     if (replay && !client_departure(&call->caller, id, &departure, err))
         return false;
+    OWNED(strings) struct strings warnings = {0};
+    list_warnings(new.record, &warnings);
     if (call->format != FORMAT_TEXT)
         return records_add_new(records,
-                               json_pack("{sIsIsssbsoso*}", "id", (json_int_t)id, "parent_id", (json_int_t)parent_id,
+                               json_pack("{sIsIsssbsoso*so*}", "id", (json_int_t)id, "parent_id", (json_int_t)parent_id,
                                          "status", status_name(new.state.status), "differs", differences.count > 0,
                                          "differences", json_from_strings(&differences), "departure",
-                                         replay ? json_lossy_text(departure.data) : NULL),
+                                         replay ? json_lossy_text(departure.data) : NULL, "warnings",
+                                         replay ? json_from_strings(&warnings) : NULL),
                                err);
     OWNED_MEMORY char *list = strings_join(&differences, ", ");
     OWNED(buffer) struct buffer inert = {0};
@@ -188,6 +211,8 @@ static bool run(struct invocation *call, struct error *err)
     }
     OWNED(records) struct records *records = records_new(call->format);
     for (size_t i = 0; i < jobs.ids.count; i++) {
+        if (wait && flag_given(call, "replay") && !print_replay_warnings(&call->caller, jobs.ids.items[i], err))
+            return false;
         if (!(diff ? print_difference : print_id)(call, records, parents.items[i], jobs.ids.items[i], err))
             return false;
     }

@@ -1,0 +1,58 @@
+#include "runtimes/images/image_stamps.h"
+
+#include <sys/stat.h>
+
+#include "jobs/base/blob.h"
+#include "jobs/base/files.h"
+#include "runtimes/images/image.h"
+
+/* A folder may hold a whole conda, and this is done for each recorded job. */
+enum { STAMPED_FILES_MAX = 2000 };
+
+/* Level by level, so that what is left out lies deepest. */
+static json_t *stamp_tree(const char *top)
+{
+    OWNED(buffer) struct buffer stamps = {0};
+    OWNED(strings) struct strings paths = {0};
+    strings_addf(&paths, "%s/.", top);
+    for (size_t i = 0; i < paths.count && i < STAMPED_FILES_MAX; i++) {
+        file_append_stamp(&stamps, paths.items[i]);
+        struct stat about;
+        struct error unused;
+        OWNED(strings) struct strings names = {0};
+        if (paths.count < STAMPED_FILES_MAX && lstat(paths.items[i], &about) == 0 && S_ISDIR(about.st_mode))
+            folder_list(paths.items[i], &names, &unused);
+        for (size_t j = 0; j < names.count; j++)
+            strings_addf(&paths, "%s/%s", paths.items[i], names.items[j]);
+    }
+    return json_string(digest_of(stamps.data, stamps.size).hex);
+}
+
+static json_t *stamp_packages(void)
+{
+    static const char *const paths[] = {"/var/lib/dpkg/status", "/usr/bin", "/usr/lib", "/usr/local/bin",
+                                        "/usr/local/lib"};
+    OWNED(buffer) struct buffer stamps = {0};
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        file_append_stamp(&stamps, paths[i]);
+    return json_string(digest_of(stamps.data, stamps.size).hex);
+}
+
+json_t *image_stamps(const char *name, const char *digest, const struct policy *policy)
+{
+    json_t *stamps = json_object();
+    OWNED_MEMORY char *image = xasprintf("the image \"%s\"", name);
+    if (!same_text(name, IMAGE_HOST)) {
+        if (digest)
+            json_object_set_new(stamps, image, json_string(digest));
+        return stamps;
+    }
+    json_object_set_new(stamps, image, stamp_packages());
+    size_t i;
+    json_t *folder;
+    json_array_foreach (json_object_get(json_object_get(policy->json, "host_image"), "folders"), i, folder) {
+        OWNED_MEMORY char *part = xasprintf("the host folder %s", json_string_value(folder));
+        json_object_set_new(stamps, part, stamp_tree(json_string_value(folder)));
+    }
+    return stamps;
+}
