@@ -201,8 +201,7 @@ DEFINE_OWNED(call_recorder, struct call_recorder, call_recorder_free)
 static struct replay *open_replay(const struct slot *slot)
 {
     const struct claim *claim = slot->claim;
-    struct error unused;
-    OWNED(policy) struct policy *current = policy_load(slot->worker->config->home, claim->policy->name, &unused);
+    OWNED(policy) struct policy *current = policy_load(slot->worker->config->home, claim->policy->name, IGNORED_ERROR);
     return replay_new(claim->spec->replay_of, json_object_get((current ? current : claim->policy)->json, "services"));
 }
 

@@ -59,9 +59,8 @@ const struct shape models_shape = {.kind = SHAPE_LIST, .least = 1, .item = CHECK
 int64_t usd_at(const json_t *object, const char *key, int64_t fallback)
 {
     const char *text = json_text_at(object, key);
-    struct error unused;
     int64_t nanousd;
-    return text && usd_parse(text, &nanousd, &unused) ? nanousd : fallback;
+    return text && usd_parse(text, &nanousd, IGNORED_ERROR) ? nanousd : fallback;
 }
 
 struct unit_text usd_text(int64_t nanousd)

@@ -72,11 +72,10 @@ static void add_table(struct replay_ignore *ignore, const json_t *table)
 {
     size_t i;
     json_t *item;
-    struct error unused; /* the shape has checked each */
     json_array_foreach (json_object_get(table, "fields"), i, item)
         add_glob(ignore, json_string_value(item));
     json_array_foreach (json_object_get(table, "text"), i, item)
-        APPEND(ignore->patterns, ignore->pattern_count)->code = compile(json_string_value(item), &unused);
+        APPEND(ignore->patterns, ignore->pattern_count)->code = compile(json_string_value(item), IGNORED_ERROR);
 }
 
 struct replay_ignore *replay_ignore_new(const json_t *own)

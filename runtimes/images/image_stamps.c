@@ -18,10 +18,9 @@ static json_t *stamp_tree(const char *top)
     for (size_t i = 0; i < paths.count && i < STAMPED_FILES_MAX; i++) {
         file_append_stamp(&stamps, paths.items[i]);
         struct stat about;
-        struct error unused;
         OWNED(strings) struct strings names = {0};
         if (paths.count < STAMPED_FILES_MAX && lstat(paths.items[i], &about) == 0 && S_ISDIR(about.st_mode))
-            folder_list(paths.items[i], &names, &unused);
+            folder_list(paths.items[i], &names, IGNORED_ERROR);
         for (size_t j = 0; j < names.count; j++)
             strings_addf(&paths, "%s/%s", paths.items[i], names.items[j]);
     }
