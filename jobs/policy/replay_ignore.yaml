@@ -9,6 +9,7 @@ fields:
   - prompt_cache_key
   - client_metadata # Codex
   - input[*].id
+  - contents[*].parts[*].function*.id # Gemini CLI
 
 # PCRE2 patterns, for the text of any string.
 text:

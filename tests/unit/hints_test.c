@@ -5,7 +5,7 @@
 #include "runtimes/attempt/hints.h"
 #include "tests/unit/support/unit.h"
 
-static const struct circumstances strict = {true, true, true, true, false, "strict", "host", 64};
+static const struct circumstances strict = {true, true, true, true, false, "strict", "host", 64, NULL};
 static const struct circumstances unwalled = {.policy = "own", .image = "host", .pids = 64};
 
 /* Gives "cause: hint", or "". Valid until the next call. */
