@@ -175,6 +175,10 @@ struct submission *run_code_prepare(const struct envelope *envelope, json_t *req
     if (!policy)
         return NULL;
     OWNED(json) json_t *manifest = manifest_of(request, policy);
-    const struct request made = {.attachments = attached.items, .attachment_count = attached.count};
+    /* A compiler of the operator's may leave what the program needs outside /workspace. */
+    const bool is_built_in =
+        !json_object_get(json_object_get(policy->json, "languages"), json_text_at(manifest, "language"));
+    const struct request made = {
+        .attachments = attached.items, .attachment_count = attached.count, .shares_build = is_built_in};
     return request_prepare(envelope, manifest, made, err);
 }

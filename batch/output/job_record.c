@@ -9,6 +9,7 @@ const struct job_section job_sections[] = {
     {"needs", "Needs", ROWS_NEEDS, 1, NULL},
     {"attempt_list", "Attempts", ROWS_ATTEMPTS, 2,
      (const char *const[]){"attempt", "status", "started_at", "run_ms", "reason", NULL}},
+    {"cases", "Cases", ROWS_CASES, 1, (const char *const[]){"name", "verdict", "run_ms", "reason", NULL}},
     {"artifacts", "Artifacts", ROWS_ARTIFACTS, 1, (const char *const[]){"path", "size", NULL}},
     {"repos", "Repositories", ROWS_REPOS, 1, NULL},
     {"changed_files", "Changed files", ROWS_CHANGED_FILES, 1, NULL},

@@ -18,6 +18,8 @@
 
 static const char *role_of(const char *path)
 {
+    if (path_is_within(path, PACK_CASES_FOLDER))
+        return "case";
     return same_text(path, PACK_STDIN_PATH) ? "stdin" : starts_with(path, "in/") ? "input" : "code";
 }
 
@@ -75,9 +77,7 @@ json_t *review_files(struct store *store, int64_t id, bool whole, struct error *
     if (!store_job_pack(store, id, &stash, &pack, err))
         return NULL;
     OWNED(json) json_t *files = json_array();
-    struct blob whole_pack = {.fd = -1, .pieces = pack.parts, .piece_count = pack.part_count};
-    for (size_t i = 0; i < pack.part_count; i++)
-        whole_pack.size_bytes += pack.parts[i].size_bytes;
+    const struct blob whole_pack = pack_joined(&pack);
     OWNED(tar_reader) struct tar_reader reader = {0};
     if (!tar_reader_open(&reader, &whole_pack) || !read_members(reader.tar, whole, files)) {
         error_as(err, CODE_DAMAGED, "the pack of job %" PRId64 " is damaged: %s", id,

@@ -31,6 +31,7 @@ struct worker {
     struct worker_options options;
     struct owner *owner;
     struct pool *pool;
+    struct build_cache *builds;
     int64_t kept_id; /* for WORKER_KEEPS */
     struct wakeup *wakeup;
     int wake_fd;

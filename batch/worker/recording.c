@@ -82,6 +82,7 @@ static bool finish_without_content(struct slot *slot, const struct outcome *outc
     lean.reason = reason;
     lean.transient = false;
     lean.artifact_count = 0;
+    lean.case_count = 0;
     lean.result = NULL;
     lean.findings = (struct findings){0};
     shorten(&lean.out);

@@ -5,28 +5,29 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "batch/worker/build_cache.h"
 #include "batch/worker/call_recorder.h"
+#include "batch/worker/case_runner.h"
 #include "batch/worker/presence.h"
 #include "batch/worker/recording.h"
 #include "batch/worker/replay_changes.h"
 #include "batch/worker/slot_sandbox.h"
 #include "jobs/base/clock.h"
 
-/* Returns true if the job never started because a sandbox that had been waiting was no good. */
-static bool try_sandbox(struct slot *slot, const struct attempt *attempt, const struct profile *profile, bool cold_only,
-                        struct outcome *outcome)
+/* The cases of a job that shares with no other are a group of their own. */
+static void choose_group(const struct slot *slot, struct profile *profile)
 {
-    struct pool *pool = slot->worker->pool;
-    struct sandbox *box = pool_take(pool, profile, cold_only, slot->stop_fd, attempt->events, outcome);
-    if (!box)
-        return false;
-    attempt_run(attempt, box, outcome);
-    bool stale = !box->idle && !outcome->started && box->mode != START_COLD;
-    if (box->idle)
-        pool_return(pool, box);
-    else
-        slot_destroy_sandbox(slot, box, outcome);
-    return stale && outcome->status != STATUS_CANCELLED;
+    const struct claim *claim = slot->claim;
+    const bool shares = claim->reuse.kind != REUSE_NONE;
+    if ((!shares && !claim->spec->cases) || json_array_size(claim->spec->mounts))
+        return;
+    OWNED_MEMORY char *name =
+        shares ? xstrdup(claim->reuse.key)
+               : xasprintf("job %lld attempt %lld", (long long)claim->job_id, (long long)claim->attempt);
+    struct digest key = digest_of(name, strlen(name));
+    key.hex[15] = '\0';
+    profile->group = strtoll(key.hex, NULL, 16);
+    profile->group_is_brief = claim->reuse.kind != REUSE_TOKEN;
 }
 
 static void run_in_pool(struct slot *slot, const struct attempt *attempt, struct outcome *outcome)
@@ -34,18 +35,13 @@ static void run_in_pool(struct slot *slot, const struct attempt *attempt, struct
     OWNED(slot_profile) struct profile profile = {0};
     if (!slot_profile(slot, attempt, &profile, outcome))
         return;
-    const struct reuse_group *reuse = &slot->claim->reuse;
-    if (reuse->kind != REUSE_NONE && !json_array_size(attempt->spec->mounts)) {
-        struct digest key = digest_of(reuse->key, strlen(reuse->key));
-        key.hex[15] = '\0';
-        profile.group = strtoll(key.hex, NULL, 16);
-        profile.group_is_brief = reuse->kind == REUSE_SUBMISSION;
-    }
-    /* No other job could use a sandbox that waits for a set-up's build. */
-    if (try_sandbox(slot, attempt, &profile, attempt->spec->builds_setup, outcome)) {
-        outcome_cleanup(outcome);
-        try_sandbox(slot, attempt, &profile, true, outcome);
-    }
+    choose_group(slot, &profile);
+    if (attempt->spec->cases)
+        cases_run(slot, attempt, &profile, outcome);
+    else if (attempt->spec->build_scope)
+        build_cache_run(slot, attempt, &profile, outcome);
+    else
+        slot_run_in_pool(slot, attempt, &profile, false, outcome);
 }
 
 /* A stop shows as `cancelled`, or as a start that was given up. Which it was, only the worker knows. */

@@ -42,3 +42,32 @@ void slot_destroy_sandbox(struct slot *slot, struct sandbox *box, struct outcome
                     outcome->reason);
     outcome->transient = false;
 }
+
+/* Returns true if the job never started because a sandbox that had been waiting was no good. */
+static bool try_sandbox(struct slot *slot, const struct attempt *attempt, const struct profile *profile, bool cold_only,
+                        bool last_use, struct outcome *outcome)
+{
+    struct pool *pool = slot->worker->pool;
+    struct sandbox *box = pool_take(pool, profile, cold_only, slot->stop_fd, attempt->events, outcome);
+    if (!box)
+        return false;
+    attempt_run(attempt, box, outcome);
+    bool stale = !box->idle && !outcome->started && box->mode != START_COLD;
+    if (!box->idle)
+        slot_destroy_sandbox(slot, box, outcome);
+    else if (last_use)
+        pool_discard(pool, box);
+    else
+        pool_return(pool, box);
+    return stale && outcome->status != STATUS_CANCELLED;
+}
+
+void slot_run_in_pool(struct slot *slot, const struct attempt *attempt, const struct profile *profile, bool last_use,
+                      struct outcome *outcome)
+{
+    /* No other job could use a sandbox that waits for a set-up's build. */
+    if (try_sandbox(slot, attempt, profile, attempt->spec->builds_setup, last_use, outcome)) {
+        outcome_cleanup(outcome);
+        try_sandbox(slot, attempt, profile, true, last_use, outcome);
+    }
+}

@@ -10,3 +10,7 @@ MUST_CHECK bool slot_profile(const struct slot *slot, const struct attempt *atte
 void slot_profile_cleanup(struct profile *profile);
 /* Destroys a sandbox in which a job may still be running, and changes the outcome if that cannot be made sure of. */
 void slot_destroy_sandbox(struct slot *slot, struct sandbox *box, struct outcome *outcome);
+/* Runs the attempt in a sandbox from the pool, and gives that back. With `last_use` nothing else in the profile's group
+ * will want it. */
+void slot_run_in_pool(struct slot *slot, const struct attempt *attempt, const struct profile *profile, bool last_use,
+                      struct outcome *outcome);

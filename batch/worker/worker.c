@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 
 #include "batch/output/notice.h"
+#include "batch/worker/build_cache.h"
 #include "batch/worker/capacity.h"
 #include "batch/worker/internal.h"
 #include "batch/worker/presence.h"
@@ -49,6 +50,7 @@ struct worker *worker_new(const struct config *config, struct store *store, cons
     worker->store = store;
     worker->options = *options;
     worker->serving_fd = -1;
+    worker->builds = build_cache_new();
     worker->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     worker->interrupt_fd = eventfd(0, EFD_CLOEXEC);
     worker->ended_fd = eventfd(0, EFD_CLOEXEC);
@@ -101,6 +103,7 @@ void worker_free(struct worker *worker)
     worker_wait(worker, IGNORED_ERROR);
     scheduler_free(worker->scheduler);
     pool_cleanup(&worker->pool);
+    build_cache_free(worker->builds);
     owner_cleanup(&worker->owner);
     wakeup_cleanup(&worker->wakeup);
     fd_cleanup(&worker->serving_fd);

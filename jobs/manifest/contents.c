@@ -83,9 +83,9 @@ static bool add_listed(const struct contents *contents, const struct listed *ite
 static bool start_listing(const struct contents *contents, const struct listing *listing, struct error *err)
 {
     for (size_t i = 0; i < listing->hidden.count; i++)
-        findings_add(
-            &contents->packer->findings, listing->hidden.items[i], "hidden", "left_out",
-            "hidden files are packed only when --allow-path names them; sandbatch's own and credentials never");
+        findings_add(&contents->packer->findings, listing->hidden.items[i], "hidden", "left_out",
+                     "hidden files are packed only when --allow-path names them; sandbatch's own, credentials and the "
+                     "expected output of cases never");
     return packer_has_room(contents->packer, listing->file_count, listing->size_bytes, err);
 }
 

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "jobs/manifest/cases.h"
 #include "jobs/manifest/contents.h"
+#include "jobs/manifest/listing.h"
 #include "jobs/manifest/mounts.h"
 #include "jobs/manifest/repository.h"
 #include "jobs/manifest/resolve.h"
@@ -60,7 +62,11 @@ static bool scan_settings(struct manifest *manifest, struct error *err)
         if (!same_text(name, "matrix") && !matrix_scan(matrix, value, node, &found, err))
             return false;
         manifest->spec_varies = manifest->spec_varies || found.axes;
-        if (key) {
+        if (same_text(name, "cases")) {
+            manifest->pack_axes |= manifest->case_axes = found.axes;
+            if (found.most_bytes > CASE_FILE_BYTES_MAX)
+                return node_error(node, err, "a job's cases come to more than the limit of 64M; put them in a folder");
+        } else if (key) {
             manifest->pack_axes |= found.axes;
             packed_bytes += found.axes ? found.most_bytes : 0;
         } else if ((spec_bytes += found.most_bytes) > SPEC_BYTES_MAX) {
@@ -114,8 +120,8 @@ bool manifest_resolve(struct manifest *manifest, const struct envelope *envelope
     manifest_warnings_find(manifest, paths);
     const struct matrix_source source = {paths, manifest->policy, &manifest->findings};
     const bool is_part = manifest->matrix.count;
-    if (!is_part && !matrix_read(&manifest->matrix, json_object_get(manifest->settings, "matrix"),
-                                 node_at_key(manifest->node, "matrix"), &source, err))
+    if (!is_part &&
+        !matrix_read(&manifest->matrix, json_object_get(manifest->settings, "matrix"), manifest->node, &source, err))
         return false;
     const struct spec *spec = manifest->spec;
     return scan_settings(manifest, err) &&
@@ -138,6 +144,9 @@ struct packing {
     struct packer common;
     struct varying *varying;
     size_t varying_count;
+    struct packer **cases; /* by matrix_variant of the case_axes. Each follows `common`. */
+    size_t cases_count;
+    int64_t listed_cases_bytes;
 };
 
 static void packing_cleanup(struct packing *packing)
@@ -147,6 +156,11 @@ static void packing_cleanup(struct packing *packing)
     json_decref(packing->contents.repos);
     packer_cleanup(&packing->common);
     free(packing->varying);
+    for (size_t i = 0; i < packing->cases_count; i++) {
+        packer_cleanup(packing->cases[i]);
+        free(packing->cases[i]);
+    }
+    free(packing->cases);
 }
 
 /* The command and its environment are code too. They are stored in the spec, so what is blocked goes from there. */
@@ -189,12 +203,87 @@ static bool pack_common(struct packing *packing, const struct request *request, 
     return packer_finish(&packing->common, err);
 }
 
+/* Finds the files that hold expected output, so that no `code` or input brings one into the sandbox: those in the
+ * folders of cases, a file of rows with such a column, and the manifest itself. */
+static bool withhold_expected(struct manifest *manifest, const struct path_access *paths, struct error *err)
+{
+    const struct matrix *matrix = &manifest->matrix;
+    json_t *cases = json_object_get(manifest->settings, "cases");
+    if (!cases)
+        return true;
+    manifest->withheld = json_object();
+    bool any_listed = false;
+    for (size_t i = 0, next = 0; i < matrix->count; i++) {
+        if (matrix_variant(matrix, manifest->case_axes, i) != next)
+            continue;
+        next++;
+        OWNED(json) json_t *filled = matrix_fill(matrix, i, cases);
+        any_listed = any_listed || cases_are_listed(filled);
+        if (!cases_withhold(filled, paths, manifest->withheld, err))
+            return node_blame(node_at_key(manifest->node, "cases"), err);
+    }
+    for (size_t i = 0; i < matrix->axis_count; i++)
+        if (matrix->axes[i].rows_path && matrix->axes[i].longest_secret)
+            path_access_withhold(paths, matrix->axes[i].rows_path, manifest->withheld);
+    if (any_listed && manifest->node->file->label) {
+        OWNED_MEMORY char *own_name = base_name(manifest->node->file->label);
+        path_access_withhold(paths, own_name, manifest->withheld);
+    }
+    return true;
+}
+
+static bool pack_cases(struct packing *packing, size_t combination, struct error *err)
+{
+    struct manifest *manifest = packing->manifest;
+    struct packer *packer = xcalloc(1, sizeof(*packer));
+    packing->cases = array_grow(packing->cases, packing->cases_count, sizeof(void *));
+    packing->cases[packing->cases_count++] = packer;
+    packer_start(packer, packing->common.tar, manifest->policy, &packing->common);
+    struct path_access paths = *packing->contents.paths;
+    paths.withheld = NULL;
+    OWNED(json)
+    json_t *filled = matrix_fill(&manifest->matrix, combination, json_object_get(manifest->settings, "cases"));
+    if (!cases_pack(packer, filled, &paths, err)) {
+        if (manifest->case_axes && manifest->matrix.count == manifest->matrix.whole_count)
+            error_prefix(err, "job %zu of the matrix", combination + 1);
+        return false;
+    }
+    if (cases_are_listed(filled) && packer->pack.part_count)
+        packing->listed_cases_bytes += packer->pack.parts[packer->pack.part_count - 1].size_bytes;
+    if (packing->listed_cases_bytes > 4 * MATRIX_BYTES_MAX)
+        return error_invalid(err, "the matrix's cases come to more than the limit of 4G; split it over submissions");
+    if (!manifest->case_axes) {
+        findings_extend(&manifest->findings, &packer->findings);
+        findings_cleanup(&packer->findings);
+    }
+    return true;
+}
+
+/* The part that a job's own files follow: its cases, which are packed when first needed, or else the common part. */
+static const struct packer *base_of_variant(struct packing *packing, size_t combination, struct error *err)
+{
+    const struct manifest *manifest = packing->manifest;
+    if (!manifest->spec->cases)
+        return &packing->common;
+    const size_t index = matrix_variant(&manifest->matrix, manifest->case_axes, combination);
+    if (index == packing->cases_count && !pack_cases(packing, combination, err)) {
+        node_blame(node_at_key(manifest->node, "cases"), err);
+        return NULL;
+    }
+    return packing->cases[index];
+}
+
 static bool pack_variant(struct packing *packing, size_t combination, struct error *err)
 {
     struct manifest *manifest = packing->manifest;
     const struct policy *policy = manifest->policy;
+    const struct packer *base = base_of_variant(packing, combination, err);
+    if (!base)
+        return false;
     OWNED(packer) struct packer packer;
-    packer_start(&packer, packing->common.tar, policy, &packing->common);
+    packer_start(&packer, packing->common.tar, policy, base);
+    if (base != &packing->common)
+        findings_extend(&packer.findings, &base->findings);
     struct contents contents = packing->contents;
     contents.packer = &packer;
     OWNED(json) json_t *mounts = contents.mounts = json_copy(contents.mounts);
@@ -207,6 +296,9 @@ static bool pack_variant(struct packing *packing, size_t combination, struct err
     }
     if (!packer_finish(&packer, err))
         return false;
+    if (manifest->spec->cases && repository_with_patch(repos))
+        return node_error(node_at_key(manifest->node, "cases"), err,
+                          "each case starts from the same files, so \"cases\" excludes `patch: true`");
     if (!mounts_check_runtime(mounts, policy, manifest->spec->runtime, err))
         return node_blame(node_at_key(manifest->node, "inputs"), err);
 
@@ -237,6 +329,9 @@ bool manifest_pack(struct manifest *manifest, const struct request *request, con
 {
     struct path_access own_paths = *paths;
     own_paths.credentials = &manifest->policy->credential_files;
+    if (!withhold_expected(manifest, &own_paths, err))
+        return false;
+    own_paths.withheld = manifest->withheld;
     const char *script = json_text_at(manifest->settings, "script");
     OWNED(language) struct language language = {0};
     if (script &&
@@ -371,5 +466,6 @@ void manifest_cleanup(struct manifest *manifest)
     strings_cleanup(&manifest->names);
     matrix_cleanup(&manifest->matrix);
     spec_free(manifest->spec);
+    json_decref(manifest->withheld);
     json_decref(manifest->settings);
 }

@@ -24,6 +24,8 @@ struct manifest {
     struct matrix matrix;
     struct strings names; /* of its jobs, one for each way that the matrix fills the name in */
     uint32_t pack_axes;   /* the axes that its files depend on */
+    uint32_t case_axes;   /* those of them that its cases depend on */
+    json_t *withheld;     /* as in struct path_access; NULL without cases */
     bool spec_varies;     /* some text in the spec depends on an axis */
     struct findings findings;
     struct variant *variants; /* by matrix_variant */

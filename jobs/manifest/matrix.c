@@ -81,21 +81,6 @@ static bool read_values(struct axis *axis, const json_t *given, const struct nod
     return read_range(axis, json_object_get(given, "range"), node_at_key(node, "range"), err);
 }
 
-static void measure(struct axis *axis)
-{
-    if (!axis->columns.count)
-        strings_add(&axis->variables, axis->variable);
-    size_t width = axis->variables.count;
-    axis->count = axis->values.count / width;
-    for (size_t i = 0, row_bytes = 0; i < axis->values.count; i++) {
-        size_t size = strlen(axis->values.items[i]);
-        row_bytes =
-            (i % width ? row_bytes : 0) + size + (axis->columns.count ? strlen(axis->variables.items[i % width]) : 0);
-        axis->longest = (size_t)max64((int64_t)axis->longest, (int64_t)size);
-        axis->most_bytes = (size_t)max64((int64_t)axis->most_bytes, (int64_t)row_bytes);
-    }
-}
-
 /* `owners` maps each variable so far to its axis's name. */
 static bool add_axis(struct matrix *matrix, const char *name, const json_t *given, const struct node *node,
                      const struct matrix_source *source, json_t *owners, struct error *err)
@@ -106,7 +91,10 @@ static bool add_axis(struct matrix *matrix, const char *name, const json_t *give
     *axis = (struct axis){.name = xstrdup(name), .variable = variable_name("MATRIX_", name), .stride = 1};
     if (!read_values(axis, given, node, source, err))
         return false;
-    measure(axis);
+    if (!axis->columns.count)
+        strings_add(&axis->variables, axis->variable);
+    axis->count = axis->values.count / axis->variables.count;
+    axis->secrecy = xcalloc(axis->variables.count, sizeof(enum secrecy));
     for (size_t i = 0; i < axis->variables.count; i++) {
         const char *variable = axis->variables.items[i];
         if (json_text_at(owners, variable))
@@ -120,26 +108,13 @@ static bool add_axis(struct matrix *matrix, const char *name, const json_t *give
     return matrix->count <= SUBMISSION_JOBS_MAX || too_many(node, err);
 }
 
-bool matrix_read(struct matrix *matrix, json_t *settings, const struct node *node, const struct matrix_source *source,
-                 struct error *err)
-{
-    *matrix = (struct matrix){.count = 1};
-    OWNED(json) json_t *owners = json_object();
-    const char *name;
-    json_t *given;
-    json_object_foreach (settings, name, given) {
-        if (!add_axis(matrix, name, given, node_at_key(node, name), source, owners, err))
-            return false;
-    }
-    matrix->whole_count = matrix->count;
-    return true;
-}
-
 void matrix_cleanup(struct matrix *matrix)
 {
     for (size_t i = 0; i < matrix->axis_count; i++) {
         free(matrix->axes[i].name);
         free(matrix->axes[i].variable);
+        free(matrix->axes[i].secrecy);
+        free(matrix->axes[i].rows_path);
         strings_cleanup(&matrix->axes[i].columns);
         json_decref(matrix->axes[i].column_index);
         strings_cleanup(&matrix->axes[i].variables);
@@ -205,6 +180,69 @@ static bool find_placeholder(const struct matrix *matrix, const char *at, const 
     return false;
 }
 
+/* Marks the columns that `cases`, or a part of it, takes its expected output from. */
+static void find_secrets(struct matrix *matrix, const struct node *node, enum secrecy secrecy)
+{
+    for (size_t i = 0; i < node->count; i++) {
+        const char *key = node->kind == NODE_MAP ? node->items[i - i % 2]->text : NULL;
+        if (!key || TEXT_IS_ONE_OF(key, "list", "path", "stdout"))
+            find_secrets(matrix, node->items[i], same_text(key, "stdout") ? SECRET_ALWAYS : secrecy);
+    }
+    if (node->kind != NODE_SCALAR)
+        return;
+    struct placeholder found;
+    for (const char *at = node->text; find_placeholder(matrix, at, node->text + node->size, &found) && found.valid;
+         at = found.end)
+        if (found.axis->secrecy[found.column] < secrecy)
+            found.axis->secrecy[found.column] = secrecy;
+}
+
+static bool is_secret(const struct axis *axis, size_t column, const char *value)
+{
+    return axis->secrecy[column] == SECRET_ALWAYS || (axis->secrecy[column] == SECRET_IF_LIST && cell_is_list(value));
+}
+
+static bool measure(struct axis *axis, struct error *err)
+{
+    const size_t width = axis->variables.count;
+    for (size_t i = 0, row_bytes = 0; i < axis->values.count; i++) {
+        const size_t column = i % width, size = strlen(axis->values.items[i]);
+        if (!column)
+            row_bytes = 0;
+        if (is_secret(axis, column, axis->values.items[i])) {
+            axis->longest_secret = (size_t)max64((int64_t)axis->longest_secret, (int64_t)size + 1);
+            continue;
+        }
+        if (axis->columns.count && !rows_check_cell(axis, column, axis->values.items[i], err))
+            return error_wrap(err, "row %zu", i / width + 1);
+        row_bytes += size + (axis->columns.count ? strlen(axis->variables.items[column]) : 0);
+        axis->longest = (size_t)max64((int64_t)axis->longest, (int64_t)size);
+        axis->most_bytes = (size_t)max64((int64_t)axis->most_bytes, (int64_t)row_bytes);
+    }
+    return true;
+}
+
+bool matrix_read(struct matrix *matrix, json_t *settings, const struct node *document,
+                 const struct matrix_source *source, struct error *err)
+{
+    *matrix = (struct matrix){.count = 1};
+    const struct node *node = node_at_key(document, "matrix"), *cases = node_at_key(document, "cases");
+    OWNED(json) json_t *owners = json_object();
+    const char *name;
+    json_t *given;
+    json_object_foreach (settings, name, given) {
+        if (!add_axis(matrix, name, given, node_at_key(node, name), source, owners, err))
+            return false;
+    }
+    matrix->whole_count = matrix->count;
+    if (cases != document)
+        find_secrets(matrix, cases, SECRET_IF_LIST);
+    for (struct axis *axis = matrix->axes; axis && axis < matrix->axes + matrix->axis_count; axis++)
+        if (!measure(axis, err))
+            return node_error(node_at_key(node, axis->name), err, "matrix.%s: %s", axis->name, err->message);
+    return true;
+}
+
 static bool bad_placeholder(const struct matrix *matrix, const struct placeholder *found, const struct node *node,
                             struct error *err)
 {
@@ -255,7 +293,8 @@ bool matrix_scan(const struct matrix *matrix, json_t *value, const struct node *
         if (!found.valid)
             return bad_placeholder(matrix, &found, node, err);
         out->axes |= 1U << (found.axis - matrix->axes);
-        out->most_bytes += (int64_t)found.axis->longest;
+        const size_t secret_bytes = found.axis->secrecy[found.column] ? found.axis->longest_secret : 0;
+        out->most_bytes += max64((int64_t)found.axis->longest, (int64_t)secret_bytes);
     }
     return true;
 }
@@ -280,13 +319,19 @@ json_t *matrix_params(const struct matrix *matrix, size_t combination, struct st
 {
     json_t *params = matrix->axis_count ? json_object() : NULL;
     for (const struct axis *axis = matrix->axes; axis && axis < matrix->axes + matrix->axis_count; axis++) {
-        json_t *value = axis->columns.count ? json_object() : json_string_nocheck(axis_value(axis, combination, 0));
-        for (size_t i = 0; i < axis->columns.count; i++)
-            json_object_set_new_nocheck(value, axis->columns.items[i],
-                                        json_string_nocheck(axis_value(axis, combination, i)));
-        json_object_set_new_nocheck(params, axis->name, value);
-        for (size_t i = 0; i < axis->variables.count; i++)
-            strings_addf(env, "%s=%s", axis->variables.items[i], axis_value(axis, combination, i));
+        json_t *owner = params;
+        if (axis->columns.count) {
+            owner = json_object();
+            json_object_set_new_nocheck(params, axis->name, owner);
+        }
+        for (size_t i = 0; i < axis->variables.count; i++) {
+            const char *value = axis_value(axis, combination, i);
+            if (is_secret(axis, i, value))
+                continue;
+            json_object_set_new_nocheck(owner, axis->columns.count ? axis->columns.items[i] : axis->name,
+                                        json_string_nocheck(value));
+            strings_addf(env, "%s=%s", axis->variables.items[i], value);
+        }
     }
     return params;
 }

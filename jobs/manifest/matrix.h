@@ -2,11 +2,16 @@
  * ${{ matrix.NAME }} stands for in each. */
 #pragma once
 
+#include <string.h>
+
 #include "jobs/base/json.h"
 #include "jobs/manifest/path_access.h"
 #include "jobs/policy/policy.h"
 #include "jobs/result/findings.h"
 #include "jobs/yaml/document.h"
+
+/* Whether the values of a column are the expected output of `cases`. Such a value is in no job's `env` or `params`. */
+enum secrecy { SECRET_NEVER, SECRET_IF_LIST, SECRET_ALWAYS };
 
 struct axis {
     char *name;
@@ -16,7 +21,10 @@ struct axis {
     struct strings variables; /* one for each column, or else just MATRIX_NAME */
     struct strings values;    /* one for each variable, row after row */
     size_t count;             /* of values or rows */
-    size_t longest;           /* of the values, in bytes */
+    enum secrecy *secrecy;    /* one for each variable */
+    char *rows_path;          /* the file that the rows came from, or NULL */
+    size_t longest;           /* of the values that are not secret, in bytes */
+    size_t longest_secret;    /* of the others */
     size_t most_bytes;        /* of a row, with its variables' names */
     size_t stride;            /* combinations from one value to the next */
 };
@@ -36,8 +44,14 @@ struct matrix_source {
     struct findings *findings;
 };
 
-/* `settings` is the value of `matrix`, or NULL. */
-MUST_CHECK bool matrix_read(struct matrix *matrix, json_t *settings, const struct node *node,
+/* Whether a cell is a list, in JSON. */
+static inline bool cell_is_list(const char *cell)
+{
+    return cell[strspn(cell, " \t\r\n")] == '[';
+}
+
+/* `settings` is the value of the document's `matrix`, or NULL. */
+MUST_CHECK bool matrix_read(struct matrix *matrix, json_t *settings, const struct node *document,
                             const struct matrix_source *source, struct error *err);
 void matrix_cleanup(struct matrix *matrix);
 

@@ -18,11 +18,12 @@ static enum role role_of_item(const struct node *node, size_t index, enum role r
     const char *key = node->items[index - index % 2]->text;
     if (index % 2 == 0 || starts_with(key, "x-"))
         return ROLE_TEXT;
-    if (role == ROLE_FILES && TEXT_IS_ONE_OF(key, "type", "encoding", "mount", "history"))
+    if (role == ROLE_FILES &&
+        TEXT_IS_ONE_OF(key, "type", "encoding", "mount", "history", "compare", "tolerance", "fail_fast"))
         return ROLE_SETTING;
     if (role != ROLE_DOCUMENT)
         return role;
-    if (TEXT_IS_ONE_OF(key, "code", "inputs", "stdin"))
+    if (TEXT_IS_ONE_OF(key, "code", "inputs", "stdin", "cases"))
         return ROLE_FILES;
     return TEXT_IS_ONE_OF(key, "name", "image", "command", "script", "env", "labels", "state", "needs", "key", "matrix")
                ? ROLE_TEXT
@@ -138,11 +139,14 @@ void matrix_part_make(const struct matrix_parts *parts, size_t part, struct matr
                               .column_index = json_incref(from->column_index),
                               .count = json_array_size(places),
                               .longest = from->longest,
+                              .longest_secret = from->longest_secret,
                               .most_bytes = from->most_bytes,
+                              .rows_path = xstrdup(from->rows_path),
                               .stride = out->count};
         strings_extend(&axis->columns, (const char *const *)from->columns.items);
         strings_extend(&axis->variables, (const char *const *)from->variables.items);
         const size_t width = from->variables.count;
+        axis->secrecy = memcpy(xcalloc(width, sizeof(enum secrecy)), from->secrecy, width * sizeof(enum secrecy));
         for (size_t k = 0; k < axis->count * width; k++) {
             const size_t row = (size_t)json_integer_value(json_array_get(places, k / width));
             strings_add(&axis->values, from->values.items[row * width + k % width]);

@@ -188,7 +188,7 @@ bool mount_add_input(const struct contents *contents, const json_t *input, const
     if (!check_policy(policy, err) || !find_permitted(contents, path, &found, err))
         return false;
     OWNED_MEMORY char *source = found_path_real(&found, err);
-    if (!source)
+    if (!source || !path_access_check_whole(contents->paths, source, err))
         return false;
     if (!text_is_valid(source, strlen(source)))
         return error_invalid(err, "\"%s\" leads to a path that is not UTF-8; rename it", path);

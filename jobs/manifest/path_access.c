@@ -321,8 +321,20 @@ static enum access_result record(struct sent_files *sent, json_t *entry, enum ac
     return result;
 }
 
-enum access_result path_access_find(const struct path_access *paths, const char *path, struct found_path *out,
-                                    struct error *err)
+/* It comes after recording and replaying, because the same file is read for the cases themselves. */
+static enum access_result unless_withheld(const struct path_access *paths, const char *path, enum access_result result,
+                                          struct found_path *found, struct error *err)
+{
+    OWNED_MEMORY char *identity = paths->withheld && result == ACCESS_OK ? file_identity(&found->status) : NULL;
+    if (!identity || !json_object_get(paths->withheld, identity))
+        return result;
+    found_path_cleanup(found);
+    error_invalid(err, "\"%s\" holds the expected output of `cases`, which the job may not read", path);
+    return ACCESS_PRIVATE;
+}
+
+static enum access_result find_or_replay(const struct path_access *paths, const char *path, struct found_path *out,
+                                         struct error *err)
 {
     if (!paths->sent)
         return find(paths, path, out, err);
@@ -333,8 +345,8 @@ enum access_result path_access_find(const struct path_access *paths, const char 
     return record(paths->sent, entry, result, result == ACCESS_OK ? out : NULL, err);
 }
 
-enum access_result path_access_find_below(const struct path_access *paths, const struct found_path *folder,
-                                          const char *path, struct found_path *out, struct error *err)
+static enum access_result find_below_or_replay(const struct path_access *paths, const struct found_path *folder,
+                                               const char *path, struct found_path *out, struct error *err)
 {
     if (!folder->sent)
         return find_below(paths, folder, path, out, err);
@@ -345,9 +357,44 @@ enum access_result path_access_find_below(const struct path_access *paths, const
     return record(folder->sent, entry, result, result == ACCESS_OK || result == ACCESS_HIDDEN ? out : NULL, err);
 }
 
+enum access_result path_access_find(const struct path_access *paths, const char *path, struct found_path *out,
+                                    struct error *err)
+{
+    return unless_withheld(paths, path, find_or_replay(paths, path, out, err), out, err);
+}
+
+enum access_result path_access_find_below(const struct path_access *paths, const struct found_path *folder,
+                                          const char *path, struct found_path *out, struct error *err)
+{
+    return unless_withheld(paths, path, find_below_or_replay(paths, folder, path, out, err), out, err);
+}
+
 static bool was_sent(const struct found_path *found)
 {
     return found->sent && !found->sent->recording;
+}
+
+void path_access_withhold(const struct path_access *paths, const char *path, json_t *withheld)
+{
+    struct error unused;
+    OWNED(found_path) struct found_path found = {.fd = -1};
+    if (path_access_find(paths, path, &found, &unused) != ACCESS_OK || !S_ISREG(found.status.st_mode))
+        return;
+    OWNED_MEMORY char *identity = file_identity(&found.status);
+    OWNED_MEMORY char *real = found_path_real(&found, &unused);
+    json_object_set_new_nocheck(withheld, identity, json_string_nocheck(real ? real : ""));
+}
+
+bool path_access_check_whole(const struct path_access *paths, const char *real, struct error *err)
+{
+    const char *identity;
+    json_t *file;
+    json_object_foreach ((json_t *)paths->withheld, identity, file) {
+        if (below(json_string_value(file), real))
+            return error_invalid(err, "it would show the job %s, which holds the expected output of `cases`; move that",
+                                 json_string_value(file));
+    }
+    return true;
 }
 
 int found_path_open(const struct found_path *found, const char *path, struct error *err)

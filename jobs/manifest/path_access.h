@@ -17,6 +17,7 @@ struct path_access {
     struct private_files *private;     /* what no job may read; NULL where the caller checks that */
     const struct strings *credentials; /* more such files, of a stored policy; or NULL */
     const json_t *unlisted;            /* a set of file_identity: what folders and globs pass over. Or NULL. */
+    const json_t *withheld;            /* file_identity -> real path, of files with expected output. Or NULL. */
     bool remote;                       /* `folder`, if any, is an upload with no links, and nothing else is looked at */
     struct sent_files *sent;           /* records every answer, or gives the recorded ones; or NULL */
     json_t *entry;                     /* where in it */
@@ -52,6 +53,10 @@ enum access_result path_access_find(const struct path_access *paths, const char 
  * set too, for a caller that knows better. */
 enum access_result path_access_find_below(const struct path_access *paths, const struct found_path *folder,
                                           const char *path, struct found_path *out, struct error *err);
+/* Adds a file to `withheld`, if it can be read. */
+void path_access_withhold(const struct path_access *paths, const char *path, json_t *withheld);
+/* Refuses a place that holds a withheld file, for what cannot leave one file out. `real` has no links. */
+MUST_CHECK bool path_access_check_whole(const struct path_access *paths, const char *real, struct error *err);
 /* Where it really is. The caller frees the result. */
 MUST_CHECK char *found_path_real(const struct found_path *found, struct error *err);
 /* Opens that very file for reading; -1 on failure. `path` is for the error. */

@@ -104,8 +104,8 @@ static bool add_file(const struct work_tree *tree, const struct git *git, const 
     OWNED_MEMORY char *source = join_parts(same_text(tree->path, ".") ? "" : tree->path, file->path);
     if (result == ACCESS_PRIVATE || (result == ACCESS_HIDDEN && !file->mode)) {
         findings_add(&packer->findings, source, "hidden", "left_out",
-                     "hidden files are packed only when git tracks them or --allow-path names them; sandbatch's own "
-                     "and credentials never");
+                     "hidden files are packed only when git tracks them or --allow-path names them; sandbatch's own, "
+                     "credentials and the expected output of cases never");
         return true;
     }
     if (result == ACCESS_REFUSED)
@@ -123,6 +123,8 @@ static bool add_work_tree(const struct work_tree *tree, struct error *err)
         return false;
     const struct private_files *private = tree->contents->paths->private;
     const char *ref = json_text_at(tree->record, "ref");
+    if ((ref || tree->history) && !path_access_check_whole(tree->contents->paths, real, err))
+        return false;
     if (!tree->level && (ref || git.bare))
         return git_select(&git, ref, err) && repository_add_commit(packer, &git, private, tree->record, err);
     if (!git_list_files(&git, &files, err))

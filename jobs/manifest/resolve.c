@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "jobs/manifest/cases.h"
 #include "jobs/manifest/contents.h"
 #include "jobs/manifest/network_access.h"
 #include "jobs/policy/languages.h"
@@ -336,5 +337,9 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
         resolve_limits(spec, json_object_get(settings, "limits"), node_at_key(node, "limits"), policy, err) &&
         access_resolve(spec, request->opened, settings, node, policy, spec_fetches(spec), err) &&
         check_cache(spec, node_at_key(node, "cache"), err);
-    return resolved ? TAKE(spec) : NULL;
+    if (!resolved || !cases_resolve(spec, json_object_get(settings, "cases"), node_at_key(node, "cases"), err))
+        return NULL;
+    if (request->shares_build && spec->compile.count && !spec->trace) /* a trace shows the compiler too */
+        spec->build_scope = xstrdup(envelope->scope ? envelope->scope : "");
+    return TAKE(spec);
 }

@@ -56,14 +56,19 @@ static bool check_size(const struct axis *axis, size_t rows, struct error *err)
                               "it over submissions");
 }
 
-static bool add_cell(struct axis *axis, size_t column, const char *cell, struct error *err)
+bool rows_check_cell(const struct axis *axis, size_t column, const char *cell, struct error *err)
 {
     if (strlen(axis->variables.items[column]) + 1 + strlen(cell) > VARIABLE_BYTES_MAX)
         return error_invalid(
             err, "\"%s\" is longer than Linux's limit of 128K a variable; put it in a file, and name that here",
             cell_excerpt(axis->columns.items[column]).text);
-    strings_add(&axis->values, cell);
     return true;
+}
+
+static bool add_cell(struct axis *axis, size_t column, const char *cell, struct error *err)
+{
+    strings_add(&axis->values, cell);
+    return cell_is_list(cell) || rows_check_cell(axis, column, cell, err);
 }
 
 static bool add_row(void *context, const char *const *cells, size_t line, struct error *err)
@@ -139,6 +144,7 @@ bool rows_from_file(struct axis *axis, const json_t *given, const struct matrix_
     if (fd < 0)
         return false;
     axis->column_index = json_object();
+    axis->rows_path = xstrdup(path);
     return read_table(axis, fd, path, json_text_at(given, "encoding"), source, err) || error_wrap(err, "%s", path);
 }
 
@@ -163,7 +169,8 @@ bool rows_from_list(struct axis *axis, const json_t *list, struct error *err)
         return false;
     json_array_foreach (list, index, row) {
         for (size_t i = 0; i < axis->columns.count; i++) {
-            const char *cell = json_text_at(row, axis->columns.items[i]);
+            const json_t *value = json_object_get(row, axis->columns.items[i]);
+            OWNED_MEMORY char *cell = json_is_array(value) ? json_compact(value) : xstrdup(json_string_value(value));
             if (!add_cell(axis, i, cell ? cell : "", err))
                 return false;
         }

@@ -261,6 +261,7 @@ bool setup_prepare(struct manifest *manifest, const struct envelope *envelope, c
         return true;
     struct path_access own_paths = *paths;
     own_paths.credentials = &manifest->policy->credential_files;
+    own_paths.withheld = manifest->withheld;
     OWNED(recipe) struct recipe recipe = {0};
     if (!recipe_read(&recipe, manifest, &own_paths, err))
         return false;

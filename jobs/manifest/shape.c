@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "jobs/base/files.h"
+#include "jobs/manifest/cases.h"
 #include "jobs/manifest/recipe.h"
 #include "jobs/policy/languages.h"
 #include "jobs/policy/network_rules.h"
@@ -164,9 +165,15 @@ static const struct field axis_fields[] = {
     {0},
 };
 
+/* A list in a cell is for `cases`, and becomes JSON text. */
+static const struct shape cell = {
+    .kind = SHAPE_EITHER,
+    .forms = {[NODE_SCALAR] = &shape_text, [NODE_LIST] = LIST_OF(SHAPE(.kind = SHAPE_MAP, .item = &shape_text))},
+};
+
 static const struct shape axis_item = {
     .kind = SHAPE_EITHER,
-    .forms = {[NODE_SCALAR] = &shape_text, [NODE_MAP] = SHAPE(.kind = SHAPE_MAP, .item = &shape_text)},
+    .forms = {[NODE_SCALAR] = &shape_text, [NODE_MAP] = SHAPE(.kind = SHAPE_MAP, .item = &cell)},
 };
 
 static const struct shape axis = {
@@ -224,6 +231,7 @@ static const struct field fields[] = {
           "Data that is sanitised and packed into /workspace/in"),
     FIELD("stdin", SHAPE(.kind = SHAPE_RECORD, .fields = stdin_fields, .shorthand = "text"),
           "The command's standard input, sanitised like an input"),
+    FIELD("cases", &cases_shape, "Inputs to run the program on, and the output that it must give for each"),
     FIELD("artifacts", LIST_OF(CHECKED_TEXT(check_artifact)),
           "The files to keep, if they exist at the end; the job then has no out/"),
     FIELD("env", SHAPE(.kind = SHAPE_MAP, .assigns = true, .check = check_variable, .item = &shape_text),

@@ -56,6 +56,8 @@ static const struct member {
     MEMBER("step_path", step_path, TEXT),
     MEMBER("compile_timeout_ms", compile_timeout_ms, NUMBER),
     MEMBER("fetch", artifacts, STRINGS),
+    MEMBER("cases", cases, JSON),
+    MEMBER("build_scope", build_scope, TEXT),
     MEMBER("lists_artifacts", lists_artifacts, FLAG),
     MEMBER("keep_processes", keeps_processes, FLAG),
     MEMBER("session", session, FLAG),

@@ -57,6 +57,8 @@ struct spec {
     struct strings preload;
     char *step_path;
     int64_t compile_timeout_ms; /* for the compiler, where limits.timeout will not do; or 0 */
+    json_t *cases;              /* NULL, or their "compare", "tolerance" and "fail_fast"; the pack has the cases */
+    char *build_scope;          /* NULL, or the scope whose jobs with the same files share one compilation */
     struct strings artifacts;   /* the files to keep in place of out/: below /workspace, or absolute */
 
     enum network_mode network;

@@ -125,7 +125,7 @@ static bool read_matrix(struct matrix *out, const struct node *document, const s
 {
     const struct node *node = node_at_key(document, "matrix");
     OWNED(json) json_t *given = schema_read(schema_field(&manifest_shape, "matrix")->shape, node, "matrix", err);
-    return given && matrix_read(out, given, node, source, err);
+    return given && matrix_read(out, given, document, source, err);
 }
 
 /* The policy whose guardrails a matrix's rows pass first: the document's, or the default where the matrix names it. */

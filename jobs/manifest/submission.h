@@ -75,6 +75,7 @@ struct request {
      * network, services and trace from there, where its own manifest is silent. */
     const struct spec *opened;
     bool keeps_processes;
+    bool shares_build; /* sets the spec's build_scope */
     bool session;
 };
 

@@ -8,6 +8,8 @@
 #include "jobs/base/blob.h"
 
 #define PACK_STDIN_PATH ".sandbatch-stdin"
+/* A part that starts with this folder holds the job's cases, and never enters a sandbox. */
+#define PACK_CASES_FOLDER ".sandbatch-cases"
 /* A file that `artifacts` lists as /tmp/a is kept as _root/tmp/a. */
 #define ABSOLUTE_ARTIFACTS_FOLDER "_root"
 
@@ -34,5 +36,9 @@ struct pack {
 
 /* Streams the whole tar: the parts, then the end marker. */
 MUST_CHECK bool pack_stream(const struct pack *pack, sink_fn *sink, void *context, struct error *err);
+/* The parts as one blob, which borrows them from `pack`. */
+struct blob pack_joined(const struct pack *pack);
+/* Takes the part with the job's cases out of the pack. Without one, `cases` stays as it is. */
+MUST_CHECK bool pack_take_cases(struct pack *pack, struct blob *cases, struct error *err);
 /* The digest of the whole tar, from the state of a hash that has seen its parts. */
 struct digest pack_digest(const struct sha256_ctx *after_parts);

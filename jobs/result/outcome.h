@@ -23,6 +23,15 @@ struct artifact {
     bool executable;
 };
 
+struct case_result {
+    char *name;
+    const char *verdict; /* static: passed, wrong_answer, failed, timeout or oom */
+    char *reason;        /* NULL if it passed */
+    int64_t run_ms;
+    char *stdout_text; /* both are valid UTF-8 */
+    char *stderr_text;
+};
+
 struct outcome {
     enum status status;
     enum reason reason_code;
@@ -39,6 +48,8 @@ struct outcome {
     struct spool *spool;   /* holds the artifacts */
     char *result;          /* out/result.json when it is valid JSON, else NULL */
     json_t *changed_files; /* of changes.patch, each with path, change, added_lines and removed_lines; or NULL */
+    struct case_result *cases;
+    size_t case_count;
     bool has_state;
     bool state_always;          /* it is kept whatever the job did, and not only after a success */
     struct state_content state; /* in the spool too */
@@ -61,4 +72,13 @@ struct outcome outcome_blank(void);
 /* Sets or replaces the verdict, which has no cause yet. */
 void outcome_set(struct outcome *outcome, enum status status, enum reason code, const char *reason_format, ...)
     PRINTF_LIKE(4, 5);
+/* The verdict for a failure of the host's own. */
+void outcome_set_error(struct outcome *outcome, const struct error *err);
+
+/* These three make one outcome of an attempt that ran several commands, each with an outcome of its own. */
+void outcome_copy_verdict(struct outcome *whole, const struct outcome *run);
+void outcome_add_output(struct outcome *whole, const struct outcome *run);
+/* Adds its times and its new findings. The start and the sandbox that are recorded are the first run's. */
+void outcome_add_run(struct outcome *whole, const struct outcome *run);
+
 void outcome_cleanup(struct outcome *outcome);

@@ -38,6 +38,7 @@ bool status_is_final(enum status status);
     X(COMMAND_NOT_FOUND, "command_not_found", "the command is not in the image or the pack")               \
     X(NOT_EXECUTABLE, "not_executable", "the command may not be executed")                                 \
     X(COMPILE_FAILED, "compile_failed", "the script did not compile")                                      \
+    X(CASE_FAILED, "case_failed", "one of the job's cases did not pass")                                   \
     X(ARTIFACT_LIMIT, "artifact_limit", "out/ held more than the limit allows")                            \
     X(PATCH_FAILED, "patch_failed", "changes.patch could not be made")                                     \
     X(STATE_LIMIT, "state_limit", "the state folder held more than the limit allows")                      \

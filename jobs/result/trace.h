@@ -40,4 +40,6 @@ struct trace {
 const char *access_kind_name(enum access_kind kind);
 void traced_process_cleanup(struct traced_process *process);
 void traced_access_cleanup(struct traced_access *access);
+/* Moves the rows of `part` to the end of `whole`, and gives roughly how much memory they take. */
+int64_t trace_move(struct trace *whole, struct trace *part);
 void trace_cleanup(struct trace *trace);

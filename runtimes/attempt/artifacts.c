@@ -128,10 +128,10 @@ static bool keep_file(struct reception *in, struct archive *tar, const char *pat
     if (!outcome->spool)
         outcome->spool = spool_new_or_in_memory(in->collection->tmp_folder, in->collection->memory_bytes);
     OWNED_MEMORY char *source = xasprintf("out/%s", path);
+    const bool scans = !in->collection->scans_nothing && !same_text(source, in->collection->unscanned);
     OWNED(guard_filter)
     struct guard_filter *filter =
-        guard_filter_new(same_text(source, in->collection->unscanned) ? NULL : in->collection->guardrails, source,
-                         GUARDED_DATA, spool_write, outcome->spool);
+        guard_filter_new(scans ? in->collection->guardrails : NULL, source, GUARDED_DATA, spool_write, outcome->spool);
     char chunk[64 * 1024];
     la_ssize_t got;
     while ((got = archive_read_data(tar, chunk, sizeof(chunk))) > 0 && (in->room_bytes -= got) >= 0)

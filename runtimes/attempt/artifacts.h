@@ -14,6 +14,7 @@ struct collection {
 
     const char *unscanned; /* "out/PATH" of a file that guardrails leave alone, or NULL */
     const char *reserved;  /* the path of an artifact that the host makes, or NULL */
+    bool scans_nothing;    /* the files go only to another sandbox */
     bool over_limit;       /* set when a file was left out for want of room */
     char *blocked;         /* set, for the caller to free, when a guardrail dropped a file */
 };

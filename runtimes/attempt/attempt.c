@@ -136,6 +136,9 @@ static void expect_command(struct tracer *tracer, const struct buffer *job_field
 /* Here and below, false means that the host failed. What the sandbox does wrong only ends the relay. */
 static bool send_job(struct run *run, const struct pack *pack, struct error *err)
 {
+    struct pack files = *pack;
+    if (!pack_take_cases(&files, &(struct blob){0}, err))
+        return false;
     OWNED(buffer) struct buffer fields = {0};
     job_message_write(run->attempt, run->box, run->seen.compiling, &fields);
     if (run->box->tracer)
@@ -143,7 +146,7 @@ static bool send_job(struct run *run, const struct pack *pack, struct error *err
     run->relay.deadline_ms = clock_steady_ms() + UNPACK_GRACE_MS + pack->footprint_bytes / 1024 + pack->file_count;
     relay_send(&run->relay, FRAME_FIELDS, fields.data, fields.size);
     relay_send(&run->relay, FRAME_JOB, NULL, 0);
-    if (!pack_stream(pack, send_pack_piece, &run->relay, err))
+    if (!pack_stream(&files, send_pack_piece, &run->relay, err))
         return run->relay.end != RELAY_OPEN;
     run->sent_ms = clock_steady_ms();
     relay_send(&run->relay, FRAME_PACK, NULL, 0);
@@ -177,6 +180,9 @@ static bool relay_until_exit(struct run *run, struct error *err)
             output->output->total_bytes += (int64_t)frame.size;
             if (run->relay.terminal) /* if that has gone, the relay finds out */
                 write_all(run->relay.terminal->out_fd, frame.payload, frame.size);
+            if (run->attempt->raw_stdout && frame.type == FRAME_STDOUT &&
+                !run->attempt->raw_stdout(run->attempt->raw_stdout_context, frame.payload, frame.size, err))
+                return false;
             if (!guard_filter_write(output->filter, frame.payload, frame.size, err))
                 return false;
         } else if (frame.type == FRAME_EXITED) {
@@ -285,11 +291,9 @@ static bool receive_artifacts(struct run *run, struct error *err)
            (artifacts_receive(&run->relay, &run->collection, run->out, err) && receive_state(run, err));
 }
 
-/* A guardrail that redacts may still hold a few bytes back, which then pass for the program's. */
-static void note_compiler_output(const struct run *run)
+void attempt_note_compiler_output(const struct attempt *attempt, int64_t out_bytes, int64_t err_bytes)
 {
-    const struct event_sink *events = &run->attempt->events;
-    const int64_t out_bytes = run->outputs[0].capture.seen_bytes, err_bytes = run->outputs[1].capture.seen_bytes;
+    const struct event_sink *events = &attempt->events;
     OWNED_MEMORY char *detail =
         xasprintf("{\"stdout\": %lld, \"stderr\": %lld}", (long long)out_bytes, (long long)err_bytes);
     if ((out_bytes || err_bytes) && events->record)
@@ -303,10 +307,11 @@ static bool compile_and_run(struct run *run, struct error *err)
     seen->compiling = true;
     if (!run_command(run, run->attempt->pack, err) || !receive_artifacts(run, err))
         return false;
-    if (run->relay.end != RELAY_OPEN || seen->stopped || seen->timed_out || run->out_of_memory ||
-        fields_number(&run->report, "code", UNMEASURED) != 0)
+    if (run->attempt->only_compiles || run->relay.end != RELAY_OPEN || seen->stopped || seen->timed_out ||
+        run->out_of_memory || fields_number(&run->report, "code", UNMEASURED) != 0)
         return true;
-    note_compiler_output(run);
+    /* A guardrail that redacts may still hold a few bytes back, which then pass for the program's. */
+    attempt_note_compiler_output(run->attempt, run->outputs[0].capture.seen_bytes, run->outputs[1].capture.seen_bytes);
     *seen = (struct observed){0};
     buffer_consume(&run->report, run->report.size);
     run->before.cpu_ms = sandbox_observe(run->box, false).cpu_ms;
@@ -496,6 +501,7 @@ void attempt_run(const struct attempt *attempt, struct sandbox *box, struct outc
     /* Packages are full of sample keys and addresses, and a redacted tar is no tar. */
     run.collection.unscanned = attempt->spec->builds_setup ? "out/" SETUP_ARTIFACT : NULL;
     run.collection.reserved = repository_with_patch(attempt->spec->repos) ? PATCH_ARTIFACT : NULL;
+    run.collection.scans_nothing = attempt->only_compiles;
     open_outputs(&run);
     struct error err;
     const bool conversed = converse(&run, &err);

@@ -24,8 +24,13 @@ struct attempt {
     struct event_sink events;
     struct terminal *terminal; /* or NULL. It shows all the output at once, before guardrails and limits. */
     int calls_fd;              /* the gateway's end of call_message.h, or 0 for a job without services */
+    bool only_compiles;        /* its artifacts are then what the compiler wrote in /workspace, unscanned */
+    sink_fn *raw_stdout;       /* or NULL. It too gets the bytes before guardrails and limits. */
+    void *raw_stdout_context;
 };
 
 /* Always gives a verdict in `out`, which starts blank. Afterwards box->idle says whether nothing of the job can be
  * running and the guest could take another; if not, the caller must destroy the sandbox before the job runs again. */
 void attempt_run(const struct attempt *attempt, struct sandbox *box, struct outcome *out);
+/* Records how much of each stream is the compiler's, if any is. */
+void attempt_note_compiler_output(const struct attempt *attempt, int64_t out_bytes, int64_t err_bytes);

@@ -89,6 +89,10 @@ void job_message_write(const struct attempt *attempt, const struct sandbox *box,
     fields_add(fields, "grace_ms", "%" PRId64, grace_ms);
     if (box->duties.limit_cpu_time)
         fields_add(fields, "cpu_limit_s", "%" PRId64, (timeout_ms + grace_ms) / 1000 * limits->cpu_millis / 1000 + 2);
+    if (attempt->only_compiles) {
+        fields_add(fields, "collect", ".");
+        fields_add(fields, "skip", ".home"); /* the compiler's cache */
+    }
     if (spec->step != STEP_PUT && !compiling) /* "" is no folder */
         fields_add(fields, "collect", "%s",
                    spec->step == STEP_GET  ? spec->step_path
@@ -98,7 +102,7 @@ void job_message_write(const struct attempt *attempt, const struct sandbox *box,
         fields_add(fields, "no_folders", "1");
     for (size_t i = 0; i < spec->artifacts.count && !compiling; i++)
         fields_add(fields, "fetch", "%s", spec->artifacts.items[i]);
-    fields_add(fields, "changes_only", "%d", spec->step == STEP_COMMAND);
+    fields_add(fields, "changes_only", "%d", spec->step == STEP_COMMAND || attempt->only_compiles);
     fields_add(fields, "artifacts_bytes", "%" PRId64, limits->artifacts_bytes);
     fields_add(fields, "artifacts_files", "%d", ARTIFACT_FILES_MAX);
 }

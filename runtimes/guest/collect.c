@@ -65,6 +65,7 @@ struct collection {
     struct guest *guest;
     struct archive *tar;
     const struct strings *baseline;
+    const char *skipped; /* a folder below the root, or NULL */
     int64_t room_bytes;
     int64_t room_files;
     struct error *err;
@@ -99,6 +100,8 @@ static bool send_item(void *context, const struct item *item, struct error *err)
 {
     struct collection *collection = context;
     const struct strings *baseline = collection->baseline;
+    if (path_is_within(item->name, collection->skipped))
+        return true;
     OWNED_MEMORY char *text = stamp(item);
     if (baseline->count && bsearch(text, baseline->items, baseline->count, sizeof(char *), compare_stamp))
         return true;
@@ -155,6 +158,7 @@ bool collect(struct guest *guest, const char *path, const struct strings *baseli
     struct collection collection = {
         .guest = guest,
         .baseline = baseline,
+        .skipped = fields_text(job, "skip"),
         .room_bytes = fields_number(job, "artifacts_bytes", 0),
         .room_files = fields_number(job, "artifacts_files", 0),
         .err = err,

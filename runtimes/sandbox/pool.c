@@ -362,7 +362,7 @@ static struct sandbox *take_waiting(struct pool *pool, const struct profile *pro
     return box;
 }
 
-static void discard(struct pool *pool, struct sandbox *box)
+void pool_discard(struct pool *pool, struct sandbox *box)
 {
     LOCKED(&pool->lock);
     push(&pool->spent, &pool->spent_count, box);
@@ -452,7 +452,7 @@ struct sandbox *pool_take(struct pool *pool, const struct profile *profile, bool
     for (struct sandbox *box; pooled && (box = take_waiting(pool, &general));) {
         if (general.group_is_brief || sandbox_answers(box)) /* the former has just answered a reset */
             return box;
-        discard(pool, box);
+        pool_discard(pool, box);
     }
     return start_best(&order, &events, failure);
 }
@@ -460,7 +460,7 @@ struct sandbox *pool_take(struct pool *pool, const struct profile *profile, bool
 void pool_return(struct pool *pool, struct sandbox *box)
 {
     if (!box->profile->group || !sandbox_reset(box)) {
-        discard(pool, box);
+        pool_discard(pool, box);
         return;
     }
     box->mode = START_REUSED;

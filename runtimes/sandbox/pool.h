@@ -23,5 +23,7 @@ DEFINE_OWNED(pool, struct pool, pool_free)
  * `failure` has the verdict. With `cold_only` it starts a new one. A snapshot that was not used is an event. */
 struct sandbox *pool_take(struct pool *pool, const struct profile *profile, bool cold_only, int stop_fd,
                           struct event_sink events, struct outcome *failure);
+/* Destroys an idle sandbox in the background. */
+void pool_discard(struct pool *pool, struct sandbox *box);
 /* Takes back an idle sandbox whose job has ended. Only one with a group is ever used again. */
 void pool_return(struct pool *pool, struct sandbox *box);

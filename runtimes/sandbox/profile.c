@@ -65,7 +65,7 @@ bool profile_for_job(const struct backend *backend, const struct spec *spec, con
         .lifetime_ms = spec->compile_timeout_ms + spec->limits.timeout_ms + spec->limits.grace_ms + LIFETIME_MARGIN_MS,
         .trace = spec->trace,
         .ip_sockets = policy->ip_sockets || spec->root || spec_uses_gateway(spec),
-        .waits = spec->shared && (spec->preload.count || runs_python(&spec->command)),
+        .waits = (spec->shared || spec->cases) && (spec->preload.count || runs_python(&spec->command)),
         .preload = spec->preload,
     };
     add_writable_mounts(out, spec, pack->footprint_bytes);

@@ -323,3 +323,14 @@ SELECT name, manifest, cron, timezone, paused,
     strftime('%Y-%m-%d %H:%M:%f', next_ms / 1e3, 'unixepoch') AS next_at,
     overlap, catch_up, nullif(scope, '') AS scope, envelope, deliver, on_finish, pause_after, paused_by_run
 FROM schedule;
+
+-- Cases.
+
+-- How each of a job's cases ended in one attempt. `reason` is NULL for one that passed.
+CREATE TABLE case_result (
+    job_id INTEGER NOT NULL, attempt INTEGER NOT NULL, position INTEGER NOT NULL, name TEXT NOT NULL,
+    verdict TEXT NOT NULL, run_ms INTEGER, reason TEXT, stdout TEXT NOT NULL, stderr TEXT NOT NULL,
+    PRIMARY KEY (job_id, attempt, position)
+);
+CREATE TRIGGER job_takes_its_cases AFTER DELETE ON job BEGIN DELETE FROM case_result WHERE job_id = old.id; END;
+CREATE VIEW cases AS SELECT job_id, attempt, name, verdict, run_ms, stdout, stderr FROM case_result;

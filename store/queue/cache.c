@@ -105,6 +105,6 @@ bool cache_take(struct store *store, const struct job_row *job, int64_t *source_
     const struct arg *args = ARGS(INT(id, job->id), INT(found_id, found_id));
     return db_run(store, SQL_cache_copy_attempt,
                   ARGS(INT(id, job->id), INT(found_id, found_id), INT(now_ms, store->now_ms)), err) &&
-           db_run(store, SQL_cache_copy_artifacts, args, err) && db_run(store, SQL_cache_copy_findings, args, err) &&
-           db_integer(store, SQL_cache_mark, args, source_id, err);
+           db_run(store, SQL_cache_copy_artifacts, args, err) && db_run(store, SQL_cache_copy_cases, args, err) &&
+           db_run(store, SQL_cache_copy_findings, args, err) && db_integer(store, SQL_cache_mark, args, source_id, err);
 }

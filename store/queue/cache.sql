@@ -53,6 +53,11 @@ INSERT INTO artifact (job_id, attempt, path, blob_id, executable)
 SELECT :id, 1, path, blob_id, executable FROM artifact
 WHERE job_id = :found_id AND attempt = (SELECT attempts FROM job WHERE id = :found_id);
 
+-- name: cache_copy_cases
+INSERT INTO case_result (job_id, attempt, position, name, verdict, reason, stdout, stderr)
+SELECT :id, 1, position, name, verdict, reason, stdout, stderr FROM case_result
+WHERE job_id = :found_id AND attempt = (SELECT attempts FROM job WHERE id = :found_id);
+
 -- name: cache_copy_findings
 INSERT INTO finding
 SELECT :id, sequence + (SELECT coalesce(max(sequence), 0) FROM finding WHERE job_id = :id), 1, source, kind, action, detail

@@ -74,6 +74,21 @@ static bool put_artifacts(struct store *store, const struct job_row *job, const 
     return true;
 }
 
+static bool put_cases(struct store *store, const struct job_row *job, const struct outcome *outcome, struct error *err)
+{
+    for (size_t i = 0; i < outcome->case_count; i++) {
+        const struct case_result *each = &outcome->cases[i];
+        if (!db_run(store, SQL_case_insert,
+                    ARGS(INT(id, job->id), INT(attempt, job->attempts), INT(position, (int64_t)i),
+                         TEXT(name, each->name), TEXT(verdict, each->verdict), MEASURE(run_ms, each->run_ms),
+                         TEXT(reason, each->reason), TEXT(stdout_text, each->stdout_text),
+                         TEXT(stderr_text, each->stderr_text)),
+                    err))
+            return false;
+    }
+    return true;
+}
+
 static bool queue_again(struct store *store, const struct job_row *job, struct status_change ended,
                         struct next_attempt next, struct error *err)
 {
@@ -129,6 +144,8 @@ static bool record(struct store *store, const struct job_row *job, const struct 
         !(put_attempt(store, job, outcome, ended, err) && put_artifacts(store, job, outcome, err)))
         return false;
     if (!trace_put(store, job->id, job->attempts, &outcome->trace, err))
+        return false;
+    if (!put_cases(store, job, outcome, err))
         return false;
     if (keeps_state(outcome) && !state_commit(store, job->id, &outcome->state, err))
         return false;

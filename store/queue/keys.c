@@ -114,9 +114,7 @@ static json_t *settings_of(const struct spec *spec)
 
 static void put_files(json_t *parts, const struct pack *pack)
 {
-    struct blob whole = {.pieces = pack->parts, .piece_count = pack->part_count};
-    for (size_t i = 0; i < pack->part_count; i++)
-        whole.size_bytes += pack->parts[i].size_bytes;
+    const struct blob whole = pack_joined(pack);
     OWNED(tar_reader) struct tar_reader reader = {0};
     if (!tar_reader_open(&reader, &whole))
         return;

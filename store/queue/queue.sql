@@ -63,6 +63,10 @@ UPDATE attempt SET status = :status, reason_code = :reason_code, reason = :reaso
     output_sha256 = :output_sha256, image_stamps = :image_stamps, changed_files = :changed_files
 WHERE job_id = :id AND attempt = :attempt;
 
+-- name: case_insert
+INSERT INTO case_result (job_id, attempt, position, name, verdict, run_ms, reason, stdout, stderr)
+VALUES (:id, :attempt, :position, :name, :verdict, :run_ms, :reason, :stdout_text, :stderr_text);
+
 -- name: artifact_insert
 INSERT OR REPLACE INTO artifact (job_id, attempt, path, blob_id, executable)
 VALUES (:id, :attempt, :path, :blob_id, :executable);

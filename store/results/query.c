@@ -8,10 +8,9 @@
 #include "store/connection/read_only.h"
 #include "store/connection/row_list.h"
 
-#define PUBLIC_VIEWS                                                                                            \
-    "results, runs, needs, attempts, artifacts, findings, service_calls, processes, accesses, events, states, " \
-    "setups, job_setups "                                                                                       \
-    "and schedules"
+#define PUBLIC_VIEWS                                                                                           \
+    "results, runs, needs, attempts, artifacts, cases, findings, service_calls, processes, accesses, events, " \
+    "states, setups, job_setups and schedules"
 /* All rows are kept before any is given, so an endless query must end somewhere. */
 #define RESULT_BYTES_MAX (4 * GIB)
 

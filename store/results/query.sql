@@ -9,6 +9,8 @@ CREATE TEMP VIEW attempts AS SELECT * FROM main.attempts
     WHERE job_id IN (SELECT id FROM main.results WHERE scope IS query_scope()) LIMIT -1 OFFSET 0;
 CREATE TEMP VIEW artifacts AS SELECT * FROM main.artifacts
     WHERE job_id IN (SELECT id FROM main.results WHERE scope IS query_scope()) LIMIT -1 OFFSET 0;
+CREATE TEMP VIEW cases AS SELECT * FROM main.cases
+    WHERE job_id IN (SELECT id FROM main.results WHERE scope IS query_scope()) LIMIT -1 OFFSET 0;
 CREATE TEMP VIEW findings AS SELECT * FROM main.findings
     WHERE job_id IN (SELECT id FROM main.results WHERE scope IS query_scope()) LIMIT -1 OFFSET 0;
 CREATE TEMP VIEW events AS SELECT * FROM main.events

@@ -130,15 +130,11 @@ bool store_stats(struct store *store, const struct job_filter *filter, row_fn *t
 }
 
 static const enum statement statements[] = {
-    [ROW_SUMMARY] = SQL_row_summary,
-    [ROW_RESULT] = SQL_row_result,
-    [ROWS_ATTEMPTS] = SQL_rows_attempts,
-    [ROWS_ARTIFACTS] = SQL_rows_artifacts,
-    [ROWS_FINDINGS] = SQL_rows_findings,
-    [ROWS_EVENTS] = SQL_rows_events,
-    [ROWS_NEEDS] = SQL_rows_needs,
-    [ROWS_REPOS] = SQL_rows_repos,
-    [ROWS_CHANGED_FILES] = SQL_rows_changed_files,
+    [ROW_SUMMARY] = SQL_row_summary,     [ROW_RESULT] = SQL_row_result,
+    [ROWS_ATTEMPTS] = SQL_rows_attempts, [ROWS_ARTIFACTS] = SQL_rows_artifacts,
+    [ROWS_CASES] = SQL_rows_cases,       [ROWS_FINDINGS] = SQL_rows_findings,
+    [ROWS_EVENTS] = SQL_rows_events,     [ROWS_NEEDS] = SQL_rows_needs,
+    [ROWS_REPOS] = SQL_rows_repos,       [ROWS_CHANGED_FILES] = SQL_rows_changed_files,
 };
 
 bool store_job_rows(struct store *store, int64_t id, enum job_rows which, row_fn *take, void *context,

@@ -33,6 +33,7 @@ enum job_rows {
     ROW_RESULT,     /* all its columns but stdout_raw and stderr_raw */
     ROWS_ATTEMPTS,  /* without their output */
     ROWS_ARTIFACTS, /* the latest attempt's, without their content */
+    ROWS_CASES,     /* the latest attempt's */
     ROWS_FINDINGS,
     ROWS_EVENTS,
     ROWS_NEEDS,

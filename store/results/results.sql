@@ -22,6 +22,10 @@ FROM attempts WHERE job_id = :id ORDER BY attempt;
 SELECT path, size, sha256 FROM artifacts
 WHERE job_id = :id AND attempt = (SELECT attempts FROM job WHERE id = :id) ORDER BY path;
 
+-- name: rows_cases
+SELECT name, verdict, run_ms, reason, stdout, stderr FROM case_result
+WHERE job_id = :id AND attempt = (SELECT attempts FROM job WHERE id = :id) ORDER BY position;
+
 -- name: rows_findings
 SELECT nullif(attempt, 0) AS attempt, source, kind, action, detail FROM finding WHERE job_id = :id ORDER BY sequence;
 

@@ -52,6 +52,12 @@ END
     assert_equal "$(sql "SELECT detail FROM events WHERE kind = 'preload_unused'")" ""
 }
 
+# bats test_tags=slow
+@test "the judge gives a verdict for each solution and case" {
+    follow judging
+    assert_equal "$(sql "SELECT count(*) FROM cases")" 12
+}
+
 @test "the fan-out reads a mounted dataset by the rows of a CSV file, and reports although one shard fails" {
     follow data-fan-out
     assert_contains "$output" "a shard failed"

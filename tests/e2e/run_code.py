@@ -1,5 +1,6 @@
 """/run_code as its clients use it. run_code.bats sets $URL, and $TOKEN for the policy "tested"."""
 import base64
+import concurrent.futures
 import json
 import os
 import subprocess
@@ -121,6 +122,24 @@ class RunCode(unittest.TestCase):
             int depth(int n) { volatile char frame[200] = {1}; return n ? depth(n - 1) + frame[0] : 0; }
             int main() { ranges = depth(1000000); printf("%d", ranges); }""", language="cpp")
         self.assertEqual((reply["status"], reply["run_result"]["stdout"]), ("Success", "1000000"), reply)
+
+    def test_a_source_is_compiled_once_for_a_token_and_each_request_has_its_own_stdin(self):
+        code = '#warning hello\n#include <cstdio>\n#include "n.h"\nint main() { printf("%c%d", getchar(), N); }'
+
+        def ask(stdin, n=b"1", token=os.environ["TOKEN"]):
+            reply = run_code(code, token, language="cpp", stdin=stdin, files={"n.h": base64_of(b"#define N " + n)})
+            compiler = reply["compile_result"]
+            self.assertIn("hello", compiler["stderr"])
+            ran = reply["run_result"]
+            return ran and ran["stdout"] + ran["stderr"], compiler["execution_time"] > 0
+
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            printed, compiled = zip(*pool.map(ask, "abc"))
+        self.assertEqual((printed, sum(compiled)), (("a1", "b1", "c1"), 1))
+        self.assertEqual(ask("d", b"2"), ("d2", True))
+        self.assertEqual([ask("e", b"?"), ask("f", b"?")], [(None, True), (None, False)])
+        other = sandbatch("token", "add", "other", "--role", "submit", "--policy", "tested")
+        self.assertEqual(ask("g", token=other), ("g1", True))
 
     def test_a_shared_token_reuses_a_sandbox(self):
         token = sandbatch("token", "add", "trainer", "--role", "submit", "--isolation", "shared")
