@@ -1,7 +1,8 @@
 """Follows a guide of docs/guides/ as a reader would, in a copy of its example that it makes in the working folder.
 
 The guide's `sh` blocks are run with the sandbatch on PATH, and must print its `text` blocks. Any other block must stand
-in a file of the example. examples_model.py stands in for a model's API and for the package index.
+in a file of the example. examples_model.py stands in for a model's API and for the package index. For a
+guide that uses git, guide_forge.py does, with the repositories in the working folder's forge/.
 
 Usage: guide.py GUIDE
 """
@@ -13,6 +14,8 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+import guide_forge
 
 KEY = "made-up-key-of-the-guide"
 
@@ -43,7 +46,11 @@ def follow(guide):
 
     os.chdir(shutil.copytree(example, example.name))
     script = "".join(block for kind, block in blocks if kind == "sh")
-    with stand_in(Path("policy.yaml")) if "$LLM_KEY" in script else contextlib.nullcontext():
+    with contextlib.ExitStack() as servers:
+        if "$GIT_LOGIN" in script:
+            script = servers.enter_context(guide_forge.stand_in(Path("../forge").resolve(), KEY))(script)
+        elif "$LLM_KEY" in script:
+            servers.enter_context(stand_in(Path("policy.yaml")))
         done = subprocess.run(["bash", "-ec", f"LLM_KEY={KEY}\n{script}"], stdout=subprocess.PIPE, text=True)
     print(done.stdout)
     for kind, block in blocks:

@@ -24,6 +24,30 @@ follow() {
     assert_equal "$(last "schedule, stdout")" "job|tick"
 }
 
+@test "the coding agent starts from the newest commit, and its hook opens a pull request" {
+    export GIT_{AUTHOR,COMMITTER}_NAME=test GIT_{AUTHOR,COMMITTER}_EMAIL=test@localhost
+    git init -q -b main source && git init -q --bare -b main forge/team/app.git
+    echo first >source/app.txt && git -C source add . && git -C source commit -qm first
+    git -C source push -q ../forge/team/app.git main
+    # Someone pushes, and then the night comes while the stand-ins are still there.
+    cat >>"$PREFIX/share/doc/sandbatch/docs/guides/coding-agent.md" <<'END'
+```sh
+echo second >../source/app.txt && git -C ../source commit -qam second && git -C ../source push -q ../forge/team/app.git main
+sqlite3 "$home/sandbatch.db" "UPDATE schedule SET next_ms = $(date +%s%3N)"
+sandbatch work --drain
+```
+END
+    follow coding-agent
+    assert_contains "$output" "+fixed on night 1"
+    assert_equal "$(sql "SELECT name, status, cost_usd FROM results WHERE id > 1" | xargs)" "job|succeeded|0.0045 job|succeeded|0.0045"
+    assert_equal "$(jq -c '[.head, .base]' forge/pulls)" '["agent/3","main"]'
+    assert_equal "$(git -C forge/team/app.git show agent/3:app.txt | xargs)" "second fixed on night 2"
+    assert_equal "$(git -C forge/team/app.git rev-parse agent/3^ main | uniq)" "$(git -C source rev-parse HEAD)"
+    assert_equal "$(sql "SELECT count(*) FROM outbox")" 0
+    rm "$SANDBATCH_HOME"/policies/{llm.key,git.login}
+    store_lacks made-up-
+}
+
 @test "the nightly agent installs once, remembers, delivers, and never sees the key" {
     # The night comes while the model's stand-in is still there.
     cat >>"$PREFIX/share/doc/sandbatch/docs/guides/nightly-agent.md" <<'END'

@@ -49,7 +49,7 @@ as_alice() (
 follow_guides() {
     local guide
     fresh_root run "$1" apt-get -qq install -y --no-install-recommends python3-pip >/dev/null
-    cp "$ROOT"/tests/e2e/{guide,examples_model}.py "$1/tmp"
+    cp "$ROOT"/tests/e2e/{guide,guide_forge,examples_model}.py "$1/tmp"
     for guide in nightly-agent evaluating-code data-fan-out; do
         fresh_root run "$1" env -C /tmp SANDBATCH_HOME=/var/lib/guides \
             python3 guide.py "$2/share/doc/sandbatch/docs/guides/$guide.md"
