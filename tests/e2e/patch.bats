@@ -146,3 +146,11 @@ END
     sb apply 1 --repo app --branch b --allow .GitHub/ --allow .circleci --allow folder/.gitmodules -m Mine
     assert_equal "$(git -C app log -1 --format=%s b)" Mine
 }
+
+# bats test_tags=slow
+@test "a job that runs as root in a workdir of its own has its patch too" {
+    policy tested $'extends: standard\nroot: true'
+    job <<<'{user: root, workdir: /app, code: [{repo: app, as: ., patch: true}], command: "echo >new; chown 7 new folder; chmod 0 new folder"}'
+    assert_status 0
+    assert_equal "$(sb show --json 1 | jq -r '.changed_files[].path')" new
+}
