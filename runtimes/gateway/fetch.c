@@ -135,7 +135,8 @@ static bool visit(struct fetch *fetch, const char *text, bool *tls, char **locat
     fetch->dial.sends_login = git_login_covers(fetch->rules->git_login.prefix, text);
     if (!download(fetch, &url, err))
         return ledger_turn_down(fetch->ledger, place.text, err);
-    ledger_note(fetch->ledger, EVENT_ALLOWED, "GET %s at %s", place.text, dial_address(&fetch->dial));
+    ledger_note(fetch->ledger, EVENT_ALLOWED, "%s %s at %s", fetch->rules->body ? "POST" : "GET", place.text,
+                dial_address(&fetch->dial));
     return judge_status(fetch, location, err);
 }
 
