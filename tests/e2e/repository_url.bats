@@ -86,6 +86,7 @@ END
     run -1 grep -r made-up-token "$SANDBATCH_HOME"
 }
 
+# bats test_tags=slow
 @test "the jobs of one submission get one commit, and a rewritten branch or a damaged cache is fetched again" {
     serve_git GIT 127.0.0.2
     allow "http://$GIT/private"
@@ -143,6 +144,7 @@ END
     assert_equal "$(last status) $(commit_of 2)" "held $(git -C app rev-parse HEAD)"
 }
 
+# bats test_tags=slow
 @test "a repository with SHA-256 ids goes from its URL to a branch" {
     git init -q -b trunk --object-format=sha256 new && printf '\0' >new/binary
     git -C new add . && git -C new commit -qm first && git clone -q --bare new served/private/new.git
