@@ -68,7 +68,7 @@ def files():
 
 def results():
     Path("job.yaml").write_text('{command: "echo >out/a", stdin: "\\e[1m", schedule: "0 3 * * *"}')
-    Path("root").mkdir()
+    Path("root/etc").mkdir(parents=True)
     Path("root/file").write_text("x")
     call("image", "import", "tiny", "root")
     for words in ("run job.yaml", "submit job.yaml", "schedule add job.yaml", "check job.yaml", "ls", "show 1",
