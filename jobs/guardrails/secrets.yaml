@@ -14,7 +14,8 @@ rules:
   - name: aws_access_key
     category: secrets
     starts: [AKIA, ASIA]
-    pattern: '(?<![A-Z0-9+/])A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9+])'
+    # After a slash it is a key in a path or a URL, unless a run of As shows base64 of small numbers.
+    pattern: '(?<![A-Z0-9+])(?!(?<=/)\w{0,17}AAA)A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9+])'
   - name: github_token
     category: secrets
     starts: [ghp_, gho_, ghu_, ghs_, ghr_, github_pat_]
