@@ -40,6 +40,7 @@ e2e() {
     [[ $text != *need_daemon* && ${*:4} != *TEST_RUNTIME=docker* ]] || needs+=" docker"
     [[ $text != *need_registry* ]] || needs+=" registry"
     [[ $text != *TEST_PYTHON_TAR* ]] || needs+=" images"
+    [[ $text != *TEST_APT_TAR* ]] || needs+=" apt"
     [[ $text != *PROMTOOL* ]] || needs+=" promtool"
     [[ ${4-} != on_old_runsc ]] || { needs+=" old_runsc" && tags=(--filter-tags '!needs-checkpoint,!needs-runsc-2024'); }
     [[ $set == full ]] || tags=(--filter-tags '!slow')
@@ -203,7 +204,7 @@ main() {
     builder=$!
     if needed runsc; then find_runsc_builds; fi
     if needed promtool; then find_promtool; fi
-    for host in images docker registry; do
+    for host in images apt docker registry; do
         if needed "$host"; then use_host "$host"; fi
     done
     wait "$builder"

@@ -71,7 +71,7 @@ static bool apply(struct invocation *call, const struct flag_value *given, struc
     else if (same_text(name, "service") || same_text(name, "preload"))
         json_array_append_new(member(manifest, same_text(name, "service") ? "services" : name, json_array),
                               json_string(given->text));
-    else if (same_text(name, "pip") || same_text(name, "npm"))
+    else if (TEXT_IS_ONE_OF(name, "apt", "pip", "npm"))
         add_package(call, name, given->text, job);
     else if (same_text(name, "network"))
         return add_network(manifest, given->text, err);

@@ -15,6 +15,7 @@
     {"workdir", 'w', "PATH", "where the code lands and the command starts (default: /workspace)"}, \
     {"input", 0, "PATH", "sanitise a file or folder into in/; may be repeated"}, \
     {"code", 0, "PATH", "copy a file or folder into /workspace as it is; may be repeated"}, \
+    {"apt", 0, "PACKAGE", "a Debian package or .deb file to install once; may be repeated"}, \
     {"pip", 0, "PACKAGE", "a Python package or requirements file to install once; may be repeated"}, \
     {"npm", 0, "PACKAGE", "a Node package or package.json to install once; may be repeated"}, \
     {"network", 0, "HOST", "a host that may be reached, or none or full; may be repeated"}, \

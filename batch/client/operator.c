@@ -80,3 +80,9 @@ bool client_setups_refresh(const struct caller *caller, const struct ids *ids, s
 {
     return store_check_setups(caller->client->store, ids, err) && client_retry(caller, ids, false, out, err);
 }
+
+bool client_keep_image(struct client *client, int64_t job_id, const char *name, const char *source, struct error *err)
+{
+    OWNED(image) struct image *image = setups_open_image(client->config, client->store, job_id, err);
+    return image && image_keep_as(client->config, image, name, source, err);
+}

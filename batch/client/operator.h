@@ -28,3 +28,6 @@ MUST_CHECK bool client_setups_remove(struct client *client, const struct ids *id
 /* Queues a new build of each set-up. */
 MUST_CHECK bool client_setups_refresh(const struct caller *caller, const struct ids *ids, struct receipt *out,
                                       struct error *err);
+/* Gives a name to the image that a job has run in. `source` is for `image ls`. */
+MUST_CHECK bool client_keep_image(struct client *client, int64_t job_id, const char *name, const char *source,
+                                  struct error *err);

@@ -10,3 +10,7 @@ struct slot;
 MUST_CHECK bool setups_mount(const struct slot *slot, struct profile *profile, struct outcome *outcome);
 /* Removes the unpacked files of set-ups that the store no longer has. */
 MUST_CHECK bool setups_prune(const struct config *config, struct store *store, struct error *err);
+/* For `profile->layers`, which setups_mount sets. */
+void setups_free_layers(struct image_layers *layers);
+/* The image that a stored job runs in, with its layers. */
+struct image *setups_open_image(const struct config *config, struct store *store, int64_t job_id, struct error *err);

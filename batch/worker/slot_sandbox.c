@@ -22,6 +22,7 @@ bool slot_profile(const struct slot *slot, const struct attempt *attempt, struct
 void slot_profile_cleanup(struct profile *profile)
 {
     image_close(profile->setup);
+    setups_free_layers(profile->layers);
 }
 
 /* The job must not run again while this sandbox might still be running it. */

@@ -19,11 +19,11 @@ static const struct keyword {
     {"RUN", {"mount", "network"}},
     {"COPY", {"from", "chown", "chmod", "link"}},
     {"ADD", {"chown", "chmod", "link"}},
-    {"ARG"},
-    {"ENV"},
-    {"WORKDIR"},
-    {"USER"},
-    {"SHELL"},
+    {.name = "ARG"},
+    {.name = "ENV"},
+    {.name = "WORKDIR"},
+    {.name = "USER"},
+    {.name = "SHELL"},
 };
 
 /* These tell Docker how to start a container, and change no file. A manifest says how to start a job. */
@@ -238,9 +238,9 @@ static json_t *add_step(struct planner *planner, const char *action, const struc
         error_invalid(planner->err, "more than the limit of %d steps; join some RUN instructions", BUILD_STEPS_MAX);
         return NULL;
     }
-    json_t *step = json_pack("{ss so si so so}", "action", action, "step", describe(instruction), "line",
-                             (int)instruction->line, "image", json_lossy_text(image), "layers",
-                             layers ? json_deep_copy(layers) : json_object());
+    json_t *step =
+        json_pack("{ss so si so so}", "action", action, "step", describe(instruction), "line", (int)instruction->line,
+                  "image", json_lossy_text(image), "layers", layers ? json_deep_copy(layers) : json_object());
     json_array_append_new(planner->steps, step);
     return step;
 }
@@ -416,9 +416,9 @@ static bool plan_copy(struct planner *planner, struct stage *stage, const struct
         return false;
     json_t *step = add_layer(planner, stage, "copy", instruction);
     OWNED(json)
-    json_t *rest = json_pack("{sO sO sb sb so ss* ss*}", "sources", sources, "documents", documents, "from", !!from,
-                             "unpacks", is_add, "destination", json_lossy_text(destination), "chown", chown, "chmod",
-                             chmod);
+    json_t *rest =
+        json_pack("{sO sO sb sb so ss* ss*}", "sources", sources, "documents", documents, "from", !!from, "unpacks",
+                  is_add, "destination", json_lossy_text(destination), "chown", chown, "chmod", chmod);
     return step && json_object_update(step, rest) == 0;
 }
 

@@ -99,8 +99,8 @@ static bool read_document(struct reader *reader, struct instruction *instruction
                           struct error *err)
 {
     struct here_document *document = APPEND(instruction->documents, instruction->document_count);
-    *document = (struct here_document){word_expand(name, '\\', &(struct strings){0}, err),
-                                       .expands = !strpbrk(name, "'\"\\")};
+    *document =
+        (struct here_document){word_expand(name, '\\', &(struct strings){0}, err), .expands = !strpbrk(name, "'\"\\")};
     if (!document->name)
         return false;
     OWNED(buffer) struct buffer text = {0};
@@ -172,7 +172,8 @@ static bool check_text(const struct instruction *instruction, const char *line, 
         is_valid = is_valid && text_is_valid(text, strlen(text));
     }
     if (size > INSTRUCTION_BYTES_MAX)
-        return error_invalid(err, "the instruction is longer than the limit of 64K; put the text in a file, and COPY it");
+        return error_invalid(err,
+                             "the instruction is longer than the limit of 64K; put the text in a file, and COPY it");
     return is_valid || error_invalid(err, "the instruction is not UTF-8; save the file as UTF-8");
 }
 
@@ -203,7 +204,7 @@ bool dockerfile_read(struct dockerfile *file, const char *text, size_t size, str
     }
     OWNED(strings) struct strings lines = {0};
     split_lines(text, size, &lines);
-    struct reader reader = {file, lines};
+    struct reader reader = {file, .lines = lines};
     if (!read_directives(&reader, err))
         return dockerfile_blame(file, (unsigned)reader.next, err);
     while (reader.next < lines.count) {

@@ -1,8 +1,8 @@
 /* What ARG, ENV, WORKDIR and USER have set at some point of a Dockerfile.
  *
- * They may use the base image's variables, as in ENV PATH=/opt/bin:$PATH, and that image may not have been pulled when a
- * job is submitted. So a spec keeps these instructions as lines of text, and the worker applies them to the image's own
- * settings. Two more lines exist: "ESCAPE C" for the directive, and "STEP", which says that a step has run. */
+ * They may use the base image's variables, as in ENV PATH=/opt/bin:$PATH, and that image may not have been pulled when
+ * a job is submitted. So a spec keeps these instructions as lines of text, and the worker applies them to the image's
+ * own settings. Two more lines exist: "ESCAPE C" for the directive, and "STEP", which says that a step has run. */
 #pragma once
 
 #include "jobs/base/json.h"

@@ -148,7 +148,9 @@ finish() {
     mkdir /workspace/out
     cd "$SANDBATCH_SETUP"
     link_usr
-    echo "{\"pip\": {$(pip_versions | json_object)}, \"npm\": {$(npm_versions | json_object)}}" >/workspace/out/result.json
+    apt=''
+    [ ! -f /var/log/apt/sandbatch.json ] || apt="\"apt\": $(cat /var/log/apt/sandbatch.json), " # left by apt.sh
+    echo "{$apt\"pip\": {$(pip_versions | json_object)}, \"npm\": {$(npm_versions | json_object)}}" >/workspace/out/result.json
     tar -cf /workspace/out/setup.tar .
 }
 

@@ -79,6 +79,8 @@ static const struct setup *keep_setup(struct manifest_list *list, struct manifes
     if (!own)
         return NULL;
     if (last && json_equal(own->build.spec->setup, last->build.spec->setup) &&
+        (!own->build.spec->layers || json_equal(own->build.spec->layers, last->build.spec->layers)) &&
+        !own->build.spec->layers == !last->build.spec->layers &&
         same_text(own->build.spec->runtime, last->build.spec->runtime) &&
         same_text(own->policy->text, last->policy->text))
         return last;

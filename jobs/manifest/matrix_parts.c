@@ -23,6 +23,8 @@ static enum role role_of_item(const struct node *node, size_t index, enum role r
         return ROLE_SETTING;
     if (role != ROLE_DOCUMENT)
         return role;
+    if (same_text(key, "image") && node->items[index]->kind == NODE_MAP) /* each Dockerfile has its own steps */
+        return ROLE_SETTING;
     if (TEXT_IS_ONE_OF(key, "code", "inputs", "stdin", "cases"))
         return ROLE_FILES;
     return TEXT_IS_ONE_OF(key, "name", "image", "command", "script", "env", "labels", "state", "needs", "key", "matrix")

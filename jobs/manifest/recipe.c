@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "jobs/manifest/apt.h"
 #include "jobs/manifest/listing.h"
 #include "jobs/manifest/script_metadata.h"
 
@@ -19,6 +20,7 @@ static bool check_package(const char *text, struct error *err)
 }
 
 static const struct field setup_fields[] = {
+    FIELD("apt", LIST_OF(CHECKED_TEXT(apt_check_package)), "Debian packages, or local .deb files"),
     FIELD("pip", LIST_OF(CHECKED_TEXT(check_package)), "Python packages, local wheels or folders, or requirements.txt"),
     FIELD("npm", LIST_OF(CHECKED_TEXT(check_package)), "Node packages, local tarballs or folders, or package.json"),
     FIELD("files", &shape_words, "Files, folders and globs that `run` may read"),
@@ -230,6 +232,7 @@ bool recipe_read(struct recipe *recipe, const struct manifest *manifest, const s
         recipe->settings = json_deep_copy(given);
     else if (!resolve_auto(recipe, manifest, err))
         return node_blame(node, err);
+    json_object_del(recipe->settings, "apt"); /* a job of its own: see apt.h */
 
     const json_t *settings = recipe->settings;
     const size_t count =

@@ -275,6 +275,7 @@ static void inherit(struct spec *spec, const struct spec *opened, const json_t *
     spec->keeps_processes |= opened->keeps_processes;
     spec->workdir = xstrdup(opened->workdir);
     spec->limits = opened->limits;
+    spec->layers = json_incref(opened->layers);
     spec->chosen = (struct chosen_limits){.memory = true, .disk = true};
 }
 

@@ -3,60 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "jobs/base/clock.h"
+#include "jobs/manifest/apt.h"
+#include "jobs/manifest/image_build.h"
 #include "jobs/manifest/index_login.h"
 #include "jobs/manifest/install.h"
 #include "jobs/manifest/listing.h"
 #include "jobs/manifest/recipe.h"
-#include "jobs/manifest/shape.h"
-#include "jobs/policy/network_rules.h"
-
-/* As for url inputs, a policy that does not say gives what its jobs may ask for. */
-static void list_hosts(const struct policy *policy, const json_t *section, struct strings *hosts)
-{
-    if (json_object_get(section, "allow"))
-        json_to_strings(json_object_get(section, "allow"), hosts);
-    else if (policy->network_full)
-        strings_add(hosts, "*:*");
-    else
-        strings_extend(hosts, (const char *const *)policy->network_allow.items);
-}
-
-static void set_limits(json_t *derived, const struct policy *policy, const json_t *given)
-{
-    struct limits limits = policy->defaults;
-    limits.timeout_ms = max64(limits.timeout_ms, 15 * MINUTE_MS);
-    limits.memory_bytes = max64(limits.memory_bytes, 2 * GIB);
-    limits.pids = max64(limits.pids, 512);
-    limits.disk_bytes = max64(limits.disk_bytes, GIB);
-    limits.artifacts_bytes = max64(limits.artifacts_bytes, GIB);
-    limits_clamp(&limits, &policy->max);
-    limits_apply(&limits, given);
-    if (!json_object_get(given, "disk")) /* which may live in memory */
-        limits.disk_bytes = min64(limits.disk_bytes, limits.memory_bytes / 2);
-    else if (!json_object_get(given, "artifacts"))
-        limits.artifacts_bytes = limits.disk_bytes;
-    if (!json_object_get(given, "memory") && json_object_get(given, "disk"))
-        limits.memory_bytes = max64(limits.memory_bytes, 2 * limits.disk_bytes);
-    json_object_set_new(derived, "limits", limits_to_settings(&limits));
-    json_object_set_new(derived, "max", limits_to_settings(&limits));
-}
-
-/* The policy as it applies to its set-ups. Its `network` is only a ceiling: the job lists the hosts. */
-static struct policy *derive_policy(const struct policy *policy, const json_t *section, json_t *services,
-                                    struct error *err)
-{
-    OWNED(json) json_t *derived = json_deep_copy(policy->json);
-    json_object_update(json_object_get(derived, "services"), services);
-    json_t *network = json_object_get(derived, "network");
-    json_object_set_new(network, "full", json_true());
-    if (json_object_get(section, "private"))
-        json_object_set(network, "private", json_object_get(section, "private"));
-    json_object_set_new(derived, "executable_workspace", json_true());
-    set_limits(derived, policy, json_object_get(section, "limits"));
-    OWNED_MEMORY char *text = json_compact(derived);
-    return policy_restore(text, err);
-}
 
 static void add_call(struct buffer *script, const char *start, const char *word)
 {
@@ -109,23 +61,6 @@ static void add_steps(struct buffer *script, struct recipe *recipe, json_t *serv
     buffer_add(script, run ? "compile_python\nfinish\n" : "finish\n");
 }
 
-/* A client asks no proxy for 127.0.0.1 or localhost, so such a port of the sandbox leads to the same one of the host.
- */
-static json_t *forward_loopback(const struct strings *hosts)
-{
-    json_t *forward = json_object();
-    for (size_t i = 0; i < hosts->count; i++) {
-        struct endpoint endpoint;
-        struct error is_pattern;
-        if (!endpoint_parse(hosts->items[i], 0, &endpoint, &is_pattern) || endpoint.port < 1024)
-            continue;
-        OWNED_MEMORY char *port = xasprintf("%d", endpoint.port);
-        if (same_text(endpoint.host, "127.0.0.1") || same_text(endpoint.host, "localhost"))
-            json_object_set_new(forward, port, json_string(hosts->items[i]));
-    }
-    return forward;
-}
-
 /* The set-up's own files. The scripts of an npm project also get the job's code, which is what they build. */
 static json_t *list_code(const struct recipe *recipe, const struct manifest *manifest)
 {
@@ -139,39 +74,6 @@ static json_t *list_code(const struct recipe *recipe, const struct manifest *man
         json_array_append_new(code, json_is_string(item) ? json_incref(item) : json_pack("{ss}", "repo", path));
     }
     return code;
-}
-
-/* The manifest of the job that builds it, as text. */
-static char *describe_build(struct recipe *recipe, const struct manifest *manifest, const json_t *section,
-                            json_t *services, struct error *err)
-{
-    OWNED(strings) struct strings hosts = {0};
-    OWNED(buffer) struct buffer script = {0};
-    list_hosts(manifest->policy, section, &hosts);
-    if (!install_script_begin(&script, section, &hosts, err))
-        return NULL;
-    const bool offline = !hosts.count && !json_object_size(services);
-    if (offline && recipe->files.first_remote && !recipe->has_find_links) {
-        error_as(err, CODE_NOT_PERMITTED,
-                 "policy \"%s\" gives a set-up only local files, and \"%.100s\" comes from an index; use --policy "
-                 "standard, or a policy that lists the index under `setup`",
-                 manifest->policy->name, recipe->files.first_remote);
-        return NULL;
-    }
-    add_steps(&script, recipe, services, offline);
-    OWNED(json)
-    json_t *build =
-        json_pack("{ss ss so so s{so}}", "name", "setup", "language", "sh", "script", json_lossy_text(script.data),
-                  "code", list_code(recipe, manifest), "network", "allow", json_from_strings(&hosts));
-    OWNED(json) json_t *forward = forward_loopback(&hosts);
-    if (json_object_size(forward))
-        json_object_set(json_object_get(build, "network"), "forward", forward);
-    json_t *names = json_array(), *service;
-    const char *name;
-    json_object_foreach (services, name, service)
-        json_array_append_new(names, json_string(name));
-    json_object_set_new(build, "services", names);
-    return json_compact(build);
 }
 
 static json_t *choose_services(struct recipe *recipe, const struct policy *policy, const json_t *section)
@@ -192,18 +94,6 @@ static void copy_project_files_first(struct spec *spec)
     spec->command = (struct strings){0};
     strings_add_all(&spec->command, "sh", "-c", "cp -RPf " SETUP_FOLDER "/project/. . && exec \"$@\"", "sh");
     strings_extend(&spec->command, (const char *const *)own.items);
-}
-
-static bool prepare_build(struct setup *setup, const char *text, const struct envelope *envelope,
-                          const struct path_access *paths, struct tar *tar, struct error *err)
-{
-    struct manifest *build = &setup->build;
-    const struct request request = {0};
-    if (!(setup->file = documents_parse(NULL, text, strlen(text), err)))
-        return false;
-    *build = (struct manifest){.node = setup->file->roots[0], .policy = setup->policy};
-    return (build->settings = schema_read(&manifest_shape, build->node, "a job", err)) &&
-           manifest_resolve(build, envelope, &request, paths, err) && manifest_pack(build, &request, paths, tar, err);
 }
 
 static void add_identity(json_t *set, const struct stat *status)
@@ -254,55 +144,75 @@ static json_t *identify_inputs(const struct manifest *manifest, const struct req
     return set;
 }
 
-bool setup_prepare(struct manifest *manifest, const struct envelope *envelope, const struct request *request,
-                   const struct path_access *paths, struct tar *tar, struct error *err)
+/* The manifest of the job that builds it. */
+static json_t *describe_build(struct recipe *recipe, const struct setup_maker *maker, json_t *services,
+                              struct strings *hosts, struct error *err)
 {
-    if (!json_object_get(manifest->settings, "setup"))
-        return true;
-    struct path_access own_paths = *paths;
-    own_paths.credentials = &manifest->policy->credential_files;
-    own_paths.withheld = manifest->withheld;
-    OWNED(recipe) struct recipe recipe = {0};
-    if (!recipe_read(&recipe, manifest, &own_paths, err))
-        return false;
-    if (!recipe.settings) {
-        findings_add(&manifest->findings, "setup", "empty", "left_out",
-                     "it names nothing to install; auto reads a PEP 723 block, or the requirements.txt or package.json "
-                     "in `code`");
-        return true;
+    const struct manifest *manifest = maker->manifest;
+    OWNED(buffer) struct buffer script = {0};
+    setup_list_hosts(maker, hosts);
+    if (!install_script_begin(&script, maker->section, hosts, err))
+        return NULL;
+    const bool offline = !hosts->count && !json_object_size(services);
+    if (offline && recipe->files.first_remote && !recipe->has_find_links) {
+        error_as(err, CODE_NOT_PERMITTED,
+                 "policy \"%s\" gives a set-up only local files, and \"%.100s\" comes from an index; use --policy "
+                 "standard, or a policy that lists the index under `setup`",
+                 manifest->policy->name, recipe->files.first_remote);
+        return NULL;
     }
+    add_steps(&script, recipe, services, offline);
+    return json_pack("{ss so so}", "language", "sh", "script", json_lossy_text(script.data), "code",
+                     list_code(recipe, manifest));
+}
 
-    OWNED(json) json_t *section = json_object();
-    json_object_update(section, json_object_get(manifest->policy->json, "setup"));
-    json_object_update(section, envelope->package_indexes);
-    OWNED(json) json_t *services = choose_services(&recipe, manifest->policy, section);
-    OWNED_MEMORY char *text = describe_build(&recipe, manifest, section, services, err);
-    const struct envelope same_runtime = {.config = envelope->config, .runtime = manifest->spec->runtime};
-    OWNED(json) json_t *inputs = recipe.files.taken.count ? identify_inputs(manifest, request, &own_paths) : NULL;
-    for (size_t i = 0; i < recipe.project.installed.count; i++)
-        add_input(inputs, &own_paths, recipe.project.installed.items[i], false);
-    own_paths.unlisted = inputs;
-    struct setup *setup = manifest->setup = xcalloc(1, sizeof(*setup));
-    if (!text || !(setup->policy = derive_policy(manifest->policy, section, services, err)) ||
-        !prepare_build(setup, text, &same_runtime, &own_paths, tar, err))
+static bool add_installers(struct recipe *recipe, struct setup_maker maker, const struct request *request,
+                           struct error *err)
+{
+    struct manifest *manifest = maker.manifest;
+    OWNED(strings) struct strings hosts = {0};
+    OWNED(json) json_t *services = choose_services(recipe, manifest->policy, maker.section);
+    OWNED(json) json_t *job = describe_build(recipe, &maker, services, &hosts, err);
+    OWNED(json) json_t *inputs = recipe->files.taken.count ? identify_inputs(manifest, request, maker.paths) : NULL;
+    for (size_t i = 0; i < recipe->project.installed.count; i++)
+        add_input(inputs, maker.paths, recipe->project.installed.items[i], false);
+    struct path_access without_inputs = *maker.paths;
+    without_inputs.unlisted = inputs;
+    maker.paths = &without_inputs;
+    const struct setup_order order = {job, recipe->settings, &hosts, services, .layers = manifest->spec->layers};
+    if (!job || !setup_add(&maker, &order, err))
         return node_blame(node_at_key(manifest->node, "setup"), err);
-
-    json_object_set_new(recipe.settings, "pack_sha256", json_string(setup->build.variants->pack.sha256.hex));
-    manifest->spec->setup = json_incref(recipe.settings);
-    setup->build.spec->setup = json_incref(recipe.settings);
-    setup->build.spec->builds_setup = true;
-    setup->build.spec->image_pinned = manifest->spec->image_pinned;
-    if (leaves_project_files(&recipe.project) && manifest->spec->command.count)
+    if (leaves_project_files(&recipe->project) && manifest->spec->command.count)
         copy_project_files_first(manifest->spec);
     return true;
 }
 
-void setup_free(struct setup *setup)
+bool setup_prepare(struct manifest *manifest, const struct envelope *envelope, const struct request *request,
+                   const struct path_access *paths, struct tar *tar, struct error *err)
 {
-    if (!setup)
-        return;
-    manifest_cleanup(&setup->build);
-    policy_free(setup->policy);
-    documents_free(setup->file);
-    free(setup);
+    const json_t *given = json_object_get(manifest->settings, "setup");
+    const bool builds_image = json_is_object(json_object_get(manifest->settings, "image"));
+    if (!given && !builds_image)
+        return true;
+    struct path_access own_paths = *paths;
+    own_paths.credentials = &manifest->policy->credential_files;
+    own_paths.withheld = manifest->withheld;
+    OWNED(json) json_t *section = json_object();
+    json_object_update(section, json_object_get(manifest->policy->json, "setup"));
+    json_object_update(section, envelope->package_indexes);
+    const struct setup_maker maker = {manifest, envelope, &own_paths, tar, section};
+
+    const bool has_apt = json_array_size(json_object_get(given, "apt"));
+    if ((builds_image && !image_build_add(&maker, err)) || (has_apt && !apt_add(&maker, err)))
+        return false;
+    OWNED(recipe) struct recipe recipe = {0};
+    if (given && !recipe_read(&recipe, manifest, &own_paths, err))
+        return false;
+    if (recipe.settings)
+        return add_installers(&recipe, maker, request, err);
+    if (given && !has_apt)
+        findings_add(&manifest->findings, "setup", "empty", "left_out",
+                     "it names nothing to install; auto reads a PEP 723 block, or the requirements.txt or package.json "
+                     "in `code`");
+    return true;
 }

@@ -211,10 +211,24 @@ static const struct field state_fields[] = {
 
 static const struct shape state = {.kind = SHAPE_RECORD, .fields = state_fields, .shorthand = "name"};
 
+static const struct field build_fields[] = {
+    REQUIRED_FIELD("build", &shape_word, "The build context: the folder that COPY reads"),
+    FIELD("file", &shape_word, "The Dockerfile, from that folder; default: Dockerfile"),
+    FIELD("target", &shape_word, "The stage to build; default: the last"),
+    FIELD("args", SHAPE(.kind = SHAPE_MAP, .assigns = true, .check = check_variable, .item = &shape_text),
+          "Values for its ARG instructions"),
+    {0},
+};
+
+static const struct shape image = {
+    .kind = SHAPE_EITHER,
+    .forms = {[NODE_SCALAR] = &shape_word, [NODE_MAP] = RECORD_OF(build_fields)},
+};
+
 static const struct field fields[] = {
     FIELD("name", &shape_word, "The job's name; default: the file's stem"),
     FIELD("runtime", &runtime_shape, "The kind of sandbox; default: runsc"),
-    FIELD("image", &shape_word, "The root file system; default: host, which is the host's /usr"),
+    FIELD("image", &image, "The root file system, by name or from a Dockerfile; default: host, the host's /usr"),
     FIELD("policy", &shape_word, "The operator's policy to run under; default: strict"),
     FIELD("user", ONE_OF("sandbox", "root"),
           "With root, uid 0 on a writable root that is thrown away; default: sandbox"),

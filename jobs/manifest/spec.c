@@ -51,6 +51,7 @@ static const struct member {
     MEMBER("replay_of", replay_of, NUMBER),
     MEMBER("needs_approval", needs_approval, FLAG),
     MEMBER("setup", setup, JSON),
+    MEMBER("layers", layers, JSON),
     MEMBER("builds_setup", builds_setup, FLAG),
     MEMBER("preload", preload, STRINGS),
     MEMBER("step_path", step_path, TEXT),
@@ -88,6 +89,11 @@ bool spec_fetches(const struct spec *spec)
 bool spec_gathers(const struct spec *spec)
 {
     return spec->when || has_input(spec, "from") || spec_fetches(spec);
+}
+
+bool spec_is_dockerfile_step(const struct spec *spec)
+{
+    return spec->builds_setup && json_object_get(spec->setup, "step");
 }
 
 bool spec_uses_gateway(const struct spec *spec)

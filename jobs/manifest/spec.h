@@ -17,6 +17,9 @@ enum step_kind {
 /* Where a sandbox has its set-up, and the artifact in which the job that builds one leaves that folder. */
 #define SETUP_FOLDER "/setup"
 #define SETUP_ARTIFACT "setup.tar"
+/* Where a Dockerfile's step has its pack, and the tar in it that holds what COPY takes from the context. */
+#define BUILD_FOLDER "/.sandbatch-build"
+#define BUILD_FILES "files.tar"
 
 struct retries {
     int64_t max;
@@ -54,6 +57,9 @@ struct spec {
     json_t *service_settings; /* the manifest's `services`, where that is a mapping; or NULL */
     int64_t replay_of;        /* the job whose transcript answers this one's service calls, or 0 */
     json_t *setup;            /* the recipe of the set-up that it uses, or NULL */
+    /* What lies over the image, or NULL. `steps` has the indexes of the set-ups in its chain (setup_job.h) whose layers
+     * apply. `settings`, if a Dockerfile made it, is as in jobs/dockerfile/settings.h. */
+    json_t *layers;
     struct strings preload;
     char *step_path;
     int64_t compile_timeout_ms; /* for the compiler, where limits.timeout will not do; or 0 */
@@ -89,6 +95,8 @@ bool spec_fetches(const struct spec *spec);
 bool spec_gathers(const struct spec *spec);
 /* True when the job can reach anything through the gateway. */
 bool spec_uses_gateway(const struct spec *spec);
+/* True for the job of one, and not for a job that needs it. */
+bool spec_is_dockerfile_step(const struct spec *spec);
 /* The policy's budget for one job's calls to a service, as the manifest has lowered it. */
 struct budget spec_budget(const struct spec *spec, const struct policy *policy, const char *service);
 /* The stored form, which is also what `check` prints. */

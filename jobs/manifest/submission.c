@@ -540,11 +540,20 @@ void submission_blame_need(const struct submission *submission, const char *name
         manifest_list_blame_need(list, found, name, err);
 }
 
-struct job submission_setup(const struct submission *submission, const struct job *job)
+size_t submission_setup_count(const struct submission *submission, const struct job *job)
 {
-    struct job build = manifest_job(&manifest_list_setup(&submission->manifests, job->document)->build, 0);
+    return job->spec->setup ? manifest_list_setup(&submission->manifests, job->document)->index + 1 : 0;
+}
+
+struct job submission_setup(const struct submission *submission, const struct job *job, size_t index)
+{
+    const struct setup *setup = manifest_list_setup(&submission->manifests, job->document);
+    while (setup->index > index)
+        setup = setup->before;
+    struct job build = manifest_job(&setup->build, 0);
+    const char *stage_image = json_text_at(build.spec->setup, "image");
     free(build.spec->image);
-    build.spec->image = xstrdup(job->spec->image);
+    build.spec->image = xstrdup(stage_image ? stage_image : job->spec->image);
     return build;
 }
 

@@ -108,8 +108,10 @@ void submission_findings(const struct submission *submission, struct findings *o
 bool submission_needs(const struct submission *submission, const char *name);
 /* Puts in front of the error where a manifest names this job as one that it needs. */
 void submission_blame_need(const struct submission *submission, const char *name, struct error *err);
-/* Makes the job that builds the set-up of one whose spec has `setup`. */
-struct job submission_setup(const struct submission *submission, const struct job *job);
+/* How many set-ups must be built for a job, one after another. */
+size_t submission_setup_count(const struct submission *submission, const struct job *job);
+/* Makes the job that builds one of them. */
+struct job submission_setup(const struct submission *submission, const struct job *job, size_t index);
 /* The policies that its jobs use; NULL past the last. */
 const struct policy *submission_policy(const struct submission *submission, size_t index);
 /* The first schedule among the manifests, with the name of the document that has it; NULL if there is none. A

@@ -112,6 +112,9 @@ static const struct field setup_fields[] = {
           "Address ranges that are not public but that it may reach; default: network.private"),
     FIELD("pip_index", CHECKED_TEXT(check_url), "Where pip gets packages; default: its own index"),
     FIELD("npm_registry", CHECKED_TEXT(check_url), "Where npm gets packages; default: its own registry"),
+    FIELD("apt_sources", &shape_words, "Lines of a sources.list, or deb822 stanzas, for apt; default: the image's own"),
+    FIELD("root", &shape_boolean,
+          "Whether apt and Dockerfiles may run; default: where the sandbox has its own kernel, or `root` is true"),
     FIELD("limits", &limits_shape, "The limits of the job that builds a set-up"),
     {0},
 };

@@ -6,6 +6,7 @@
 #include "jobs/base/environment.h"
 #include "runtimes/attempt/artifacts.h"
 #include "runtimes/attempt/shell_words.h"
+#include "runtimes/attempt/step_message.h"
 #include "runtimes/images/setup_root.h"
 #include "runtimes/sandbox/profile.h"
 
@@ -70,7 +71,9 @@ void job_message_write(const struct attempt *attempt, const struct sandbox *box,
     const struct spec *spec = attempt->spec;
     const struct limits *limits = &spec->limits;
     const int64_t timeout_ms = job_timeout_ms(spec, compiling), grace_ms = compiling ? 0 : limits->grace_ms;
-    if (spec->step != STEP_PUT && spec->step != STEP_GET)
+    if (spec->builds_setup && spec->root)
+        step_message_write(spec, box->image, fields);
+    if (spec->step != STEP_PUT && spec->step != STEP_GET && !spec_is_dockerfile_step(spec))
         add_command(fields, compiling ? &spec->compile : &spec->command, &spec->env, box->profile->workdir);
     add_environment(fields, attempt, box, compiling);
     if (attempt->terminal)

@@ -7,6 +7,7 @@
 #include "jobs/base/exact_tar.h"
 #include "jobs/packing/pack.h"
 #include "runtimes/guest/guest.h"
+#include "runtimes/guest/layer.h"
 
 enum { NAME_MAX_BYTES = 1024 };
 
@@ -152,8 +153,31 @@ static bool send_named(struct collection *collection, const struct strings *path
     return true;
 }
 
+/* A tar's header needs the size first. Counting takes no room in the sandbox, as writing the layer to a file would. */
+static bool send_layer(struct collection *collection, const char *name, const struct buffer *job, struct error *err)
+{
+    OWNED(strings) struct strings ignored = {0};
+    fields_list(job, "layer_ignores", &ignored);
+    for (size_t i = 0; i < ignored.count; i++)
+        layer_ignore(ignored.items[i]);
+    int64_t size_bytes;
+    if (!layer_write(NULL, NULL, &size_bytes, err))
+        return false;
+    if (size_bytes > collection->room_bytes)
+        return error_set(err,
+                         "its layer is larger than `artifacts` allows; raise that under the policy's setup.limits");
+    OWNED(tar_entry) struct archive_entry *entry = archive_entry_new();
+    archive_entry_copy_pathname(entry, name);
+    archive_entry_set_mode(entry, S_IFREG | 0644);
+    archive_entry_set_size(entry, size_bytes);
+    if (archive_write_header(collection->tar, entry) < ARCHIVE_WARN)
+        return error_set(err, "cannot add %s to the artifacts", name);
+    collection->room_bytes -= size_bytes;
+    return layer_write(write_data, collection->tar, &size_bytes, err);
+}
+
 bool collect(struct guest *guest, const char *path, const struct strings *baseline, const struct buffer *job,
-             struct error *err)
+             bool succeeded, struct error *err)
 {
     struct collection collection = {
         .guest = guest,
@@ -170,6 +194,9 @@ bool collect(struct guest *guest, const char *path, const struct strings *baseli
     archive_write_set_bytes_in_last_block(tar, 1);
     if (archive_write_open(tar, &collection, NULL, send_piece, NULL) != ARCHIVE_OK)
         return error_set(err, "cannot start the tar of %s", path);
+    const char *layer = fields_text(job, "layer");
+    if (layer && succeeded && !send_layer(&collection, layer, job, err))
+        return false;
     OWNED(strings) struct strings named = {0};
     fields_list(job, "fetch", &named);
     return (named.count ? send_named(&collection, &named, err) : send_root(&collection, path, err)) &&

@@ -151,9 +151,10 @@ void end_job_processes(struct guest *guest, struct resident_report *report);
 
 /* collect.c: notes the files below `path`, so that collect can leave out those that have not changed since. */
 void collect_baseline(const char *path, struct strings *out);
-/* Sends the regular files below `path`, or that one file, as a tar. */
+/* Sends the regular files below `path`, or that one file, as a tar. If the job has `succeeded` and asks for a `layer`,
+ * that is among them. */
 bool collect(struct guest *guest, const char *path, const struct strings *baseline, const struct buffer *job,
-             struct error *err);
+             bool succeeded, struct error *err);
 
 /* changes.c: answer FRAME_LIST_FILES and FRAME_SEND_FILES. */
 bool changes_list(struct guest *guest, const struct buffer *request, struct error *err);

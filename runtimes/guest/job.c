@@ -347,8 +347,9 @@ bool job_run(struct guest *guest, const struct buffer *job, struct error *err)
     else if (!run_command(guest, job, &report, err))
         return false;
 
-    const bool sends_state = fields_text(job, "state_always") || fields_number(&report, "code", -1) == 0;
+    const bool succeeded = fields_number(&report, "code", -1) == 0;
+    const bool sends_state = succeeded || fields_text(job, "state_always");
     return link_send(guest, FRAME_EXITED, report.data, report.size, err) &&
-           collect(guest, collected ? collected : "", &baseline, job, err) &&
+           collect(guest, collected ? collected : "", &baseline, job, succeeded, err) &&
            (!state_folder || !collected || !sends_state || state_send(guest, state_folder, err));
 }

@@ -8,6 +8,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "runtimes/guest/build_step.h"
 #include "runtimes/guest/cpus.h"
 #include "runtimes/guest/defaults.h"
 #include "runtimes/guest/guest.h"
@@ -182,6 +183,8 @@ int main(int argc, char **argv)
         return pod_install(argv[2]);
     if (argc == 2 && same_text(argv[1], GUEST_KERNEL_ARGUMENT))
         return print_kernel();
+    if (argc >= 2 && same_text(argv[1], GUEST_STEP_ARGUMENT))
+        return build_step_main(argv + 2);
 
     struct guest guest = {
         .channel = {.in_fd = STDIN_FILENO, .out_fd = STDOUT_FILENO}, .waiting = NO_CHILD, .resident.line_fd = -1};

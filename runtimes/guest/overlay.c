@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "runtimes/channel/trace_marks.h"
+#include "runtimes/guest/layer.h"
 #include "runtimes/guest/owners.h"
 #include "runtimes/guest/pod.h"
 #include "runtimes/guest/privileges.h"
@@ -23,6 +24,7 @@
 
 struct plan {
     bool root;
+    bool makes_layer;
     char *workdir;            /* with no link in it; NULL for root, who needs no mount there */
     unsigned long flags;      /* of the overlays that can be written */
     struct strings mounts;    /* the runtime's, sorted, so that each comes after the one that holds it */
@@ -103,6 +105,15 @@ static bool mount_writable(const char *lower, const char *target, unsigned long 
     return mount_overlay(lower, upper, target, flags, err);
 }
 
+/* One whose changes are part of the job's layer, if it makes one. */
+static bool mount_watched(const struct plan *plan, const char *lower, const char *target, struct error *err)
+{
+    OWNED_MEMORY char *upper = new_folder();
+    if (plan->makes_layer && !layer_watch(target + strlen(NEW_ROOT), lower, upper, err))
+        return false;
+    return mount_overlay(lower, upper, target, plan->flags, err);
+}
+
 /* An overlay reads its layers with the rights of whoever mounted it. Through this one, root can read no file of the
  * host's that an ordinary job cannot. */
 static bool mount_as_ordinary_user(const char *source, const char *target, struct error *err)
@@ -117,10 +128,37 @@ static bool mount_as_ordinary_user(const char *source, const char *target, struc
     return privileges_act_as(ACT_AS_ROOT, err);
 }
 
-static bool mount_host_folder(const char *source, const char *target, unsigned long flags, struct error *err)
+/* The image's own files for one of the host's folders, at a path that the options of a mount can hold. */
+static char *bind_own_files(const char *host_folder, struct error *err)
+{
+    OWNED_MEMORY char *own = xasprintf(IMAGE OWN_FILES_FOLDER "%s", host_folder);
+    OWNED_MEMORY char *bound = new_folder();
+    return bind_mount(own, bound, err) ? TAKE(bound) : NULL;
+}
+
+static bool is_covered(const struct plan *plan, const char *path)
+{
+    OWNED_MEMORY char *own = xasprintf(IMAGE OWN_FILES_FOLDER "%s", path);
+    return strings_contain(&plan->host_folders, path) && file_exists(own);
+}
+
+static bool mount_host_folder(const struct plan *plan, const char *source, const char *target, struct error *err)
 {
     OWNED_MEMORY char *readable = new_folder();
-    return mount_as_ordinary_user(source, readable, err) && mount_writable(readable, target, flags, err);
+    if (!mount_as_ordinary_user(source, readable, err))
+        return false;
+    if (!is_covered(plan, source))
+        return mount_watched(plan, readable, target, err);
+    OWNED_MEMORY char *own = bind_own_files(source, err);
+    if (!own)
+        return false;
+    OWNED_MEMORY char *upper = new_folder();
+    OWNED_MEMORY char *work = new_folder();
+    OWNED_MEMORY char *options = xasprintf("lowerdir=%s:%s,upperdir=%s,workdir=%s", own, readable, upper, work);
+    if (plan->makes_layer && !layer_watch(source, readable, upper, err))
+        return false;
+    return mount("overlay", target, "overlay", plan->flags, options) == 0 ||
+           error_errno(err, "this runtime cannot mount an overlay on %s", source);
 }
 
 static bool make_mount_point(const char *target, bool is_folder, struct error *err)
@@ -162,9 +200,10 @@ static bool carry_for_root(const struct plan *plan, const char *path, const char
         return true;
     if (!make_mount_point(target, is_folder, err))
         return false;
+    layer_ignore(path);
     if (!is_hosts || !is_folder)
         return bind_mount(path, target, err);
-    return is_input ? mount_as_ordinary_user(path, target, err) : mount_host_folder(path, target, plan->flags, err);
+    return is_input ? mount_as_ordinary_user(path, target, err) : mount_host_folder(plan, path, target, err);
 }
 
 static bool carry(const struct plan *plan, const char *path, struct error *err)
@@ -177,6 +216,10 @@ static bool carry(const struct plan *plan, const char *path, struct error *err)
         return carry_for_root(plan, path, target, about.st_mode, err);
     if (!make_mount_point(target, S_ISDIR(about.st_mode), err))
         return false;
+    if (is_covered(plan, path)) {
+        OWNED_MEMORY char *own = bind_own_files(path, err);
+        return own && mount_overlay(path, own, target, MS_RDONLY | MS_NOSUID | MS_NODEV, err);
+    }
     OWNED_MEMORY char *missing = xasprintf(SKELETON "%s", path);
     if (!strings_contain(&plan->read_only, path) || !file_exists(missing))
         return bind_mount(path, target, err);
@@ -248,7 +291,7 @@ static bool carry_some(const struct plan *plan, bool below_workdir, struct error
 static bool mount_for_root(const struct plan *plan, struct error *err)
 {
     /* Older C libraries look for a tmpfs at /dev/shm, and not for an overlay. */
-    return mount_writable(IMAGE, NEW_ROOT, plan->flags, err) && carry_some(plan, false, err) &&
+    return mount_watched(plan, IMAGE, NEW_ROOT, err) && carry_some(plan, false, err) &&
            mount_folder(NEW_ROOT "/dev/shm", 01777, err);
 }
 
@@ -283,6 +326,7 @@ bool overlay_enter(const struct guest *guest, bool *escapable, struct error *err
         return true;
     if (!plan.root)
         plan.flags |= MS_NOSUID | (guest->writable.items[0].executable ? 0 : MS_NOEXEC);
+    plan.makes_layer = fields_text(&guest->boot, "makes_layer");
     fields_list(&guest->boot, "host_folder", &plan.host_folders);
     fields_list(&guest->boot, "identify", &plan.inputs);
     strings_add(&plan.inputs, POD_INPUTS);

@@ -7,7 +7,8 @@
  *
  * A root job can write everywhere. Any other job gets a read-only root, and an overlay only at its workdir.
  *
- * The host's boot fields are `root`, `workdir`, each `host_folder` of the image, and each input as `identify`. */
+ * The host's boot fields are `root`, `workdir`, each `host_folder` of the image, and each input as `identify`.
+ * `makes_layer` is for layer.h. */
 #pragma once
 
 #include "runtimes/guest/guest.h"

@@ -81,7 +81,7 @@ bool catalog_list(const struct config *config, json_t *records, struct error *er
     return true;
 }
 
-static int64_t root_size(const struct config *config, const char *id)
+int64_t catalog_root_size(const struct config *config, const char *id)
 {
     OWNED(json) json_t *facts = catalog_root_facts(config, id, IGNORED_ERROR);
     return json_integer_at(facts, "size_bytes", 0);
@@ -107,7 +107,7 @@ static bool remove_nameless(const struct config *config, int64_t *freed_bytes, s
         if (starts_with(ids.items[i], HOST_ID_PREFIX) || starts_with(ids.items[i], SETUP_ID_PREFIX) ||
             has_name(records, ids.items[i]))
             continue;
-        int64_t size = root_size(config, ids.items[i]);
+        int64_t size = catalog_root_size(config, ids.items[i]);
         bool removed;
         if (!image_store_remove(config, ids.items[i], &removed, err))
             return false;
@@ -122,7 +122,7 @@ bool catalog_add(const struct config *config, const char *full, const char *dige
     OWNED_MEMORY char *name = reference_short(full);
     OWNED(json)
     json_t *record = json_pack("{ss ss sI so sI}", "name", name, "digest", digest, "size_bytes",
-                               (json_int_t)root_size(config, catalog_root_id(digest)), "source",
+                               (json_int_t)catalog_root_size(config, catalog_root_id(digest)), "source",
                                json_lossy_text(source), "added_ms", (json_int_t)clock_now_ms());
     OWNED_MEMORY char *folder = image_store_path(config, "names", NULL);
     OWNED_MEMORY char *unfinished = path_join(folder, ".new");

@@ -21,3 +21,5 @@ MUST_CHECK bool image_gc(const struct config *config, int64_t *freed_bytes, stru
 const char *catalog_root_id(const char *digest);
 /* What was recorded with a root: env and size_bytes. */
 json_t *catalog_root_facts(const struct config *config, const char *id, struct error *err);
+/* 0 if none was recorded. */
+int64_t catalog_root_size(const struct config *config, const char *id);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "jobs/base/blob.h"
+#include "runtimes/images/host_packages.h"
 #include "runtimes/images/host_programs.h"
 #include "runtimes/images/host_settings.h"
 #include "runtimes/images/image_store.h"
@@ -41,6 +42,7 @@ static char *current_id(const struct image *image, bool local_certificates)
     for (size_t i = 0; i < COUNT_OF(system_folders); i++)
         file_append_stamp(&facts, system_folders[i]);
     host_settings_stamp("", &facts);
+    host_packages_stamp(&facts);
     OWNED_MEMORY char *binds = strings_join(&image->binds, ":");
     OWNED_MEMORY char *hidden = strings_join(&image->hidden, ":");
     OWNED_MEMORY char *folders = xasprintf("%s %s %d", binds, hidden, local_certificates);
@@ -129,10 +131,14 @@ static void list_hidden(const json_t *settings, struct strings *hidden)
     }
 }
 
-bool host_image_hold(const struct config *config, const struct policy *policy, struct image *image, struct error *err)
+bool host_image_hold(const struct config *config, const struct policy *policy, bool for_root, struct image *image,
+                     struct error *err)
 {
     if (!list_binds(config, &image->binds, err) || !host_programs_add(config, policy, image, err))
         return false;
+    const bool has_packages = for_root && is_real_folder(DPKG_FOLDER);
+    if (has_packages)
+        strings_add(&image->binds, DPKG_FOLDER);
     const json_t *settings = json_object_get(policy->json, "host_image");
     const bool local_certificates = json_is_true(json_object_get(settings, "local_certificates"));
     list_hidden(settings, &image->hidden);
@@ -143,7 +149,8 @@ bool host_image_hold(const struct config *config, const struct policy *policy, s
 
     OWNED(draft) struct draft draft = DRAFT_NONE;
     draft.binds = &image->binds;
-    if (draft_begin(config, &draft, err) && fill_root(draft.root, &image->hidden, local_certificates, err))
+    if (draft_begin(config, &draft, err) && fill_root(draft.root, &image->hidden, local_certificates, err) &&
+        (!has_packages || host_packages_copy(draft.root, err)))
         image->lock_fd = draft_publish(config, &draft, image->id, false, err);
     return (image->lock_fd >= 0 && remove_stale_roots(config, image->id, err)) ||
            error_wrap(err, "making the host image");

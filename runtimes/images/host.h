@@ -5,6 +5,7 @@
 
 #define HOST_ID_PREFIX "host-"
 
-/* Sets the image's id, binds and lock. Makes the root if the host's files have changed since it was last made. */
-MUST_CHECK bool host_image_hold(const struct config *config, const struct policy *policy, struct image *image,
-                                struct error *err);
+/* Sets the image's id, binds and lock. Makes the root if the host's files have changed since it was last made.
+ * `for_root` adds what host_packages.h describes. */
+MUST_CHECK bool host_image_hold(const struct config *config, const struct policy *policy, bool for_root,
+                                struct image *image, struct error *err);

@@ -1,7 +1,9 @@
 #include "runtimes/images/image.h"
 
 #include <stdlib.h>
+#include <string.h>
 
+#include "jobs/base/blob.h"
 #include "jobs/base/text.h"
 #include "runtimes/images/catalog.h"
 #include "runtimes/images/host.h"
@@ -55,6 +57,9 @@ static bool hold_named(const struct config *config, struct image *image, const s
         OWNED(json) json_t *facts = catalog_root_facts(config, image->id, err);
         json_to_strings(json_object_get(facts, "env"), &image->env);
         image->workdir = xstrdup(json_text_at(facts, "workdir"));
+        image->settings.workdir = xstrdup(json_text_at(facts, "docker_workdir"));
+        image->settings.user = xstrdup(json_text_at(facts, "docker_user"));
+        image->has_triggers = json_is_true(json_object_get(facts, "has_triggers"));
         image->lost_owners = !json_is_true(json_object_get(facts, IMAGE_KEEPS_OWNERS));
         return facts != NULL;
     }
@@ -73,21 +78,68 @@ static void list_homes(struct image *image)
     }
 }
 
-struct image *image_open(const struct config *config, const char *name, const struct policy *policy,
-                         const struct progress *progress, struct error *err)
+static bool hold_scratch(const struct config *config, struct image *image, struct error *err)
 {
-    OWNED(image) struct image *image = xcalloc(1, sizeof(*image));
-    *image = (struct image){.name = xstrdup(name), .lock_fd = -1};
-    if (!(same_text(name, IMAGE_HOST) ? host_image_hold(config, policy, image, err)
-                                      : hold_named(config, image, policy, progress, err)))
-        return NULL;
+    image->id = xstrdup(digest_of(IMAGE_SCRATCH, strlen(IMAGE_SCRATCH)).hex);
+    image->digest = xasprintf("sha256:%s", image->id);
+    image->lock_fd = image_store_hold(config, image->id);
+    OWNED(draft) struct draft draft = DRAFT_NONE;
+    if (image->lock_fd < 0 && draft_begin(config, &draft, err))
+        image->lock_fd = draft_publish(config, &draft, image->id, true, err);
+    return image->lock_fd >= 0;
+}
+
+static void describe_root(const struct config *config, struct image *image)
+{
     OWNED_MEMORY char *folder = image_store_path(config, "roots", image->id);
     image->root = path_join(folder, "root");
     if (image->digest)
         list_homes(image);
     for (size_t i = 0; i < image->hidden.count; i++)
         strings_addf(&image->stand_ins, "%s%s", image->root, image->hidden.items[i]);
+}
+
+void image_move_to_root(const struct config *config, struct image *image, const char *id, int lock_fd)
+{
+    fd_cleanup(&image->lock_fd);
+    strings_cleanup(&image->homes);
+    strings_cleanup(&image->stand_ins);
+    free(image->root);
+    free(image->id);
+    image->id = xstrdup(id);
+    image->lock_fd = lock_fd;
+    describe_root(config, image);
+}
+
+static struct image *open_image(const struct config *config, const char *name, const struct policy *policy,
+                                bool for_root, const struct progress *progress, struct error *err)
+{
+    OWNED(image) struct image *image = xcalloc(1, sizeof(*image));
+    *image = (struct image){.name = xstrdup(name), .lock_fd = -1};
+    bool held;
+    if (same_text(name, IMAGE_HOST)) {
+        held = host_image_hold(config, policy, for_root, image, err);
+    } else if (same_text(name, IMAGE_SCRATCH)) {
+        held = hold_scratch(config, image, err);
+    } else {
+        held = hold_named(config, image, policy, progress, err);
+    }
+    if (!held)
+        return NULL;
+    describe_root(config, image);
     return TAKE(image);
+}
+
+struct image *image_open(const struct config *config, const char *name, const struct policy *policy,
+                         const struct progress *progress, struct error *err)
+{
+    return open_image(config, name, policy, false, progress, err);
+}
+
+struct image *image_open_for_root(const struct config *config, const char *name, const struct policy *policy,
+                                  const struct progress *progress, struct error *err)
+{
+    return open_image(config, name, policy, true, progress, err);
 }
 
 bool image_check_daemons_own(const char *name, const struct policy *policy, bool pinned, struct error *err)
@@ -118,6 +170,7 @@ void image_close(struct image *image)
     strings_cleanup(&image->stand_ins);
     strings_cleanup(&image->env);
     strings_cleanup(&image->homes);
+    image_settings_cleanup(&image->settings);
     free(image->workdir);
     free(image->root);
     free(image->id);

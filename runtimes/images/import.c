@@ -86,8 +86,8 @@ static bool check_is_root(const char *folder, struct error *err)
                              names.items[0]);
     const bool has_recipe = folder_has(folder, "Dockerfile") || folder_has(folder, "Containerfile");
     if (has_recipe && !folder_has(folder, "usr") && !folder_has(folder, "bin/sh"))
-        return error_invalid(err, "it is no root file system, but a Dockerfile's folder; run `docker build -t NAME` on "
-                                  "it, and import docker-daemon:NAME");
+        return error_invalid(err,
+                             "it is no root file system, but a Dockerfile's folder; run `sandbatch image build` on it");
     if (!folder_has(folder, "etc") && nftw(folder, stop_at_program, 16, FTW_PHYS) == 0)
         return error_invalid(err, "it is no root file system, as it holds no compiled program such as /bin/sh; to give "
                                   "jobs these files, list them under `code` or `inputs`");
@@ -169,8 +169,9 @@ static bool add_path(const struct config *config, struct stack *stack, const str
 static bool write_facts(const struct draft *draft, const struct layout *layout, int64_t size_bytes, struct error *err)
 {
     OWNED(json)
-    json_t *facts = json_pack("{so sI sb}", "env", json_from_strings(&layout->env), "size_bytes",
-                              (json_int_t)size_bytes, IMAGE_KEEPS_OWNERS, true);
+    json_t *facts = json_pack("{ss* ss* sb so sI sb}", "docker_workdir", layout->workdir, "docker_user", layout->user,
+                              "has_triggers", layout->has_triggers, "env", json_from_strings(&layout->env),
+                              "size_bytes", (json_int_t)size_bytes, IMAGE_KEEPS_OWNERS, true);
     OWNED_MEMORY char *path = path_join(draft->folder, IMAGE_FACTS_FILE);
     return json_write_file(path, facts, err);
 }

@@ -7,6 +7,7 @@
 
 #include "jobs/base/blob.h"
 #include "jobs/base/units.h"
+#include "jobs/dockerfile/settings.h"
 #include "runtimes/images/reference.h"
 #include "runtimes/images/rooted.h"
 
@@ -104,7 +105,11 @@ static bool read_configuration(const json_t *json, size_t layer_count, struct la
             return error_invalid(err, "the configuration has no sha256 digest for layer %zu", i + 1);
         APPEND(out->layers, out->layer_count)->plain_digest = xstrdup(id);
     }
-    const json_t *env = json_object_get(json_object_get(json, "config"), "Env");
+    const json_t *settings = json_object_get(json, "config"), *env = json_object_get(settings, "Env");
+    const char *workdir = json_text_at(settings, "WorkingDir");
+    out->workdir = workdir && *workdir ? path_from("/", workdir) : NULL;
+    out->user = xstrdup(json_text_at(settings, "User"));
+    out->has_triggers = json_array_size(json_object_get(settings, "OnBuild"));
     for (size_t i = 0; i < json_array_size(env); i++) {
         const char *variable = json_string_value(json_array_get(env, i));
         if (variable && *variable != '=' && strchr(variable, '='))
@@ -276,6 +281,8 @@ void layout_cleanup(struct layout *layout)
     }
     free(layout->layers);
     free(layout->digest);
+    free(layout->workdir);
+    free(layout->user);
     strings_cleanup(&layout->env);
     *layout = (struct layout){0};
 }

@@ -16,6 +16,8 @@ struct layout_layer {
 struct layout {
     char *digest; /* the manifest's; the configuration's in an old `docker save` archive, which has no manifest */
     struct strings env;
+    char *workdir, *user; /* or NULL */
+    bool has_triggers;    /* ONBUILD instructions */
     struct layout_layer *layers;
     size_t layer_count;
 };

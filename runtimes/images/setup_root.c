@@ -10,6 +10,7 @@
 #include "runtimes/images/catalog.h"
 #include "runtimes/images/image_store.h"
 #include "runtimes/images/layer.h"
+#include "runtimes/images/layered.h"
 #include "runtimes/images/reference.h"
 #include "runtimes/images/rooted.h"
 
@@ -71,9 +72,12 @@ bool setup_roots_prune(const struct config *config, const struct strings *kept, 
         return false;
     for (size_t i = 0; i < ids.count; i++) {
         bool removed;
-        if (starts_with(ids.items[i], SETUP_ID_PREFIX) &&
-            !strings_contain(kept, ids.items[i] + strlen(SETUP_ID_PREFIX)) &&
-            !image_store_remove(config, ids.items[i], &removed, err))
+        const char *id = ids.items[i];
+        if (!starts_with(id, SETUP_ID_PREFIX))
+            continue;
+        OWNED_MEMORY char *sha256 = xstrndup(id + strlen(SETUP_ID_PREFIX), strcspn(id + strlen(SETUP_ID_PREFIX), "-"));
+        const bool is_kept = strings_contain(kept, sha256) && !ends_with(id, TEMPORARY_ID_SUFFIX);
+        if (!is_kept && !image_store_remove(config, id, &removed, err))
             return false;
     }
     return true;
@@ -112,7 +116,7 @@ void setup_extend_paths(struct strings *env)
 
 /* The interpreters, and the Python packages that pip would not install again. Not every update of the host is worth
  * new versions of a job's packages. */
-static char *host_id(void)
+static char *host_id(bool for_apt)
 {
     glob_t found = {0};
     OWNED(buffer) struct buffer stamps = {0};
@@ -120,13 +124,15 @@ static char *host_id(void)
     for (size_t i = 0; i < found.gl_pathc; i++)
         file_append_stamp(&stamps, found.gl_pathv[i]);
     globfree(&found);
+    if (for_apt) /* its layer holds only what the host lacked */
+        file_append_stamp(&stamps, "/var/lib/dpkg/status");
     return xstrdup(digest_of(buffer_text(&stamps), stamps.size).hex);
 }
 
 char *setup_image_id(const struct config *config, const struct spec *spec)
 {
     if (same_text(spec->image, IMAGE_HOST))
-        return host_id();
+        return host_id(spec->root);
     struct error unused; /* the job will say what is wrong with its image */
     OWNED_MEMORY char *full = runtime_named(spec->runtime)->remote ? NULL : reference_full(spec->image, &unused);
     OWNED(json) json_t *record = NULL;

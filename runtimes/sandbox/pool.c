@@ -9,6 +9,7 @@
 #include "jobs/base/thread.h"
 #include "jobs/base/units.h"
 #include "jobs/manifest/mounts.h"
+#include "runtimes/images/layered.h"
 #include "runtimes/sandbox/profile.h"
 #include "runtimes/sandbox/snapshot.h"
 
@@ -379,8 +380,10 @@ static bool adopt_image_settings(struct profile *profile, struct error *err)
             "the image \"%s\" was imported by an earlier version, without its owners, /home and /root; "
             "import or pull it again to use it with `user: root`",
             image->name);
-    if (!profile->workdir)
+    if (!profile->workdir && !profile->builds_setup)
         profile->workdir = image->workdir;
+    if (!profile->workdir && !profile->root && image->covers_binds) /* which takes the guest's overlays */
+        profile->workdir = (char *)"/workspace";
     for (size_t i = 0; i < image->homes.count && !profile->root; i++)
         if (!path_is_within(profile->workdir, image->homes.items[i]) &&
             !profile_add_mount(profile, (struct mount){image->homes.items[i], .empty = true}, err))
@@ -397,8 +400,15 @@ static bool open_image(const struct pool *pool, struct profile *profile, int sto
     if (profile->backend->refresh_image &&
         !profile->backend->refresh_image(pool->worker->config, profile, &progress, err))
         return false;
-    const struct image *image = profile->opened_image =
-        image_open(pool->worker->config, profile->image, profile->policy, &progress, err);
+    const struct config *config = pool->worker->config;
+    if (profile->layers)
+        profile->opened_image =
+            image_open_layered(config, profile->image, profile->policy, profile->layers, &progress, err);
+    else if (profile->root)
+        profile->opened_image = image_open_for_root(config, profile->image, profile->policy, &progress, err);
+    else
+        profile->opened_image = image_open(config, profile->image, profile->policy, &progress, err);
+    const struct image *image = profile->opened_image;
     if (image && image->copied_for_a_job &&
         !image_check_daemons_own(profile->image, profile->policy, profile->image_pinned, err))
         return false;

@@ -56,6 +56,7 @@ bool profile_for_job(const struct backend *backend, const struct spec *spec, con
         .image_pinned = spec->image_pinned,
         .policy = (struct policy *)policy,
         .root = spec->root,
+        .builds_setup = spec->builds_setup,
         .workdir = spec->workdir,
         .memory_bytes = spec->limits.memory_bytes,
         .cpu_millis = spec->limits.cpu_millis,
@@ -173,7 +174,10 @@ struct digest profile_key(const struct profile *profile)
     OWNED_MEMORY char *preload = strings_join(&profile->preload, ",");
     buffer_printf(&text, "%s\n%s\n%s\n%s\n%s\n", profile->backend->name, profile->image, image ? image->id : "",
                   profile->policy->text, preload);
-    fields_add(&text, "user", "%d %s", profile->root, profile->workdir ? profile->workdir : "");
+    fields_add(&text, "user", "%d %d %s", profile->root, profile->builds_setup,
+               profile->workdir ? profile->workdir : "");
+    for (size_t i = 0; image && i < image->settings.env.count; i++) /* two Dockerfiles may differ only in ENV */
+        fields_add(&text, "env", "%s", image->settings.env.items[i]);
     if (image && !image->digest) { /* the host image shows /usr, which changes when a package is installed */
         file_append_stamp(&text, "/var/lib/dpkg/status");
         file_append_stamp(&text, "/etc/ld.so.cache");
@@ -198,6 +202,7 @@ struct profile *profile_copy(const struct profile *profile, struct error *err)
     struct profile *copy = xcalloc(1, sizeof(*copy));
     *copy = *profile;
     copy->policy = policy;
+    copy->layers = NULL;
     copy->image = xstrdup(profile->image);
     copy->workdir = xstrdup(profile->workdir);
     copy->opened_image = image_share(profile->opened_image);

@@ -63,6 +63,8 @@ static void describe_overlay(const struct sandbox *box, struct buffer *fields)
         fields_add(fields, "root", "1");
     if (profile->workdir)
         fields_add(fields, "workdir", "%s", profile->workdir);
+    if (profile->root && profile->builds_setup)
+        fields_add(fields, "makes_layer", "1");
     if (box->apparmor_profile)
         fields_add(fields, "apparmor", "%s", box->apparmor_profile);
     for (size_t i = 0; box->image && i < box->image->binds.count; i++)

@@ -160,32 +160,48 @@ static bool retry_one(struct retrying *retrying, int64_t original_id, enum deriv
     return job_derive(store, &original, how, original.spec, run_id, &options, id, err);
 }
 
-static bool rebuild_setup(struct retrying *retrying, int64_t failed_id, int64_t *id, struct error *err)
+static bool rebuild_setup(struct retrying *retrying, int64_t failed_id, int64_t before_id, int64_t *id,
+                          struct error *err)
 {
+    struct store *store = retrying->store;
     OWNED(stored_job) struct stored_job failed = {0};
-    if (!stored_job_read(retrying->store, failed_id, &failed, err))
+    if (!stored_job_read(store, failed_id, &failed, err))
         return error_wrap(err, "cannot retry the set-up, job %" PRId64, failed_id);
     const struct submit_options options = {.scope = failed.scope, .token = retrying->token};
-    return job_derive(retrying->store, &failed, DERIVE_RETRY, failed.spec, 0, &options, id, err) &&
-           job_advance(retrying->store, *id, err);
+    if (!job_derive(store, &failed, DERIVE_RETRY, failed.spec, 0, &options, id, err))
+        return false;
+    if (before_id && !db_run(store, SQL_setup_use, ARGS(INT(id, *id), INT(setup_id, before_id)), err))
+        return false;
+    return jobs_check_needs(store, &(struct ids){id, 1}, err);
 }
 
-/* If the job's set-up could not be built, the job gets a later one for the same recipe, or else a retry of that one. */
-static bool renew_setup(struct retrying *retrying, int64_t id, struct error *err)
+/* Sets *setup_id to the job's set-up, or to 0 for none. If that could not be built, it is a later one for the same
+ * recipe, or else a retry of that one. The same goes for the set-ups before it in its chain. */
+static bool usable_setup(struct retrying *retrying, int64_t id, int64_t *setup_id, struct error *err)
 {
     struct store *store = retrying->store;
     OWNED(cursor) struct cursor failed = db_query(store, SQL_setup_failed, ARGS(INT(id, id)), err);
+    *setup_id = 0;
     if (!cursor_next(&failed))
-        return !failed.failed;
-    int64_t setup_id = 0, failed_id = cursor_int(&failed, "id");
-    if (!db_integer(store, SQL_setup_find,
-                    ARGS(TEXT(key, cursor_text(&failed, "key")), TEXT(image_id, cursor_text(&failed, "image_id"))),
-                    &setup_id, err))
-        return false;
+        return !failed.failed && db_integer(store, SQL_setup_of_job, ARGS(INT(id, id)), setup_id, err);
+    const int64_t failed_id = cursor_int(&failed, "id");
+    OWNED_MEMORY char *key = xstrdup(cursor_text(&failed, "key"));
+    OWNED_MEMORY char *image_id = xstrdup(cursor_text(&failed, "image_id"));
     cursor_cleanup(&failed);
-    if (!setup_id && !rebuild_setup(retrying, failed_id, &setup_id, err))
+    int64_t before_id;
+    if (!usable_setup(retrying, failed_id, &before_id, err) ||
+        !db_integer(store, SQL_setup_find, ARGS(TEXT(key, key), TEXT(image_id, image_id), INT(before_id, before_id)),
+                    setup_id, err))
         return false;
-    return db_run(store, SQL_setup_replace, ARGS(INT(id, id), INT(setup_id, setup_id)), err);
+    return *setup_id || rebuild_setup(retrying, failed_id, before_id, setup_id, err);
+}
+
+static bool renew_setup(struct retrying *retrying, int64_t id, struct error *err)
+{
+    int64_t setup_id;
+    if (!usable_setup(retrying, id, &setup_id, err))
+        return false;
+    return !setup_id || db_run(retrying->store, SQL_setup_replace, ARGS(INT(id, id), INT(setup_id, setup_id)), err);
 }
 
 static bool copy_needs(struct store *store, int64_t id, int64_t parent_id, enum derivation how, int64_t first_new_id,

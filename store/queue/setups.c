@@ -34,6 +34,16 @@ bool store_setup_of(struct store *store, int64_t job_id, int64_t *id, struct err
     return db_read_integer(store, SQL_setup_of_job, ARGS(INT(id, job_id)), id, err);
 }
 
+bool store_setup_chain(struct store *store, int64_t job_id, json_t *out, struct error *err)
+{
+    OWNED(cursor) struct cursor row = db_read(store, SQL_setup_chain, ARGS(INT(id, job_id)), err);
+    while (cursor_next(&row))
+        json_array_append_new(out, json_pack("{sI ss? ss?}", "id", (json_int_t)cursor_int(&row, "id"), "action",
+                                             cursor_text(&row, "action"), "image_digest",
+                                             cursor_text(&row, "image_digest")));
+    return !row.failed;
+}
+
 bool store_setup_tar(struct store *store, int64_t id, struct stored_artifact *tar, struct digest *sha256,
                      struct error *err)
 {

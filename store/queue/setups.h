@@ -2,6 +2,7 @@
  * has a need of the kind 'setup' on it. */
 #pragma once
 
+#include "jobs/base/json.h"
 #include "store/blobs/content.h"
 #include "store/connection/rows.h"
 
@@ -13,6 +14,8 @@ MUST_CHECK bool store_check_setups(struct store *store, const struct ids *ids, s
 MUST_CHECK bool store_drop_replaced_setups(struct store *store, struct ids *ids, struct error *err);
 /* Sets *id to the set-up that a job uses, or leaves it alone. */
 MUST_CHECK bool store_setup_of(struct store *store, int64_t job_id, int64_t *id, struct error *err);
+/* Appends {id, action, image_digest} for each set-up in a job's chain, first to last. The last two may be null. */
+MUST_CHECK bool store_setup_chain(struct store *store, int64_t job_id, json_t *out, struct error *err);
 /* Finds a set-up's tar, for store_stream_artifact. An ERROR_INVALID if it has none. */
 MUST_CHECK bool store_setup_tar(struct store *store, int64_t id, struct stored_artifact *tar, struct digest *sha256,
                                 struct error *err);

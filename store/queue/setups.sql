@@ -1,6 +1,7 @@
 -- name: setup_find
 -- The newest that is built, or else one that is on its way. An image that had yet to be pulled is known by what the
--- build ran in. Removing one does not bring back those that it had replaced.
+-- build ran in. Removing one does not bring back those that it had replaced. :before_id is the set-up that it must
+-- be built on, or 0.
 SELECT job.id FROM setup CROSS JOIN job ON job.id = setup.job_id
     LEFT JOIN attempt ON attempt.job_id = job.id AND attempt = attempts
 WHERE setup.key = :key AND NOT removed
@@ -8,6 +9,7 @@ WHERE setup.key = :key AND NOT removed
         SELECT 1 FROM setup newer CROSS JOIN job built ON built.id = newer.job_id
         WHERE newer.key = :key AND newer.job_id > setup.job_id AND newer.removed AND built.status = 'succeeded')
     AND (job.status = 'succeeded' OR (job.finished_ms IS NULL AND cancel_code IS NULL))
+    AND :before_id = coalesce((SELECT needed_id FROM need WHERE need.job_id = job.id AND kind = 'setup'), 0)
     AND coalesce(:image_id = coalesce(image_digest, image_id), 1)
 ORDER BY job.status = 'succeeded' DESC, job.id DESC LIMIT 1;
 
@@ -42,9 +44,25 @@ SELECT value FROM json_each(:ids) WHERE NOT EXISTS (
 -- name: setup_removed
 SELECT needed_id FROM need CROSS JOIN setup ON setup.job_id = needed_id WHERE need.job_id = :id AND kind = 'setup' AND removed;
 
+-- name: setup_chain
+-- The set-ups that a job needs, directly or not, in the order of building.
+WITH RECURSIVE chain (id, distance) AS (
+    SELECT needed_id, 0 FROM need WHERE job_id = :id AND kind = 'setup'
+    UNION ALL SELECT needed_id, distance + 1 FROM chain CROSS JOIN need ON job_id = chain.id AND kind = 'setup')
+SELECT chain.id, json_extract(spec, '$.setup.action') AS action, image_digest
+FROM chain LEFT JOIN job ON job.id = chain.id LEFT JOIN attempt ON attempt.job_id = job.id AND attempt = attempts
+ORDER BY distance DESC;
+
 -- name: setup_failure_text
-SELECT reason, trim(substr(coalesce(nullif(stderr, ''), stdout, ''), -700), char(9, 10, 13, 32)) AS output
-FROM need CROSS JOIN results ON results.id = needed_id WHERE job_id = :id AND need.kind = 'setup' AND needed_id = :needed_id;
+-- Of the first set-up in the chain that did not succeed.
+WITH RECURSIVE chain (id, distance) AS (
+    SELECT needed_id, 0 FROM need WHERE job_id = :id AND kind = 'setup' AND needed_id = :needed_id
+    UNION ALL
+    SELECT needed_id, distance + 1 FROM chain CROSS JOIN need ON job_id = chain.id AND kind = 'setup'
+    CROSS JOIN job ON job.id = needed_id WHERE finished_ms IS NOT NULL AND status <> 'succeeded')
+SELECT results.id, status, reason, (SELECT json_extract(spec, '$.setup.step') FROM job WHERE id = chain.id) AS step,
+    trim(substr(coalesce(nullif(stderr, ''), stdout, ''), -700), char(9, 10, 13, 32)) AS output
+FROM chain CROSS JOIN results ON results.id = chain.id ORDER BY distance DESC LIMIT 1;
 
 -- name: setups_abandoned
 SELECT DISTINCT job.id FROM json_each(:ids) gone CROSS JOIN need ON job_id = gone.value AND need.kind = 'setup'

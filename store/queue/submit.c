@@ -99,7 +99,41 @@ static struct digest keyed_content_digest(const struct job *job)
     return content_digest(spec_json, &job->pack);
 }
 
-/* Sets intake->setup_id to a set-up that is stored or on its way, or else to a new job that builds it. */
+/* Moves intake->setup_id on to the next set-up of the job's chain: one that is stored or on its way, or else a new job.
+ */
+static bool provide_next_setup(struct intake *intake, const struct job *job, size_t index, struct error *err)
+{
+    struct store *store = intake->store;
+    const int64_t before_id = intake->setup_id;
+    const struct image_lookup *images = &intake->options->images;
+    OWNED(job) struct job build = submission_setup(intake->submission, job, index);
+    OWNED_MEMORY char *image_id = images->identify ? images->identify(images->config, build.spec) : NULL;
+    OWNED_MEMORY char *spec_json = spec_text(build.spec);
+    OWNED_MEMORY char *all = xasprintf("%s%s%s", spec_json, build.policy->text, intake->scope);
+    const struct digest key = content_digest(all, &build.pack);
+    intake->setup_id = 0;
+    if (!db_integer(store, SQL_setup_find,
+                    ARGS(TEXT(key, key.hex), TEXT(image_id, image_id), INT(before_id, before_id)), &intake->setup_id,
+                    err))
+        return false;
+    if (intake->setup_id)
+        return true;
+    /* Later runs will share it, so it is not part of this run, its firing or its kept sandbox. */
+    const struct submit_options apart = {.scope = intake->options->scope, .token = intake->options->token};
+    struct new_job row = {.spec = build.spec, .spec_json = spec_json, .has_needs = before_id && !build.rejection};
+    build.spec->priority = job->spec->priority;
+    if (!put_job(intake, &build, &row, &apart, &intake->setup_id, err) ||
+        !db_run(store, SQL_setup_insert, ARGS(INT(id, intake->setup_id), TEXT(key, key.hex), TEXT(image_id, image_id)),
+                err))
+        return false;
+    if (!row.has_needs)
+        return true;
+    ids_add(&intake->dependants, intake->setup_id);
+    json_array_append_new(intake->needs, json_array());
+    return db_run(store, SQL_setup_use, ARGS(INT(id, intake->setup_id), INT(setup_id, before_id)), err);
+}
+
+/* Sets intake->setup_id to the last set-up of the job's chain. */
 static bool provide_setup(struct intake *intake, const struct job *job, struct error *err)
 {
     if (intake->setup_document == job->document && same_text(intake->setup_image, job->spec->image))
@@ -108,25 +142,10 @@ static bool provide_setup(struct intake *intake, const struct job *job, struct e
     intake->setup_image = xstrdup(job->spec->image);
     intake->setup_document = job->document;
     intake->setup_id = 0;
-
-    const struct image_lookup *images = &intake->options->images;
-    OWNED(job) struct job build = submission_setup(intake->submission, job);
-    OWNED_MEMORY char *image_id = images->identify ? images->identify(images->config, build.spec) : NULL;
-    OWNED_MEMORY char *spec_json = spec_text(build.spec);
-    OWNED_MEMORY char *all = xasprintf("%s%s%s", spec_json, build.policy->text, intake->scope);
-    const struct digest key = content_digest(all, &build.pack);
-    if (!db_integer(intake->store, SQL_setup_find, ARGS(TEXT(key, key.hex), TEXT(image_id, image_id)),
-                    &intake->setup_id, err))
-        return false;
-    if (intake->setup_id)
-        return true;
-    /* Later runs will share it, so it is not part of this run, its firing or its kept sandbox. */
-    const struct submit_options apart = {.scope = intake->options->scope, .token = intake->options->token};
-    struct new_job row = {.spec = build.spec, .spec_json = spec_json};
-    build.spec->priority = job->spec->priority;
-    return put_job(intake, &build, &row, &apart, &intake->setup_id, err) &&
-           db_run(intake->store, SQL_setup_insert,
-                  ARGS(INT(id, intake->setup_id), TEXT(key, key.hex), TEXT(image_id, image_id)), err);
+    for (size_t i = 0; i < submission_setup_count(intake->submission, job); i++)
+        if (!provide_next_setup(intake, job, i, err))
+            return false;
+    return true;
 }
 
 /* Leaves *setup_id at 0 for a job that uses none. A kept sandbox's steps all have the set-up of its first. */
@@ -260,11 +279,15 @@ bool submission_stage(struct store *store, const struct submission *submission, 
     OWNED(staging) struct staging staging = {.store = store};
     for (size_t i = 0, document = SIZE_MAX; i < submission_count(submission) && i < STAGED_JOBS_MAX; i++) {
         OWNED(job) struct job job = submission_job(submission, i);
-        OWNED(job)
-        struct job build =
-            job.spec->setup && job.document != document ? submission_setup(submission, &job) : (struct job){0};
+        if (job.rejection)
+            continue;
+        for (size_t k = 0; job.document != document && k < submission_setup_count(submission, &job); k++) {
+            OWNED(job) struct job build = submission_setup(submission, &job, k);
+            if (!pack_stage(&staging, &build.pack, err))
+                return false;
+        }
         document = job.document;
-        if (!job.rejection && (!pack_stage(&staging, &job.pack, err) || !pack_stage(&staging, &build.pack, err)))
+        if (!pack_stage(&staging, &job.pack, err))
             return false;
     }
     return true;

@@ -133,11 +133,13 @@ static bool explain_failed_setup(struct store *store, int64_t id, const struct j
 {
     OWNED(cursor)
     struct cursor row = db_query(store, SQL_setup_failure_text, ARGS(INT(id, id), INT(needed_id, needed->id)), err);
-    if (cursor_next(&row))
-        *out = xasprintf("its set-up, job %" PRId64 ", ended with the status %s (%s)%s%s", needed->id,
-                         status_name(needed->status), cursor_text(&row, "reason"),
-                         *cursor_text(&row, "output") ? ": " : "", cursor_text(&row, "output"));
-    return !row.failed;
+    if (!cursor_next(&row))
+        return !row.failed;
+    const char *step = cursor_text(&row, "step"), *output = cursor_text(&row, "output");
+    OWNED_MEMORY char *what = step ? xasprintf("its image's step `%s`", step) : xstrdup("its set-up");
+    *out = xasprintf("%s, job %" PRId64 ", ended with the status %s (%s)%s%s", what, cursor_int(&row, "id"),
+                     cursor_text(&row, "status"), cursor_text(&row, "reason"), *output ? ": " : "", output);
+    return true;
 }
 
 static bool was_not_needed(const struct job_row *job)

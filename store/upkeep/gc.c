@@ -193,10 +193,14 @@ static bool count_jobs(struct store *store, const struct ids *expired, int64_t *
 {
     OWNED(ids) struct ids setups = {0};
     OWNED(ids) struct ids gone = {0};
-    if (!add_unused(store, expired, &gone, err) || !db_read_ids(store, SQL_gc_setup_jobs, NULL, &setups, err) ||
-        !add_unused(store, &setups, &gone, err))
+    if (!add_unused(store, expired, &gone, err) || !db_read_ids(store, SQL_gc_setup_jobs, NULL, &setups, err))
         return false;
-    ids_sort(&gone);
+    for (size_t count_before = SIZE_MAX; count_before != gone.count;) {
+        count_before = gone.count;
+        if (!add_unused(store, &setups, &gone, err))
+            return false;
+        ids_sort(&gone);
+    }
     *count = (int64_t)gone.count;
     return true;
 }
@@ -217,10 +221,14 @@ bool store_gc(struct store *store, const struct retention *retention, struct gc_
     if (!db_read_integer(store, SQL_database_bytes, NULL, &before_bytes, err) ||
         !in_batches(store, &expired, JOBS_PER_BATCH, remove_jobs, &report->jobs, err))
         return false;
-    OWNED(ids) struct ids setups = {0}; /* These go at any age, once the jobs that used them are gone. */
-    if (!db_read_ids(store, SQL_gc_setup_jobs, NULL, &setups, err) ||
-        !in_batches(store, &setups, JOBS_PER_BATCH, remove_jobs, &report->jobs, err))
-        return false;
+    /* Set-ups go at any age, once the jobs that used them are gone. Each round frees the next one of a chain. */
+    for (int64_t removed_before = -1; removed_before != report->jobs;) {
+        OWNED(ids) struct ids setups = {0};
+        removed_before = report->jobs;
+        if (!db_read_ids(store, SQL_gc_setup_jobs, NULL, &setups, err) ||
+            !in_batches(store, &setups, JOBS_PER_BATCH, remove_jobs, &report->jobs, err))
+            return false;
+    }
     if (!remove_state_versions(store, retention, err) || !reclaim(store, report, err) ||
         !db_read_integer(store, SQL_database_bytes, NULL, &after_bytes, err))
         return false;

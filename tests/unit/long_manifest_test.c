@@ -26,7 +26,7 @@ static char *describe(struct desk *desk, size_t index)
     for (size_t i = 0; i < job->findings.count; i++)
         buffer_printf(&all, " %s/%s/%s", job->findings.items[i].source, job->findings.items[i].kind,
                       job->findings.items[i].action);
-    OWNED(job) struct job build = job->spec->setup ? submission_setup(desk->submission, job) : (struct job){0};
+    OWNED(job) struct job build = job->spec->setup ? submission_setup(desk->submission, job, 0) : (struct job){0};
     buffer_add(&all, build.pack.sha256.hex);
     return buffer_take(&all);
 }

@@ -58,7 +58,7 @@ static void the_build_gets_its_own_files_and_nothing_of_the_job(void **state)
     const struct job *job =
         desk_accept(desk, JOB "code: [main.py]\ninputs: [data.txt]\nenv: {A: b}\nservices: [llm]\n"
                               "setup: {pip: [requirements.txt, more/*.whl], files: vendor, run: make}");
-    OWNED(job) struct job build = submission_setup(desk->submission, job);
+    OWNED(job) struct job build = submission_setup(desk->submission, job, 0);
     assert_packed(desk, &build,
                   "__script__.sh requirements.txt a.whl sub/base.txt found/b.whl more/c.whl vendor/Makefile");
     assert_int_equal(build.spec->env.count + build.spec->services.count, 0);
@@ -70,7 +70,7 @@ static void assert_build_has(struct desk *desk, const char *manifest, const char
 {
     const struct job *job = desk_accept(desk, manifest);
     assert_non_null(job->spec->setup);
-    OWNED(job) struct job build = submission_setup(desk->submission, job);
+    OWNED(job) struct job build = submission_setup(desk->submission, job, 0);
     assert_packed(desk, &build, paths);
 }
 
@@ -134,7 +134,7 @@ static void only_the_build_has_the_hosts_that_the_policy_gives(void **state)
         desk_policy(desk, cases[i][0]);
         const struct job *job =
             desk_accept(desk, "setup: auto\nscript: |\n  # /// script\n  # dependencies = ['a']\n  # ///\n");
-        OWNED(job) struct job build = submission_setup(desk->submission, job);
+        OWNED(job) struct job build = submission_setup(desk->submission, job, 0);
         assert_int_equal(job->spec->network, NETWORK_NONE);
         assert_strings(&build.spec->network_allow, cases[i][1]);
     }

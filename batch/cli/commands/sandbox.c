@@ -22,7 +22,8 @@ static bool read_id(struct invocation *call, const char *word, int64_t *id, stru
 /* Waits for a step that only moves files. Sets the exit code, and says why, unless it succeeded. */
 static bool await_quiet_step(struct invocation *call, int64_t job_id, struct error *err)
 {
-    bool has_setup = flag_given(call, "pip") || flag_given(call, "npm"); /* which somebody must build */
+    bool has_setup =
+        flag_given(call, "apt") || flag_given(call, "pip") || flag_given(call, "npm"); /* which somebody must build */
     struct waiting waiting = {.ids = &(struct ids){&job_id, 1}, .execute = has_setup};
     OWNED(job_state) struct job_state job = {0};
     if (!follow_jobs(&(struct follower){.caller = &call->caller}, NULL, &waiting, err) ||

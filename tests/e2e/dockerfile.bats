@@ -1,0 +1,216 @@
+#!/usr/bin/env bats
+# Dockerfiles, built in real sandboxes. tests/unit/dockerfile_test.c has the syntax.
+
+load helpers
+load gateway
+load images
+load apt_repository
+
+setup() {
+    common_setup
+    policy tested $'extends: strict\nroot: true'
+    mkdir context
+}
+
+# built <MANIFEST: as `job`, with the manifest's own image.
+built() {
+    cat >job.yaml
+    run --separate-stderr sb run --runtime "$TEST_RUNTIME" --policy tested job.yaml
+}
+
+import_tiny() {
+    tiny_root tiny
+    sb image import tiny tiny >/dev/null
+}
+
+builds() { sql 'SELECT count(*) FROM setups'; }
+
+@test "fifty jobs cause one build, a changed last step rebuilds only that, and WORKDIR and ENV are the jobs'" {
+    import_tiny
+    echo data >context/file
+    printf '%s\n' 'FROM tiny' 'WORKDIR /app' 'COPY file .' 'ENV PATH=/app:$PATH' 'RUN echo one >last' >context/Dockerfile
+    echo '{image: {build: context}, command: "true", matrix: {i: {range: [1, 50]}}}' >many.yaml
+    sb submit --runtime "$TEST_RUNTIME" --policy tested many.yaml >ids
+    assert_equal "$(wc -l <ids) $(builds)" "50 2"
+    manifest='{image: {build: context}, command: "cat file last; echo $PWD ${PATH%%:/usr/local/bin*}"}'
+    built <<<"$manifest"
+    assert_equal "$(xargs <<<"$output") $(builds)" "data one /app /app:/usr/local/sbin 2"
+
+    sed -i 's/one/two/; 1i# a comment' context/Dockerfile
+    touch context/file context/unrelated
+    built <<<"$manifest"
+    assert_equal "$(xargs <<<"$output") $(builds)" "data two /app /app:/usr/local/sbin 3"
+
+    printf '\xef\xbb\xbf' | cat - context/Dockerfile | sed 's/$/\r/' >saved
+    mv saved context/Dockerfile
+    built <<<"$manifest"
+    assert_equal "$(xargs <<<"$output") $(builds)" "data two /app /app:/usr/local/sbin 3"
+}
+
+@test "COPY never leaves the context, and what is not supported is refused by line" {
+    echo secret >secret
+    ln -s ../secret context/relative
+    ln -s "$PWD" context/absolute
+    echo ignored | tee context/ignored >context/.dockerignore
+    while IFS='|' read -r line message; do
+        printf 'FROM tiny\n\n%s\n' "$line" >context/Dockerfile
+        built <<<'{image: {build: context}, command: "true"}'
+        assert_status 2
+        assert_contains "$stderr" "context/Dockerfile:3:1: "
+        assert_contains "$stderr" "$message"
+    done <<'END'
+COPY ../secret /|is not in the build context
+COPY relative /|is not in the build context
+ADD absolute/secret /|is not in the build context
+COPY ignored /|left out by .dockerignore
+RUN --mount=type=secret,id=key true|--mount=type=secret is not supported
+END
+}
+
+# bats test_tags=slow
+@test "a failed step is named, has no network under strict, and is retried without the steps before it" {
+    import_tiny
+    printf '%s\n' 'FROM tiny' 'RUN echo >/a' 'RUN echo "proxy: ${http_proxy-none}" >&2; exit 3' 'RUN echo >/b' >context/Dockerfile
+    built <<<'{image: {build: context}, command: "true"}'
+    assert_contains "$(last reason)" "its image's step \`RUN echo \"proxy:"
+    assert_contains "$(last reason)" "job 2, ended with the status failed"
+    assert_contains "$(last reason)" "proxy: none"
+    sb retry 4
+    sb work --drain
+    assert_equal "$(sql 'SELECT status FROM setups ORDER BY id' | xargs)" "succeeded failed skipped failed skipped"
+    sb gc --older-than 0s
+    assert_equal "$(builds) $(find "$SANDBATCH_HOME/images/roots" -maxdepth 1 -name 'setup-*')" "0 "
+}
+
+# bats test_tags=slow
+@test "here-documents, cache mounts, build arguments and FROM scratch, by image build" {
+    import_tiny
+    cat >context/Build.txt <<'END'
+ARG BASE=none
+FROM $BASE AS first
+ARG WHO=nobody
+COPY --chmod=755 <<EOT <<-"RAW" /docs/
+hello $WHO \$WHO "$PATH"
+EOT
+	raw $WHO
+	RAW
+RUN <<EOF
+echo script >/docs/run
+EOF
+RUN <<EOF
+#!/bin/sh
+echo "by $0" >>/docs/run
+EOF
+RUN --mount=type=cache,target=/docs/cache cat <<A >>/docs/run && echo >/docs/cache/x
+shell $WHO
+A
+FROM scratch AS second
+COPY --from=first / /
+WORKDIR /docs
+FROM never-pulled
+END
+    sb image build --runtime "$TEST_RUNTIME" --policy tested -f Build.txt --target second --build-arg BASE=tiny \
+        --build-arg "WHO=it's me" docs context
+    sb gc --older-than 0s
+    run -0 --separate-stderr sb exec --runtime "$TEST_RUNTIME" --image docs -- sh -c 'cat EOT RAW run; echo $WHO c*'
+    assert_equal "$output" "hello it's me \$WHO \"/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin\"
+raw \$WHO
+script
+by /.sandbatch-script
+shell it's me
+c*"
+}
+
+# Every file but those that a runtime supplies: its type, mode, owner, links, target and content.
+LIST='cd /; find $(ls | grep -vxE "proc|sys|dev|workspace|setup|tmp|run") ! -path "etc/host*" ! -path etc/resolv.conf \
+    ! -path etc/mtab \( -type f -printf "%p %m %U:%G %n\n" -o -printf "%p %y %m %U:%G %l\n" \) | LC_ALL=C sort
+find app opt srv home root -type f | LC_ALL=C sort | xargs -d "\n" md5sum; echo "$A|$B|$LEGACY|$PATH|${ONLY_ARG-}"'
+
+# bats test_tags=slow
+@test "the files are those of docker build" {
+    need_daemon
+    base=sandbatch-test-base-$$ result=sandbatch-test-result-$$
+    docker import "$TEST_APT_TAR" $base
+    sb image import $base "$TEST_APT_TAR"
+    cd context
+    mkdir -p src/{deep/er,empty,build/keep} packed/sub
+    for file in src/{a.txt,b.txt,.hidden,c.log,deep/er/d.log,deep/e.txt,build/out,build/keep/f,'with space',é} packed/sub/g; do
+        echo "$file" >"$file"
+    done
+    chmod 640 src/a.txt
+    chmod 775 src/b.txt src/deep
+    ln -s a.txt src/link
+    ln -s /etc/passwd src/outside
+    ln packed/sub/g packed/twin
+    tar -czf packed.tgz --owner 7 --group 8 -C packed sub twin
+    printf '%s\n' '# logs' '**/*.log' 'src/build' '!src/build/keep' '!/src/c.log' packed >.dockerignore
+    cat >Dockerfile <<END
+ARG BASE=$base
+FROM \$BASE AS maker
+END
+    cat >>Dockerfile <<'END'
+RUN mkdir -p /made/bin && cd /made && echo tool >bin/tool && chmod 4755 bin/tool && ln -s bin/tool link \
+    # a comment inside
+    && echo own >own && chown 12:34 own
+FROM ${BASE}
+ARG ONLY_ARG=seen
+ENV A="two words" B=${UNSET:-fall}back PATH=/opt/bin:$PATH
+ENV LEGACY some "quoted" $A
+WORKDIR /app
+COPY . all/
+COPY src/*.txt src/link ./
+copy ["src/with space", "renamed"]
+ADD packed.tgz src/b.txt /opt/added/
+RUN groupadd -g 500 crew && useradd -m -u 1500 -G crew ada && echo secret >/root/note && \
+    rm -r /usr/share/doc /etc/issue /etc/apt /var/lib/dpkg/info && mkdir /usr/share/doc && echo >/etc/apt && \
+    mv /etc/dpkg /etc/moved && chmod 700 /mnt && ln /app/b.txt /app/hard
+COPY --chown=ada:crew src/deep /srv/owned
+COPY --from=maker /made/* /opt/
+USER ada
+SHELL ["/bin/bash", "-c"]
+RUN echo "$(id) $HOME $PWD $ONLY_ARG $A ${BASH##*/} $(umask)" >~/who
+USER root
+WORKDIR last
+CMD ["true"]
+END
+    DOCKER_BUILDKIT=0 docker build -q --network none --force-rm --target maker -t $result-maker .
+    DOCKER_BUILDKIT=0 docker build -q --network none --force-rm -t $result .
+    docker run --rm --network none $result sh -c "$LIST" >../docker.txt
+    docker rmi $result $result-maker $base
+    cd "$BATS_TEST_TMPDIR/work"
+    sb image build --runtime "$TEST_RUNTIME" --policy tested ours context
+    sb exec --runtime "$TEST_RUNTIME" --policy tested --user root --image ours -- sh -c "$LIST" >ours.txt
+    grep -q '^home/ada/who 644 1500:1500' docker.txt
+    diff docker.txt ours.txt
+}
+
+# bats test_tags=slow
+@test "RUN installs with apt and pip through the gateway" {
+    serve_repository
+    /usr/bin/python3 "$ROOT/tests/e2e/programs/package_index.py" "$SITE" "$REPOSITORY"
+    import_debian
+    cat >context/Dockerfile <<END
+FROM debian:12
+RUN apt-get update && apt-get install -y sb-tool && rm -rf /var/lib/apt/lists/*
+RUN pip install --break-system-packages --trusted-host 127.0.0.2 -i http://$REPOSITORY/simple squares
+END
+    built <<<'{image: {build: context}, command: "sb-alias; squares"}'
+    assert_equal "$(xargs <<<"$output")" "sb-tool 1:2.1~rc-3 squares 1.0"
+}
+
+# bats test_tags=slow
+@test "examples/web-server-task passes with its solution, and fails with a wrong one" {
+    serve_repository
+    import_debian
+    example=$ROOT/examples/web-server-task
+    export PATH=${SANDBATCH%/*}:$PATH POLICY=tested MIRROR=$REPOSITORY
+    run "$example/run.sh"
+    assert_status 0
+    assert_contains "$output" "Ran 2 tests"
+
+    sed 's/200 ok/200 ko/; $a test ! -e /tests' "$example/solution.sh" >wrong.sh
+    run "$example/run.sh" wrong.sh
+    assert_status 1
+    assert_contains "$output" "FAILED (failures=1)"
+    assert_lacks "$output" "the solution failed"
+}
