@@ -252,6 +252,16 @@ ALTER TABLE service_call ADD COLUMN cached_input_tokens INTEGER;
 ALTER TABLE service_call ADD COLUMN cache_write_tokens INTEGER;
 ALTER TABLE service_call ADD COLUMN charged_nanousd INTEGER;
 ALTER TABLE service_day ADD COLUMN nanousd INTEGER;
+-- What all of a run's jobs have spent, those that were replaced or removed too.
+ALTER TABLE run ADD COLUMN nanousd INTEGER;
+CREATE TRIGGER run_pays_for_a_call AFTER INSERT ON service_call WHEN new.charged_nanousd IS NOT NULL BEGIN
+    UPDATE run SET nanousd = coalesce(nanousd, 0) + new.charged_nanousd WHERE id = (SELECT run_id FROM job WHERE id = new.job_id);
+END;
+CREATE TRIGGER run_settles_a_call AFTER UPDATE OF charged_nanousd ON service_call
+WHEN new.charged_nanousd IS NOT old.charged_nanousd BEGIN
+    UPDATE run SET nanousd = coalesce(nanousd, 0) - coalesce(old.charged_nanousd, 0) + coalesce(new.charged_nanousd, 0)
+    WHERE id = (SELECT run_id FROM job WHERE id = new.job_id);
+END;
 -- The new columns lie behind the recorded bodies, which a job's totals would otherwise have to read through.
 CREATE INDEX service_call_spend ON service_call (job_id, refused, replayed, service, input_tokens, cached_input_tokens,
     cache_write_tokens, output_tokens, charged_tokens, charged_nanousd);
@@ -311,7 +321,7 @@ SELECT id, name, CASE
     strftime('%Y-%m-%d %H:%M:%f', started_ms / 1e3, 'unixepoch') AS started_at,
     iif(queued + held + running, NULL, strftime('%Y-%m-%d %H:%M:%f', finished_ms / 1e3, 'unixepoch')) AS finished_at,
     queued + held + running + succeeded + failed + timeout + oom + cancelled + rejected + skipped + error AS jobs,
-    queued, held, running, succeeded, failed, timeout, oom, cancelled, rejected, skipped, error
+    queued, held, running, succeeded, failed, timeout, oom, cancelled, rejected, skipped, error, nanousd / 1e9 AS cost_usd
 FROM run;
 
 CREATE VIEW needs AS SELECT job_id, needed_id, nullif(name, '') AS name, kind FROM need;

@@ -219,6 +219,7 @@ END
     assert_equal "$({ sb show --json 1 && sb stats --json && cat hook.json; } | jq -c '[.cost_usd, .cached_input_tokens]' | xargs)" \
         "[0.0004028,6] [0.0004028,6] [0.0004028,6]"
     assert_contains "$(sb report -o -)" '"cost_usd":0.0004028'
+    assert_equal "$(sql 'SELECT cost_usd FROM runs')" 0.0004028
 }
 
 @test "a budget in dollars refuses an unpriced model, makes calls wait, and is the cause of a job that exits with 0" {
@@ -232,6 +233,7 @@ END
     # A call costs $0.05, so the third is the one that may overshoot.
     local reason="exited with code 0; the gateway refused service llm: the job's budget of \$0.12 is used up"
     assert_equal "$(last "status, cause, cost_usd, reason") $(requests)" "succeeded|budget|0.15|$reason 3"
+    assert_equal "$(sql 'SELECT cost_usd FROM runs')" 0.15
     assert_contains "$stderr" "$reason"
 
     as_tested run job.yaml

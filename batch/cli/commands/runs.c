@@ -15,8 +15,8 @@ static bool run(struct invocation *call, struct error *err)
         return false;
     OWNED(records) struct records *records = records_new(call->format);
     if (call->format == FORMAT_TEXT)
-        records_columns(records, (const char *const[]){"id", "name", "status", "jobs", "succeeded", "submitted_at",
-                                                       "schedule", "manifest", NULL});
+        records_columns(records, (const char *const[]){"id", "name", "status", "jobs", "succeeded", "cost_usd",
+                                                       "submitted_at", "schedule", "manifest", NULL});
     return client_runs(&call->caller, filter, limit, records_add_row, records, err) && records_finish(records, err);
 }
 
