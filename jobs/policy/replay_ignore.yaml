@@ -18,3 +18,4 @@ text:
   - <current_date>[^<]{1,40}</current_date> # Codex
   - '(?m)^(?:Chunk ID: [0-9a-f]+|Wall time: [0-9.]+ seconds)$'
   - 'Process Group PGID: \d+' # Gemini CLI
+  - (?s)<available_skills>.*?</available_skills> # which it lists in any order
