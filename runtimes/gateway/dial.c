@@ -12,7 +12,7 @@
 
 enum { BUFFER_BYTES = 128 * 1024 };
 
-static const char *address_bar(const struct dial *dial, const struct address *address)
+const char *dial_address_bar(const struct dial *dial, const struct address *address)
 {
     if (dial->service)
         return service_may_be_at(dial->service, address) ? NULL : "public";
@@ -27,7 +27,7 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
     struct address address;
     if (purpose != CURLSOCKTYPE_IPCXN || !address_of_socket(&wanted->addr, &address))
         return CURL_SOCKET_BAD;
-    const char *bar = dial->proxied ? NULL : address_bar(dial, &address);
+    const char *bar = dial->proxied ? NULL : dial_address_bar(dial, &address);
     if (bar) {
         dial->bar = bar;
         return CURL_SOCKET_BAD;
@@ -83,7 +83,7 @@ static bool check_for_proxy(struct dial *dial, const struct url *url, struct err
         return (!dial->service && !dial->exposes_login) || refuse_address(dial, err);
     for (const struct addrinfo *each = found; each && !dial->bar; each = each->ai_next)
         if (address_of_socket(each->ai_addr, &address))
-            dial->bar = address_bar(dial, &address);
+            dial->bar = dial_address_bar(dial, &address);
     freeaddrinfo(found);
     return !dial->bar || refuse_address(dial, err);
 }

@@ -32,6 +32,8 @@ struct dial {
 
 /* Checks the host's name, and prepares a transfer. `service` is NULL unless the URL is that service's. */
 MUST_CHECK bool dial_aim(struct dial *dial, const struct url *url, const struct service *service, struct error *err);
+/* NULL if the transfer that was prepared may go to this address; otherwise the class that closes it. */
+const char *dial_address_bar(const struct dial *dial, const struct address *address);
 /* Runs the transfer. A refused address is an ERROR_INVALID, and a failure that may pass an ERROR_TRANSIENT. */
 MUST_CHECK bool dial_perform(struct dial *dial, struct error *err);
 /* Does both for a bare TCP connection. The socket stays the dial's; -1 on failure. */

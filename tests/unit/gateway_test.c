@@ -14,6 +14,7 @@
 #include "jobs/base/thread.h"
 #include "runtimes/gateway/confine.h"
 #include "runtimes/gateway/connection.h"
+#include "runtimes/gateway/dial.h"
 #include "runtimes/gateway/gateway.h"
 #include "runtimes/gateway/http.h"
 #include "runtimes/gateway/services/scrub.h"
@@ -161,6 +162,18 @@ static void an_unusable_credential_is_named_and_not_quoted(void **state)
         assert_contains(err.message, path);
         assert_null(strstr(err.message, "sesame"));
     }
+}
+
+static void a_credential_is_read_as_an_editor_saves_it(void **state)
+{
+    static const char saved[] = "\xef\xbb\xbf robot:sesame \r\n";
+    scratch_write(*state, "login", saved, strlen(saved));
+    OWNED_MEMORY char *path = path_join(*state, "login");
+    OWNED(json) json_t *source = json_pack("{ss}", "file", path);
+    OWNED(buffer) struct buffer credential = {0};
+    struct error err;
+    assert_ok(credential_read(source, &credential, &err), &err);
+    assert_string_equal(credential.data, "robot:sesame");
 }
 
 static void converse(const struct rules *rules, struct ledger *ledger, const char *request, size_t size,
@@ -447,6 +460,35 @@ static void a_git_login_goes_only_below_its_url(void **state)
     }
 }
 
+/* No transfer is run, so nothing is looked up or connected to. */
+static void a_git_login_goes_to_a_public_address_only_over_https(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *url, *address;
+        bool sends_login, open;
+    } rows[] = {
+        {"http://git.test/app", "11.0.0.2", true, false}, {"http://git.test/app", "::ffff:11.0.0.2", true, false},
+        {"http://git.test/app", "11.1.0.2", true, false}, {"http://git.test/app", "10.3.0.1", true, false},
+        {"http://git.test/app", "10.2.0.1", true, true},  {"https://git.test/app", "11.0.0.2", true, true},
+        {"http://git.test/app", "11.0.0.2", false, true},
+    };
+    struct error err;
+    OWNED(rules)
+    struct rules *rules = rules_load("{\"allow\": [\"git.test\"]}",
+                                     "{\"network\": {\"private\": [\"10.2.0.0/16\", \"11.1.0.0/16\"]}}", &err);
+    assert_ok(rules, &err);
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        OWNED(dial) struct dial dial = {.rules = rules, .client_fd = -1, .sends_login = rows[i].sends_login};
+        struct url url;
+        struct address address;
+        assert_true(address_parse(rows[i].address, &address));
+        assert_ok(url_parse(rows[i].url, &url, &err), &err);
+        assert_ok(dial_aim(&dial, &url, NULL, &err), &err);
+        assert_int_equal(!dial_address_bar(&dial, &address), rows[i].open);
+    }
+}
+
 int main(void)
 {
     signal(SIGPIPE, SIG_IGN);
@@ -459,7 +501,9 @@ int main(void)
         cmocka_unit_test(a_request_stays_below_its_service),
         cmocka_unit_test_setup_teardown(an_unusable_credential_is_named_and_not_quoted, scratch_setup,
                                         scratch_teardown),
+        cmocka_unit_test_setup_teardown(a_credential_is_read_as_an_editor_saves_it, scratch_setup, scratch_teardown),
         cmocka_unit_test(a_git_login_goes_only_below_its_url),
+        cmocka_unit_test(a_git_login_goes_to_a_public_address_only_over_https),
         cmocka_unit_test(the_proxy_says_what_it_refuses),
         cmocka_unit_test(a_message_ends_where_http_says),
         cmocka_unit_test(a_confined_gateway_resolves_names_but_cannot_write_run_signal_or_listen),

@@ -12,6 +12,9 @@ enum { CREDENTIAL_MAX_BYTES = 16 * 1024 };
 
 static void trim(struct buffer *text)
 {
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    if (starts_with(buffer_text(text), byte_order_mark))
+        buffer_consume(text, strlen(byte_order_mark));
     buffer_consume(text, strspn(buffer_text(text), " \t\r\n"));
     while (text->size && isspace((unsigned char)text->data[text->size - 1]))
         buffer_resize(text, text->size - 1);
