@@ -82,10 +82,14 @@ static char *write_tree(const struct git *git, const struct apply_request *reque
         return NULL;
     if (!git_run_on_files(git, NULL, GIT_ARGUMENTS("apply", "--cached", "--whitespace=nowarn"), request->patch_fd, -1,
                           err)) {
-        error_prefix(err,
-                     "the patch does not fit commit %.12s, as when the job changed a file that was not committed "
-                     "as it was packed, or a submodule",
-                     base);
+        if (strstr(err->message, "error: invalid path '"))
+            error_prefix(err, "the patch has a name or a link that git holds unsafe to check out, and --allow cannot "
+                              "permit it; take the rest with `sandbatch get` and `git apply --exclude`");
+        else
+            error_prefix(err,
+                         "the patch does not fit commit %.12s, as when the job changed a file that was not committed "
+                         "as it was packed, or a submodule",
+                         base);
         return NULL;
     }
     return git_ask_line(git, GIT_ARGUMENTS("write-tree", "--missing-ok"), err);

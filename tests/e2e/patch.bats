@@ -133,7 +133,7 @@ END
 @test "apply refuses paths that run code elsewhere unless they are named, and a job with no changes" {
     job <<'END'
 code: [{repo: app, ref: main, as: ., patch: true}]
-matrix: {edit: ["mkdir -p .GitHub/workflows; touch .GitHub/workflows/a.yml folder/.gitmodules fine; ln -s folder .circleci", "true"]}
+matrix: {edit: ["mkdir -p .GitHub/workflows; touch .GitHub/workflows/a.yml folder/.gitmodules fine; ln -s folder .circleci", "true", "touch git~1"]}
 command: eval "$MATRIX_EDIT"
 END
     run -2 sb apply 1 --repo app --branch b
@@ -142,6 +142,8 @@ END
     assert_contains "$output" "changes folder/.gitmodules, which"
     run -2 sb apply 2 --repo app --branch b
     assert_contains "$output" "changed nothing"
+    run -2 sb apply 3 --repo app --branch b --allow git~1
+    assert_contains "$output" "unsafe to check out"
     assert_equal "$(git -C app branch --list b)" ""
     sb apply 1 --repo app --branch b --allow .GitHub/ --allow .circleci --allow folder/.gitmodules -m Mine
     assert_equal "$(git -C app log -1 --format=%s b)" Mine
