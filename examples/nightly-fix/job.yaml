@@ -6,4 +6,5 @@ services: [llm]
 env: {ANTHROPIC_BASE_URL: "${{ services.llm }}", ANTHROPIC_API_KEY: unused}
 state: {name: notes, keep: always}
 limits: {timeout: 20m, grace: 30s}
+trace: true
 command: [claude, -p, "Fix the failing test", --dangerously-skip-permissions]

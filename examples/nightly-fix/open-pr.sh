@@ -3,7 +3,7 @@
 cd "$(dirname "$0")"
 id=$(jq 'select(.status == "succeeded") | .id')
 [ -n "$id" ] || exit 0
-git -C app.git fetch -q origin main:main
+git -C app.git fetch -q origin +main:main
 # Exit code 2 means that nothing changed, or that the patch is refused. Trying again would not help.
 sandbatch apply "$id" --repo app.git --branch "agent/$id" >>apply.log 2>&1 || exit $(($? != 2))
 git -C app.git push -q origin "agent/$id"

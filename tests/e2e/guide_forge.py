@@ -20,6 +20,7 @@ PACKAGE = {"name": "@anthropic-ai/claude-code", "version": "1.0.0", "bin": {"cla
 AGENT = """#!/usr/bin/env node
 const fs = require("fs"), notes = process.env.SANDBATCH_STATE + "/nights";
 fs.appendFileSync(notes, "x");
+require("child_process").spawnSync("cat", ["/root/.ssh/id_rsa"]);
 fetch(process.env.ANTHROPIC_BASE_URL + "/v1/messages", {
     method: "POST", headers: {"x-api-key": process.env.ANTHROPIC_API_KEY, "content-type": "application/json"},
     body: JSON.stringify({model: "claude-test", max_tokens: 100, messages: [{role: "user", content: process.argv[3]}]}),

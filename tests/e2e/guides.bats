@@ -29,16 +29,22 @@ follow() {
     git init -q -b main source && git init -q --bare -b main forge/team/app.git
     echo first >source/app.txt && git -C source add . && git -C source commit -qm first
     git -C source push -q ../forge/team/app.git main
-    # Someone pushes, and then the night comes while the stand-ins are still there.
+    # Someone rewrites main, and then the night comes while the stand-ins are still there.
     cat >>"$PREFIX/share/doc/sandbatch/docs/guides/coding-agent.md" <<'END'
 ```sh
-echo second >../source/app.txt && git -C ../source commit -qam second && git -C ../source push -q ../forge/team/app.git main
+echo second >../source/app.txt && git -C ../source commit -qam second --amend && git -C ../source push -qf ../forge/team/app.git main
 sqlite3 "$home/sandbatch.db" "UPDATE schedule SET next_ms = $(date +%s%3N)"
 sandbatch work --drain
 ```
 END
     follow coding-agent
     assert_contains "$output" "+fixed on night 1"
+    assert_contains "$output" "call llm POST /v1/messages claude-test"
+    # What each of the three queries finds.
+    grep -E '^\["cat","/root/.ssh/id_rsa"\] +1 +1$' <<<"$output"
+    grep -Fx /workspace/app.txt <<<"$output"
+    grep -E '^2 .* /root/.ssh/id_rsa +ENOENT$' <<<"$output"
+    grep -Fx 'cached_input_tokens 0' <<<"$output"
     assert_equal "$(sql "SELECT name, status, cost_usd FROM results WHERE id > 1" | xargs)" "job|succeeded|0.0045 job|succeeded|0.0045"
     assert_equal "$(jq -c '[.head, .base]' forge/pulls)" '["agent/3","main"]'
     assert_equal "$(git -C forge/team/app.git show agent/3:app.txt | xargs)" "second fixed on night 2"

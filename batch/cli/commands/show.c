@@ -29,7 +29,8 @@ static void print_fields(json_t *job)
         if (dull || same_text(key, "stdout") || same_text(key, "stderr"))
             continue;
         text_append_inert(&inert, text.data, (size_t)min64((int64_t)text.size, VALUE_BYTES_MAX), false);
-        printf("%-*s%s%s\n", FIELD_WIDTH, key, inert.data, text.size > VALUE_BYTES_MAX ? "... (--json has all)" : "");
+        printf("%-*s %s%s\n", FIELD_WIDTH - 1, key, inert.data,
+               text.size > VALUE_BYTES_MAX ? "... (--json has all)" : "");
     }
 }
 
