@@ -48,7 +48,8 @@ static bool local_submit(const struct caller *caller, const struct submission *s
     if (!caller_check_right(caller, RIGHT_RUN, err))
         return false;
     if ((caller->confined || caller->token) && !caller->is_command_line && submission_timetable(submission, NULL))
-        return error_invalid(err, "this runs jobs once, and adds no schedule; remove the key \"schedule\"");
+        return error_invalid(
+            err, "this runs jobs once, and adds no schedule; remove the key \"schedule\", or post it to /v1/schedules");
     const struct submit_options options = {.scope = caller->envelope->scope,
                                            .token = caller->token,
                                            .sandbox = sandbox,

@@ -96,7 +96,7 @@ bool client_health(struct client *client, json_t *problems, struct error *err)
     }
     OWNED(schedules) struct schedules schedules = {0};
     OWNED(symptoms) struct symptoms symptoms = {0};
-    if (!client_open(client, err) || !store_schedules(client->store, &schedules, err) ||
+    if (!client_open(client, err) || !store_schedules(client->store, NULL, &schedules, err) ||
         !store_symptoms(client->store, OVERDUE_MS, &symptoms, err))
         return false;
     check_schedules(&schedules, problems);

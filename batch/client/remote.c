@@ -8,6 +8,7 @@
 #include "batch/client/states.h"
 #include "batch/client/wait.h"
 #include "batch/client/wire.h"
+#include "batch/output/notice.h"
 #include "batch/worker/delivery.h"
 #include "jobs/base/clock.h"
 
@@ -428,6 +429,49 @@ static bool remote_state_remove(const struct caller *caller, struct state_name s
     return take_nothing(change(caller, "state_remove", about_state(state, 0), NULL, err));
 }
 
+/* Schedules. */
+
+static bool take_schedules(json_t *answer, struct schedules *out)
+{
+    wire_to_schedules(json_object_get(answer, "schedules"), out);
+    return take_nothing(answer);
+}
+
+static bool remote_schedule_add(const struct caller *caller, const char *path, const char *name, struct schedules *out,
+                                struct error *err)
+{
+    OWNED(submission) struct submission *submission = submission_new(caller->envelope);
+    if (!submission_add_file(submission, path, err))
+        return false;
+    json_t *answer =
+        send_manifests(caller, "schedule_add", json_pack("{so}", "name", message_text(name)), submission, err);
+    OWNED(findings) struct findings findings = {0};
+    wire_to_findings(json_object_get(answer, "findings"), &findings);
+    notice_warnings(&findings);
+    return take_schedules(answer, out);
+}
+
+static bool remote_schedule_list(const struct caller *caller, const char *name, struct schedules *out,
+                                 struct error *err)
+{
+    return take_schedules(ask(caller, "schedules", json_pack("{so}", "name", message_text(name)), err), out);
+}
+
+static bool remote_schedule_change(const struct caller *caller, const struct strings *names, enum schedule_change how,
+                                   struct error *err)
+{
+    return take_nothing(
+        change(caller, "schedule_change", json_pack("{so si}", "names", message_texts(names), "how", how), NULL, err));
+}
+
+static bool remote_schedule_run(const struct caller *caller, const char *name, struct ids *out, struct error *err)
+{
+    return take_ids(change(caller, "schedule_run", json_pack("{so}", "name", message_text(name)), NULL, err), out);
+}
+
+static const struct schedule_operations remote_schedules = {remote_schedule_add, remote_schedule_list,
+                                                            remote_schedule_change, remote_schedule_run};
+
 static const struct queue_operations remote_queue = {
     .submit = remote_submit,
     .retry = remote_retry,
@@ -467,6 +511,7 @@ bool remote_open(struct client *client, struct error *err)
     client->queue = &remote_queue;
     client->results = &remote_results;
     client->runs = &remote_runs;
+    client->schedules = &remote_schedules;
     client->states = &remote_states;
     if (!client->remote)
         client->remote = remote_connect(&client->server, err);

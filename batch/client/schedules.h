@@ -7,8 +7,10 @@
 enum schedule_change { SCHEDULE_REMOVE, SCHEDULE_PAUSE, SCHEDULE_RESUME };
 
 struct schedule_operations {
-    /* As store_schedule_add. `wanted` comes from schedule_from_manifest. */
-    MUST_CHECK bool (*add)(const struct caller *, const struct schedule *wanted, struct error *);
+    /* Schedules a manifest of this machine, prints its warnings, and appends the schedule as it is stored. `name` may
+     * be NULL, for the job's. */
+    MUST_CHECK bool (*add)(const struct caller *, const char *path, const char *name, struct schedules *out,
+                           struct error *);
     /* Appends the schedule of that name, which must exist; or for NULL all, in the order of their names. */
     MUST_CHECK bool (*list)(const struct caller *, const char *name, struct schedules *out, struct error *);
     /* An unknown name changes none of them. */
@@ -23,3 +25,9 @@ extern const struct schedule_operations local_schedules;
 #define client_schedules(...) CLIENT_CALL(schedules->list, __VA_ARGS__)
 #define client_schedule_change(...) CLIENT_CALL(schedules->change, __VA_ARGS__)
 #define client_schedule_run(...) CLIENT_CALL(schedules->run, __VA_ARGS__)
+
+/* As `schedule ls --json` prints it. The caller owns it. */
+json_t *schedule_record(const struct schedule *schedule);
+/* Local only: stores what schedule_from_upload gave as the caller's token's, and appends it as it is stored. */
+MUST_CHECK bool client_schedule_add_upload(const struct caller *caller, struct schedule *wanted, const char *body,
+                                           size_t size, struct schedules *out, struct error *err);

@@ -23,11 +23,12 @@ const struct wire_field wire_artifact[] = {
     MEMBER(stored_artifact, path), MEMBER(stored_artifact, size_bytes), MEMBER(stored_artifact, executable),
     MEMBER(stored_artifact, job_id), MEMBER(stored_artifact, attempt), {0}};
 
-const struct wire_field wire_schedule[] = {
+static const struct wire_field schedule_fields[] = {
     MEMBER(schedule, id), MEMBER(schedule, name), MEMBER(schedule, manifest), MEMBER(schedule, scope),
     MEMBER(schedule, envelope), MEMBER(schedule, deliver), MEMBER(schedule, on_finish), MEMBER(schedule, cron),
     MEMBER(schedule, timezone), CHOICE(schedule, overlap, 3), CHOICE(schedule, catch_up, 3), MEMBER(schedule, paused),
-    MEMBER(schedule, last_ms), MEMBER(schedule, next_ms), {0}};
+    MEMBER(schedule, last_ms), MEMBER(schedule, next_ms), MEMBER(schedule, token), MEMBER(schedule, pause_after),
+    MEMBER(schedule, paused_by_run), {0}};
 
 const struct wire_field wire_state_name[] = {MEMBER(state_name, scope), MEMBER(state_name, name), {0}};
 
@@ -210,5 +211,25 @@ void wire_to_findings(const json_t *array, struct findings *out)
         wire_to_struct(wire_finding, json_array_get(array, i), false, &each);
         if (each.source && each.kind && each.action && each.detail)
             findings_add(out, each.source, each.kind, each.action, "%s", each.detail);
+    }
+}
+
+json_t *wire_from_schedules(const struct schedules *schedules)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < schedules->count; i++) {
+        json_t *object = wire_from_struct(schedule_fields, &schedules->items[i]);
+        message_set(object, "recent_runs", message_texts(&schedules->items[i].recent_runs));
+        json_array_append_new(array, object);
+    }
+    return array;
+}
+
+void wire_to_schedules(const json_t *array, struct schedules *out)
+{
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        struct schedule *schedule = APPEND(out->items, out->count);
+        wire_to_struct(schedule_fields, json_array_get(array, i), true, schedule);
+        json_to_strings(json_object_get(json_array_get(array, i), "recent_runs"), &schedule->recent_runs);
     }
 }

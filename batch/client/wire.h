@@ -6,6 +6,7 @@
 #include "batch/client/results.h"
 #include "jobs/base/message.h"
 #include "jobs/manifest/sent_files.h"
+#include "store/queue/schedules.h"
 
 /* How many ids one request for rows or for a wait carries. */
 enum { WIRE_IDS_AT_ONCE = 250 };
@@ -18,8 +19,8 @@ struct wire_field {
     int limit; /* an enum's count, or 0 */
 };
 
-extern const struct wire_field wire_job_state[], wire_artifact[], wire_schedule[], wire_state_name[], wire_query[],
-    wire_pins[], wire_run_filter[], wire_finding[], wire_position[];
+extern const struct wire_field wire_job_state[], wire_artifact[], wire_state_name[], wire_query[], wire_pins[],
+    wire_run_filter[], wire_finding[], wire_position[];
 
 json_t *wire_from_struct(const struct wire_field *fields, const void *value);
 /* With `copies` the struct owns its strings, and else borrows them from the object. */
@@ -51,3 +52,5 @@ MUST_CHECK bool wire_each_row(const json_t *object, row_fn *take, void *context,
 
 json_t *wire_from_findings(const struct findings *findings);
 void wire_to_findings(const json_t *array, struct findings *out);
+json_t *wire_from_schedules(const struct schedules *schedules);
+void wire_to_schedules(const json_t *array, struct schedules *out);

@@ -48,6 +48,7 @@ struct http_call {
     int64_t id;       /* what {id} matched: a job that exists, and that the caller may see */
     int64_t run_id;   /* the path's {run}, which may be RUN_LAST and has not been checked */
     const char *rest; /* what {path} matched */
+    char name[256];   /* what {name} matched */
     const char *body; /* never NULL, and a NUL follows it */
     size_t body_size;
 

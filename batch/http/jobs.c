@@ -8,9 +8,9 @@
 #include "batch/client/runs.h"
 #include "batch/command/job_filter.h"
 #include "batch/command/run_filter.h"
+#include "batch/http/jobs.h"
 #include "batch/http/limits.h"
-#include "batch/http/upload.h"
-#include "jobs/yaml/document.h"
+#include "batch/input/upload.h"
 
 enum { DEFAULT_LIMIT = 50 };
 #define CHUNK_BYTES (64 * KIB)
@@ -66,8 +66,7 @@ static bool reply_rows(struct http_call *call, const struct ids *ids, const char
     return true;
 }
 
-/* Comes before anything is changed, so that a mistake in it changes nothing. */
-static bool read_wait(const struct http_call *call, int64_t *wait_ms, struct error *err)
+bool http_read_wait(const struct http_call *call, int64_t *wait_ms, struct error *err)
 {
     *wait_ms = 0;
     return flag_duration(&call->query, "wait", wait_ms, err) &&
@@ -75,27 +74,26 @@ static bool read_wait(const struct http_call *call, int64_t *wait_ms, struct err
                                                      duration_text(WAIT_MAX_MS).text));
 }
 
-static bool await(struct http_call *call, const struct ids *ids, int64_t wait_ms, struct error *err)
+bool http_await(struct http_call *call, const struct ids *ids, int64_t wait_ms, struct error *err)
 {
     return !wait_ms || http_wait(call, &(struct waiting){.ids = ids, .deadline_ms = clock_steady_ms() + wait_ms}, err);
 }
 
-static bool reply_when_ended(struct http_call *call, const struct ids *ids, int64_t wait_ms, struct error *err)
+bool http_reply_when_ended(struct http_call *call, const struct ids *ids, int64_t wait_ms, struct error *err)
 {
-    return (await(call, ids, wait_ms, err) && reply_rows(call, ids, "", err)) ||
+    return (http_await(call, ids, wait_ms, err) && reply_rows(call, ids, "", err)) ||
            error_wrap(err, "the request was carried out (the first job is %" PRId64 ")", ids->items[0]);
 }
 
-static bool add_manifest(struct submission *submission, const struct http_call *call, struct error *err)
+static bool add_body(struct upload *upload, struct submission *submission, const struct http_call *call,
+                     struct error *err)
 {
     if (http_body_is(call, "multipart/form-data"))
         return error_invalid(err, "send the manifest or the tar as the body itself, as curl --data-binary @FILE does");
-    if (call->body_size > DOCUMENT_BYTES_MAX)
-        return error_as(err, CODE_TOO_LARGE, "a manifest is at most %s; send large inputs beside it, in a tar",
-                        size_text(DOCUMENT_BYTES_MAX).text);
-    if (submission_add_text(submission, UPLOAD_MANIFEST, NULL, call->body, call->body_size, err))
+    if (upload_add_jobs(upload, submission, call->server->config->tmp_folder, call->body, call->body_size, err))
         return true;
-    const bool one_line = call->body_size && !memchr(call->body, '\n', call->body_size) && !strchr("{[", call->body[0]);
+    const bool one_line =
+        call->body_size && !upload->root && !memchr(call->body, '\n', call->body_size) && !strchr("{[", call->body[0]);
     if (one_line && !err->code && http_body_is(call, "application/x-www-form-urlencoded")) {
         const size_t used = strlen(err->message);
         strncat(err->message, " (curl -d @FILE drops line ends; --data-binary keeps them)",
@@ -117,11 +115,7 @@ static bool queue_body(struct http_call *call, struct receipt *out, struct error
     caller.envelope = &envelope;
     OWNED(submission) struct submission *submission = submission_new(&envelope);
     OWNED(upload) struct upload upload = {0};
-    if (upload_is_tar(call->body, call->body_size)
-            ? !upload_unpack(&upload, call->server->config->tmp_folder, call->body, call->body_size, err) ||
-                  !submission_add_text(submission, UPLOAD_MANIFEST, upload.folder, buffer_text(&upload.manifest),
-                                       upload.manifest.size, err)
-            : !add_manifest(submission, call, err))
+    if (!add_body(&upload, submission, call, err))
         return false;
     return submission_finish(submission, err) && client_submit(&caller, submission, 0, out, err);
 }
@@ -130,8 +124,8 @@ bool http_submit(struct http_call *call, struct error *err)
 {
     int64_t wait_ms;
     OWNED(receipt) struct receipt jobs = {0};
-    if (read_wait(call, &wait_ms, err) && queue_body(call, &jobs, err))
-        return reply_when_ended(call, &jobs.ids, wait_ms, err);
+    if (http_read_wait(call, &wait_ms, err) && queue_body(call, &jobs, err))
+        return http_reply_when_ended(call, &jobs.ids, wait_ms, err);
     /* What is missing is something that the manifest names, and a 404 would blame the address. */
     return err->code == CODE_NOT_FOUND && http_reply_error(call, 400, err);
 }
@@ -164,7 +158,7 @@ bool http_list(struct http_call *call, struct error *err)
 bool http_show(struct http_call *call, struct error *err)
 {
     int64_t wait_ms;
-    if (!read_wait(call, &wait_ms, err) || !await(call, &(struct ids){&call->id, 1}, wait_ms, err))
+    if (!http_read_wait(call, &wait_ms, err) || !http_await(call, &(struct ids){&call->id, 1}, wait_ms, err))
         return false;
     const unsigned parts = JOB_DETAILS | (flag_given(&call->query, "review") ? JOB_FILES : 0) |
                            (flag_given(&call->query, "trace") ? JOB_WHOLE_TRACE : 0);
@@ -188,7 +182,7 @@ static bool act(struct http_call *call, enum action action, struct error *err)
 {
     int64_t wait_ms;
     OWNED(json) json_t *body = http_body_json(call, err);
-    if (!body || !read_wait(call, &wait_ms, err))
+    if (!body || !http_read_wait(call, &wait_ms, err))
         return false;
     const json_t *reason = action == RETRY ? NULL : json_object_get(body, "reason");
     if (json_object_size(body) > (json_is_string(reason) || json_is_null(reason) ? 1 : 0))
@@ -196,7 +190,7 @@ static bool act(struct http_call *call, enum action action, struct error *err)
     const char *why = json_string_length(reason) ? json_string_value(reason) : flag_text(&call->query, "reason");
     OWNED(receipt) struct receipt jobs = {0};
     if (carry_out(call, action, why, &jobs, err))
-        return reply_when_ended(call, &jobs.ids, wait_ms, err);
+        return http_reply_when_ended(call, &jobs.ids, wait_ms, err);
     /* The request is sound, so it is the job's status that is in the way. */
     return err->kind == ERROR_INVALID && !err->code && http_reply_error(call, 409, err);
 }
@@ -250,7 +244,8 @@ static bool find_run(struct http_call *call, struct error *err)
 static bool reply_run(struct http_call *call, int64_t wait_ms, const struct strings *left_out, struct error *err)
 {
     OWNED(ids) struct ids jobs = {0};
-    if (wait_ms && (!client_run_jobs(&call->caller, call->run_id, &jobs, err) || !await(call, &jobs, wait_ms, err)))
+    if (wait_ms &&
+        (!client_run_jobs(&call->caller, call->run_id, &jobs, err) || !http_await(call, &jobs, wait_ms, err)))
         return false;
     json_t *run = client_run(&call->caller, call->run_id, err);
     if (run && left_out)
@@ -261,14 +256,14 @@ static bool reply_run(struct http_call *call, int64_t wait_ms, const struct stri
 bool http_run(struct http_call *call, struct error *err)
 {
     int64_t wait_ms;
-    return read_wait(call, &wait_ms, err) && find_run(call, err) && reply_run(call, wait_ms, NULL, err);
+    return http_read_wait(call, &wait_ms, err) && find_run(call, err) && reply_run(call, wait_ms, NULL, err);
 }
 
 bool http_run_resume(struct http_call *call, struct error *err)
 {
     int64_t wait_ms;
     OWNED(repaired) struct repaired repaired = {0};
-    return read_wait(call, &wait_ms, err) && find_run(call, err) &&
+    return http_read_wait(call, &wait_ms, err) && find_run(call, err) &&
            client_resume(&call->caller, call->run_id, &repaired, err) &&
            reply_run(call, wait_ms, &repaired.left_out, err);
 }
@@ -277,7 +272,7 @@ bool http_run_cancel(struct http_call *call, struct error *err)
 {
     int64_t wait_ms;
     OWNED(ids) struct ids jobs = {0};
-    if (!read_wait(call, &wait_ms, err) || !find_run(call, err))
+    if (!http_read_wait(call, &wait_ms, err) || !find_run(call, err))
         return false;
     const struct job_filter unfinished = {.run = call->run_id, .statuses = UNFINISHED_STATUSES};
     return client_find(&call->caller, unfinished, 0, &jobs, err) &&

@@ -9,6 +9,7 @@
 
 #include "batch/client/query_process.h"
 #include "batch/client/runs.h"
+#include "batch/client/schedules.h"
 #include "batch/client/states.h"
 #include "batch/client/wire.h"
 #include "batch/http/blob_reply.h"
@@ -38,6 +39,7 @@ struct task {
     /* What an operation's `prepare` has made. */
     struct envelope envelope;
     struct submission *submission;
+    struct schedule schedule;
     struct spool *spool;
     struct state_content content;
 };
@@ -54,6 +56,7 @@ struct operation {
 static void task_cleanup(struct task *task)
 {
     submission_cleanup(&task->submission);
+    schedule_cleanup(&task->schedule);
     spool_free(task->spool);
     json_decref(task->answer);
     wire_filter_cleanup(&task->filter);
@@ -438,6 +441,49 @@ static bool state_remove(struct task *task, struct error *err)
     return client_state_remove(&task->caller, task->state, err);
 }
 
+/* Schedules. */
+
+static bool prepare_schedule_add(struct task *task, struct error *err)
+{
+    OWNED(findings) struct findings findings = {0};
+    return apply_pins(task, err) &&
+           schedule_from_upload(task->call->body, task->call->body_size, json_text_at(task->head, "name"),
+                                &task->envelope, &task->schedule, &findings, err) &&
+           answer_with(task, "findings", wire_from_findings(&findings));
+}
+
+static bool schedule_add(struct task *task, struct error *err)
+{
+    OWNED(schedules) struct schedules stored = {0};
+    return client_schedule_add_upload(&task->caller, &task->schedule, task->call->body, task->call->body_size, &stored,
+                                      err) &&
+           answer_with(task, "schedules", wire_from_schedules(&stored));
+}
+
+static bool schedules(struct task *task, struct error *err)
+{
+    OWNED(schedules) struct schedules found = {0};
+    return client_schedules(&task->caller, json_text_at(task->head, "name"), &found, err) &&
+           answer_with(task, "schedules", wire_from_schedules(&found));
+}
+
+static bool schedule_change(struct task *task, struct error *err)
+{
+    OWNED(strings) struct strings names = {0};
+    json_to_strings(json_object_get(task->head, "names"), &names);
+    if (number(task, "how") > SCHEDULE_RESUME)
+        return error_invalid(err, "there is no such change of a schedule");
+    return client_schedule_change(&task->caller, &names, (enum schedule_change)number(task, "how"), err);
+}
+
+static bool schedule_run(struct task *task, struct error *err)
+{
+    OWNED(ids) struct ids ids = {0};
+    const char *name = json_text_at(task->head, "name");
+    return client_schedule_run(&task->caller, name ? name : "", &ids, err) &&
+           answer_with(task, "ids", wire_from_ids(&ids));
+}
+
 static const struct operation reads[] = {
     {"find", find, OF_ANYTHING, NULL},
     {"find_failed", find_failed, OF_ANYTHING, NULL},
@@ -457,6 +503,7 @@ static const struct operation reads[] = {
     {"stats", stats, OF_ANYTHING, NULL},
     {"query", query, OF_ANYTHING, NULL},
     {"runs", runs, OF_ANYTHING, NULL},
+    {"schedules", schedules, OF_ANYTHING, NULL},
     {"state_list", state_list, OF_ANYTHING, NULL},
     {"state_get", state_get, OF_A_STATE, NULL},
     {0},
@@ -470,6 +517,9 @@ static const struct operation changes[] = {
     {"withdraw", withdraw, OF_ANYTHING, NULL},
     {"resume", resume, OF_ANYTHING, NULL},
     {"repair", repair, OF_ANYTHING, NULL},
+    {"schedule_add", schedule_add, OF_ANYTHING, prepare_schedule_add},
+    {"schedule_change", schedule_change, OF_ANYTHING, NULL},
+    {"schedule_run", schedule_run, OF_ANYTHING, NULL},
     {"state_put", state_put, OF_A_STATE, prepare_state_put},
     {"state_rollback", state_rollback, OF_A_STATE, NULL},
     {"state_remove", state_remove, OF_A_STATE, NULL},

@@ -8,7 +8,18 @@
 
 enum { ID_DIGITS_MAX = 18 };
 
-/* Sets the call's `id` and `rest`, which mean something only after true. */
+/* A name may hold slashes, so it is all that comes before the route's end. */
+static bool name_matches(const char *path, const char *end, struct http_call *call)
+{
+    const size_t size = ends_with(path, end) ? strlen(path) - strlen(end) : 0;
+    if (!size || size >= sizeof(call->name))
+        return false;
+    memcpy(call->name, path, size);
+    call->name[size] = '\0';
+    return true;
+}
+
+/* Sets the call's `id`, `name` and `rest`, which mean something only after true. */
 static bool path_matches(const char *pattern, struct http_call *call)
 {
     const char *path = call->path;
@@ -16,6 +27,8 @@ static bool path_matches(const char *pattern, struct http_call *call)
     while (*pattern) {
         if (same_text(pattern, "{path}"))
             return *(call->rest = path) != '\0';
+        if (starts_with(pattern, "{name}"))
+            return name_matches(path, strchr(pattern, '}') + 1, call);
         if (starts_with(pattern, "{id}")) {
             const size_t digits = strspn(path, "0123456789");
             if (!digits || digits > ID_DIGITS_MAX || !(call->id = strtoll(path, NULL, 10)))

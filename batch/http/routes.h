@@ -9,7 +9,7 @@ enum route_access { FOR_ANYONE, FOR_ANY_TOKEN, FOR_READING, FOR_RUN, FOR_SEE_ALL
 
 struct route {
     const char *method; /* NULL ends the table */
-    const char *path;   /* may hold {id} or {run}, and end with {path} */
+    const char *path;   /* may hold {id}, {run} or {name}, and end with {path} */
     enum route_access access;
     http_handler_fn *handler;
     int64_t body_bytes_max;
@@ -19,6 +19,9 @@ struct route {
 /* jobs.c */
 http_handler_fn http_submit, http_list, http_show, http_cancel, http_retry, http_approve, http_reject;
 http_handler_fn http_runs, http_run, http_run_resume, http_run_cancel;
+/* schedules.c */
+http_handler_fn http_schedules, http_schedule, http_schedule_add, http_schedule_remove, http_schedule_pause,
+    http_schedule_resume, http_schedule_run;
 /* job_bytes.c */
 http_handler_fn http_logs, http_artifact;
 /* operations.c */

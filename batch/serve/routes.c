@@ -4,8 +4,10 @@
 #include "batch/http/query.h"
 #include "batch/http/run_code.h"
 #include "batch/input/lines.h"
+#include "batch/input/upload.h"
 #include "batch/report/metrics.h"
 #include "batch/serve/serve.h"
+#include "batch/worker/scheduler.h"
 #include "jobs/base/embedded.h"
 #include "jobs/manifest/sent_files.h"
 
@@ -56,6 +58,13 @@ const struct route routes[] = {
     {"GET", "/v1/runs/{run}", FOR_ANY_TOKEN, http_run, 0, QUERY(VALUE("wait"))},
     {"POST", "/v1/runs/{run}/resume", FOR_RUN, http_run_resume, 4 * KIB, QUERY(VALUE("wait"))},
     {"POST", "/v1/runs/{run}/cancel", FOR_RUN, http_run_cancel, 4 * KIB, QUERY(VALUE("wait"), VALUE("reason"))},
+    {"GET", "/v1/schedules", FOR_ANY_TOKEN, http_schedules, 0, NULL},
+    {"POST", "/v1/schedules", FOR_RUN, http_schedule_add, SCHEDULE_UPLOAD_BYTES_MAX, QUERY(VALUE("name"))},
+    {"GET", "/v1/schedules/{name}", FOR_ANY_TOKEN, http_schedule, 0, NULL},
+    {"DELETE", "/v1/schedules/{name}", FOR_RUN, http_schedule_remove, 0, NULL},
+    {"POST", "/v1/schedules/{name}/pause", FOR_RUN, http_schedule_pause, 4 * KIB, NULL},
+    {"POST", "/v1/schedules/{name}/resume", FOR_RUN, http_schedule_resume, 4 * KIB, NULL},
+    {"POST", "/v1/schedules/{name}/run", FOR_RUN, http_schedule_run, 4 * KIB, QUERY(VALUE("wait"))},
     {"POST", "/v1/query", FOR_ANY_TOKEN, http_query, QUERY_SQL_BYTES_MAX, QUERY(VALUE("timeout"), VALUE("scope"))},
     {"GET", "/metrics", FOR_SEE_ALL, get_metrics, 0, NULL},
 

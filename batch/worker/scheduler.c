@@ -2,8 +2,10 @@
 
 #include <sys/stat.h>
 
+#include "batch/input/upload.h"
 #include "batch/output/notice.h"
 #include "jobs/base/files.h"
+#include "jobs/manifest/shape.h"
 #include "runtimes/images/setup_root.h"
 #include "store/queue/outbox.h"
 
@@ -29,6 +31,8 @@ static char *envelope_text(const struct envelope *envelope, struct error *err)
 /* A manifest as it is now, with all that it borrows. */
 struct loaded_manifest {
     json_t *pinned;
+    struct token token; /* these two for a token's schedule */
+    struct buffer body;
     struct envelope envelope;
     struct submission *submission;
     const struct timetable *timetable;
@@ -42,6 +46,8 @@ static void loaded_manifest_cleanup(struct loaded_manifest *loaded)
     submission_cleanup(&loaded->submission);
     strings_cleanup(&loaded->envelope.allow_paths);
     json_decref(loaded->pinned);
+    token_cleanup(&loaded->token);
+    buffer_cleanup(&loaded->body);
 }
 
 /* A pipe or a descriptor is gone by the next firing, or would keep the worker waiting for a writer. */
@@ -58,11 +64,40 @@ static bool refuse_stream(const char *path, struct error *err)
         err, "a schedule reads its manifest at each firing, so it needs a file and not stdin or a pipe (%s)", path);
 }
 
-static bool read_manifest(const struct schedule *schedule, const struct config *config, struct loaded_manifest *out,
-                          struct error *err)
+/* Reads the manifest at `path` or, if that is NULL, the upload in `body`. */
+static bool read_jobs(const struct envelope *envelope, const char *path, const char *body, size_t size,
+                      struct loaded_manifest *out, struct error *err)
 {
-    if (is_stream(schedule->manifest))
-        return refuse_stream(schedule->manifest, err);
+    OWNED(upload) struct upload upload = {0};
+    if (path && is_stream(path))
+        return refuse_stream(path, err);
+    out->submission = submission_new(envelope);
+    const bool added = path ? submission_add_file(out->submission, path, err)
+                            : upload_add_jobs(&upload, out->submission, envelope->config->tmp_folder, body, size, err);
+    if (!added || !submission_finish(out->submission, err))
+        return false;
+    out->timetable = submission_timetable(out->submission, &out->name);
+    if (!out->timetable && !submission_check_recorded(out->submission, err))
+        return false;
+    if (!out->timetable)
+        return error_invalid(err, "%s has no schedule; give it a line such as: schedule: {cron: \"30 2 * * *\"}",
+                             path ? path : "the manifest");
+    out->cron = cron_parse(out->timetable->cron, out->timetable->timezone, err);
+    return out->cron != NULL;
+}
+
+bool schedule_read_token(struct store *store, const struct schedule *schedule, struct token *out, struct error *err)
+{
+    if (store_token_get(store, schedule->token_id, out, err))
+        return true;
+    return err->code == CODE_UNAUTHENTICATED &&
+           error_invalid(err, "the token of the schedule \"%s\" has been removed; add it again with another token",
+                         schedule->name);
+}
+
+static bool read_manifest(struct store *store, const struct schedule *schedule, const struct config *config,
+                          struct loaded_manifest *out, struct error *err)
+{
     out->pinned = json_loads(schedule->envelope, 0, NULL);
     if (!out->pinned)
         return error_invalid(err, "the flags stored with the schedule are damaged; add it again");
@@ -72,16 +107,31 @@ static bool read_manifest(const struct schedule *schedule, const struct config *
                                       .image = json_text_at(out->pinned, "image"),
                                       .scope = schedule->scope};
     json_to_strings(json_object_get(out->pinned, "allow_paths"), &out->envelope.allow_paths);
+    if (!schedule->token_id)
+        return read_jobs(&out->envelope, schedule->manifest, NULL, 0, out, err);
 
-    out->submission = submission_new(&out->envelope);
-    if (!submission_add_file(out->submission, schedule->manifest, err) || !submission_finish(out->submission, err))
+    if (!schedule_read_token(store, schedule, &out->token, err) ||
+        !store_schedule_upload(store, schedule->id, &out->body, err))
         return false;
-    out->timetable = submission_timetable(out->submission, &out->name);
-    if (!out->timetable)
-        return error_invalid(err, "%s has no schedule; give it a line such as: schedule: {cron: \"30 2 * * *\"}",
-                             schedule->manifest);
-    out->cron = cron_parse(out->timetable->cron, out->timetable->timezone, err);
-    return out->cron != NULL;
+    out->envelope.shared = out->token.shared;
+    out->envelope.remote = true;
+    return read_jobs(&out->envelope, NULL, buffer_text(&out->body), out->body.size, out, err);
+}
+
+/* Fills in all but where the manifest is, and whose. */
+static bool describe(const struct loaded_manifest *loaded, const char *name, const struct envelope *envelope,
+                     int64_t now_ms, struct schedule *out, struct error *err)
+{
+    out->name = xstrdup(name ? name : loaded->name);
+    out->scope = xstrdup(envelope->scope);
+    out->cron = xstrdup(loaded->timetable->cron);
+    out->timezone = xstrdup(loaded->timetable->timezone ? loaded->timetable->timezone : "UTC");
+    out->overlap = loaded->timetable->overlap;
+    out->catch_up = loaded->timetable->catch_up;
+    out->pause_after = loaded->timetable->pause_after;
+    out->next_ms = cron_next_ms(loaded->cron, now_ms);
+    out->envelope = envelope_text(envelope, err);
+    return out->envelope != NULL;
 }
 
 bool schedule_from_manifest(const char *path, const char *name, const struct envelope *envelope, int64_t now_ms,
@@ -89,26 +139,34 @@ bool schedule_from_manifest(const char *path, const char *name, const struct env
 {
     if (same_text(path, "-"))
         return refuse_stream(path, err);
-    OWNED(schedule) struct schedule schedule = {.scope = xstrdup(envelope->scope)};
     OWNED(loaded_manifest) struct loaded_manifest loaded = {0};
-    schedule.manifest = path_absolute(path, err);
-    schedule.envelope = envelope_text(envelope, err);
-    if (!schedule.manifest || !schedule.envelope || !read_manifest(&schedule, envelope->config, &loaded, err))
+    OWNED_MEMORY char *absolute = path_absolute(path, err);
+    if (!absolute || !read_jobs(envelope, absolute, NULL, 0, &loaded, err))
         return false;
-
     OWNED(findings) struct findings findings = {0};
     submission_findings(loaded.submission, &findings);
     notice_warnings(&findings);
-    schedule.name = xstrdup(name ? name : loaded.name);
-    schedule.cron = xstrdup(loaded.timetable->cron);
-    schedule.timezone = xstrdup(loaded.timetable->timezone ? loaded.timetable->timezone : "UTC");
-    schedule.overlap = loaded.timetable->overlap;
-    schedule.catch_up = loaded.timetable->catch_up;
-    schedule.pause_after = loaded.timetable->pause_after;
-    schedule.next_ms = cron_next_ms(loaded.cron, now_ms);
-    *out = schedule;
-    schedule = (struct schedule){0};
-    return true;
+    *out = (struct schedule){.manifest = TAKE(absolute)};
+    return describe(&loaded, name, envelope, now_ms, out, err);
+}
+
+bool schedule_from_upload(const char *body, size_t size, const char *name, const struct envelope *envelope,
+                          struct schedule *out, struct findings *findings, struct error *err)
+{
+    OWNED(loaded_manifest) struct loaded_manifest loaded = {0};
+    if ((int64_t)size > SCHEDULE_UPLOAD_BYTES_MAX)
+        return error_as(err, CODE_TOO_LARGE,
+                        "a schedule's manifest and files are at most %s; give large inputs as a `url`",
+                        size_text(SCHEDULE_UPLOAD_BYTES_MAX).text);
+    if (name && !job_name_check(name, err))
+        return error_wrap(err, "the schedule's name");
+    if (!read_jobs(envelope, NULL, body, size, &loaded, err))
+        return false;
+    submission_findings(loaded.submission, findings);
+    const char *sent_from = submission_sources(loaded.submission);
+    OWNED(json) json_t *valid = json_lossy_text(sent_from ? sent_from : UPLOAD_MANIFEST);
+    *out = (struct schedule){.manifest = xstrdup(json_string_value(valid))};
+    return describe(&loaded, name, envelope, clock_now_ms(), out, err);
 }
 
 bool schedule_is_overdue(const struct schedule *schedule, int64_t now_ms)
@@ -131,7 +189,7 @@ bool schedule_is_ahead(const struct schedule *schedule, int64_t now_ms)
 bool scheduler_follow_clock(struct store *store, int64_t now_ms, struct error *err)
 {
     OWNED(schedules) struct schedules all = {0};
-    if (!store_schedules(store, &all, err))
+    if (!store_schedules(store, NULL, &all, err))
         return false;
     for (size_t i = 0; i < all.count; i++) {
         const struct schedule *schedule = &all.items[i];
@@ -164,6 +222,7 @@ static bool record_invalid(struct store *store, struct firing firing, struct err
 {
     OWNED_MEMORY char *message = xstrdup(err->message);
     firing.submission = NULL;
+    firing.token = NULL;
     firing.problem = message;
     return store_schedule_fire(store, &firing, err);
 }
@@ -173,7 +232,7 @@ static bool fire_manifest(struct store *store, const struct config *config, cons
                           struct firing firing, struct error *err)
 {
     OWNED(loaded_manifest) struct loaded_manifest loaded = {0};
-    if (!read_manifest(firing.schedule, config, &loaded, err))
+    if (!read_manifest(store, firing.schedule, config, &loaded, err))
         return err->kind != ERROR_TRANSIENT && record_invalid(store, firing, err);
 
     bool same_times =
@@ -191,10 +250,11 @@ static bool fire_manifest(struct store *store, const struct config *config, cons
     }
     firing.timetable = *loaded.timetable;
     firing.submission = loaded.submission;
+    firing.token = loaded.token.id ? &loaded.token : NULL;
     firing.images = (struct image_lookup){setup_image_id, config};
     if (store_schedule_fire(store, &firing, err))
         return true;
-    return err->kind == ERROR_INVALID && record_invalid(store, firing, err);
+    return (err->kind == ERROR_INVALID || err->code == CODE_QUOTA_EXCEEDED) && record_invalid(store, firing, err);
 }
 
 static bool fire(struct store *store, const struct config *config, const struct schedule *schedule, int64_t now_ms,
@@ -242,11 +302,12 @@ bool scheduler_run(struct store *store, const struct config *config, const struc
                    struct error *err)
 {
     OWNED(loaded_manifest) struct loaded_manifest loaded = {0};
-    if (!read_manifest(schedule, config, &loaded, err))
+    if (!read_manifest(store, schedule, config, &loaded, err))
         return false;
     const struct firing firing = {.schedule = schedule,
                                   .at_ms = clock_now_ms(),
                                   .submission = loaded.submission,
+                                  .token = loaded.token.id ? &loaded.token : NULL,
                                   .images = {setup_image_id, config},
                                   .timetable = *loaded.timetable};
     return store_schedule_run(store, &firing, out, err);

@@ -400,6 +400,16 @@ bool submission_add_sent(struct submission *submission, const struct message *me
     return submission->job_count || error_invalid(err, "the request holds no manifest");
 }
 
+bool submission_check_recorded(const struct submission *submission, struct error *err)
+{
+    for (size_t i = 0; i < json_array_size(submission->recorded); i++) {
+        const json_t *failure = json_object_get(json_array_get(submission->recorded, i), "failure");
+        if (failure)
+            return sent_error(failure, err);
+    }
+    return true;
+}
+
 json_t *submission_to_send(const struct submission *submission, const struct buffer **data)
 {
     *data = &submission->sent.data;

@@ -94,6 +94,8 @@ MUST_CHECK bool submission_add_request(struct submission *submission, const stru
 MUST_CHECK bool submission_add_sent(struct submission *submission, const struct message *message, struct error *err);
 /* With `for_server`: that member, which the caller owns, and the message's data. */
 json_t *submission_to_send(const struct submission *submission, const struct buffer **data);
+/* Fails with the mistake that ended a recording early, if one did. */
+MUST_CHECK bool submission_check_recorded(const struct submission *submission, struct error *err);
 /* Checks what concerns the whole submission, such as cycles in `needs`. Call it after the last add. */
 MUST_CHECK bool submission_finish(struct submission *submission, struct error *err);
 

@@ -1,3 +1,30 @@
+-- Schedules of tokens. This comes first, since it replaces the table that later parts extend.
+
+-- A name is unique in its scope, and among the operator's schedules.
+-- token_id, token: whose it is, or NULL for the operator's. Its manifest is then only a label, and never opened.
+DROP VIEW schedules;
+ALTER TABLE schedule RENAME TO old_schedule;
+CREATE TABLE schedule (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, scope TEXT NOT NULL DEFAULT '', manifest TEXT NOT NULL,
+    cron TEXT NOT NULL, timezone TEXT NOT NULL, overlap TEXT NOT NULL, catch_up TEXT NOT NULL, envelope TEXT NOT NULL,
+    paused INTEGER NOT NULL DEFAULT 0, last_ms INTEGER, next_ms INTEGER, deliver TEXT, on_finish TEXT, token_id INTEGER,
+    token TEXT, UNIQUE (name, scope)
+);
+INSERT INTO schedule SELECT *, NULL, NULL FROM old_schedule;
+DROP TABLE old_schedule;
+CREATE INDEX schedule_next ON schedule (next_ms) WHERE NOT paused;
+
+-- The manifest and files of a token's schedule, as they were sent.
+CREATE TABLE schedule_upload (schedule_id INTEGER PRIMARY KEY, body BLOB NOT NULL);
+CREATE TRIGGER schedule_takes_its_upload AFTER DELETE ON schedule BEGIN
+    DELETE FROM schedule_upload WHERE schedule_id = old.id;
+END;
+
+ALTER TABLE token ADD COLUMN max_schedules INTEGER NOT NULL DEFAULT 20;
+CREATE TRIGGER token_pauses_its_schedules AFTER DELETE ON token BEGIN
+    UPDATE schedule SET paused = 1, next_ms = NULL WHERE token_id = old.id;
+END;
+
 -- Runs.
 
 -- A run is one submission, or one firing of a schedule. A retry stays in the run of its original. A job that builds a
@@ -326,12 +353,12 @@ FROM run;
 
 CREATE VIEW needs AS SELECT job_id, needed_id, nullif(name, '') AS name, kind FROM need;
 
-DROP VIEW schedules;
 CREATE VIEW schedules AS
 SELECT name, manifest, cron, timezone, paused,
     strftime('%Y-%m-%d %H:%M:%f', last_ms / 1e3, 'unixepoch') AS last_at,
     strftime('%Y-%m-%d %H:%M:%f', next_ms / 1e3, 'unixepoch') AS next_at,
-    overlap, catch_up, nullif(scope, '') AS scope, envelope, deliver, on_finish, pause_after, paused_by_run
+    overlap, catch_up, nullif(scope, '') AS scope, envelope, deliver, on_finish, pause_after, paused_by_run,
+    token
 FROM schedule;
 
 -- Cases.

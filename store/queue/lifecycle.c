@@ -104,6 +104,7 @@ bool job_row_read(struct store *store, int64_t id, struct job_row *out, struct e
     *out = (struct job_row){
         .id = id,
         .name = xstrdup(cursor_text(&row, "name")),
+        .scope = xstrdup(cursor_text(&row, "scope")),
         .state = queue_state_named(cursor_text(&row, "queue_state")),
         .reason_code = xstrdup(cursor_text(&row, "reason_code")),
         .attempts = cursor_int(&row, "attempts"),
@@ -133,6 +134,7 @@ bool job_row_read(struct store *store, int64_t id, struct job_row *out, struct e
 void job_row_cleanup(struct job_row *job)
 {
     free(job->name);
+    free(job->scope);
     free(job->reason_code);
     free(job->owner);
     free(job->run_when);

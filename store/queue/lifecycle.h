@@ -22,6 +22,7 @@ enum queue_state {
 struct job_row {
     int64_t id;
     char *name;
+    char *scope; /* "" for none */
     enum queue_state state;
     enum status status;
     char *reason_code;

@@ -1,7 +1,7 @@
 -- name: job_row
 SELECT queue_state, status, reason_code, attempts, owner, unmet, run_when, ungathered, unapproved, retried, rerun,
     cancel_code, cancel_reason, retries_max, retries_on, backoff_ms, uses_gateway, sandbox_id, schedule, scheduled_ms,
-    name, pack_sha256 IS NOT NULL AS has_pack, EXISTS (SELECT 1 FROM cache WHERE job_id = :id) AS uses_cache
+    name, scope, pack_sha256 IS NOT NULL AS has_pack, EXISTS (SELECT 1 FROM cache WHERE job_id = :id) AS uses_cache
 FROM job WHERE id = :id;
 
 -- name: job_move

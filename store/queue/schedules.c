@@ -11,6 +11,7 @@ void schedule_cleanup(struct schedule *schedule)
 {
     free(schedule->name);
     free(schedule->manifest);
+    free(schedule->token);
     free(schedule->scope);
     free(schedule->envelope);
     free(schedule->deliver);
@@ -36,6 +37,8 @@ static struct schedule schedule_from_row(const struct cursor *row)
         .id = cursor_int(row, "id"),
         .name = xstrdup(cursor_text(row, "name")),
         .manifest = xstrdup(cursor_text(row, "manifest")),
+        .token_id = cursor_int(row, "token_id"),
+        .token = xstrdup(cursor_text(row, "token")),
         .scope = *scope ? xstrdup(scope) : NULL,
         .envelope = xstrdup(cursor_text(row, "envelope")),
         .deliver = xstrdup(cursor_text(row, "deliver")),
@@ -54,21 +57,8 @@ static struct schedule schedule_from_row(const struct cursor *row)
 
 static bool read_recent_runs(struct store *store, struct schedule *schedule, struct error *err)
 {
-    return db_read_strings(store, SQL_schedule_recent_runs, ARGS(TEXT(name, schedule->name)), &schedule->recent_runs,
-                           err);
-}
-
-bool store_schedule_get(struct store *store, const char *name, struct schedule *out, struct error *err)
-{
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
-    OWNED(cursor) struct cursor row = db_query(store, SQL_schedule_named, ARGS(TEXT(name, name)), err);
-    if (!cursor_next(&row))
-        return !row.failed &&
-               error_as(err, CODE_NOT_FOUND, "there is no schedule \"%s\"; `sandbatch schedule ls` lists them", name);
-    *out = schedule_from_row(&row);
-    return read_recent_runs(store, out, err);
+    return db_read_strings(store, SQL_schedule_recent_runs,
+                           ARGS(TEXT(name, schedule->name), TEXT(scope, schedule->scope)), &schedule->recent_runs, err);
 }
 
 static bool list(struct store *store, enum statement statement, const struct arg *args, struct schedules *out,
@@ -86,9 +76,26 @@ static bool list(struct store *store, enum statement statement, const struct arg
     return !row.failed;
 }
 
-bool store_schedules(struct store *store, struct schedules *out, struct error *err)
+bool store_schedule_get(struct store *store, const char *scope, const char *name, struct schedule *out,
+                        struct error *err)
 {
-    return list(store, SQL_schedule_all, NULL, out, err);
+    OWNED(schedules) struct schedules found = {0};
+    if (!list(store, SQL_schedule_named, ARGS(TEXT(name, name), TEXT(scope, scope)), &found, err))
+        return false;
+    if (!found.count)
+        return error_as(err, CODE_NOT_FOUND, "there is no schedule \"%s\"; `sandbatch schedule ls` lists them", name);
+    const struct schedule *first = &found.items[0];
+    if (found.count > 1 && first->token_id && first->scope && same_text(first->name, found.items[1].name))
+        return error_invalid(err, "several scopes have a schedule \"%s\"; write it like %s/%s", name, first->scope,
+                             name);
+    *out = *first;
+    found.items[0] = (struct schedule){0};
+    return true;
+}
+
+bool store_schedules(struct store *store, const char *scope, struct schedules *out, struct error *err)
+{
+    return list(store, SQL_schedule_all, ARGS(TEXT(scope, scope)), out, err);
 }
 
 bool store_schedules_due(struct store *store, int64_t now_ms, struct schedules *out, struct error *err)
@@ -114,24 +121,67 @@ static bool change(struct store *store, enum statement statement, const struct a
            txn_commit(&txn, err);
 }
 
+/* In a write transaction. */
+static bool put(struct store *store, const struct schedule *schedule, int64_t *id, struct error *err)
+{
+    OWNED(schedules) struct schedules rivals = {0};
+    if (!list(store, SQL_schedule_rivals,
+              ARGS(TEXT(name, schedule->name), TEXT(scope, schedule->scope),
+                   INT_IF(schedule->token_id, token_id, schedule->token_id)),
+              &rivals, err))
+        return false;
+    for (size_t i = 0; i < rivals.count; i++) {
+        const struct schedule *other = &rivals.items[i];
+        if (!same_text(other->manifest, schedule->manifest) || !other->token_id != !schedule->token_id)
+            return error_invalid(err,
+                                 "the schedule \"%s\" already runs %s; choose another --name, or remove that one first",
+                                 other->name, other->manifest);
+        *id = other->id;
+    }
+    txn_wake(store, WAKE_WORK);
+    return db_integer(
+        store, SQL_schedule_upsert,
+        ARGS(INT_IF(*id, id, *id), TEXT(name, schedule->name), TEXT(scope, schedule->scope),
+             TEXT(manifest, schedule->manifest), TEXT(cron, schedule->cron), TEXT(timezone, schedule->timezone),
+             TEXT(overlap, overlap_names[schedule->overlap]), TEXT(catch_up, catch_up_names[schedule->catch_up]),
+             TEXT(envelope, schedule->envelope), TEXT(deliver, schedule->deliver), TEXT(on_finish, schedule->on_finish),
+             INT(next_ms, schedule->next_ms), INT_IF(schedule->pause_after, pause_after, schedule->pause_after),
+             INT_IF(schedule->token_id, token_id, schedule->token_id), TEXT(token, schedule->token)),
+        id, err);
+}
+
 bool store_schedule_add(struct store *store, const struct schedule *schedule, struct error *err)
 {
-    OWNED(ids) struct ids added = {0};
-    if (!change(store, SQL_schedule_upsert,
-                ARGS(TEXT(name, schedule->name), TEXT(scope, schedule->scope), TEXT(manifest, schedule->manifest),
-                     TEXT(cron, schedule->cron), TEXT(timezone, schedule->timezone),
-                     TEXT(overlap, overlap_names[schedule->overlap]),
-                     TEXT(catch_up, catch_up_names[schedule->catch_up]), TEXT(envelope, schedule->envelope),
-                     TEXT(deliver, schedule->deliver), TEXT(on_finish, schedule->on_finish),
-                     INT(next_ms, schedule->next_ms),
-                     INT_IF(schedule->pause_after, pause_after, schedule->pause_after)),
-                &added, err))
+    OWNED(txn) struct txn txn = {0};
+    return txn_write(store, &txn, err) && put(store, schedule, &(int64_t){0}, err) && txn_commit(&txn, err);
+}
+
+bool store_schedule_add_upload(struct store *store, const struct schedule *schedule, const void *body, size_t size,
+                               struct error *err)
+{
+    OWNED(txn) struct txn txn = {0};
+    OWNED(token) struct token token = {0};
+    int64_t id = 0, count = 0;
+    if (!txn_write(store, &txn, err) || !store_token_get(store, schedule->token_id, &token, err) ||
+        !put(store, schedule, &id, err) ||
+        !db_integer(store, SQL_schedule_count_of_token, ARGS(INT(token_id, token.id)), &count, err))
         return false;
-    OWNED(schedule) struct schedule other = {0};
-    return added.count > 0 ||
-           (store_schedule_get(store, schedule->name, &other, err) &&
-            error_invalid(err, "the schedule \"%s\" already runs %s; choose another --name, or remove that one first",
-                          other.name, other.manifest));
+    if (count > token.max_schedules) /* not CODE_QUOTA_EXCEEDED, since trying again would never help */
+        return error_as(err, CODE_NOT_PERMITTED,
+                        "the token %s has a quota of %" PRId64
+                        " schedules; remove one, or ask for a higher --max-schedules",
+                        token.name, token.max_schedules);
+    return db_run(store, SQL_schedule_put_upload, ARGS(INT(id, id), BYTES(body, body, size)), err) &&
+           txn_commit(&txn, err);
+}
+
+bool store_schedule_upload(struct store *store, int64_t id, struct buffer *out, struct error *err)
+{
+    OWNED(cursor) struct cursor row = db_read(store, SQL_schedule_upload, ARGS(INT(id, id)), err);
+    if (!cursor_next(&row))
+        return !row.failed && error_as(err, CODE_NOT_FOUND, "the schedule has been removed");
+    cursor_append(&row, "body", out);
+    return true;
 }
 
 bool store_schedule_remove(struct store *store, int64_t id, struct error *err)
@@ -171,6 +221,7 @@ static bool move_on(struct store *store, const struct firing *firing, struct ids
 static struct submit_options options_for(const struct firing *firing)
 {
     return (struct submit_options){.scope = firing->schedule->scope,
+                                   .token = firing->token,
                                    .deliver = firing->schedule->deliver,
                                    .on_finish = firing->schedule->on_finish,
                                    .schedule = firing->schedule->name,
@@ -200,9 +251,10 @@ static bool queue_run(struct store *store, const struct firing *firing, struct i
 {
     enum overlap overlap = firing->timetable.overlap;
     OWNED(ids) struct ids earlier = {0};
-    if (overlap != OVERLAP_QUEUE &&
-        !db_ids(store, SQL_schedule_overlapping_jobs,
-                ARGS(TEXT(name, firing->schedule->name), INT(at_ms, firing->at_ms)), &earlier, err))
+    if (overlap != OVERLAP_QUEUE && !db_ids(store, SQL_schedule_overlapping_jobs,
+                                            ARGS(TEXT(name, firing->schedule->name),
+                                                 TEXT(scope, firing->schedule->scope), INT(at_ms, firing->at_ms)),
+                                            &earlier, err))
         return false;
     if (earlier.count > 0 && overlap == OVERLAP_SKIP) {
         OWNED_MEMORY char *reason =

@@ -9,11 +9,13 @@
 struct schedule {
     int64_t id;
     char *name;
-    char *manifest;  /* an absolute path */
-    char *scope;     /* or NULL */
-    char *envelope;  /* JSON, which the store does not read */
-    char *deliver;   /* a folder, or NULL */
-    char *on_finish; /* a shell command, or NULL */
+    char *manifest;   /* an absolute path; for a token's schedule, only where it was sent from */
+    int64_t token_id; /* whose it is, or 0 for the operator's */
+    char *token;      /* that token's name, or NULL */
+    char *scope;      /* or NULL */
+    char *envelope;   /* JSON, which the store does not read */
+    char *deliver;    /* a folder, or NULL */
+    char *on_finish;  /* a shell command, or NULL */
     char *cron;
     char *timezone;
     enum overlap overlap;
@@ -39,10 +41,17 @@ void schedules_cleanup(struct schedules *list);
 /* Adds a schedule, or updates the one with this name and manifest. That one stays paused if it was, and keeps its next
  * firing unless the times changed. A name that another manifest has is an ERROR_INVALID. */
 MUST_CHECK bool store_schedule_add(struct store *store, const struct schedule *schedule, struct error *err);
-/* An unknown name is an ERROR_INVALID. */
-MUST_CHECK bool store_schedule_get(struct store *store, const char *name, struct schedule *out, struct error *err);
-/* Appends them all, in the order of their names. */
-MUST_CHECK bool store_schedules(struct store *store, struct schedules *out, struct error *err);
+/* The same for a token's schedule, with the manifest and files as they were sent. It keeps to the token's quota. */
+MUST_CHECK bool store_schedule_add_upload(struct store *store, const struct schedule *schedule, const void *body,
+                                          size_t size, struct error *err);
+/* Appends that body. */
+MUST_CHECK bool store_schedule_upload(struct store *store, int64_t id, struct buffer *out, struct error *err);
+/* `scope` is NULL for any. Where several have the name, it means the operator's, and SCOPE/NAME one of the others. An
+ * unknown or ambiguous name is an ERROR_INVALID. */
+MUST_CHECK bool store_schedule_get(struct store *store, const char *scope, const char *name, struct schedule *out,
+                                   struct error *err);
+/* Appends those of a scope, or all for NULL, in the order of their names. */
+MUST_CHECK bool store_schedules(struct store *store, const char *scope, struct schedules *out, struct error *err);
 /* Jobs that it has queued stay. */
 MUST_CHECK bool store_schedule_remove(struct store *store, int64_t id, struct error *err);
 MUST_CHECK bool store_schedule_pause(struct store *store, int64_t id, struct error *err);
@@ -63,6 +72,7 @@ struct firing {
     int64_t now_ms;
     int64_t at_ms;
     const struct submission *submission;
+    const struct token *token; /* the schedule's, with a submission; or NULL */
     struct image_lookup images;
     const char *problem;        /* why there is no submission: recorded as an `error` row */
     struct timetable timetable; /* replaces the stored one */

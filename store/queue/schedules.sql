@@ -1,21 +1,33 @@
+-- name: schedule_rivals
+-- Those that a new schedule cannot be beside.
+SELECT * FROM schedule WHERE name = :name AND (scope = coalesce(:scope, '') OR (token_id IS NULL AND :token_id IS NULL));
+
 -- name: schedule_upsert
--- Gives no row when the name belongs to another manifest.
-INSERT INTO schedule (name, scope, manifest, cron, timezone, overlap, catch_up, envelope, deliver, on_finish, next_ms,
-    pause_after, counts_after_run)
-VALUES (:name, coalesce(:scope, ''), :manifest, :cron, :timezone, :overlap, :catch_up, :envelope, :deliver,
-    :on_finish, :next_ms, :pause_after, (SELECT coalesce(max(id), 0) FROM run))
-ON CONFLICT (name) DO UPDATE
+INSERT INTO schedule (id, name, scope, manifest, cron, timezone, overlap, catch_up, envelope, deliver, on_finish, next_ms,
+    pause_after, counts_after_run, token_id, token)
+VALUES (:id, :name, coalesce(:scope, ''), :manifest, :cron, :timezone, :overlap, :catch_up, :envelope, :deliver,
+    :on_finish, :next_ms, :pause_after, (SELECT coalesce(max(id), 0) FROM run), :token_id, :token)
+ON CONFLICT (id) DO UPDATE
 SET scope = excluded.scope, cron = :cron, timezone = :timezone, overlap = :overlap, catch_up = :catch_up,
-    envelope = :envelope, deliver = :deliver, on_finish = :on_finish, pause_after = :pause_after,
-    next_ms = iif(paused OR (cron = :cron AND timezone = :timezone), next_ms, :next_ms)
-WHERE manifest = :manifest
+    envelope = :envelope, deliver = :deliver, on_finish = :on_finish, pause_after = :pause_after, token_id = :token_id,
+    token = :token, next_ms = iif(paused OR (cron = :cron AND timezone = :timezone), next_ms, :next_ms)
 RETURNING id;
 
+-- name: schedule_count_of_token
+SELECT count(*) FROM schedule WHERE token_id = :token_id;
+
+-- name: schedule_put_upload
+INSERT OR REPLACE INTO schedule_upload (schedule_id, body) VALUES (:id, :body);
+
+-- name: schedule_upload
+SELECT body FROM schedule_upload WHERE schedule_id = :id;
+
 -- name: schedule_named
-SELECT * FROM schedule WHERE name = :name;
+SELECT * FROM schedule WHERE :name IN (name, scope || '/' || name) AND (:scope IS NULL OR scope = :scope)
+ORDER BY name <> :name, token_id IS NOT NULL, scope;
 
 -- name: schedule_all
-SELECT * FROM schedule ORDER BY name;
+SELECT * FROM schedule WHERE :scope IS NULL OR scope = :scope ORDER BY name, scope;
 
 -- name: schedule_due
 SELECT * FROM schedule INDEXED BY schedule_next WHERE NOT paused AND next_ms <= :now_ms ORDER BY next_ms;
@@ -36,14 +48,14 @@ WHERE id = :id AND paused;
 -- name: schedule_pause_if_failing
 -- For a job that has just ended. Runs that were skipped or cancelled neither count nor break the row.
 UPDATE schedule SET paused = 1, next_ms = NULL, paused_by_run = ended.id
-FROM (SELECT runs.id, runs.schedule AS name FROM job CROSS JOIN runs ON runs.id = run_id
+FROM (SELECT runs.id, runs.schedule AS name, runs.scope FROM job CROSS JOIN runs ON runs.id = run_id
     WHERE job.id = :job_id AND runs.status = 'failed') ended
-WHERE schedule.name = ended.name AND NOT paused AND pause_after <= (
-    SELECT count(*) FROM runs WHERE runs.schedule = ended.name AND status = 'failed' AND id > max(counts_after_run,
-        coalesce((SELECT id FROM runs WHERE runs.schedule = ended.name AND status = 'succeeded' ORDER BY id DESC LIMIT 1), 0)));
+WHERE schedule.name = ended.name AND schedule.scope = coalesce(ended.scope, '') AND NOT paused AND pause_after <= (
+    SELECT count(*) FROM runs WHERE runs.schedule = ended.name AND runs.scope IS ended.scope AND status = 'failed' AND id > max(counts_after_run,
+        coalesce((SELECT id FROM runs WHERE runs.schedule = ended.name AND runs.scope IS ended.scope AND status = 'succeeded' ORDER BY id DESC LIMIT 1), 0)));
 
 -- name: schedule_recent_runs
-SELECT status FROM runs WHERE schedule = :name ORDER BY id DESC LIMIT 5;
+SELECT status FROM runs WHERE schedule = :name AND scope IS :scope ORDER BY id DESC LIMIT 5;
 
 -- name: schedule_set_pause_after
 UPDATE schedule SET pause_after = :pause_after WHERE id = :id;
@@ -68,4 +80,5 @@ RETURNING id;
 
 -- name: schedule_overlapping_jobs
 -- Runs that catch up are queued after their time. If they overlapped each other, all but one would be lost again.
-SELECT id FROM job INDEXED BY job_firing WHERE schedule = :name AND finished_ms IS NULL AND submitted_ms < :at_ms;
+SELECT id FROM job INDEXED BY job_firing
+WHERE schedule = :name AND scope = coalesce(:scope, '') AND finished_ms IS NULL AND submitted_ms < :at_ms;

@@ -21,16 +21,16 @@ bool findings_put(struct store *store, int64_t id, int64_t attempt, const struct
 }
 
 /* Leaves *earliest_ms alone when the schedule has no unfinished job. */
-static bool earliest_firing(struct store *store, const char *schedule, int64_t *earliest_ms, struct error *err)
+static bool earliest_firing(struct store *store, const struct job_row *job, int64_t *earliest_ms, struct error *err)
 {
-    return !schedule ||
-           db_integer(store, SQL_earliest_unfinished_firing, ARGS(TEXT(schedule, schedule)), earliest_ms, err);
+    return !job->schedule || db_integer(store, SQL_earliest_unfinished_firing,
+                                        ARGS(TEXT(schedule, job->schedule), TEXT(scope, job->scope)), earliest_ms, err);
 }
 
 bool job_next_state(struct store *store, const struct job_row *job, enum queue_state *next, struct error *err)
 {
     int64_t earliest_ms = job->scheduled_ms;
-    if (!earliest_firing(store, job->schedule, &earliest_ms, err))
+    if (!earliest_firing(store, job, &earliest_ms, err))
         return false;
     if (job->unapproved && !job->ungathered)
         *next = QUEUE_HELD;
@@ -91,12 +91,13 @@ static bool advance_alone(struct store *store, int64_t id, struct ids *ended, st
 static bool release_next_firing(struct store *store, const struct job_row *ended, struct error *err)
 {
     int64_t earliest_ms = ended->scheduled_ms;
-    if (!earliest_firing(store, ended->schedule, &earliest_ms, err))
+    if (!earliest_firing(store, ended, &earliest_ms, err))
         return false;
     OWNED(ids) struct ids waiting = {0};
     if (earliest_ms > ended->scheduled_ms &&
         !db_ids(store, SQL_jobs_waiting_for_overlap,
-                ARGS(TEXT(schedule, ended->schedule), INT(scheduled_ms, earliest_ms)), &waiting, err))
+                ARGS(TEXT(schedule, ended->schedule), TEXT(scope, ended->scope), INT(scheduled_ms, earliest_ms)),
+                &waiting, err))
         return false;
     for (size_t i = 0; i < waiting.count; i++) {
         if (!job_advance(store, waiting.items[i], err))

@@ -1,9 +1,9 @@
 -- name: earliest_unfinished_firing
-SELECT min(scheduled_ms) FROM job INDEXED BY job_firing WHERE schedule = :schedule AND finished_ms IS NULL;
+SELECT min(scheduled_ms) FROM job INDEXED BY job_firing WHERE schedule = :schedule AND scope = :scope AND finished_ms IS NULL;
 
 -- name: jobs_waiting_for_overlap
 SELECT id FROM job INDEXED BY job_firing
-WHERE schedule = :schedule AND finished_ms IS NULL AND scheduled_ms = :scheduled_ms
+WHERE schedule = :schedule AND scope = :scope AND finished_ms IS NULL AND scheduled_ms = :scheduled_ms
     AND queue_state = 'overlap';
 
 -- name: unfinished_dependants

@@ -27,7 +27,7 @@ sample (family, suffix, labels, value, series, place) AS (
         SELECT max(:now_ms - submitted_ms, 0) / 1e3 FROM job INDEXED BY job_status WHERE status = 'queued' ORDER BY id LIMIT 1), 0), '', 0
     UNION ALL SELECT 'workers', '', '{}', count(*), '', 0 FROM workers WHERE alive
     UNION ALL SELECT 'schedules_overdue', '', '{}', count(*), '', 0 FROM schedule WHERE NOT paused AND next_ms < :now_ms - :overdue_ms
-    UNION ALL SELECT 'schedule_overdue_seconds', '', json_object('schedule', name), (:now_ms - next_ms) / 1e3, name, 0
+    UNION ALL SELECT 'schedule_overdue_seconds', '', json_object('schedule', iif(token_id, scope || '/' || name, name)), (:now_ms - next_ms) / 1e3, name, 0
         FROM schedule WHERE NOT paused AND next_ms < :now_ms - :overdue_ms
     UNION ALL SELECT 'service_calls_total', '', json_object('service', service), calls, service, 0 FROM spent
     UNION ALL SELECT 'service_cost_usd_total', '', json_object('service', service), usd, service, 0 FROM spent WHERE usd NOTNULL

@@ -33,7 +33,8 @@ char *store_token_add(struct store *store, const struct token *token, struct err
         db_integer(store, SQL_token_insert,
                    ARGS(TEXT(name, token->name), TEXT(sha256, sha256.hex), TEXT(role, role_names[token->role]),
                         TEXT(scope, token->scope), TEXT(policy, token->policy), INT(max_queued, token->max_queued),
-                        INT(max_running, token->max_running), INT(shared, token->shared), INT(now_ms, store->now_ms)),
+                        INT(max_running, token->max_running), INT(max_schedules, token->max_schedules),
+                        INT(shared, token->shared), INT(now_ms, store->now_ms)),
                    &id, err) &&
         (id || error_invalid(err, "there is a token called %s already; choose another name, or `sandbatch token rm` it",
                              token->name)) &&
@@ -47,11 +48,9 @@ static bool refuse_unknown(struct error *err)
                     "this token is not known, or has been removed; the operator makes one with `sandbatch token add`");
 }
 
-bool store_token_find(struct store *store, const char *secret, struct token *out, struct error *err)
+static bool find(struct store *store, const struct arg *args, struct token *out, struct error *err)
 {
-    /* How long the look-up takes may tell something of a stored digest, which is of no use. */
-    const struct digest sha256 = digest_of(secret, strlen(secret));
-    OWNED(cursor) struct cursor row = db_read(store, SQL_token_find, ARGS(TEXT(sha256, sha256.hex)), err);
+    OWNED(cursor) struct cursor row = db_read(store, SQL_token_find, args, err);
     if (!cursor_next(&row))
         return !row.failed && refuse_unknown(err);
     enum role role = 0;
@@ -67,9 +66,22 @@ bool store_token_find(struct store *store, const char *secret, struct token *out
         .policy = xstrdup(cursor_text(&row, "policy")),
         .max_queued = cursor_int(&row, "max_queued"),
         .max_running = cursor_int(&row, "max_running"),
+        .max_schedules = cursor_int(&row, "max_schedules"),
         .shared = cursor_int(&row, "shared"),
     };
     return true;
+}
+
+bool store_token_find(struct store *store, const char *secret, struct token *out, struct error *err)
+{
+    /* How long the look-up takes may tell something of a stored digest, which is of no use. */
+    const struct digest sha256 = digest_of(secret, strlen(secret));
+    return find(store, ARGS(TEXT(sha256, sha256.hex)), out, err);
+}
+
+bool store_token_get(struct store *store, int64_t id, struct token *out, struct error *err)
+{
+    return find(store, ARGS(INT(id, id)), out, err);
 }
 
 bool store_tokens(struct store *store, row_fn *take, void *context, struct error *err)

@@ -17,7 +17,8 @@ struct token {
     const char *policy;  /* or NULL */
     int64_t max_queued;  /* counts held jobs too; 0 for no limit */
     int64_t max_running; /* 0 for no limit */
-    bool shared;         /* its jobs may reuse one another's sandboxes, whichever submission they came in */
+    int64_t max_schedules;
+    bool shared; /* its jobs may reuse one another's sandboxes, whichever submission they came in */
 };
 
 void token_cleanup(struct token *token);
@@ -26,9 +27,11 @@ void token_cleanup(struct token *token);
 MUST_CHECK char *store_token_add(struct store *store, const struct token *token, struct error *err);
 /* Fails with CODE_UNAUTHENTICATED unless a token has this secret. */
 MUST_CHECK bool store_token_find(struct store *store, const char *secret, struct token *out, struct error *err);
+/* The same by its id. */
+MUST_CHECK bool store_token_get(struct store *store, int64_t id, struct token *out, struct error *err);
 /* A row for each, with how many jobs it has queued and running. */
 MUST_CHECK bool store_tokens(struct store *store, row_fn *take, void *context, struct error *err);
-/* Its jobs stay, and *unfinished says how many of them have yet to end. */
+/* Its schedules are paused. Its jobs stay, and *unfinished says how many of them have yet to end. */
 MUST_CHECK bool store_token_remove(struct store *store, const char *name, int64_t *unfinished, struct error *err);
 
 /* Private to store/, for a write transaction that has added the jobs after `newest_before`. Fails with

@@ -10,6 +10,13 @@ as() {
         SANDBATCH_URL="$URL" SANDBATCH_TOKEN="$1" "$SANDBATCH" "${@:2}"
 }
 
+# refused TEXT TOKEN ARG...
+refused() {
+    run --separate-stderr as "${@:2}"
+    assert_status 2
+    assert_contains "$stderr" "$1"
+}
+
 # twins: a server with the token $ADMIN, and a second home that gets the same commands locally.
 twins() {
     TWIN=$BATS_TEST_TMPDIR/twin
@@ -196,11 +203,6 @@ END
     as "$BOB" submit --scope bob --policy strict job.yaml
     as "$ANN" state put notes job.yaml
 
-    refused() {
-        run --separate-stderr as "${@:2}"
-        assert_status 2
-        assert_contains "$stderr" "$1"
-    }
     for command in show logs get wait cancel retry "get --pack"; do
         # shellcheck disable=SC2086
         refused "no job 1 in this scope" "$BOB" $command 1
@@ -232,6 +234,50 @@ END
     post "$BOB" /v1/cli/change/submit @forged
     assert_reply 400 "was not sent"
     assert_equal "$(as "$ANN" ls --home "$SANDBATCH_HOME" --json | wc -l)" 2
+}
+
+@test "a token's schedule fires from stored files, in its scope and within its quotas, until the token is removed" {
+    ANN=$(token ann submit --max-schedules 1 --max-queued 1) BOB=$(token bob submit)
+    serve --no-worker
+    mkdir job && echo first >job/data.txt
+    echo '{name: nightly, schedule: {cron: "0 3 * * *", overlap: queue}, inputs: data.txt, command: cat in/data.txt}' >job/job.yaml
+    assert_equal "$(as "$ANN" schedule add job/job.yaml)" nightly
+    echo second >job/data.txt
+    as "$BOB" schedule add job/job.yaml
+    assert_equal "$(as "$ANN" schedule next -n 1 nightly)" "$(as "$ANN" schedule next -n 1 job/job.yaml)"
+    assert_equal "$(as "$BOB" schedule ls --json | jq -r '[.name, .scope, .token] | @tsv')" $'nightly\tbob\tbob'
+    refused "quota of 1 schedules" "$ANN" schedule add --name other job/job.yaml
+    refused "--on-finish" "$ANN" schedule add --on-finish true job/job.yaml
+    refused "--deliver" "$ANN" schedule add --deliver out job/job.yaml
+    refused "no schedule" "$ANN" schedule rm bob/nightly
+    sb schedule add --scope ann --name operators job/job.yaml
+    refused "the operator's" "$ANN" schedule run operators
+    sb schedule rm operators
+    rm -r job
+
+    # Each has her own copy. Ann's second firing finds her queue full.
+    as "$BOB" schedule run --no-wait nightly
+    fire() {
+        sql "UPDATE schedule SET next_ms = (unixepoch() - 1) * 1000 WHERE scope = 'ann'"
+        sb work --drain
+    }
+    fire
+    assert_equal "$(sql 'SELECT scope, token, trim(stdout, char(10)) FROM results ORDER BY id' | xargs)" "bob|bob|second ann|ann|first"
+    echo '{command: "true"}' | as "$ANN" submit -
+    run --separate-stderr as "$ANN" schedule run --no-wait nightly
+    assert_contains "$stderr" "quota of 1"
+    sql "UPDATE job SET queue_state = 'held', status = 'held' WHERE id = 3"
+    fire
+    assert_contains "$(last 'status, scope, reason')" "error|ann|the token ann has 1 jobs queued"
+
+    run --separate-stderr sb schedule pause nightly
+    assert_contains "$stderr" "write it like ann/nightly"
+    sb token rm ann
+    assert_equal "$(sql 'SELECT scope FROM schedules WHERE paused')" ann
+    run --separate-stderr sb schedule resume ann/nightly
+    assert_contains "$stderr" "has been removed"
+    as "$BOB" schedule rm nightly
+    assert_equal "$(sql 'SELECT count(*) FROM schedule_upload')" 1
 }
 
 @test "the token goes only to a server that is trusted, and into no message or job" {

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "batch/http/upload.h"
+#include "batch/input/upload.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -8,7 +8,7 @@
 
 #include "batch/http/limits.h"
 #include "batch/http/listener.h"
-#include "batch/http/upload.h"
+#include "batch/input/upload.h"
 #include "batch/serve/serve.h"
 #include "jobs/base/embedded.h"
 

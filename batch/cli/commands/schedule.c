@@ -8,21 +8,6 @@
 #include "jobs/base/files.h"
 #include "jobs/base/signals.h"
 
-static json_t *schedule_record(const struct schedule *schedule)
-{
-    OWNED_MEMORY char *recent = strings_join(&schedule->recent_runs, " ");
-    return json_pack("{so so so so sb so so ss ss so so so so sb ss so so}", "name", json_lossy_text(schedule->name),
-                     "manifest", json_lossy_text(schedule->manifest), "cron", json_lossy_text(schedule->cron),
-                     "timezone", json_lossy_text(schedule->timezone), "paused", schedule->paused, "last_at",
-                     record_time(schedule->last_ms), "next_at", record_time(schedule->next_ms), "overlap",
-                     overlap_names[schedule->overlap], "catch_up", catch_up_names[schedule->catch_up], "scope",
-                     json_lossy_text(schedule->scope), "envelope", record_raw_json(schedule->envelope), "deliver",
-                     json_lossy_text(schedule->deliver), "on_finish", json_lossy_text(schedule->on_finish), "overdue",
-                     schedule_is_overdue(schedule, clock_now_ms()), "last_runs", recent, "pause_after",
-                     schedule->pause_after ? json_integer(schedule->pause_after) : json_null(), "paused_by_run",
-                     schedule->paused_by_run ? json_integer(schedule->paused_by_run) : json_null());
-}
-
 static bool same_file(const char *a, const char *b)
 {
     struct stat first, second;
@@ -46,15 +31,9 @@ static bool run_add(struct invocation *call, struct error *err)
     const char *name = flag_text(call, "name");
     if (name && !*name)
         return error_invalid(err, "--name must not be empty");
-    OWNED(schedule) struct schedule wanted = {0};
-    if (!schedule_from_manifest(call->arguments.items[0], name, &call->envelope, clock_now_ms(), &wanted, err) ||
-        !client_open(&call->client, err) || !invocation_delivery(call, err))
-        return false;
-    wanted.deliver = xstrdup(call->caller.deliver);
-    wanted.on_finish = xstrdup(call->caller.on_finish);
     OWNED(schedules) struct schedules stored = {0};
-    if (!client_schedule_add(&call->caller, &wanted, err) ||
-        !client_schedules(&call->caller, wanted.name, &stored, err))
+    if (!client_open(&call->client, err) || !invocation_delivery(call, err) ||
+        !client_schedule_add(&call->caller, call->arguments.items[0], name, &stored, err))
         return false;
     const struct schedule added = stored.items[0];
     if (!mention_twins(&call->caller, &added, err))
@@ -78,12 +57,17 @@ static bool run_ls(struct invocation *call, struct error *err)
     if (!client_open(&call->client, err) || !client_schedules(&call->caller, NULL, &all, err))
         return false;
     OWNED(records) struct records *records = records_new(call->format);
-    bool marked = call->format != FORMAT_TEXT; /* a table has the column only when it says something */
-    for (size_t i = 0; i < all.count; i++)
-        marked |= schedule_is_overdue(&all.items[i], clock_now_ms());
-    records_columns(records,
-                    (const char *const[]){"name", "cron", "timezone", "paused", "last_at", "next_at", "manifest",
-                                          marked ? "overdue" : "last_runs", marked ? "last_runs" : NULL, NULL});
+    bool overdue = false, twice = false; /* a table has these columns only when they say something */
+    for (size_t i = 0; i < all.count; i++) {
+        overdue |= schedule_is_overdue(&all.items[i], clock_now_ms());
+        twice |= i && same_text(all.items[i].name, all.items[i - 1].name);
+    }
+    OWNED(strings) struct strings columns = {0};
+    strings_add_all(&columns, "name", "cron", "timezone", "paused", "last_at", "next_at", "manifest");
+    if (overdue || call->format != FORMAT_TEXT)
+        strings_add(&columns, "overdue");
+    strings_add_all(&columns, "last_runs", twice ? "scope" : NULL);
+    records_columns(records, (const char *const *)columns.items);
     for (size_t i = 0; i < all.count; i++)
         if (!records_add_new(records, schedule_record(&all.items[i]), err))
             return false;
@@ -172,10 +156,11 @@ static const struct command subcommand_add = {
     .summary = "Run a manifest at the times that its `schedule` gives",
     .description = "Prints the schedule's name. Each firing reads the manifest and its inputs afresh, within the "
                    "--policy, --runtime, --image, --scope and --allow-path given here. Adding a file again updates "
-                   "its schedule. Only `sandbatch work` fires schedules.",
+                   "its schedule. Only `sandbatch work` and `serve` fire schedules.\n\nA server keeps a copy of the "
+                   "manifest and its files, so add it again after changing them.",
     .least_arguments = 1,
     .most_arguments = 1,
-    .flag_sets = FLAGS_ENVELOPE | FLAGS_DELIVER | FLAGS_RECORDS,
+    .flag_sets = FLAGS_ENVELOPE | FLAGS_DELIVER | FLAGS_RECORDS | FLAGS_SERVER,
     .flags = (const struct flag[]){{"name", 0, "NAME", "call the schedule this (default: the job's name)"}, {0}},
     .run = run_add,
 };
@@ -183,7 +168,7 @@ static const struct command subcommand_add = {
 static const struct command subcommand_ls = {
     .name = "ls",
     .summary = "List the schedules",
-    .flag_sets = FLAGS_RECORDS,
+    .flag_sets = FLAGS_RECORDS | FLAGS_SERVER,
     .only_reads = true,
     .run = run_ls,
 };
@@ -194,6 +179,7 @@ static const struct command subcommand_rm = {
     .summary = "Remove schedules, and keep their jobs",
     .least_arguments = 1,
     .most_arguments = SIZE_MAX,
+    .flag_sets = FLAGS_SERVER,
     .run = run_rm,
 };
 
@@ -203,6 +189,7 @@ static const struct command subcommand_pause = {
     .summary = "Stop schedules from firing",
     .least_arguments = 1,
     .most_arguments = SIZE_MAX,
+    .flag_sets = FLAGS_SERVER,
     .run = run_pause,
 };
 
@@ -212,6 +199,7 @@ static const struct command subcommand_resume = {
     .summary = "Let paused schedules fire again, from now on",
     .least_arguments = 1,
     .most_arguments = SIZE_MAX,
+    .flag_sets = FLAGS_SERVER,
     .run = run_resume,
 };
 
@@ -223,7 +211,7 @@ static const struct command subcommand_run = {
                    "it may be paused.",
     .least_arguments = 1,
     .most_arguments = 1,
-    .flag_sets = FLAGS_RECORDS,
+    .flag_sets = FLAGS_RECORDS | FLAGS_SERVER,
     .flags = (const struct flag[]){RUN_WAIT_FLAGS, {"no-wait", 0, NULL, "only queue the jobs, for a worker"}, {0}},
     .run = run_now,
 };
@@ -235,7 +223,7 @@ static const struct command subcommand_next = {
     .description = "Each line has the time in UTC, and then in the schedule's zone if that differs.",
     .least_arguments = 1,
     .most_arguments = 1,
-    .flag_sets = FLAGS_ENVELOPE | FLAGS_RECORDS,
+    .flag_sets = FLAGS_ENVELOPE | FLAGS_RECORDS | FLAGS_SERVER,
     .flags = (const struct flag[]){{"from", 0, "TIME", "start after this ISO 8601 time (default: now)"},
                                    {"count", 'n', "N", "how many to print (default: 5)"},
                                    {0}},

@@ -6,7 +6,7 @@
 #include "batch/command/command.h"
 #include "jobs/manifest/resolve.h"
 
-enum { NAME_BYTES_MAX = 64 };
+enum { NAME_BYTES_MAX = 64, DEFAULT_SCHEDULES_MAX = 20 };
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-@"
 
 static bool check_name(const char *name, struct error *err)
@@ -17,7 +17,8 @@ static bool check_name(const char *name, struct error *err)
 
 static bool read_role(const struct invocation *call, enum role *role, struct error *err)
 {
-    static const char *const for_jobs[] = {"scope", "policy", "max-queued", "max-running", "isolation"};
+    static const char *const for_jobs[] = {"scope",       "policy",        "max-queued",
+                                           "max-running", "max-schedules", "isolation"};
     for (*role = 0; role_names[*role] && !same_text(role_names[*role], flag_text(call, "role"));)
         ++*role;
     if (!role_names[*role])
@@ -35,6 +36,7 @@ static bool read_token(const struct invocation *call, struct token *token, struc
     *token = (struct token){.name = call->arguments.items[0],
                             .scope = call->envelope.scope,
                             .policy = call->envelope.policy,
+                            .max_schedules = DEFAULT_SCHEDULES_MAX,
                             .shared = same_text(isolation, "shared")};
     if (!check_name(token->name, err) || !read_role(call, &token->role, err))
         return false;
@@ -48,7 +50,8 @@ static bool read_token(const struct invocation *call, struct token *token, struc
     }
     OWNED(policy) struct policy *policy = token->policy ? policy_load(call->config->home, token->policy, err) : NULL;
     return (policy || !token->policy) && flag_integer(call, "max-queued", 1, INT32_MAX, &token->max_queued, err) &&
-           flag_integer(call, "max-running", 1, INT32_MAX, &token->max_running, err);
+           flag_integer(call, "max-running", 1, INT32_MAX, &token->max_running, err) &&
+           flag_integer(call, "max-schedules", 0, INT32_MAX, &token->max_schedules, err);
 }
 
 static bool add(struct invocation *call, struct error *err)
@@ -73,8 +76,9 @@ static bool add(struct invocation *call, struct error *err)
 static bool list(struct invocation *call, struct error *err)
 {
     OWNED(records) struct records *records = records_new(call->format);
-    records_columns(records, (const char *const[]){"name", "role", "scope", "policy", "isolation", "queued",
-                                                   "max_queued", "running", "max_running", "created_at", NULL});
+    records_columns(records,
+                    (const char *const[]){"name", "role", "scope", "policy", "isolation", "queued", "max_queued",
+                                          "running", "max_running", "created_at", "schedules", "max_schedules", NULL});
     return client_tokens(&call->client, records_add_row, records, err) && records_finish(records, err);
 }
 
@@ -105,6 +109,7 @@ static const struct command token_add = {
             {"policy", 0, "NAME", "the policy of its jobs (default for submit: that of a job which names none)"},
             {"max-queued", 0, "N", "refuse its jobs while it has this many waiting (default for submit: 100000)"},
             {"max-running", 0, "N", "run at most this many of its jobs at once (default: no limit)"},
+            {"max-schedules", 0, "N", "let it have this many schedules (default: 20)"},
             {"isolation", 0, "fresh|shared", "with shared, all its jobs trust each other and reuse sandboxes"},
             {0},
         },

@@ -1,4 +1,4 @@
-#include "batch/http/upload.h"
+#include "batch/input/upload.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "batch/http/limits.h"
 #include "jobs/base/scratch_folder.h"
+#include "jobs/manifest/sent_files.h"
 #include "jobs/yaml/document.h"
 
 enum { USTAR_MAGIC_AT = 257, MEMBER_PATH_BYTES_MAX = 1024 };
@@ -158,6 +158,22 @@ bool upload_unpack(struct upload *upload, const char *tmp_folder, const void *da
         return error_as(err, CODE_TOO_LARGE, UPLOAD_MANIFEST " is larger than the limit of %s",
                         size_text(DOCUMENT_BYTES_MAX).text);
     return file_read(path, DOCUMENT_BYTES_MAX, &upload->manifest, err);
+}
+
+bool upload_add_jobs(struct upload *upload, struct submission *submission, const char *tmp_folder, const char *body,
+                     size_t size, struct error *err)
+{
+    OWNED(message) struct message sent = {0};
+    if (is_message(body, size))
+        return message_read(body, size, SENT_HEAD_BYTES_MAX, &sent, err) && submission_add_sent(submission, &sent, err);
+    if (upload_is_tar(body, size))
+        return upload_unpack(upload, tmp_folder, body, size, err) &&
+               submission_add_text(submission, UPLOAD_MANIFEST, upload->folder, buffer_text(&upload->manifest),
+                                   upload->manifest.size, err);
+    if (size > DOCUMENT_BYTES_MAX)
+        return error_as(err, CODE_TOO_LARGE, "a manifest is at most %s; send large inputs beside it, in a tar",
+                        size_text(DOCUMENT_BYTES_MAX).text);
+    return submission_add_text(submission, UPLOAD_MANIFEST, NULL, body, size, err);
 }
 
 void upload_cleanup(struct upload *upload)
