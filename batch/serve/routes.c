@@ -5,6 +5,7 @@
 #include "batch/http/run_code.h"
 #include "batch/input/lines.h"
 #include "batch/input/upload.h"
+#include "batch/output/manifest_schema.h"
 #include "batch/report/metrics.h"
 #include "batch/serve/serve.h"
 #include "batch/worker/scheduler.h"
@@ -20,10 +21,27 @@ static bool get_health(struct http_call *call, struct error *err)
     return http_reply_json(call, 200, json_pack("{ss}", "status", "ok"));
 }
 
+/* Keys that start with x- only hold YAML anchors. A generated type that allowed them would allow every typo. */
+static void drop_extension_keys(json_t *schema)
+{
+    const char *key;
+    size_t index;
+    json_t *part;
+    json_object_del(schema, "patternProperties");
+    json_object_foreach (schema, key, part)
+        drop_extension_keys(part);
+    json_array_foreach (schema, index, part)
+        drop_extension_keys(part);
+}
+
 static bool get_openapi(struct http_call *call, struct error *err)
 {
     (void)err;
-    return http_reply_text(call, 200, "application/json", embedded_openapi_json);
+    json_t *api = json_loads(embedded_openapi_json, 0, NULL), *manifest = manifest_schema();
+    json_object_del(manifest, "$schema");
+    drop_extension_keys(manifest);
+    json_object_set_new(json_object_get(json_object_get(api, "components"), "schemas"), "Manifest", manifest);
+    return http_reply_json(call, 200, api);
 }
 
 static bool get_metrics(struct http_call *call, struct error *err)

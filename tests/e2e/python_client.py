@@ -42,10 +42,36 @@ class PythonClient(unittest.TestCase):
         self.assertEqual([(job.exit_code, job.ok) for job in jobs], [(3, False), (0, True)])
         self.assertEqual(client.wait(first).status, "cancelled")
 
+    def test_a_run_is_listed_waited_for_and_resumed(self):
+        manifest = "{name: good, command: 'true'}\n---\n{name: bad, command: exit 1}"
+        [_, bad] = admin.submit(manifest, labels={"a": "b&c"})
+        run = admin.wait_run(bad["run_id"])
+        self.assertEqual((run.status, run["succeeded"], run["failed"]), ("failed", 1, 1))
+        self.assertEqual(list(admin.runs(label="a=b&c")), [run])
+        self.assertFalse(admin.wait_run(admin.resume(run)).ok)
+        self.assertEqual([(job.name, job["parent_id"]) for job in admin.run_jobs(run)],
+                         [("good", None), ("bad", bad.id)])
+        admin.submit("command: sleep 50")
+        admin.cancel_run("last")
+        self.assertEqual(admin.wait_run("last").status, "cancelled")
+
+    def test_a_schedule_keeps_its_files_and_any_name(self):
+        client = sandbatch.Client()
+        manifest = {"schedule": "@yearly", "command": "cat in/a", "inputs": "a"}
+        client.add_schedule(manifest, {"a": "old"}, name="a/b é?")
+        added = client.add_schedule(manifest, {"a": "new"}, name="a/b é?")
+        self.assertEqual((client.schedules(), added["token"]), ([added], "ann"))
+        self.assertIsNone(client.pause_schedule(added).next_at)
+        self.assertFalse(client.resume_schedule("a/b é?").paused)
+        [job] = client.run_schedule(added)
+        self.assertEqual(client.wait(job).stdout, "new")
+        admin.remove_schedule(added)
+        self.assert_refused("not_found", 404, client.remove_schedule, added)
+
     def test_errors_carry_their_codes(self):
         self.assert_refused("invalid", 400, admin.submit, "comand: x")
         self.assert_refused("not_found", 404, admin.wait, 10 ** 6)
-        self.assert_refused("not_permitted", 403, sandbatch.Client().query, "SELECT 1")
+        self.assert_refused("not_permitted", 403, sandbatch.Client().submit, {"command": "true", "code": "/etc/hostname"})
         self.assert_refused("unauthenticated", 401, sandbatch.Client(token="x").submit, "#" * 2 ** 23)
         self.assert_refused("too_large", None, admin.query,
                             "WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n LIMIT 20000) SELECT i FROM n")

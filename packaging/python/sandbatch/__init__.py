@@ -20,9 +20,9 @@ import tarfile
 import time
 import urllib.parse
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Literal, Union, overload
+from typing import Any, Literal, TypeVar, Union, overload
 
-__all__ = ["Client", "Error", "Files", "Job", "Manifest"]
+__all__ = ["Client", "Error", "Files", "Job", "Manifest", "Run", "Schedule"]
 
 # A mapping, or the text of a YAML or JSON manifest.
 Manifest = Union[Mapping[str, Any], str]
@@ -72,8 +72,61 @@ class Job:
         return self.row[column]
 
 
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """One submission or firing, as it stood when the server answered. `run["failed"]` gives any column of `runs`."""
+
+    id: int
+    name: str
+    status: str
+    row: Mapping[str, Any] = dataclasses.field(repr=False)
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "succeeded"
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "held", "running")
+
+    def __getitem__(self, column: str) -> Any:
+        return self.row[column]
+
+
+@dataclasses.dataclass(frozen=True)
+class Schedule:
+    """`schedule["overlap"]` gives any other member of `sandbatch schedule ls --json`."""
+
+    name: str
+    cron: str
+    paused: bool
+    next_at: str | None
+    row: Mapping[str, Any] = dataclasses.field(repr=False)
+
+    def __getitem__(self, column: str) -> Any:
+        return self.row[column]
+
+
+_Record = TypeVar("_Record", Job, Run, Schedule)
+_Waited = TypeVar("_Waited", Job, Run)
+
+
+def _record(kind: type[_Record], row: Mapping[str, Any]) -> _Record:
+    return kind(**{field.name: row[field.name] for field in dataclasses.fields(kind) if field.name != "row"}, row=row)
+
+
 def _job(row: Mapping[str, Any]) -> Job:
-    return Job(**{field.name: row[field.name] for field in dataclasses.fields(Job) if field.name != "row"}, row=row)
+    return _record(Job, row)
+
+
+def _run_id(run: Run | int | str) -> str:
+    return urllib.parse.quote(str(run.id if isinstance(run, Run) else run), safe="")
+
+
+def _schedule_route(schedule: Schedule | str) -> str:
+    if isinstance(schedule, Schedule):
+        schedule = f"{schedule['scope']}/{schedule.name}" if schedule["scope"] else schedule.name
+    return f"/v1/schedules/{urllib.parse.quote(schedule, safe='')}"
 
 
 def _route(job: Job | int) -> str:
@@ -96,6 +149,11 @@ def _tar(manifest: bytes, files: Files) -> bytes:
             member.size = len(content)
             tar.addfile(member, io.BytesIO(content))
     return archive.getvalue()
+
+
+def _body(manifest: Manifest, files: Files | None) -> tuple[bytes, str]:
+    text = (manifest if isinstance(manifest, str) else json.dumps(dict(manifest))).encode()
+    return (_tar(text, files), "application/x-tar") if files else (text, "application/yaml")
 
 
 def _refusal(reply: http.client.HTTPResponse) -> Error:
@@ -140,11 +198,12 @@ class Client:
         self._tls = ssl.create_default_context(cafile=ca_file) if self._url.scheme == "https" else None
         self._patience = patience
 
-    def submit(self, manifest: Manifest, files: Files | None = None) -> list[Job]:
-        """Queues a manifest's jobs, which are durable once this returns."""
-        text = (manifest if isinstance(manifest, str) else json.dumps(dict(manifest))).encode()
-        body, kind = (_tar(text, files), "application/x-tar") if files else (text, "application/yaml")
-        return [_job(row) for row in json.loads(self._fetch("/v1/jobs", body, kind))["jobs"]]
+    def submit(self, manifest: Manifest, files: Files | None = None, *,
+               labels: Mapping[str, str] | None = None) -> list[Job]:
+        """Queues a manifest's jobs, which are durable once this returns. `job["run_id"]` is their run."""
+        query = urllib.parse.urlencode([("label", f"{name}={value}") for name, value in (labels or {}).items()])
+        route = f"/v1/jobs?{query}" if query else "/v1/jobs"
+        return [_job(row) for row in json.loads(self._fetch(route, *_body(manifest, files)))["jobs"]]
 
     def run(self, manifest: Manifest, files: Files | None = None, *, timeout: float | None = None) -> Job:
         """Submits one job and waits for it. If the wait is given up, the job goes on."""
@@ -165,14 +224,7 @@ class Client:
 
     def wait(self, job: Job | int, *, timeout: float | None = None) -> Job:
         """Gives the job once it has ended, or raises TimeoutError after that many seconds."""
-        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-        while True:
-            left_ms = max(round(min(deadline - time.monotonic(), _LONGEST_WAIT) * 1000), 1)
-            now = _job(json.loads(self._fetch(f"{_route(job)}?wait={left_ms}ms")))
-            if now.ended:
-                return now
-            if time.monotonic() >= deadline:
-                raise TimeoutError(f"job {now.id} is still {now.status}")
+        return self._wait(Job, _route(job), timeout)
 
     def cancel(self, job: Job | int) -> None:
         self._fetch(f"{_route(job)}/cancel", b"")
@@ -203,6 +255,72 @@ class Client:
             raise Error("too_large", f"only {len(answer['rows'])} rows fit in a reply; use LIMIT and OFFSET")
         return list(answer["rows"])
 
+    def runs(self, *, status: str | None = None, schedule: str | None = None, label: str | None = None,
+             since: str | None = None) -> Iterator[Run]:
+        """Gives the runs that match, newest first. The filters are those of `sandbatch runs`."""
+        filters = {"status": status, "schedule": schedule, "label": label, "since": since}
+        return (_record(Run, row) for row in self._pages("runs", filters))
+
+    def get_run(self, run: Run | int | str) -> Run:
+        """Here and below, `run` may be "last"."""
+        return _record(Run, json.loads(self._fetch(f"/v1/runs/{_run_id(run)}")))
+
+    def run_jobs(self, run: Run | int | str) -> list[Job]:
+        """Gives the jobs that now stand for the run's steps, oldest first."""
+        return [_job(row) for row in self._pages("jobs", {"run": self.get_run(run).id, "latest": "true"})][::-1]
+
+    def wait_run(self, run: Run | int | str, *, timeout: float | None = None) -> Run:
+        """Gives the run once it has ended, or raises TimeoutError after that many seconds."""
+        return self._wait(Run, f"/v1/runs/{self.get_run(run).id}", timeout)
+
+    def resume(self, run: Run | int | str) -> Run:
+        """Queues again what did not succeed, and all that is downstream."""
+        return _record(Run, json.loads(self._fetch(f"/v1/runs/{_run_id(run)}/resume", b"")))
+
+    def cancel_run(self, run: Run | int | str) -> None:
+        self._fetch(f"/v1/runs/{_run_id(run)}/cancel", b"")
+
+    def add_schedule(self, manifest: Manifest, files: Files | None = None, *, name: str | None = None) -> Schedule:
+        """Stores a manifest that has a `schedule`, with its files. Adding the same name again replaces it."""
+        route = f"/v1/schedules?{urllib.parse.urlencode({'name': name})}" if name else "/v1/schedules"
+        return _record(Schedule, json.loads(self._fetch(route, *_body(manifest, files))))
+
+    def schedules(self) -> list[Schedule]:
+        return [_record(Schedule, row) for row in json.loads(self._fetch("/v1/schedules"))["schedules"]]
+
+    def pause_schedule(self, schedule: Schedule | str) -> Schedule:
+        return _record(Schedule, json.loads(self._fetch(f"{_schedule_route(schedule)}/pause", b"")))
+
+    def resume_schedule(self, schedule: Schedule | str) -> Schedule:
+        return _record(Schedule, json.loads(self._fetch(f"{_schedule_route(schedule)}/resume", b"")))
+
+    def run_schedule(self, schedule: Schedule | str) -> list[Job]:
+        """Fires it now, and gives the jobs that this queued."""
+        return [_job(row) for row in json.loads(self._fetch(f"{_schedule_route(schedule)}/run", b""))["jobs"]]
+
+    def remove_schedule(self, schedule: Schedule | str) -> None:
+        with self._request(_schedule_route(schedule), method="DELETE"):
+            pass
+
+    def _wait(self, kind: type[_Waited], route: str, timeout: float | None) -> _Waited:
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        while True:
+            left_ms = max(round(min(deadline - time.monotonic(), _LONGEST_WAIT) * 1000), 1)
+            now = _record(kind, json.loads(self._fetch(f"{route}?wait={left_ms}ms")))
+            if now.ended:
+                return now
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"{kind.__name__.lower()} {now.id} is still {now.status}")
+
+    def _pages(self, what: str, filters: Mapping[str, object]) -> Iterator[Mapping[str, Any]]:
+        query = {name: value for name, value in filters.items() if value is not None}
+        while True:
+            page = json.loads(self._fetch(f"/v1/{what}?{urllib.parse.urlencode(query)}"))
+            yield from page[what]
+            if page["next"] is None:
+                return
+            query["before"] = page["next"]
+
     def _connect(self, timeout: float | None) -> http.client.HTTPConnection:
         if self._url.scheme == "unix":
             return _UnixConnection(self._url.path, timeout)
@@ -213,15 +331,15 @@ class Client:
 
     @contextlib.contextmanager
     def _request(self, route: str, body: bytes | None = None, kind: str = "application/json", *,
-                 may_be_silent: bool = False) -> Iterator[http.client.HTTPResponse]:
-        """A GET, or with a body a POST."""
+                 may_be_silent: bool = False, method: str = "GET") -> Iterator[http.client.HTTPResponse]:
+        """With a body it is a POST."""
         prefix = "" if self._url.scheme == "unix" else self._url.path.rstrip("/")
         headers = {"Authorization": f"Bearer {self._token}", **({"Content-Type": kind} if body else {})}
         try:
             with contextlib.closing(self._connect(None if may_be_silent else 600)) as connection:
                 connection.connect()
                 with contextlib.suppress(BrokenPipeError, ConnectionResetError):  # a refusal may come before its end
-                    connection.request("GET" if body is None else "POST", prefix + route, body, headers)
+                    connection.request(method if body is None else "POST", prefix + route, body, headers)
                 with connection.getresponse() as reply:
                     if reply.status >= 300:
                         raise _refusal(reply)
