@@ -141,7 +141,7 @@ static bool add_work_tree(const struct work_tree *tree, struct error *err)
 /* Packs the repository by itself, with no guardrail, and records that tar. */
 static bool record_for_server(const struct work_tree *tree, struct error *err)
 {
-    json_t *entry = sent_repository_entry(tree->top, tree->record);
+    json_t *entry = sent_repository_entry(tree->contents->paths, tree->top, tree->record);
     if (json_object_get(entry, "at"))
         return true;
     struct policy unguarded = *tree->contents->packer->policy;

@@ -1,6 +1,7 @@
 #include "jobs/manifest/sent_files.h"
 
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -19,6 +20,13 @@ json_t *sent_entry(const struct sent_files *sent, json_t *entry, const char *tab
     if (sent->recording)
         return object_at(object_at(entry, table), key);
     return json_object_get(json_object_get(entry, table), key);
+}
+
+int64_t sent_id(const struct sent_files *sent, const char *identity)
+{
+    if (sent->recording)
+        return json_integer_at(json_object_get(sent->seen, identity), "id", 0);
+    return strtoll(strchr(identity, ':') + 1, NULL, 10);
 }
 
 static json_t *seen_file(struct sent_files *sent, const struct stat *status)

@@ -41,6 +41,8 @@ struct sent_files {
 
 /* The member `key` of the entry's object `table`. It is made while recording, and else may be NULL. */
 json_t *sent_entry(const struct sent_files *sent, json_t *entry, const char *table, const char *key);
+/* The `id` of the file that has this file_identity, on either side. */
+int64_t sent_id(const struct sent_files *sent, const char *identity);
 
 /* Recording. */
 

@@ -9,11 +9,17 @@
 #include "jobs/manifest/repository_commit.h"
 #include "jobs/manifest/warnings.h"
 
-json_t *sent_repository_entry(const struct found_path *top, const json_t *record)
+json_t *sent_repository_entry(const struct path_access *paths, const struct found_path *top, const json_t *record)
 {
-    const char *ref = json_text_at(record, "ref");
-    OWNED_MEMORY char *key = xasprintf("%s:%s:%s", json_is_true(json_object_get(record, "history")) ? "history" : "",
-                                       ref ? ref : "", json_text_at(record, "path"));
+    const char *ref = json_text_at(record, "ref"), *identity;
+    OWNED(buffer) struct buffer withheld = {0}; /* jobs with other `cases` get other files */
+    json_t *unused;
+    json_object_foreach ((json_t *)paths->withheld, identity, unused)
+        buffer_printf(&withheld, "%lld ", (long long)sent_id(top->sent, identity));
+    OWNED_MEMORY char *key =
+        xasprintf("%s:%s:%s%s%s", json_is_true(json_object_get(record, "history")) ? "history" : "", ref ? ref : "",
+                  json_text_at(record, "path"), withheld.size ? "//" : "",
+                  withheld.size ? digest_of(withheld.data, withheld.size).hex : "");
     return sent_entry(top->sent, top->entry, "repositories", key);
 }
 
@@ -89,7 +95,7 @@ static void add_findings(const json_t *sent, struct findings *out)
 bool sent_repository_add(const struct contents *contents, const struct found_path *top, json_t *record, bool in_place,
                          struct error *err)
 {
-    const json_t *entry = sent_repository_entry(top, record);
+    const json_t *entry = sent_repository_entry(contents->paths, top, record);
     size_t size;
     const char *bytes = sent_bytes(top->sent, entry, &size, err), *commit = json_text_at(entry, "commit");
     if (!bytes)

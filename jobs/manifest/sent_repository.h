@@ -6,7 +6,7 @@
 #include "jobs/manifest/contents.h"
 
 /* The entry for this folder, packed as the `record` of repository.h asks. */
-json_t *sent_repository_entry(const struct found_path *top, const json_t *record);
+json_t *sent_repository_entry(const struct path_access *paths, const struct found_path *top, const json_t *record);
 /* `packer` is finished, and holds only the repository. */
 MUST_CHECK bool sent_repository_record(struct sent_files *sent, json_t *entry, const struct packer *packer,
                                        const json_t *record, struct error *err);

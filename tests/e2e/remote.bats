@@ -118,6 +118,13 @@ END
     mkdir unpacked && sb get --pack 6 | tar -x --no-same-owner -C unpacked
     assert_equal "$(git -C unpacked log --format=%s)" one
 
+    # One repository, once whole and once without the expected output of the job's cases.
+    mkdir job/repo/tests && echo 1 >job/repo/tests/a.in && echo 2 >job/repo/tests/a.out
+    printf '%s\n---\n' '{code: [{repo: repo}], command: ls}' '{code: [{repo: repo}], command: ls, cases: repo/tests}' >job/cases.yaml
+    "$SANDBATCH" submit --home "$TWIN" -q job/history.yaml
+    both submit job/cases.yaml
+    both query 'SELECT count(DISTINCT pack_sha256), max(pack_sha256), min(pack_sha256) FROM results WHERE id > 6'
+
     for mistake in 'comand: ls' '{command: ls, code: dta}' '{command: ls, inputs: "*.none"}' '{command: ls, needs: x}' \
         '{command: ls, limits: {memory: 900G}}' '{command: ls, code: [{repo: data}]}' '{script: x, language: cobol}' 'a: ['; do
         echo "$mistake" >job/bad.yaml
