@@ -23,14 +23,8 @@ static enum access_result find(const struct build_context *context, const char *
 {
     const enum access_result result =
         path_access_find_below(context->paths, &context->folder, *path ? path : ".", out, err);
+    out->keeps_logins = true;
     return result == ACCESS_HIDDEN && context->takes_hidden ? ACCESS_OK : result;
-}
-
-static char *read_link(const struct found_path *link)
-{
-    char target[PATH_MAX] = "";
-    (void)!readlinkat(link->fd, "", target, sizeof(target) - 1);
-    return xstrdup(target);
 }
 
 /* The plain path, with no link in it, that `path` leads to from the top of the context. */
@@ -50,7 +44,7 @@ static char *follow_links(const struct build_context *context, const char *path,
             return NULL;
         }
         OWNED_MEMORY char *folder = xstrndup(whole, start);
-        OWNED_MEMORY char *target = read_link(&found);
+        OWNED_MEMORY char *target = found_path_link(&found);
         OWNED_MEMORY char *rest = xasprintf("%s%s", target, whole + end);
         free(whole);
         whole = path_from(folder, rest);
@@ -91,6 +85,21 @@ static bool read_ignored(struct build_context *context, const char *dockerfile, 
     return true;
 }
 
+/* A project's hidden files are part of its context. Those of a home folder are keys and logins. */
+static bool decide_on_hidden(struct build_context *context, struct error *err)
+{
+    if (path_access_is_sent(context->paths)) {
+        context->takes_hidden = json_is_true(json_object_get(context->folder.entry, "takes_hidden"));
+        return true;
+    }
+    OWNED_MEMORY char *real = found_path_real(&context->folder, err);
+    OWNED_MEMORY char *home = getenv("HOME") ? realpath(getenv("HOME"), NULL) : NULL;
+    context->takes_hidden = !path_is_within(home, real) && !same_text(real, "/");
+    if (context->folder.sent)
+        message_set(context->folder.entry, "takes_hidden", json_boolean(context->takes_hidden));
+    return real != NULL;
+}
+
 bool build_context_open(struct build_context *context, const char *folder, const char *dockerfile, struct buffer *text,
                         struct error *err)
 {
@@ -99,15 +108,13 @@ bool build_context_open(struct build_context *context, const char *folder, const
     if (!S_ISDIR(context->folder.status.st_mode))
         return error_invalid(err, "\"%.200s\" is a file; `build` names a folder, and `file` the Dockerfile in it",
                              folder);
-    /* A project's hidden files are part of its context. Those of a home folder are keys and logins. */
-    OWNED_MEMORY char *real = found_path_real(&context->folder, err);
-    OWNED_MEMORY char *home = getenv("HOME") ? realpath(getenv("HOME"), NULL) : NULL;
-    context->takes_hidden = !path_is_within(home, real) && !same_text(real, "/");
+    if (!decide_on_hidden(context, err))
+        return false;
 
     OWNED_MEMORY char *path = *dockerfile == '/' ? xstrdup(dockerfile) : path_join(folder, dockerfile);
     OWNED(found_path) struct found_path found = {.fd = -1};
-    return real && path_access_find(context->paths, path, &found, err) == ACCESS_OK &&
-           read_text(&found, path, text, err) && read_ignored(context, dockerfile, err);
+    return path_access_find(context->paths, path, &found, err) == ACCESS_OK && read_text(&found, path, text, err) &&
+           read_ignored(context, dockerfile, err);
 }
 
 void build_context_cleanup(struct build_context *context)
@@ -186,7 +193,7 @@ static bool add_child(struct packing *packing, const char *path, const char *nam
     const enum access_result result = find(context, path, &found, packing->err);
     if (result == ACCESS_OK)
         return add_found(packing, path, &found, name, above);
-    if (found.fd < 0)
+    if (!found.status.st_mode)
         return error_wrap(packing->err, "%s", path);
     findings_add(context->findings, path, "hidden", "left_out", "COPY leaves it out: %s", packing->err->message);
     return true;
@@ -223,7 +230,7 @@ static bool add_found(struct packing *packing, const char *path, const struct fo
     }
     if (is_ignored)
         return true;
-    OWNED_MEMORY char *target = S_ISLNK(mode) ? read_link(found) : NULL;
+    OWNED_MEMORY char *target = S_ISLNK(mode) ? found_path_link(found) : NULL;
     archive_entry_copy_symlink(entry, target);
     if (!write_folders(packing, above) || !write_header(packing, entry))
         return false;

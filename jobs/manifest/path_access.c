@@ -293,7 +293,7 @@ static enum access_result replay(const struct path_access *paths, json_t *entry,
 {
     const json_t *refusal = json_object_get(entry, "refusal");
     const char *stopped = json_text_at(json_object_get(paths->entry, "failure"), "message");
-    *out = (struct found_path){-1, sent_status(entry), paths->sent, entry};
+    *out = (struct found_path){.fd = -1, .status = sent_status(entry), .sent = paths->sent, .entry = entry};
     if (!entry) {
         error_invalid(err, "\"%.500s\" was not sent%s%s", path, stopped ? ": " : "", stopped ? stopped : "");
         return ACCESS_REFUSED;
@@ -354,7 +354,7 @@ static enum access_result find_below_or_replay(const struct path_access *paths, 
     if (!folder->sent->recording)
         return replay(paths, entry, path, out, err);
     const enum access_result result = find_below(paths, folder, path, out, err);
-    return record(folder->sent, entry, result, result == ACCESS_OK || result == ACCESS_HIDDEN ? out : NULL, err);
+    return record(folder->sent, entry, result, out->fd >= 0 ? out : NULL, err);
 }
 
 enum access_result path_access_find(const struct path_access *paths, const char *path, struct found_path *out,
@@ -408,7 +408,7 @@ int found_path_open(const struct found_path *found, const char *path, struct err
     OWNED_FD int fd = open(fd_path(found->fd).text, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (fd < 0)
         error_format(err, ERROR_INVALID, errno, "cannot read \"%s\"", path);
-    else if (!found->sent || sent_record_file(found->sent, found->entry, path, fd, err))
+    else if (!found->sent || sent_record_file(found->sent, found->entry, path, fd, found->keeps_logins, err))
         return TAKE_FD(fd);
     sent_record_failure(found->entry, err);
     return -1;
@@ -427,6 +427,17 @@ bool found_path_list(const struct found_path *found, const char *path, struct st
     if (found->sent)
         message_set(found->entry, "names", message_texts(out));
     return true;
+}
+
+char *found_path_link(const struct found_path *found)
+{
+    char target[PATH_MAX] = "";
+    const char *sent = json_text_at(found->entry, "link");
+    if (was_sent(found))
+        return xstrndup(sent ? sent : "", sent ? strnlen(sent, sizeof(target) - 1) : 0);
+    if (readlinkat(found->fd, "", target, sizeof(target) - 1) > 0 && found->sent)
+        message_set(found->entry, "link", message_text(target));
+    return xstrdup(target);
 }
 
 void found_path_cleanup(struct found_path *found)

@@ -44,6 +44,7 @@ struct found_path {
     struct stat status;
     struct sent_files *sent; /* as in path_access */
     json_t *entry;
+    bool keeps_logins; /* set it for an .npmrc that is packed as it is, and so must be sent so */
 };
 
 /* Anything but ACCESS_OK sets an ERROR_INVALID. */
@@ -64,4 +65,6 @@ int found_path_open(const struct found_path *found, const char *path, struct err
 /* Adds the names in that very folder, sorted. */
 MUST_CHECK bool found_path_list(const struct found_path *found, const char *path, struct strings *out,
                                 struct error *err);
+/* A link's target, which the caller frees. Empty if it cannot be read. */
+char *found_path_link(const struct found_path *found);
 void found_path_cleanup(struct found_path *found);

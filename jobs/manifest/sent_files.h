@@ -11,7 +11,8 @@
  *   refusal        {result, code, message} of that look-up
  *   mode, id, size what was found; `id` is the same under all of a file's names
  *   at             where a file's bytes start in the data
- *   names          those in a folder
+ *   names, link    the names in a folder, and a link's target
+ *   takes_hidden   whether the folder's hidden files are part of a build context
  *   repositories   an entry for each way in which a folder is packed as a `repo`: see sent_repository.h
  *   failure        {code, message}: why it could not be read or listed
  *
@@ -51,8 +52,9 @@ void sent_record_bytes(struct sent_files *sent, json_t *entry, const void *data,
 /* Reads `fd` to its end. */
 MUST_CHECK bool sent_record_stream(struct sent_files *sent, json_t *entry, int fd, struct error *err);
 /* The same for an open file, whose bytes are sent only once, and which is left at its start. An .npmrc is sent
- * without its logins. */
-MUST_CHECK bool sent_record_file(struct sent_files *sent, json_t *entry, const char *path, int fd, struct error *err);
+ * without its logins, unless it keeps them. */
+MUST_CHECK bool sent_record_file(struct sent_files *sent, json_t *entry, const char *path, int fd, bool keeps_logins,
+                                 struct error *err);
 MUST_CHECK bool sent_record_pack(struct sent_files *sent, json_t *entry, const struct pack *pack, struct error *err);
 /* Returns false. Does nothing else without an entry. */
 bool sent_record_failure(json_t *entry, const struct error *err);

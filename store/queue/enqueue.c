@@ -90,6 +90,7 @@ bool job_create(struct store *store, const struct new_job *job, const struct sub
         .unmet = job->has_needs,
         .ungathered = job->spec->needs_gathering,
         .unapproved = job->spec->needs_approval,
+        .scope = xstrdup(options->scope ? options->scope : ""),
         .schedule = xstrdup(options->schedule),
         .scheduled_ms = options->scheduled_for_ms,
     };

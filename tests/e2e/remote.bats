@@ -125,6 +125,14 @@ END
     both submit job/cases.yaml
     both query 'SELECT count(DISTINCT pack_sha256), max(pack_sha256), min(pack_sha256) FROM results WHERE id > 6'
 
+    mkdir -p job/context/sub && echo a >job/context/.hidden && ln -s ../.hidden job/context/sub/link && chmod 640 job/context/.hidden
+    echo ignored-bytes >job/context/junk && echo junk >job/context/.dockerignore
+    printf 'FROM scratch\nCOPY . /app\n' >job/context/Dockerfile
+    echo '{image: {build: context}, command: ls}' >job/build.yaml
+    both submit job/build.yaml
+    assert_status 0
+    both query 'SELECT name, pack_sha256 FROM results WHERE id > 8'
+
     for mistake in 'comand: ls' '{command: ls, code: dta}' '{command: ls, inputs: "*.none"}' '{command: ls, needs: x}' \
         '{command: ls, limits: {memory: 900G}}' '{command: ls, code: [{repo: data}]}' '{script: x, language: cobol}' 'a: ['; do
         echo "$mistake" >job/bad.yaml
@@ -136,6 +144,7 @@ END
     start /usr/bin/python3 "$ROOT/tests/e2e/flaky_proxy.py" "${URL##*:}" port --record sent
     eventually test -s port
     URL=http://127.0.0.1:$(<port) as "$ADMIN" submit -q --allow-path outside --allow-path job/repo/.npmrc job/job.yaml
+    URL=http://127.0.0.1:$(<port) as "$ADMIN" submit -q job/build.yaml
     grep -qa fund=false sent
     run ! grep -aE '(hidden|ignored|login)-bytes' sent
 }
