@@ -48,8 +48,9 @@ static bool local_submit(const struct caller *caller, const struct submission *s
     if (!caller_check_right(caller, RIGHT_RUN, err))
         return false;
     if ((caller->confined || caller->token) && !caller->is_command_line && submission_timetable(submission, NULL))
-        return error_invalid(
-            err, "this runs jobs once, and adds no schedule; remove the key \"schedule\", or post it to /v1/schedules");
+        return error_invalid(err, "%s; remove the key \"schedule\"",
+                             caller->token ? "a schedule is added with POST /v1/schedules or `sandbatch schedule add`"
+                                           : "only the operator can add a schedule");
     const struct submit_options options = {.scope = caller->envelope->scope,
                                            .token = caller->token,
                                            .sandbox = sandbox,

@@ -71,7 +71,7 @@ class PythonClient(unittest.TestCase):
     def test_errors_carry_their_codes(self):
         self.assert_refused("invalid", 400, admin.submit, "comand: x")
         self.assert_refused("not_found", 404, admin.wait, 10 ** 6)
-        self.assert_refused("not_permitted", 403, sandbatch.Client().submit, {"command": "true", "code": "/etc/hostname"})
+        self.assert_refused("not_permitted", 403, sandbatch.Client().submit, "{command: ls, code: a}")
         self.assert_refused("unauthenticated", 401, sandbatch.Client(token="x").submit, "#" * 2 ** 23)
         self.assert_refused("too_large", None, admin.query,
                             "WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n LIMIT 20000) SELECT i FROM n")
