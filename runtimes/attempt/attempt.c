@@ -24,7 +24,8 @@
 /* How long the guest may take, beyond a millisecond for each KiB and each file that it has to move. */
 #define UNPACK_GRACE_MS MINUTE_MS
 #define COLLECT_GRACE_MS (20 * SECOND_MS)
-/* How long it may take to stop a job before the sandbox is destroyed around it. A kept one is worth more patience. */
+/* How long it may take to stop a job before the sandbox is destroyed around it. One that is kept, or that holds a patch
+ * or a state to keep, is worth more patience. */
 #define STOP_GRACE_MS (2 * SECOND_MS)
 #define KEPT_STOP_GRACE_MS (10 * SECOND_MS)
 /* After a memory kill the guest answers at once or never. */
@@ -217,6 +218,16 @@ static bool allow_grace(struct run *run, struct error *err)
     return relay_until_exit(run, err);
 }
 
+static int64_t stop_patience_ms(const struct run *run)
+{
+    const struct spec *spec = run->attempt->spec;
+    if (spec->step)
+        return KEPT_STOP_GRACE_MS;
+    if (run->out_of_memory)
+        return OOM_STOP_GRACE_MS;
+    return spec->state_always || repository_with_patch(spec->repos) ? KEPT_STOP_GRACE_MS : STOP_GRACE_MS;
+}
+
 static bool watch_command(struct run *run, struct error *err)
 {
     enum { CLOCKS_APART_MS = 20 };
@@ -241,11 +252,8 @@ static bool watch_command(struct run *run, struct error *err)
     relay->stop_fd = -1; /* all that follows is short */
     relay->alarm = NULL;
     if (relay->end == RELAY_LATE || relay->end == RELAY_STOPPED || run->out_of_memory) {
-        const int64_t patience_ms = spec->step           ? KEPT_STOP_GRACE_MS
-                                    : run->out_of_memory ? OOM_STOP_GRACE_MS
-                                                         : STOP_GRACE_MS;
         relay->end = RELAY_OPEN;
-        relay->deadline_ms = clock_steady_ms() + patience_ms;
+        relay->deadline_ms = clock_steady_ms() + stop_patience_ms(run);
         relay_send(relay, FRAME_STOP, NULL, 0);
         if (!relay_until_exit(run, err))
             return false;

@@ -156,3 +156,9 @@ END
     assert_status 0
     assert_equal "$(sb show --json 1 | jq -r '.changed_files[].path')" new
 }
+
+# bats test_tags=slow
+@test "a sandbox that is slow to stop at the time-out still gives its patch" {
+    job <<<'{code: [{repo: app, patch: true}], command: "echo >app/new; kill -STOP 1; sleep 6; kill -CONT 1; sleep 600", limits: {timeout: 2s}}'
+    assert_equal "$(last status) $(sb show --json 1 | jq -r '.changed_files[].path')" "timeout new"
+}
