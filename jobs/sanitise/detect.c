@@ -30,12 +30,29 @@ enum input_type type_from_name(const char *name)
     return INPUT_DETECT;
 }
 
+static bool has_hunk(const char *text)
+{
+    for (const char *at = text; (at = strstr(at, "\n+++ ")); at++)
+        if (starts_with(strchrnul(at + 1, '\n'), "\n@@ -"))
+            return true;
+    return false;
+}
+
 bool looks_like_patch(const char *start)
 {
-    if (!starts_with(start, "From "))
-        return starts_with(start, "diff --git ");
-    const char *commit = start + strlen("From ");
-    return starts_with(commit + strspn(commit, "0123456789abcdef"), " Mon Sep 17 00:00:00 2001\n");
+    if (starts_with(start, "diff --git "))
+        return true;
+    if (starts_with(start, "From ")) {
+        const char *commit = start + strlen("From ");
+        return starts_with(commit + strspn(commit, "0123456789abcdef"), " Mon Sep 17 00:00:00 2001\n");
+    }
+    /* Other text may start with these too, so a hunk has to follow. */
+    static const char *const openings[] = {
+        "--- ", "diff ", "Only in ", "Binary files ", "Index: ", "commit ", "# HG changeset patch"};
+    for (size_t i = 0; i < COUNT_OF(openings); i++)
+        if (starts_with(start, openings[i]))
+            return has_hunk(start);
+    return false;
 }
 
 bool looks_binary(const void *start, size_t size, bool whole)

@@ -193,6 +193,27 @@ static void a_patch_passes_exactly_and_its_invisible_text_is_flagged(void **stat
     assert_cleaned(formats[1], BYTES(""), "", "");
 }
 
+static void a_patch_is_known_whichever_tool_wrote_it(void **state)
+{
+    (void)state;
+    static const char *const headers[] = {
+        "",
+        "diff -ruN x/f y/f\n",
+        "Only in x: g\ndiff -ru x/f y/f\n",
+        "Index: f\n=====\n",
+        "commit 0a1b2c3\nAuthor: A <a@example.org>\n\n    Subject\n\ndiff --git a/f b/f\n",
+        "# HG changeset patch\ndiff -r 0a1b2c3 f\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(headers); i++) {
+        OWNED(buffer) struct buffer patch = {0};
+        buffer_printf(&patch, "%s--- x/f\r\n+++ y/f\r\n@@ -0,0 +1 @@\r\n+\033[1m\r\n", headers[i]);
+        assert_cleaned(detected, patch.data, patch.size, patch.data, "f:terminal_escape");
+    }
+    assert_cleaned(detected, BYTES("--- log\n+++ \033[1mok\n"), "--- log\n+++ ok\n", "f:terminal_escape");
+    assert_cleaned(detected, BYTES("Apply\033[1m:\n--- a\n+++ b\n@@ -1 +1 @@\n"), "Apply:\n--- a\n+++ b\n@@ -1 +1 @@\n",
+                   "f:terminal_escape");
+}
+
 static void json_must_parse(void **state)
 {
     (void)state;
@@ -366,6 +387,7 @@ int main(void)
         cmocka_unit_test(keys_that_cleaning_would_make_equal_are_refused),
         cmocka_unit_test(nan_stays_in_an_input_and_is_null_in_a_result),
         cmocka_unit_test(a_patch_passes_exactly_and_its_invisible_text_is_flagged),
+        cmocka_unit_test(a_patch_is_known_whichever_tool_wrote_it),
         cmocka_unit_test(sanitising_twice_equals_sanitising_once),
         cmocka_unit_test(a_json_string_is_cleaned_like_its_text_however_it_is_spelled),
         cmocka_unit_test(chunk_boundaries_change_nothing),
