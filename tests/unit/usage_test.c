@@ -156,6 +156,10 @@ static void each_makers_format_is_read(void **state)
          "tokens':3}}}}\n\n",
          70, 3, 0, 0},
         {"POST", "/v2/embed", "{'meta':{'billed_units':{'input_tokens':4}}}", 4, 0, 0, 0},
+        /* Groq's stream, and Llama on Bedrock. */
+        {"POST", "/chat/completions", "data: {'x_groq':{'usage':{'prompt_tokens':18,'completion_tokens':556}}}\n\n", 18,
+         556, 0, 0},
+        {"POST", "/model/m/invoke", "{'prompt_token_count':9000,'generation_token_count':40}", 9000, 40, 0, 0},
         /* The policy's own format. */
         {"POST", "/generate", "{'stats':{'in':4,'out':3,'thought':2}}", 4, 5, 0, 0},
         /* Free, and paths that only look it. */
