@@ -7,7 +7,7 @@
 #include "jobs/base/files.h"
 #include "jobs/yaml/document.h"
 
-enum { COPY_MIN_BYTES = 12, CREDENTIAL_MAX_BYTES = 16 * 1024 };
+enum { COPY_MIN_BYTES = 12, PADDING_MAX_BYTES = 8, CREDENTIAL_MAX_BYTES = 16 * 1024 };
 
 static void add_credential(struct private_files *files, const char *folder, const char *name)
 {
@@ -83,13 +83,29 @@ void private_files_free(struct private_files *files)
     free(files);
 }
 
-static bool has_content(const char *path, const struct stat *status, const struct buffer *content)
+/* Drops what editors and `echo` add to a key: a byte order mark, and blanks or line ends after it. */
+static const char *bare_key(const struct buffer *text, size_t *size)
 {
-    if (!content->size || !S_ISREG(status->st_mode) || (size_t)status->st_size != content->size)
+    const char *start = buffer_text(text), *end = start + text->size;
+    if (starts_with(start, "\xef\xbb\xbf"))
+        start += 3;
+    while (end > start && strchr(" \t\r\n", end[-1]))
+        end--;
+    *size = (size_t)(end - start);
+    return start;
+}
+
+static bool is_copy(const char *path, const struct stat *status, const struct buffer *credential)
+{
+    size_t key_size, found_size, file_size = (size_t)status->st_size;
+    const char *key = bare_key(credential, &key_size);
+    if (!key_size || !S_ISREG(status->st_mode) || file_size < key_size ||
+        file_size > credential->size + PADDING_MAX_BYTES)
         return false;
-    OWNED(buffer) struct buffer found = {0};
-    file_read(path, content->size, &found, IGNORED_ERROR);
-    return found.size == content->size && memcmp(found.data, content->data, found.size) == 0;
+    OWNED(buffer) struct buffer text = {0};
+    file_read(path, file_size, &text, IGNORED_ERROR);
+    const char *found = bare_key(&text, &found_size);
+    return found_size == key_size && memcmp(found, key, key_size) == 0;
 }
 
 static bool check_no_credential(const struct private_files *files, const char *label, const char *real,
@@ -97,7 +113,7 @@ static bool check_no_credential(const struct private_files *files, const char *l
 {
     for (size_t i = 0; i < files->credential_count; i++) {
         const struct credential_file *file = &files->credentials[i];
-        if (same_inode(&file->status, status) || has_content(real, status, &file->content))
+        if (same_inode(&file->status, status) || is_copy(real, status, &file->content))
             return error_as(err, CODE_NOT_PERMITTED,
                             "\"%s\" holds a service's credential, which no job may read; keep it apart from job "
                             "files, and use `services`",

@@ -23,6 +23,7 @@ refused() {
 
 @test "no policy's credential is packed, by any name or as a copy, nor that of config.yaml" {
     ln data/key data/hard && ln -s key data/soft && cp data/key data/copy
+    printf %s "$(<data/key)" >data/bare && printf '\xef\xbb\xbf%s\r\n' "$(<data/key)" >data/notepad
     echo a:b >data/login && echo short >data/unfinished
     echo "upstream_proxy: {url: 'http://proxy.test:3128', credential: {file: $PWD/data/login}}" >>"$SANDBATCH_HOME/config.yaml"
     policy broken "services: {api: {headers: {K: {file: '$PWD/data/unfinished'}"
