@@ -14,7 +14,8 @@ static bool move_to_file(struct http_body *body, const char *folder, struct erro
     OWNED(buffer) struct buffer head = body->memory;
     body->memory = (struct buffer){0};
     body->in_file = true;
-    return (body->fd = file_anonymous(folder, err)) >= 0 && sink_to_fd(&body->fd, head.data, head.size, err);
+    body->fd = file_anonymous(folder, err);
+    return body->fd >= 0 && sink_to_fd(&body->fd, head.data, head.size, err);
 }
 
 bool http_body_add(struct http_body *body, const char *folder, const void *data, size_t size, struct error *err)

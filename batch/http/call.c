@@ -86,8 +86,11 @@ int http_stop_fd(struct http_call *call)
 bool http_wait(struct http_call *call, struct waiting *waiting, struct error *err)
 {
     waiting->stop_fd = http_stop_fd(call);
-    OWNED(bearer) struct bearer *still = NULL;
-    return client_wait(&call->caller, waiting, err) && (still = http_identify(call, err));
+    if (!client_wait(&call->caller, waiting, err))
+        return false;
+    /* The token may have been revoked during the wait. */
+    OWNED(bearer) struct bearer *bearer = http_identify(call, err);
+    return bearer != NULL;
 }
 
 bool http_reply_header(struct http_call *call, const char *name, const char *value)

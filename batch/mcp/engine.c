@@ -33,12 +33,14 @@ bool engine_adopt(struct engine *engine, json_t *manifest, struct error *err)
 bool engine_run(struct engine *engine, json_t *manifest, struct request request, int64_t *id, struct error *err)
 {
     request.folder = engine->settings->folder;
-    OWNED(submission) struct submission *submission = NULL;
+    if (!engine_adopt(engine, manifest, err))
+        return false;
+    OWNED(submission) struct submission *submission = request_prepare(engine->caller.envelope, manifest, request, err);
     OWNED(receipt) struct receipt one = {0};
-    return engine_adopt(engine, manifest, err) &&
-           (submission = request_prepare(engine->caller.envelope, manifest, request, err)) &&
-           client_submit(&engine->caller, submission, 0, &one, err) && (*id = one.ids.items[0]) &&
-           (engine->settings->host || client_work(&engine->for_calls, &one.ids, err));
+    if (!submission || !client_submit(&engine->caller, submission, 0, &one, err))
+        return false;
+    *id = one.ids.items[0];
+    return engine->settings->host || client_work(&engine->for_calls, &one.ids, err);
 }
 
 bool engine_attend_queue(struct engine *engine, struct error *err)

@@ -48,9 +48,9 @@ MUST_CHECK bool engine_attend_queue(struct engine *engine, struct error *err);
  * `lost` gets the reason. */
 MUST_CHECK bool engine_step(struct engine *engine, const char *name, json_t *changes, struct request step, int64_t *id,
                             struct buffer *lost, struct error *err);
-/* Notes, if `installing`, and says whether packages have been installed in that sandbox. */
+/* Whether packages have been installed in that sandbox. With `installing`, it first records that they have. */
 bool engine_has_packages(struct engine *engine, const char *name, bool installing);
-/* Sets *was_open. */
+/* *was_open is false if no open sandbox had that name. */
 MUST_CHECK bool engine_close_sandbox(struct engine *engine, const char *name, bool *was_open, struct error *err);
 
 /* Starts the sweeper, and labels a job as this server's. */

@@ -127,7 +127,10 @@ static bool submit_step(struct engine *engine, const struct named_sandbox *sandb
                         struct request step, int64_t *id, struct error *err)
 {
     OWNED(receipt) struct receipt one = {0};
-    return kept_submit(&engine->caller, sandbox->id, changes, step, &one, err) && (*id = one.ids.items[0]);
+    if (!kept_submit(&engine->caller, sandbox->id, changes, step, &one, err))
+        return false;
+    *id = one.ids.items[0];
+    return true;
 }
 
 bool engine_step(struct engine *engine, const char *name, json_t *changes, struct request step, int64_t *id,
@@ -155,7 +158,9 @@ bool engine_has_packages(struct engine *engine, const char *name, bool installin
 {
     LOCKED(&engine->lock);
     struct named_sandbox *sandbox = find(engine, name);
-    return sandbox && (sandbox->has_packages |= installing);
+    if (sandbox && installing)
+        sandbox->has_packages = true;
+    return sandbox && sandbox->has_packages;
 }
 
 bool engine_close_sandbox(struct engine *engine, const char *name, bool *was_open, struct error *err)

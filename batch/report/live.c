@@ -8,6 +8,7 @@
 #include "batch/output/review.h"
 #include "batch/worker/presence.h"
 #include "batch/worker/scheduler.h"
+#include "jobs/base/text.h"
 #include "runtimes/sandbox/owner.h"
 #include "store/results/activity.h"
 #include "store/results/report.h"
@@ -23,9 +24,7 @@ static int64_t read_end(const char *home, const struct job_state *job, enum live
     OWNED_MEMORY char *data = xcalloc((size_t)most_bytes, 1);
     const int64_t start = fd < 0 ? 0 : max64(lseek(fd, 0, SEEK_END) - most_bytes, 0);
     const int64_t size = fd < 0 ? 0 : max64(pread(fd, data, (size_t)most_bytes, start), 0);
-    int64_t skipped = 0;
-    while (start && skipped < size && (data[skipped] & 0xc0) == 0x80)
-        skipped++;
+    const int64_t skipped = start ? (int64_t)utf8_continuation_size(data, (size_t)size) : 0;
     buffer_append(out, data + skipped, (size_t)(size - skipped));
     return start + skipped;
 }

@@ -36,7 +36,7 @@ MUST_CHECK bool dial_aim(struct dial *dial, const struct url *url, const struct 
 const char *dial_address_bar(const struct dial *dial, const struct address *address);
 /* Runs the transfer. A refused address is an ERROR_INVALID, and a failure that may pass an ERROR_TRANSIENT. */
 MUST_CHECK bool dial_perform(struct dial *dial, struct error *err);
-/* Does both for a bare TCP connection. The socket stays the dial's; -1 on failure. */
+/* Checks the host and opens a plain TCP connection. Returns the socket, which the dial still owns, or -1. */
 int dial_connect(struct dial *dial, const struct endpoint *endpoint, struct error *err);
 /* The HTTP status for a request that failed with that error. */
 int dial_status(const struct dial *dial, const struct error *err);

@@ -1,6 +1,6 @@
 -- name: lines
--- Each token's jobs are a line, and so are the operator's. The one with the fewest claimed goes first, and of equals the
--- one that was served longest ago. One at its quota has no turn.
+-- Picks whose job runs next: a token's, or the operator's. Whoever has the fewest claimed jobs goes first, and a tie
+-- goes to whoever was served longest ago. A token that has reached its quota is passed over.
 SELECT line.token FROM (
     SELECT token, turn, (SELECT count(*) FROM job INDEXED BY job_owner WHERE owner IS NOT NULL AND token = c.token) AS claimed
     FROM job_count c WHERE status = 'queued' AND stored) line
@@ -14,7 +14,7 @@ WHERE status = 'queued' AND token = (SELECT token FROM job WHERE id = :id);
 SELECT id FROM job INDEXED BY job_line WHERE queue_state = 'ready' AND sandbox_id = 0 LIMIT 1;
 
 -- name: line
--- Here and below, a job whose state is held by a running one is not in line.
+-- Here and below, a job cannot be claimed while a running job is using the same `state`.
 SELECT id, memory_bytes, cpu_millis FROM job INDEXED BY job_line WHERE queue_state = 'ready' AND sandbox_id = :sandbox AND token = :token
     AND (state IS NULL OR state_pinned OR (scope, state) NOT IN (
         SELECT scope, state FROM job INDEXED BY job_owner

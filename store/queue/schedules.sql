@@ -46,7 +46,7 @@ UPDATE schedule SET paused = 0, next_ms = :next_ms, paused_by_run = NULL, counts
 WHERE id = :id AND paused;
 
 -- name: schedule_pause_if_failing
--- For a job that has just ended. Runs that were skipped or cancelled neither count nor break the row.
+-- Runs when a job has just ended. Skipped and cancelled runs do not add to the count of failures, and do not reset it.
 UPDATE schedule SET paused = 1, next_ms = NULL, paused_by_run = ended.id
 FROM (SELECT runs.id, runs.schedule AS name, runs.scope FROM job CROSS JOIN runs ON runs.id = run_id
     WHERE job.id = :job_id AND runs.status = 'failed') ended
@@ -79,6 +79,7 @@ WHERE id = :id AND next_ms = :due_ms AND envelope = :envelope AND scope = coales
 RETURNING id;
 
 -- name: schedule_overlapping_jobs
--- Runs that catch up are queued after their time. If they overlapped each other, all but one would be lost again.
+-- A catch-up run is queued after its scheduled time. Such runs do not count as overlapping each other, or `overlap: skip`
+-- would drop all but one.
 SELECT id FROM job INDEXED BY job_firing
 WHERE schedule = :name AND scope = coalesce(:scope, '') AND finished_ms IS NULL AND submitted_ms < :at_ms;

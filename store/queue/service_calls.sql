@@ -29,7 +29,8 @@ SELECT service, count(*) AS calls, sum(charged_tokens) AS tokens, sum(charged_na
 WHERE job_id = :job_id AND NOT refused AND NOT replayed GROUP BY service;
 
 -- name: call_job_pending
--- What is only an estimate for this attempt's calls under way. An estimate of an earlier attempt is final.
+-- The part of the spending that is only estimated, for this attempt's unfinished calls. An earlier attempt's estimate
+-- counts as spent.
 SELECT sum(charged_tokens) AS pending_tokens, sum(charged_nanousd) AS pending_nanousd
 FROM service_call INDEXED BY service_call_open
 WHERE duration_ms IS NULL AND service = :service AND job_id = :job_id AND attempt = :attempt;

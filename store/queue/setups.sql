@@ -1,7 +1,7 @@
 -- name: setup_find
--- The newest that is built, or else one that is on its way. An image that had yet to be pulled is known by what the
--- build ran in. Removing one does not bring back those that it had replaced. :before_id is the set-up that it must
--- be built on, or 0.
+-- Finds the newest built set-up, or else one that is being built. If the image was not yet pulled at submission, the
+-- build's own image digest is compared. Removing a set-up does not bring back the older ones that it replaced.
+-- :before_id is the set-up that it must be built on, or 0.
 SELECT job.id FROM setup CROSS JOIN job ON job.id = setup.job_id
     LEFT JOIN attempt ON attempt.job_id = job.id AND attempt = attempts
 WHERE setup.key = :key AND NOT removed

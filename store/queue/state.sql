@@ -46,7 +46,7 @@ UPDATE job SET state_pinned = 1, (state_id, state_version) = (SELECT state_id, s
 WHERE id = :id AND state IS NOT NULL;
 
 -- name: gc_state_versions
--- Never the latest, nor one that a stored job made or saw.
+-- Keeps the latest version, and each version that a stored job made or started from.
 DELETE FROM state_version WHERE created_ms <= coalesce(:before_ms, created_ms)
     AND version < (SELECT max(version) FROM state_version v WHERE v.scope = state_version.scope AND v.name = state_version.name)
     AND NOT EXISTS (SELECT 1 FROM job WHERE job.id = state_version.job_id)

@@ -61,8 +61,7 @@ static bool print_output(const json_t *job, const char *stream, bool whole, stru
     if (!size)
         return true;
     size_t skipped = whole || size <= OUTPUT_BYTES_MAX ? 0 : size - OUTPUT_BYTES_MAX;
-    while ((text[skipped] & 0xc0) == 0x80)
-        skipped++;
+    skipped += utf8_continuation_size(text + skipped, size - skipped);
     printf("\n%s%s:\n", stream, skipped ? " (the end of it; `sandbatch logs` has the rest)" : "");
     return review_print_quoted(text + skipped, size - skipped, err);
 }
