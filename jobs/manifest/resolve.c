@@ -266,7 +266,8 @@ static void inherit(struct spec *spec, const struct spec *opened, const json_t *
 {
     for (size_t i = 0; i < opened->env.count; i++) {
         const char *assignment = opened->env.items[i];
-        if (!json_object_getn(json_object_get(settings, "env"), assignment, strcspn(assignment, "=")))
+        OWNED_MEMORY char *name = xstrndup(assignment, strcspn(assignment, "="));
+        if (!json_object_get(json_object_get(settings, "env"), name))
             strings_add(&spec->env, assignment);
     }
     json_object_update_missing(spec->labels, opened->labels);

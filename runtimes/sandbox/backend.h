@@ -37,12 +37,12 @@ enum { MOUNTS_MAX = 64 };
 struct profile {
     const struct backend *backend;
     char *image;
-    bool image_pinned;           /* the operator named it */
     struct image *opened_image;  /* set by the pool, if the back end has `local_images` */
     struct image *setup;         /* keeps the files of its set-up, which are among the mounts, in place; or NULL */
     struct image_layers *layers; /* for the pool to open the image with; or NULL. A copy has none */
-    bool builds_setup;
     struct policy *policy;
+    bool image_pinned; /* the operator named the image */
+    bool builds_setup;
     bool root;     /* uid 0, on a root whose changes are kept in the first mount */
     char *workdir; /* or NULL for the workspace */
     int64_t memory_bytes;
