@@ -17,7 +17,8 @@ in_debian() {
     assert_status 0
 }
 
-UNITS='cd /build && ctest --output-on-failure --no-tests=error'
+# Failing each write of a migration takes minutes, and has a lane of its own.
+UNITS='cd /build && ctest --output-on-failure --no-tests=error -E migration_test && tests/migration_test --sample'
 
 @test "the units pass with Debian 11's compiler and libraries, and the oldest CMake, SQLite and libcurl" {
     in_debian bullseye "ldd \$SANDBATCH /build/libexec/sandbatch/sandbatch-gateway | grep -o '/opt/oldest/lib/lib[a-z0-9]*'
