@@ -10,7 +10,7 @@
 #define TYPE_OF(member) \
     _Generic((member), char *: WIRE_TEXT, const char *: WIRE_TEXT, int64_t: WIRE_INT64, int: WIRE_INT, \
              unsigned: WIRE_INT, bool: WIRE_BOOL)
-#define CHOICE(type, member, limit) {#member, TYPE_OF(((struct type *)0)->member), offsetof(struct type, member), limit}
+#define CHOICE(type, member, limit) {#member, offsetof(struct type, member), TYPE_OF(((struct type *)0)->member), limit}
 #define MEMBER(type, member) CHOICE(type, member, 0)
 
 const struct wire_field wire_job_state[] = {
@@ -207,7 +207,7 @@ json_t *wire_from_findings(const struct findings *findings)
 void wire_to_findings(const json_t *array, struct findings *out)
 {
     for (size_t i = 0; i < json_array_size(array); i++) {
-        struct finding each;
+        struct finding each = {0};
         wire_to_struct(wire_finding, json_array_get(array, i), false, &each);
         if (each.source && each.kind && each.action && each.detail)
             findings_add(out, each.source, each.kind, each.action, "%s", each.detail);

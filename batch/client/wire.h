@@ -14,8 +14,8 @@ enum { WIRE_IDS_AT_ONCE = 250 };
 /* One member of a struct. A table of these ends with {0}. */
 struct wire_field {
     const char *name;
-    enum { WIRE_TEXT, WIRE_INT64, WIRE_INT /* or an enum */, WIRE_BOOL } type;
     size_t offset;
+    enum { WIRE_TEXT, WIRE_INT64, WIRE_INT /* or an enum */, WIRE_BOOL } type;
     int limit; /* an enum's count, or 0 */
 };
 

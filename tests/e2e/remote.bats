@@ -149,6 +149,7 @@ END
     run ! grep -aE '(hidden|ignored|login)-bytes' sent
 }
 
+# bats test_tags=slow
 @test "cancel, approve, reject, retry and state give the same both ways" {
     twins --no-worker
     printf '{name: a, command: ls}\n---\n{name: b, command: ls}\n' >two.yaml
@@ -188,6 +189,7 @@ END
     assert_status 2
 }
 
+# bats test_tags=slow
 @test "runs, resume and get --run give the same both ways" {
     twins
     printf '%s\n---\n' '{name: good, cache: true, command: "echo 1 >out/a"}' '{name: bad, command: exit 1}' >two.yaml
@@ -343,6 +345,7 @@ END
     assert_equal "$(sql 'SELECT count(*) FROM results')" 2
 }
 
+# bats test_tags=slow
 @test "a run outlasts a restart of the server, and Ctrl-C cancels it" {
     ANN=$(token ann submit)
     start "$SANDBATCH" work

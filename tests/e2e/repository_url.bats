@@ -155,3 +155,20 @@ END
     sb apply 1 --repo new --branch b
     assert_equal "$(git -C new cat-file -s b:binary)" 2
 }
+
+# bats test_tags=slow
+@test "a token's schedule resolves its ref afresh at each firing" {
+    serve_git GIT 127.0.0.2 "$KEYED"
+    allow "https://$GIT/private/"
+    echo "{schedule: '@yearly', code: [{repo: 'https://$GIT/private/app.git', ref: main}], command: ls}" >job.yaml
+    start_remote
+    URL=unix:$BATS_TEST_TMPDIR/socket
+    SANDBATCH_TOKEN=$(sb token add ann --role submit --policy tested)
+    export SANDBATCH_TOKEN
+    sb schedule add --server "$URL" job.yaml
+    sb schedule run --server "$URL" job
+    commit three
+    make_due job
+    eventually sql_is "SELECT status FROM results WHERE id = 2" succeeded
+    assert_equal "$(commit_of 1) $(commit_of 2)" "$(git -C app rev-parse HEAD~ HEAD | xargs)"
+}
