@@ -193,7 +193,7 @@ static bool add_child(struct packing *packing, const char *path, const char *nam
     const enum access_result result = find(context, path, &found, packing->err);
     if (result == ACCESS_OK)
         return add_found(packing, path, &found, name, above);
-    if (!found.status.st_mode)
+    if (!found.status.st_mode && result != ACCESS_PRIVATE)
         return error_wrap(packing->err, "%s", path);
     findings_add(context->findings, path, "hidden", "left_out", "COPY leaves it out: %s", packing->err->message);
     return true;

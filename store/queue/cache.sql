@@ -13,7 +13,10 @@ SELECT 1 FROM cache WHERE job_id = :id AND key IS NULL AND NOT (fetches AND :ung
 -- name: cache_key_parts
 -- The base; the pack once url inputs are in it; how each need ended; and the artifacts of the set-up and of each
 -- job that `from` names.
-WITH own AS MATERIALIZED (SELECT json_extract(spec, '$.inputs') AS inputs FROM job WHERE id = :id)
+WITH RECURSIVE own AS MATERIALIZED (SELECT json_extract(spec, '$.inputs') AS inputs FROM job WHERE id = :id),
+earlier (id, distance) AS ( -- the chain of set-ups
+    SELECT needed_id, 0 FROM need WHERE job_id = :id AND kind = 'setup'
+    UNION ALL SELECT needed_id, distance + 1 FROM earlier CROSS JOIN need ON job_id = earlier.id AND kind = 'setup')
 SELECT part FROM (
     SELECT json_array(base, iif(fetches, (SELECT pack_sha256 FROM job WHERE id = :id), NULL)) AS part,
         NULL AS need_name, 0 AS step, NULL AS path
@@ -26,7 +29,11 @@ SELECT part FROM (
         LEFT JOIN artifact ON artifact.job_id = job.id AND artifact.attempt = attempts
             AND (kind = 'setup' OR need.name IN (SELECT json_extract(value, '$.from') FROM own, json_each(inputs)))
         LEFT JOIN blob ON blob.id = blob_id
-    WHERE need.job_id = :id)
+    WHERE need.job_id = :id
+    UNION ALL
+    SELECT sha256, '', earlier.id, '' FROM earlier CROSS JOIN job ON job.id = earlier.id
+        CROSS JOIN artifact ON artifact.job_id = job.id AND attempt = attempts CROSS JOIN blob ON blob.id = blob_id
+    WHERE distance > 0 AND path = 'setup.tar')
 ORDER BY need_name, step, path;
 
 -- name: cache_set_key

@@ -214,3 +214,24 @@ END
     assert_contains "$output" "FAILED (failures=1)"
     assert_lacks "$output" "the solution failed"
 }
+
+# bats test_tags=slow
+@test "a matrix has a Dockerfile for each value, and a cached result is not used once an earlier step is built anew" {
+    import_tiny
+    mkdir a b
+    printf '%s\n' 'FROM tiny' 'RUN cat /proc/sys/kernel/random/uuid /proc/uptime >/made || true' 'ENV WHICH=a' >a/Dockerfile
+    printf '%s\n' 'FROM tiny' 'ENV WHICH=b' >b/Dockerfile
+    built <<<'{image: {build: "${{ matrix.task }}"}, command: "echo $WHICH", matrix: {task: [a, b]}}'
+    assert_equal "$(sql "SELECT stdout FROM results WHERE name <> 'setup' ORDER BY id" | xargs)" "a b"
+
+    echo 'RUN true' >>a/Dockerfile
+    manifest='{image: {build: a}, command: "cat /made", cache: true}'
+    built <<<"$manifest"
+    first=$output
+    built <<<"$manifest"
+    assert_equal "$output" "$first"
+    sb setup rm 1
+    built <<<"$manifest"
+    assert_status 0
+    [ "$output" != "$first" ]
+}
