@@ -1,8 +1,6 @@
 #include "jobs/manifest/build_context.h"
 
-#include <fcntl.h>
 #include <fnmatch.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -13,6 +11,7 @@
 #include "jobs/dockerfile/reader.h"
 #include "jobs/dockerfile/settings.h"
 #include "jobs/manifest/listing.h"
+#include "jobs/manifest/npmrc_logins.h"
 
 enum { LINKS_MAX = 40, VISITS_MAX = 1000000, PATH_BYTES_MAX = 2048, ENTRY_COST_BYTES = 512 };
 /* A file's own time would make every fresh checkout a new build. This is 2000-01-01, as in a pack. */
@@ -23,7 +22,6 @@ static enum access_result find(const struct build_context *context, const char *
 {
     const enum access_result result =
         path_access_find_below(context->paths, &context->folder, *path ? path : ".", out, err);
-    out->keeps_logins = true;
     return result == ACCESS_HIDDEN && context->takes_hidden ? ACCESS_OK : result;
 }
 
@@ -214,6 +212,20 @@ static bool add_children(struct packing *packing, const char *path, const struct
     return true;
 }
 
+/* As everywhere else, its logins reach neither the store nor a sandbox. */
+static bool add_npmrc(struct packing *packing, const char *path, int fd, struct archive_entry *entry)
+{
+    OWNED(buffer) struct buffer text = {0};
+    OWNED(buffer) struct buffer kept = {0};
+    if (!npmrc_read_text(fd, path, &text, packing->err))
+        return false;
+    if (npmrc_without_logins(buffer_text(&text), &kept))
+        findings_add(packing->context->findings, path, "credential", "redacted",
+                     "COPY leaves out its lines with a login");
+    archive_entry_set_size(entry, (la_int64_t)kept.size);
+    return write_header(packing, entry) && write_data(packing->tar, buffer_text(&kept), kept.size, packing->err);
+}
+
 static bool add_found(struct packing *packing, const char *path, const struct found_path *found, const char *name,
                       struct folder_above *above)
 {
@@ -232,12 +244,18 @@ static bool add_found(struct packing *packing, const char *path, const struct fo
         return true;
     OWNED_MEMORY char *target = S_ISLNK(mode) ? found_path_link(found) : NULL;
     archive_entry_copy_symlink(entry, target);
-    if (!write_folders(packing, above) || !write_header(packing, entry))
+    if (!write_folders(packing, above))
         return false;
     if (target)
-        return true;
+        return write_header(packing, entry);
     OWNED_FD int fd = found_path_open(found, path, packing->err);
-    return fd >= 0 && (fd_stream(fd, write_data, packing->tar, packing->err) || error_wrap(packing->err, "%s", path));
+    if (fd < 0)
+        return false;
+    if (same_text(basename(path), ".npmrc"))
+        return add_npmrc(packing, path, fd, entry);
+    if (!write_header(packing, entry))
+        return false;
+    return fd_stream(fd, write_data, packing->tar, packing->err) || error_wrap(packing->err, "%s", path);
 }
 
 static char *member_name(const char *name)

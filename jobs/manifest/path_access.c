@@ -408,7 +408,7 @@ int found_path_open(const struct found_path *found, const char *path, struct err
     OWNED_FD int fd = open(fd_path(found->fd).text, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (fd < 0)
         error_format(err, ERROR_INVALID, errno, "cannot read \"%s\"", path);
-    else if (!found->sent || sent_record_file(found->sent, found->entry, path, fd, found->keeps_logins, err))
+    else if (!found->sent || sent_record_file(found->sent, found->entry, path, fd, err))
         return TAKE_FD(fd);
     sent_record_failure(found->entry, err);
     return -1;

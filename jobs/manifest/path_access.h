@@ -44,7 +44,6 @@ struct found_path {
     struct stat status;
     struct sent_files *sent; /* as in path_access */
     json_t *entry;
-    bool keeps_logins; /* set it for an .npmrc that is packed as it is, and so must be sent so */
 };
 
 /* Anything but ACCESS_OK sets an ERROR_INVALID. */

@@ -114,14 +114,12 @@ static bool record_once(struct sent_files *sent, json_t *entry, int fd, struct e
     return true;
 }
 
-bool sent_record_file(struct sent_files *sent, json_t *entry, const char *path, int fd, bool keeps_logins,
-                      struct error *err)
+bool sent_record_file(struct sent_files *sent, json_t *entry, const char *path, int fd, struct error *err)
 {
     if (json_object_get(entry, "at"))
         return true;
-    const bool recorded = same_text(basename(path), ".npmrc") && !keeps_logins
-                              ? record_npmrc(sent, entry, path, fd, err)
-                              : record_once(sent, entry, fd, err);
+    const bool recorded = same_text(basename(path), ".npmrc") ? record_npmrc(sent, entry, path, fd, err)
+                                                              : record_once(sent, entry, fd, err);
     return recorded && (lseek(fd, 0, SEEK_SET) == 0 || error_errno(err, "cannot read \"%s\"", path));
 }
 

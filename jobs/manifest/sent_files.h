@@ -52,9 +52,8 @@ void sent_record_bytes(struct sent_files *sent, json_t *entry, const void *data,
 /* Reads `fd` to its end. */
 MUST_CHECK bool sent_record_stream(struct sent_files *sent, json_t *entry, int fd, struct error *err);
 /* The same for an open file, whose bytes are sent only once, and which is left at its start. An .npmrc is sent
- * without its logins, unless it keeps them. */
-MUST_CHECK bool sent_record_file(struct sent_files *sent, json_t *entry, const char *path, int fd, bool keeps_logins,
-                                 struct error *err);
+ * without its logins. */
+MUST_CHECK bool sent_record_file(struct sent_files *sent, json_t *entry, const char *path, int fd, struct error *err);
 MUST_CHECK bool sent_record_pack(struct sent_files *sent, json_t *entry, const struct pack *pack, struct error *err);
 /* Returns false. Does nothing else without an entry. */
 bool sent_record_failure(json_t *entry, const struct error *err);

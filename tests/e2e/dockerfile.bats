@@ -235,3 +235,23 @@ END
     assert_status 0
     [ "$output" != "$first" ]
 }
+
+# bats test_tags=slow
+@test "a context gives the same files through a server, and a home folder's hidden files stay out" {
+    import_tiny
+    echo hidden >context/.env
+    printf 'fund=false\n//registry/:_authToken=secret\n' >context/.npmrc
+    ln -s .env context/link
+    echo plain >context/file
+    chmod 604 context/file
+    printf '%s\n' 'FROM tiny' 'COPY . /app' 'WORKDIR /app' >context/Dockerfile
+    built <<<'{image: {build: context}, command: "cat link .npmrc; set -- $(ls -l file); echo $1"}'
+    assert_equal "$(xargs <<<"$output")" "hidden fund=false -rw----r--"
+    load serve # whose `serve` replaces that of gateway.bash
+    admin=$(token root admin)
+    serve
+    run -0 --separate-stderr env -u SANDBATCH_HOME SANDBATCH_URL="$URL" SANDBATCH_TOKEN="$admin" "$SANDBATCH" run job.yaml
+    assert_equal "$(xargs <<<"$output")" "hidden fund=false -rw----r--"
+    HOME=$PWD/context built <<<'{image: {build: context}, command: "ls -A"}'
+    assert_equal "$(xargs <<<"$output")" "Dockerfile file link"
+}

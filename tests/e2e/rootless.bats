@@ -262,3 +262,18 @@ kill_worker_under_deaf_sandbox() {
     assert_equal "$(sql "SELECT argv, target FROM processes JOIN accesses USING (pid) WHERE kind = 'write'")" \
         '["touch","out/a"]|/workspace/out/a'
 }
+
+# bats test_tags=slow
+@test "an ordinary user builds a Dockerfile, and root jobs see its owners" {
+    delegate_all
+    tiny_root tiny
+    mkdir context
+    echo data >context/file
+    printf '%s\n' 'FROM tiny' 'COPY --chown=7:8 --chmod=600 file /app/' 'RUN cat /app/file >/app/copy' >context/Dockerfile
+    chmod -R a+rX tiny context
+    as_user image import tiny tiny
+    as_user image build built context
+    run -0 --separate-stderr as_user exec --policy standard --user root --image built -- \
+        sh -c 'cat /app/copy; set -- $(ls -ln /app/file); echo $1 $3 $4'
+    assert_equal "$(xargs <<<"$output")" "data -rw------- 7 8"
+}
