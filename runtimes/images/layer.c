@@ -74,8 +74,10 @@ static bool write_owners(const struct stack *stack, struct error *err)
     OWNED(buffer) struct buffer list = {0};
     const char *inside;
     json_t *owner;
-    json_object_foreach (stack->owners, inside, owner)
-        buffer_printf(&list, "%s %s%c", json_string_value(owner), inside, 0);
+    json_object_foreach (stack->owners, inside, owner) {
+        buffer_printf(&list, "%s %s", json_string_value(owner), inside);
+        buffer_append(&list, "", 1);
+    }
     return remove_tree(path, err) && (!list.size || file_write(path, list.data, list.size, 0600, err));
 }
 
