@@ -27,4 +27,4 @@ http_handler_fn http_logs, http_artifact;
 /* operations.c */
 http_handler_fn http_cli_read, http_cli_change;
 /* page.c */
-http_handler_fn page_document, page_overview, page_search, page_job, page_review;
+http_handler_fn page_document, page_overview, page_search, page_job, page_output, page_review;

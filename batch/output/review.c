@@ -111,6 +111,20 @@ static void add_fact(json_t *facts, const char *name, const json_t *value)
         json_array_append_new(facts, json_pack("[so]", name, json_lossy_text(text.data)));
 }
 
+/* As a manifest would give them: "timeout 1m, memory 512M". */
+static json_t *limits_in_units(const struct limits *limits)
+{
+    OWNED(json) json_t *settings = limits_to_settings(limits);
+    OWNED(buffer) struct buffer text = {0};
+    for (const struct field *field = limits_shape.fields; field->name; field++) {
+        const json_t *number = json_object_get(settings, field->name);
+        OWNED_MEMORY char *value = number ? schema_number_text(field->shape, json_integer_value(number)) : NULL;
+        if (value)
+            buffer_printf(&text, "%s%s %s", text.size ? ", " : "", field->name, value);
+    }
+    return json_string(buffer_text(&text));
+}
+
 json_t *review_access(struct store *store, int64_t id, struct error *err)
 {
     OWNED(spec) struct spec *spec = NULL;
@@ -121,10 +135,11 @@ json_t *review_access(struct store *store, int64_t id, struct error *err)
     if (!spec)
         return facts;
     OWNED(json) json_t *json = spec_to_json(spec);
-    static const char *const keys[] = {"compile", "command",        "env",     "runtime",       "image",
-                                       "policy",  "limits",         "retries", "preload",       "state",
-                                       "inputs",  "repos",          "step",    "step_path",     "user",
-                                       "workdir", "keep_processes", "network", "network_allow", "network_forward"};
+    json_object_set_new(json, "limits", limits_in_units(&spec->limits));
+    static const char *const keys[] = {
+        "setup",   "compile",        "command", "env",           "runtime",        "image", "policy",    "limits",
+        "retries", "preload",        "state",   "inputs",        "repos",          "step",  "step_path", "user",
+        "workdir", "keep_processes", "network", "network_allow", "network_forward"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         add_fact(facts, keys[i], json_object_get(json, keys[i]));
     if (spec->network != NETWORK_NONE)

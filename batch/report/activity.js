@@ -40,12 +40,6 @@ const reviewBody = (id, review) => [
         note(`sandbatch show --all ${id} shows every byte.`),
 ];
 
-function nextFiring(schedule) {
-    if (schedule.paused) return html("span", {class: "status dropped"}, "paused");
-    if (schedule.next_ms === null) return "never";
-    return [time(schedule.next_ms).slice(0, 16), Boolean(schedule.overdue) && html("span", {class: "status bad"}, " overdue")];
-}
-
 const activitySections = (now) => ({
     held: (now.held.length > 0 || hasOpenJob("held")) && [more(now, "held", "oldest"), jobList("held", now.held)],
     running: [more(now, "running", "oldest"), jobList("running", now.running, "Nothing is running.")],
@@ -59,19 +53,14 @@ const activitySections = (now) => ({
         ["worker", (row) => row.name],
         ["state", (row) => html("span", {class: `status ${row.state === "alive" ? "good" : "bad"}`}, row.state)],
         ["running", (row) => `${row.running} of ${row.slots}`, "number"],
-        ["since", (row) => row.started_at.slice(0, 16)],
+        ["since", (row) => moment(Date.parse(`${row.started_at.replace(" ", "T")}Z`))],
     ]),
-    schedules: now.schedules.length ? [table(now.schedules, [
-        ["name", (row) => row.name],
-        ["when", (row) => `${row.cron} ${row.timezone}`],
-        ["last", (row) => (row.last_ms === null ? "never" : time(row.last_ms).slice(0, 16))],
-        ["next", nextFiring],
-    ]), leftOut(now.schedules)] : note("None."),
     spend: [
         now.spend.length > 0 && note(`By day in UTC, for the last week${viewer.scope === null ? "" : ", of the newest 1,000 jobs"}.`),
         rowsOr("No service was called in the last week.", now.spend, [
-            ["day", (row) => time(row.day * 864e5).slice(0, 10)], ["service", (row) => row.service],
+            ["day", (row) => new Date(row.day * 864e5).toISOString().slice(0, 10)], ["service", (row) => row.service],
             ["calls", (row) => count(row.calls), "number"], ["tokens", (row) => count(row.tokens), "number"],
+            ...(now.spend.some((row) => row.cost_usd !== null) ? [["cost", (row) => dollars(row.cost_usd), "number"]] : []),
         ]),
     ],
 });

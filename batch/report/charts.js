@@ -23,7 +23,7 @@ function columnChart(report, pieces, height, label) {
 }
 
 function axis(fromMs, toMs) {
-    const label = toMs - fromMs < 10e3 ? (ms) => new Date(ms).toISOString().slice(11, 23) : time;
+    const label = toMs - fromMs < 10e3 ? (ms) => localIso(ms).slice(11, 23) : time;
     return html("div", {class: "axis"}, [fromMs, (fromMs + toMs) / 2, toMs].map((ms) => html("span", {}, label(ms))));
 }
 
@@ -43,7 +43,7 @@ function attemptChart(report) {
             `${time(attempt.started_ms)}, for ${duration(endOf(attempt) - attempt.started_ms)}`;
         const width = Math.max(1, x(endOf(attempt)) - x(attempt.started_ms) - 1);
         const mark = bar(toneOf(attempt.status), x(attempt.started_ms), lane * 16, width, 13, tip);
-        return canOpen(attempt.id) ? svg("a", {href: `#job-${attempt.id}`}, mark) : mark;
+        return canOpen(attempt.id) ? svg("a", {href: addressOf(`job-${attempt.id}`)}, mark) : mark;
     });
     const drawing = chart(1000, laneEnds.length * 16, "Each attempt from its start to its end", marks);
     return [html("div", {class: "scroll"}, drawing), axis(fromMs, toMs)];

@@ -18,6 +18,13 @@ EMBEDDED(job_js)
 EMBEDDED(sections_js)
 EMBEDDED(report_js)
 EMBEDDED(patch_js)
+EMBEDDED(server_js)
+EMBEDDED(address_js)
+EMBEDDED(output_js)
+EMBEDDED(diff_js)
+EMBEDDED(open_jobs_js)
+EMBEDDED(search_js)
+EMBEDDED(runs_js)
 EMBEDDED(activity_js)
 EMBEDDED(live_js)
 
@@ -26,7 +33,7 @@ EMBEDDED(live_js)
 
 /* The lists end with NULL. */
 static const struct document {
-    const char *title, *body, *connects_to, *styles[3], *scripts[12];
+    const char *title, *body, *connects_to, *styles[3], *scripts[20];
 } documents[] = {
     [DOCUMENT_REPORT] = {"sandbatch report",
                          embedded_report_html,
@@ -37,7 +44,9 @@ static const struct document {
                        embedded_live_html,
                        "'self'",
                        {embedded_report_css, embedded_live_css},
-                       {SHARED_SCRIPTS, embedded_patch_js, embedded_activity_js, embedded_live_js}},
+                       {SHARED_SCRIPTS, embedded_patch_js, embedded_server_js, embedded_address_js, embedded_output_js,
+                        embedded_diff_js, embedded_open_jobs_js, embedded_search_js, embedded_runs_js,
+                        embedded_activity_js, embedded_live_js}},
 };
 
 static char *joined(const char *const *texts)

@@ -16,7 +16,12 @@ const toneOf = (status) => Object.keys(TONES).find((tone) => TONES[tone].include
 
 const count = (number) => number.toLocaleString("en");
 const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
-const time = (ms) => new Date(ms).toISOString().slice(0, 19).replace("T", " ");
+const dollars = (usd) =>
+    (usd === null ? null : `$${usd.toLocaleString("en", usd && usd < 0.1 ? {maximumSignificantDigits: 2} : {minimumFractionDigits: 2, maximumFractionDigits: 2})}`);
+// Times are in the reader's zone, which the header names.
+const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
+const localIso = (ms) => new Date(ms - new Date(ms).getTimezoneOffset() * 6e4).toISOString();
+const time = (ms) => localIso(ms).slice(0, 19).replace("T", " ");
 const sum = (rows, key) => rows.reduce((total, row) => total + row[key], 0);
 
 function scaled(value, units) {
@@ -39,17 +44,19 @@ const svg = (tag, attributes, ...children) =>
     fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 const note = (...text) => html("p", {class: "note"}, text);
+const moment = (ms) => html("time", {datetime: new Date(ms).toISOString(), title: `${time(ms)} ${ZONE}`}, time(ms).slice(0, 16));
 const statusWord = (status) => html("span", {class: `status ${toneOf(status)}`}, status);
 const tile = (number, word, tone) => html("div", {}, html("strong", {class: tone}, count(number)), word);
 const definitions = (pairs) => html("dl", {}, pairs.filter(([, value]) => value !== null)
     .map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value))));
 
-// Each column is [heading, row => content, class].
+// Each column is [heading, row => content, class]. On a phone, each row of a wide table becomes a card.
 function table(rows, columns, rowClass = "") {
     const head = columns.map(([heading, , kind = ""]) => html("th", {class: kind}, heading));
-    const body = rows.map((row) =>
-        html("tr", {class: rowClass}, columns.map(([, cell, kind = ""]) => html("td", {class: kind}, cell(row)))));
-    return html("div", {class: "scroll"}, html("table", {}, html("thead", {}, html("tr", {}, head)), html("tbody", {}, body)));
+    const body = rows.map((row) => html("tr", {class: rowClass},
+        columns.map(([heading, cell, kind = ""]) => html("td", {class: kind, "data-heading": heading}, cell(row)))));
+    return html("div", {class: "scroll"}, html("table", {class: columns.length > 3 ? "wide" : ""},
+                html("thead", {}, html("tr", {}, head)), html("tbody", {}, body)));
 }
 
 // Rows of a capped list carry the whole list's `total`.

@@ -13,11 +13,11 @@
 #include "store/results/activity.h"
 #include "store/results/report.h"
 
-enum { NEWEST_JOBS = 1000, OUTPUT_BYTES = 4000, LINE_BYTES = 300, REVIEWED_FILES = 500 };
+enum { NEWEST_JOBS = 1000, LINE_BYTES = 300, REVIEWED_FILES = 500 };
 
-/* Appends the end of a running attempt's file, from the start of a character. Returns how many bytes come before. */
-static int64_t read_end(const char *home, const struct job_state *job, enum live_file file, int64_t most_bytes,
-                        struct buffer *out)
+/* Appends the end of a running attempt's file, from the start of a character. */
+static void read_end(const char *home, const struct job_state *job, enum live_file file, int64_t most_bytes,
+                     struct buffer *out)
 {
     OWNED_MEMORY char *path = presence_live_path(home, job->owner, job->id, job->attempt, file);
     OWNED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -26,7 +26,6 @@ static int64_t read_end(const char *home, const struct job_state *job, enum live
     const int64_t size = fd < 0 ? 0 : max64(pread(fd, data, (size_t)most_bytes, start), 0);
     const int64_t skipped = start ? (int64_t)utf8_continuation_size(data, (size_t)size) : 0;
     buffer_append(out, data + skipped, (size_t)(size - skipped));
-    return start + skipped;
 }
 
 /* Of stdout, or else of stderr. A progress bar's line is what follows its last carriage return. */
@@ -46,17 +45,8 @@ static json_t *last_line(const char *home, const struct job_state *job)
     return json_null();
 }
 
-static void add_output(const char *home, const struct job_state *job, enum live_file file, json_t *row)
-{
-    OWNED(buffer) struct buffer text = {0};
-    const int64_t cut_bytes = read_end(home, job, file, OUTPUT_BYTES, &text);
-    json_object_set_new(row, file == LIVE_STDOUT ? "stdout" : "stderr",
-                        json_inert_string(buffer_text(&text), text.size));
-    json_object_set_new(row, file == LIVE_STDOUT ? "stdout_cut" : "stderr_cut", json_integer(cut_bytes));
-}
-
 /* Leaves the row as it is unless its job runs. */
-static bool add_progress(const struct client *client, json_t *row, bool with_output, struct error *err)
+static bool add_progress(const struct client *client, json_t *row, struct error *err)
 {
     const char *home = client->config->home;
     OWNED(job_state) struct job_state job = {0};
@@ -70,8 +60,6 @@ static bool add_progress(const struct client *client, json_t *row, bool with_out
     read_end(home, &job, LIVE_MEMORY, LINE_BYTES, &memory);
     json_object_set_new(row, "memory_bytes", memory.size ? json_integer(strtoll(memory.data, NULL, 10)) : json_null());
     json_object_set_new(row, "last_line", last_line(home, &job));
-    for (enum live_file file = LIVE_STDOUT; with_output && file <= LIVE_STDERR; file++)
-        add_output(home, &job, file, row);
     return true;
 }
 
@@ -89,7 +77,7 @@ static bool complete_activity(const struct client *client, json_t *now, struct e
         json_object_set_new(row, "overdue", json_boolean(schedule_is_overdue(&schedule, clock_now_ms())));
     }
     json_array_foreach (json_object_get(now, "running"), i, row) {
-        if (!add_progress(client, row, false, err))
+        if (!add_progress(client, row, err))
             return false;
     }
     return true;
@@ -101,29 +89,57 @@ json_t *report_read(const struct caller *caller, struct job_filter filter, struc
     return store_report(caller->client->store, &filter, false, err);
 }
 
-json_t *live_overview(const struct caller *caller, struct error *err)
+json_t *live_overview(const struct caller *caller, struct job_filter filter, struct error *err)
 {
     struct store *store = caller->client->store;
+    filter.scope = caller_scope(caller, NULL);
     OWNED(ids) struct ids newest = {0};
-    OWNED(json) json_t *now = store_activity(store, caller_scope(caller, NULL), err);
-    if (!now || !complete_activity(caller->client, now, err) ||
-        !client_find(caller, (struct job_filter){0}, NEWEST_JOBS, &newest, err))
+    OWNED(json) json_t *now = store_activity(store, filter.scope, err);
+    if (!now || !complete_activity(caller->client, now, err) || !client_find(caller, filter, NEWEST_JOBS, &newest, err))
         return NULL;
-    json_t *overview = store_report(store, &(struct job_filter){.ids = &newest}, true, err);
+    filter.ids = &newest;
+    OWNED(json) json_t *runs = store_recent_runs(store, &filter, err);
+    json_t *overview = runs ? store_report(store, &(struct job_filter){.ids = &newest}, true, err) : NULL;
     json_object_set(overview, "now", now);
+    json_object_set(overview, "runs", runs);
     json_object_set_new(overview, "jobs_max", json_integer(NEWEST_JOBS));
     return overview;
 }
 
-json_t *live_search(const struct caller *caller, const char *text, int64_t before, struct error *err)
+/* Adds the running jobs that have printed the text. The store has their output only once they end. */
+static bool find_printing(const struct caller *caller, const char *text, struct ids *out, struct error *err)
 {
-    return store_search(caller->client->store, caller_scope(caller, NULL), text, before, err);
+    OWNED(ids) struct ids running = {0};
+    if (!client_find(caller, (struct job_filter){.statuses = 1U << STATUS_RUNNING}, 0, &running, err))
+        return false;
+    for (size_t i = 0; i < running.count; i++) {
+        OWNED(job_state) struct job_state job = {0};
+        if (!store_job_state(caller->client->store, running.items[i], &job, err))
+            return false;
+        for (enum live_file file = LIVE_STDOUT; job.owner && file <= LIVE_STDERR; file++) {
+            OWNED(buffer) struct buffer printed = {0};
+            read_end(caller->client->config->home, &job, file, 2 * (int64_t)SEARCH_END_BYTES, &printed);
+            if (strcasestr(buffer_text(&printed), text))
+                ids_add(out, job.id);
+        }
+    }
+    ids_sort(out);
+    return true;
+}
+
+json_t *live_search(const struct caller *caller, struct job_filter filter, const char *text, struct error *err)
+{
+    filter.scope = caller_scope(caller, NULL);
+    OWNED(ids) struct ids printing = {0};
+    if (*text && !find_printing(caller, text, &printing, err))
+        return NULL;
+    return store_search(caller->client->store, &filter, text, &printing, err);
 }
 
 json_t *live_job(const struct caller *caller, int64_t id, struct error *err)
 {
     OWNED(json) json_t *job = store_report_job(caller->client->store, id, err);
-    return job && add_progress(caller->client, job, true, err) ? TAKE(job) : NULL;
+    return job && add_progress(caller->client, job, err) ? TAKE(job) : NULL;
 }
 
 /* A copy, with each string inert. */

@@ -1,10 +1,13 @@
 // The sections that the report and the live page share. Each page's own script defines how its jobs open:
+//   addressOf(part)                the address of a part of the page, such as job-7
+//   artifactName(job, file)        an artifact's path, as a download where there is one
 //   canOpen(id)                    whether a link to #job-ID leads anywhere
 //   jobEntries(section, jobs)      the <details> of a list, in the order given
+//   runLink(id)                    a run's id, as a link where it has a view
 //   NARROWING                      says how to get at the jobs that are left out
 
-const jobLink = (id) => (canOpen(id) ? html("a", {href: `#job-${id}`}, id) : id);
-const failedCount = (report) => sum(report.statuses.filter((row) => toneOf(row.status) === "bad"), "jobs");
+const link = (part, ...content) => html("a", {href: addressOf(part)}, content);
+const jobLink = (id) => (canOpen(id) ? link(`job-${id}`, id) : id);
 
 function jobList(section, jobs, none = "None.") {
     const entries = jobEntries(section, jobs);
@@ -18,11 +21,11 @@ const jobSample = (section, jobs, total) => [
 ];
 
 function failuresSection(report) {
-    const failed = failedCount(report);
+    const failed = report.failed_jobs;
     const reasons = failed ? [table(report.reasons, [
-        ["name", (row) => row.name], ["status", (row) => statusWord(row.status)], ["reason", (row) => row.reason_code],
+        ["name", (row) => row.name, "name"], ["status", (row) => statusWord(row.status)], ["reason", (row) => row.reason_code],
         ["jobs", (row) => count(row.jobs), "number"], ["newest", (row) => jobLink(row.newest_id), "number"],
-    ], "findable"), leftOut(report.reasons)] : [];
+    ]), leftOut(report.reasons)] : [];
     return [reasons, jobSample("failures", report.failures, failed)];
 }
 
@@ -61,7 +64,7 @@ function namesSection(report) {
         report.names > rows.length && note(`Showing the ${rows.length} names with the most failures and jobs. ` +
             `Left out: ${count(report.names - rows.length)}.`),
         table(rows, [
-            ["name", (row) => row.name],
+            ["name", (row) => row.name, "name"],
             ["jobs", (row) => count(row.jobs), "number"],
             ["failed", (row) => html("span", {class: row.failed ? "bad" : ""}, count(row.failed)), "number"],
             ["rate", (row) => (row.failure_rate === null ? null : `${(row.failure_rate * 100).toFixed(1)}%`), "number"],
@@ -70,7 +73,8 @@ function namesSection(report) {
             ["p95", (row) => duration(row.p95_ms), "number"],
             ["mean run time", durations],
             ...(sum(rows, "calls") ? spend : []),
-        ], "findable"),
+            ...(rows.some((row) => row.cost_usd !== null) ? [["cost", (row) => dollars(row.cost_usd), "number"]] : []),
+        ]),
     ];
 }
 
@@ -79,5 +83,5 @@ const reportSections = (report) => ({
     failures: failuresSection(report),
     timeline: timelineSection(report),
     names: namesSection(report),
-    others: jobSample("others", report.others, report.jobs - failedCount(report)),
+    others: jobSample("others", report.others, report.jobs - report.failed_jobs),
 });

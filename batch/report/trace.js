@@ -15,7 +15,7 @@ function traceSection(job) {
             ["took", (entry) => duration(entry.duration_ms), "number"],
             ["pid", (entry) => entry.kind === "process" && entry.pid, "number"],
             ["outcome", (entry) => html("span", {class: entry.failed ? "status bad" : "status"}, entry.outcome)],
-            ["what", what],
+            ["what", what, "prose"],
         ], "trace"),
         total > entries.length &&
             note(`Left out: ${count(total - entries.length)} more. See sandbatch show ${job.id} --trace.`),

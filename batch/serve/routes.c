@@ -90,9 +90,13 @@ const struct route routes[] = {
     {"POST", "/v1/cli/change/{path}", FOR_RUN, http_cli_change, SENT_BYTES_MAX + SENT_HEAD_BYTES_MAX, NULL},
 
     {"GET", "/", FOR_ANY_TOKEN, page_document, 0, NULL},
-    {"GET", "/page/overview", FOR_ANY_TOKEN, page_overview, 0, NULL},
-    {"GET", "/page/search", FOR_ANY_TOKEN, page_search, 0, QUERY(VALUE("text"), VALUE("before"))},
+    {"GET", "/page/overview", FOR_ANY_TOKEN, page_overview, 0, QUERY(VALUE("since"), VALUE("until"))},
+    {"GET", "/page/search", FOR_ANY_TOKEN, page_search, 0,
+     QUERY(VALUE("text"), VALUE("before"), VALUE("ids"), VALUE("run"), VALUE("status"), VALUE("since"),
+           VALUE("until"))},
     {"GET", "/page/jobs/{id}", FOR_ANY_TOKEN, page_job, 0, NULL},
+    {"GET", "/page/jobs/{id}/output", FOR_ANY_TOKEN, page_output, 0,
+     QUERY(VALUE("stream"), VALUE("attempt"), VALUE("from"))},
     {"GET", "/page/jobs/{id}/review", FOR_ANY_TOKEN, page_review, 0, NULL},
 
     {"POST", "/mcp", FOR_ANY_TOKEN, mcp_post, MESSAGE_BYTES_MAX, NULL},

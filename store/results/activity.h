@@ -3,13 +3,21 @@
 #pragma once
 
 #include "jobs/base/json.h"
-#include "store/connection/store.h"
+#include "store/results/results.h"
 
-/* Counts and the oldest of the jobs that have not ended, schedules, and the last week's spend; without a scope, the
- * workers too. Its cost does not grow with the finished jobs. */
+/* A search reads this much at each end of a stream. */
+enum { SEARCH_END_BYTES = 64 << 10 };
+
+/* Counts and the oldest of the jobs that have not ended, schedules with their recent runs, and the last week's spend;
+ * without a scope, the workers too. Its cost does not grow with the finished jobs. */
 json_t *store_activity(struct store *store, const char *scope, struct error *err);
 
-/* Looks for `text`, in any ASCII case, in names, statuses, reasons, labels, params and the last 64 KiB of each stream.
- * It goes back from the id `before`, or from the newest job if that is 0, and stops after a moment. Gives `jobs`, and
- * the `before` to go on with, which is 0 after the oldest. The job whose id is the text comes first of all. */
-json_t *store_search(struct store *store, const char *scope, const char *text, int64_t before, struct error *err);
+/* A sample of the runs within the filter's scope and times, newest first. `filter->ids` are the newest jobs there. */
+json_t *store_recent_runs(struct store *store, const struct job_filter *filter, struct error *err);
+
+/* Looks through the filter's jobs, newest first, for those that hold `text` in any ASCII case or are in the sorted
+ * `also`, and stops after a moment. Gives `jobs`; `newest`, the first id that it looked at; the `before` to go on with,
+ * which is 0 after the oldest; and the filter's `run`. The job that the text names, as 7 or #7, is in the first answer.
+ * With `filter->ids` it looks at all of those. */
+json_t *store_search(struct store *store, const struct job_filter *filter, const char *text, const struct ids *also,
+                     struct error *err);

@@ -11,6 +11,9 @@
 enum {
     PERIODS = 60,
     TRACE_ENTRIES_MAX = 300,
+    SAMPLE_ROWS_MAX = 20, /* of each of a job's lists */
+    ONE_JOB_ROWS_MAX = 10000,
+    IMAGES_MAX = 50,
     FAILURES_MAX = 200,
     OTHERS_MAX = 100,
     IMAGE_BYTES_MAX = 1 << 20,
@@ -21,6 +24,7 @@ struct survey {
     struct store *store;
     const char *ids;
     bool only_lines;
+    int64_t rows_max;
     int64_t image_room_bytes;
     json_t *report;
 };
@@ -52,17 +56,19 @@ static bool add_image(struct survey *survey, json_t *artifact, struct error *err
 static bool add_job(struct survey *survey, int64_t id, json_t *jobs, struct error *err)
 {
     struct store *store = survey->store;
-    const struct arg *args = ARGS(INT(id, id));
-    if (!inert_rows_add(store, SQL_report_job, args, jobs, err))
+    const struct arg *args = ARGS(INT(id, id), INT(limit, survey->rows_max));
+    if (!inert_rows_add(store, SQL_report_job, ARGS(INT(id, id)), jobs, err))
         return false;
     json_t *job = json_array_get(jobs, json_array_size(jobs) - 1);
     json_t *artifacts = array_member(job, "artifacts");
-    bool ok = inert_rows_add(store, SQL_report_attempts, args, array_member(job, "attempts"), err) &&
+    bool ok = inert_rows_add(store, SQL_report_labels, args, array_member(job, "labels"), err) &&
+              inert_rows_add(store, SQL_report_attempts, args, array_member(job, "attempts"), err) &&
+              inert_rows_add(store, SQL_report_cases, args, array_member(job, "cases"), err) &&
               inert_rows_add(store, SQL_report_findings, args, array_member(job, "findings"), err) &&
               inert_rows_add(store, SQL_report_changed_files, args, array_member(job, "changed_files"), err) &&
               inert_rows_add(store, SQL_report_gateway, args, array_member(job, "gateway"), err) &&
               inert_rows_add(store, SQL_report_artifacts, args, artifacts, err);
-    for (size_t i = 0; ok && i < json_array_size(artifacts); i++)
+    for (size_t i = 0; ok && i < json_array_size(artifacts) && i < IMAGES_MAX; i++)
         ok = add_image(survey, json_array_get(artifacts, i), err);
     return ok && json_object_set_new(job, "trace", store_trace_outline(store, id, TRACE_ENTRIES_MAX, err)) == 0;
 }
@@ -150,7 +156,7 @@ json_t *store_report(struct store *store, const struct job_filter *filter, bool 
         return NULL;
     OWNED_MEMORY char *list = ids_json(ids.items, ids.count);
     OWNED(json) json_t *report = json_pack("{sI s[]}", "made_ms", (json_int_t)store->now_ms, "stats");
-    struct survey survey = {store, list, only_lines, ALL_IMAGES_BYTES_MAX, report};
+    struct survey survey = {store, list, only_lines, SAMPLE_ROWS_MAX, ALL_IMAGES_BYTES_MAX, report};
     if (!add_sums(&survey, err) || !add_sample(&survey, true, err) || !add_sample(&survey, false, err))
         return NULL;
     group_trends(report);
@@ -161,7 +167,7 @@ json_t *store_report_job(struct store *store, int64_t id, struct error *err)
 {
     OWNED(txn) struct txn txn = {0};
     OWNED(json) json_t *jobs = json_array();
-    struct survey survey = {.store = store, .image_room_bytes = ALL_IMAGES_BYTES_MAX};
+    struct survey survey = {.store = store, .rows_max = ONE_JOB_ROWS_MAX, .image_room_bytes = ALL_IMAGES_BYTES_MAX};
     if (!txn_read(store, &txn, err) || !store_check_id(store, id, err) || !add_job(&survey, id, jobs, err))
         return NULL;
     return json_incref(json_array_get(jobs, 0));

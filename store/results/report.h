@@ -9,5 +9,5 @@
  * left of the allowance for images, has `image_type` and `image_base64`; one that is too large has `image_left_out`.
  * With `only_lines` each job of the samples is one line. The caller owns the result. */
 json_t *store_report(struct store *store, const struct job_filter *filter, bool only_lines, struct error *err);
-/* One job, as store_report's samples have it. */
+/* One job, as store_report's samples have it, but with up to 10,000 rows in a list. */
 json_t *store_report_job(struct store *store, int64_t id, struct error *err);

@@ -46,7 +46,7 @@ def shows_what_goes_on(tab):
     assert 40 << 20 < tab.until("$('#running meter').value") < tab.value("$('#running meter').max") == 256 << 20
     assert tab.text("#totals").split()[:6] == ["1", "running", "0", "queued", "4", "held"], tab.text("#totals")
     assert "alive\t1 of 2" in tab.text("#workers"), tab.text("#workers")
-    assert "nightly\t0 3 29 2 * UTC\tnever" in tab.text("#schedules"), tab.text("#schedules")
+    assert "nightly\t0 3 29 2 * UTC" in tab.text("#schedules"), tab.text("#schedules")
     assert "llm\t12\t34,500" in tab.text("#spend"), tab.text("#spend")
     assert "the newest 1,000 jobs" in tab.text("#history") and "rare" not in tab.text("#failures")
     tab.click(f"#running-{RUNNING} summary")
@@ -56,6 +56,8 @@ def shows_what_goes_on(tab):
 
 def searches_every_job(tab):
     assert search(tab, "ONE RARE", "1 job in all") == [RARE]
+    assert search(tab, f"#{RARE}", "1 job in all") == [RARE]
+    assert search(tab, "ada", "1 job in all") == [THEIRS]
     assert search(tab, "%", "No job matches") == []
     assert search(tab, "team=<marquee>", "1 job in all") == [RUNNING]
     assert search(tab, "1500", "2 jobs in all") == [1500, 1499]  # by its id, and by what it printed
@@ -80,12 +82,12 @@ def decides_on_a_phone(tab):
     for number, action, outcome in (APPROVED, "approve", "it ran"), (REJECTED, "reject", "not this one"):
         tab.click(f"#held-{number} summary")
         tab.shows(f"#held-{number}", "What it runs")
-        assert f"# {HOSTILE}" in tab.text(f"#held-{number} pre") and "python" in tab.text(f"#held-{number} dl")
+        assert f"# {HOSTILE}" in tab.text(f"#held-{number} pre") and "python" in tab.text(f"#held-{number}")
         assert tab.value("[innerWidth, document.documentElement.scrollWidth]") == [360, 360]
         tab.type(f"#held-{number} input", "fine" if action == "approve" else outcome)
         await_refresh(tab)
         tab.click(f"#held-{number} [data-action={action}]")
-        tab.until(f"!$('#held-{number} button')")
+        tab.until(f"!$('#held-{number} .decision')")
         tab.shows(f"#held-{number}", outcome)  # where it was opened, although it is held no longer
     assert [job(APPROVED)["status"], job(REJECTED)["status"]] == ["succeeded", "rejected"]
     assert any("boss" in event["detail"] and "fine" in event["detail"]
@@ -128,19 +130,22 @@ def keeps_to_a_scope(tab):
     assert tab.text("#totals").split()[:6] == ["0", "running", "0", "queued", "1", "held"]
     assert search(tab, "held", "1 job in all") == [THEIRS]
     assert search(tab, str(RARE), "No job matches") == []
+    assert search(tab, "tick", "No job matches") == []  # which another scope's job is printing
+    tab.value("location.hash = 'run-1'")
+    tab.shows("#found", "there is no run 1")
     tab.value(f"location.hash = 'job-{FORGED}'")
     tab.shows("#found", f"there is no job {FORGED}")
-    has_no_buttons(tab, THEIRS)
+    assert buttons(tab, THEIRS) == ["Cancel"]
     await_refresh(tab)
     sandbatch("token", "rm", "ada")
     tab.type("#search", "x")  # so that another request than the next refresh is the first to be refused
     tab.shows("#trouble", "no longer accepted")
 
 
-def has_no_buttons(tab, number):
+def buttons(tab, number):
     tab.click(f"#held-{number} summary")
     tab.shows(f"#held-{number}", "What it runs")
-    assert tab.value("$$('button').length") == 0
+    return tab.value("$$('main button').map((button) => button.innerText)")
 
 
 def outlasts_the_server(tab):
@@ -162,7 +167,7 @@ def main():
         tab.close()
         keeps_to_a_scope(tab := open_as(browser, "ada"))
         tab.close()
-        has_no_buttons(tab := open_as(browser, "watcher"), FORGED)
+        assert buttons(tab := open_as(browser, "watcher"), FORGED) == []
         outlasts_the_server(tab)
 
 

@@ -59,7 +59,7 @@ YAML
     assert_status 1
     render
     local text
-    for text in '(exit_code)' 'HTTP Error 403' '<h3>Attempts</h3>' '<td class="">pii</td>' '>refused</span>' \
+    for text in '(exit_code)' 'HTTP Error 403' '<h3>Attempts</h3>' '>pii</td>' '>refused</span>' \
         'job 1, attempt 2: failed'; do shows "$text"; done
 }
 

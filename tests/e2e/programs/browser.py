@@ -1,5 +1,6 @@
 """Drives one headless Chromium through the DevTools protocol, on a pipe. It can reach nothing but 127.0.0.1."""
 
+import base64
 import json
 import os
 import select
@@ -13,8 +14,9 @@ FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--d
 
 
 class Browser:
-    def __init__(self, profile):
-        flags = [*FLAGS, f"--user-data-dir={profile}", *(["--no-sandbox"] if os.geteuid() == 0 else [])]
+    def __init__(self, profile, *more_flags):
+        flags = [*FLAGS, *more_flags, f"--user-data-dir={profile}",
+                 *(["--no-sandbox"] if os.geteuid() == 0 else [])]
         self.process = subprocess.Popen(["sh", "-c", 'exec chromium "$@" 3<&0 4>&1 </dev/null >/dev/null', "-", *flags],
                                         stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
                                         bufsize=0)
@@ -49,8 +51,8 @@ class Tab:
 
     def __init__(self, browser, url, width=1200, height=800):
         self.browser = browser
-        context = browser.call("Target.createBrowserContext")
-        self.target = browser.call("Target.createTarget", url="about:blank", **context)
+        self.context = browser.call("Target.createBrowserContext")
+        self.target = browser.call("Target.createTarget", url="about:blank", **self.context)
         self.session = browser.call("Target.attachToTarget", flatten=True, **self.target)["sessionId"]
         self.call("Runtime.enable")
         self.call("Log.enable")
@@ -100,6 +102,10 @@ class Tab:
         self.click(selector)
         self.value("document.activeElement.select()")
         self.call("Input.insertText", text=text)
+
+    def screenshot(self, path):
+        with open(path, "wb") as out:
+            out.write(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
 
     def errors(self):
         """What scripts have thrown, and what the browser has refused on grounds of security."""
