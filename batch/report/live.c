@@ -95,7 +95,8 @@ json_t *live_overview(const struct caller *caller, struct job_filter filter, str
     filter.scope = caller_scope(caller, NULL);
     OWNED(ids) struct ids newest = {0};
     OWNED(json) json_t *now = store_activity(store, filter.scope, err);
-    if (!now || !complete_activity(caller->client, now, err) || !client_find(caller, filter, NEWEST_JOBS, &newest, err))
+    if (!now || !complete_activity(caller->client, now, err) ||
+        !store_newest_jobs(store, &filter, NEWEST_JOBS, &newest, err))
         return NULL;
     filter.ids = &newest;
     OWNED(json) json_t *runs = store_recent_runs(store, &filter, err);

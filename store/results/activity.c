@@ -57,6 +57,17 @@ json_t *store_activity(struct store *store, const char *scope, struct error *err
     return ok ? TAKE(now) : NULL;
 }
 
+bool store_newest_jobs(struct store *store, const struct job_filter *filter, int64_t limit, struct ids *out,
+                       struct error *err)
+{
+    if (!filter->until_ms)
+        return store_find_jobs(store, filter, limit, out, err);
+    return db_read_ids(store, SQL_activity_jobs_between,
+                       ARGS(TEXT(scope, filter->scope), INT(since_ms, filter->since_ms),
+                            INT(until_ms, filter->until_ms), INT(limit, limit)),
+                       out, err);
+}
+
 json_t *store_recent_runs(struct store *store, const struct job_filter *filter, struct error *err)
 {
     OWNED(txn) struct txn txn = {0};

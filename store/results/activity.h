@@ -12,6 +12,9 @@ enum { SEARCH_END_BYTES = 64 << 10 };
  * without a scope, the workers too. Its cost does not grow with the finished jobs. */
 json_t *store_activity(struct store *store, const char *scope, struct error *err);
 
+/* As store_find_jobs, for a filter that has only a scope and times. It does not read the jobs that came after those. */
+MUST_CHECK bool store_newest_jobs(struct store *store, const struct job_filter *filter, int64_t limit, struct ids *out,
+                                  struct error *err);
 /* A sample of the runs within the filter's scope and times, newest first. `filter->ids` are the newest jobs there. */
 json_t *store_recent_runs(struct store *store, const struct job_filter *filter, struct error *err);
 

@@ -24,15 +24,22 @@ SELECT run.id, status, submitted_ms
 FROM schedule CROSS JOIN run ON run.schedule = schedule.name AND run.scope = schedule.scope CROSS JOIN runs ON runs.id = run.id
 WHERE schedule.id = :id ORDER BY run.id DESC LIMIT 10;
 
+-- name: activity_jobs_between
+SELECT id FROM job INDEXED BY job_submitted
+WHERE submitted_ms >= :since_ms AND submitted_ms < :until_ms AND (:scope IS NULL OR scope = :scope)
+ORDER BY submitted_ms DESC LIMIT :limit;
+
 -- name: activity_run_sample
--- Among the store's newest 1,000 runs and those of the jobs :ids. Successes cannot crowd out the others.
+-- Among the runs of the jobs :ids, the store's newest 100 runs, and those of its newest 1,000 that did not succeed.
+-- Successes cannot crowd out the others.
 SELECT id FROM (
     SELECT run.id, status, row_number() OVER (PARTITION BY status IN ('succeeded', 'skipped') ORDER BY run.id DESC) AS place
     FROM run CROSS JOIN runs ON runs.id = run.id
     WHERE run.id IN (
             SELECT run_id FROM job WHERE id IN (SELECT value FROM json_each(:ids))
-            UNION ALL SELECT id FROM (SELECT id, submitted_ms FROM run ORDER BY id DESC LIMIT 1000)
-            WHERE submitted_ms >= :since_ms AND (:until_ms = 0 OR submitted_ms < :until_ms))
+            UNION ALL SELECT id FROM run JOIN runs USING (id)
+            WHERE id > (SELECT max(id) FROM run) - 1000 AND (id > (SELECT max(id) FROM run) - 100 OR status <> 'succeeded')
+                AND submitted_ms >= :since_ms AND (:until_ms = 0 OR submitted_ms < :until_ms))
         AND NOT sandbox_id AND (:scope IS NULL OR run.scope = :scope))
 WHERE place <= iif(status IN ('succeeded', 'skipped'), 10, 30) ORDER BY id DESC;
 

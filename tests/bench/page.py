@@ -17,8 +17,8 @@ from pathlib import Path
 from harness import SANDBATCH, Report, run, wait_for
 from queue_scale import build_timer, fill
 
-PATHS = ("/", "/page/overview", "/page/overview?since=48h", "/page/jobs/500", "/page/jobs/500/output",
-         "/page/search?text=bench", "/page/search?status=failed", "/page/search?run=121")
+PATHS = ("/", "/page/overview", "/page/overview?since=48h", "/page/overview?until=48h", "/page/jobs/500",
+         "/page/jobs/500/output", "/page/search?text=bench", "/page/search?status=failed", "/page/search?run=121")
 
 
 @contextlib.contextmanager

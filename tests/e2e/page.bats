@@ -37,6 +37,14 @@ YAML
     assert_reply 401
     api "$(<ada.token)" "/page/search?text=$(printf 'x%.0s' {1..401})"
     assert_reply 400 "at most 400 bytes"
+    api "$(<ada.token)" "/page/search?ids=$(seq -s, 501)"
+    assert_reply 400 "at most 500 job ids"
+    api "$(<ada.token)" /page/jobs/1/output
+    assert_reply 404
+    for viewer in watcher:10 ada:0; do
+        api "$(<"${viewer%:*}.token")" '/page/overview?since=2023-11-14T22:14Z&until=2023-11-14T22:15Z'
+        assert_equal "$(reply '[.jobs, .runs]')" "[${viewer#*:},[]]"
+    done
     "$BATS_TEST_DIRNAME/page.py" "$URL" "$PID" 3>&-
     wait "$PID" || fail "the server exited with $?: $(cat "$SERVE_LOG")"
 }
