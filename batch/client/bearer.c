@@ -40,11 +40,16 @@ void bearer_free(struct bearer *bearer)
     free(bearer);
 }
 
+static bool check_flag(const char *name, const char *given, const char *pinned, struct error *err)
+{
+    return !given || !pinned || same_text(given, pinned) ||
+           error_as(err, CODE_NOT_PERMITTED, "--%s cannot change this token's %s, which is \"%s\"", name, name, pinned);
+}
+
 static bool apply_flag(const char *name, const char *given, const char **pinned, struct error *err)
 {
-    if (given && *pinned && !same_text(given, *pinned))
-        return error_as(err, CODE_NOT_PERMITTED, "--%s cannot change this token's %s, which is \"%s\"", name, name,
-                        *pinned);
+    if (!check_flag(name, given, *pinned, err))
+        return false;
     if (given)
         *pinned = given;
     return true;
@@ -63,9 +68,11 @@ bool bearer_apply_flags(const struct bearer *bearer, const struct envelope *flag
         return error_wrap(err, "--scope");
     if (flags->scope && !bearer->caller.confined)
         out->scope = NULL;
+    /* A runtime or an image in the envelope is the operator's permission to use it, so the token's own stay out of it.
+     * submission_add_sent takes them from the request, as settings of each manifest. */
     return apply_flag("policy", flags->policy, &out->policy, err) &&
-           apply_flag("runtime", flags->runtime, &out->runtime, err) &&
-           apply_flag("image", flags->image, &out->image, err) && apply_flag("scope", flags->scope, &out->scope, err);
+           check_flag("runtime", flags->runtime, out->runtime, err) &&
+           check_flag("image", flags->image, out->image, err) && apply_flag("scope", flags->scope, &out->scope, err);
 }
 
 bool client_once(const struct caller *caller, const char *key, request_fn *act, void *context, struct buffer *answer,

@@ -96,6 +96,23 @@ static void leave_to_server(struct manifest *manifest)
         json_object_set_new(manifest->settings, "language", json_string("sh"));
 }
 
+/* A remote command line's --runtime or --image takes the place of the manifest's key, so it is judged as that would be.
+ * In the envelope it would count as the operator's permission. */
+static void take_sent_flag(const struct submission *submission, struct manifest *manifest, const char *key)
+{
+    const char *flag = json_text_at(json_object_get(submission->sent.message.head, "pins"), key);
+    const char *asked = json_text_at(manifest->settings, key);
+    if (!flag)
+        return;
+    if (json_is_object(json_object_get(manifest->settings, key)))
+        findings_add(&manifest->findings, "manifest", "pinned", "overruled",
+                     "image is %s, as --image says, and the Dockerfile is not built", flag);
+    else if (asked && !same_text(flag, asked))
+        findings_add(&manifest->findings, "manifest", "pinned", "overruled", "%s is %s, as --%s says, and not %s", key,
+                     flag, key, asked);
+    json_object_set_new(manifest->settings, key, json_lossy_text(flag));
+}
+
 /* Takes `part`, which is a part of the document's matrix, or else {0}. */
 static bool add_manifest(struct submission *submission, const struct node *node, struct matrix part,
                          const struct request *request, const struct path_access *paths, struct error *err)
@@ -106,6 +123,8 @@ static bool add_manifest(struct submission *submission, const struct node *node,
     manifest->settings = schema_read(&manifest_shape, node, "a job", err);
     if (!manifest->settings)
         return false;
+    take_sent_flag(submission, manifest, "runtime");
+    take_sent_flag(submission, manifest, "image");
     manifest->policy = load_policy(submission, manifest, err);
     if (manifest->policy && submission->recorded)
         leave_to_server(manifest);

@@ -254,6 +254,29 @@ END
     assert_equal "$(as "$ANN" ls --home "$SANDBATCH_HOME" --json | wc -l)" 2
 }
 
+@test "a token's --runtime and --image choose what a manifest could, and permit nothing" {
+    ANN=$(token ann submit)
+    serve --no-worker
+    echo '{command: ls, image: other, schedule: {cron: "0 3 * * *"}}' >job.yaml
+    refused "may not leave gVisor" "$ANN" submit --runtime docker job.yaml
+    refused "may not leave gVisor" "$ANN" schedule add --runtime docker job.yaml
+    assert_equal "$(sql 'SELECT count(*) FROM results')" 0
+
+    # An image that the operator pins may be one of the Docker daemon's own, which can hold secrets.
+    as "$ANN" submit --runtime runsc --image private:1 job.yaml
+    as "$ANN" schedule add --image private:1 job.yaml
+    as "$ANN" schedule run --no-wait job
+    for id in 1 2; do
+        assert_equal "$(sb show --json $id | jq -c '.spec | [.image, .image_pinned // false]')" '["private:1",false]'
+    done
+    assert_contains "$(sql 'SELECT detail FROM findings WHERE job_id = 1')" "as --image says, and not other"
+
+    serve --no-worker --runtime docker --image private:1
+    refused "--image cannot change" "$ANN" submit --image other job.yaml
+    as "$ANN" submit --runtime docker job.yaml
+    assert_equal "$(sb show --json 3 | jq -c '.spec | [.runtime, .image_pinned]')" '["docker",true]'
+}
+
 @test "a token's schedule fires from stored files, in its scope and within its quotas, until the token is removed" {
     ANN=$(token ann submit --max-schedules 1 --max-queued 1) BOB=$(token bob submit)
     serve --no-worker
