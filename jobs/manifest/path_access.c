@@ -298,8 +298,13 @@ static enum access_result replay(const struct path_access *paths, json_t *entry,
         error_invalid(err, "\"%.500s\" was not sent%s%s", path, stopped ? ": " : "", stopped ? stopped : "");
         return ACCESS_REFUSED;
     }
-    if (!refusal)
+    const mode_t mode = out->status.st_mode;
+    if (!refusal && (S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode)))
         return ACCESS_OK;
+    if (!refusal) {
+        error_invalid(err, "\"%.500s\" was sent as neither a file, a folder nor a link", path);
+        return ACCESS_REFUSED;
+    }
     sent_error(refusal, err);
     const int64_t result = json_integer_at(refusal, "result", ACCESS_REFUSED);
     return result > ACCESS_OK && result < ACCESS_REFUSED ? (enum access_result)result : ACCESS_REFUSED;
@@ -418,6 +423,9 @@ bool found_path_list(const struct found_path *found, const char *path, struct st
 {
     if (was_sent(found)) {
         json_to_strings(json_object_get(found->entry, "names"), out);
+        for (size_t i = 0; i < out->count; i++)
+            if (!path_is_plain(out->items[i]) || strchr(out->items[i], '/'))
+                return error_invalid(err, "\"%.500s\" was sent with a name that no folder could hold", path);
         return sent_member(found->entry, "names", err) != NULL;
     }
     if (!folder_list(fd_path(found->fd).text, out, err)) {

@@ -248,9 +248,19 @@ END
 
     # A request that names a file of the server and does not send it gets nothing.
     manifest="{command: ls, code: $PWD/job.yaml}"
-    printf 'sandbatch 1\n{"request": "1", "manifests": [{"at": 0, "size": %d, "folder": "/"}]}\n%s' "${#manifest}" "$manifest" >forged
-    post "$BOB" /v1/cli/change/submit @forged
+    send() {
+        printf 'sandbatch 1\n{"request": "1", "manifests": [{"at": 0, "size": %d, "folder": "/", "paths": {%s}}]}\n%s' \
+            "${#manifest}" "$1" "$manifest" >forged
+        post "$BOB" /v1/cli/change/submit @forged
+    }
+    send ""
     assert_reply 400 "was not sent"
+    # Nor is a device taken, or a folder whose names lead out of it.
+    manifest='{command: ls, code: d}'
+    send "\"d\": {\"mode\": $((8#20666))}"
+    assert_reply 400 "neither a file"
+    send "\"d\": {\"mode\": $((8#40755)), \"names\": [\"..\"]}"
+    assert_reply 400 "no folder could hold"
     assert_equal "$(as "$ANN" ls --home "$SANDBATCH_HOME" --json | wc -l)" 2
 }
 
@@ -339,6 +349,8 @@ END
     sb --server unix:socket ls --token-file token.txt
     SANDBATCH_TOKEN_FILE=token.txt run --separate-stderr sb submit --server unix:socket job.yaml
     assert_contains "$stderr" "which no job may read"
+    run --separate-stderr sb state put --server unix:socket --token-file token.txt notes .
+    assert_contains "$stderr" "holds your token"
 
     serve --no-worker
     start /usr/bin/python3 "$ROOT/tests/e2e/flaky_proxy.py" "${URL##*:}" port --redirect

@@ -109,6 +109,17 @@ static bool print_version(const struct invocation *call, int64_t version, struct
     return records_print(call->format, record, err);
 }
 
+/* A state is sent whole, hidden files too, and jobs read it. */
+static bool check_holds_no_token(const char *path, const char *token_file, struct error *err)
+{
+    OWNED_MEMORY char *real = realpath(path, NULL);
+    OWNED_MEMORY char *token = token_file ? realpath(token_file, NULL) : NULL;
+    if (real && token && path_is_within(token, real))
+        return error_as(err, CODE_NOT_PERMITTED, "%s holds your token, which no job may read; keep that elsewhere",
+                        path);
+    return true;
+}
+
 static bool run_put(struct invocation *call, struct error *err)
 {
     struct state_name state = named(call);
@@ -116,6 +127,8 @@ static bool run_put(struct invocation *call, struct error *err)
         return error_wrap(err, "the state's name");
     if (*state.scope && !job_name_check(state.scope, err))
         return error_wrap(err, "--scope");
+    if (!check_holds_no_token(call->arguments.items[1], call->envelope.token_file, err))
+        return false;
     OWNED(spool) struct spool *spool = spool_new(call->config->tmp_folder);
     struct state_intake intake = {.spool = spool, .limit_bytes = PUT_MAX_BYTES};
     int64_t version;
