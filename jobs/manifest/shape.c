@@ -178,6 +178,7 @@ static const struct shape axis_item = {
 
 static const struct shape axis = {
     .kind = SHAPE_EITHER,
+    .remedy = "; give each axis a name, as in matrix: {n: [1, 2]} or matrix: {case: {rows: cases.csv}}",
     .forms =
         {[NODE_LIST] = SHAPE(.kind = SHAPE_LIST, .least = 1, .item = &axis_item), [NODE_MAP] = RECORD_OF(axis_fields)},
 };

@@ -151,7 +151,7 @@ static bool wrong_kind(const struct shape *shape, const struct node *node, const
         strings_add(&wanted, kinds[shape->kind == SHAPE_MAP || shape->kind == SHAPE_RECORD ? NODE_MAP : NODE_SCALAR]);
     OWNED_MEMORY char *expected = strings_join(&wanted, " or ");
     const char *remedy = "";
-    if (shape->remedy && node->kind == NODE_LIST)
+    if (shape->remedy && (node->kind == NODE_LIST || shape->forms[NODE_LIST]))
         remedy = shape->remedy;
     else if (node->kind != NODE_SCALAR && shape->kind == SHAPE_TEXT)
         remedy = "; put quotes around text that holds \": \" or starts with [ or {";

@@ -54,6 +54,7 @@ static void rows_that_will_not_do_are_refused_with_the_cause(void **state)
     static const char *const cases[][2] = {
         {"{c: {rows: old.csv}}",
          "job.yaml:2:20: old.csv: line 3 is not valid UTF-8; save it as UTF-8, or name its encoding"},
+        {"{rows: old.csv}", "matrix: {case: {rows: cases.csv}}"},
         {"{c: {rows: empty.csv}}", "it has no rows"},
         {"{c: {rows: book.xlsx}}", "save a workbook as CSV"},
         {"{c: {rows: .hidden.csv}}", "--allow-path"},
