@@ -162,6 +162,7 @@ static void charge(struct call *call, struct token_counts tokens, const char *an
 /* Replaces the estimate with what the call has used, as far as that is known. */
 static void settle(struct call *call, bool done)
 {
+    call_ledger_deduct_charged(call->calls, &call->usage);
     const struct usage *usage = &call->usage;
     struct call_facts *facts = &call->record.facts;
     struct token_counts stated = usage_stated(usage);

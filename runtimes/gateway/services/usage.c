@@ -135,6 +135,10 @@ static void take_reply(void *context, const json_t *object)
     if (usage->own_format)
         take_counts(usage, usage->own_format, object);
     settle_counts(usage);
+    if (usage->is_polled && json_is_object(json_object_get(object, "usage"))) {
+        free(usage->polled_id);
+        usage->polled_id = xstrdup(json_text_at(object, "id"));
+    }
     const json_t *list = json_object_get(object, stream_word("empty_list"));
     usage->only_usage |=
         json_is_object(json_object_get(object, "usage")) && json_is_array(list) && !json_array_size(list);
@@ -159,6 +163,7 @@ void usage_start(struct usage *usage, const char *method, const char *path, cons
     /* A server may ignore what follows one of these, and so run a model for a path that ends like a free one. */
     bool is_plain = !strpbrk(path, ";\\") && !strcasestr(path, "%3f") && !strstr(path, "%23") && !strstr(path, "%00");
     const json_t *free_calls = json_object_get(json_object_get(table, "free"), "calls");
+    const json_t *polled_calls = json_object_get(json_object_get(table, "polled"), "calls");
     const json_t *deciding_calls = json_object_get(json_object_get(table, "model_in_path"), "decides");
     *usage = (struct usage){.model = model_in_path(path),
                             .path_model = model_in_path(path),
@@ -166,6 +171,7 @@ void usage_start(struct usage *usage, const char *method, const char *path, cons
                             .input_tokens = -1,
                             .output_tokens = -1,
                             .is_free = is_plain && call_patterns_match(free_calls, method, path),
+                            .is_polled = is_plain && call_patterns_match(polled_calls, method, path),
                             .own_format = own_format,
                             .request = {take_request, usage, stream_word("options")},
                             .reply = {take_reply, usage, .kept_list = "iterations"}};
@@ -176,6 +182,7 @@ void usage_cleanup(struct usage *usage)
     free(usage->model);
     free(usage->answering_model);
     free(usage->path_model);
+    free(usage->polled_id);
     outline_cleanup(&usage->request);
     outline_cleanup(&usage->reply);
     json_decref(usage->asked);
@@ -255,6 +262,22 @@ void usage_read_reply(struct usage *usage, const char *data, size_t size, bool a
     }
     if (at_end)
         end_line(usage, out);
+}
+
+void usage_deduct_charged(struct usage *usage, json_t *charged)
+{
+    if (!usage->polled_id || !usage->states_output)
+        return;
+    const json_t *earlier = json_object_get(charged, usage->polled_id);
+    json_t *counts = json_array();
+    for (size_t kind = 0; kind < TOKEN_KINDS; kind++) {
+        const int64_t before = json_integer_value(json_array_get(earlier, kind));
+        json_array_append_new(counts, json_integer(max64(before, usage->stated[kind])));
+        usage->stated[kind] = max64(usage->stated[kind] - before, 0);
+    }
+    json_object_set_new(charged, usage->polled_id, counts);
+    usage->input_tokens = 0;
+    settle_counts(usage);
 }
 
 struct token_counts usage_stated(const struct usage *usage)

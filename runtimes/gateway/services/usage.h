@@ -22,6 +22,8 @@ struct usage {
     char *answering_model; /* the reply's, or NULL */
     char *path_model;      /* the one that the path names, or NULL */
     bool path_decides;     /* the API runs that one, whatever the body says */
+    bool is_polled;        /* the reply is about a run or a batch, whose usage other replies repeat */
+    char *polled_id;       /* the id of that run or batch, once the reply has stated its usage; or NULL */
     enum reply_framing framing;
 
     int64_t stated[TOKEN_KINDS]; /* the largest of each so far */
@@ -47,6 +49,10 @@ void usage_read_request(struct usage *usage, const char *data, size_t size);
 bool usage_ask(struct usage *usage, const char *path, const struct buffer *body, struct buffer *out);
 /* Appends what the job is to get to `out`. `at_end` is set only when the reply is complete. */
 void usage_read_reply(struct usage *usage, const char *data, size_t size, bool at_end, struct buffer *out);
+
+/* After the reply: subtracts what earlier polls of the same run or batch were charged. `charged` maps each id to its
+ * counts so far, and is updated. */
+void usage_deduct_charged(struct usage *usage, json_t *charged);
 
 /* What the reply has stated so far. */
 struct token_counts usage_stated(const struct usage *usage);
