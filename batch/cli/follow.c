@@ -55,7 +55,9 @@ static void explain_wait(struct follower *follower, const struct waiting *waitin
                       same_text(job->reason_code, reason_name(REASON_WAITING_FOR_WORKER)) &&
                       !client_has_worker(follower->caller);
     follower->wait_explained = unattended || job->status == STATUS_HELD;
-    if (unattended)
+    if (unattended && follower->caller->client->remote)
+        notice("job %lld is queued and the server has no worker; its operator can start one", (long long)job->id);
+    else if (unattended)
         notice("job %lld is queued and no worker is running; start one with `sandbatch work`", (long long)job->id);
     else if (job->status == STATUS_HELD)
         notice("job %lld awaits approval: see `sandbatch show %lld`, then approve or reject it", (long long)job->id,

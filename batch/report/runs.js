@@ -60,6 +60,7 @@ function lastRun({last, recent}) {
 }
 
 const schedulesSection = (schedules) => (schedules.length ? [table(schedules, [
+    ...(schedules.some((row) => row.scope !== schedules[0].scope) ? [["scope", (row) => row.scope]] : []),
     ["name", (row) => link(`find=${encodeURIComponent(row.name)}`, row.name), "name"],
     ["when", (row) => `${row.cron} ${row.timezone}`],
     ["recent runs", recentRuns],

@@ -14,7 +14,7 @@ SELECT name, iif(alive, 'alive', 'silent') AS state, running, slots, started_at 
 
 -- name: activity_schedules
 -- A firing that was skipped is not its last run.
-SELECT id, name, cron, timezone, paused, paused_by_run, nullif(next_ms, :never_ms) AS next_ms, count(*) OVER () AS total,
+SELECT id, name, scope, cron, timezone, paused, paused_by_run, nullif(next_ms, :never_ms) AS next_ms, count(*) OVER () AS total,
     (SELECT runs.id FROM runs WHERE runs.schedule = schedule.name AND coalesce(runs.scope, '') = schedule.scope
         AND status <> 'skipped' ORDER BY runs.id DESC LIMIT 1) AS last_run_id
 FROM schedule WHERE :scope IS NULL OR scope = :scope ORDER BY paused, schedule.next_ms LIMIT 100;

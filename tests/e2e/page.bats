@@ -28,6 +28,7 @@ YAML
     sb submit --scope ada - <<<"{name: theirs, policy: gate, command: date}"
     echo '{name: nightly, command: date, schedule: "0 3 29 2 *"}' >nightly.yaml
     sb schedule add nightly.yaml
+    sb schedule add --scope billing --name weekly nightly.yaml
     sql <"$ROOT/tests/e2e/page_history.sql"
     token boss admin >boss.token
     token watcher read >watcher.token

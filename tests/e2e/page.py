@@ -47,6 +47,7 @@ def shows_what_goes_on(tab):
     assert tab.text("#totals").split()[:6] == ["1", "running", "0", "queued", "4", "held"], tab.text("#totals")
     assert "alive\t1 of 2" in tab.text("#workers"), tab.text("#workers")
     assert "nightly\t0 3 29 2 * UTC" in tab.text("#schedules"), tab.text("#schedules")
+    assert "billing\tweekly" in tab.text("#schedules"), tab.text("#schedules")
     assert "llm\t12\t34,500" in tab.text("#spend"), tab.text("#spend")
     assert "the newest 1,000 jobs" in tab.text("#history") and "rare" not in tab.text("#failures")
     tab.click(f"#running-{RUNNING} summary")

@@ -294,7 +294,7 @@ END
     echo '{name: nightly, schedule: {cron: "0 3 * * *", overlap: queue}, inputs: data.txt, command: cat in/data.txt}' >job/job.yaml
     assert_equal "$(as "$ANN" schedule add job/job.yaml)" nightly
     echo second >job/data.txt
-    as "$BOB" schedule add job/job.yaml
+    assert_contains "$(as "$BOB" schedule add job/job.yaml 2>&1)" "the server will fire it"
     assert_equal "$(as "$ANN" schedule next -n 1 nightly)" "$(as "$ANN" schedule next -n 1 job/job.yaml)"
     assert_equal "$(as "$BOB" schedule ls --json | jq -r '[.name, .scope, .token] | @tsv')" $'nightly\tbob\tbob'
     refused "quota of 1 schedules" "$ANN" schedule add --name other job/job.yaml

@@ -47,7 +47,8 @@ static bool run_add(struct invocation *call, struct error *err)
     if (added.paused)
         notice("it stays paused until `sandbatch schedule resume %s`", added.name);
     else
-        notice("`sandbatch work` will fire it next at %s", cron_local_time(NULL, added.next_ms).text);
+        notice("%s will fire it next at %s", call->client.remote ? "the server" : "`sandbatch work`",
+               cron_local_time(NULL, added.next_ms).text);
     return true;
 }
 
