@@ -1,6 +1,5 @@
 #include "jobs/manifest/apt.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,18 +12,6 @@
 EMBEDDED(apt_sh)
 
 enum { PACKAGES_MAX = 1000 };
-
-bool apt_check_package(const char *text, struct error *err)
-{
-    if (ends_with(text, ".deb"))
-        return true;
-    if (strpbrk(text, " \t,"))
-        return error_invalid(err, "\"%.100s\" is more than one word; list the packages, as in [curl, jq]", text);
-    const char *rest = text + strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-.:=~/*");
-    return (isalnum((unsigned char)*text) && !*rest) ||
-           error_invalid(err, "\"%.100s\" is not a Debian package; write NAME, NAME=VERSION, or the path of a .deb",
-                         text);
-}
 
 bool apt_source_has_login(const char *text)
 {

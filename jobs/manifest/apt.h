@@ -3,7 +3,6 @@
 
 #include "jobs/manifest/setup_job.h"
 
-text_check_fn apt_check_package;
 MUST_CHECK bool apt_add(const struct setup_maker *maker, struct error *err);
 /* Whether any URL in the text has a user or a password. */
 bool apt_source_has_login(const char *text);

@@ -1,9 +1,9 @@
 #include "jobs/manifest/recipe.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <string.h>
 
-#include "jobs/manifest/apt.h"
 #include "jobs/manifest/listing.h"
 #include "jobs/manifest/script_metadata.h"
 
@@ -19,8 +19,20 @@ static bool check_package(const char *text, struct error *err)
            error_invalid(err, "to install the project of %.100s, name its folder, as in ./project", text);
 }
 
+static bool check_apt_package(const char *text, struct error *err)
+{
+    if (ends_with(text, ".deb"))
+        return true;
+    if (strpbrk(text, " \t,"))
+        return error_invalid(err, "\"%.100s\" is more than one word; list the packages, as in [curl, jq]", text);
+    const char *rest = text + strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-.:=~/*");
+    return (isalnum((unsigned char)*text) && !*rest) ||
+           error_invalid(err, "\"%.100s\" is not a Debian package; write NAME, NAME=VERSION, or the path of a .deb",
+                         text);
+}
+
 static const struct field setup_fields[] = {
-    FIELD("apt", LIST_OF(CHECKED_TEXT(apt_check_package)), "Debian packages, or local .deb files"),
+    FIELD("apt", LIST_OF(CHECKED_TEXT(check_apt_package)), "Debian packages, or local .deb files"),
     FIELD("pip", LIST_OF(CHECKED_TEXT(check_package)), "Python packages, local wheels or folders, or requirements.txt"),
     FIELD("npm", LIST_OF(CHECKED_TEXT(check_package)), "Node packages, local tarballs or folders, or package.json"),
     FIELD("files", &shape_words, "Files, folders and globs that `run` may read"),

@@ -59,7 +59,7 @@ static void describe_tcp_connections(const struct guest *guest, struct buffer *o
     enum { PASSIVE_OPENS_COLUMN = 6 };
     OWNED(buffer) struct buffer text = {0};
     file_read("/proc/net/snmp", PROC_FILE_MAX_BYTES, &text, IGNORED_ERROR);
-    char *heading = strstr(buffer_text(&text), "\nTcp: ");
+    char *heading = text.data ? strstr(text.data, "\nTcp: ") : NULL;
     char *values = heading ? strstr(heading + 1, "\nTcp: ") : NULL;
     if (!values)
         return;

@@ -38,6 +38,7 @@ static void bench_fill(struct bench *bench, struct desk *desk, const char *setti
         .mount_count = 3,
         .lifetime_ms = MINUTE_MS,
     };
+    bench->profile.mounts[0].executable = bench->profile.policy->executable_workspace;
     bench->box = (struct sandbox){
         .worker = &bench->worker, .profile = &bench->profile, .name = "sb-1", .enforced = json_object()};
 }

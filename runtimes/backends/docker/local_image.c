@@ -40,7 +40,9 @@ static char *look_up(const char *full, int64_t *size_bytes, bool *in_a_registry,
     const char *id = json_text_at(image, "Id");
     OWNED_MEMORY char *digest = id ? xasprintf("%s%s", strchr(id, ':') ? "" : "sha256:", id) : NULL;
     *size_bytes = json_integer_at(image, "Size", 0);
-    *in_a_registry = json_array_size(json_object_get(image, "RepoDigests"));
+    /* Podman gives a digest to what it built too. */
+    const char *first_digest = json_string_value(json_array_get(json_object_get(image, "RepoDigests"), 0));
+    *in_a_registry = first_digest && !starts_with(first_digest, BUILT_HERE);
     if (reference_is_digest(digest) && has_name(image, full))
         return TAKE(digest);
     error_as(err, CODE_NOT_FOUND, "Docker has no image \"%s\"; `docker images` lists those that it has", name);
