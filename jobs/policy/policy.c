@@ -231,14 +231,15 @@ static enum root_rule root_rule_of(const json_t *setting)
     return json_is_true(setting) ? ROOT_ANYWHERE : ROOT_NOWHERE;
 }
 
-static struct policy *policy_from_json(json_t *json)
+/* Takes over `text`, which is `json` in its compact form. */
+static struct policy *policy_from_json(json_t *json, char *text)
 {
     const json_t *network = json_object_get(json, "network");
     const json_t *fetch_allow = json_object_get(json_object_get(json, "fetch"), "allow");
     struct policy *policy = xcalloc(1, sizeof(*policy));
     *policy = (struct policy){
         .json = json_incref(json),
-        .text = json_compact(json),
+        .text = text,
         .name = json_text_at(json, "name"),
         .root = root_rule_of(json_object_get(json, "root")),
         .executable_workspace = json_is_true(json_object_get(json, "executable_workspace")),
@@ -291,7 +292,7 @@ struct policy *policy_load(const char *home, const char *name, struct error *err
             if (json_is_string(header))
                 json_object_set_new(headers, header_name, json_pack("{sb}", "in_policy_file", true));
     }
-    return policy_from_json(json);
+    return policy_from_json(json, json_compact(json));
 }
 
 static bool has_header_in_file(const json_t *service)
@@ -340,7 +341,7 @@ struct policy *policy_restore(const char *text, struct error *err)
 {
     OWNED(json) json_t *json = json_loads(text, 0, NULL);
     if (json_text_at(json, "name") && json_object_get(json, "max"))
-        return policy_from_json(json);
+        return policy_from_json(json, xstrdup(text));
     error_as(err, CODE_DAMAGED,
              "the stored policy is damaged; submit the job again, or restore the store from a backup");
     return NULL;

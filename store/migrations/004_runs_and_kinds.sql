@@ -147,6 +147,32 @@ ALTER TABLE schedule ADD COLUMN pause_after INTEGER;
 ALTER TABLE schedule ADD COLUMN counts_after_run INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE schedule ADD COLUMN paused_by_run INTEGER;
 
+-- Counts.
+
+-- These do what they did, but with no upsert and no OR IGNORE, which would defeat the OR FAIL of job_insert and job_move.
+DROP TRIGGER job_added;
+DROP TRIGGER labelled_job_added;
+DROP TRIGGER job_moved;
+CREATE TRIGGER first_job_added BEFORE INSERT ON job
+WHEN NOT EXISTS (SELECT 1 FROM job_count WHERE status = new.status AND token = new.token) BEGIN
+    INSERT INTO job_count (status, token, stored, ever) VALUES (new.status, new.token, 0, 0);
+END;
+CREATE TRIGGER first_job_moved BEFORE UPDATE OF status ON job
+WHEN NOT EXISTS (SELECT 1 FROM job_count WHERE status = new.status AND token = new.token) BEGIN
+    INSERT INTO job_count (status, token, stored, ever) VALUES (new.status, new.token, 0, 0);
+END;
+CREATE TRIGGER job_added AFTER INSERT ON job BEGIN
+    UPDATE job_count SET stored = stored + 1, ever = ever + 1 WHERE status = new.status AND token = new.token;
+END;
+CREATE TRIGGER job_moved AFTER UPDATE OF status ON job WHEN new.status <> old.status BEGIN
+    UPDATE job_count SET stored = stored - 1 WHERE status = old.status AND token = old.token;
+    UPDATE job_count SET stored = stored + 1, ever = ever + 1 WHERE status = new.status AND token = new.token;
+END;
+CREATE TRIGGER labelled_job_added AFTER INSERT ON job WHEN new.labels <> '{}' BEGIN
+    INSERT INTO label SELECT key, new.id FROM json_each(new.labels)
+    UNION SELECT key || '=' || value, new.id FROM json_each(new.labels);
+END;
+
 -- Kinds.
 
 -- Jobs with the same reuse_key may use one another's sandboxes. reuse_kind is an enum reuse_kind, from
@@ -305,7 +331,7 @@ FROM service_call WHERE NOT refused;
 -- Replay.
 
 -- departure:    how a replayed call differs from the recorded one that answered it; NULL if it does not
--- image_stamps: for a job with a recorded service, as in runtimes/images/image_stamps.h
+-- image_stamps: for a job with a recorded service, as in jobs/policy/image_stamps.h
 ALTER TABLE service_call ADD COLUMN departure TEXT;
 ALTER TABLE attempt ADD COLUMN image_stamps TEXT;
 

@@ -5,7 +5,8 @@ SELECT queue_state, status, reason_code, attempts, owner, unmet, run_when, ungat
 FROM job WHERE id = :id;
 
 -- name: job_move
-UPDATE job SET queue_state = :queue_state, status = :status, reason_code = :reason_code, reason = :reason, owner = :owner,
+-- OR FAIL, as in job_insert.
+UPDATE OR FAIL job SET queue_state = :queue_state, status = :status, reason_code = :reason_code, reason = :reason, owner = :owner,
     due_ms = :due_ms, finished_ms = :finished_ms, attempts = attempts + (:queue_state = 'running')
 WHERE id = :id;
 
