@@ -1,7 +1,7 @@
 #include "batch/worker/replay_changes.h"
 
 #include "jobs/manifest/mounts.h"
-#include "runtimes/images/image_stamps.h"
+#include "jobs/policy/image_stamps.h"
 #include "store/queue/replay.h"
 
 static bool is_recorded(const struct claim *claim)

@@ -13,6 +13,7 @@ struct contents {
     const struct strings *command;
     json_t *mounts;        /* an array that takes the inputs with `mount` */
     bool frees_in_and_out; /* the job lists its artifacts, so a file may be called `in` or `out` */
+    bool for_cache;        /* the job has `cache: true` */
     json_t *repos;         /* an array that takes a record of each repository */
 };
 

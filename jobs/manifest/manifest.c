@@ -345,6 +345,7 @@ bool manifest_pack(struct manifest *manifest, const struct request *request, con
                                          &manifest->spec->command,
                                          json_array(),
                                          manifest->spec->lists_artifacts,
+                                         .for_cache = manifest->spec->cache,
                                          .repos = json_array()};
     packer_start(&packing.common, tar, manifest->policy, NULL);
     packing.common.paths_only = paths->sent && paths->sent->recording;

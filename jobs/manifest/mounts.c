@@ -18,9 +18,10 @@ static int by_name(const FTSENT **a, const FTSENT **b)
     return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
-/* Of names, sizes and times of modification. It reads no content and follows no link. Sets *partial if there
- * are more entries than it covers. */
-static struct digest fingerprint_of(const char *source, bool *partial)
+/* Of names, sizes and times of modification. Those can be put back, as by `cp -p`, and the time of an inode's last
+ * change cannot, so the cache asks for that too. It reads no content and follows no link. Sets *partial if there are
+ * more entries than it covers. */
+static struct digest fingerprint_of(const char *source, bool for_cache, bool *partial)
 {
     OWNED(buffer) struct buffer facts = {0};
     FTS *walk = fts_open((char *[]){(char *)source, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, by_name);
@@ -29,6 +30,8 @@ static struct digest fingerprint_of(const char *source, bool *partial)
         const struct stat *about = entry->fts_info == FTS_NS ? &(struct stat){0} : entry->fts_statp;
         buffer_printf(&facts, "%d %jd %jd.%ld %s/", entry->fts_level, (intmax_t)about->st_size,
                       (intmax_t)about->st_mtim.tv_sec, about->st_mtim.tv_nsec, entry->fts_name);
+        if (for_cache)
+            buffer_printf(&facts, "%jd.%ld/", (intmax_t)about->st_ctim.tv_sec, about->st_ctim.tv_nsec);
     }
     *partial = walk && fts_read(walk);
     if (walk)
@@ -41,7 +44,7 @@ void mounts_list_changed(const struct spec *spec, struct strings *out)
     for (size_t i = 0; i < json_array_size(spec->mounts); i++) {
         const json_t *mount = json_array_get(spec->mounts, i);
         const char *source = json_text_at(mount, "source");
-        if (!same_text(fingerprint_of(source, &(bool){false}).hex, json_text_at(mount, "fingerprint")))
+        if (!same_text(fingerprint_of(source, spec->cache, &(bool){false}).hex, json_text_at(mount, "fingerprint")))
             strings_add(out, source);
     }
 }
@@ -199,7 +202,7 @@ bool mount_add_input(const struct contents *contents, const json_t *input, const
     findings_add(&contents->packer->findings, target, "mount", "flagged",
                  "%s is shown as it is: not sanitised, not scanned, and with its hidden files", source);
     bool partial;
-    const struct digest fingerprint = fingerprint_of(source, &partial);
+    const struct digest fingerprint = fingerprint_of(source, contents->for_cache, &partial);
     json_array_append_new(contents->mounts,
                           json_pack("{s:s+ s:s s:s s:o*}", "target", "/workspace/", target, "source", source,
                                     "fingerprint", fingerprint.hex, "partial", partial ? json_true() : NULL));

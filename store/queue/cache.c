@@ -10,31 +10,32 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "jobs/base/files.h"
+#include "jobs/policy/image_stamps.h"
 
 void cache_memo_cleanup(struct cache_memo *memo)
 {
     free(memo->image);
     free(memo->runtime);
     free(memo->image_id);
-    buffer_cleanup(&memo->host_stamps);
+    free(memo->host_stamps);
     *memo = (struct cache_memo){0};
 }
 
-static void identify_image(const struct spec *spec, const struct image_lookup *images, struct cache_memo *memo)
+static void identify_image(const struct job *job, const struct image_lookup *images, struct cache_memo *memo)
 {
-    if (same_text(memo->image, spec->image) && same_text(memo->runtime, spec->runtime))
+    const struct spec *spec = job->spec;
+    if (memo->policy == job->policy && same_text(memo->image, spec->image) && same_text(memo->runtime, spec->runtime))
         return;
     cache_memo_cleanup(memo);
+    memo->policy = job->policy;
     memo->image = xstrdup(spec->image);
     memo->runtime = xstrdup(spec->runtime);
     memo->image_id = images->identify ? images->identify(images->config, spec) : NULL;
     if (!memo->image_id && strchr(spec->image, '@'))
         memo->image_id = xstrdup(strchr(spec->image, '@') + 1);
-    /* The host's id covers only its interpreters. One of these changes when any package is installed. */
-    static const char *const host_paths[] = {"/usr/bin", "/usr/local/bin", "/var/lib/dpkg/status"};
-    for (size_t i = 0; i < COUNT_OF(host_paths) && same_text(spec->image, "host"); i++)
-        file_append_stamp(&memo->host_stamps, host_paths[i]);
+    /* The host's id covers only its interpreters. */
+    OWNED(json) json_t *stamps = image_stamps(spec->image, NULL, job->policy);
+    memo->host_stamps = json_compact(stamps);
 }
 
 static struct digest base_of(const struct job *job, const char *scope, const struct cache_memo *memo)
@@ -48,7 +49,7 @@ static struct digest base_of(const struct job *job, const char *scope, const str
     spec.image_pinned = false;
     OWNED_MEMORY char *spec_json = spec_text(&spec);
     OWNED_MEMORY char *all = xasprintf("%s%s%s%s%s", job->pack.sha256.hex, spec_json, job->policy->text,
-                                       buffer_text(&memo->host_stamps), scope ? scope : "");
+                                       memo->host_stamps, scope ? scope : "");
     return digest_of(all, strlen(all));
 }
 
@@ -65,7 +66,7 @@ bool cache_add(struct store *store, int64_t id, const struct job *job, const str
 {
     if (has_partial_fingerprint(job->spec->mounts))
         return job_note(store, id, 0, "uncached", "a mount has too many files to tell whether any has changed", err);
-    identify_image(job->spec, &options->images, memo);
+    identify_image(job, &options->images, memo);
     if (!memo->image_id &&
         !job_note(store, id, 0, "uncached", "its image is not in the image store, and is not named by a digest", err))
         return false;

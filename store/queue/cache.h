@@ -8,8 +8,9 @@
 struct cache_memo {
     char *image;
     char *runtime;
+    const struct policy *policy;
     char *image_id;
-    struct buffer host_stamps;
+    char *host_stamps;
 };
 
 void cache_memo_cleanup(struct cache_memo *memo);

@@ -95,7 +95,8 @@ bool job_check_derivable(struct store *store, const struct job_row *job, bool af
         return false;
     if (removed)
         return error_invalid(err, "its set-up, job %" PRId64 ", was removed; submit its manifest again", removed);
-    if ((afresh || !job->attempts) && !db_integer(store, SQL_lost_need, ARGS(INT(id, job->id)), &lost, err))
+    if ((afresh || job->ungathered || !job->attempts) &&
+        !db_integer(store, SQL_lost_need, ARGS(INT(id, job->id)), &lost, err))
         return false;
     return !lost ||
            error_invalid(err, "gc has removed job %" PRId64 ", which it needs; submit its manifest again", lost);

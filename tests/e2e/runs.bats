@@ -163,6 +163,38 @@ END
     assert_equal "$(ran)" job
 }
 
+@test "the cache notices a mount that keeps its size and time, and a change in a host folder" {
+    mkdir data tools
+    echo 1 >data/x
+    echo a >tools/x
+    policy tested "host_image: {folders: [$(pwd -P)/tools]}"
+    echo "{cache: true, inputs: {path: data, mount: true}, command: cat in/data/x $(pwd -P)/tools/x}" >job.yaml
+    run_pipeline --policy tested
+    run_pipeline --policy tested
+    assert_equal "$(xargs <<<"$output")|$(ran)" "1 a|"
+    cp -p data/x before
+    echo 2 >data/x
+    touch -r before data/x
+    run_pipeline --policy tested
+    assert_equal "$(xargs <<<"$output")" "2 a"
+    echo b >tools/x
+    run_pipeline --policy tested
+    assert_equal "$(xargs <<<"$output")" "2 b"
+}
+
+# bats test_tags=slow
+@test "a cached merge is not retried once gc has removed its inputs" {
+    echo '{name: a, cache: true, command: "echo 1 >out/x"}
+---
+{name: b, cache: true, inputs: {from: a}, command: "cat in/a/x"}' >job.yaml
+    sb run job.yaml
+    sb run job.yaml
+    sb gc --keep 1
+    run sb retry 4
+    assert_status 2
+    assert_contains "$output" "gc has removed job 3, which it needs"
+}
+
 @test "cache is refused with state, network and services" {
     policy tested "{extends: open, services: {api: {url: 'https://api.example.org'}}}"
     for key in "state: s" "network: full" "services: api"; do

@@ -1,12 +1,12 @@
-#include "runtimes/images/image_stamps.h"
+#include "jobs/policy/image_stamps.h"
 
+#include <glob.h>
 #include <sys/stat.h>
 
 #include "jobs/base/blob.h"
 #include "jobs/base/files.h"
-#include "runtimes/images/image.h"
 
-/* A folder may hold a whole conda, and this is done for each recorded job. */
+/* A folder may hold a whole conda, and this is done for each recorded job, and each submission that uses the cache. */
 enum { STAMPED_FILES_MAX = 2000 };
 
 /* Level by level, so that what is left out lies deepest. */
@@ -29,11 +29,15 @@ static json_t *stamp_tree(const char *top)
 
 static json_t *stamp_packages(void)
 {
-    static const char *const paths[] = {"/var/lib/dpkg/status", "/usr/bin", "/usr/lib", "/usr/local/bin",
-                                        "/usr/local/lib"};
+    /* One of these changes when apt, pip or npm installs something. */
+    static const char pattern[] =
+        "{/var/lib/dpkg/status,/usr{,/local}/{bin,lib,lib/node_modules,lib/python3*/*-packages}}";
+    glob_t found = {0};
+    glob(pattern, GLOB_BRACE, NULL, &found);
     OWNED(buffer) struct buffer stamps = {0};
-    for (size_t i = 0; i < COUNT_OF(paths); i++)
-        file_append_stamp(&stamps, paths[i]);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        file_append_stamp(&stamps, found.gl_pathv[i]);
+    globfree(&found);
     return json_string(digest_of(stamps.data, stamps.size).hex);
 }
 
@@ -41,7 +45,7 @@ json_t *image_stamps(const char *name, const char *digest, const struct policy *
 {
     json_t *stamps = json_object();
     OWNED_MEMORY char *image = xasprintf("the image \"%s\"", name);
-    if (!same_text(name, IMAGE_HOST)) {
+    if (!same_text(name, "host")) {
         if (digest)
             json_object_set_new(stamps, image, json_string(digest));
         return stamps;
