@@ -28,7 +28,6 @@
 #define ADHOC_STDIN_FLAG {"interactive", 'i', NULL, "read stdin to its end, and pass it to the command"}
 // clang-format on
 
-/* Starts as {0}. */
 struct adhoc {
     json_t *manifest;
     struct attachment *attachments;

@@ -28,5 +28,5 @@ MUST_CHECK bool follow_jobs(struct follower *follower, const struct receipt *rec
 MUST_CHECK bool follow_output(struct follower *follower, const struct job_state *job, struct error *err);
 /* Before a notice: ends a line that the job left open on stderr. */
 void follow_end_line(struct follower *follower);
-/* The contract's code: 0 if all `count` jobs succeeded, 3 if sandbatch or the runtime failed one, else 1. */
+/* The exit code: 0 if all `count` jobs succeeded, 3 if sandbatch or the runtime failed one, else 1. */
 int waiting_exit_code(const struct waiting *waiting, size_t count);

@@ -8,7 +8,7 @@ void summary_notice(const struct job_state *job);
 /* A record for each job on stdout, or only for each that did not succeed. */
 MUST_CHECK bool summary_print(struct invocation *call, const struct ids *ids, bool failures_only, struct error *err);
 
-/* As timeout(1) and Docker have them. */
+/* The exit codes of `exec`, which match those of timeout(1) and Docker. */
 enum { EXEC_EXIT_TIMEOUT = 124, EXEC_EXIT_BROKEN = 125 };
 
 enum exec_kind {
@@ -26,7 +26,7 @@ MUST_CHECK bool summary_follow_like_exec(struct invocation *call, const struct r
 MUST_CHECK bool summary_follow_like_run(struct invocation *call, const struct receipt *jobs,
                                         const struct findings *told, int signal_fd, struct error *err);
 
-/* The flags of the commands that wait so. */
+/* The flags of the commands that wait for jobs as `run` does. */
 /* clang-format off */
 #define RUN_WAIT_FLAGS \
     {"jobs", 'j', "N", "jobs at once when no worker is running (default: the number of CPUs)"}, \

@@ -12,7 +12,6 @@
 #include "batch/client/schedules.h"
 #include "batch/client/states.h"
 #include "batch/client/wait.h"
-#include "batch/output/notice.h"
 #include "batch/worker/delivery.h"
 #include "batch/worker/presence.h"
 #include "jobs/base/thread.h"

@@ -16,7 +16,7 @@ struct waiting {
     void *context;
 
     /* How far it has come. Starts as zeros, and another client_wait goes on from there. */
-    size_t ended;                   /* the first so many of `ids` */
+    size_t ended;                   /* how many of `ids`, counted from the first, have ended */
     size_t by_status[STATUS_COUNT]; /* of those; one that was not needed counts as a success */
     int64_t look_at_ms;             /* unless a job changes before */
     bool stopped;                   /* by `stop_fd` */
@@ -31,8 +31,8 @@ static inline void waiting_count_ended(struct waiting *waiting, const struct job
     waiting->ended++;
 }
 
-/* client_wait on a local store. Returns when all has ended, at the deadline, or on `stop_fd`. Meanwhile no dead worker
- * keeps the jobs. */
+/* client_wait on a local store. Returns when all has ended, at the deadline, or on `stop_fd`. Meanwhile it releases
+ * the jobs of dead workers. */
 MUST_CHECK bool local_wait(const struct caller *caller, struct waiting *waiting, struct error *err);
 /* For a command that has submitted jobs, with `stop_fd` from signals_open: waits for them, and then ends the client's
  * worker. A signal withdraws the jobs, and only those that it cancelled are waited for and counted. */

@@ -25,6 +25,7 @@ struct waiter {
 /* Says which job the thread waits for. Read the job again afterwards, and no change is missed. */
 MUST_CHECK bool waiter_watch(struct waiter *waiter, struct client *client, int64_t id, enum status status,
                              struct error *err);
-/* Returns when the job may have changed, at `until_ms`, or when `stop_fd` is readable. True means the last. */
+/* Returns when the job may have changed, at `until_ms`, or when `stop_fd` is readable. True if `stop_fd` is readable.
+ */
 bool waiter_sleep(struct waiter *waiter, int stop_fd, int64_t until_ms);
 void waiter_cleanup(struct waiter *waiter);

@@ -3,7 +3,6 @@
 
 #include "batch/command/command.h"
 
-/* Entries for a command's table of flags. */
 /* clang-format off */
 #define JOB_FILTER_FLAGS                                                                         \
     {"status", 's', "STATUS", "only jobs with this status; several may be given, with commas"},  \

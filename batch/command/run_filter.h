@@ -3,7 +3,6 @@
 
 #include "batch/command/command.h"
 
-/* Entries for a command's table of flags. */
 /* clang-format off */
 #define RUN_FILTER_FLAGS                                                        \
     {"status", 's', "STATUS", "only runs with this status"},                    \

@@ -3,7 +3,6 @@
 
 #include "batch/command/command.h"
 
-/* Entries for a command's table of flags. */
 /* clang-format off */
 #define WORKER_FLAGS                                                                                               \
     {"jobs", 'j', "N", "jobs at once (default: the number of CPUs)"},                                              \

@@ -18,7 +18,6 @@ struct diagnosis {
     const char *remedy;    /* NULL only for GRADE_OK */
 };
 
-/* Starts as {0}. */
 struct checks {
     json_t *rows;
     size_t by_grade[GRADE_COUNT];

@@ -12,7 +12,6 @@ struct subject {
     char *oci_runtime;   /* or NULL */
 };
 
-/* Starts as {0}. */
 struct subjects {
     struct subject *items;
     size_t count;

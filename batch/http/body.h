@@ -3,7 +3,6 @@
 
 #include "jobs/base/files.h"
 
-/* Starts as {0}. */
 struct http_body {
     struct buffer memory;
     size_t size;

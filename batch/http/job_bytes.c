@@ -7,7 +7,6 @@
 
 #include "batch/http/blob_reply.h"
 #include "jobs/base/clock.h"
-#include "jobs/base/units.h"
 
 #define OUTPUT_EVERY_MS 100
 

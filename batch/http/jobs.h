@@ -7,6 +7,6 @@
 MUST_CHECK bool http_read_wait(const struct http_call *call, int64_t *wait_ms, struct error *err);
 /* Returns when the jobs have ended, or after that long. */
 MUST_CHECK bool http_await(struct http_call *call, const struct ids *ids, int64_t wait_ms, struct error *err);
-/* Waits so, and answers {"jobs": [ROW...]}. */
+/* Waits as http_await does, and answers {"jobs": [ROW...]}. */
 MUST_CHECK bool http_reply_when_ended(struct http_call *call, const struct ids *ids, int64_t wait_ms,
                                       struct error *err);

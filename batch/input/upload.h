@@ -11,7 +11,6 @@
 #define UPLOAD_BYTES_MAX (256 * MIB)
 enum { UPLOAD_MEMBERS_MAX = 10000 };
 
-/* Starts as {0}. */
 struct upload {
     struct buffer manifest;
     char *folder; /* the manifest's: `root`, or the one folder in it */
@@ -27,5 +26,5 @@ MUST_CHECK bool upload_unpack(struct upload *upload, const char *tmp_folder, con
 /* Adds the jobs of a request's body: a tar, which it unpacks; what the command line sends; or else a manifest. */
 MUST_CHECK bool upload_add_jobs(struct upload *upload, struct submission *submission, const char *tmp_folder,
                                 const char *body, size_t size, struct error *err);
-/* Removes the files. */
+/* Also removes the unpacked files. */
 void upload_cleanup(struct upload *upload);

@@ -21,7 +21,6 @@ void answer_cleanup(struct answer *answer);
 void answer_set(struct answer *answer, const char *key, json_t *value);
 /* Adds a line to the text alone. */
 void answer_say(struct answer *answer, const char *format, ...) PRINTF_LIKE(2, 3);
-/* Adds a line with a value as JSON. */
 void answer_say_json(struct answer *answer, const char *label, const json_t *value);
 /* Something that the model should know, though it is no error. */
 void answer_note(struct answer *answer, const char *format, ...) PRINTF_LIKE(2, 3);

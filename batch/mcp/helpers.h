@@ -31,5 +31,5 @@ void sweeper_cleanup(struct sweeper *sweeper);
 /* Runs a model's SQL on the scope's results, or on all without one, and gives {columns, rows, truncated}. */
 json_t *query_apart(const struct envelope *envelope, const char *sql, int64_t max_rows, struct error *err);
 
-/* The other side of both. */
+/* What the helper process runs: the sweeper or the query, by `role`. */
 MUST_CHECK bool helper_run(const struct caller *caller, const char *role, struct error *err);

@@ -27,7 +27,7 @@ struct mirrored {
     const char *name;
 };
 
-/* Who gets what a message gives rise to. Its functions are called from any thread, one at a time. */
+/* Receives the replies and notifications for one message. Its functions are called from any thread, one at a time. */
 struct recipient {
     void *context;
     void (*send)(void *context, const json_t *message);
@@ -54,7 +54,7 @@ struct protocol;
 struct protocol *protocol_new(const struct protocol_hooks *hooks);
 /* Serves one message. The recipient must last until it is done, or is abandoned. */
 void protocol_take(struct protocol *protocol, const struct line *line, struct recipient *recipient);
-/* Sends it nothing more. With `cancels`, its requests are cancelled too. */
+/* Sends the recipient nothing more. With `cancels`, its requests are cancelled too. */
 void protocol_abandon(struct protocol *protocol, const struct recipient *recipient, bool cancels);
 /* Whether there has been a handshake. */
 bool protocol_is_initialised(const struct protocol *protocol);

@@ -8,7 +8,6 @@ struct mcp_server;
 
 /* Both must outlive it. `listener` is as in struct protocol_hooks. */
 struct mcp_server *mcp_server_new(const struct mcp_settings *settings, const struct recipient *listener);
-/* Where its messages go in. */
 struct protocol *mcp_server_protocol(const struct mcp_server *server);
 /* Makes every call, now and later, cancel its job and answer. */
 void mcp_server_stop(struct mcp_server *server);

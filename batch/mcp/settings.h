@@ -11,7 +11,7 @@ struct mcp_settings {
     struct envelope envelope;    /* the policy, the runtime and the image are always pinned */
     const struct policy *policy; /* as it was at the start, for describing; each job loads its own */
     const char *folder;          /* what relative host paths start from, or NULL */
-    /* Who acts, where somebody else keeps the store open and has the jobs run. NULL for a server that does both. */
+    /* The caller under `serve`, which owns the store and the worker. NULL if this server has its own. */
     const struct caller *host;
     bool keeps_no_sandboxes;
     bool keeps_processes; /* every step of a kept sandbox does */
@@ -30,5 +30,5 @@ struct mcp_settings {
 
 /* Pins what the envelope has left open, and fills in `policy` and `installers`. The settings must not move after it. */
 MUST_CHECK bool mcp_settings_complete(struct mcp_settings *settings, struct error *err);
-/* Frees what that has made. */
+/* Frees `policy` and `installers`. */
 void mcp_settings_cleanup(struct mcp_settings *settings);

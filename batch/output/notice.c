@@ -18,6 +18,12 @@ void notice(const char *format, ...)
     write_all(STDERR_FILENO, line.data, line.size);
 }
 
+void notice_progress(void *context, const char *line)
+{
+    (void)context;
+    notice("%s", line);
+}
+
 void notice_warnings(const struct findings *findings)
 {
     enum { SHOWN_MAX = 10 };

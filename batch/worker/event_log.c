@@ -26,7 +26,7 @@ static bool store_waiting(void *context, struct error *err)
     return stored;
 }
 
-static void record(void *context, const char *kind, const char *detail)
+void event_log_record(void *context, const char *kind, const char *detail)
 {
     struct event_log *log = context;
     LOCKED(&log->lock);
@@ -36,11 +36,6 @@ static void record(void *context, const char *kind, const char *detail)
     background_wait(log->writer); /* it has nothing left to do */
     struct error unused;          /* event_log_flush tries again, and reports it */
     log->writing = (log->writer = background_start(store_waiting, log, -1, &unused));
-}
-
-struct event_sink event_log_sink(struct event_log *log)
-{
-    return (struct event_sink){.record = record, .context = log};
 }
 
 bool event_log_flush(struct event_log *log, struct error *err)

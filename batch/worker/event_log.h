@@ -16,8 +16,8 @@ struct event_log {
     size_t stored_count;
 };
 
-/* Where runtimes/ should send events. */
-struct event_sink event_log_sink(struct event_log *log);
+/* The `record` of an event_sink, whose context is the log. */
+void event_log_record(void *context, const char *kind, const char *detail);
 /* Waits until every event is stored. It may be called again after a failure. */
 MUST_CHECK bool event_log_flush(struct event_log *log, struct error *err);
 void event_log_cleanup(struct event_log *log);

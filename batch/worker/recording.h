@@ -4,7 +4,7 @@
 
 #include "batch/worker/event_log.h"
 
-/* `may_shed` says that room for the whole write is not going to come: it should write less, or give up. */
+/* With `may_shed`, the disk will not get room for the whole write, so the function should write less or give up. */
 typedef bool record_fn(struct slot *slot, void *context, bool may_shed, struct error *err);
 
 /* Holds a job back while the disk is so full that its sandbox could not start, nor its result be recorded. */

@@ -75,7 +75,7 @@ static void run_claim(struct slot *slot)
         .stop_fd = slot->stop_fd,
         .interrupt_fd = worker->interrupt_fd,
         .terminal = worker->options.terminal,
-        .events = event_log_sink(&events),
+        .events = {.record = event_log_record, .context = &events},
     };
     for (enum live_file file = 0; file < LIVE_FILE_COUNT; file++)
         attempt.live_paths[file] =

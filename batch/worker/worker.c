@@ -12,18 +12,12 @@
 #include "jobs/base/thread.h"
 #include "store/queue/sandboxes.h"
 
-static void say(void *context, const char *line)
-{
-    (void)context;
-    notice("%s", line);
-}
-
 static bool open_resources(struct worker *worker, struct error *err)
 {
     const struct config *config = worker->config;
     if (worker->wake_fd < 0 || worker->interrupt_fd < 0 || worker->ended_fd < 0)
         return error_errno(err, "cannot start a worker");
-    worker->owner = owner_register(config, store_id(worker->store), (struct progress){.say = say}, err);
+    worker->owner = owner_register(config, store_id(worker->store), (struct progress){.say = notice_progress}, err);
     if (!worker->owner)
         return false;
     wakeup_send(config->home, WAKE_WORK); /* so that the others watch this one */

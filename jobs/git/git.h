@@ -7,7 +7,6 @@
 
 enum { GIT_MODE_FILE = 0100644, GIT_MODE_PROGRAM = 0100755, GIT_MODE_LINK = 0120000, GIT_MODE_SUBMODULE = 0160000 };
 
-/* Starts as {0}. */
 struct git {
     char *work_tree;
     char *own_folder;       /* its .git, wherever that is */
@@ -50,7 +49,6 @@ struct git_file {
     unsigned mode; /* in the index; 0 when it is not tracked */
 };
 
-/* Starts as {0}. */
 struct git_files {
     struct git_file *items;
     size_t count;

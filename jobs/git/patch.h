@@ -16,7 +16,6 @@ struct tree_file {
     struct blob content;
 };
 
-/* Starts as {0}. */
 struct tree_files {
     struct tree_file *items;
     size_t count;

@@ -12,7 +12,6 @@ struct json_position {
     char previous;
 };
 
-/* Starts as {0}. */
 struct redactor {
     bool holds_back_numbers; /* some rule may match inside a number, which must then be replaced whole */
     struct buffer out;

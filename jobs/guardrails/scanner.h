@@ -31,7 +31,6 @@ struct rule_set {
     struct rule_progress *rules; /* one for each rule, then one without a rule */
 };
 
-/* Starts as {0}. */
 struct scanner {
     struct rule_set *files;
     size_t file_count;

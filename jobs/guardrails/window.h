@@ -11,7 +11,6 @@ struct stream_offset {
     size_t text;
 };
 
-/* Starts as {0}. */
 struct window {
     struct buffer raw;
     struct buffer text;

@@ -16,7 +16,6 @@ extern const struct shape cases_shape;
 
 /* Sets spec->cases from the key's value, which may be NULL. Call it once the rest of the spec is resolved. */
 MUST_CHECK bool cases_resolve(struct spec *spec, const json_t *value, const struct node *node, struct error *err);
-/* How a spec's cases are compared. */
 struct comparison cases_comparison(const struct spec *spec);
 
 /* Below, `value` is the key's value with ${{ }} filled in. */

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "jobs/base/files.h"
-#include "jobs/base/json.h"
 #include "jobs/packing/pack.h"
 
 enum { LEVELS_MAX = 100, VISITS_MAX = 10 * PACK_FILES_MAX };

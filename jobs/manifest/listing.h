@@ -9,7 +9,6 @@ struct listed {
     bool folder;
 };
 
-/* Starts as {0}. */
 struct listing {
     char *start; /* the path as given, or a glob's folders before its first wildcard */
     bool is_glob;

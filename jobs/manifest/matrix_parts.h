@@ -12,7 +12,6 @@ enum { MATRIX_PARTS_MAX = 1000 };
 /* Whether the document has a matrix, and a setting that depends on it. */
 bool matrix_has_parts(const struct node *document);
 
-/* Starts as {0}. */
 struct matrix_parts {
     struct matrix whole;
     size_t count;
@@ -21,7 +20,6 @@ struct matrix_parts {
 
 /* For parts whose `whole` has been read. */
 MUST_CHECK bool matrix_parts_find(struct matrix_parts *parts, const struct node *document, struct error *err);
-/* Makes one part's own matrix. */
 void matrix_part_make(const struct matrix_parts *parts, size_t part, struct matrix *out);
 /* The number in the whole matrix of one of a part's combinations. */
 size_t matrix_part_place(const struct matrix_parts *parts, size_t part, size_t combination);

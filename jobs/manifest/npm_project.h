@@ -4,7 +4,6 @@
 
 #include "jobs/manifest/setup_files.h"
 
-/* Starts as {0}. */
 struct npm_project {
     char *folder; /* in the sandbox, with a / at its end; NULL when the set-up has no package.json */
     bool locked;

@@ -6,7 +6,6 @@
 
 extern const struct shape setup_shape;
 
-/* Starts as {0}. */
 struct recipe {
     json_t *settings; /* the value of `setup`, with `auto` worked out; NULL when that finds nothing */
     struct setup_files files;

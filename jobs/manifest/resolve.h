@@ -1,4 +1,4 @@
-/* From a manifest's checked settings to a spec: defaults filled in, and every choice held against the policy. */
+/* From a manifest's checked settings to a spec: defaults filled in, and every choice checked against the policy. */
 #pragma once
 
 #include "jobs/manifest/submission.h"
@@ -15,6 +15,6 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
 /* A spec's `inputs`: a manifest's, and then each `from` in its `code`. */
 json_t *inputs_describe(const json_t *inputs, const json_t *code);
 
-/* Refuses a token a runtime without gVisor, unless the operator has pinned it or listed it in the policy. */
+/* Refuses a token's job on a runtime without gVisor, unless the operator has pinned it or listed it in the policy. */
 MUST_CHECK bool runtime_check_permitted(const struct envelope *envelope, const struct policy *policy,
                                         const char *runtime, struct error *err);

@@ -15,7 +15,6 @@ struct setup_files {
 
 /* `type` is S_IFREG or S_IFDIR. False too for what may not be read. */
 bool setup_file_exists(const struct setup_files *files, const char *path, mode_t type);
-/* Appends a file's text to `out`. */
 MUST_CHECK bool setup_file_read(struct setup_files *files, const char *path, struct buffer *out, struct error *err);
 /* Gives a file or a folder to the set-up. */
 void setup_file_take(struct setup_files *files, const char *path);

@@ -9,5 +9,5 @@ void manifest_warnings_find(struct manifest *manifest, const struct path_access 
 void manifest_warnings_withdraw(struct findings *findings);
 /* Warns of a shell script that was saved on Windows. `path` is where it is packed, and `command` the job's. */
 void manifest_warnings_check_script(int fd, const char *path, const struct strings *command, struct findings *findings);
-/* The finding's source is where the node stood. */
+/* The finding's source is the node's place in the manifest. */
 void manifest_warn(struct findings *findings, const struct node *node, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -8,7 +8,6 @@
 #include "jobs/base/blob.h"
 #include "jobs/result/findings.h"
 
-/* Starts as {0}. */
 struct cached_file {
     const char *home; /* NULL for a file that is not to be remembered */
     int fd;

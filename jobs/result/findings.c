@@ -22,11 +22,7 @@ void findings_add(struct findings *list, const char *source, const char *kind, c
 
 bool finding_is_change(const char *action)
 {
-    static const char *const actions[] = {"removed", "replaced", "converted", "redacted", "left_out", "dropped"};
-    for (size_t i = 0; i < COUNT_OF(actions); i++)
-        if (same_text(action, actions[i]))
-            return true;
-    return false;
+    return TEXT_IS_ONE_OF(action, "removed", "replaced", "converted", "redacted", "left_out", "dropped");
 }
 
 void findings_extend(struct findings *list, const struct findings *more)

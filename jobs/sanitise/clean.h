@@ -24,7 +24,6 @@ struct tally {
 
 enum escape_state { ESCAPE_NONE, ESCAPE_START, ESCAPE_FINAL, ESCAPE_CSI, ESCAPE_STRING, ESCAPE_STRING_END };
 
-/* Starts as {0}. */
 struct cleaner {
     struct buffer out;  /* the cleaned text, which the caller takes */
     int64_t line_feeds; /* in the source so far */

@@ -5,7 +5,6 @@
 #include "jobs/base/buffer.h"
 #include "jobs/base/error.h"
 
-/* Starts as {0}. */
 struct json_keys {
     struct buffer key;    /* the one being read, in UTF-8 with its escapes decoded; the scanner appends to it */
     struct buffer hashes; /* an array of struct key_hash */

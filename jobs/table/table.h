@@ -9,7 +9,6 @@
 
 enum { TABLE_COLUMNS_MAX = 2000, TABLE_ROW_BYTES_MAX = 64 << 20 };
 
-/* Starts as {0}. */
 struct table {
     struct strings columns; /* not empty, and distinct whatever their case */
     size_t row_count;

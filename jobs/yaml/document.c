@@ -256,15 +256,11 @@ static bool read_items(struct reader *reader, struct node *parent, bool in_brace
 
 static bool check_tag(const struct node *node, const char *tag, struct error *err)
 {
-    static const char *const harmless[] = {YAML_STR_TAG, YAML_INT_TAG, YAML_FLOAT_TAG,    YAML_BOOL_TAG,
-                                           YAML_SEQ_TAG, YAML_MAP_TAG, YAML_TIMESTAMP_TAG};
-    for (size_t i = 0; tag && i < COUNT_OF(harmless); i++)
-        if (same_text(tag, harmless[i]))
-            return true;
-    return !tag || node_error(node, err,
-                              "the YAML tag \"%.100s\" is not supported; put quotes around a value that "
-                              "starts with !",
-                              tag);
+    if (!tag || TEXT_IS_ONE_OF(tag, YAML_STR_TAG, YAML_INT_TAG, YAML_FLOAT_TAG, YAML_BOOL_TAG, YAML_SEQ_TAG,
+                               YAML_MAP_TAG, YAML_TIMESTAMP_TAG))
+        return true;
+    return node_error(node, err,
+                      "the YAML tag \"%.100s\" is not supported; put quotes around a value that starts with !", tag);
 }
 
 /* What follows a mark and any blanks. Marks never go back. */

@@ -1,4 +1,4 @@
-/* Guesses from a failed job's output which of the sandbox's walls it met, by the table in hints.yaml. A job can print
+/* Guesses from a failed job's output which sandbox restriction it ran into, by the table in hints.yaml. A job can print
  * anything, so a hint never decides a status or a reason code. Safe from several threads. */
 #pragma once
 

@@ -18,7 +18,7 @@ struct terminal {
 
 enum { TERMINAL_POLL_COUNT = 2 };
 
-/* Adds its size to a message. */
+/* Adds the terminal's size to a frame's fields. */
 void terminal_describe(const struct terminal *terminal, struct buffer *fields);
 /* From here on every key, Ctrl-C too, is the sandbox's. Both take NULL. */
 void terminal_attach(struct terminal *terminal);

@@ -12,14 +12,14 @@ struct observed {
     bool started;
     bool timed_out;
     bool stopped;
-    bool exited;     /* the guest reported the command's end; the next five are its word */
+    bool exited;     /* the guest reported the command's end; the next five come from the guest */
     int exit_code;   /* or UNMEASURED */
     int signal;      /* or 0 */
     int start_errno; /* why the command could not be started, or 0 */
     const char *full_mount;
     bool met_pids_limit;
     bool files_on_disk;
-    const char *unpack_problem; /* the guest's word from before the job ran */
+    const char *unpack_problem; /* why the guest could not unpack the job's files */
     enum relay_end end;         /* RELAY_OPEN when the sandbox kept to the protocol throughout */
     const char *fault;          /* what the guest or the runtime said when it did not */
     bool over_artifact_limit;

@@ -16,11 +16,6 @@ bool systemd_is_running(void)
     return file_exists("/run/systemd/system");
 }
 
-bool systemd_is_unit(const char *folder)
-{
-    return ends_with(folder, ".service") || ends_with(folder, ".scope") || ends_with(folder, ".slice");
-}
-
 /* Where this user's systemd listens. XDG_RUNTIME_DIR is not used: cron does not set it, and after su it is another
  * user's. */
 static char *runtime_folder(void)

@@ -4,9 +4,7 @@
 #include "jobs/base/error.h"
 
 bool systemd_is_running(void);
-/* Whether a cgroup's folder is named as a unit's is. */
-bool systemd_is_unit(const char *folder);
-/* Whether that unit has Delegate=yes. */
+/* Whether the unit with this cgroup folder has Delegate=yes. */
 bool systemd_delegates(const char *folder);
 /* Moves this process into a new delegated scope, made by the system's manager for root and by the user's for anyone
  * else. Returns the scope's folder, which the caller frees. */

@@ -116,7 +116,8 @@ static bool is_delegated(const char *folder)
 {
     if (same_text(folder, CGROUP_MOUNT))
         return true; /* the top of a container */
-    if (systemd_is_running() && systemd_is_unit(folder))
+    const bool is_unit = ends_with(folder, ".service") || ends_with(folder, ".scope") || ends_with(folder, ".slice");
+    if (is_unit && systemd_is_running())
         return systemd_delegates(folder);
     if (geteuid() != 0)
         return true;

@@ -26,13 +26,13 @@ struct dial {
     bool proxied;
     bool exposes_login;
     bool tried;      /* some address passed the check */
-    const char *bar; /* the class of one that did not */
+    const char *bar; /* the class of a refused address, such as "private" */
     char reason[CURL_ERROR_SIZE];
 };
 
 /* Checks the host's name, and prepares a transfer. `service` is NULL unless the URL is that service's. */
 MUST_CHECK bool dial_aim(struct dial *dial, const struct url *url, const struct service *service, struct error *err);
-/* NULL if the transfer that was prepared may go to this address; otherwise the class that closes it. */
+/* NULL if the transfer that was prepared may go to this address; otherwise its class, such as "private". */
 const char *dial_address_bar(const struct dial *dial, const struct address *address);
 /* Runs the transfer. A refused address is an ERROR_INVALID, and a failure that may pass an ERROR_TRANSIENT. */
 MUST_CHECK bool dial_perform(struct dial *dial, struct error *err);

@@ -3,7 +3,6 @@
 
 #include "jobs/base/json.h"
 
-/* Starts as {0}. */
 struct git_login {
     const char *prefix; /* the URL that it is listed under, borrowed from the policy; NULL if there is no login */
     struct buffer text;

@@ -18,7 +18,7 @@ struct http_message {
     bool old; /* HTTP/1.0 */
     bool keep_alive;
     struct buffer body; /* what has arrived, for the caller to consume */
-    bool invited;       /* the client was told to send it, if it waits for that */
+    bool invited;       /* an Expect header, if there was one, has been answered */
     bool has_head;
     bool complete;
 };

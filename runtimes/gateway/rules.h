@@ -57,5 +57,5 @@ DEFINE_OWNED(rules, struct rules, rules_free)
 const struct port *rules_port(const struct rules *rules, int number);
 /* Checks a name, before it is resolved. A refusal is an ERROR_INVALID. */
 MUST_CHECK bool rules_check_host(const struct rules *rules, const struct endpoint *endpoint, struct error *err);
-/* NULL when a job may connect to the address; otherwise the class that closes it. */
+/* NULL when a job may connect to the address; otherwise its class, such as "private". */
 const char *rules_address_bar(const struct rules *rules, const struct address *address);

@@ -87,9 +87,14 @@ static bool leave_out(struct collection *collection, const char *name, const cha
     return link_send(collection->guest, FRAME_LEFT_OUT, fields.data, fields.size, err);
 }
 
-static int compare_stamp(const void *key, const void *element)
+static int compare_text(const void *key, const void *element)
 {
     return strcmp(key, *(char *const *)element);
+}
+
+bool sorted_strings_contain(const struct strings *sorted, const char *text)
+{
+    return sorted->count && bsearch(text, sorted->items, sorted->count, sizeof(char *), compare_text);
 }
 
 static bool write_data(void *tar, const void *data, size_t size, struct error *err)
@@ -100,11 +105,10 @@ static bool write_data(void *tar, const void *data, size_t size, struct error *e
 static bool send_item(void *context, const struct item *item, struct error *err)
 {
     struct collection *collection = context;
-    const struct strings *baseline = collection->baseline;
     if (path_is_within(item->name, collection->skipped))
         return true;
     OWNED_MEMORY char *text = stamp(item);
-    if (baseline->count && bsearch(text, baseline->items, baseline->count, sizeof(char *), compare_stamp))
+    if (sorted_strings_contain(collection->baseline, text))
         return true;
     if (--collection->room_files < 0)
         return collection->room_files < -1 || leave_out(collection, item->name, "count", err);

@@ -53,7 +53,7 @@ struct processes {
 struct lasting {
     bool active;
     int output_fd;            /* once active: an epoll set of the pipes that earlier steps left open */
-    struct processes earlier; /* than this step */
+    struct processes earlier; /* those that were running before this step */
     pid_t python_pid;         /* the session's, when this step began; or 0 */
 };
 
@@ -115,9 +115,9 @@ void child_cleanup(struct child *child);
 void kill_everything(void);
 /* Whether a process is alive, other than the guest and `spared`. */
 bool any_process_but(pid_t spared);
-/* Spares one, and leaves it stopped. False if that could not be done. */
+/* Kills all processes but one, and leaves that one stopped. False if that could not be done. */
 bool kill_everything_but(pid_t spared);
-/* Takes what a wait said of any child, which may be the resident. */
+/* Handles the wait status of any child, in case that child is the resident interpreter. */
 void resident_notice(struct guest *guest, pid_t pid, int wait_status);
 /* Under gVisor RLIMIT_NPROC holds for each user, and root can be any number of users. gVisor's own pids cgroup misses
  * most forks. So this kills every process of a root job once they exceed the limit together. It shortens a poll's
@@ -144,13 +144,14 @@ void resident_settle(struct guest *guest, bool forks);
 void resident_call(struct guest *guest);
 /* Reads the line, which is readable. True if the job has ended. */
 bool resident_report(struct guest *guest, struct resident_report *out);
-/* Kills it, and every other process. */
+/* Kills the resident interpreter, and every other process. */
 void resident_end(struct guest *guest);
 /* Kills every process but a resident that is fit for another job. `report` is the resident's, or zeroes. */
 void end_job_processes(struct guest *guest, struct resident_report *report);
 
 /* collect.c: notes the files below `path`, so that collect can leave out those that have not changed since. */
 void collect_baseline(const char *path, struct strings *out);
+bool sorted_strings_contain(const struct strings *sorted, const char *text);
 /* Sends the regular files below `path`, or that one file, as a tar. If the job has `succeeded` and asks for a `layer`,
  * that is among them. */
 bool collect(struct guest *guest, const char *path, const struct strings *baseline, const struct buffer *job,

@@ -118,7 +118,7 @@ static bool take_frames(struct running *run)
     enum frame_status status;
     while ((status = channel_next(&run->guest->channel, &frame)) == FRAME_FOUND) {
         if (frame_is_stream(frame.type))
-            ports_receive(&run->ports, &frame);
+            streams_receive(&run->ports.streams, &frame);
         pty_receive(run->pty, &frame, run->child.pid);
         if (frame.type == FRAME_STOP && frame.size)
             begin_grace(run);

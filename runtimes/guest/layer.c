@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "runtimes/guest/guest.h"
 #include "runtimes/guest/tree_tar.h"
 
 /* The same folder in both layers. Either is -1 where that layer has no such folder. */
@@ -100,16 +101,6 @@ static bool list_names(int fd, struct strings *names, struct error *err)
     return true;
 }
 
-static int compare_name(const void *key, const void *element)
-{
-    return strcmp(key, *(char *const *)element);
-}
-
-static bool has_name(const struct strings *sorted, const char *name)
-{
-    return sorted->count && bsearch(name, sorted->items, sorted->count, sizeof(char *), compare_name);
-}
-
 static bool add_folder(struct tree_tar *tar, const char *folder, const struct sides *sides);
 
 static bool add_changed(struct tree_tar *tar, const char *path, const char *name, const struct sides *parent)
@@ -141,13 +132,14 @@ static bool add_folder(struct tree_tar *tar, const char *folder, const struct si
     for (size_t i = 0; i < before.count; i++) {
         OWNED_MEMORY char *path = xasprintf("%s/%s", folder, before.items[i]);
         OWNED_MEMORY char *whiteout = xasprintf("%s/.wh.%s", folder, before.items[i]);
-        if (!has_name(&now, before.items[i]) && !is_ignored(path) && !tree_tar_add_empty(tar, whiteout + 1))
+        if (!sorted_strings_contain(&now, before.items[i]) && !is_ignored(path) &&
+            !tree_tar_add_empty(tar, whiteout + 1))
             return false;
     }
     for (size_t i = 0; i < now.count; i++) {
         const char *name = now.items[i];
         OWNED_MEMORY char *path = xasprintf("%s/%s", folder, name);
-        const bool changed = has_name(&written, name) || !has_name(&before, name);
+        const bool changed = sorted_strings_contain(&written, name) || !sorted_strings_contain(&before, name);
         if (changed && !is_ignored(path) && !add_changed(tar, path, name, sides))
             return false;
     }

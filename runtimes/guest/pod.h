@@ -1,4 +1,4 @@
-/* The guest in a Kubernetes pod, where it holds what a pod's spec cannot ask for.
+/* The guest in a Kubernetes pod, where it enforces the limits that a pod's spec cannot express.
  *
  * The host's FRAME_POD has `key` (cipher.h), each `writable` folder, each `input` as "MOUNT TARGET", `root`
  * and `ip_sockets`.
@@ -35,7 +35,7 @@ int pod_install(const char *setup_folder);
 /* pod_setup.c */
 bool pod_receive_setup(const char *folder, struct error *err);
 bool kernel_is_gvisor(void);
-/* Takes FRAME_POD, holds what it can, and answers. From then on, all that the guest sends is encrypted. */
+/* Takes FRAME_POD, enforces what it can, and answers. From then on, all that the guest sends is encrypted. */
 bool pod_enter(struct guest *guest, struct error *err);
 /* How often the kernel has killed in the container's memory cgroup. 0 outside a pod, or where it cannot be seen. */
 int64_t pod_oom_kills(const struct guest *guest);

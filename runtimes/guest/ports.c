@@ -156,11 +156,6 @@ void ports_serve(struct ports *ports, const struct pollfd *fds, size_t count)
             accept_one(ports, &ports->listeners[i]);
 }
 
-void ports_receive(struct ports *ports, const struct frame *frame)
-{
-    streams_receive(&ports->streams, frame);
-}
-
 void ports_close(struct ports *ports)
 {
     while (ports->listener_count)

@@ -33,7 +33,5 @@ bool ports_open(struct ports *ports, struct channel *channel, const struct buffe
 size_t ports_poll_set(const struct ports *ports, struct pollfd *fds);
 /* Takes those entries back after poll(). It queues frames on the channel. */
 void ports_serve(struct ports *ports, const struct pollfd *fds, size_t count);
-/* Takes a frame for which frame_is_stream is true. */
-void ports_receive(struct ports *ports, const struct frame *frame);
 /* Closes every listener and connection, at the job's end. It sends nothing, so a forked child may call it too. */
 void ports_close(struct ports *ports);

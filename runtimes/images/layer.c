@@ -13,7 +13,6 @@
 #include "jobs/base/capabilities.h"
 #include "jobs/base/units.h"
 #include "runtimes/guest/owners.h"
-#include "runtimes/images/image.h"
 #include "runtimes/images/rooted.h"
 
 #define WHITEOUT ".wh."

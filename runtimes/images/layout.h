@@ -12,7 +12,6 @@ struct layout_layer {
     char *plain_digest;  /* of the uncompressed tar */
 };
 
-/* Starts as {0}. */
 struct layout {
     char *digest; /* the manifest's; the configuration's in an old `docker save` archive, which has no manifest */
     struct strings env;

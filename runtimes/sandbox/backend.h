@@ -1,5 +1,5 @@
 /* A back end starts a sandbox around the guest, reports evidence about it, destroys it, and sweeps what a dead
- * worker left. All else is written once, above this table. */
+ * worker left. Everything else is shared by all back ends, and calls them through struct backend. */
 #pragma once
 
 #include <sys/stat.h>
@@ -14,7 +14,7 @@ struct worker_context {
     const struct config *config;
     const char *store_id;
     const char *owner;
-    const char *folder; /* the owner's; each sandbox has a folder in it from before its start until it is gone */
+    const char *folder; /* the worker's folder, which holds a folder for each sandbox that may exist */
     struct progress progress;
 };
 
@@ -24,9 +24,9 @@ struct mount {
     const char *source; /* a file or folder of the host, shown read-only; NULL for an empty folder to write in */
     int64_t size_bytes; /* of a folder to write in */
     bool executable;
-    bool empty;   /* not to write in: it only hides what the image has there */
+    bool empty;   /* a read-only empty folder, which hides what the image has at `target` */
     bool on_disk; /* requested only: `enforced.files` records where the files really went */
-    /* A job's own mount, whose path others may change. The pool checks it, and a back end mounts that file or fails. */
+    /* An input with `mount: true`. Its path may be swapped, so a back end must mount the `checked` file or fail. */
     bool is_input;
     struct stat checked;
 };
@@ -38,12 +38,12 @@ struct profile {
     const struct backend *backend;
     char *image;
     struct image *opened_image;  /* set by the pool, if the back end has `local_images` */
-    struct image *setup;         /* keeps the files of its set-up, which are among the mounts, in place; or NULL */
-    struct image_layers *layers; /* for the pool to open the image with; or NULL. A copy has none */
+    struct image *setup;         /* held open so that gc leaves the mounted set-up in place; or NULL */
+    struct image_layers *layers; /* the layers over the image, or NULL. A copied profile has none */
     struct policy *policy;
     bool image_pinned; /* the operator named the image */
     bool builds_setup;
-    bool root;     /* uid 0, on a root whose changes are kept in the first mount */
+    bool root;     /* the job runs as uid 0, and its changes to the image are stored in the first mount */
     char *workdir; /* or NULL for the workspace */
     int64_t memory_bytes;
     int64_t cpu_millis;
@@ -52,26 +52,26 @@ struct profile {
     int64_t stack_bytes;             /* 0 leaves the runtime's own */
     struct mount mounts[MOUNTS_MAX]; /* in the order of mounting; the first is the workspace */
     size_t mount_count;
-    int64_t lifetime_ms; /* the longest that it can be needed, for a runtime with a deadline of its own */
+    int64_t lifetime_ms; /* the sandbox's longest life, for a runtime that enforces a deadline itself */
     bool ip_sockets;
     bool trace;
-    bool waits; /* it starts before its job is known, so an interpreter waits in it */
+    bool waits; /* the sandbox starts before its job is known, with an interpreter waiting in it */
     struct strings preload;
-    int64_t group;       /* if not 0, jobs with the same value reuse it */
+    int64_t group;       /* if not 0, jobs with the same value reuse the sandbox */
     bool group_is_brief; /* those jobs come back to back, as a matrix's do, so it is not kept idle for long */
-    bool kept;           /* it must outlast a step that fails */
+    bool kept;           /* a kept sandbox, which must survive a step that fails */
 };
 
-/* What the guest must hold itself because the runtime does not. */
+/* The limits that the guest must enforce, because the runtime does not. */
 struct guest_duties {
     bool limit_processes;     /* RLIMIT_NPROC */
     bool limit_address_space; /* RLIMIT_AS, in place of a memory cgroup */
-    bool show_only_own_cpus;  /* an affinity mask, where that pins nothing on the host */
-    bool forbid_unix_sockets; /* where one in a mount would be the host's */
+    bool show_only_own_cpus;  /* set a CPU affinity mask; only where that does not pin the host's CPUs */
+    bool forbid_unix_sockets; /* needed where a socket in a mounted folder would lead to the host */
     bool limit_cpu_time;      /* RLIMIT_CPU, in place of a CPU cgroup */
 };
 
-/* One thread uses it at a time. */
+/* One sandbox. Only one thread uses it at a time. */
 struct sandbox {
     /* Set before `start`. */
     const struct worker_context *worker;
@@ -87,24 +87,24 @@ struct sandbox {
     struct process process; /* sandbox_spawn's child */
     int channel_fd;
     int log_fd;
-    struct cipher *cipher; /* optional, and the back end's own: for what the guest sends */
+    struct cipher *cipher; /* decrypts what the guest sends; optional, and owned by the back end */
     struct guest_duties duties;
-    json_t *enforced;             /* starts empty: each control that holds, and the mechanism that holds it */
-    struct strings runtime_env;   /* added to the job's, below its own */
-    char *image_digest;           /* where the runtime, not `image`, knows it */
+    json_t *enforced;             /* maps each enforced control to its mechanism; starts empty */
+    struct strings runtime_env;   /* variables for the job, whose own `env` overrides them */
+    char *image_digest;           /* set by a back end that has no local `image` */
     const char *apparmor_profile; /* for the guest to enter, once it has made its mounts; or NULL */
     int64_t boot_limit_ms;        /* how long the guest may take to answer; it has a default */
     enum reason failure;          /* when `start` fails for a more exact reason than start_failed */
     void *state;                  /* the back end's own */
 
-    /* Set before `observe`: the most memory that one process of the last job had, by the guest's word. */
+    /* Set before `observe`: the most memory that one process of the last job had, as the guest reports it. */
     int64_t process_peak_bytes;
 
     /* Not for back ends. */
     struct channel channel;
-    struct strings env; /* what every job in it starts from */
+    struct strings env; /* the base environment of every job in the sandbox */
     enum start_mode mode;
-    int64_t started_ms;   /* steady */
+    int64_t started_ms;   /* by clock_steady_ms */
     bool idle;            /* the guest waits for a job; false while one runs, and for good once anything went wrong */
     int64_t clean_bytes;  /* the memory that it held before its first job; or UNMEASURED */
     int64_t idle_bytes;   /* the same after its last reset */
@@ -126,23 +126,23 @@ struct evidence {
     char detail[512];
 };
 
-/* Doctor's question to a runtime: in which ways can it run jobs here? */
+/* `sandbatch doctor` uses this to ask a back end which OCI runtimes it can use on this machine. */
 struct survey {
     const struct config *config;
     const struct policy *policy;
     bool named;        /* the user asked for this runtime */
     const char *image; /* the one that the user named, or NULL */
-    /* Takes one way, with its OCI runtime or NULL. One with a `problem` is only warned of, and not tried. */
+    /* Called for each choice. `oci_runtime` may be NULL. With a `problem`, doctor warns and runs no job there. */
     void (*found)(const struct survey *survey, const char *oci_runtime, const char *problem);
 };
 
 struct backend {
     const char *name;
     bool local_images; /* it runs images from the home folder */
-    /* Optional. Called before a local image is opened, to bring in the runtime's own of that name. */
+    /* Optional. Called before a local image is opened, to import the runtime's image of the same name. */
     bool (*refresh_image)(const struct config *config, const struct profile *profile, const struct progress *progress,
                           struct error *err);
-    /* Optional, together. `image import NAME SOURCE`, for a source with that prefix, adds one that the runtime has. */
+    /* Set both or neither. `image import NAME SOURCE` calls import_image when SOURCE starts with the prefix. */
     const char *import_prefix;
     bool (*import_image)(const struct config *config, const char *name, const char *theirs,
                          const struct progress *progress, struct error *err);
@@ -150,13 +150,13 @@ struct backend {
     bool (*start)(struct sandbox *box, struct error *err);
     /* Optional. Called once the guest has answered, with the fields of its READY frame; false refuses the sandbox. */
     bool (*booted)(struct sandbox *box, const struct buffer *ready, struct error *err);
-    /* Fills in what it knows. It must be quick unless `suspect`: the command was killed or the channel broke. */
+    /* Fills in the evidence. It must be quick unless `suspect`: the command was killed or the channel broke. */
     void (*observe)(struct sandbox *box, bool suspect, struct evidence *evidence);
     /* Called with the channel closed. Frees `state`. True only when the sandbox is known to be gone. */
     bool (*destroy)(struct sandbox *box, struct error *err);
     /* The same for a sandbox known only by its name and its folder. */
     bool (*sweep)(const struct worker_context *worker, const char *name, const char *folder, struct error *err);
-    /* Optional, together. Saves an idle sandbox into an empty folder, which ends it. */
+    /* Optional, but needs snapshot_key. Saves an idle sandbox into an empty folder, and ends the sandbox. */
     bool (*checkpoint)(struct sandbox *box, const char *folder, struct error *err);
     /* Appends what a snapshot depends on besides its profile: the runtime's build, say. */
     bool (*snapshot_key)(const struct worker_context *worker, struct buffer *key, struct error *err);
@@ -174,5 +174,5 @@ const struct backend *backend_find(const char *name, struct error *err);
 MUST_CHECK bool sandbox_spawn(struct sandbox *box, struct process_plan plan, struct error *err);
 /* The start of what that child wrote to stderr, on one line. The caller frees it. */
 char *sandbox_log(const struct sandbox *box);
-/* Records in `enforced` what holds a control. */
+/* Records in `enforced` which mechanism enforces a control. */
 void sandbox_enforces(struct sandbox *box, const char *control, const char *mechanism_format, ...) PRINTF_LIKE(3, 4);

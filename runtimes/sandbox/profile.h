@@ -25,11 +25,11 @@ MUST_CHECK bool profile_check_kernel(const struct profile *profile, bool own_ker
                                      struct error *err);
 /* How many processes its user may have: the job's, the guest, and an interpreter that forks the jobs. */
 int64_t profile_processes(const struct profile *profile);
-/* Its share of the CPUs, rounded up. */
+/* The profile's CPU limit, rounded up to whole CPUs. */
 int64_t profile_whole_cpus(const struct profile *profile);
 /* Widens a profile so that other jobs fit it too: any time-out, and a pack of the same size class. */
 void profile_generalise(struct profile *profile);
-/* Equal for profiles whose sandboxes can stand in for each other. */
+/* Two profiles have the same key if their sandboxes are interchangeable. */
 struct digest profile_key(const struct profile *profile);
 
 /* A copy that owns its members. */

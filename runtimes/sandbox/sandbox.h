@@ -15,7 +15,7 @@ struct sandbox_order {
 struct sandbox *sandbox_start(const struct sandbox_order *order, struct outcome *failure);
 /* Asks an idle guest whether it is still there. */
 bool sandbox_answers(struct sandbox *box);
-/* Empties the writable folders for another job. False if that job could still notice the last one. */
+/* Empties the writable folders for another job. False if the previous job has left a trace. */
 bool sandbox_reset(struct sandbox *box);
 struct evidence sandbox_observe(struct sandbox *box, bool suspect);
 /* Puts the guest's sitecustomize first on the PYTHONPATH of an environment. */
@@ -23,5 +23,5 @@ void sandbox_extend_python_path(struct strings *env);
 
 /* Frees the sandbox whatever happens. After false it may still exist, and its folder stays for sandbox_sweep. */
 bool sandbox_destroy(struct sandbox *box, struct error *err);
-/* Removes the sandbox that a folder stands for, and the folder. Other files of an owner are no sandboxes, and pass. */
+/* Removes the sandbox that a folder stands for, and the folder. Other files in an owner's folder are ignored. */
 MUST_CHECK bool sandbox_sweep(const struct worker_context *worker, const char *folder, struct error *err);

@@ -5,7 +5,6 @@
 
 #include "runtimes/trace/rows.h"
 
-/* Starts as {0}. */
 struct connections {
     json_t *made;    /* ADDRESS:PORT -> an array of [pid, time] */
     json_t *streams; /* ADDRESS:PORT -> an array of stream numbers */

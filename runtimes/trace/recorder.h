@@ -6,10 +6,10 @@
 #include "jobs/result/findings.h"
 #include "jobs/result/trace.h"
 
-/* The walls of a sandbox that a trace can show a process meeting. */
+/* The sandbox's restrictions ("walls") that a trace can show a process running into. */
 enum wall { WALL_READ_ONLY, WALL_NETWORK, WALL_NOT_EXECUTABLE, WALL_PIDS, WALL_COUNT };
 
-/* The last time that a process met one and then failed. */
+/* The last time that a process ran into a restriction and then failed. */
 struct wall_met {
     int64_t order; /* greater for a later one; 0 if there was none */
     char *target;  /* the path or the address, which has passed the guardrails; or NULL */

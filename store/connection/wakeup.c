@@ -9,7 +9,7 @@
 
 #include "jobs/base/files.h"
 
-#define WAKE_FOLDER "run/bells"
+#define WAKE_FOLDER "run/wakeups"
 
 static const char *const prefixes[] = {[WAKE_WORK] = "work-", [WAKE_RESULT] = "result-"};
 

@@ -4,7 +4,7 @@
 #include "store/queue/lifecycle.h"
 #include "store/queue/submit.h"
 
-/* What the jobs of one submission mostly share. Starts as {0}. */
+/* Caches what most jobs of one submission have in common. Starts as {0}. */
 struct cache_memo {
     char *image;
     char *runtime;

@@ -41,7 +41,6 @@ struct delivery {
     char *failure; /* why the last try failed, or NULL */
 };
 
-/* Starts as {0}. */
 struct deliveries {
     struct delivery *items;
     size_t count;

@@ -67,7 +67,6 @@ struct needed_job {
     size_t artifact_count;
 };
 
-/* Starts as {0}. */
 struct needed_jobs {
     struct needed_job *items;
     size_t count;

@@ -1,4 +1,4 @@
-/* Runs jobs again together with everything downstream of them, so that no result rests on one that was replaced. */
+/* Runs jobs again together with everything downstream of them, so that no result depends on a replaced job. */
 #pragma once
 
 #include "jobs/base/buffer.h"
@@ -15,7 +15,6 @@ struct repair {
     const void *context;
 };
 
-/* Starts as {0}. */
 struct repaired {
     struct ids originals;
     struct ids copies;       /* in the same order */

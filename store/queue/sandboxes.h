@@ -38,7 +38,7 @@ MUST_CHECK bool store_sandbox_open(struct store *store, const struct kept_reques
                                    struct error *err);
 /* An unknown id is an ERROR_INVALID. */
 MUST_CHECK bool store_sandbox_get(struct store *store, int64_t id, struct kept_sandbox *out, struct error *err);
-/* Sets that error, and gives false. */
+/* Sets the error for an unknown id, and returns false. */
 bool no_such_sandbox(int64_t id, struct error *err);
 /* Oldest first. A NULL scope means any. */
 MUST_CHECK bool store_sandbox_list(struct store *store, const char *scope, bool closed_too, struct ids *out,

@@ -30,7 +30,6 @@ struct schedule {
 
 void schedule_cleanup(struct schedule *schedule);
 
-/* Starts as {0}. */
 struct schedules {
     struct schedule *items;
     size_t count;
@@ -44,7 +43,7 @@ MUST_CHECK bool store_schedule_add(struct store *store, const struct schedule *s
 /* The same for a token's schedule, with the manifest and files as they were sent. It keeps to the token's quota. */
 MUST_CHECK bool store_schedule_add_upload(struct store *store, const struct schedule *schedule, const void *body,
                                           size_t size, struct error *err);
-/* Appends that body. */
+/* Appends the manifest and files of a token's schedule, as they were sent. */
 MUST_CHECK bool store_schedule_upload(struct store *store, int64_t id, struct buffer *out, struct error *err);
 /* `scope` is NULL for any. Where several have the name, it means the operator's, and SCOPE/NAME one of the others. An
  * unknown or ambiguous name is an ERROR_INVALID. */
@@ -52,7 +51,7 @@ MUST_CHECK bool store_schedule_get(struct store *store, const char *scope, const
                                    struct error *err);
 /* Appends those of a scope, or all for NULL, in the order of their names. */
 MUST_CHECK bool store_schedules(struct store *store, const char *scope, struct schedules *out, struct error *err);
-/* Jobs that it has queued stay. */
+/* The jobs that the schedule has already queued are not removed. */
 MUST_CHECK bool store_schedule_remove(struct store *store, int64_t id, struct error *err);
 MUST_CHECK bool store_schedule_pause(struct store *store, int64_t id, struct error *err);
 /* Does nothing unless it is paused. */

@@ -1,5 +1,5 @@
 -- name: schedule_rivals
--- Those that a new schedule cannot be beside.
+-- The existing schedules whose name conflicts with the new one.
 SELECT * FROM schedule WHERE name = :name AND (scope = coalesce(:scope, '') OR (token_id IS NULL AND :token_id IS NULL));
 
 -- name: schedule_upsert

@@ -10,7 +10,7 @@
 MUST_CHECK bool store_setups(struct store *store, const char *scope, row_fn *take, void *context, struct error *err);
 /* An ERROR_INVALID unless each of these jobs builds a set-up. */
 MUST_CHECK bool store_check_setups(struct store *store, const struct ids *ids, struct error *err);
-/* Takes out of `ids` each set-up that a later one of the same recipe and image stands for. */
+/* Takes out of `ids` each set-up that was replaced by a later one of the same recipe and image. */
 MUST_CHECK bool store_drop_replaced_setups(struct store *store, struct ids *ids, struct error *err);
 /* Sets *id to the set-up that a job uses, or leaves it alone. */
 MUST_CHECK bool store_setup_of(struct store *store, int64_t job_id, int64_t *id, struct error *err);

@@ -9,5 +9,5 @@
 /* Adds the worker, or says that it is still there. A new one makes failed deliveries due at once, since someone who
  * has made room in a folder expects `work --drain` to fill it. */
 MUST_CHECK bool store_worker_seen(struct store *store, const char *name, int64_t slots, bool drain, struct error *err);
-/* store_release_owner does the same for a dead one. */
+/* Removes the worker's row. store_release_owner does that for a dead worker. */
 MUST_CHECK bool store_worker_ended(struct store *store, const char *name, struct error *err);

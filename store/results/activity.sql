@@ -61,7 +61,7 @@ SELECT day, service, sum(calls) AS calls, sum(tokens) AS tokens, sum(nanousd) / 
 WHERE day > :now_ms / 86400000 - 7 GROUP BY day, service ORDER BY day DESC, service LIMIT 200;
 
 -- name: activity_scope_spend
--- The days' totals know no scope, so this adds up the calls of its newest jobs.
+-- The daily totals are not kept by scope, so this adds up the calls of the scope's newest jobs.
 SELECT day, service, count(*) AS calls, sum(charged_tokens) AS tokens, sum(charged_nanousd) / 1e9 AS cost_usd
 FROM service_call
 WHERE job_id IN (SELECT id FROM job WHERE scope = :scope AND scope <> '' ORDER BY id DESC LIMIT 1000)

@@ -20,7 +20,6 @@ struct symptom {
     char *failure; /* why one of them failed last time, or NULL */
 };
 
-/* Starts as {0}. */
 struct symptoms {
     struct symptom *items;
     size_t count;

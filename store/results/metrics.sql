@@ -2,13 +2,13 @@
 WITH by_status AS (
     SELECT s.key AS status, s.value AS final, coalesce(sum(stored), 0) AS stored, coalesce(sum(ever), 0) AS ever
     FROM json_each(:statuses) s LEFT JOIN job_count ON job_count.status = s.key GROUP BY 1),
--- Only the start-up is told apart by its mode.
+-- Only the start-up time is broken down by start mode.
 timed AS MATERIALIZED (
     SELECT phase || '_seconds' AS family, iif(phase = 'startup', json_object('mode', start_mode), '{}') AS labels, most_ms,
         attempts, total_ms
     FROM latency WHERE phase <> 'startup' OR start_mode <> ''
     UNION ALL VALUES ('queue_seconds', '{}', -1, 0, 0), ('run_seconds', '{}', -1, 0, 0)),
--- A call under way is charged an estimate that may yet shrink, which a counter must not.
+-- An unfinished call is charged an estimate that may shrink, and a Prometheus counter must never go down.
 pending AS (
     SELECT service, sum(charged_tokens) AS pending_tokens, sum(charged_nanousd) AS pending_nanousd
     FROM service_call INDEXED BY service_call_open CROSS JOIN attempt USING (job_id, attempt)

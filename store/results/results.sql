@@ -95,7 +95,7 @@ AND schedule = :schedule
 AND submitted_ms >= :since_ms
 
 -- name: filter_since_newest
--- For a walk from the newest job, which finds many at once, and must know where to stop if there are few.
+-- For a scan from the newest job backwards. It needs a lowest id, or it would read every job when few match.
 AND +submitted_ms >= :since_ms AND id >= (
     SELECT iif(count(*) < 1000, min(id), 0) FROM (SELECT id FROM job INDEXED BY job_submitted WHERE submitted_ms >= :since_ms LIMIT 1000))
 

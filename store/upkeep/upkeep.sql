@@ -18,7 +18,7 @@ SELECT job.id FROM json_each(:ids) chosen CROSS JOIN job ON job.id = chosen.valu
 WHERE NOT EXISTS (
         SELECT 1 FROM need CROSS JOIN job dependant ON dependant.id = job_id
         WHERE needed_id = job.id AND dependant.finished_ms IS NULL)
-    AND NOT EXISTS ( -- a set-up stays while it is used, or while an older one is that it would give way to
+    AND NOT EXISTS ( -- a set-up stays while it is used, or while an older one that it replaced is in use
         SELECT 1 FROM setup own CROSS JOIN setup older ON older.key = own.key AND older.job_id <= own.job_id
         CROSS JOIN need ON needed_id = older.job_id AND need.kind = 'setup'
         WHERE own.job_id = job.id AND need.job_id NOT IN (SELECT value FROM json_each(:gone)))

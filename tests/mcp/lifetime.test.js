@@ -27,7 +27,7 @@ for (const [ending, end] of Object.entries({
 
         end(server.child);
         await server.exited;
-        const left = () => ['owners', 'bells'].flatMap(folder => readdirSync(`${SANDBATCH_HOME}/run/${folder}`));
+        const left = () => ['owners', 'wakeups'].flatMap(folder => readdirSync(`${SANDBATCH_HOME}/run/${folder}`));
         if (scope === 'SIGKILL')
             await eventually(() => !left().length && !statuses().includes('running')); // the folder goes first
         assert.deepEqual([statuses(), left()], ['cancelled,cancelled,queued', []]);

@@ -379,7 +379,7 @@ static void wakeups_come_for_changes_and_not_for_looking(void **state)
     struct queue *queue = *state;
     OWNED(wakeup) struct wakeup *work = wakeup_listen(queue->home, WAKE_WORK, &err);
     OWNED(wakeup) struct wakeup *result = wakeup_listen(queue->home, WAKE_RESULT, &err);
-    OWNED_MEMORY char *dead = path_join(queue->home, "run/bells/work-dead");
+    OWNED_MEMORY char *dead = path_join(queue->home, "run/wakeups/work-dead");
     assert_int_equal(mkfifo(dead, 0600), 0);
     assert_null(queue_claim(queue));
     assert_false(was_woken(work) || was_woken(result));

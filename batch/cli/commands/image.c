@@ -11,13 +11,7 @@
 #include "runtimes/images/reference.h"
 #include "runtimes/sandbox/backend.h"
 
-static void say(void *context, const char *line)
-{
-    (void)context;
-    notice("%s", line);
-}
-
-static const struct progress on_stderr = {.say = say};
+static const struct progress on_stderr = {.say = notice_progress};
 
 static json_t *describe(const json_t *image, enum record_format format)
 {

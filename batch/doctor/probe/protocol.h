@@ -1,4 +1,4 @@
-/* Between doctor and the probe, which is a job's command: `sandbatch-probe CHECK PORT TOKEN`. It prints one line on
+/* Shared by doctor and the probe, which is a job's command: `sandbatch-probe CHECK PORT TOKEN`. It prints one line on
  * what it saw. */
 #pragma once
 

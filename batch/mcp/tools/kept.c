@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "batch/client/kept.h"
 #include "batch/input/json_schema.h"
 #include "batch/mcp/excerpt.h"
 #include "batch/mcp/page.h"

@@ -6,7 +6,6 @@
 /* KERNEL_UNKNOWN: the daemon does not say, and only a container can tell. See daemon_set_kernel. */
 enum kernel { KERNEL_SHARED, KERNEL_GVISOR, KERNEL_VIRTUAL, KERNEL_UNKNOWN };
 
-/* Starts as {0}. */
 struct daemon {
     char *folder;          /* for its cache files; see daemon_folder */
     json_t *info;          /* `docker info` */
@@ -15,7 +14,7 @@ struct daemon {
     bool podman;           /* Podman answers to the docker command */
     bool local;            /* it runs on this machine, so that its files and cgroups are the ones that we see */
     int64_t clock_lead_ms; /* its clock is at most this far ahead of ours */
-    char *limits_problem;  /* why it cannot hold every limit with that runtime; NULL if it can */
+    char *limits_problem;  /* why it cannot enforce every limit with that runtime; NULL if it can */
 };
 
 /* `oci_runtime` is NULL for the daemon's default. One that is neither registered nor the name of a containerd

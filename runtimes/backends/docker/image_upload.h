@@ -8,7 +8,6 @@
 #define GUEST_MOUNT "/.sandbatch"
 #define GUEST_IN_CONTAINER "/.sandbatch/guest"
 
-/* Starts as {0}. */
 struct uploads {
     char *image;
     char *volume;

@@ -3,7 +3,6 @@
 
 #include "runtimes/sandbox/backend.h"
 
-/* Starts as {0}. */
 struct cluster {
     char *kubectl;
     char *context; /* NULL for the cluster that we run in */

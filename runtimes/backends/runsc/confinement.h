@@ -5,7 +5,6 @@
 #include "runtimes/backends/runsc/scheduling.h"
 #include "runtimes/cgroup/cgroup.h"
 
-/* Starts as {0}. */
 struct confinement {
     struct cgroup cgroup; /* empty when there is none */
     struct scheduling scheduling;
@@ -14,7 +13,6 @@ struct confinement {
 
 /* Before the spawn. Sets the sandbox's duties and records what is enforced. */
 MUST_CHECK bool confinement_prepare(struct confinement *confinement, struct sandbox *box, struct error *err);
-/* After the spawn. */
 MUST_CHECK bool confinement_note_start(const struct confinement *confinement, const struct sandbox *box,
                                        struct error *err);
 /* Once the guest has answered, and before it gets a job. */

@@ -7,7 +7,6 @@
 
 #include "runtimes/sandbox/backend.h"
 
-/* Starts as {0}. */
 struct scheduling {
     cpu_set_t own_cpu; /* empty unless the sandbox is pinned */
     int claim_fd;      /* while pinned: keeps other sandbatch processes from choosing that CPU */

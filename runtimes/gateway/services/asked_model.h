@@ -6,7 +6,6 @@
 #include "jobs/base/buffer.h"
 #include "jobs/base/json_lexer.h"
 
-/* Starts as {0}. */
 struct asked_model {
     char *name; /* or NULL */
     bool is_ambiguous;
