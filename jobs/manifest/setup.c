@@ -96,22 +96,18 @@ static void copy_project_files_first(struct spec *spec)
     strings_extend(&spec->command, (const char *const *)own.items);
 }
 
-static void add_identity(json_t *set, const struct stat *status)
-{
-    OWNED_MEMORY char *identity = file_identity(status);
-    json_object_set_new(set, identity, json_true());
-}
-
 /* Adds an input's file or folder, or the files that its glob matches. Packing has reported what is wrong with it. */
 static void add_input(json_t *set, const struct path_access *paths, const char *path, bool may_be_glob)
 {
     OWNED(found_path) struct found_path found = {.fd = -1};
     OWNED(listing) struct listing listing = {0};
-    if (path_access_find(paths, path, &found, IGNORED_ERROR) == ACCESS_OK)
-        add_identity(set, &found.status);
-    else if (may_be_glob && listing_make(paths, path, &listing, IGNORED_ERROR))
+    if (path_access_find(paths, path, &found, IGNORED_ERROR) == ACCESS_OK) {
+        OWNED_MEMORY char *identity = file_identity(&found.status);
+        json_object_set_new(set, identity, json_true());
+    } else if (may_be_glob && listing_make(paths, path, &listing, IGNORED_ERROR)) {
         for (size_t i = 0; i < listing.count; i++)
             add_input(set, paths, listing.items[i].path, false);
+    }
 }
 
 /* A set-up's folder, such as the "." of `pip: .`, may hold these too. */
