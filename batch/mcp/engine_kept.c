@@ -31,7 +31,7 @@ static void forget(struct engine *engine, struct named_sandbox *sandbox)
     }
     engine->ending_count = left;
     worker_ask(sandbox->worker, WORKER_FINISH);
-    *APPEND(engine->ending, engine->ending_count) = sandbox->worker;
+    *APPEND(engine->ending, engine->ending_count) = sandbox->worker; // NOLINT(bugprone-sizeof-expression)
     free(sandbox->name);
     *sandbox = (struct named_sandbox){0};
 }

@@ -146,7 +146,11 @@ static bool answer_query(const struct caller *caller, const struct query *query,
 
 json_t *query_apart(const struct envelope *envelope, const char *sql, int64_t max_rows, struct error *err)
 {
-    const struct query query = {sql, envelope->scope, (size_t)max_rows, 16 * MIB, .timeout_ms = QUERY_TIME_MS};
+    const struct query query = {.sql = sql,
+                                .scope = envelope->scope,
+                                .max_rows = (size_t)max_rows,
+                                .max_bytes = 16 * MIB,
+                                .timeout_ms = QUERY_TIME_MS};
     OWNED(buffer) struct buffer answer = {0};
     if (!query_process_ask("mcp", "query", envelope->config->home, &query, &answer, err))
         return NULL;

@@ -92,7 +92,7 @@ static void copy_project_files_first(struct spec *spec)
 {
     OWNED(strings) struct strings own = spec->command;
     spec->command = (struct strings){0};
-    strings_add_all(&spec->command, "sh", "-c", "cp -RPf " SETUP_FOLDER "/project/. . && exec \"$@\"", "sh");
+    strings_add_all(&spec->command, "sh", "-c", ("cp -RPf " SETUP_FOLDER "/project/. . && exec \"$@\""), "sh");
     strings_extend(&spec->command, (const char *const *)own.items);
 }
 

@@ -55,11 +55,11 @@ struct attachment {
     const char *file; /* a file or folder that the user named on the command line, which permits it */
     const void *data;
     size_t size;
-    int fd; /* read to its end */
-    bool executable;
     const char *type;     /* as a manifest's input has it, or NULL to detect it */
     const char *encoding; /* likewise */
-    bool anywhere;        /* code whose path may also be absolute, outside /workspace */
+    int fd;               /* read to its end */
+    bool executable;
+    bool anywhere; /* code whose path may also be absolute, outside /workspace */
 };
 
 /* A job that a command or a tool made up. Its errors show no file:line, as no user has seen the text. */

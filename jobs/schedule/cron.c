@@ -68,7 +68,7 @@ static bool parse_value(const struct field *field, const char *text, int *value,
     for (int i = 0; field->names && field->names[i]; i++)
         if (strlen(text) >= 3 && strncasecmp(text, field->names[i], strlen(text)) == 0)
             *value = field->least + i;
-    if (*value >= field->least && *value <= field->most)
+    if (*value >= 0 && *value >= field->least && *value <= field->most)
         return true;
     if (field->names)
         return error_invalid(err, "the %s must be %d to %d or a name such as %.3s, not \"%s\"", field->label,

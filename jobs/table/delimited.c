@@ -226,8 +226,9 @@ static void note_oddities(struct table *table, const struct pass *pass)
         [ODD_SHORT] = "has fewer fields than the header, and was read as a row whose last cells are empty",
         [ODD_TOTAL] = "looks like a total, but was read as a row like any other; if it is one, leave it out",
         [ODD_FOOTNOTE] = "looks like a footnote, but was read as a row like any other; if it is one, leave it out",
-        [ODD_JOINED] = "has a quoted cell that takes in the lines below it; if those are rows, write the quote as \"\" "
-                       "in a quoted cell",
+        [ODD_JOINED] =
+            ("has a quoted cell that takes in the lines below it; if those are rows, write the quote as \"\" "
+             "in a quoted cell"),
         [ODD_INDENTED] =
             "lost the blanks before a cell, because the header is padded too; quotes around a cell keep them",
     };
