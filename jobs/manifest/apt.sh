@@ -3,7 +3,7 @@
 set -eu
 scratch=/workspace/.apt
 export DEBIAN_FRONTEND=noninteractive APT_CONFIG=$scratch/apt.conf PATH="$PATH:/usr/sbin:/sbin"
-mkdir -p $scratch/lists/partial $scratch/cache/archives/partial $scratch/sources
+mkdir -p $scratch/lists/partial $scratch/cache/archives/partial $scratch/sources /workspace/out
 cat >"$APT_CONFIG" <<END
 Dir::State::lists "$scratch/lists";
 Dir::Cache "$scratch/cache";

@@ -1,6 +1,7 @@
 #include "jobs/manifest/image_build.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "jobs/dockerfile/plan.h"
@@ -80,6 +81,25 @@ static void warn_of_entrypoint(const struct dockerfile *file, struct findings *f
     }
 }
 
+/* Installers such as uv's and rustup put their programs there, and the job would run others, or none. */
+static void warn_of_home_folders(const struct spec *spec, const json_t *plan, const char *label,
+                                 struct findings *findings)
+{
+    const json_t *lines = json_object_get(json_object_get(plan, "layers"), "settings");
+    for (size_t i = 0; !spec->root && i < json_array_size(lines); i++) {
+        const char *line = json_string_value(json_array_get(lines, i));
+        const bool names_home =
+            strstr(line, "/root/") || strstr(line, "/home/") || strstr(line, "$HOME/") || strstr(line, "${HOME}/");
+        if (!starts_with(line, "ENV ") || !strstr(line, "PATH") || !names_home)
+            continue;
+        findings_add(findings, label, "dockerfile", "warned",
+                     "%.200s names a home folder. Outside its workdir, a job finds /root and /home empty unless it "
+                     "has `user: root`",
+                     line);
+        return;
+    }
+}
+
 bool image_build_add(const struct setup_maker *maker, struct error *err)
 {
     struct manifest *manifest = maker->manifest;
@@ -112,6 +132,7 @@ bool image_build_add(const struct setup_maker *maker, struct error *err)
     if (!check_base(json_text_at(plan, "image"), err))
         return error_wrap(err, "%s", label);
     warn_of_entrypoint(&file, &manifest->findings);
+    warn_of_home_folders(manifest->spec, plan, label, &manifest->findings);
     free(manifest->spec->image);
     manifest->spec->image = xstrdup(json_text_at(plan, "image"));
     manifest->spec->layers = json_incref(json_object_get(plan, "layers"));

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "jobs/base/clock.h"
+#include "jobs/base/environment.h"
 #include "jobs/manifest/gateway_ports.h"
 #include "runtimes/attempt/call_message.h"
 #include "runtimes/channel/trace_marks.h"
@@ -31,7 +32,8 @@ static void add_unless_set(const struct spec *spec, const char *name, const char
         strings_addf(env, "%s=%s", name, value);
 }
 
-static void describe_proxy(const struct spec *spec, const char *port, struct buffer *job_fields, struct strings *env)
+static void describe_proxy(const struct spec *spec, const struct strings *image_env, const char *port,
+                           struct buffer *job_fields, struct strings *env)
 {
     /* ALL_PROXY is not the SOCKS address: Python's httpx would then refuse to start without an extra package. */
     static const char *const names[] = {"http_proxy",  "https_proxy", "all_proxy",      "HTTP_PROXY",
@@ -44,6 +46,8 @@ static void describe_proxy(const struct spec *spec, const char *port, struct buf
     strings_addf(env, "SANDBATCH_SOCKS_PROXY=socks5h://127.0.0.1:%s", port);
 
     const char *own = own_value(spec, "NODE_OPTIONS");
+    if (!own && !strings_contain(&spec->env, "NODE_OPTIONS")) /* a name alone unsets it */
+        own = environment_get(image_env, "NODE_OPTIONS");
     strings_addf(env, "NODE_OPTIONS=--require " NODE_HELPER_PATH "%s%s", own ? " " : "", own ? own : "");
     fields_add(job_fields, "node_helper", NODE_HELPER_PATH);
 }
@@ -71,7 +75,8 @@ static void describe_service(const char *name, const char *port, struct strings 
     strings_addf(env, "%s=http://127.0.0.1:%s", variable, port);
 }
 
-void gateway_describe(const struct spec *spec, struct buffer *job_fields, struct strings *env)
+void gateway_describe(const struct spec *spec, const struct strings *image_env, struct buffer *job_fields,
+                      struct strings *env)
 {
     if (spec->network != NETWORK_NONE)
         describe_names(spec, job_fields);
@@ -81,7 +86,7 @@ void gateway_describe(const struct spec *spec, struct buffer *job_fields, struct
     json_object_foreach (ports, port, purpose) {
         fields_add(job_fields, "listen", "%s", port);
         if (json_object_get(purpose, "proxy"))
-            describe_proxy(spec, port, job_fields, env);
+            describe_proxy(spec, image_env, port, job_fields, env);
         else if (json_object_get(purpose, "service"))
             describe_service(json_text_at(purpose, "service"), port, env);
     }

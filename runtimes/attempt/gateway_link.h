@@ -46,8 +46,10 @@ void gateway_link_free(struct gateway_link *link);
 DEFINE_OWNED(gateway_link, struct gateway_link, gateway_link_free)
 
 /* Adds the JOB fields that ports_open reads, and NAME=value strings that must win over the job's own `env` (it leaves
- * out or extends those that the job sets). Adds nothing unless spec_uses_gateway. */
-void gateway_describe(const struct spec *spec, struct buffer *job_fields, struct strings *env);
+ * out or extends those that the job sets, and extends the image's NODE_OPTIONS). Adds nothing unless
+ * spec_uses_gateway. */
+void gateway_describe(const struct spec *spec, const struct strings *image_env, struct buffer *job_fields,
+                      struct strings *env);
 
 struct download {
     const char *url;

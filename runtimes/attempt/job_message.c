@@ -48,7 +48,7 @@ static void add_environment(struct buffer *fields, const struct attempt *attempt
     if (attempt->spec->state)
         strings_add(&env, "SANDBATCH_STATE=/workspace/" STATE_FOLDER);
     if (!compiling)
-        gateway_describe(attempt->spec, fields, &gateway);
+        gateway_describe(attempt->spec, &box->env, fields, &gateway);
     environment_merge(&env, &attempt->spec->env);
     if (profile_mount_at(box->profile, SETUP_FOLDER))
         setup_extend_paths(&env);
@@ -101,7 +101,7 @@ void job_message_write(const struct attempt *attempt, const struct sandbox *box,
                    spec->step == STEP_GET  ? spec->step_path
                    : spec->lists_artifacts ? ""
                                            : "out");
-    if (spec->lists_artifacts && (compiling || !spec->compile.count))
+    if (spec->lists_artifacts && !spec_is_dockerfile_step(spec) && (compiling || !spec->compile.count))
         fields_add(fields, "no_folders", "1");
     for (size_t i = 0; i < spec->artifacts.count && !compiling; i++)
         fields_add(fields, "fetch", "%s", spec->artifacts.items[i]);

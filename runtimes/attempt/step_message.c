@@ -38,7 +38,7 @@ static bool describe_run(struct step *step, const struct spec *spec)
     OWNED(strings) struct strings gateway = {0};
     OWNED(buffer) struct buffer sent_already = {0};
     image_settings_variables(step->settings, &env);
-    gateway_describe(spec, &sent_already, &gateway);
+    gateway_describe(spec, &env, &sent_already, &gateway);
     environment_merge(&env, &gateway);
     json_to_strings(json_object_get(step->recipe, "command"), &command);
     json_to_strings(json_object_get(step->recipe, "caches"), &caches);

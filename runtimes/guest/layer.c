@@ -85,6 +85,7 @@ void layer_ignore(const char *path)
 static bool is_ignored(const char *path)
 {
     return strings_contain(&ignored, path) || starts_with(path, "/.sandbatch") ||
+           starts_with(path, "/tmp/.sandbatch") ||
            TEXT_IS_ONE_OF(path, "/proc", "/sys", "/dev", "/etc/hosts", "/etc/hostname", "/etc/resolv.conf");
 }
 

@@ -45,6 +45,8 @@ static bool prepare_workspace(const struct guest *guest, struct error *err)
     if (!make_folders(workdir, 0755, err) || chdir(workdir) < 0)
         return error_errno(err, "cannot enter the workdir %s", workdir);
     defaults_write();
+    if (fields_text(&guest->boot, "makes_layer")) /* what /workspace holds is up to the Dockerfile */
+        return true;
     return make_folders(WORKSPACE "/in", 0755, err) && make_folders(WORKSPACE "/out", 0755, err) &&
            (guest->root || make_folders(WORKSPACE "/.home", 0755, err));
 }

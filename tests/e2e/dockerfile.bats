@@ -47,6 +47,24 @@ builds() { sql 'SELECT count(*) FROM setups'; }
     assert_equal "$(xargs <<<"$output") $(builds)" "data two /app /app:/usr/local/sbin 3"
 }
 
+# bats test_tags=slow
+@test "a build keeps its NODE_OPTIONS, meets none of sandbatch's files, and warns of a PATH in a home folder" {
+    tiny_root tiny
+    cp "$(type -P mkdir)" tiny/bin/
+    ldd tiny/bin/mkdir | grep -o '/[^ ]*' | xargs cp --parents --target-directory tiny
+    sb image import tiny tiny >/dev/null
+    policy tested $'extends: standard\nroot: true\nnetwork: {allow: ["127.0.0.2:9"], private: [127.0.0.2]}'
+    printf '%s\n' 'FROM tiny' 'ENV NODE_OPTIONS=--no-warnings PATH=/root/.local/bin:$PATH' \
+        'RUN echo /workspace/* "${NODE_OPTIONS##* }" >/seen; mkdir /workspace/out' \
+        'RUN echo /workspace/* >>/seen' >context/Dockerfile
+    built <<<'{image: {build: context}, user: root, command: "cat /seen; echo /tmp/.sandbatch-pr*"}'
+    assert_equal "$output" $'/workspace/* --no-warnings\n/workspace/out\n/tmp/.sandbatch-pr*'
+    assert_lacks "$stderr" "names a home folder"
+    built <<<'{image: {build: context}, network: {allow: ["127.0.0.2:9"]}, command: "echo $NODE_OPTIONS"}'
+    assert_equal "$output" "--require /tmp/.sandbatch-proxy.cjs --no-warnings"
+    assert_contains "$stderr" "names a home folder"
+}
+
 @test "COPY never leaves the context, and what is not supported is refused by line" {
     echo secret >secret
     ln -s ../secret context/relative
