@@ -40,7 +40,7 @@ e2e() {
     [[ $text != *need_daemon* && ${*:4} != *TEST_RUNTIME=docker* ]] || needs+=" docker"
     [[ $text != *need_registry* ]] || needs+=" registry"
     [[ $text != *TEST_PYTHON_TAR* ]] || needs+=" images"
-    [[ $text != *TEST_APT_TAR* ]] || needs+=" apt"
+    [[ $text != *TEST_APT_TAR* || $set != full ]] || needs+=" apt"
     [[ $text != *PROMTOOL* ]] || needs+=" promtool"
     [[ ${4-} != on_old_runsc ]] || { needs+=" old_runsc" && tags=(--filter-tags '!needs-checkpoint,!needs-runsc-2024'); }
     [[ $set == full ]] || tags=(--filter-tags '!slow')

@@ -50,6 +50,9 @@ static void add_named_in_text(struct private_files *files, const char *folder, c
 static void add_named_in(struct private_files *files, const char *folder, const char *name)
 {
     OWNED_MEMORY char *path = path_join(folder, name);
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode)) /* reading a pipe would hold up every submission */
+        return;
     OWNED(documents) struct documents *settings = documents_read_settings(path, IGNORED_ERROR);
     if (!settings)
         add_named_in_text(files, folder, path);

@@ -17,8 +17,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable
 
-# A script has credit for this many unbuffered writes, and regains it at this rate.
-CREDIT_MAX = 1000
+# A script has credit for this many unbuffered writes, and regains it at this rate. Each wakes the guest and the host,
+# which takes up to 0.8 ms.
+CREDIT_MAX = 100
 CREDIT_PER_S = 200
 BATCH_S = 0.05
 # These end the process, or let something else write to its stdout. subprocess calls `pipe` before it starts a child.

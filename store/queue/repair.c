@@ -73,16 +73,25 @@ static bool plan(struct store *store, const struct repair *repair, struct repair
         return false;
     const struct ids *first = repair->run_id ? &broken : repair->ids;
     OWNED_MEMORY char *list = ids_json(first->items, first->count);
+    OWNED(ids) struct ids blocked = {0}; /* skipped because of a job that is left out, as they would be again */
     OWNED(cursor)
     struct cursor row = db_query(store, SQL_with_downstream,
                                  ARGS(TEXT(ids, list), INT_IF(repair->run_id, run_id, repair->run_id)), err);
     while (cursor_next(&row)) {
         const int64_t id = cursor_int(&row, "id");
         bool afresh;
+        if (ids_contain(&blocked, id)) {
+            strings_addf(&out->left_out, "job %" PRId64 " cannot run again: it needs a job that cannot", id);
+            continue;
+        }
         if (!check_job(store, repair, id, cursor_int(&row, "stale"), &afresh, err)) {
             if (err->kind != ERROR_INVALID)
                 return false;
             strings_addf(&out->left_out, "job %" PRId64 " cannot run again: %s", id, err->message);
+            OWNED_MEMORY char *left_out = ids_json(&id, 1);
+            if (!db_ids(store, SQL_skipped_because_of, ARGS(TEXT(ids, left_out)), &blocked, err))
+                return false;
+            ids_sort(&blocked);
             continue;
         }
         if (!repair->permits(repair->context, id, err))

@@ -1,4 +1,5 @@
-# An apt repository on loopback, for files that load gateway.bash too. tests/hosts/apt.sh makes $TEST_APT_TAR.
+# An apt repository on loopback, for files that load gateway.bash too. tests/hosts/apt.sh makes $TEST_APT_TAR and
+# the packages of nginx, which only slow cases use.
 
 # deb NAME VERSION [CONTROL-LINE]: packs the folder NAME/, with a program of that name, into NAME.deb.
 deb() {
@@ -12,7 +13,6 @@ deb() {
 
 # Serves nginx, sb-base, and sb-tool, which needs sb-base and has a maintainer script. $SOURCE is the line for apt.
 serve_repository() {
-    [ -s "${TEST_APT_TAR-}" ] || fail "start tests/hosts/apt.sh first" || return
     export SITE=$BATS_TEST_TMPDIR/site
     mkdir -p "$SITE/sb-tool/DEBIAN"
     cat >"$SITE/sb-tool/DEBIAN/postinst" <<'END'
@@ -23,7 +23,8 @@ echo "configured by $(id -u)" >/var/lib/sb-tool/state
 chown sb-daemon /var/lib/sb-tool/state
 ln -s sb-tool /usr/bin/sb-alias
 END
-    (cd "$SITE" && deb sb-base 1.0 && deb sb-tool 1:2.1~rc-3 'Depends: sb-base' && cp "$TEST_DEBS"/*.deb . &&
+    [ -z "${TEST_DEBS-}" ] || cp "$TEST_DEBS"/*.deb "$SITE"
+    (cd "$SITE" && deb sb-base 1.0 && deb sb-tool 1:2.1~rc-3 'Depends: sb-base' &&
         dpkg-scanpackages . 2>/dev/null >Packages)
     serve REPOSITORY 127.0.0.2
     SOURCE="deb [trusted=yes] http://$REPOSITORY/ ./"
@@ -31,6 +32,7 @@ END
 
 # Imports a Debian root whose only source is that repository, as debian:12, and lets set-ups reach it.
 import_debian() {
+    [ -s "${TEST_APT_TAR-}" ] || fail "start tests/hosts/apt.sh first" || return
     mkdir -p sources/etc/apt
     echo "$SOURCE" >sources/etc/apt/sources.list
     cp "$TEST_APT_TAR" debian.tar

@@ -112,6 +112,7 @@ EOF
     assert_contains "$output" 'job.yaml:3:34: policy "tested" gives service llm a budget of at most 9 calls'
 }
 
+# bats test_tags=slow
 @test "two workers share a day's calls and tokens, and a scope sees only its own calls" {
     local key="headers: {Authorization: {env: LLM_KEY}}" scope table
     policy tested "extends: strict

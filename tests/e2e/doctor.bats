@@ -75,6 +75,7 @@ weak_docker() {
     grep -E '^runsc +memory +ok +cgroup v[12] +killed at its limit' <<<"$output"
 }
 
+# bats test_tags=slow
 @test "dns, connection and interfaces fail when a sandbox shares doctor's network" {
     weak_runsc 'edit "del(.linux.namespaces[] | select(.type == \"network\"))"; set -- "${@/#--network=none/--network=host}"'
     run --separate-stderr unshare --net sh -ec 'ip link set lo up; ip link add one type veth peer name two
@@ -82,6 +83,7 @@ weak_docker() {
     assert_failed "dns connection interfaces"
 }
 
+# bats test_tags=slow
 @test "folders, capabilities, memory and disk fail when runsc is given a lax bundle and cgroup" {
     weak_runsc '
 edit ".root.readonly = false | .process.capabilities.bounding = [\"CAP_CHOWN\"]

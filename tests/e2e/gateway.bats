@@ -100,6 +100,7 @@ EOF
     assert_only_other_refused
 }
 
+# bats test_tags=slow
 @test "npm installs from an allowed host, and no other" {
     local url
     for url in "http://$PLAIN" "https://$SECURE"; do

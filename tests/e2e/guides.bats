@@ -54,6 +54,7 @@ END
     store_lacks made-up-
 }
 
+# bats test_tags=slow
 @test "the nightly agent installs once, remembers, delivers, and never sees the key" {
     # The night comes while the model's stand-in is still there.
     cat >>"$PREFIX/share/doc/sandbatch/docs/guides/nightly-agent.md" <<'END'
@@ -76,6 +77,7 @@ END
     store_lacks "$key"
 }
 
+# bats test_tags=slow
 @test "the evaluation counts what passed, in sandboxes that it shares" {
     follow evaluating-code
     assert_equal "$(sql "SELECT count(*), max(start_mode = 'reused') FROM results WHERE isolation = 'shared'")" "8|1"

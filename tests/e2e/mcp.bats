@@ -31,6 +31,7 @@ suite() {
 
 @test "the server leaves nothing but its submitted jobs, however it ends" { suite lifetime; }
 
+# bats test_tags=slow
 @test "the tools work over HTTP through both official clients, within a token's bounds" {
     serve
     URL=$URL suite http

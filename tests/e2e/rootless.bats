@@ -252,7 +252,7 @@ kill_worker_under_deaf_sandbox() {
     assert_status 0
     # An old runsc has a warning of its own, under settings.
     assert_equal "$(jq -r 'select(.result != "ok" and .check != "settings") | .check + "=" + .result' <<<"$output" | xargs)" \
-        "cpus=warning memory=warning"
+        "cpus=warning memory=warning root_memory=warning"
 }
 
 # bats test_tags=slow

@@ -103,7 +103,7 @@ END
     assert_equal "$(sb logs "$id")" 2
 }
 
-# bats test_tags=needs-checkpoint
+# bats test_tags=needs-checkpoint,slow
 @test "warm, restored and kept sandboxes have the set-up, and preload from it" {
     manifest=$(printf '%s\n' "$QUICK" 'preload: [made]' "script: import sys; print('made' in sys.modules)")
     policy tested 'snapshots: true'

@@ -139,6 +139,7 @@ same_as_cold() {
     assert_equal "$ADOPTED $(last signal)" "1 2"
 }
 
+# bats test_tags=slow
 @test "a waiting interpreter's quick exit loses nothing that the usual one would have written" {
     local script
     while read -r -u 4 script; do
@@ -174,6 +175,7 @@ END
     assert_equal "$ADOPTED $(last stdout)" "0 ['-c', '/workspace/.home'] /workspace"
 }
 
+# bats test_tags=slow
 @test "a job that could tell the difference gets a new interpreter, and an event says so" {
     echo 'print("my own")' >random.py
     FORKED=1 same_as_cold 'script: "import random", code: [random.py]'
@@ -198,12 +200,14 @@ END
     assert_equal "$(last stdout)" 42
 }
 
+# bats test_tags=slow
 @test "a script whose compiling warns more than a pipe holds still runs" {
     yes 'x = id is 1' | head -n 2000 >noisy.py
     same_as_cold 'command: [python3, noisy.py], code: [noisy.py], limits: {timeout: 20s}'
     assert_equal "$(last status)" succeeded
 }
 
+# bats test_tags=slow
 @test "a spawned process can hand back the script's own classes when multiprocessing is preloaded" {
     cat >spawn.py <<'END'
 import multiprocessing
@@ -228,6 +232,7 @@ END
     assert_equal "$ADOPTED $(last stdout)" "0 9.0"
 }
 
+# bats test_tags=slow
 @test "modules are found where an image's PYTHONPATH leads into the workspace" {
     mkdir root lib
     { echo /usr/bin/python3 && ldd /usr/bin/python3 | grep -o '/[^ ]*'; } | xargs cp --parents --target-directory root
