@@ -17,11 +17,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable
 
-# A script has credit for this many unbuffered writes, and regains it at this rate. Each wakes the guest and the host,
-# which takes up to 0.8 ms.
+# A script has credit for this many unbuffered writes, and regains it at this rate. Each costs about 0.2 ms.
 CREDIT_MAX = 100
 CREDIT_PER_S = 200
 BATCH_S = 0.05
+BATCH_BYTES = 8192
 # These end the process, or let something else write to its stdout. subprocess calls `pipe` before it starts a child.
 FLUSH_BEFORE = "_exit abort kill killpg execv execve system posix_spawn posix_spawnp pipe dup2 write".split()
 # Taken now, because a script may replace them, as gevent and freezegun do.
@@ -43,28 +43,34 @@ class FlushFirst:
 
 
 class LiveBuffer:
-    """Hides a BufferedWriter's `write` behind its own, except during a batch, when no Python code is in the way."""
+    """Hides a BufferedWriter's `write` and `flush` behind its own. A batch waits in `pending` and not in the
+    BufferedWriter, whose lock reads the clock at each write. That is a system call in a sandbox's first second."""
 
     def __init__(self, raw: "Any") -> None:
-        self.raw, self.buffer = raw, io.BufferedWriter(raw)
-        self.write_buffered = self.buffer.write
+        self.raw, self.buffer, self.pending = raw, io.BufferedWriter(raw), bytearray()
+        self.write_buffered, self.flush_buffered = self.buffer.write, self.buffer.flush
+        vars(self.buffer).update(write=self.write, flush=self.flush)
         self.credit, self.credited_at = float(CREDIT_MAX), now()
         self.has_batched = self.exiting = False
         self.reset()
 
     def reset(self) -> None:
         self.batching, self.timer = _thread.allocate_lock(), _thread.allocate_lock()
+        self.flushing = getattr(_thread, "RLock")()
         self.timer.acquire()
-        vars(self.buffer)["write"] = self.write
+        self.in_batch = False
 
     def write(self, data: "Any") -> int:
-        if "write" not in self.buffer.__dict__:  # the caller has kept this method from before the batch
-            return self.write_buffered(data)
-        self.buffer.flush()
+        if self.in_batch and type(data) is bytes and len(data) < BATCH_BYTES:
+            self.pending += data
+            if not self.in_batch or len(self.pending) >= BATCH_BYTES:  # the timer may have ended it meanwhile
+                self.flush()
+            return len(data)
+        self.flush()
         size: int = self.raw.write(data) or 0
         if size < memoryview(data).nbytes:
             size += self.write_buffered(memoryview(data).cast("B")[size:])
-            self.buffer.flush()
+            self.flush_buffered()
         moment = now()
         self.credit = min(self.credit + (moment - self.credited_at) * CREDIT_PER_S, CREDIT_MAX) - 1
         self.credited_at = moment
@@ -73,18 +79,26 @@ class LiveBuffer:
         return size
 
     def flush(self) -> None:
+        if self.has_batched:
+            with self.flushing:
+                batch = self.pending[:]
+                del self.pending[:len(batch)]
+                self.write_buffered(batch)
+        self.flush_buffered()
+
+    def try_flush(self) -> None:
         try:
-            self.buffer.flush()
+            self.flush()
         except (OSError, RuntimeError, ValueError):
             pass  # the script's next write meets the same error
 
     def begin_batch(self) -> None:
         if not self.has_batched:
             self.has_batched = True
-            vars(os).update({name: FlushFirst(name, self.flush) for name in FLUSH_BEFORE if hasattr(os, name)})
+            vars(os).update({name: FlushFirst(name, self.try_flush) for name in FLUSH_BEFORE if hasattr(os, name)})
             os.register_at_fork(before=self.end_batch, after_in_child=self.reset)
             __import__("atexit").register(self.at_exit)
-        vars(self.buffer).pop("write", None)
+        self.in_batch = True
         try:
             start_thread(self.time_batch, ())
         except RuntimeError:  # the job is at its limit of processes
@@ -93,8 +107,8 @@ class LiveBuffer:
 
     def time_batch(self) -> None:
         self.timer.acquire(True, BATCH_S)
-        vars(self.buffer)["write"] = self.write
-        self.flush()
+        self.in_batch = False
+        self.try_flush()
         self.batching.release()
 
     def end_batch(self) -> None:
