@@ -36,6 +36,10 @@ static void build_environment(struct sandbox *box)
     /* guest/live_stdout.py explains "auto". */
     strings_add_all(&box->env, ("PATH=" IMAGE_DEFAULT_PATH), "LANG=C.UTF-8", "PYTHONUNBUFFERED=auto",
                     "PYTHONDONTWRITEBYTECODE=1", ("GIT_CONFIG_SYSTEM=" DEFAULTS_GIT_CONFIG));
+    for (size_t i = 0; i < COUNT_OF(thread_counts); i++)
+        strings_addf(&box->env, "%s=%" PRId64, thread_counts[i], profile_whole_cpus(box->profile));
+    /* Go looks at no limit by itself. The rest is for its stacks, the job's files and the sandbox. */
+    strings_addf(&box->env, "GOMEMLIMIT=%" PRId64 "MiB", box->profile->memory_bytes / MIB * 3 / 4);
     if (box->profile->root)
         strings_add_all(&box->env, "HOME=/root", "USER=root");
     if (box->image)
@@ -46,10 +50,6 @@ static void build_environment(struct sandbox *box)
     strings_add_all(&ours, "TMPDIR=/tmp", "SANDBATCH_IN=/workspace/in", "SANDBATCH_OUT=/workspace/out");
     if (!box->profile->root)
         strings_add_all(&ours, "HOME=/workspace/.home", "USER=sandbox");
-    for (size_t i = 0; i < COUNT_OF(thread_counts); i++)
-        strings_addf(&ours, "%s=%" PRId64, thread_counts[i], profile_whole_cpus(box->profile));
-    /* Go looks at no limit by itself. The rest is for its stacks, the job's files and the sandbox. */
-    strings_addf(&ours, "GOMEMLIMIT=%" PRId64 "MiB", box->profile->memory_bytes / MIB * 3 / 4);
     environment_merge(&box->env, &ours);
     if (profile_mount_at(box->profile, SETUP_FOLDER))
         setup_environment(&box->env);

@@ -28,23 +28,24 @@ builds() { sql 'SELECT count(*) FROM setups'; }
 @test "fifty jobs cause one build, a changed last step rebuilds only that, and WORKDIR and ENV are the jobs'" {
     import_tiny
     echo data >context/file
-    printf '%s\n' 'FROM tiny' 'WORKDIR /app' 'COPY file .' 'ENV PATH=/app:$PATH' 'RUN echo one >last' >context/Dockerfile
+    printf '%s\n' 'FROM tiny' 'WORKDIR /app' 'COPY file .' 'ENV PATH=/app:$PATH OMP_NUM_THREADS=7' 'RUN echo one >last' \
+        >context/Dockerfile
     echo '{image: {build: context}, command: "true", matrix: {i: {range: [1, 50]}}}' >many.yaml
     sb submit --runtime "$TEST_RUNTIME" --policy tested many.yaml >ids
     assert_equal "$(wc -l <ids) $(builds)" "50 2"
-    manifest='{image: {build: context}, command: "cat file last; echo $PWD ${PATH%%:/usr/local/bin*}"}'
+    manifest='{image: {build: context}, command: "cat file last; echo $OMP_NUM_THREADS $PWD ${PATH%%:/usr/local/bin*}"}'
     built <<<"$manifest"
-    assert_equal "$(xargs <<<"$output") $(builds)" "data one /app /app:/usr/local/sbin 2"
+    assert_equal "$(xargs <<<"$output") $(builds)" "data one 7 /app /app:/usr/local/sbin 2"
 
     sed -i 's/one/two/; 1i# a comment' context/Dockerfile
     touch context/file context/unrelated
     built <<<"$manifest"
-    assert_equal "$(xargs <<<"$output") $(builds)" "data two /app /app:/usr/local/sbin 3"
+    assert_equal "$(xargs <<<"$output") $(builds)" "data two 7 /app /app:/usr/local/sbin 3"
 
     printf '\xef\xbb\xbf' | cat - context/Dockerfile | sed 's/$/\r/' >saved
     mv saved context/Dockerfile
     built <<<"$manifest"
-    assert_equal "$(xargs <<<"$output") $(builds)" "data two /app /app:/usr/local/sbin 3"
+    assert_equal "$(xargs <<<"$output") $(builds)" "data two 7 /app /app:/usr/local/sbin 3"
 }
 
 # bats test_tags=slow
