@@ -32,9 +32,11 @@ WHERE job_id = :id AND attempt = (SELECT attempts FROM job WHERE id = :id) AND d
 ORDER BY sequence LIMIT 1;
 
 -- name: replay_left_over
+-- The subquery names no outer row, so that it runs once and not for each call.
 SELECT old.sequence, service, method, path
 FROM job CROSS JOIN job recorded ON recorded.id = job.replay_of
 CROSS JOIN service_call old ON old.job_id = recorded.id AND old.attempt = recorded.attempts
 WHERE job.id = :id AND old.sequence NOT IN (
-    SELECT replays FROM service_call WHERE job_id = job.id AND attempt = job.attempts AND replays IS NOT NULL)
+    SELECT replays FROM service_call
+    WHERE job_id = :id AND attempt = (SELECT attempts FROM job WHERE id = :id) AND replays IS NOT NULL)
 ORDER BY old.sequence LIMIT 1;

@@ -118,7 +118,7 @@ END
         # shellcheck disable=SC2086
         run sb_exec $flags -- sh -c 'id -u; ls -A /root; ls -A /home; ls -A /tmp; cat /etc/private /locked/note; echo >/new'
         assert_equal "$(grep -cE 'note$|ada|^private|^image' <<<"$output") ${lines[0]}" "0 1000"
-        assert_contains "$output" "Read-only file system"
+        assert_contains "$output" "cannot create /new"
     done
     assert_contains "$(last reason)" '`user: root`'
     run sb_exec --workdir /locked -- ls

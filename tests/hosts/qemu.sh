@@ -14,8 +14,8 @@ build=${RELEASE_BUILD:-$root/build}
 
 # The guest is of this machine's release, so that the packages which the build was linked against fit it.
 library_packages() {
-    local library
-    for library in $(readelf -d "$build/bin/sandbatch" | sed -n 's/.*NEEDED.*\[\(.*\)\]/\1/p'); do
+    local library loaded_late=libarchive.so.13
+    for library in $loaded_late $(readelf -d "$build/bin/sandbatch" | sed -n 's/.*NEEDED.*\[\(.*\)\]/\1/p'); do
         dpkg -S "*/x86_64-linux-gnu/$library" | sed -n '1s/:.*//p'
     done | sort -u
 }
