@@ -263,7 +263,8 @@ kill_worker_under_deaf_sandbox() {
         '["touch","out/a"]|/workspace/out/a'
 }
 
-# bats test_tags=slow
+# On runsc 2022, `ls FILE` fails in any job.
+# bats test_tags=slow,needs-runsc-2024
 @test "an ordinary user builds a Dockerfile, and root jobs see its owners" {
     delegate_all
     tiny_root tiny
