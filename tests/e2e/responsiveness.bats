@@ -85,12 +85,12 @@ has_no_gateway() { ! has_gateway "$1"; }
     sb submit --policy net - <<EOF
 command: while :; do curl -s http://$SERVER/hello >/dev/null; sleep 0.2; done
 network: {allow: ['$SERVER']}
-limits: {timeout: 3s}
+limits: {timeout: 6s}
 EOF
-    lock_database "SELECT 1 FROM results WHERE status = 'running'"
+    lock_database "SELECT 1 FROM events WHERE kind = 'gateway_allowed'"
     worker
     eventually test -e locked
-    eventually has_gateway "$PID"
+    has_gateway "$PID"
     # The gateway goes only once the host has ended the attempt, whatever the guest does about the limit.
     eventually has_no_gateway "$PID"
     assert_equal "$(last status)" running
