@@ -111,6 +111,11 @@ void strings_sort(struct strings *list)
         qsort(list->items, list->count, sizeof(*list->items), compare_strings);
 }
 
+bool sorted_strings_contain(const struct strings *sorted, const char *text)
+{
+    return sorted->count && bsearch(&text, sorted->items, sorted->count, sizeof(*sorted->items), compare_strings);
+}
+
 char *strings_join(const struct strings *list, const char *separator)
 {
     struct buffer joined = {0};

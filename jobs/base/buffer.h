@@ -39,6 +39,7 @@ void strings_addf(struct strings *list, const char *format, ...) PRINTF_LIKE(2, 
 void strings_extend(struct strings *list, const char *const *items);
 bool strings_contain(const struct strings *list, const char *text);
 void strings_sort(struct strings *list);
+bool sorted_strings_contain(const struct strings *sorted, const char *text);
 /* The caller frees the result. */
 char *strings_join(const struct strings *list, const char *separator);
 void strings_cleanup(struct strings *list);

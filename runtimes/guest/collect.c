@@ -87,16 +87,6 @@ static bool leave_out(struct collection *collection, const char *name, const cha
     return link_send(collection->guest, FRAME_LEFT_OUT, fields.data, fields.size, err);
 }
 
-static int compare_text(const void *key, const void *element)
-{
-    return strcmp(key, *(char *const *)element);
-}
-
-bool sorted_strings_contain(const struct strings *sorted, const char *text)
-{
-    return sorted->count && bsearch(text, sorted->items, sorted->count, sizeof(char *), compare_text);
-}
-
 static bool write_data(void *tar, const void *data, size_t size, struct error *err)
 {
     return archive_write_data(tar, data, size) >= 0 || error_set(err, "the host has gone");

@@ -151,7 +151,6 @@ void end_job_processes(struct guest *guest, struct resident_report *report);
 
 /* collect.c: notes the files below `path`, so that collect can leave out those that have not changed since. */
 void collect_baseline(const char *path, struct strings *out);
-bool sorted_strings_contain(const struct strings *sorted, const char *text);
 /* Sends the regular files below `path`, or that one file, as a tar. If the job has `succeeded` and asks for a `layer`,
  * that is among them. */
 bool collect(struct guest *guest, const char *path, const struct strings *baseline, const struct buffer *job,
