@@ -46,8 +46,26 @@ class Error(Exception):
         return f"{self.message} ({self.code})"
 
 
+class _WithStatus:
+    """What a job and a run share."""
+
+    status: str
+    row: Mapping[str, Any]
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "succeeded"
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "held", "running")
+
+    def __getitem__(self, column: str) -> Any:
+        return self.row[column]
+
+
 @dataclasses.dataclass(frozen=True)
-class Job:
+class Job(_WithStatus):
     """A job as it stood when the server answered. `job["run_ms"]` gives any other column of `results`."""
 
     id: int
@@ -60,37 +78,15 @@ class Job:
     result: Any = dataclasses.field(repr=False)  # out/result.json
     row: Mapping[str, Any] = dataclasses.field(repr=False)
 
-    @property
-    def ok(self) -> bool:
-        return self.status == "succeeded"
-
-    @property
-    def ended(self) -> bool:
-        return self.status not in ("queued", "held", "running")
-
-    def __getitem__(self, column: str) -> Any:
-        return self.row[column]
-
 
 @dataclasses.dataclass(frozen=True)
-class Run:
+class Run(_WithStatus):
     """One submission or firing, as it stood when the server answered. `run["failed"]` gives any column of `runs`."""
 
     id: int
     name: str
     status: str
     row: Mapping[str, Any] = dataclasses.field(repr=False)
-
-    @property
-    def ok(self) -> bool:
-        return self.status == "succeeded"
-
-    @property
-    def ended(self) -> bool:
-        return self.status not in ("queued", "held", "running")
-
-    def __getitem__(self, column: str) -> Any:
-        return self.row[column]
 
 
 @dataclasses.dataclass(frozen=True)
