@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.19)
-project(sandbatch VERSION 1.1.0 LANGUAGES C)
+project(sandbatch VERSION 1.2.0 LANGUAGES C)
 
 option(SANDBATCH_TESTS "Build the unit tests (needs cmocka)" OFF)
 option(SANDBATCH_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
