@@ -73,11 +73,13 @@ static void examine_policy(const char *home, const char *name, struct checks *fo
         return;
     }
     OWNED_MEMORY char *owner = xasprintf("the policy %s", name);
-    const char *service_name, *header_name;
-    json_t *service, *header;
+    const char *service_name, *header_name, *url;
+    json_t *service, *header, *login;
     json_object_foreach (json_object_get(policy->json, "services"), service_name, service)
         json_object_foreach (json_object_get(service, "headers"), header_name, header)
             examine_credential(owner, header, found);
+    json_object_foreach (json_object_get(json_object_get(policy->json, "fetch"), "logins"), url, login)
+        examine_credential(owner, login, found);
     examine_folders(owner, json_object_get(policy->json, "mounts"), found);
     examine_folders(owner, json_object_get(json_object_get(policy->json, "host_image"), "folders"), found);
 }

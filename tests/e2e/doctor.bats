@@ -162,6 +162,7 @@ esac'
     echo 'upstream_proxy: {url: "http://127.0.0.1:1", credential: {env: UNSET_LOGIN}}' >"$SANDBATCH_HOME/config.yaml"
     policy broken "limts: {}"
     policy needy "mounts: [$PWD/here, $PWD/gone]
+fetch: {logins: {'http://127.0.0.1:1/a/': {file: here.key}, 'http://127.0.0.1:1/b/': {env: UNSET_GIT_LOGIN}}}
 services: {a: {url: 'http://127.0.0.1:1', headers: {A: {file: here.key}, B: {file: gone.key}, C: {env: PATH}, D: text}}}"
     run --separate-stderr unshare --mount bash -ec 'for git in $(type -aP git); do mount --bind /dev/null "$git"; done
         exec prefix/bin/sandbatch doctor --json --runtime runsc'
@@ -172,6 +173,7 @@ warning programs git is not installed, so `code: [{repo: ...}]` is refused
 warning credentials config.yaml names UNSET_LOGIN, which is not set here
 warning policies /home/policies/broken.yaml:1:1: unknown key "limts"
 warning credentials the policy needy names /home/policies/gone.key: No such file or directory
+warning credentials the policy needy names UNSET_GIT_LOGIN, which is not set here
 warning folders the policy needy names /work/gone: No such file or directory'
 }
 
