@@ -1,15 +1,9 @@
 #include "batch/cli/server_choice.h"
 
-#include <stdlib.h>
 #include <string.h>
 
+#include "jobs/base/environment.h"
 #include "jobs/base/units.h"
-
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
 
 /* These look at jobs or remove them, and so would mislead whoever believes that they ask the server. */
 static bool refuses_url(const char *path)
@@ -41,8 +35,8 @@ static bool refuse_local_flags(const struct invocation *call, struct error *err)
 static bool read_token(struct invocation *call, struct error *err)
 {
     const char *file = flag_text(call, "token-file");
-    call->client.server.token = file ? NULL : variable("SANDBATCH_TOKEN");
-    call->envelope.token_file = file ? file : variable("SANDBATCH_TOKEN_FILE");
+    call->client.server.token = file ? NULL : getenv_nonempty("SANDBATCH_TOKEN");
+    call->envelope.token_file = file ? file : getenv_nonempty("SANDBATCH_TOKEN_FILE");
     if (call->client.server.token)
         return true;
     if (!call->envelope.token_file)
@@ -62,7 +56,7 @@ static bool use_server(struct invocation *call, const char *url, struct error *e
 {
     call->client.server.url = url;
     call->client.server.ca_file =
-        variable("SANDBATCH_CA_FILE") ? variable("SANDBATCH_CA_FILE") : variable("SSL_CERT_FILE");
+        getenv_nonempty("SANDBATCH_CA_FILE") ? getenv_nonempty("SANDBATCH_CA_FILE") : getenv_nonempty("SSL_CERT_FILE");
     call->envelope.for_server = true;
     call->config = config_without_store();
     return refuse_local_flags(call, err) && read_token(call, err);
@@ -73,7 +67,7 @@ bool invocation_choose_target(struct invocation *call, const char *path, struct 
     const struct command *command = call->command;
     const char *home = flag_text(call, "home"), *url = flag_text(call, "server");
     if (!url && !home)
-        url = variable("SANDBATCH_URL");
+        url = getenv_nonempty("SANDBATCH_URL");
     if (url && (command->flag_sets & FLAGS_SERVER))
         return use_server(call, url, err);
     if (flag_given(call, "server") || (url && refuses_url(path)))

@@ -14,6 +14,7 @@
 #include "batch/client/wait.h"
 #include "batch/worker/delivery.h"
 #include "batch/worker/presence.h"
+#include "jobs/base/environment.h"
 #include "jobs/base/thread.h"
 #include "runtimes/images/setup_root.h"
 #include "store/connection/wakeup.h"
@@ -115,8 +116,8 @@ static char *name_of(const struct caller *caller)
     struct passwd entry, *found = NULL;
     if (getpwuid_r(getuid(), &entry, room, sizeof(room), &found) != 0 || !found)
         return xasprintf("uid %u", (unsigned)getuid());
-    const char *sudo_user = getenv("SUDO_USER");
-    if (sudo_user && *sudo_user && !same_text(sudo_user, found->pw_name))
+    const char *sudo_user = getenv_nonempty("SUDO_USER");
+    if (sudo_user && !same_text(sudo_user, found->pw_name))
         return xasprintf("%s (sudo from %s)", found->pw_name, sudo_user);
     return xstrdup(found->pw_name);
 }

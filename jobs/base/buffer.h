@@ -13,9 +13,9 @@ struct buffer {
 void buffer_append(struct buffer *buffer, const void *data, size_t size);
 void buffer_add(struct buffer *buffer, const char *text);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
-/* Makes room for `size` more bytes and says where they go; buffer_resize then counts those written. */
+/* Makes room for `size` more bytes and returns where to write them. Call buffer_resize afterwards to include them. */
 char *buffer_reserve(struct buffer *buffer, size_t size);
-/* Sets the size, which must not pass what was appended or reserved. */
+/* Sets the size, which must not exceed what was appended or reserved. */
 void buffer_resize(struct buffer *buffer, size_t size);
 /* Drops the first `size` bytes. */
 void buffer_consume(struct buffer *buffer, size_t size);
@@ -51,5 +51,5 @@ bool same_text(const char *a, const char *b);
 /* `words` ends with NULL. */
 bool text_among(const char *text, const char *const *words);
 #define TEXT_IS_ONE_OF(text, ...) text_among((text), (const char *const[]){__VA_ARGS__, NULL})
-/* `prefix`, then `name` in capitals and with _ for each -. The caller frees it. */
+/* An environment variable's name: "X_" and "my-job" give "X_MY_JOB". The caller frees it. */
 char *variable_name(const char *prefix, const char *name);

@@ -1,4 +1,4 @@
-/* Linux capabilities. The functions that give them up only make system calls, and leave errno after a failure. */
+/* Linux capabilities. The functions that drop them make only system calls, and leave errno set after a failure. */
 #pragma once
 
 #include <errno.h>
@@ -11,7 +11,7 @@
 /* Whether this process is root with all of root's powers, which root in a container may not be. */
 bool privileges_are_complete(void);
 
-/* Those that a later exec could gain. It needs CAP_SETPCAP, so it comes first. */
+/* Drops the capabilities that a later exec could gain. This needs CAP_SETPCAP, so call it before the next function. */
 static inline bool capabilities_drop_bounding_set(void)
 {
     unsigned long capability = 0;

@@ -27,5 +27,5 @@ struct time_text {
 struct time_text time_iso(int64_t epoch_ms);
 /* 2026-12-25 04:19:36.123, which is SQLite's own format. */
 struct time_text time_sql(int64_t epoch_ms);
-/* Reads both, with the time, the seconds or the fraction left out, or with an offset. No zone means UTC. */
+/* Parses either format. The time of day, the seconds and the fraction are optional. Without an offset, it is UTC. */
 bool time_parse(const char *text, int64_t *epoch_ms);

@@ -39,3 +39,9 @@ const char *environment_get(const struct strings *env, const char *name)
     char **slot = find(env, name);
     return slot ? *slot + strlen(name) + 1 : NULL;
 }
+
+const char *getenv_nonempty(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}

@@ -12,7 +12,7 @@ enum error_kind {
     ERROR_TRANSIENT, /* like ERROR_SYSTEM, but trying again later may work */
 };
 
-/* What a program can tell apart without reading the message. The names are public: docs/running.md lists them. */
+/* Codes let a program tell errors apart without reading the message. The names are public: see docs/running.md. */
 #define ERROR_CODES(X)                                   \
     X(USAGE, "usage", ERROR_INVALID)                     \
     X(NOT_FOUND, "not_found", ERROR_INVALID)             \
@@ -54,9 +54,9 @@ void error_format(struct error *err, enum error_kind kind, int errno_value, cons
 void error_prefix(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Sets the code, and the kind that goes with it. */
 void error_classify(struct error *err, enum error_code code);
-/* Puts "FILE:LINE:COLUMN: " in front of the message. Of several places, the first one given is the error's. */
+/* Puts "FILE:LINE:COLUMN: " in front of the message. If called again, `err->place` keeps the first place. */
 void error_locate(struct error *err, const char *file, unsigned line, unsigned column);
-/* The name of its code, or else of its kind. */
+/* The name of the error's code, or of its kind if it has no code. */
 const char *error_name(const struct error *err);
 
 /* Macros, so that the compiler and the analyser see the `false`. */

@@ -1,5 +1,5 @@
-/* A folder as a tar and back, with its links, modes and times. Names are bytes. Needs only libarchive, so the guest
- * uses it too. */
+/* Writes a folder as a tar, and extracts such a tar, keeping links, modes and times. File names may be any bytes. Needs
+ * only libarchive, so the guest uses it too. */
 #pragma once
 
 #include <archive.h>
@@ -13,7 +13,7 @@ DEFINE_OWNED(tar_entry, struct archive_entry, archive_entry_free)
 
 enum tar_choice { TAR_LEAVE_OUT, TAR_ADD, TAR_ADD_EMPTY /* a folder, without what it holds */ };
 
-/* Sees each entry before it is read, and may change it. */
+/* Decides whether a file goes into the tar. It is called before the file is read, and may change `entry`. */
 typedef enum tar_choice tar_choose_fn(const void *context, const char *path, struct archive_entry *entry);
 
 struct tar_source {
@@ -25,11 +25,11 @@ struct tar_source {
 /* The same files give the same bytes. Links are not followed. Devices, sockets and FIFOs are left out. */
 MUST_CHECK bool exact_tar_write(const struct tar_source *source, sink_fn *sink, void *context, struct error *err);
 
-/* Unpacks a tar that is known to be well formed: each member comes once, and after its folder. Starts with `folder_fd`
- * and `prefix` set. */
+/* Extracts a tar that is known to be well formed: each member appears once, and after its folder. Set `folder_fd` and
+ * `prefix`, and leave the rest zero. */
 struct extraction {
     int folder_fd;
-    const char *prefix; /* of every name, which is left off */
+    const char *prefix; /* every member's name starts with this, and is extracted without it */
     struct archive_entry **folders;
     size_t folder_count;
 };

@@ -181,6 +181,14 @@ bool path_is_within(const char *path, const char *folder)
     return path && folder && starts_with(path, folder) && (!path[strlen(folder)] || path[strlen(folder)] == '/');
 }
 
+bool path_is_within_any(const char *path, const struct strings *folders)
+{
+    for (size_t i = 0; i < folders->count; i++)
+        if (path_is_within(path, folders->items[i]))
+            return true;
+    return false;
+}
+
 bool path_is_plain(const char *path)
 {
     for (;;) {

@@ -1,5 +1,5 @@
-/* Files, folders and descriptors. Everything opened here is close-on-exec. After a failure errno is the
- * failed call's. */
+/* Files, folders and descriptors. Everything opened here is close-on-exec. After a failure, errno is that of the system
+ * call that failed. */
 #pragma once
 
 #include <sys/stat.h>
@@ -8,11 +8,11 @@
 #include "jobs/base/buffer.h"
 #include "jobs/base/error.h"
 
-/* Takes bytes from whatever streams them. False stops the stream, with `err` set. */
+/* A sink receives a stream of bytes, one chunk in each call. To stop the stream, it sets `err` and returns false. */
 typedef bool sink_fn(void *context, const void *data, size_t size, struct error *err);
-/* Sinks whose context is a struct buffer, and a pointer to a descriptor. */
+/* The context of sink_to_buffer is a struct buffer. That of sink_to_fd is a pointer to a descriptor. */
 sink_fn sink_to_buffer, sink_to_fd;
-/* Fails unless the descriptor that its context points to gives the same bytes next. */
+/* Compares the stream with what it reads from a descriptor, and fails if they differ. The context is an int *. */
 sink_fn sink_compare_fd;
 
 /* Both carry on after a short transfer or a signal. read_full gives less than `size` only at the end. */
@@ -32,7 +32,7 @@ bool fd_ready(int fd, short events, int timeout_ms);
 bool file_read(const char *path, size_t max_bytes, struct buffer *out, struct error *err);
 /* Creates or truncates. Not durable, and a reader may see half. */
 bool file_write(const char *path, const void *data, size_t size, mode_t mode, struct error *err);
-/* For a file of the kernel's. It makes only system calls. */
+/* Writes a setting to a file in /proc or /sys. It makes only system calls, so a forked child may use it. */
 bool file_write_setting(const char *path, const char *text);
 bool file_exists(const char *path);
 bool same_inode(const struct stat *a, const struct stat *b);
@@ -43,14 +43,16 @@ int file_anonymous(const char *folder, struct error *err);
 
 /* The caller frees the result. */
 char *path_join(const char *folder, const char *name);
-/* Resolves no link, so a path that is kept follows one that a deployment moves. The caller frees the result. */
+/* Makes a path absolute without resolving links, so a stored path such as /srv/current/job.yaml follows the link when a
+ * deployment changes it. The caller frees the result. */
 MUST_CHECK char *path_absolute(const char *path, struct error *err);
 /* True for a non-empty relative path with no empty, "." or ".." part. */
 bool path_is_plain(const char *path);
 /* True for a path that is absolute, or has a ".." part. */
 bool path_leaves_folder(const char *path);
-/* True for the folder itself and all below it, by their spelling. False if either is NULL. */
+/* True if `path` is `folder` or is below it. Only the text is compared. False if either is NULL. */
 bool path_is_within(const char *path, const char *folder);
+bool path_is_within_any(const char *path, const struct strings *folders);
 
 /* mkdir -p. */
 MUST_CHECK bool make_folders(const char *path, mode_t mode, struct error *err);
@@ -62,7 +64,7 @@ bool folder_is_locked(const char *path);
 bool folder_list(const char *path, struct strings *out, struct error *err);
 /* rm -rf, to any depth and whatever the modes. Follows no link. A missing path is no error. */
 bool remove_tree(const char *path, struct error *err);
-/* The same for what a folder holds. */
+/* Like remove_tree, but keeps the folder itself. */
 bool folder_empty(const char *path, struct error *err);
 
 /* Fills `out` with `digits` random hex digits and a NUL. */

@@ -1,5 +1,5 @@
-/* Allocation and scoped ownership. Allocators abort when memory runs out: every size that reaches them is
- * bounded first, and the store recovers from a dead process. Needs only libc, so the guest uses it too. */
+/* Allocation and scoped ownership. The allocators abort when memory runs out. That is safe because callers bound every
+ * size first, and the store recovers from a dead process. Needs only libc, so the guest uses it too. */
 #pragma once
 
 #include <stdarg.h>

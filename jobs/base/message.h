@@ -21,13 +21,13 @@ void message_append_head(struct buffer *out, const json_t *head);
 bool is_message(const void *bytes, size_t size);
 /* Where the data starts, or 0 if the head is not complete yet. */
 size_t message_head_size(const char *bytes, size_t size);
-/* Anything but a message, or a head above the limit, is an ERROR_INVALID. */
+/* Parses a message. Input that is not a message, or whose head is larger than the limit, is an ERROR_INVALID. */
 MUST_CHECK bool message_read(const char *bytes, size_t size, size_t head_bytes_max, struct message *out,
                              struct error *err);
 void message_cleanup(struct message *message);
 
-/* For a head: a string of exactly these bytes, or null for NULL. */
+/* A JSON string of exactly these bytes, or JSON's null for NULL. It is valid only in a message's head. */
 json_t *message_text(const char *text);
 json_t *message_texts(const struct strings *list);
-/* Takes `value`. The key may be any bytes. */
+/* Sets a member of an object in a head, and takes ownership of `value`. The key need not be UTF-8. */
 void message_set(json_t *object, const char *key, json_t *value);

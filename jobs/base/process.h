@@ -9,14 +9,15 @@
 
 struct process_plan {
     const struct strings *argv; /* argv[0] is a path: see program_find */
-    const struct strings *env;  /* NULL: our own */
+    const struct strings *env;  /* NULL to inherit this process's environment */
     /* The child's descriptors 0, 1, 2 and so on. -1, or leaving out one of the first three, gives /dev/null. */
     const int *fds;
     size_t fd_count;
     /* The child writes "0" to each of these before it runs, which is how a process joins a cgroup. */
     const int *join_fds;
     size_t join_count;
-    /* Optional. The child calls it next, while it shares our memory, so it may only make system calls. */
+    /* Optional. The child calls it after joining the cgroups and before exec. The child still shares the parent's
+     * memory then, so the function may only make system calls. */
     bool (*prepare)(const void *context);
     const void *context;
     bool dies_with_thread; /* SIGKILL when the starting thread ends */
@@ -29,7 +30,7 @@ struct process {
 };
 
 MUST_CHECK bool process_start(const struct process_plan *plan, struct process *out, struct error *err);
-/* True once it has ended and is reaped; false at the steady deadline. */
+/* Waits for the process to end, and reaps it. False if the deadline, in clock_steady_ms() time, passes first. */
 bool process_wait(struct process *process, int64_t deadline_ms);
 /* Kills its process group and reaps it, unless it was reaped already. */
 void process_cleanup(struct process *process);
@@ -46,7 +47,7 @@ MUST_CHECK bool process_run(const struct strings *argv, const struct strings *en
                             int64_t timeout_ms, struct process_result *out, struct error *err);
 void process_result_cleanup(struct process_result *result);
 
-/* Such as "SIGKILL"; NULL for a real-time signal, and for one that ends no process. */
+/* A signal's name, such as "SIGKILL". NULL for a real-time signal, and for a signal that does not end a process. */
 const char *signal_name(int signal);
 
 /* Looks in PATH and then in the usual folders, as cron's PATH is short. A name with a slash is taken as it is.

@@ -1,8 +1,8 @@
-/* A temporary folder that a later process removes if its maker died. */
+/* A temporary folder that is not left behind for good if its process dies: the next process removes it. */
 #pragma once
 
 #include "jobs/base/error.h"
 
-/* Makes one in `tmp_folder`, and removes the abandoned ones with that prefix. It counts as in use while *lock_fd, which
- * is open on it, stays so. The caller removes the folder, and frees the path. */
+/* Makes a folder in `tmp_folder` whose name starts with `prefix`, and removes abandoned folders with that prefix. The
+ * new folder counts as in use until *lock_fd is closed. The caller removes the folder and frees the returned path. */
 char *scratch_folder_make(const char *tmp_folder, const char *prefix, int *lock_fd, struct error *err);

@@ -14,7 +14,7 @@ static inline bool utf8_is_continuation(char byte)
     return (byte & 0xc0) == 0x80;
 }
 
-/* The start of the character that `text[at]` is in, which is at most 3 bytes before it. Cutting there splits none. */
+/* The offset of the first byte of the character that contains `text[at]`. It is a safe place to cut the text. */
 size_t utf8_start(const char *text, size_t at);
 /* How many of the first `size` bytes continue a character that began before `text`: at most 3. */
 size_t utf8_continuation_size(const char *text, size_t size);

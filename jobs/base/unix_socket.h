@@ -7,5 +7,6 @@
 #include "jobs/base/error.h"
 
 MUST_CHECK bool socket_address(const char *path, struct sockaddr_un *out, struct error *err);
-/* Replaces a socket that nobody listens on. Nobody can connect before listen(), so the mode is set in time. */
+/* Binds `fd` to the path and sets the file's mode. It replaces a socket file that nobody listens on. Call listen()
+ * afterwards, so that no client can connect before the mode is set. */
 bool socket_bind_path(int fd, const struct sockaddr_un *address, mode_t mode);

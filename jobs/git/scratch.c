@@ -47,10 +47,7 @@ static char *resolve(const char *folder, const char *path)
 
 static bool is_permitted(const struct git *git, const char *real)
 {
-    for (size_t i = 0; i < git->roots.count; i++)
-        if (same_text(git->roots.items[i], "/") || path_is_within(real, git->roots.items[i]))
-            return true;
-    return false;
+    return strings_contain(&git->roots, "/") || path_is_within_any(real, &git->roots);
 }
 
 static bool check_root(const struct git *git, const char *real, struct error *err)

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "jobs/base/environment.h"
 #include "jobs/base/files.h"
 #include "jobs/policy/network_rules.h"
 #include "jobs/policy/runtime.h"
@@ -68,20 +69,14 @@ static const struct field fields[] = {
 
 const struct shape config_shape = {.kind = SHAPE_RECORD, .fields = fields};
 
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
 /* Cron and systemd may set no HOME, so the account's entry is the last resort. */
 static char *default_home(void)
 {
-    if (variable("SANDBATCH_HOME"))
-        return xstrdup(variable("SANDBATCH_HOME"));
-    if (variable("XDG_STATE_HOME") && starts_with(variable("XDG_STATE_HOME"), "/"))
-        return path_join(variable("XDG_STATE_HOME"), "sandbatch");
-    const char *user_home = variable("HOME");
+    if (getenv_nonempty("SANDBATCH_HOME"))
+        return xstrdup(getenv_nonempty("SANDBATCH_HOME"));
+    if (getenv_nonempty("XDG_STATE_HOME") && starts_with(getenv_nonempty("XDG_STATE_HOME"), "/"))
+        return path_join(getenv_nonempty("XDG_STATE_HOME"), "sandbatch");
+    const char *user_home = getenv_nonempty("HOME");
     struct passwd entry, *found;
     char scratch[4096];
     if (!user_home && getpwuid_r(geteuid(), &entry, scratch, sizeof(scratch), &found) == 0 && found)
@@ -156,7 +151,7 @@ struct config *config_without_store(void)
     char *home = wanted ? realpath(wanted, NULL) : NULL;
     struct config *config = xcalloc(1, sizeof(*config));
     *config = (struct config){.home = home ? home : xstrdup("/dev/null"),
-                              .tmp_folder = xstrdup(variable("TMPDIR") ? variable("TMPDIR") : "/tmp"),
+                              .tmp_folder = xstrdup(getenv_nonempty("TMPDIR") ? getenv_nonempty("TMPDIR") : "/tmp"),
                               .json = json_object()};
     return config;
 }

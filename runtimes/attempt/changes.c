@@ -75,10 +75,9 @@ static void list_input_paths(const struct spec *spec, struct strings *out)
 /* A repository that is /workspace itself shares it with the job's inputs, and may have files of its own in in/. */
 static bool is_packed_code(const struct changes *changes, const struct strings *inputs, const char *path)
 {
-    for (size_t i = 0; !*changes->folder && starts_with(path, "in/") && i < inputs->count; i++)
-        if (path_is_within(path, inputs->items[i]))
-            return false;
-    return *changes->folder || starts_with(path, "in/") || !workspace_owns(path);
+    if (*changes->folder)
+        return true;
+    return starts_with(path, "in/") ? !path_is_within_any(path, inputs) : !workspace_owns(path);
 }
 
 /* The pack. */

@@ -63,14 +63,6 @@ static bool check_folder(const char *folder, const struct config *config, struct
     return true;
 }
 
-static bool is_bound(const struct image *image, const char *path)
-{
-    for (size_t i = 0; i < image->binds.count; i++)
-        if (path_is_within(path, image->binds.items[i]))
-            return true;
-    return false;
-}
-
 static void list_folders(const json_t *list, struct strings *out)
 {
     json_to_strings(list, out);
@@ -99,11 +91,11 @@ bool host_programs_add(const struct config *config, const struct policy *policy,
     for (size_t i = 0; i < folders.count; i++) {
         if (!check_folder(folders.items[i], config, err))
             return error_wrap(err, "the policy \"%s\" has %s in host_image.folders", policy->name, folders.items[i]);
-        if (!is_bound(image, folders.items[i]))
+        if (!path_is_within_any(folders.items[i], &image->binds))
             strings_add(&image->binds, folders.items[i]);
     }
     for (size_t i = 0; i < path.count; i++)
-        if (!is_bound(image, path.items[i]))
+        if (!path_is_within_any(path.items[i], &image->binds))
             return error_invalid(err,
                                  "the policy \"%s\" has %s in host_image.path, and no folder that holds it in "
                                  "host_image.folders",

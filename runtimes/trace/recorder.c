@@ -144,10 +144,7 @@ static void note_exit(struct recorder *recorder, struct live_process *process, i
 
 static bool is_watched(const struct recorder *recorder, const char *path)
 {
-    for (size_t i = 0; i < recorder->watched_folders.count; i++)
-        if (path_is_within(path, recorder->watched_folders.items[i]))
-            return true;
-    return json_object_get(recorder->written, path);
+    return path_is_within_any(path, &recorder->watched_folders) || json_object_get(recorder->written, path);
 }
 
 static void watch_written_file(struct recorder *recorder, const char *path)

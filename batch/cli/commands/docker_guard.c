@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "batch/command/command.h"
+#include "jobs/base/environment.h"
 #include "jobs/base/files.h"
 #include "jobs/base/process.h"
 
@@ -31,9 +32,9 @@ static bool add_sockets(const struct invocation *call, struct strings *argv, str
     if (!*mode || mode[strspn(mode, "01234567")] || strtol(mode, NULL, 8) > 0777)
         return error_invalid(err, "--mode takes octal permissions, like 660");
     strings_addf(argv, "mode=%ld", strtol(mode, NULL, 8));
-    const char *usual = getenv("DOCKER_HOST");
+    const char *usual = getenv_nonempty("DOCKER_HOST");
     return add_socket(argv, "listen", flag_text(call, "listen"), err) &&
-           add_socket(argv, "daemon", flag_or(call, "daemon", usual && *usual ? usual : "/var/run/docker.sock"), err);
+           add_socket(argv, "daemon", flag_or(call, "daemon", usual ? usual : "/var/run/docker.sock"), err);
 }
 
 static bool add_permissions(const struct invocation *call, struct strings *argv, struct error *err)
