@@ -1,7 +1,5 @@
 #include "batch/input/upload.h"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -9,13 +7,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "jobs/base/exact_tar.h"
 #include "jobs/base/scratch_folder.h"
 #include "jobs/manifest/sent_files.h"
 #include "jobs/yaml/document.h"
 
 enum { USTAR_MAGIC_AT = 257, MEMBER_PATH_BYTES_MAX = 1024 };
-
-DEFINE_OWNED(unpacker, struct archive, archive_read_free)
 
 struct unpacking {
     struct archive *tar;
@@ -111,7 +108,7 @@ static bool unpack_member(struct unpacking *unpacking, struct archive_entry *ent
 
 static bool unpack_all(int root_fd, const void *data, size_t size, struct error *err)
 {
-    OWNED(unpacker) struct archive *tar = archive_read_new();
+    OWNED(read_archive) struct archive *tar = archive_read_new();
     struct unpacking unpacking = {.tar = tar, .root_fd = root_fd};
     archive_read_support_format_tar(tar);
     archive_read_support_filter_gzip(tar);

@@ -47,27 +47,22 @@ static json_t *read_member(struct archive *tar, struct archive_entry *entry, int
                      binary || (int64_t)head.size < size);
 }
 
-static bool read_members(struct archive *tar, bool whole, json_t *files)
+static bool read_members(const struct pack *pack, bool whole, json_t *files, struct error *err)
 {
     int64_t room_bytes = TOTAL_SHOWN_MAX;
-    for (;;) {
-        struct archive_entry *entry;
-        int code = archive_read_next_header(tar, &entry);
-        if (code == ARCHIVE_EOF)
-            return true;
-        /* A name outside ASCII draws a warning in the C locale, and keeps its bytes. */
-        if ((code != ARCHIVE_OK && code != ARCHIVE_WARN) || !archive_entry_pathname(entry))
-            return false;
-        if (archive_entry_filetype(entry) == AE_IFDIR)
+    OWNED(tar_reader) struct tar_reader reader = {.blob = pack_joined(pack)};
+    while (tar_reader_next(&reader)) {
+        if (archive_entry_filetype(reader.entry) == AE_IFDIR)
             continue;
-        bool code_file = same_text(role_of(archive_entry_pathname(entry)), "code");
-        json_t *file = read_member(
-            tar, entry, whole ? INT64_MAX : max64(min64(code_file ? CODE_SHOWN_MAX : INPUT_SHOWN_MAX, room_bytes), 0),
-            whole);
-        if (json_array_append_new(files, file) != 0)
-            return false;
+        const bool is_code = same_text(role_of(archive_entry_pathname(reader.entry)), "code");
+        const int64_t shown_max = max64(min64(is_code ? CODE_SHOWN_MAX : INPUT_SHOWN_MAX, room_bytes), 0);
+        json_t *file = read_member(reader.tar, reader.entry, whole ? INT64_MAX : shown_max, whole);
+        if (!file)
+            return error_as(err, CODE_DAMAGED, "cannot read its pack: the tar is cut short");
+        json_array_append_new(files, file);
         room_bytes -= (int64_t)json_string_length(json_object_get(file, "content"));
     }
+    return tar_reader_check(&reader, "its pack", err);
 }
 
 json_t *review_files(struct store *store, int64_t id, bool whole, struct error *err)
@@ -77,11 +72,8 @@ json_t *review_files(struct store *store, int64_t id, bool whole, struct error *
     if (!store_job_pack(store, id, &stash, &pack, err))
         return NULL;
     OWNED(json) json_t *files = json_array();
-    const struct blob whole_pack = pack_joined(&pack);
-    OWNED(tar_reader) struct tar_reader reader = {0};
-    if (!tar_reader_open(&reader, &whole_pack) || !read_members(reader.tar, whole, files)) {
-        error_as(err, CODE_DAMAGED, "the pack of job %" PRId64 " is damaged: %s", id,
-                 archive_error_string(reader.tar) ? archive_error_string(reader.tar) : "a name is missing");
+    if (!read_members(&pack, whole, files, err)) {
+        error_prefix(err, "job %" PRId64, id);
         return NULL;
     }
     return TAKE(files);

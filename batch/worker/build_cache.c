@@ -55,11 +55,9 @@ void build_cache_free(struct build_cache *cache)
 
 static bool hash_files(const struct pack *pack, struct sha256_ctx *hash, struct error *err)
 {
-    const struct blob whole = pack_joined(pack);
-    OWNED(tar_reader) struct tar_reader reader = {0};
-    struct archive_entry *entry;
-    int status = tar_reader_open(&reader, &whole) ? archive_read_next_header(reader.tar, &entry) : ARCHIVE_FATAL;
-    for (; status == ARCHIVE_OK || status == ARCHIVE_WARN; status = archive_read_next_header(reader.tar, &entry)) {
+    OWNED(tar_reader) struct tar_reader reader = {.blob = pack_joined(pack)};
+    while (tar_reader_next(&reader)) {
+        struct archive_entry *entry = reader.entry;
         if (same_text(archive_entry_pathname(entry), PACK_STDIN_PATH))
             continue;
         OWNED(buffer) struct buffer head = {0};
@@ -69,7 +67,7 @@ static bool hash_files(const struct pack *pack, struct sha256_ctx *hash, struct 
             !tar_member_stream(reader.tar, sink_to_sha256, hash, err))
             return false;
     }
-    return status == ARCHIVE_EOF || error_set(err, "cannot read the pack: %s", archive_error_string(reader.tar));
+    return tar_reader_check(&reader, "the pack", err);
 }
 
 /* Of all that the compiler can depend on. The spec has the scope, the image's name and the limits. */

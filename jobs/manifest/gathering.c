@@ -82,18 +82,13 @@ static bool add_repositories(struct packer *packer, json_t *repos, const struct 
 /* Adds each member's path to a packer's `paths`. */
 static bool list_paths(const struct blob *part, json_t *paths, struct error *err)
 {
-    OWNED(tar_reader) struct tar_reader reader = {0};
-    struct archive_entry *entry;
-    int status = tar_reader_open(&reader, part) ? ARCHIVE_OK : ARCHIVE_FATAL;
-    while (status != ARCHIVE_FATAL) {
-        status = archive_read_next_header(reader.tar, &entry);
-        if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
-            break;
-        const char *path = archive_entry_pathname(entry);
+    OWNED(tar_reader) struct tar_reader reader = {.blob = *part};
+    while (tar_reader_next(&reader)) {
+        const char *path = archive_entry_pathname(reader.entry);
         json_put_at(paths, path, strlen(path) - ends_with(path, "/"),
-                    json_boolean(archive_entry_filetype(entry) == AE_IFDIR));
+                    json_boolean(archive_entry_filetype(reader.entry) == AE_IFDIR));
     }
-    return status == ARCHIVE_EOF || error_set(err, "cannot read the pack: %s", archive_error_string(reader.tar));
+    return tar_reader_check(&reader, "the pack", err);
 }
 
 bool gathering_run(const char *tmp_folder, const struct spec *spec, const struct policy *policy,

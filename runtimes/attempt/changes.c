@@ -104,20 +104,15 @@ static bool visit_part(struct changes *changes, const struct blob *part, member_
 {
     OWNED(strings) struct strings inputs = {0};
     list_input_paths(changes->spec, &inputs);
-    OWNED(tar_reader) struct tar_reader reader = {0};
-    struct archive_entry *entry;
-    int status = tar_reader_open(&reader, part) ? ARCHIVE_OK : ARCHIVE_FATAL;
-    while (status != ARCHIVE_FATAL) {
-        status = archive_read_next_header(reader.tar, &entry);
-        if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
-            break;
-        const char *path = within_repository(changes, archive_entry_pathname(entry));
-        if (!path || archive_entry_filetype(entry) == AE_IFDIR || !is_packed_code(changes, &inputs, path))
+    OWNED(tar_reader) struct tar_reader reader = {.blob = *part};
+    while (tar_reader_next(&reader)) {
+        const char *path = within_repository(changes, archive_entry_pathname(reader.entry));
+        if (!path || archive_entry_filetype(reader.entry) == AE_IFDIR || !is_packed_code(changes, &inputs, path))
             continue;
-        if (!visit(changes, path, reader.tar, entry, err))
+        if (!visit(changes, path, reader.tar, reader.entry, err))
             return false;
     }
-    return status == ARCHIVE_EOF || error_set(err, "cannot read the pack: %s", archive_error_string(reader.tar));
+    return tar_reader_check(&reader, "the pack", err);
 }
 
 static bool visit_pack(struct changes *changes, member_fn *visit, struct error *err)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "jobs/base/exact_tar.h"
 #include "jobs/base/text.h"
 #include "jobs/packing/tar_reader.h"
 #include "store/blobs/content.h"
@@ -114,20 +115,16 @@ static json_t *settings_of(const struct spec *spec)
 
 static void put_files(json_t *parts, const struct pack *pack)
 {
-    const struct blob whole = pack_joined(pack);
-    OWNED(tar_reader) struct tar_reader reader = {0};
-    if (!tar_reader_open(&reader, &whole))
-        return;
-    for (struct archive_entry *entry; archive_read_next_header(reader.tar, &entry) == ARCHIVE_OK;) {
-        const char *path = archive_entry_pathname(entry);
-        if (!path || archive_entry_filetype(entry) == AE_IFDIR)
+    OWNED(tar_reader) struct tar_reader reader = {.blob = pack_joined(pack)};
+    while (tar_reader_next(&reader)) {
+        const char *path = archive_entry_pathname(reader.entry);
+        if (archive_entry_filetype(reader.entry) == AE_IFDIR)
             continue;
         struct sha256_ctx hash;
         sha256_init(&hash);
-        uint8_t chunk[16384];
-        for (la_ssize_t size; (size = archive_read_data(reader.tar, chunk, sizeof(chunk))) > 0;)
-            sha256_update(&hash, (size_t)size, chunk);
-        json_t *content = json_sprintf("%o %s", archive_entry_mode(entry), digest_finish(&hash).hex);
+        if (!tar_member_stream(reader.tar, sink_to_sha256, &hash, IGNORED_ERROR))
+            return;
+        json_t *content = json_sprintf("%o %s", archive_entry_mode(reader.entry), digest_finish(&hash).hex);
         if (same_text(path, PACK_STDIN_PATH))
             json_object_set_new(parts, "stdin", content);
         else

@@ -186,6 +186,11 @@ EOF
     sb run - <<<"{$gathers, stdin: one}"
     run -2 queue <<<"{$gathers, stdin: two}"
     assert_contains "$output" "job 3 differs in stdin;"
+    echo one | tee é.txt >z.txt
+    sb submit --allow-path . - <<<"{key: files, command: ls, code: [é.txt, z.txt]}"
+    echo two >z.txt
+    run -2 sb submit --allow-path . - <<<"{key: files, command: ls, code: [é.txt, z.txt]}"
+    assert_contains "$output" "differs in the file z.txt;"
     # Nor is who named the image.
     assert_equal "$(sb submit --image mine - <<<'{key: i, command: ls}')" "$(sb submit - <<<'{key: i, command: ls, image: mine}')"
 }

@@ -31,21 +31,6 @@ static bool run_ls(struct invocation *call, struct error *err)
            records_finish(records, err);
 }
 
-static bool next_member(struct tar_reader *reader, struct archive_entry **entry, bool *failed, struct error *err)
-{
-    int status = archive_read_next_header(reader->tar, entry);
-    if (status == ARCHIVE_OK || status == ARCHIVE_WARN)
-        return true;
-    *failed = status != ARCHIVE_EOF && !error_set(err, "cannot read the state: %s", archive_error_string(reader->tar));
-    return false;
-}
-
-static bool open_tar(struct tar_reader *reader, const struct state_content *content, struct error *err)
-{
-    return tar_reader_open(reader, &content->tar) ||
-           error_set(err, "cannot read the state: %s", archive_error_string(reader->tar));
-}
-
 /* A state may hold links, so it is never unpacked over other files. */
 static bool write_folder(const struct state_content *content, const char *folder, struct error *err)
 {
@@ -58,19 +43,19 @@ static bool write_folder(const struct state_content *content, const char *folder
     if (fd < 0)
         return error_errno(err, "cannot open %s", folder);
     OWNED(extraction) struct extraction extraction = {.folder_fd = fd, .prefix = PREFIX};
-    OWNED(tar_reader) struct tar_reader reader = {0};
-    bool failed = !open_tar(&reader, content, err);
-    for (struct archive_entry *entry; !failed && next_member(&reader, &entry, &failed, err);)
-        failed = !extraction_add(&extraction, reader.tar, entry, err);
-    return !failed && extraction_finish(&extraction, err);
+    OWNED(tar_reader) struct tar_reader reader = {.blob = content->tar};
+    while (tar_reader_next(&reader))
+        if (!extraction_add(&extraction, reader.tar, reader.entry, err))
+            return false;
+    return tar_reader_check(&reader, "the state", err) && extraction_finish(&extraction, err);
 }
 
 /* `path` is NULL for the only file. */
 static bool print_file(const struct state_content *content, const char *path, struct error *err)
 {
-    OWNED(tar_reader) struct tar_reader reader = {0};
-    bool failed = !open_tar(&reader, content, err);
-    for (struct archive_entry *entry; !failed && next_member(&reader, &entry, &failed, err);) {
+    OWNED(tar_reader) struct tar_reader reader = {.blob = content->tar};
+    while (tar_reader_next(&reader)) {
+        struct archive_entry *entry = reader.entry;
         if (path ? !same_text(archive_entry_pathname(entry) + strlen(PREFIX), path) : content->file_count != 1)
             continue;
         if (archive_entry_hardlink(entry))
@@ -78,7 +63,7 @@ static bool print_file(const struct state_content *content, const char *path, st
         if (archive_entry_filetype(entry) == AE_IFREG)
             return tar_member_stream(reader.tar, sink_to_stdout, NULL, err);
     }
-    if (failed)
+    if (!tar_reader_check(&reader, "the state", err))
         return false;
     return path ? error_as(err, CODE_NOT_FOUND, "the state has no regular file \"%s\"; -o DIR writes all that it has",
                            path)
