@@ -55,7 +55,7 @@ static bool take_ids(json_t *answer, struct ids *out)
 static bool take_receipt(json_t *answer, struct receipt *out)
 {
     wire_to_ids(json_object_get(answer, "created"), &out->created);
-    wire_to_findings(json_object_get(answer, "findings"), &out->findings);
+    findings_add_json(&out->findings, json_object_get(answer, "findings"));
     json_to_strings(json_object_get(answer, "advice"), &out->advice);
     return take_ids(answer, &out->ids);
 }
@@ -446,7 +446,7 @@ static bool remote_schedule_add(const struct caller *caller, const char *path, c
     json_t *answer =
         send_manifests(caller, "schedule_add", json_pack("{so}", "name", message_text(name)), submission, err);
     OWNED(findings) struct findings findings = {0};
-    wire_to_findings(json_object_get(answer, "findings"), &findings);
+    findings_add_json(&findings, json_object_get(answer, "findings"));
     notice_warnings(&findings);
     return take_schedules(answer, out);
 }

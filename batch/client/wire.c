@@ -38,9 +38,6 @@ const struct wire_field wire_pins[] = {
     MEMBER(envelope, policy), MEMBER(envelope, runtime), MEMBER(envelope, image), MEMBER(envelope, scope),
     MEMBER(envelope, no_cache), {0}};
 
-const struct wire_field wire_finding[] = {
-    MEMBER(finding, source), MEMBER(finding, kind), MEMBER(finding, action), MEMBER(finding, detail), {0}};
-
 const struct wire_field wire_position[] = {
     MEMBER(output_position, attempt), MEMBER(output_position, read_bytes[0]), MEMBER(output_position, read_bytes[1]),
     {0}};
@@ -194,24 +191,6 @@ bool wire_each_row(const json_t *object, row_fn *take, void *context, struct err
             return false;
     }
     return true;
-}
-
-json_t *wire_from_findings(const struct findings *findings)
-{
-    json_t *array = json_array();
-    for (size_t i = 0; i < findings->count; i++)
-        json_array_append_new(array, wire_from_struct(wire_finding, &findings->items[i]));
-    return array;
-}
-
-void wire_to_findings(const json_t *array, struct findings *out)
-{
-    for (size_t i = 0; i < json_array_size(array); i++) {
-        struct finding each = {0};
-        wire_to_struct(wire_finding, json_array_get(array, i), false, &each);
-        if (each.source && each.kind && each.action && each.detail)
-            findings_add(out, each.source, each.kind, each.action, "%s", each.detail);
-    }
 }
 
 json_t *wire_from_schedules(const struct schedules *schedules)

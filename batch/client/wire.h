@@ -20,7 +20,7 @@ struct wire_field {
 };
 
 extern const struct wire_field wire_job_state[], wire_artifact[], wire_state_name[], wire_query[], wire_pins[],
-    wire_run_filter[], wire_finding[], wire_position[];
+    wire_run_filter[], wire_position[];
 
 json_t *wire_from_struct(const struct wire_field *fields, const void *value);
 /* With `copies` the struct owns its strings, and else borrows them from the object. */
@@ -50,7 +50,5 @@ struct wire_table {
 row_fn wire_add_row;
 MUST_CHECK bool wire_each_row(const json_t *object, row_fn *take, void *context, struct error *err);
 
-json_t *wire_from_findings(const struct findings *findings);
-void wire_to_findings(const json_t *array, struct findings *out);
 json_t *wire_from_schedules(const struct schedules *schedules);
 void wire_to_schedules(const json_t *array, struct schedules *out);

@@ -96,7 +96,7 @@ static json_t *bytes_of(const struct buffer *buffer)
 
 static bool answer_receipt(struct task *task, const struct receipt *receipt)
 {
-    answer_with(task, "findings", wire_from_findings(&receipt->findings));
+    answer_with(task, "findings", findings_to_json(&receipt->findings));
     answer_with(task, "advice", message_texts(&receipt->advice));
     answer_with(task, "created", wire_from_ids(&receipt->created));
     return answer_with(task, "ids", wire_from_ids(&receipt->ids));
@@ -449,7 +449,7 @@ static bool prepare_schedule_add(struct task *task, struct error *err)
     return apply_pins(task, err) &&
            schedule_from_upload(task->call->body, task->call->body_size, json_text_at(task->head, "name"),
                                 &task->envelope, &task->schedule, &findings, err) &&
-           answer_with(task, "findings", wire_from_findings(&findings));
+           answer_with(task, "findings", findings_to_json(&findings));
 }
 
 static bool schedule_add(struct task *task, struct error *err)

@@ -55,12 +55,7 @@ static char *describe_rest(const struct manifest *manifest, const struct job *jo
 {
     if (!job->findings.count && !job->spec->needs.count && !job->rejection)
         return xstrdup("");
-    json_t *findings = json_array(), *places = json_object();
-    for (size_t i = 0; i < job->findings.count; i++) {
-        const struct finding *each = &job->findings.items[i];
-        json_array_append_new(findings, json_pack("{ss* ss* ss* ss*}", "source", each->source, "kind", each->kind,
-                                                  "action", each->action, "detail", each->detail));
-    }
+    json_t *findings = findings_to_json(&job->findings), *places = json_object();
     for (size_t i = 0; i < job->spec->needs.count; i++) {
         const struct node *place = place_of_need(manifest, job->spec->needs.items[i]);
         json_object_set_new(places, job->spec->needs.items[i],
@@ -144,11 +139,7 @@ struct job manifest_list_job(const struct manifest_list *list, size_t document, 
                       .rejection = xstrdup(json_text_at(rest, "rejection"))};
     if (!job.spec)
         abort();
-    size_t index;
-    json_t *each;
-    json_array_foreach (json_object_get(rest, "findings"), index, each)
-        findings_add(&job.findings, json_text_at(each, "source"), json_text_at(each, "kind"),
-                     json_text_at(each, "action"), "%s", json_text_at(each, "detail"));
+    findings_add_json(&job.findings, json_object_get(rest, "findings"));
     return job;
 }
 

@@ -23,17 +23,20 @@ json_t *sent_repository_entry(const struct path_access *paths, const struct foun
     return sent_entry(top->sent, top->entry, "repositories", key);
 }
 
+/* Only the findings about changed files are sent. The server finds the others again. */
+static void add_changes(struct findings *out, const struct findings *all)
+{
+    for (size_t i = 0; i < all->count; i++)
+        if (finding_is_change(all->items[i].action))
+            findings_extend(out, &(struct findings){&all->items[i], 1});
+}
+
 bool sent_repository_record(struct sent_files *sent, json_t *entry, const struct packer *packer, const json_t *record,
                             struct error *err)
 {
-    json_t *findings = json_array();
-    for (size_t i = 0; i < packer->findings.count; i++) {
-        const struct finding *each = &packer->findings.items[i];
-        if (finding_is_change(each->action)) /* the server finds the others again */
-            json_array_append_new(findings, json_pack("{ss ss ss ss}", "source", each->source, "kind", each->kind,
-                                                      "action", each->action, "detail", each->detail));
-    }
-    message_set(entry, "findings", findings);
+    OWNED(findings) struct findings changes = {0};
+    add_changes(&changes, &packer->findings);
+    message_set(entry, "findings", findings_to_json(&changes));
     message_set(entry, "commit", message_text(json_text_at(record, "commit")));
     return sent_record_pack(sent, entry, &packer->pack, err);
 }
@@ -81,17 +84,6 @@ static bool add_member(const struct contents *contents, struct archive *tar, str
                 : add_regular(contents, tar, member, path, err);
 }
 
-static void add_findings(const json_t *sent, struct findings *out)
-{
-    for (size_t i = 0; i < json_array_size(sent); i++) {
-        const char *source, *kind, *action, *detail;
-        if (json_unpack(json_array_get(sent, i), "{ss ss ss ss}", "source", &source, "kind", &kind, "action", &action,
-                        "detail", &detail) == 0 &&
-            finding_is_change(action))
-            findings_add(out, source, kind, action, "%s", detail);
-    }
-}
-
 bool sent_repository_add(const struct contents *contents, const struct found_path *top, json_t *record, bool in_place,
                          struct error *err)
 {
@@ -102,7 +94,9 @@ bool sent_repository_add(const struct contents *contents, const struct found_pat
         return false;
     if (commit && git_is_object_id(commit))
         json_object_set_new(record, "commit", json_string(commit));
-    add_findings(json_object_get(entry, "findings"), &contents->packer->findings);
+    OWNED(findings) struct findings findings = {0};
+    findings_add_json(&findings, json_object_get(entry, "findings"));
+    add_changes(&contents->packer->findings, &findings);
     OWNED(read_archive) struct archive *tar = archive_read_new();
     archive_read_support_format_tar(tar);
     int status = archive_read_open_memory(tar, bytes, size);

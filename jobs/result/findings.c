@@ -32,6 +32,27 @@ void findings_extend(struct findings *list, const struct findings *more)
                      more->items[i].detail);
 }
 
+json_t *findings_to_json(const struct findings *list)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < list->count; i++) {
+        const struct finding *item = &list->items[i];
+        json_array_append_new(array, json_pack("{ss ss ss ss}", "source", item->source, "kind", item->kind, "action",
+                                               item->action, "detail", item->detail));
+    }
+    return array;
+}
+
+void findings_add_json(struct findings *list, const json_t *array)
+{
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const char *source, *kind, *action, *detail;
+        if (json_unpack(json_array_get(array, i), "{ss ss ss ss}", "source", &source, "kind", &kind, "action", &action,
+                        "detail", &detail) == 0)
+            findings_add(list, source, kind, action, "%s", detail);
+    }
+}
+
 void findings_cleanup(struct findings *list)
 {
     for (size_t i = 0; i < list->count; i++) {

@@ -2,17 +2,6 @@
 #include "jobs/yaml/writer.h"
 #include "runtimes/seccomp/seccomp.h"
 
-static json_t *findings_to_json(const struct findings *findings)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < findings->count; i++) {
-        const struct finding *item = &findings->items[i];
-        json_array_append_new(list, json_pack("{s:s, s:s, s:s, s:s}", "source", item->source, "kind", item->kind,
-                                              "action", item->action, "detail", item->detail));
-    }
-    return list;
-}
-
 static json_t *timetable_record(const struct timetable *timetable)
 {
     enum { FIRINGS_SHOWN = 3 };
