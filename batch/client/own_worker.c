@@ -10,7 +10,7 @@
 
 bool worker_has_ended(const struct worker *worker)
 {
-    return poll(&(struct pollfd){worker_ended_fd(worker), POLLIN, 0}, 1, 0) > 0;
+    return fd_ready(worker_ended_fd(worker), POLLIN, 0);
 }
 
 struct worker *client_new_worker(struct client *client, const struct worker_options *options, struct error *err)

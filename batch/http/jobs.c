@@ -74,14 +74,14 @@ bool http_read_wait(const struct http_call *call, int64_t *wait_ms, struct error
                                                      duration_text(WAIT_MAX_MS).text));
 }
 
-bool http_await(struct http_call *call, const struct ids *ids, int64_t wait_ms, struct error *err)
+static bool await_jobs(struct http_call *call, const struct ids *ids, int64_t wait_ms, struct error *err)
 {
     return !wait_ms || http_wait(call, &(struct waiting){.ids = ids, .deadline_ms = clock_steady_ms() + wait_ms}, err);
 }
 
 bool http_reply_when_ended(struct http_call *call, const struct ids *ids, int64_t wait_ms, struct error *err)
 {
-    return (http_await(call, ids, wait_ms, err) && reply_rows(call, ids, "", err)) ||
+    return (await_jobs(call, ids, wait_ms, err) && reply_rows(call, ids, "", err)) ||
            error_wrap(err, "the request was carried out (the first job is %" PRId64 ")", ids->items[0]);
 }
 
@@ -158,7 +158,7 @@ bool http_list(struct http_call *call, struct error *err)
 bool http_show(struct http_call *call, struct error *err)
 {
     int64_t wait_ms;
-    if (!http_read_wait(call, &wait_ms, err) || !http_await(call, &(struct ids){&call->id, 1}, wait_ms, err))
+    if (!http_read_wait(call, &wait_ms, err) || !await_jobs(call, &(struct ids){&call->id, 1}, wait_ms, err))
         return false;
     const unsigned parts = JOB_DETAILS | (flag_given(&call->query, "review") ? JOB_FILES : 0) |
                            (flag_given(&call->query, "trace") ? JOB_WHOLE_TRACE : 0);
@@ -245,7 +245,7 @@ static bool reply_run(struct http_call *call, int64_t wait_ms, const struct stri
 {
     OWNED(ids) struct ids jobs = {0};
     if (wait_ms &&
-        (!client_run_jobs(&call->caller, call->run_id, &jobs, err) || !http_await(call, &jobs, wait_ms, err)))
+        (!client_run_jobs(&call->caller, call->run_id, &jobs, err) || !await_jobs(call, &jobs, wait_ms, err)))
         return false;
     json_t *run = client_run(&call->caller, call->run_id, err);
     if (run && left_out)

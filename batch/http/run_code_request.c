@@ -10,6 +10,7 @@
 #include "batch/input/json_schema.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/embedded.h"
+#include "jobs/dockerfile/settings.h"
 #include "jobs/manifest/resolve.h"
 
 EMBEDDED(openapi_json)
@@ -94,19 +95,10 @@ static json_t *limits_of(const json_t *request, const struct limits *max)
 
 char *run_code_fetched_path(const json_t *name)
 {
-    OWNED_MEMORY char *whole_path =
-        xasprintf("%s/%s", *json_string_value(name) == '/' ? "" : "/workspace", json_string_value(name));
-    OWNED(buffer) struct buffer path = {0};
-    char *rest = NULL;
-    for (const char *part = strtok_r(whole_path, "/", &rest); part; part = strtok_r(NULL, "/", &rest)) {
-        if (same_text(part, ".."))
-            buffer_resize(&path, path.size ? (size_t)(strrchr(path.data, '/') - path.data) : 0);
-        else if (!same_text(part, "."))
-            buffer_printf(&path, "/%s", part);
-    }
-    if (!path.size || has_nul(name))
+    OWNED_MEMORY char *path = path_from("/workspace", json_string_value(name));
+    if (same_text(path, "/") || has_nul(name))
         return NULL;
-    return xstrdup(path.data + (starts_with(path.data, "/workspace/") ? strlen("/workspace/") : 0));
+    return xstrdup(path + (starts_with(path, "/workspace/") ? strlen("/workspace/") : 0));
 }
 
 static json_t *artifacts_of(const json_t *names)

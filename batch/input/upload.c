@@ -60,8 +60,10 @@ static bool make_parents(struct unpacking *unpacking, const char *path, struct e
 {
     for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
         OWNED_MEMORY char *folder = xstrndup(path, (size_t)(slash - path));
-        if (mkdirat(unpacking->root_fd, folder, 0700) == 0 ? !count_member(unpacking, 0, err)
-                                                           : errno != EEXIST && !explain_errno(path, err))
+        const bool is_new = mkdirat(unpacking->root_fd, folder, 0700) == 0;
+        if (!is_new && errno != EEXIST)
+            return explain_errno(path, err);
+        if (is_new && !count_member(unpacking, 0, err))
             return false;
     }
     return true;

@@ -35,7 +35,16 @@ static int open_parent(int top, char **path, struct error *err)
     return TAKE_FD(folder);
 }
 
-/* A rename replaces a link, hard or symbolic, and never writes through it. */
+/* Closes the file `partial` and renames it. A rename replaces a link, hard or symbolic, and never writes through it. */
+static bool put_in_place(int *fd, int folder, const char *partial, const char *name, bool durable, struct error *err)
+{
+    if (durable && fsync(*fd) != 0)
+        return error_errno(err, "cannot write it");
+    if (close(TAKE_FD(*fd)) != 0 || renameat(folder, partial, folder, name) != 0)
+        return error_errno(err, "cannot write it");
+    return !durable || fsync(folder) == 0 || error_errno(err, "cannot write it");
+}
+
 bool artifact_save(struct artifact_reader reader, const struct stored_artifact *artifact, const char *at, int top,
                    bool durable, struct error *err)
 {
@@ -52,13 +61,11 @@ bool artifact_save(struct artifact_reader reader, const struct stored_artifact *
     OWNED_FD int fd = openat(folder, partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd < 0)
         return error_errno(err, "cannot create it");
-    bool ok = reader.stream(reader.from, artifact, sink_to_fd, &fd, err) &&
-              (((!durable || fsync(fd) == 0) && close(TAKE_FD(fd)) == 0 &&
-                renameat(folder, partial, folder, name) == 0 && (!durable || fsync(folder) == 0)) ||
-               error_errno(err, "cannot write it"));
-    if (!ok)
-        unlinkat(folder, partial, 0);
-    return ok;
+    if (reader.stream(reader.from, artifact, sink_to_fd, &fd, err) &&
+        put_in_place(&fd, folder, partial, name, durable, err))
+        return true;
+    unlinkat(folder, partial, 0);
+    return false;
 }
 
 /* True for the three escapes that folder_name writes. Any other % can stay as it is. */

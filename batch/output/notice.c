@@ -18,6 +18,12 @@ void notice(const char *format, ...)
     write_all(STDERR_FILENO, line.data, line.size);
 }
 
+void notice_each(const struct strings *lines)
+{
+    for (size_t i = 0; i < lines->count; i++)
+        notice("%s", lines->items[i]);
+}
+
 void notice_progress(void *context, const char *line)
 {
     (void)context;

@@ -5,7 +5,8 @@
 
 /* One line on stderr, after "sandbatch: ", made inert. Safe from several threads. */
 void notice(const char *format, ...) PRINTF_LIKE(1, 2);
-/* The same, as the `say` of a struct progress. */
+void notice_each(const struct strings *lines);
+/* Calls notice. It is the `say` of a struct progress. */
 void notice_progress(void *context, const char *line);
 /* A line for each of the first few findings whose action is `warned`. */
 void notice_warnings(const struct findings *findings);

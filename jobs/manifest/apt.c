@@ -23,13 +23,6 @@ bool apt_source_has_login(const char *text)
     return false;
 }
 
-static void add_source(struct buffer *script, const char *text, bool is_deb822)
-{
-    buffer_add(script, is_deb822 ? "add_source sources" : "add_source list");
-    install_script_quote(script, text);
-    buffer_add(script, "\n");
-}
-
 /* The hosts that they name may be reached, as a pip index may. */
 static bool add_policy_sources(const json_t *sources, struct buffer *script, struct strings *hosts, struct error *err)
 {
@@ -38,7 +31,7 @@ static bool add_policy_sources(const json_t *sources, struct buffer *script, str
         if (apt_source_has_login(source))
             return error_invalid(err, "the policy's apt_sources has a login in a URL, which the packages' scripts "
                                       "could read; use a mirror that needs none");
-        add_source(script, source, !starts_with(source, "deb "));
+        install_script_add_word(script, starts_with(source, "deb ") ? "add_source list" : "add_source sources", source);
         OWNED_MEMORY char *copy = xstrdup(source);
         for (char *rest = copy, *word; (word = strsep(&rest, " \t\n"));) {
             struct url url;
@@ -104,7 +97,7 @@ static bool add_job(const struct setup_maker *maker, json_t *packages, struct er
         !list_packages(maker, packages, !hosts.count && !json_array_size(sources), code, &arguments, err))
         return false;
     if (!hosts.count && !json_array_size(sources))
-        add_source(&script, "", false);
+        install_script_add_word(&script, "add_source list", "");
     install_script_add(&script, "install_apt", &arguments);
 
     OWNED(json)

@@ -110,11 +110,6 @@ bool contents_add_script(const struct contents *contents, const json_t *value, c
     return packer_add(contents->packer, &content, err) || node_blame(node, err);
 }
 
-static bool has_code(const struct contents *contents, const char *path)
-{
-    return json_object_get(contents->code_paths, path) && packer_holds(contents->packer, path);
-}
-
 /* Code keeps its place below the manifest's folder, so overlapping entries name the same files. Code from elsewhere
  * lands under its base name. */
 static bool add_code(const struct contents *contents, const char *pattern, struct error *err)
@@ -134,12 +129,10 @@ static bool add_code(const struct contents *contents, const char *pattern, struc
         if (same_text(path, "out"))
             findings_add(&contents->packer->findings, item->path, "reserved", "left_out",
                          "/workspace/out is for the job's artifacts");
-        if (path_is_within(path, "out") || (place && has_code(contents, path)))
+        if (path_is_within(path, "out") || (place && !contents_claim_code(contents, path)))
             continue;
         if (!add_listed(contents, item, target, NULL, err))
             return false;
-        if (place)
-            json_object_set_new_nocheck(contents->code_paths, path, json_true());
     }
     return true;
 }
@@ -227,13 +220,8 @@ static bool check_url(const struct policy *policy, const json_t *input, const st
 {
     const char *sha256 = json_text_at(input, "sha256");
     struct url url;
-    if (!url_parse(json_text_at(input, "url"), &url, err))
+    if (!url_parse(json_text_at(input, "url"), &url, err) || !policy_check_fetch(policy, &url, err))
         return node_blame(node_at_key(node, "url"), err);
-    if (!host_patterns_match(&policy->fetch_allow, &url.endpoint))
-        return node_error_as(node_at_key(node, "url"), err, CODE_NOT_PERMITTED,
-                             "policy \"%s\" does not allow fetching from %s; use --policy "
-                             "standard, or a policy that lists it under fetch.allow",
-                             policy->name, endpoint_text(&url.endpoint, url.tls ? 443 : 80).text);
     if (sha256 && (strlen(sha256) != 64 || sha256[strspn(sha256, "0123456789abcdefABCDEF")]))
         return node_error(node_at_key(node, "sha256"), err, "sha256 takes 64 hex digits, as sha256sum prints them");
     return true;

@@ -17,6 +17,16 @@ struct contents {
     json_t *repos;         /* an array that takes a record of each repository */
 };
 
+/* Entries of `code` may overlap, as a folder and a file in it do. Returns false if an earlier entry has packed this
+ * path. Otherwise it notes the path in `code_paths`, and the caller packs the file. */
+static inline bool contents_claim_code(const struct contents *contents, const char *path)
+{
+    if (json_object_get(contents->code_paths, path) && packer_holds(contents->packer, path))
+        return false;
+    json_object_set_new_nocheck(contents->code_paths, path, json_true());
+    return true;
+}
+
 /* Packs one value, which has ${{ }} filled in. `node` is where it stood, for errors. */
 typedef bool contents_fn(const struct contents *contents, const json_t *value, const struct node *node,
                          struct error *err);

@@ -105,11 +105,8 @@ bool image_build_add(const struct setup_maker *maker, struct error *err)
     struct manifest *manifest = maker->manifest;
     const json_t *given = json_object_get(manifest->settings, "image");
     const struct node *node = node_at_key(manifest->node, "image");
-    if (maker->envelope->image) {
-        findings_add(&manifest->findings, "manifest", "pinned", "overruled",
-                     "image is %s, as --image says, and the Dockerfile is not built", maker->envelope->image);
+    if (maker->envelope->image) /* spec_resolve has added a finding that says so */
         return true;
-    }
     const char *folder = json_text_at(given, "build"), *name = json_text_at(given, "file");
     name = name ? name : "Dockerfile";
     OWNED(buffer) struct buffer text = {0};

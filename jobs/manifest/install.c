@@ -17,6 +17,13 @@ void install_script_quote(struct buffer *script, const char *word)
     buffer_add(script, "'");
 }
 
+void install_script_add_word(struct buffer *script, const char *start, const char *word)
+{
+    buffer_add(script, start);
+    install_script_quote(script, word);
+    buffer_add(script, "\n");
+}
+
 void install_script_add(struct buffer *script, const char *start, const struct strings *words)
 {
     buffer_add(script, start);

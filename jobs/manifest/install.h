@@ -10,5 +10,7 @@ MUST_CHECK bool install_script_begin(struct buffer *script, const json_t *indexe
                                      struct error *err);
 /* Appends a space, and the word in quotes. */
 void install_script_quote(struct buffer *script, const char *word);
+/* Appends a line: `start` as it is, and then the word in quotes. */
+void install_script_add_word(struct buffer *script, const char *start, const char *word);
 /* Appends a line: `start` as it is, and then each of `words`, which may be NULL, quoted. */
 void install_script_add(struct buffer *script, const char *start, const struct strings *words);

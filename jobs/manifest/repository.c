@@ -80,10 +80,8 @@ static bool add_found(const struct work_tree *tree, const struct git *git, const
     mode_t mode = found->status.st_mode;
     if (S_ISDIR(mode))
         return (file->mode && file->mode != GIT_MODE_SUBMODULE) || add_inner(tree, git, found, file->path, path, err);
-    if (tree->in_place && json_object_get(contents->code_paths, path) && packer_holds(contents->packer, path))
+    if (tree->in_place && !contents_claim_code(contents, path))
         return true;
-    if (tree->in_place)
-        json_object_set_new_nocheck(contents->code_paths, path, json_true());
     if (S_ISLNK(mode))
         return add_link(contents->packer, found, path, err);
     const bool executable = (git->ignores_modes && file->mode ? file->mode : mode) & S_IXUSR;
@@ -205,12 +203,8 @@ static bool reserve_for_url(struct packer *packer, const char *text, const char 
         return false;
     if (strpbrk(url.rest, "?#"))
         return error_invalid(err, "a repository's URL takes no query or fragment; name a branch with `ref`");
-    if (!packer->paths_only && !host_patterns_match(&packer->policy->fetch_allow, &url.endpoint))
-        return error_as(
-            err, CODE_NOT_PERMITTED,
-            "policy \"%s\" does not allow fetching from %s; use --policy standard, or a policy that lists it "
-            "under fetch.allow",
-            packer->policy->name, endpoint_text(&url.endpoint, url.tls ? 443 : 80).text);
+    if (!packer->paths_only && !policy_check_fetch(packer->policy, &url, err))
+        return false;
     return !*target || packer_reserve(packer, target, err);
 }
 
@@ -237,5 +231,7 @@ bool repository_add(const struct contents *contents, const json_t *value, const 
         return error_wrap(err, "repo \"%s\"", path);
     if (path_access_is_sent(contents->paths))
         return sent_repository_add(contents, &top, record, in_place, err) || error_wrap(err, "repo \"%s\"", path);
-    return (top.sent ? record_for_server : add_work_tree)(&tree, err) || error_wrap(err, "repo \"%s\"", path);
+    if (top.sent)
+        return record_for_server(&tree, err) || error_wrap(err, "repo \"%s\"", path);
+    return add_work_tree(&tree, err) || error_wrap(err, "repo \"%s\"", path);
 }

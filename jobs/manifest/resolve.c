@@ -30,14 +30,26 @@ const char *policy_choose(const struct envelope *envelope, const json_t *setting
     return NULL;
 }
 
+void note_if_overruled(const char *key, const char *flag, const json_t *settings, struct findings *findings)
+{
+    const char *asked = json_text_at(settings, key);
+    if (json_is_object(json_object_get(settings, key)))
+        findings_add(findings, "manifest", "pinned", "overruled",
+                     "image is %s, as --image says, and the Dockerfile is not built", flag);
+    else if (asked && !same_text(flag, asked))
+        findings_add(findings, "manifest", "pinned", "overruled", "%s is %s, as --%s says, and not %s", key, flag, key,
+                     asked);
+}
+
 static const char *pinned(const char *key, const char *flag, const json_t *settings, const char *fallback,
                           struct findings *findings)
 {
+    if (flag) {
+        note_if_overruled(key, flag, settings, findings);
+        return flag;
+    }
     const char *asked = json_text_at(settings, key);
-    if (flag && asked && !same_text(flag, asked))
-        findings_add(findings, "manifest", "pinned", "overruled", "%s is %s, as --%s says, and not %s", key, flag, key,
-                     asked);
-    return flag ? flag : asked ? asked : fallback;
+    return asked ? asked : fallback;
 }
 
 bool runtime_check_permitted(const struct envelope *envelope, const struct policy *policy, const char *runtime,

@@ -7,6 +7,10 @@
 const char *policy_choose(const struct envelope *envelope, const json_t *settings, const struct node *node,
                           struct error *err);
 
+/* Adds a finding if the value of the flag --KEY overrules another value that the manifest's `settings` give that key.
+ */
+void note_if_overruled(const char *key, const char *flag, const json_t *settings, struct findings *findings);
+
 /* ${{ }} stays in the result, and memory is not yet fitted to the pack. What the envelope overruled goes to
  * `findings`. */
 struct spec *spec_resolve(const struct envelope *envelope, const struct request *request, const struct policy *policy,

@@ -76,10 +76,8 @@ static bool add_member(const struct contents *contents, struct archive *tar, str
         return true;
     if (is_folder)
         return packer_add_folder(contents->packer, path, err);
-    if (in_place && json_object_get(contents->code_paths, path) && packer_holds(contents->packer, path))
+    if (in_place && !contents_claim_code(contents, path))
         return true;
-    if (in_place)
-        json_object_set_new_nocheck(contents->code_paths, path, json_true());
     return link ? repository_add_link(contents->packer, path, link, err)
                 : add_regular(contents, tar, member, path, err);
 }

@@ -10,13 +10,6 @@
 #include "jobs/manifest/listing.h"
 #include "jobs/manifest/recipe.h"
 
-static void add_call(struct buffer *script, const char *start, const char *word)
-{
-    buffer_add(script, start);
-    install_script_quote(script, word);
-    buffer_add(script, "\n");
-}
-
 static bool leaves_project_files(const struct npm_project *project)
 {
     return project->runs_scripts || project->has_workspaces;
@@ -40,11 +33,11 @@ static void add_npm_steps(struct buffer *script, const struct recipe *recipe)
 static void add_steps(struct buffer *script, struct recipe *recipe, json_t *services, bool offline)
 {
     const char *run = json_text_at(recipe->settings, "run"), *python = json_text_at(recipe->settings, "python");
-    add_call(script, "begin", recipe->project.folder ? recipe->project.folder : "/workspace");
+    install_script_add_word(script, "begin", recipe->project.folder ? recipe->project.folder : "/workspace");
     if (python)
-        add_call(script, "check_python", python);
+        install_script_add_word(script, "check_python", python);
     if (recipe->project.npmrc.size)
-        add_call(script, "write_npmrc", recipe->project.npmrc.data);
+        install_script_add_word(script, "write_npmrc", recipe->project.npmrc.data);
     install_script_add(script, "set --", &recipe->files.index_files);
     index_services_use(services, script);
     if (offline)
@@ -57,7 +50,7 @@ static void add_steps(struct buffer *script, struct recipe *recipe, json_t *serv
     add_npm_steps(script, recipe);
     buffer_add(script, "trap - EXIT\n");
     if (run)
-        add_call(script, "sh -ec", run);
+        install_script_add_word(script, "sh -ec", run);
     buffer_add(script, run ? "compile_python\nfinish\n" : "finish\n");
 }
 

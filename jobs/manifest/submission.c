@@ -101,15 +101,9 @@ static void leave_to_server(struct manifest *manifest)
 static void take_sent_flag(const struct submission *submission, struct manifest *manifest, const char *key)
 {
     const char *flag = json_text_at(json_object_get(submission->sent.message.head, "pins"), key);
-    const char *asked = json_text_at(manifest->settings, key);
     if (!flag)
         return;
-    if (json_is_object(json_object_get(manifest->settings, key)))
-        findings_add(&manifest->findings, "manifest", "pinned", "overruled",
-                     "image is %s, as --image says, and the Dockerfile is not built", flag);
-    else if (asked && !same_text(flag, asked))
-        findings_add(&manifest->findings, "manifest", "pinned", "overruled", "%s is %s, as --%s says, and not %s", key,
-                     flag, key, asked);
+    note_if_overruled(key, flag, manifest->settings, &manifest->findings);
     json_object_set_new(manifest->settings, key, json_lossy_text(flag));
 }
 

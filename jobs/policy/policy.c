@@ -347,6 +347,16 @@ struct policy *policy_restore(const char *text, struct error *err)
     return NULL;
 }
 
+bool policy_check_fetch(const struct policy *policy, const struct url *url, struct error *err)
+{
+    if (host_patterns_match(&policy->fetch_allow, &url->endpoint))
+        return true;
+    return error_as(err, CODE_NOT_PERMITTED,
+                    "policy \"%s\" does not allow fetching from %s; use --policy standard, or a policy that lists it "
+                    "under fetch.allow",
+                    policy->name, endpoint_text(&url->endpoint, url->tls ? 443 : 80).text);
+}
+
 bool policy_wants_approval(const struct policy *policy, bool network, bool services, bool fetch)
 {
     OWNED(strings) struct strings asked = {0};

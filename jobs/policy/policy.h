@@ -5,6 +5,7 @@
 #include "jobs/base/error.h"
 #include "jobs/base/json.h"
 #include "jobs/policy/limits.h"
+#include "jobs/policy/network_rules.h"
 #include "jobs/policy/runtime.h"
 #include "jobs/policy/user.h"
 
@@ -56,6 +57,8 @@ bool policy_is_built_in(const char *name);
 bool policy_is_allowed(const json_t *config, const char *name);
 /* Whether "images" or "runtimes" comes from a policy that the operator wrote, and not from a built-in one. */
 bool policy_operator_set(const struct policy *policy, const char *key);
+/* Fails with CODE_NOT_PERMITTED unless `fetch.allow` has the URL's host. */
+MUST_CHECK bool policy_check_fetch(const struct policy *policy, const struct url *url, struct error *err);
 /* Whether a job with that access is held for approval. */
 bool policy_wants_approval(const struct policy *policy, bool network, bool services, bool fetch);
 void policy_free(struct policy *policy);

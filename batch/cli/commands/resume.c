@@ -23,8 +23,7 @@ static bool run(struct invocation *call, struct error *err)
         return false;
     for (size_t i = 0; i < repaired.copies.count; i++)
         ids_add(&jobs.created, repaired.copies.items[i]);
-    for (size_t i = 0; i < repaired.left_out.count; i++)
-        notice("%s", repaired.left_out.items[i]);
+    notice_each(&repaired.left_out);
     if (!flag_given(call, "quiet"))
         notice("run %" PRId64 ": %zu of its %zu jobs run again", id, jobs.created.count, jobs.ids.count);
 

@@ -22,8 +22,7 @@ static bool choose(struct invocation *call, struct ids *ids, struct error *err)
         if (!job_filter_read(call, &filter, &labels, err) ||
             !client_find_failed(&call->caller, filter, ids, &left_out, err))
             return false;
-        for (size_t i = 0; i < left_out.count; i++)
-            notice("%s", left_out.items[i]);
+        notice_each(&left_out);
     } else if (!named.count || job_filter_given(call)) {
         return error_invalid(err, "say which jobs to retry: either their ids, or --failed with any filters");
     } else {
@@ -174,8 +173,7 @@ static bool queue_retries(struct invocation *call, struct ids *parents, struct r
     OWNED(repaired) struct repaired repaired = {0};
     if (!client_repair(&call->caller, parents, &repaired, err))
         return false;
-    for (size_t i = 0; i < repaired.left_out.count; i++)
-        notice("%s", repaired.left_out.items[i]);
+    notice_each(&repaired.left_out);
     parents->count = 0;
     for (size_t i = 0; i < repaired.copies.count; i++) {
         ids_add(parents, repaired.originals.items[i]);
@@ -200,8 +198,7 @@ static bool run(struct invocation *call, struct error *err)
     OWNED_FD int signal_fd = wait ? signals_open(err) : -1;
     if ((wait && signal_fd < 0) || !queue_retries(call, &parents, &jobs, err))
         return false;
-    for (size_t i = 0; i < jobs.advice.count; i++)
-        notice("%s", jobs.advice.items[i]);
+    notice_each(&jobs.advice);
     if (wait) {
         struct waiting waiting = {.execute = true, .stop_fd = signal_fd};
         if (!follow_jobs(&(struct follower){.caller = &call->caller}, &jobs, &waiting, err) ||
