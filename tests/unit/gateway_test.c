@@ -43,12 +43,11 @@ static void an_address_is_open_only_if_public_and_foreign_or_listed(void **state
     assert_string_equal(bar_of(rules, "::ffff:11.0.0.1"), "this machine's own");
 }
 
-static void a_credential_is_masked_wherever_a_stream_is_cut(void **state)
+/* Wherever a stream is cut. */
+static void assert_masked(const char *credential, const char *text, const char *expected)
 {
-    (void)state;
     OWNED(strings) struct strings secrets = {0};
-    scrub_learn(&secrets, "Bearer ab/cd+ef");
-    const char *text = "1 Bearer ab/cd+ef 2 ab\\/cd+ef 3 ab%2Fcd%2Bef 4 ab/cd";
+    scrub_learn(&secrets, credential);
     for (size_t piece = 1; piece <= strlen(text); piece++) {
         OWNED(buffer) struct buffer held = {0};
         OWNED(buffer) struct buffer out = {0};
@@ -60,8 +59,34 @@ static void a_credential_is_masked_wherever_a_stream_is_cut(void **state)
             buffer_consume(&held, ready);
         }
         buffer_add(&out, held.data);
-        assert_string_equal(out.data, "1 Bearer ******** 2 ********* 3 ************ 4 ab/cd");
+        assert_string_equal(out.data, expected);
     }
+}
+
+static void a_credential_is_masked_in_each_usual_encoding(void **state)
+{
+    (void)state;
+    static const char *const rows[][3] = {
+        {"Bearer ab/cd+ef", "Bearer ab/cd+ef ab\\/cd+ef ab%2Fcd%2Bef ab/cd",
+         "Bearer ******** ********* ************ ab/cd"},
+        {"ab/cd+ef=", "<ab%2fcd%2bef%3d>", "<***************>"},
+        {"ab/cd+ef=", "<ab/cd%2Bef%3D>", "<*************>"},
+        {"ab/cd+ef=", "<ab%252Fcd%252Bef%253D>", "<*********************>"},
+        {"ab/cd+ef=", "<ab/cd\\u002Bef=>", "<**************>"},
+        {"ab/cd+ef=", "<ab/cd+ef\\u003d>", "<**************>"},
+        {"ab/cd+ef=", "<ab&#x2F;cd&#43;ef=>", "<******************>"},
+        {"&b'\\%25d", "<&amp;b&#039;\\\\%2525d>", "<********************>"},
+        {"&b'\\%25d", "<&b'\\%25d>", "<********>"},
+        {"ab/cd+ef=", "<61622f63642b65663d 61622F63642B65663D>", "<****************** ******************>"},
+        {"Bearer key?>>key~~", "a2V5Pz4+a2V5fn4=", "**************4="},
+        {"Bearer key?>>key~~", "QmVhcmVyIGtleT8-PmtleX5-", "QmVhcmVyIG**************"},
+        {"Bearer key?>>key~~", "eyJrZXk/Pj5rZXl+fiJ9", "eyJ**************iJ9"},
+        {"Basic YW5uOnNlc2FtZQ==", "ann:sesame sesame", "********** sesame"},
+        {"c2tfc2VzYW1lOg==", "no key sk_sesame", "no key *********"},
+        {"ab/cd+ef=", "ab%2Fcd%2Cef= ab/cd+ef", "ab%2Fcd%2Cef= ab/cd+ef"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        assert_masked(rows[i][0], rows[i][1], rows[i][2]);
 }
 
 static void a_placeholder_for_a_credential_leaves_answers_alone(void **state)
@@ -494,7 +519,7 @@ int main(void)
     signal(SIGPIPE, SIG_IGN);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_address_is_open_only_if_public_and_foreign_or_listed),
-        cmocka_unit_test(a_credential_is_masked_wherever_a_stream_is_cut),
+        cmocka_unit_test(a_credential_is_masked_in_each_usual_encoding),
         cmocka_unit_test(a_placeholder_for_a_credential_leaves_answers_alone),
         cmocka_unit_test(a_credential_goes_to_a_public_address_only_over_tls),
         cmocka_unit_test(what_is_held_back_says_nothing_about_the_credential),
