@@ -2,8 +2,8 @@
 
 struct buffer *service_call_text(struct service_call *call, size_t index)
 {
-    struct buffer *texts[] = {&call->service, &call->method,  &call->path, &call->model,   &call->problem,
-                              &call->digest,  &call->request, &call->head, &call->response};
+    struct buffer *texts[] = {&call->service, &call->method,  &call->path, &call->model,    &call->problem,
+                              &call->digest,  &call->request, &call->head, &call->response, &call->work_id};
     return index < COUNT_OF(texts) ? texts[index] : NULL;
 }
 

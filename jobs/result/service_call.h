@@ -49,6 +49,7 @@ struct service_call {
     struct buffer path; /* below the service's URL, without its query */
     struct buffer model;
     struct buffer problem; /* why there was no whole answer */
+    struct buffer work_id; /* of the run or batch whose usage so far the reply states; the store charges the increase */
     /* These only where it is recorded. */
     struct buffer digest; /* of the whole request, by which a replay knows it again */
     struct buffer request;

@@ -304,6 +304,9 @@ CREATE VIEW accesses AS SELECT job_id, attempt, pid, kind, target, error, count 
 ALTER TABLE service_call ADD COLUMN cached_input_tokens INTEGER;
 ALTER TABLE service_call ADD COLUMN cache_write_tokens INTEGER;
 ALTER TABLE service_call ADD COLUMN charged_nanousd INTEGER;
+-- work_id: the service's URL and the id of the run or batch that the call was charged for; NULL for other calls
+ALTER TABLE service_call ADD COLUMN work_id TEXT;
+CREATE INDEX service_call_work ON service_call (work_id) WHERE work_id IS NOT NULL;
 ALTER TABLE service_day ADD COLUMN nanousd INTEGER;
 -- What all of a run's jobs have spent, those that were replaced or removed too.
 ALTER TABLE run ADD COLUMN nanousd INTEGER;

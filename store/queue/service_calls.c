@@ -156,9 +156,35 @@ static bool admit(const struct recording *recording, const struct service_call *
     return recording->cache->refusals > REFUSALS_MAX || insert(recording, call, answer, err);
 }
 
+static void deduct(int64_t *amount, int64_t charged)
+{
+    if (*amount > 0)
+        *amount = max64(*amount - charged, 0);
+}
+
+/* Leaves of a run's or a batch's usage only what no job has been charged for yet. */
+static bool deduct_charged(struct store *store, const char *work_id, struct call_facts *facts, struct error *err)
+{
+    OWNED(cursor) struct cursor row = db_query(store, SQL_call_work_charged, ARGS(TEXT(work_id, work_id)), err);
+    if (!cursor_next(&row))
+        return false;
+    deduct(&facts->input_tokens, cursor_int(&row, "input_tokens"));
+    deduct(&facts->cached_input_tokens, cursor_int(&row, "cached_input_tokens"));
+    deduct(&facts->cache_write_tokens, cursor_int(&row, "cache_write_tokens"));
+    deduct(&facts->output_tokens, cursor_int(&row, "output_tokens"));
+    deduct(&facts->charged_tokens, cursor_int(&row, "charged_tokens"));
+    deduct(&facts->charged_nanousd, cursor_int(&row, "charged_nanousd"));
+    return true;
+}
+
 static bool end(const struct recording *recording, const struct service_call *call, struct error *err)
 {
-    const struct call_facts *facts = &call->facts;
+    struct call_facts settled = call->facts;
+    const char *url = json_text_at(definition_of(recording->claim, call), "url");
+    OWNED_MEMORY char *work_id = call->work_id.size ? xasprintf("%s %s", url, call->work_id.data) : NULL;
+    if (work_id && !deduct_charged(recording->store, work_id, &settled, err))
+        return false;
+    const struct call_facts *facts = &settled;
     OWNED(cursor)
     struct cursor row = db_query(recording->store, SQL_call_charged, ARGS(CALL_KEY(recording->claim, call)), err);
     if (!cursor_next(&row))
@@ -174,8 +200,8 @@ static bool end(const struct recording *recording, const struct service_call *ca
                        INT_IF(facts->input_tokens >= 0, cached_input_tokens, facts->cached_input_tokens),
                        INT_IF(facts->input_tokens >= 0, cache_write_tokens, facts->cache_write_tokens),
                        INT_IF(facts->is_priced, charged_nanousd, facts->charged_nanousd),
-                       INT(charged_tokens, facts->charged_tokens), INT(recorded, facts->recorded),
-                       INT(request_truncated, facts->request_truncated),
+                       INT(charged_tokens, facts->charged_tokens), TEXT(work_id, work_id),
+                       INT(recorded, facts->recorded), INT(request_truncated, facts->request_truncated),
                        INT(response_truncated, facts->response_truncated), INT(redacted, facts->redacted),
                        TEXT(model, buffer_text(&call->model)), TEXT(problem, buffer_text(&call->problem)),
                        TEXT(digest, buffer_text(&call->digest)), body_arg(":head", &call->head, facts->recorded),

@@ -9,11 +9,17 @@ VALUES (:job_id, :attempt, :sequence, :service, :day, :refused, :replayed, :repl
 SELECT day, charged_tokens, charged_nanousd FROM service_call
 WHERE job_id = :job_id AND attempt = :attempt AND sequence = :sequence;
 
+-- name: call_work_charged
+SELECT sum(input_tokens) AS input_tokens, sum(cached_input_tokens) AS cached_input_tokens,
+    sum(cache_write_tokens) AS cache_write_tokens, sum(output_tokens) AS output_tokens,
+    sum(charged_tokens) AS charged_tokens, sum(charged_nanousd) AS charged_nanousd
+FROM service_call WHERE work_id = :work_id;
+
 -- name: call_end
 UPDATE service_call SET status = :status, duration_ms = :duration_ms, input_tokens = :input_tokens,
     cached_input_tokens = :cached_input_tokens, cache_write_tokens = :cache_write_tokens,
     charged_nanousd = :charged_nanousd, output_tokens = :output_tokens,
-    charged_tokens = :charged_tokens, recorded = :recorded,
+    charged_tokens = :charged_tokens, work_id = iif(:charged_tokens OR :charged_nanousd, :work_id, NULL), recorded = :recorded,
     request_truncated = :request_truncated, response_truncated = :response_truncated, redacted = :redacted,
     model = nullif(:model, ''), problem = nullif(:problem, ''), digest = nullif(:digest, ''), head = :head,
     request = :request, response = :response

@@ -245,6 +245,23 @@ END
     assert_contains "$output" 'a budget of at most $0.5; a manifest can only lower it'
 }
 
+@test "a run or a batch is charged once, whichever jobs poll it" {
+    define "prices: {'*': {input: 1000, output: 2000}}, budget: {usd: 1}, daily_budget: {tokens: 1000}"
+    calling <<'END'
+def poll(path, id, input, output):
+    call(path + "/scripted", {"reply": {"id": id, "usage": {"input_tokens": input, "output_tokens": output}}})
+for _ in range(2):
+    poll("/threads/t/runs", "run", 5, 7)
+poll("/batches", "batch", 10 * int(os.environ["SANDBATCH_JOB_ID"]), 20)
+poll("", "run", 1, 1)
+END
+    as_tested run job.yaml
+    as_tested run job.yaml
+    assert_equal "$(sql 'SELECT charged_tokens FROM service_calls ORDER BY job_id, sequence' | xargs)" "12 0 30 2 0 0 10 2"
+    assert_equal "$(sql 'SELECT input_tokens, output_tokens, cost_usd FROM results' | xargs)" "16|28|0.072 11|1|0.013"
+    assert_equal "$(sql 'SELECT sum(tokens) FROM service_day')" 56
+}
+
 @test "env and command can name a service's URL, and a matrix's values stay as they are" {
     define "record: true"
     job <<<'{services: [llm], env: {BASE: "${{ services.llm }}/v1"}, matrix: {n: ["${{ services.llm }}"]},

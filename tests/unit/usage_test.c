@@ -185,31 +185,28 @@ static void each_makers_format_is_read(void **state)
     }
 }
 
-static void a_polled_run_or_batch_is_charged_once(void **state)
+static void a_reply_about_a_run_or_a_batch_names_it(void **state)
 {
     (void)state;
     static const struct {
-        const char *method, *path, *reply;
+        const char *method, *path, *reply, *id;
         int64_t charged;
     } rows[] = {
-        {"GET", "/v1/threads/t/runs/r", "{'id':'r','usage':{'prompt_tokens':5,'completion_tokens':7}}", 12},
-        {"GET", "/v1/threads/t/runs/r", "{'id':'r','usage':{'prompt_tokens':5,'completion_tokens':7}}", 0},
-        {"GET", "/v1/threads/t/runs/r/steps/s", "{'id':'s','usage':{'prompt_tokens':5,'completion_tokens':7}}", 0},
-        {"POST", "/v1/threads/runs", "data: {'id':'q','usage':{'prompt_tokens':1,'completion_tokens':2}}\n\n", 3},
-        {"GET", "/v1/threads/t/runs/q", "{'id':'q','usage':{'prompt_tokens':1,'completion_tokens':2}}", 0},
-        {"GET", "/v1/batches/b", "{'id':'b','usage':{'input_tokens':10,'output_tokens':20,'total_tokens':30}}", 30},
-        {"GET", "/v1/batches/b", "{'id':'b','usage':{'input_tokens':15,'output_tokens':21,'total_tokens':36}}", 6},
-        {"GET", "/v1/batches/b", "{'id':'b','usage':{'input_tokens':15,'output_tokens':21,'total_tokens':36}}", 0},
-        {"POST", "/v1/chat/completions", "{'id':'r','usage':{'prompt_tokens':5,'completion_tokens':7}}", 12},
+        {"GET", "/v1/threads/t/runs/r", "{'id':'r','usage':{'prompt_tokens':5,'completion_tokens':7}}", "r", 12},
+        {"GET", "/v1/threads/t/runs/r/steps/s", "{'id':'s','usage':{'prompt_tokens':5,'completion_tokens':7}}", NULL,
+         0},
+        {"POST", "/v1/threads/runs", "data: {'id':'q','usage':{'prompt_tokens':1,'completion_tokens':2}}\n\n", "q", 3},
+        {"GET", "/v1/batches/b", "{'id':'b','usage':{'input_tokens':10,'output_tokens':20,'total_tokens':30}}", "b",
+         30},
+        {"POST", "/v1/chat/completions", "{'id':'r','usage':{'prompt_tokens':5,'completion_tokens':7}}", NULL, 12},
     };
-    OWNED(json) json_t *charged = json_object();
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         OWNED_MEMORY char *reply = requoted(rows[i].reply);
         OWNED(usage) struct usage usage;
         OWNED(buffer) struct buffer out = {0};
         usage_start(&usage, rows[i].method, rows[i].path, NULL);
         read_in_pieces(&usage, reply, 7, &out);
-        usage_deduct_charged(&usage, charged);
+        assert_string_equal(usage.polled_id ? usage.polled_id : "", rows[i].id ? rows[i].id : "");
         assert_int_equal(estimate(&usage), rows[i].charged);
     }
 }
@@ -356,7 +353,7 @@ int main(void)
         cmocka_unit_test(usage_is_read_or_estimated_wherever_a_reply_is_split),
         cmocka_unit_test(a_stream_is_asked_for_its_usage_and_the_job_does_not_notice),
         cmocka_unit_test(each_makers_format_is_read),
-        cmocka_unit_test(a_polled_run_or_batch_is_charged_once),
+        cmocka_unit_test(a_reply_about_a_run_or_a_batch_names_it),
         cmocka_unit_test(each_makers_output_limit_bounds_the_estimate),
         cmocka_unit_test(bedrocks_binary_stream_is_read),
         cmocka_unit_test(a_huge_reply_takes_little_memory),

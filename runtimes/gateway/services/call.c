@@ -162,7 +162,6 @@ static void charge(struct call *call, struct token_counts tokens, const char *an
 /* Replaces the estimate with what the call has used, as far as that is known. */
 static void settle(struct call *call, bool done)
 {
-    call_ledger_deduct_charged(call->calls, &call->usage);
     const struct usage *usage = &call->usage;
     struct call_facts *facts = &call->record.facts;
     struct token_counts stated = usage_stated(usage);
@@ -174,6 +173,8 @@ static void settle(struct call *call, bool done)
         usage->input_tokens >= 0 || usage->output_tokens >= 0 ||
         (call->exchange->connected && facts->status < 300 && (usage->request.bytes || call->reply_is_stream));
     charge(call, call->port->is_metered && may_have_cost ? usage_estimate(usage) : stated, usage->answering_model);
+    if (usage->states_output)
+        set_text(call, &call->record.work_id, usage->polled_id);
     facts->estimated = done && facts->charged_tokens > stated.input + stated.output;
 }
 

@@ -28,8 +28,6 @@ struct call_ledger {
     _Atomic int64_t sequence;
     _Atomic int64_t open_calls;
     _Atomic int64_t room_bytes[2];
-    pthread_mutex_t charged_lock;
-    json_t *charged; /* for usage_deduct_charged */
 
     pthread_mutex_t sending_lock;
     struct channel sending;
@@ -43,8 +41,6 @@ struct call_ledger *call_ledger_new(const struct rules *rules, struct ledger *ev
     ledger->rules = rules;
     ledger->events = events;
     ledger->sending = ledger->answers = (struct channel){.in_fd = host_fd, .out_fd = host_fd};
-    ledger->charged = json_object();
-    pthread_mutex_init(&ledger->charged_lock, NULL);
     pthread_mutex_init(&ledger->sending_lock, NULL);
     pthread_mutex_init(&ledger->asking_lock, NULL);
     ledger->turnstiles = xcalloc(rules->port_count + 1, sizeof(*ledger->turnstiles));
@@ -64,7 +60,6 @@ void call_ledger_free(struct call_ledger *ledger)
     for (size_t i = 0; i < ledger->rules->port_count; i++)
         free(ledger->turnstiles[i].free_ms);
     free(ledger->turnstiles);
-    json_decref(ledger->charged);
     channel_cleanup(&ledger->sending);
     channel_cleanup(&ledger->answers);
     free(ledger);
@@ -157,12 +152,6 @@ bool call_ledger_recall(struct call_ledger *ledger, struct service_call *call, s
     call->facts.sequence = ++ledger->sequence;
     call->facts.started_ms = clock_now_ms();
     return ask(ledger, call, CALL_RECALLS, answer, err);
-}
-
-void call_ledger_deduct_charged(struct call_ledger *ledger, struct usage *usage)
-{
-    LOCKED(&ledger->charged_lock);
-    usage_deduct_charged(usage, ledger->charged);
 }
 
 _Atomic enum usage_option *call_ledger_usage_option(struct call_ledger *ledger, const struct port *port)

@@ -4,7 +4,6 @@
 
 #include "jobs/result/service_call.h"
 #include "runtimes/gateway/ledger.h"
-#include "runtimes/gateway/services/usage.h"
 
 struct call_ledger;
 
@@ -22,9 +21,6 @@ bool call_ledger_is_open(const struct call_ledger *ledger);
 /* In a replay: numbers the call, and asks what its answer was. */
 MUST_CHECK bool call_ledger_recall(struct call_ledger *ledger, struct service_call *call, struct service_call *answer,
                                    struct error *err);
-
-/* usage_deduct_charged, with the runs and batches that this attempt has been charged for. */
-void call_ledger_deduct_charged(struct call_ledger *ledger, struct usage *usage);
 
 /* Whether the port's API takes the option that makes a stream state its usage, as far as its replies have shown. */
 enum usage_option { USAGE_OPTION_UNTRIED, USAGE_OPTION_TAKEN, USAGE_OPTION_REFUSED };

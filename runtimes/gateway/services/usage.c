@@ -264,22 +264,6 @@ void usage_read_reply(struct usage *usage, const char *data, size_t size, bool a
         end_line(usage, out);
 }
 
-void usage_deduct_charged(struct usage *usage, json_t *charged)
-{
-    if (!usage->polled_id || !usage->states_output)
-        return;
-    const json_t *earlier = json_object_get(charged, usage->polled_id);
-    json_t *counts = json_array();
-    for (size_t kind = 0; kind < TOKEN_KINDS; kind++) {
-        const int64_t before = json_integer_value(json_array_get(earlier, kind));
-        json_array_append_new(counts, json_integer(max64(before, usage->stated[kind])));
-        usage->stated[kind] = max64(usage->stated[kind] - before, 0);
-    }
-    json_object_set_new(charged, usage->polled_id, counts);
-    usage->input_tokens = 0;
-    settle_counts(usage);
-}
-
 struct token_counts usage_stated(const struct usage *usage)
 {
     struct token_counts tokens = {.input = max64(usage->input_tokens, 0), .output = max64(usage->output_tokens, 0)};

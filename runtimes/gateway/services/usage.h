@@ -50,10 +50,6 @@ bool usage_ask(struct usage *usage, const char *path, const struct buffer *body,
 /* Appends what the job is to get to `out`. `at_end` is set only when the reply is complete. */
 void usage_read_reply(struct usage *usage, const char *data, size_t size, bool at_end, struct buffer *out);
 
-/* After the reply: subtracts what earlier polls of the same run or batch were charged. `charged` maps each id to its
- * counts so far, and is updated. */
-void usage_deduct_charged(struct usage *usage, json_t *charged);
-
 /* What the reply has stated so far. */
 struct token_counts usage_stated(const struct usage *usage);
 /* The same, with a generous estimate for the input or the output if that is not stated. */
