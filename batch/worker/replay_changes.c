@@ -33,7 +33,10 @@ void replay_note_changes(struct slot *slot, struct outcome *outcome)
     const struct claim *claim = slot->claim;
     if (!outcome->started || (!claim->spec->replay_of && !is_recorded(claim)))
         return;
-    OWNED(json) json_t *stamps = image_stamps(claim->spec->image, outcome->image_digest, claim->policy);
+    enum { STAMPED_FILES_MAX = 2000 }; /* a folder may hold a whole conda, and this is done for each recorded job */
+    OWNED(json)
+    json_t *stamps =
+        image_stamps(claim->spec->image, outcome->image_digest, claim->policy, STAMPED_FILES_MAX, &(bool){false});
     outcome->image_stamps = json_compact(stamps);
     if (!claim->spec->replay_of)
         return;

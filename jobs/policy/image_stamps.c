@@ -6,24 +6,22 @@
 #include "jobs/base/blob.h"
 #include "jobs/base/files.h"
 
-/* A folder may hold a whole conda, and this is done for each recorded job, and each submission that uses the cache. */
-enum { STAMPED_FILES_MAX = 2000 };
-
 /* Level by level, so that what is left out lies deepest. */
-static json_t *stamp_tree(const char *top)
+static json_t *stamp_tree(const char *top, size_t files_max, bool *partial)
 {
     OWNED(buffer) struct buffer stamps = {0};
     OWNED(strings) struct strings paths = {0};
     strings_addf(&paths, "%s/.", top);
-    for (size_t i = 0; i < paths.count && i < STAMPED_FILES_MAX; i++) {
+    for (size_t i = 0; i < paths.count && i < files_max; i++) {
         file_append_stamp(&stamps, paths.items[i]);
         struct stat about;
         OWNED(strings) struct strings names = {0};
-        if (paths.count < STAMPED_FILES_MAX && lstat(paths.items[i], &about) == 0 && S_ISDIR(about.st_mode))
+        if (paths.count < files_max && lstat(paths.items[i], &about) == 0 && S_ISDIR(about.st_mode))
             folder_list(paths.items[i], &names, IGNORED_ERROR);
         for (size_t j = 0; j < names.count; j++)
             strings_addf(&paths, "%s/%s", paths.items[i], names.items[j]);
     }
+    *partial |= paths.count >= files_max;
     return json_string(digest_of(stamps.data, stamps.size).hex);
 }
 
@@ -41,7 +39,7 @@ static json_t *stamp_packages(void)
     return json_string(digest_of(stamps.data, stamps.size).hex);
 }
 
-json_t *image_stamps(const char *name, const char *digest, const struct policy *policy)
+json_t *image_stamps(const char *name, const char *digest, const struct policy *policy, size_t files_max, bool *partial)
 {
     json_t *stamps = json_object();
     OWNED_MEMORY char *image = xasprintf("the image \"%s\"", name);
@@ -55,7 +53,7 @@ json_t *image_stamps(const char *name, const char *digest, const struct policy *
     json_t *folder;
     json_array_foreach (json_object_get(json_object_get(policy->json, "host_image"), "folders"), i, folder) {
         OWNED_MEMORY char *part = xasprintf("the host folder %s", json_string_value(folder));
-        json_object_set_new(stamps, part, stamp_tree(json_string_value(folder)));
+        json_object_set_new(stamps, part, stamp_tree(json_string_value(folder), files_max, partial));
     }
     return stamps;
 }

@@ -12,6 +12,8 @@
 
 #include "jobs/policy/image_stamps.h"
 
+enum { HOST_FILES_MAX = 100000 }; /* in each folder of the policy's host_image */
+
 void cache_memo_cleanup(struct cache_memo *memo)
 {
     free(memo->image);
@@ -34,7 +36,7 @@ static void identify_image(const struct job *job, const struct image_lookup *ima
     if (!memo->image_id && strchr(spec->image, '@'))
         memo->image_id = xstrdup(strchr(spec->image, '@') + 1);
     /* The host's id covers only its interpreters. */
-    OWNED(json) json_t *stamps = image_stamps(spec->image, NULL, job->policy);
+    OWNED(json) json_t *stamps = image_stamps(spec->image, NULL, job->policy, HOST_FILES_MAX, &memo->host_is_partial);
     memo->host_stamps = json_compact(stamps);
 }
 
@@ -64,9 +66,10 @@ static bool has_partial_fingerprint(const json_t *mounts)
 bool cache_add(struct store *store, int64_t id, const struct job *job, const struct submit_options *options,
                struct cache_memo *memo, struct error *err)
 {
-    if (has_partial_fingerprint(job->spec->mounts))
-        return job_note(store, id, 0, "uncached", "a mount has too many files to tell whether any has changed", err);
     identify_image(job, &options->images, memo);
+    if (memo->host_is_partial || has_partial_fingerprint(job->spec->mounts))
+        return job_note(store, id, 0, "uncached",
+                        "a mount or a host folder has too many files to tell whether any has changed", err);
     if (!memo->image_id &&
         !job_note(store, id, 0, "uncached", "its image is not in the image store, and is not named by a digest", err))
         return false;

@@ -11,6 +11,7 @@ struct cache_memo {
     const struct policy *policy;
     char *image_id;
     char *host_stamps;
+    bool host_is_partial; /* the stamps leave files out */
 };
 
 void cache_memo_cleanup(struct cache_memo *memo);

@@ -164,11 +164,12 @@ END
 }
 
 @test "the cache notices a mount that keeps its size and time, and a change in a host folder" {
-    mkdir data tools
+    mkdir -p data tools/deep
+    touch tools/{1..2000}
     echo 1 >data/x
-    echo a >tools/x
+    echo a >tools/deep/x
     policy tested "host_image: {folders: [$(pwd -P)/tools]}"
-    echo "{cache: true, inputs: {path: data, mount: true}, command: cat in/data/x $(pwd -P)/tools/x}" >job.yaml
+    echo "{cache: true, inputs: {path: data, mount: true}, command: cat in/data/x $(pwd -P)/tools/deep/x}" >job.yaml
     run_pipeline --policy tested
     run_pipeline --policy tested
     assert_equal "$(xargs <<<"$output")|$(ran)" "1 a|"
