@@ -95,11 +95,24 @@ static bool local_change(const struct caller *caller, const struct strings *name
     return true;
 }
 
-static bool local_run(const struct caller *caller, const char *name, struct ids *out, struct error *err)
+struct packed_firing *client_schedule_pack(const struct caller *caller, const char *name, struct error *err)
 {
     OWNED(schedules) struct schedules named = {0};
-    return find_to_change(caller, name, true, &named, err) &&
-           scheduler_run(caller->client->store, caller->client->config, &named.items[0], out, err);
+    if (!find_to_change(caller, name, true, &named, err))
+        return NULL;
+    return scheduler_pack(caller->client->store, caller->client->config, &named.items[0], err);
+}
+
+bool client_schedule_fire(const struct caller *caller, const struct packed_firing *packed, struct ids *out,
+                          struct error *err)
+{
+    return scheduler_run(caller->client->store, packed, out, err);
+}
+
+static bool local_run(const struct caller *caller, const char *name, struct ids *out, struct error *err)
+{
+    OWNED(packed_firing) struct packed_firing *packed = client_schedule_pack(caller, name, err);
+    return packed && client_schedule_fire(caller, packed, out, err);
 }
 
 const struct schedule_operations local_schedules = {local_add, local_list, local_change, local_run};

@@ -31,3 +31,7 @@ json_t *schedule_record(const struct schedule *schedule);
 /* Local only: stores what schedule_from_upload gave as the caller's token's, and appends it as it is stored. */
 MUST_CHECK bool client_schedule_add_upload(const struct caller *caller, struct schedule *wanted, const char *body,
                                            size_t size, struct schedules *out, struct error *err);
+/* Local only: client_schedule_run in two steps, for a caller that fires in a transaction of its own. */
+MUST_CHECK struct packed_firing *client_schedule_pack(const struct caller *caller, const char *name, struct error *err);
+MUST_CHECK bool client_schedule_fire(const struct caller *caller, const struct packed_firing *packed, struct ids *out,
+                                     struct error *err);

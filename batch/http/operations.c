@@ -40,6 +40,7 @@ struct task {
     struct envelope envelope;
     struct submission *submission;
     struct schedule schedule;
+    struct packed_firing *firing;
     struct spool *spool;
     struct state_content content;
 };
@@ -57,6 +58,7 @@ static void task_cleanup(struct task *task)
 {
     submission_cleanup(&task->submission);
     schedule_cleanup(&task->schedule);
+    packed_firing_free(task->firing);
     spool_free(task->spool);
     json_decref(task->answer);
     wire_filter_cleanup(&task->filter);
@@ -476,11 +478,17 @@ static bool schedule_change(struct task *task, struct error *err)
     return client_schedule_change(&task->caller, &names, (enum schedule_change)number(task, "how"), err);
 }
 
+static bool prepare_schedule_run(struct task *task, struct error *err)
+{
+    const char *name = json_text_at(task->head, "name");
+    task->firing = client_schedule_pack(&task->caller, name ? name : "", err);
+    return task->firing != NULL;
+}
+
 static bool schedule_run(struct task *task, struct error *err)
 {
     OWNED(ids) struct ids ids = {0};
-    const char *name = json_text_at(task->head, "name");
-    return client_schedule_run(&task->caller, name ? name : "", &ids, err) &&
+    return client_schedule_fire(&task->caller, task->firing, &ids, err) &&
            answer_with(task, "ids", wire_from_ids(&ids));
 }
 
@@ -519,7 +527,7 @@ static const struct operation changes[] = {
     {"repair", repair, OF_ANYTHING, NULL},
     {"schedule_add", schedule_add, OF_ANYTHING, prepare_schedule_add},
     {"schedule_change", schedule_change, OF_ANYTHING, NULL},
-    {"schedule_run", schedule_run, OF_ANYTHING, NULL},
+    {"schedule_run", schedule_run, OF_ANYTHING, prepare_schedule_run},
     {"state_put", state_put, OF_A_STATE, prepare_state_put},
     {"state_rollback", state_rollback, OF_A_STATE, NULL},
     {"state_remove", state_remove, OF_A_STATE, NULL},
@@ -529,9 +537,10 @@ static const struct operation changes[] = {
 static bool read_task(struct task *task, const struct operation *table, struct error *err)
 {
     const struct http_call *call = task->call;
-    for (task->operation = table; !same_text(task->operation->name, call->rest); task->operation++)
+    const char *name = strrchr(call->path, '/') + 1;
+    for (task->operation = table; !same_text(task->operation->name, name); task->operation++)
         if (!task->operation->name)
-            return error_invalid(err, "this server (" SANDBATCH_VERSION ") has no operation \"%.100s\"", call->rest);
+            return error_invalid(err, "this server (" SANDBATCH_VERSION ") has no operation \"%.100s\"", name);
     if (!message_read(call->body, call->body_size, SENT_HEAD_BYTES_MAX, &task->request, err))
         return false;
     task->head = task->request.head;

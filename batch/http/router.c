@@ -107,11 +107,11 @@ static bool check_origin(const struct http_call *call, struct error *err)
 static bool check_access(const struct http_call *call, enum route_access access, struct error *err)
 {
     static const enum right rights[] = {
-        [FOR_RUN] = RIGHT_RUN, [FOR_SEE_ALL] = RIGHT_SEE_ALL, [FOR_REVIEW] = RIGHT_REVIEW};
-    if (access >= FOR_RUN && !caller_check_right(&call->caller, rights[access], err))
+        [FOR_CANCEL] = RIGHT_RUN, [FOR_RUN] = RIGHT_RUN, [FOR_SEE_ALL] = RIGHT_SEE_ALL, [FOR_REVIEW] = RIGHT_REVIEW};
+    if (access >= FOR_CANCEL && !caller_check_right(&call->caller, rights[access], err))
         return false;
     return same_text(call->method, "GET") ||
-           (check_origin(call, err) && (!call->server->draining || access == FOR_READING ||
+           (check_origin(call, err) && (!call->server->draining || access == FOR_READING || access == FOR_CANCEL ||
                                         error_transient(err, "the server is shutting down; try again soon")));
 }
 

@@ -4,8 +4,8 @@
 #include "batch/http/call.h"
 
 /* Who may call a route. FOR_READING is any token too, on a POST that changes nothing. The last three are the rights of
- * client.h. */
-enum route_access { FOR_ANYONE, FOR_ANY_TOKEN, FOR_READING, FOR_RUN, FOR_SEE_ALL, FOR_REVIEW };
+ * client.h. FOR_CANCEL needs the right to run, and like FOR_READING stays open while the server drains. */
+enum route_access { FOR_ANYONE, FOR_ANY_TOKEN, FOR_READING, FOR_CANCEL, FOR_RUN, FOR_SEE_ALL, FOR_REVIEW };
 
 struct route {
     const char *method; /* NULL ends the table */

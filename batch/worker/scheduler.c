@@ -298,18 +298,43 @@ bool scheduler_fire_due(struct store *store, const struct config *config, int64_
     return all_fired;
 }
 
-bool scheduler_run(struct store *store, const struct config *config, const struct schedule *schedule, struct ids *out,
-                   struct error *err)
+struct packed_firing {
+    const struct config *config;
+    struct schedule schedule;
+    struct loaded_manifest loaded;
+};
+
+void packed_firing_free(struct packed_firing *packed)
 {
-    OWNED(loaded_manifest) struct loaded_manifest loaded = {0};
-    if (!read_manifest(store, schedule, config, &loaded, err))
-        return false;
-    const struct firing firing = {.schedule = schedule,
+    if (!packed)
+        return;
+    loaded_manifest_cleanup(&packed->loaded);
+    schedule_cleanup(&packed->schedule);
+    free(packed);
+}
+
+struct packed_firing *scheduler_pack(struct store *store, const struct config *config, struct schedule *schedule,
+                                     struct error *err)
+{
+    OWNED(packed_firing) struct packed_firing *packed = xcalloc(1, sizeof(*packed));
+    packed->config = config;
+    packed->schedule = *schedule;
+    *schedule = (struct schedule){0};
+    if (!read_manifest(store, &packed->schedule, config, &packed->loaded, err) ||
+        !submission_stage(store, packed->loaded.submission, err))
+        return NULL;
+    return TAKE(packed);
+}
+
+bool scheduler_run(struct store *store, const struct packed_firing *packed, struct ids *out, struct error *err)
+{
+    const struct loaded_manifest *loaded = &packed->loaded;
+    const struct firing firing = {.schedule = &packed->schedule,
                                   .at_ms = clock_now_ms(),
-                                  .submission = loaded.submission,
-                                  .token = loaded.token.id ? &loaded.token : NULL,
-                                  .images = {setup_image_id, config},
-                                  .timetable = *loaded.timetable};
+                                  .submission = loaded->submission,
+                                  .token = loaded->token.id ? &loaded->token : NULL,
+                                  .images = {setup_image_id, packed->config},
+                                  .timetable = *loaded->timetable};
     return store_schedule_run(store, &firing, out, err);
 }
 

@@ -20,9 +20,18 @@ MUST_CHECK bool scheduler_follow_clock(struct store *store, int64_t now_ms, stru
  * disk, the firing is still due. */
 MUST_CHECK bool scheduler_fire_due(struct store *store, const struct config *config, int64_t now_ms, struct error *err);
 
-/* Reads the schedule's manifest, and fires it now as store_schedule_run does. An invalid manifest is a failure. */
-MUST_CHECK bool scheduler_run(struct store *store, const struct config *config, const struct schedule *schedule,
-                              struct ids *out, struct error *err);
+/* A firing out of turn, whose slow part is done, so that the store is locked only briefly. */
+struct packed_firing;
+
+void packed_firing_free(struct packed_firing *packed);
+DEFINE_OWNED(packed_firing, struct packed_firing, packed_firing_free)
+
+/* Takes the schedule over, and reads and packs its manifest. An invalid manifest is a failure. */
+MUST_CHECK struct packed_firing *scheduler_pack(struct store *store, const struct config *config,
+                                                struct schedule *schedule, struct error *err);
+/* Fires it now, as store_schedule_run does. */
+MUST_CHECK bool scheduler_run(struct store *store, const struct packed_firing *packed, struct ids *out,
+                              struct error *err);
 
 /* Has a configuration and a connection to the store of its own, so that a firing may outlive its worker. */
 struct scheduler;

@@ -295,8 +295,10 @@ bool store_schedule_run(struct store *store, const struct firing *firing, struct
 {
     OWNED(txn) struct txn txn = {0};
     const int64_t pause_after = firing->timetable.pause_after;
-    return submission_stage(store, firing->submission, err) && txn_write(store, &txn, err) &&
-           db_run(store, SQL_schedule_set_pause_after,
-                  ARGS(INT(id, firing->schedule->id), INT_IF(pause_after, pause_after, pause_after)), err) &&
+    return txn_write(store, &txn, err) &&
+           db_run(store, SQL_schedule_note_run,
+                  ARGS(INT(id, firing->schedule->id), INT(last_ms, firing->at_ms),
+                       INT_IF(pause_after, pause_after, pause_after)),
+                  err) &&
            queue_run(store, firing, out, err) && txn_commit(&txn, err);
 }

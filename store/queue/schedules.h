@@ -83,7 +83,7 @@ struct firing {
 /* Records the firing and moves the schedule on, in one transaction. If another worker came first, or the schedule
  * was paused or removed meanwhile, it succeeds and does nothing. */
 MUST_CHECK bool store_schedule_fire(struct store *store, const struct firing *firing, struct error *err);
-/* Fires the schedule out of turn, even if it is paused, and leaves its times alone. It takes the firing's submission,
- * images, timetable and at_ms. Appends the jobs, or the one `skipped` row of an overlap. */
+/* Fires the schedule out of turn, even if it is paused, and leaves its next firing alone. It takes the firing's staged
+ * submission, images, timetable and at_ms. Appends the jobs, or the one `skipped` row of an overlap. */
 MUST_CHECK bool store_schedule_run(struct store *store, const struct firing *firing, struct ids *out,
                                    struct error *err);

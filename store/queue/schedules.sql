@@ -57,8 +57,8 @@ WHERE schedule.name = ended.name AND schedule.scope = coalesce(ended.scope, '') 
 -- name: schedule_recent_runs
 SELECT status FROM runs WHERE schedule = :name AND scope IS :scope ORDER BY id DESC LIMIT 5;
 
--- name: schedule_set_pause_after
-UPDATE schedule SET pause_after = :pause_after WHERE id = :id;
+-- name: schedule_note_run
+UPDATE schedule SET pause_after = :pause_after, last_ms = :last_ms WHERE id = :id;
 
 -- name: schedule_rewind
 UPDATE schedule SET next_ms = :next_ms WHERE id = :id AND next_ms = :due_ms;

@@ -381,6 +381,28 @@ END
 }
 
 # bats test_tags=slow
+@test "Ctrl-C and the routes that cancel work while the server drains, and other changes do not" {
+    ANN=$(token ann submit)
+    serve -j 1
+    server=$PID
+    echo 'command: echo begun; sleep 600' >job.yaml
+    SANDBATCH_TOKEN=$ANN start "$SANDBATCH" run --server "$URL" job.yaml >out 2>err
+    eventually grep -qx begun out
+    for _ in 2 3 4; do as "$ANN" submit job.yaml; done
+    kill -TERM "$server"
+    eventually grep -q finishing "$SERVE_LOG"
+    post "$ANN" /v1/jobs/2/cancel ""
+    assert_reply 200 cancelled
+    post "$ANN" /v1/runs/3/cancel ""
+    assert_reply 200 cancelled
+    as "$ANN" cancel 4
+    post "$ANN" /v1/jobs/2/retry ""
+    assert_reply 503
+    kill -INT "$PID"
+    wait "$server"
+    assert_equal "$(sql 'SELECT status FROM results' | xargs)" "cancelled cancelled cancelled cancelled"
+}
+
 @test "a run outlasts a restart of the server, and Ctrl-C cancels it" {
     ANN=$(token ann submit)
     start "$SANDBATCH" work

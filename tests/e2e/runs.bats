@@ -178,7 +178,7 @@ END
     touch -r before data/x
     run_pipeline --policy tested
     assert_equal "$(xargs <<<"$output")" "2 a"
-    echo b >tools/x
+    echo b >tools/deep/x
     run_pipeline --policy tested
     assert_equal "$(xargs <<<"$output")" "2 b"
 }
@@ -212,7 +212,7 @@ END
     run sb schedule run agent
     assert_status 1
     [ -d out/agent/1 ]
-    assert_equal "$(sql 'SELECT paused, next_at FROM schedules')" "0|$next"
+    assert_equal "$(sql 'SELECT paused, next_at, last_at FROM schedules')" "0|$next|$(last scheduled_for)"
     run sb schedule run agent
     assert_equal "$(sb schedule ls --json | jq -c '[.paused, .last_runs, .paused_by_run]')" '[true,"failed failed",2]'
     assert_equal "$(jq .schedule_paused hooks | xargs)" "false true"
