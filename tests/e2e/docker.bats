@@ -40,6 +40,11 @@ through() {
 # daemon_says FILTER: changes the daemon's account of itself with jq.
 daemon_says() { through "if [ \$1 = info ]; then \$real \"\$@\" | jq $(printf %q "$1"); exit; fi"; }
 
+@test "the manual's example runs" {
+    doc_run docker
+    assert_equal "$output $(last runtime)" "hello docker"
+}
+
 @test "the container has every wall, and no mount but the guest, /usr and its own size, all read-only" {
     sleeper
     run docker container inspect "$(containers)"

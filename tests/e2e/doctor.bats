@@ -58,8 +58,7 @@ weak_docker() {
 
 @test "every probe passes on each runtime that is there, and the user's results and hook see nothing" {
     echo "on_finish: [touch, $PWD/hooked]" >"$SANDBATCH_HOME/config.yaml"
-    doctor
-    assert_status 0
+    doc_run security 's/$/ --json/'
     assert_equal "$(checks ok runsc)|$(checks ok docker)|$(checks ok docker/runsc)" "$ALL|$ALL|$ALL"
     assert_contains "$(remedy kubernetes start)" "--runtime kubernetes --image"
     assert_equal "$(sb ls --json)" ""

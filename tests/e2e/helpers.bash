@@ -83,6 +83,20 @@ job() {
 # sb_exec [FLAG...] -- CMD...: `exec` on the runtime under test.
 sb_exec() { sb exec --runtime "$TEST_RUNTIME" --image "$TEST_IMAGE" --policy tested "$@"; }
 
+# doc_block PAGE LANGUAGE [NUMBER]: prints that block of docs/PAGE.md, by default the first.
+doc_block() {
+    awk -v fence='```'"$2" -v wanted="${3-1}" '/^```/ { inside = $0 == fence && ++seen == wanted; next }
+        inside { print; found = 1 } END { exit !found }' "$ROOT/docs/$1.md"
+}
+
+# doc_run PAGE [SED-SCRIPT]: runs the page's first `sh` block, through bats's `run`, and expects it to succeed.
+doc_run() {
+    local script
+    script=$(doc_block "$1" sh)
+    PATH=$(dirname "$SANDBATCH"):$PATH run --separate-stderr bash -ec "$(sed "${2-}" <<<"$script")"
+    assert_status 0
+}
+
 # start CMD...: runs a program in the background, with its id in $PID. Teardown stops it.
 start() {
     # With job control on, a background program keeps SIGINT, as it has at a terminal.

@@ -254,6 +254,6 @@ END
 }
 
 @test "the manual's example runs" {
-    job < <(sed -n '/^```yaml/,/^```$/{/```/!p}' "$ROOT/docs/root.md")
+    job < <(doc_block root yaml)
     assert_equal "$(last 'status, stdout') $(sb get "$(last id)" user.txt)" "succeeded|/app ada"
 }

@@ -3,16 +3,13 @@
 load helpers
 load serve
 
-# block LANGUAGE NUMBER: that block of the manual's page.
-block() { awk -v fence='```'"$1" -v wanted="$2" '/^```/ { inside = $0 == fence && ++seen == wanted; next } inside' "$ROOT/docs/tracing.md"; }
-
 without_times() { sed -E 's/ +[0-9]+\.[0-9]{3}s/ T/g'; }
 
 @test "the manual's example and its three queries give what it says" {
-    assert_equal "$(PATH=$(dirname "$SANDBATCH"):$PATH bash <(block sh 1) 2>/dev/null | without_times)" "$(block text 1 | without_times)"
-    assert_contains "$(sb query --json "$(block sql 1)" | jq -c .argv)" '["cat","/root/.ssh/id_rsa"]'
-    assert_equal "$(sb query --json "$(block sql 2)" | jq -r .target)" /workspace/out/list
-    assert_equal "$(sb query --json "$(block sql 3)" | jq -r '.argv[0] + " " + .error')" "cat ENOENT"
+    assert_equal "$(PATH=$(dirname "$SANDBATCH"):$PATH bash <(doc_block tracing sh 1) 2>/dev/null | without_times)" "$(doc_block tracing text 1 | without_times)"
+    assert_contains "$(sb query --json "$(doc_block tracing sql 1)" | jq -c .argv)" '["cat","/root/.ssh/id_rsa"]'
+    assert_equal "$(sb query --json "$(doc_block tracing sql 2)" | jq -r .target)" /workspace/out/list
+    assert_equal "$(sb query --json "$(doc_block tracing sql 3)" | jq -r '.argv[0] + " " + .error')" "cat ENOENT"
 }
 
 @test "a trace is in the job's JSON and the page's, and only its scope can query it" {
