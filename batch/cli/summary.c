@@ -11,6 +11,9 @@ void summary_notice(const struct job_state *job)
     if (job->cached_from)
         notice("job %lld (%s) has the cached result of job %lld", (long long)job->id, job->name,
                (long long)job->cached_from);
+    else if (job->status == STATUS_SUCCEEDED && !job->cause && job->reason && ends_with(job->reason, "cases passed"))
+        notice("job %lld (%s) succeeded in %s: %s", (long long)job->id, job->name,
+               duration_text(max64(job->run_ms, 1)).text, job->reason);
     else if (job->status == STATUS_SUCCEEDED && !job->cause)
         notice("job %lld (%s) succeeded in %s", (long long)job->id, job->name,
                duration_text(max64(job->run_ms, 1)).text);
@@ -112,7 +115,8 @@ static bool notice_run(struct invocation *call, const struct receipt *jobs, stru
         return true;
     if (!client_job_state(&call->caller, jobs->created.items[0], &job, err))
         return false;
-    notice("`sandbatch resume %lld` runs again what did not succeed", (long long)job.run_id);
+    notice("`sandbatch show ID` says more about a job, and `sandbatch resume %lld` runs again what did not succeed",
+           (long long)job.run_id);
     return true;
 }
 

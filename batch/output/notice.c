@@ -86,7 +86,8 @@ char *changes_describe(const struct findings *findings)
         return NULL;
     bool sanitised = false;
     for (const struct finding *item = findings->items; item < findings->items + findings->count; item++)
-        sanitised |= is_change(item) && !same_text(item->action, "redacted") && !starts_with(item->source, "out/");
+        sanitised |= is_change(item) && !same_text(item->action, "redacted") && !starts_with(item->source, "out/") &&
+                     !same_text(item->source, "cases");
     buffer_printf(&line, "%sthe findings say more", sanitised ? "`type: binary` keeps an input exact, and " : "");
     return buffer_take(&line);
 }

@@ -69,7 +69,8 @@ bool cases_resolve(struct spec *spec, const json_t *value, const struct node *no
         return node_error(node, err, "cases needs exactly one of \"path\" and \"list\"");
     const char *compare = json_text_at(value, "compare"), *tolerance = json_text_at(value, "tolerance");
     if (tolerance && compare && !same_text(compare, "tokens"))
-        return node_error(node_at_key(node, "tolerance"), err, "tolerance is only for `compare: tokens`");
+        return node_error(node_at_key(node, "tolerance"), err,
+                          "tolerance is only for `compare: tokens`; remove `compare`");
     if (!compare)
         compare = compare_mode_names[tolerance ? COMPARE_TOKENS : COMPARE_LINES];
     spec->cases = json_pack("{ss ss* sb}", "compare", compare, "tolerance", tolerance, "fail_fast",
@@ -256,7 +257,8 @@ static bool pair_files(const struct listing *listing, json_t *pairs, struct stri
         json_object_set_new_nocheck(json_object_get(pairs, name), role, json_string_nocheck(item->path));
     }
     if (!names->count)
-        return error_invalid(err, "\"%s\" is no folder with files called NAME.in and NAME.out", listing->start);
+        return error_invalid(err, "\"%s\" is not a folder of cases; give each case two files, NAME.in and NAME.out",
+                             listing->start);
     qsort(names->items, names->count, sizeof(char *), compare_naturally);
     return true;
 }
@@ -272,6 +274,9 @@ static bool add_folder(struct case_packing *packing, const json_t *value, struct
         const char *name = names.items[i];
         const json_t *pair = json_object_get(pairs, name);
         const char *input = json_text_at(pair, "input"), *expected = json_text_at(pair, "expected");
+        if ((!input || !expected) && listing.is_glob)
+            return error_invalid(err, "the pattern matches only %s of the case \"%s\"; name the folder instead",
+                                 input ? input : expected, name);
         if (!input || !expected)
             return error_invalid(err, "%s has no %s%s beside it; add that file, which may be empty, or remove this one",
                                  input ? input : expected, name, input ? ".out" : ".in");

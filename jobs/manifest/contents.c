@@ -100,9 +100,28 @@ static bool add_listing(const struct contents *contents, const struct listing *l
     return true;
 }
 
+const char *script_text(const json_t *settings)
+{
+    const json_t *script = json_object_get(settings, "script");
+    return json_is_object(script) ? "" : json_string_value(script);
+}
+
+static bool add_script_file(const struct contents *contents, const char *path, struct error *err)
+{
+    OWNED(found_path) struct found_path found = {.fd = -1};
+    if (path_access_find(contents->paths, path, &found, err) != ACCESS_OK)
+        return false;
+    if (S_ISDIR(found.status.st_mode))
+        return error_invalid(err, "\"%s\" is a folder, and a script is one file; list the other files under `code`",
+                             path);
+    return add_file(contents, path, contents->script_file, NULL, err);
+}
+
 bool contents_add_script(const struct contents *contents, const json_t *value, const struct node *node,
                          struct error *err)
 {
+    if (json_is_object(value))
+        return add_script_file(contents, json_text_at(value, "path"), err) || node_blame(node, err);
     struct content content = {.path = contents->script_file,
                               .is_code = true,
                               .data = json_string_value(value),

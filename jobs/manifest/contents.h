@@ -35,6 +35,9 @@ contents_fn contents_add_script, contents_add_code, contents_add_input, contents
 MUST_CHECK bool contents_add_attachment(const struct contents *contents, const struct attachment *attachment,
                                         struct error *err);
 
+/* The text of a job's `script`, for its #! line. It is empty for {path: FILE}, and NULL for a job with a command. */
+const char *script_text(const json_t *settings);
+
 /* An input as a spec keeps it: its path and its source, and never its text. */
 json_t *input_describe(const json_t *input);
 /* The same for a `from` under `code`, which is gathered like an input. It has "code": true. */

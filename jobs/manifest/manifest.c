@@ -332,7 +332,7 @@ bool manifest_pack(struct manifest *manifest, const struct request *request, con
     if (!withhold_expected(manifest, &own_paths, err))
         return false;
     own_paths.withheld = manifest->withheld;
-    const char *script = json_text_at(manifest->settings, "script");
+    const char *script = script_text(manifest->settings);
     OWNED(language) struct language language = {0};
     if (script &&
         !language_choose(manifest->policy, json_text_at(manifest->settings, "language"), script, &language, err))

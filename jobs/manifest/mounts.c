@@ -166,10 +166,11 @@ static bool find_permitted(const struct contents *contents, const char *path, st
     enum access_result result = path_access_find(&mountable, path, out, err);
     if (result != ACCESS_REFUSED)
         return result == ACCESS_OK;
-    return error_as(err, CODE_NOT_PERMITTED,
-                    "\"%s\" cannot be mounted unless it is a regular file or a folder that --allow-path covers, or the "
-                    "`mounts` of policy \"%s\"",
-                    path, policy->name);
+    return error_as(
+        err, CODE_NOT_PERMITTED,
+        "\"%s\" cannot be mounted unless it is a regular file or a folder that you allow; pass --allow-path "
+        "%s, or use a policy that lists it under `mounts`, which \"%s\" does not",
+        path, path, policy->name);
 }
 
 bool mount_add_input(const struct contents *contents, const json_t *input, const char *target, struct error *err)

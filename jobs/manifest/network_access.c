@@ -71,7 +71,7 @@ static bool unknown_service(const char *name, const struct node *node, const str
         strings_add(&known, key);
     OWNED_MEMORY char *hint = schema_hint(name, &known);
     return node_error_as(node, err, CODE_NOT_PERMITTED, "policy \"%s\" defines no service \"%.100s\"%s", policy->name,
-                         name, *hint ? hint : "; the operator adds one under `services` in a policy");
+                         name, *hint ? hint : "; pass --policy with a policy that has it under `services`");
 }
 
 static bool check_budget(const char *service, const json_t *budget, const struct node *node,

@@ -188,6 +188,9 @@ static json_t *find_in_code(const json_t *code, const struct setup_files *files,
 static bool read_script(struct setup_files *files, const struct manifest *manifest, struct buffer *out,
                         struct error *err)
 {
+    const char *script_path = json_text_at(json_object_get(manifest->settings, "script"), "path");
+    if (script_path)
+        return setup_file_read(files, script_path, out, err);
     if (json_text_at(manifest->settings, "script")) {
         buffer_add(out, json_text_at(manifest->settings, "script"));
         return true;

@@ -115,7 +115,10 @@ static bool resolve_script(struct spec *spec, const struct policy *policy, const
 {
     const char *name = json_text_at(settings, "language");
     OWNED(language) struct language language = {0};
-    if (!language_choose(policy, name, json_text_at(settings, "script"), &language, err))
+    if (!name && json_is_object(json_object_get(settings, "script")))
+        return node_error(node_at_key(node, "script"), err,
+                          "a script from a file needs `language`, such as python or cpp");
+    if (!language_choose(policy, name, script_text(settings), &language, err))
         return node_blame(node_at_key(node, name ? "language" : "script"), err);
     strings_extend(&spec->compile, (const char *const *)language.compile.items);
     strings_extend(&spec->command, (const char *const *)language.run.items);
@@ -129,7 +132,8 @@ static bool resolve_command(struct spec *spec, const struct policy *policy, cons
     if (spec->step == STEP_PUT || spec->step == STEP_GET)
         return true;
     if (!command && !script)
-        return node_error(node, err, "a job needs \"command\" or \"script\"");
+        return node_error(node, err, "a job needs \"command\" or \"script\"%s",
+                          json_object_get(settings, "image") ? "; an image's CMD and ENTRYPOINT are not used" : "");
     if (command && script)
         return node_error(node_at_key(node, "script"), err, "a job has either \"command\" or \"script\", not both");
     if (command && json_object_get(settings, "language"))

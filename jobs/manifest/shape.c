@@ -75,8 +75,12 @@ static bool check_artifact(const char *path, struct error *err)
 }
 
 static const struct shape content = {.kind = SHAPE_TEXT, .any_bytes = true};
-static const struct shape script = {.kind = SHAPE_TEXT,
-                                    .least = 1,
+static const struct field script_fields[] = {
+    REQUIRED_FIELD("path", &shape_word, "The file that holds the source code, relative to the manifest"),
+    {0},
+};
+static const struct shape script = {.kind = SHAPE_EITHER,
+                                    .forms = {[NODE_SCALAR] = &shape_word, [NODE_MAP] = RECORD_OF(script_fields)},
                                     .remedy = "; for several lines write `script: |` and indent them below it, and for "
                                               "a program with its arguments write `command`"};
 static const struct shape input_type = {.kind = SHAPE_CHOICE, .choices = input_type_names};
@@ -236,7 +240,7 @@ static const struct field fields[] = {
     FIELD("workdir", CHECKED_TEXT(check_workdir),
           "Where the code lands and the command starts, over what the image has there; default: /workspace"),
     FIELD("command", &shape_command, "The program and its arguments; a string goes to sh -c"),
-    FIELD("script", &script, "Source code to run, instead of a command"),
+    FIELD("script", &script, "Source code to run, or {path: FILE} with a language, instead of a command"),
     FIELD("language", &language_name_shape, "The script's language; default: by its #! line, or else python"),
     FIELD("compile_timeout", SHAPE(.kind = SHAPE_DURATION, .least = 1),
           "Wall time that the script's compiler may take; default: limits.timeout"),

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "jobs/base/text.h"
+#include "jobs/manifest/contents.h"
 #include "jobs/manifest/listing.h"
 #include "jobs/manifest/manifest_list.h"
 #include "jobs/manifest/matrix_parts.h"
@@ -88,7 +89,7 @@ static void leave_to_server(struct manifest *manifest)
     static const char *const keys[] = {"runtime", "trace", "limits", "network", "services"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         json_object_del(manifest->settings, keys[i]);
-    const char *script = json_text_at(manifest->settings, "script");
+    const char *script = script_text(manifest->settings);
     OWNED(language) struct language language = {0};
     struct error unused;
     if (script &&

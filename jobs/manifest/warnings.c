@@ -124,8 +124,8 @@ static void check_script(struct findings *out, const struct node *script, const 
     if (is_program_file(line) && !(shell && strchr(line, '/')))
         manifest_warn(
             out, script,
-            "script is the source code itself, not a file's name; to run that file, write `code: %.100s` and a "
-            "`command` that starts it",
+            "script is the source code itself, not a file's name; to run that file, write `script: {path: %.100s}` "
+            "and its `language`",
             line);
     else if (!shell && !strpbrk(line, "=(") &&
              ANY_OF(starts_with, line, "python ", "python3 ", "node ", "sh ", "bash ", "echo ", "./"))
@@ -177,19 +177,37 @@ static void check_words(struct manifest *manifest, const struct node *command, c
 {
     OWNED_MEMORY char *line = strings_join(&manifest->spec->command, " ");
     char *rest = line;
+    const bool image_may_have_it =
+        manifest->spec->workdir || json_is_object(json_object_get(manifest->settings, "image"));
     for (size_t i = 0; rest && i < WORDS_MAX; i++) {
         const char *word = strsep(&rest, " \n");
         OWNED(found_path) struct found_path found = {.fd = -1};
         if (ANY_OF(starts_with, word, "–", "—") && isalpha((unsigned char)word[strlen("–")]))
             manifest_warn(&manifest->findings, command, "\"%.60s\" starts with a long dash; retype it as - or --",
                           word);
-        if (json_array_size(manifest->spec->code) || !paths->folder || manifest->spec->step || i > 4 ||
-            !is_program_file(word) || starts_with(word, "in/") || *word == '/' ||
+        if (json_array_size(manifest->spec->code) || image_may_have_it || !paths->folder || manifest->spec->step ||
+            i > 4 || !is_program_file(word) || starts_with(word, "in/") || *word == '/' ||
             path_access_find(paths, word, &found, IGNORED_ERROR) != ACCESS_OK)
             continue;
         manifest_warn(&manifest->findings, command,
                       "%.100s is not in the sandbox unless it is listed; add `code: %.100s`", word, word);
     }
+}
+
+/* A program that opens an input by its path in the manifest, and never mentions in/, will not find it. */
+static void check_input_paths(struct manifest *manifest)
+{
+    const char *script = json_text_at(manifest->settings, "script");
+    OWNED_MEMORY char *program = script ? xstrdup(script) : strings_join(&manifest->spec->command, " ");
+    const json_t *input = json_array_get(json_object_get(manifest->settings, "inputs"), 0);
+    const char *path = json_text_at(input, "path");
+    if (!path || json_object_get(input, "as") || json_array_size(manifest->spec->code) || !strchr(path, '.') ||
+        strpbrk(path, "*?[$") || strlen(path) < strlen("a.csv") || !strstr(program, path) ||
+        ANY_OF(holds, program, "in/", "SANDBATCH_IN", "cd in", "\"in\"", "'in'"))
+        return;
+    OWNED_MEMORY char *name = base_name(path);
+    manifest_warn(&manifest->findings, node_at_key(manifest->node, "inputs"),
+                  "the job gets %.100s as in/%.100s; open it by that path", path, name);
 }
 
 void manifest_warnings_find(struct manifest *manifest, const struct path_access *paths)
@@ -201,7 +219,8 @@ void manifest_warnings_find(struct manifest *manifest, const struct path_access 
     for (const char *const *key = (const char *const[]){"env", "labels", NULL}; *key; key++)
         if (json_object_get(settings, *key))
             check_values(out, node_at_key(node, *key), *key);
-    if (json_object_get(settings, "script"))
+    check_input_paths(manifest);
+    if (json_text_at(settings, "script"))
         check_script(out, node_at_key(node, "script"), json_text_at(settings, "language"));
     if (!json_object_get(settings, "command"))
         return;
@@ -210,6 +229,9 @@ void manifest_warnings_find(struct manifest *manifest, const struct path_access 
     else
         check_shell_line(out, command);
     check_words(manifest, command, paths);
+    OWNED_MEMORY char *line = strings_join(&manifest->spec->command, " ");
+    if (!json_object_get(settings, "matrix") && ANY_OF(holds, line, "${{ matrix.", "${{matrix."))
+        manifest_warn(out, command, "the job has no `matrix`, so ${{ matrix.NAME }} stays as typed; add the matrix");
 }
 
 static bool is_run_by_shell(const struct strings *command, const char *path)

@@ -66,6 +66,11 @@ bool policy_names(const char *home, struct strings *out, struct error *err)
 
 static bool unknown_policy(const char *home, const char *name, struct error *err)
 {
+    if (ends_with(name, ".yaml") || ends_with(name, ".yml"))
+        return error_as(err, CODE_NOT_FOUND,
+                        "unknown policy \"%.100s\"; a policy is chosen by name, so copy the file to "
+                        "%s/policies/NAME.yaml and give its NAME",
+                        name, home);
     OWNED(strings) struct strings known = {0};
     if (!policy_names(home, &known, err))
         return false;

@@ -33,8 +33,8 @@ static void judge_unstartable(const struct observed *seen, const struct spec *sp
         out->exit_code = 127;
         outcome_set(
             out, STATUS_FAILED, REASON_COMMAND_NOT_FOUND,
-            "the command \"%s\", or the interpreter that it names, is not in the image \"%s\" or in the job's code",
-            command, spec->image);
+            "the command \"%s\", or the interpreter that it names, is not in the image \"%s\" or in the job's code%s",
+            command, spec->image, strchr(command, ' ') ? "; give each word as its own argument, or use sh -c" : "");
     } else {
         char scratch[128];
         OWNED(buffer) struct buffer text = {0};

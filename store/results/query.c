@@ -106,6 +106,11 @@ static bool explain(sqlite3 *db, const struct query *query, struct error *err)
     case SQLITE_MISMATCH:
         if (starts_with(message, "cannot modify"))
             return refuse_writing(err);
+        if (starts_with(message, "no such column"))
+            return error_invalid(
+                err,
+                "SQL: %s; `SELECT * FROM results LIMIT 1` shows a view's columns, and text goes in 'single quotes'",
+                message);
         return error_invalid(
             err, "SQL: %s%s", message,
             starts_with(message, "no such table") ? "; a query is read-only, and the views are " PUBLIC_VIEWS : "");

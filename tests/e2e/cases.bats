@@ -99,7 +99,8 @@ END
     local program='script: "import sys\nfor line in sys.stdin: print(len(line) - 1)"'
     job <<<"{$program, cases: tests}"
     assert_equal "$(verdicts)" "crlf:passed more/bom:passed"
-    assert_contains "$stderr" "changed cases (line_endings)"
+    assert_contains "$stderr" "changed cases (line_endings); the findings say more"
+    assert_contains "$stderr" ": 2 of 2 cases passed"
     job <<<"{$program, cases: {path: tests, compare: exact, fail_fast: true}}"
     assert_equal "$(verdicts)" "crlf:wrong_answer"
     assert_contains "$(last reason)" "0 of 2 cases passed, and fail_fast left out 1;"

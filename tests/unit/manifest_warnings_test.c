@@ -15,7 +15,9 @@ static void a_likely_mistake_gets_one_warning(void **state)
         {"command: x\nenv:\n  PATH: $PATH:/x", "not expanded"},
         {"command: x\nenv: [COLS=a,b]", "\"b\" has no ="},
         {"command: x\nenv: [A=\"b\"]", "quotes in A=\"b\" are part of the value"},
-        {"script: report.py", "write `code: report.py`"},
+        {"script: report.py", "write `script: {path: report.py}`"},
+        {"command: echo ${{ matrix.n }}", "the job has no `matrix`"},
+        {"script: open('report.py')\ninputs: report.py", "gets report.py as in/report.py"},
         {"script: python3 report.py", "write `command` instead"},
         {"command: [\"python3 a.py\"]", "looks for one named \"python3 a.py\""},
         {"command: [cut, -f1,2, x]", "the comma before \"2\""},
@@ -51,6 +53,9 @@ static void what_was_meant_gets_no_warning(void **state)
         "command: [a,b,c]\nenv: {A: 'a,b', B: , C: \"\u201cx\u201d\", D: '$HOME', \"E\" : 1}\nx-a: {b, c}",
         "command: [tr, '|', x] #why\nlabels:\n  a: # later\nschedule: '*/15 */6 */2 * *'",
         "command: python3 report.py; sh data.csv.gen\ncode: [report.py, data.csv]\nschedule: '* 9-17 * * *'",
+        "command: python3 report.py\nworkdir: /app",
+        "command: cat in/data.csv\ninputs: data.csv",
+        "script: {path: report.py}\nlanguage: python",
         "script: ./run.sh\nlanguage: sh\nschedule: '*/60 * * * *'",
     };
     desk_write(*state, "report.py", "print()\r\n");
@@ -75,6 +80,15 @@ static void a_refusal_names_the_likely_meaning(void **state)
     desk_refuse(*state, "command: x\nenv: {COLS: 1,2}", "put quotes around a value that holds a comma");
     desk_refuse(*state, "command: x\nlimits: {memory:1G}", "a space after the colon");
     desk_refuse(*state, "script: [a, b]", "write `script: |`");
+    desk_refuse(*state, "script: {path: a.cpp}", "needs `language`");
+    desk_refuse(*state, "script: {path: .}\nlanguage: sh", "is a folder");
+    desk_refuse(*state, "script: {path: /etc/passwd}\nlanguage: sh", "--allow-path");
+    desk_refuse(*state, "image: tools", "CMD and ENTRYPOINT are not used");
+    desk_refuse(*state, "command: x\npolicy: policy.yaml", "copy the file to");
+    desk_write(*state, "1.in", "");
+    desk_write(*state, "1.out", "");
+    desk_refuse(*state, "command: x\ncases: '*.in'", "name the folder instead");
+    desk_refuse(*state, "script: {path: 1.out}\nlanguage: sh\ncases: .", "holds the expected output");
     desk_refuse(*state, "command: x\nenv: [{name: A, value: b}]", "must be NAME=value");
     desk_refuse(*state, "command: x\nenv: [A=1, A=2]", "given twice");
     desk_refuse(*state, "command: x\nschedule: {cron: TZ=Asia/Tokyo @daily, timezone: UTC}", "two time zones");
