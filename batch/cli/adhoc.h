@@ -9,11 +9,11 @@
     {"memory", 'm', "SIZE", "memory limit, such as 512M"}, \
     {"cpus", 0, "N", "CPU limit, such as 0.5"}, \
     {"pids", 0, "N", "limit on processes and threads"}, \
-    {"disk", 0, "SIZE", "what may be written in each writable folder"}, \
+    {"disk", 0, "SIZE", "how much may be written in each writable folder, such as 1G"}, \
     {"trace", 0, NULL, "record the programs that start, and the files and hosts that they open"}, \
-    {"user", 'u', "NAME", "root, for uid 0 on a writable root that is thrown away"}, \
-    {"workdir", 'w', "PATH", "where the code lands and the command starts (default: /workspace)"}, \
-    {"input", 0, "PATH", "sanitise a file or folder into in/; may be repeated"}, \
+    {"user", 'u', "NAME", "`root` runs as uid 0 and may write everywhere; the changes are discarded"}, \
+    {"workdir", 'w', "PATH", "the folder that gets the code, and where the command starts (default: /workspace)"}, \
+    {"input", 0, "PATH", "copy a file or folder into in/, and sanitise its text; may be repeated"}, \
     {"code", 0, "PATH", "copy a file or folder into /workspace as it is; may be repeated"}, \
     {"apt", 0, "PACKAGE", "a Debian package or .deb file to install once; may be repeated"}, \
     {"pip", 0, "PACKAGE", "a Python package or requirements file to install once; may be repeated"}, \
@@ -21,7 +21,7 @@
     {"network", 0, "HOST", "a host that may be reached, or none or full; may be repeated"}, \
     {"service", 0, "NAME", "a service of the policy that may be used; may be repeated"}
 #define ADHOC_COMMAND_FLAGS \
-    {"name", 0, "NAME", "the name to record"}, \
+    {"name", 0, "NAME", "the job's name in the results"}, \
     {"timeout", 't', "DURATION", "time limit, such as 90s"}, \
     {"env", 'e', "NAME=VALUE", "set a variable; may be repeated"}, \
     {"label", 'l', "NAME=VALUE", "attach a label; may be repeated"}

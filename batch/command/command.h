@@ -15,7 +15,7 @@ struct flag {
 };
 
 /* clang-format off */
-#define WHY_FLAG {"reason", 'm', "TEXT", "why, for the record"}
+#define WHY_FLAG {"reason", 'm', "TEXT", "the reason, which is stored with the job"}
 /* clang-format on */
 
 /* Flags that several commands share. Every command takes --home and --help. */

@@ -10,10 +10,10 @@
     {"label", 'l', "KEY[=VALUE]", "only jobs with this label; may be repeated"},                 \
     {"scope", 0, "NAME", "only jobs in this scope"},                                             \
     {"schedule", 0, "NAME", "only jobs that this schedule fired"},                               \
-    {"run", 0, "ID", "only the jobs of this run, or of the `last` one"},                         \
+    {"run", 0, "ID", "only the jobs of this run; `last` is the newest run"},                     \
     {"latest", 0, NULL, "only jobs that no retry has replaced"},                                 \
     {"since", 0, "TIME", "only jobs submitted since a UTC time, or this long ago (90m, 7d)"},    \
-    {"until", 0, "TIME", "only jobs submitted before then"}
+    {"until", 0, "TIME", "only jobs submitted before this time"}
 /* clang-format on */
 
 bool job_filter_given(const struct invocation *call);

@@ -6,10 +6,10 @@
 /* clang-format off */
 #define WORKER_FLAGS                                                                                               \
     {"jobs", 'j', "N", "jobs at once (default: the number of CPUs)"},                                              \
-    {"memory", 0, "SIZE", "what the running jobs' memory limits may add up to (default: 90% of the machine's)"},   \
-    {"cpus", 0, "N", "what their CPU limits may add up to (default: the CPUs, or -j if that is more)"},            \
-    {"warm", 0, "N", "keep N sandboxes ready for each profile in recent use"},                                     \
-    {"warm-memory", 0, "SIZE", "what waiting sandboxes may use in all (default: a quarter of --memory)"},          \
+    {"memory", 0, "SIZE", "the largest sum of running jobs' memory limits (default: 90% of the machine's)"}, \
+    {"cpus", 0, "N", "the largest sum of their CPU limits (default: the CPUs, or -j if that is more)"},            \
+    {"warm", 0, "N", "keep N sandboxes ready for each recently used profile (an image, a policy and limits)"},     \
+    {"warm-memory", 0, "SIZE", "the memory that all waiting sandboxes may use (default: a quarter of --memory)"},      \
     {"warm-idle", 0, "DURATION", "retire a profile's sandboxes after this long without a job (default: 10m)"}
 /* clang-format on */
 

@@ -97,10 +97,12 @@ const struct command command_apply = {
     .group = GROUP_RESULTS,
     .arguments = "ID --repo DIR --branch NAME",
     .summary = "make a git branch from a job's changes.patch",
-    .description = "The branch has one commit on top of the one that the job started from, and its id is printed. No "
-                   "work tree or other branch is touched, no hook or filter runs, and nothing is pushed. A patch that "
-                   "changes what runs code elsewhere, such as .github/ or .gitmodules, is refused unless --allow names "
-                   "those paths.",
+    .description =
+        "The branch gets one commit, on top of the commit that the job started from. The new commit's id is printed. "
+        "No "
+        "work tree or other branch is touched, no hook or filter runs, and nothing is pushed. A patch that changes "
+        "files which run code elsewhere, such as .github/ or .gitmodules, is refused unless --allow names "
+        "those paths.",
     .least_arguments = 1,
     .most_arguments = 1,
     .flag_sets = FLAGS_RECORDS | FLAGS_SERVER,

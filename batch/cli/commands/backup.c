@@ -12,8 +12,8 @@ const struct command command_backup = {
     .arguments = "PATH",
     .summary = "copy the store into a new folder, while jobs run",
     .description =
-        "The folder holds one consistent moment of the database, its large blobs and set-ups, config.yaml and the "
-        "policies, but no images. It is a home: use it with --home PATH, or move it into place.",
+        "The new folder gets a consistent copy of the database, its large files and set-ups, config.yaml and the "
+        "policies, but no images. The copy is a complete home folder: use it with --home PATH, or move it into place.",
     .least_arguments = 1,
     .most_arguments = 1,
     .only_reads = true,

@@ -39,8 +39,8 @@ const struct command command_cancel = {
     .group = GROUP_JOBS,
     .arguments = "[ID...]",
     .summary = "cancel jobs that are waiting or running",
-    .description = "A waiting job ends at once. A running one is stopped by its worker, and keeps its output so far; "
-                   "`sandbatch wait` waits for that. Jobs that need a cancelled job are skipped.",
+    .description = "A waiting job ends at once. A running job is stopped by its worker, and keeps its output so far. "
+                   "Use `sandbatch wait` to wait until it has stopped. Jobs that need a cancelled job are skipped.",
     .most_arguments = SIZE_MAX,
     .flag_sets = FLAGS_SERVER,
     .flags = (const struct flag[]){WHY_FLAG, {"all", 0, NULL, "cancel every unfinished job"}, JOB_FILTER_FLAGS, {0}},

@@ -85,7 +85,7 @@ const struct command command_check = {
     .group = GROUP_PREPARE,
     .arguments = "FILE...",
     .summary = "Validate manifests and print the resolved jobs",
-    .description = "Does all that submit does, reading and sanitising the inputs too, but queues nothing. Exits with 2 "
+    .description = "`check` reads and sanitises the inputs as `submit` does, but queues nothing. It exits with 2 "
                    "for an invalid manifest, and with 1 when a guardrail would reject a job.",
     .least_arguments = 1,
     .most_arguments = SIZE_MAX,

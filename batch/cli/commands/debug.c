@@ -104,14 +104,15 @@ const struct command command_debug = {
     .group = GROUP_JOBS,
     .arguments = "ID [-- COMMAND...]",
     .summary = "open a shell in a fresh copy of a job's sandbox",
-    .description = "The sandbox has the job's stored files, environment, image, limits and policy. On a terminal the "
-                   "shell, or COMMAND, gets a terminal and the policy's longest time-out. Otherwise COMMAND gets the "
-                   "job's stdin, and without one, stdin is run by sh. The exit codes are those of `exec`.",
+    .description = "The sandbox has the job's stored files, environment, image, limits and policy. On a terminal, the "
+                   "shell or COMMAND is interactive, and has the policy's longest time-out. Without a terminal, "
+                   "COMMAND gets the job's stdin. With neither a terminal nor a COMMAND, sh runs the commands on your "
+                   "stdin. The exit codes are those of `exec`.",
     .least_arguments = 1,
     .most_arguments = SIZE_MAX,
     .usage_exit_code = EXEC_EXIT_BROKEN,
-    .flags =
-        (const struct flag[]){{"replay", 0, NULL, "answer service calls from the job's transcript, and call nobody"},
-                              {0}},
+    .flags = (const struct flag[]){{"replay", 0, NULL,
+                                    "answer service calls from the job's recorded calls, without calling the service"},
+                                   {0}},
     .run = run,
 };

@@ -66,18 +66,18 @@ static bool run(struct invocation *call, struct error *err)
 const struct command command_doctor = {
     .name = "doctor",
     .group = GROUP_OPERATE,
-    .summary = "prove with probe jobs that the sandboxes hold on this host",
-    .description =
-        "Runs real jobs on each runtime that is there, or on --runtime, and prints what held and the remedy for what "
-        "did "
-        "not. They use the seccomp profile and the oci_runtime of --policy, and are not kept in the results. "
-        "Kubernetes "
-        "needs --image. It also checks the unpacked images and set-ups against their digests.\n\n"
-        "The exit code is 1 if a check failed, and 3 if no runtime is there or one that is cannot start a job.",
+    .summary = "test the sandbox's protections on this host",
+    .description = "`doctor` runs real jobs on each installed runtime, or on --runtime. It prints the result of each "
+                   "check, and a remedy for each failure. The jobs use the seccomp profile and the oci_runtime of "
+                   "--policy, and are not kept in the results. "
+                   "Kubernetes "
+                   "needs --image. `doctor` also checks the unpacked images and set-ups against their digests.\n\n"
+                   "The exit code is 1 if a check failed, and 3 if no runtime is installed or an installed runtime "
+                   "cannot start a job.",
     .flag_sets = FLAGS_RECORDS,
     .flags =
         (const struct flag[]){
-            {"runtime", 0, "RUNTIME", "examine only this one: " RUNTIME_NAMES},
+            {"runtime", 0, "RUNTIME", "test only this runtime: " RUNTIME_NAMES},
             {"image", 0, "IMAGE", "the image for the probe jobs; default: host"},
             {"policy", 0, "NAME", "the policy whose runtimes and seccomp profile are examined; default: strict"},
             {0},

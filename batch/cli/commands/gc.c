@@ -55,16 +55,16 @@ const struct command command_gc = {
     .name = "gc",
     .group = GROUP_OPERATE,
     .summary = "remove old jobs and give their disk space back",
-    .description =
-        "A finished job goes when either rule says so, unless an unfinished job needs it or it "
-        "awaits a delivery or a hook. With neither flag, the rules are `retention` in config.yaml, or else 30 days. "
-        "Content, set-ups and image roots that nothing uses go too. It is safe while jobs are submitted and run.",
+    .description = "A finished job is removed if --older-than or --keep selects it, unless an unfinished job needs it, "
+                   "or its delivery or hook is still due. Without these flags, `retention` in config.yaml applies, or "
+                   "else an age of 30 days. Stored files, set-ups and unpacked images that nothing uses are removed "
+                   "too. `gc` is safe while jobs run.",
     .flag_sets = FLAGS_RECORDS,
     .flags =
         (const struct flag[]){
             {"older-than", 0, "AGE", "remove jobs that finished longer ago than this (12h, 30d)"},
             {"keep", 0, "N", "remove all but the newest N finished jobs"},
-            {"dry-run", 'n', NULL, "only count the jobs that would go"},
+            {"dry-run", 'n', NULL, "only count the jobs that would be removed"},
             {"quiet", 'q', NULL, "print nothing unless it fails"},
             {0},
         },

@@ -53,7 +53,7 @@ const struct command command_get = {
     .flags =
         (const struct flag[]){
             {"output", 'o', "DIR", "write the artifacts below this folder"},
-            {"run", 0, "ID", "instead of one job's, write a run's artifacts to DIR/NAME/ or DIR/NAME/AXIS=VALUE/"},
+            {"run", 0, "ID", "write the artifacts of a whole run, to DIR/NAME/ or DIR/NAME/AXIS=VALUE/"},
             {"attempt", 0, "N", "take this attempt's artifacts (default: the latest)"},
             {"pack", 0, NULL, "write the job's stored code and inputs instead, as a tar; -o then names a file"},
             {0},

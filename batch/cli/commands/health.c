@@ -29,7 +29,7 @@ static bool run(struct invocation *call, struct error *err)
 const struct command command_health = {
     .name = "health",
     .group = GROUP_OPERATE,
-    .summary = "say what is overdue or stuck, and nothing when all is well",
+    .summary = "report overdue schedules and stuck work; print nothing if all is well",
     .description = "Exits with 1, and prints a line for each cause, when a schedule is overdue, jobs wait with no "
                    "worker, a worker is silent, hooks or deliveries are stuck, the disk is nearly full, or the home "
                    "has no store. Run it from "

@@ -157,7 +157,8 @@ static const struct command import = {
     .arguments = "NAME PATH",
     .summary = "Add an image from a folder, an archive or Docker",
     .description = "PATH is a root folder, a root tar, an OCI layout (a folder or a tar) or a `docker save` archive. "
-                   "A tar may be compressed, and - reads one from stdin. docker-daemon:IMAGE is one that Docker has. "
+                   "A tar may be compressed, and - reads one from stdin. docker-daemon:IMAGE takes an image from the "
+                   "Docker daemon. "
                    "An image of the same name is replaced.",
     .least_arguments = 2,
     .most_arguments = 2,
@@ -170,8 +171,8 @@ static const struct command pull = {
     .name = "pull",
     .arguments = "NAME...",
     .summary = "Fetch images from a registry, or bring them up to date",
-    .description = "Pulls with skopeo, and so with its logins and registry settings. A policy's `images` patterns "
-                   "bind only what a job pulls by itself.",
+    .description = "Pulls use skopeo, with its logins and registry settings. A policy's `images` patterns do not limit "
+                   "this command, only the images that a job may pull.",
     .least_arguments = 1,
     .most_arguments = SIZE_MAX,
     .flag_sets = FLAGS_RECORDS,

@@ -33,14 +33,14 @@ const struct command command_logs = {
     .arguments = "ID...",
     .summary = "print a job's exact output",
     .description = "The job's stdout goes to stdout and its stderr to stderr, byte for byte, so they may hold terminal "
-                   "escapes. `show` prints them made harmless.",
+                   "escapes. `show` prints the output with those spelled out.",
     .least_arguments = 1,
     .most_arguments = SIZE_MAX,
     .flag_sets = FLAGS_SERVER,
     .flags =
         (const struct flag[]){
             {"follow", 'f', NULL, "keep printing until the job has ended"},
-            {"attempt", 0, "N", "that attempt, and with -f those after it (default: the latest)"},
+            {"attempt", 0, "N", "print this attempt, and with -f the later attempts too (default: the latest)"},
             {0},
         },
     .only_reads = true,

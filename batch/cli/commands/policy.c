@@ -54,7 +54,7 @@ static const struct command policy_ls = {
 static const struct command policy_show = {
     .name = "show",
     .arguments = "NAME",
-    .summary = "Print a policy with all that it inherits",
+    .summary = "print a policy, including the settings that it inherits",
     .least_arguments = 1,
     .most_arguments = 1,
     .flag_sets = FLAGS_RECORDS,
@@ -64,7 +64,7 @@ static const struct command policy_show = {
 const struct command command_policy = {
     .name = "policy",
     .group = GROUP_PREPARE,
-    .summary = "Look at policies",
+    .summary = "list and show the policies, which say what jobs may do",
     .description = "Your own policies are the files policies/NAME.yaml in sandbatch's home folder.",
     .subcommands = (const struct command *const[]){&policy_ls, &policy_show, NULL},
 };

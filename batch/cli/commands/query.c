@@ -25,9 +25,9 @@ const struct command command_query = {
     .group = GROUP_RESULTS,
     .arguments = "SQL",
     .summary = "run one read-only SQL statement on the results",
-    .description =
-        "`results` has a row for each job, and results.md in the manual lists the other views. An SQL of - is read "
-        "from stdin. JSON and CSV show a BLOB as base64.",
+    .description = "The view `results` has a row for each job. Other views include `runs`, `cases`, `artifacts` and "
+                   "`events`, and results.md in the manual describes them all. If SQL is -, it is read from stdin. "
+                   "JSON and CSV show a BLOB as base64.",
     .least_arguments = 1,
     .most_arguments = 1,
     .flag_sets = FLAGS_RECORDS | FLAGS_SERVER,

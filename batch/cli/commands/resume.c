@@ -38,10 +38,11 @@ const struct command command_resume = {
     .name = "resume",
     .group = GROUP_RUN,
     .arguments = "RUN",
-    .summary = "run again what did not succeed in a run, and all that is downstream",
-    .description = "RUN is an id from `sandbatch runs`, or `last`. The new jobs have the stored code and files, gather "
-                   "their url and from inputs afresh, and are delivered as the run's were. It waits for the whole run, "
-                   "and exits as `run` does. It is safe to repeat, and to kill.",
+    .summary = "rerun a run's unsuccessful jobs, and the jobs that depend on them",
+    .description = "RUN is an id from `sandbatch runs`, or `last`. The new jobs use the stored code and files, so "
+                   "after editing those, use `run` instead. They fetch their `url` and `from` inputs again, and use "
+                   "the run's --deliver and --on-finish.\n\n`resume` waits for the whole run, and has the exit codes "
+                   "of `run`. It is safe to repeat or to kill.",
     .least_arguments = 1,
     .most_arguments = 1,
     .flag_sets = FLAGS_RECORDS | FLAGS_SERVER,

@@ -220,23 +220,22 @@ const struct command command_retry = {
     .name = "retry",
     .group = GROUP_JOBS,
     .arguments = "[ID...]",
-    .summary = "queue finished jobs again, from their stored packs",
-    .description =
-        "Each becomes a new job whose parent_id is the old one, and its id is printed. The source files are "
-        "not read again, and approval is asked again.\n\n"
-        "--failed takes every failed, timeout, oom and error job that has not been retried yet, along with "
-        "the jobs downstream, which gather their inputs afresh. Ids and filters narrow it. One that cannot be retried "
-        "is named and left out.\n\n"
-        "--replay needs services with `record: true`. With --diff it also says at which call the run first "
-        "departs from the record.",
+    .summary = "queue finished jobs again, with their stored code and inputs",
+    .description = "Each retry is a new job, whose id is printed and whose parent_id is the old job. Your files are "
+                   "not read again. A job that needed approval needs it again.\n\n"
+                   "--failed takes every failed, timeout, oom and error job that has not been retried yet, and the "
+                   "jobs that depend on them, which fetch their inputs again. Ids and filters narrow the choice. A job "
+                   "that cannot be retried is named and left out.\n\n"
+                   "--replay needs services with `record: true`. With --diff, the output also names the first call "
+                   "that differs from the record.",
     .most_arguments = SIZE_MAX,
     .flag_sets = FLAGS_RECORDS | FLAGS_SERVER,
     .flags =
         (const struct flag[]){
             {"failed", 0, NULL, "retry the jobs that failed"},
             {"wait", 'w', NULL, "run the new jobs now, as `run` does, and exit as they did"},
-            {"diff", 0, NULL, "like --wait, then say whether status, output or artifacts differ from the old run's"},
-            {"replay", 0, NULL, "answer service calls from the old run's transcript, and call nobody"},
+            {"diff", 0, NULL, "like --wait, then say whether status, output or artifacts differ from the old job's"},
+            {"replay", 0, NULL, "answer service calls from the old job's recorded calls, without calling the service"},
             JOB_FILTER_FLAGS,
             {0},
         },

@@ -23,10 +23,12 @@ const struct command command_run = {
     .name = "run",
     .group = GROUP_RUN,
     .arguments = "FILE...",
-    .summary = "submit manifests, execute their jobs and wait",
-    .description = "It needs no worker, and hands its jobs to one that is running. A lone job's output streams to "
-                   "stdout and stderr; several jobs give a table. Ctrl-C cancels them, except those that a `key` stood "
-                   "for already.",
+    .summary = "run the jobs of manifests, and wait for them",
+    .description =
+        "A manifest is a YAML or JSON file, such as `command: echo hello`. `sandbatch schema manifest` describes its "
+        "keys. A FILE of - is stdin.\n\n`run` needs no worker, but uses one if it is running. A single job's output "
+        "goes to stdout and stderr, and several jobs give a table. The exit code is 0 if every job succeeded, and 1 if "
+        "any did not. Ctrl-C cancels the jobs, except any that an earlier command submitted with the same `key`.",
     .least_arguments = 1,
     .most_arguments = SIZE_MAX,
     .flag_sets = FLAGS_RECORDS | FLAGS_ENVELOPE | FLAGS_DELIVER | FLAGS_RUN | FLAGS_SERVER,

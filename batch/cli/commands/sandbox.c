@@ -148,7 +148,7 @@ static bool close_sandboxes(struct invocation *call, struct error *err)
 
 static const struct command sandbox_open = {
     .name = "open",
-    .summary = "start a sandbox that lasts, and print its id",
+    .summary = "open a sandbox, and print its id",
     .flag_sets = FLAGS_RECORDS | FLAGS_ENVELOPE,
     .flags =
         (const struct flag[]){
@@ -165,7 +165,7 @@ static const struct command sandbox_open = {
 static const struct command sandbox_exec = {
     .name = "exec",
     .arguments = "ID -- COMMAND...",
-    .summary = "run a command in it, with the exit codes of `exec`",
+    .summary = "run a command in an open sandbox, with the exit codes of `exec`",
     .least_arguments = 2,
     .most_arguments = SIZE_MAX,
     .takes_command = true,
@@ -188,7 +188,7 @@ static const struct command sandbox_put = {
 static const struct command sandbox_get = {
     .name = "get",
     .arguments = "ID PATH",
-    .summary = "copy a file to stdout, or a file or folder into a folder",
+    .summary = "copy a file or folder out of the sandbox, to stdout or into a folder",
     .least_arguments = 2,
     .most_arguments = 2,
     .flags = (const struct flag[]){{"output", 'o', "DIR", "write into this folder"}, {0}},
@@ -199,7 +199,7 @@ static const struct command sandbox_ls = {
     .name = "ls",
     .summary = "list open sandboxes",
     .flag_sets = FLAGS_RECORDS,
-    .flags = (const struct flag[]){{"all", 'a', NULL, "closed ones too"},
+    .flags = (const struct flag[]){{"all", 'a', NULL, "list closed sandboxes too"},
                                    {"scope", 0, "NAME", "only those of this scope"},
                                    {0}},
     .run = list,
@@ -217,9 +217,9 @@ static const struct command sandbox_close = {
 const struct command command_sandbox = {
     .name = "sandbox",
     .group = GROUP_RUN,
-    .summary = "keep one sandbox for several steps",
-    .description = "Files last from step to step, and processes only with --keep-processes. Each step is a job, with "
-                   "its row in results.",
+    .summary = "keep a sandbox open, and run several commands in it",
+    .description = "Each command is a step, and is recorded as a job. Files last from one step to the next. Processes "
+                   "last only with --keep-processes.",
     .subcommands = (const struct command *const[]){&sandbox_open, &sandbox_exec, &sandbox_put, &sandbox_get,
                                                    &sandbox_ls, &sandbox_close, NULL},
 };

@@ -207,9 +207,9 @@ static const struct command subcommand_resume = {
 static const struct command subcommand_run = {
     .name = "run",
     .arguments = "NAME",
-    .summary = "Fire a schedule now, with its delivery and hook",
-    .description = "It waits and exits as `run` does. The schedule's `overlap` applies, its times do not change, and "
-                   "it may be paused.",
+    .summary = "fire a schedule now, and wait for its jobs",
+    .description = "The exit codes are those of `run`. The schedule's `overlap`, --deliver and --on-finish apply, and "
+                   "its later times do not change. A paused schedule can be fired too.",
     .least_arguments = 1,
     .most_arguments = 1,
     .flag_sets = FLAGS_RECORDS | FLAGS_SERVER,
@@ -220,7 +220,7 @@ static const struct command subcommand_run = {
 static const struct command subcommand_next = {
     .name = "next",
     .arguments = "FILE|NAME",
-    .summary = "Print the next times of a manifest or a schedule",
+    .summary = "print when a schedule or a manifest will next fire",
     .description = "Each line has the time in UTC, and then in the schedule's zone if that differs.",
     .least_arguments = 1,
     .most_arguments = 1,

@@ -47,8 +47,8 @@ static const struct command setup_ls = {
 static const struct command setup_rm = {
     .name = "rm",
     .arguments = "ID...",
-    .summary = "drop their files, so that the next submission builds them again",
-    .description = "The jobs that ran with them keep their record, but can no longer be retried.",
+    .summary = "remove set-ups, so that the next submission builds them again",
+    .description = "The jobs that used these set-ups keep their results, but can no longer be retried.",
     .least_arguments = 1,
     .most_arguments = SIZE_MAX,
     .run = remove_setups,
@@ -57,9 +57,9 @@ static const struct command setup_rm = {
 static const struct command setup_refresh = {
     .name = "refresh",
     .arguments = "ID...",
-    .summary = "build them again now, with the versions that the indexes have today",
-    .description =
-        "Later submissions get the new one once it has succeeded. Earlier jobs, and their retries, keep the old.",
+    .summary = "rebuild set-ups now, with the newest package versions",
+    .description = "Later submissions use the new set-up once it has been built. Earlier jobs, and their retries, keep "
+                   "the old set-up.",
     .least_arguments = 1,
     .most_arguments = SIZE_MAX,
     .flag_sets = FLAGS_RECORDS,
@@ -70,7 +70,6 @@ const struct command command_setup = {
     .name = "setup",
     .group = GROUP_PREPARE,
     .summary = "manage the packages that manifests have installed with `setup`",
-    .description =
-        "A set-up's id is that of the job which built it, so `sandbatch logs` shows what the installers said.",
+    .description = "A set-up has the id of the job that built it, so `sandbatch logs ID` shows the installers' output.",
     .subcommands = (const struct command *const[]){&setup_ls, &setup_rm, &setup_refresh, NULL},
 };

@@ -114,17 +114,18 @@ const struct command command_show = {
     .name = "show",
     .group = GROUP_RESULTS,
     .arguments = "ID...",
-    .summary = "show all that is known of jobs",
-    .description = "For a held job it also shows what is being approved: the command, the access that the job will "
+    .summary = "show a job's status, output, files and history",
+    .description = "For a job that is held for approval, `show` also prints what is being approved: the command, the "
+                   "access that the job will "
                    "have, and its code and inputs as they were stored.",
     .least_arguments = 1,
     .most_arguments = SIZE_MAX,
     .flag_sets = FLAGS_RECORDS | FLAGS_SERVER,
     .flags =
         (const struct flag[]){
-            {"review", 0, NULL, "show the access, code and inputs of a job that is not held too"},
+            {"review", 0, NULL, "show the access, code and inputs, even if the job is not held"},
             {"trace", 0, NULL, "show a traced job's programs, files written, connections and refusals"},
-            {"all", 'a', NULL, "cut no list, output or input short"},
+            {"all", 'a', NULL, "print lists, output and inputs in full"},
             {0},
         },
     .only_reads = true,

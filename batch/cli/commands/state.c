@@ -184,8 +184,8 @@ static const struct command subcommand_rollback = {
     .name = "rollback",
     .arguments = "NAME [VERSION]",
     .summary = "Go back to an earlier version of a state",
-    .description = "A copy of it becomes the latest version, so nothing is lost. With no VERSION, each call goes one "
-                   "further back.",
+    .description = "A copy of that version becomes the latest version, so nothing is lost. With no VERSION, each call "
+                   "goes back one more version.",
     .least_arguments = 1,
     .most_arguments = 2,
     .flag_sets = FLAGS_RECORDS | FLAGS_SERVER,

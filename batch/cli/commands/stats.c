@@ -17,10 +17,10 @@ static bool run(struct invocation *call, struct error *err)
 const struct command command_stats = {
     .name = "stats",
     .group = GROUP_RESULTS,
-    .summary = "count outcomes, run times and spend by job name",
+    .summary = "sum up outcomes, run times and costs by job name",
     .description = "`failed` counts failed, timeout, oom and error, and `dropped` counts cancelled, rejected and "
                    "skipped. failure_rate is failed / (failed + succeeded). The percentiles are of run_ms. Calls, "
-                   "tokens and cost are those of services, over all attempts, without replays.",
+                   "tokens and cost count the calls to services in all attempts, except replays.",
     .flag_sets = FLAGS_RECORDS | FLAGS_SERVER,
     .flags = (const struct flag[]){JOB_FILTER_FLAGS, {0}},
     .only_reads = true,

@@ -54,8 +54,9 @@ const struct command command_submit = {
     .group = GROUP_RUN,
     .arguments = "FILE...",
     .summary = "queue the jobs of manifests, and print their ids",
-    .description = "Either every job is queued or none is, and a printed id is durable. A FILE of - is stdin. "
-                   "`sandbatch work` runs what is queued.",
+    .description =
+        "Either every job is queued or none is. Once an id is printed, the job survives a crash. A FILE of - is stdin. "
+        "`sandbatch work` runs what is queued.",
     .least_arguments = 1,
     .most_arguments = SIZE_MAX,
     .flag_sets = FLAGS_ENVELOPE | FLAGS_DELIVER | FLAGS_RUN | FLAGS_RECORDS | FLAGS_SERVER,

@@ -95,7 +95,7 @@ static bool remove_token(struct invocation *call, struct error *err)
 static const struct command token_add = {
     .name = "add",
     .arguments = "NAME",
-    .summary = "make a token, and print it this once",
+    .summary = "make a token and print it; it cannot be shown again",
     .description = "A submit token runs jobs in its scope and under its policy, and sees nothing else. A read token "
                    "sees everything and changes nothing. An admin token sees everything, submits, and may cancel, "
                    "retry, approve and reject any job.",
@@ -106,11 +106,13 @@ static const struct command token_add = {
         (const struct flag[]){
             {"role", 0, "submit|read|admin", "what it may do"},
             {"scope", 0, "NAME", "the scope of its jobs (default for submit: the token's name)"},
-            {"policy", 0, "NAME", "the policy of its jobs (default for submit: that of a job which names none)"},
+            {"policy", 0, "NAME",
+             "the policy of its jobs (default for submit: strict, unless config.yaml allows only others)"},
             {"max-queued", 0, "N", "refuse its jobs while it has this many waiting (default for submit: 100000)"},
             {"max-running", 0, "N", "run at most this many of its jobs at once (default: no limit)"},
             {"max-schedules", 0, "N", "let it have this many schedules (default: 20)"},
-            {"isolation", 0, "fresh|shared", "with shared, all its jobs trust each other and reuse sandboxes"},
+            {"isolation", 0, "fresh|shared",
+             "with shared, the token's jobs reuse sandboxes, and are not protected from each other"},
             {0},
         },
     .run = add,
@@ -127,7 +129,7 @@ static const struct command token_ls = {
 static const struct command token_rm = {
     .name = "rm",
     .arguments = "NAME",
-    .summary = "refuse a token from its next request on",
+    .summary = "remove a token, with effect from its next request",
     .least_arguments = 1,
     .most_arguments = 1,
     .run = remove_token,
@@ -136,6 +138,6 @@ static const struct command token_rm = {
 const struct command command_token = {
     .name = "token",
     .group = GROUP_OPERATE,
-    .summary = "manage who may call `serve`",
+    .summary = "manage the tokens that give access to `serve`",
     .subcommands = (const struct command *const[]){&token_add, &token_ls, &token_rm, NULL},
 };

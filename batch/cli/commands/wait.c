@@ -39,13 +39,14 @@ const struct command command_wait = {
     .group = GROUP_JOBS,
     .arguments = "[ID...]",
     .summary = "wait until jobs have ended",
-    .description = "It runs no job itself, so a worker must. It does finish their deliveries. The exit code is 0 only "
+    .description = "`wait` runs no jobs, so a worker must be running. It does copy the artifacts of jobs that were "
+                   "submitted with --deliver. The exit code is 0 only "
                    "if all the jobs succeeded.",
     .most_arguments = SIZE_MAX,
     .flag_sets = FLAGS_RECORDS | FLAGS_SERVER,
     .flags =
         (const struct flag[]){
-            {"run", 0, "ID", "wait for the latest jobs of this run, or of the `last` one"},
+            {"run", 0, "ID", "wait for the jobs of this run; `last` is the newest run"},
             {"timeout", 't', "DURATION", "give up after this long, with exit code 1"},
             {"quiet", 'q', NULL, "print only the jobs that did not succeed"},
             {0},

@@ -29,8 +29,9 @@ const struct command command_work = {
     .group = GROUP_RUN,
     .arguments = "",
     .summary = "run queued jobs, and fire schedules",
-    .description = "SIGTERM or Ctrl-C finishes the running jobs and starts no more; a second one interrupts them. The "
-                   "exit code says whether the worker worked, not whether its jobs succeeded.",
+    .description =
+        "After SIGTERM or Ctrl-C, the worker finishes its running jobs and starts no more. A second signal interrupts "
+        "those jobs. The exit code reports faults of the worker itself, and is 0 even if jobs failed.",
     .flags = (const struct flag[]){{"drain", 0, NULL, "exit when nothing more can run"}, WORKER_FLAGS, {0}},
     .run = run,
 };

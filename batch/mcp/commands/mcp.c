@@ -57,7 +57,7 @@ const struct command command_mcp = {
     .arguments = "",
     .summary = "serve the sandbox to an agent, over the Model Context Protocol",
     .description =
-        "It speaks on stdin and stdout, and needs no worker. Every call is a job under the policy, runtime and "
+        "The server uses stdin and stdout, and needs no worker. Every call is a job under the policy, runtime and "
         "image given here, in the scope \"" DEFAULT_SCOPE "\" unless --scope names another. No call can change "
         "them, or see a job outside the scope.",
     .flag_sets = FLAGS_ENVELOPE,
@@ -65,13 +65,13 @@ const struct command command_mcp = {
         (const struct flag[]){
             {"allow-tool-creation", 0, NULL, "offer create_tool and delete_tool"},
             {"keep-processes", 0, NULL, "let every process that a call starts in a kept sandbox go on running"},
-            {"user", 0, "NAME", "root, for kept sandboxes with uid 0 and a writable root"},
+            {"user", 0, "NAME", "`root` makes kept sandboxes run as uid 0, with a writable file system"},
             {"pip-index", 0, "URL", "where Python packages come from (default: pip's own index)"},
             {"npm-registry", 0, "URL", "where Node packages come from (default: npm's own registry)"},
             {"max-wait", 0, "DURATION", "return a call's job id if it has not ended after this long (default: 50s)"},
             {"jobs", 'j', "N", "calls that run in fresh sandboxes at once (default: 8)"},
             {"warm", 0, "N", "sandboxes to keep ready from the first call on (default: 2)"},
-            {"preload", 0, "MODULE", "a Python module that they have imported already; may be repeated"},
+            {"preload", 0, "MODULE", "a Python module for the ready sandboxes to import; may be repeated"},
             {"helper", 0, "ROLE", "for the server's own child processes"},
             {0},
         },

@@ -22,16 +22,16 @@ const struct command command_serve = {
     .name = "serve",
     .group = GROUP_OPERATE,
     .arguments = "",
-    .summary = "serve the queue over HTTP, to whoever has a token",
+    .summary = "serve an HTTP API and a live page, to clients with a token",
     .description = "`sandbatch token add` makes a token, and GET /openapi.json describes the routes. A worker runs "
                    "inside, as in `work`.\n\n"
-                   "SIGTERM or Ctrl-C refuses new jobs, finishes the running ones, and answers whoever waits; a second "
-                   "one interrupts them.",
+                   "After SIGTERM or Ctrl-C, the server refuses new jobs, finishes the running jobs, and answers the "
+                   "clients that are waiting. A second signal interrupts the jobs.",
     .flags =
         (const struct flag[]){
             {"listen", 0, "ADDRESS", "127.0.0.1:8080, [::1]:8080 or unix:PATH; port 0 takes a free one"},
             {"tls-cert", 0, "FILE", "speak HTTPS, with this PEM certificate chain"},
-            {"tls-key", 0, "FILE", "its PEM key"},
+            {"tls-key", 0, "FILE", "the certificate's PEM key"},
             {"behind-tls", 0, NULL, "permit plain HTTP on an address that is not loopback: a proxy in front has TLS"},
             {"runtime", 0, "NAME", "run every job on " RUNTIME_NAMES},
             {"image", 0, "NAME", "run every job in this image"},
