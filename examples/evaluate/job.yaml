@@ -1,10 +1,11 @@
-# A job for each sample that a model wrote: its code, and then its task's test. See docs/guides/evaluating-code.md.
+# A job for each sample that a model wrote. Each test is a call, whose value is compared outside the sandbox.
+# See docs/guides/evaluating-code.md.
 name: evaluate
 matrix: {sample: {rows: samples.jsonl}}
 script: |
   ${{ matrix.sample.code }}
-  ${{ matrix.sample.test }}
-  open("out/result.json", "w").write("true")
+  print(repr(eval(input())))
+cases: {list: "${{ matrix.sample.tests }}", tolerance: 1e-9, fail_fast: true}
 isolation: shared
 preload: [collections, math, typing]
 limits: {timeout: 5s, memory: 256M}
