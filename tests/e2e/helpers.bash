@@ -83,7 +83,7 @@ job() {
 # sb_exec [FLAG...] -- CMD...: `exec` on the runtime under test.
 sb_exec() { sb exec --runtime "$TEST_RUNTIME" --image "$TEST_IMAGE" --policy tested "$@"; }
 
-# doc_block PAGE LANGUAGE [NUMBER]: prints that block of docs/PAGE.md, by default the first.
+# doc_block PAGE LANGUAGE [NUMBER]: prints that block of a page of the manual, by default the first.
 doc_block() {
     awk -v fence='```'"$2" -v wanted="${3-1}" '/^```/ { inside = $0 == fence && ++seen == wanted; next }
         inside { print; found = 1 } END { exit !found }' "$ROOT/docs/$1.md"
