@@ -2,6 +2,7 @@
 # Builds the fuzzers and runs each, or those named. SECONDS is CPU time for each, however busy the machine is.
 # With no time it is a short pass that is the same every run.
 # What a fuzzer finds is left in build-fuzz/found/, and what it has learned in build-fuzz/corpus/.
+# The fuzzer `layer` needs root.
 #
 #   run.sh [SECONDS [NAME...]]
 set -euo pipefail
@@ -24,7 +25,9 @@ fuzz() {
 
 pass() {
     if [ -z "$seconds" ]; then
-        rm -rf build-fuzz/short && fuzz "$1" build-fuzz/short -seed=1 -runs=3000
+        local runs=3000
+        [[ $1 != @(changes|layer) ]] || runs=300 # these start git, or write files
+        rm -rf build-fuzz/short && fuzz "$1" build-fuzz/short -seed=1 -runs=$runs
         return
     fi
     while ((cpu_ms < seconds * 1000)); do
