@@ -1,5 +1,6 @@
 #!/usr/bin/python3
 """Kills workers, submitters and the server at random while real jobs run, keep state, use set-ups and are delivered.
+chaos_projects.py adds root jobs, builds, patches, the cache and `resume`, from local and remote command lines.
 chaos_checks.py then looks for what was lost, left half done, or done twice.
 
 The seed decides what is killed and when; the machine's timing decides the rest. A longer run: chaos.py --scale 10
@@ -21,12 +22,14 @@ import time
 from pathlib import Path
 
 from chaos_checks import Record
+from chaos_projects import Projects
 
 JOBS, KILLS = 300, 30
 WORKERS = 2  # besides the server's
-VICTIMS = ["worker"] * 4 + ["server"] * 3 + ["submitter"] * 2 + ["deliverer"]
+VICTIMS = ["builder", "remote", "deliverer"] + ["worker"] * 3 + ["server"] * 2 + ["submitter"] * 2
 BACKLOG = 25  # unfinished jobs; more would only make the submitters finish before the killing does
 BATCHES_A_RECIPE = 10
+POLICY = ["--policy", "chaos"]
 PATIENCE_S = 120  # without progress
 
 
@@ -61,7 +64,11 @@ def wait_for(condition, what, pause_s):
 class Chaos:
     def __init__(self, record, scratch, seed):
         self.record, self.address, self.dice = record, str(scratch / "socket"), random.Random(seed)
-        self.token = record.run("token", "add", "chaos", "--role", "admin").strip()
+        self.projects, self.recipe = Projects(record, scratch / "project"), 0
+        (record.home / "policies").mkdir(exist_ok=True)
+        (record.home / "policies/chaos.yaml").write_text("extends: strict\nroot: own_kernel\n")
+        self.token = record.run("token", "add", "chaos", "--role", "admin", *POLICY).strip()
+        self.clients, self.resumers = {}, {}  # by batch; each project is in one of them until it is repaired
         self.workers, self.server, self.batches, self.submit_s, self.post_s = [], None, 0, 0.05, 0.05
         self.kills = dict.fromkeys(VICTIMS, 0)
 
@@ -85,7 +92,7 @@ class Chaos:
         """`kill_at` is a share of the time that a submission takes. True if the kill came in time."""
         self.batches += 1
         began = time.monotonic()
-        submitter = self.record.spawn("submit", "--deliver", self.record.folder, "-",
+        submitter = self.record.spawn("submit", *POLICY, "--deliver", self.record.folder, "-",
                                       stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         submitter.stdin.write(manifest(self.batches, wide))
         submitter.stdin.close()
@@ -126,6 +133,10 @@ class Chaos:
             assert kill_at is not None, "the server hung up"
         connection.close()
 
+    def processes(self, query):
+        pids = self.record.query(query)
+        return [process for process in [*self.workers, self.server] if (process.pid,) in pids]
+
     def kill_in_a_delivery(self):
         """True if the kill came while files were being written."""
         folder = self.record.folder / "wide"
@@ -140,14 +151,68 @@ class Chaos:
                 return whole.exists() or (folder / ".partial/batch").read_text() == f"{self.batches}\n"
 
         wait_for(has_begun, "a delivery", 0.002)
-        pids = self.record.query(owners)
-        victims = [process for process in [*self.workers, self.server] if (process.pid,) in pids]
+        victims = self.processes(owners)
         for victim in victims:
             victim.send_signal(signal.SIGSTOP)  # so that nobody takes over before we have looked
         in_time = bool(victims) and not whole.exists()
         for victim in victims:
             self.kill(victim)
         return in_time
+
+    def remotely(self, *arguments):
+        wait_for(self.connect, "the server listens", 0.02).close()
+        return subprocess.Popen([self.record.sandbatch, *arguments, "--server", f"unix:{self.address}"],
+                                env={**os.environ, "SANDBATCH_TOKEN": self.token}, stdout=subprocess.PIPE)
+
+    def kill_in_a_build(self):
+        """True if the kill came while a step of a new image was running."""
+        self.batches += 1
+        self.recipe += 1
+        ids = self.record.run("submit", *POLICY, "--deliver", self.record.folder,
+                              self.projects.manifest(self.batches, self.recipe)).split()
+        self.record.acknowledged.update((int(job), self.batches) for job in ids)
+        self.clients[self.batches] = None
+        step = f"job WHERE id IN (SELECT setup_id FROM job_setups WHERE job_id IN ({', '.join(ids)}))"
+        wait_for(lambda: self.record.count(f"{step} AND status <> 'queued'"), "a build", 0.02)
+        victims = self.processes(f"SELECT CAST(owner AS INTEGER) FROM {step} AND status = 'running'")
+        for victim in victims:
+            self.kill(victim)
+        return bool(victims)
+
+    def kill_under_a_remote_client(self):
+        """The server dies as soon as it has stored the jobs, so its answer may be lost. `run` must carry on."""
+        self.batches += 1
+        wait_for(lambda: not self.record.count("job WHERE name = 'cached' AND finished_ms IS NULL"), "a cache", 0.05)
+        client = self.remotely("run", "--json", self.projects.manifest(self.batches, self.recipe))
+        self.clients[self.batches] = client
+        stored = f"label WHERE text = 'batch={self.batches}'"
+        wait_for(lambda: client.poll() is not None or self.record.count(stored), "a remote submission", 0.002)
+        self.kill(self.server)
+
+    def resume(self, run):
+        """The first try, on the server or here, is killed at some point. Gives the second."""
+        arguments = ["resume", "--quiet", str(run)]
+        with self.remotely(*arguments) if run % 2 else self.record.spawn(*arguments, stdout=subprocess.PIPE) as first:
+            time.sleep(self.dice.random() * 2 * self.submit_s)
+            first.kill()
+        return self.record.spawn(*arguments, stdout=subprocess.DEVNULL)
+
+    def repair_projects(self):
+        """Resumes each project once its run and its remote client have ended."""
+        for batch, client in list(self.clients.items()):
+            ended = self.record.query(f"""SELECT id FROM runs WHERE finished_at IS NOT NULL AND id IN (
+                SELECT run_id FROM label JOIN job ON id = job_id WHERE text = 'batch={batch}')""")
+            if client and client.poll() is not None:
+                assert client.returncode == 1, f"a remote run exited with {client.returncode}"
+                self.record.told[batch] = [json.loads(line) for line in client.stdout]
+                self.clients[batch] = None
+            elif ended and not client:
+                del self.clients[batch]
+                self.resumers[batch] = self.resume(ended[0][0])
+        for batch, resumer in list(self.resumers.items()):
+            if resumer.poll() is not None:
+                assert resumer.returncode == 0, f"resume exited with {resumer.returncode}"
+                del self.resumers[batch]
 
     def kill_one(self, victim):
         choice, share = self.dice.random(), self.dice.random()
@@ -156,6 +221,10 @@ class Chaos:
             self.kill(self.workers[int(choice * WORKERS)])
         elif victim == "server":
             self.post(kill_at=share * 2)
+        elif victim == "remote":
+            self.kill_under_a_remote_client()
+        elif victim == "builder":
+            assert any(self.kill_in_a_build() for _ in range(10)), "no kill hit a build, so this showed nothing"
         elif victim == "deliverer":
             assert any(self.kill_in_a_delivery() for _ in range(10)), "no kill hit a delivery, so this showed nothing"
         else:
@@ -165,8 +234,8 @@ class Chaos:
         self.kills[victim] += 1
 
     def run(self, jobs, kills):
-        victims = VICTIMS * (kills // len(VICTIMS))
-        self.dice.shuffle(victims)
+        first, *others = VICTIMS * (kills // len(VICTIMS))  # a remote client needs a builder's project before it
+        victims = [first, *self.dice.sample(others, len(others))]
         self.submit()
         for _ in range(WORKERS):
             self.start_worker()
@@ -177,19 +246,22 @@ class Chaos:
             if now_finished > finished:
                 finished, progressed_at = now_finished, time.monotonic()
             assert time.monotonic() - progressed_at < PATIENCE_S, "the queue is stuck"
+            self.repair_projects()
             killed = sum(self.kills.values())
             # Most kills submit a batch, so room is left for those.
-            wanted = jobs - 3 * (kills - killed)
+            wanted = jobs - 5 * (kills - killed)
             if killed < kills and finished >= min(stored - 1, (killed + 1) * (jobs - 2 * BACKLOG) / kills):
                 self.kill_one(victims[killed])
             elif stored < wanted and stored - finished < BACKLOG:
                 self.dice.choice([self.submit, self.post])()
-            elif stored > finished:
+            elif stored > finished or self.clients or self.resumers:
                 time.sleep(0.05)
             else:
                 return
 
     def stop(self):
+        for client in filter(None, [*self.clients.values(), *self.resumers.values()]):
+            client.kill()
         processes = [*self.workers, *filter(None, [self.server])]
         for process in processes:
             process.terminate()
