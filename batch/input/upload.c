@@ -145,7 +145,7 @@ static char *manifest_folder(const char *root)
 
 bool upload_unpack(struct upload *upload, const char *tmp_folder, const void *data, size_t size, struct error *err)
 {
-    if (!(upload->root = scratch_folder_make(tmp_folder, "upload-", &upload->root_fd, err)) ||
+    if (!(upload->root = scratch_folder_make(tmp_folder, &upload->root_fd, err)) ||
         !unpack_all(upload->root_fd, data, size, err))
         return false;
     upload->folder = manifest_folder(upload->root);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "batch/worker/presence.h"
+#include "jobs/base/scratch_folder.h"
 #include "runtimes/sandbox/owner.h"
 #include "store/queue/queue.h"
 
@@ -53,5 +54,6 @@ bool recover(const struct config *config, struct store *store, const char *self,
             recovered = false;
         *others |= !gone;
     }
+    scratch_folders_sweep(config->tmp_folder);
     return recovered;
 }

@@ -116,7 +116,7 @@ static bool make_scratch(struct git *git, const char *tmp_folder, struct error *
     git->program = program_find("git");
     if (!git->program)
         return error_set(err, "working with a repository needs git; install the git package");
-    if (!(git->scratch = scratch_folder_make(tmp_folder, "git-", &git->scratch_lock, err)))
+    if (!(git->scratch = scratch_folder_make(tmp_folder, &git->scratch_lock, err)))
         return false;
     return git_write(git->scratch, "HEAD", "ref: refs/heads/main\n", err) &&
            git_write(git->scratch, "refs/.keep", "", err) && git_write(git->scratch, "info/exclude", "", err) &&

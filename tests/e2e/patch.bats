@@ -130,6 +130,14 @@ END
     done
 }
 
+@test "apply removes its own abandoned folders from TMPDIR, and nothing else there" {
+    job <<<'{code: [{repo: app, patch: true}], command: echo two >app/edited}'
+    mkdir -p temporary/{git-notes,upload-photos,sandbatch-scratch-0dead0}
+    touch -d yesterday temporary/*
+    TMPDIR=$PWD/temporary "$SANDBATCH" apply 1 --repo app --branch b
+    assert_equal "$(cd temporary && echo *)" "git-notes upload-photos"
+}
+
 @test "apply refuses paths that run code elsewhere unless they are named, and a job with no changes" {
     job <<'END'
 code: [{repo: app, ref: main, as: ., patch: true}]

@@ -42,6 +42,7 @@ END
     ! all_gone "${pids[@]}" || fail "found no sandbox to watch"
     crash "$PID"
     eventually all_gone "${pids[@]}"
+    mkdir -p "$SANDBATCH_HOME/tmp/sandbatch-scratch-0dead0" # as if it had been making a patch; the teardown looks
 
     worker
     eventually sql_is "SELECT status, attempts FROM results" "running|2"
