@@ -8,7 +8,7 @@ load helpers
     for fixture in "$ROOT"/tests/fixtures/store-*.db.gz; do
         rm -f "$SANDBATCH_HOME"/sandbatch.db*
         gunzip <"$fixture" >"$SANDBATCH_HOME/sandbatch.db"
-        for view in results attempts artifacts findings events schedules; do
+        for view in $(jq -r .view "${fixture%.db.gz}.json" | uniq); do
             sb query --json "SELECT '$view' AS view, * FROM $view"
         done >now.json
         # Every row is there with every value; a view may have gained columns.
@@ -19,6 +19,8 @@ load helpers
         assert_equal "$(sb get 1 note.txt)" kept
         sb work --drain
         assert_equal "$(sql "SELECT status, stdout FROM results WHERE name = 'queued'")" 'succeeded|from the past'
+        [[ $fixture == *-1.0.0.* ]] ||
+            assert_equal "$(sql "SELECT stdout FROM results WHERE name = 'heir'" | xargs)" 'installed remembered'
     done
 }
 

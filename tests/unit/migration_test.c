@@ -1,4 +1,4 @@
-/* The store of release 1.0.0 on its way to today's format, interrupted at every step. */
+/* A store of each older format on its way to today's, interrupted at every step. */
 #include "tests/unit/support/queue.h"
 
 #include <archive.h>
@@ -18,8 +18,13 @@ EMBEDDED(003_tokens_and_counts_sql)
 static struct error err;
 static int stride = 1; /* odd, so that crashes and full disks still take turns */
 
-static void restore_fixture(struct queue *queue)
+static const char *const older[] = {embedded_001_initial_sql, embedded_002_state_and_delivery_sql,
+                                    embedded_003_tokens_and_counts_sql};
+
+/* Leaves a closed store of that format. No release wrote format 2, so that one is made from format 1. */
+static void restore_fixture(struct queue *queue, size_t format)
 {
+    const char *fixture = format == 3 ? FIXTURES "/store-1.1.0.db.gz" : FIXTURES "/store-1.0.0.db.gz";
     store_close(TAKE(queue->store));
     assert_ok(folder_empty(queue->home, &err), &err);
     OWNED_MEMORY char *path = path_join(queue->home, DATABASE_FILE);
@@ -28,10 +33,13 @@ static void restore_fixture(struct queue *queue)
     struct archive_entry *entry;
     archive_read_support_filter_gzip(gzip);
     archive_read_support_format_raw(gzip);
-    assert_int_equal(archive_read_open_filename(gzip, FIXTURES "/store-1.0.0.db.gz", 4096), ARCHIVE_OK);
+    assert_int_equal(archive_read_open_filename(gzip, fixture, 4096), ARCHIVE_OK);
     assert_int_equal(archive_read_next_header(gzip, &entry), ARCHIVE_OK);
     assert_int_equal(archive_read_data_into_fd(gzip, fd), ARCHIVE_OK);
     archive_read_free(gzip);
+    fd_cleanup(&fd);
+    if (format == 2)
+        store_close(store_open_with(queue->home, older, format, &err));
 }
 
 /* The version, the schema, and the rows of every table. */
@@ -84,18 +92,18 @@ static bool migrate_until(const char *home, int step, bool dies)
     return WEXITSTATUS(status);
 }
 
-static void a_crash_or_a_full_disk_at_any_step_leaves_the_old_store_or_the_new(void **state)
+static void interrupt_each_step(struct queue *queue, size_t format)
 {
-    struct queue *queue = *state;
-    restore_fixture(queue);
+    restore_fixture(queue, format);
     OWNED_MEMORY char *old = everything(queue);
     assert_ok(queue->store = store_open(queue->home, &err), &err);
     OWNED_MEMORY char *new = everything(queue);
-    assert_true(starts_with(old, "1 ") && !starts_with(new, "1 "));
+    assert_int_equal(*old, '0' + format);
+    assert_int_equal(*new, '1' + COUNT_OF(older));
 
     int left_old = 0, left_new = 0;
     for (int round = 0, tried = 1, interrupted = true; interrupted; round += stride, tried++) {
-        restore_fixture(queue);
+        restore_fixture(queue, format);
         interrupted = migrate_until(queue->home, round / 2 + 1, round % 2);
         OWNED_MEMORY char *left = everything(queue);
         left_old += same_text(left, old);
@@ -108,13 +116,17 @@ static void a_crash_or_a_full_disk_at_any_step_leaves_the_old_store_or_the_new(v
     assert_true(left_old > 10 / stride && left_new > 10 / stride);
 }
 
+static void a_crash_or_a_full_disk_at_any_step_leaves_the_old_store_or_the_new(void **state)
+{
+    for (size_t format = 1; format <= COUNT_OF(older); format++)
+        interrupt_each_step(*state, format);
+}
+
 static void what_is_counted_and_indexed_starts_from_the_jobs_of_either_older_format(void **state)
 {
     struct queue *queue = *state;
-    const char *const older[] = {embedded_001_initial_sql, embedded_002_state_and_delivery_sql};
-    for (size_t format = 1; format <= COUNT_OF(older); format++) {
-        restore_fixture(queue);
-        store_close(store_open_with(queue->home, older, format, &err));
+    for (size_t format = 1; format <= 2; format++) {
+        restore_fixture(queue, format);
         assert_int_equal(*queue_sql(queue, "PRAGMA user_version"), '0' + format);
         queue_sql(queue, "UPDATE job SET labels = iif(id = 2, '{\"k\":\"v=w\"}', '{}')");
         OWNED_MEMORY char *rows = xasprintf("%s|NULL", queue_sql(queue, "SELECT * FROM results WHERE id = 1"));
@@ -135,8 +147,6 @@ static void what_is_counted_and_indexed_starts_from_the_jobs_of_either_older_for
 /* Leaves an empty store of format 3, closed. */
 static void make_format_3(struct queue *queue)
 {
-    const char *const older[] = {embedded_001_initial_sql, embedded_002_state_and_delivery_sql,
-                                 embedded_003_tokens_and_counts_sql};
     store_close(TAKE(queue->store));
     assert_ok(folder_empty(queue->home, &err), &err);
     store_close(store_open_with(queue->home, older, COUNT_OF(older), &err));
@@ -205,7 +215,7 @@ static void a_damaged_spec_or_policy_does_not_run(void **state)
 int main(int argc, char **argv)
 {
     if (argc == 2 && same_text(argv[1], "--sample"))
-        stride = 9;
+        stride = 27;
     const struct CMUnitTest tests[] = {
         QUEUE_TEST(a_crash_or_a_full_disk_at_any_step_leaves_the_old_store_or_the_new),
         QUEUE_TEST(what_is_counted_and_indexed_starts_from_the_jobs_of_either_older_format),
