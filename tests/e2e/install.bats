@@ -15,16 +15,20 @@ setup_file() {
     [ -s "$PREFIX/share/doc/sandbatch/CHANGELOG.md" ]
 }
 
-@test "every command has a completion and a man page, which renders without a warning" {
+@test "every command and flag has a completion and is in a man page, which renders without a warning" {
     local page
     for page in "$PREFIX"/share/man/man1/*.1; do
         assert_equal "$page: $(groff -man -ww -z -Tutf8 "$page" 2>&1)" "$page: "
     done
-    local name
-    for name in $(sb --help | sed -n 's/^  \([a-z][a-z-]*\)  .*/\1/p'); do
-        [ -s "$PREFIX/share/man/man1/sandbatch-$name.1" ] || fail "$name has no man page"
-        assert_contains " $(bash_offers "${name:0:2}") " " $name "
-    done
+    local command flags
+    while read -r command; do
+        flags=$(sed -n "s/^flag $command \(--[a-z-]*\).*/\1/p" "$ROOT/tests/fixtures/contract.txt" | sort -u)
+        page=$PREFIX/share/man/man1/${command// /-}.1
+        assert_equal "$command: $(sed 's/\\-/-/g' "$page" | grep -o -- '--[a-z-]*' | sort -u | comm -13 - <(echo "$flags"))" "$command: "
+        # shellcheck disable=SC2086 # its words
+        assert_equal "$command: $(bash_offers ${command#sandbatch} -- | tr ' ' '\n' | sort | comm -13 - <(echo "$flags"))" "$command: "
+        grep -qF "'$command')" "$PREFIX/share/zsh/site-functions/_sandbatch"
+    done < <(sed -n 's/^command //p' "$ROOT/tests/fixtures/contract.txt")
     run -0 env MANWIDTH=200 man -M "$PREFIX/share/man" sandbatch-image-import
     assert_contains "$output" 'sandbatch image import [flags] NAME PATH'
     assert_contains "$output" '--pick TAG'
@@ -62,6 +66,14 @@ bash_offers() {
     for name in manifest policy config; do
         sb schema "$name" | cmp - "$PREFIX/share/sandbatch/schemas/$name.schema.json"
     done
+}
+
+@test "the program, the Python client, the API and the changelog name one version" {
+    local version
+    version=$(sb --version | cut -d ' ' -f 2)
+    assert_equal "$(sed -n 's/^version = "\(.*\)"/\1/p' "$ROOT/packaging/python/pyproject.toml")" "$version"
+    assert_equal "$(jq -r .info.version "$ROOT/batch/serve/openapi.json")" "$version"
+    grep -q "^## $version " "$PREFIX/share/doc/sandbatch/CHANGELOG.md"
 }
 
 @test "systemd accepts the units, and the server's program is found" {
