@@ -23,7 +23,7 @@ teardown() {
 # guest COMMAND: through bats's `run`. In it, `as USER CMD...` runs a program with an empty environment.
 guest() {
     run "$ROOT/tests/hosts/qemu.sh" run "$BATS_FILE_TMPDIR/guest" '
-        export PATH=/opt/sandbatch/build/bin:$PATH SANDBATCH=/opt/sandbatch/build/bin/sandbatch
+        export SANDBATCH=/usr/local/bin/sandbatch
         as() { setpriv --reuid "$1" --regid "$1" --clear-groups env -i "${@:2}"; }
         enforced() { sqlite3 "$1/sandbatch.db" "SELECT enforced ->> '\''$2'\'' FROM attempts ORDER BY job_id DESC LIMIT 1"; }
         '"$1"
@@ -116,6 +116,31 @@ conformance() {
         as tester "$SANDBATCH" exec -- true || true
         sysctl -q kernel.unprivileged_userns_clone=1'
     assert_contains "$output" "sysctl kernel.unprivileged_userns_clone=1"
+}
+
+@test "each shipped unit runs a job in gVisor, and its stop and restart let that job finish" {
+    guest 'row() { sqlite3 -cmd ".timeout 20000" "$home/sandbatch.db" "SELECT $1 FROM results WHERE id = $id"; }
+        # through VERB: submits a job, and does that to the unit once the job has been taken.
+        through() {
+            id=$(as $user "${server[@]}" $SANDBATCH submit - <<<"{command: sleep 3; echo $1, limits: {timeout: 5m}}")
+            until [ "$(row status)" != queued ]; do systemctl -q is-active $unit; sleep 0.5; done
+            systemctl $1 $unit
+            row "status, attempts, rtrim(stdout, char(10))"
+            enforced $home kernel; enforced $home memory
+            systemctl show --value -p Result -p NRestarts -p ActiveState $unit | sort
+        }
+        listening() { until (: </dev/tcp/127.0.0.1/8080) 2>/dev/null; do systemctl -q is-active $unit; sleep 0.5; done; }
+
+        user=tester unit=sandbatch@tester home=/home/tester/.local/state/sandbatch server=()
+        systemctl start $unit
+        for verb in restart stop; do through $verb; done
+
+        user=loner unit=sandbatch-serve@loner home=/home/loner/.local/state/sandbatch
+        server=(SANDBATCH_URL=http://127.0.0.1:8080 SANDBATCH_TOKEN=$(as loner $SANDBATCH token add a --role submit))
+        systemctl start $unit
+        for verb in restart stop; do listening; through $verb; done'
+    local each="succeeded|1|restart gVisor cgroup v2 0 active success succeeded|1|stop gVisor cgroup v2 0 inactive success"
+    assert_equal "$(xargs <<<"$output")" "$each $each"
 }
 
 @test "on Docker, the shipped AppArmor profile denies what Docker's own allows, and a memory kill is seen" {

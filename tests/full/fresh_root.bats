@@ -45,16 +45,20 @@ as_alice() (
     fresh_root run "$PACKAGED" setpriv --reuid alice --regid alice --init-groups --reset-env bash -ec "cd; $1"
 )
 
-# follow_guides ROOT PREFIX: as they are installed there. The first needs pip, and says so.
+# follow_guides ROOT PREFIX: every one that is installed there, with the programs that they say they need.
 follow_guides() {
     local guide
-    fresh_root run "$1" apt-get -qq install -y --no-install-recommends python3-pip >/dev/null
+    fresh_root run "$1" apt-get -qq install -y --no-install-recommends python3-pip git npm curl jq g++ >/dev/null
     cp "$ROOT"/tests/e2e/{guide,guide_forge,examples_model}.py "$1/tmp"
-    for guide in nightly-agent evaluating-code data-fan-out; do
-        fresh_root run "$1" env -C /tmp SANDBATCH_HOME=/var/lib/guides \
-            python3 guide.py "$2/share/doc/sandbatch/docs/guides/$guide.md"
+    fresh_root run "$1" env -C /tmp bash -ec 'git config --global user.name test
+        git config --global user.email test@localhost
+        git init -q -b main app && echo first >app/app.txt && git -C app add . && git -C app commit -qm first
+        git clone -q --bare app forge/team/app.git'
+    for guide in "$1$2"/share/doc/sandbatch/docs/guides/*.md; do
+        fresh_root run "$1" env -C /tmp "SANDBATCH_HOME=/var/lib/${guide##*/}" python3 guide.py "${guide#"$1"}"
     done
     assert_contains "$(cat "$1/tmp/scheduled-agent/reports/log-agent/latest/report.md")" "('/checkout', 3)"
+    assert_contains "$(git -C "$1/tmp/nightly-fix/app.git" show first-try)" "+fixed on night 1"
 }
 
 @test "the quick start goes from a clone to a result, and the package builds there" {
@@ -69,7 +73,7 @@ follow_guides() {
     cp "$SOURCE"/sandbatch/build/sandbatch_*.deb "$PACKAGED/tmp/sandbatch.deb"
 }
 
-@test "installed from the clone, which is then removed, it runs the three guides" {
+@test "installed from the clone, which is then removed, it runs every guide" {
     fresh_root run "$SOURCE" cmake --install build >/dev/null
     rm -r "${SOURCE:?}/sandbatch"
     follow_guides "$SOURCE" /usr/local
@@ -85,7 +89,7 @@ follow_guides() {
     run -0 fresh_root run "$PACKAGED" /usr/libexec/sandbatch/sandbatch-serve --version # its libraries came too
 }
 
-@test "the package runs the three guides" {
+@test "the package runs every guide" {
     follow_guides "$PACKAGED" /usr
 }
 

@@ -5,8 +5,9 @@
 #   qemu.sh run DIR COMMAND    runs a shell command in it as root, and gives its output and exit code
 #   qemu.sh stop DIR           ends it; nothing that it wrote is kept
 #
-# It has the release build in /opt/sandbatch/build, beside tests/ and packaging/, and this machine's runsc. The user
-# "tester" lingers, and so has a systemd manager; "loner" has none. Its disk is built once, and kept in $TEST_CACHE.
+# The release build and this machine's runsc are installed in its /usr/local, and /opt/sandbatch has tests/ and
+# packaging/. The user "tester" lingers, and so has a systemd manager; "loner" has none. Its disk is built once, and
+# kept in $TEST_CACHE.
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 root=$(cd "$(dirname "$0")/../.." && pwd)
@@ -15,7 +16,7 @@ build=${RELEASE_BUILD:-$root/build}
 # The guest is of this machine's release, so that the packages which the build was linked against fit it.
 library_packages() {
     local library loaded_late=libarchive.so.13
-    for library in $loaded_late $(readelf -d "$build/bin/sandbatch" | sed -n 's/.*NEEDED.*\[\(.*\)\]/\1/p'); do
+    for library in $loaded_late $(readelf -d "$build"/{bin,libexec/sandbatch}/* | sed -n 's/.*NEEDED.*\[\(.*\)\]/\1/p' | sort -u); do
         dpkg -S "*/x86_64-linux-gnu/$library" | sed -n '1s/:.*//p'
     done | sort -u
 }
@@ -61,8 +62,8 @@ provide_disk() {
 
 pack_files() {
     local files=$dir/files
-    mkdir -p "$files/opt/sandbatch/build" "$files/usr/local/bin"
-    cp -r "$build"/{bin,libexec} "$files/opt/sandbatch/build"
+    mkdir -p "$files/opt/sandbatch"
+    cmake --install "$build" --strip --prefix "$files/usr/local" >/dev/null
     cp -r "$root"/{tests,packaging} "$files/opt/sandbatch"
     cp "$(command -v "${SANDBATCH_RUNSC:-runsc}")" "$files/usr/local/bin/runsc"
     tar -cf "$dir/files.tar" -C "$files" --mode=a+rX opt usr
