@@ -1,10 +1,13 @@
 #include "jobs/packing/pack_cache.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <nettle/base16.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
 
 #include "jobs/base/clock.h"
 #include "jobs/base/json.h"
@@ -42,6 +45,16 @@ static bool wait_until_changes_show(const struct stat *file)
     if (wait_ms > 0 && wait_ms <= TICK_MS)
         clock_sleep_ms(wait_ms);
     return wait_ms <= TICK_MS;
+}
+
+/* A write through a memory map sets the file's times only if its page was clean. So this makes every page clean, and
+ * is false where none ever is. */
+static bool make_mapped_writes_show(int fd)
+{
+    struct statfs system;
+    if (fstatfs(fd, &system) != 0 || system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC)
+        return false;
+    return fdatasync(fd) == 0;
 }
 
 static char *entry_path(const char *home, const struct digest *key)
@@ -126,6 +139,8 @@ void pack_cache_find(struct cached_file *cached, const char *home, int fd, const
     cached->has_pack_hash &= cached->found;
     if (cached->found)
         read_findings(json_object_get(json, "findings"), &cached->findings);
+    else if (!make_mapped_writes_show(fd))
+        cached->home = NULL;
 }
 
 void pack_cache_save(const struct cached_file *cached, const struct blob *content, const struct findings *findings,

@@ -69,3 +69,19 @@ YAML
 @test "run_sqlite_query reads a table as a matrix does, and types its columns" {
     python3 -B "$ROOT/tests/e2e/sql_tables.py"
 }
+
+@test "a large file that is changed through a memory map is packed as it is now" {
+    cat >mapped.py <<'END'
+import mmap, subprocess, sys, tempfile
+with tempfile.NamedTemporaryFile(dir=sys.argv[2], suffix=".bin") as file:
+    file.truncate(9 << 20)
+    mapped = mmap.mmap(file.fileno(), 0)
+    for letter in b"ab":
+        mapped[0] = letter
+        subprocess.run([sys.argv[1], "submit", "--allow-path", file.name, "-"], check=True, text=True,
+                       input="{command: x, inputs: [%s]}" % file.name)
+END
+    python3 mapped.py "$SANDBATCH" "$PWD"
+    python3 mapped.py "$SANDBATCH" /dev/shm
+    assert_equal "$(sql 'SELECT count(DISTINCT pack_sha256) FROM results')" 4
+}
