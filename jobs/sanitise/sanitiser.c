@@ -18,7 +18,8 @@ struct sanitiser {
     void *context;
     struct buffer sample;
     bool started;
-    bool guessed; /* only the sample says that this is text */
+    bool guessed;      /* only the sample says what this is */
+    bool may_be_patch; /* its name says text, and its start says patch */
     bool had_bom;
     char *declared;  /* the encoding that the file declares, if nothing overrules it */
     bool redeclares; /* a declaration in the first chunk is still to be rewritten to say UTF-8 */
@@ -96,12 +97,17 @@ static void inspect_patch(struct sanitiser *sanitiser, size_t size)
     buffer_consume(&sanitiser->decoded, size);
 }
 
+static bool found_removals(const struct sanitiser *sanitiser)
+{
+    bool found = false;
+    for (size_t i = 0; i < REMOVAL_COUNT; i++)
+        found |= sanitiser->cleaner.removed[i].count > 0;
+    return found;
+}
+
 bool sanitiser_flagged_patch(const struct sanitiser *sanitiser)
 {
-    bool flagged = sanitiser->patch_not_utf8;
-    for (size_t i = 0; i < REMOVAL_COUNT; i++)
-        flagged |= sanitiser->cleaner.removed[i].count > 0;
-    return flagged && sanitiser->format.type == INPUT_PATCH;
+    return sanitiser->format.type == INPUT_PATCH && (sanitiser->patch_not_utf8 || found_removals(sanitiser));
 }
 
 static bool pass(struct sanitiser *sanitiser, const char *data, size_t size, struct error *err)
@@ -161,12 +167,24 @@ static bool has_scattered_nuls(const struct buffer *sample)
     return count > 1 && count * 32 > sample->size;
 }
 
+/* Text in which fewer than one byte in 32 is a NUL, as in a log after a crash. */
+static bool is_nearly_text(const struct buffer *sample)
+{
+    OWNED(buffer) struct buffer rest = {0};
+    for (size_t at = 0; at < sample->size; at += strlen(sample->data + at) + 1)
+        buffer_add(&rest, sample->data + at);
+    const size_t cut_short = sample->size < SAMPLE_BYTES ? 0 : 3;
+    return (sample->size - rest.size) * 32 < sample->size && !looks_binary(rest.data, rest.size, !cut_short) &&
+           utf8_valid_size(rest.data, rest.size) + cut_short >= rest.size;
+}
+
 /* Settles the type and the encoding from the sample, and passes the sample on. */
 static bool start(struct sanitiser *sanitiser, struct error *err)
 {
     struct input_format *format = &sanitiser->format;
     const struct buffer *sample = &sanitiser->sample;
     sanitiser->started = true;
+    sanitiser->may_be_patch = !format->type && format->hint == INPUT_TEXT && looks_like_patch(buffer_text(sample));
     format->type = settle_type(sanitiser);
     if (format->type == INPUT_BINARY || format->type == INPUT_PATCH)
         return pass(sanitiser, buffer_text(sample), sample->size, err);
@@ -247,6 +265,11 @@ bool sanitiser_finish(struct sanitiser *sanitiser, const char *source, struct fi
         return false;
     if (sanitiser_passes_binary(sanitiser)) {
         findings_add(findings, source, "binary", "unsanitised", "binary data is passed unchanged");
+        if (sanitiser->guessed && is_nearly_text(&sanitiser->sample))
+            findings_add(
+                findings, source, "binary", "warned",
+                "it is not cleaned, because it has a NUL byte; say `type: text` to clean it, or `type: binary` "
+                "if it is not text");
         return true;
     }
     if (sanitiser->format.type == INPUT_PATCH)
@@ -258,6 +281,9 @@ bool sanitiser_finish(struct sanitiser *sanitiser, const char *source, struct fi
     if (is_json(sanitiser) && !json_scan_finish(&sanitiser->json, err))
         return bad_json(sanitiser, err);
     cleaner_break(&sanitiser->cleaner);
+    if (sanitiser->may_be_patch && found_removals(sanitiser))
+        return error_invalid(err, "it is named as text but is a patch, and cleaning would change it; say `type: patch` "
+                                  "to pass it unchanged, or `type: text` to clean it");
     report(sanitiser, source, findings);
     return true;
 }

@@ -214,6 +214,25 @@ static void a_patch_is_known_whichever_tool_wrote_it(void **state)
                    "f:terminal_escape");
 }
 
+static void a_patch_that_is_named_as_text_is_neither_changed_nor_passed_uncleaned(void **state)
+{
+    (void)state;
+    static const char patch[] = "diff --git a/a b/a\n+\033[1mbold\n";
+    const struct input_format named = {.hint = type_from_name("fix.txt")};
+    assert_refused(named, BYTES(patch), "say `type: patch`");
+    assert_cleaned(named, BYTES("diff --git a/a b/a\n+plain\n"), "diff --git a/a b/a\n+plain\n", "");
+    assert_cleaned(text, BYTES(patch), "diff --git a/a b/a\n+bold\n", "f:terminal_escape");
+}
+
+static void text_that_a_stray_nul_makes_binary_gets_a_warning(void **state)
+{
+    (void)state;
+    OWNED(result)
+    struct result result = sanitise(detected, BYTES("a line that is long enough,\0 and \u200b hidden text\n"));
+    assert_findings(&result.findings, "f:binary f:binary");
+    assert_string_equal(result.findings.items[1].action, "warned");
+}
+
 static void json_must_parse(void **state)
 {
     (void)state;
@@ -388,6 +407,8 @@ int main(void)
         cmocka_unit_test(nan_stays_in_an_input_and_is_null_in_a_result),
         cmocka_unit_test(a_patch_passes_exactly_and_its_invisible_text_is_flagged),
         cmocka_unit_test(a_patch_is_known_whichever_tool_wrote_it),
+        cmocka_unit_test(a_patch_that_is_named_as_text_is_neither_changed_nor_passed_uncleaned),
+        cmocka_unit_test(text_that_a_stray_nul_makes_binary_gets_a_warning),
         cmocka_unit_test(sanitising_twice_equals_sanitising_once),
         cmocka_unit_test(a_json_string_is_cleaned_like_its_text_however_it_is_spelled),
         cmocka_unit_test(chunk_boundaries_change_nothing),
