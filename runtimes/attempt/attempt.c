@@ -337,6 +337,7 @@ static bool converse(struct run *run, struct error *err)
         return false;
     run->box->idle = false;
     run->relay.turned_ms = run->relay.asked_ms = clock_steady_ms();
+    changes_begin(&run->relay, attempt->spec);
     if (attempt->spec->compile.count ? !compile_and_run(run, err)
                                      : !run_command(run, attempt->pack, err) || !receive_artifacts(run, err))
         return false;

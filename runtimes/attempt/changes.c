@@ -171,15 +171,32 @@ static void ask(const struct changes *changes, enum frame_type type, const struc
     relay_send(changes->relay, type, NULL, 0);
 }
 
-static bool receive_names(const struct changes *changes, struct buffer *names, struct error *err)
+static void describe_listing(const struct spec *spec, struct buffer *fields)
 {
     OWNED(strings) struct strings skipped = {0};
     strings_add_all(&skipped, "out", ".home", STATE_FOLDER);
-    list_input_paths(changes->spec, &skipped);
-    OWNED(buffer) struct buffer fields = {0};
-    fields_add(&fields, "folder", "%s", changes->folder);
+    list_input_paths(spec, &skipped);
+    fields_add(fields, "folder", "%s", json_text_at(repository_with_patch(spec->repos), "path"));
     for (size_t i = 0; i < skipped.count; i++)
-        fields_add(&fields, "skip", "%s", skipped.items[i]);
+        fields_add(fields, "skip", "%s", skipped.items[i]);
+}
+
+void changes_begin(struct relay *relay, const struct spec *spec)
+{
+    if (!repository_with_patch(spec->repos))
+        return;
+    OWNED(buffer) struct buffer fields = {0};
+    describe_listing(spec, &fields);
+    fields_add(&fields, "before_job", "1");
+    relay->deadline_ms = clock_steady_ms() + ANSWER_GRACE_MS;
+    relay_send(relay, FRAME_FIELDS, fields.data, fields.size);
+    relay_send(relay, FRAME_LIST_FILES, NULL, 0);
+}
+
+static bool receive_names(const struct changes *changes, struct buffer *names, struct error *err)
+{
+    OWNED(buffer) struct buffer fields = {0};
+    describe_listing(changes->spec, &fields);
     ask(changes, FRAME_LIST_FILES, &fields, 0);
 
     struct frame frame = {0};
@@ -231,8 +248,9 @@ static bool receive_content(const struct changes *changes, int64_t size_bytes, s
     return true;
 }
 
-/* Asks for `paths`, and adds what comes to `out`. A file that has its stamp in `stamps` does not come. One that the
- * guest cannot read comes with the mode 0. More than `room_bytes` is CODE_TOO_LARGE. */
+/* Asks for `paths`, and adds what comes to `out`. With `stamps`, a file does not come if it has its stamp there, or has
+ * none and is as it was before the job. One that the guest cannot read comes with the mode 0. More than `room_bytes` is
+ * CODE_TOO_LARGE. */
 static bool receive_files(const struct changes *changes, const struct strings *paths, const json_t *stamps,
                           int64_t room_bytes, struct tree_files *out, struct error *err)
 {
@@ -241,7 +259,7 @@ static bool receive_files(const struct changes *changes, const struct strings *p
     for (size_t i = 0; i < paths->count; i++) {
         const char *stamp = json_text_at(stamps, paths->items[i]);
         fields_add(&request, "path", "%s%s%s", changes->folder, *changes->folder ? "/" : "", paths->items[i]);
-        fields_add(&request, "unless", "%s", stamp ? stamp : "");
+        fields_add(&request, "unless", "%s", stamp ? stamp : stamps ? UNLESS_AS_BEFORE : "");
     }
     ask(changes, FRAME_SEND_FILES, &request, paths->count);
 

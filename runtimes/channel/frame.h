@@ -15,6 +15,8 @@ enum { CHANNEL_VERSION = 2 };
 
 /* What tells that a file is unchanged: its mode as git has it, its size and its SHA-256. */
 #define FILE_STAMP_FORMAT "%o %" PRId64 " %s"
+/* In its place: the file is as a LIST_FILES with the field `before_job` found it. That request has no answer. */
+#define UNLESS_AS_BEFORE "before"
 
 enum { FRAME_HEADER_BYTES = 8, FRAME_PAYLOAD_MAX = 128 * 1024 };
 

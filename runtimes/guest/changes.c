@@ -14,7 +14,25 @@ struct listing {
     struct guest *guest;
     struct strings skipped;
     struct buffer names;
+    bool before_job; /* then it fills in `found_before`, and neither sends nor changes anything */
 };
+
+/* What the image, or an earlier step, had in the repository's folder. Sorted. */
+static struct strings found_before;
+
+/* Without the time of the last change, which `chown -R` sets. */
+static char *describe(const char *path, const struct stat *about)
+{
+    return xasprintf("%o %ld %ld.%ld %s", about->st_mode & (S_IFMT | S_IXUSR), about->st_size, about->st_mtim.tv_sec,
+                     about->st_mtim.tv_nsec, path);
+}
+
+static bool is_as_before(const char *path)
+{
+    struct stat about;
+    OWNED_MEMORY char *now = found_before.count && lstat(path, &about) == 0 ? describe(path, &about) : NULL;
+    return now && sorted_strings_contain(&found_before, now);
+}
 
 static void listing_cleanup(struct listing *listing)
 {
@@ -30,8 +48,13 @@ static bool send_names(struct listing *listing, struct error *err)
     return sent;
 }
 
-static bool add_name(struct listing *listing, const char *path, struct error *err)
+static bool add_name(struct listing *listing, const char *path, const struct stat *about, struct error *err)
 {
+    if (listing->before_job) {
+        OWNED_MEMORY char *description = describe(path, about);
+        strings_add(&found_before, description);
+        return true;
+    }
     buffer_append(&listing->names, path, strlen(path) + 1);
     return listing->names.size < FRAME_PAYLOAD_MAX / 2 || send_names(listing, err);
 }
@@ -43,14 +66,14 @@ static bool list_below(struct listing *listing, const char *path, struct error *
     if (strings_contain(&listing->skipped, path) || lstat(*path ? path : ".", &about) < 0)
         return true;
     if (S_ISREG(about.st_mode) || S_ISLNK(about.st_mode))
-        return add_name(listing, path, err);
+        return add_name(listing, path, &about, err);
     if (!S_ISDIR(about.st_mode))
         return true;
-    if ((about.st_mode & 0500) != 0500)
+    if ((about.st_mode & 0500) != 0500 && !listing->before_job)
         chmod(*path ? path : ".", about.st_mode | 0500);
     OWNED(strings) struct strings names = {0};
     if (strlen(path) > PATH_MAX / 2 || !folder_list(*path ? path : ".", &names, err))
-        return add_name(listing, path, err);
+        return add_name(listing, path, &about, err);
     for (size_t i = 0; i < names.count; i++) {
         OWNED_MEMORY char *inner = *path ? path_join(path, names.items[i]) : xstrdup(names.items[i]);
         if (strcasecmp(names.items[i], ".git") != 0 && !list_below(listing, inner, err))
@@ -61,10 +84,16 @@ static bool list_below(struct listing *listing, const char *path, struct error *
 
 bool changes_list(struct guest *guest, const struct buffer *request, struct error *err)
 {
-    OWNED(listing) struct listing listing = {.guest = guest};
+    OWNED(listing) struct listing listing = {.guest = guest, .before_job = fields_text(request, "before_job")};
     fields_list(request, "skip", &listing.skipped);
-    return list_below(&listing, fields_text(request, "folder"), err) && send_names(&listing, err) &&
-           link_send(guest, FRAME_FILES_END, NULL, 0, err);
+    if (listing.before_job)
+        strings_cleanup(&found_before);
+    if (!list_below(&listing, fields_text(request, "folder"), err))
+        return false;
+    if (!listing.before_job)
+        return send_names(&listing, err) && link_send(guest, FRAME_FILES_END, NULL, 0, err);
+    strings_sort(&found_before);
+    return true;
 }
 
 /* A regular file, or a link. */
@@ -141,6 +170,8 @@ bool changes_send(struct guest *guest, const struct buffer *request, struct erro
     fields_list(request, "unless", &stamps);
     int64_t room_bytes = fields_number(request, "room_bytes", 0);
     for (size_t i = 0; i < paths.count && i < stamps.count; i++) {
+        if (same_text(stamps.items[i], UNLESS_AS_BEFORE) && is_as_before(paths.items[i]))
+            continue;
         OWNED(source) struct source source = {.fd = -1};
         source_open(&source, paths.items[i]);
         if (source.mode && has_stamp(&source, stamps.items[i]))

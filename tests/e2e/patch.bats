@@ -170,3 +170,20 @@ END
     job <<<'{code: [{repo: app, patch: true}], command: "echo >app/new; kill -STOP 1; sleep 6; kill -CONT 1; sleep 600", limits: {timeout: 2s}}'
     assert_equal "$(last status) $(sb show --json 1 | jq -r '.changed_files[].path')" "timeout new"
 }
+
+@test "the image's own files in the workdir stay out of the patch, unless the job changes them" {
+    load images
+    policy tested $'extends: standard\nroot: true'
+    tiny_root tiny
+    mkdir -p tiny/app/{cache,private}
+    echo '*' >tiny/app/cache/.gitignore
+    echo image | tee tiny/app/{built,replaced,same} >tiny/app/private/file
+    chmod 700 tiny/app/private
+    sb image import tiny tiny >/dev/null
+    for user in "" "user: root,"; do
+        job --image tiny <<<"{$user workdir: /app, code: [{repo: app, as: ., patch: true}],
+            command: 'cat built; echo >new; echo >cache/new; echo job >replaced; true'}"
+        assert_status 0
+        assert_equal "$(sb show --json "$(last id)" | jq -r '.changed_files[].path' | xargs)" "new${user:+ replaced}"
+    done
+}
