@@ -92,6 +92,21 @@ bool git_list_commit(struct git *git, struct commit_files *out, struct error *er
     return true;
 }
 
+bool git_list_exported(const struct git *git, const char *folder, struct commit_files *out, struct error *err)
+{
+    if (!git_run(git, NULL, GIT_ARGUMENTS("--git-dir", folder, "cat-file", "--batch-all-objects", "--batch-check"),
+                 NULL, &out->listing, err))
+        return false;
+    /* Lines of OBJECT TYPE SIZE. */
+    for (char *rest = out->listing.data, *line; (line = strsep(&rest, "\n"));) {
+        const char *id = strsep(&line, " "), *type = strsep(&line, " ");
+        if (line && same_text(type, "blob"))
+            *APPEND(out->items, out->count) =
+                (struct commit_file){NULL, GIT_MODE_FILE, id, {.size_bytes = strtoll(line, NULL, 10)}};
+    }
+    return true;
+}
+
 bool git_read_commit(const struct git *git, struct commit_files *files, struct error *err)
 {
     OWNED_FD int ids_fd = file_anonymous(git->scratch, err);

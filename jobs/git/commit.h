@@ -32,4 +32,7 @@ struct commit_files {
 /* These follow git_select in this order. Between them the caller can refuse a commit that is too large. */
 MUST_CHECK bool git_list_commit(struct git *git, struct commit_files *out, struct error *err);
 MUST_CHECK bool git_read_commit(const struct git *git, struct commit_files *files, struct error *err);
+/* In place of git_list_commit: every version of every file in `folder`, a result of git_export. They have no path. */
+MUST_CHECK bool git_list_exported(const struct git *git, const char *folder, struct commit_files *out,
+                                  struct error *err);
 void commit_files_cleanup(struct commit_files *files);

@@ -34,6 +34,16 @@ bool git_list_files(struct git *git, struct git_files *out, struct error *err)
     return true;
 }
 
+bool git_list_tracked(const struct git *git, const char *folder, struct strings *out, struct error *err)
+{
+    OWNED(buffer) struct buffer names = {0};
+    if (!git_run(git, NULL, GIT_ARGUMENTS("-C", folder, "ls-files", "-z"), NULL, &names, err))
+        return false;
+    for (size_t at = 0; at < names.size; at += strlen(names.data + at) + 1)
+        strings_add(out, names.data + at);
+    return true;
+}
+
 void git_files_cleanup(struct git_files *files)
 {
     for (size_t i = 0; i < files->count; i++)
@@ -156,17 +166,6 @@ char *git_export(struct git *git, const char *excludes, struct error *err)
         !make_folders(heads, 0700, err))
         return NULL;
     return TAKE(folder);
-}
-
-bool git_export_has_content(const struct git *git, const char *folder, const char *file, bool *found, struct error *err)
-{
-    OWNED(buffer) struct buffer name = {0};
-    OWNED(buffer) struct buffer answer = {0};
-    if (!git_run(git, NULL, GIT_ARGUMENTS("hash-object", "--no-filters", "--", file), NULL, &name, err) ||
-        !git_run(git, NULL, GIT_ARGUMENTS("--git-dir", folder, "cat-file", "--batch-check"), &name, &answer, err))
-        return false;
-    *found |= strstr(buffer_text(&answer), " blob ") != NULL;
-    return true;
 }
 
 bool git_export_has_path(const struct git *git, const char *folder, const char *pathspec, bool *found,

@@ -57,13 +57,13 @@ struct git_files {
 /* What is tracked, then what is neither tracked nor ignored. A repository within this one is a single item. */
 MUST_CHECK bool git_list_files(struct git *git, struct git_files *out, struct error *err);
 void git_files_cleanup(struct git_files *files);
+/* Only what is tracked below `folder`, a real path in the work tree, and relative to that. */
+MUST_CHECK bool git_list_tracked(const struct git *git, const char *folder, struct strings *out, struct error *err);
 
 /* After git_list_files: writes a new .git with HEAD, the index, the branches, the tags and their objects, and gives
  * its path, which lasts until the cleanup. `excludes` are lines for its info/exclude. The caller frees the result. */
 MUST_CHECK char *git_export(struct git *git, const char *excludes, struct error *err);
-/* After git_export, whose result is `folder`: sets `found` if its objects hold the bytes of that file of the host. */
-MUST_CHECK bool git_export_has_content(const struct git *git, const char *folder, const char *file, bool *found,
-                                       struct error *err);
-/* Likewise, if its index or any of its commits has a path that matches git's `pathspec`. */
+/* After git_export, whose result is `folder`: sets `found` if its index or a commit has a path that git's `pathspec`
+ * matches. */
 MUST_CHECK bool git_export_has_path(const struct git *git, const char *folder, const char *pathspec, bool *found,
                                     struct error *err);

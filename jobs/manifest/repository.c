@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "jobs/git/commit.h"
+#include "jobs/guardrails/guardrails.h"
 #include "jobs/manifest/listing.h"
 #include "jobs/manifest/npmrc.h"
 #include "jobs/manifest/repository_commit.h"
@@ -208,13 +209,24 @@ static bool reserve_for_url(struct packer *packer, const char *text, const char 
     return !*target || packer_reserve(packer, target, err);
 }
 
+/* git's objects are compressed, so a guardrail would pass whatever they hold. */
+static bool check_history_permitted(const struct policy *policy, struct error *err)
+{
+    OWNED(findings) struct findings unused = {0};
+    OWNED_MEMORY char *blocked = guardrails_refuse_unscanned(policy->guardrails, "", &unused);
+    return !blocked || error_as(err, CODE_NOT_PERMITTED,
+                                "a repository's history cannot be scanned, and policy \"%s\" has a guardrail that "
+                                "blocks; leave out `history`, or use another policy",
+                                policy->name);
+}
+
 bool repository_add(const struct contents *contents, const json_t *value, const char *target, bool in_place,
                     struct error *err)
 {
     const char *path = json_text_at(value, "repo");
     const bool history = json_is_true(json_object_get(value, "history"));
     json_t *record = add_record(contents, value, target, err);
-    if (!record)
+    if (!record || (history && !check_history_permitted(contents->packer->policy, err)))
         return false;
     if (json_text_at(value, "ref") && !git_ref_check(json_text_at(value, "ref"), err))
         return false;

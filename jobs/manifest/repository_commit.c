@@ -56,6 +56,25 @@ static bool add_exported(struct packer *packer, const char *source, const char *
     return true;
 }
 
+/* Sets *copied to the path of a credential that any version of any file is a copy of. */
+static bool find_copy(const struct private_files *private, const struct git *git, const char *exported,
+                      const char **copied, struct error *err)
+{
+    OWNED(commit_files) struct commit_files files = {.fd = -1};
+    if (!git_list_exported(git, exported, &files, err))
+        return false;
+    size_t kept = 0;
+    for (size_t i = 0; i < files.count; i++)
+        if (private_files_may_be_copy(private, files.items[i].content.size_bytes))
+            files.items[kept++] = files.items[i];
+    files.count = kept;
+    if (!git_read_commit(git, &files, err))
+        return false;
+    for (size_t i = 0; !*copied && i < files.count; i++)
+        *copied = private_files_copied_in(private, &files.items[i].content);
+    return true;
+}
+
 /* A file that is left out of the work tree would still be in the objects, and so would its earlier versions. */
 static bool check_history(const struct private_files *private, const struct git *git, const char *exported,
                           struct error *err)
@@ -69,13 +88,14 @@ static bool check_history(const struct private_files *private, const struct git 
         OWNED_MEMORY char *pathspec = xasprintf(":(literal)%s", what);
         if (path_is_within(what, git->work_tree) && !git_export_has_path(git, exported, pathspec, &found, err))
             return false;
-        if (private->credentials[i].content.size && !git_export_has_content(git, exported, what, &found, err))
-            return false;
     }
-    return !found || error_as(err, CODE_NOT_PERMITTED,
-                              "its history holds %s, and no job may read a credential or a sandbatch home; leave out "
-                              "`history`, or remove that file from every commit",
-                              what);
+    const char *held = found ? what : NULL;
+    if (!held && private->credential_count && !find_copy(private, git, exported, &held, err))
+        return false;
+    return !held || error_as(err, CODE_NOT_PERMITTED,
+                             "its history holds %s, and no job may read a credential or a sandbatch home; leave out "
+                             "`history`, or remove that file from every commit",
+                             held);
 }
 
 bool repository_add_history(struct packer *packer, struct git *git, const struct private_files *private,
@@ -91,18 +111,18 @@ bool repository_add_history(struct packer *packer, struct git *git, const struct
 static bool is_private(const struct git *git, const struct private_files *private, const struct commit_file *file)
 {
     OWNED_MEMORY char *in_work_tree = path_join(git->work_tree, file->path);
-    for (size_t i = 0; i < private->credential_count; i++) {
-        const struct credential_file *credential = &private->credentials[i];
-        const size_t size = credential->content.size;
-        if (same_text(credential->path, in_work_tree))
+    for (size_t i = 0; i < private->credential_count; i++)
+        if (same_text(private->credentials[i].path, in_work_tree))
             return true;
-        OWNED(buffer) struct buffer content = {0};
-        if (size && file->content.size_bytes == (int64_t)size &&
-            (!blob_stream(&file->content, sink_to_buffer, &content, IGNORED_ERROR) ||
-             memcmp(content.data, credential->content.data, size) == 0))
-            return true;
-    }
-    return private_files_is_database(basename(file->path));
+    return private_files_copied_in(private, &file->content) || private_files_is_database(basename(file->path));
+}
+
+static bool is_lfs_pointer(const struct blob *content)
+{
+    enum { POINTER_BYTES_MAX = 1024 };
+    OWNED(buffer) struct buffer text = {0};
+    return content->size_bytes < POINTER_BYTES_MAX && blob_stream(content, sink_to_buffer, &text, IGNORED_ERROR) &&
+           starts_with(buffer_text(&text), "version https://git-lfs.github.com/spec/");
 }
 
 static bool add_committed_link(struct packer *packer, const struct commit_file *file, const char *path,
@@ -126,6 +146,9 @@ static bool add_committed(struct packer *packer, const struct commit_file *file,
     }
     if (file->mode == GIT_MODE_LINK)
         return add_committed_link(packer, file, path, err);
+    if (is_lfs_pointer(&file->content))
+        findings_add(&packer->findings, path, "git_lfs", "left_out",
+                     "a commit holds only Git LFS's pointer to this file; pack a work tree without `ref` to get it");
     const struct content content = {
         .path = path, .is_code = true, .executable = file->mode & S_IXUSR, .blob = &file->content};
     return npmrc_pack_or_add(packer, &content, history, err);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "jobs/base/blob.h"
 #include "jobs/base/files.h"
 #include "jobs/yaml/document.h"
 
@@ -98,17 +99,48 @@ static const char *bare_key(const struct buffer *text, size_t *size)
     return start;
 }
 
+static bool has_size_of_copy(int64_t size_bytes, const struct buffer *credential)
+{
+    size_t key_size;
+    bare_key(credential, &key_size);
+    return key_size && (size_t)size_bytes >= key_size && (size_t)size_bytes <= credential->size + PADDING_MAX_BYTES;
+}
+
+static bool is_same_key(const struct buffer *text, const struct buffer *credential)
+{
+    size_t key_size, found_size;
+    const char *key = bare_key(credential, &key_size), *found = bare_key(text, &found_size);
+    return found_size == key_size && memcmp(found, key, key_size) == 0;
+}
+
 static bool is_copy(const char *path, const struct stat *status, const struct buffer *credential)
 {
-    size_t key_size, found_size, file_size = (size_t)status->st_size;
-    const char *key = bare_key(credential, &key_size);
-    if (!key_size || !S_ISREG(status->st_mode) || file_size < key_size ||
-        file_size > credential->size + PADDING_MAX_BYTES)
+    if (!S_ISREG(status->st_mode) || !has_size_of_copy(status->st_size, credential))
         return false;
     OWNED(buffer) struct buffer text = {0};
-    file_read(path, file_size, &text, IGNORED_ERROR);
-    const char *found = bare_key(&text, &found_size);
-    return found_size == key_size && memcmp(found, key, key_size) == 0;
+    file_read(path, (size_t)status->st_size, &text, IGNORED_ERROR);
+    return is_same_key(&text, credential);
+}
+
+bool private_files_may_be_copy(const struct private_files *files, int64_t size_bytes)
+{
+    for (size_t i = 0; i < files->credential_count; i++)
+        if (has_size_of_copy(size_bytes, &files->credentials[i].content))
+            return true;
+    return false;
+}
+
+const char *private_files_copied_in(const struct private_files *files, const struct blob *content)
+{
+    for (size_t i = 0; i < files->credential_count; i++) {
+        const struct credential_file *file = &files->credentials[i];
+        if (!has_size_of_copy(content->size_bytes, &file->content))
+            continue;
+        OWNED(buffer) struct buffer text = {0};
+        if (!blob_stream(content, sink_to_buffer, &text, IGNORED_ERROR) || is_same_key(&text, &file->content))
+            return file->path;
+    }
+    return NULL;
 }
 
 static bool check_no_credential(const struct private_files *files, const char *label, const char *real,

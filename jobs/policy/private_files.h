@@ -29,6 +29,11 @@ struct private_files *private_files_load(const char *home);
 void private_files_free(struct private_files *files);
 DEFINE_OWNED(private_files, struct private_files, private_files_free)
 
+struct blob;
+/* The path of the credential that `content` is a copy of, or NULL. Content that cannot be read counts as a copy. */
+const char *private_files_copied_in(const struct private_files *files, const struct blob *content);
+/* False if its size alone shows that a file is no such copy. */
+bool private_files_may_be_copy(const struct private_files *files, int64_t size_bytes);
 /* True for the name of the database, or of a file that goes with it. */
 bool private_files_is_database(const char *name);
 /* An ERROR_INVALID if that file or folder is private. `real` has no links in it, and `label` is for the message. */

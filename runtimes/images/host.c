@@ -1,11 +1,13 @@
 #include "runtimes/images/host.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "jobs/base/blob.h"
+#include "jobs/policy/private_files.h"
 #include "runtimes/images/host_packages.h"
 #include "runtimes/images/host_programs.h"
 #include "runtimes/images/host_settings.h"
@@ -100,20 +102,44 @@ static bool remove_stale_roots(const struct config *config, const char *current,
     return true;
 }
 
-static bool list_binds(const struct config *config, struct strings *binds, struct error *err)
+static void list_binds(struct strings *binds)
 {
     for (size_t i = 0; i < COUNT_OF(system_folders); i++) {
-        const char *path = system_folders[i];
         struct stat info;
-        if ((i == 0 ? stat(path, &info) : lstat(path, &info)) != 0 || !S_ISDIR(info.st_mode))
-            continue;
-        if (starts_with(config->home, path) && config->home[strlen(path)] == '/')
-            return error_invalid(err,
-                                 "the host image shows %s to jobs, and the home folder %s is in it; move that "
-                                 "(SANDBATCH_HOME) or use another image",
-                                 path, config->home);
-        strings_add(binds, path);
+        if ((i == 0 ? stat(system_folders[i], &info) : lstat(system_folders[i], &info)) == 0 && S_ISDIR(info.st_mode))
+            strings_add(binds, system_folders[i]);
     }
+}
+
+/* Whether a job would find that file of the host, which has no links in its path. */
+static bool shows(const struct image *image, const char *real)
+{
+    for (size_t i = 0; i < image->hidden.count; i++)
+        if (path_is_within(real, image->hidden.items[i]))
+            return false;
+    for (size_t i = 0; i < image->binds.count; i++) {
+        OWNED_MEMORY char *folder = realpath(image->binds.items[i], NULL);
+        if (path_is_within(real, folder))
+            return true;
+    }
+    return false;
+}
+
+static bool check_nothing_private(const struct config *config, const struct image *image, struct error *err)
+{
+    OWNED_MEMORY char *home = realpath(config->home, NULL);
+    if (home && shows(image, home))
+        return error_invalid(err,
+                             "the host image would show jobs the home folder %s; move that (SANDBATCH_HOME) or "
+                             "use another image",
+                             home);
+    OWNED(private_files) struct private_files *private = private_files_load(config->home);
+    for (size_t i = 0; i < private->credential_count; i++)
+        if (shows(image, private->credentials[i].path))
+            return error_invalid(err,
+                                 "the host image would show jobs the credential in %s; move that, for example "
+                                 "to /etc, or use another image",
+                                 private->credentials[i].path);
     return true;
 }
 
@@ -134,7 +160,8 @@ static void list_hidden(const json_t *settings, struct strings *hidden)
 bool host_image_hold(const struct config *config, const struct policy *policy, bool for_root, struct image *image,
                      struct error *err)
 {
-    if (!list_binds(config, &image->binds, err) || !host_programs_add(config, policy, image, err))
+    list_binds(&image->binds);
+    if (!host_programs_add(config, policy, image, err))
         return false;
     const bool has_packages = for_root && is_real_folder(DPKG_FOLDER);
     if (has_packages)
@@ -142,6 +169,8 @@ bool host_image_hold(const struct config *config, const struct policy *policy, b
     const json_t *settings = json_object_get(policy->json, "host_image");
     const bool local_certificates = json_is_true(json_object_get(settings, "local_certificates"));
     list_hidden(settings, &image->hidden);
+    if (!check_nothing_private(config, image, err))
+        return false;
     image->id = current_id(image, local_certificates);
     image->lock_fd = image_store_hold(config, image->id);
     if (image->lock_fd >= 0)

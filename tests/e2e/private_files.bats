@@ -73,3 +73,30 @@ refused() {
     git -C clone add . && git -C clone commit -qm third && rm -r clone/backup
     refused '{command: x, code: [{repo: clone, history: true}]}' "its history holds sandbatch.db"
 }
+
+@test "a commit's copy of a credential is found whatever its line end, and a guardrail that blocks refuses history" {
+    git init -q app
+    printf 'the key of another policy\r\n' >app/saved
+    printf 'the key of another policy' >app/bare
+    printf 'the key of another polish\n' >app/other
+    printf 'version https://git-lfs.github.com/spec/v1\nsize 9\n' >app/model
+    git -C app add . && git -C app commit -qm first
+    run -0 --separate-stderr packed '{command: x, code: [{repo: app, ref: HEAD}]}'
+    assert_equal "$output" "app/model app/other"
+    assert_contains "$(sb check --allow-path "$PWD" - <<<'{command: x, code: [{repo: app, ref: HEAD}]}' 2>&1)" git_lfs
+    git -C app rm -q saved bare && git -C app commit -qm second
+    refused '{command: x, code: [{repo: app, history: true}]}' "its history holds $PWD/data/key"
+
+    rm data/key
+    packed '{command: x, code: [{repo: app, history: true}]}'
+    policy blocks 'guardrails: {secrets: block}'
+    run -2 sb check --policy blocks --allow-path "$PWD" - <<<'{command: x, code: [{repo: app, history: true}]}'
+    assert_contains "$output" "history cannot be scanned"
+}
+
+@test "the host image is refused while it would show a credential" {
+    policy other "services: {api: {url: 'https://api.test', headers: {K: {file: /usr/lib/os-release}}}}"
+    run sb exec --runtime "$TEST_RUNTIME" --image host -- cat /usr/lib/os-release
+    assert_contains "$output" "would show jobs the credential in /usr/lib/os-release"
+    assert_equal "$(last status)" error
+}
