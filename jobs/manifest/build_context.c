@@ -10,6 +10,7 @@
 #include "jobs/dockerfile/ignore.h"
 #include "jobs/dockerfile/reader.h"
 #include "jobs/dockerfile/settings.h"
+#include "jobs/git/git.h"
 #include "jobs/manifest/listing.h"
 #include "jobs/manifest/npmrc_logins.h"
 
@@ -22,7 +23,9 @@ static enum access_result find(const struct build_context *context, const char *
 {
     const enum access_result result =
         path_access_find_below(context->paths, &context->folder, *path ? path : ".", out, err);
-    return result == ACCESS_HIDDEN && context->takes_hidden ? ACCESS_OK : result;
+    const bool is_taken = json_is_true(context->takes_hidden) || json_object_get(context->takes_hidden, path) ||
+                          same_text(path, ".dockerignore");
+    return result == ACCESS_HIDDEN && is_taken ? ACCESS_OK : result;
 }
 
 /* The plain path, with no link in it, that `path` leads to from the top of the context. */
@@ -83,19 +86,48 @@ static bool read_ignored(struct build_context *context, const char *dockerfile, 
     return true;
 }
 
-/* A project's hidden files are part of its context. Those of a home folder are keys and logins. */
+/* Adds the hidden paths that git tracks below the folder `real`, with the folders above them. If git cannot say, there
+ * are none, and each file that is left out gets its finding. */
+static void list_tracked_hidden(const struct build_context *context, const char *real, json_t *out)
+{
+    OWNED_MEMORY char *top = xstrdup(real);
+    for (; *top; *strrchr(top, '/') = '\0') {
+        OWNED_MEMORY char *marker = path_join(top, ".git");
+        if (file_exists(marker))
+            break;
+    }
+    OWNED(git) struct git git = {0};
+    OWNED(strings) struct strings tracked = {0};
+    if (!*top || !git_open(&git, top, &context->paths->roots, context->tmp_folder, IGNORED_ERROR) ||
+        !git_list_tracked(&git, real, &tracked, IGNORED_ERROR))
+        return;
+    for (size_t i = 0; i < tracked.count; i++) {
+        char *path = tracked.items[i];
+        while (*path == '.' || strstr(path, "/.")) {
+            json_object_set_new(out, path, json_true());
+            *(strrchr(path, '/') ? strrchr(path, '/') : path) = '\0';
+        }
+    }
+}
+
 static bool decide_on_hidden(struct build_context *context, struct error *err)
 {
     if (path_access_is_sent(context->paths)) {
-        context->takes_hidden = json_is_true(json_object_get(context->folder.entry, "takes_hidden"));
+        context->takes_hidden = json_incref(json_object_get(context->folder.entry, "takes_hidden"));
+        return true;
+    }
+    if (context->paths->remote) { /* an upload holds only what its sender chose */
+        context->takes_hidden = json_true();
         return true;
     }
     OWNED_MEMORY char *real = found_path_real(&context->folder, err);
-    OWNED_MEMORY char *home = getenv("HOME") ? realpath(getenv("HOME"), NULL) : NULL;
-    context->takes_hidden = !path_is_within(home, real) && !same_text(real, "/");
+    if (!real)
+        return false;
+    context->takes_hidden = json_object();
+    list_tracked_hidden(context, real, context->takes_hidden);
     if (context->folder.sent)
-        message_set(context->folder.entry, "takes_hidden", json_boolean(context->takes_hidden));
-    return real != NULL;
+        message_set(context->folder.entry, "takes_hidden", json_incref(context->takes_hidden));
+    return true;
 }
 
 bool build_context_open(struct build_context *context, const char *folder, const char *dockerfile, struct buffer *text,
@@ -119,6 +151,7 @@ void build_context_cleanup(struct build_context *context)
 {
     found_path_cleanup(&context->folder);
     strings_cleanup(&context->ignored);
+    json_decref(context->takes_hidden);
 }
 
 /* An ignored folder is written only once something below it is taken back in. */
@@ -180,6 +213,14 @@ static bool is_wholly_ignored(const struct build_context *context, const char *p
     return ignore_excludes(&context->ignored, path) && !ignore_may_include_below(&context->ignored, path);
 }
 
+/* `err` says why. */
+static bool leave_out(const struct packing *packing, const char *path)
+{
+    findings_add(packing->context->findings, path, "hidden", "left_out", "COPY leaves it out: %s",
+                 packing->err->message);
+    return true;
+}
+
 static bool add_child(struct packing *packing, const char *path, const char *name, struct folder_above *above)
 {
     const struct build_context *context = packing->context;
@@ -193,8 +234,7 @@ static bool add_child(struct packing *packing, const char *path, const char *nam
         return add_found(packing, path, &found, name, above);
     if (!found.status.st_mode && result != ACCESS_PRIVATE)
         return error_wrap(packing->err, "%s", path);
-    findings_add(context->findings, path, "hidden", "left_out", "COPY leaves it out: %s", packing->err->message);
-    return true;
+    return leave_out(packing, path);
 }
 
 static bool add_children(struct packing *packing, const char *path, const struct found_path *found,
@@ -322,8 +362,10 @@ static bool add_source(struct packing *packing, const char *source, bool must_ex
     const enum access_result result = find(context, path, &found, packing->err);
     const bool is_folder = result == ACCESS_OK && S_ISDIR(found.status.st_mode);
     const bool is_ignored = (is_folder ? is_wholly_ignored(context, path) : ignore_excludes(&context->ignored, path));
-    if (!must_exist && (result == ACCESS_MISSING || result == ACCESS_HIDDEN || is_ignored))
+    if (!must_exist && (result == ACCESS_MISSING || is_ignored))
         return true;
+    if (!must_exist && result == ACCESS_HIDDEN)
+        return leave_out(packing, path);
     if (result == ACCESS_MISSING)
         return error_invalid(packing->err, "\"%.200s\" is not in the build context, which is all that COPY can read",
                              source);

@@ -70,15 +70,32 @@ static json_t *make_plan(struct dockerfile *file, const struct buffer *text, con
     return dockerfile_plan(file, json_text_at(given, "target"), &args, err);
 }
 
-static void warn_of_entrypoint(const struct dockerfile *file, struct findings *findings)
+static void warn_of_no_effect(const struct dockerfile *file, struct findings *findings)
 {
     for (size_t i = 0; i < file->count; i++) {
-        if (!same_text(file->instructions[i].keyword, "ENTRYPOINT"))
-            continue;
-        OWNED_MEMORY char *place = xasprintf("%s:%u", file->label, file->instructions[i].line);
-        findings_add(findings, place, "dockerfile", "warned",
-                     "ENTRYPOINT is not run; if the job needs it, put it in front of the job's command");
+        const struct instruction *each = &file->instructions[i];
+        OWNED_MEMORY char *place = xasprintf("%s:%u", file->label, each->line);
+        if (same_text(each->keyword, "ENTRYPOINT"))
+            findings_add(findings, place, "dockerfile", "warned",
+                         "ENTRYPOINT is not run; if the job needs it, put it in front of the job's command");
+        if (same_text(each->keyword, "RUN") && strstr(each->arguments, "setcap "))
+            findings_add(findings, place, "dockerfile", "warned",
+                         "an image keeps no file capabilities; a job that needs one must have `user: root`");
     }
+}
+
+static void warn_of_user(const struct spec *spec, const json_t *plan, const char *label, struct findings *findings)
+{
+    const json_t *lines = json_object_get(json_object_get(plan, "layers"), "settings");
+    const char *last = NULL;
+    for (size_t i = 0; i < json_array_size(lines); i++)
+        if (starts_with(json_string_value(json_array_get(lines, i)), "USER "))
+            last = json_string_value(json_array_get(lines, i));
+    if (!last || (spec->root && TEXT_IS_ONE_OF(last, "USER root", "USER 0")))
+        return;
+    findings_add(findings, label, "dockerfile", "warned", "%.200s applies only to the build; %s", last,
+                 spec->root ? "the job runs as root, and can change its user with `su`"
+                            : "the job runs as uid 1000, unless it has `user: root`");
 }
 
 /* Installers such as uv's and rustup put their programs there, and the job would run others, or none. */
@@ -112,7 +129,7 @@ bool image_build_add(const struct setup_maker *maker, struct error *err)
     OWNED(buffer) struct buffer text = {0};
     OWNED(build_context)
     struct build_context context = {maker->paths, &manifest->findings, manifest->policy->max.memory_bytes,
-                                    .folder.fd = -1};
+                                    tar_tmp_folder(maker->tar), .folder.fd = -1};
     if (!setup_check_layers(maker, "a Dockerfile", err) || !build_context_open(&context, folder, name, &text, err))
         return node_blame(node, err);
 
@@ -128,7 +145,8 @@ bool image_build_add(const struct setup_maker *maker, struct error *err)
             return dockerfile_blame(&file, (unsigned)json_integer_at(step, "line", 1), err);
     if (!check_base(json_text_at(plan, "image"), err))
         return error_wrap(err, "%s", label);
-    warn_of_entrypoint(&file, &manifest->findings);
+    warn_of_no_effect(&file, &manifest->findings);
+    warn_of_user(manifest->spec, plan, label, &manifest->findings);
     warn_of_home_folders(manifest->spec, plan, label, &manifest->findings);
     free(manifest->spec->image);
     manifest->spec->image = xstrdup(json_text_at(plan, "image"));

@@ -12,7 +12,7 @@
  *   mode, id, size what was found; `id` is the same under all of a file's names
  *   at             where a file's bytes start in the data
  *   names, link    the names in a folder, and a link's target
- *   takes_hidden   whether the folder's hidden files are part of a build context
+ *   takes_hidden   the hidden paths that are part of the folder as a build context, as keys; or true for all
  *   repositories   an entry for each way in which a folder is packed as a `repo`: see sent_repository.h
  *   failure        {code, message}: why it could not be read or listed
  *

@@ -7,6 +7,7 @@
 #include "runtimes/attempt/artifacts.h"
 #include "runtimes/attempt/shell_words.h"
 #include "runtimes/attempt/step_message.h"
+#include "runtimes/images/rooted.h"
 #include "runtimes/images/setup_root.h"
 #include "runtimes/sandbox/profile.h"
 
@@ -105,7 +106,9 @@ void job_message_write(const struct attempt *attempt, const struct sandbox *box,
         fields_add(fields, "no_folders", "1");
     for (size_t i = 0; i < spec->artifacts.count && !compiling; i++)
         fields_add(fields, "fetch", "%s", spec->artifacts.items[i]);
-    fields_add(fields, "changes_only", "%d", spec->step == STEP_COMMAND || attempt->only_compiles);
+    const bool image_has_out = box->image && folder_has(box->image->root, "workspace/out");
+    fields_add(fields, "changes_only", "%d",
+               spec->step == STEP_COMMAND || attempt->only_compiles || (image_has_out && spec->step != STEP_GET));
     fields_add(fields, "artifacts_bytes", "%" PRId64, limits->artifacts_bytes);
     fields_add(fields, "artifacts_files", "%d", ARTIFACT_FILES_MAX);
 }

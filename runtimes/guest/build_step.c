@@ -7,6 +7,7 @@
 
 #include "jobs/base/environment.h"
 #include "runtimes/guest/guest.h"
+#include "runtimes/guest/layer.h"
 
 #define SCRIPT "/.sandbatch-script"
 
@@ -74,6 +75,9 @@ static bool act(const struct buffer *fields, struct error *err)
     const char *action = fields_text(fields, "action");
     if (fields_text(fields, "problem"))
         return error_set(err, "%s", fields_text(fields, "problem"));
+    struct stat about;
+    if (lstat(WORKSPACE, &about) == 0 && about.st_mtime == MOUNT_POINT_TIME)
+        rmdir(WORKSPACE);
     if (!make_new_folders(fields, err))
         return false;
     if (same_text(action, "run"))

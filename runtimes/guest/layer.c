@@ -112,6 +112,8 @@ static bool add_changed(struct tree_tar *tar, const char *path, const char *name
                          path);
     if (lstat(path, &about) < 0)
         return error_errno(tar->err, "cannot read %.200s", path);
+    if (same_text(path, WORKSPACE) && !S_ISDIR(about.st_mode))
+        return error_set(tar->err, "an image can have " WORKSPACE " only as a folder; use another name");
     if (!tree_tar_add(tar, path, path + 1, &about))
         return false;
     if (!S_ISDIR(about.st_mode))

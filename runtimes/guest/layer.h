@@ -9,6 +9,9 @@
 /* Below this, the host image has files that lie over /usr and the other folders that are the host's. */
 #define OWN_FILES_FOLDER "/.sandbatch-own"
 
+/* The time of a /workspace that an image has only as a mount point. A step of a Dockerfile does not find that one. */
+enum { MOUNT_POINT_TIME = 123456789 };
+
 /* Before the job starts. `path` is where the job sees the overlay; the other two are its folders now. */
 MUST_CHECK bool layer_watch(const char *path, const char *lower, const char *upper, struct error *err);
 /* Leaves a path, and all below it, out of the layer. */

@@ -23,7 +23,9 @@ void note_full_mounts(const struct guest *guest, struct buffer *report)
     for (size_t i = 0; i < guest->writable.count; i++) {
         const char *path = guest->writable.items[i].path;
         struct statvfs about;
-        if (statvfs(path, &about) == 0 && about.f_blocks && about.f_bavail * about.f_bsize < 16 * 1024)
+        /* Root has one file system, and may have removed /workspace. */
+        if (statvfs(guest->root ? "/" : path, &about) == 0 && about.f_blocks &&
+            about.f_bavail * about.f_bsize < 16 * 1024)
             fields_add(report, "full", "%s", path);
     }
 }

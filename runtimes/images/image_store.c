@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runtimes/guest/layer.h"
 #include "runtimes/images/image.h"
 #include "runtimes/images/rooted.h"
 #include "runtimes/images/seal.h"
@@ -165,6 +166,8 @@ static bool make_mount_points(const char *root, struct error *err)
             continue;
         if (!remove_tree(path, err) || !make_open_folder(path, err))
             return false;
+        if (same_text(mount_points[i], "workspace"))
+            utimensat(AT_FDCWD, path, (struct timespec[]){{MOUNT_POINT_TIME, 0}, {MOUNT_POINT_TIME, 0}}, 0);
     }
     if (!make_temporary_folder(root, "/tmp", err) || !make_temporary_folder(root, "/var/tmp", err))
         return false;

@@ -56,7 +56,7 @@ builds() { sql 'SELECT count(*) FROM setups'; }
     sb image import tiny tiny >/dev/null
     policy tested $'extends: standard\nroot: true\nnetwork: {allow: ["127.0.0.2:9"], private: [127.0.0.2]}'
     printf '%s\n' 'FROM tiny' 'ENV NODE_OPTIONS=--no-warnings PATH=/root/.local/bin:$PATH' \
-        'RUN echo /workspace/* "${NODE_OPTIONS##* }" >/seen; mkdir /workspace/out' \
+        'RUN echo /workspace/* "${NODE_OPTIONS##* }" >/seen; mkdir -p /workspace/out' \
         'RUN echo /workspace/* >>/seen' >context/Dockerfile
     built <<<'{image: {build: context}, user: root, command: "cat /seen; echo /tmp/.sandbatch-pr*"}'
     assert_equal "$output" $'/workspace/* --no-warnings\n/workspace/out\n/tmp/.sandbatch-pr*'
@@ -151,11 +151,13 @@ find app opt srv home root -type f | LC_ALL=C sort | xargs -d "\n" md5sum; echo 
     base=sandbatch-test-base-$$ result=sandbatch-test-result-$$
     docker import "$TEST_APT_TAR" $base
     sb image import $base "$TEST_APT_TAR"
+    git init -q .
     cd context
     mkdir -p src/{deep/er,empty,build/keep} packed/sub
     for file in src/{a.txt,b.txt,.hidden,c.log,deep/er/d.log,deep/e.txt,build/out,build/keep/f,'with space',é} packed/sub/g; do
         echo "$file" >"$file"
     done
+    git add src/.hidden
     chmod 640 src/a.txt
     chmod 775 src/b.txt src/deep
     ln -s a.txt src/link
@@ -256,7 +258,7 @@ END
 }
 
 # bats test_tags=slow
-@test "a context gives the same files through a server, and a home folder's hidden files stay out" {
+@test "a context gives the same files through a server, and its hidden files only if git tracks them or they are allowed" {
     import_tiny
     echo hidden >context/.env
     printf 'fund=false\n//registry/:_authToken=secret\n' >context/.npmrc
@@ -264,13 +266,36 @@ END
     echo plain >context/file
     chmod 604 context/file
     printf '%s\n' 'FROM tiny' 'COPY . /app' 'WORKDIR /app' >context/Dockerfile
-    built <<<'{image: {build: context}, command: "cat link .npmrc; set -- $(ls -l file); echo $1"}'
-    assert_equal "$(xargs <<<"$output")" "hidden fund=false -rw----r--"
+    mkdir context/.config
+    echo secret | tee context/.env.local context/.config/{tracked,untracked}
+    git init -q . && git add context/{.env,.npmrc,.config/tracked}
+    git init -q context/inner
+    built <<<'{image: {build: context}, command: "cat link .npmrc; set -- $(ls -l file); echo $1 .[a-z]* .config/* inner/.g*"}'
+    local expected="hidden fund=false -rw----r-- .config .env .npmrc .config/tracked inner/.g*"
+    assert_equal "$(xargs <<<"$output")" "$expected"
+    assert_contains "$stderr" ".env.local (hidden)"
     load serve # whose `serve` replaces that of gateway.bash
     admin=$(token root admin)
     serve
     run -0 --separate-stderr env -u SANDBATCH_HOME SANDBATCH_URL="$URL" SANDBATCH_TOKEN="$admin" "$SANDBATCH" run job.yaml
-    assert_equal "$(xargs <<<"$output")" "hidden fund=false -rw----r--"
-    HOME=$PWD/context built <<<'{image: {build: context}, command: "ls -A"}'
-    assert_equal "$(xargs <<<"$output")" "Dockerfile file link"
+    assert_equal "$(xargs <<<"$output")" "$expected"
+
+    printf '%s\n' 'FROM tiny' 'COPY .env.local /' >context/Dockerfile
+    run -2 sb check --policy tested job.yaml
+    assert_contains "$output" --allow-path
+    sb check --policy tested --allow-path context/.env.local job.yaml
+}
+
+@test "a build makes /workspace itself, what it leaves in out/ is no job's artifact, and its USER gets a warning" {
+    tiny_root tiny
+    cp "$(type -P mkdir)" tiny/bin/
+    ldd tiny/bin/mkdir | grep -o '/[^ ]*' | xargs cp --parents --target-directory tiny
+    sb image import tiny tiny >/dev/null
+    printf '%s\n' 'FROM tiny' 'RUN : setcap x' 'RUN mkdir /workspace' \
+        'RUN cd /workspace && mkdir out && echo build >out/kept && echo build >out/again' 'USER 1500' >context/Dockerfile
+    built <<<'{image: {build: context}, user: root, command: "cat out/kept; echo again >out/again; echo >out/new"}'
+    assert_equal "$output" build
+    assert_equal "$(sql "SELECT path FROM artifacts WHERE job_id = $(last id) ORDER BY path" | xargs)" "again new"
+    assert_contains "$stderr" "USER 1500 applies only to the build"
+    assert_contains "$stderr" "Dockerfile:2: warning: an image keeps no file capabilities"
 }
