@@ -125,7 +125,8 @@ static void follow_shebang(const json_t *languages, const struct strings *words,
     size_t at = interpreter_index(words);
     const json_t *entry = entry_for_program(languages, words->items[at]), *run = json_object_get(entry, "run");
     out->file = xstrdup(entry ? json_text_at(entry, "file") : PLAIN_FILE);
-    const bool replaced = json_array_size(run) == 2;
+    /* Python 3 runs much of Python 2, with other results. */
+    const bool replaced = json_array_size(run) == 2 && !starts_with(basename(words->items[at]), "python2");
     strings_add(&out->run, replaced ? json_string_value(json_array_get(run, 0)) : words->items[0]);
     strings_extend(&out->run, (const char *const *)words->items + (replaced ? at : 0) + 1);
     strings_add(&out->run, replaced ? json_string_value(json_array_get(run, 1)) : out->file);

@@ -21,6 +21,7 @@ static void with_no_language_the_first_line_decides(void **state)
         {"\xef\xbb\xbf#! /bin/bash -e -u \r\necho", "bash|-e|-u|__script__.sh"},
         {"#!/usr/bin/env -S node --no-warnings", "node|--no-warnings|__script__.js"},
         {"#!/usr/bin/env -S pytest -q\n", "/usr/bin/env|-S|pytest|-q|__script__.py"},
+        {"#!/usr/bin/env python2.7\n", "/usr/bin/env|python2.7|__script__.py"},
         {"#!/usr/bin/awk -f\n", "/usr/bin/awk|-f|__script__"},
         {"#!/usr/bin/env A=b lua5.4\n", "/usr/bin/env|A=b|lua5.4|__script__"},
     };
