@@ -156,11 +156,17 @@ static void plain_calls_are_answered_in_a_few_steps(void **state)
 {
     (void)state;
     OWNED(buffer) struct buffer program = compile(NULL, false);
+    size_t most_steps = 0;
     for (int nr = 0; nr < 500; nr++) {
         size_t steps = 0;
-        if (interpret(&program, (struct seccomp_data){.nr = nr, .arch = seccomp_arch_native()}, &steps) == ALLOWED)
-            assert_in_range(steps, 1, 48);
+        const struct seccomp_data call = {.nr = nr, .arch = seccomp_arch_native()};
+        if (interpret(&program, call, &steps) == ALLOWED && steps > most_steps)
+            most_steps = steps;
     }
+    /* An older libseccomp could build a wrong tree, so with one the calls must be in a list, which is slower. */
+    const struct scmp_version *version = seccomp_version();
+    const bool has_sound_tree = version->major * 10000 + version->minor * 100 + version->micro >= 20504;
+    assert_in_range(most_steps, has_sound_tree ? 1 : 49, has_sound_tree ? 48 : 500);
 }
 
 static void rules_mean_what_they_mean_in_docker(void **state)
