@@ -2,6 +2,7 @@
 #pragma once
 
 #include "batch/client/client.h"
+#include "batch/worker/schedule_manifest.h"
 #include "batch/worker/scheduler.h"
 
 enum schedule_change { SCHEDULE_REMOVE, SCHEDULE_PAUSE, SCHEDULE_RESUME };

@@ -8,7 +8,7 @@
 #include "batch/output/manifest_schema.h"
 #include "batch/report/metrics.h"
 #include "batch/serve/serve.h"
-#include "batch/worker/scheduler.h"
+#include "batch/worker/schedule_manifest.h"
 #include "jobs/base/embedded.h"
 #include "jobs/manifest/sent_files.h"
 

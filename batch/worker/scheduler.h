@@ -1,7 +1,6 @@
 /* Turns schedules that are due into jobs. Any number of workers may do so at once: a firing happens exactly once. */
 #pragma once
 
-#include "jobs/base/units.h"
 #include "store/queue/schedules.h"
 
 /* A firing that is later than this is overdue. It leaves room for `work --drain` from a minutely crontab line. */
@@ -40,17 +39,3 @@ MUST_CHECK struct scheduler *scheduler_new(const char *home, struct error *err);
 /* The context of these two is a scheduler. */
 MUST_CHECK bool scheduler_fire_now(void *context, struct error *err);
 void scheduler_free(void *context);
-
-/* Reads a manifest as a firing would, and fills in the schedule that it asks for, which first fires after `now_ms`.
- * The envelope is pinned in it. `name` may be NULL, for the manifest's own. */
-MUST_CHECK bool schedule_from_manifest(const char *path, const char *name, const struct envelope *envelope,
-                                       int64_t now_ms, struct schedule *out, struct error *err);
-
-#define SCHEDULE_UPLOAD_BYTES_MAX (64 * MIB)
-
-/* The same for a body that a token has sent (batch/input/upload.h). The caller fills in the token. */
-MUST_CHECK bool schedule_from_upload(const char *body, size_t size, const char *name, const struct envelope *envelope,
-                                     struct schedule *out, struct findings *findings, struct error *err);
-/* For a token's schedule. An ERROR_INVALID if that token has been removed. */
-MUST_CHECK bool schedule_read_token(struct store *store, const struct schedule *schedule, struct token *out,
-                                    struct error *err);

@@ -5,6 +5,9 @@
 #include "jobs/manifest/submission.h"
 #include "jobs/packing/packer.h"
 
+/* The most text that all the jobs of a matrix may hold together. */
+#define MATRIX_BYTES_MAX GIB
+
 /* The pack and findings of those jobs of a matrix that have the same files. */
 struct variant {
     struct pack pack;
@@ -39,6 +42,8 @@ MUST_CHECK bool manifest_resolve(struct manifest *manifest, const struct envelop
                                  const struct request *request, const struct path_access *paths, struct error *err);
 MUST_CHECK bool manifest_pack(struct manifest *manifest, const struct request *request, const struct path_access *paths,
                               struct tar *tar, struct error *err);
+/* True for a key such as `code`, whose value goes into the pack and not into the spec. */
+bool manifest_key_is_packed(const char *name);
 
 /* Adds what one of its jobs needs. A name that the matrix leaves empty is no need. */
 void manifest_needs(const struct manifest *manifest, size_t combination, struct strings *out);

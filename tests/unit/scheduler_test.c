@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "batch/worker/schedule_manifest.h"
 #include "batch/worker/scheduler.h"
 #include "store/upkeep/upkeep.h"
 
