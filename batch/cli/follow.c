@@ -67,7 +67,6 @@ static void explain_wait(struct follower *follower, const struct waiting *waitin
 static bool explain_setup(struct follower *follower, const struct waiting *waiting, const struct job_state *job,
                           struct error *err)
 {
-
     OWNED(job_state) struct job_state build = {0};
     follower->setup_explained = true;
     if (!client_setup_state(follower->caller, job->id, &build, err))

@@ -231,8 +231,7 @@ static bool remote_deliver(const struct caller *caller, const struct ids *ids, s
 
 static bool remote_has_worker(const struct caller *caller)
 {
-    struct error unused;
-    OWNED(json) json_t *answer = ask(caller, "has_worker", json_object(), &unused);
+    OWNED(json) json_t *answer = ask(caller, "has_worker", json_object(), IGNORED_ERROR);
     return !json_is_false(json_object_get(answer, "found"));
 }
 

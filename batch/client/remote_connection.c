@@ -12,6 +12,7 @@
 #include "batch/output/notice.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/signals.h"
+#include "jobs/base/text.h"
 #include "jobs/base/units.h"
 #include "jobs/policy/network_rules.h"
 
@@ -77,7 +78,7 @@ static bool use_url(struct remote_connection *connection, const char *text, stru
 
 static bool use_token(struct remote_connection *connection, const char *given, struct error *err)
 {
-    given += starts_with(given, "\xef\xbb\xbf") ? 3 : 0;
+    given += utf8_bom_size(given);
     given += strspn(given, " \t\r\n");
     size_t size = 0;
     while (isgraph((unsigned char)given[size]))

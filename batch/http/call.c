@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 
 #include "batch/output/error_output.h"
+#include "jobs/base/text.h"
 
 #define RETRY_AFTER_SECONDS "2"
 
@@ -61,7 +62,7 @@ bool http_body_is(const struct http_call *call, const char *type)
 
 json_t *http_body_json(const struct http_call *call, struct error *err)
 {
-    const size_t mark = starts_with(call->body, "\xef\xbb\xbf") ? 3 : 0;
+    const size_t mark = utf8_bom_size(call->body);
     json_error_t why = {0};
     OWNED(json)
     json_t *body = call->body_size ? json_loadb(call->body + mark, call->body_size - mark, 0, &why) : json_object();

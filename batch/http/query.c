@@ -68,7 +68,7 @@ bool query_helper_run(struct invocation *call, struct error *err)
 /* No SQL starts with a brace, so the body's type need not be right. */
 static json_t *read_request(const struct http_call *call, struct error *err)
 {
-    const char *text = call->body + (starts_with(call->body, "\xef\xbb\xbf") ? 3 : 0);
+    const char *text = call->body + utf8_bom_size(call->body);
     if (!text_is_valid(call->body, call->body_size)) {
         error_invalid(err, "the query must be UTF-8, with no NUL");
         return NULL;

@@ -63,7 +63,6 @@ static json_t *opening_network(const struct policy *policy)
 
 static bool forget_if_lost(struct engine *engine, struct named_sandbox *sandbox, struct error *err)
 {
-
     if (!sandbox || !sandbox->name)
         return true;
     OWNED(json) json_t *stored = kept_record(&engine->caller, sandbox->id, err);

@@ -42,6 +42,11 @@ bool text_is_valid(const void *data, size_t size)
     return !size || (!memchr(data, 0, size) && utf8_valid_size(data, size) == size);
 }
 
+size_t utf8_bom_size(const char *text)
+{
+    return starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
+}
+
 size_t utf8_start(const char *text, size_t at)
 {
     for (size_t back = 0; back <= 3 && back <= at; back++)

@@ -8,6 +8,9 @@ bool text_is_valid(const void *data, size_t size);
 /* The size of the well-formed UTF-8 at the start of the data. NUL counts as well-formed. */
 size_t utf8_valid_size(const char *data, size_t size);
 
+/* 3 if the string starts with UTF-8's byte order mark, which Windows editors add, and otherwise 0. */
+size_t utf8_bom_size(const char *text);
+
 /* True for a byte that is inside a UTF-8 character, after its first. */
 static inline bool utf8_is_continuation(char byte)
 {

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "jobs/base/text.h"
 #include "jobs/dockerfile/settings.h"
 
 enum { RULES_MAX = 2000, RULE_BYTES_MAX = 1024, DOUBLE_STARS_MAX = 3 };
@@ -37,7 +38,7 @@ bool ignore_read(const char *label, const char *text, size_t size, struct string
     if (memchr(text, '\0', size))
         return error_invalid(err, "%s holds NUL bytes, as UTF-16 does; save it as UTF-8", label);
     OWNED_MEMORY char *copy = xstrndup(text, size);
-    for (char *rest = copy + (starts_with(copy, "\xef\xbb\xbf") ? 3 : 0), *line; (line = strsep(&rest, "\r\n"));) {
+    for (char *rest = copy + utf8_bom_size(copy), *line; (line = strsep(&rest, "\r\n"));) {
         if (*line == '#')
             continue;
         for (size_t end = strlen(line); end && strchr(" \t", line[end - 1]);)

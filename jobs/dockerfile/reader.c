@@ -36,7 +36,7 @@ bool arguments_as_list(const char *arguments, struct strings *out)
 static void split_lines(const char *text, size_t size, struct strings *lines)
 {
     OWNED_MEMORY char *copy = xstrndup(text, size);
-    char *rest = copy + (starts_with(copy, "\xef\xbb\xbf") ? 3 : 0);
+    char *rest = copy + utf8_bom_size(copy);
     const char *line_end = strchr(rest, '\n') ? "\n" : "\r";
     for (char *line; (line = strsep(&rest, line_end));) {
         for (size_t end = strlen(line); end && line[end - 1] == '\r';)

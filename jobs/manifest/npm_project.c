@@ -36,8 +36,7 @@ static bool read_workspaces(struct setup_files *files, const char *path, json_t 
         OWNED_MEMORY char *inner = join_parts(pattern, "package.json");
         OWNED_MEMORY char *glob = path_beside(path, inner);
         OWNED(listing) struct listing listing = {0};
-        struct error unmatched;
-        if (!listing_make(files->paths, glob, &listing, &unmatched))
+        if (!listing_make(files->paths, glob, &listing, IGNORED_ERROR))
             continue;
         for (size_t k = 0; k < listing.count; k++) {
             if (strstr(listing.items[k].path, "node_modules/"))

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "jobs/base/text.h"
 #include "jobs/base/units.h"
 #include "jobs/manifest/listing.h"
 #include "jobs/manifest/npmrc_logins.h"
@@ -32,7 +33,7 @@ bool npmrc_read(const struct path_access *paths, const char *folder, struct buff
     OWNED(buffer) struct buffer text = {0};
     if (fd < 0 || !npmrc_read_text(fd, path, &text, err))
         return false;
-    char *rest = text.data + (starts_with(text.data, "\xef\xbb\xbf") ? 3 : 0);
+    char *rest = text.data + utf8_bom_size(text.data);
     for (const char *line; (line = strsep(&rest, "\r\n"));)
         if (npmrc_is_setting(line))
             buffer_printf(out, "%s\n", line);

@@ -381,12 +381,11 @@ static bool was_sent(const struct found_path *found)
 
 void path_access_withhold(const struct path_access *paths, const char *path, json_t *withheld)
 {
-    struct error unused;
     OWNED(found_path) struct found_path found = {.fd = -1};
-    if (path_access_find(paths, path, &found, &unused) != ACCESS_OK || !S_ISREG(found.status.st_mode))
+    if (path_access_find(paths, path, &found, IGNORED_ERROR) != ACCESS_OK || !S_ISREG(found.status.st_mode))
         return;
     OWNED_MEMORY char *identity = file_identity(&found.status);
-    OWNED_MEMORY char *real = found_path_real(&found, &unused);
+    OWNED_MEMORY char *real = found_path_real(&found, IGNORED_ERROR);
     json_object_set_new_nocheck(withheld, identity, json_string_nocheck(real ? real : ""));
 }
 

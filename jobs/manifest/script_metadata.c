@@ -1,5 +1,6 @@
 /* Of the block's TOML, only `dependencies` and `requires-python` are read. The other values are stepped over. */
 #include "jobs/manifest/script_metadata.h"
+#include "jobs/base/text.h"
 
 #include <string.h>
 
@@ -12,7 +13,7 @@ static bool line_is(const char *line, const char *text)
 static bool extract_block(const char *script, struct buffer *toml, bool *found, struct error *err)
 {
     size_t end = SIZE_MAX;
-    script += starts_with(script, "\xef\xbb\xbf") ? 3 : 0;
+    script += utf8_bom_size(script);
     for (const char *line = script; *line; line += strcspn(line, "\n"), line += *line != '\0') {
         if (!*found) {
             *found = line_is(line, "# /// script");

@@ -125,9 +125,8 @@ static json_t *identify_inputs(const struct manifest *manifest, const struct req
     for (size_t i = 0; i < request->attachment_count; i++) {
         const struct attachment *attachment = &request->attachments[i];
         OWNED(path_access) struct path_access named = {0};
-        struct error unused;
         if (attachment->role != ATTACH_CODE && attachment->file &&
-            path_access_init_named(&named, paths, attachment->file, &unused))
+            path_access_init_named(&named, paths, attachment->file, IGNORED_ERROR))
             add_input(set, &named, attachment->file, false);
     }
     return set;

@@ -84,8 +84,7 @@ static json_t *forward_loopback(const struct strings *hosts)
     json_t *forward = json_object();
     for (size_t i = 0; i < hosts->count; i++) {
         struct endpoint endpoint;
-        struct error is_pattern;
-        if (!endpoint_parse(hosts->items[i], 0, &endpoint, &is_pattern) || endpoint.port < 1024)
+        if (!endpoint_parse(hosts->items[i], 0, &endpoint, IGNORED_ERROR) || endpoint.port < 1024)
             continue;
         OWNED_MEMORY char *port = xasprintf("%d", endpoint.port);
         if (same_text(endpoint.host, "127.0.0.1") || same_text(endpoint.host, "localhost"))

@@ -49,9 +49,8 @@ static void leave_to_server(struct manifest *manifest)
         json_object_del(manifest->settings, keys[i]);
     const char *script = script_text(manifest->settings);
     OWNED(language) struct language language = {0};
-    struct error unused;
-    if (script &&
-        !language_choose(manifest->policy, json_text_at(manifest->settings, "language"), script, &language, &unused))
+    if (script && !language_choose(manifest->policy, json_text_at(manifest->settings, "language"), script, &language,
+                                   IGNORED_ERROR))
         json_object_set_new(manifest->settings, "language", json_string("sh"));
 }
 

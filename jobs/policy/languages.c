@@ -6,6 +6,7 @@
 
 #include "jobs/base/embedded.h"
 #include "jobs/base/files.h"
+#include "jobs/base/text.h"
 
 EMBEDDED(languages_yaml)
 
@@ -86,7 +87,7 @@ static void read_entry(const json_t *entry, struct language *out)
 /* Leaves `words` empty if the script has no #! line. */
 static bool read_shebang(const char *script, struct strings *words, struct error *err)
 {
-    script += starts_with(script, "\xef\xbb\xbf") ? 3 : 0;
+    script += utf8_bom_size(script);
     if (!starts_with(script, "#!") || script[2] == '[') /* as Rust's #![allow(...)] */
         return true;
     OWNED_MEMORY char *line = xstrndup(script + 2, strcspn(script + 2, "\r\n"));

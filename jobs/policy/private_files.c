@@ -6,6 +6,7 @@
 
 #include "jobs/base/blob.h"
 #include "jobs/base/files.h"
+#include "jobs/base/text.h"
 #include "jobs/yaml/document.h"
 
 enum { COPY_MIN_BYTES = 12, PADDING_MAX_BYTES = 8, CREDENTIAL_MAX_BYTES = 16 * 1024 };
@@ -91,8 +92,7 @@ void private_files_free(struct private_files *files)
 static const char *bare_key(const struct buffer *text, size_t *size)
 {
     const char *start = buffer_text(text), *end = start + text->size;
-    if (starts_with(start, "\xef\xbb\xbf"))
-        start += 3;
+    start += utf8_bom_size(start);
     while (end > start && strchr(" \t\r\n", end[-1]))
         end--;
     *size = (size_t)(end - start);

@@ -4,7 +4,6 @@
 
 static bool choose(struct invocation *call, struct ids *ids, struct error *err)
 {
-
     struct job_filter filter = {0};
     OWNED(strings) struct strings labels = {0};
     OWNED(ids) struct ids named = {0};

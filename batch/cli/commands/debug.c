@@ -18,7 +18,6 @@ enum { PIPED_BYTES_MAX = 128 * 1024 - 1 };
 
 static bool read_command(const struct invocation *call, bool on_terminal, struct strings *out, struct error *err)
 {
-
     strings_extend(out, (const char *const *)call->arguments.items + 1);
     if (out->count)
         return *out->items[0] || error_invalid(err, "the command's name is empty");

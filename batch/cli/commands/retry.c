@@ -56,7 +56,6 @@ static void product_cleanup(struct product *product)
 
 static bool product_read(const struct caller *caller, int64_t id, struct product *product, struct error *err)
 {
-
     product->record = client_job(caller, id, JOB_DETAILS, err);
     if (!product->record || !client_job_state(caller, id, &product->state, err))
         return false;
