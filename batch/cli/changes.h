@@ -1,4 +1,4 @@
-/* Says which files were changed or left out where the command itself did not pack them. */
+/* Tells the user which files were changed or left out after submission, such as gathered inputs and artifacts. */
 #pragma once
 
 #include "batch/client/results.h"

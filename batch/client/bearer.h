@@ -1,10 +1,10 @@
-/* The caller that a token stands for. What its role allows, client.h enforces. */
+/* Turns a token's secret into a struct caller. The functions of client.h then enforce the token's role. */
 #pragma once
 
 #include "batch/client/client.h"
 #include "store/tokens/requests.h"
 
-/* Its members point to one another, so it is never copied. A copy of `caller` is good for as long as it lives. */
+/* Never copy a bearer, as its members point to one another. A copy of `caller` is valid until the bearer is freed. */
 struct bearer {
     struct caller caller;
     struct envelope envelope; /* the token's scope, policy and isolation, and no path of the host */
@@ -12,8 +12,8 @@ struct bearer {
     char *who;
 };
 
-/* Asks the store each time, so that a removal acts at once. `client` is open. A secret that is NULL or unknown fails
- * with CODE_UNAUTHENTICATED. */
+/* Looks the secret up in the store each time, so a removed token stops working at once. `client` must be open. A secret
+ * that is NULL or unknown fails with CODE_UNAUTHENTICATED. */
 struct bearer *bearer_identify(struct client *client, const char *secret, struct error *err);
 void bearer_free(struct bearer *bearer);
 DEFINE_OWNED(bearer, struct bearer, bearer_free)

@@ -56,7 +56,8 @@ MUST_CHECK bool client_open(struct client *client, struct error *err);
 struct worker *client_new_worker(struct client *client, const struct worker_options *options, struct error *err);
 /* Has the client's own worker run these jobs and all that they need. */
 MUST_CHECK bool client_work(struct client *client, const struct ids *ids, struct error *err);
-/* Sets *working to whether it has a worker. False, once, after that has given up, as on a full disk. */
+/* Sets *working to whether the client's own worker is running. If that worker has failed, as on a full disk, the first
+ * call afterwards fails with its error. */
 MUST_CHECK bool client_check_worker(struct client *client, bool *working, struct error *err);
 /* Ends the worker, if there is one, and waits until its sandboxes are gone. */
 MUST_CHECK bool client_stop(struct client *client, enum worker_stop stop, struct error *err);
@@ -84,7 +85,8 @@ enum right {
     RIGHT_REVIEW,  /* to approve and reject */
 };
 
-/* Fails with CODE_NOT_PERMITTED. The calls below ask for themselves. */
+/* Fails with CODE_NOT_PERMITTED if the caller's role lacks the right. The operations below make this check
+ * themselves. */
 MUST_CHECK bool caller_check_right(const struct caller *caller, enum right right, struct error *err);
 
 /* The scope that the caller is confined to ("" for jobs that have none), or else `wanted`. */
@@ -124,7 +126,8 @@ struct queue_operations {
     /* What `retry --failed` takes. `left_out` gets a line for each job that matches but cannot be retried. */
     MUST_CHECK bool (*find_failed)(const struct caller *, struct job_filter, struct ids *out, struct strings *left_out,
                                    struct error *);
-    /* An ERROR_INVALID unless each job exists and the caller may see it. It does not tell which of the two. */
+    /* Fails unless each job exists and the caller may see it. A job in another scope gives the same error as a missing
+     * one. */
     MUST_CHECK bool (*check_ids)(const struct caller *, const struct ids *, struct error *);
     MUST_CHECK bool (*cancel)(const struct caller *, const struct ids *, const char *why, struct error *);
     MUST_CHECK bool (*review)(const struct caller *, const struct ids *, bool approved, const char *why,

@@ -3,8 +3,9 @@
 
 #include "batch/client/client.h"
 
-/* Opens a sandbox with the limits, environment and access of `manifest`, which has no command, and the files of
- * `files`. It is kept by the returned worker, and ends with it. Sets *id, and adds the step that starts it to `out`. */
+/* Opens a sandbox with the limits, environment and access of `manifest`, which has no command, and with the files of
+ * `files`. The sandbox lasts until the returned worker ends. Sets *id, and adds the job that starts the sandbox to
+ * `out`. */
 struct worker *kept_open(const struct caller *caller, const json_t *manifest, struct request files, int64_t idle_ms,
                          int64_t *id, struct receipt *out, struct error *err);
 /* Queues a step. `changes` has the step's own `command`, `name`, `env`, `labels` and `limits`, or is NULL; the rest,

@@ -74,7 +74,8 @@ MUST_CHECK bool client_output(const struct caller *caller, const struct job_stat
 typedef bool output_fn(void *context, const struct job_state *job, const struct buffer both[2], int64_t retry,
                        struct error *err);
 
-/* Gives `take` the new output, attempt by attempt up to `job->attempt`, and moves the position on. */
+/* Calls `take` with the output that follows `position`, one attempt at a time up to `job->attempt`. It advances
+ * `position` past what it gave. */
 MUST_CHECK bool client_follow_output(const struct caller *caller, const struct job_state *job,
                                      struct output_position *position, output_fn *take, void *context,
                                      struct error *err);

@@ -22,5 +22,5 @@ extern const struct run_operations local_runs;
 
 /* The run's row of `runs`, as a record. `id` may be RUN_LAST. */
 json_t *client_run(const struct caller *caller, int64_t id, struct error *err);
-/* Adds the jobs that now stand for the run's steps, oldest first. */
+/* Adds the run's jobs to `out`, oldest first. Where a job has been run again, only its latest copy is added. */
 MUST_CHECK bool client_run_jobs(const struct caller *caller, int64_t id, struct ids *out, struct error *err);

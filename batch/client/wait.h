@@ -10,12 +10,12 @@ struct waiting {
     int64_t deadline_ms;   /* steady */
     int stop_fd;           /* the wait ends when this is readable */
     bool execute;          /* run the jobs here, unless a worker serves the store */
-    /* Sees the first unfinished job at every look, and each job once it has ended. It may bring `look_at_ms` or the
-     * deadline forward. */
+    /* Called with the first unfinished job each time the wait checks on it, and once with each job that has ended. It
+     * may set `look_at_ms` or the deadline to an earlier time. */
     bool (*watch)(struct waiting *waiting, const struct job_state *job, struct error *err);
     void *context;
 
-    /* How far it has come. Starts as zeros, and another client_wait goes on from there. */
+    /* The wait's progress. It starts as zeros, and a later client_wait continues from it. */
     size_t ended;                   /* how many of `ids`, counted from the first, have ended */
     size_t by_status[STATUS_COUNT]; /* of those; one that was not needed counts as a success */
     int64_t look_at_ms;             /* unless a job changes before */
@@ -34,7 +34,8 @@ static inline void waiting_count_ended(struct waiting *waiting, const struct job
 /* client_wait on a local store. Returns when all has ended, at the deadline, or on `stop_fd`. Meanwhile it releases
  * the jobs of dead workers. */
 MUST_CHECK bool local_wait(const struct caller *caller, struct waiting *waiting, struct error *err);
-/* For a command that has submitted jobs, with `stop_fd` from signals_open: waits for them, and then ends the client's
- * worker. A signal withdraws the jobs, and only those that it cancelled are waited for and counted. */
+/* Waits for the jobs that a command has submitted, and then stops the client's worker. `stop_fd` must come from
+ * signals_open. A signal cancels the jobs that the command created. From then on only those are waited for and
+ * counted. */
 MUST_CHECK bool client_wait_or_cancel(const struct caller *caller, const struct receipt *receipt,
                                       struct waiting *waiting, struct error *err);

@@ -14,5 +14,5 @@
 /* clang-format on */
 
 MUST_CHECK bool worker_flags_read(const struct invocation *call, struct worker_options *options, struct error *err);
-/* The first signal lets the running jobs finish, and a later one interrupts them. It says so. */
+/* The first signal lets the running jobs finish, and a later one interrupts them. Each prints a notice. */
 void worker_stop_on_signal(struct worker *worker, bool first);

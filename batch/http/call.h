@@ -61,7 +61,7 @@ struct http_call {
     int stop_fd; /* see http_stop_fd */
 };
 
-/* Replies, or returns false, which is http_reply_error. */
+/* A handler sets the reply and returns true. If it returns false, the router replies with http_reply_error. */
 typedef bool http_handler_fn(struct http_call *call, struct error *err);
 
 struct http_call http_call_make(struct http_server *server, const char *method, const char *path, int socket_fd);

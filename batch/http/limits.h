@@ -1,11 +1,12 @@
-/* The server's limits, but for each route's body, which routes.c has. docs/serve.md states them. */
+/* The server's limits, which docs/serve.md states. The limit on each route's body is in routes.c. */
 #pragma once
 
 #include "jobs/base/clock.h"
 #include "jobs/base/units.h"
 
-/* All tokens together have TOKEN_CONNECTIONS_MAX, and one token gets another connection only while it holds fewer than
- * are free. The rest is for connections that have shown no token, of which the oldest gives way to a new one. */
+/* All tokens together may hold TOKEN_CONNECTIONS_MAX connections. A token gets another one only while it holds fewer
+ * than are still free. The remaining connections are for clients that have not sent a token yet. When those are all in
+ * use, the oldest is closed. */
 enum { TOKEN_CONNECTIONS_MAX = 2048, CONNECTIONS_MAX = TOKEN_CONNECTIONS_MAX + 256 };
 #define HEADERS_BYTES_MAX (32 * KIB)
 #define ALL_BODIES_BYTES_MAX (2 * GIB)
@@ -13,7 +14,7 @@ enum { TOKEN_CONNECTIONS_MAX = 2048, CONNECTIONS_MAX = TOKEN_CONNECTIONS_MAX + 2
 /* How long a client may take over its first request's headers, and from a reply to the next one's. */
 #define HEADERS_MS (10 * SECOND_MS)
 #define KEEP_ALIVE_MS (75 * SECOND_MS)
-/* It may fall this far behind this rate, while it sends a body or reads a reply. */
+/* While a client sends a body or reads a reply, it may fall this far behind this rate. */
 #define TRANSFER_SLACK_MS (30 * SECOND_MS)
 #define TRANSFER_BYTES_A_SECOND (16 * KIB)
 

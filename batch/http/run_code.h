@@ -4,7 +4,8 @@
 #include "batch/http/call.h"
 
 http_handler_fn run_code_answer;
-/* Puts a refusal of this route, whoever made it, in the terms that its clients understand. It leaves other replies. */
+/* Rewrites an error reply to /run_code, even one from the router, into the form that SandboxFusion's clients expect. It
+ * leaves other replies alone. */
 void run_code_adapt_refusal(struct http_call *call);
 
 /* The job that a request stands for. It removes the request's nulls. */

@@ -23,7 +23,8 @@ struct line {
 void line_add(struct line *line, const char *data, size_t size);
 /* Takes bytes up to and including the first line feed, and says how many. Sets *whole if there was one. */
 size_t line_take(struct line *line, const char *data, size_t size, bool *whole);
-/* The id of a request that cannot be parsed, so that its sender need not wait for a time-out. NULL if none shows. */
+/* Finds the id in a request that cannot be parsed, so that the error can be sent to its caller. NULL if none is
+ * found. */
 json_t *line_salvage_id(const struct line *line);
 /* Leaves it ready for the next line. */
 void line_cleanup(struct line *line);

@@ -37,11 +37,11 @@ struct call {
 /* False for a call that could not be carried out; a job that failed is an answer. */
 typedef bool tool_fn(struct call *call, struct error *err);
 
-/* Makes every call ask whether it must stop. With `closing`, all must. */
+/* Wakes every waiting call, so that it checks whether it was cancelled. With `closing`, all calls stop. */
 void calls_wake(struct calls *calls, bool closing);
 
-/* A model may send write_file and run_command together, and means them in that order. So a call that is in line waits
- * for the older ones to leave it, which they do once their job is queued. */
+/* A model may send write_file and run_command together, and expects them to run in that order. So a call waits here
+ * until each older call has queued its job. */
 void call_await_turn(struct call *call);
 void call_leave_line(struct call *call);
 

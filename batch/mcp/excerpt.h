@@ -11,7 +11,7 @@ struct cut {
     size_t size; /* 0 when everything fits */
 };
 
-/* The middle that must go for `room` bytes to remain. It splits no character. */
+/* The part to cut from the middle so that `room` bytes remain. The cut splits no character. */
 struct cut excerpt_cut(const char *data, size_t size, size_t room);
 /* Valid text: the head, a line that says what is cut and `how` to read it, and the tail. */
 json_t *excerpt_make(const char *data, size_t size, size_t room, const char *how);

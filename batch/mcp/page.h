@@ -3,6 +3,7 @@
 
 #include "batch/mcp/call.h"
 
-/* Both go by the call's offset, length and encoding. A picture comes back whole, as an image, if none is given. */
+/* Both use the call's offset, length and encoding. If the call gives none of them, a picture is returned whole, as an
+ * image. */
 MUST_CHECK bool page_of_bytes(struct call *call, const char *data, size_t size, struct error *err);
 MUST_CHECK bool page_of_artifact(struct call *call, const struct stored_artifact *artifact, struct error *err);

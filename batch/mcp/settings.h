@@ -28,7 +28,8 @@ struct mcp_settings {
     struct job sample_job;
 };
 
-/* Pins what the envelope has left open, and fills in `policy` and `installers`. The settings must not move after it. */
+/* Sets the envelope's policy, runtime and image to their defaults where they are unset, and fills in `policy` and
+ * `installers`. The struct must not move afterwards. */
 MUST_CHECK bool mcp_settings_complete(struct mcp_settings *settings, struct error *err);
 /* Frees `policy` and `installers`. */
 void mcp_settings_cleanup(struct mcp_settings *settings);

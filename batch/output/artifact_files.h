@@ -15,5 +15,6 @@ int subfolder_open(int parent, const char *name, struct error *err);
  */
 MUST_CHECK bool artifact_save(struct artifact_reader reader, const struct stored_artifact *artifact, const char *at,
                               int top, bool durable, struct error *err);
-/* A job's name may be any text. This makes it one part of a path, which is not hidden and which no other name gives. */
+/* Turns a job's name, which may be any text, into a folder's name. The result has no slash, does not start with a dot,
+ * and differs for different jobs' names. The caller frees it. */
 char *folder_name(const char *name);

@@ -7,7 +7,8 @@
 
 /* ISO 8601 in JSON, and SQLite's format elsewhere. A negative time or NEVER_MS gives null. */
 json_t *record_time(int64_t epoch_ms);
-/* JSON text that is passed on with its digits as they are. What is not JSON becomes a string, and NULL null. */
+/* JSON text that is printed with its numbers exactly as written. Text that is not JSON becomes a string. NULL becomes
+ * null. */
 json_t *record_raw_json(const char *text);
 /* Any bytes: base64, but spelled out in a table. */
 json_t *record_bytes(const void *data, size_t size);

@@ -4,12 +4,13 @@
 
 #include "batch/worker/event_log.h"
 
-/* With `may_shed`, the disk will not get room for the whole write, so the function should write less or give up. */
+/* Writes to the store. `may_shed` means that the disk has no room for all of it, so the function should write less or
+ * fail. */
 typedef bool record_fn(struct slot *slot, void *context, bool may_shed, struct error *err);
 
 /* Holds a job back while the disk is so full that its sandbox could not start, nor its result be recorded. */
 void record_await_room(struct slot *slot);
-/* Repeats a write while it fails. False if the worker ends first, and so leaves the claim to the next one. */
+/* Repeats a write until it succeeds. False if the worker ends first. The next worker then recovers the job. */
 bool record_patiently(struct slot *slot, record_fn *write, void *context);
 /* Stores the events, and ends the claim with `outcome`. */
 void record_ending(struct slot *slot, struct event_log *events, struct outcome *outcome);

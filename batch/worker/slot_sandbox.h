@@ -8,7 +8,8 @@
 MUST_CHECK bool slot_profile(const struct slot *slot, const struct attempt *attempt, struct profile *out,
                              struct outcome *outcome);
 void slot_profile_cleanup(struct profile *profile);
-/* Destroys a sandbox in which a job may still be running, and changes the outcome if that cannot be made sure of. */
+/* Destroys a sandbox in which a job may still be running. If it cannot confirm that the sandbox is gone, it turns the
+ * outcome into an error, so that the job is not run again. */
 void slot_destroy_sandbox(struct slot *slot, struct sandbox *box, struct outcome *outcome);
 /* Runs the attempt in a sandbox from the pool, and gives that back. With `last_use` nothing else in the profile's group
  * will want it. */

@@ -64,11 +64,12 @@ struct dependence {
 /* Adds what `value` depends on to `out`, and refuses a ${{ matrix.NAME }} that names no axis. */
 MUST_CHECK bool matrix_scan(const struct matrix *matrix, json_t *value, const struct node *node, struct dependence *out,
                             struct error *err);
-/* Numbers the combinations that differ in `axes`, in the order in which they first come up. */
+/* Combinations with the same values on `axes` form one variant. Returns this combination's variant. Variants are
+ * numbered from 0, in the order in which they first appear. */
 size_t matrix_variant(const struct matrix *matrix, uint32_t axes, size_t combination);
 
 /* Adds a combination's variables to `env`, and gives its `params`: NULL when there are no axes. */
 json_t *matrix_params(const struct matrix *matrix, size_t combination, struct strings *env);
-/* Both give new values, from ones that were scanned. */
+/* Both return a new copy with each ${{ matrix.NAME }} filled in. The input must have passed matrix_scan. */
 char *matrix_fill_text(const struct matrix *matrix, size_t combination, const char *text);
 json_t *matrix_fill(const struct matrix *matrix, size_t combination, json_t *value);

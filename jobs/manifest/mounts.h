@@ -10,7 +10,8 @@ enum { JOB_MOUNTS_MAX = 16 };
 /* Checks such an input, and adds it to `contents->mounts`. `target` is below /workspace. */
 MUST_CHECK bool mount_add_input(const struct contents *contents, const json_t *input, const char *target,
                                 struct error *err);
-/* Checks a source again, and says which file it is now. Whoever mounts it must make sure of getting that one. */
+/* Checks a mount's source again, and identifies the file that is there now. The back end must confirm that it mounted
+ * that same file. */
 MUST_CHECK bool mount_check_source(const char *home, const struct policy *policy, const char *source, struct stat *out,
                                    struct error *err);
 /* Adds each source of the spec's mounts that no longer has its fingerprint. */

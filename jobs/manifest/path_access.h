@@ -55,7 +55,8 @@ enum access_result path_access_find_below(const struct path_access *paths, const
                                           const char *path, struct found_path *out, struct error *err);
 /* Adds a file to `withheld`, if it can be read. */
 void path_access_withhold(const struct path_access *paths, const char *path, json_t *withheld);
-/* Refuses a place that holds a withheld file, for what cannot leave one file out. `real` has no links. */
+/* Fails if the folder `real` holds a withheld file. This is for mounts and git history, which cannot leave out a single
+ * file. `real` must have no links in it. */
 MUST_CHECK bool path_access_check_whole(const struct path_access *paths, const char *real, struct error *err);
 /* Where it really is. The caller frees the result. */
 MUST_CHECK char *found_path_real(const struct found_path *found, struct error *err);

@@ -3,8 +3,8 @@
 
 #include "jobs/manifest/matrix.h"
 
-/* Refuses a cell that is too long for a variable. The two readers below leave that to the caller for a cell that is a
- * list, because one that `cases` takes is no variable. */
+/* Refuses a cell that is too long for an environment variable. The two readers below do not check a cell that holds a
+ * list. Their caller does, unless `cases` uses the cell, which then becomes no variable. */
 MUST_CHECK bool rows_check_cell(const struct axis *axis, size_t column, const char *cell, struct error *err);
 /* `given` has "rows", and may have "encoding". */
 MUST_CHECK bool rows_from_file(struct axis *axis, const json_t *given, const struct matrix_source *source,

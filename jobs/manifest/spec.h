@@ -14,7 +14,7 @@ enum step_kind {
     STEP_GET,     /* only returns `step_path`, a file or a folder, as artifacts */
 };
 
-/* Where a sandbox has its set-up, and the artifact in which the job that builds one leaves that folder. */
+/* The folder at which a sandbox sees its set-up, and the artifact in which the set-up's job stores that folder. */
 #define SETUP_FOLDER "/setup"
 #define SETUP_ARTIFACT "setup.tar"
 /* Where a Dockerfile's step has its pack, and the tar in it that holds what COPY takes from the context. */
@@ -95,7 +95,7 @@ bool spec_fetches(const struct spec *spec);
 bool spec_gathers(const struct spec *spec);
 /* True when the job can reach anything through the gateway. */
 bool spec_uses_gateway(const struct spec *spec);
-/* True for the job of one, and not for a job that needs it. */
+/* True for a job that runs one step of a Dockerfile. False for a job that only uses the built image. */
 bool spec_is_dockerfile_step(const struct spec *spec);
 /* The policy's budget for one job's calls to a service, as the manifest has lowered it. */
 struct budget spec_budget(const struct spec *spec, const struct policy *policy, const char *service);

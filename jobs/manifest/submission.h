@@ -10,7 +10,8 @@
 
 enum { SUBMISSION_JOBS_MAX = 100000 };
 
-/* What whoever submits has permitted and pinned. A manifest chooses only within it. Borrowed throughout. */
+/* The choices of whoever submits, such as --policy and --allow-path. A manifest cannot override or widen them. All
+ * members are borrowed. */
 struct envelope {
     const struct config *config;
     const char *policy;  /* --policy, or NULL */
@@ -48,7 +49,8 @@ enum attachment_role {
     ATTACH_CODE,  /* byte for byte, at PATH below /workspace; what STEP_PUT carries */
 };
 
-/* Content that comes from the caller and not from a manifest. It is the first of these three that is set. */
+/* A file that the caller adds to a job, as `exec` does. Its content comes from `file` if that is set, else from `data`,
+ * else from `fd`. */
 struct attachment {
     enum attachment_role role;
     const char *path; /* for a `file` it may be NULL, for the base name; and "." is the folder itself */
@@ -92,7 +94,8 @@ MUST_CHECK bool submission_add_text(struct submission *submission, const char *l
 MUST_CHECK bool submission_add_request(struct submission *submission, const struct request *request, struct error *err);
 /* Adds the manifests that a command line has sent: `manifests` in the message's head. Nothing in it is trusted. */
 MUST_CHECK bool submission_add_sent(struct submission *submission, const struct message *message, struct error *err);
-/* With `for_server`: that member, which the caller owns, and the message's data. */
+/* For a submission with `for_server`. Returns the value of `manifests` for the message's head, which the caller owns,
+ * and sets *data to the message's data. */
 json_t *submission_to_send(const struct submission *submission, const struct buffer **data);
 /* Fails with the mistake that ended a recording early, if one did. */
 MUST_CHECK bool submission_check_recorded(const struct submission *submission, struct error *err);
@@ -108,7 +111,7 @@ struct job submission_job(const struct submission *submission, size_t index);
 void submission_findings(const struct submission *submission, struct findings *out);
 /* Whether any of its jobs needs this name. */
 bool submission_needs(const struct submission *submission, const char *name);
-/* Puts in front of the error where a manifest names this job as one that it needs. */
+/* Prefixes the error with the file and line at which a manifest lists `name` as a job that it needs. */
 void submission_blame_need(const struct submission *submission, const char *name, struct error *err);
 /* How many set-ups must be built for a job, one after another. */
 size_t submission_setup_count(const struct submission *submission, const struct job *job);

@@ -22,7 +22,8 @@ extern const struct shape limits_shape;
 
 /* What a sandbox needs before it holds any file. */
 #define MEMORY_LEAST_BYTES (32 * MIB)
-/* A disk up to this size is a ceiling that few jobs reach, so its files stay in memory, and none is set aside. */
+/* Few jobs fill their disk. So a `disk` up to this size keeps its files in memory, and no extra memory is reserved for
+ * them. */
 #define SMALL_DISK_BYTES (64 * MIB)
 
 /* Sets the limits that a value of limits_shape gives, and leaves the others. */
@@ -39,8 +40,9 @@ struct chosen_limits {
     bool disk;
 };
 
-/* Grows an unchosen memory limit to hold the pack and the disk: even with `files_on_disk`, which an old build of that
- * runtime may lack. Without it, a limit that cannot hold them is refused, with the value that would do. */
+/* If the manifest set no memory limit, raises the limit so that it holds the pack and the disk. It does so even with
+ * `files_on_disk`, because an old build of the runtime may keep files in memory. Without `files_on_disk`, a limit that
+ * is too small is refused, and the error names a value that is enough. */
 MUST_CHECK bool limits_fit_memory(struct limits *limits, struct chosen_limits chosen, int64_t footprint_bytes,
                                   bool files_on_disk, const struct limits *max, const char *policy, struct error *err);
 

@@ -46,8 +46,9 @@ extern const struct shape policy_shape;
 struct policy *policy_load(const char *home, const char *name, struct error *err);
 /* Reads back `text`. */
 struct policy *policy_restore(const char *text, struct error *err);
-/* A copy of `json` with the headers that the policy's file gives as text, as it has them now. Only for `services`, or
- * for all if that is NULL. Never to be stored. An ERROR_INVALID if the file no longer has such a service. */
+/* A copy of `json` that includes the header values which the policy's file gives as text, read from that file now. It
+ * covers the services in `services`, or all if that is NULL. The result may hold secrets, so never store it. An
+ * ERROR_INVALID if the file no longer has one of the services. */
 json_t *policy_with_headers(const char *home, const struct policy *policy, const struct strings *services,
                             struct error *err);
 /* Adds the names of all policies to `out`. */

@@ -39,7 +39,7 @@ bool private_files_is_database(const char *name);
 /* An ERROR_INVALID if that file or folder is private. `real` has no links in it, and `label` is for the message. */
 MUST_CHECK bool private_files_check(struct private_files *files, const char *label, const char *real,
                                     const struct stat *status, struct error *err);
-/* For a folder that a job sees whole: the same for all that it holds. Finding a copy of a credential takes a stat of
- * every file, so that is done only with `find_copies`. */
+/* Like private_files_check, for everything in a folder that a job sees whole. It looks for copies of credentials only
+ * with `find_copies`, because that needs a stat of every file. */
 MUST_CHECK bool private_files_check_tree(struct private_files *files, const char *real, bool find_copies,
                                          struct error *err);

@@ -3,8 +3,8 @@
 
 #include "store/connection/store.h"
 
-/* A finished job goes when either rule says so, unless an unfinished job needs it or shares its key, or it still
- * awaits a delivery or a hook. */
+/* gc removes a finished job when either rule applies. It keeps a job that an unfinished job needs or shares a key with,
+ * and a job whose delivery or hook is still pending. */
 struct retention {
     int64_t older_than_ms; /* since it finished; negative for no such rule */
     int64_t keep;          /* how many of the newest finished jobs stay; negative for no such rule */

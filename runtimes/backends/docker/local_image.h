@@ -10,7 +10,7 @@
 /* Adds the daemon's image `theirs` under `name`. Its digest is the daemon's id for it. */
 MUST_CHECK bool local_image_import(const struct config *config, const char *name, const char *theirs,
                                    const struct progress *progress, struct error *err);
-/* Before a job: imports the daemon's image of the profile's name, if the operator allows that and the home has none, or
- * has the daemon's earlier build. It is no failure that the daemon has none either. */
+/* Called before a job. If the operator allows it, imports the daemon's image with the profile's name, where the home
+ * has no such image or an older build of it. It is not a failure if the daemon has none either. */
 MUST_CHECK bool local_image_refresh(const struct config *config, const struct profile *profile,
                                     const struct progress *progress, struct error *err);

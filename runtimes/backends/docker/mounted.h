@@ -4,8 +4,8 @@
 
 #include "runtimes/backends/docker/evidence.h"
 
-/* On the host's kernel a FIFO or device stays the host's, read-only mount or not, so a folder that holds one is
- * refused. */
+/* Refuses a folder that holds a FIFO or a device, if the container shares the host's kernel. The job could use those
+ * even through a read-only mount. */
 MUST_CHECK bool mounted_check(const struct sandbox *box, const struct daemon *daemon, struct error *err);
 /* Adds the flags that such a mount needs besides its bind, and sets the guest's duties. */
 void mounted_prepare(struct sandbox *box, const struct daemon *daemon, const struct mount *mount, struct strings *argv);
