@@ -25,6 +25,13 @@ import_tiny() {
 
 builds() { sql 'SELECT count(*) FROM setups'; }
 
+@test "--image takes the place of a Dockerfile, and one finding says so" {
+    echo '{image: {build: context}, command: "true"}' >job.yaml
+    sb submit --image host job.yaml
+    assert_equal "$(builds) $(sql "SELECT detail FROM findings WHERE action = 'overruled'")" \
+        "0 image is host, as --image says, and the Dockerfile is not built"
+}
+
 @test "fifty jobs cause one build, a changed last step rebuilds only that, and WORKDIR and ENV are the jobs'" {
     import_tiny
     echo data >context/file
