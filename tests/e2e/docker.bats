@@ -181,6 +181,17 @@ END
     assert_equal "$(grep -v '^#' <<<"$output" | grep '^nameserver\|^search')" "nameserver 0.0.0.0"
 }
 
+@test "the daemon is asked again once the docker command's settings change, with an empty DOCKER_CONFIG too" {
+    through
+    export DOCKER_CONFIG='' HOME=$PWD
+    mkdir .docker
+    sb_exec -- true
+    echo '{}' >.docker/config.json
+    : >calls
+    sb_exec -- true
+    grep -qx info calls
+}
+
 @test "a daemon that cannot hold a limit is refused, unless the operator accepts rlimits" {
     local case
     for case in '.PidsLimit = false:cannot limit processes' '.MemoryLimit = false:cannot limit memory' \

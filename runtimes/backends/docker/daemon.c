@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "jobs/base/blob.h"
+#include "jobs/base/environment.h"
 #include "jobs/base/units.h"
 #include "runtimes/backends/docker/client.h"
 #include "runtimes/backends/docker/podman.h"
@@ -28,7 +29,7 @@ char *daemon_folder(const struct config *config)
 /* Changes when `docker context use` may have chosen another daemon. */
 static char *settings_stamp(void)
 {
-    const char *folder = getenv("DOCKER_CONFIG"), *home = getenv("HOME");
+    const char *folder = getenv_nonempty("DOCKER_CONFIG"), *home = getenv("HOME");
     OWNED_MEMORY char *path =
         folder ? path_join(folder, "config.json") : path_join(home ? home : "", ".docker/config.json");
     struct buffer stamp = {0};
