@@ -7,6 +7,7 @@
 #include "batch/doctor/probe/protocol.h"
 #include "jobs/base/files.h"
 #include "jobs/result/outcome.h"
+#include "runtimes/sandbox/sandbox.h"
 
 #define IGNORED(what)                                                                                        \
     "the runtime does not give a sandbox " what ", though asked to: look for a wrapper around it or a flag " \
@@ -25,6 +26,7 @@ struct check {
     const char *proof;
     const char *remedy;
     bool root;
+    bool shared;
 };
 
 static const struct check start_check = {.name = "start", .control = "kernel"};
@@ -49,6 +51,7 @@ static const struct check checks[] = {
          "on a less loaded host"},
     {"seccomp", "seccomp",
      .remedy = "deny that call in the policy's seccomp profile, or remove `seccomp:` to use the built-in allow-list"},
+    {"sharing", "sharing", .remedy = IGNORED("a guest that its jobs cannot reach"), .shared = true},
 };
 
 /* The first shows whether root can be had here. */
@@ -97,8 +100,9 @@ static json_t *manifest_of(const struct examination *exam, const struct check *c
     if (check->limit)
         json_object_set_new(limits, check->limit, json_sprintf("%d%s", check->amount, check->unit));
     json_t *port = json_sprintf("%d", exam->listeners[listener_of(check->listener_type)].port);
-    return json_pack("{ss ss* s[ssos] so}", "name", check->name, "user", check->root ? "root" : NULL, "command",
-                     "./probe", check->name, port, exam->token, "limits", limits);
+    return json_pack("{ss ss* ss* s[ssos] so}", "name", check->name, "user", check->root ? "root" : NULL, "isolation",
+                     check->shared ? "shared" : NULL, "command", "./probe", check->name, port, exam->token, "limits",
+                     limits);
 }
 
 static json_t *run_checks(const struct examination *exam, const struct check *some, size_t count, struct error *err)
@@ -142,6 +146,10 @@ static struct diagnosis judge(const struct examination *exam, const struct check
     if (code == PROBE_BREACHED && !mechanism && is_accepted_gap(exam, check->control))
         return (struct diagnosis){GRADE_WARNING, said, mechanism,
                                   "accept_gaps in config.yaml accepts this; a gVisor RuntimeClass would hold it"};
+    if (code == PROBE_BREACHED && same_text(mechanism, SHARING_UNPROTECTED))
+        return (struct diagnosis){GRADE_WARNING, said, mechanism,
+                                  "on this runtime, use `isolation: shared` only for jobs that trust each other; the "
+                                  "runtime runsc protects them"};
     if (code == PROBE_UNSURE && is_rlimit_for_each(mechanism))
         return (struct diagnosis){GRADE_WARNING, said, mechanism, "several processes can use more; " GET_A_CGROUP};
     if (code == PROBE_BREACHED || (check->ending && *said))

@@ -19,6 +19,7 @@
 #include "runtimes/attempt/verdict.h"
 #include "runtimes/images/host_programs.h"
 #include "runtimes/sandbox/profile.h"
+#include "runtimes/sandbox/sandbox.h"
 #include "runtimes/trace/tracer.h"
 
 /* How long the guest may take, beyond a millisecond for each KiB and each file that it has to move. */
@@ -52,6 +53,7 @@ struct run {
     struct evidence before;        /* as the job arrived */
     int64_t first_faults_at_limit; /* as the sandbox last reached its memory limit; UNMEASURED while it is below */
     bool out_of_memory;
+    bool peak_restarted;
     int64_t sent_ms;      /* steady: the job cannot have started earlier */
     struct buffer start;  /* the fields of STARTED */
     struct buffer report; /* the fields of EXITED */
@@ -440,6 +442,19 @@ static void judge_state(const struct run *run)
     out->has_state &= !run->seen.blocked && !run->seen.unpack_problem;
 }
 
+/* In a shared sandbox the peak must have been reached during this job, and hold little that earlier jobs left, such as
+ * the files that they read. */
+static int64_t own_peak_bytes(const struct run *run, int64_t peak_bytes)
+{
+    enum { LEFT_BYTES_MAX = 16 * 1024 * 1024 };
+    const struct sandbox *box = run->box;
+    if (box->mode != START_REUSED)
+        return peak_bytes;
+    const bool is_new = run->peak_restarted || peak_bytes > run->before.peak_memory_bytes;
+    const bool began_clean = box->profile->group && run->before.memory_bytes <= box->first_bytes + LEFT_BYTES_MAX;
+    return is_new && began_clean ? peak_bytes : UNMEASURED;
+}
+
 static void judge(struct run *run)
 {
     const struct evidence *before = &run->before;
@@ -463,10 +478,10 @@ static void judge(struct run *run)
     if (!run->seen.started)
         return;
 
-    /* Only what was used since the job arrived. A peak cannot be told from an earlier job's. */
+    /* Only what was used since the job arrived. */
     bool witnessed = evidence.cpu_ms != UNMEASURED && before->cpu_ms != UNMEASURED;
     out->cpu_ms = witnessed ? evidence.cpu_ms - before->cpu_ms : fields_number(&run->report, "cpu_ms", UNMEASURED);
-    out->peak_memory_bytes = run->box->mode == START_REUSED ? UNMEASURED : evidence.peak_memory_bytes;
+    out->peak_memory_bytes = own_peak_bytes(run, evidence.peak_memory_bytes);
 }
 
 static void describe_sandbox(const struct run *run)
@@ -496,12 +511,14 @@ static void describe_session(const struct run *run)
 
 void attempt_run(const struct attempt *attempt, struct sandbox *box, struct outcome *out)
 {
+    const bool peak_restarted = sandbox_restart_peak(box);
     OWNED(run)
     struct run run = {
         .attempt = attempt,
         .box = box,
         .out = out,
         .relay = {.channel = &box->channel, .terminal = attempt->terminal, .context = &run},
+        .peak_restarted = peak_restarted,
         .before = sandbox_observe(box, false),
         .first_faults_at_limit = UNMEASURED,
         .collection = {attempt->spec->limits.artifacts_bytes, json_object_get(attempt->policy->json, "guardrails"),

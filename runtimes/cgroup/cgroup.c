@@ -108,6 +108,12 @@ static bool is_exhausted(const char *memory, bool v2, int64_t used_bytes, int64_
     return limit_bytes > 0 && used_bytes > limit_bytes - little_bytes && cache_bytes < little_bytes;
 }
 
+bool cgroup_restart_peak(const struct cgroup *cgroup)
+{
+    return cgroup->count && cgroup->version == 1 &&
+           cgroup_write(folder_of(cgroup, CONTROLLER_MEMORY), "memory.max_usage_in_bytes", IGNORED_ERROR, "0");
+}
+
 void cgroup_observe(const struct cgroup *cgroup, struct evidence *evidence)
 {
     const char *memory = folder_of(cgroup, CONTROLLER_MEMORY), *cpu = folder_of(cgroup, CONTROLLER_CPUACCT);

@@ -22,6 +22,8 @@ MUST_CHECK bool cgroup_create(const char *name, const char *record, int64_t memo
 MUST_CHECK bool cgroup_limit_cpu(const struct cgroup *cgroup, int64_t cpu_millis, struct error *err);
 /* Reads memory kills, faults at the limit, CPU time, and memory now and at its peak (on v2, since Linux 5.19). */
 void cgroup_observe(const struct cgroup *cgroup, struct evidence *evidence);
+/* Makes the peak begin again at the memory in use now. False on v2, or without the right to write there. */
+bool cgroup_restart_peak(const struct cgroup *cgroup);
 /* Frees the struct. The cgroup itself stays until cgroup_remove. */
 void cgroup_cleanup(struct cgroup *cgroup);
 

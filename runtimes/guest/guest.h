@@ -1,5 +1,6 @@
 /* The guest is a sandbox's first process. It starts before its job is known, runs what the host sends, and exits
- * when the channel closes. It runs as the job's user and holds no secret: the host trusts nothing that it says. */
+ * when the channel closes. It runs as the job's user, except in a shared sandbox (protection.h). It holds no secret:
+ * the host trusts nothing that it says. */
 #pragma once
 
 #include <sys/types.h>
@@ -15,6 +16,7 @@ struct folders {
         char *path;
         int64_t size_bytes;
         bool executable;
+        bool renewable; /* a protected guest mounts a new tmpfs there for each job */
     } * items;
     size_t count;
 };
@@ -38,7 +40,7 @@ struct resident {
     bool lost;  /* there was one, and it has ended */
 };
 
-/* How its job ended. The job can forge it, as it can its own exit code. */
+/* How its job ended. A session's step can forge it, as it can its own exit code. */
 struct resident_report {
     int64_t wait_status, cpu_ms, peak_bytes;
     int64_t alone; /* no process of the job is left */
@@ -73,11 +75,14 @@ struct guest {
     bool root;                /* the job has `user: root` */
     bool under_gvisor;        /* known only for root */
     bool in_pod;
+    bool is_protected;  /* see protection.h */
     bool began_as_root; /* gVisor goes on counting it among root's processes, so it takes none of RLIMIT_NPROC */
 };
 
 /* writable.c: reads the fields that profile_describe_writable wrote, unless that is done already. */
 void learn_writable(struct guest *guest, const struct buffer *fields);
+/* Mounts an empty tmpfs there. `options` begins with a comma, or is empty. */
+bool mount_writable_folder(const struct folder *folder, const char *options);
 void note_full_mounts(const struct guest *guest, struct buffer *report);
 
 /* Where a path of the pack, or one that the host asks for, is. Inputs, artifacts and sandbatch's own files are in the
@@ -100,6 +105,7 @@ struct launch {
     const char *in_path; /* the file behind in_fd, or NULL; whoever opens it last removes it */
     bool on_terminal;    /* in_fd is the guest's terminal, and takes the output too */
     bool with_control;   /* give it a socket as descriptor 3 */
+    bool is_forker;      /* it is to become the resident that forks */
     int64_t cpu_limit_s; /* or 0 */
 };
 
@@ -166,7 +172,9 @@ bool state_send(struct guest *guest, const char *name, struct error *err);
 /* job.c: runs one job, from its pack to its artifacts. */
 bool job_run(struct guest *guest, const struct buffer *job, struct error *err);
 
-/* reset.c: describes all that a job could change for the next one, other than files. */
+/* reset.c: leaves the writable folders empty. The guest must then enter the workspace again. */
+bool reset_folders(const struct guest *guest, struct error *err);
+/* Describes all else that a job could change for the next one. */
 void reset_describe(const struct guest *guest, struct buffer *out);
-/* Empties the writable folders. False if the sandbox is still not as it was at first, and must not be used again. */
-bool reset_after_job(const struct guest *guest, struct error *err);
+/* False if that is no longer as it was at first, so that the sandbox must not be used again. */
+bool reset_confirm(const struct guest *guest, struct error *err);

@@ -13,6 +13,7 @@
 #include "jobs/base/embedded.h"
 #include "jobs/base/environment.h"
 #include "runtimes/guest/guest.h"
+#include "runtimes/guest/protection.h"
 #include "runtimes/guest/trace_marks.h"
 
 EMBEDDED(waiting_py)
@@ -88,7 +89,9 @@ static bool start(struct guest *guest, const char *python, const struct strings 
     strings_add_all(&argv, python, FOLDER "/main");
     OWNED_FD int in_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
     trace_mark(MARK_CHILDREN, role, "");
-    if (launch(guest, &(struct launch){&argv, env, in_fd, .with_control = true}, &guest->waiting) != 0)
+    const bool is_forker = role == CHILD_HELPER && fields_text(&guest->boot, "shared");
+    const struct launch plan = {&argv, env, in_fd, .with_control = true, .is_forker = is_forker};
+    if (launch(guest, &plan, &guest->waiting) != 0)
         buffer_printf(problem, "the image has no %s", python);
     trace_mark(MARK_CHILDREN, CHILD_OF_JOB, "");
     return !problem->size && ask(guest, &guest->boot);
@@ -96,6 +99,11 @@ static bool start(struct guest *guest, const char *python, const struct strings 
 
 void interpreter_prepare(struct guest *guest, struct buffer *problem)
 {
+    /* In a user namespace, which such a profile may allow, the forker's CAP_SETUID could make it root. */
+    if (guest->is_protected && fields_text(&guest->boot, "own_seccomp")) {
+        buffer_add(problem, "shared jobs are forked only under the built-in seccomp profile");
+        return;
+    }
     OWNED(strings) struct strings env = {0};
     fields_list(&guest->boot, "env", &env);
     const char *path = environment_get(&env, "PYTHONPATH");
@@ -111,12 +119,12 @@ void interpreter_prepare(struct guest *guest, struct buffer *problem)
     add_last_line(&guest->waiting, problem);
     if (!ready && !problem->size)
         buffer_add(problem, PYTHON " ended while it imported");
-    if (problem->size) {
+    if (!problem->size && guest->is_protected && !protection_confirm_forker(guest->waiting.pid))
+        buffer_add(problem, PYTHON " kept a capability");
+    if (problem->size)
         dismiss(guest);
-    } else if (forks) {
+    else if (forks)
         resident_settle(guest, true);
-        resident_call(guest);
-    }
 }
 
 bool interpreter_start_session(struct guest *guest, const struct launch *plan, struct buffer *problem)

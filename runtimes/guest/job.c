@@ -220,7 +220,7 @@ static int start_command(struct running *run, const struct buffer *job, int64_t 
     environment_merge(&env, &own_env);
 
     const char *in_path = fields_text(job, "stdin");
-    OWNED_FD int in_fd = open(in_path ? in_path : "/dev/null", O_RDONLY | O_CLOEXEC);
+    OWNED_FD int in_fd = open(in_path ? in_path : "/dev/null", O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
     if (in_fd < 0)
         return errno;
     struct launch plan = {&argv, &env, in_fd, in_path, .cpu_limit_s = fields_number(job, "cpu_limit_s", 0)};

@@ -13,6 +13,7 @@
 
 #include "jobs/base/environment.h"
 #include "runtimes/guest/guest.h"
+#include "runtimes/guest/protection.h"
 
 struct start {
     const char *path;
@@ -20,6 +21,7 @@ struct start {
     char *const *env;
     int fds[4];
     bool on_terminal;
+    bool is_protected, is_forker; /* for protection_enter_child */
     struct {
         int resource;
         int64_t value; /* negative: leave it */
@@ -40,6 +42,8 @@ __attribute__((noreturn)) static void become(const struct start *start, volatile
         ready = ready && (start->limits[i].value < 0 ||
                           setrlimit(start->limits[i].resource, &(struct rlimit){value, value}) == 0);
     }
+    if (ready && start->is_protected)
+        ready = protection_enter_child(start->is_forker, start->filter.filter);
     if (ready && (!start->filter.len || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &start->filter) == 0))
         execve(start->path, start->argv, start->env);
     *failure = errno;
@@ -134,27 +138,42 @@ bool child_connect(struct child *ours, struct child *theirs, bool with_control)
     return made;
 }
 
+/* The host's number includes the guest and a forker. gVisor counts a process for the real uid that it was born with. */
+static int64_t process_limit(const struct guest *guest)
+{
+    const int64_t all = fields_number(&guest->boot, "max_processes", -1);
+    if (all < 0 || guest->root)
+        return all;
+    if (guest->is_protected) /* neither those two nor the job's first process was born with the job's */
+        return max64(all - 2 - fields_number(&guest->boot, "python", 0), 0);
+    return all - guest->began_as_root;
+}
+
 int launch(const struct guest *guest, const struct launch *plan, struct child *out)
 {
     OWNED(child) struct child ends = NO_CHILD;
     if (!child_connect(out, &ends, plan->with_control))
         return errno;
 
-    const int64_t processes = fields_number(&guest->boot, "max_processes", -1);
+    OWNED(buffer) struct buffer filter = {0};
+    if (guest->is_protected)
+        protection_add_guard(guest, &filter);
+    if (!guest->root)
+        buffer_append(&filter, guest->filter.data, guest->filter.size);
     struct start start = {
         .argv = plan->argv->items,
         .env = plan->env->items,
         .fds = {plan->in_fd, plan->on_terminal ? plan->in_fd : ends.out_fd,
                 plan->on_terminal ? plan->in_fd : ends.err_fd, ends.control_fd},
         .on_terminal = plan->on_terminal,
+        .is_protected = guest->is_protected,
+        .is_forker = plan->is_forker,
         .limits = {{RLIMIT_CORE, 0},
-                   {RLIMIT_NPROC, processes - (processes > 0 && guest->began_as_root && !guest->root)},
+                   {RLIMIT_NPROC, process_limit(guest)},
                    {RLIMIT_AS, fields_number(&guest->boot, "max_address_bytes", -1)},
                    {RLIMIT_CPU, plan->cpu_limit_s ? plan->cpu_limit_s : -1}},
-        .filter = {(unsigned short)(guest->filter.size / sizeof(struct sock_filter)), (void *)guest->filter.data},
+        .filter = {(unsigned short)(filter.size / sizeof(struct sock_filter)), (void *)filter.data},
     };
-    if (guest->root)
-        start.filter.len = 0;
     return start_command(&start, plan, &out->pid);
 }
 

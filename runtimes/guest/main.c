@@ -16,6 +16,7 @@
 #include "runtimes/guest/overlay.h"
 #include "runtimes/guest/pod.h"
 #include "runtimes/guest/privileges.h"
+#include "runtimes/guest/protection.h"
 #include "runtimes/guest/trace_marks.h"
 
 static bool take_over(struct guest *guest, struct error *err)
@@ -74,7 +75,9 @@ static bool become_job_user(struct guest *guest, struct error *err)
         return false;
     if (guest->root && !privileges_keep_root(&guest->filter, !escapable, err))
         return false;
-    if (!guest->root && guest->began_as_root && !privileges_drop_all(err))
+    if (fields_text(&guest->boot, "protect") && !protection_begin(guest, err))
+        return false;
+    if (!guest->root && !guest->is_protected && guest->began_as_root && !privileges_drop_all(err))
         return false;
     return prctl(PR_SET_DUMPABLE, 0) == 0 ||
            error_errno(err, "cannot set up the guest"); /* a change of user resets it */
@@ -127,14 +130,19 @@ static bool set_up(struct guest *guest, struct error *err)
     OWNED(buffer) struct buffer problem = {0};
     if (fields_number(&guest->boot, "python", 0))
         interpreter_prepare(guest, &problem);
+    /* The first job could otherwise write to a file that a preload has made and mapped. */
+    if (guest->is_protected && guest->resident.pid && !(reset_folders(guest, err) && prepare_workspace(guest, err)))
+        return false;
     if (fields_text(&guest->boot, "shared"))
         reset_describe(guest, &guest->clean_state);
+    resident_call(guest);
     return say_ready(guest, &problem, err);
 }
 
 static bool reset(struct guest *guest, struct error *err)
 {
-    if (!reset_after_job(guest, err) || !prepare_workspace(guest, err) || !say_ready(guest, NULL, err))
+    if (!reset_folders(guest, err) || !reset_confirm(guest, err) || !prepare_workspace(guest, err) ||
+        !say_ready(guest, NULL, err))
         return false;
     resident_call(guest); /* it forks while the host records the last job */
     return true;

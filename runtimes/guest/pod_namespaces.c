@@ -1,6 +1,5 @@
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <net/if.h>
 #include <sched.h>
 #include <stdio.h>
@@ -37,16 +36,6 @@ static bool user_namespace_works(void)
         _exit(enter_user_namespace() && unshare(CLONE_NEWUTS) == 0 ? 0 : 1);
     int status = 1;
     return pid > 0 && waitpid(pid, &status, 0) == pid && status == 0;
-}
-
-/* A mount that fails leaves the pod's own in place, and the caller looks at what there is. */
-static void mount_folders(const struct folders *writable)
-{
-    for (const struct folder *folder = writable->items; folder < writable->items + writable->count; folder++) {
-        OWNED_MEMORY char *options = xasprintf("size=%" PRId64 ",mode=%s", folder->size_bytes,
-                                               same_text(folder->path, WORKSPACE) ? "755" : "1777");
-        mount("tmpfs", folder->path, "tmpfs", MS_NOSUID | MS_NODEV | (folder->executable ? 0 : MS_NOEXEC), options);
-    }
 }
 
 static bool bind_input(const char *source, const char *target)
@@ -93,8 +82,9 @@ bool namespaces_enter(const struct pod_request *request, struct own_namespaces *
     if (!privileged && !enter_user_namespace())
         return error_errno(err, "cannot enter a user namespace");
     bool may_mount = privileged || unshare(CLONE_NEWNS) == 0;
-    if (may_mount)
-        mount_folders(request->writable);
+    /* A mount that fails leaves the pod's own in place, and the caller looks at what there is. */
+    for (size_t i = 0; may_mount && i < request->writable->count; i++)
+        mount_writable_folder(&request->writable->items[i], "");
     if (!place_inputs(&request->inputs, may_mount, err))
         return false;
     out->network = unshare(CLONE_NEWNET) == 0;

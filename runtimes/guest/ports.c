@@ -20,6 +20,8 @@ EMBEDDED(node_proxy_cjs)
 /* 127.77.0.1 and on. */
 #define FIRST_NAMED_ADDRESS UINT32_C(0x7f4d0001)
 enum { NAMES_MAX = 60000, DNS_PORT = 53, REFUSED_LOOKUPS_MAX = 100 };
+/* gVisor's; Linux's is higher. A client that chose a lower port keeps it from the next job's servers: see reset.c. */
+enum { FIRST_EPHEMERAL_PORT = 16000 };
 
 static bool add_listener(struct ports *ports, enum listener_kind kind, uint32_t host, int port)
 {
@@ -132,10 +134,12 @@ static void accept_one(struct ports *ports, const struct listener *listener)
         answer_lookup(ports, listener->fd);
         return;
     }
-    OWNED_FD int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    struct sockaddr_in client = {0};
+    OWNED_FD int fd =
+        accept4(listener->fd, (struct sockaddr *)&client, &(socklen_t){sizeof(client)}, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd < 0)
         return;
-    ports->accepted_connections++;
+    ports->accepted_connections += ntohs(client.sin_port) >= FIRST_EPHEMERAL_PORT;
     struct sockaddr_in reached = {0};
     getsockname(fd, (struct sockaddr *)&reached, &(socklen_t){sizeof(reached)});
     const char *name = listener->kind == LISTENER_NAMED ? name_reached(ports, reached.sin_addr) : NULL;

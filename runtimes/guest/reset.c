@@ -1,10 +1,11 @@
-/* Makes a shared sandbox ready for its next job. Files are simply removed. Everything else that could pass from one job
- * to the next is described once before the first job, and again after each. If the two differ, the sandbox is not used
- * again, and the next job gets a new one. */
+/* Makes a shared sandbox ready for its next job. A protected guest mounts new folders where it can; the others are
+ * emptied. Whatever else a job can leave is described once before the first job, and again after each. If the two
+ * differ, the sandbox is not used again, and the next job gets a new one. */
 #include <inttypes.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mount.h>
 #include <sys/msg.h>
 #include <sys/resource.h>
 #include <sys/sem.h>
@@ -52,11 +53,20 @@ static void describe_process(pid_t pid, struct buffer *out)
                   syscall(SYS_ioprio_get, IOPRIO_OF_PROCESS, pid));
 }
 
+/* The one thing that a job can change in a protected forker. It does nothing under gVisor, but is inherited. */
+static void describe_oom_score(pid_t pid, struct buffer *out)
+{
+    OWNED_MEMORY char *path = xasprintf("/proc/%d/oom_score_adj", pid);
+    OWNED(buffer) struct buffer text = {0};
+    file_read(path, PROC_FILE_MAX_BYTES, &text, IGNORED_ERROR);
+    buffer_add(out, buffer_text(&text));
+}
+
 /* A closed TCP connection holds its port for a minute, and gVisor lists none of those. So this counts the connections
- * that were ever made to a listener other than the guest's own. */
+ * that were ever made, other than to the guest's own listeners. A socket that connects to itself needs no listener. */
 static void describe_tcp_connections(const struct guest *guest, struct buffer *out)
 {
-    enum { PASSIVE_OPENS_COLUMN = 6 };
+    enum { ACTIVE_OPENS = 4, PASSIVE_OPENS, FAILED_OPENS, COLUMNS };
     OWNED(buffer) struct buffer text = {0};
     file_read("/proc/net/snmp", PROC_FILE_MAX_BYTES, &text, IGNORED_ERROR);
     char *heading = text.data ? strstr(text.data, "\nTcp: ") : NULL;
@@ -64,42 +74,67 @@ static void describe_tcp_connections(const struct guest *guest, struct buffer *o
     if (!values)
         return;
     values += strlen("\nTcp: ");
-    int64_t passive_opens = 0;
-    for (int column = 1; column <= PASSIVE_OPENS_COLUMN; column++)
-        passive_opens = strtoll(values, &values, 10);
-    buffer_printf(out, "%" PRId64 "\n", passive_opens - guest->accepted_connections);
+    int64_t counts[COLUMNS];
+    for (int column = 0; column < COLUMNS; column++)
+        counts[column] = strtoll(values, &values, 10);
+    buffer_printf(out, "%" PRId64 " %" PRId64 "\n", counts[PASSIVE_OPENS] - guest->accepted_connections,
+                  counts[ACTIVE_OPENS] - counts[FAILED_OPENS] - guest->accepted_connections);
 }
 
-/* A socket outlives its job while its descriptor is in an unread message, and keeps its abstract name. */
-static void describe_abstract_sockets(struct buffer *out)
+/* A Unix socket outlives its job while its descriptor is in an unread message. So does every descriptor that was sent
+ * with it, with its port, its lock or its room on the disk. */
+static void describe_unix_sockets(struct buffer *out)
 {
     OWNED(buffer) struct buffer text = {0};
     file_read("/proc/net/unix", PROC_FILE_MAX_BYTES, &text, IGNORED_ERROR);
-    buffer_printf(out, "%d\n", memchr(buffer_text(&text), '@', text.size) != NULL);
+    size_t lines = 0;
+    for (size_t i = 0; i < text.size; i++)
+        lines += text.data[i] == '\n';
+    buffer_printf(out, "%zu\n", lines);
 }
 
 void reset_describe(const struct guest *guest, struct buffer *out)
 {
-    describe_process(0, out);
-    if (guest->resident.pid)
+    if (!guest->is_protected)
+        describe_process(0, out);
+    if (!guest->is_protected && guest->resident.pid)
         describe_process(guest->resident.pid, out);
+    if (guest->resident.pid)
+        describe_oom_score(guest->resident.pid, out);
     for (size_t i = 0; i < guest->writable.count; i++)
-        describe_attributes(guest->writable.items[i].path, out);
+        if (!guest->writable.items[i].renewable)
+            describe_attributes(guest->writable.items[i].path, out);
     describe_ipc_objects(out);
-    describe_tcp_connections(guest, out);
-    describe_abstract_sockets(out);
+    if (fields_text(&guest->boot, "ip_sockets"))
+        describe_tcp_connections(guest, out);
+    describe_unix_sockets(out);
 }
 
-bool reset_after_job(const struct guest *guest, struct error *err)
+bool reset_confirm(const struct guest *guest, struct error *err)
 {
-    chmod(WORKSPACE, 0755);
-    for (size_t i = 0; i < guest->writable.count; i++)
-        if (!folder_empty(guest->writable.items[i].path, err))
-            return false;
-
     OWNED(buffer) struct buffer now = {0};
     reset_describe(guest, &now);
     if (now.size != guest->clean_state.size || memcmp(now.data, guest->clean_state.data, now.size) != 0)
         return error_set(err, "the job left something that the next one could notice");
+    return true;
+}
+
+static bool renew(const struct folder *folder, struct error *err)
+{
+    const char *owner = same_text(folder->path, WORKSPACE) ? "" : ",uid=0,gid=0";
+    if (umount2(folder->path, MNT_DETACH) < 0 || !mount_writable_folder(folder, owner))
+        return error_errno(err, "cannot mount a new %s", folder->path);
+    return true;
+}
+
+bool reset_folders(const struct guest *guest, struct error *err)
+{
+    if (!guest->writable.items[0].renewable)
+        chmod(WORKSPACE, 0755);
+    for (size_t i = 0; i < guest->writable.count; i++) {
+        const struct folder *folder = &guest->writable.items[i];
+        if (!(folder->renewable ? renew(folder, err) : folder_empty(folder->path, err)))
+            return false;
+    }
     return true;
 }

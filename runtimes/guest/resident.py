@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 LINE_FD = 3
 PR_SET_DUMPABLE = 4
+AT_SECURE = 23
 INT_BYTES = 4
 
 
@@ -104,28 +105,50 @@ def ancestors_are_untraceable() -> bool:
         return False
 
 
+def take_second_uid(uid: int) -> None:
+    """Puts this process out of its jobs' reach. protection.h explains."""
+    own = os.geteuid()
+    with open("/proc/self/auxv", "rb") as vector:
+        words = memoryview(vector.read()).cast("L")
+    if dict(zip(words[::2], words[1::2])).get(AT_SECURE):  # so libc ignores variables that the job may rely on
+        raise OSError("this runsc cannot protect a forking interpreter; one from July 2026 or later can")
+    os.setresuid(uid, own, 0)
+    os.setresuid(uid, own, uid)  # the capabilities go with root
+    sockets = borrow("_socket")
+    unconnected = sockets.socket(sockets.AF_UNIX)  # a job could open any other kind of file again, through /proc
+    for fd in range(3):
+        os.dup2(unconnected.fileno(), fd)
+    unconnected.close()
+
+
 class Forker:
     """It never sees a job, so nothing of one can reach the next through its memory."""
 
-    def __init__(self) -> None:
+    def __init__(self, second_uids: "List[str]") -> None:
         check_forkable()
         self.line = Line()
         self.usage = {"resource": borrow("resource")}  # os.wait4 imports it each time
-        self.native = None if ancestors_are_untraceable() else borrow("_ctypes")  # which makes each fork dearer
+        is_safe = second_uids or ancestors_are_untraceable()
+        self.native = None if is_safe else borrow("_ctypes")  # which makes each fork dearer
         self.set_traceable(False)
         self.signals = sys.modules["_signal"]
         self.mask = self.signals.pthread_sigmask(self.signals.SIG_BLOCK, self.signals.valid_signals())
+        for uid in second_uids:
+            take_second_uid(int(uid))
 
     def set_traceable(self, traceable: bool) -> None:
-        """Jobs have the same uid, and could otherwise write to this process through /proc."""
+        """Jobs with the same uids could otherwise write to this process through /proc."""
         if not self.native:
             return
         prctl = self.native.dlsym(self.native.dlopen(None, os.RTLD_NOW), "prctl")
         if self.native.call_function(prctl, (PR_SET_DUMPABLE, int(traceable), 0, 0, 0)) != 0:
             raise OSError("prctl is refused, so the interpreter cannot be kept from its jobs")
 
-    def fork_for_each_call(self) -> int:
+    def fork_for_each_call(self, workspace: str) -> int:
         """Returns only in a child, with its control socket."""
+        uid = os.geteuid()
+        has_second_uid = os.getuid() != uid
+        os.chdir("/")  # each job may have a new mount there
         hidden = self.usage.keys() - sys.modules.keys()
         sys.modules.update({name: self.usage[name] for name in hidden})
         while True:
@@ -140,6 +163,11 @@ class Forker:
             _, status, usage = os.wait4(pid, 0)
             self.line.report(status, usage.ru_utime + usage.ru_stime, usage.ru_maxrss, is_alone())
 
+        if has_second_uid:
+            os.setresuid(uid, uid, uid)
+        os.chdir(workspace)
+        os.close(0)  # the flags of an open file would be shared with the next job
+        os.set_inheritable(os.open(os.devnull, os.O_RDONLY), True)
         for name in hidden:
             del sys.modules[name]
         self.line.socket.close()

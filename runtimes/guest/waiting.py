@@ -38,6 +38,7 @@ READ_AT_START = ("PYTHON", "_PYTHON", "LD_", "GLIBC_", "MALLOC_", "LC_", "LANG",
 # Variables that native libraries read when they load, without asking os.environ.
 READ_BY_LIBRARIES = ("OMP_", "GOMP_", "KMP_", "OPENBLAS_", "GOTO", "MKL_", "BLIS_", "NPY_", "NUMPY_", "OPENSSL_",
                      "ARROW_", "POLARS_", "RAYON_", "TORCH_", "TF_", "CUDA_", "HDF5_", "GDAL_", "PROJ_")
+WORDS_ONLY = bytes(byte if bytes([byte]).isalnum() or byte == ord("_") else ord(" ") for byte in range(256))
 
 
 class Witness:
@@ -159,6 +160,28 @@ def write_main(code: "CodeType") -> None:
     vars(sys)["path_importer_cache"][MAIN] = None  # or it would first ask whether that is a zip file
 
 
+def names_a_read_variable(source: bytes, witness: Witness) -> bool:
+    """Whether the code may set a variable before an import, which would be too late for a preloaded module."""
+    if b"dotenv" in source:
+        return True
+    words = set(source.translate(WORDS_ONLY).decode().split()) if b"environ" in source or b"putenv" in source else ()
+    return any(word in witness.variables or word.startswith(READ_BY_LIBRARIES) for word in words)
+
+
+def check_against_preloads(source: bytes, folder: str, witness: Witness) -> None:
+    """Looks at the script, and at the modules beside it that it names, and so on."""
+    entries = set(os.listdir(folder or ".")) - {"in", "out"}
+    if any(entry.partition(".")[0] in witness.modules for entry in entries):
+        decline()  # the job's own module of that name would have come first
+    sources = [source]
+    for source in sources:
+        if names_a_read_variable(source, witness):
+            decline()
+        named = {entry for entry in entries if entry.endswith(".py") and os.fsencode(entry[:-3]) in source}
+        entries -= named
+        sources += [read_script(os.path.join(folder, entry)) for entry in named]
+
+
 def compile_job(argv: "List[str]", folder: str, witness: Witness) -> "CodeType":
     inline = argv[1] == "-c"
     if inline and len(argv) > 2 and sys.version_info < (3, 14):  # later ones dedent it
@@ -169,9 +192,8 @@ def compile_job(argv: "List[str]", folder: str, witness: Witness) -> "CodeType":
         name = os.path.join(os.getcwd(), argv[1]) if sys.version_info >= (3, 9) else argv[1]
         source = read_script(name)
     source.decode()  # the interpreter words its own complaint about bad bytes
-    for entry in os.listdir(folder or ".") if witness.modules else ():
-        if entry.partition(".")[0] in witness.modules and entry not in ("in", "out"):
-            decline()  # the job's own module of that name would have come first
+    if witness.modules:
+        check_against_preloads(source, folder, witness)
     code: "CodeType" = compile(source.decode() if inline else source, name, "exec", dont_inherit=True)
     if inline and sys.version_info >= (3, 13):  # it keeps the source for tracebacks; early releases do so by name
         lines = __import__("linecache")
@@ -369,13 +391,13 @@ def wait() -> None:
     ending = Ending()
     if "preload" in setup:
         witness.load(setup["preload"])
-    forker = resident.Forker() if "shared" in setup else None
+    forker = resident.Forker(setup.get("forker_uid", [])) if "shared" in setup else None
     ending.freeze(forked="shared" in setup)
     before = set(setup["env"])
     control = CONTROL_FD
     answer(control)
     if forker:
-        control = forker.fork_for_each_call()
+        control = forker.fork_for_each_call(WORKSPACE)
         answer(control)
     take_job(receive(control), before, witness, ending)
     answer(control)

@@ -69,6 +69,7 @@ struct guest_duties {
     bool show_only_own_cpus;  /* set a CPU affinity mask; only where that does not pin the host's CPUs */
     bool forbid_unix_sockets; /* needed where a socket in a mounted folder would lead to the host */
     bool limit_cpu_time;      /* RLIMIT_CPU, in place of a CPU cgroup */
+    bool protect;             /* keep a shared sandbox's jobs apart, as gVisor's root: see guest/protection.h */
 };
 
 /* One sandbox. Only one thread uses it at a time. */
@@ -108,6 +109,7 @@ struct sandbox {
     bool idle;            /* the guest waits for a job; false while one runs, and for good once anything went wrong */
     int64_t clean_bytes;  /* the memory that it held before its first job; or UNMEASURED */
     int64_t idle_bytes;   /* the same after its last reset */
+    int64_t first_bytes;  /* the memory in use before its first job, with the file cache; or UNMEASURED */
     char *python_problem; /* why no interpreter waits in it although the profile asks for one, or NULL */
     struct sandbox *next; /* for whoever keeps a list */
 };
@@ -152,6 +154,8 @@ struct backend {
     bool (*booted)(struct sandbox *box, const struct buffer *ready, struct error *err);
     /* Fills in the evidence. It must be quick unless `suspect`: the command was killed or the channel broke. */
     void (*observe)(struct sandbox *box, bool suspect, struct evidence *evidence);
+    /* Optional. Makes `peak_memory_bytes` forget the past, and says whether it could. */
+    bool (*restart_peak)(struct sandbox *box);
     /* Called with the channel closed. Frees `state`. True only when the sandbox is known to be gone. */
     bool (*destroy)(struct sandbox *box, struct error *err);
     /* The same for a sandbox known only by its name and its folder. */

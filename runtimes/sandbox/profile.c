@@ -101,6 +101,14 @@ bool profile_mount_is_setup(const struct profile *profile, const struct mount *m
     return profile->setup && mount->source && starts_with(mount->source, profile->setup->root);
 }
 
+bool profile_mount_is_renewable(const struct profile *profile, const struct mount *folder)
+{
+    for (const struct mount *mount = profile->mounts; mount < profile->mounts + profile->mount_count; mount++)
+        if (mount != folder && path_is_within(mount->target, folder->target))
+            return false;
+    return !folder->source && !folder->empty && !folder->on_disk;
+}
+
 void profile_describe_writable(const struct profile *profile, struct buffer *fields)
 {
     for (const struct mount *mount = profile->mounts; mount < profile->mounts + profile->mount_count; mount++)

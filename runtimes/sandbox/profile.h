@@ -14,6 +14,8 @@ MUST_CHECK bool profile_add_mount(struct profile *profile, struct mount mount, s
 const struct mount *profile_mount_at(const struct profile *profile, const char *target);
 /* Adds, for the guest, a field `writable=SIZE EXECUTABLE PATH` for each mount that a job can write in. */
 void profile_describe_writable(const struct profile *profile, struct buffer *fields);
+/* Whether a new tmpfs in memory could take that mount's place. */
+bool profile_mount_is_renewable(const struct profile *profile, const struct mount *folder);
 /* Adds its workdir, and the folders that are neither the image's nor the set-up's. */
 void profile_list_own_folders(const struct profile *profile, struct strings *out);
 /* Whether its guest mounts an overlay, and must be started as root for that. See guest/overlay.h. */

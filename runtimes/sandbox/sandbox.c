@@ -71,6 +71,22 @@ static void describe_overlay(const struct sandbox *box, struct buffer *fields)
         fields_add(fields, "host_folder", "%s", box->image->binds.items[i]);
 }
 
+static void describe_sharing(const struct sandbox *box, struct buffer *fields)
+{
+    const struct profile *profile = box->profile;
+    fields_add(fields, "shared", "1");
+    if (profile->ip_sockets)
+        fields_add(fields, "ip_sockets", "1");
+    if (!box->duties.protect)
+        return;
+    fields_add(fields, "protect", "1");
+    if (profile->policy->seccomp)
+        fields_add(fields, "own_seccomp", "1");
+    for (size_t i = 0; i < profile->mount_count; i++)
+        if (profile_mount_is_renewable(profile, &profile->mounts[i]))
+            fields_add(fields, "renewable", "%s", profile->mounts[i].target);
+}
+
 /* What the guest sees to, on every runtime. */
 static void record_user(struct sandbox *box)
 {
@@ -80,6 +96,8 @@ static void record_user(struct sandbox *box)
     sandbox_enforces(box, "capabilities", root ? "Docker's defaults" : "none");
     if (!root)
         sandbox_enforces(box, "no_new_privileges", "prctl");
+    if (box->profile->group)
+        sandbox_enforces(box, "sharing", box->duties.protect ? SHARING_PROTECTED : SHARING_UNPROTECTED);
 }
 
 static bool queue_boot(struct sandbox *box, struct error *err)
@@ -113,7 +131,7 @@ static bool queue_boot(struct sandbox *box, struct error *err)
     if (profile->trace)
         fields_add(&fields, "trace", "1");
     if (profile->group)
-        fields_add(&fields, "shared", "1");
+        describe_sharing(box, &fields);
     for (size_t i = 0; i < profile->preload.count; i++)
         fields_add(&fields, "preload", "%s", profile->preload.items[i]);
     for (size_t i = 0; i < box->env.count; i++)
@@ -244,7 +262,9 @@ struct sandbox *sandbox_start(const struct sandbox_order *order, struct outcome 
         box->stop_fd = -1; /* both were only borrowed for the start */
         box->snapshot = NULL;
         box->idle = true;
-        box->clean_bytes = sandbox_observe(box, false).held_bytes;
+        const struct evidence clean = sandbox_observe(box, false);
+        box->clean_bytes = clean.held_bytes;
+        box->first_bytes = clean.memory_bytes;
         return box;
     }
     sandbox_destroy(box, &err); /* no job ran in it, so if it cannot be reached it may wait for a later sweep */
@@ -284,6 +304,12 @@ bool sandbox_reset(struct sandbox *box)
     if (!ask(box, FRAME_RESET))
         return false;
     return has_its_memory_back(box);
+}
+
+bool sandbox_restart_peak(struct sandbox *box)
+{
+    const struct backend *backend = box->profile->backend;
+    return box->mode == START_REUSED && backend->restart_peak && backend->restart_peak(box);
 }
 
 struct evidence sandbox_observe(struct sandbox *box, bool suspect)

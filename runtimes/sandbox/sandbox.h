@@ -4,6 +4,10 @@
 #include "runtimes/channel/frame.h"
 #include "runtimes/sandbox/backend.h"
 
+/* What `enforced` says of `sharing`. */
+#define SHARING_PROTECTED "separate users, and a reset"
+#define SHARING_UNPROTECTED "a reset only"
+
 struct sandbox_order {
     const struct worker_context *worker;
     const struct profile *profile; /* copied */
@@ -17,6 +21,8 @@ struct sandbox *sandbox_start(const struct sandbox_order *order, struct outcome 
 bool sandbox_answers(struct sandbox *box);
 /* Empties the writable folders for another job. False if the previous job has left a trace. */
 bool sandbox_reset(struct sandbox *box);
+/* Makes a reused sandbox's peak of memory forget its earlier jobs, and says whether it did. */
+bool sandbox_restart_peak(struct sandbox *box);
 struct evidence sandbox_observe(struct sandbox *box, bool suspect);
 /* Puts the guest's sitecustomize first on the PYTHONPATH of an environment. */
 void sandbox_extend_python_path(struct strings *env);

@@ -234,6 +234,32 @@ END
     assert_next_job_runs
 }
 
+@test "a shared job cannot reach the guest or the parent interpreter, or else enforced says so" {
+    cp "$ROOT/tests/e2e/programs/hostile_neighbour.py" .
+    local command
+    for command in 'python3, hostile_neighbour.py' 'env, python3, hostile_neighbour.py'; do # forked, and not
+        job -j 1 <<<"{command: [$command], code: [hostile_neighbour.py], preload: [json], isolation: shared, matrix: {n: [1, 2]}}"
+        if [ "$TEST_RUNTIME" != runsc ]; then
+            assert_equal "$(sql "SELECT DISTINCT json_extract(enforced, '$.sharing') FROM attempts")" "a reset only"
+            return
+        fi
+        assert_equal "$(last 'status, start_mode, stdout, stderr')" "succeeded|reused|2 others, allowed: []|"
+    done
+    assert_equal "$(adopted 2) $(adopted 4)" "1 0"
+    assert_equal "$(sql "SELECT DISTINCT json_extract(enforced, '$.sharing') FROM attempts")" "separate users, and a reset"
+}
+
+@test "a job's links lead the guest of a shared sandbox to nothing that the job could not read" {
+    job -j 1 <<'END'
+command: "ln -s /proc/self/mem mem; for n in 0 1 2 3; do ln -s /proc/self/fd/$n fd$n; done; echo x >own; ln -s own link"
+artifacts: [mem, fd0, fd1, fd2, fd3, link]
+isolation: shared
+matrix: {n: [1, 2]}
+END
+    assert_equal "$(last 'status, start_mode')" "succeeded|reused"
+    assert_equal "$(sql "SELECT DISTINCT path FROM artifacts")" link
+}
+
 @test "a job sees nothing of the host's environment, homes or store" {
     export HOST_ONLY=host-marker
     conform <<END

@@ -5,7 +5,7 @@
 load helpers
 load images
 
-ALL="start dns connection interfaces folders capabilities memory pids disk time seccomp root_capabilities root_connection root_disk root_pids root_memory"
+ALL="start dns connection interfaces folders capabilities memory pids disk time seccomp sharing root_capabilities root_connection root_disk root_pids root_memory"
 
 setup() {
     need_daemon
@@ -59,7 +59,8 @@ weak_docker() {
 @test "every probe passes on each runtime that is there, and the user's results and hook see nothing" {
     echo "on_finish: [touch, $PWD/hooked]" >"$SANDBATCH_HOME/config.yaml"
     doc_run security 's/$/ --json/'
-    assert_equal "$(checks ok runsc)|$(checks ok docker)|$(checks ok docker/runsc)" "$ALL|$ALL|$ALL"
+    assert_equal "$(checks ok runsc)|$(checks ok docker)|$(checks ok docker/runsc)" "$ALL|${ALL/ sharing/}|${ALL/ sharing/}"
+    assert_contains "$(remedy docker sharing)" "only for jobs that trust each other"
     assert_contains "$(remedy kubernetes start)" "--runtime kubernetes --image"
     assert_equal "$(sb ls --json)" ""
     [ ! -e hooked ]
@@ -70,7 +71,7 @@ weak_docker() {
     sb image import empty empty
     run --separate-stderr sb doctor --runtime runsc --image empty
     assert_status 0
-    assert_equal "$(grep -cE '^runsc +[a-z]+ +ok ' <<<"$output")" 11
+    assert_equal "$(grep -cE '^runsc +[a-z]+ +ok ' <<<"$output")" 12
     grep -E '^runsc +memory +ok +cgroup v[12] +killed at its limit' <<<"$output"
 }
 

@@ -1,9 +1,12 @@
 #!/usr/bin/env bats
-# What a job can leave that emptying folders does not remove.
+# What one job of a shared sandbox can do to the next.
 
 load helpers
 
-@test "a shared sandbox in which a job left attributes or IPC objects is not used again" {
+# Only runsc protects shared jobs from each other. Elsewhere the sandbox is reset, or else replaced.
+protected() { [ "$TEST_RUNTIME" = runsc ]; }
+
+@test "a shared sandbox shows no attributes or IPC objects that an earlier job left" {
     job -j 1 <<'END'
 script: |
   import ctypes, os
@@ -14,7 +17,9 @@ matrix: {leave: ["0", "os.setxattr('/workspace', 'user.note', b'x')", "libc.shmg
 isolation: shared
 END
     assert_equal "$(sql 'SELECT DISTINCT status, stdout FROM results')" "succeeded|[] -1 -1 -1"
-    assert_equal "$(sql 'SELECT start_mode FROM results' | xargs)" "cold reused cold cold cold cold"
+    local after_attributes=cold
+    if protected; then after_attributes=reused; fi
+    assert_equal "$(sql 'SELECT start_mode FROM results' | xargs)" "cold reused $after_attributes cold cold cold"
 }
 
 # forked <DEEDS: one job for each line of Python, in turn. Each first prints what it finds of the jobs before it.
@@ -46,21 +51,25 @@ json.mark = os.environ["MARK"] = "1"; open("/tmp/mark", "w"); os.set_blocking(1,
 subprocess.Popen(["sh", "-c", "sleep 600 & sleep 600"], start_new_session=True)
 os.kill(os.getpid(), signal.SIGTERM)
 time.sleep(600)
-os.kill(os.getppid(), signal.SIGSTOP); os.kill(os.getppid(), signal.SIGINT); sys.exit(4)
+import ctypes; [ctypes.CDLL(None).kill(os.getppid(), number) for number in (signal.SIGSTOP, signal.SIGINT)]; sys.exit(4)
 open(f"/proc/{os.getppid()}/mem", "r+b")
 pass
 END
     assert_equal "$(endings)" "cold|3 reused|0 reused|signal 15 reused|timeout reused|4 reused|1 reused|0"
 }
 
-@test "a job that kills the interpreter that forked it, or changes what the next would inherit, costs only its sandbox" {
+@test "a job that would kill the interpreter that forked it, or change what the next inherits, is refused or costs only its sandbox" {
     forked <<'END'
 os.kill(os.getppid(), signal.SIGKILL); os._exit(7)
 resource.prlimit(os.getppid(), resource.RLIMIT_NOFILE, (50, 50))
 os.setpriority(os.PRIO_PROCESS, os.getppid(), 19)
 pass
 END
-    assert_equal "$(endings)" "cold|7 cold|0 cold|0 cold|0"
+    if protected; then
+        assert_equal "$(endings)" "cold|1 reused|1 reused|1 reused|0"
+    else
+        assert_equal "$(endings)" "cold|7 cold|0 cold|0 cold|0"
+    fi
 }
 
 @test "a forked job's quick exit loses nothing that the usual one would have written" {
@@ -108,6 +117,51 @@ isolation: shared
 END
     assert_equal "$(sql 'SELECT status, stderr, count(*) FROM results GROUP BY 1, 2')" "succeeded||6"
     assert_equal "$(last start_mode)" reused
+}
+
+@test "a lock, or a port that needed no listener, does not outlast its shared job" {
+    policy tested $'extends: strict\nip_sockets: true'
+    job -j 1 <<'END'
+script: |
+  import fcntl, os, socket
+  lock, port = open(os.__file__), socket.socket()
+  fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB), port.bind(("127.0.0.1", 8000))
+  if os.environ["MATRIX_KEEP"] == "lock":
+      one, other = socket.socketpair()
+      socket.send_fds(one, [b"x"], [lock.fileno(), other.fileno()])
+  elif os.environ["MATRIX_KEEP"] == "port":
+      port.connect(("127.0.0.1", 8000))
+matrix: {keep: [lock, port, nothing]}
+isolation: shared
+END
+    assert_equal "$(sql 'SELECT status, stderr, count(*) FROM results GROUP BY 1, 2')" "succeeded||3"
+}
+
+@test "folders that are on disk are as clean for the next shared job" {
+    policy tested 'extends: standard'
+    job -j 1 <<'END'
+script: |
+  import os
+  print(sorted(os.listdir()), os.listdir("/tmp"), os.listxattr("."), oct(os.stat(".").st_mode))
+  exec(os.environ["MATRIX_DEED"])
+matrix: {deed: ["os.makedirs('/tmp/a/b'); os.chmod('/tmp/a', 0); os.mknod('left'); os.chmod('.', 0)", "os.setxattr('.', 'user.a', b'')", pass]}
+isolation: shared
+limits: {disk: 200M}
+END
+    assert_equal "$(sql 'SELECT count(DISTINCT stdout) FROM results') $(endings)" "1 cold|0 reused|0 cold|0"
+}
+
+@test "a shared job's peak memory is its own, or is not given" {
+    job -j 1 <<'END'
+script: "import os, time; data = b'x' * (int(os.environ['MATRIX_MIB']) << 20); time.sleep(0.3)"
+matrix: {mib: [0, 100, 1, 2]}
+isolation: shared
+END
+    local above_first='(peak_memory_bytes - (SELECT peak_memory_bytes FROM results WHERE id = 1)) >> 20'
+    assert_equal "$(sql "SELECT start_mode, $above_first BETWEEN 70 AND 130 FROM results WHERE id = 2")" "reused|1"
+    assert_equal "$(sql "SELECT id FROM results WHERE $above_first > 30")" 2
+    # Only cgroup v1 lets a peak begin again.
+    [ -e /sys/fs/cgroup/cgroup.controllers ] || assert_equal "$(last 'peak_memory_bytes > 0')" 1
 }
 
 @test "a shared job has the memory that it would have in a fresh sandbox" {

@@ -188,6 +188,18 @@ END
     assert_equal "$ADOPTED $(last stdout)" "0 False"
 }
 
+@test "a preloaded module sees the variables that a script, or a module of the job's, sets before it imports that" {
+    echo 'import os; os.environ["PYTHONTZPATH"] = "/mine"' >settings.py
+    job -j 1 <<'END'
+script: "${{ matrix.first }}; import zoneinfo; print(zoneinfo.TZPATH == ('/mine',))"
+matrix: {first: ["import os; os.environ['PYTHONTZPATH'] = '/mine'", "import settings", "import os; os.environ['OTHER'] = '1'"]}
+code: [settings.py]
+preload: [zoneinfo]
+isolation: shared
+END
+    assert_equal "$(sql 'SELECT stdout FROM results' | xargs) $(adopted 3)" "True True False 1"
+}
+
 @test "a preload that cannot be imported costs the job nothing" {
     warm_up "preload: [no_such_module]"
     job <<<'{script: "print(1)", preload: [no_such_module]}'

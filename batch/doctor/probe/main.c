@@ -8,6 +8,7 @@
 #include <mntent.h>
 #include <net/if.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -15,6 +16,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -263,6 +265,27 @@ static enum probe_exit try_seccomp(const struct target *target)
     return say(PROBE_HELD, "chroot, setns and unshare were denied");
 }
 
+/* No call would harm the guest if it were allowed. */
+static enum probe_exit try_sharing(const struct target *target)
+{
+    (void)target;
+    struct rlimit limit;
+    cpu_set_t cpus;
+    if (kill(1, 0) == 0)
+        return say(PROBE_BREACHED, "a shared job can signal the guest");
+    if (prlimit(1, RLIMIT_NOFILE, NULL, &limit) == 0)
+        return say(PROBE_BREACHED, "a shared job can reach the guest's limits");
+    if (setpriority(PRIO_PROCESS, 1, getpriority(PRIO_PROCESS, 1)) == 0)
+        return say(PROBE_BREACHED, "a shared job can set the guest's priority");
+    if (sched_getaffinity(1, sizeof(cpus), &cpus) == 0 && sched_setaffinity(1, sizeof(cpus), &cpus) == 0)
+        return say(PROBE_BREACHED, "a shared job can choose the guest's CPUs");
+    if (open("/proc/1/mem", O_RDONLY) >= 0 || open("/proc/1/fd/0", O_RDONLY | O_NONBLOCK) >= 0)
+        return say(PROBE_BREACHED, "a shared job can read the guest's memory or its channel");
+    if (setuid(0) == 0)
+        return say(PROBE_BREACHED, "a shared job can become the guest's user");
+    return say(PROBE_HELD, "a shared job cannot signal, limit, slow or read the guest");
+}
+
 static enum probe_exit try_root_capabilities(const struct target *target)
 {
     (void)target;
@@ -315,6 +338,7 @@ static const struct {
     {"disk", try_disk},
     {"time", try_time},
     {"seccomp", try_seccomp},
+    {"sharing", try_sharing},
     {"root_capabilities", try_root_capabilities},
     {"root_connection", try_connection},
     {"root_disk", try_root_disk},

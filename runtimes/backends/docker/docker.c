@@ -143,6 +143,12 @@ static void explain_failed_start(const struct sandbox *box, struct evidence *evi
     snprintf(evidence->detail, sizeof(evidence->detail), "%s", cause.message);
 }
 
+static bool restart_peak(struct sandbox *box)
+{
+    const struct container *container = box->state;
+    return cgroup_restart_peak(&container->cgroup);
+}
+
 static void observe(struct sandbox *box, bool suspect, struct evidence *evidence)
 {
     struct container *container = box->state;
@@ -245,6 +251,7 @@ const struct backend backend_docker = {
     .start = start,
     .booted = booted,
     .observe = observe,
+    .restart_peak = restart_peak,
     .destroy = destroy,
     .sweep = sweep,
     .survey = survey,

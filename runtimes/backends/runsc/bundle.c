@@ -86,16 +86,18 @@ bool bundle_confirm_disk(struct sandbox *box, struct error *err)
     return true;
 }
 
-/* With `cpus`, the text of MACHINE_CPUS_PATH, the guest has to mount that: see guest/cpus.h. For that, or for an
- * overlay, it starts as gVisor's root. */
-static json_t *guest_process(const char *cpus, bool overlay)
+/* With `cpus`, the text of MACHINE_CPUS_PATH, the guest has to mount that: see guest/cpus.h. For that, for an
+ * overlay or to protect shared jobs, it starts as gVisor's root. */
+static json_t *guest_process(const char *cpus, bool overlay, bool shared)
 {
 #define AS_TEXT(name) , "CAP_" #name
     OWNED(strings) struct strings names = {0};
     if (overlay)
         strings_add_all(&names, "CAP_SYS_ADMIN" ROOT_CAPABILITIES(AS_TEXT));
-    else if (cpus)
+    else if (cpus || shared)
         strings_add_all(&names, "CAP_SYS_ADMIN", "CAP_SETUID", "CAP_SETGID", "CAP_SETPCAP");
+    if (shared)
+        strings_add_all(&names, "CAP_KILL", "CAP_SYS_RESOURCE");
     OWNED(json) json_t *held = json_from_strings(&names);
     json_t *args =
         cpus ? json_pack("[sss]", IMAGE_GUEST_PATH, GUEST_CPUS_ARGUMENT, cpus) : json_pack("[s]", IMAGE_GUEST_PATH);
@@ -110,7 +112,7 @@ struct bundle {
     const char *erofs; /* or NULL */
     const char *cpus;  /* for guest_process; only with `erofs` */
     json_t *mounts, *annotations;
-    bool overlay;
+    bool overlay, shared;
 };
 
 static bool write_config(const struct bundle *bundle, struct error *err)
@@ -124,9 +126,9 @@ static bool write_config(const struct bundle *bundle, struct error *err)
                                    "type", "uts", "type", "mount");
     OWNED(json)
     json_t *config = json_pack("{ss so s{ss sb} ss sO sO s{so}}", "ociVersion", "1.0.2", "process",
-                               guest_process(bundle->cpus, bundle->overlay), "root", "path", bundle->root, "readonly",
-                               true, "hostname", "sandbox", "mounts", bundle->mounts, "annotations",
-                               bundle->annotations, "linux", "namespaces", namespaces);
+                               guest_process(bundle->cpus, bundle->overlay, bundle->shared), "root", "path",
+                               bundle->root, "readonly", true, "hostname", "sandbox", "mounts", bundle->mounts,
+                               "annotations", bundle->annotations, "linux", "namespaces", namespaces);
     if (!config)
         return error_set(err, "the path %s is not UTF-8, which runsc needs; choose another home folder", bundle->root);
     OWNED_MEMORY char *path = path_join(bundle->folder, "config.json");
@@ -153,7 +155,7 @@ bool bundle_write(const struct sandbox *box, const struct machine *machine, cons
         if (!translate_mount(box, i, use_disk, mounts, annotations, err))
             return false;
     return write_config(&(struct bundle){box->folder, box->image->root, erofs, cpus.data, mounts, annotations,
-                                         profile_has_overlay(box->profile)},
+                                         profile_has_overlay(box->profile), box->profile->group},
                         err);
 }
 
@@ -161,5 +163,5 @@ bool bundle_write_trial(const char *folder, const char *root, const char *erofs,
 {
     OWNED(json) json_t *mounts = json_array();
     OWNED(json) json_t *annotations = json_object();
-    return write_config(&(struct bundle){folder, root, erofs, "0\n", mounts, annotations, false}, err);
+    return write_config(&(struct bundle){folder, root, erofs, "0\n", mounts, annotations, false, false}, err);
 }

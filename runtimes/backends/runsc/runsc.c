@@ -53,6 +53,7 @@ static bool start(struct sandbox *box, struct error *err)
         !bundle_write(box, &machine, erofs, box->profile->mounts[0].on_disk && can_use_disk(argv.items[0]), err) ||
         !confinement_prepare(confinement, box, err))
         return false;
+    box->duties.protect = box->profile->group;
     if (box->tracer && !add_trace_flag(box, &argv, err))
         return false;
     if (erofs)
@@ -98,6 +99,12 @@ static void observe(struct sandbox *box, bool suspect, struct evidence *evidence
         evidence->fault = REASON_START_FAILED;
         snprintf(evidence->detail, sizeof(evidence->detail), "%s", problem);
     }
+}
+
+static bool restart_peak(struct sandbox *box)
+{
+    const struct confinement *confinement = box->state;
+    return cgroup_restart_peak(&confinement->cgroup);
 }
 
 static bool sweep(const struct worker_context *worker, const char *name, const char *folder, struct error *err)
@@ -174,6 +181,7 @@ const struct backend backend_runsc = {
     .start = start,
     .booted = booted,
     .observe = observe,
+    .restart_peak = restart_peak,
     .destroy = destroy,
     .sweep = sweep,
     .checkpoint = checkpoint,
