@@ -143,7 +143,7 @@ END
     check 'cases: tests, code: [{repo: ., ref: main}]' 'holds the expected output'
     check 'cases: tests, stdin: x' '"cases" excludes "stdin"'
     check 'cases: test' 'did you mean "tests"'
-    check 'cases: tests/a.in' 'no folder with files called NAME.in'
+    check 'cases: tests/a.in' 'is not a folder of cases'
     check 'cases: []' 'the list is empty'
     check 'cases: [{stdin: x}]' 'needs the key "stdout"'
     check 'cases: [{stdout: x}, {name: 1, stdout: x}]' 'collides'
