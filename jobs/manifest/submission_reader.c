@@ -8,6 +8,7 @@
 #include "jobs/manifest/setup.h"
 #include "jobs/manifest/shape.h"
 #include "jobs/manifest/timetable.h"
+#include "jobs/manifest/warnings.h"
 #include "jobs/policy/languages.h"
 
 /* Once a submission has more manifests than this, each further one is moved to a temporary file when it is packed. */
@@ -248,7 +249,13 @@ bool submission_read(struct submission *submission, const char *label, const cha
                      const struct request *request, const struct path_access *paths, struct error *err)
 {
     struct reading reading = {.submission = submission, .request = request, .paths = paths};
-    if (!documents_parse_batches(label, text, size, survey_batch, &reading, err))
+    if (!documents_parse_batches(label, text, size, survey_batch, &reading, err)) {
+        if (label && is_program_file(label))
+            return error_invalid(err,
+                                 "%s is a program, not a manifest; write a manifest with `script: {path: FILE}` and "
+                                 "`language`, or use `sandbatch exec --code FILE -- COMMAND`",
+                                 label);
         return false;
+    }
     return !reading.is_long || documents_parse_batches(label, text, size, add_batch, &reading, err);
 }

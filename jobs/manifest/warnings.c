@@ -109,7 +109,7 @@ static void check_values(struct findings *out, const struct node *node, const ch
     }
 }
 
-static bool is_program_file(const char *word)
+bool is_program_file(const char *word)
 {
     return !strpbrk(word, " \n(='\"$") &&
            ANY_OF(ends_with, word, ".py", ".sh", ".js", ".mjs", ".rb", ".pl", ".c", ".cpp", ".go", ".rs", ".java");

@@ -72,6 +72,13 @@ EOF
     assert_equal "$(sb ls --json)" ""
 }
 
+@test "a program that is given as a manifest is told apart from a manifest's mistake" {
+    echo 'print(1)' >main.py
+    run --separate-stderr sb run main.py
+    assert_status 2
+    assert_contains "$stderr" "main.py is a program, not a manifest"
+}
+
 @test "--home works before and after the command" {
     echo 'command: [true]' | sb --home other submit -
     assert_equal "$(sb ls --json --home=other | jq .id)" 1
