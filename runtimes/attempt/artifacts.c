@@ -67,6 +67,14 @@ static void leave_out(struct reception *in, const char *path, const char *why)
         findings_add(&in->outcome->findings, source, causes[i].kind, "dropped", "%s", causes[i].detail);
 }
 
+void collection_take_unexpected(struct collection *collection, struct relay *relay, const struct frame *frame)
+{
+    /* Once the job has run, these could be its words, which must not get past the guardrails into a reason. */
+    if (frame->type == FRAME_FAULT && !guardrails_enforce(collection->guardrails))
+        buffer_append(&collection->fault, frame->payload, (size_t)min64((int64_t)frame->size, 500));
+    relay_end(relay, frame->type == FRAME_FAULT ? RELAY_CLOSED : RELAY_GARBAGE);
+}
+
 static la_ssize_t next_piece(struct archive *tar, void *context, const void **data)
 {
     (void)tar;
@@ -81,7 +89,7 @@ static la_ssize_t next_piece(struct archive *tar, void *context, const void **da
         in->relay->deadline_ms += (int64_t)frame.size / SLOWEST_BYTES_PER_MS;
         in->wire_room_bytes -= (int64_t)frame.size + FRAME_HEADER_BYTES;
         if (in->wire_room_bytes < 0 || (frame.type != FRAME_ARTIFACTS && frame.type != FRAME_LEFT_OUT)) {
-            relay_end(in->relay, RELAY_GARBAGE);
+            collection_take_unexpected(in->collection, in->relay, &frame);
             return ARCHIVE_FATAL;
         }
         if (frame.type == FRAME_ARTIFACTS) {

@@ -17,7 +17,11 @@ struct collection {
     bool scans_nothing;    /* the files go only to another sandbox */
     bool over_limit;       /* set when a file was left out for want of room */
     char *blocked;         /* set, for the caller to free, when a guardrail dropped a file */
+    struct buffer fault;   /* why the guest gave up, if it said; the caller cleans it up */
 };
+
+/* Ends the relay at a frame that has no place there, and keeps the words of a FRAME_FAULT. */
+void collection_take_unexpected(struct collection *collection, struct relay *relay, const struct frame *frame);
 
 /* Adds the artifacts, their findings and `result` to the outcome, and extends the relay's deadline as bytes arrive.
  * What the sandbox does wrong ends the relay and is no failure; false means that the host could not keep the files. */

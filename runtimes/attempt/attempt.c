@@ -57,7 +57,6 @@ struct run {
     int64_t sent_ms;      /* steady: the job cannot have started earlier */
     struct buffer start;  /* the fields of STARTED */
     struct buffer report; /* the fields of EXITED */
-    struct buffer fault;
     struct recording recording;
     struct observed seen;
 };
@@ -74,7 +73,7 @@ static void run_cleanup(struct run *run)
     free(run->patch_problem);
     buffer_cleanup(&run->start);
     buffer_cleanup(&run->report);
-    buffer_cleanup(&run->fault);
+    buffer_cleanup(&run->collection.fault);
     recording_cleanup(&run->recording);
 }
 
@@ -156,20 +155,12 @@ static bool send_job(struct run *run, const struct pack *pack, struct error *err
     return true;
 }
 
-static void take_unexpected(struct run *run, const struct frame *frame)
-{
-    /* Once the job has run, these could be its words, which must not get past the guardrails into a reason. */
-    if (frame->type == FRAME_FAULT && !guardrails_enforce(run->collection.guardrails))
-        buffer_append(&run->fault, frame->payload, (size_t)min64((int64_t)frame->size, 500));
-    relay_end(&run->relay, frame->type == FRAME_FAULT ? RELAY_CLOSED : RELAY_GARBAGE);
-}
-
 static void await_start(struct run *run)
 {
     for (struct frame frame; !run->seen.started && relay_next(&run->relay, &frame);) {
         run->seen.started = frame.type == FRAME_STARTED;
         if (!run->seen.started)
-            take_unexpected(run, &frame);
+            collection_take_unexpected(&run->collection, &run->relay, &frame);
         else if (run->out->compile_ms == UNMEASURED) /* or the job's code may have run already */
             buffer_append(&run->start, frame.payload, frame.size);
     }
@@ -192,7 +183,7 @@ static bool relay_until_exit(struct run *run, struct error *err)
             buffer_append(&run->report, frame.payload, frame.size);
             run->seen.exited = true;
         } else {
-            take_unexpected(run, &frame);
+            collection_take_unexpected(&run->collection, &run->relay, &frame);
         }
     }
     return true;
@@ -403,7 +394,7 @@ static void complete_observed(struct run *run)
     seen->met_pids_limit = run->box->mode != START_REUSED && fields_number(&run->report, "refused_processes", 0);
     seen->files_on_disk = same_text(json_text_at(run->box->enforced, "files"), "on disk");
     seen->end = run->relay.end;
-    seen->fault = run->fault.data;
+    seen->fault = run->collection.fault.data;
     seen->over_artifact_limit = run->collection.over_limit;
     seen->blocked = seen->blocked ? seen->blocked : run->collection.blocked;
     seen->refused_host = run->relay.gateway ? run->relay.gateway->first_refused : NULL;

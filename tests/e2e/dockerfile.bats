@@ -306,3 +306,10 @@ END
     assert_contains "$stderr" "USER 1500 applies only to the build"
     assert_contains "$stderr" "Dockerfile:2: warning: an image keeps no file capabilities"
 }
+
+@test "a build that makes /workspace anything but a folder is refused" {
+    import_tiny
+    printf '%s\n' 'FROM tiny' 'RUN echo lost >/workspace' >context/Dockerfile
+    built <<<'{image: {build: context}, command: "true"}'
+    assert_contains "$(last reason)" "/workspace only as a folder"
+}
