@@ -114,6 +114,7 @@ static void show_memory(const char *path, int64_t used_bytes)
 static bool ran_out_of_memory(void *context)
 {
     struct run *run = context;
+    sandbox_follow_job(run->box, JOB_CONTINUES);
     const struct evidence now = sandbox_observe(run->box, false);
     show_memory(run->attempt->live_paths[LIVE_MEMORY], now.memory_bytes);
     if (now.faults_at_limit == UNMEASURED || run->first_faults_at_limit == UNMEASURED)
@@ -521,7 +522,9 @@ void attempt_run(const struct attempt *attempt, struct sandbox *box, struct outc
     run.collection.scans_nothing = attempt->only_compiles;
     open_outputs(&run);
     struct error err;
+    sandbox_follow_job(box, JOB_BEGINS);
     const bool conversed = converse(&run, &err);
+    sandbox_follow_job(box, JOB_HAS_ENDED);
     gateway_link_finish(run.relay.gateway);
     if (box->tracer)
         take_trace(&run);

@@ -116,7 +116,7 @@ bool cgroup_restart_peak(const struct cgroup *cgroup)
 
 void cgroup_observe(const struct cgroup *cgroup, struct evidence *evidence)
 {
-    const char *memory = folder_of(cgroup, CONTROLLER_MEMORY), *cpu = folder_of(cgroup, CONTROLLER_CPUACCT);
+    const char *memory = folder_of(cgroup, CONTROLLER_MEMORY);
     bool v2 = cgroup->version == 2;
     evidence->oom_kills = read_number(memory, v2 ? "memory.events" : "memory.oom_control", "oom_kill");
     evidence->peak_memory_bytes = read_number(memory, v2 ? "memory.peak" : "memory.max_usage_in_bytes", NULL);
@@ -127,10 +127,22 @@ void cgroup_observe(const struct cgroup *cgroup, struct evidence *evidence)
         evidence->held_bytes = max64(evidence->memory_bytes - cache_bytes, 0);
     if (is_exhausted(memory, v2, evidence->memory_bytes, cache_bytes))
         evidence->faults_at_limit = find_number(counts, "pgmajfault");
+    evidence->cpu_ms = cgroup_cpu_ms(cgroup);
+}
+
+int64_t cgroup_cpu_ms(const struct cgroup *cgroup)
+{
+    const char *cpu = folder_of(cgroup, CONTROLLER_CPUACCT);
+    const bool v2 = cgroup->version == 2;
     if (!cpu)
-        return;
+        return UNMEASURED;
     int64_t used = v2 ? read_number(cpu, "cpu.stat", "usage_usec") : read_number(cpu, "cpuacct.usage", NULL);
-    evidence->cpu_ms = used < 0 ? UNMEASURED : used / (v2 ? 1000 : 1000000);
+    return used < 0 ? UNMEASURED : used / (v2 ? 1000 : 1000000);
+}
+
+void cgroup_threads(const struct cgroup *cgroup, struct strings *out)
+{
+    cgroup_read_lines(folder_of(cgroup, CONTROLLER_PIDS), cgroup->version == 2 ? "cgroup.threads" : "tasks", out);
 }
 
 void cgroup_cleanup(struct cgroup *cgroup)

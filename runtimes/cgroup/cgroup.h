@@ -24,6 +24,10 @@ MUST_CHECK bool cgroup_limit_cpu(const struct cgroup *cgroup, int64_t cpu_millis
 void cgroup_observe(const struct cgroup *cgroup, struct evidence *evidence);
 /* Makes the peak begin again at the memory in use now. False on v2, or without the right to write there. */
 bool cgroup_restart_peak(const struct cgroup *cgroup);
+/* The CPU time used so far, or UNMEASURED. */
+int64_t cgroup_cpu_ms(const struct cgroup *cgroup);
+/* Adds the id of each thread in it. */
+void cgroup_threads(const struct cgroup *cgroup, struct strings *out);
 /* Frees the struct. The cgroup itself stays until cgroup_remove. */
 void cgroup_cleanup(struct cgroup *cgroup);
 

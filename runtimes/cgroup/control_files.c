@@ -21,12 +21,17 @@ char *cgroup_read(const char *folder, const char *file)
     return buffer_take(&text);
 }
 
-void cgroup_members(const char *folder, struct strings *out)
+void cgroup_read_lines(const char *folder, const char *file, struct strings *out)
 {
-    OWNED_MEMORY char *members = cgroup_read(folder, "cgroup.procs");
-    char *rest = members;
+    OWNED_MEMORY char *text = cgroup_read(folder, file);
+    char *rest = text;
     for (const char *line; (line = strsep(&rest, "\n")) && *line;)
         strings_add(out, line);
+}
+
+void cgroup_members(const char *folder, struct strings *out)
+{
+    cgroup_read_lines(folder, "cgroup.procs", out);
 }
 
 static char *own_path(const char *controller)

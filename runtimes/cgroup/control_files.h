@@ -13,5 +13,6 @@ MUST_CHECK bool cgroup_write(const char *folder, const char *file, struct error 
     PRINTF_LIKE(4, 5);
 /* A control file's text, or "" when it cannot be read. The caller frees it. */
 char *cgroup_read(const char *folder, const char *file);
+void cgroup_read_lines(const char *folder, const char *file, struct strings *out);
 /* Adds the id of each process in a cgroup. */
 void cgroup_members(const char *folder, struct strings *out);

@@ -128,6 +128,12 @@ struct evidence {
     char detail[512];
 };
 
+enum job_phase {
+    JOB_BEGINS,
+    JOB_CONTINUES, /* a few times a second */
+    JOB_HAS_ENDED,
+};
+
 /* `sandbatch doctor` uses this to ask a back end which OCI runtimes it can use on this machine. */
 struct survey {
     const struct config *config;
@@ -156,6 +162,8 @@ struct backend {
     void (*observe)(struct sandbox *box, bool suspect, struct evidence *evidence);
     /* Optional. Makes `peak_memory_bytes` forget the past, and says whether it could. */
     bool (*restart_peak)(struct sandbox *box);
+    /* Optional. Tells the back end when the sandbox has a job, so that it can give it CPUs. It must be quick. */
+    void (*follow_job)(struct sandbox *box, enum job_phase phase);
     /* Called with the channel closed. Frees `state`. True only when the sandbox is known to be gone. */
     bool (*destroy)(struct sandbox *box, struct error *err);
     /* The same for a sandbox known only by its name and its folder. */

@@ -326,6 +326,12 @@ struct evidence sandbox_observe(struct sandbox *box, bool suspect)
     return evidence;
 }
 
+void sandbox_follow_job(struct sandbox *box, enum job_phase phase)
+{
+    if (box->profile->backend->follow_job)
+        box->profile->backend->follow_job(box, phase);
+}
+
 bool sandbox_destroy(struct sandbox *box, struct error *err)
 {
     fd_cleanup(&box->channel_fd);

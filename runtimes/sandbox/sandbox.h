@@ -24,6 +24,7 @@ bool sandbox_reset(struct sandbox *box);
 /* Makes a reused sandbox's peak of memory forget its earlier jobs, and says whether it did. */
 bool sandbox_restart_peak(struct sandbox *box);
 struct evidence sandbox_observe(struct sandbox *box, bool suspect);
+void sandbox_follow_job(struct sandbox *box, enum job_phase phase);
 /* Puts the guest's sitecustomize first on the PYTHONPATH of an environment. */
 void sandbox_extend_python_path(struct strings *env);
 

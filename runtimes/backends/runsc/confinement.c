@@ -59,7 +59,6 @@ bool confinement_prepare(struct confinement *confinement, struct sandbox *box, s
 {
     box->duties = (struct guest_duties){.limit_processes = true, .show_only_own_cpus = true};
     sandbox_enforces(box, "pids", "RLIMIT_NPROC");
-    scheduling_choose(box->profile, &confinement->scheduling);
     struct error none;
     if (cgroup_parent(&none))
         return use_cgroup(&confinement->cgroup, box, err);
@@ -88,8 +87,8 @@ bool confinement_complete(struct confinement *confinement, const struct sandbox 
 
 void confinement_cleanup(struct confinement *confinement)
 {
+    scheduling_cleanup(&confinement->scheduling, &confinement->cgroup);
     cgroup_cleanup(&confinement->cgroup);
-    scheduling_cleanup(&confinement->scheduling);
 }
 
 bool confinement_end(const char *folder, struct error *err)

@@ -18,7 +18,6 @@ struct plan {
     const struct profile *profile;
     struct strings pins;   /* one for each of its mounts */
     const char *workspace; /* in the image's root; NULL unless there are inputs to pin */
-    const struct scheduling *scheduling;
 };
 
 /* With the same ids inside as outside. */
@@ -59,15 +58,15 @@ static bool enter_mount_namespace(const struct plan *plan)
 
 static bool stay_outside(const void *context)
 {
-    const struct plan *plan = context;
-    scheduling_apply(plan->scheduling);
+    (void)context;
+    scheduling_become_batch();
     return true;
 }
 
 static bool enter(const void *context)
 {
     const struct plan *plan = context;
-    scheduling_apply(plan->scheduling);
+    scheduling_become_batch();
     /* runsc mounts a new /proc in a user namespace, which Linux allows only while some /proc has nothing over it. */
     return enter_mount_namespace(plan) && mount("/proc", plan->spare_proc, NULL, MS_BIND | MS_REC, NULL) == 0 &&
            mount(plan->meminfo, MACHINE_MEMORY_PATH, NULL, MS_BIND, NULL) == 0 && pin_inputs(plan);
@@ -109,12 +108,7 @@ bool namespace_spawn(struct sandbox *box, const struct machine *machine, const s
         if (!make_mount_point(place, S_ISDIR(mount->checked.st_mode), err))
             return false;
     }
-    struct plan plan = {.spare_proc = spare_proc,
-                        machine->memory,
-                        box->profile,
-                        pins,
-                        has_inputs ? workspace : NULL,
-                        &confinement->scheduling};
+    struct plan plan = {.spare_proc = spare_proc, machine->memory, box->profile, pins, has_inputs ? workspace : NULL};
     map_own_ids(&plan);
     struct process_plan runsc = {argv,  env,  .join_fds = confinement->cgroup.join_fds, confinement->cgroup.count,
                                  enter, &plan};

@@ -107,6 +107,14 @@ static bool restart_peak(struct sandbox *box)
     return cgroup_restart_peak(&confinement->cgroup);
 }
 
+/* With no quota a job may use every CPU, so pinning would slow it. */
+static void follow_job(struct sandbox *box, enum job_phase phase)
+{
+    struct confinement *confinement = box->state;
+    if (confinement->cgroup.count && !confinement->cgroup.cpu_problem)
+        scheduling_follow_job(&confinement->scheduling, &confinement->cgroup, box->profile, phase);
+}
+
 static bool sweep(const struct worker_context *worker, const char *name, const char *folder, struct error *err)
 {
     (void)worker;
@@ -182,6 +190,7 @@ const struct backend backend_runsc = {
     .booted = booted,
     .observe = observe,
     .restart_peak = restart_peak,
+    .follow_job = follow_job,
     .destroy = destroy,
     .sweep = sweep,
     .checkpoint = checkpoint,
