@@ -14,13 +14,21 @@
 #include "runtimes/sandbox/profile.h"
 #include "runtimes/trace/tracer.h"
 
-/* Whether its only mounts from the host are a set-up's, whose files never change. */
-static bool mounts_only_a_setup(const struct profile *profile)
+/* Whether gVisor may cache every mount from the host, as it does the root. A set-up's files never change. The host
+ * image's folders do, so they are cached only for one job that starts now: a later job must see a new package. */
+static bool may_cache_mounts(const struct sandbox *box)
 {
-    for (size_t i = 0; profile->setup && i < profile->mount_count; i++)
-        if (profile->mounts[i].source && !profile_mount_is_setup(profile, &profile->mounts[i]))
+    const struct profile *profile = box->profile;
+    const bool for_one_job = !profile->waits && !profile->group && !profile->kept;
+    for (const struct mount *mount = profile->mounts; mount < profile->mounts + profile->mount_count; mount++) {
+        if (!mount->source || (profile->setup && profile_mount_is_setup(profile, mount)))
+            continue;
+        const bool of_image =
+            strings_contain(&box->image->binds, mount->source) || strings_contain(&box->image->hidden, mount->target);
+        if (mount->is_input || !of_image || !for_one_job)
             return false;
-    return profile->setup;
+    }
+    return true;
 }
 
 /* Mounts on disk came a few weeks after that flag, and have none of their own to be known by. */
@@ -58,7 +66,7 @@ static bool start(struct sandbox *box, struct error *err)
         return false;
     if (erofs)
         strings_add(&argv, RUNSC_WITHOUT_GOFER);
-    if (mounts_only_a_setup(box->profile)) /* cached, as the root is; else every look-up asks the host again */
+    if (may_cache_mounts(box)) /* else every look-up asks the host again */
         strings_add(&argv, "--file-access-mounts=exclusive");
     strings_add(&argv, box->snapshot ? "restore" : "run");
     if (box->snapshot)
