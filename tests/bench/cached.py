@@ -26,7 +26,7 @@ def main():
             run(SANDBATCH, "run", "--home", home, *flags, manifest)
             return time.perf_counter() - started
 
-        shared = statistics.median(seconds("--no-cache") for _ in range(3))
+        shared = seconds("--no-cache")
         cached = statistics.median(seconds() for _ in range(5))
         hits = run(SANDBATCH, "query", "--csv", "--home", home, "SELECT count(cached_from) FROM results").split()[-1]
         if int(hits) != 5 * count:

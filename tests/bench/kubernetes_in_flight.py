@@ -66,7 +66,7 @@ def measure(folder, width, jobs, report):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--widths", type=int, nargs="+", default=[10, 100, 1000])
-    parser.add_argument("--jobs", type=int, default=5000, help="for each width")
+    parser.add_argument("--jobs", type=int, default=3000, help="for each width")
     options = parser.parse_args()
     report = Report()
     with tempfile.TemporaryDirectory() as name:

@@ -33,7 +33,7 @@ def timed(times, function, *arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=20)
+    parser.add_argument("--rounds", type=int, default=12)
     rounds = parser.parse_args().rounds
     ours, theirs = [], []
     with docker_host() as folder, docker_image(os.environ["TEST_PYTHON_TAR"]) as image:

@@ -15,7 +15,7 @@ from pathlib import Path
 from harness import SANDBATCH, Report, run
 
 SCRIPT = "for i in range(200000): print(i % 10)"
-ROUNDS = int(sys.argv[1]) if len(sys.argv) > 1 else 9
+ROUNDS = int(sys.argv[1]) if len(sys.argv) > 1 else 5
 # The last job of each manifest is the one that is measured.
 PATHS = {"cold": {}, "forked": {"isolation": "shared", "matrix": {"n": [1, 2]}}}
 

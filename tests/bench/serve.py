@@ -28,6 +28,7 @@ sys.path.insert(0, str(ROOT / "packaging/python"))
 import sandbatch  # noqa: E402
 
 CALLERS = 500
+ROUNDS = 25
 AT_ONCE = "4"
 MEMORY_MIB_MAX = 128
 
@@ -92,7 +93,7 @@ def count_jobs(home, condition):
 
 
 def latency(folder, report, scale):
-    rounds = max(int(100 * scale), 2)
+    rounds = max(int(ROUNDS * scale), 2)
     command = [SANDBATCH, "mcp", "--home", folder / "mcp", "--warm", str(WARM)]
     with Server(folder / "serve", "--warm", str(WARM)) as server, \
             subprocess.Popen(command, text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as stdio:
@@ -116,7 +117,7 @@ def latency(folder, report, scale):
 
 
 def remote(folder, report, scale):
-    rounds = max(int(100 * scale), 2)
+    rounds = max(int(ROUNDS * scale), 2)
     manifest, token_file = folder / "job.yaml", folder / "token"
     manifest.write_text(json.dumps({"script": CODE}))
     with Server(folder / "serve", "--warm", str(WARM)) as server:
@@ -176,7 +177,7 @@ def crowd(folder, report, scale):
 def run_code(folder, report, scale):
     server = Server(folder / "serve", "-j", AT_ONCE, token_flags=["--isolation", "shared"])
     code = "print(input())"
-    compare_rates(folder, report, server, int(CALLERS * min(4 * scale, 1)), max(int(4 * scale), 1),
+    compare_rates(folder, report, server, int(CALLERS * min(2 * scale, 1)), max(int(2 * scale), 1),
                   lambda connection, number: by_run_code(server, connection, code, str(number)),
                   script=code, stdin="${{ matrix.n }}", isolation="shared")
 

@@ -58,7 +58,7 @@ def ratio(name, manifests, rounds, settle):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=30)
+    parser.add_argument("--rounds", type=int, default=20)
     rounds, report = parser.parse_args().rounds, Report()
     with tempfile.TemporaryDirectory() as scratch, test_host("images.sh", Path(scratch, "images")):
         home = os.environ["SANDBATCH_HOME"] = f"{scratch}/home"

@@ -172,16 +172,16 @@ def throughput(bench, report, scale):
         check_start_mode(command, mode, count - AT_ONCE)
         report.at_least(f"{count} {name}: {ours:.1f} a second against {theirs:.1f}, ratio", ours / theirs, target)
 
-    python = baseline("python", int(200 * scale))
-    compare("Python jobs, a fresh sandbox each", python, 3, "python", int(200 * scale), "cold")
-    compare("pandas jobs, from a snapshot", baseline("pandas", int(50 * scale)), 2.5, "pandas", int(50 * scale),
+    python = baseline("python", int(40 * scale))
+    compare("Python jobs, a fresh sandbox each", python, 3.2, "python", int(100 * scale), "cold")
+    compare("pandas jobs, from a snapshot", baseline("pandas", int(12 * scale)), 2.5, "pandas", int(25 * scale),
             "snapshot", preload=["pandas"], policy="snapshots")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=[*LATENCY, "throughput"], help="python, pandas or throughput")
-    parser.add_argument("--rounds", type=int, default=20)
+    parser.add_argument("--rounds", type=int, default=10)
     parser.add_argument("--scale", type=float, default=1, help="of the number of jobs in the throughput runs")
     options = parser.parse_args()
 

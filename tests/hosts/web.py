@@ -30,6 +30,7 @@ def log(line):
 
 class Handler(http.server.SimpleHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True  # else each body waits 40 ms for its head to be acknowledged
 
     def __init__(self, *arguments):
         log("connection")
