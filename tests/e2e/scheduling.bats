@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# How the host schedules gVisor: as batch work, and a shared sandbox on a CPU of its own.
+# How the host schedules gVisor: as batch work, and on CPUs of its own while a job works.
 
 load helpers
 
@@ -7,83 +7,110 @@ setup() {
     common_setup
     read -r FIRST SECOND _ < <(python3 -c 'import os; print(*sorted(os.sched_getaffinity(0)))')
     [ -n "$SECOND" ] || skip "it needs two CPUs"
-    unshare --net true || skip "it needs root"
+    unshare --time true || skip "it needs root"
     CPUS=$FIRST,$SECOND
-    # Claims on CPUs are known within one network namespace, and other tests make some too.
-    start unshare --net sleep 600
-    NETWORK=/proc/$PID/ns/net
-    eventually test ! "$NETWORK" -ef /proc/self/ns/net
+    # Claims on CPUs are known within one time namespace, and other tests make some too.
+    start unshare --time sleep 600
+    CLAIMS=/proc/$PID/ns/time_for_children
+    eventually test ! "$CLAIMS" -ef /proc/self/ns/time
 }
+
+BUSY='command: "while :; do :; done"'
 
 need_host() { [ "$(stat -Lc %i /proc/self/ns/pid)" = $((0xEFFFFFFC)) ] || skip "nothing is pinned in a container"; }
-start_sandbatch() { start nsenter --net="$NETWORK" taskset -c "$CPUS" "${WRAPPER[@]}" "$SANDBATCH" "$@"; }
+start_sandbatch() { start nsenter --time="$CLAIMS" taskset -c "$CPUS" "${WRAPPER[@]}" "$SANDBATCH" "$@"; }
 
-# hold COUNT KEYS: one more `run` starts that many jobs at once, which stay.
+# hold KEYS [LIMITS]: one more `run` starts a job, which stays.
 hold() {
-    printf '{command: [sleep, "600"], matrix: {n: [%s]}, %s}' "$(seq -s, "$1")" "$2" >job.yaml
-    start_sandbatch run -j "$1" job.yaml
-    RUNNING=$((${RUNNING-0} + $1))
-    eventually sandboxes_are "$RUNNING"
+    RUNNING=$((${RUNNING-0} + 1))
+    echo "{$1, limits: {timeout: 5m, ${2-}}}" >"job$RUNNING.yaml"
+    start_sandbatch run --policy standard "job$RUNNING.yaml"
+    eventually sql_is "SELECT count(*) FROM results WHERE status = 'running'" "$RUNNING"
 }
 
-# A line for each sandbox: its kernel's scheduling policy and CPUs.
+# A line for each sandbox: the scheduling policy and the CPUs of its threads and its children's, if they all agree.
 sandboxes() {
-    local parents pid
+    local parents
     parents=$(pgrep -d, -f -- " --root=$SANDBATCH_HOME/.* run --bundle ") || return 0
-    for pid in $(pgrep -P "$parents" -f ^runsc-sandbox); do
-        python3 -c 'import os, sys
-pid = int(sys.argv[1])
-print("batch" if os.sched_getscheduler(pid) == os.SCHED_BATCH else "other", *sorted(os.sched_getaffinity(pid)))' "$pid"
-    done | sort
+    pgrep -P "$parents" -f ^runsc-sandbox | python3 -c 'import glob, os, sys
+def threads(pid):
+    for task in glob.glob(f"/proc/{pid}/task/*"):
+        yield int(os.path.basename(task))
+        for child in open(task + "/children").read().split():
+            yield from threads(child)
+for pid in sys.stdin.read().split():
+    for policy, *cpus in {(os.sched_getscheduler(t), *sorted(os.sched_getaffinity(t))) for t in threads(pid)}:
+        print("batch" if policy == os.SCHED_BATCH else "other", *cpus)' | sort
 }
 
-sandboxes_are() { [ "$(sandboxes | wc -l)" = "$1" ]; }
 scheduled_on() { [ "$(sandboxes)" = "$(printf 'batch %s\n' "$@" | sort)" ]; }
-assert_sandboxes() { EVENTUALLY_SECONDS=10 eventually scheduled_on "$@" || fail "they are: $(sandboxes)"; }
+assert_sandboxes() { EVENTUALLY_SECONDS=30 eventually scheduled_on "$@" || fail "they are: $(sandboxes)"; }
+claimed_cpus() {
+    python3 -c 'import fcntl, struct, sys
+for cpu in sys.argv[2:]:
+    lock = fcntl.fcntl(open(sys.argv[1]), fcntl.F_GETLK, struct.pack("hhqqi", fcntl.F_WRLCK, 0, int(cpu), 1, 0))
+    if struct.unpack("hhqqi", lock)[0] != fcntl.F_UNLCK:
+        print(cpu)' "$CLAIMS" "$FIRST" "$SECOND"
+}
+claims_are() { [ "$(claimed_cpus | xargs)" = "$*" ]; }
 
 # bats test_tags=slow
-@test "no two shared sandboxes are pinned to one CPU, even by two commands, and a killed one's CPU is free again" {
+@test "no two jobs are pinned to one CPU, and one that found none free gets the CPU of one that ends" {
     need_host
-    hold 1 "isolation: shared"
-    local first=$PID
-    hold 2 "isolation: shared"
+    hold "$BUSY"
+    hold "$BUSY, isolation: shared" "cpus: 0.5"
+    assert_sandboxes "$FIRST" "$SECOND"
+    hold "$BUSY"
     assert_sandboxes "$FIRST" "$SECOND" "$FIRST $SECOND"
-
-    sb cancel 2 3
-    stop "$PID"
-    crash "$first"
     sb cancel 1
-    sb work --drain
-    RUNNING=0
-    eventually sandboxes_are 0
-    hold 2 "isolation: shared"
     assert_sandboxes "$FIRST" "$SECOND"
 }
 
-@test "a fresh sandbox, and a shared one that may use two CPUs, is not pinned" {
-    hold 1 "isolation: fresh"
-    hold 1 "isolation: shared, limits: {cpus: 2}"
-    assert_sandboxes "$FIRST $SECOND" "$FIRST $SECOND"
-}
-
-# bats test_tags=slow
-@test "a worker keeps to its own CPUs, and frees one with the sandbox that had it" {
+@test "a job that only waits gives up its CPU" {
     need_host
     CPUS=$SECOND
-    start_sandbatch work
-    eventually test -e "$SANDBATCH_HOME/run/serving"
-    claims() { nsenter --net="$NETWORK" grep -o 'sandbatch-cpu-.*' /proc/self/net/unix || true; }
-    hold 1 "isolation: shared"
-    assert_equal "$(claims)" "sandbatch-cpu-$SECOND"
+    hold 'command: "timeout 2 sh -c \"while :; do :; done\"; sleep 600"'
+    eventually claims_are "$SECOND"
+    eventually claims_are
+    sql_is "SELECT status FROM results" running
+}
+
+@test "a job gets as many CPUs as its cpus, and a killed worker's are free again" {
+    need_host
+    hold "$BUSY" "cpus: 1.5"
+    eventually claims_are "$FIRST" "$SECOND"
+    crash "$PID"
+    eventually claims_are
     sb cancel 1
-    none_is_claimed() { [ -z "$(claims)" ]; }
-    eventually none_is_claimed
+    sb work --drain
+}
+
+@test "a sandbox that waits for a job has no CPU" {
+    need_host
+    start_sandbatch work --warm 1
+    eventually test -e "$SANDBATCH_HOME/run/serving"
+    sb exec -- true
+    eventually compgen -G "$SANDBATCH_HOME/run/owners/*/*/waiting"
+    assert_sandboxes "$FIRST $SECOND"
+    claims_are
+}
+
+@test "gVisor counts every CPU, so that a pinned job's threads run side by side, and the job sees its cpus" {
+    local isolation
+    for isolation in fresh shared; do
+        echo "{command: 'grep -c ^processor /proc/cpuinfo; nproc', isolation: $isolation}" >job.yaml
+        assert_equal "$(nsenter --time="$CLAIMS" taskset -c "$CPUS" "$SANDBATCH" run job.yaml | xargs)" "2 1"
+    done
 }
 
 @test "nothing is pinned in a container" {
     WRAPPER=(unshare --pid --fork --mount-proc)
-    hold 1 "isolation: shared"
+    hold 'command: "echo began; while :; do :; done"'
+    has_begun() { sb logs 1 | grep began; }
+    eventually has_begun
     assert_sandboxes "$FIRST $SECOND"
+    claims_are
     sb cancel 1
-    eventually sandboxes_are 0
+    has_ended() { [ -z "$(sandboxes)" ]; }
+    eventually has_ended
 }
