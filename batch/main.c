@@ -9,6 +9,7 @@
 #include "batch/cli/help.h"
 #include "batch/cli/server_choice.h"
 #include "batch/output/error_output.h"
+#include "store/connection/heap.h"
 
 /* Otherwise the next file opened would take the number, and receive our output. A missing stdout is opened for
  * reading, so that writing data to it still fails. */
@@ -65,6 +66,8 @@ static bool dispatch(char *const *words, struct invocation *call, struct error *
         call->exit_code = asked ? EXIT_ALL_SUCCEEDED : EXIT_USAGE;
         return true;
     }
+    if (!flag_given(call, "helper")) /* a helper may run a stranger's query */
+        store_stop_counting_heap();
     if (!invocation_choose_target(call, path.data, err)) {
         call->exit_code = call->command->usage_exit_code;
         return false;

@@ -206,6 +206,8 @@ bool store_query(struct store *store, const struct query *query, row_fn *take, v
                  struct query_result *result, struct error *err)
 {
     OWNED(row_list) struct row_list rows = {.folder = store->tmp_folder};
+    if (query->max_heap_bytes && !sqlite3_memory_used())
+        return error_set(err, "this process cannot limit a query's memory, as SQLite does not count it");
     if (query->max_heap_bytes)
         sqlite3_hard_heap_limit64(query->max_heap_bytes);
     bool collected = collect(store, query, &rows, &result->truncated, err);
