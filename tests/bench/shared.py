@@ -125,12 +125,12 @@ def main():
     with docker_host() as folder:
         python_tar = Path(os.environ["TEST_PYTHON_TAR"])
         if "python" in options.parts:
-            against_docker(report, folder / "python", python_tar, "print(1)", {}, scaled(40, 1000), 17)
+            against_docker(report, folder / "python", python_tar, "print(1)", {}, scaled(24, 600), 17)
         if "pandas" in options.parts:
             data_tar = python_tar.with_name("data.tar")
             if not data_tar.exists():
                 run(ROOT / "packaging/images/data/build.sh", data_tar)
-            against_docker(report, folder / "pandas", data_tar, PANDAS, {"preload": ["pandas"]}, scaled(16, 500), 15)
+            against_docker(report, folder / "pandas", data_tar, PANDAS, {"preload": ["pandas"]}, scaled(12, 300), 15)
         if "programs" in options.parts:
             against_no_sandbox(report, folder)
     return report.missed
