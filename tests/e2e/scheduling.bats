@@ -66,13 +66,13 @@ claims_are() { [ "$(claimed_cpus | xargs)" = "$*" ]; }
     assert_sandboxes "$FIRST" "$SECOND"
 }
 
-@test "a job that only waits gives up its CPU" {
+@test "a job that only waits gives up its CPU, and gets it back when it works again" {
     need_host
     CPUS=$SECOND
-    hold 'command: "timeout 2 sh -c \"while :; do :; done\"; sleep 600"'
+    hold 'command: "while :; do timeout 1 sh -c \"while :; do :; done\"; sleep 2; done"'
     eventually claims_are "$SECOND"
     eventually claims_are
-    sql_is "SELECT status FROM results" running
+    eventually claims_are "$SECOND"
 }
 
 @test "a job gets as many CPUs as its cpus, and a killed worker's are free again" {
