@@ -52,7 +52,7 @@ for cpu in sys.argv[2:]:
     if struct.unpack("hhqqi", lock)[0] != fcntl.F_UNLCK:
         print(cpu)' "$CLAIMS" "$FIRST" "$SECOND"
 }
-claims_are() { [ "$(claimed_cpus | xargs)" = "$*" ]; }
+claims_are() { [ "$(claimed_cpus | xargs)" = "$1" ]; }
 
 # bats test_tags=slow
 @test "no two jobs are pinned to one CPU, and one that found none free gets the CPU of one that ends" {
@@ -71,16 +71,16 @@ claims_are() { [ "$(claimed_cpus | xargs)" = "$*" ]; }
     CPUS=$SECOND
     hold 'command: "while :; do timeout 1 sh -c \"while :; do :; done\"; sleep 2; done"'
     eventually claims_are "$SECOND"
-    eventually claims_are
+    eventually claims_are ""
     eventually claims_are "$SECOND"
 }
 
 @test "a job gets as many CPUs as its cpus, and a killed worker's are free again" {
     need_host
     hold "$BUSY" "cpus: 1.5"
-    eventually claims_are "$FIRST" "$SECOND"
+    eventually claims_are "$FIRST $SECOND"
     crash "$PID"
-    eventually claims_are
+    eventually claims_are ""
     sb cancel 1
     sb work --drain
 }
@@ -92,7 +92,7 @@ claims_are() { [ "$(claimed_cpus | xargs)" = "$*" ]; }
     sb exec -- true
     eventually compgen -G "$SANDBATCH_HOME/run/owners/*/*/waiting"
     assert_sandboxes "$FIRST $SECOND"
-    claims_are
+    claims_are ""
 }
 
 @test "gVisor counts every CPU, so that a pinned job's threads run side by side, and the job sees its cpus" {
@@ -109,7 +109,7 @@ claims_are() { [ "$(claimed_cpus | xargs)" = "$*" ]; }
     has_begun() { sb logs 1 | grep began; }
     eventually has_begun
     assert_sandboxes "$FIRST $SECOND"
-    claims_are
+    claims_are ""
     sb cancel 1
     has_ended() { [ -z "$(sandboxes)" ]; }
     eventually has_ended
