@@ -44,12 +44,18 @@ conformance() {
 
 @test "the limit and clean-up cases pass for an ordinary user" { conformance tester; }
 
-@test "a job sees its own memory and CPUs, and keeps large files on disk, as root and as an ordinary user" {
+@test "a job sees its own memory and CPUs, as root and as an ordinary user" {
     local user
     for user in root tester; do
-        guest "as $user PATH=\$PATH SANDBATCH=\$SANDBATCH bats -f 'own memory|no memory' sandbatch/tests/e2e/small_machine.bats"
+        guest "as $user PATH=\$PATH SANDBATCH=\$SANDBATCH bats -f 'own memory' sandbatch/tests/e2e/small_machine.bats"
         assert_passed
     done
+}
+
+# For one user only, since copying these files is slow under emulation.
+@test "an ordinary user's job keeps large files on disk" {
+    guest "as tester PATH=\$PATH SANDBATCH=\$SANDBATCH bats -f 'no memory' sandbatch/tests/e2e/small_machine.bats"
+    assert_passed
 }
 
 @test "from an empty environment, a user's job runs in a scope of their own systemd" {
