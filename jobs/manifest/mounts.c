@@ -1,10 +1,12 @@
 #include "jobs/manifest/mounts.h"
 
+#include <fcntl.h>
 #include <fts.h>
 #include <mntent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "jobs/base/text.h"
 #include "jobs/guardrails/guardrails.h"
@@ -12,10 +14,21 @@
 #include "jobs/policy/runtime.h"
 
 enum { FINGERPRINT_ENTRIES_MAX = 100000 };
+enum { DIRTY_FOR_S_MAX = 600 }; /* by default Linux writes a page back after 30 s */
 
 static int by_name(const FTSENT **a, const FTSENT **b)
 {
     return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+/* A write through a memory map sets a file's times only if its page was clean. So this starts to write back a file
+ * that is recent enough to have dirty pages, which makes the next such write show. */
+static void make_mapped_writes_show(const FTSENT *entry)
+{
+    if (entry->fts_info != FTS_F || entry->fts_statp->st_ctime < time(NULL) - DIRTY_FOR_S_MAX)
+        return;
+    OWNED_FD int fd = open(entry->fts_accpath, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE);
 }
 
 /* Of names, sizes and times of modification. Those can be put back, as by `cp -p`, and the time of an inode's last
@@ -30,8 +43,10 @@ static struct digest fingerprint_of(const char *source, bool for_cache, bool *pa
         const struct stat *about = entry->fts_info == FTS_NS ? &(struct stat){0} : entry->fts_statp;
         buffer_printf(&facts, "%d %jd %jd.%ld %s/", entry->fts_level, (intmax_t)about->st_size,
                       (intmax_t)about->st_mtim.tv_sec, about->st_mtim.tv_nsec, entry->fts_name);
-        if (for_cache)
+        if (for_cache) {
             buffer_printf(&facts, "%jd.%ld/", (intmax_t)about->st_ctim.tv_sec, about->st_ctim.tv_nsec);
+            make_mapped_writes_show(entry);
+        }
     }
     *partial = walk && fts_read(walk);
     if (walk)

@@ -183,6 +183,21 @@ END
     assert_equal "$(xargs <<<"$output")" "2 b"
 }
 
+@test "the cache notices a mount that is changed through a memory map" {
+    mkdir data
+    echo '{cache: true, inputs: {path: data, mount: true}, command: cat in/data/x}' >job.yaml
+    cat >mapped.py <<'END'
+import mmap, subprocess, sys
+with open("data/x", "w+b") as file:
+    file.truncate(1)
+    mapped = mmap.mmap(file.fileno(), 0)
+    for letter in b"ab":
+        mapped[0] = letter
+        subprocess.run([sys.argv[1], "run", "job.yaml", "--allow-path", "data"], check=True)
+END
+    assert_equal "$(python3 mapped.py "$SANDBATCH")" ab
+}
+
 # bats test_tags=slow
 @test "a cached merge is not retried once gc has removed its inputs" {
     echo '{name: a, cache: true, command: "echo 1 >out/x"}
