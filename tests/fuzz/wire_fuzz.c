@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     wire_filter_cleanup(&filter);
 
     OWNED(findings) struct findings findings = {0};
-    wire_to_findings(json_object_get(message.head, "findings"), &findings);
+    findings_add_json(&findings, json_object_get(message.head, "findings"));
     OWNED(schedules) struct schedules schedules = {0};
     wire_to_schedules(json_object_get(message.head, "schedules"), &schedules);
     json_decref(wire_from_schedules(&schedules));
