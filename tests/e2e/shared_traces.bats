@@ -137,6 +137,22 @@ END
     assert_equal "$(sql 'SELECT status, stderr, count(*) FROM results GROUP BY 1, 2')" "succeeded||3"
 }
 
+@test "a shared job that has used the gateway leaves its sandbox to the next" {
+    policy tested 'extends: open'
+    job -j 1 <<'END'
+script: |
+  import os, socket, urllib.parse
+  proxy = urllib.parse.urlsplit(os.environ["HTTP_PROXY"])
+  with socket.create_connection((proxy.hostname, proxy.port)) as line:
+      line.sendall(b"GET http://refused.invalid/ HTTP/1.1\r\nHost: refused.invalid\r\n\r\n")
+      print(line.recv(12).decode(), end="")
+network: {allow: [allowed.invalid]}
+matrix: {n: [1, 2, 3]}
+isolation: shared
+END
+    assert_equal "$(endings) $(last stdout)" "cold|0 reused|0 reused|0 HTTP/1.1 403"
+}
+
 @test "folders that are on disk are as clean for the next shared job" {
     policy tested 'extends: standard'
     job -j 1 <<'END'
