@@ -44,6 +44,8 @@ WORK = {
     "a build": f'for n in $(seq 15); do printf "%s\\n" "{SOURCE}" >$n.c; cc -O2 -c $n.c; done',
     "a shell loop": "for n in $(seq 150); do echo $n | sed s/1/2/ >/dev/null; done",
 }
+# As a job has it. Loading the locale is much of a small program's work.
+ENVIRONMENT = ["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LANG=C.UTF-8"]
 GREEDY = "for n in 1 2 3 4; do timeout 2 sh -c 'while :; do :; done' & done; wait"
 
 
@@ -58,13 +60,13 @@ def in_sandbatch(folder, work, cpus=1):
 
 
 def on_the_host(folder, work):
-    return ["env", "-i", "PATH=/usr/bin", "sh", "-c", f'cd "$(mktemp -d -p {folder})"\n{script(work)}']
+    return ["env", "-i", *ENVIRONMENT, "sh", "-c", f'cd "$(mktemp -d -p {folder})"\n{script(work)}']
 
 
 def in_bare_runsc(folder, work, cpus):
     """On the host's root, which runsc caches, with no cgroup."""
     bundle = Path(tempfile.mkdtemp(dir=folder))
-    process = {"user": {"uid": 1000, "gid": 1000}, "args": ["sh", "-c", script(work)], "env": ["PATH=/usr/bin"],
+    process = {"user": {"uid": 1000, "gid": 1000}, "args": ["sh", "-c", script(work)], "env": ENVIRONMENT,
                "cwd": "/tmp"}
     namespaces = [{"type": kind} for kind in ("pid", "network", "ipc", "uts", "mount")]
     (bundle / "config.json").write_text(json.dumps({

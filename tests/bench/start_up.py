@@ -27,14 +27,16 @@ WARM = 2
 class Bench:
     def __init__(self, folder, stack):
         self.folder, self.stack, self.pools, self.count = folder, stack, {}, 0
-        data_tar = Path(os.environ["TEST_PYTHON_TAR"]).with_name("data.tar")
-        if not data_tar.exists():
-            run(ROOT / "packaging/images/data/build.sh", data_tar)
-        self.tars = {"python": os.environ["TEST_PYTHON_TAR"], "pandas": data_tar}
         self.images = {}
 
     def tar(self, work):
-        return self.tars.get(work, self.tars["python"])
+        python_tar = Path(os.environ["TEST_PYTHON_TAR"])
+        if work != "pandas":
+            return python_tar
+        data_tar = python_tar.with_name("data.tar")
+        if not data_tar.exists():
+            run(ROOT / "packaging/images/data/build.sh", data_tar)
+        return data_tar
 
     def docker(self, work, runtime):
         if self.tar(work) not in self.images:
