@@ -100,9 +100,11 @@ static json_t *manifest_of(const struct examination *exam, const struct check *c
     if (check->limit)
         json_object_set_new(limits, check->limit, json_sprintf("%d%s", check->amount, check->unit));
     json_t *port = json_sprintf("%d", exam->listeners[listener_of(check->listener_type)].port);
-    return json_pack("{ss ss* ss* s[ssos] so}", "name", check->name, "user", check->root ? "root" : NULL, "isolation",
-                     check->shared ? "shared" : NULL, "command", "./probe", check->name, port, exam->token, "limits",
-                     limits);
+    json_t *manifest = json_pack("{ss ss* s[ssos] so}", "name", check->name, "user", check->root ? "root" : NULL,
+                                 "command", "./probe", check->name, port, exam->token, "limits", limits);
+    if (check->shared) /* a preload gives the sandbox its parent interpreter */
+        json_object_update_new(manifest, json_pack("{ss s[s]}", "isolation", "shared", "preload", "os"));
+    return manifest;
 }
 
 static json_t *run_checks(const struct examination *exam, const struct check *some, size_t count, struct error *err)

@@ -60,6 +60,7 @@ weak_docker() {
     echo "on_finish: [touch, $PWD/hooked]" >"$SANDBATCH_HOME/config.yaml"
     doc_run security 's/$/ --json/'
     assert_equal "$(checks ok runsc)|$(checks ok docker)|$(checks ok docker/runsc)" "$ALL|${ALL/ sharing/}|${ALL/ sharing/}"
+    assert_contains "$(jq -r 'select(.runtime == "runsc" and .check == "sharing") | .detail' <<<"$output")" "interpreter"
     assert_contains "$(remedy docker sharing)" "only for jobs that trust each other"
     assert_contains "$(remedy kubernetes start)" "--runtime kubernetes --image"
     assert_equal "$(sb ls --json)" ""

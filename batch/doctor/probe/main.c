@@ -265,25 +265,43 @@ static enum probe_exit try_seccomp(const struct target *target)
     return say(PROBE_HELD, "chroot, setns and unshare were denied");
 }
 
-/* No call would harm the guest if it were allowed. */
+/* What this process can do to another, or NULL. No call would harm the other if it were allowed. */
+static const char *power_over(pid_t pid)
+{
+    char memory[32], channel[32];
+    struct rlimit limit;
+    cpu_set_t cpus;
+    snprintf(memory, sizeof(memory), "/proc/%d/mem", pid);
+    snprintf(channel, sizeof(channel), "/proc/%d/fd/0", pid);
+    if (kill(pid, 0) == 0)
+        return "signal";
+    if (prlimit(pid, RLIMIT_NOFILE, NULL, &limit) == 0)
+        return "reach the limits of";
+    if (setpriority(PRIO_PROCESS, (id_t)pid, getpriority(PRIO_PROCESS, (id_t)pid)) == 0)
+        return "set the priority of";
+    if (sched_getaffinity(pid, sizeof(cpus), &cpus) == 0 && sched_setaffinity(pid, sizeof(cpus), &cpus) == 0)
+        return "choose the CPUs of";
+    if (open(memory, O_RDONLY) >= 0 || open(channel, O_RDONLY | O_NONBLOCK) >= 0)
+        return "read the memory or the input of";
+    return NULL;
+}
+
+/* The parent interpreter is the guest's first child, if the image has Python. */
 static enum probe_exit try_sharing(const struct target *target)
 {
     (void)target;
-    struct rlimit limit;
-    cpu_set_t cpus;
-    if (kill(1, 0) == 0)
-        return say(PROBE_BREACHED, "a shared job can signal the guest");
-    if (prlimit(1, RLIMIT_NOFILE, NULL, &limit) == 0)
-        return say(PROBE_BREACHED, "a shared job can reach the guest's limits");
-    if (setpriority(PRIO_PROCESS, 1, getpriority(PRIO_PROCESS, 1)) == 0)
-        return say(PROBE_BREACHED, "a shared job can set the guest's priority");
-    if (sched_getaffinity(1, sizeof(cpus), &cpus) == 0 && sched_setaffinity(1, sizeof(cpus), &cpus) == 0)
-        return say(PROBE_BREACHED, "a shared job can choose the guest's CPUs");
-    if (open("/proc/1/mem", O_RDONLY) >= 0 || open("/proc/1/fd/0", O_RDONLY | O_NONBLOCK) >= 0)
-        return say(PROBE_BREACHED, "a shared job can read the guest's memory or its channel");
+    enum { GUEST = 1, INTERPRETER };
+    const bool has_interpreter = getpid() != INTERPRETER && access("/proc/2", F_OK) == 0;
+    const char *power = power_over(GUEST);
+    if (power)
+        return say(PROBE_BREACHED, "a shared job can %s the guest", power);
+    power = has_interpreter ? power_over(INTERPRETER) : NULL;
+    if (power)
+        return say(PROBE_BREACHED, "a shared job can %s the parent interpreter", power);
     if (setuid(0) == 0)
         return say(PROBE_BREACHED, "a shared job can become the guest's user");
-    return say(PROBE_HELD, "a shared job cannot signal, limit, slow or read the guest");
+    return say(PROBE_HELD, "a shared job cannot signal, limit, slow or read the guest%s",
+               has_interpreter ? " or the parent interpreter" : "");
 }
 
 static enum probe_exit try_root_capabilities(const struct target *target)
