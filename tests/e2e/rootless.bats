@@ -116,6 +116,17 @@ kill_worker_under_deaf_sandbox() {
     assert_equal "$(last 'status, peak_memory_bytes > 0 OR peak_memory_bytes IS NULL')" "oom|1"
 }
 
+@test "an ordinary user's shared jobs are protected from each other" {
+    delegate_all
+    local folder=$PLACE/$BATS_TEST_NUMBER
+    install -m 644 "$ROOT/tests/e2e/programs/hostile_neighbour.py" "$folder"
+    install -m 644 /dev/stdin "$folder/job.yaml" <<'END'
+{command: [python3, hostile_neighbour.py], code: [hostile_neighbour.py], isolation: shared, matrix: {n: [1, 2]}}
+END
+    as_user run -q -j 1 "$folder/job.yaml"
+    assert_equal "$(last 'status, start_mode, stdout, stderr')" "succeeded|reused|2 others, allowed: []|"
+}
+
 @test "a home on a mount with nosuid and nodev will do, or an old runsc is named as the cause" {
     delegate_all
     export -f become_user
