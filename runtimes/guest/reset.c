@@ -25,6 +25,9 @@ static void describe_attributes(const char *mount, struct buffer *out)
     const ssize_t size = listxattr(mount, names, sizeof(names));
     if (size > 0)
         buffer_append(out, names, (size_t)size);
+    struct stat about = {0};
+    stat(mount, &about);
+    buffer_printf(out, "%o\n", about.st_mode);
 }
 
 static void describe_ipc_objects(struct buffer *out)
@@ -36,6 +39,14 @@ static void describe_ipc_objects(struct buffer *out)
     semctl(0, 0, SEM_INFO, &semaphores);
     msgctl(0, MSG_INFO, (struct msqid_ds *)&queues);
     buffer_printf(out, "%d %d %d\n", memory.used_ids, semaphores.semusz, queues.msgpool);
+}
+
+/* A plain open makes a POSIX queue there, which no seccomp filter can refuse. The runtime runsc has no such folder. */
+static void describe_message_queues(struct buffer *out)
+{
+    OWNED(strings) struct strings names = {0};
+    folder_list("/dev/mqueue", &names, IGNORED_ERROR);
+    buffer_printf(out, "%zu\n", names.count);
 }
 
 /* Its limits and scheduling, which a job can change and the next would inherit. */
@@ -105,6 +116,8 @@ void reset_describe(const struct guest *guest, struct buffer *out)
         if (!guest->writable.items[i].renewable)
             describe_attributes(guest->writable.items[i].path, out);
     describe_ipc_objects(out);
+    if (!guest->is_protected)
+        describe_message_queues(out);
     if (fields_text(&guest->boot, "ip_sockets"))
         describe_tcp_connections(guest, out);
     describe_unix_sockets(out);

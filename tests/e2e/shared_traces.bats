@@ -22,6 +22,16 @@ END
     assert_equal "$(sql 'SELECT start_mode FROM results' | xargs)" "cold reused $after_attributes cold cold cold"
 }
 
+@test "a message queue that a shared job made as a file is gone for the next" {
+    job -j 1 <<<'{command: "ls /dev/mqueue; touch /dev/mqueue/left; echo end", matrix: {n: [1, 2]}, isolation: shared}'
+    assert_equal "$(sql 'SELECT DISTINCT status, stdout FROM results')" "succeeded|end"
+}
+
+@test "/mnt is writable for each shared job that keeps a file there" {
+    job -j 1 <<<'{command: "echo x >/mnt/a; chmod 555 /mnt; true", artifacts: [/mnt/a], matrix: {n: [1, 2]}, isolation: shared}'
+    assert_equal "$(sql 'SELECT path FROM artifacts' | xargs)" "_root/mnt/a _root/mnt/a"
+}
+
 # forked <DEEDS: one job for each line of Python, in turn. Each first prints what it finds of the jobs before it.
 forked() {
     jq -cR '{deed: .}' >deeds.jsonl

@@ -112,7 +112,8 @@ static bool hides_a_folder(const struct image *image, const struct mount *mount)
 static void translate_mount(const struct sandbox *box, const struct mount *mount, bool podman, struct strings *argv)
 {
     const bool is_workspace = mount == box->profile->mounts;
-    const bool jobs_own = is_workspace || same_text(mount->target, SETUP_FOLDER);
+    /* runc may give a tmpfs the mode of the image's folder, and only root can write to an image's /mnt. */
+    const bool jobs_own = is_workspace || same_text(mount->target, SETUP_FOLDER) || same_text(mount->target, "/mnt");
     OWNED_MEMORY char *owner = !jobs_own ? xstrdup("mode=1777")
                                : podman  ? xstrdup("mode=755,U") /* the container's user */
                                          : xasprintf("mode=755,uid=%d,gid=%d", SANDBOX_UID, SANDBOX_GID);
