@@ -92,7 +92,7 @@ edit ".root.readonly = false | .process.capabilities.bounding = [\"CAP_CHOWN\"]
 read -r cgroup <"$bundle/cgroups"
 for file in "$cgroup"/memory.{max,memsw.limit_in_bytes,limit_in_bytes}; do [ ! -e "$file" ] || echo 1G >"$file"; done'
     doctor --runtime runsc
-    assert_failed "folders capabilities memory disk"
+    assert_failed "folders capabilities memory disk sharing" # a guest that cannot protect itself does not start
 }
 
 # bats test_tags=slow
