@@ -57,7 +57,10 @@ static bool stays_inside(int tar)
     struct error err;
     make_files();
     require(lstat("/beside", &folder) == 0 && lstat("/beside/kept", &file) == 0, "the files are there");
-    if (add_layer(tar, true) && add_layer(tar, true))
+    bool added = add_layer(tar, true);
+    if (added) /* again, so that it meets its own links */
+        added = add_layer(tar, true);
+    if (added)
         add_layer(tar, false);
     const bool unchanged = is_unchanged("/beside", &folder) && is_unchanged("/beside/kept", &file);
     return unchanged && remove_tree("/root", &err) && remove_tree("/upper", &err) && unlink("/beside/kept") == 0 &&
