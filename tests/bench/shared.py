@@ -109,7 +109,7 @@ def against_no_sandbox(report, folder, count=160, at_once=2, rounds=5):
                   run_shared(folder / "programs", jobs, count, at_once)) for _ in range(rounds)]
         bare, ours = map(statistics.median, zip(*times))
         report.at_most(f"{count} programs as {way}: {ours:.2f} s against {bare:.2f} s with no sandbox, ratio",
-                       ours / bare, 2)
+                       ours / bare, 1.5)
 
 
 def main():
@@ -125,7 +125,7 @@ def main():
     with docker_host() as folder:
         python_tar = Path(os.environ["TEST_PYTHON_TAR"])
         if "python" in options.parts:
-            against_docker(report, folder / "python", python_tar, "print(1)", {}, scaled(24, 600), 17)
+            against_docker(report, folder / "python", python_tar, "print(1)", {}, scaled(24, 600), 18)
         if "pandas" in options.parts:
             data_tar = python_tar.with_name("data.tar")
             if not data_tar.exists():
