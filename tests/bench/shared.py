@@ -59,7 +59,8 @@ def run_shared(home, documents, count, at_once):
         f"FROM (SELECT * FROM results ORDER BY id DESC LIMIT {count}) "
         "WHERE status = 'succeeded' AND stdout = '1' || char(10) "
         "AND id NOT IN (SELECT job_id FROM events WHERE kind = 'preload_unused')").split()[-1].split(","))
-    if good != count or reused < count - at_once:
+    replaced_most = count // 100  # a sandbox is replaced once gVisor has kept too much memory
+    if good != count or reused < count - at_once - replaced_most:
         sys.exit(f"of {count} jobs, {good} succeeded as they should and {reused} reused a sandbox")
     return taken
 
