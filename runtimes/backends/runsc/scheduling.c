@@ -57,15 +57,20 @@ static void claim_and_pin(struct scheduling *scheduling, const struct cgroup *cg
     pin(scheduling, cgroup, cpus);
 }
 
+static void pin_to_free_cpus(struct scheduling *scheduling, const struct cgroup *cgroup, const struct profile *profile)
+{
+    OWNED_MEMORY struct host_cpus *cpus = xcalloc(1, sizeof(*cpus));
+    describe_cpus(scheduling, cpus);
+    claim_and_pin(scheduling, cgroup, placement_choose(cpus, profile_whole_cpus(profile)));
+}
+
+/* A short job in a new sandbox ends sooner unpinned, by about 15 ms, so that sandbox waits for its first review. */
 static void begin_job(struct scheduling *scheduling, const struct cgroup *cgroup, const struct profile *profile)
 {
     scheduling->has_job = true;
     scheduling->claims_fd = host_cpus_open_claims();
-    if (scheduling->claims_fd < 0)
-        return;
-    OWNED_MEMORY struct host_cpus *cpus = xcalloc(1, sizeof(*cpus));
-    describe_cpus(scheduling, cpus);
-    claim_and_pin(scheduling, cgroup, placement_choose(cpus, profile_whole_cpus(profile)));
+    if (scheduling->claims_fd >= 0 && profile->group)
+        pin_to_free_cpus(scheduling, cgroup, profile);
 }
 
 /* The sandbox's own use is taken to be spread evenly over the CPUs that it is pinned to. */
@@ -93,6 +98,8 @@ static void review(struct scheduling *scheduling, const struct cgroup *cgroup, c
         describe_cpus(scheduling, cpus);
         add_loads(cpus, scheduling, times, used_ms, passed_ms);
         claim_and_pin(scheduling, cgroup, placement_choose(cpus, works ? profile_whole_cpus(profile) : 0));
+    } else {
+        pin_to_free_cpus(scheduling, cgroup, profile);
     }
     scheduling->reviewed_ms = now_ms;
     scheduling->used_ms = total_ms;
