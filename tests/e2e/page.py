@@ -43,7 +43,8 @@ def await_refresh(tab):
 
 def shows_what_goes_on(tab):
     tab.shows("#running .last-line", "tick")
-    assert 40 << 20 < tab.until("$('#running meter').value") < tab.value("$('#running meter').max") == 256 << 20
+    tab.until(f"$('#running meter').value > {40 << 20}")  # memory is sampled, so it can lag behind the output
+    assert tab.value("$('#running meter').value") < tab.value("$('#running meter').max") == 256 << 20
     assert tab.text("#totals").split()[:6] == ["1", "running", "0", "queued", "4", "held"], tab.text("#totals")
     assert "alive\t1 of 2" in tab.text("#workers"), tab.text("#workers")
     assert "nightly\t0 3 29 2 * UTC" in tab.text("#schedules"), tab.text("#schedules")
