@@ -15,6 +15,9 @@
 enum { CONNECTIONS_CLOSING_MAX = 256 };
 /* A client that is still sending may never see a refusal, so this much of a refused body is read and dropped. */
 #define DROPPED_BYTES_MAX MIB
+/* libmicrohttpd clears all of it after each request, so every kept connection costs this much. Headers that do not fit
+ * get the library's own 431, which is HTML. */
+#define CONNECTION_MEMORY_BYTES (HEADERS_BYTES_MAX + 16 * KIB)
 #define LAST_REPLIES_MS (5 * SECOND_MS)
 
 struct connection {
@@ -299,7 +302,7 @@ struct daemon *daemon_start(struct http_server *server, int listen_fd, const cha
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, listen_fd, NULL},
         {MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX + CONNECTIONS_CLOSING_MAX, NULL},
-        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, 4 * HEADERS_BYTES_MAX, NULL}, /* past it, the library's 431 is HTML */
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY_BYTES, NULL},
         {MHD_OPTION_THREAD_STACK_SIZE, MIB, NULL},
         {certificate ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, (void *)certificate},
         {MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)key},
