@@ -50,8 +50,9 @@ class Bench:
         return ["docker", "exec", container, *WORK["python"]]
 
     def bare_runsc(self):
+        """The last word is the sandbox's name."""
         bundle = self.folder / "bundle"
-        (bundle / "root").mkdir(parents=True)
+        (bundle / "root").mkdir(parents=True, exist_ok=True)
         run("tar", "-xf", self.tar("python"), "-C", bundle / "root")
         process = {"user": {"uid": 1000, "gid": 1000}, "args": WORK["python"], "env": ["PATH=/usr/bin"], "cwd": "/"}
         namespaces = [{"type": kind} for kind in ("pid", "network", "ipc", "uts", "mount")]
@@ -162,11 +163,13 @@ def per_second(count, work):
 
 
 def throughput(bench, report, scale):
-    def baseline(work, count):
-        command = bench.docker(work, "runsc")
-        run(*command)
+    def rate(commands):
+        run(*commands[0])
         with concurrent.futures.ThreadPoolExecutor(AT_ONCE) as threads:
-            return per_second(count, lambda: list(threads.map(lambda _: run(*command), range(count))))
+            return per_second(len(commands), lambda: list(threads.map(lambda command: run(*command), commands)))
+
+    def baseline(work, count):
+        return rate([bench.docker(work, "runsc")] * count)
 
     def compare(name, theirs, target, work, count, mode, **keys):
         command = [*bench.ours(work, "many", matrix={"n": list(range(count))}, **keys), "-j", str(AT_ONCE)]
@@ -176,6 +179,9 @@ def throughput(bench, report, scale):
 
     python = baseline("python", int(40 * scale))
     compare("Python jobs, a fresh sandbox each", python, 3.2, "python", int(100 * scale), "cold")
+    *bare, name = bench.bare_runsc()
+    floor = rate([[*bare, f"{name}-{number}-of-many"] for number in range(int(40 * scale))])
+    print(f"bare runsc run, with no limits and nothing recorded: {floor:.1f} a second, ratio {floor / python:.2f}")
     compare("pandas jobs, from a snapshot", baseline("pandas", int(12 * scale)), 2.5, "pandas", int(25 * scale),
             "snapshot", preload=["pandas"], policy="snapshots")
 
