@@ -10,7 +10,7 @@
 #include "batch/input/json_schema.h"
 #include "jobs/base/clock.h"
 #include "jobs/base/embedded.h"
-#include "jobs/dockerfile/settings.h"
+#include "jobs/base/files.h"
 #include "jobs/manifest/resolve.h"
 
 EMBEDDED(openapi_json)

@@ -59,16 +59,12 @@ static void test_case_cleanup(struct test_case *test)
     buffer_cleanup(&test->printed);
 }
 
-/* The path of the next file. Otherwise NULL, and *ended, unless that is NULL, says whether the tar was whole. */
-static const char *next_file(struct tar_reader *reader, bool *ended)
+/* The path of the next file, or NULL at the end and after a failure. */
+static const char *next_file(struct tar_reader *reader)
 {
-    struct archive_entry *entry;
-    int status;
-    while ((status = archive_read_next_header(reader->tar, &entry)) == ARCHIVE_OK || status == ARCHIVE_WARN)
-        if (archive_entry_filetype(entry) == AE_IFREG)
-            return archive_entry_pathname(entry);
-    if (ended)
-        *ended = status == ARCHIVE_EOF;
+    while (tar_reader_next(reader))
+        if (archive_entry_filetype(reader->entry) == AE_IFREG)
+            return archive_entry_pathname(reader->entry);
     return NULL;
 }
 
@@ -82,18 +78,18 @@ static bool open_cases(struct runner *runner, struct error *err)
     struct blob part = {0};
     if (!pack_take_cases(&runner->files, &part, err))
         return false;
-    OWNED(tar_reader) struct tar_reader counter = {0};
-    if (!tar_reader_open(&counter, &part) || !tar_reader_open(&runner->cases, &part))
-        return cannot_read(err);
-    bool ended = false;
-    while (next_file(&counter, &ended) && next_file(&counter, NULL))
-        runner->count++;
-    return (ended && runner->count) || cannot_read(err);
+    runner->cases.blob = part;
+    OWNED(tar_reader) struct tar_reader counter = {.blob = part};
+    size_t files = 0;
+    while (next_file(&counter))
+        files++;
+    runner->count = files / 2;
+    return (files && files % 2 == 0 && !counter.failed) || cannot_read(err);
 }
 
 static bool read_case(struct runner *runner, struct test_case *test, struct error *err)
 {
-    const char *path = next_file(&runner->cases, NULL);
+    const char *path = next_file(&runner->cases);
     if (!path || !starts_with(path, PACK_CASES_FOLDER "/") || !ends_with(path, ".in"))
         return cannot_read(err);
     path += strlen(PACK_CASES_FOLDER "/");
@@ -104,7 +100,7 @@ static bool read_case(struct runner *runner, struct test_case *test, struct erro
     if (!tar_member_stream(runner->cases.tar, tar_stage, runner->inputs, err) ||
         !tar_add_staged(runner->inputs, PACK_STDIN_PATH, false, err) || !tar_cut(runner->inputs, &test->input, err))
         return false;
-    if (!next_file(&runner->cases, NULL))
+    if (!next_file(&runner->cases))
         return cannot_read(err);
     return tar_member_stream(runner->cases.tar, sink_to_buffer, &test->expected, err);
 }

@@ -189,6 +189,21 @@ bool path_is_within_any(const char *path, const struct strings *folders)
     return false;
 }
 
+char *path_from(const char *folder, const char *path)
+{
+    OWNED_MEMORY char *whole = xasprintf("%s/%s", *path == '/' || !folder ? "" : folder, path);
+    struct buffer out = {0};
+    for (char *rest = whole, *part; (part = strsep(&rest, "/"));) {
+        if (same_text(part, "..") && out.size)
+            buffer_resize(&out, (size_t)(strrchr(out.data, '/') - out.data));
+        else if (!TEXT_IS_ONE_OF(part, "", ".", ".."))
+            buffer_printf(&out, "/%s", part);
+    }
+    if (!out.size)
+        buffer_add(&out, "/");
+    return buffer_take(&out);
+}
+
 bool path_is_plain(const char *path)
 {
     for (;;) {

@@ -46,6 +46,8 @@ char *path_join(const char *folder, const char *name);
 /* Makes a path absolute without resolving links, so a stored path such as /srv/current/job.yaml follows the link when a
  * deployment changes it. The caller frees the result. */
 MUST_CHECK char *path_absolute(const char *path, struct error *err);
+/* The absolute path, without . and .., that `path` names from `folder`. The caller frees it. */
+char *path_from(const char *folder, const char *path);
 /* True for a non-empty relative path with no empty, "." or ".." part. */
 bool path_is_plain(const char *path);
 /* True for a path that is absolute, or has a ".." part. */

@@ -3,8 +3,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "jobs/base/files.h"
 #include "jobs/base/text.h"
-#include "jobs/dockerfile/settings.h"
 
 enum { RULES_MAX = 2000, RULE_BYTES_MAX = 1024, DOUBLE_STARS_MAX = 3 };
 

@@ -4,24 +4,10 @@
 #include <string.h>
 
 #include "jobs/base/environment.h"
+#include "jobs/base/files.h"
 #include "jobs/dockerfile/words.h"
 
 enum { VARIABLES_BYTES_MAX = 32 * 1024, VARIABLES_MAX = 1000, WORKDIR_BYTES_MAX = 1000 };
-
-char *path_from(const char *folder, const char *path)
-{
-    OWNED_MEMORY char *whole = xasprintf("%s/%s", *path == '/' || !folder ? "" : folder, path);
-    struct buffer out = {0};
-    for (char *rest = whole, *part; (part = strsep(&rest, "/"));) {
-        if (same_text(part, "..") && out.size)
-            buffer_resize(&out, (size_t)(strrchr(out.data, '/') - out.data));
-        else if (!TEXT_IS_ONE_OF(part, "", ".", ".."))
-            buffer_printf(&out, "/%s", part);
-    }
-    if (!out.size)
-        buffer_add(&out, "/");
-    return buffer_take(&out);
-}
 
 static char escape_of(const struct image_settings *settings)
 {

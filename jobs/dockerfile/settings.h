@@ -26,6 +26,3 @@ void image_settings_variables(const struct image_settings *settings, struct stri
 /* As word_expand, with those variables. */
 MUST_CHECK char *image_settings_expand(const struct image_settings *settings, const char *word, struct error *err);
 void image_settings_cleanup(struct image_settings *settings);
-
-/* The absolute path, without . and .., that `path` names from `folder`. The caller frees it. */
-char *path_from(const char *folder, const char *path);

@@ -114,9 +114,8 @@ static void list_binds(struct strings *binds)
 /* Whether a job would find that file of the host, which has no links in its path. */
 static bool shows(const struct image *image, const char *real)
 {
-    for (size_t i = 0; i < image->hidden.count; i++)
-        if (path_is_within(real, image->hidden.items[i]))
-            return false;
+    if (path_is_within_any(real, &image->hidden))
+        return false;
     for (size_t i = 0; i < image->binds.count; i++) {
         OWNED_MEMORY char *folder = realpath(image->binds.items[i], NULL);
         if (path_is_within(real, folder))

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 
 #include "jobs/base/blob.h"
+#include "jobs/base/files.h"
 #include "jobs/base/units.h"
-#include "jobs/dockerfile/settings.h"
 #include "runtimes/images/reference.h"
 #include "runtimes/images/rooted.h"
 
