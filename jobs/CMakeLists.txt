@@ -25,6 +25,9 @@ set(replaced __archive_write_entry_filetype_unsupported) # by base/static_libarc
 set(STATIC_LIBARCHIVE_OPTIONS -Wl,--wrap=${replaced},--undefined=__wrap_${replaced})
 set(STATIC_LIBARCHIVE_OPTIONS ${STATIC_LIBARCHIVE_OPTIONS} PARENT_SCOPE)
 
+# The scanner's loop runs once for each byte of output. Across two cache lines it is a quarter slower.
+set_source_files_properties(guardrails/scanner.c PROPERTIES COMPILE_OPTIONS -falign-loops=32)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(jobs STATIC ${sources})
 target_include_directories(jobs PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/libarchive)
