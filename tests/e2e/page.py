@@ -63,9 +63,10 @@ def searches_every_job(tab):
     assert search(tab, "%", "No job matches") == []
     assert search(tab, "team=<marquee>", "1 job in all") == [RUNNING]
     assert search(tab, "1500", "2 jobs in all") == [1500, 1499]  # by its id, and by what it printed
-    assert len(search(tab, "task-older", "Search older")) in range(50, 80)
+    # The page asks until it has 50 more, and an answer has at most 50. So 99 take two steps, however slow the server.
+    assert len(search(tab, "task-older", "Search older")) in range(50, 100)
     tab.click("#found button")
-    tab.shows("#found", "80 jobs in all")
+    tab.shows("#found", "99 jobs in all")
 
 
 def keeps_the_readers_place(tab):
@@ -91,6 +92,7 @@ def decides_on_a_phone(tab):
         tab.click(f"#held-{number} [data-action={action}]")
         tab.until(f"!$('#held-{number} .decision')")
         tab.shows(f"#held-{number}", outcome)  # where it was opened, although it is held no longer
+    sandbatch("wait", APPROVED)  # its output shows before it has ended
     assert [job(APPROVED)["status"], job(REJECTED)["status"]] == ["succeeded", "rejected"]
     assert any("boss" in event["detail"] and "fine" in event["detail"]
                for event in job(APPROVED)["events"] if event["kind"] == "approved")

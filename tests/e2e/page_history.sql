@@ -1,7 +1,7 @@
 -- Made-up finished jobs up to the id 1,600, which is more than the live page draws, and spend by jobs 4 and 5.
 WITH RECURSIVE n(i) AS (SELECT 6 UNION ALL SELECT i + 1 FROM n WHERE i < 1600)
 INSERT INTO job (name, scope, status, reason_code, reason, submitted_ms, finished_ms, attempts)
-SELECT iif(i BETWEEN 100 AND 179, 'task-older', 'task-' || (i % 3)), '', iif(i % 37, 'succeeded', 'failed'),
+SELECT iif(i BETWEEN 100 AND 198, 'task-older', 'task-' || (i % 3)), '', iif(i % 37, 'succeeded', 'failed'),
     iif(i % 37, 'exited', 'exit_code'), 'exited', 1700000000000 + i * 6000, 1700000000000 + i * 6000 + 500, 1 FROM n;
 UPDATE job SET status = 'oom', reason_code = 'memory_limit', reason = 'the one rare failure' WHERE id = 10;
 INSERT INTO attempt (job_id, attempt, status, started_ms, finished_ms, run_ms, stdout_raw)
