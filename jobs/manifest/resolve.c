@@ -319,6 +319,7 @@ struct spec *spec_resolve(const struct envelope *envelope, const struct request 
         .cache = json_is_true(json_object_get(settings, "cache")),
         .step = request->step,
         .step_path = xstrdup(request->step_path),
+        .step_file_only = request->step_file_only,
         .compile_timeout_ms = json_integer_at(settings, "compile_timeout", 0),
         .lists_artifacts = json_object_get(settings, "artifacts") != NULL,
         .session = request->session,

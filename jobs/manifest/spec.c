@@ -55,6 +55,7 @@ static const struct member {
     MEMBER("builds_setup", builds_setup, FLAG),
     MEMBER("preload", preload, STRINGS),
     MEMBER("step_path", step_path, TEXT),
+    MEMBER("step_file_only", step_file_only, FLAG),
     MEMBER("compile_timeout_ms", compile_timeout_ms, NUMBER),
     MEMBER("fetch", artifacts, STRINGS),
     MEMBER("cases", cases, JSON),

@@ -62,6 +62,7 @@ struct spec {
     json_t *layers;
     struct strings preload;
     char *step_path;
+    bool step_file_only;        /* a folder at step_path gives no artifacts */
     int64_t compile_timeout_ms; /* for the compiler, where limits.timeout will not do; or 0 */
     json_t *cases;              /* NULL, or their "compare", "tolerance" and "fail_fast"; the pack has the cases */
     char *build_scope;          /* NULL, or the scope whose jobs with the same files share one compilation */

@@ -73,6 +73,7 @@ struct request {
     size_t attachment_count;
     enum step_kind step;
     const char *step_path;
+    bool step_file_only;
     /* For a later step, the spec that its kept sandbox was opened with. The step takes its env, labels, limits,
      * network, services and trace from there, where its own manifest is silent. */
     const struct spec *opened;

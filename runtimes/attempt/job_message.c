@@ -102,6 +102,8 @@ void job_message_write(const struct attempt *attempt, const struct sandbox *box,
                    spec->step == STEP_GET  ? spec->step_path
                    : spec->lists_artifacts ? ""
                                            : "out");
+    if (spec->step_file_only)
+        fields_add(fields, "file_only", "1");
     if (spec->lists_artifacts && !spec_is_dockerfile_step(spec) && (compiling || !spec->compile.count))
         fields_add(fields, "no_folders", "1");
     for (size_t i = 0; i < spec->artifacts.count && !compiling; i++)

@@ -67,6 +67,7 @@ struct collection {
     struct archive *tar;
     const struct strings *baseline;
     const char *skipped; /* a folder below the root, or NULL */
+    bool file_only;      /* a root that is a folder gives nothing */
     int64_t room_bytes;
     int64_t room_files;
     struct error *err;
@@ -128,6 +129,8 @@ static bool send_root(struct collection *collection, const char *path, struct er
         return true;
     if (!S_ISDIR(root.about.st_mode))
         return send_item(collection, &root, err);
+    if (collection->file_only)
+        return true;
     if ((root.about.st_mode & 0500) != 0500)
         chmod(path, root.about.st_mode | 0500);
     return walk(path, NULL, send_item, collection, err);
@@ -177,6 +180,7 @@ bool collect(struct guest *guest, const char *path, const struct strings *baseli
         .guest = guest,
         .baseline = baseline,
         .skipped = fields_text(job, "skip"),
+        .file_only = fields_text(job, "file_only") != NULL,
         .room_bytes = fields_number(job, "artifacts_bytes", 0),
         .room_files = fields_number(job, "artifacts_files", 0),
         .err = err,

@@ -128,9 +128,16 @@ print(sys.stdin.read(), open("in/a.txt").read(), list(open("in/b.bin", "rb").rea
 
     it('run_sqlite_query keeps the rows that do not fit as an artifact', async () => {
         const query = 'WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 500) SELECT i FROM n';
-        const {result, job_id} = await mcp.ok('run_sqlite_query', {query, max_rows: 2});
+        const {result, job_id, stdout} = await mcp.ok('run_sqlite_query', {query, max_rows: 2});
         assert.deepEqual(result, {columns: ['i'], rows: [[1], [2]], row_count: 500, truncated: true});
         assert.match((await mcp.ok('read_artifact', {job_id, path: 'out/rows.csv'})).content, /499\r\n500\r\n$/);
+        assert.match(stdout, /^2 of 500 rows are shown/);
+        const later = await mcp.ok('run_sqlite_query', {query: `${query}; SELECT 7`, max_rows: 2});
+        assert.deepEqual([later.result.rows, later.stdout], [[[7]], '']);
+    });
+
+    it('run_sqlite_query says that a blank file of JSON Lines has no rows', async () => {
+        await mcp.fails('run_sqlite_query', {query: 'SELECT 1', files: [{name: 'a.jsonl', text: '\n'}]}, 'exit_code', /it has no rows/);
     });
 
     it('render_graphviz returns an image, or the syntax error', async () => {
@@ -224,6 +231,17 @@ print(urllib.request.urlopen("http://${host}/squares").status)`;
         await mcp.fails('read_file', {sandbox, path: 'out'}, 'refused', /not a regular file/);
         assert.equal((await mcp.ok('close_sandbox', {sandbox})).closed, true);
         await mcp.fails('read_file', {sandbox, path: 'a'}, 'exit_code', /no file or folder "a"/);
+    });
+
+    it('read_file refuses a folder that holds a file of its name, and list_files passes one it cannot enter', async () => {
+        const sandbox = 'folders';
+        await mcp.ok('run_command', {sandbox, command: 'mkdir app shut && echo a >app/app && touch shut/b && chmod 644 shut'});
+        await mcp.fails('read_file', {sandbox, path: 'app'}, 'refused', /not a regular file/);
+        assert.equal((await mcp.ok('read_file', {sandbox, path: 'app/app'})).content, 'a\n');
+        const {entries} = await mcp.ok('list_files', {sandbox});
+        assert.deepEqual(entries.filter(entry => entry.path.includes('/')),
+            [{path: 'app/app', type: 'file', size: 2}, {path: 'shut/b', type: 'other'}]);
+        await mcp.ok('close_sandbox', {sandbox});
     });
 
     it('queues a manifest, and reads its jobs back', async () => {

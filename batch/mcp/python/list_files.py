@@ -11,6 +11,21 @@ KINDS = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
 BULKY = ("node_modules", "__pycache__")
 
 
+def describe(path: str) -> "dict[str, object] | None":
+    """None for what was removed during the walk."""
+    entry: "dict[str, object]" = {"path": os.fsencode(path).decode(errors="replace"), "type": "other"}
+    try:
+        about = os.lstat(path)
+    except FileNotFoundError:
+        return None
+    except OSError:  # its folder can be read, but not entered
+        return entry
+    entry["type"] = KINDS.get(stat.S_IFMT(about.st_mode), "other")
+    if entry["type"] == "file":
+        entry["size"] = about.st_size
+    return entry
+
+
 def walk(root: str, depth: int, entries: "list[dict[str, object]]") -> bool:
     """False if there was no room for all."""
     used = 0
@@ -24,16 +39,14 @@ def walk(root: str, depth: int, entries: "list[dict[str, object]]") -> bool:
             continue
         for name in names:
             path = os.path.normpath(os.path.join(folder, name))
-            about = os.lstat(path)
-            kind = KINDS.get(stat.S_IFMT(about.st_mode), "other")
-            entry: "dict[str, object]" = {"path": os.fsencode(path).decode(errors="replace"), "type": kind}
-            if kind == "file":
-                entry["size"] = about.st_size
+            entry = describe(path)
+            if not entry:
+                continue
             used += len(json.dumps(entry)) + 2
             if used > ROOM_BYTES:
                 return False
             entries.append(entry)
-            if kind == "folder" and level < depth and not name.startswith(".") and name not in BULKY:
+            if entry["type"] == "folder" and level < depth and not name.startswith(".") and name not in BULKY:
                 folders.append((path, level + 1))
     return True
 

@@ -10,6 +10,7 @@ import sqlite3
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from column_types import type_columns, typed_rows
 from table_file import TableError, open_table
@@ -119,7 +120,7 @@ def encoded(value: object) -> bytes:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
 
 
-def tabulate(cursor: sqlite3.Cursor, max_rows: int) -> dict[str, object]:
+def tabulate(cursor: sqlite3.Cursor, max_rows: int) -> dict[str, Any]:
     """Gives the rows that fit. If any are cut, out/rows.csv has them all."""
     columns = [column[0] for column in cursor.description]
     shown: list[list[object]] = []
@@ -137,9 +138,7 @@ def tabulate(cursor: sqlite3.Cursor, max_rows: int) -> dict[str, object]:
                 if used <= ROOM_BYTES:
                     shown.append(short)
     cut |= len(shown) < count
-    if cut:
-        print(f"{len(shown)} of {count} rows are shown. The artifact rows.csv has all of them, whole.")
-    else:
+    if not cut:
         Path("out/rows.csv").unlink()
     return {"columns": columns, "rows": shown, "row_count": count, "truncated": cut}
 
@@ -157,7 +156,7 @@ def main() -> None:
     first = next(filter(is_database, files), None)
     db = sqlite3.connect(first or ":memory:", isolation_level=None)
     db.text_factory = lambda data: data.decode(errors="replace")
-    result: dict[str, object] = {"columns": [], "rows": [], "row_count": 0, "truncated": False}
+    result: dict[str, Any] = {"columns": [], "rows": [], "row_count": 0, "truncated": False}
     try:
         load(db, files, first)
         note_sums_of_text(db, [path.stem for path in files if not is_database(path)], request["query"])
@@ -167,6 +166,9 @@ def main() -> None:
                 result = tabulate(cursor, request["max_rows"])
     except sqlite3.Error as problem:
         sys.exit(f"SQL error: {problem}" + ("\n" + describe(db) if "no such" in str(problem) else ""))
+    if result["truncated"]:
+        print(f"{len(result['rows'])} of {result['row_count']} rows are shown. "
+              "The artifact rows.csv has all of them, whole.")
     Path("out/result.json").write_bytes(encoded(result))
 
 

@@ -371,7 +371,7 @@ class JsonRows(Table):
         first_end = self.check()
         is_whole = first_end == len(self.text.rstrip())
         wrapped = self.wrapped_list() if is_whole and not named_as_lines else None
-        if is_whole and self.text[self.start] == "[":
+        if is_whole and self.text.startswith("[", self.start):
             self.start += 1
         elif wrapped is not None:
             self.start = wrapped + 1

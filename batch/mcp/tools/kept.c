@@ -87,17 +87,18 @@ bool tool_write_file(struct call *call, struct error *err)
 
 bool tool_read_file(struct call *call, struct error *err)
 {
-    const char *path = call_text(call, "path", ""), *slash = strrchr(path, '/');
+    const char *path = call_text(call, "path", "");
     OWNED(json) json_t *manifest = call_manifest(call);
     OWNED(job_state) struct job_state job = {0};
     OWNED(stored_artifacts) struct stored_artifacts found = {0};
-    if (!step_through(call, manifest, (struct request){.step = STEP_GET, .step_path = path}, &job, err))
+    if (!step_through(call, manifest, (struct request){.step = STEP_GET, .step_path = path, .step_file_only = true},
+                      &job, err))
         return false;
     if (job.status != STATUS_SUCCEEDED)
         return true;
     if (!client_artifacts(&call->engine->caller, job.id, 0, &found, err))
         return false;
-    if (found.count != 1 || !same_text(found.items->path, slash ? slash + 1 : path))
+    if (found.count != 1)
         return error_invalid(err, "\"%.200s\" is not a regular file; list_files shows what a folder holds", path);
     return page_of_artifact(call, found.items, err);
 }
