@@ -10,6 +10,7 @@
 
 #include "jobs/base/clock.h"
 #include "jobs/base/text.h"
+#include "jobs/base/thread.h"
 
 #define X(name, file) extern const char embedded_##file[]; /* NOLINT(readability-redundant-declaration) */
 STATEMENTS(X)
@@ -183,6 +184,12 @@ void txn_cleanup(struct txn *txn)
     if (--store->depth == 0 && !sqlite3_get_autocommit(store->db))
         (void)!db_run(store, SQL_rollback, NULL, IGNORED_ERROR); /* if it fails, the next BEGIN says so */
     pthread_mutex_unlock(&store->mutex);
+}
+
+bool txn_is_open(struct store *store)
+{
+    LOCKED(&store->mutex);
+    return store->depth > 0;
 }
 
 void txn_wake(struct store *store, enum wakeup_kind kind)

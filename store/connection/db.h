@@ -77,6 +77,8 @@ MUST_CHECK bool txn_read(struct store *store, struct txn *txn, struct error *err
 MUST_CHECK bool txn_write(struct store *store, struct txn *txn, struct error *err);
 MUST_CHECK bool txn_commit(struct txn *txn, struct error *err);
 void txn_cleanup(struct txn *txn);
+/* Whether this thread is inside a transaction. */
+bool txn_is_open(struct store *store);
 /* Sends that wake-up once the transaction is durable. */
 void txn_wake(struct store *store, enum wakeup_kind kind);
 

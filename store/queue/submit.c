@@ -308,7 +308,7 @@ bool store_submit(struct store *store, const struct submission *submission, cons
     };
     OWNED(txn) struct txn txn = {0};
     int64_t newest_before = 0;
-    if (!submission_stage(store, submission, err) || !txn_write(store, &txn, err) ||
+    if ((!txn_is_open(store) && !submission_stage(store, submission, err)) || !txn_write(store, &txn, err) ||
         !db_integer(store, SQL_newest_job, NULL, &newest_before, err))
         return false;
     if (options->sandbox && !store_sandbox_use(store, options->sandbox, options->scope, err))

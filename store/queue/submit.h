@@ -32,5 +32,6 @@ struct submit_options {
  * run. */
 MUST_CHECK bool store_submit(struct store *store, const struct submission *submission,
                              const struct submit_options *options, struct ids *out, struct error *err);
-/* Writes the large content to the blob folder. That is slow, so it comes before the transaction. */
+/* Writes the large content to the blob folder. That is slow, so whoever calls store_submit inside a transaction calls
+ * this before the transaction. */
 MUST_CHECK bool submission_stage(struct store *store, const struct submission *submission, struct error *err);
