@@ -1,14 +1,12 @@
 #include "batch/command/run_filter.h"
 
-#include "jobs/yaml/schema.h"
-
 bool run_filter_read(const struct invocation *call, struct run_filter *filter, struct strings *labels,
                      struct error *err)
 {
     static const char *const statuses[] = {"queued", "held",      "running", "succeeded",
                                            "failed", "cancelled", "skipped", NULL};
     filter->status = flag_text(call, "status");
-    if (filter->status && !same_text(statuses[choice_index(statuses, filter->status)], filter->status)) {
+    if (filter->status && !text_among(filter->status, statuses)) {
         error_invalid(err,
                       "\"%.100s\" is not a run's status, which is one of queued, held, running, succeeded, failed, "
                       "cancelled, skipped",

@@ -179,11 +179,11 @@ static bool are_distinct_strings(const json_t *list)
 
 static bool are_types(const json_t *value)
 {
-    static const char *const names[] = {"", "object", "array", "string", "integer", "number", "boolean", "null", NULL};
+    static const char *const names[] = {"object", "array", "string", "integer", "number", "boolean", "null", NULL};
     if (!one_or_many(value, 0) || !are_distinct_strings(value))
         return false;
     for (size_t i = 0; one_or_many(value, i); i++)
-        if (!choice_index(names, json_string_value(one_or_many(value, i))))
+        if (!text_among(json_string_value(one_or_many(value, i)), names))
             return false;
     return true;
 }
@@ -202,7 +202,7 @@ static bool vet_plain(const char *keyword, const json_t *value, bool *known)
         return json_is_array(value) && are_distinct_strings(value);
     if (same_text(keyword, "enum") || same_text(keyword, "examples"))
         return json_array_size(value) > 0;
-    if (choice_index((const char *const[]){"", "title", "description", "format", NULL}, keyword))
+    if (TEXT_IS_ONE_OF(keyword, "title", "description", "format"))
         return json_is_string(value);
     if (same_text(keyword, "$schema"))
         return same_text(json_string_value(value), "https://json-schema.org/draft/2020-12/schema") ||

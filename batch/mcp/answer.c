@@ -37,9 +37,7 @@ void answer_say_json(struct answer *answer, const char *label, const json_t *val
 void answer_note(struct answer *answer, const char *format, ...)
 {
     OWNED_MEMORY char *note = FORMAT_ARGUMENTS(format);
-    if (!json_object_get(answer->data, "notes"))
-        answer_set(answer, "notes", json_array());
-    json_array_append_new(json_object_get(answer->data, "notes"), json_lossy_text(note));
+    json_append_at(answer->data, "notes", json_lossy_text(note));
 }
 
 void answer_fail(struct answer *answer, const char *code, const char *message, const char *remedy_format, ...)

@@ -30,7 +30,7 @@ static void add_stream(struct answer *answer, const json_t *record, const char *
     OWNED_MEMORY char *total_key = xasprintf("%s_bytes", name);
     size_t cut_bytes = excerpt_cut(data, stream->size, room).size;
     answer_set(answer, cut_key, cut_bytes ? json_integer((json_int_t)cut_bytes) : NULL);
-    if (json_integer_at(record, dropped_key, 0) || json_is_true(json_object_get(record, dropped_key)))
+    if (json_integer_at(record, dropped_key, 0))
         answer_note(answer,
                     "The job wrote %" PRId64 " bytes to %s, more than is stored. Write large output to a file in out/.",
                     json_integer_at(record, total_key, 0), name);

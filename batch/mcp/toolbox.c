@@ -135,8 +135,7 @@ json_t *toolbox_list(const json_t *toolbox, const struct caller *caller, struct 
 /* C would end the string there. Only what is a file's content, or is passed on as JSON, may hold one. */
 static bool check_no_nul(const json_t *value, const char *name, struct error *err)
 {
-    static const char *const contents[] = {"", "content", "text", "stdin", "csv", "manifest", NULL};
-    if (choice_index(contents, name))
+    if (TEXT_IS_ONE_OF(name, "content", "text", "stdin", "csv", "manifest"))
         return true;
     if (json_is_string(value) && strlen(json_string_value(value)) != json_string_length(value))
         return error_invalid(err, "%s: may not hold a NUL character", name);

@@ -58,6 +58,13 @@ void json_put_at(json_t *object, const char *key, size_t size, json_t *value)
     json_object_set_new(object, part, value);
 }
 
+void json_append_at(json_t *object, const char *key, json_t *item)
+{
+    if (!json_object_get(object, key))
+        json_object_set_new_nocheck(object, key, json_array());
+    json_array_append_new(json_object_get(object, key), item);
+}
+
 static int append_dump(const char *data, size_t size, void *context)
 {
     buffer_append(context, data, size);

@@ -23,6 +23,8 @@ int64_t json_integer_at(const json_t *object, const char *key, int64_t fallback)
 /* Sets the member named by the first `size` bytes of `key`, and takes ownership of `value`. jansson has such a call
  * only since 2.14. */
 void json_put_at(json_t *object, const char *key, size_t size, json_t *value);
+/* Appends to the array at `key`, which it makes if there is none, and takes ownership of `item`. */
+void json_append_at(json_t *object, const char *key, json_t *item);
 /* Compact text, which the caller frees. */
 char *json_compact(const json_t *value);
 char *strings_json(const struct strings *list);

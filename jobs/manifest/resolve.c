@@ -77,7 +77,7 @@ static bool resolve_sandbox(struct spec *spec, const struct envelope *envelope, 
         return runtime_check_permitted(envelope, policy, spec->runtime, err) ||
                node_blame(node_at_key(node, "runtime"), err);
     OWNED_MEMORY char *hint = schema_hint(spec->runtime, &policy->runtimes);
-    if (!same_text(runtime_shape.choices[choice_index(runtime_shape.choices, spec->runtime)], spec->runtime))
+    if (!text_among(spec->runtime, runtime_shape.choices))
         return error_invalid(err, "unknown runtime \"%.100s\"%s", spec->runtime, hint);
     return node_error_as(envelope->runtime ? NULL : node_at_key(node, "runtime"), err, CODE_NOT_PERMITTED,
                          "policy \"%s\" does not list %s under `runtimes`%s", policy->name, spec->runtime, hint);

@@ -19,12 +19,7 @@ static json_t *built_in;
 
 static void read_built_in(void)
 {
-    struct error err;
-    OWNED(documents)
-    struct documents *file =
-        documents_parse("languages.yaml", embedded_languages_yaml, strlen(embedded_languages_yaml), &err);
-    if (!file || !(built_in = schema_read(&languages_shape, file->roots[0], "the languages", &err)))
-        abort(); /* it is part of the program, and every test reads it */
+    built_in = schema_read_built_in(&languages_shape, embedded_languages_yaml);
 }
 
 /* The built-in ones first. `policy` may be NULL. */

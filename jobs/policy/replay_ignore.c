@@ -80,12 +80,7 @@ static void add_table(struct replay_ignore *ignore, const json_t *table)
 
 struct replay_ignore *replay_ignore_new(const json_t *own)
 {
-    struct error err;
-    const char *text = embedded_replay_ignore_yaml;
-    OWNED(documents) struct documents *file = documents_parse("replay_ignore.yaml", text, strlen(text), &err);
-    OWNED(json) json_t *built_in = file ? schema_read(&replay_ignore_shape, file->roots[0], "the table", &err) : NULL;
-    if (!built_in) /* the table is part of the program */
-        abort();
+    OWNED(json) json_t *built_in = schema_read_built_in(&replay_ignore_shape, embedded_replay_ignore_yaml);
     struct replay_ignore *ignore = xcalloc(1, sizeof(*ignore));
     add_table(ignore, built_in);
     add_table(ignore, own);

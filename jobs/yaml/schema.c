@@ -1,6 +1,7 @@
 #include "jobs/yaml/schema.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -314,5 +315,15 @@ json_t *schema_read(const struct shape *shape, const struct node *node, const ch
     json_t *value = NULL;
     if (!read_value(shape, node, what, &value, err))
         return NULL;
+    return value;
+}
+
+json_t *schema_read_built_in(const struct shape *shape, const char *text)
+{
+    struct error err;
+    OWNED(documents) struct documents *file = documents_parse("built-in", text, strlen(text), &err);
+    json_t *value = file ? schema_read(shape, file->roots[0], "the table", &err) : NULL;
+    if (!value)
+        abort();
     return value;
 }

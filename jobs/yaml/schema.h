@@ -68,6 +68,8 @@ void command_from_json(const json_t *command, struct strings *argv);
 
 /* Checks a node and gives its value. `what` names it in errors, which start with file:line:column. */
 json_t *schema_read(const struct shape *shape, const struct node *node, const char *what, struct error *err);
+/* The value of a YAML table that is part of the program. A mistake in it aborts, which every test of it would meet. */
+json_t *schema_read_built_in(const struct shape *shape, const char *text);
 /* A value that schema_read gave, as a person would write it: 512M and 1m30s again. */
 json_t *schema_present(const struct shape *shape, const json_t *value);
 /* The JSON Schema (draft-07) for files of this shape. */

@@ -135,11 +135,9 @@ static void record_destination(struct gateway_link *link, const struct buffer *f
         return;
     if (!link->destinations)
         link->destinations = json_object();
-    if (!json_object_get(link->destinations, stream))
-        json_object_set_new(link->destinations, stream, json_array());
-    json_array_append_new(json_object_get(link->destinations, stream),
-                          json_pack("{so so sI}", "target", json_lossy_text(target), "error",
-                                    json_lossy_text(fields_text(fields, "error")), "at", (json_int_t)clock_now_ms()));
+    json_append_at(link->destinations, stream,
+                   json_pack("{so so sI}", "target", json_lossy_text(target), "error",
+                             json_lossy_text(fields_text(fields, "error")), "at", (json_int_t)clock_now_ms()));
 }
 
 static void record_event(struct gateway_link *link, const struct frame *frame)

@@ -34,14 +34,9 @@ static json_t *table;
 static struct sign *signs;
 static size_t sign_count;
 
-/* The table is part of the program, so a mistake in it is the program's, and its tests meet it. */
 static void read_table(void)
 {
-    struct error err;
-    OWNED(documents)
-    struct documents *file = documents_parse("hints.yaml", embedded_hints_yaml, strlen(embedded_hints_yaml), &err);
-    if (!file || !(table = schema_read(LIST_OF(RECORD_OF(entry_fields)), file->roots[0], "the hints", &err)))
-        abort();
+    table = schema_read_built_in(LIST_OF(RECORD_OF(entry_fields)), embedded_hints_yaml);
     size_t i, j, offset;
     json_t *entry, *pattern;
     json_array_foreach (table, i, entry) {

@@ -9,9 +9,7 @@ static void append_at(json_t **lists, const char *address, json_t *item)
 {
     if (!*lists)
         *lists = json_object();
-    if (!json_object_get(*lists, address))
-        json_object_set_new_nocheck(*lists, address, json_array());
-    json_array_append_new(json_object_get(*lists, address), item);
+    json_append_at(*lists, address, item);
 }
 
 bool connections_note_made(struct connections *connections, const char *address, int pid, int64_t time_ms)

@@ -34,10 +34,7 @@ void store_unfocus(struct store *store, int64_t id)
 
 bool store_next_retry_ms(struct store *store, bool focused, int64_t *due_ms, struct error *err)
 {
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
-    OWNED(cursor) struct cursor row = db_query(store, SQL_back_offs, NULL, err);
+    OWNED(cursor) struct cursor row = db_read(store, SQL_back_offs, NULL, err);
     *due_ms = NEVER_MS;
     while (*due_ms == NEVER_MS && cursor_next(&row)) {
         if (!focused || ids_contain(&store->focus, cursor_int(&row, "id")))

@@ -128,18 +128,13 @@ bool store_needed_jobs(struct store *store, const struct claim *claim, const cha
 
 char *store_describe_needs(struct store *store, const struct claim *claim, struct error *err)
 {
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return NULL;
-    OWNED(cursor) struct cursor row = db_query(store, SQL_needs_described, ARGS(INT(id, claim->job_id)), err);
+    OWNED(cursor) struct cursor row = db_read(store, SQL_needs_described, ARGS(INT(id, claim->job_id)), err);
     return cursor_next(&row) ? xstrdup(cursor_text(&row, "json")) : NULL;
 }
 
 bool store_submitted_ms(struct store *store, const struct claim *claim, int64_t *out, struct error *err)
 {
-    OWNED(txn) struct txn txn = {0};
-    return txn_read(store, &txn, err) &&
-           db_integer(store, SQL_job_submitted_ms, ARGS(INT(id, claim->job_id)), out, err);
+    return db_read_integer(store, SQL_job_submitted_ms, ARGS(INT(id, claim->job_id)), out, err);
 }
 
 void needed_jobs_cleanup(struct needed_jobs *list)

@@ -102,7 +102,7 @@ SELECT id FROM job WHERE owner = :owner AND cancel_code IS NOT NULL;
 -- name: owners
 SELECT owner FROM job INDEXED BY job_owner WHERE owner IS NOT NULL
 UNION SELECT owner FROM sandbox WHERE owner IS NOT NULL
-UNION SELECT owner FROM outbox WHERE owner > ''
+UNION SELECT owner FROM outbox WHERE owner IS NOT NULL
 UNION SELECT name FROM worker;
 
 -- name: jobs_of_owner

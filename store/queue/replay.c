@@ -61,13 +61,6 @@ static void list_keys(const char *service, const char *method, const char *path,
     strings_addf(keys, "refused %s", service);
 }
 
-static void add_to_list(json_t *lists, const char *key, size_t index)
-{
-    if (!json_object_get(lists, key))
-        json_object_set_new_nocheck(lists, key, json_array());
-    json_array_append_new(json_object_get(lists, key), json_integer((json_int_t)index));
-}
-
 static bool load_record(struct store *store, struct replay *replay, struct error *err)
 {
     OWNED(json) json_t *lists = json_object();
@@ -79,8 +72,9 @@ static bool load_record(struct store *store, struct replay *replay, struct error
         list_keys(cursor_text(&row, "service"), cursor_text(&row, "method"), cursor_text(&row, "path"),
                   cursor_text(&row, "digest"), &keys);
         bool refused = cursor_int(&row, "refused");
-        add_to_list(lists, keys.items[refused ? SAME_REQUEST_REFUSED : SAME_REQUEST], replay->count);
-        add_to_list(lists, keys.items[refused ? ANY_REFUSED : SAME_PATH], replay->count);
+        json_append_at(lists, keys.items[refused ? SAME_REQUEST_REFUSED : SAME_REQUEST],
+                       json_integer((json_int_t)replay->count));
+        json_append_at(lists, keys.items[refused ? ANY_REFUSED : SAME_PATH], json_integer((json_int_t)replay->count));
         *APPEND(replay->calls, replay->count) = (struct recorded_call){.sequence = cursor_int(&row, "sequence")};
     }
     if (!row.failed)
@@ -269,7 +263,7 @@ bool store_check_replayable(struct store *store, int64_t id, struct error *err)
 {
     OWNED(txn) struct txn txn = {0};
     int64_t stored = 0;
-    if (!txn_read(store, &txn, err) || !db_integer(store, SQL_replay_has_record, ARGS(INT(id, id)), &stored, err))
+    if (!txn_read(store, &txn, err) || !db_integer(store, SQL_job_exists, ARGS(INT(id, id)), &stored, err))
         return false;
     if (!stored)
         return error_invalid(err, "gc has removed job %" PRId64 " with its transcript; submit its manifest again", id);
@@ -312,10 +306,7 @@ bool store_replay_departure(struct store *store, int64_t id, struct buffer *out,
 
 json_t *store_image_stamps(struct store *store, int64_t id, struct error *err)
 {
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return NULL;
-    OWNED(cursor) struct cursor row = db_query(store, SQL_replay_image_stamps, ARGS(INT(id, id)), err);
+    OWNED(cursor) struct cursor row = db_read(store, SQL_replay_image_stamps, ARGS(INT(id, id)), err);
     json_t *stamps = cursor_next(&row) ? json_loads(cursor_text(&row, "stamps"), 0, NULL) : NULL;
     return stamps || row.failed ? stamps : json_object();
 }

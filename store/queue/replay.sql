@@ -17,9 +17,6 @@ SELECT coalesce(image_stamps, json_object('the image "' || image || '"', image_d
 FROM job CROSS JOIN attempt ON job_id = id AND attempt = attempts
 WHERE id = :id AND coalesce(image_stamps, image_digest) IS NOT NULL;
 
--- name: replay_has_record
-SELECT count(*) FROM job WHERE id = :id;
-
 -- name: replay_obstacle
 SELECT service, sequence, response_truncated FROM service_call
 WHERE job_id = :id AND attempt = (SELECT attempts FROM job WHERE id = :id) AND NOT refused

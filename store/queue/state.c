@@ -42,10 +42,7 @@ static bool find_version(struct store *store, struct state_name state, int64_t v
 static bool describe_version(struct store *store, int64_t id, int64_t *blob_id, struct state_content *out,
                              struct error *err)
 {
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
-    OWNED(cursor) struct cursor row = db_query(store, SQL_state_content, ARGS(INT(id, id)), err);
+    OWNED(cursor) struct cursor row = db_read(store, SQL_state_content, ARGS(INT(id, id)), err);
     if (!cursor_next(&row))
         return !row.failed &&
                error_as(
@@ -148,10 +145,7 @@ bool store_state_remove(struct store *store, struct state_name state, struct err
 /* Sets *id to 0 for a job that saw an empty state, or none. */
 static bool version_seen(struct store *store, int64_t job_id, int64_t *id, struct error *err)
 {
-    OWNED(txn) struct txn txn = {0};
-    if (!txn_read(store, &txn, err))
-        return false;
-    OWNED(cursor) struct cursor job = db_query(store, SQL_state_of_job, ARGS(INT(id, job_id)), err);
+    OWNED(cursor) struct cursor job = db_read(store, SQL_state_of_job, ARGS(INT(id, job_id)), err);
     *id = cursor_next(&job) ? cursor_int(&job, "state_id") : 0;
     return !job.failed;
 }

@@ -34,7 +34,7 @@ SELECT * FROM states WHERE (:scope IS NULL OR coalesce(scope, '') = :scope) AND 
 ORDER BY scope, name, version DESC;
 
 -- name: state_of_job
-SELECT scope, state, state_id, state_version, state_pinned FROM job WHERE id = :id;
+SELECT scope, state, state_id, state_pinned FROM job WHERE id = :id;
 
 -- name: state_see_latest
 UPDATE job SET (state_id, state_version) = (

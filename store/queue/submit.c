@@ -203,13 +203,6 @@ static bool put_new_job(struct intake *intake, const struct job *job, struct new
     return !setup_id || db_run(intake->store, SQL_setup_use, ARGS(INT(id, *id), INT(setup_id, setup_id)), err);
 }
 
-static void remember_name(struct intake *intake, const char *name, int64_t id)
-{
-    if (!json_object_get(intake->named, name))
-        json_object_set_new_nocheck(intake->named, name, json_array());
-    json_array_append_new(json_object_get(intake->named, name), json_integer(id));
-}
-
 static bool take_job(struct intake *intake, const struct job *job, struct error *err)
 {
     OWNED_MEMORY char *spec_json = spec_text(job->spec);
@@ -229,7 +222,7 @@ static bool take_job(struct intake *intake, const struct job *job, struct error 
         return false;
     ids_add(&intake->ids, id);
     if (submission_needs(intake->submission, job->spec->name))
-        remember_name(intake, job->spec->name, id);
+        json_append_at(intake->named, job->spec->name, json_integer(id));
     return true;
 }
 

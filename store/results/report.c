@@ -140,9 +140,7 @@ static void group_trends(json_t *report)
     json_t *by_name = json_object();
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i);
-        const char *name = json_text_at(row, "name");
-        json_t *trend = json_object_get(by_name, name);
-        json_array_append(trend ? trend : array_member(by_name, name), row);
+        json_append_at(by_name, json_text_at(row, "name"), json_incref(row));
         json_object_del(row, "name");
     }
     json_object_set_new(report, "trends", by_name);
